@@ -1,0 +1,12 @@
+// Command plunge runs the stock Pulumi CLI with one record for each resource, markers on live
+// objects, and vetted deletes. Under the name of the CLI or of a provider, it is that one's stub.
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/plunge-iac/plunge/internal/cli"
+)
+
+func main() { cli.Main(context.Background(), os.Args).Do() }

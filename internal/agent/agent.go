@@ -1,0 +1,217 @@
+// Package agent is the job's side of plunge. It runs one stock CLI process with a home, a backend and
+// providers that lead to the host, and does for the host what needs the job's files, keys or terminal.
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/run"
+)
+
+// Job is one CLI process to run.
+type Job struct {
+	Pulumi     Pulumi
+	Invocation Invocation
+	Project    Project
+	// Store is the URL that the host is to open.
+	Store string
+	User  string
+	// Selections is the folder that remembers which stacks are selected in that store.
+	Selections string
+	Settings   run.Settings
+	// Refresh turns the refresh on where the user has not said.
+	Refresh bool
+
+	Scratch *Scratch
+	Signals *Signals
+	// Connect opens the connection to the host.
+	Connect func(context.Context) (io.ReadWriteCloser, error)
+}
+
+// Run runs the CLI, and returns how it ended and what the host has to say.
+func (j Job) Run(ctx context.Context) (Exit, run.Outcome, error) {
+	conn, err := j.Connect(ctx)
+	if err != nil {
+		return Exit{}, run.Outcome{}, err
+	}
+	l, err := link.New(conn, true)
+	if err != nil {
+		return Exit{}, run.Outcome{}, err
+	}
+	defer l.Close()
+	a := &agent{Job: j, link: l, token: rand.Text(), overlay: overlay{}}
+	exit, err := a.runCLI(ctx)
+	if err != nil {
+		return exit, run.Outcome{Warnings: a.warnings}, err
+	}
+	outcome, err := link.Finish.Call(ctx, l, link.None{})
+	outcome.Warnings = append(a.warnings, outcome.Warnings...)
+	return exit, outcome, err
+}
+
+type agent struct {
+	Job
+	link    *link.Link
+	token   string
+	overlay overlay
+
+	mu       sync.Mutex
+	warnings []string
+}
+
+// warn keeps a warning until the CLI has ended, since printing it now would break the progress tree.
+func (a *agent) warn(format string, args ...any) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.warnings = append(a.warnings, fmt.Sprintf(format, args...))
+}
+
+func (a *agent) runCLI(ctx context.Context) (Exit, error) {
+	whileCLIRuns, cliEnded := context.WithCancel(ctx)
+	providers := newProviders(whileCLIRuns, a.link, a.warn)
+	defer providers.running.Wait()
+	defer cliEnded()
+	if err := a.serveHost(ctx); err != nil {
+		return Exit{}, err
+	}
+	backend, err := serveFront(whileCLIRuns, a.link, a.token, providers.serveStub)
+	if err != nil {
+		return Exit{}, err
+	}
+	h, err := a.buildHome(backend)
+	if err != nil {
+		return Exit{}, fmt.Errorf("mirror the Pulumi home: %w", err)
+	}
+	if a.Invocation.runsProviders() {
+		if err := a.wrapProviders(h, providers); err != nil {
+			return Exit{}, fmt.Errorf("wrap the providers: %w", err)
+		}
+		defer h.watchInstalls(ctx, a.warn)()
+	}
+	a.pointAt(h)
+	cmd := exec.Command(a.Pulumi.Path, a.args()...)
+	if cmd.Env, err = a.overlay.environ(); err != nil {
+		return Exit{}, err
+	}
+	exit, err := a.Signals.Run(cmd)
+	if err := h.saveSelections(); err != nil {
+		a.warn("the selected stack could not be remembered: %v", err)
+	}
+	return exit, err
+}
+
+// serveHost starts to answer the host's calls, and opens the session.
+func (a *agent) serveHost(ctx context.Context) error {
+	k := &keys{project: a.Project, configFile: a.Invocation.Value("config-file", "")}
+	if needsPrompter(a.Invocation) {
+		k.prompter = &prompter{}
+		fifo := filepath.Join(a.Scratch.dir, "passphrase")
+		if err := k.prompter.serve(fifo, func() { a.Signals.Injected <- syscall.SIGINT }); err != nil {
+			return err
+		}
+		a.overlay.set("PULUMI_CONFIG_PASSPHRASE_FILE", fifo)
+	}
+	k.handle(a.link)
+	link.Signal.Handle(a.link, func(_ context.Context, sig int) (link.None, error) {
+		a.Signals.Injected <- syscall.Signal(sig)
+		return link.None{}, nil
+	})
+	go a.link.Serve(ctx)
+
+	settings := a.Settings
+	settings.DefaultRefresh, settings.Repairing, settings.CLIVersion = a.defaultRefresh(), a.Invocation.repairs(), a.Pulumi.Version
+	_, err := link.Hello.Call(ctx, a.link, link.Greeting{
+		Protocol: link.Protocol, Store: a.Store, User: a.User, Token: a.token, Settings: settings,
+	})
+	return err
+}
+
+// defaultRefresh reports whether it falls to plunge to turn the refresh on.
+func (a *agent) defaultRefresh() bool {
+	_, _, said := a.Invocation.lookup("refresh", "r")
+	always := a.Project.Project != nil && a.Project.Options != nil && a.Project.Options.Refresh == "always"
+	return a.Refresh && a.Invocation.isAny("up", "preview") && !said && !always
+}
+
+func (a *agent) buildHome(backend string) (*home, error) {
+	real, err := workspace.GetPulumiHomeDir()
+	if err == nil {
+		real, err = filepath.Abs(real)
+	}
+	dir, dirErr := a.Scratch.folder("home")
+	if err := errors.Join(err, dirErr); err != nil {
+		return nil, err
+	}
+	h := &home{dir: dir, real: real, backend: backend, selections: a.Selections}
+	return h, h.build(a.Invocation.runsProviders(), workspace.Account{AccessToken: a.token, Username: a.User})
+}
+
+func (a *agent) wrapProviders(h *home, providers *providers) error {
+	ambient, ambientErr := wrapAmbient(a.Scratch)
+	attached, attachErr := providers.attach(a.Project)
+	if ambient != "" {
+		a.overlay.set("PATH", pathWith(ambient))
+	}
+	if attached != "" {
+		a.overlay.set("PULUMI_DEBUG_PROVIDERS", attached)
+	}
+	a.overlay.set(agentVariable, h.backend+" "+a.token)
+	return errors.Join(ambientErr, attachErr, h.wrapInstalled())
+}
+
+// pointAt gives the CLI its settings.
+func (a *agent) pointAt(h *home) {
+	o := a.overlay
+	o.set("PULUMI_HOME", h.dir)
+	o.set("PULUMI_BACKEND_URL", h.backend)
+	o.set("PULUMI_API", h.backend)
+	o.set("PULUMI_ACCESS_TOKEN", a.token)
+	o.set("PULUMI_CREDENTIAL_STORE", "plaintext")
+	o.unset("PULUMI_CREDENTIALS_PATH", "PULUMI_CREDENTIAL_HELPER", "PULUMI_CREDENTIAL_HELPER_ARGS",
+		"PULUMI_CONSOLE_DOMAIN", "PULUMI_DEFAULT_ORGANIZATION", "PULUMI_DISABLE_JOURNALING", "PULUMI_DISABLE_BEGIN_UPDATE")
+	// To the CLI we are a service, whose default secrets provider is the service. These two make it a passphrase.
+	o.set("PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER", "true")
+	if chosen := os.Getenv("PULUMI_OPTION_SECRETS_PROVIDER"); chosen == "" || chosen == "default" {
+		o.set("PULUMI_OPTION_SECRETS_PROVIDER", passphrase.Type)
+	}
+	// Beside the journal the CLI serialises a whole snapshot at each step, and discards it. This stops that.
+	// Without a journal it would give up crash safety, but the host refuses such an update.
+	o.set("PULUMI_SKIP_CHECKPOINTS", "true")
+	if os.Getenv("PULUMI_JOURNALING_BATCH_PERIOD") == "" {
+		o.set("PULUMI_JOURNALING_BATCH_PERIOD", "1")
+	}
+	if a.defaultRefresh() {
+		o.set("PULUMI_OPTION_REFRESH", "true")
+	}
+}
+
+// args are the user's, with the default secrets provider spelt out.
+func (a *agent) args() []string {
+	const flag = "--secrets-provider"
+	args := slices.Clone(a.Invocation.Args)
+	for i, arg := range args {
+		if arg == "--" {
+			break
+		}
+		if arg == flag+"=default" || arg == flag+"=" {
+			args[i] = flag + "=" + passphrase.Type
+		} else if i > 0 && args[i-1] == flag && (arg == "default" || arg == "") {
+			args[i] = passphrase.Type
+		}
+	}
+	return args
+}

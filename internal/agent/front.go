@@ -1,0 +1,73 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/plunge-iac/plunge/internal/link"
+)
+
+// publicRegistry answers questions about packages and templates, as it does for a DIY backend.
+var publicRegistry = url.URL{Scheme: "https", Host: "api.pulumi.com"}
+
+// serveFront opens the one HTTP port of a CLI process: its backend, and where its stubs report.
+// It returns the port's URL.
+func serveFront(ctx context.Context, l *link.Link, token string, stubs http.HandlerFunc) (string, error) {
+	listener, err := Listen(ctx)
+	if err != nil {
+		return "", err
+	}
+	toHost := &http.Transport{
+		DisableCompression: true,
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			_, tunnel, err := link.Backend.Tunnel(ctx, l, link.None{})
+			return tunnel, err
+		},
+	}
+	mux := http.NewServeMux()
+	mux.Handle("POST "+stubPath, stubs)
+	mux.Handle("GET /api/registry/", forwardTo(&publicRegistry, http.DefaultTransport))
+	mux.Handle("/", forwardTo(&url.URL{Scheme: "http", Host: "plunge"}, toHost))
+	server := &http.Server{
+		ReadHeaderTimeout: time.Hour,
+		ErrorLog:          log.New(io.Discard, "", 0),
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if link.Authorized(r, token) {
+				mux.ServeHTTP(w, r)
+			} else {
+				writeError(w, http.StatusUnauthorized, "this port is for one Pulumi process, and needs its token")
+			}
+		}),
+	}
+	go func() { _ = server.Serve(listener) }()
+	return "http://" + listener.Addr().String(), nil
+}
+
+func forwardTo(target *url.URL, transport http.RoundTripper) http.Handler {
+	return &httputil.ReverseProxy{
+		Transport: transport,
+		ErrorLog:  log.New(io.Discard, "", 0),
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(target)
+			r.Out.Header.Del("Authorization")
+		},
+		// Not a 5xx, which the CLI would retry for minutes.
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			writeError(w, http.StatusFailedDependency, err.Error())
+		},
+	}
+}
+
+func writeError(w http.ResponseWriter, status int, message string) {
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(apitype.ErrorResponse{Code: status, Message: message})
+}

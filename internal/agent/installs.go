@@ -1,0 +1,145 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/fsnotify/fsnotify"
+	"github.com/pulumi/pulumi/pkg/v3/util/atomicinstall"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+)
+
+// installWatcher wraps the plugins that the CLI installs in the middle of a run, and copies them to
+// the real home.
+//
+// The CLI downloads them itself, so "latest", checksums, credentials and overrides are as under stock.
+// It makes <folder>.lock before it unpacks one, and writes <folder>.lastused just before it starts it.
+// On the first we make the second a FIFO, which holds the CLI until the plugin is wrapped. Should
+// unpacking ever be quicker than that, the host refuses the provider's first step.
+type installWatcher struct {
+	home *home
+	dir  string
+	warn func(format string, args ...any)
+	// known holds the folders that need nothing more; gates are the FIFOs that have been opened.
+	known map[string]bool
+	gates []*os.File
+}
+
+const lastUsedSuffix = ".lastused"
+
+// watchInstalls returns the function that ends the watch.
+func (h *home) watchInstalls(ctx context.Context, warn func(string, ...any)) (stop func()) {
+	w := &installWatcher{home: h, dir: filepath.Join(h.dir, workspace.PluginDir), warn: warn, known: map[string]bool{}}
+	entries, _ := os.ReadDir(w.dir)
+	for _, entry := range entries {
+		w.known[entry.Name()] = true
+	}
+	events, err := fsnotify.NewWatcher()
+	if err == nil {
+		err = events.Add(w.dir)
+	}
+	if err != nil {
+		warn("a plugin that Pulumi installs during this run will be wrapped only from the next: %v", err)
+		return func() { w.collect(ctx) }
+	}
+	installed, done := make(chan struct{}, 1), make(chan struct{})
+	go func() {
+		defer close(installed)
+		for {
+			select {
+			case event, ok := <-events.Events:
+				if !ok {
+					return
+				}
+				// This must not wait behind the copying of another plugin.
+				if folder, isLock := strings.CutSuffix(event.Name, ".lock"); isLock && event.Has(fsnotify.Create) && !isWrapped(folder) {
+					_ = syscall.Mkfifo(folder+lastUsedSuffix, 0o600)
+				}
+			case <-events.Errors:
+			}
+			select {
+			case installed <- struct{}{}:
+			default:
+			}
+		}
+	}()
+	go func() {
+		defer close(done)
+		for range installed {
+			w.collect(ctx)
+		}
+	}()
+	return func() {
+		_ = events.Close()
+		<-done
+		w.collect(ctx)
+		for _, gate := range w.gates {
+			_ = gate.Close()
+		}
+	}
+}
+
+func isWrapped(folder string) bool {
+	links, _ := filepath.Glob(filepath.Join(folder, realLink(ProviderPrefix+"*")))
+	return len(links) > 0
+}
+
+// collect deals with each plugin whose installation is complete.
+func (w *installWatcher) collect(ctx context.Context) {
+	plugins, err := workspace.GetPluginsFromDir(w.dir)
+	if err != nil {
+		w.warn("look for new plugins: %v", err)
+	}
+	for _, plugin := range plugins {
+		// A failed installation removes its folder and then its mark, so look at the folder again.
+		if _, err := os.Stat(plugin.Path); err == nil && !w.known[filepath.Base(plugin.Path)] {
+			w.known[filepath.Base(plugin.Path)] = true
+			if err := w.adopt(ctx, plugin); err != nil {
+				w.warn("plugin %s: %v", plugin.Name, err)
+			}
+		}
+		w.openGate(plugin.Path + lastUsedSuffix)
+	}
+}
+
+func (w *installWatcher) adopt(ctx context.Context, plugin workspace.PluginInfo) error {
+	// A Python environment holds its own path, so a copy of it would not work.
+	if environments, _ := filepath.Glob(filepath.Join(plugin.Path, "*", "pyvenv.cfg")); len(environments) > 0 {
+		return errors.New("it was installed for this run only; keep it with `plunge install`")
+	}
+	kept, keepErr := atomicinstall.NewStore(filepath.Join(w.home.real, workspace.PluginDir)).
+		Install(ctx, filepath.Base(plugin.Path), func(_ context.Context, dir string) error {
+			return os.CopyFS(dir, os.DirFS(plugin.Path))
+		})
+	if keepErr != nil {
+		keepErr = fmt.Errorf("it was installed for this run only: %w", keepErr)
+	}
+	name, ok := providerIn(plugin)
+	if !ok {
+		return keepErr
+	}
+	stub, real := filepath.Join(plugin.Path, name), filepath.Join(kept, name)
+	if keepErr != nil {
+		real = stub + ".unwrapped"
+		if err := os.Link(stub, real); err != nil {
+			return err
+		}
+	}
+	return errors.Join(keepErr, wrap(stub, real))
+}
+
+// openGate lets through a CLI that waits at the FIFO, or is about to.
+func (w *installWatcher) openGate(path string) {
+	if info, err := os.Lstat(path); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
+		return
+	}
+	if gate, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0); err == nil {
+		w.gates = append(w.gates, gate)
+	}
+	_ = os.Remove(path)
+}

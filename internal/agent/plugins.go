@@ -1,0 +1,145 @@
+package agent
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+)
+
+// ProviderPrefix begins the name of a provider's executable, and so of its stub.
+const ProviderPrefix = "pulumi-resource-"
+
+// realLink names the link, beside a stub, to the executable that it stands for.
+func realLink(stub string) string {
+	return filepath.Join(filepath.Dir(stub), "."+filepath.Base(stub)+".real")
+}
+
+func wrap(stub, real string) error {
+	if err := os.Symlink(real, realLink(stub)); err != nil {
+		return err
+	}
+	return linkStub(stub)
+}
+
+// providerIn returns the name of a plugin's executable, if it is a provider and has one.
+func providerIn(plugin workspace.PluginInfo) (name string, ok bool) {
+	name = ProviderPrefix + plugin.Name
+	return name, plugin.Kind == apitype.ResourcePlugin && isExecutable(filepath.Join(plugin.Path, name))
+}
+
+// wrapInstalled mirrors the real home's plugins, with a stub in place of each provider's executable.
+func (h *home) wrapInstalled() error {
+	dir := filepath.Join(h.dir, workspace.PluginDir)
+	plugins, err := workspace.GetPluginsFromDir(filepath.Join(h.real, workspace.PluginDir))
+	errs := []error{err, os.MkdirAll(dir, 0o700)}
+	for _, plugin := range plugins {
+		// The CLI takes only a real folder for a plugin, so the links are one level down.
+		folder := filepath.Join(dir, filepath.Base(plugin.Path))
+		errs = append(errs, mirror(plugin.Path, folder))
+		if name, ok := providerIn(plugin); ok {
+			errs = append(errs, wrap(filepath.Join(folder, name), filepath.Join(plugin.Path, name)))
+		}
+	}
+	h.keepSchemasFresh(plugins)
+	return errors.Join(errs...)
+}
+
+// keepSchemasFresh saves the CLI from fetching every schema again. It distrusts one that was cached
+// before its plugin's folder was made, and the mirrored folders are always new.
+func (h *home) keepSchemasFresh(plugins []workspace.PluginInfo) {
+	dir := filepath.Join(h.real, "schemas")
+	cached, _ := os.ReadDir(dir)
+	now := time.Now()
+	for _, schema := range cached {
+		info, err := schema.Info()
+		fresh, known := err == nil, false
+		for _, plugin := range plugins {
+			rest, matches := strings.CutPrefix(schema.Name(), plugin.Name+"-"+plugin.Version.String())
+			if fresh && matches && (rest == ".json" || strings.HasPrefix(rest, "-")) {
+				known, fresh = true, !plugin.InstallTime().After(info.ModTime())
+			}
+		}
+		if known && fresh {
+			// If this fails the CLI fetches the schema, which is slower and no less right.
+			_ = os.Chtimes(filepath.Join(dir, schema.Name()), now, now)
+		}
+	}
+}
+
+// wrapAmbient returns a folder with a stub for each provider on PATH, or "" if there is none.
+func wrapAmbient(scratch *Scratch) (string, error) {
+	dir := ""
+	for _, entry := range filepath.SplitList(os.Getenv("PATH")) {
+		files, _ := os.ReadDir(entry)
+		for _, file := range files {
+			plugin, isProvider := strings.CutPrefix(file.Name(), ProviderPrefix)
+			// The CLI warns if the providers that it ships with, for dynamic resources, are not its own.
+			if !isProvider || workspace.IsPluginBundled(apitype.ResourcePlugin, plugin) {
+				continue
+			}
+			real, ok := lookPastStubs(file.Name())
+			if !ok || real != filepath.Join(entry, file.Name()) {
+				continue
+			}
+			var err error
+			if dir, err = scratch.stubsFolder("providers"); err != nil {
+				return "", err
+			}
+			if err := wrap(filepath.Join(dir, file.Name()), real); err != nil && !errors.Is(err, os.ErrExist) {
+				return "", err
+			}
+		}
+	}
+	return dir, nil
+}
+
+// localProvider is a provider that the project's file gives a path for.
+type localProvider struct{ name, version, path string }
+
+// localProviders lists the executable ones. The engine starts these by their path, which no stub can
+// take the place of, so it is told to attach to us instead.
+func (p Project) localProviders() []localProvider {
+	if p.Project == nil {
+		return nil
+	}
+	var declared []workspace.PluginOptions
+	if p.Plugins != nil {
+		declared = append(declared, p.Plugins.Providers...)
+	}
+	for name, spec := range p.GetPackageSpecs() {
+		if strings.HasPrefix(spec.Source, ".") || filepath.IsAbs(spec.Source) {
+			declared = append(declared, workspace.PluginOptions{Name: name, Path: spec.Source})
+		}
+	}
+	var local []localProvider
+	for _, plugin := range declared {
+		dir := plugin.Path
+		if !filepath.IsAbs(dir) {
+			dir = filepath.Join(filepath.Dir(p.Path), dir)
+		}
+		if path := filepath.Join(dir, ProviderPrefix+plugin.Name); isExecutable(path) {
+			local = append(local, localProvider{name: plugin.Name, version: plugin.Version, path: path})
+		}
+	}
+	return local
+}
+
+// programDir is the working directory that the engine gives providers.
+func (p Project) programDir() string {
+	root := filepath.Dir(p.Path)
+	main := p.Main
+	if !filepath.IsAbs(main) {
+		main = filepath.Join(root, main)
+	}
+	if info, err := os.Stat(main); err == nil && info.IsDir() {
+		return main
+	} else if err == nil {
+		return filepath.Dir(main)
+	}
+	return root
+}

@@ -1,0 +1,262 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/plunge-iac/plunge/internal/link"
+)
+
+// providers are the provider processes of one CLI, and the ports at which its engine reaches them
+// by way of the host.
+type providers struct {
+	link *link.Link
+	warn func(format string, args ...any)
+	// ctx ends when the CLI has, and running counts the processes that have yet to.
+	ctx     context.Context
+	running sync.WaitGroup
+
+	mu       sync.Mutex
+	launches []launch
+	// ports holds each process's own; a [link.Process] is an index here, plus one.
+	ports   []int
+	standIn func() (string, error)
+}
+
+func newProviders(ctx context.Context, l *link.Link, warn func(string, ...any)) *providers {
+	p := &providers{link: l, warn: warn, ctx: ctx}
+	p.standIn = sync.OnceValues(p.serveStandInEngine)
+	link.Dial.HandleTunnel(l, p.dial)
+	link.Start.HandleTunnel(l, p.start)
+	return p
+}
+
+func (p *providers) addLaunch(l launch) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.launches = append(p.launches, l)
+	return len(p.launches) - 1
+}
+
+func (p *providers) addProcess(port int) link.Process {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ports = append(p.ports, port)
+	return link.Process(len(p.ports))
+}
+
+// listen opens a port that leads to a plugin's proxy, until ctx ends.
+func (p *providers) listen(ctx context.Context, plugin link.Plugin) (port int, err error) {
+	listener, err := listenPrivately(ctx)
+	if err != nil {
+		return 0, err
+	}
+	go func() {
+		for {
+			engine, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go func() {
+				if _, host, err := link.Engine.Tunnel(ctx, p.link, plugin); err == nil {
+					link.Splice(engine, host)
+				} else {
+					_ = engine.Close()
+				}
+			}()
+		}
+	}()
+	return listener.Addr().(*net.TCPAddr).Port, nil
+}
+
+// serveStub serves one stub for as long as its provider runs.
+func (p *providers) serveStub(w http.ResponseWriter, r *http.Request) {
+	p.running.Add(1)
+	defer p.running.Done()
+	var request stubRequest
+	body, err := io.ReadAll(r.Body)
+	if err == nil {
+		err = json.Unmarshal(body, &request)
+	}
+	var port int
+	if err == nil {
+		port, err = p.listen(r.Context(), link.Plugin{
+			ID: p.addLaunch(request.Launch), Path: request.Launch.Path, Process: p.addProcess(request.Port),
+		})
+	}
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	send := func(line any) {
+		_, _ = fmt.Fprintln(w, line)
+		_ = http.NewResponseController(w).Flush()
+	}
+	send(port)
+	select {
+	case <-r.Context().Done():
+	case <-p.ctx.Done():
+		send("stop")
+		select {
+		case <-r.Context().Done():
+		case <-time.After(2 * stopGrace):
+		}
+	}
+}
+
+// attach returns the value of PULUMI_DEBUG_PROVIDERS that sends the engine to us for a project's providers.
+func (p *providers) attach(project Project) (string, error) {
+	var entries, names []string
+	for entry := range strings.SplitSeq(os.Getenv("PULUMI_DEBUG_PROVIDERS"), ",") {
+		if name, _, ok := strings.Cut(entry, ":"); ok {
+			entries, names = append(entries, entry), append(names, name)
+		}
+	}
+	for _, local := range project.localProviders() {
+		if slices.Contains(names, local.name) {
+			continue
+		}
+		id := p.addLaunch(launch{
+			Path: local.path, Args: []string{""}, Dir: project.programDir(),
+			Env: append(os.Environ(), "PULUMI_PROJECT="+string(project.Name)),
+		})
+		port, err := p.listen(p.ctx, link.Plugin{ID: id, Path: local.path, Version: local.version})
+		if err != nil {
+			return "", err
+		}
+		entries, names = append(entries, local.name+":"+strconv.Itoa(port)), append(names, local.name)
+	}
+	return strings.Join(entries, ","), nil
+}
+
+func (p *providers) dial(ctx context.Context, process link.Process) (link.None, func(net.Conn), error) {
+	p.mu.Lock()
+	ports := p.ports
+	p.mu.Unlock()
+	if process < 1 || int(process) > len(ports) {
+		return link.None{}, nil, fmt.Errorf("there is no provider process %d", process)
+	}
+	provider, err := new(net.Dialer).DialContext(ctx, "tcp", "127.0.0.1:"+strconv.Itoa(ports[process-1]))
+	if err != nil {
+		return link.None{}, nil, err
+	}
+	return link.None{}, func(host net.Conn) { link.Splice(provider, host) }, nil
+}
+
+func (p *providers) start(_ context.Context, request link.Launch) (link.Started, func(net.Conn), error) {
+	p.mu.Lock()
+	launches := p.launches
+	p.mu.Unlock()
+	if request.Plugin < 0 || request.Plugin >= len(launches) || len(launches[request.Plugin].Args) == 0 {
+		return link.Started{}, nil, fmt.Errorf("there is no plugin %d", request.Plugin)
+	}
+	engine := request.Engine
+	if engine == "" {
+		var err error
+		if engine, err = p.standIn(); err != nil {
+			return link.Started{}, nil, err
+		}
+	}
+	l := launches[request.Plugin]
+	l.Args = append(slices.Clone(l.Args[:len(l.Args)-1]), engine)
+	ctx, dismiss := context.WithCancel(p.ctx)
+	port, err := p.run(ctx, l)
+	if err != nil {
+		dismiss()
+		return link.Started{}, nil, fmt.Errorf("start %s: %w", l.Path, err)
+	}
+	return link.Started{Process: p.addProcess(port), Engine: engine}, func(lifeline net.Conn) {
+		_, _ = io.Copy(io.Discard, lifeline)
+		_ = lifeline.Close()
+		dismiss()
+	}, nil
+}
+
+// run starts a provider that lasts until ctx ends, and returns its port.
+func (p *providers) run(ctx context.Context, l launch) (int, error) {
+	announced := make(chan string, 1)
+	output := &tail{}
+	cmd := l.command()
+	cmd.Stdout, cmd.Stderr = &firstLine{rest: output, handle: func(line string) { announced <- line }}, output
+	// A group of its own, as under stock, keeps the terminal's Ctrl-C from it.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	done, err := start(cmd)
+	if err != nil {
+		return 0, err
+	}
+	p.running.Go(func() {
+		select {
+		case <-ctx.Done():
+		case <-done:
+			if !cmd.ProcessState.Success() {
+				p.warn("%s ended early (%s):\n%s", l.Path, cmd.ProcessState, output)
+			}
+		}
+		stop(-cmd.Process.Pid, done)
+	})
+	select {
+	case line := <-announced:
+		return strconv.Atoi(strings.TrimSpace(line))
+	case <-done:
+		return 0, errors.New("it ended without naming its port")
+	}
+}
+
+// tail keeps the end of a provider's output, for when it crashes.
+type tail struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	const kept = 16 << 10
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = append(t.text, p...)
+	t.text = t.text[max(0, len(t.text)-kept):]
+	return len(p), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.text)
+}
+
+// standInEngine is for a provider that is started after the real engine has gone. It drops its logs.
+type standInEngine struct{ rpc.UnimplementedEngineServer }
+
+func (standInEngine) Log(context.Context, *rpc.LogRequest) (*emptypb.Empty, error) {
+	return &emptypb.Empty{}, nil
+}
+
+func (p *providers) serveStandInEngine() (address string, err error) {
+	listener, err := listenPrivately(p.ctx)
+	if err != nil {
+		return "", err
+	}
+	server := grpc.NewServer()
+	rpc.RegisterEngineServer(server, standInEngine{})
+	// A provider exits if its engine fails a health check.
+	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
+	go func() { _ = server.Serve(listener) }()
+	return listener.Addr().String(), nil
+}

@@ -1,0 +1,153 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"path/filepath"
+	"sync"
+
+	"github.com/pulumi/pulumi/pkg/v3/secrets"
+	"github.com/pulumi/pulumi/pkg/v3/secrets/cloud"
+	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// keys answers the host's questions about secrets. The keys themselves stay in the job.
+type keys struct {
+	project Project
+	// configFile is the --config-file flag.
+	configFile string
+	// prompter is nil unless the passphrase has to be asked for.
+	prompter *prompter
+
+	mu       sync.Mutex
+	managers map[string]secrets.Manager
+	made     map[records.Stack]apitype.SecretsProvidersV1
+}
+
+func (k *keys) handle(l *link.Link) {
+	k.managers, k.made = map[string]secrets.Manager{}, map[records.Stack]apitype.SecretsProvidersV1{}
+	link.StackOpened.Handle(l, func(_ context.Context, opened link.StackSecrets) (link.None, error) {
+		return link.None{}, k.stackOpened(opened)
+	})
+	link.NewSecrets.Handle(l, func(_ context.Context, stack records.Stack) (apitype.SecretsProvidersV1, error) {
+		return k.newSecrets(stack)
+	})
+	link.Decrypt.Handle(l, func(ctx context.Context, secret link.Secret) (string, error) {
+		manager, err := k.manager(secret.Secrets)
+		if err != nil {
+			return "", err
+		}
+		return manager.Decrypter().DecryptValue(ctx, secret.Ciphertext)
+	})
+}
+
+func (k *keys) manager(provider apitype.SecretsProvidersV1) (manager secrets.Manager, err error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if manager = k.managers[string(provider.State)]; manager != nil {
+		return manager, nil
+	}
+	switch provider.Type {
+	case passphrase.Type:
+		// Once the prompter has a salt's passphrase, the passphrase package remembers it too.
+		if k.prompter != nil {
+			_, err = k.prompter.passphraseFor(saltOf(provider))
+		}
+		if err == nil {
+			manager, err = passphrase.NewPromptingPassphraseSecretsManagerFromState(provider.State)
+		}
+	case cloud.Type:
+		manager, err = cloud.NewCloudSecretsManagerFromState(provider.State)
+	default:
+		err = fmt.Errorf("plunge cannot open the secrets provider %q", provider.Type)
+	}
+	if err == nil {
+		k.managers[string(provider.State)] = manager
+	}
+	return manager, err
+}
+
+func saltOf(provider apitype.SecretsProvidersV1) string {
+	var state struct {
+		Salt string `json:"salt"`
+	}
+	// Another provider's state has no salt.
+	_ = json.Unmarshal(provider.State, &state)
+	return state.Salt
+}
+
+// stackFile loads a stack's configuration file. The path is empty for a stack of another project.
+func (k *keys) stackFile(stack records.Stack) (path string, file *workspace.ProjectStack, err error) {
+	if k.project.Project == nil || string(k.project.Name) != stack.Project {
+		return "", &workspace.ProjectStack{}, nil
+	}
+	switch path = k.configFile; {
+	case path == "":
+		path = workspace.ProjectStackPath(k.project.Path, k.project.Project, tokens.QName(stack.Name))
+	case !filepath.IsAbs(path):
+		path = filepath.Join(k.project.WorkDir, path)
+	}
+	// The CLI prints the file's warnings itself.
+	quiet := diag.DefaultSink(io.Discard, io.Discard, diag.FormatOptions{Color: colors.Never})
+	file, err = workspace.LoadProjectStack(quiet, k.project.Project, path)
+	return path, file, err
+}
+
+// stackOpened puts the stored data key in a stack's file that names its cloud key and has none, as an
+// inline program's has in each fresh folder. The CLI would otherwise write a new one there.
+func (k *keys) stackOpened(opened link.StackSecrets) error {
+	if opened.Secrets.Type == passphrase.Type && k.prompter != nil {
+		k.prompter.expect(saltOf(opened.Secrets))
+	}
+	if opened.Secrets.Type != cloud.Type {
+		return nil
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	path, file, err := k.stackFile(opened.Stack)
+	if err != nil || file.EncryptedKey != "" || file.SecretsProvider == "" {
+		return nil //nolint:nilerr // the CLI reports a file that does not load, if it needs it
+	}
+	named := file.SecretsProvider
+	if err := cloud.EditProjectStack(file, opened.Secrets.State); err != nil || file.SecretsProvider != named {
+		return err
+	}
+	return file.Save(path)
+}
+
+// newSecrets makes what DIY would for a new stack: the provider in its file, or else a new passphrase.
+func (k *keys) newSecrets(stack records.Stack) (apitype.SecretsProvidersV1, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if made, ok := k.made[stack]; ok {
+		return made, nil
+	}
+	_, file, err := k.stackFile(stack)
+	if err != nil {
+		return apitype.SecretsProvidersV1{}, err
+	}
+	var manager secrets.Manager
+	switch {
+	case file.SecretsProvider != "" && file.SecretsProvider != passphrase.Type && file.SecretsProvider != "default":
+		manager, err = cloud.NewCloudSecretsManager(file, file.SecretsProvider, false)
+	case k.prompter != nil:
+		manager, err = k.prompter.manager(file.EncryptionSalt)
+	default:
+		manager, err = passphrase.NewPromptingPassphraseSecretsManager(file, false)
+	}
+	if err != nil {
+		return apitype.SecretsProvidersV1{}, err
+	}
+	k.made[stack] = apitype.SecretsProvidersV1{Type: manager.Type(), State: manager.State()}
+	return k.made[stack], nil
+}

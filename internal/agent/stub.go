@@ -1,0 +1,170 @@
+package agent
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	// agentVariable holds the agent's URL and token, for the stubs.
+	agentVariable = "PLUNGE_INTERNAL_AGENT"
+	stubPath      = "/plunge/stub"
+	// stopGrace is how long a provider gets between an interrupt and a kill.
+	stopGrace = 2 * time.Second
+)
+
+// launch is how to start a provider.
+type launch struct {
+	Path string `json:"path"`
+	// Args end with the engine's address.
+	Args []string `json:"args"`
+	Env  []string `json:"env"`
+	Dir  string   `json:"dir"`
+}
+
+// stubRequest tells the agent of a provider that is listening. The reply's first line is the port for
+// the engine, and the reply lasts as long as the provider may.
+type stubRequest struct {
+	Launch launch `json:"launch"`
+	Port   int    `json:"port"`
+}
+
+// RunProviderStub is plunge under a provider's name. It starts the real provider as the engine would
+// have, and gives the engine the agent's port in place of the provider's.
+func RunProviderStub(ctx context.Context) (Exit, error) {
+	stub, err := exec.LookPath(os.Args[0])
+	if err != nil {
+		return Exit{}, err
+	}
+	real, err := os.Readlink(realLink(stub))
+	if err != nil {
+		return Exit{}, fmt.Errorf("find the provider that this stub stands for: %w", err)
+	}
+	agentURL, token, _ := strings.Cut(os.Getenv(agentVariable), " ")
+	if err := LiftOverlay(); err != nil {
+		return Exit{}, err
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return Exit{}, err
+	}
+	// The engine interrupts the whole process group, so the provider has had any that we get.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE)
+
+	dismissed := make(chan struct{})
+	l := launch{Path: real, Args: os.Args[1:], Env: os.Environ(), Dir: dir}
+	cmd := l.command()
+	cmd.Stdin, cmd.Stderr = os.Stdin, os.Stderr
+	cmd.Stdout = &firstLine{rest: os.Stdout, handle: func(line string) {
+		port, err := strconv.Atoi(strings.TrimSpace(line))
+		if err != nil {
+			// It is no server, or has failed. Either way its words are for whoever started it.
+			fmt.Print(line)
+			return
+		}
+		lifeline, err := register(ctx, agentURL, token, stubRequest{Launch: l, Port: port})
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "plunge:", err)
+			close(dismissed)
+			return
+		}
+		go func() {
+			_, _ = lifeline.ReadByte()
+			close(dismissed)
+		}()
+	}}
+	done, err := start(cmd)
+	if err != nil {
+		return Exit{}, err
+	}
+	select {
+	case <-done:
+	case <-dismissed:
+		// The engine is gone, and cannot stop the provider.
+		target := cmd.Process.Pid
+		if syscall.Getpgrp() == os.Getpid() {
+			target = -os.Getpid()
+		}
+		stop(target, done)
+	}
+	return exitOf(cmd.ProcessState), nil
+}
+
+// register prints the engine's port, and returns the rest of the agent's reply.
+func register(ctx context.Context, agentURL, token string, request stubRequest) (*bufio.Reader, error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return nil, err
+	}
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, agentURL+stubPath, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	post.Header.Set("Authorization", "Bearer "+token)
+	response, err := new(http.Transport).RoundTrip(post) //nolint:bodyclose // the reply lasts as long as this process
+	if err != nil {
+		return nil, fmt.Errorf("reach the plunge that runs this Pulumi: %w", err)
+	}
+	reply := bufio.NewReader(response.Body)
+	line, err := reply.ReadString('\n')
+	if err != nil || response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("wrap %s: %s %s", request.Launch.Path, response.Status, line)
+	}
+	_, err = fmt.Print(line)
+	return reply, err
+}
+
+func (l launch) command() *exec.Cmd {
+	cmd := exec.Command(l.Path, l.Args...)
+	// A child of the provider's may hold its output open for ever.
+	cmd.Env, cmd.Dir, cmd.WaitDelay = l.Env, l.Dir, stopGrace
+	return cmd
+}
+
+// stop interrupts a process, or a group if target is negative, and then kills what is left of it.
+func stop(target int, done <-chan struct{}) {
+	_ = syscall.Kill(target, syscall.SIGINT)
+	select {
+	case <-done:
+		if target > 0 {
+			return
+		}
+	case <-time.After(stopGrace):
+	}
+	_ = syscall.Kill(target, syscall.SIGKILL)
+	<-done
+}
+
+// firstLine gives handle the first line that is written, with its end, and copies the rest.
+type firstLine struct {
+	handle  func(line string)
+	rest    io.Writer
+	pending []byte
+	handled bool
+}
+
+func (f *firstLine) Write(p []byte) (int, error) {
+	rest := p
+	if !f.handled {
+		line, after, complete := bytes.Cut(p, []byte("\n"))
+		if f.pending = append(f.pending, line...); !complete {
+			return len(p), nil
+		}
+		f.handled, rest = true, after
+		f.handle(string(f.pending) + "\n")
+	}
+	_, err := f.rest.Write(rest)
+	return len(p), err
+}

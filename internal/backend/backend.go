@@ -1,0 +1,135 @@
+// Package backend answers the HTTP calls that the Pulumi CLI makes to a service, as a DIY backend would
+// behave. Only that protocol has a journal, whose `begin` comes before each provider call.
+// It translates; package run decides.
+package backend
+
+import (
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// Caller is the job that a handler serves.
+type Caller struct {
+	User string
+	// Token is what the job's listener wants with each request, and so also each update's lease.
+	Token string
+}
+
+type server struct {
+	session *run.Session
+	caller  Caller
+	mux     *http.ServeMux
+}
+
+// NewHandler serves one CLI process. The caller has checked the token.
+func NewHandler(session *run.Session, caller Caller) http.Handler {
+	s := &server{session: session, caller: caller, mux: http.NewServeMux()}
+	s.route("GET /api/user", s.user)
+	s.route("GET /api/user/organizations/default", s.defaultOrganization)
+	s.route("GET /api/capabilities", s.capabilities)
+	s.routeStacks()
+	s.routeUpdates()
+	s.route("/", func(r *http.Request) (any, error) {
+		return nil, statusError{http.StatusNotFound, fmt.Sprintf(
+			"%s is a feature of Pulumi Cloud, which a plunge store lacks, as a DIY backend does", r.URL.Path)}
+	})
+	return s.mux
+}
+
+// statusError is an error that the CLI knows by its status, or by its exact words.
+type statusError struct {
+	status  int
+	message string
+}
+
+func (e statusError) Error() string { return e.message }
+
+func (s *server) route(pattern string, handle func(*http.Request) (any, error)) {
+	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		response, err := handle(r)
+		w.Header().Set("Content-Type", "application/json")
+		if err != nil {
+			failure := asStatus(s.session.Report(err))
+			w.WriteHeader(failure.status)
+			response = apitype.ErrorResponse{Code: failure.status, Message: failure.message}
+		}
+		// A failed write means that the CLI has gone.
+		_ = json.NewEncoder(w).Encode(response)
+	})
+}
+
+// asStatus never gives a 5xx, which the CLI would retry, nor a 409 for an update, which it takes for a lock.
+func asStatus(err error) statusError {
+	if known, ok := errors.AsType[statusError](err); ok {
+		return known
+	}
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		// The job prints the whole refusal once, when the CLI has ended.
+		return statusError{http.StatusUnprocessableEntity, refused.Headline()}
+	}
+	switch {
+	case errors.Is(err, run.ErrNotFound):
+		return statusError{http.StatusNotFound, err.Error()}
+	case errors.Is(err, run.ErrExists):
+		return statusError{http.StatusConflict, err.Error()}
+	case errors.Is(err, run.ErrHasResources):
+		return statusError{http.StatusBadRequest, "Bad Request: Stack still contains resources."}
+	default:
+		return statusError{http.StatusFailedDependency, err.Error()}
+	}
+}
+
+func decode[T any](r *http.Request) (request T, err error) {
+	body := r.Body
+	if r.Header.Get("Content-Encoding") == "gzip" {
+		body, err = gzip.NewReader(body)
+	}
+	if err == nil {
+		err = json.NewDecoder(body).Decode(&request)
+	}
+	if err != nil {
+		return request, statusError{http.StatusBadRequest, "read the request: " + err.Error()}
+	}
+	return request, nil
+}
+
+func stackOf(r *http.Request, name string) (records.Stack, error) {
+	if organization := r.PathValue("organization"); organization != diy.Organization {
+		return records.Stack{}, statusError{http.StatusBadRequest, fmt.Sprintf(
+			"the organization must be %q, as in a DIY backend, not %q", diy.Organization, organization)}
+	}
+	stack := records.Stack{Project: r.PathValue("project"), Name: name}
+	return stack, stack.Check()
+}
+
+type account struct {
+	Login string `json:"githubLogin"`
+	Name  string `json:"name"`
+}
+
+func (s *server) user(*http.Request) (any, error) {
+	return account{Login: s.caller.User, Name: s.caller.User}, nil
+}
+
+func (s *server) defaultOrganization(*http.Request) (any, error) {
+	return apitype.GetDefaultOrganizationResponse{GitHubLogin: diy.Organization}, nil
+}
+
+func (s *server) capabilities(*http.Request) (any, error) {
+	schema, err := json.Marshal(apitype.DeploymentSchemaVersionConfig{Version: stack.DeploymentSchemaVersionLatest})
+	return apitype.CapabilitiesResponse{Capabilities: []apitype.APICapabilityConfig{
+		{Capability: apitype.BeginUpdate, Version: 1},
+		{Capability: apitype.DeploymentSchemaVersion, Version: 1, Configuration: schema},
+	}}, err
+}

@@ -1,0 +1,218 @@
+// Package diy keeps the files by which stock Pulumi's DIY backend knows a stack: its checkpoint, which
+// is the stack list, its tags and its locks. plunge's own state is in the records beside them.
+package diy
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/records"
+	"github.com/plunge-iac/plunge/stores"
+)
+
+// Organization is the only one that a DIY backend has.
+const Organization = "organization"
+
+const (
+	metaKey      = ".pulumi/meta.yaml"
+	stacksPrefix = ".pulumi/stacks/"
+	tagsSuffix   = ".pulumi-tags"
+)
+
+// Backend is the DIY backend at the root of a store.
+type Backend struct{ store stores.Store }
+
+// New wraps a store that is rooted where a DIY backend is.
+func New(store stores.Store) Backend { return Backend{store} }
+
+// Records is the part of the store that holds plunge's records.
+func (b Backend) Records() stores.Store { return stores.Within(b.store, ".pulumi/records/") }
+
+// QualifiedName is how the CLI names a stack from any directory.
+func QualifiedName(stack records.Stack) string { return Organization + "/" + stack.String() }
+
+func baseKey(stack records.Stack) string { return stacksPrefix + stack.String() }
+
+// Stacks lists the stacks of one project, or of all if project is empty.
+func (b Backend) Stacks(ctx context.Context, project string) ([]records.Stack, error) {
+	if err := b.CheckLayout(ctx); err != nil {
+		return nil, err
+	}
+	prefix := stacksPrefix
+	if project != "" {
+		prefix += project + "/"
+	}
+	entries, err := b.store.List(ctx, prefix)
+	if err != nil {
+		return nil, fmt.Errorf("list the stacks: %w", err)
+	}
+	var stacks []records.Stack
+	for _, entry := range entries {
+		project, name, _ := strings.Cut(checkpointName(entry.Key), "/")
+		if stack := (records.Stack{Project: project, Name: name}); stack.Check() == nil && !slices.Contains(stacks, stack) {
+			stacks = append(stacks, stack)
+		}
+	}
+	return stacks, nil
+}
+
+// checkpointName is a checkpoint's key without its folder and extension, or "" for another file.
+func checkpointName(key string) string {
+	for _, extension := range checkpointExtensions {
+		if name, ok := strings.CutSuffix(key, extension); ok {
+			return strings.TrimPrefix(name, stacksPrefix)
+		}
+	}
+	return ""
+}
+
+type meta struct {
+	Version int `yaml:"version"`
+}
+
+// CheckLayout refuses a bucket from before DIY had projects. Adding a stack to it would hide the others.
+func (b Backend) CheckLayout(ctx context.Context) error {
+	_, err := b.layout(ctx)
+	return err
+}
+
+func (b Backend) layout(ctx context.Context) (declared bool, err error) {
+	legacy := refusal.New(refusal.LegacyLayout, "this bucket has DIY's old layout, with no projects").
+		WithFix("Log in to it with stock Pulumi, and run: pulumi state upgrade")
+	object, err := b.store.Get(ctx, metaKey)
+	if err == nil {
+		var m meta
+		if err := encoding.YAML.Unmarshal(object.Body, &m); err != nil {
+			return false, fmt.Errorf("read %s: %w", metaKey, err)
+		}
+		if m.Version == 0 {
+			return false, legacy
+		}
+		if m.Version > 1 {
+			return false, fmt.Errorf("%s has version %d, which this plunge does not know; upgrade plunge", metaKey, m.Version)
+		}
+		return true, nil
+	}
+	if !errors.Is(err, stores.ErrNotFound) {
+		return false, fmt.Errorf("read %s: %w", metaKey, err)
+	}
+	entries, err := b.store.List(ctx, stacksPrefix)
+	for _, entry := range entries {
+		if checkpointName(entry.Key) != "" && path.Dir(entry.Key)+"/" == stacksPrefix {
+			return false, legacy
+		}
+	}
+	return false, err
+}
+
+func (b Backend) declareLayout(ctx context.Context) error {
+	if declared, err := b.layout(ctx); declared || err != nil {
+		return err
+	}
+	return b.ensure(ctx, metaKey, []byte("version: 1\n"))
+}
+
+type tagsFile struct {
+	Version int                             `json:"version"`
+	Tags    map[apitype.StackTagName]string `json:"tags"`
+}
+
+// Tags returns a stack's tags.
+func (b Backend) Tags(ctx context.Context, stack records.Stack) (map[apitype.StackTagName]string, error) {
+	key := baseKey(stack) + tagsSuffix
+	object, err := b.store.Get(ctx, key)
+	if errors.Is(err, stores.ErrNotFound) {
+		return nil, nil
+	}
+	var file tagsFile
+	if err == nil {
+		err = json.Unmarshal(object.Body, &file)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", key, err)
+	}
+	return file.Tags, nil
+}
+
+// SetTags replaces a stack's tags.
+func (b Backend) SetTags(ctx context.Context, stack records.Stack, tags map[apitype.StackTagName]string) error {
+	key := baseKey(stack) + tagsSuffix
+	if len(tags) == 0 {
+		return b.remove(ctx, key)
+	}
+	body, err := json.Marshal(tagsFile{Version: 1, Tags: tags})
+	if err != nil {
+		return err
+	}
+	object, err := b.store.Get(ctx, key)
+	if err != nil && !errors.Is(err, stores.ErrNotFound) {
+		return err
+	}
+	_, err = b.put(ctx, key, body, object.Version)
+	return err
+}
+
+// Remove takes a stack off the list, with its tags and its standing lock.
+func (b Backend) Remove(ctx context.Context, stack records.Stack) error {
+	keys := []string{baseKey(stack) + tagsSuffix}
+	for _, extension := range checkpointExtensions {
+		keys = append(keys, baseKey(stack)+extension)
+	}
+	return b.remove(ctx, append(keys, lockKey(stack))...)
+}
+
+// put creates the key if seen is empty.
+func (b Backend) put(ctx context.Context, key string, body []byte, seen stores.Version) (version stores.Version, err error) {
+	if seen == "" {
+		version, err = b.store.Create(ctx, key, body)
+	} else if version, err = b.store.Update(ctx, key, body, seen); err == nil {
+		err = b.removeOne(ctx, key+attributesSuffix)
+	}
+	if err != nil {
+		return "", fmt.Errorf("write %s: %w", key, err)
+	}
+	return version, nil
+}
+
+func (b Backend) ensure(ctx context.Context, key string, body []byte) error {
+	if _, err := b.put(ctx, key, body, ""); !errors.Is(err, stores.ErrConflict) {
+		return err
+	}
+	return nil
+}
+
+// attributesSuffix names the file in which DIY on a disk keeps the checksum of another.
+const attributesSuffix = ".attrs"
+
+func (b Backend) remove(ctx context.Context, keys ...string) error {
+	for _, key := range keys {
+		if err := errors.Join(b.removeOne(ctx, key), b.removeOne(ctx, key+attributesSuffix)); err != nil {
+			return fmt.Errorf("remove %s: %w", key, err)
+		}
+	}
+	return nil
+}
+
+func (b Backend) removeOne(ctx context.Context, key string) error {
+	for {
+		object, err := b.store.Get(ctx, key)
+		if errors.Is(err, stores.ErrNotFound) {
+			return nil
+		}
+		if err == nil {
+			err = b.store.Delete(ctx, key, object.Version)
+		}
+		if !errors.Is(err, stores.ErrConflict) {
+			return err
+		}
+	}
+}

@@ -1,0 +1,174 @@
+package backend
+
+import (
+	"net/http"
+	"net/url"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+
+	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/records"
+)
+
+const projectPath = "/api/stacks/{organization}/{project}"
+
+// finishedID stands for an update that was over before its request was answered.
+const finishedID = "finished"
+
+func (s *server) routeStacks() {
+	s.route("GET /api/user/stacks", s.listStacks)
+	s.route("HEAD "+projectPath, s.projectExists)
+	s.route("POST "+projectPath, s.createStack)
+	s.routeStack("GET", "", s.getStack)
+	s.routeStack("DELETE", "", func(r *http.Request, stack records.Stack) (any, error) {
+		return nil, s.session.RemoveStack(r.Context(), stack, r.URL.Query().Get("force") == "true")
+	})
+	s.routeStack("PATCH", "/tags", s.setTags)
+	s.routeStack("GET", "/export", s.export)
+	s.routeStack("POST", "/import", s.importStack)
+	s.routeStack("GET", "/updates", s.history)
+	s.routeStack("GET", "/updates/latest", s.lastConfig)
+	s.routeRefused("GET", "/export/{version}", func() error { return run.NoHistory("stack export --version") })
+	s.routeRefused("POST", "/rename", func() error {
+		return refusal.New(refusal.UnsupportedOnRecords, "plunge cannot rename a stack").
+			WithFix("Create the new stack, and move the resources to it with: plunge state move")
+	})
+	for _, path := range []string{"/encrypt", "/decrypt", "/batch-encrypt", "/batch-decrypt"} {
+		s.routeRefused("POST", path, run.ServiceSecrets)
+	}
+}
+
+func (s *server) routeStack(method, path string, handle func(*http.Request, records.Stack) (any, error)) {
+	s.route(method+" "+projectPath+"/{stack}"+path, func(r *http.Request) (any, error) {
+		stack, err := stackOf(r, r.PathValue("stack"))
+		if err != nil {
+			return nil, err
+		}
+		return handle(r, stack)
+	})
+}
+
+func (s *server) routeRefused(method, path string, refuse func() error) {
+	s.routeStack(method, path, func(*http.Request, records.Stack) (any, error) { return nil, refuse() })
+}
+
+func (s *server) listStacks(r *http.Request) (any, error) {
+	query := r.URL.Query()
+	var response apitype.ListStacksResponse
+	if organization := query.Get("organization"); organization != "" && organization != diy.Organization {
+		return response, nil
+	}
+	summaries, err := s.session.Stacks(r.Context(), query.Get("project"))
+	for _, summary := range summaries {
+		if !hasTag(summary.Tags, query) {
+			continue
+		}
+		listed := apitype.StackSummary{
+			OrgName: diy.Organization, ProjectName: summary.Stack.Project, StackName: summary.Stack.Name,
+			ResourceCount: &summary.Resources,
+		}
+		if !summary.Updated.IsZero() {
+			listed.LastUpdate = new(summary.Updated.Unix())
+		}
+		response.Stacks = append(response.Stacks, listed)
+	}
+	return response, err
+}
+
+func hasTag(tags run.Tags, query url.Values) bool {
+	for name, value := range tags {
+		if (!query.Has("tagName") || name == query.Get("tagName")) && (!query.Has("tagValue") || value == query.Get("tagValue")) {
+			return true
+		}
+	}
+	return !query.Has("tagName") && !query.Has("tagValue")
+}
+
+func (s *server) projectExists(r *http.Request) (any, error) {
+	summaries, err := s.session.Stacks(r.Context(), r.PathValue("project"))
+	if err == nil && len(summaries) == 0 {
+		err = run.ErrNotFound
+	}
+	return nil, err
+}
+
+func (s *server) createStack(r *http.Request) (any, error) {
+	request, err := decode[apitype.CreateStackRequest](r)
+	if err != nil {
+		return nil, err
+	}
+	stack, err := stackOf(r, request.StackName)
+	if err != nil {
+		return nil, err
+	}
+	if len(request.Teams) > 0 || request.Config != nil || request.CreateManagedEnvironment {
+		return nil, statusError{http.StatusBadRequest, "teams and remote configuration are features of Pulumi Cloud"}
+	}
+	initial := &records.Snapshot{}
+	if request.State != nil {
+		if initial, err = records.ParseDeployment(*request.State); err != nil {
+			return nil, err
+		}
+	}
+	return apitype.CreateStackResponse{}, s.session.CreateStack(r.Context(), stack, initial.Secrets)
+}
+
+func (s *server) getStack(r *http.Request, stack records.Stack) (any, error) {
+	tags, err := s.session.Stack(r.Context(), stack)
+	return describeStack(stack, tags), err
+}
+
+func describeStack(stack records.Stack, tags run.Tags) apitype.Stack {
+	return apitype.Stack{
+		OrgName: diy.Organization, ProjectName: stack.Project, StackName: tokens.QName(stack.Name),
+		Tags: tags, ActiveUpdate: finishedID,
+	}
+}
+
+func (s *server) setTags(r *http.Request, stack records.Stack) (any, error) {
+	tags, err := decode[run.Tags](r)
+	if err != nil {
+		return nil, err
+	}
+	return nil, s.session.SetTags(r.Context(), stack, tags)
+}
+
+func (s *server) export(r *http.Request, stack records.Stack) (any, error) {
+	snapshot, err := s.session.Export(r.Context(), stack)
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.Deployment()
+}
+
+func (s *server) importStack(r *http.Request, stack records.Stack) (any, error) {
+	deployment, err := decode[apitype.UntypedDeployment](r)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := records.ParseDeployment(deployment)
+	if err != nil {
+		return nil, err
+	}
+	return apitype.ImportStackResponse{UpdateID: finishedID}, s.session.Import(r.Context(), stack, snapshot)
+}
+
+func (s *server) history(r *http.Request, stack records.Stack) (any, error) {
+	info, err := s.session.LastUpdate(stack)
+	if page := r.URL.Query().Get("page"); page != "" && page != "1" {
+		return apitype.GetHistoryResponse{}, err
+	}
+	return apitype.GetHistoryResponse{Updates: []apitype.UpdateInfo{info}}, err
+}
+
+type latestUpdate struct {
+	Info apitype.UpdateInfo `json:"info"`
+}
+
+func (s *server) lastConfig(r *http.Request, stack records.Stack) (any, error) {
+	config, err := s.session.LastConfig(r.Context(), stack)
+	return latestUpdate{Info: apitype.UpdateInfo{Config: config}}, err
+}

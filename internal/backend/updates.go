@@ -1,0 +1,80 @@
+package backend
+
+import (
+	"net/http"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/records"
+)
+
+func (s *server) routeUpdates() {
+	s.routeStack("POST", "/begin-update", s.begin)
+	// A CLI that starts an update by these routes is from before begin-update.
+	for _, kind := range []string{"/update", "/preview", "/refresh", "/destroy"} {
+		s.routeRefused("POST", kind, run.NoJournal)
+	}
+	s.routeStack("GET", "/update/"+finishedID, func(*http.Request, records.Stack) (any, error) {
+		return apitype.UpdateResults{Status: apitype.StatusSucceeded}, nil
+	})
+	// `pulumi cancel` is for a stale lock, and there is none.
+	s.routeStack("POST", "/update/"+finishedID+"/cancel", func(*http.Request, records.Stack) (any, error) { return nil, nil })
+
+	routeUpdate(s, "PATCH", "/journalentries", func(r *http.Request, u *run.Update, batch journalBatch) (any, error) {
+		return nil, u.Journal(r.Context(), batch.Entries)
+	})
+	routeUpdate(s, "POST", "/events/batch", func(_ *http.Request, u *run.Update, batch apitype.EngineEventBatch) (any, error) {
+		u.Events(batch.Events)
+		return nil, nil
+	})
+	routeUpdate(s, "POST", "/renew_lease", func(*http.Request, *run.Update, apitype.RenewUpdateLeaseRequest) (any, error) {
+		return apitype.RenewUpdateLeaseResponse{Token: s.caller.Token}, nil
+	})
+	routeUpdate(s, "POST", "/complete", func(r *http.Request, u *run.Update, request apitype.CompleteUpdateRequest) (any, error) {
+		return nil, u.Complete(r.Context(), request.Status)
+	})
+}
+
+type journalBatch struct {
+	Entries []*journal.Entry `json:"entries"`
+}
+
+func routeUpdate[Request any](s *server, method, path string, handle func(*http.Request, *run.Update, Request) (any, error)) {
+	s.routeStack(method, "/update/{update}"+path, func(r *http.Request, _ records.Stack) (any, error) {
+		u, err := s.session.Update(r.PathValue("update"))
+		if err != nil {
+			return nil, err
+		}
+		request, err := decode[Request](r)
+		if err != nil {
+			// The CLI ignores the reply to some entries, so the update has to remember the loss.
+			u.Abort(err)
+			return nil, err
+		}
+		return handle(r, u, request)
+	})
+}
+
+func (s *server) begin(r *http.Request, stack records.Stack) (any, error) {
+	request, err := decode[apitype.BeginUpdateRequest](r)
+	if err != nil {
+		return nil, err
+	}
+	tags, err := s.session.Stack(r.Context(), stack)
+	if err != nil {
+		return nil, err
+	}
+	u, base, err := s.session.Begin(r.Context(), stack, request)
+	if err != nil {
+		return nil, err
+	}
+	deployment, err := base.Deployment()
+	return apitype.BeginUpdateResponse{
+		StartUpdateResponse:   apitype.StartUpdateResponse{Version: 1, Token: s.caller.Token, JournalVersion: u.JournalVersion},
+		UpdateProgramResponse: apitype.UpdateProgramResponse{UpdateID: u.ID},
+		Deployment:            &deployment,
+		Stack:                 describeStack(stack, tags),
+	}, err
+}

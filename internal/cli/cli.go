@@ -1,0 +1,139 @@
+// Package cli is plunge's commands.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/refusal"
+)
+
+// version is stamped by a release build.
+var version string
+
+// exitFailure is the code for an error that is neither the command's own nor a refusal.
+const exitFailure = 1
+
+// Main runs whatever args[0] names: plunge, or a stub.
+func Main(ctx context.Context, args []string) agent.Exit {
+	exit, err := dispatch(ctx, filepath.Base(args[0]), args[1:])
+	if err == nil {
+		return exit
+	}
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		say("%v", refused)
+		return agent.Exit{Code: refused.ExitCode()}
+	}
+	say("error: %v", err)
+	if exit.Code == 0 {
+		exit.Code = exitFailure
+	}
+	return exit
+}
+
+func dispatch(ctx context.Context, name string, args []string) (exit agent.Exit, err error) {
+	if strings.HasPrefix(name, agent.ProviderPrefix) {
+		return agent.RunProviderStub(ctx)
+	}
+	if err := agent.LiftOverlay(); err != nil {
+		return exit, err
+	}
+	if name == "pulumi" {
+		return runStub(ctx, args)
+	}
+	root := newRoot(&exit)
+	root.SetArgs(expandShortForm(root, args))
+	err = root.ExecuteContext(ctx)
+	return exit, err
+}
+
+// say speaks on stderr, which leaves stdout to the command.
+func say(format string, args ...any) { fmt.Fprintf(os.Stderr, "plunge: "+format+"\n", args...) }
+
+func newRoot(exit *agent.Exit) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "plunge",
+		Short: "Run stock Pulumi with a record for each resource, markers on live objects, and vetted deletes",
+		Long: `plunge runs the stock Pulumi CLI. It keeps one record for each resource in your own store,
+marks each live object with its owner, and checks that marker before any delete.
+
+Any Pulumi command is a short form: "plunge up" is "plunge run -- pulumi up".
+For the flags of one, ask it: "plunge up --help".`,
+		Example: `  plunge stack init dev
+  plunge up
+  plunge --backend plunge+file:///srv/state stack ls
+  plunge run -- ./deploy.sh`,
+		Version:       buildVersion(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	backend := root.PersistentFlags().String("backend", "", "the store's `URL`, such as plunge+file:///srv/state (or PLUNGE_BACKEND_URL)")
+	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+		if *backend == "" {
+			return nil
+		}
+		return os.Setenv(backendVariable, *backend)
+	}
+	root.AddCommand(newRunCommand(exit), newLoginCommand(), newLogoutCommand(), &cobra.Command{
+		Use:   "version",
+		Short: "Print plunge's version",
+		Args:  cobra.NoArgs,
+		Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), root.Version) },
+	})
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	return root
+}
+
+// expandShortForm turns a Pulumi command into a `run` of it. plunge's own flags may stand anywhere in it.
+func expandShortForm(root *cobra.Command, args []string) []string {
+	var ours, theirs []string
+	for i := 0; i < len(args); i++ {
+		name, _, hasValue := strings.Cut(strings.TrimPrefix(args[i], "--"), "=")
+		flag := root.PersistentFlags().Lookup(name)
+		switch {
+		case args[i] == "--":
+			theirs, i = append(theirs, args[i:]...), len(args)
+		case flag == nil || !strings.HasPrefix(args[i], "--"):
+			theirs = append(theirs, args[i])
+		case hasValue || flag.NoOptDefVal != "":
+			ours = append(ours, args[i])
+		case i+1 == len(args):
+			return args[i:] // cobra says that the value is missing
+		default:
+			ours, i = append(ours, args[i], args[i+1]), i+1
+		}
+	}
+	isOurs := func(word string) bool {
+		return word == "" || strings.HasPrefix(word, cobra.ShellCompRequestCmd) ||
+			slices.ContainsFunc(root.Commands(), func(cmd *cobra.Command) bool { return cmd.Name() == word })
+	}
+	invocation := agent.Parse(theirs)
+	if command := invocation.Word(0); isOurs(command) && (command != "help" || isOurs(invocation.Word(1))) {
+		return args
+	}
+	return slices.Concat([]string{"run"}, ours, []string{"--", "pulumi"}, theirs)
+}
+
+func buildVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
+		return info.Main.Version
+	}
+	return "v0.0.0-dev"
+}

@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/user"
+	"strconv"
+	"strings"
+
+	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/storeurl"
+)
+
+// process is what one plunge process has found out about its command.
+type process struct {
+	pulumi     agent.Pulumi
+	invocation agent.Invocation
+	project    agent.Project
+	choice     storeChoice
+	settings   run.Settings
+	refresh    bool
+
+	scratch *agent.Scratch
+	signals *agent.Signals
+}
+
+func newProcess(ctx context.Context, invocation agent.Invocation, isScript bool) (*process, error) {
+	p := &process{invocation: invocation}
+	var err error
+	if p.pulumi, err = agent.FindPulumi(ctx); err != nil || !isScript && invocation.NeedsNoBackend() {
+		return p, err
+	}
+	if p.project, err = invocation.FindProject(); err != nil {
+		return nil, err
+	}
+	markers, markersErr := boolVariable("PLUNGE_MARKERS", true)
+	raw, rawErr := boolVariable("PLUNGE_RAW_MARKERS", false)
+	p.settings = run.Settings{
+		NoMarkers: !markers, RawMarkers: raw,
+		RecordOwned: strings.Fields(strings.ReplaceAll(os.Getenv("PLUNGE_RECORD_OWNED"), ",", " ")),
+	}
+	p.refresh, err = boolVariable("PLUNGE_REFRESH", true)
+	return p, errors.Join(markersErr, rawErr, err)
+}
+
+func boolVariable(name string, unset bool) (bool, error) {
+	text := strings.TrimSpace(os.Getenv(name))
+	if text == "" {
+		return unset, nil
+	}
+	value, err := strconv.ParseBool(strings.ToLower(text))
+	if err != nil {
+		return false, fmt.Errorf("%s is %q; set it to true or false", name, text)
+	}
+	return value, nil
+}
+
+func (p *process) runPulumi(ctx context.Context) (agent.Exit, error) {
+	switch {
+	case p.invocation.Is("whoami"):
+		return agent.Exit{}, p.whoami()
+	case p.invocation.Is("login"):
+		return agent.Exit{}, p.answerLogin()
+	case p.invocation.Is("logout"):
+		// The user's own Pulumi login is not this job's to end.
+		fmt.Println("Logged out of", p.choice.url)
+		return agent.Exit{}, nil
+	}
+	if err := p.invocation.CheckAllowed(); err != nil {
+		return agent.Exit{}, err
+	}
+	selections, err := selectionsFolder(p.choice.url)
+	if err != nil {
+		return agent.Exit{}, err
+	}
+	exit, outcome, err := agent.Job{
+		Pulumi: p.pulumi, Invocation: p.invocation, Project: p.project,
+		Store: p.choice.url.WithOptions(), User: userName(), Selections: selections,
+		Settings: p.settings, Refresh: p.refresh, Scratch: p.scratch, Signals: p.signals,
+		Connect: func(ctx context.Context) (io.ReadWriteCloser, error) {
+			return link.Connect(ctx, os.Getenv(hostVariable), os.Getenv(tokenVariable))
+		},
+	}.Run(ctx)
+	if err != nil {
+		return exit, err
+	}
+	return exit, report(outcome)
+}
+
+// report prints the warnings, and returns what is to decide the exit code.
+func report(outcome run.Outcome) error {
+	for _, warning := range outcome.Warnings {
+		say("warning: %s", warning)
+	}
+	switch {
+	case outcome.Refusal != nil && outcome.Failure != "":
+		say("error: %s", outcome.Failure)
+		return outcome.Refusal
+	case outcome.Refusal != nil:
+		return outcome.Refusal
+	case outcome.Failure != "":
+		return errors.New(outcome.Failure)
+	}
+	return nil
+}
+
+func userName() string {
+	if current, err := user.Current(); err == nil && current.Username != "" {
+		return current.Username
+	}
+	return "uid-" + strconv.Itoa(os.Getuid())
+}
+
+// whoami is answered here, since the CLI knows the store only by a loopback address.
+func (p *process) whoami() error {
+	if _, err := p.choice.url.Open(); err != nil {
+		return err
+	}
+	switch {
+	case p.invocation.Switch("json", "j") || p.invocation.Value("output", "") == "json":
+		encoder := json.NewEncoder(os.Stdout)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(struct {
+			User string `json:"user"`
+			URL  string `json:"url"`
+		}{userName(), p.choice.url.String()})
+	case p.invocation.Switch("verbose", "v"):
+		fmt.Printf("User: %s\nOrganizations: \nBackend URL: %s\nBackend from: %s\n", userName(), p.choice.url, p.choice.source)
+	default:
+		fmt.Println(userName())
+	}
+	return nil
+}
+
+// answerLogin lets a script's `pulumi login` succeed if it is for the store that is in use.
+func (p *process) answerLogin() error {
+	target := p.invocation.Word(1)
+	if url := p.invocation.Value("cloud-url", "c"); url != "" {
+		target = url
+	}
+	if p.invocation.Switch("local", "l") {
+		target = "file://~"
+	}
+	if target != "" && !p.choice.url.Matches(target, p.project.WorkDir) {
+		return refusal.New(refusal.BackendMismatch, "`pulumi login %s` names another backend than this run's store, %s",
+			storeurl.Redact(target), p.choice.url).
+			WithFix("%s", wayOver(target))
+	}
+	if _, err := p.choice.url.Open(); err != nil {
+		return err
+	}
+	fmt.Printf("Logged in to %s as %s\n", p.choice.url, userName())
+	return nil
+}

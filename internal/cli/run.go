@@ -1,0 +1,191 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/host"
+	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/storeurl"
+	"github.com/plunge-iac/plunge/stores"
+)
+
+// These two lead a job's stubs to its host.
+const (
+	hostVariable  = "PULUMI_PROVIDER_PROXY"
+	tokenVariable = "PLUNGE_TOKEN"
+)
+
+// The exit codes that a shell gives a command which it cannot start.
+const (
+	exitCannotRun = 126
+	exitNotFound  = 127
+)
+
+func newRunCommand(exit *agent.Exit) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- <command> [args...]",
+		Short: "Run pulumi, a script or an Automation API program under plunge",
+		Long: `Run a command with plunge's "pulumi" first on its PATH. Each Pulumi process that it starts
+keeps its state in the store, and has its objects marked and its deletes vetted.
+
+The exit code is the command's own, or 41 for a conflict that a rerun may clear, or 42 for
+any other refusal.`,
+		Example: `  plunge run -- pulumi up --yes
+  plunge run -- ./deploy.sh production
+  plunge run --backend plunge+file:///srv/state -- node automation.js`,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if len(args) == 0 {
+				return errors.New("there is no command to run; try: plunge run -- pulumi up")
+			}
+			*exit, err = runCommand(cmd.Context(), args)
+			return err
+		},
+	}
+	cmd.Flags().SetInterspersed(false)
+	return cmd
+}
+
+func runCommand(ctx context.Context, args []string) (agent.Exit, error) {
+	isPulumi := filepath.Base(args[0]) == "pulumi"
+	var invocation agent.Invocation
+	if isPulumi {
+		invocation = agent.Parse(args[1:])
+	}
+	if isPulumi && args[0] != "pulumi" {
+		if err := putFirstOnPath(args[0]); err != nil {
+			return agent.Exit{Code: exitNotFound}, err
+		}
+	}
+	p, err := newProcess(ctx, invocation, !isPulumi)
+	if err != nil {
+		return agent.Exit{}, err
+	}
+	if isPulumi && invocation.NeedsNoBackend() {
+		return agent.Exit{}, p.pulumi.Exec(invocation.Args)
+	}
+	if err := p.chooseStore(); err != nil {
+		return agent.Exit{}, err
+	}
+	return p.withHost(ctx, func(ctx context.Context) (agent.Exit, error) {
+		if isPulumi {
+			return p.runPulumi(ctx)
+		}
+		return p.runScript(args)
+	})
+}
+
+// putFirstOnPath makes a CLI that was named by its path the one that plunge finds.
+func putFirstOnPath(pulumi string) error {
+	found, err := exec.LookPath(pulumi)
+	if err == nil {
+		found, err = filepath.Abs(found)
+	}
+	if err != nil {
+		return err
+	}
+	return os.Setenv("PATH", filepath.Dir(found)+string(filepath.ListSeparator)+os.Getenv("PATH"))
+}
+
+// runStub is plunge under the name `pulumi`, started by a script.
+func runStub(ctx context.Context, args []string) (agent.Exit, error) {
+	p, err := newProcess(ctx, agent.Parse(args), false)
+	if err != nil {
+		return agent.Exit{}, err
+	}
+	if p.invocation.NeedsNoBackend() {
+		return agent.Exit{}, p.pulumi.Exec(args)
+	}
+	if other := p.turnedToBackend(); other != "" {
+		say("this pulumi is pointed at %s, so it runs without plunge", storeurl.Redact(other))
+		return agent.Exit{}, p.pulumi.Exec(args)
+	}
+	if p.choice, err = chooseStore(p.project); err != nil {
+		return agent.Exit{}, err
+	}
+	return p.withHost(ctx, p.runPulumi)
+}
+
+// withHost runs a job. Unless the environment names a host, this process is the host.
+func (p *process) withHost(ctx context.Context, job func(context.Context) (agent.Exit, error)) (exit agent.Exit, err error) {
+	p.signals = agent.CatchSignals()
+	if p.scratch, err = agent.NewScratch(); err != nil {
+		return exit, err
+	}
+	defer func() {
+		if err := p.scratch.Close(); err != nil {
+			say("warning: %v", err)
+		}
+	}()
+	if err := agent.PutStubOnPath(p.scratch); err != nil {
+		return exit, err
+	}
+	if os.Getenv(hostVariable) != "" {
+		return job(ctx)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	h := host.New(openStore)
+	if err := serveHost(ctx, h); err != nil {
+		return exit, err
+	}
+	exit, err = job(ctx)
+
+	// A script may leave a Pulumi behind, which needs its host to the end. A signal that was meant for
+	// this process, and ended the script, is then meant for that Pulumi.
+	if exit.Signal != 0 && exit.Signal == p.signals.Forwarded {
+		h.Signal(ctx, int(exit.Signal))
+	}
+	idle := make(chan struct{})
+	go func() {
+		h.Wait()
+		close(idle)
+	}()
+	p.signals.Relay(idle, func(sig syscall.Signal) { h.Signal(ctx, int(sig)) })
+	return exit, err
+}
+
+func openStore(url string) (stores.Store, error) {
+	parsed, err := storeurl.Parse(url, "/")
+	if err != nil {
+		return nil, err
+	}
+	return parsed.Open()
+}
+
+func serveHost(ctx context.Context, h *host.Host) error {
+	listener, err := agent.Listen(ctx)
+	if err != nil {
+		return err
+	}
+	token := rand.Text()
+	server := &http.Server{
+		Handler:           link.Acceptor(token, func(conn io.ReadWriteCloser) { h.Serve(ctx, conn) }),
+		ReadHeaderTimeout: time.Minute,
+	}
+	go func() { _ = server.Serve(listener) }()
+	return errors.Join(os.Setenv(hostVariable, listener.Addr().String()), os.Setenv(tokenVariable, token))
+}
+
+func (p *process) runScript(args []string) (agent.Exit, error) {
+	exit, err := p.signals.Run(exec.Command(args[0], args[1:]...))
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist) {
+		return agent.Exit{Code: exitNotFound}, fmt.Errorf("there is no command %q", args[0])
+	}
+	if err != nil {
+		exit.Code = exitCannotRun
+	}
+	return exit, err
+}

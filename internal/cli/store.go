@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/storeurl"
+)
+
+const (
+	backendVariable       = "PLUNGE_BACKEND_URL"
+	pulumiBackendVariable = "PULUMI_BACKEND_URL"
+	// overriddenVariable lists, a line each, the other backends that were named where a job started.
+	overriddenVariable = "PLUNGE_INTERNAL_OVERRIDDEN"
+)
+
+// storeChoice is the store in use, and what named it.
+type storeChoice struct {
+	url    storeurl.URL
+	source string
+	// overridden are the other backends that are named here, and that the choice takes the place of.
+	overridden []namedBackend
+}
+
+type namedBackend struct{ url, source string }
+
+// pulumiBackends lists the backends that stock Pulumi would look for, in its order.
+func pulumiBackends(project agent.Project) []namedBackend {
+	named := []namedBackend{
+		{strings.TrimSpace(os.Getenv(pulumiBackendVariable)), pulumiBackendVariable},
+		{strings.TrimSpace(project.Backend()), project.Path},
+	}
+	return slices.DeleteFunc(named, func(backend namedBackend) bool { return backend.url == "" })
+}
+
+// namedStore finds the store that a flag, a variable or the project names.
+func namedStore(project agent.Project) (namedBackend, bool) {
+	if url := strings.TrimSpace(os.Getenv(backendVariable)); url != "" {
+		return namedBackend{url, "--backend or " + backendVariable}, true
+	}
+	backends := pulumiBackends(project)
+	i := slices.IndexFunc(backends, func(backend namedBackend) bool { return storeurl.IsPlunge(backend.url) })
+	if i < 0 {
+		return namedBackend{}, false
+	}
+	return backends[i], true
+}
+
+// chooseStore picks the store. It refuses to let a login or the default stand in for another backend
+// that is named here: the stack would look empty, and `up` would create everything again.
+func chooseStore(project agent.Project) (choice storeChoice, err error) {
+	named, isNamed := namedStore(project)
+	if !isNamed {
+		if named, err = fallbackStore(); err != nil {
+			return choice, err
+		}
+	}
+	choice.source = named.source
+	if choice.url, err = storeurl.Parse(named.url, project.WorkDir); err != nil {
+		return choice, fmt.Errorf("%w (from %s)", err, named.source)
+	}
+	for _, backend := range pulumiBackends(project) {
+		if choice.url.Matches(backend.url, project.WorkDir) {
+			// As under stock, the variable hides the project's setting.
+			break
+		}
+		if !isNamed {
+			return choice, refusal.New(refusal.BackendMismatch, "%s names the backend %s, and plunge would use %s in its place",
+				backend.source, storeurl.Redact(backend.url), choice.url).WithFix("%s", wayOver(backend.url))
+		}
+		choice.overridden = append(choice.overridden, backend)
+	}
+	return choice, nil
+}
+
+func wayOver(backend string) string {
+	keep := "To keep the stack where it is, run stock Pulumi."
+	if inner := strings.TrimPrefix(backend, storeurl.Prefix); strings.HasPrefix(inner, "file://") {
+		return keep + "\nTo use that place as plunge's store, pass: --backend " + refusal.Command(storeurl.Prefix+inner)
+	}
+	return keep + "\nTo move it, run `pulumi stack export --file state.json`; then, with --backend plunge+file:///path/to/store,\n" +
+		"`plunge stack init` and `plunge stack import --file state.json`."
+}
+
+// chooseStore makes the choice where a job starts, and leaves in the environment what its stubs need
+// to make the same one from another directory.
+func (p *process) chooseStore() (err error) {
+	if p.choice, err = chooseStore(p.project); err != nil {
+		return err
+	}
+	var overridden []string
+	for _, backend := range p.choice.overridden {
+		say("using %s (from %s), and not %s (from %s)", p.choice.url, p.choice.source, storeurl.Redact(backend.url), backend.source)
+		overridden = append(overridden, backend.url)
+	}
+	errs := []error{os.Setenv(overriddenVariable, strings.Join(overridden, "\n"))}
+	if os.Getenv(backendVariable) != "" {
+		errs = append(errs, os.Setenv(backendVariable, p.choice.url.WithOptions()))
+	}
+	return errors.Join(errs...)
+}
+
+// turnedToBackend returns the backend, other than a plunge store, that a script has pointed this CLI at.
+func (p *process) turnedToBackend() string {
+	backends := pulumiBackends(p.project)
+	if len(backends) == 0 || storeurl.IsPlunge(backends[0].url) ||
+		slices.Contains(strings.Split(os.Getenv(overriddenVariable), "\n"), backends[0].url) {
+		return ""
+	}
+	if choice, _ := chooseStore(p.project); choice.url.Matches(backends[0].url, p.project.WorkDir) {
+		return ""
+	}
+	return backends[0].url
+}
+
+// plungeHome holds the login, the selected stacks and the default store.
+func plungeHome() (string, error) {
+	if dir := os.Getenv("PLUNGE_HOME"); dir != "" {
+		return filepath.Abs(dir)
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("%w; set PLUNGE_HOME", err)
+	}
+	return filepath.Join(home, ".plunge"), nil
+}
+
+func loginFile() (string, error) {
+	home, err := plungeHome()
+	return filepath.Join(home, "login"), err
+}
+
+func fallbackStore() (namedBackend, error) {
+	path, err := loginFile()
+	if err != nil {
+		return namedBackend{}, err
+	}
+	url, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return namedBackend{storeurl.ForDirectory(filepath.Join(filepath.Dir(path), "store")).WithOptions(), "the default"}, nil
+	}
+	return namedBackend{string(url), "plunge login"}, err
+}
+
+func selectionsFolder(store storeurl.URL) (string, error) {
+	home, err := plungeHome()
+	sum := sha256.Sum256([]byte(store.String()))
+	return filepath.Join(home, "workspaces", hex.EncodeToString(sum[:8])), err
+}

@@ -1,0 +1,166 @@
+// Package host joins the backend shim and the provider proxy to the jobs that connect to it.
+// It holds the stores, and needs nothing of a job's but its link.
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/plunge-iac/plunge/internal/backend"
+	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/records"
+	"github.com/plunge-iac/plunge/stores"
+)
+
+// Host serves any number of links at once.
+type Host struct {
+	open func(url string) (stores.Store, error)
+
+	mu        sync.Mutex
+	idle      *sync.Cond
+	links     map[*link.Link]bool
+	histories map[string]*run.History
+}
+
+// New returns a host that opens the store which each job names.
+func New(open func(url string) (stores.Store, error)) *Host {
+	h := &Host{open: open, links: map[*link.Link]bool{}, histories: map[string]*run.History{}}
+	h.idle = sync.NewCond(&h.mu)
+	return h
+}
+
+// Serve serves one CLI process's link, until the job closes it.
+func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser) {
+	l, err := link.New(conn, false)
+	if err != nil {
+		_ = conn.Close()
+		return
+	}
+	defer l.Close()
+	h.mu.Lock()
+	h.links[l] = true
+	h.mu.Unlock()
+	defer func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		delete(h.links, l)
+		h.idle.Broadcast()
+	}()
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	j := &job{host: h, link: l, requests: link.NewListener()}
+	defer j.requests.Close()
+	link.Hello.Handle(l, func(_ context.Context, greeting link.Greeting) (link.None, error) {
+		return link.None{}, j.greet(ctx, greeting)
+	})
+	link.Backend.HandleTunnel(l, func(context.Context, link.None) (link.None, func(net.Conn), error) {
+		if j.session.Load() == nil {
+			return link.None{}, nil, errNoHello
+		}
+		return link.None{}, j.requests.Hand, nil
+	})
+	link.Engine.HandleTunnel(l, func(_ context.Context, plugin link.Plugin) (link.None, func(net.Conn), error) {
+		if j.session.Load() == nil {
+			return link.None{}, nil, errNoHello
+		}
+		return link.None{}, func(engine net.Conn) { j.serveEngine(ctx, plugin, engine) }, nil
+	})
+	link.Finish.Handle(l, func(context.Context, link.None) (run.Outcome, error) { return j.finish(ctx), nil })
+	l.Serve(ctx)
+	j.finish(ctx)
+}
+
+// Wait returns when no link is open.
+func (h *Host) Wait() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for len(h.links) > 0 {
+		h.idle.Wait()
+	}
+}
+
+// Signal has each job pass a signal on to its CLI.
+func (h *Host) Signal(ctx context.Context, signal int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for l := range h.links {
+		// A job that does not answer is ending already.
+		go func() { _, _ = link.Signal.Call(ctx, l, signal) }()
+	}
+}
+
+func (h *Host) history(store string) *run.History {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.histories[store] == nil {
+		h.histories[store] = &run.History{}
+	}
+	return h.histories[store]
+}
+
+var errNoHello = errors.New("the job has not said hello")
+
+// job is the host's view of one link. It implements [run.Agent].
+type job struct {
+	host     *Host
+	link     *link.Link
+	requests *link.Listener
+	session  atomic.Pointer[run.Session]
+
+	mu sync.Mutex
+	// instances are those that an engine's next connection may be for.
+	instances []*instance
+}
+
+func (j *job) greet(ctx context.Context, greeting link.Greeting) error {
+	if greeting.Protocol != link.Protocol {
+		return fmt.Errorf("the job speaks protocol %d, and its plunge host %d; run one version on both sides", greeting.Protocol, link.Protocol)
+	}
+	store, err := j.host.open(greeting.Store)
+	if err != nil {
+		return err
+	}
+	session := run.NewSession(diy.New(store), j, greeting.Settings, j.host.history(greeting.Store))
+	if !j.session.CompareAndSwap(nil, session) {
+		return errors.New("the job has said hello twice")
+	}
+	server := &http.Server{
+		Handler:           backend.NewHandler(session, backend.Caller{User: greeting.User, Token: greeting.Token}),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: time.Hour,
+	}
+	go func() { _ = server.Serve(j.requests) }()
+	return nil
+}
+
+func (j *job) finish(ctx context.Context) run.Outcome {
+	if session := j.session.Load(); session != nil {
+		return session.Close(ctx)
+	}
+	return run.Outcome{}
+}
+
+func (j *job) StackOpened(ctx context.Context, stack records.Stack, secrets apitype.SecretsProvidersV1) error {
+	_, err := link.StackOpened.Call(ctx, j.link, link.StackSecrets{Stack: stack, Secrets: secrets})
+	return err
+}
+
+func (j *job) NewSecrets(ctx context.Context, stack records.Stack) (apitype.SecretsProvidersV1, error) {
+	return link.NewSecrets.Call(ctx, j.link, stack)
+}
+
+func (j *job) Decrypt(ctx context.Context, secrets apitype.SecretsProvidersV1, ciphertext string) (string, error) {
+	return link.Decrypt.Call(ctx, j.link, link.Secret{Secrets: secrets, Ciphertext: ciphertext})
+}

@@ -1,0 +1,123 @@
+package link
+
+import (
+	"context"
+	"crypto/subtle"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// Path is the route on which a host takes links.
+	Path    = "/plunge/link"
+	upgrade = "plunge-link"
+)
+
+var longAgo = time.Unix(1, 0)
+
+// Authorized reports whether a request carries the token, under any scheme. The CLI uses two.
+func Authorized(r *http.Request, token string) bool {
+	_, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return token != "" && subtle.ConstantTimeCompare([]byte(given), []byte(token)) == 1
+}
+
+// Connect opens a job's connection to the host at address.
+func Connect(ctx context.Context, address, token string) (io.ReadWriteCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+Path, nil)
+	if err != nil {
+		return nil, fmt.Errorf("the plunge host's address %q: %w", address, err)
+	}
+	request.Header.Set("Authorization", "Bearer "+token)
+	request.Header.Set("Connection", "Upgrade")
+	request.Header.Set("Upgrade", upgrade)
+	// A transport of our own, so that no proxy in the environment gets the token.
+	response, err := new(http.Transport).RoundTrip(request)
+	if err != nil {
+		return nil, fmt.Errorf("reach the plunge host at %s: %w", address, err)
+	}
+	conn, ok := response.Body.(io.ReadWriteCloser)
+	if response.StatusCode != http.StatusSwitchingProtocols || !ok {
+		_ = response.Body.Close()
+		return nil, fmt.Errorf("the plunge host at %s answered %s", address, response.Status)
+	}
+	return conn, nil
+}
+
+// Acceptor handles [Path]: it gives serve the connection of each job that has the token.
+func Acceptor(token string, serve func(io.ReadWriteCloser)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !Authorized(r, token) {
+			http.Error(w, "this needs the plunge host's token", http.StatusUnauthorized)
+			return
+		}
+		if r.URL.Path != Path || r.Header.Get("Upgrade") != upgrade {
+			http.NotFound(w, r)
+			return
+		}
+		w.Header().Set("Connection", "Upgrade")
+		w.Header().Set("Upgrade", upgrade)
+		w.WriteHeader(http.StatusSwitchingProtocols)
+		// The job sends nothing until it has the reply, so the server has buffered none of its bytes.
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			serve(conn)
+		}
+	})
+}
+
+// Splice copies both ways until either side ends, and closes both.
+func Splice(a, b net.Conn) {
+	var wg sync.WaitGroup
+	for _, pair := range [][2]net.Conn{{a, b}, {b, a}} {
+		wg.Go(func() {
+			_, _ = io.Copy(pair[0], pair[1])
+			for _, conn := range pair {
+				// A stream's Close ends only its writes.
+				_ = conn.SetReadDeadline(longAgo)
+				_ = conn.Close()
+			}
+		})
+	}
+	wg.Wait()
+}
+
+// Listener gives a server the tunnels that are handed to it.
+type Listener struct {
+	conns  chan net.Conn
+	closed chan struct{}
+	once   sync.Once
+}
+
+// NewListener returns a listener with no connections yet.
+func NewListener() *Listener {
+	return &Listener{conns: make(chan net.Conn), closed: make(chan struct{})}
+}
+
+// Hand waits for the server to accept conn, or closes it if the listener is closed.
+func (l *Listener) Hand(conn net.Conn) {
+	select {
+	case l.conns <- conn:
+	case <-l.closed:
+		_ = conn.Close()
+	}
+}
+
+func (l *Listener) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.conns:
+		return conn, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *Listener) Close() error {
+	l.once.Do(func() { close(l.closed) })
+	return nil
+}
+
+func (l *Listener) Addr() net.Addr { return &net.UnixAddr{Name: upgrade, Net: upgrade} }

@@ -1,0 +1,187 @@
+// Package link is the one connection between a job's agent and the host. The job opens it, and then
+// either side opens streams on it: typed calls, some of which go on as a tunnel for bytes.
+// When it closes, the runs of its CLI process have ended.
+package link
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"math"
+	"net"
+
+	"github.com/hashicorp/yamux"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+)
+
+// Link is one end of the connection.
+type Link struct {
+	session  *yamux.Session
+	handlers map[string]func(context.Context, net.Conn, json.RawMessage)
+}
+
+// New wraps a connection. Exactly one end is the job's.
+func New(conn io.ReadWriteCloser, job bool) (*Link, error) {
+	config := yamux.DefaultConfig()
+	// A job that is suspended with Ctrl-Z is not dead, so nothing here times out.
+	config.EnableKeepAlive = false
+	config.ConnectionWriteTimeout = math.MaxInt64
+	config.StreamOpenTimeout, config.StreamCloseTimeout = 0, 0
+	config.MaxStreamWindowSize = 4 << 20
+	config.LogOutput, config.Logger = nil, log.New(io.Discard, "", 0)
+	start := yamux.Server
+	if job {
+		start = yamux.Client
+	}
+	session, err := start(conn, config)
+	return &Link{session: session, handlers: map[string]func(context.Context, net.Conn, json.RawMessage){}}, err
+}
+
+// Close ends the connection and all its streams.
+func (l *Link) Close() error { return l.session.Close() }
+
+// Serve answers the other end's calls until the connection closes. Add the handlers first.
+func (l *Link) Serve(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for {
+		stream, err := l.session.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			var call request[json.RawMessage]
+			if err := readFrame(stream, &call); err != nil {
+				_ = stream.Close()
+			} else if handle, ok := l.handlers[call.Method]; ok {
+				handle(ctx, stream, call.Argument)
+			} else {
+				_ = writeFrame(stream, reply[None]{Error: "the other plunge does not know " + call.Method + "; run one version on both sides"})
+				_ = stream.Close()
+			}
+		}()
+	}
+}
+
+// None is the argument or the result of a method that has none.
+type None struct{}
+
+// Method is a call that one end makes and the other handles.
+type Method[Argument, Result any] string
+
+type request[Argument any] struct {
+	Method   string   `json:"method"`
+	Argument Argument `json:"argument"`
+}
+
+type reply[Result any] struct {
+	Result  Result         `json:"result"`
+	Error   string         `json:"error,omitempty"`
+	Refusal *refusal.Error `json:"refusal,omitempty"`
+}
+
+// Handle answers the method.
+func (m Method[Argument, Result]) Handle(l *Link, handle func(context.Context, Argument) (Result, error)) {
+	m.HandleTunnel(l, func(ctx context.Context, argument Argument) (Result, func(net.Conn), error) {
+		result, err := handle(ctx, argument)
+		return result, nil, err
+	})
+}
+
+// HandleTunnel answers the method, and then gives the stream to the function that handle returns,
+// which closes it.
+func (m Method[Argument, Result]) HandleTunnel(l *Link, handle func(context.Context, Argument) (Result, func(net.Conn), error)) {
+	l.handlers[string(m)] = func(ctx context.Context, stream net.Conn, encoded json.RawMessage) {
+		var argument Argument
+		var answer reply[Result]
+		var tunnel func(net.Conn)
+		err := json.Unmarshal(encoded, &argument)
+		if err == nil {
+			answer.Result, tunnel, err = handle(ctx, argument)
+		}
+		if err != nil {
+			answer.Error = err.Error()
+			answer.Refusal, _ = errors.AsType[*refusal.Error](err)
+		}
+		// If the write fails the stream is dead, which the tunnel finds out by itself.
+		_ = writeFrame(stream, answer)
+		if tunnel == nil {
+			_ = stream.Close()
+			return
+		}
+		tunnel(stream)
+	}
+}
+
+// Call calls the method.
+func (m Method[Argument, Result]) Call(ctx context.Context, l *Link, argument Argument) (Result, error) {
+	result, stream, err := m.Tunnel(ctx, l, argument)
+	if err == nil {
+		_ = stream.Close()
+	}
+	return result, err
+}
+
+// Tunnel calls the method, and returns its stream too. ctx covers only the call.
+func (m Method[Argument, Result]) Tunnel(ctx context.Context, l *Link, argument Argument) (Result, net.Conn, error) {
+	var answer reply[Result]
+	stream, err := l.session.Open()
+	if err != nil {
+		return answer.Result, nil, lost(err)
+	}
+	stop := context.AfterFunc(ctx, func() { _ = stream.SetDeadline(longAgo) })
+	if err = writeFrame(stream, request[Argument]{string(m), argument}); err == nil {
+		err = readFrame(stream, &answer)
+	}
+	switch {
+	case !stop():
+		err = ctx.Err()
+	case err != nil:
+		err = lost(err)
+	case answer.Refusal != nil:
+		err = answer.Refusal
+	case answer.Error != "":
+		err = errors.New(answer.Error)
+	default:
+		return answer.Result, stream, nil
+	}
+	_ = stream.Close()
+	return answer.Result, nil, err
+}
+
+func lost(err error) error {
+	return fmt.Errorf("the connection between the job and its plunge host was lost: %w", err)
+}
+
+// maxFrame is well above the largest frame, which is one secret.
+const maxFrame = 512 << 20
+
+// A frame is JSON after its length, so that a reader takes none of the tunnel's bytes.
+func writeFrame(w io.Writer, value any) error {
+	body, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(append(binary.BigEndian.AppendUint64(nil, uint64(len(body))), body...))
+	return err
+}
+
+func readFrame(r io.Reader, value any) error {
+	var length uint64
+	if err := binary.Read(r, binary.BigEndian, &length); err != nil {
+		return err
+	}
+	if length > maxFrame {
+		return fmt.Errorf("a frame of %d bytes is too large", length)
+	}
+	body, err := io.ReadAll(io.LimitReader(r, int64(length)))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(body, value)
+}

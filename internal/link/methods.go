@@ -1,0 +1,85 @@
+package link
+
+import (
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// Protocol changes when a job and a host of different releases could no longer work together.
+const Protocol = 1
+
+// What the job asks of the host.
+const (
+	// Hello comes first.
+	Hello Method[Greeting, None] = "hello"
+	// Backend tunnels one HTTP connection of the CLI's.
+	Backend Method[None, None] = "backend"
+	// Engine tunnels one gRPC connection that the engine has made to a provider.
+	Engine Method[Plugin, None] = "engine"
+	// Finish comes last, when the CLI has ended.
+	Finish Method[None, run.Outcome] = "finish"
+)
+
+// What the host asks of the job.
+const (
+	// Dial tunnels a connection to a provider's process.
+	Dial Method[Process, None] = "dial"
+	// Start starts a provider's process, which lasts until the stream closes.
+	Start       Method[Launch, Started]                           = "start"
+	StackOpened Method[StackSecrets, None]                        = "stack-opened"
+	NewSecrets  Method[records.Stack, apitype.SecretsProvidersV1] = "new-secrets"
+	Decrypt     Method[Secret, string]                            = "decrypt"
+	// Signal passes on a signal that was meant for a script which has ended.
+	Signal Method[int, None] = "signal"
+)
+
+// Greeting opens a session.
+type Greeting struct {
+	Protocol int          `json:"protocol"`
+	Store    string       `json:"store"`
+	User     string       `json:"user"`
+	Token    string       `json:"token"`
+	Settings run.Settings `json:"settings"`
+}
+
+// Process is the job's number for a provider's process.
+type Process int
+
+// Plugin is a way to run a provider.
+type Plugin struct {
+	// ID is the job's number for it.
+	ID   int    `json:"id"`
+	Path string `json:"path"`
+	// Process is the one that the engine has started through a stub. If it is zero, the engine
+	// attaches instead, and each of its instances needs a process from [Start].
+	Process Process `json:"process,omitempty"`
+	// Version is set if the engine, left to itself, would use the plugin for that version only.
+	Version string `json:"version,omitempty"`
+}
+
+// Launch asks for a process of a plugin.
+type Launch struct {
+	Plugin int `json:"plugin"`
+	// Engine is the address that the provider is given. If it is empty, the job stands in for the engine.
+	Engine string `json:"engine,omitempty"`
+}
+
+// Started is a process that [Start] has started.
+type Started struct {
+	Process Process `json:"process"`
+	Engine  string  `json:"engine"`
+}
+
+// StackSecrets is a stack's secrets provider.
+type StackSecrets struct {
+	Stack   records.Stack              `json:"stack"`
+	Secrets apitype.SecretsProvidersV1 `json:"secrets"`
+}
+
+// Secret is one ciphertext.
+type Secret struct {
+	Secrets    apitype.SecretsProvidersV1 `json:"secrets"`
+	Ciphertext string                     `json:"ciphertext"`
+}

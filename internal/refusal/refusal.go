@@ -1,0 +1,117 @@
+// Package refusal is the form of every error by which plunge declines to go on.
+package refusal
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+)
+
+// Name identifies a kind of refusal. Scripts match on these, so they never change.
+type Name string
+
+// The refusals. docs/reference.md explains each.
+const (
+	AdoptionRequired     Name = "AdoptionRequiredError"
+	BackendMismatch      Name = "BackendMismatchError"
+	DamagedRecord        Name = "DamagedRecordError"
+	DeleteRefused        Name = "DeleteRefusedError"
+	EmptyRefresh         Name = "EmptyRefreshError"
+	LegacyLayout         Name = "LegacyLayoutError"
+	MissingReference     Name = "MissingReferenceError"
+	NewerRecordFormat    Name = "NewerRecordFormatError"
+	RecordConflict       Name = "RecordConflictError"
+	SecretsMismatch      Name = "SecretsMismatchError"
+	StockCheckpoint      Name = "StockCheckpointError"
+	UnsupportedCLI       Name = "UnsupportedCLIError"
+	UnsupportedOnRecords Name = "UnsupportedOnRecordsError"
+	UnwrappedProvider    Name = "UnwrappedProviderError"
+)
+
+// The exit codes of refusals.
+const (
+	// ExitConflict is a conflict with another run, which a rerun may clear.
+	ExitConflict = 41
+	ExitRefused  = 42
+)
+
+// Error is a refusal: its name, the cause, what it concerns and what resolves it.
+type Error struct {
+	Name  Name   `json:"name"`
+	Cause string `json:"cause"`
+	Items []Item `json:"items,omitempty"`
+	Fix   string `json:"fix,omitempty"`
+}
+
+// Item is one resource or record that a refusal concerns.
+type Item struct {
+	Subject string `json:"subject"`
+	Facts   []Fact `json:"facts,omitempty"`
+}
+
+// Fact is one labelled line under an [Item].
+type Fact struct {
+	Label string `json:"label"`
+	Value string `json:"value"`
+}
+
+// New starts a refusal.
+func New(name Name, format string, args ...any) *Error {
+	return &Error{Name: name, Cause: fmt.Sprintf(format, args...)}
+}
+
+// About adds an item. Facts alternate between label and value.
+func (e *Error) About(subject string, facts ...string) *Error {
+	item := Item{Subject: subject}
+	for i := 0; i+1 < len(facts); i += 2 {
+		item.Facts = append(item.Facts, Fact{Label: facts[i], Value: facts[i+1]})
+	}
+	e.Items = append(e.Items, item)
+	return e
+}
+
+// WithFix says what resolves the refusal.
+func (e *Error) WithFix(format string, args ...any) *Error {
+	e.Fix = fmt.Sprintf(format, args...)
+	return e
+}
+
+// Headline is the refusal in one line.
+func (e *Error) Headline() string { return string(e.Name) + ": " + e.Cause }
+
+func (e *Error) Error() string {
+	var text strings.Builder
+	text.WriteString(e.Headline())
+	for _, item := range e.Items {
+		fmt.Fprintf(&text, "\n\n  %s", item.Subject)
+		for _, fact := range item.Facts {
+			fmt.Fprintf(&text, "\n    %-10s %s", fact.Label+":", fact.Value)
+		}
+	}
+	if e.Fix != "" {
+		text.WriteString("\n\n" + e.Fix)
+	}
+	return text.String()
+}
+
+// ExitCode is the code with which a refused command exits.
+func (e *Error) ExitCode() int {
+	if e.Name == RecordConflict {
+		return ExitConflict
+	}
+	return ExitRefused
+}
+
+// Is reports whether err is a refusal of that name.
+func Is(err error, name Name) bool {
+	refused, ok := errors.AsType[*Error](err)
+	return ok && refused.Name == name
+}
+
+// Command spells a command line so that a POSIX shell reads back the same words.
+func Command(words ...string) string { return shellescape.QuoteCommand(words) }
+
+// Quoted spells one word for a shell, always in single quotes, as Pulumi prints URNs.
+func Quoted(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

@@ -1,0 +1,225 @@
+package run
+
+import (
+	"context"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/plunge-iac/plunge/deletevet"
+	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file works out, from the operations that begin, what else the engine is going to delete.
+// Vetting those at once is what lets a refused run delete nothing.
+
+// importing is an operation type that apitype has no name for.
+const importing apitype.OperationType = "importing"
+
+// vetOperations checks operations that are about to begin, and grants the deletes among them.
+func (u *Update) vetOperations(ctx context.Context, operations []records.Operation) error {
+	if err := u.checkWrapped(operations); err != nil {
+		return err
+	}
+	var doomed, deletes []*records.State
+	for _, operation := range operations {
+		switch state := operation.Resource; operation.Type {
+		case apitype.OperationTypeDeleting:
+			deletes = append(deletes, state)
+		case apitype.OperationTypeCreating, importing:
+			doomed = append(doomed, u.replacedBy(state)...)
+			fallthrough
+		default:
+			u.stepped[state.URN] = true
+			for _, alias := range state.Aliases {
+				u.stepped[alias] = true
+			}
+		}
+	}
+	kept := u.kept
+	if len(deletes) > 0 && kept == nil {
+		all := u.journal.All()
+		going, replacing := u.replacementAround(all, deletes)
+		if !replacing {
+			going = u.notKept(all, deletes)
+		}
+		doomed, kept = append(doomed, going...), u.keptBesides(all, slices.Concat(going, deletes))
+		if !replacing {
+			u.kept = kept
+		}
+	}
+	if err := u.vet(ctx, slices.Concat(deletes, doomed)); err != nil {
+		return err
+	}
+	for _, state := range deletes {
+		u.seen.grants.set(keyOf(state), u.grant(state, kept))
+	}
+	return nil
+}
+
+// checkWrapped fails closed: a marked family's provider that went round the proxy gets no step.
+func (u *Update) checkWrapped(operations []records.Operation) error {
+	refused := refusal.New(refusal.UnwrappedProvider, "a provider was started without plunge, which can neither mark its objects nor vet its deletes")
+	for _, operation := range operations {
+		state := operation.Resource
+		if err := u.checkEnvironment(state); err != nil {
+			return err
+		}
+		if u.session.settings.NoMarkers || !state.Manages() || !markers.InFamily(state.Type) {
+			continue
+		}
+		if p := u.session.providerOf(state); p == nil || !p.serves(u) {
+			refused.About(string(state.URN), "provider", state.Provider)
+		}
+	}
+	if len(refused.Items) == 0 {
+		return nil
+	}
+	return refused.WithFix("If its plugin was installed just now, run the command again. Otherwise install it as an executable plugin, " +
+		"and take it out of PULUMI_DEBUG_PROVIDERS. PLUNGE_MARKERS=false runs it without markers or vetting.")
+}
+
+// checkEnvironment refuses a provider whose envVarMappings, and so perhaps whose credentials, went unapplied.
+func (u *Update) checkEnvironment(state *records.State) error {
+	urn, _ := state.ProviderURN()
+	for _, configuration := range u.journal.States(urn) {
+		internal, _ := configuration.Inputs["__internal"].(map[string]any)
+		mappings, _ := internal["envVarMappings"].(map[string]any)
+		if len(mappings) == 0 {
+			continue
+		}
+		if p := u.session.providerOf(state); p != nil && p.plugin.Attached() {
+			return refusal.New(refusal.UnwrappedProvider, "plunge cannot apply envVarMappings to a provider that has a path in Pulumi.yaml").
+				About(string(urn), "plugin", p.plugin.Path()).
+				WithFix("Install it with `plunge plugin install resource <name> <version> --file <path>`, and take its path out of Pulumi.yaml.")
+		}
+	}
+	return nil
+}
+
+// replacedBy returns the live state that a create or an import takes over from, if its provider is at hand.
+func (u *Update) replacedBy(state *records.State) []*records.State {
+	var replaced []*records.State
+	for _, urn := range append([]resource.URN{state.URN}, state.Aliases...) {
+		for _, old := range u.journal.States(u.journal.Current(urn)) {
+			if !old.Delete && u.session.providerOf(old) != nil {
+				replaced = append(replaced, old)
+			}
+		}
+	}
+	return replaced
+}
+
+// replacementAround reports whether deletes belong to a delete-first replacement, in the middle of the
+// program, and returns the states that go in it. The journal does not say; but the replaced resource has
+// been checked and has no result yet, and each delete is of it or of a dependent.
+func (u *Update) replacementAround(all []journal.Listed, deletes []*records.State) (going []*records.State, replacing bool) {
+	replacedIDs := u.seen.replaces.values()
+	affected := map[records.Reference]bool{}
+	for _, listed := range all {
+		state := listed.State
+		if listed.Registered || state.PendingReplacement {
+			continue
+		}
+		checked, _ := u.seen.unsettled.get(state.URN)
+		diffed := !state.Delete && state.ID != "" && slices.Contains(replacedIDs, state.ID)
+		root := checked && !state.Delete
+		if diffed || root && dependOn(all, deletes, state) {
+			going = append(going, state)
+		}
+		if diffed || root || slices.ContainsFunc(state.Needs(), func(need records.Reference) bool { return affected[need] }) {
+			for _, reference := range state.Provides() {
+				affected[reference] = true
+			}
+		}
+	}
+	return going, slices.ContainsFunc(deletes, func(state *records.State) bool {
+		return affected[records.Reference(u.journal.Current(state.URN))]
+	})
+}
+
+// dependOn reports whether any of states is target, or needs it by some path.
+func dependOn(all []journal.Listed, states []*records.State, target *records.State) bool {
+	reached := map[records.Reference]bool{}
+	for _, reference := range target.Provides() {
+		reached[reference] = true
+	}
+	for _, listed := range all {
+		if slices.ContainsFunc(listed.Needs(), func(need records.Reference) bool { return reached[need] }) {
+			for _, reference := range listed.Provides() {
+				reached[reference] = true
+			}
+		}
+	}
+	return slices.ContainsFunc(states, func(state *records.State) bool { return reached[records.Reference(state.URN)] })
+}
+
+// notKept returns all that the update will delete, given the first of its ordinary deletes.
+// By then each resource that stays has had its entry.
+func (u *Update) notKept(all []journal.Listed, first []*records.State) []*records.State {
+	// `destroy --run-program` registers everything first, and then deletes it all the same.
+	registeredGo := u.request.UpdateKind == apitype.DestroyUpdate && slices.ContainsFunc(all, func(listed journal.Listed) bool {
+		return listed.Registered && slices.ContainsFunc(first, func(state *records.State) bool { return keyOf(state) == keyOf(listed.State) })
+	})
+	if registeredGo && u.targeted() {
+		// Only the preview, if there was one, knows the targets.
+		if u.preview == nil {
+			return nil
+		}
+		return u.preview.planned
+	}
+	var going []*records.State
+	for _, listed := range all {
+		switch {
+		case listed.Delete:
+			if !u.targeted() || u.stepped[listed.URN] {
+				going = append(going, listed.State)
+			}
+		case registeredGo, !listed.Registered && !u.stepped[listed.URN]:
+			going = append(going, listed.State)
+		}
+	}
+	return going
+}
+
+// keptBesides indexes by ID the live objects other than those that go.
+func (u *Update) keptBesides(all []journal.Listed, going []*records.State) map[resource.ID][]*records.State {
+	goes := map[objectKey]bool{}
+	for _, state := range going {
+		key := keyOf(state)
+		key.urn = u.journal.Current(key.urn)
+		// A state that awaits deletion may have its key in common with the one that replaced it.
+		goes[key] = goes[key] || !state.Delete
+	}
+	kept := map[resource.ID][]*records.State{}
+	for _, listed := range all {
+		if listed.Manages() && !listed.Delete && !listed.PendingReplacement && !goes[keyOf(listed.State)] {
+			kept[listed.ID] = append(kept[listed.ID], listed.State)
+		}
+	}
+	return kept
+}
+
+// grant is the verdict that the proxy acts on, for a state that has passed vetting.
+func (u *Update) grant(state *records.State, kept map[resource.ID][]*records.State) deletevet.Verdict {
+	if u.session.settings.NoMarkers {
+		return deletevet.Verdict{Action: deletevet.Delete}
+	}
+	verdict, _ := u.seen.verdicts.get(keyOf(state))
+	if verdict.Action != deletevet.Delete {
+		return verdict
+	}
+	for _, holder := range kept[state.ID] {
+		itself := !state.Delete && holder.URN == u.journal.Current(state.URN)
+		if !itself && deletevet.SameObject(state, holder) {
+			u.session.warn("%s was not deleted with the old state of %s, since %s still holds it. "+
+				"If the resource was renamed, an alias says so.", state.ID, state.URN, holder.URN)
+			return deletevet.Verdict{Action: deletevet.Forget}
+		}
+	}
+	return verdict
+}

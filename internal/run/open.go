@@ -1,0 +1,205 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/records"
+	"github.com/plunge-iac/plunge/stores"
+)
+
+var (
+	// ErrNotFound reports a stack or an update that does not exist.
+	ErrNotFound = errors.New("not found")
+	// ErrExists reports the creation of a stack that exists.
+	ErrExists = errors.New("already exists")
+	// ErrHasResources reports the unforced removal of a stack that is not empty.
+	ErrHasResources = errors.New("the stack still has resources")
+)
+
+// header is the little that says whether a stack exists, whose it is, and how its secrets are kept.
+type header struct {
+	name records.Stack
+	// checkpoint is nil if it has been lost. The records still make a stack.
+	checkpoint *diy.Checkpoint
+	// secrets is nil for a stack that stock Pulumi created without any.
+	secrets *apitype.SecretsProvidersV1
+}
+
+func (s *Session) readHeader(ctx context.Context, name records.Stack) (*header, error) {
+	checkpoint, err := s.backend.Checkpoint(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	h := &header{name: name, checkpoint: checkpoint}
+	record, err := claims.ReadOne(ctx, s.backend.Records(), name, name.Key(records.KindSecrets, ""))
+	switch {
+	case err != nil:
+		return nil, err
+	case record != nil:
+		h.secrets = record.Secrets
+	case checkpoint != nil:
+		h.secrets = checkpoint.Snapshot.Secrets
+	default:
+		if err := s.backend.CheckLayout(ctx); err != nil {
+			return nil, err
+		}
+		return nil, fmt.Errorf("stack %s: %w", name, ErrNotFound)
+	}
+	return h, nil
+}
+
+// openStack is a stack as one process read it.
+type openStack struct {
+	*header
+	session *Session
+	ledger  *claims.Ledger
+	keys    *keyring
+}
+
+func (s *Session) open(ctx context.Context, name records.Stack) (*openStack, error) {
+	h, err := s.readHeader(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	o := &openStack{header: h, session: s, keys: &keyring{agent: s.agent, secrets: h.secrets}}
+	// The ledger outlives the request that opened it.
+	detached := context.WithoutCancel(ctx)
+	o.ledger, err = claims.Read(ctx, s.backend.Records(), name, func(ciphertext string) (string, error) {
+		return o.keys.DecryptValue(detached, ciphertext)
+	})
+	return o, err
+}
+
+// stocks reports whether stock Pulumi keeps the stack's resources, in its checkpoint.
+func (o *openStack) stocks() bool {
+	return o.stockWroteLast() && len(o.checkpoint.Snapshot.Resources)+len(o.checkpoint.Snapshot.Pending) > 0 &&
+		len(o.ledger.Keys(records.KindResource)) == 0
+}
+
+func (h *header) stockWroteLast() bool { return h.checkpoint != nil && !h.checkpoint.Ours }
+
+// snapshot is the stack's state. With a MissingReferenceError it is still whole.
+func (o *openStack) snapshot() (*records.Snapshot, error) {
+	if o.stocks() {
+		return o.checkpoint.Snapshot, nil
+	}
+	snapshot, err := o.ledger.Snapshot()
+	snapshot.Secrets = o.secrets
+	if o.checkpoint != nil {
+		snapshot.Manifest = o.checkpoint.Snapshot.Manifest
+	}
+	return snapshot, err
+}
+
+// checkOurs refuses a stack whose state stock Pulumi holds, in whole or in part.
+func (o *openStack) checkOurs() error {
+	if o.stocks() {
+		return refusal.New(refusal.AdoptionRequired, "stock Pulumi keeps stack %s, in a checkpoint", o.name).
+			About(o.checkpoint.Key, "resources", fmt.Sprint(len(o.checkpoint.Snapshot.Resources))).
+			WithFix("Go on with stock Pulumi, or move the stack to another store: `pulumi stack export` there, " +
+				"then `plunge stack init` and `plunge stack import`.")
+	}
+	if len(o.ledger.Keys(records.KindResource)) > 0 && o.stockWroteLast() {
+		return o.stockWrote()
+	}
+	return nil
+}
+
+func (h *header) stockWrote() error {
+	return refusal.New(refusal.StockCheckpoint, "stock Pulumi has written the checkpoint of stack %s, which plunge keeps in records", h.name).
+		About(h.checkpoint.Key, "resources", fmt.Sprint(len(h.checkpoint.Snapshot.Resources))).
+		WithFix("See what that run did, with stock `pulumi stack export`. To go on from the records, move that file out of the store.")
+}
+
+// takeFromStock readies the stack for a change: it keeps stock Pulumi off, and makes sure that stock
+// has not been at it since the records were read.
+func (o *openStack) takeFromStock(ctx context.Context) error {
+	if err := o.checkOurs(); err != nil {
+		return err
+	}
+	backend := o.session.backend
+	held, standing, err := backend.Locks(ctx, o.name)
+	if err == nil && len(held) == 0 && !standing {
+		// Stock also writes its lock first and looks second, so one of us sees the other.
+		if err = backend.KeepStockOff(ctx, o.name); err == nil {
+			held, _, err = backend.Locks(ctx, o.name)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if len(held) > 0 {
+		return refusal.New(refusal.StockCheckpoint, "stock Pulumi holds a lock on stack %s", o.name).About(held[0]).
+			WithFix("Wait for that run. If it is dead, remove its lock with stock `pulumi cancel`.")
+	}
+	if o.checkpoint, err = backend.Checkpoint(ctx, o.name); err != nil {
+		return err
+	}
+	if err := o.checkOurs(); err != nil {
+		return err
+	}
+	if o.secrets == nil {
+		secrets, err := o.session.agent.NewSecrets(ctx, o.name)
+		if err != nil {
+			return err
+		}
+		o.secrets, o.keys.secrets = &secrets, &secrets
+	}
+	if o.checkpoint == nil || !o.checkpoint.Ours {
+		err := backend.Publish(ctx, o.name, o.checkpoint, o.summary())
+		if err != nil && !errors.Is(err, stores.ErrConflict) {
+			return err
+		}
+	}
+	if key := o.name.Key(records.KindSecrets, ""); o.ledger.Stored(key) == nil {
+		o.ledger.Stage(key, &records.Record{Kind: records.KindSecrets, Secrets: o.secrets})
+	}
+	return o.ledger.Commit(ctx)
+}
+
+// summary is what stock Pulumi sees of the stack: the root and its outputs, for a StackReference.
+func (o *openStack) summary() *records.Snapshot {
+	whole, _ := o.ledger.Snapshot()
+	summary := &records.Snapshot{Manifest: o.session.manifest(), Secrets: o.secrets, Features: whole.Features}
+	summary.Resources = slices.DeleteFunc(whole.Resources, func(state *records.State) bool {
+		return state.URN != o.name.RootURN() || state.Delete || len(state.Needs()) > 0
+	})
+	return summary
+}
+
+func (s *Session) manifest() apitype.ManifestV1 {
+	manifest := apitype.ManifestV1{Time: time.Now(), Version: s.settings.CLIVersion}
+	manifest.Magic = manifest.NewMagic()
+	return manifest
+}
+
+// publish brings the DIY checkpoint up to date, if the records have changed or it is behind them.
+func (o *openStack) publish(ctx context.Context) error {
+	for {
+		current, err := o.session.backend.Checkpoint(ctx, o.name)
+		if err != nil {
+			return err
+		}
+		if current != nil && !current.Ours {
+			return (&header{name: o.name, checkpoint: current}).stockWrote()
+		}
+		summary := o.summary()
+		if current != nil && o.ledger.Writes() == 0 && records.Same(
+			&records.Record{States: current.Snapshot.Resources}, &records.Record{States: summary.Resources}, o.keys.decrypt(ctx),
+		) {
+			return nil
+		}
+		if err := o.session.backend.Publish(ctx, o.name, current, summary); !errors.Is(err, stores.ErrConflict) {
+			return err
+		}
+	}
+}

@@ -1,0 +1,162 @@
+// Package run decides what one CLI process may do to a stack, and which check comes when.
+// A step goes one way: begin, vet, write, provider, commit.
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// Settings are a job's choices for one CLI process.
+type Settings struct {
+	// NoMarkers turns off marking and vetting.
+	NoMarkers  bool `json:"noMarkers,omitempty"`
+	RawMarkers bool `json:"rawMarkers,omitempty"`
+	// RecordOwned lists types that the user does not want marked.
+	RecordOwned []string `json:"recordOwned,omitempty"`
+	// DefaultRefresh is set when plunge, and not the user, asked for the refresh.
+	DefaultRefresh bool `json:"defaultRefresh,omitempty"`
+	// Repairing is set for a command that must be able to read a state with missing references.
+	Repairing bool `json:"repairing,omitempty"`
+	// CLIVersion goes into the manifest of a stack that the process changes.
+	CLIVersion string `json:"cliVersion,omitempty"`
+}
+
+// Agent does what needs the job's files, keys or terminal.
+type Agent interface {
+	// StackOpened tells the job of a stack's secrets provider before the CLI looks for it.
+	StackOpened(ctx context.Context, stack records.Stack, secrets apitype.SecretsProvidersV1) error
+	// NewSecrets makes the default secrets provider for a stack.
+	NewSecrets(ctx context.Context, stack records.Stack) (apitype.SecretsProvidersV1, error)
+	Decrypt(ctx context.Context, secrets apitype.SecretsProvidersV1, ciphertext string) (string, error)
+}
+
+// Outcome is what the job tells its user once the CLI has ended.
+type Outcome struct {
+	Warnings []string       `json:"warnings,omitempty"`
+	Refusal  *refusal.Error `json:"refusal,omitempty"`
+	// Failure is set when an update's state was not stored, so the command must not exit 0.
+	Failure string `json:"failure,omitempty"`
+}
+
+// Session is the host's side of one CLI process.
+type Session struct {
+	backend  diy.Backend
+	agent    Agent
+	settings Settings
+	history  *History
+
+	mu sync.Mutex
+	// exported is what the process last read of each stack. An import is compared with it.
+	exported  map[records.Stack]*openStack
+	updates   map[string]*Update
+	current   *Update
+	previewed *Update
+	providers []*Provider
+	catalogs  map[string]*catalogLoad
+	outcome   Outcome
+}
+
+// NewSession starts a session. history is shared by the sessions of one job.
+func NewSession(backend diy.Backend, agent Agent, settings Settings, history *History) *Session {
+	return &Session{
+		backend: backend, agent: agent, settings: settings, history: history,
+		exported: map[records.Stack]*openStack{}, updates: map[string]*Update{}, catalogs: map[string]*catalogLoad{},
+	}
+}
+
+// Close ends the update of a CLI that did not live to complete it, and returns the outcome.
+func (s *Session) Close(ctx context.Context) Outcome {
+	if u := s.running(); u != nil {
+		// Its errors are in the outcome.
+		_ = u.Complete(ctx, apitype.UpdateStatusFailed)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.outcome
+}
+
+// Report keeps the first refusal for the outcome. It returns err.
+func (s *Session) Report(err error) error {
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.outcome.Refusal == nil {
+			s.outcome.Refusal = refused
+		}
+	}
+	return err
+}
+
+func (s *Session) warn(format string, args ...any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(s.outcome.Warnings, warning) {
+		s.outcome.Warnings = append(s.outcome.Warnings, warning)
+	}
+}
+
+func (s *Session) notStored(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.outcome.Failure = text
+}
+
+// running returns the update that has begun and not completed, or nil.
+func (s *Session) running() *Update {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.current
+}
+
+// Update finds an update of this session by its ID.
+func (s *Session) Update(id string) (*Update, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if u := s.updates[id]; u != nil {
+		return u, nil
+	}
+	return nil, fmt.Errorf("update %s: %w", id, ErrNotFound)
+}
+
+// History remembers the last update of each stack that one job ran. The Automation API reads that
+// after every update. No other history is kept.
+type History struct {
+	mu   sync.Mutex
+	last map[records.Stack]apitype.UpdateInfo
+}
+
+func (h *History) add(stack records.Stack, info apitype.UpdateInfo) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.last == nil {
+		h.last = map[records.Stack]apitype.UpdateInfo{}
+	}
+	h.last[stack] = info
+}
+
+// LastUpdate returns the update of a stack that this job ran last.
+func (s *Session) LastUpdate(stack records.Stack) (apitype.UpdateInfo, error) {
+	s.history.mu.Lock()
+	defer s.history.mu.Unlock()
+	info, ok := s.history.last[stack]
+	if !ok {
+		return info, NoHistory("stack history")
+	}
+	return info, nil
+}
+
+// NoHistory refuses a command that needs a stack's history or backups.
+func NoHistory(command string) error {
+	return refusal.New(refusal.UnsupportedOnRecords, "`%s` needs a stack's history or backups, and plunge keeps none", command).
+		WithFix("The present state is in: plunge stack export\nEarlier records are in the store's own versions or backups.")
+}

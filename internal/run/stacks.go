@@ -1,0 +1,180 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/records"
+	"github.com/plunge-iac/plunge/stores"
+)
+
+// Tags are a stack's tags.
+type Tags = map[apitype.StackTagName]string
+
+// Summary is one line of a list of stacks.
+type Summary struct {
+	Stack     records.Stack
+	Tags      Tags
+	Updated   time.Time
+	Resources int
+}
+
+// Stacks lists the stacks of one project, or of all if project is empty.
+func (s *Session) Stacks(ctx context.Context, project string) ([]Summary, error) {
+	names, err := s.backend.Stacks(ctx, project)
+	if err != nil {
+		return nil, err
+	}
+	var summaries []Summary
+	for _, name := range names {
+		summary, err := s.summarize(ctx, name)
+		if err != nil {
+			// One stack's damage should not hide the others.
+			s.warn("stack %s: %v", name, err)
+		}
+		summaries = append(summaries, summary)
+	}
+	return summaries, nil
+}
+
+func (s *Session) summarize(ctx context.Context, name records.Stack) (Summary, error) {
+	summary := Summary{Stack: name}
+	checkpoint, err := s.backend.Checkpoint(ctx, name)
+	if err != nil || checkpoint == nil {
+		return summary, err
+	}
+	summary.Updated, summary.Resources = checkpoint.Snapshot.Manifest.Time, len(checkpoint.Snapshot.Resources)
+	if checkpoint.Ours {
+		if summary.Resources, err = claims.CountResources(ctx, s.backend.Records(), name); err != nil {
+			return summary, err
+		}
+	}
+	summary.Tags, err = s.backend.Tags(ctx, name)
+	return summary, err
+}
+
+// Stack checks that a stack exists, and returns its tags.
+func (s *Session) Stack(ctx context.Context, name records.Stack) (Tags, error) {
+	h, err := s.readHeader(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if h.secrets != nil {
+		if err := s.agent.StackOpened(ctx, name, *h.secrets); err != nil {
+			return nil, err
+		}
+	}
+	return s.backend.Tags(ctx, name)
+}
+
+// SetTags replaces a stack's tags.
+func (s *Session) SetTags(ctx context.Context, name records.Stack, tags Tags) error {
+	if _, err := s.readHeader(ctx, name); err != nil {
+		return err
+	}
+	return s.backend.SetTags(ctx, name, tags)
+}
+
+// CreateStack makes an empty stack. If secrets is nil, it gets the default provider, a passphrase.
+func (s *Session) CreateStack(ctx context.Context, name records.Stack, secrets *apitype.SecretsProvidersV1) error {
+	exists := fmt.Errorf("stack %s %w", name, ErrExists)
+	if _, err := s.readHeader(ctx, name); err == nil {
+		return exists
+	} else if !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	if secrets == nil {
+		made, err := s.agent.NewSecrets(ctx, name)
+		if err != nil {
+			return err
+		}
+		secrets = &made
+	}
+	if !stateOf(secrets).hasKey() {
+		return ServiceSecrets()
+	}
+	// The checkpoint goes first: of two that create the stack, it picks the one whose secrets stand.
+	err := s.backend.Publish(ctx, name, nil, &records.Snapshot{Manifest: s.manifest(), Secrets: secrets})
+	if errors.Is(err, stores.ErrConflict) {
+		return exists
+	}
+	if err != nil {
+		return err
+	}
+	o, err := s.open(ctx, name)
+	if err != nil {
+		return err
+	}
+	return o.takeFromStock(ctx)
+}
+
+// RemoveStack removes a stack's records and its DIY files. It calls no provider.
+func (s *Session) RemoveStack(ctx context.Context, name records.Stack, force bool) error {
+	o, err := s.open(ctx, name)
+	if err != nil {
+		return err
+	}
+	if err := o.checkOurs(); err != nil {
+		return err
+	}
+	if !force && len(o.ledger.Keys(records.KindResource)) > 0 {
+		return ErrHasResources
+	}
+	// The secrets go last, so a removal that is cut short leaves a stack that opens.
+	ctx = context.WithoutCancel(ctx)
+	o.stageAll(nil, records.KindResource, records.KindOutput, records.KindConfig)
+	o.stageExtras(&records.Snapshot{})
+	if err := o.ledger.Commit(ctx); err != nil {
+		return err
+	}
+	if err := s.backend.Remove(ctx, name); err != nil {
+		return err
+	}
+	o.stageAll(nil, records.KindSecrets)
+	return o.ledger.Commit(ctx)
+}
+
+// Export returns a stack's state.
+func (s *Session) Export(ctx context.Context, name records.Stack) (*records.Snapshot, error) {
+	o, err := s.open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := o.snapshot()
+	if s.settings.Repairing && refusal.Is(err, refusal.MissingReference) {
+		s.warn("%v", err)
+	} else if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	s.exported[name] = o
+	s.mu.Unlock()
+	if o.secrets == nil && o.stocks() {
+		return snapshot, nil
+	}
+	if o.secrets == nil {
+		// Without one in the state, the CLI would take the service for the stack's secrets provider.
+		secrets, err := s.agent.NewSecrets(ctx, name)
+		o.secrets, o.keys.secrets, snapshot.Secrets = &secrets, &secrets, &secrets
+		return snapshot, err
+	}
+	return snapshot, s.agent.StackOpened(ctx, name, *o.secrets)
+}
+
+// LastConfig returns the configuration of a stack's last update.
+func (s *Session) LastConfig(ctx context.Context, name records.Stack) (map[string]apitype.ConfigValue, error) {
+	record, err := claims.ReadOne(ctx, s.backend.Records(), name, name.Key(records.KindConfig, ""))
+	if err != nil {
+		return nil, err
+	}
+	if record == nil {
+		return nil, fmt.Errorf("an update of stack %s: %w", name, ErrNotFound)
+	}
+	return record.Config, nil
+}

@@ -1,0 +1,360 @@
+package run
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// Update is one preview, update, refresh, destroy or import.
+type Update struct {
+	ID string
+	// JournalVersion is the version that the engine is to send.
+	JournalVersion int64
+
+	*openStack
+	request apitype.BeginUpdateRequest
+	base    *records.Snapshot
+	started time.Time
+	// preview is the preview that this update carries out, if it had one.
+	preview *Update
+	// marked holds the URNs whose records said "marker" at the start.
+	marked map[resource.URN]bool
+	seen   observations
+
+	// mu guards the fields below and the ledger. Provider hooks never take it: vetting calls providers under it.
+	mu      sync.Mutex
+	journal *journal.Journal
+	applied map[int64]bool
+	// stepped holds the URNs on which an operation other than a delete has begun.
+	stepped map[resource.URN]bool
+	// kept indexes the objects that stay, once the engine has begun on those that go.
+	kept map[resource.ID][]*records.State
+	// goesWithAnother holds the objects that the engine leaves to the delete of their deletedWith.
+	goesWithAnother map[objectKey]bool
+	// planned are the deletes of a preview.
+	planned []*records.State
+	changes map[apitype.OpType]int
+	// failed is the first refusal or failed write. The engine can go past an error, so it sticks.
+	failed error
+	// frozen is set once nothing that the engine sends may be stored.
+	frozen    bool
+	staged    bool
+	completed bool
+}
+
+// Begin starts an update, and returns it with the snapshot that the engine is to start from.
+func (s *Session) Begin(ctx context.Context, name records.Stack, request apitype.BeginUpdateRequest) (*Update, *records.Snapshot, error) {
+	u := &Update{
+		ID: strings.ToLower(rand.Text()), JournalVersion: min(request.JournalVersion, journal.Version),
+		request: request, started: time.Now(),
+		marked: map[resource.URN]bool{}, applied: map[int64]bool{}, stepped: map[resource.URN]bool{},
+		goesWithAnother: map[objectKey]bool{},
+	}
+	if u.JournalVersion < 1 {
+		return nil, nil, NoJournal()
+	}
+	if err := s.openFor(ctx, u, name); err != nil {
+		return nil, nil, err
+	}
+	for _, state := range u.base.Resources {
+		ownership := u.recorded(state.URN)
+		u.marked[state.URN] = ownership != nil && ownership.By == records.ByMarker
+	}
+	u.journal = journal.New(u.base)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.updates[u.ID], s.current = u, u
+	return u, u.base, nil
+}
+
+// openFor gives an update the base that its preview had, so that it never deletes what appeared while
+// the prompt was open.
+func (s *Session) openFor(ctx context.Context, u *Update, name records.Stack) (err error) {
+	s.mu.Lock()
+	preview := s.previewed
+	s.previewed = nil
+	s.mu.Unlock()
+	if preview != nil && !u.dryRun() && preview.name == name && preview.request.UpdateKind == u.request.UpdateKind {
+		u.preview, u.openStack, u.base = preview, preview.openStack, preview.base
+	} else {
+		if u.openStack, err = s.open(ctx, name); err != nil {
+			return err
+		}
+		if u.base, err = u.snapshot(); err != nil {
+			return err
+		}
+	}
+	if u.dryRun() {
+		return u.checkOurs()
+	}
+	return u.takeFromStock(ctx)
+}
+
+// MinimumCLI is the oldest Pulumi that plunge runs.
+const MinimumCLI = "3.274.0"
+
+// NoJournal refuses a CLI that would send whole checkpoints.
+func NoJournal() error {
+	return refusal.New(refusal.UnsupportedCLI, "this pulumi sends no journal, which plunge needs to vet and store each step").
+		WithFix("Install Pulumi %s or later: https://www.pulumi.com/docs/install/", MinimumCLI)
+}
+
+func (u *Update) dryRun() bool {
+	return u.request.Program.Options.DryRun || u.request.UpdateKind == apitype.PreviewUpdate
+}
+
+// targeted reports whether the command names only some of the stack's resources.
+func (u *Update) targeted() bool {
+	for name, value := range u.request.Program.Metadata.Environment {
+		flag, isFlag := strings.CutPrefix(name, "pulumi.flag.")
+		if isFlag && value != "false" && (strings.HasPrefix(flag, "target") || strings.HasPrefix(flag, "exclude")) {
+			return true
+		}
+	}
+	return false
+}
+
+// Journal stores a batch of entries. It returns nil only when they are durable, and the engine may
+// call providers for the operations that they begin.
+func (u *Update) Journal(ctx context.Context, entries []*journal.Entry) error {
+	// A result in hand is stored even if the CLI has stopped waiting.
+	ctx = context.WithoutCancel(ctx)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.dryRun() || u.completed {
+		return errors.New("this update takes no journal entries")
+	}
+	var begins []*journal.Entry
+	for _, entry := range entries {
+		if u.frozen {
+			break
+		}
+		if err := u.admit(entry); err != nil {
+			u.freeze(err)
+		} else if entry.Begins() {
+			begins = append(begins, entry)
+		} else if err := u.apply(entry); err != nil {
+			u.freeze(err)
+		}
+	}
+	if u.frozen {
+		return u.failed
+	}
+	if len(begins) > 0 && u.failed == nil {
+		u.fail(u.begin(ctx, begins))
+	}
+	err := u.store(ctx)
+	u.fail(err)
+	if len(begins) == 0 || u.failed == nil {
+		return err
+	}
+	for _, entry := range begins {
+		u.journal.Abandon(entry.OperationID)
+		u.seen.revoke(entry.Operation.Resource)
+	}
+	u.fail(u.store(ctx))
+	return u.failed
+}
+
+// admit checks an entry before anything of it is kept.
+func (u *Update) admit(entry *journal.Entry) error {
+	if err := journal.Check(entry); err != nil {
+		return err
+	}
+	switch entry.Kind {
+	case apitype.JournalEntryKindSecretsManager:
+		if !sameKey(u.secrets, entry.SecretsProvider) {
+			return u.secretsMismatch("this run")
+		}
+	case apitype.JournalEntryKindRebuiltBaseState:
+		return u.endRefresh()
+	default:
+	}
+	return checkEncrypted(entry.Carried())
+}
+
+// apply adds an entry to the journal, once: the CLI sends a batch again if it lost the reply.
+func (u *Update) apply(entry *journal.Entry) error {
+	if u.applied[entry.SequenceID] {
+		return nil
+	}
+	u.applied[entry.SequenceID] = true
+	if entry.State != nil && !entry.IsRefresh {
+		u.seen.settle(entry.State.URN)
+	}
+	return u.journal.Add(entry)
+}
+
+// begin vets the operations that the engine is about to start, and adds them to the journal.
+func (u *Update) begin(ctx context.Context, begins []*journal.Entry) error {
+	var operations []records.Operation
+	for _, entry := range begins {
+		if !u.applied[entry.SequenceID] {
+			operations = append(operations, *entry.Operation)
+		}
+	}
+	if err := u.vetOperations(ctx, operations); err != nil {
+		return err
+	}
+	for _, entry := range begins {
+		if err := u.apply(entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// store writes what the journal has changed.
+func (u *Update) store(ctx context.Context) error {
+	if u.frozen || u.seen.refreshInDoubt() {
+		return nil
+	}
+	changes := u.journal.Changes()
+	if !u.staged {
+		// This clears what an earlier run left half done: a rename's old record, outputs with no root.
+		u.addAbsent(changes.Resources)
+		u.staged = true
+	}
+	u.stageResources(changes.Resources, u.recorded)
+	if changes.Rest != nil {
+		u.stageExtras(changes.Rest)
+	}
+	return u.ledger.Commit(ctx)
+}
+
+func (u *Update) fail(err error) {
+	if u.failed == nil && err != nil {
+		u.failed = u.session.Report(err)
+	}
+}
+
+func (u *Update) freeze(err error) {
+	u.fail(err)
+	u.frozen = true
+}
+
+// Abort fails the update because a request of its engine's could not be read. Results still get stored.
+func (u *Update) Abort(err error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.fail(err)
+}
+
+// Events notes what a preview plans to delete, and any update's count of changes.
+func (u *Update) Events(events []apitype.EngineEvent) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, event := range events {
+		if event.SummaryEvent != nil {
+			u.changes = event.SummaryEvent.ResourceChanges
+		}
+		if event.ResourcePreEvent == nil || !u.dryRun() {
+			continue
+		}
+		step := event.ResourcePreEvent.Metadata
+		if (step.Op == apitype.OpDelete || step.Op == apitype.OpDeleteReplaced) && step.Old != nil {
+			// Events mask secrets, so the state comes from the base.
+			states := u.journal.States(resource.URN(step.Old.URN))
+			if i := slices.IndexFunc(states, func(s *records.State) bool { return string(s.ID) == step.Old.ID }); i >= 0 {
+				u.planned = append(u.planned, states[i])
+			} else if len(states) > 0 {
+				// The refresh has given the object another ID.
+				moved := *states[0]
+				moved.ID = resource.ID(step.Old.ID)
+				u.planned = append(u.planned, &moved)
+			}
+		}
+	}
+}
+
+// Complete ends the update. An error fails the command, and after a preview keeps its update from starting.
+func (u *Update) Complete(ctx context.Context, status apitype.UpdateStatus) error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.completed {
+		return u.failed
+	}
+	u.completed = true
+	if u.dryRun() {
+		u.completePreview(ctx, status)
+	} else {
+		u.completeUpdate(context.WithoutCancel(ctx), status)
+	}
+	if u.failed == nil && status == apitype.UpdateStatusSucceeded {
+		u.warnUnrefreshed()
+	}
+	s := u.session
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current == u {
+		s.current = nil
+	}
+	if u.dryRun() {
+		s.previewed = u
+	}
+	return u.failed
+}
+
+func (u *Update) completePreview(ctx context.Context, status apitype.UpdateStatus) {
+	u.fail(u.endRefresh())
+	if u.failed == nil && status == apitype.UpdateStatusSucceeded {
+		u.fail(u.vet(ctx, u.planned))
+	}
+}
+
+func (u *Update) completeUpdate(ctx context.Context, status apitype.UpdateStatus) {
+	if err := u.store(ctx); err != nil {
+		u.fail(err)
+	} else if !u.frozen && (u.failed == nil || u.ledger.Writes() > 0) {
+		u.fail(u.storeConfig(ctx))
+		u.fail(u.publish(ctx))
+	}
+	if _, refused := errors.AsType[*refusal.Error](u.failed); u.failed != nil && !refused || len(u.ledger.Unrecorded()) > 0 {
+		u.session.notStored(u.describeLoss())
+	}
+	result := apitype.FailedResult
+	if status == apitype.UpdateStatusSucceeded && u.failed == nil {
+		result = apitype.SucceededResult
+	}
+	program := u.request.Program
+	u.session.history.add(u.name, apitype.UpdateInfo{
+		Kind: u.request.UpdateKind, StartTime: u.started.Unix(), EndTime: time.Now().Unix(), Result: result, Version: 1,
+		Message: program.Metadata.Message, Environment: program.Metadata.Environment, Config: program.Config,
+		ResourceChanges: u.changes,
+	})
+}
+
+// storeConfig keeps the configuration for `config refresh`, and for a destroy outside the project.
+func (u *Update) storeConfig(ctx context.Context) error {
+	key := u.name.Key(records.KindConfig, "")
+	u.ledger.Stage(key, &records.Record{Kind: records.KindConfig, Config: u.request.Program.Config})
+	return u.ledger.Commit(ctx)
+}
+
+func (u *Update) describeLoss() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "the state of stack %s was not stored whole", u.name)
+	if _, refused := errors.AsType[*refusal.Error](u.failed); !refused {
+		fmt.Fprintf(&text, ": %v", u.failed)
+	}
+	for i, state := range u.ledger.Unrecorded() {
+		if i == 0 {
+			text.WriteString("\nThese objects exist, and no record holds them. Import or delete each:")
+		}
+		fmt.Fprintf(&text, "\n  %s\n    id: %s", state.URN, state.ID)
+	}
+	return text.String()
+}

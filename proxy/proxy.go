@@ -1,0 +1,169 @@
+// Package proxy relays the gRPC calls of a Pulumi engine to one provider.
+//
+// It forwards raw frames, with metadata, status details, streams and cancellation, so a method that
+// it has never heard of works. Only a method with a [Hook] is decoded.
+package proxy
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+)
+
+// Next passes a call on to the provider.
+type Next[Request, Response any] = func(context.Context, *Request) (*Response, error)
+
+// Hook stands between the engine and one unary method. Make one with [On].
+type Hook struct {
+	method string
+	serve  func(ctx context.Context, engine grpc.ServerStream, provider grpc.ClientConnInterface) error
+}
+
+// On hooks a method, given by its full name. handle may change the request and the response, or answer
+// without calling next. Fields that the message types lack are kept.
+func On[Request, Response any, PRequest interface {
+	*Request
+	proto.Message
+}](method string, handle func(context.Context, *Request, Next[Request, Response]) (*Response, error)) Hook {
+	return Hook{method, func(ctx context.Context, engine grpc.ServerStream, provider grpc.ClientConnInterface) error {
+		request := new(Request)
+		if err := engine.RecvMsg(PRequest(request)); err != nil {
+			return err
+		}
+		var header, trailer metadata.MD
+		response, err := handle(ctx, request, func(ctx context.Context, request *Request) (*Response, error) {
+			response := new(Response)
+			err := provider.Invoke(ctx, method, request, response,
+				append(callOptions(), grpc.Header(&header), grpc.Trailer(&trailer))...)
+			if err != nil {
+				return nil, err
+			}
+			return response, nil
+		})
+		engine.SetTrailer(trailer)
+		if headerErr := engine.SetHeader(header); err == nil {
+			err = headerErr
+		}
+		if err != nil {
+			return err
+		}
+		return engine.SendMsg(response)
+	}}
+}
+
+// Options say what the proxy does besides relaying.
+type Options struct {
+	// Admit, if set, sees each call's method first. An error from it is the engine's answer.
+	Admit func(method string) error
+	Hooks []Hook
+}
+
+// NewServer returns a server that stands in for provider.
+func NewServer(provider grpc.ClientConnInterface, options Options) *grpc.Server {
+	hooks := map[string]Hook{}
+	for _, hook := range options.Hooks {
+		hooks[hook.method] = hook
+	}
+	return grpc.NewServer(
+		grpc.ForceServerCodec(codec{}),
+		// The engine and the provider enforce their own limits.
+		grpc.MaxRecvMsgSize(math.MaxInt32),
+		grpc.UnknownServiceHandler(func(_ any, engine grpc.ServerStream) error {
+			method, _ := grpc.MethodFromServerStream(engine)
+			if options.Admit != nil {
+				if err := options.Admit(method); err != nil {
+					return err
+				}
+			}
+			incoming, _ := metadata.FromIncomingContext(engine.Context())
+			ctx := metadata.NewOutgoingContext(engine.Context(), incoming)
+			if hook, ok := hooks[method]; ok {
+				return hook.serve(ctx, engine, provider)
+			}
+			return relay(ctx, method, engine, provider)
+		}),
+	)
+}
+
+func callOptions() []grpc.CallOption {
+	return []grpc.CallOption{grpc.ForceCodec(codec{}), grpc.MaxCallRecvMsgSize(math.MaxInt32)}
+}
+
+func relay(ctx context.Context, method string, engine grpc.ServerStream, conn grpc.ClientConnInterface) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	provider, err := conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method, callOptions()...)
+	if err != nil {
+		return err
+	}
+	go func() {
+		for {
+			var request frame
+			if err := engine.RecvMsg(&request); errors.Is(err, io.EOF) {
+				_ = provider.CloseSend()
+				return
+			} else if err != nil {
+				cancel()
+				return
+			}
+			// If the provider has ended the call, the loop below gets its status.
+			if provider.SendMsg(&request) != nil {
+				return
+			}
+		}
+	}()
+	if header, err := provider.Header(); err == nil && header != nil {
+		if err := engine.SendHeader(header); err != nil {
+			return err
+		}
+	}
+	for {
+		var response frame
+		if err := provider.RecvMsg(&response); err != nil {
+			engine.SetTrailer(provider.Trailer())
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			return err
+		}
+		if err := engine.SendMsg(&response); err != nil {
+			return err
+		}
+	}
+}
+
+// frame is one message, undecoded.
+type frame []byte
+
+// codec passes frames through, and treats anything else as a protocol buffer.
+type codec struct{}
+
+func (codec) Name() string { return "proto" }
+
+func (codec) Marshal(v any) ([]byte, error) {
+	switch v := v.(type) {
+	case *frame:
+		return *v, nil
+	case proto.Message:
+		return proto.Marshal(v)
+	}
+	return nil, status.Errorf(codes.Internal, "cannot encode a %T", v)
+}
+
+func (codec) Unmarshal(data []byte, v any) error {
+	switch v := v.(type) {
+	case *frame:
+		*v = data
+		return nil
+	case proto.Message:
+		return proto.Unmarshal(data, v)
+	}
+	return status.Errorf(codes.Internal, "cannot decode a %T", v)
+}

@@ -1,0 +1,117 @@
+package records
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+)
+
+// Assemble builds the snapshot that a stack's records hold, in dependency order. The order depends
+// on the records' content alone.
+//
+// If a state refers to something that no record holds, the error is a MissingReferenceError, and the
+// snapshot is still whole, so that it can be exported and repaired.
+func Assemble(stack Stack, all []*Record) (*Snapshot, error) {
+	all = slices.SortedFunc(slices.Values(all), func(a, b *Record) int {
+		return cmp.Or(cmp.Compare(a.URN, b.URN), cmp.Compare(a.Position, b.Position), cmp.Compare(a.Name, b.Name))
+	})
+	snapshot := &Snapshot{}
+	moved := finishedMoves(all)
+	outputs := map[string]any{}
+	var states []*State
+	for _, record := range all {
+		switch record.Kind {
+		case KindResource:
+			snapshot.Pending = append(snapshot.Pending, record.Pending...)
+			if _, void := moved[record.URN]; !void {
+				states = append(states, record.States...)
+			}
+		case KindOutput:
+			outputs[record.Name] = record.Value
+		case KindSecrets:
+			snapshot.Secrets = record.Secrets
+		case KindSnippet:
+			snapshot.Snippets = append(snapshot.Snippets, record.Snippet.Renamed(moved))
+		case KindExtension:
+			if snapshot.Extensions == nil {
+				snapshot.Extensions = map[string]any{}
+			}
+			snapshot.Extensions[record.Name] = record.Value
+		case KindSnapshot:
+			snapshot.Features, snapshot.unknown = record.Features, record.Fields
+		case KindConfig:
+		}
+	}
+	rootURN := stack.RootURN()
+	for i, state := range states {
+		if len(moved) > 0 {
+			state = state.Renamed(moved)
+		}
+		if state.URN == rootURN && !state.Delete && len(outputs) > 0 {
+			root := *state
+			root.Outputs = outputs
+			state = &root
+		}
+		states[i] = state
+	}
+	var unmet []unmetNeed
+	snapshot.Resources, unmet = order(states)
+	return snapshot, missingReferences(stack, unmet)
+}
+
+// finishedMoves maps each URN whose rename has reached its new record to the URN that it now has.
+func finishedMoves(all []*Record) map[resource.URN]resource.URN {
+	holding := map[resource.URN]*Record{}
+	for _, record := range all {
+		if len(record.States) > 0 {
+			holding[record.URN] = record
+		}
+	}
+	moved := map[resource.URN]resource.URN{}
+	for urn, record := range holding {
+		// Follow a chain of renames to its end. A ring has none, and is left as it stands.
+		for range holding {
+			next := holding[record.MovedTo]
+			if next == nil {
+				break
+			}
+			record = next
+		}
+		if record.URN != urn && holding[record.MovedTo] == nil {
+			moved[urn] = record.URN
+		}
+	}
+	return moved
+}
+
+// Renamed returns the snippet with its references mapped.
+func (s Snippet) Renamed(names map[resource.URN]resource.URN) Snippet {
+	s.References = maps.Clone(s.References)
+	for name, urn := range s.References {
+		if renamed, ok := names[resource.URN(urn)]; ok {
+			s.References[name] = string(renamed)
+		}
+	}
+	return s
+}
+
+func missingReferences(stack Stack, unmet []unmetNeed) error {
+	if len(unmet) == 0 {
+		return nil
+	}
+	refused := refusal.New(refusal.MissingReference, "the records of stack %s do not form a whole state", stack)
+	for _, need := range unmet {
+		cause := "no record holds it"
+		if need.inCycle {
+			cause = "it depends on this resource in turn"
+		}
+		refused.About(string(need.state.URN),
+			"refers to", string(need.reference), "cause", cause, "record", stack.Key(KindResource, string(need.state.URN)))
+	}
+	return refused.WithFix("Restore the missing record from a backup, or drop the references with: %s",
+		refusal.Command("plunge", "state", "repair", "--stack", "organization/"+stack.String()))
+}

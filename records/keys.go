@@ -1,0 +1,69 @@
+// Package records is plunge's stored format: a stack's state as one record for each resource and
+// output, and the way from those back to a Pulumi snapshot. docs/records.md describes the format.
+package records
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+)
+
+// Stack names one program's deployment.
+type Stack struct {
+	Project string `json:"project"`
+	Name    string `json:"name"`
+}
+
+func (s Stack) String() string { return s.Project + "/" + s.Name }
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,100}$`)
+
+// Check rejects names that Pulumi does not allow, or that cannot be a segment of a key.
+func (s Stack) Check() error {
+	for _, name := range []string{s.Project, s.Name} {
+		if !validName.MatchString(name) || name == "." || name == ".." {
+			return fmt.Errorf("%q cannot name a project or a stack; use up to 100 letters, digits, '-', '_' or '.'", name)
+		}
+	}
+	return nil
+}
+
+// Prefix begins the key of each of the stack's records.
+func (s Stack) Prefix() string { return "stacks/" + s.String() + "/" }
+
+// RootURN is the URN of the resource that holds the stack's outputs.
+func (s Stack) RootURN() resource.URN {
+	return resource.DefaultRootStackURN(tokens.QName(s.Name), tokens.PackageName(s.Project))
+}
+
+// Key is where the stack keeps the record of that kind and name. For a resource the name is its URN.
+func (s Stack) Key(kind Kind, name string) string {
+	switch kind {
+	case KindResource:
+		readable := name
+		if urn := resource.URN(name); urn.IsValid() {
+			readable = urn.Name()
+		}
+		return s.Prefix() + "resources/" + segment(readable, name)
+	case KindOutput, KindSnippet, KindExtension:
+		return s.Prefix() + string(kind) + "s/" + segment(name, name)
+	default:
+		return s.Prefix() + string(kind)
+	}
+}
+
+var notInSlug = regexp.MustCompile(`[^a-z0-9]+`)
+
+// segment is short and lower-case, so that it suits every store. The hash alone makes it unique.
+func segment(readable, identity string) string {
+	const maxSlug = 40
+	slug := notInSlug.ReplaceAllString(strings.ToLower(readable), "-")
+	slug = strings.Trim(slug[:min(len(slug), maxSlug)], "-")
+	sum := sha256.Sum256([]byte(identity))
+	return strings.TrimPrefix(slug+"-"+hex.EncodeToString(sum[:16]), "-")
+}

@@ -1,0 +1,152 @@
+package records
+
+import (
+	"cmp"
+	"container/heap"
+	"slices"
+	"time"
+)
+
+// unmetNeed is a reference that no order of the states satisfies.
+type unmetNeed struct {
+	state     *State
+	reference Reference
+	inCycle   bool
+}
+
+// order sorts states so that each follows what it needs, and otherwise by age.
+//
+// During a replacement a URN has several states. The integrity check wants one of them first. The
+// engine deletes in reverse order, so a referrer goes after all of them where that makes no cycle.
+func order(states []*State) ([]*State, []unmetNeed) {
+	s := newSorter(states)
+	for len(s.sorted) < len(s.states) {
+		if i, ok := s.nextFrom(&s.allPlaced); ok {
+			s.place(i)
+		} else if i, ok := s.nextFrom(&s.onePlaced); ok {
+			s.place(i)
+		} else {
+			s.place(s.breakCycle())
+		}
+	}
+	return s.sorted, s.unmet
+}
+
+type sorter struct {
+	states []*State // by age; an index here is a state's priority
+	sorted []*State
+	placed []bool
+	unmet  []unmetNeed
+
+	holders   map[Reference][]int
+	referrers map[Reference][]int
+	// waiting counts the holders of a reference that are not placed yet.
+	waiting map[Reference]int
+	// needOne and needAll count each state's references with no holder placed, and with any not placed.
+	needOne, needAll     []int
+	onePlaced, allPlaced indexHeap
+}
+
+func newSorter(states []*State) *sorter {
+	created := func(state *State) time.Time {
+		if state.Created == nil {
+			return time.Time{}
+		}
+		return *state.Created
+	}
+	last := func(is bool) int {
+		if is {
+			return 1
+		}
+		return 0
+	}
+	states = slices.Clone(states)
+	slices.SortStableFunc(states, func(a, b *State) int {
+		return cmp.Or(last(a.Delete)-last(b.Delete), created(a).Compare(created(b)))
+	})
+	n := len(states)
+	s := &sorter{
+		states: states, placed: make([]bool, n), needOne: make([]int, n), needAll: make([]int, n),
+		holders: map[Reference][]int{}, referrers: map[Reference][]int{}, waiting: map[Reference]int{},
+	}
+	for i, state := range states {
+		for _, reference := range state.Provides() {
+			s.holders[reference] = append(s.holders[reference], i)
+			s.waiting[reference]++
+		}
+	}
+	for i, state := range states {
+		for _, reference := range state.Needs() {
+			if len(s.holders[reference]) == 0 {
+				s.unmet = append(s.unmet, unmetNeed{state: state, reference: reference})
+				continue
+			}
+			s.referrers[reference] = append(s.referrers[reference], i)
+			s.needOne[i]++
+			s.needAll[i]++
+		}
+		if s.needAll[i] == 0 {
+			heap.Push(&s.allPlaced, i)
+		}
+	}
+	return s
+}
+
+func (s *sorter) nextFrom(ready *indexHeap) (int, bool) {
+	for ready.Len() > 0 {
+		if i := heap.Pop(ready).(int); !s.placed[i] {
+			return i, true
+		}
+	}
+	return 0, false
+}
+
+func (s *sorter) place(i int) {
+	s.placed[i] = true
+	s.sorted = append(s.sorted, s.states[i])
+	release := func(reference Reference, needs []int, ready *indexHeap) {
+		for _, referrer := range s.referrers[reference] {
+			if needs[referrer]--; needs[referrer] == 0 {
+				heap.Push(ready, referrer)
+			}
+		}
+	}
+	for _, reference := range s.states[i].Provides() {
+		if s.nonePlaced(reference) {
+			release(reference, s.needOne, &s.onePlaced)
+		}
+		if s.waiting[reference]--; s.waiting[reference] == 0 {
+			release(reference, s.needAll, &s.allPlaced)
+		}
+	}
+}
+
+func (s *sorter) nonePlaced(reference Reference) bool {
+	return s.waiting[reference] > 0 && s.waiting[reference] == len(s.holders[reference])
+}
+
+// breakCycle follows unplaced needs until it meets a state again, and reports that state's reference.
+func (s *sorter) breakCycle() int {
+	followed := map[int]Reference{}
+	i := slices.Index(s.placed, false)
+	for followed[i] == "" {
+		needs := s.states[i].Needs()
+		followed[i] = needs[slices.IndexFunc(needs, s.nonePlaced)]
+		i = s.holders[followed[i]][0]
+	}
+	s.unmet = append(s.unmet, unmetNeed{state: s.states[i], reference: followed[i], inCycle: true})
+	return i
+}
+
+type indexHeap []int
+
+func (h *indexHeap) Len() int           { return len(*h) }
+func (h *indexHeap) Less(i, j int) bool { return (*h)[i] < (*h)[j] }
+func (h *indexHeap) Swap(i, j int)      { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
+func (h *indexHeap) Push(x any)         { *h = append(*h, x.(int)) }
+
+func (h *indexHeap) Pop() any {
+	last := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
+	return last
+}

@@ -1,0 +1,184 @@
+package records
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+)
+
+// Format is the version of the format that this plunge writes, and the newest that it reads.
+const Format = 1
+
+// Kind says what a record holds.
+type Kind string
+
+// The kinds of record.
+const (
+	KindResource  Kind = "resource"
+	KindOutput    Kind = "output"
+	KindSecrets   Kind = "secrets"
+	KindSnippet   Kind = "snippet"
+	KindExtension Kind = "extension"
+	// KindConfig is the configuration of the last update.
+	KindConfig Kind = "config"
+	// KindSnapshot is what a snapshot says of itself and no other record holds. Most stacks have none.
+	KindSnapshot Kind = "snapshot"
+)
+
+// Record is the content of one key. Which fields are set depends on its kind.
+type Record struct {
+	Format int `json:"format"`
+	// WriteID is new with each write, so a writer that lost the reply can tell whether its write landed.
+	WriteID string `json:"writeId"`
+	Kind    Kind   `json:"kind"`
+
+	URN       resource.URN `json:"urn,omitempty"`
+	Ownership *Ownership   `json:"ownership,omitempty"`
+	// MovedTo is set during a rename. Once that URN's record holds a state, this one's states are void.
+	MovedTo resource.URN `json:"movedTo,omitempty"`
+	// States are the live state, if there is one, and those that await deletion.
+	States  []*State    `json:"states,omitempty"`
+	Pending []Operation `json:"pendingOperations,omitempty"`
+
+	// Name is an output's name or an extension's reference, and Value its content.
+	Name  string `json:"name,omitempty"`
+	Value any    `json:"value,omitempty"`
+
+	Secrets *apitype.SecretsProvidersV1 `json:"secrets,omitempty"`
+
+	Snippet *Snippet `json:"snippet,omitempty"`
+	// Position keeps the order of a stack's snippets.
+	Position int `json:"position,omitempty"`
+
+	Config map[string]apitype.ConfigValue `json:"config,omitempty"`
+
+	Features []string                   `json:"features,omitempty"`
+	Fields   map[string]json.RawMessage `json:"fields,omitempty"`
+}
+
+// Owner says whose word permits a delete.
+type Owner string
+
+// The owners.
+const (
+	ByMarker Owner = "marker"
+	ByRecord Owner = "record"
+)
+
+// Ownership says how plunge knows that a resource's object is the stack's to delete.
+type Ownership struct {
+	By  Owner  `json:"by"`
+	Why string `json:"why"`
+	// Unchecked is set where the type may take markers after all. A delete asks the provider again.
+	Unchecked bool `json:"unchecked,omitempty"`
+	// Formerly lists earlier URNs of the resource, which its live marker may still name.
+	Formerly []resource.URN `json:"formerly,omitempty"`
+}
+
+// KeyIn is the record's key in a stack.
+func (r *Record) KeyIn(stack Stack) string {
+	switch {
+	case r.Kind == KindResource:
+		return stack.Key(r.Kind, string(r.URN))
+	case r.Kind == KindSnippet && r.Snippet != nil:
+		return stack.Key(r.Kind, r.Snippet.UUID)
+	default:
+		return stack.Key(r.Kind, r.Name)
+	}
+}
+
+// Encode returns the bytes of one write of the record, with a new write ID.
+func (r *Record) Encode() ([]byte, error) {
+	stamped := *r
+	stamped.Format, stamped.WriteID = Format, rand.Text()
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(stamped)
+	return body.Bytes(), err
+}
+
+// Decode reads the record stored at one of a stack's keys. It refuses, by that key, a record that
+// is damaged, belongs at another key, or has a newer format.
+func Decode(stack Stack, key string, body []byte) (*Record, error) {
+	var record Record
+	// A newer format may fail to decode, but its version is still read.
+	err := json.Unmarshal(body, &record)
+	if record.Format > Format {
+		return nil, refusal.New(refusal.NewerRecordFormat, "a newer plunge wrote a record of stack %s", stack).
+			About(key, "format", fmt.Sprintf("%d; this plunge reads up to %d", record.Format, Format)).
+			WithFix("Upgrade plunge.")
+	}
+	if err == nil {
+		err = record.check(stack, key)
+	}
+	if err != nil {
+		return nil, refusal.New(refusal.DamagedRecord, "a record of stack %s cannot be read", stack).
+			About(key, "cause", err.Error()).
+			WithFix("Restore that key, under .pulumi/records in the store, from a backup. If it is a stray file, move it away.")
+	}
+	return &record, nil
+}
+
+func (r *Record) check(stack Stack, key string) error {
+	if r.Format < 1 || r.WriteID == "" {
+		return errors.New("it has no format or no writeId")
+	}
+	switch r.Kind {
+	case KindResource:
+		if err := r.checkResource(); err != nil {
+			return err
+		}
+	case KindSecrets:
+		if r.Secrets == nil || r.Secrets.Type == "" {
+			return errors.New("it names no secrets provider")
+		}
+	case KindSnippet:
+		if r.Snippet == nil {
+			return errors.New("it holds no snippet")
+		}
+	case KindOutput, KindExtension, KindConfig, KindSnapshot:
+	default:
+		return fmt.Errorf("its kind %q is unknown", r.Kind)
+	}
+	if own := r.KeyIn(stack); own != key {
+		return fmt.Errorf("its content belongs at %s", own)
+	}
+	return nil
+}
+
+func (r *Record) checkResource() error {
+	if !r.URN.IsValid() || r.MovedTo != "" && !r.MovedTo.IsValid() {
+		return errors.New("it holds an invalid URN")
+	}
+	if len(r.States)+len(r.Pending) == 0 {
+		return errors.New("it holds no state and no pending operation")
+	}
+	for _, state := range r.States {
+		if state == nil || state.URN != r.URN || state.Type == "" {
+			return errors.New("one of its states is empty, or is another resource's")
+		}
+	}
+	for _, operation := range r.Pending {
+		if operation.Resource == nil || operation.Resource.URN != r.URN {
+			return errors.New("one of its pending operations is empty, or is another resource's")
+		}
+	}
+	if r.Ownership == nil || r.Ownership.By != ByMarker && r.Ownership.By != ByRecord {
+		return errors.New(`its ownership is neither "marker" nor "record"`)
+	}
+	for _, former := range r.Ownership.Formerly {
+		if !former.IsValid() {
+			return errors.New("one of its former URNs is invalid")
+		}
+	}
+	return nil
+}

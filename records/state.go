@@ -1,0 +1,182 @@
+package records
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+)
+
+// State is one resource state as Pulumi serialises it, with any fields that this plunge does not know.
+// States are shared: change a copy.
+type State struct {
+	apitype.ResourceV3
+	unknown unknownFields
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (s State) MarshalJSON() ([]byte, error) { return marshalWith(s.ResourceV3, s.unknown) }
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (s *State) UnmarshalJSON(data []byte) (err error) {
+	s.unknown, err = unmarshalKeeping(data, &s.ResourceV3)
+	return err
+}
+
+// IsProvider reports whether the state is a provider's configuration.
+func (s *State) IsProvider() bool { return strings.HasPrefix(string(s.Type), "pulumi:providers:") }
+
+// Manages reports whether the state stands for an object that the stack's providers create and delete.
+func (s *State) Manages() bool { return s.Custom && !s.External && !s.IsProvider() && s.ViewOf == "" }
+
+// Operation is a provider call that has begun, and whose result is not recorded.
+type Operation struct {
+	Type     apitype.OperationType `json:"type"`
+	Resource *State                `json:"resource"`
+}
+
+// Snippet is one PCL snippet, with any fields that this plunge does not know.
+type Snippet struct {
+	apitype.SnippetV1
+	unknown unknownFields
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (s Snippet) MarshalJSON() ([]byte, error) { return marshalWith(s.SnippetV1, s.unknown) }
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (s *Snippet) UnmarshalJSON(data []byte) (err error) {
+	s.unknown, err = unmarshalKeeping(data, &s.SnippetV1)
+	return err
+}
+
+// unknownFields are the members of a JSON object that its Go type has no field for.
+type unknownFields map[string]json.RawMessage
+
+func unmarshalKeeping[T any](data []byte, known *T) (unknownFields, error) {
+	if err := json.Unmarshal(data, known); err != nil {
+		return nil, err
+	}
+	var members unknownFields
+	if err := json.Unmarshal(data, &members); err != nil {
+		return nil, err
+	}
+	for _, name := range jsonNames(reflect.TypeFor[T]()) {
+		delete(members, name)
+	}
+	if len(members) == 0 {
+		return nil, nil
+	}
+	return members, nil
+}
+
+func marshalWith(known any, unknown unknownFields) ([]byte, error) {
+	data, err := json.Marshal(known)
+	if err != nil || len(unknown) == 0 {
+		return data, err
+	}
+	members, err := json.Marshal(unknown)
+	if err != nil {
+		return nil, err
+	}
+	// Every known type has a member that is always written, so neither object is empty.
+	return slices.Concat(data[:len(data)-1], []byte(","), members[1:]), nil
+}
+
+var jsonNamesByType sync.Map
+
+func jsonNames(t reflect.Type) []string {
+	if names, ok := jsonNamesByType.Load(t); ok {
+		return names.([]string)
+	}
+	var names []string
+	for field := range t.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		names = append(names, name)
+	}
+	jsonNamesByType.Store(t, names)
+	return names
+}
+
+// A Reference is what one state needs of another: a URN, or a provider's URN and ID joined by "::".
+type Reference string
+
+// Provides lists the references that the state satisfies.
+func (s *State) Provides() []Reference {
+	if s.IsProvider() {
+		return []Reference{Reference(s.URN), Reference(s.URN) + "::" + Reference(s.ID)}
+	}
+	return []Reference{Reference(s.URN)}
+}
+
+// Needs lists, in order and once each, what Pulumi's integrity check wants ahead of the state.
+func (s *State) Needs() []Reference {
+	var needs []Reference
+	add := func(urns ...resource.URN) {
+		for _, urn := range urns {
+			if urn != "" {
+				needs = append(needs, Reference(urn))
+			}
+		}
+	}
+	add(s.Parent, s.DeletedWith)
+	add(s.Dependencies...)
+	add(s.ReplaceWith...)
+	for _, urns := range s.PropertyDependencies {
+		add(urns...)
+	}
+	// A state that awaits its replacement has no object, and may outlive its provider.
+	if s.Provider != "" && !s.PendingReplacement {
+		needs = append(needs, Reference(s.Provider))
+	}
+	slices.Sort(needs)
+	return slices.Compact(needs)
+}
+
+// ProviderURN splits the state's provider reference. Both parts are empty if it has none.
+func (s *State) ProviderURN() (urn resource.URN, id string) {
+	cut := strings.LastIndex(s.Provider, "::")
+	if cut < 0 {
+		return "", ""
+	}
+	return resource.URN(s.Provider[:cut]), s.Provider[cut+len("::"):]
+}
+
+// Renamed returns the state with its own URN and its references mapped. It is s itself if none changes.
+func (s *State) Renamed(names map[resource.URN]resource.URN) *State {
+	changed := false
+	one := func(urn resource.URN) resource.URN {
+		if renamed, ok := names[urn]; ok && renamed != urn {
+			changed = true
+			return renamed
+		}
+		return urn
+	}
+	each := func(urns []resource.URN) []resource.URN {
+		urns = slices.Clone(urns)
+		for i := range urns {
+			urns[i] = one(urns[i])
+		}
+		return urns
+	}
+	next := *s
+	next.URN, next.Parent, next.DeletedWith, next.ViewOf = one(s.URN), one(s.Parent), one(s.DeletedWith), one(s.ViewOf)
+	next.Dependencies, next.ReplaceWith = each(s.Dependencies), each(s.ReplaceWith)
+	if urn, id := s.ProviderURN(); urn != "" {
+		next.Provider = string(one(urn)) + "::" + id
+	}
+	if s.PropertyDependencies != nil {
+		next.PropertyDependencies = make(map[resource.PropertyKey][]resource.URN, len(s.PropertyDependencies))
+		for key, urns := range s.PropertyDependencies {
+			next.PropertyDependencies[key] = each(urns)
+		}
+	}
+	if !changed {
+		return s
+	}
+	return &next
+}

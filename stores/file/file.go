@@ -1,0 +1,174 @@
+// Package file is the store behind plunge+file://: one file for each key, on one host.
+//
+// A body is written and synced under a scratch name first, so a reader never sees half of one.
+// A create is a hard link, which fails on an existing name. An update or a delete compares under
+// a kernel lock, which a killed process gives up by itself.
+package file
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/plunge-iac/plunge/stores"
+)
+
+type store struct{ root string }
+
+// Open returns the store in an existing directory. It writes nothing.
+// The store keeps its locks and scratch files in .pulumi/.plunge, which no key may name.
+func Open(dir string) (stores.Store, error) {
+	root, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &store{root: root}
+	if err := s.checkRoot(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *store) Get(ctx context.Context, key string) (stores.Object, error) {
+	name, err := s.path(ctx, key)
+	if err != nil {
+		return stores.Object{}, err
+	}
+	body, err := os.ReadFile(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := s.checkRoot(); err != nil {
+			return stores.Object{}, err
+		}
+		return stores.Object{}, fmt.Errorf("%s: %w", key, stores.ErrNotFound)
+	}
+	if err != nil {
+		return stores.Object{}, err
+	}
+	return stores.Object{Body: body, Version: versionOf(body)}, nil
+}
+
+func (s *store) Create(ctx context.Context, key string, body []byte) (stores.Version, error) {
+	return s.write(ctx, key, body, func(scratch, name string) error {
+		err := s.link(scratch, name)
+		if errors.Is(err, fs.ErrExist) {
+			return fmt.Errorf("%s: %w", key, stores.ErrConflict)
+		}
+		return err
+	})
+}
+
+func (s *store) Update(ctx context.Context, key string, body []byte, seen stores.Version) (stores.Version, error) {
+	return s.write(ctx, key, body, func(scratch, name string) error {
+		return s.ifAt(ctx, key, seen, func() error { return os.Rename(scratch, name) })
+	})
+}
+
+func (s *store) Delete(ctx context.Context, key string, seen stores.Version) error {
+	name, err := s.path(ctx, key)
+	if err != nil {
+		return err
+	}
+	if err := s.ifAt(ctx, key, seen, func() error { return os.Remove(name) }); err != nil {
+		return err
+	}
+	if err := s.syncFolderOf(name); err != nil {
+		return err
+	}
+	s.pruneEmptyFolders(filepath.Dir(name))
+	return nil
+}
+
+func (s *store) List(ctx context.Context, prefix string) ([]stores.Entry, error) {
+	if err := errors.Join(ctx.Err(), s.checkRoot()); err != nil {
+		return nil, err
+	}
+	var entries []stores.Entry
+	start, _ := path.Split(prefix)
+	err := fs.WalkDir(os.DirFS(s.root), path.Clean(start), func(key string, d fs.DirEntry, err error) error {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil // an empty prefix, or a folder pruned during the walk
+		case err != nil:
+			return err
+		case key == scratchFolder:
+			return fs.SkipDir
+		case d.Type()&fs.ModeSymlink != 0 && isFolder(filepath.Join(s.root, key)):
+			return fmt.Errorf("%s is a link to a folder, which a listing would miss; move the folder into the store", key)
+		case !d.IsDir() && strings.HasPrefix(key, prefix):
+			entries = append(entries, stores.Entry{Key: key})
+		}
+		return nil
+	})
+	slices.SortFunc(entries, func(a, b stores.Entry) int { return strings.Compare(a.Key, b.Key) })
+	return entries, err
+}
+
+// write syncs body to a scratch file, has place give it its name, and syncs that name.
+func (s *store) write(
+	ctx context.Context, key string, body []byte, place func(scratch, name string) error,
+) (stores.Version, error) {
+	name, err := s.path(ctx, key)
+	if err != nil {
+		return "", err
+	}
+	scratch, err := s.writeScratch(body)
+	if err != nil {
+		return "", err
+	}
+	defer os.Remove(scratch)
+	if err := place(scratch, name); err != nil {
+		return "", err
+	}
+	return versionOf(body), s.syncFolderOf(name)
+}
+
+// ifAt calls change while key is locked and at seen.
+func (s *store) ifAt(ctx context.Context, key string, seen stores.Version, change func() error) error {
+	unlock, err := s.lock(ctx, key)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	current, err := s.Get(ctx, key)
+	if errors.Is(err, stores.ErrNotFound) || err == nil && current.Version != seen {
+		return fmt.Errorf("%s: %w", key, stores.ErrConflict)
+	}
+	if err != nil {
+		return err
+	}
+	return change()
+}
+
+func (s *store) path(ctx context.Context, key string) (string, error) {
+	if err := errors.Join(ctx.Err(), stores.CheckKey(key)); err != nil {
+		return "", err
+	}
+	if strings.HasPrefix(key+"/", scratchFolder+"/") {
+		return "", fmt.Errorf("key %q is in the store's own folder", key)
+	}
+	return filepath.Join(s.root, filepath.FromSlash(key)), nil
+}
+
+func (s *store) checkRoot() error {
+	info, err := os.Stat(s.root)
+	if err != nil {
+		return fmt.Errorf("open the store: %w", err)
+	}
+	if !info.IsDir() {
+		return fmt.Errorf("open the store: %s is not a directory", s.root)
+	}
+	return nil
+}
+
+func versionOf(body []byte) stores.Version {
+	sum := sha256.Sum256(body)
+	return stores.Version(hex.EncodeToString(sum[:16]))
+}
