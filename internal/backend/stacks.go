@@ -124,7 +124,7 @@ func (s *server) getStack(r *http.Request, stack records.Stack) (any, error) {
 func describeStack(stack records.Stack, tags run.Tags) apitype.Stack {
 	return apitype.Stack{
 		OrgName: diy.Organization, ProjectName: stack.Project, StackName: tokens.QName(stack.Name),
-		Tags: tags, ActiveUpdate: finishedID,
+		Tags: tags,
 	}
 }
 

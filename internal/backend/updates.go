@@ -19,8 +19,6 @@ func (s *server) routeUpdates() {
 	s.routeStack("GET", "/update/"+finishedID, func(*http.Request, records.Stack) (any, error) {
 		return apitype.UpdateResults{Status: apitype.StatusSucceeded}, nil
 	})
-	// `pulumi cancel` is for a stale lock, and there is none.
-	s.routeStack("POST", "/update/"+finishedID+"/cancel", func(*http.Request, records.Stack) (any, error) { return nil, nil })
 
 	routeUpdate(s, "PATCH", "/journalentries", func(r *http.Request, u *run.Update, batch journalBatch) (any, error) {
 		return nil, u.Journal(r.Context(), batch.Entries)

@@ -210,11 +210,16 @@ func (l *Ledger) Writes() int { return l.writes }
 
 // Stage sets what a key is to hold; nil removes it. A record that tells nothing new is not written.
 func (l *Ledger) Stage(key string, record *records.Record) {
-	if len(l.unsure[key]) == 0 && records.Same(l.Stored(key), record, l.decrypt) {
+	if l.Unchanged(key, record) {
 		delete(l.staged, key)
 	} else {
 		l.staged[key] = record
 	}
+}
+
+// Unchanged reports whether the key surely holds all that record would tell.
+func (l *Ledger) Unchanged(key string, record *records.Record) bool {
+	return len(l.unsure[key]) == 0 && records.Same(l.Stored(key), record, l.decrypt)
 }
 
 // StageMove notes that the states at one key continue at another. Both keys' contents must be staged too.

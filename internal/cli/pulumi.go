@@ -68,6 +68,9 @@ func (p *process) runPulumi(ctx context.Context) (agent.Exit, error) {
 		return agent.Exit{}, p.whoami()
 	case p.invocation.Is("login"):
 		return agent.Exit{}, p.answerLogin()
+	case p.invocation.Is("cancel"):
+		fmt.Println("Nothing to cancel: a stack under plunge has no lock.")
+		return agent.Exit{}, nil
 	case p.invocation.Is("logout"):
 		// The user's own Pulumi login is not this job's to end.
 		fmt.Println("Logged out of", p.choice.url)

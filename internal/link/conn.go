@@ -62,9 +62,12 @@ func Acceptor(token string, serve func(io.ReadWriteCloser)) http.Handler {
 		w.Header().Set("Connection", "Upgrade")
 		w.Header().Set("Upgrade", upgrade)
 		w.WriteHeader(http.StatusSwitchingProtocols)
-		// The job sends nothing until it has the reply, so the server has buffered none of its bytes.
-		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
-			serve(conn)
+		if conn, buffered, err := http.NewResponseController(w).Hijack(); err == nil {
+			// The server may have read the job's first bytes already.
+			serve(struct {
+				io.Reader
+				io.WriteCloser
+			}{buffered, conn})
 		}
 	})
 }

@@ -2,10 +2,15 @@ package run
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
 	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/records"
 )
 
 // This file makes the refresh that plunge turns on as safe as no refresh. The engine runs it before
@@ -121,5 +126,28 @@ func (u *Update) warnUnrefreshed() {
 			cause, _, _ := strings.Cut(describe(tally.failure), "\n")
 			u.session.warn("some resources of %s were not refreshed, since its stored configuration failed: %s", p.identity().urn, cause)
 		}
+	}
+}
+
+// holdRefreshedInputs takes out of changed, until the update completes, each record in which a refresh
+// has only respelt the inputs. Providers do that on every read, and the resource's own step then puts
+// the program's spelling back: two writes for each resource in a run that changes nothing.
+func (u *Update) holdRefreshedInputs(changed map[resource.URN]journal.Resource) {
+	for urn, now := range changed {
+		delete(u.held, urn)
+		stored := u.ledger.Stored(u.resourceKey(urn))
+		if u.completed || !u.onlyRefreshed[urn] || stored == nil || len(stored.States) != 1 || len(now.States) != 1 {
+			continue
+		}
+		respelt, probe := *now.States[0], *stored
+		respelt.Inputs = stored.States[0].Inputs
+		probe.States, probe.Pending, probe.MovedTo = []*records.State{&respelt}, now.Pending, ""
+		if u.ledger.Unchanged(u.resourceKey(urn), &probe) {
+			u.held[urn] = now
+			delete(changed, urn)
+		}
+	}
+	if u.completed {
+		maps.Copy(changed, u.held)
 	}
 }

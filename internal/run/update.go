@@ -40,6 +40,9 @@ type Update struct {
 	applied map[int64]bool
 	// stepped holds the URNs on which an operation other than a delete has begun.
 	stepped map[resource.URN]bool
+	// onlyRefreshed is true for a URN whose last result is a refresh's. held are those not worth a write yet.
+	onlyRefreshed map[resource.URN]bool
+	held          map[resource.URN]journal.Resource
 	// kept indexes the objects that stay, once the engine has begun on those that go.
 	kept map[resource.ID][]*records.State
 	// goesWithAnother holds the objects that the engine leaves to the delete of their deletedWith.
@@ -62,6 +65,7 @@ func (s *Session) Begin(ctx context.Context, name records.Stack, request apitype
 		request: request, started: time.Now(),
 		marked: map[resource.URN]bool{}, applied: map[int64]bool{}, stepped: map[resource.URN]bool{},
 		goesWithAnother: map[objectKey]bool{},
+		onlyRefreshed:   map[resource.URN]bool{}, held: map[resource.URN]journal.Resource{},
 	}
 	if u.JournalVersion < 1 {
 		return nil, nil, NoJournal()
@@ -192,8 +196,10 @@ func (u *Update) apply(entry *journal.Entry) error {
 		return nil
 	}
 	u.applied[entry.SequenceID] = true
-	if entry.State != nil && !entry.IsRefresh {
-		u.seen.settle(entry.State.URN)
+	if entry.State != nil {
+		if u.onlyRefreshed[entry.State.URN] = entry.IsRefresh; !entry.IsRefresh {
+			u.seen.settle(entry.State.URN)
+		}
 	}
 	return u.journal.Add(entry)
 }
@@ -228,6 +234,7 @@ func (u *Update) store(ctx context.Context) error {
 		u.addAbsent(changes.Resources)
 		u.staged = true
 	}
+	u.holdRefreshedInputs(changes.Resources)
 	u.stageResources(changes.Resources, u.recorded)
 	if changes.Rest != nil {
 		u.stageExtras(changes.Rest)

@@ -137,10 +137,9 @@ func (s *server) Read(ctx context.Context, request *rpc.ReadRequest) (*rpc.ReadR
 		return &rpc.ReadResponse{}, err
 	}
 	outputs := outputsOf(*object, request.Properties)
-	// As in the bridge, the inputs come back with what is live in them.
+	// As in the bridge, the inputs come back with what is live in them, and not quite as Check left them.
 	inputs := withFields(outputs)
 	delete(inputs.Fields, "arn")
-	inputs.Fields[defaultsKey] = structpb.NewListValue(&structpb.ListValue{})
 	return &rpc.ReadResponse{Id: object.ID, Properties: outputs, Inputs: inputs}, nil
 }
 

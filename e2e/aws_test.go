@@ -1,0 +1,134 @@
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/plunge-iac/plunge/records"
+)
+
+var awsSettings = []string{"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_REGION=us-east-1"}
+
+type moto struct {
+	t   *testing.T
+	url string
+}
+
+func startMoto(t *testing.T) moto {
+	cmd := exec.Command(filepath.Join(part(t, "moto"), "bin/moto_server"), "--host", "127.0.0.1", "--port", "0")
+	var log lockedBuffer
+	cmd.Stdout, cmd.Stderr = &log, &log
+	require.NoError(t, cmd.Start())
+	t.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
+	address := regexp.MustCompile(`Running on (http://127\.0\.0\.1:\d+)\s`)
+	eventually(t, "moto to listen", func() bool { return address.MatchString(log.String()) })
+	return moto{t, address.FindStringSubmatch(log.String())[1]}
+}
+
+// call makes a call of one of AWS's JSON APIs. moto routes by the signature's scope, and checks no more of it.
+func (m moto) call(service, target string, request obj) obj {
+	m.t.Helper()
+	body, err := json.Marshal(request)
+	require.NoError(m.t, err)
+	post, err := http.NewRequestWithContext(m.t.Context(), http.MethodPost, m.url, bytes.NewReader(body))
+	require.NoError(m.t, err)
+	post.Header.Set("Content-Type", "application/x-amz-json-1.1")
+	post.Header.Set("X-Amz-Target", target)
+	post.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/"+service+"/aws4_request, SignedHeaders=host, Signature=0")
+	response, err := http.DefaultClient.Do(post)
+	require.NoError(m.t, err)
+	defer response.Body.Close()
+	body, err = io.ReadAll(response.Body)
+	require.NoError(m.t, err)
+	require.Equal(m.t, http.StatusOK, response.StatusCode, "%s", body)
+	if len(body) == 0 {
+		return nil
+	}
+	return parse[obj](m.t, string(body))
+}
+
+// marked asks the tagging API for the stack's objects, as any tool could, and returns their URN markers.
+func (m moto) marked() (urns []string) {
+	found := m.call("tagging", "ResourceGroupsTaggingAPI_20170126.GetResources",
+		obj{"TagFilters": []obj{{"Key": "plunge-stack", "Values": []string{"shop/dev"}}}})
+	for _, object := range found["ResourceTagMappingList"].([]any) {
+		for _, tag := range object.(obj)["Tags"].([]any) {
+			if tag.(obj)["Key"] == "plunge-urn" {
+				urns = append(urns, tag.(obj)["Value"].(string))
+			}
+		}
+	}
+	return urns
+}
+
+// The main job: the stock CLI, the real bridge, the real Terraform provider, and moto for AWS.
+func TestTheRealAWSProvider(t *testing.T) {
+	t.Parallel()
+	w := bareWorld(t).with(awsSettings...)
+	terraform, _ := filepath.Glob(part(t, "terraform-aws") + "/plugins/*/hashicorp/aws/*/*/terraform-provider-aws*")
+	require.Len(t, terraform, 1)
+	w.link(part(t, "bridge")+"/pulumi-resource-terraform-provider",
+		"home/.pulumi/plugins/resource-terraform-provider-v3.120.0/pulumi-resource-terraform-provider")
+	// The bridge leaves its Terraform child running, with or without plunge.
+	tied := ""
+	if setpriv, err := exec.LookPath("setpriv"); err == nil {
+		tied = setpriv + " --pdeathsig KILL "
+	}
+	child := w.write("bin/terraform-provider-aws", "#!/bin/sh\nexec "+tied+terraform[0]+" \"$@\"\n")
+	w.declarePackage("terraform-provider", "3.120.0", fmt.Sprintf(
+		`{"local":{"path":%q},"includes":["aws_sns_topic","aws_sns_topic_policy","aws_cloudwatch_log_group","aws_iam_role"]}`, child))
+	aws := startMoto(t)
+
+	const snsTopic, logGroup = "aws:index/snsTopic:SnsTopic", "aws:index/cloudwatchLogGroup:CloudwatchLogGroup"
+	const topicPolicy, iamRole = "aws:index/snsTopicPolicy:SnsTopicPolicy", "aws:index/iamRole:IamRole"
+	document := `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Principal":{"Service":"sns.amazonaws.com"},"Action":"sts:AssumeRole"}]}`
+	on := obj{"provider": "${moto}"}
+	w.program(obj{
+		"moto": res("pulumi:providers:aws", obj{
+			"region": "us-east-1", "skipMetadataApiCheck": "true", "defaultTags": []obj{{"tags": obj{"team": "a"}}},
+			"endpoints": []obj{{"sns": aws.url, "logs": aws.url, "iam": aws.url, "sts": aws.url}},
+		}),
+		"events": res(snsTopic, obj{"displayName": obj{"fn::secret": "hunter2"}}, on),
+		"logs":   res(logGroup, obj{"name": "logs", "tags": obj{"own": "tag"}}, obj{"provider": "${moto}", "parent": "${events}"}),
+		"policy": res(topicPolicy, obj{"arn": "${events.arn}", "policy": document}, on),
+		"role":   res(iamRole, obj{"assumeRolePolicy": document}, on),
+	})
+	w.ok("stack", "init", "dev")
+	w.up()
+	require.ElementsMatch(t, []string{snsTopic + "::events", snsTopic + "+24" + logGroup + "::logs"}, aws.marked())
+	require.Equal(t, "aws+3Aindex/iamRole:IamRole::role", w.record(w.urn(iamRole, "role")).States[0].Outputs["tags"].(obj)["plunge-urn"])
+	require.Equal(t, records.ByMarker, w.record(w.urn(snsTopic, "events")).Ownership.By)
+	require.Equal(t, records.Ownership{By: records.ByRecord, Why: "the type has no tags argument"}, *w.record(w.urn(topicPolicy, "policy")).Ownership)
+
+	// The first refresh may learn of values that the cloud filled in after the create.
+	w.up().says("6 unchanged")
+	before := w.stored()
+	w.up().says("6 unchanged")
+	require.Equal(t, before, w.stored())
+	for key, body := range before {
+		require.NotContains(t, body, "hunter2", key)
+	}
+
+	aws.call("logs", "Logs_20140328.UntagLogGroup", obj{"logGroupName": "logs", "tags": []string{"plunge-stack", "plunge-urn"}})
+	w.plunge("destroy", "--yes").refused("DeleteRefusedError").says("would delete 1 object", "carries none")
+	w.plunge("destroy", "--yes", "--skip-preview").refused("DeleteRefusedError")
+	require.Equal(t, before, w.stored())
+	require.Len(t, aws.marked(), 1)
+
+	w.up().says("1 updated")
+	w.ok("destroy", "--yes", "--skip-preview")
+	require.Empty(t, aws.marked())
+	require.Empty(t, aws.call("logs", "Logs_20140328.DescribeLogGroups", obj{})["logGroups"])
+}
