@@ -200,7 +200,7 @@ func TestWhatGetsNoDeleteCallNeedsNoMarker(t *testing.T) {
 	w.program(obj{
 		"retained":  res(queue, nil, obj{"retainOnDelete": true}),
 		"container": res(queue),
-		"contained": res(queue, nil, obj{"deletedWith": "${container}"}),
+		"contained": res(queue, nil, obj{"deletedWith": "${container}", "dependsOn": []string{"${container}"}}),
 		"read":      obj{"type": queue, "get": obj{"id": "theirs"}},
 	})
 	w.up()

@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"archive/tar"
 	"bytes"
+	"compress/gzip"
 	"encoding/base64"
 	"fmt"
 	"net/http"
@@ -13,9 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-
-	"archive/tar"
-	"compress/gzip"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -62,7 +62,7 @@ func TestAFirstRunOnAnEmptyPluginCache(t *testing.T) {
 			return
 		}
 		downloads.Add(1)
-		_, _ = response.Write(archive)
+		http.ServeContent(response, r, "", time.Time{}, bytes.NewReader(archive))
 	}))
 	defer server.Close()
 	w = w.with("PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES=.*=" + server.URL)
@@ -97,10 +97,7 @@ func TestTwoVersionsAndExplicitProviders(t *testing.T) {
 	})
 	w.up()
 	// A YAML program has one version of a package, so the second comes from an earlier run.
-	w.program(obj{
-		"east": res("pulumi:providers:aws", obj{"region": "east"}, obj{"version": "2.0.0"}),
-		"c":    res(queue, nil, obj{"version": "2.0.0"}),
-	})
+	w.program(obj{"c": res(queue, nil, obj{"version": "2.0.0"})})
 	w.up("--target", w.urn(queue, "c"))
 
 	from := len(w.log())
@@ -202,7 +199,7 @@ func TestAProviderThatGoesRoundPlungeGetsNoStep(t *testing.T) {
 func TestSchemasStayCached(t *testing.T) {
 	t.Parallel()
 	w := deployed(t, obj{"a": res(queue)})
-	cached, _ := filepath.Glob(filepath.Join(w.pulumiHome, "schemas/aws-1.0.0*.json"))
+	cached, _ := filepath.Glob(filepath.Join(w.pulumiHome, "*/*aws-1.0.0*.json"))
 	require.Len(t, cached, 1)
 	before, err := os.Stat(cached[0])
 	require.NoError(t, err)

@@ -170,7 +170,7 @@ func TestANoOpFromAnotherCheckoutWritesNothing(t *testing.T) {
 	elsewhere := w.in("deep/er/checkout", "shop")
 	elsewhere.write("Pulumi.yaml", w.read("Pulumi.yaml"))
 	elsewhere.write("Pulumi.dev.yaml", settings)
-	elsewhere.ok("up", "--yes", "--stack", "dev").says("52 unchanged")
+	elsewhere.ok("up", "--yes", "--stack", "dev").says("51 unchanged")
 	elsewhere.up("--refresh=false", "--stack", "dev")
 	maps.DeleteFunc(before, func(path, _ string) bool { return strings.Contains(path, ".plunge/lock-") })
 	require.Subset(t, files(t, w.store), before)

@@ -129,7 +129,7 @@ func TestTheUsersPulumiIsLeftAsItWas(t *testing.T) {
 		all := files(t, w.pulumiHome)
 		// The CLI's logs and caches are shared.
 		maps.DeleteFunc(all, func(path, _ string) bool {
-			return strings.HasPrefix(path, "logs/") || strings.HasPrefix(path, "schemas/")
+			return strings.HasPrefix(path, "logs/") || strings.Contains(path, "schema")
 		})
 		return all
 	}

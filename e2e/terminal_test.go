@@ -130,6 +130,7 @@ func TestAStackCreatedAtThePromptGetsAPassphrase(t *testing.T) {
 	term.await("If you would like to create this stack now")
 	term.send("\r")
 	term.exits(0)
+	w.ok("stack", "select", "dev")
 	require.Equal(t, "passphrase", w.export().SecretsProviders.Type)
 }
 

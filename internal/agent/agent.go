@@ -100,6 +100,7 @@ func (a *agent) runCLI(ctx context.Context) (Exit, error) {
 		if err := a.wrapProviders(h, providers); err != nil {
 			return Exit{}, fmt.Errorf("wrap the providers: %w", err)
 		}
+		defer h.keepSchemas()
 		defer h.watchInstalls(ctx, a.warn)()
 	}
 	a.pointAt(h)
@@ -196,6 +197,10 @@ func (a *agent) pointAt(h *home) {
 	}
 	if a.defaultRefresh() {
 		o.set("PULUMI_OPTION_REFRESH", "true")
+		// A refresh ahead of the program fails on a target that is not in the state yet.
+		if a.Invocation.namesTargets() {
+			o.set("PULUMI_RUN_PROGRAM", "true")
+		}
 	}
 }
 

@@ -22,7 +22,7 @@ const (
 )
 
 // sharedFolders are made in the real home if it lacks them, so that what the CLI caches there lasts.
-var sharedFolders = []string{workspace.PluginDir, workspace.PolicyDir, "logs", "mappings", "schemas"}
+var sharedFolders = []string{workspace.PluginDir, workspace.PolicyDir, "logs", "mappings", schemasFolder}
 
 // home is a PULUMI_HOME for one CLI process. It mirrors the user's, but has a login and selected stacks
 // of its own, and may have plugins of its own.

@@ -121,6 +121,10 @@ func (v Invocation) runsProviders() bool {
 		"plugin", "policy", "project", "schema", "stack", "state", "template")
 }
 
+func (v Invocation) namesTargets() bool {
+	return v.Value("target", "t")+v.Value("exclude", "")+v.Value("target-replace", "") != ""
+}
+
 // repairs reports whether the command has to work on a state with missing references.
 func (v Invocation) repairs() bool {
 	return v.Is("state") || v.Is("stack", "export") || v.Is("stack", "import") || v.Is("stack", "remove")

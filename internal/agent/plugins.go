@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
@@ -45,30 +44,8 @@ func (h *home) wrapInstalled() error {
 			errs = append(errs, wrap(filepath.Join(folder, name), filepath.Join(plugin.Path, name)))
 		}
 	}
-	h.keepSchemasFresh(plugins)
+	h.shareSchemas(plugins)
 	return errors.Join(errs...)
-}
-
-// keepSchemasFresh saves the CLI from fetching every schema again. It distrusts one that was cached
-// before its plugin's folder was made, and the mirrored folders are always new.
-func (h *home) keepSchemasFresh(plugins []workspace.PluginInfo) {
-	dir := filepath.Join(h.real, "schemas")
-	cached, _ := os.ReadDir(dir)
-	now := time.Now()
-	for _, schema := range cached {
-		info, err := schema.Info()
-		fresh, known := err == nil, false
-		for _, plugin := range plugins {
-			rest, matches := strings.CutPrefix(schema.Name(), plugin.Name+"-"+plugin.Version.String())
-			if fresh && matches && (rest == ".json" || strings.HasPrefix(rest, "-")) {
-				known, fresh = true, !plugin.InstallTime().After(info.ModTime())
-			}
-		}
-		if known && fresh {
-			// If this fails the CLI fetches the schema, which is slower and no less right.
-			_ = os.Chtimes(filepath.Join(dir, schema.Name()), now, now)
-		}
-	}
 }
 
 // wrapAmbient returns a folder with a stub for each provider on PATH, or "" if there is none.

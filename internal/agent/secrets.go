@@ -116,7 +116,7 @@ func (k *keys) stackOpened(opened link.StackSecrets) error {
 	defer k.mu.Unlock()
 	path, file, err := k.stackFile(opened.Stack)
 	if err != nil || file.EncryptedKey != "" || file.SecretsProvider == "" {
-		return nil //nolint:nilerr // the CLI reports a file that does not load, if it needs it
+		return nil // the CLI reports a file that does not load, if it needs it
 	}
 	named := file.SecretsProvider
 	if err := cloud.EditProjectStack(file, opened.Secrets.State); err != nil || file.SecretsProvider != named {

@@ -134,6 +134,18 @@ func (u *Update) targeted() bool {
 // Journal stores a batch of entries. It returns nil only when they are durable, and the engine may
 // call providers for the operations that they begin.
 func (u *Update) Journal(ctx context.Context, entries []*journal.Entry) error {
+	err := u.journalBatch(ctx, entries)
+	// With --continue-on-error, the CLI panics at an error for a resource's outputs. Those are no step,
+	// and the error sticks, so it is enough to fail the next step and the completion.
+	if !slices.ContainsFunc(entries, func(entry *journal.Entry) bool {
+		return entry == nil || entry.Kind != apitype.JournalEntryKindOutputs
+	}) {
+		return nil
+	}
+	return err
+}
+
+func (u *Update) journalBatch(ctx context.Context, entries []*journal.Entry) error {
 	// A result in hand is stored even if the CLI has stopped waiting.
 	ctx = context.WithoutCancel(ctx)
 	u.mu.Lock()
@@ -158,6 +170,8 @@ func (u *Update) Journal(ctx context.Context, entries []*journal.Entry) error {
 		return u.failed
 	}
 	if len(begins) > 0 && u.failed == nil {
+		// Vetting needs the former names that the batch's results have given.
+		u.stage()
 		u.fail(u.begin(ctx, begins))
 	}
 	err := u.store(ctx)
@@ -225,8 +239,16 @@ func (u *Update) begin(ctx context.Context, begins []*journal.Entry) error {
 
 // store writes what the journal has changed.
 func (u *Update) store(ctx context.Context) error {
-	if u.frozen || u.seen.refreshInDoubt() {
+	if !u.stage() {
 		return nil
+	}
+	return u.ledger.Commit(ctx)
+}
+
+// stage gives the ledger what the journal has changed, and reports whether that may be written.
+func (u *Update) stage() bool {
+	if u.frozen || u.seen.refreshInDoubt() {
+		return false
 	}
 	changes := u.journal.Changes()
 	if !u.staged {
@@ -239,7 +261,7 @@ func (u *Update) store(ctx context.Context) error {
 	if changes.Rest != nil {
 		u.stageExtras(changes.Rest)
 	}
-	return u.ledger.Commit(ctx)
+	return true
 }
 
 func (u *Update) fail(err error) {

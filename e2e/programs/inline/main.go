@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"log"
 	"os"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
@@ -15,7 +14,8 @@ import (
 
 func main() {
 	if err := run(context.Background(), os.Args[1], os.Args[2:]); err != nil {
-		log.Fatal(err)
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
 	}
 }
 

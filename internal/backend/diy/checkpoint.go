@@ -107,8 +107,7 @@ func (b Backend) Publish(ctx context.Context, name records.Stack, old *Checkpoin
 	if err != nil {
 		return err
 	}
-	_, err = b.put(ctx, old.Key, body, old.version)
-	return err
+	return b.put(ctx, old.Key, body, old.version)
 }
 
 func marshalerFor(key string) encoding.Marshaler {

@@ -157,8 +157,7 @@ func (b Backend) SetTags(ctx context.Context, stack records.Stack, tags map[apit
 	if err != nil && !errors.Is(err, stores.ErrNotFound) {
 		return err
 	}
-	_, err = b.put(ctx, key, body, object.Version)
-	return err
+	return b.put(ctx, key, body, object.Version)
 }
 
 // Remove takes a stack off the list, with its tags and its standing lock.
@@ -171,20 +170,20 @@ func (b Backend) Remove(ctx context.Context, stack records.Stack) error {
 }
 
 // put creates the key if seen is empty.
-func (b Backend) put(ctx context.Context, key string, body []byte, seen stores.Version) (version stores.Version, err error) {
+func (b Backend) put(ctx context.Context, key string, body []byte, seen stores.Version) (err error) {
 	if seen == "" {
-		version, err = b.store.Create(ctx, key, body)
-	} else if version, err = b.store.Update(ctx, key, body, seen); err == nil {
+		_, err = b.store.Create(ctx, key, body)
+	} else if _, err = b.store.Update(ctx, key, body, seen); err == nil {
 		err = b.removeOne(ctx, key+attributesSuffix)
 	}
 	if err != nil {
-		return "", fmt.Errorf("write %s: %w", key, err)
+		return fmt.Errorf("write %s: %w", key, err)
 	}
-	return version, nil
+	return nil
 }
 
 func (b Backend) ensure(ctx context.Context, key string, body []byte) error {
-	if _, err := b.put(ctx, key, body, ""); !errors.Is(err, stores.ErrConflict) {
+	if err := b.put(ctx, key, body, ""); !errors.Is(err, stores.ErrConflict) {
 		return err
 	}
 	return nil

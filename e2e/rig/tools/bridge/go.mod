@@ -1,6 +1,6 @@
 module plunge-rig/bridge
 
-go 1.26.8
+go 1.26.6
 
 replace github.com/hashicorp/terraform-plugin-sdk/v2 => github.com/pulumi/terraform-plugin-sdk/v2 v2.0.0-20250923233607-7f1981c8674a
 

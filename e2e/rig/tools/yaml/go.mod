@@ -1,6 +1,6 @@
 module plunge-rig/yaml
 
-go 1.26.8
+go 1.26.6
 
 tool github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml
 

@@ -1,0 +1,41 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - misspell
+    - nilerr
+    - nolintlint
+    - unconvert
+    - unparam
+  settings:
+    errcheck:
+      # It returns its receiver, for chaining.
+      exclude-functions: ["(*github.com/plunge-iac/plunge/internal/refusal.Error).About"]
+    # Imports point inward: see docs/how-it-works.md.
+    depguard:
+      rules:
+        stores:
+          files: ["**/stores/**"]
+          deny:
+            - { pkg: github.com/pulumi, desc: a store knows nothing of Pulumi }
+        decisions:
+          files: ["**/markers/**", "**/deletevet/**", "**/internal/journal/**"]
+          deny:
+            - { pkg: github.com/plunge-iac/plunge/stores, desc: decisions do no I/O }
+            - { pkg: google.golang.org/grpc, desc: decisions do no I/O }
+        any-one-store:
+          files: ["**/records/**", "**/proxy/**", "**/internal/run/**", "**/internal/claims/**", "**/internal/backend/**", "**/internal/agent/**"]
+          deny:
+            - { pkg: github.com/plunge-iac/plunge/stores/file, desc: only internal/storeurl knows the stores }
+  exclusions:
+    presets:
+      - std-error-handling
+
+formatters:
+  enable:
+    - gofmt

@@ -1,0 +1,20 @@
+.PHONY: build demo test lint
+
+build:
+	go build -o bin/ ./cmd/...
+
+demo:
+	@examples/demo/run
+
+# A part of the rig that cannot be had skips its tests, or under CI fails them.
+# The end-to-end tests build their own binaries, which the test cache cannot see.
+test:
+	@e2e/rig/get pulumi yaml node moto terraform-aws >/dev/null; \
+	  if e2e/rig/get --find moto terraform-aws >/dev/null; then e2e/rig/get bridge >/dev/null; fi; true
+	@skips=$$(mktemp); \
+	  PLUNGE_SKIP_LOG=$$skips go test -count=1 -timeout 40m -parallel 4 ./...; status=$$?; \
+	  if [ -s $$skips ]; then echo "Skipped:"; cat $$skips; fi; rm -f $$skips; exit $$status
+
+lint:
+	go vet ./...
+	@dir=$$(e2e/rig/get lint) && $$dir/bin/golangci-lint run ./...

@@ -1,0 +1,53 @@
+package deletevet
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/stretchr/testify/require"
+
+	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
+)
+
+func TestJudge(t *testing.T) {
+	names := []resource.URN{"urn:pulumi:dev::shop::aws:a:B::now", "urn:pulumi:old::shop::aws:a:B::before"}
+	marked := func(stack, urn string) Object {
+		return Object{Markers: markers.Tags{markers.StackKey: stack, markers.URNKey: urn}}
+	}
+	for why, c := range map[string]struct {
+		object Object
+		want   Action
+	}{
+		"names this stack and resource": {marked("shop/dev", "aws:a:B::now"), Delete},
+		"this stack and resource":       {marked("shop/old", "aws:a:B::before"), Delete},
+		"names another stack":           {marked("shop/prod", "aws:a:B::now"), Refuse},
+		"another resource":              {marked("shop/dev", "aws:a:B::before"), Refuse},
+		"only part":                     {marked("shop/dev", ""), Refuse},
+		"carries none":                  {Object{}, Refuse},
+		"cannot be read: denied":        {Object{Unreadable: errors.New("denied"), Gone: true}, Refuse},
+		"record owns":                   {Object{RecordOwned: true}, Delete},
+		"gone":                          {Object{Gone: true}, Forget},
+	} {
+		c.object.Names = names
+		verdict := Judge(c.object)
+		require.Equal(t, c.want, verdict.Action, why)
+		require.Contains(t, verdict.Why, why)
+	}
+}
+
+func TestSameObject(t *testing.T) {
+	state := func(id, provider string, outputs map[string]any) *records.State {
+		return &records.State{ResourceV3: apitype.ResourceV3{Type: "aws:a:B", ID: resource.ID(id), Provider: provider, Outputs: outputs}}
+	}
+	arn := func(text string) map[string]any { return map[string]any{"arn": text} }
+	require.True(t, SameObject(state("x", "p", nil), state("x", "p", nil)))
+	require.True(t, SameObject(state("x", "p", arn("1")), state("x", "q", arn("1"))))
+	require.False(t, SameObject(state("x", "p", arn("1")), state("x", "p", arn("2"))))
+	require.False(t, SameObject(state("x", "p", map[string]any{"region": "a"}), state("x", "p", map[string]any{"region": "b"})))
+	require.False(t, SameObject(state("x", "p", nil), state("x", "q", nil)))
+	require.False(t, SameObject(state("x", "p", nil), state("y", "p", nil)))
+	require.False(t, SameObject(state("none", "p", nil), state("none", "p", nil)))
+}

@@ -1,0 +1,115 @@
+package run_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"sync"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/records"
+)
+
+const (
+	queueType    = "aws:sqs/queue:Queue"
+	providerType = "pulumi:providers:aws"
+)
+
+var (
+	stack      = records.Stack{Project: "shop", Name: "dev"}
+	passphrase = apitype.SecretsProvidersV1{Type: "passphrase", State: []byte(`{"salt":"v1:test"}`)}
+	errCloud   = errors.New("the cloud said no")
+)
+
+// agent is a job whose ciphertexts are their plaintexts, and then "#" and a nonce.
+type agent struct{}
+
+func (agent) StackOpened(context.Context, records.Stack, apitype.SecretsProvidersV1) error {
+	return nil
+}
+
+func (agent) NewSecrets(context.Context, records.Stack) (apitype.SecretsProvidersV1, error) {
+	return passphrase, nil
+}
+
+func (agent) Decrypt(_ context.Context, _ apitype.SecretsProvidersV1, ciphertext string) (string, error) {
+	plaintext, _, _ := strings.Cut(ciphertext, "#")
+	return plaintext, nil
+}
+
+// cloud holds live objects' properties by ID.
+type cloud struct {
+	mu      sync.Mutex
+	objects map[string]map[string]any
+	made    int
+}
+
+func newCloud() *cloud { return &cloud{objects: map[string]map[string]any{}} }
+
+func (c *cloud) get(id string) map[string]any {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return maps.Clone(c.objects[id])
+}
+
+// put creates an object if id is empty, and deletes one if properties is nil.
+func (c *cloud) put(id string, properties map[string]any) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if id == "" {
+		c.made++
+		id = fmt.Sprintf("id-%03d", c.made)
+	}
+	if c.objects[id] = properties; properties == nil {
+		delete(c.objects, id)
+	}
+	return id
+}
+
+func (c *cloud) read(request *rpc.ReadRequest) *rpc.ReadResponse {
+	if object := c.get(request.Id); object != nil {
+		return &rpc.ReadResponse{Id: request.Id, Properties: toStruct(object)}
+	}
+	return &rpc.ReadResponse{}
+}
+
+func toStruct(properties map[string]any) *structpb.Struct {
+	converted, err := structpb.NewStruct(properties)
+	if err != nil {
+		panic(err)
+	}
+	return converted
+}
+
+// plugin is what the host itself sees of a provider.
+type plugin struct {
+	rpc.ResourceProviderClient
+	cloud *cloud
+}
+
+func (plugin) Path() string                         { return "/plugins/aws" }
+func (plugin) Attached() bool                       { return false }
+func (p plugin) Client() rpc.ResourceProviderClient { return p }
+
+func (p plugin) StartAgain(context.Context) (rpc.ResourceProviderClient, string, error) {
+	return p, "", nil
+}
+
+func (plugin) Configure(context.Context, *rpc.ConfigureRequest, ...grpc.CallOption) (*rpc.ConfigureResponse, error) {
+	return &rpc.ConfigureResponse{}, nil
+}
+
+func (p plugin) Read(_ context.Context, request *rpc.ReadRequest, _ ...grpc.CallOption) (*rpc.ReadResponse, error) {
+	return p.cloud.read(request), nil
+}
+
+func (plugin) GetMapping(context.Context, *rpc.GetMappingRequest, ...grpc.CallOption) (*rpc.GetMappingResponse, error) {
+	return &rpc.GetMappingResponse{Data: []byte(`{"resources": {"aws_sqs_queue": {"tok": "` + queueType + `"}},
+		"provider": {"resources": {"aws_sqs_queue": {"tags": {"type": 6, "optional": true}}}}}`)}, nil
+}
