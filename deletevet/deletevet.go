@@ -2,6 +2,8 @@
 package deletevet
 
 import (
+	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -12,6 +14,8 @@ import (
 
 // Object is what is known of the object that a state stands for.
 type Object struct {
+	// Stack is the "<project>/<stack>" that would delete it.
+	Stack string
 	// Names are the resource's URN, and the former ones that its record lists.
 	Names []resource.URN
 	// RecordOwned is set where the object carries no markers by design. The fields below are then unused.
@@ -42,9 +46,6 @@ type Verdict struct {
 
 // Judge gives the verdict on deleting an object. A record alone permits it only for a record-owned type.
 func Judge(object Object) Verdict {
-	ofOurStack := func(urn resource.URN) bool {
-		return object.Markers.Stack() == string(urn.Project())+"/"+string(urn.Stack())
-	}
 	switch {
 	case object.RecordOwned:
 		return Verdict{Delete, "its record owns it"}
@@ -58,32 +59,53 @@ func Judge(object Object) Verdict {
 		return Verdict{Refuse, "its type takes markers, but it carries none"}
 	case object.Markers.Stack() == "" || object.Markers.URN() == "":
 		return Verdict{Refuse, "it carries only part of a marker"}
-	case slices.ContainsFunc(object.Names, ofOurStack):
+	case object.Markers.Stack() == object.Stack:
 		return Verdict{Refuse, "its marker names another resource of this stack"}
 	default:
 		return Verdict{Refuse, "its marker names another stack"}
 	}
 }
 
+// Managed is a state and its provider's, which is nil if it is not at hand.
+type Managed struct{ State, Provider *records.State }
+
 // SameObject reports whether two states stand for one live object, as they do after a create that
 // accepted an existing name. An ID is unique only within an account and a region, so an ARN decides
-// where both have one; otherwise the two must share a provider.
-func SameObject(a, b *records.State) bool {
+// where both have one. Otherwise the providers do; for AWS, where many creates accept an existing name,
+// it is the same object unless their regions differ.
+func SameObject(a, b Managed) bool {
 	// Providers whose resources have no identity, such as a random password, give them all this ID.
 	const noIdentity = "none"
-	if a.Type != b.Type || a.ID != b.ID || a.ID == noIdentity {
+	if a.State.Type != b.State.Type || a.State.ID != b.State.ID || a.State.ID == noIdentity {
 		return false
 	}
-	output := func(name string) (x, y string, both bool) {
-		x, _ = a.Outputs[name].(string)
-		y, _ = b.Outputs[name].(string)
-		return x, y, x != "" && y != ""
+	if same, known := compare(a.State.Outputs, b.State.Outputs, "arn"); known {
+		return same
 	}
-	if x, y, both := output("arn"); both {
-		return x == y
-	}
-	if x, y, both := output("region"); both && x != y {
+	if same, known := compare(a.State.Outputs, b.State.Outputs, "region"); known && !same {
 		return false
 	}
-	return a.Provider == b.Provider
+	if a.State.Provider == b.State.Provider || a.Provider == nil || b.Provider == nil {
+		return a.State.Provider == b.State.Provider
+	}
+	if markers.InFamily(a.State.Type) {
+		same, known := compare(a.Provider.Inputs, b.Provider.Inputs, "region")
+		return same || !known
+	}
+	return reflect.DeepEqual(configuration(a.Provider), configuration(b.Provider))
+}
+
+func compare(a, b map[string]any, name string) (same, known bool) {
+	x, _ := a[name].(string)
+	y, _ := b[name].(string)
+	return x == y, x != "" && y != ""
+}
+
+// configuration is a provider's inputs without what only says which plugin it is.
+func configuration(provider *records.State) map[string]any {
+	inputs := map[string]any{}
+	maps.Copy(inputs, provider.Inputs)
+	delete(inputs, "version")
+	delete(inputs, "__internal")
+	return inputs
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/markers"
@@ -31,7 +32,7 @@ func TestJudge(t *testing.T) {
 		"record owns":                   {Object{RecordOwned: true}, Delete},
 		"gone":                          {Object{Gone: true}, Forget},
 	} {
-		c.object.Names = names
+		c.object.Stack, c.object.Names = "shop/dev", names
 		verdict := Judge(c.object)
 		require.Equal(t, c.want, verdict.Action, why)
 		require.Contains(t, verdict.Why, why)
@@ -39,8 +40,18 @@ func TestJudge(t *testing.T) {
 }
 
 func TestSameObject(t *testing.T) {
-	state := func(id, provider string, outputs map[string]any) *records.State {
-		return &records.State{ResourceV3: apitype.ResourceV3{Type: "aws:a:B", ID: resource.ID(id), Provider: provider, Outputs: outputs}}
+	state := func(id, provider string, outputs map[string]any) Managed {
+		return Managed{State: &records.State{ResourceV3: apitype.ResourceV3{Type: "aws:a:B", ID: resource.ID(id), Provider: provider, Outputs: outputs}}}
+	}
+	under := func(token tokens.Type, provider string, inputs map[string]any) Managed {
+		managed := state("x", provider, nil)
+		managed.State.Type, managed.Provider = token, &records.State{ResourceV3: apitype.ResourceV3{Inputs: inputs}}
+		return managed
+	}
+	for token, want := range map[tokens.Type]bool{"aws:a:B": true, "other:a:B": false} {
+		require.Equal(t, want, SameObject(under(token, "p", nil), under(token, "q", map[string]any{"region": "a"})))
+		require.False(t, SameObject(under(token, "p", map[string]any{"region": "b"}), under(token, "q", map[string]any{"region": "a"})))
+		require.True(t, SameObject(under(token, "p", map[string]any{"version": "1"}), under(token, "q", map[string]any{"version": "2"})))
 	}
 	arn := func(text string) map[string]any { return map[string]any{"arn": text} }
 	require.True(t, SameObject(state("x", "p", nil), state("x", "p", nil)))

@@ -94,7 +94,7 @@ func TestAnotherBackendIsNeverSilentlyShadowed(t *testing.T) {
 	explicit := bareWorld(t)
 	w := explicit.with("PLUNGE_BACKEND_URL")
 	w.with("PULUMI_BACKEND_URL=s3://user:pw@bucket").plunge("stack", "ls").refused("BackendMismatchError").
-		says("PULUMI_BACKEND_URL", "s3://user:xxxxx@bucket", "stack import")
+		says("PULUMI_BACKEND_URL", "s3://user:xxxxx@bucket", "stack adopt --file")
 	diy := "file://" + w.mkdir("diy")
 	w.program(obj{}, obj{"backend": obj{"url": diy}})
 	w.plunge("up").refused("BackendMismatchError").says("Pulumi.yaml", "--backend plunge+"+diy)

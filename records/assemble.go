@@ -17,15 +17,17 @@ import (
 // snapshot is still whole, so that it can be exported and repaired.
 func Assemble(stack Stack, all []*Record) (*Snapshot, error) {
 	all = slices.SortedFunc(slices.Values(all), func(a, b *Record) int {
-		return cmp.Or(cmp.Compare(a.URN, b.URN), cmp.Compare(a.Position, b.Position), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(a.Position, b.Position), cmp.Compare(a.URN, b.URN), cmp.Compare(a.Name, b.Name))
 	})
 	snapshot := &Snapshot{}
 	moved := finishedMoves(all)
 	outputs := map[string]any{}
 	var states []*State
+	positions := map[resource.URN]int{}
 	for _, record := range all {
 		switch record.Kind {
 		case KindResource:
+			positions[record.URN] = record.Position
 			snapshot.Pending = append(snapshot.Pending, record.Pending...)
 			if _, void := moved[record.URN]; !void {
 				states = append(states, record.States...)
@@ -43,7 +45,7 @@ func Assemble(stack Stack, all []*Record) (*Snapshot, error) {
 			snapshot.Extensions[record.Name] = record.Value
 		case KindSnapshot:
 			snapshot.Features, snapshot.unknown = record.Features, record.Fields
-		case KindConfig:
+		case KindConfig, KindHandover, KindRun:
 		}
 	}
 	rootURN := stack.RootURN()
@@ -59,7 +61,7 @@ func Assemble(stack Stack, all []*Record) (*Snapshot, error) {
 		states[i] = state
 	}
 	var unmet []unmetNeed
-	snapshot.Resources, unmet = order(states)
+	snapshot.Resources, unmet = order(states, positions)
 	return snapshot, missingReferences(stack, unmet)
 }
 

@@ -36,6 +36,9 @@ func (s Stack) Check() error {
 // Prefix begins the key of each of the stack's records.
 func (s Stack) Prefix() string { return "stacks/" + s.String() + "/" }
 
+// RunsPrefix begins the key of each lease of the stack's runs.
+func (s Stack) RunsPrefix() string { return "runs/" + s.String() + "/" }
+
 // RootURN is the URN of the resource that holds the stack's outputs.
 func (s Stack) RootURN() resource.URN {
 	return resource.DefaultRootStackURN(tokens.QName(s.Name), tokens.PackageName(s.Project))
@@ -52,6 +55,8 @@ func (s Stack) Key(kind Kind, name string) string {
 		return s.Prefix() + "resources/" + segment(readable, name)
 	case KindOutput, KindSnippet, KindExtension:
 		return s.Prefix() + string(kind) + "s/" + segment(name, name)
+	case KindRun:
+		return s.RunsPrefix() + name
 	default:
 		return s.Prefix() + string(kind)
 	}

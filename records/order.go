@@ -5,6 +5,8 @@ import (
 	"container/heap"
 	"slices"
 	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 )
 
 // unmetNeed is a reference that no order of the states satisfies.
@@ -14,12 +16,12 @@ type unmetNeed struct {
 	inCycle   bool
 }
 
-// order sorts states so that each follows what it needs, and otherwise by age.
+// order sorts states so that each follows what it needs, and otherwise by its position, if it has one, and age.
 //
 // During a replacement a URN has several states. The integrity check wants one of them first. The
 // engine deletes in reverse order, so a referrer goes after all of them where that makes no cycle.
-func order(states []*State) ([]*State, []unmetNeed) {
-	s := newSorter(states)
+func order(states []*State, positions map[resource.URN]int) ([]*State, []unmetNeed) {
+	s := newSorter(states, positions)
 	for len(s.sorted) < len(s.states) {
 		if i, ok := s.nextFrom(&s.allPlaced); ok {
 			s.place(i)
@@ -33,7 +35,7 @@ func order(states []*State) ([]*State, []unmetNeed) {
 }
 
 type sorter struct {
-	states []*State // by age; an index here is a state's priority
+	states []*State // an index here is a state's priority
 	sorted []*State
 	placed []bool
 	unmet  []unmetNeed
@@ -47,7 +49,7 @@ type sorter struct {
 	onePlaced, allPlaced indexHeap
 }
 
-func newSorter(states []*State) *sorter {
+func newSorter(states []*State, positions map[resource.URN]int) *sorter {
 	created := func(state *State) time.Time {
 		if state.Created == nil {
 			return time.Time{}
@@ -62,7 +64,8 @@ func newSorter(states []*State) *sorter {
 	}
 	states = slices.Clone(states)
 	slices.SortStableFunc(states, func(a, b *State) int {
-		return cmp.Or(last(a.Delete)-last(b.Delete), created(a).Compare(created(b)))
+		x, y := positions[a.URN], positions[b.URN]
+		return cmp.Or(last(a.Delete)-last(b.Delete), last(x == 0)-last(y == 0), x-y, created(a).Compare(created(b)))
 	})
 	n := len(states)
 	s := &sorter{

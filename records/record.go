@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -30,6 +31,10 @@ const (
 	KindConfig Kind = "config"
 	// KindSnapshot is what a snapshot says of itself and no other record holds. Most stacks have none.
 	KindSnapshot Kind = "snapshot"
+	// KindHandover is there while a stack is being adopted, ejected or renamed, and keeps runs off it.
+	KindHandover Kind = "handover"
+	// KindRun is a live run's lease. It is not among its stack's records, but under [Stack.RunsPrefix].
+	KindRun Kind = "run"
 )
 
 // Record is the content of one key. Which fields are set depends on its kind.
@@ -41,21 +46,29 @@ type Record struct {
 
 	URN       resource.URN `json:"urn,omitempty"`
 	Ownership *Ownership   `json:"ownership,omitempty"`
+	// Program is the one that created the resource's object, if it had a stamp.
+	Program *Program `json:"program,omitempty"`
+	// Revision is new whenever the states change other than by a refresh.
+	Revision string `json:"revision,omitempty"`
+	Claim    *Claim `json:"claim,omitempty"`
 	// MovedTo is set during a rename. Once that URN's record holds a state, this one's states are void.
 	MovedTo resource.URN `json:"movedTo,omitempty"`
 	// States are the live state, if there is one, and those that await deletion.
 	States  []*State    `json:"states,omitempty"`
 	Pending []Operation `json:"pendingOperations,omitempty"`
 
-	// Name is an output's name or an extension's reference, and Value its content.
+	// Name is an output's name, an extension's reference, a run's ID, or the command that finishes a handover.
+	// Value is an output's or an extension's content.
 	Name  string `json:"name,omitempty"`
 	Value any    `json:"value,omitempty"`
 
 	Secrets *apitype.SecretsProvidersV1 `json:"secrets,omitempty"`
 
 	Snippet *Snippet `json:"snippet,omitempty"`
-	// Position keeps the order of a stack's snippets.
+	// Position keeps the order of a stack's snippets, and of the resources that it was adopted with.
 	Position int `json:"position,omitempty"`
+
+	Runner *Runner `json:"runner,omitempty"`
 
 	Config map[string]apitype.ConfigValue `json:"config,omitempty"`
 
@@ -80,6 +93,39 @@ type Ownership struct {
 	Unchecked bool `json:"unchecked,omitempty"`
 	// Formerly lists earlier URNs of the resource, which its live marker may still name.
 	Formerly []resource.URN `json:"formerly,omitempty"`
+}
+
+// Program identifies a version of a program.
+type Program struct {
+	Commit string    `json:"commit"`
+	Time   time.Time `json:"time"`
+}
+
+// Claim keeps other runs from writing a record, for as long as the run's lease lasts.
+type Claim struct {
+	Run string `json:"run"`
+	// Runner outlasts the lease, so a run that finds the record changed can say by whom.
+	Runner Runner `json:"runner"`
+	// Needs are references that the run is about to add to the record.
+	Needs []Reference `json:"needs,omitempty"`
+	// Withdraws is set when the run is about to delete, replace or rename the resource.
+	Withdraws bool `json:"withdraws,omitempty"`
+}
+
+// Runner says who is behind a run.
+type Runner struct {
+	User    string    `json:"user"`
+	Host    string    `json:"host"`
+	CIJob   string    `json:"ciJob,omitempty"`
+	Started time.Time `json:"started"`
+}
+
+func (r Runner) String() string {
+	text := r.User + "@" + r.Host
+	if r.CIJob != "" {
+		text += ", CI job " + r.CIJob
+	}
+	return text + ", started " + r.Started.UTC().Format(time.RFC3339)
 }
 
 // KeyIn is the record's key in a stack.
@@ -145,7 +191,11 @@ func (r *Record) check(stack Stack, key string) error {
 		if r.Snippet == nil {
 			return errors.New("it holds no snippet")
 		}
-	case KindOutput, KindExtension, KindConfig, KindSnapshot:
+	case KindRun:
+		if r.Runner == nil {
+			return errors.New("it names no runner")
+		}
+	case KindOutput, KindExtension, KindConfig, KindSnapshot, KindHandover:
 	default:
 		return fmt.Errorf("its kind %q is unknown", r.Kind)
 	}
@@ -159,8 +209,8 @@ func (r *Record) checkResource() error {
 	if !r.URN.IsValid() || r.MovedTo != "" && !r.MovedTo.IsValid() {
 		return errors.New("it holds an invalid URN")
 	}
-	if len(r.States)+len(r.Pending) == 0 {
-		return errors.New("it holds no state and no pending operation")
+	if len(r.States)+len(r.Pending) == 0 && r.Claim == nil {
+		return errors.New("it holds no state, no pending operation and no claim")
 	}
 	for _, state := range r.States {
 		if state == nil || state.URN != r.URN || state.Type == "" {

@@ -15,8 +15,8 @@ import (
 // Decrypt returns the plaintext of one of the stack's secrets.
 type Decrypt func(ciphertext string) (string, error)
 
-// Same reports whether writing b over a would tell a reader nothing new. It ignores new ciphertext
-// for the same plaintext, the time of modification, source positions, the order of dependencies, and
+// Same reports whether writing b over a would tell a reader nothing new. It ignores claims, new
+// ciphertext for the same plaintext, the time of modification, source positions, the order of dependencies, and
 // a state's empty lists. A secret that cannot be decrypted counts as changed.
 func Same(a, b *Record, decrypt Decrypt) bool {
 	if a == nil || b == nil {
@@ -24,6 +24,7 @@ func Same(a, b *Record, decrypt Decrypt) bool {
 	}
 	c := comparer{decrypt}
 	rest := func(r Record) Record {
+		r.Revision, r.Claim = "", nil
 		r.Format, r.WriteID, r.States, r.Pending, r.Value, r.Config = 0, "", nil, nil, nil, nil
 		return r
 	}

@@ -37,6 +37,8 @@ func (s *State) Manages() bool { return s.Custom && !s.External && !s.IsProvider
 type Operation struct {
 	Type     apitype.OperationType `json:"type"`
 	Resource *State                `json:"resource"`
+	// Run is the ID of the run that began it. It is in records only, and may be absent.
+	Run string `json:"run,omitempty"`
 }
 
 // Snippet is one PCL snippet, with any fields that this plunge does not know.

@@ -16,7 +16,9 @@ import (
 	"syscall"
 
 	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+	"golang.org/x/term"
 
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/run"
@@ -29,38 +31,76 @@ type Job struct {
 	Project    Project
 	// Store is the URL that the host is to open.
 	Store string
-	User  string
 	// Selections is the folder that remembers which stacks are selected in that store.
 	Selections string
 	Settings   run.Settings
 	// Refresh turns the refresh on where the user has not said.
 	Refresh bool
 
-	Scratch *Scratch
-	Signals *Signals
+	// Stdout, if set, takes the CLI's output in place of this process's.
+	Stdout io.Writer
+
+	Prompter *Prompter
+	Scratch  *Scratch
+	Signals  *Signals
 	// Connect opens the connection to the host.
 	Connect func(context.Context) (io.ReadWriteCloser, error)
 }
 
 // Run runs the CLI, and returns how it ended and what the host has to say.
-func (j Job) Run(ctx context.Context) (Exit, run.Outcome, error) {
-	conn, err := j.Connect(ctx)
-	if err != nil {
-		return Exit{}, run.Outcome{}, err
+func (j Job) Run(ctx context.Context) (exit Exit, outcome run.Outcome, err error) {
+	v := j.Invocation
+	if plan := v.Value("plan", ""); plan != "" && v.Is("up") {
+		if j.Settings.Plan, err = readStamp(j.Project.Resolve(plan)); err != nil {
+			return exit, outcome, err
+		}
 	}
-	l, err := link.New(conn, true)
-	if err != nil {
-		return Exit{}, run.Outcome{}, err
+	savedPlan := v.Value("save-plan", "")
+	j.Settings.SavesPlan = savedPlan != "" && v.Is("preview")
+	if j.Settings.DefaultRefresh, err = j.defaultRefresh(ctx); err != nil {
+		return exit, outcome, err
 	}
-	defer l.Close()
-	a := &agent{Job: j, link: l, token: rand.Text(), overlay: overlay{}}
-	exit, err := a.runCLI(ctx)
+	a, err := j.connect(ctx)
 	if err != nil {
-		return exit, run.Outcome{Warnings: a.warnings}, err
+		return exit, outcome, err
 	}
-	outcome, err := link.Finish.Call(ctx, l, link.None{})
+	defer a.link.Close()
+	if exit, err = a.runCLI(ctx); err == nil {
+		outcome, err = link.Finish.Call(ctx, a.link, link.None{})
+	}
+	if err == nil && exit.Code == 0 && outcome.Plan != nil {
+		err = writeStamp(j.Project.Resolve(savedPlan), outcome.Plan)
+	}
 	outcome.Warnings = append(a.warnings, outcome.Warnings...)
 	return exit, outcome, err
+}
+
+// Ask opens a session with no CLI, for calls to the host.
+func (j Job) Ask(ctx context.Context, ask func(*link.Link) error) error {
+	a, err := j.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer a.link.Close()
+	if err := a.serveHost(ctx); err != nil {
+		return err
+	}
+	return ask(a.link)
+}
+
+func (j Job) connect(ctx context.Context) (*agent, error) {
+	// Each session has a folder of its own, since a command may be run again.
+	dir, err := os.MkdirTemp(j.Scratch.dir, "")
+	if err != nil {
+		return nil, err
+	}
+	j.Scratch = &Scratch{dir: dir}
+	conn, err := j.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l, err := link.New(conn, true)
+	return &agent{Job: j, link: l, token: rand.Text(), overlay: overlay{}}, err
 }
 
 type agent struct {
@@ -105,6 +145,7 @@ func (a *agent) runCLI(ctx context.Context) (Exit, error) {
 	}
 	a.pointAt(h)
 	cmd := exec.Command(a.Pulumi.Path, a.args()...)
+	cmd.Stdout = a.Stdout
 	if cmd.Env, err = a.overlay.environ(); err != nil {
 		return Exit{}, err
 	}
@@ -119,7 +160,7 @@ func (a *agent) runCLI(ctx context.Context) (Exit, error) {
 func (a *agent) serveHost(ctx context.Context) error {
 	k := &keys{project: a.Project, configFile: a.Invocation.Value("config-file", "")}
 	if needsPrompter(a.Invocation) {
-		k.prompter = &prompter{}
+		k.prompter = a.Prompter
 		fifo := filepath.Join(a.Scratch.dir, "passphrase")
 		if err := k.prompter.serve(fifo, func() { a.Signals.Injected <- syscall.SIGINT }); err != nil {
 			return err
@@ -131,21 +172,45 @@ func (a *agent) serveHost(ctx context.Context) error {
 		a.Signals.Injected <- syscall.Signal(sig)
 		return link.None{}, nil
 	})
+	link.Notify.Handle(a.link, func(_ context.Context, text string) (link.None, error) {
+		// The CLI may have put the terminal in raw mode, where a new line needs its own return.
+		end := "\n"
+		if term.IsTerminal(int(os.Stderr.Fd())) {
+			end = "\r\n"
+		}
+		_, err := fmt.Fprint(os.Stderr, "plunge: ", text, end)
+		return link.None{}, err
+	})
 	go a.link.Serve(ctx)
 
 	settings := a.Settings
-	settings.DefaultRefresh, settings.Repairing, settings.CLIVersion = a.defaultRefresh(), a.Invocation.repairs(), a.Pulumi.Version
-	_, err := link.Hello.Call(ctx, a.link, link.Greeting{
-		Protocol: link.Protocol, Store: a.Store, User: a.User, Token: a.token, Settings: settings,
-	})
+	settings.Repairing, settings.CLIVersion = a.Invocation.repairs(), a.Pulumi.Version
+	settings.ReplacesState = a.Invocation.Is("stack", "import")
+	_, err := link.Hello.Call(ctx, a.link, link.Greeting{Protocol: link.Protocol, Store: a.Store, Token: a.token, Settings: settings})
 	return err
 }
 
-// defaultRefresh reports whether it falls to plunge to turn the refresh on.
-func (a *agent) defaultRefresh() bool {
-	_, _, said := a.Invocation.lookup("refresh", "r")
-	always := a.Project.Project != nil && a.Project.Options != nil && a.Project.Options.Refresh == "always"
-	return a.Refresh && a.Invocation.isAny("up", "preview") && !said && !always
+// defaultRefresh reports whether it falls to plunge to turn the refresh on, and that is safe.
+func (j Job) defaultRefresh(ctx context.Context) (on bool, err error) {
+	v := j.Invocation
+	said := len(v.lookup("refresh", "r")) > 0
+	always := j.Project.Project != nil && j.Project.Options != nil && j.Project.Options.Refresh == "always"
+	// A refresh with the program reads old objects with the new configuration. After a change of region
+	// it would find them all gone, and drop their records.
+	withProgram := v.Switch("run-program", "") || env.RunProgram.Value()
+	if !j.Refresh || !v.isAny("up", "preview") || said || always || withProgram {
+		return false, nil
+	}
+	// A refresh ahead of the program fails on a target that is not in the state yet.
+	targets := v.literalTargets()
+	if len(targets) == 0 {
+		return true, nil
+	}
+	err = j.Ask(ctx, func(l *link.Link) (err error) {
+		on, err = link.AllRecorded.Call(ctx, l, targets)
+		return err
+	})
+	return on, err
 }
 
 func (a *agent) buildHome(backend string) (*home, error) {
@@ -158,7 +223,7 @@ func (a *agent) buildHome(backend string) (*home, error) {
 		return nil, err
 	}
 	h := &home{dir: dir, real: real, backend: backend, selections: a.Selections}
-	return h, h.build(a.Invocation.runsProviders(), workspace.Account{AccessToken: a.token, Username: a.User})
+	return h, h.build(a.Invocation.runsProviders(), workspace.Account{AccessToken: a.token, Username: a.Settings.Runner.User})
 }
 
 func (a *agent) wrapProviders(h *home, providers *providers) error {
@@ -195,12 +260,12 @@ func (a *agent) pointAt(h *home) {
 	if os.Getenv("PULUMI_JOURNALING_BATCH_PERIOD") == "" {
 		o.set("PULUMI_JOURNALING_BATCH_PERIOD", "1")
 	}
-	if a.defaultRefresh() {
+	if a.Invocation.Is("state") {
+		// So that these work on a broken state. The host refuses to let them break a whole one.
+		o.set("PULUMI_OPTION_DISABLE_INTEGRITY_CHECKING", "true")
+	}
+	if a.Settings.DefaultRefresh {
 		o.set("PULUMI_OPTION_REFRESH", "true")
-		// A refresh ahead of the program fails on a target that is not in the state yet.
-		if a.Invocation.namesTargets() {
-			o.set("PULUMI_RUN_PROGRAM", "true")
-		}
 	}
 }
 

@@ -5,14 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/natefinch/atomic"
-	pkgworkspace "github.com/pulumi/pulumi/pkg/v3/workspace"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 )
 
@@ -76,57 +74,6 @@ func mirror(from, to string, except ...string) error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// The CLI keeps a project's selected stack under the backend's address, and ours is new each time.
-// So between commands the selections are kept by store, under this key.
-const anyAddress = "plunge"
-
-func (h *home) loadSelections() error {
-	h.selected = readSelections(h.selections, anyAddress)
-	dir := filepath.Join(h.dir, workspacesFolder)
-	errs := []error{os.MkdirAll(dir, 0o700)}
-	for name, stack := range h.selected {
-		errs = append(errs, writeSelection(filepath.Join(dir, name), h.backend, stack))
-	}
-	return errors.Join(errs...)
-}
-
-// saveSelections keeps what this command changed, and leaves alone what others did meanwhile.
-func (h *home) saveSelections() error {
-	now := readSelections(filepath.Join(h.dir, workspacesFolder), h.backend)
-	names := maps.Clone(h.selected)
-	maps.Copy(names, now)
-	var errs []error
-	for name := range names {
-		path := filepath.Join(h.selections, name)
-		switch stack := now[name]; stack {
-		case h.selected[name]:
-		case "":
-			errs = append(errs, os.RemoveAll(path))
-		default:
-			errs = append(errs, os.MkdirAll(h.selections, 0o700), writeSelection(path, anyAddress, stack))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// readSelections skips what it cannot read: the CLI then asks for a stack.
-func readSelections(dir, backend string) map[string]string {
-	selected := map[string]string{}
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		var settings pkgworkspace.Settings
-		body, _ := os.ReadFile(filepath.Join(dir, entry.Name()))
-		if json.Unmarshal(body, &settings) == nil && settings.Stacks[backend] != "" {
-			selected[entry.Name()] = settings.Stacks[backend]
-		}
-	}
-	return selected
-}
-
-func writeSelection(path, backend, stack string) error {
-	return writeJSON(path, pkgworkspace.Settings{Stacks: map[string]string{backend: stack}})
 }
 
 func writeJSON(path string, value any) error {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -18,6 +19,8 @@ import (
 // Invocation is what plunge understands of one `pulumi` command line.
 type Invocation struct {
 	Args []string
+	// split is Args up to any "--", with clusters such as -yt taken apart.
+	split []string
 	// words are the arguments that are neither flags nor their values, with commands' aliases resolved.
 	words []string
 }
@@ -26,7 +29,20 @@ type Invocation struct {
 var switches = []string{
 	"--disable-integrity-checking", "--emoji", "-e", "--fully-qualify-stack-names", "-Q", "--help", "-h",
 	"--logflow", "--logtostderr", "--non-interactive", "--version", "--stateless", "--dry-run", "--show-secrets",
-	"--yes", "-y", "--local", "-l", "--insecure", "--interactive",
+	"--yes", "-y", "--local", "-l", "--insecure", "--interactive", "-f", "-j", "-d", "-r", "-a", "-i", "-u",
+}
+
+func splitClusters(args []string) (split []string) {
+	for _, arg := range args {
+		if arg == "--" {
+			break
+		}
+		for len(arg) > len("-x") && arg[1] != '-' && arg[2] != '=' && slices.Contains(switches, arg[:2]) {
+			split, arg = append(split, arg[:2]), "-"+arg[2:]
+		}
+		split = append(split, arg)
+	}
+	return split
 }
 
 var commandAliases = map[string]string{
@@ -36,9 +52,9 @@ var commandAliases = map[string]string{
 
 // Parse finds the command among the arguments as cobra does: an unknown flag takes the next as its value.
 func Parse(args []string) Invocation {
-	invocation := Invocation{Args: args}
-	for i := 0; i < len(args) && args[i] != "--"; i++ {
-		arg := args[i]
+	invocation := Invocation{Args: args, split: splitClusters(args)}
+	for i := 0; i < len(invocation.split); i++ {
+		arg := invocation.split[i]
 		switch {
 		case !strings.HasPrefix(arg, "-"):
 			if word, ok := commandAliases[strings.Join(append(slices.Clone(invocation.words), arg), " ")]; ok {
@@ -70,43 +86,47 @@ func (v Invocation) Word(n int) string {
 	return v.words[n]
 }
 
-// lookup finds a flag's last use, or else its PULUMI_OPTION_ variable. bare is set where the flag has
-// no "=", and value is then the next argument. short may be empty.
-func (v Invocation) lookup(name, short string) (value string, bare, found bool) {
-	value, found = os.LookupEnv("PULUMI_OPTION_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_")))
-	for i, arg := range v.Args {
-		if arg == "--" {
-			break
-		}
+// use is one use of a flag. If it is bare, with no "=", value is the next argument.
+type use struct {
+	value string
+	bare  bool
+}
+
+// lookup lists a flag's uses, beginning with its PULUMI_OPTION_ variable. short may be empty.
+func (v Invocation) lookup(name, short string) (uses []use) {
+	if value, ok := os.LookupEnv("PULUMI_OPTION_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))); ok {
+		uses = append(uses, use{value: value})
+	}
+	for i, arg := range v.split {
 		flag, attached, hasValue := strings.Cut(arg, "=")
 		switch {
 		case flag != "--"+name && (short == "" || !strings.HasPrefix(flag, "-"+short)):
-			continue
 		case !strings.HasPrefix(flag, "--") && len(flag) > len("-x"):
-			value, bare = arg[len("-x"):], false
+			uses = append(uses, use{value: arg[len("-x"):]})
 		case hasValue:
-			value, bare = attached, false
-		case i+1 < len(v.Args):
-			value, bare = v.Args[i+1], true
+			uses = append(uses, use{value: attached})
+		case i+1 < len(v.split):
+			uses = append(uses, use{value: v.split[i+1], bare: true})
 		default:
-			value, bare = "", true
+			uses = append(uses, use{bare: true})
 		}
-		found = true
 	}
-	return value, bare, found
+	return uses
+}
+
+func (v Invocation) last(name, short string) use {
+	uses := append([]use{{}}, v.lookup(name, short)...)
+	return uses[len(uses)-1]
 }
 
 // Value returns a flag's value, or "".
-func (v Invocation) Value(name, short string) string {
-	value, _, _ := v.lookup(name, short)
-	return value
-}
+func (v Invocation) Value(name, short string) string { return v.last(name, short).value }
 
 // Switch reports whether a flag with no value is on.
 func (v Invocation) Switch(name, short string) bool {
-	value, bare, found := v.lookup(name, short)
-	on, err := strconv.ParseBool(value)
-	return found && (bare || on || err != nil && value != "")
+	last := v.last(name, short)
+	on, _ := strconv.ParseBool(last.value)
+	return last.bare || on
 }
 
 // NeedsNoBackend reports whether the command only prints something about the CLI.
@@ -121,8 +141,27 @@ func (v Invocation) runsProviders() bool {
 		"plugin", "policy", "project", "schema", "stack", "state", "template")
 }
 
-func (v Invocation) namesTargets() bool {
-	return v.Value("target", "t")+v.Value("exclude", "")+v.Value("target-replace", "") != ""
+// literalTargets lists the URNs that the engine insists on finding. Patterns may match nothing.
+func (v Invocation) literalTargets() (urns []resource.URN) {
+	for _, target := range slices.Concat(v.lookup("target", "t"), v.lookup("exclude", ""), v.lookup("target-replace", "")) {
+		if !strings.Contains(target.value, "*") {
+			urns = append(urns, resource.URN(target.value))
+		}
+	}
+	return urns
+}
+
+// Deploys reports whether the command runs a program that may create objects.
+func (v Invocation) Deploys() bool { return v.isAny("up", "preview", "watch", "import", "do") }
+
+// PrintsJSON reports whether the command's output is for a program to read.
+func (v Invocation) PrintsJSON() bool {
+	return v.Switch("json", "j") || v.Value("output", "") == "json"
+}
+
+// CanRunAgain is false for a command that has used up its input, or that would not end.
+func (v Invocation) CanRunAgain() bool {
+	return !v.Is("watch") && !v.Is("state", "edit") && (!v.Is("stack", "import") || v.Value("file", "") != "")
 }
 
 // repairs reports whether the command has to work on a state with missing references.
@@ -139,11 +178,10 @@ func (v Invocation) CheckAllowed() error {
 			WithFix("Leave out --stateless, or run it with stock Pulumi.")
 	case v.Is("stack", "migrate"):
 		return refusal.New(refusal.UnsupportedOnRecords, "`stack migrate` would make Pulumi Cloud the stack's secrets provider").
-			WithFix("Run `pulumi stack export` on the old backend, then `plunge stack init` and `plunge stack import`.")
+			WithFix("Run `pulumi stack export --file state.json` on the old backend, then: plunge stack adopt --file state.json")
 	case v.Is("stack", "change-secrets-provider"):
 		return refusal.New(refusal.UnsupportedOnRecords, "a stack's secrets provider is set once, since its records cannot all be rewritten at once").
-			WithFix("Export the stack, import it into a stock backend and change the provider there; " +
-				"then export that, and import it into a new stack under plunge.")
+			WithFix("Run `plunge stack eject`, change the provider with stock Pulumi, then run `plunge stack adopt`.")
 	case v.Is("stack", "remove") && v.Switch("remove-backups", ""):
 		return run.NoHistory("stack rm --remove-backups")
 	}

@@ -13,11 +13,11 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
 )
 
-// prompter asks for a passphrase once, for both the CLI and plunge.
+// Prompter asks for a passphrase once, for both the CLI and plunge.
 //
 // The CLI is told that the passphrase is in a file, which is a FIFO. So the question comes just when
 // the CLI's own would have, and not at all for a command that needs no secret.
-type prompter struct {
+type Prompter struct {
 	mu sync.Mutex
 	// salt is that of the stack which the CLI opened last, and so is about to ask for.
 	salt string
@@ -33,8 +33,10 @@ func needsPrompter(invocation Invocation) bool {
 }
 
 // serve answers each reader of a new FIFO at path. It calls interrupt if the user gives up.
-func (p *prompter) serve(path string, interrupt func()) error {
-	p.bySalt = map[string]string{}
+func (p *Prompter) serve(path string, interrupt func()) error {
+	if p.bySalt == nil {
+		p.bySalt = map[string]string{}
+	}
 	renew := func() error {
 		if err := syscall.Mkfifo(path+".new", 0o600); err != nil {
 			return err
@@ -71,14 +73,14 @@ func (p *prompter) serve(path string, interrupt func()) error {
 // abandoned keeps unanswered FIFOs from being closed by the garbage collector.
 var abandoned []*os.File
 
-func (p *prompter) expect(salt string) {
+func (p *Prompter) expect(salt string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.salt = salt
 }
 
 // passphraseFor returns the passphrase that opens a salt, or a new one if salt is empty.
-func (p *prompter) passphraseFor(salt string) (string, error) {
+func (p *Prompter) passphraseFor(salt string) (string, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if phrase, ok := p.bySalt[salt]; ok {
@@ -107,7 +109,7 @@ func (p *prompter) passphraseFor(salt string) (string, error) {
 	}
 }
 
-func (p *prompter) manager(salt string) (secrets.Manager, error) {
+func (p *Prompter) manager(salt string) (secrets.Manager, error) {
 	phrase, err := p.passphraseFor(salt)
 	if err != nil {
 		return nil, err

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"path/filepath"
 	"sync"
 
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
@@ -27,7 +26,7 @@ type keys struct {
 	// configFile is the --config-file flag.
 	configFile string
 	// prompter is nil unless the passphrase has to be asked for.
-	prompter *prompter
+	prompter *Prompter
 
 	mu       sync.Mutex
 	managers map[string]secrets.Manager
@@ -47,7 +46,14 @@ func (k *keys) handle(l *link.Link) {
 		if err != nil {
 			return "", err
 		}
-		return manager.Decrypter().DecryptValue(ctx, secret.Ciphertext)
+		return manager.Decrypter().DecryptValue(ctx, secret.Text)
+	})
+	link.Encrypt.Handle(l, func(ctx context.Context, secret link.Secret) (string, error) {
+		manager, err := k.manager(secret.Secrets)
+		if err != nil {
+			return "", err
+		}
+		return manager.Encrypter().EncryptValue(ctx, secret.Text)
 	})
 }
 
@@ -91,11 +97,9 @@ func (k *keys) stackFile(stack records.Stack) (path string, file *workspace.Proj
 	if k.project.Project == nil || string(k.project.Name) != stack.Project {
 		return "", &workspace.ProjectStack{}, nil
 	}
-	switch path = k.configFile; {
-	case path == "":
-		path = workspace.ProjectStackPath(k.project.Path, k.project.Project, tokens.QName(stack.Name))
-	case !filepath.IsAbs(path):
-		path = filepath.Join(k.project.WorkDir, path)
+	path = workspace.ProjectStackPath(k.project.Path, k.project.Project, tokens.QName(stack.Name))
+	if k.configFile != "" {
+		path = k.project.Resolve(k.configFile)
 	}
 	// The CLI prints the file's warnings itself.
 	quiet := diag.DefaultSink(io.Discard, io.Discard, diag.FormatOptions{Color: colors.Never})

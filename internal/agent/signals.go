@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -49,7 +50,9 @@ type Signals struct {
 	Injected chan syscall.Signal
 	// Forwarded is the last signal that was passed on, or zero.
 	Forwarded syscall.Signal
-	canary    *canary
+	// Received is set once any signal has come.
+	Received bool
+	canary   *canary
 }
 
 // CatchSignals keeps signals from ending this process before it has cleaned up.
@@ -65,7 +68,9 @@ func CatchSignals() *Signals {
 
 // Run runs a command on this process's terminal, unless a signal has come already.
 func (s *Signals) Run(cmd *exec.Cmd) (Exit, error) {
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if cmd.Stdin, cmd.Stderr = os.Stdin, os.Stderr; cmd.Stdout == nil {
+		cmd.Stdout = os.Stdout
+	}
 	s.canary = startCanary()
 	defer func() { s.canary.stop() }()
 	select {
@@ -81,6 +86,25 @@ func (s *Signals) Run(cmd *exec.Cmd) (Exit, error) {
 	return exitOf(cmd.ProcessState), nil
 }
 
+// Interruptible returns a context that a signal ends, for while there is no child to pass one to.
+func (s *Signals) Interruptible(ctx context.Context) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer cancel()
+		select {
+		case <-s.caught:
+		case <-s.Injected:
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() {
+		cancel()
+		<-done
+	}
+}
+
 // Relay passes on the signals that came to this process alone, until done is closed.
 func (s *Signals) Relay(done <-chan struct{}, forward func(syscall.Signal)) {
 	s.canary = startCanary()
@@ -94,8 +118,10 @@ func (s *Signals) relay(done <-chan struct{}, forward func(syscall.Signal)) {
 		case <-done:
 			return
 		case sig := <-s.Injected:
+			s.Received = true
 			forward(sig)
 		case sig := <-s.caught:
+			s.Received = true
 			if s.canary == nil || s.canary.alive() {
 				s.Forwarded = sig.(syscall.Signal)
 				forward(s.Forwarded)

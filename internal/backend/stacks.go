@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 
@@ -8,7 +9,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 	"github.com/plunge-iac/plunge/internal/backend/diy"
-	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -32,10 +32,7 @@ func (s *server) routeStacks() {
 	s.routeStack("GET", "/updates", s.history)
 	s.routeStack("GET", "/updates/latest", s.lastConfig)
 	s.routeRefused("GET", "/export/{version}", func() error { return run.NoHistory("stack export --version") })
-	s.routeRefused("POST", "/rename", func() error {
-		return refusal.New(refusal.UnsupportedOnRecords, "plunge cannot rename a stack").
-			WithFix("Create the new stack, and move the resources to it with: plunge state move")
-	})
+	s.routeStack("POST", "/rename", s.rename)
 	for _, path := range []string{"/encrypt", "/decrypt", "/batch-encrypt", "/batch-decrypt"} {
 		s.routeRefused("POST", path, run.ServiceSecrets)
 	}
@@ -134,6 +131,15 @@ func (s *server) setTags(r *http.Request, stack records.Stack) (any, error) {
 		return nil, err
 	}
 	return nil, s.session.SetTags(r.Context(), stack, tags)
+}
+
+func (s *server) rename(r *http.Request, stack records.Stack) (any, error) {
+	request, err := decode[apitype.StackRenameRequest](r)
+	if err != nil {
+		return nil, err
+	}
+	renamed := records.Stack{Project: cmp.Or(request.NewProject, stack.Project), Name: cmp.Or(request.NewName, stack.Name)}
+	return nil, s.session.Rename(r.Context(), stack, renamed)
 }
 
 func (s *server) export(r *http.Request, stack records.Stack) (any, error) {

@@ -1,159 +1,173 @@
 package claims
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
-	"github.com/plunge-iac/plunge/stores"
 )
 
+// commit is one call of [Ledger.Commit].
+type commit struct {
+	*Ledger
+	// failed holds the keys that the store has failed for. They are tried again by the next commit.
+	failed   map[string]bool
+	problems []error
+	// clashes counts, for each key, how often it has been read again after a lost write.
+	clashes map[string]int
+	// entry is why the run could not take a lease.
+	entry error
+	// news caches [commit.newsIn].
+	news []string
+}
+
 // Commit writes the staged changes. One key's failure does not hold back the others. What was not
-// written stays staged, and the next call tries again, except where another run has taken the key.
+// written stays staged; the next call tries again, except where another run stands in the way.
 func (l *Ledger) Commit(ctx context.Context) error {
-	failed := map[string]bool{}
-	var failures []error
-	for wave := l.nextWave(failed); len(wave) > 0; wave = l.nextWave(failed) {
-		for i, outcome := range l.writeAll(ctx, wave) {
-			w := wave[i]
-			switch {
-			case outcome.err == nil:
-				l.writes++
-				l.remember(w.key, stored{record: w.record, version: outcome.version})
-				delete(l.unsure, w.key)
-				if !w.signpost {
-					delete(l.staged, w.key)
-				}
-			case errors.Is(outcome.err, stores.ErrConflict):
-				l.lost[w.key] = true
-			default:
-				failed[w.key] = true
-				l.unsure[w.key] = append(l.unsure[w.key], outcome.body)
-				failures = append(failures, fmt.Errorf("write record %s: %w", w.key, outcome.err))
-			}
+	c := &commit{Ledger: l, failed: map[string]bool{}, clashes: map[string]int{}}
+	l.tidy(ctx)
+	for key := range l.staged {
+		if l.staged[key] == nil && l.yields(key) {
+			l.dropped.add(provides(l.Stored(key)).list()...)
 		}
 	}
-	if conflict := l.conflict(); conflict != nil {
-		return conflict
-	}
-	if len(failures) > 0 {
-		return failures[0]
-	}
-	if len(l.staged) > 0 {
-		return fmt.Errorf("record %s waits for one that could not be written", slices.Min(slices.Collect(maps.Keys(l.staged))))
-	}
-	return nil
-}
-
-type outcome struct {
-	body    []byte
-	version stores.Version
-	err     error
-}
-
-func (l *Ledger) writeAll(ctx context.Context, wave []write) []outcome {
-	outcomes := make([]outcome, len(wave))
-	var group errgroup.Group
-	group.SetLimit(parallelism)
-	for i, w := range wave {
-		group.Go(func() error {
-			o := &outcomes[i]
-			if w.record != nil {
-				o.body, o.err = w.record.Encode()
-			}
-			if o.err == nil {
-				o.version, o.err = l.put(ctx, w.key, o.body)
-			}
-			return nil
-		})
-	}
-	_ = group.Wait()
-	return outcomes
-}
-
-// put writes body, or removes the key if body is nil. A failed write may have landed, and so may an
-// earlier one of ours, so it reads the key back before it believes a failure.
-func (l *Ledger) put(ctx context.Context, key string, body []byte) (stores.Version, error) {
-	seen := l.stored[key].version
-	version, err := l.putAt(ctx, key, body, seen)
-	if err == nil {
-		return version, nil
-	}
-	now, readErr := l.store.Get(ctx, key)
-	gone := errors.Is(readErr, stores.ErrNotFound)
-	if readErr != nil && !gone {
-		if errors.Is(err, stores.ErrConflict) {
-			return "", readErr
-		}
-		return "", err
-	}
-	holds := func(ours []byte) bool { return gone == (ours == nil) && bytes.Equal(now.Body, ours) }
-	switch {
-	case holds(body) && !errors.Is(err, stores.ErrNotDurable):
-		return now.Version, nil
-	case holds(body):
-		return "", err
-	case slices.ContainsFunc(l.unsure[key], holds):
-		return l.putAt(ctx, key, body, now.Version)
-	case now.Version != seen:
-		return "", stores.ErrConflict
-	}
-	return "", err
-}
-
-func (l *Ledger) putAt(ctx context.Context, key string, body []byte, seen stores.Version) (stores.Version, error) {
-	switch {
-	case body == nil:
-		return "", l.store.Delete(ctx, key, seen)
-	case seen == "":
-		return l.store.Create(ctx, key, body)
-	default:
-		return l.store.Update(ctx, key, body, seen)
-	}
-}
-
-func (l *Ledger) conflict() error {
-	refused := refusal.New(refusal.RecordConflict, "another run has changed records of stack %s since this one read them", l.stack)
-	for _, key := range slices.Sorted(maps.Keys(l.lost)) {
-		if _, staged := l.staged[key]; !staged {
+	for {
+		c.unstageOrphanedPrunes()
+		if c.announce(ctx) {
 			continue
 		}
-		record := l.staged[key]
-		if record == nil {
-			record = l.Stored(key)
+		wave := c.nextWave()
+		if len(wave) == 0 {
+			break
 		}
-		subject := string(record.Kind) + " " + record.Name
-		if record.Kind == records.KindResource {
-			subject = string(record.URN)
+		c.writeAll(ctx, wave)
+	}
+	c.giveUpOnTheRest()
+	// A conflict says more than the failures that came with it.
+	slices.SortStableFunc(c.problems, func(a, b error) int {
+		rank := func(err error) int {
+			if _, refused := errors.AsType[*refusal.Error](err); refused {
+				return 0
+			}
+			return 1
 		}
-		refused.About(subject, "record", key)
-	}
-	if len(refused.Items) == 0 {
-		return nil
-	}
-	return refused.WithFix("Run the command again once the other run has ended.")
+		return rank(a) - rank(b)
+	})
+	return firstKind(c.problems)
 }
 
-// Unrecorded lists the objects whose states are staged, and whose IDs no stored record has.
-func (l *Ledger) Unrecorded() []*records.State {
-	var unrecorded []*records.State
-	for _, key := range slices.Sorted(maps.Keys(l.staged)) {
-		if l.staged[key] == nil {
+func (c *commit) open(key string) bool { return !c.failed[key] && !c.stuck[key] }
+
+// giveUpOnTheRest deals with the changes that are left when no more can be written.
+func (c *commit) giveUpOnTheRest() {
+	others := len(c.problems) > 0
+	for _, key := range sorted(c.staged) {
+		switch {
+		case !c.open(key):
+		case c.yields(key):
+			delete(c.staged, key)
+		case !others:
+			c.giveUp(key, c.conflict(key, nil, "it waits for a record that this run could not write"))
+		}
+	}
+	for _, key := range sorted(c.doomed) {
+		if len(c.problems) == 0 && !c.unannounced(key).isEmpty() {
+			c.giveUp(key, c.conflict(key, nil, "this run could not claim it"))
+		}
+	}
+}
+
+// giveUp stops work on a key. A change that is only a refresh's just gives way to the other run.
+func (c *commit) giveUp(key string, problem error) {
+	if _, refused := errors.AsType[*refusal.Error](problem); !refused {
+		c.failed[key] = true
+	} else if c.yields(key) {
+		delete(c.staged, key)
+		return
+	} else {
+		c.stuck[key] = true
+	}
+	if !slices.Contains(c.problems, problem) {
+		c.problems = append(c.problems, problem)
+	}
+}
+
+// isResult reports whether a key's staged change is the outcome of a provider call of this run.
+func (l *Ledger) isResult(key string) bool {
+	next, staged := l.staged[key]
+	return staged && len(operationsBy(l.lease.id, next)) < len(operationsBy(l.lease.id, l.Stored(key)))
+}
+
+// yields reports whether a key's staged change says only what a refresh has seen: other values, an
+// object that is gone, or the references to one. Any later refresh sees the same again.
+func (l *Ledger) yields(key string) bool {
+	old := l.Stored(key)
+	next, staged := l.staged[key]
+	_, moving := l.moves[key]
+	if !l.followsEngine || !staged || old == nil || old.Kind != records.KindResource || moving || l.doomed[key] ||
+		len(operationsBy(l.lease.id, old))+len(operationsBy(l.lease.id, next)) > 0 {
+		return false
+	}
+	if next == nil {
+		return true
+	}
+	for _, state := range next.States {
+		if !slices.ContainsFunc(old.States, func(was *records.State) bool { return l.onlyRefreshed(was, state) }) {
+			return false
+		}
+	}
+	return true
+}
+
+func (l *Ledger) onlyRefreshed(was, is *records.State) bool {
+	if !is.Custom || is.IsProvider() {
+		// A refresh changes nothing of these but their references.
+		if !l.sameState(was, is, func(*records.State) {}) {
+			return false
+		}
+	} else if !l.sameState(was, is, func(s *records.State) { s.ID, s.Inputs, s.Outputs, s.InitErrors = "", nil, nil, nil }) {
+		return false
+	}
+	before, after := references{}.add(was.Needs()...), references{}.add(is.Needs()...)
+	return len(references{}.add(is.Needs()...).without(before)) == 0 && len(before.without(after).without(l.dropped)) == 0
+}
+
+// sameState compares two states apart from their references, and from what blank clears.
+func (l *Ledger) sameState(a, b *records.State, blank func(*records.State)) bool {
+	rest := func(s records.State) *records.Record {
+		s.Parent, s.DeletedWith, s.Dependencies, s.ReplaceWith, s.PropertyDependencies = "", "", nil, nil, nil
+		blank(&s)
+		return &records.Record{States: []*records.State{&s}}
+	}
+	return records.Same(rest(*a), rest(*b), l.options.Decrypt)
+}
+
+// unstageOrphanedPrunes keeps the references to a resource whose record a refresh has had to leave.
+func (c *commit) unstageOrphanedPrunes() {
+	if len(c.dropped) == 0 {
+		return
+	}
+	for _, key := range sorted(c.staged) {
+		if c.staged[key] == nil {
 			continue
 		}
-		for _, state := range l.staged[key].States {
-			sameObject := func(old *records.State) bool { return old.ID == state.ID }
-			if old := l.Stored(key); state.Manages() && (old == nil || !slices.ContainsFunc(old.States, sameObject)) {
-				unrecorded = append(unrecorded, state)
+		for reference := range needs(c.Stored(key)).without(needs(c.staged[key])) {
+			target := c.keyOf(reference, func(key string) bool { return c.Stored(key) != nil })
+			if c.dropped[reference] && provides(c.Next(target))[reference] && c.yields(key) {
+				delete(c.staged, key)
 			}
 		}
 	}
-	return unrecorded
+}
+
+// conflict describes why key cannot be written. theirs is the record that shows the other run, or nil.
+func (c *commit) conflict(key string, theirs *records.Record, cause string) error {
+	refused := refusal.New(refusal.RecordConflict, "another run has got to a record of stack %s first", c.stack).
+		About(c.Subject(key), "cause", cause, "record", key)
+	if theirs == nil || theirs.Claim == nil || c.holds(theirs) {
+		return withBlocker(refused, nil)
+	}
+	return withBlocker(refused, c.blocker(theirs.Claim.Run, theirs.Claim.Runner))
 }

@@ -1,43 +1,55 @@
-// Package claims reads a stack's records, and writes changes to them conditionally, in an order that
-// leaves a whole snapshot after each write.
+// Package claims lets any number of runs change one stack's records at once, with no lock.
+//
+// Each write is conditional on the version that its run read. A run claims a record before it calls a
+// provider, and its claims last as long as its lease. A write that adds or withdraws a reference is
+// announced first and checked second, so of two that would clash, one sees the other. Writes land in
+// an order that leaves a whole snapshot after each. docs/concurrency.md has the reasoning.
 package claims
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"iter"
 	"maps"
-	"path"
 	"slices"
-	"strings"
+	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
-	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
 
-const (
-	// parallelism bounds the store requests that one ledger has in flight.
-	parallelism = 32
-	// rereads bounds how often a listing that does not assemble is taken again.
-	rereads = 3
-)
+// parallelism bounds the store requests that one ledger has in flight.
+const parallelism = 32
 
-// stored is a record at the version that this ledger last read or wrote.
+// Options are what a ledger needs of its run.
+type Options struct {
+	Decrypt records.Decrypt
+	Runner  records.Runner
+	// Notify, if set, tells the user at once why the run is waiting.
+	Notify func(text string)
+}
+
+// stored is a record at one version. The zero value is a key that holds nothing.
 type stored struct {
-	record  *records.Record
+	raw     *records.Record
 	version stores.Version
+	// visible is what this run's engine may know of it: no claim, and no live run's operations.
+	visible *records.Record
 }
 
 // Ledger is one run's view of a stack's records, and the changes that it has yet to write.
-// It is not safe for concurrent use.
+// Apart from [Ledger.Confirm], it is not safe for concurrent use.
 type Ledger struct {
 	store   stores.Store
 	stack   records.Stack
-	decrypt records.Decrypt
+	options Options
+	lease   *lease
+	// current is lease, for Confirm.
+	current atomic.Pointer[lease]
+	others  others
+	// exclusive is set while no other run can be live, so nothing needs announcing.
+	exclusive bool
+	// followsEngine is set for an update's ledger, in which some changes are only a refresh's.
+	followsEngine bool
 
 	stored map[string]stored
 	// holders and referrers count, for each reference, the stored records that provide and need it.
@@ -45,116 +57,74 @@ type Ledger struct {
 
 	// staged maps a key to its next content, or to nil for its removal.
 	staged map[string]*records.Record
+	// stuck holds the staged keys that another run stands in the way of.
+	stuck map[string]bool
 	// moves maps the old key of each staged rename to the new one.
 	moves map[string]string
-	// lost holds the keys that another run has written since we read them.
-	lost map[string]bool
-	// unsure holds, for each key, the bodies of our writes that failed but may land yet.
-	unsure map[string][][]byte
+	// doomed holds the keys whose resources this run is to delete, replace or rename.
+	doomed map[string]bool
+	// cleared holds what has been announced in each key's claim and has passed its check.
+	cleared map[string]records.Claim
+	// dropped holds the references of the resources that a refresh has found gone.
+	dropped references
+	// providers maps a provider that this run made to the equal one that another stored first.
+	providers map[records.Reference]*records.State
+	// unsure holds, for each key, our writes that failed but may land yet.
+	unsure map[string][]attempt
+	tidied bool
 	writes int
 }
 
-// Read loads a stack's records. store is rooted where the keys begin.
-func Read(ctx context.Context, store stores.Store, stack records.Stack, decrypt records.Decrypt) (*Ledger, error) {
+func newLedger(store stores.Store, stack records.Stack, options Options) *Ledger {
 	l := &Ledger{
-		store: store, stack: stack, decrypt: decrypt,
-		staged: map[string]*records.Record{}, moves: map[string]string{},
-		lost: map[string]bool{}, unsure: map[string][][]byte{},
+		store: store, stack: stack, options: options,
+		staged: map[string]*records.Record{}, stuck: map[string]bool{}, moves: map[string]string{},
+		doomed: map[string]bool{}, cleared: map[string]records.Claim{}, dropped: references{},
+		providers: map[records.Reference]*records.State{}, unsure: map[string][]attempt{},
 	}
-	// A listing is not atomic, so a reference may dangle only because another run was writing.
-	for range rereads {
-		before := l.stored
-		if err := l.load(ctx); err != nil {
-			return nil, err
-		}
-		_, err := l.Snapshot()
-		if err == nil || maps.EqualFunc(before, l.stored, func(a, b stored) bool { return a.version == b.version }) {
-			break
-		}
-	}
-	return l, nil
+	l.setLease(newLease(store, stack, options.Runner))
+	return l
 }
 
-func (l *Ledger) load(ctx context.Context) error {
-	entries, err := l.store.List(ctx, l.stack.Prefix())
-	if err != nil {
-		return fmt.Errorf("list the records of stack %s: %w", l.stack, err)
+// RunID marks the operations that this run begins.
+func (l *Ledger) RunID() string { return l.lease.id }
+
+// FollowEngine says that the changes come from an update. Those that are only a refresh's then give
+// way to other runs, where any other would be a conflict.
+func (l *Ledger) FollowEngine() { l.followsEngine = true }
+
+func (l *Ledger) remember(key string, raw *records.Record, version stores.Version) {
+	l.count(l.Stored(key), -1)
+	if raw == nil {
+		delete(l.stored, key)
+		return
 	}
-	entries = slices.DeleteFunc(entries, func(entry stores.Entry) bool { return isLitter(entry.Key) })
-	read := make([]stored, len(entries))
-	errs := make([]error, len(entries))
-	var group errgroup.Group
-	group.SetLimit(parallelism)
-	for i, entry := range entries {
-		group.Go(func() error {
-			read[i], errs[i] = l.get(ctx, entry.Key)
-			return nil
-		})
-	}
-	_ = group.Wait()
-	if err := firstKind(errs); err != nil {
-		return err
-	}
-	l.stored = make(map[string]stored, len(entries))
-	l.holders, l.referrers = map[records.Reference]int{}, map[records.Reference]int{}
-	for i, entry := range entries {
-		l.remember(entry.Key, read[i])
-	}
-	return nil
+	l.stored[key] = stored{raw: raw, version: version, visible: l.visible(raw)}
+	l.count(l.Stored(key), +1)
 }
 
-// isLitter reports whether a file manager or an editor left the key. No record's key looks so.
-func isLitter(key string) bool {
-	name := path.Base(key)
-	return strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~")
-}
-
-// firstKind returns the first error. If it is a refusal, it gains the items of the others of its name.
-func firstKind(errs []error) error {
-	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
-	if len(errs) == 0 {
+func (l *Ledger) visible(raw *records.Record) *records.Record {
+	if raw == nil || raw.Kind != records.KindResource {
+		return raw
+	}
+	visible := *raw
+	visible.Claim, visible.Pending = nil, slices.DeleteFunc(slices.Clone(raw.Pending), l.concealed)
+	if len(visible.States)+len(visible.Pending) == 0 {
 		return nil
 	}
-	first, ok := errors.AsType[*refusal.Error](errs[0])
-	if !ok {
-		return errs[0]
-	}
-	for _, err := range errs[1:] {
-		if other, ok := errors.AsType[*refusal.Error](err); ok && other.Name == first.Name {
-			first.Items = append(first.Items, other.Items...)
-		}
-	}
-	return first
+	return &visible
 }
 
-// get returns the zero value for a key that holds nothing.
-func (l *Ledger) get(ctx context.Context, key string) (stored, error) {
-	object, err := l.store.Get(ctx, key)
-	if errors.Is(err, stores.ErrNotFound) {
-		return stored{}, nil
-	}
-	if err != nil {
-		return stored{}, fmt.Errorf("read record %s: %w", key, err)
-	}
-	record, err := records.Decode(l.stack, key, object.Body)
-	return stored{record: record, version: object.Version}, err
-}
-
-func (l *Ledger) remember(key string, now stored) {
-	l.count(l.stored[key].record, -1)
-	l.count(now.record, +1)
-	if now.record == nil {
-		delete(l.stored, key)
-	} else {
-		l.stored[key] = now
-	}
+// concealed reports whether an operation is another run's, which was or may have been live since we read.
+func (l *Ledger) concealed(operation records.Operation) bool {
+	return operation.Run != "" && operation.Run != l.lease.id && !l.others.endedBefore[operation.Run]
 }
 
 func (l *Ledger) count(record *records.Record, by int) {
 	for reference := range provides(record) {
 		l.holders[reference] += by
 	}
-	for reference := range l.needs(record) {
+	for reference := range needs(record) {
 		l.referrers[reference] += by
 	}
 }
@@ -163,13 +133,19 @@ func (l *Ledger) count(record *records.Record, by int) {
 func (l *Ledger) Snapshot() (*records.Snapshot, error) {
 	all := make([]*records.Record, 0, len(l.stored))
 	for _, s := range l.stored {
-		all = append(all, s.record)
+		if s.visible != nil {
+			all = append(all, s.visible)
+		}
 	}
-	return records.Assemble(l.stack, all)
+	snapshot, err := records.Assemble(l.stack, all)
+	for i := range snapshot.Pending {
+		snapshot.Pending[i].Run = ""
+	}
+	return snapshot, err
 }
 
 // Stored returns the record that a key held when last read or written, or nil.
-func (l *Ledger) Stored(key string) *records.Record { return l.stored[key].record }
+func (l *Ledger) Stored(key string) *records.Record { return l.stored[key].visible }
 
 // Next returns what a key will hold once the staged changes are written, or nil.
 func (l *Ledger) Next(key string) *records.Record {
@@ -179,37 +155,30 @@ func (l *Ledger) Next(key string) *records.Record {
 	return l.Stored(key)
 }
 
-// Keys lists the keys that hold, or will hold, a record of one of those kinds.
+// Keys lists, in order, the keys that hold or will hold a record of one of those kinds.
 func (l *Ledger) Keys(kinds ...records.Kind) []string {
-	var keys []string
-	for key, record := range l.all() {
-		if slices.Contains(kinds, record.Kind) {
-			keys = append(keys, key)
+	keys := map[string]bool{}
+	add := func(key string, record *records.Record) {
+		if record != nil && slices.Contains(kinds, record.Kind) {
+			keys[key] = true
 		}
 	}
-	return keys
-}
-
-func (l *Ledger) all() iter.Seq2[string, *records.Record] {
-	return func(yield func(string, *records.Record) bool) {
-		for key, s := range l.stored {
-			if !yield(key, s.record) {
-				return
-			}
-		}
-		for key, record := range l.staged {
-			if record != nil && l.Stored(key) == nil && !yield(key, record) {
-				return
-			}
-		}
+	for key, s := range l.stored {
+		add(key, s.visible)
 	}
+	for key, record := range l.staged {
+		add(key, record)
+	}
+	return sorted(keys)
 }
 
-// Writes counts the writes that this ledger has made.
+// Writes counts the changes that this ledger has stored. Claims are none.
 func (l *Ledger) Writes() int { return l.writes }
 
 // Stage sets what a key is to hold; nil removes it. A record that tells nothing new is not written.
 func (l *Ledger) Stage(key string, record *records.Record) {
+	record = l.withStoredProviders(record)
+	delete(l.stuck, key)
 	if l.Unchanged(key, record) {
 		delete(l.staged, key)
 	} else {
@@ -219,20 +188,60 @@ func (l *Ledger) Stage(key string, record *records.Record) {
 
 // Unchanged reports whether the key surely holds all that record would tell.
 func (l *Ledger) Unchanged(key string, record *records.Record) bool {
-	return len(l.unsure[key]) == 0 && records.Same(l.Stored(key), record, l.decrypt)
+	return len(l.unsure[key]) == 0 && records.Same(l.Stored(key), record, l.options.Decrypt)
 }
 
 // StageMove notes that the states at one key continue at another. Both keys' contents must be staged too.
-func (l *Ledger) StageMove(from, to string) { l.moves[from] = to }
-
-// ReadOne reads one of a stack's records, or returns nil if the key holds none.
-func ReadOne(ctx context.Context, store stores.Store, stack records.Stack, key string) (*records.Record, error) {
-	read, err := (&Ledger{store: store, stack: stack}).get(ctx, key)
-	return read.record, err
+func (l *Ledger) StageMove(from, to string) {
+	if l.Stored(from) != nil {
+		l.moves[from] = to
+	}
 }
 
-// CountResources counts a stack's resource records, without reading them.
-func CountResources(ctx context.Context, store stores.Store, stack records.Stack) (int, error) {
-	entries, err := store.List(ctx, stack.Prefix()+"resources/")
-	return len(slices.DeleteFunc(entries, func(entry stores.Entry) bool { return isLitter(entry.Key) })), err
+// Doom has the next commit claim a resource that this run is going to delete, replace or rename, and
+// check that no other run has come to depend on it. The commit fails unless all such claims are won.
+func (l *Ledger) Doom(key string) {
+	if len(provides(l.Stored(key))) > 0 {
+		l.doomed[key] = true
+		delete(l.stuck, key)
+	}
+}
+
+// Reprieve takes back each [Ledger.Doom] that no commit has cleared.
+func (l *Ledger) Reprieve() {
+	maps.DeleteFunc(l.doomed, func(key string, _ bool) bool { return !l.cleared[key].Withdraws })
+}
+
+// Unrecorded lists the objects whose states are staged, and whose IDs no stored record has.
+func (l *Ledger) Unrecorded() []*records.State {
+	recorded := map[string]bool{}
+	identity := func(state *records.State) string { return string(state.Type) + " " + string(state.ID) }
+	var unrecorded []*records.State
+	for _, key := range sorted(l.staged) {
+		if l.staged[key] != nil {
+			unrecorded = append(unrecorded, l.staged[key].States...)
+		}
+	}
+	if len(unrecorded) > 0 {
+		for _, s := range l.stored {
+			for _, state := range s.raw.States {
+				recorded[identity(state)] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(unrecorded, func(state *records.State) bool { return !state.Manages() || recorded[identity(state)] })
+}
+
+func sorted[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+// OpenCreates lists the creates that ended runs began, and recorded no result for.
+func (l *Ledger) OpenCreates() (open []records.Operation) {
+	for _, key := range sorted(l.stored) {
+		for _, operation := range l.stored[key].raw.Pending {
+			if operation.Type == apitype.OperationTypeCreating && (operation.Run == "" || l.others.ended[operation.Run]) {
+				open = append(open, operation)
+			}
+		}
+	}
+	return open
 }

@@ -70,7 +70,8 @@ Any Pulumi command is a short form: "plunge up" is "plunge run -- pulumi up".
 For the flags of one, ask it: "plunge up --help".`,
 		Example: `  plunge stack init dev
   plunge up
-  plunge --backend plunge+file:///srv/state stack ls
+  plunge up --yes --wait 10m
+  plunge --backend plunge+file:///srv/state stack adopt --stack dev
   plunge run -- ./deploy.sh`,
 		Version:       buildVersion(),
 		SilenceUsage:  true,
@@ -80,14 +81,20 @@ For the flags of one, ask it: "plunge up --help".`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	backend := root.PersistentFlags().String("backend", "", "the store's `URL`, such as plunge+file:///srv/state (or PLUNGE_BACKEND_URL)")
-	root.PersistentPreRunE = func(*cobra.Command, []string) error {
-		if *backend == "" {
-			return nil
+	flags := root.PersistentFlags()
+	flags.String("backend", "", "the store's `URL`, such as plunge+file:///srv/state (or "+backendVariable+")")
+	flags.String("wait", "", "after a conflict, wait up to this `duration` and run Pulumi again (or "+waitVariable+")")
+	flags.Bool("allow-older-program", false, "let an older commit delete what a newer one created (or "+allowOlderVariable+")")
+	// The stubs that a script starts get these through the environment.
+	root.PersistentPreRunE = func(*cobra.Command, []string) (err error) {
+		for name, variable := range map[string]string{"backend": backendVariable, "wait": waitVariable, "allow-older-program": allowOlderVariable} {
+			if flag := flags.Lookup(name); flag.Changed && flag.Value.String() != "" {
+				err = errors.Join(err, os.Setenv(variable, flag.Value.String()))
+			}
 		}
-		return os.Setenv(backendVariable, *backend)
+		return err
 	}
-	root.AddCommand(newRunCommand(exit), newLoginCommand(), newLogoutCommand(), &cobra.Command{
+	root.AddCommand(newRunCommand(exit), newStackCommand(), newLoginCommand(), newLogoutCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print plunge's version",
 		Args:  cobra.NoArgs,
@@ -117,12 +124,14 @@ func expandShortForm(root *cobra.Command, args []string) []string {
 			ours, i = append(ours, args[i], args[i+1]), i+1
 		}
 	}
-	isOurs := func(word string) bool {
-		return word == "" || strings.HasPrefix(word, cobra.ShellCompRequestCmd) ||
-			slices.ContainsFunc(root.Commands(), func(cmd *cobra.Command) bool { return cmd.Name() == word })
-	}
 	invocation := agent.Parse(theirs)
-	if command := invocation.Word(0); isOurs(command) && (command != "help" || isOurs(invocation.Word(1))) {
+	command, subcommand := invocation.Word(0), invocation.Word(1)
+	if command == "help" {
+		command, subcommand = subcommand, invocation.Word(2)
+	}
+	// Of the stack commands, only its own subcommands are plunge's.
+	found, _, _ := root.Find([]string{command, subcommand})
+	if command == "" || strings.HasPrefix(command, cobra.ShellCompRequestCmd) || found != root && found.Name() != "stack" {
 		return args
 	}
 	return slices.Concat([]string{"run"}, ours, []string{"--", "pulumi"}, theirs)

@@ -1,15 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/user"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/link"
@@ -26,6 +27,9 @@ type process struct {
 	choice     storeChoice
 	settings   run.Settings
 	refresh    bool
+	wait       time.Duration
+	// takesInnerURL lets a DIY URL that stock Pulumi would use stand for the store at the same place.
+	takesInnerURL bool
 
 	scratch *agent.Scratch
 	signals *agent.Signals
@@ -46,8 +50,28 @@ func newProcess(ctx context.Context, invocation agent.Invocation, isScript bool)
 		NoMarkers: !markers, RawMarkers: raw,
 		RecordOwned: strings.Fields(strings.ReplaceAll(os.Getenv("PLUNGE_RECORD_OWNED"), ",", " ")),
 	}
-	p.refresh, err = boolVariable("PLUNGE_REFRESH", true)
-	return p, errors.Join(markersErr, rawErr, err)
+	var refreshErr, olderErr, waitErr error
+	p.refresh, refreshErr = boolVariable("PLUNGE_REFRESH", true)
+	p.settings.AllowOlderProgram, olderErr = boolVariable(allowOlderVariable, false)
+	p.wait, waitErr = waitSetting()
+	if invocation.Deploys() {
+		p.settings.Program, err = programStamp(ctx, cmp.Or(p.stampDir(), p.project.WorkDir))
+	}
+	return p, errors.Join(markersErr, rawErr, refreshErr, olderErr, waitErr, err)
+}
+
+const (
+	allowOlderVariable = "PLUNGE_ALLOW_OLDER_PROGRAM"
+	// jobDirVariable is where a script was started.
+	jobDirVariable = "PLUNGE_INTERNAL_DIR"
+)
+
+// stampDir is the job's folder for an inline program, whose CLI runs in a temporary one.
+func (p *process) stampDir() string {
+	if p.invocation.Value("client", "") == "" {
+		return ""
+	}
+	return os.Getenv(jobDirVariable)
 }
 
 func boolVariable(name string, unset bool) (bool, error) {
@@ -79,22 +103,27 @@ func (p *process) runPulumi(ctx context.Context) (agent.Exit, error) {
 	if err := p.invocation.CheckAllowed(); err != nil {
 		return agent.Exit{}, err
 	}
-	selections, err := selectionsFolder(p.choice.url)
+	job, err := p.job()
 	if err != nil {
 		return agent.Exit{}, err
 	}
-	exit, outcome, err := agent.Job{
+	if p.invocation.Is("about") || p.invocation.Is("stack") && p.invocation.Word(1) == "" && !p.invocation.Switch("show-name", "") {
+		say("the store is %s; Pulumi knows it by a loopback address", p.choice.url)
+	}
+	return p.runWaiting(ctx, job)
+}
+
+func (p *process) job() (agent.Job, error) {
+	selections, err := selectionsFolder(p.choice.url)
+	p.settings.Runner = thisRunner()
+	return agent.Job{
 		Pulumi: p.pulumi, Invocation: p.invocation, Project: p.project,
-		Store: p.choice.url.WithOptions(), User: userName(), Selections: selections,
-		Settings: p.settings, Refresh: p.refresh, Scratch: p.scratch, Signals: p.signals,
+		Store: p.choice.url.WithOptions(), Selections: selections, Settings: p.settings, Refresh: p.refresh,
+		Prompter: &agent.Prompter{}, Scratch: p.scratch, Signals: p.signals,
 		Connect: func(ctx context.Context) (io.ReadWriteCloser, error) {
 			return link.Connect(ctx, os.Getenv(hostVariable), os.Getenv(tokenVariable))
 		},
-	}.Run(ctx)
-	if err != nil {
-		return exit, err
-	}
-	return exit, report(outcome)
+	}, err
 }
 
 // report prints the warnings, and returns what is to decide the exit code.
@@ -114,11 +143,11 @@ func report(outcome run.Outcome) error {
 	return nil
 }
 
-func userName() string {
-	if current, err := user.Current(); err == nil && current.Username != "" {
-		return current.Username
-	}
-	return "uid-" + strconv.Itoa(os.Getuid())
+func printJSON(value any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
 }
 
 // whoami is answered here, since the CLI knows the store only by a loopback address.
@@ -127,11 +156,8 @@ func (p *process) whoami() error {
 		return err
 	}
 	switch {
-	case p.invocation.Switch("json", "j") || p.invocation.Value("output", "") == "json":
-		encoder := json.NewEncoder(os.Stdout)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(struct {
+	case p.invocation.PrintsJSON():
+		return printJSON(struct {
 			User string `json:"user"`
 			URL  string `json:"url"`
 		}{userName(), p.choice.url.String()})

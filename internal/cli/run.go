@@ -41,8 +41,8 @@ func newRunCommand(exit *agent.Exit) *cobra.Command {
 		Long: `Run a command with plunge's "pulumi" first on its PATH. Each Pulumi process that it starts
 keeps its state in the store, and has its objects marked and its deletes vetted.
 
-The exit code is the command's own, or 41 for a conflict that a rerun may clear, or 42 for
-any other refusal.`,
+The exit code is the command's own; or 40 for a saved plan that no longer applies, 41 for a
+conflict that a rerun may clear, and 42 for any other refusal.`,
 		Example: `  plunge run -- pulumi up --yes
   plunge run -- ./deploy.sh production
   plunge run --backend plunge+file:///srv/state -- node automation.js`,
@@ -180,6 +180,9 @@ func serveHost(ctx context.Context, h *host.Host) error {
 }
 
 func (p *process) runScript(args []string) (agent.Exit, error) {
+	if err := os.Setenv(jobDirVariable, p.project.WorkDir); err != nil {
+		return agent.Exit{}, err
+	}
 	exit, err := p.signals.Run(exec.Command(args[0], args[1:]...))
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist) {
 		return agent.Exit{Code: exitNotFound}, fmt.Errorf("there is no command %q", args[0])

@@ -85,15 +85,24 @@ func chooseStore(project agent.Project) (choice storeChoice, err error) {
 func wayOver(backend string) string {
 	keep := "To keep the stack where it is, run stock Pulumi."
 	if inner := strings.TrimPrefix(backend, storeurl.Prefix); strings.HasPrefix(inner, "file://") {
-		return keep + "\nTo use that place as plunge's store, pass: --backend " + refusal.Command(storeurl.Prefix+inner)
+		return keep + "\nTo use that place as plunge's store, pass: --backend " + refusal.Command(storeurl.Prefix+inner) +
+			"\nA stack that is there already then needs: plunge stack adopt"
 	}
-	return keep + "\nTo move it, run `pulumi stack export --file state.json`; then, with --backend plunge+file:///path/to/store,\n" +
-		"`plunge stack init` and `plunge stack import --file state.json`."
+	return keep + "\nTo move it, run `pulumi stack export --file state.json`, then:\n" +
+		"  plunge stack adopt --file state.json --backend plunge+file:///path/to/store"
 }
 
 // chooseStore makes the choice where a job starts, and leaves in the environment what its stubs need
 // to make the same one from another directory.
 func (p *process) chooseStore() (err error) {
+	if _, named := namedStore(p.project); p.takesInnerURL && !named {
+		if backends := pulumiBackends(p.project); len(backends) > 0 && strings.HasPrefix(backends[0].url, "file://") {
+			if err := os.Setenv(backendVariable, storeurl.Prefix+backends[0].url); err != nil {
+				return err
+			}
+			defer say("to go on under plunge, put %s before the URL in %s", storeurl.Prefix, backends[0].source)
+		}
+	}
 	if p.choice, err = chooseStore(p.project); err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/backend"
 	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
@@ -78,7 +79,16 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser) {
 		return link.None{}, func(engine net.Conn) { j.serveEngine(ctx, plugin, engine) }, nil
 	})
 	link.Finish.Handle(l, func(context.Context, link.None) (run.Outcome, error) { return j.finish(ctx), nil })
+	serveSession(j, link.AllRecorded, (*run.Session).AllRecorded)
+	serveSession(j, link.Adopt, (*run.Session).Adopt)
+	serveSession(j, link.Eject, (*run.Session).Eject)
+	serveSession(j, link.AwaitEnd, func(s *run.Session, ctx context.Context, blocker refusal.Blocker) (link.None, error) {
+		return link.None{}, s.AwaitEnd(ctx, blocker)
+	})
 	l.Serve(ctx)
+	// What is under way gets to give up its lease.
+	j.calls.Lock()
+	defer j.calls.Unlock()
 	j.finish(ctx)
 }
 
@@ -118,6 +128,8 @@ type job struct {
 	link     *link.Link
 	requests *link.Listener
 	session  atomic.Pointer[run.Session]
+	// calls is held for reading by each call and request that is being served.
+	calls sync.RWMutex
 
 	mu sync.Mutex
 	// instances are those that an engine's next connection may be for.
@@ -136,8 +148,13 @@ func (j *job) greet(ctx context.Context, greeting link.Greeting) error {
 	if !j.session.CompareAndSwap(nil, session) {
 		return errors.New("the job has said hello twice")
 	}
+	shim := backend.NewHandler(session, backend.Caller{User: greeting.Settings.Runner.User, Token: greeting.Token})
 	server := &http.Server{
-		Handler:           backend.NewHandler(session, backend.Caller{User: greeting.User, Token: greeting.Token}),
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			j.calls.RLock()
+			defer j.calls.RUnlock()
+			shim.ServeHTTP(w, r)
+		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: time.Hour,
 	}
@@ -162,5 +179,27 @@ func (j *job) NewSecrets(ctx context.Context, stack records.Stack) (apitype.Secr
 }
 
 func (j *job) Decrypt(ctx context.Context, secrets apitype.SecretsProvidersV1, ciphertext string) (string, error) {
-	return link.Decrypt.Call(ctx, j.link, link.Secret{Secrets: secrets, Ciphertext: ciphertext})
+	return link.Decrypt.Call(ctx, j.link, link.Secret{Secrets: secrets, Text: ciphertext})
+}
+
+func (j *job) Encrypt(ctx context.Context, secrets apitype.SecretsProvidersV1, plaintext string) (string, error) {
+	return link.Encrypt.Call(ctx, j.link, link.Secret{Secrets: secrets, Text: plaintext})
+}
+
+func (j *job) Notify(ctx context.Context, text string) {
+	// A job that has gone needs no telling.
+	_, _ = link.Notify.Call(ctx, j.link, text)
+}
+
+// serveSession answers a method with one of the session's.
+func serveSession[Argument, Result any](j *job, method link.Method[Argument, Result], handle func(*run.Session, context.Context, Argument) (Result, error)) {
+	method.Handle(j.link, func(ctx context.Context, argument Argument) (result Result, err error) {
+		session := j.session.Load()
+		if session == nil {
+			return result, errNoHello
+		}
+		j.calls.RLock()
+		defer j.calls.RUnlock()
+		return handle(session, ctx, argument)
+	})
 }

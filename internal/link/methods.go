@@ -2,7 +2,9 @@ package link
 
 import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
+	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -17,7 +19,13 @@ const (
 	// Backend tunnels one HTTP connection of the CLI's.
 	Backend Method[None, None] = "backend"
 	// Engine tunnels one gRPC connection that the engine has made to a provider.
-	Engine Method[Plugin, None] = "engine"
+	Engine Method[Plugin, None]                      = "engine"
+	Adopt  Method[run.HandoverRequest, run.Handover] = "adopt"
+	Eject  Method[run.HandoverRequest, run.Handover] = "eject"
+	// AllRecorded says whether each resource is in its stack's state.
+	AllRecorded Method[[]resource.URN, bool] = "all-recorded"
+	// AwaitEnd returns when another run has ended.
+	AwaitEnd Method[refusal.Blocker, None] = "await-end"
 	// Finish comes last, when the CLI has ended.
 	Finish Method[None, run.Outcome] = "finish"
 )
@@ -31,6 +39,9 @@ const (
 	StackOpened Method[StackSecrets, None]                        = "stack-opened"
 	NewSecrets  Method[records.Stack, apitype.SecretsProvidersV1] = "new-secrets"
 	Decrypt     Method[Secret, string]                            = "decrypt"
+	Encrypt     Method[Secret, string]                            = "encrypt"
+	// Notify has the job print a line at once.
+	Notify Method[string, None] = "notify"
 	// Signal passes on a signal that was meant for a script which has ended.
 	Signal Method[int, None] = "signal"
 )
@@ -39,7 +50,6 @@ const (
 type Greeting struct {
 	Protocol int          `json:"protocol"`
 	Store    string       `json:"store"`
-	User     string       `json:"user"`
 	Token    string       `json:"token"`
 	Settings run.Settings `json:"settings"`
 }
@@ -78,8 +88,8 @@ type StackSecrets struct {
 	Secrets apitype.SecretsProvidersV1 `json:"secrets"`
 }
 
-// Secret is one ciphertext.
+// Secret is one ciphertext or plaintext.
 type Secret struct {
-	Secrets    apitype.SecretsProvidersV1 `json:"secrets"`
-	Ciphertext string                     `json:"ciphertext"`
+	Secrets apitype.SecretsProvidersV1 `json:"secrets"`
+	Text    string                     `json:"text"`
 }

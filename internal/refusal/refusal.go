@@ -19,12 +19,17 @@ const (
 	DamagedRecord        Name = "DamagedRecordError"
 	DeleteRefused        Name = "DeleteRefusedError"
 	EmptyRefresh         Name = "EmptyRefreshError"
+	HandoverRefused      Name = "HandoverRefusedError"
+	InFlightDependency   Name = "InFlightDependencyError"
 	LegacyLayout         Name = "LegacyLayoutError"
 	MissingReference     Name = "MissingReferenceError"
 	NewerRecordFormat    Name = "NewerRecordFormatError"
+	OlderProgram         Name = "OlderProgramError"
+	PlanMoved            Name = "PlanMovedError"
 	RecordConflict       Name = "RecordConflictError"
 	SecretsMismatch      Name = "SecretsMismatchError"
 	StockCheckpoint      Name = "StockCheckpointError"
+	UnstampedPlan        Name = "UnstampedPlanError"
 	UnsupportedCLI       Name = "UnsupportedCLIError"
 	UnsupportedOnRecords Name = "UnsupportedOnRecordsError"
 	UnwrappedProvider    Name = "UnwrappedProviderError"
@@ -32,6 +37,8 @@ const (
 
 // The exit codes of refusals.
 const (
+	// ExitPlan is a saved plan that cannot be applied.
+	ExitPlan = 40
 	// ExitConflict is a conflict with another run, which a rerun may clear.
 	ExitConflict = 41
 	ExitRefused  = 42
@@ -43,6 +50,16 @@ type Error struct {
 	Cause string `json:"cause"`
 	Items []Item `json:"items,omitempty"`
 	Fix   string `json:"fix,omitempty"`
+	// Blockers are the runs whose end would clear a conflict.
+	Blockers []Blocker `json:"blockers,omitempty"`
+}
+
+// Blocker is another run.
+type Blocker struct {
+	Project string `json:"project"`
+	Stack   string `json:"stack"`
+	Run     string `json:"run"`
+	Runner  string `json:"runner"`
 }
 
 // Item is one resource or record that a refusal concerns.
@@ -98,10 +115,14 @@ func (e *Error) Error() string {
 
 // ExitCode is the code with which a refused command exits.
 func (e *Error) ExitCode() int {
-	if e.Name == RecordConflict {
+	switch e.Name {
+	case PlanMoved, UnstampedPlan:
+		return ExitPlan
+	case RecordConflict, InFlightDependency:
 		return ExitConflict
+	default:
+		return ExitRefused
 	}
-	return ExitRefused
 }
 
 // Is reports whether err is a refusal of that name.

@@ -2,6 +2,7 @@ package run_test
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
@@ -42,6 +43,12 @@ func (agent) Decrypt(_ context.Context, _ apitype.SecretsProvidersV1, ciphertext
 	plaintext, _, _ := strings.Cut(ciphertext, "#")
 	return plaintext, nil
 }
+
+func (agent) Encrypt(_ context.Context, _ apitype.SecretsProvidersV1, plaintext string) (string, error) {
+	return base64.StdEncoding.EncodeToString([]byte(plaintext)) + "#0", nil
+}
+
+func (agent) Notify(context.Context, string) {}
 
 // cloud holds live objects' properties by ID.
 type cloud struct {

@@ -1,7 +1,9 @@
 package run
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -20,23 +22,28 @@ import (
 // importing is an operation type that apitype has no name for.
 const importing apitype.OperationType = "importing"
 
-// vetOperations checks operations that are about to begin, and grants the deletes among them.
+// vetOperations checks operations that are about to begin, has the ledger claim all that
+// they lead to deleting, and grants the deletes among them.
 func (u *Update) vetOperations(ctx context.Context, operations []records.Operation) error {
 	if err := u.checkWrapped(operations); err != nil {
 		return err
 	}
-	var doomed, deletes []*records.State
+	var doomed, replaced, deletes []*records.State
+	var claimed []resource.URN
 	for _, operation := range operations {
 		switch state := operation.Resource; operation.Type {
 		case apitype.OperationTypeDeleting:
 			deletes = append(deletes, state)
 		case apitype.OperationTypeCreating, importing:
-			doomed = append(doomed, u.replacedBy(state)...)
+			replaced = append(replaced, u.replacedBy(state)...)
 			fallthrough
 		default:
 			u.stepped[state.URN] = true
 			for _, alias := range state.Aliases {
 				u.stepped[alias] = true
+			}
+			if state.Manages() {
+				claimed = append(claimed, state.Aliases...)
 			}
 		}
 	}
@@ -47,13 +54,25 @@ func (u *Update) vetOperations(ctx context.Context, operations []records.Operati
 		if !replacing {
 			going = u.notKept(all, deletes)
 		}
-		doomed, kept = append(doomed, going...), u.keptBesides(all, slices.Concat(going, deletes))
-		if !replacing {
+		doomed = append(doomed, going...)
+		// After a failed step the engine skips others, and sends no entry to say which. Any of them may stay.
+		if len(u.failedSteps) > 0 {
+			going = nil
+		}
+		if kept = u.keptBesides(all, slices.Concat(going, deletes)); !replacing && len(u.failedSteps) == 0 {
 			u.kept = kept
 		}
 	}
-	if err := u.vet(ctx, slices.Concat(deletes, doomed)); err != nil {
+	// The engine may start the old provider of a replacement only for the delete, which is then vetted.
+	vetNow := slices.DeleteFunc(slices.Clone(replaced), func(old *records.State) bool { return u.session.providerOf(old) == nil })
+	if err := cmp.Or(u.checkProgramAge(replaced), u.vet(ctx, slices.Concat(deletes, doomed, vetNow))); err != nil {
 		return err
+	}
+	for _, state := range slices.Concat(deletes, doomed, replaced) {
+		claimed = append(claimed, state.URN)
+	}
+	for _, urn := range claimed {
+		u.ledger.Doom(u.resourceKey(u.journal.Current(urn)))
 	}
 	for _, state := range deletes {
 		u.seen.grants.set(keyOf(state), u.grant(state, kept))
@@ -101,12 +120,12 @@ func (u *Update) checkEnvironment(state *records.State) error {
 	return nil
 }
 
-// replacedBy returns the live state that a create or an import takes over from, if its provider is at hand.
+// replacedBy returns the live state that a create or an import takes over from.
 func (u *Update) replacedBy(state *records.State) []*records.State {
 	var replaced []*records.State
 	for _, urn := range append([]resource.URN{state.URN}, state.Aliases...) {
 		for _, old := range u.journal.States(u.journal.Current(urn)) {
-			if !old.Delete && u.session.providerOf(old) != nil {
+			if !old.Delete {
 				replaced = append(replaced, old)
 			}
 		}
@@ -173,8 +192,11 @@ func (u *Update) notKept(all []journal.Listed, first []*records.State) []*record
 		return u.preview.planned
 	}
 	var going []*records.State
+	skipped := maps.Clone(u.failedSteps)
 	for _, listed := range all {
 		switch {
+		case !listed.Registered && !listed.Delete && slices.ContainsFunc(listed.Needs(), func(need records.Reference) bool { return skipped[need] }):
+			skipped[records.Reference(listed.URN)] = true
 		case listed.Delete:
 			if !u.targeted() || u.stepped[listed.URN] {
 				going = append(going, listed.State)
@@ -210,16 +232,30 @@ func (u *Update) grant(state *records.State, kept map[resource.ID][]*records.Sta
 		return deletevet.Verdict{Action: deletevet.Delete}
 	}
 	verdict, _ := u.seen.verdicts.get(keyOf(state))
+	if verdict.Action == deletevet.Forget {
+		u.session.warn("%s was not found, so only the record of %s was dropped. If it exists, the credentials or the region are wrong.",
+			state.ID, state.URN)
+	}
 	if verdict.Action != deletevet.Delete {
 		return verdict
 	}
 	for _, holder := range kept[state.ID] {
 		itself := !state.Delete && holder.URN == u.journal.Current(state.URN)
-		if !itself && deletevet.SameObject(state, holder) {
+		if !itself && deletevet.SameObject(u.managed(state), u.managed(holder)) {
 			u.session.warn("%s was not deleted with the old state of %s, since %s still holds it. "+
-				"If the resource was renamed, an alias says so.", state.ID, state.URN, holder.URN)
+				"If the resource was claimed, an alias says so.", state.ID, state.URN, holder.URN)
 			return deletevet.Verdict{Action: deletevet.Forget}
 		}
 	}
 	return verdict
+}
+
+func (u *Update) managed(state *records.State) deletevet.Managed {
+	urn, id := state.ProviderURN()
+	for _, provider := range u.journal.States(u.journal.Current(urn)) {
+		if string(provider.ID) == id {
+			return deletevet.Managed{State: state, Provider: provider}
+		}
+	}
+	return deletevet.Managed{State: state}
 }

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -184,7 +185,16 @@ func (p *Provider) beforeWrite(ctx context.Context, urn string, preview bool, in
 		return p.refuse(outsideUpdate(urn))
 	}
 	p.mark(ctx, u, resource.URN(urn), *inputs, inputs)
-	return nil
+	return p.confirmClaims(ctx, u)
+}
+
+// confirmClaims keeps a run that was paused, and has been taken over, from starting a call.
+func (p *Provider) confirmClaims(ctx context.Context, u *Update) error {
+	err := u.ledger.Confirm(ctx)
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		return p.refuse(refused)
+	}
+	return err
 }
 
 // Read keeps the markers that it sees, so that vetting after a refresh needs no call of its own.
@@ -243,6 +253,9 @@ func (p *Provider) Delete(ctx context.Context, request *rpc.DeleteRequest,
 	verdict, _ := u.seen.grants.get(objectKey{providerID: p.identity().id, urn: resource.URN(request.Urn), id: resource.ID(request.Id)})
 	switch verdict.Action {
 	case deletevet.Delete:
+		if err := p.confirmClaims(ctx, u); err != nil {
+			return nil, err
+		}
 		return next(ctx, request)
 	case deletevet.Forget:
 		return &emptypb.Empty{}, nil

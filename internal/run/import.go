@@ -1,14 +1,14 @@
 package run
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
 
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -34,10 +34,55 @@ func (s *Session) Import(ctx context.Context, name records.Stack, snapshot *reco
 	if err := o.checkImportedSecrets(snapshot); err != nil {
 		return err
 	}
+	if err := o.checkStaysWhole(snapshot); err != nil {
+		return err
+	}
 	ctx = context.WithoutCancel(ctx)
+	defer o.ledger.Release(ctx)
 	if err := o.takeFromStock(ctx); err != nil {
 		return err
 	}
+	if s.settings.ReplacesState {
+		if err := o.takeWhole(ctx); err != nil {
+			return err
+		}
+	}
+	changed := byURN(snapshot)
+	inherited := o.findMoves(changed, sources)
+	o.stageSnapshot(snapshot, changed, func(urn resource.URN) *records.Record { return cmp.Or(o.recorded(urn), inherited[urn]) })
+	if err := o.ledger.Commit(ctx); err != nil {
+		return err
+	}
+	return o.publish(ctx)
+}
+
+// stageSnapshot makes a snapshot, whose resources are in changed, all that the stack holds.
+func (o *openStack) stageSnapshot(
+	snapshot *records.Snapshot, changed map[resource.URN]journal.Resource, inherited func(resource.URN) *records.Record,
+) {
+	o.addAbsent(changed)
+	o.stageResources(changed, inherited)
+	o.stageExtras(snapshot)
+}
+
+// checkStaysWhole refuses a snapshot with missing references, unless the stack is being repaired step by step.
+func (o *openStack) checkStaysWhole(snapshot *records.Snapshot) error {
+	if _, alreadyBroken := o.ledger.Snapshot(); alreadyBroken != nil {
+		return nil //nolint:nilerr // that is what is being repaired
+	}
+	return checkWhole(o.name, snapshot)
+}
+
+func checkWhole(name records.Stack, snapshot *records.Snapshot) error {
+	_, err := records.Assemble(name, []*records.Record{{Kind: records.KindResource, States: snapshot.Resources}})
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		refused.Cause = fmt.Sprintf("the state for stack %s refers to resources that it does not have", name)
+		return refused.WithFix("Nothing was changed. Mend the state first: `pulumi state repair` drops such references.")
+	}
+	return err
+}
+
+func byURN(snapshot *records.Snapshot) map[resource.URN]journal.Resource {
 	changed := map[resource.URN]journal.Resource{}
 	for _, state := range snapshot.Resources {
 		now := changed[state.URN]
@@ -53,27 +98,11 @@ func (s *Session) Import(ctx context.Context, name records.Stack, snapshot *reco
 		now.Pending = append(now.Pending, operation)
 		changed[operation.Resource.URN] = now
 	}
-	inherited := o.findMoves(changed, sources)
-	o.addAbsent(changed)
-	o.stageResources(changed, func(urn resource.URN) *records.Ownership {
-		if ownership := o.recorded(urn); ownership != nil {
-			return ownership
-		}
-		return inherited[urn]
-	})
-	o.stageExtras(snapshot)
-	if err := o.ledger.Commit(ctx); err != nil {
-		return err
-	}
-	return o.publish(ctx)
+	return changed
 }
 
 func (o *openStack) checkImportedSecrets(snapshot *records.Snapshot) error {
-	body, err := json.Marshal(snapshot)
-	if err != nil {
-		return err
-	}
-	if !bytes.Contains(body, []byte(sig.Secret)) || sameKey(o.secrets, snapshot.Secrets) {
+	if encrypted, _ := countSecrets(snapshot.Resources); encrypted == 0 || sameKey(o.secrets, snapshot.Secrets) {
 		return checkEncrypted(snapshot.Resources)
 	}
 	if !stateOf(snapshot.Secrets).hasKey() {
@@ -82,30 +111,6 @@ func (o *openStack) checkImportedSecrets(snapshot *records.Snapshot) error {
 	return refusal.New(refusal.SecretsMismatch, "the imported state's secrets are under another key than those of stack %s", o.name).
 		About(o.name.Key(records.KindSecrets, "")).
 		WithFix("Import it into a stack that was created with the state's own Pulumi.%s.yaml in place.", o.name.Name)
-}
-
-// checkEncrypted keeps a secret in the clear out of the store, whatever the CLI sends.
-func checkEncrypted(states []*records.State) error {
-	var inClear func(value any) bool
-	inClear = func(value any) bool {
-		switch value := value.(type) {
-		case map[string]any:
-			if value[sig.Key] == sig.Secret {
-				return value["plaintext"] != nil || value["value"] != nil
-			}
-			return slices.ContainsFunc(slices.Collect(maps.Values(value)), inClear)
-		case []any:
-			return slices.ContainsFunc(value, inClear)
-		}
-		return false
-	}
-	for _, state := range states {
-		if inClear(state.Inputs) || inClear(state.Outputs) || inClear(state.ReplacementTrigger) {
-			return refusal.New(refusal.SecretsMismatch, "a state holds a secret that is not encrypted").About(string(state.URN)).
-				WithFix("Export the state again without --show-secrets.")
-		}
-	}
-	return nil
 }
 
 // objectIdentity recognises an object across a `state rename` or a `state move`.
@@ -124,8 +129,8 @@ func identityOf(state *records.State) objectIdentity {
 }
 
 // findMoves fills in MovedFrom for each new URN whose object a stack that this process read had
-// under another. It returns the ownership that those had.
-func (o *openStack) findMoves(changed map[resource.URN]journal.Resource, sources []*openStack) map[resource.URN]*records.Ownership {
+// under another. It returns their records.
+func (o *openStack) findMoves(changed map[resource.URN]journal.Resource, sources []*openStack) map[resource.URN]*records.Record {
 	formerly := map[objectIdentity][]*records.Record{}
 	for _, source := range sources {
 		for _, key := range source.ledger.Keys(records.KindResource) {
@@ -138,14 +143,14 @@ func (o *openStack) findMoves(changed map[resource.URN]journal.Resource, sources
 			}
 		}
 	}
-	inherited := map[resource.URN]*records.Ownership{}
+	inherited := map[resource.URN]*records.Record{}
 	for urn, now := range changed {
 		if len(now.States) == 0 || o.ledger.Stored(o.resourceKey(urn)) != nil {
 			continue
 		}
 		if candidates := formerly[identityOf(now.States[0])]; len(candidates) == 1 {
 			now.MovedFrom = []resource.URN{candidates[0].URN}
-			changed[urn], inherited[candidates[0].URN] = now, candidates[0].Ownership
+			changed[urn], inherited[candidates[0].URN] = now, candidates[0]
 		}
 	}
 	return inherited

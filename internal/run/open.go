@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/claims"
@@ -47,7 +48,9 @@ func (s *Session) readHeader(ctx context.Context, name records.Stack) (*header, 
 	case record != nil:
 		h.secrets = record.Secrets
 	case checkpoint != nil:
-		h.secrets = checkpoint.Snapshot.Secrets
+		if stateOf(checkpoint.Snapshot.Secrets).hasKey() {
+			h.secrets = checkpoint.Snapshot.Secrets
+		}
 	default:
 		if err := s.backend.CheckLayout(ctx); err != nil {
 			return nil, err
@@ -63,6 +66,8 @@ type openStack struct {
 	session *Session
 	ledger  *claims.Ledger
 	keys    *keyring
+	// creator is the stamp for the objects that are new. Only an update makes any.
+	creator *records.Program
 }
 
 func (s *Session) open(ctx context.Context, name records.Stack) (*openStack, error) {
@@ -70,11 +75,16 @@ func (s *Session) open(ctx context.Context, name records.Stack) (*openStack, err
 	if err != nil {
 		return nil, err
 	}
+	return s.openAs(ctx, h)
+}
+
+func (s *Session) openAs(ctx context.Context, h *header) (_ *openStack, err error) {
 	o := &openStack{header: h, session: s, keys: &keyring{agent: s.agent, secrets: h.secrets}}
 	// The ledger outlives the request that opened it.
 	detached := context.WithoutCancel(ctx)
-	o.ledger, err = claims.Read(ctx, s.backend.Records(), name, func(ciphertext string) (string, error) {
-		return o.keys.DecryptValue(detached, ciphertext)
+	o.ledger, err = claims.Read(ctx, s.backend.Records(), h.name, claims.Options{
+		Decrypt: o.keys.decrypt(detached), Runner: s.settings.Runner,
+		Notify: func(text string) { s.agent.Notify(detached, text) },
 	})
 	return o, err
 }
@@ -82,7 +92,19 @@ func (s *Session) open(ctx context.Context, name records.Stack) (*openStack, err
 // stocks reports whether stock Pulumi keeps the stack's resources, in its checkpoint.
 func (o *openStack) stocks() bool {
 	return o.stockWroteLast() && len(o.checkpoint.Snapshot.Resources)+len(o.checkpoint.Snapshot.Pending) > 0 &&
-		len(o.ledger.Keys(records.KindResource)) == 0
+		(len(o.ledger.Keys(records.KindResource)) == 0 || o.handover() != nil)
+}
+
+// handover returns the record of an adoption, an ejection or a rename that is under way, or nil.
+func (o *openStack) handover() *records.Record {
+	return o.ledger.Stored(o.name.Key(records.KindHandover, ""))
+}
+
+// holdsStates ignores records that hold only an operation which a killed run left open.
+func (o *openStack) holdsStates() bool {
+	return slices.ContainsFunc(o.ledger.Keys(records.KindResource), func(key string) bool {
+		return len(o.ledger.Next(key).States) > 0
+	})
 }
 
 func (h *header) stockWroteLast() bool { return h.checkpoint != nil && !h.checkpoint.Ours }
@@ -102,11 +124,14 @@ func (o *openStack) snapshot() (*records.Snapshot, error) {
 
 // checkOurs refuses a stack whose state stock Pulumi holds, in whole or in part.
 func (o *openStack) checkOurs() error {
+	if unfinished := o.handover(); unfinished != nil {
+		return refusal.New(refusal.HandoverRefused, "stack %s is in the middle of a move, which is running or was cut short", o.name).
+			WithFix("Finish it with: %s", unfinished.Name)
+	}
 	if o.stocks() {
 		return refusal.New(refusal.AdoptionRequired, "stock Pulumi keeps stack %s, in a checkpoint", o.name).
 			About(o.checkpoint.Key, "resources", fmt.Sprint(len(o.checkpoint.Snapshot.Resources))).
-			WithFix("Go on with stock Pulumi, or move the stack to another store: `pulumi stack export` there, " +
-				"then `plunge stack init` and `plunge stack import`.")
+			WithFix("Move it to records with: plunge stack adopt --stack %s", diy.QualifiedName(o.name))
 	}
 	if len(o.ledger.Keys(records.KindResource)) > 0 && o.stockWroteLast() {
 		return o.stockWrote()
@@ -127,22 +152,16 @@ func (o *openStack) takeFromStock(ctx context.Context) error {
 		return err
 	}
 	backend := o.session.backend
-	held, standing, err := backend.Locks(ctx, o.name)
-	if err == nil && len(held) == 0 && !standing {
-		// Stock also writes its lock first and looks second, so one of us sees the other.
-		if err = backend.KeepStockOff(ctx, o.name); err == nil {
-			held, _, err = backend.Locks(ctx, o.name)
-		}
-	}
+	err := o.keepStockOff(ctx)
 	if err != nil {
 		return err
 	}
-	if len(held) > 0 {
-		return refusal.New(refusal.StockCheckpoint, "stock Pulumi holds a lock on stack %s", o.name).About(held[0]).
-			WithFix("Wait for that run. If it is dead, remove its lock with stock `pulumi cancel`.")
-	}
+	hadCheckpoint := o.checkpoint != nil
 	if o.checkpoint, err = backend.Checkpoint(ctx, o.name); err != nil {
 		return err
+	}
+	if hadCheckpoint && o.checkpoint == nil {
+		return errors.Join(fmt.Errorf("stack %s has been removed or renamed since this run read it", o.name), backend.LetStockOn(ctx, o.name))
 	}
 	if err := o.checkOurs(); err != nil {
 		return err
@@ -155,7 +174,7 @@ func (o *openStack) takeFromStock(ctx context.Context) error {
 		o.secrets, o.keys.secrets = &secrets, &secrets
 	}
 	if o.checkpoint == nil || !o.checkpoint.Ours {
-		err := backend.Publish(ctx, o.name, o.checkpoint, o.summary())
+		err := o.publishOver(ctx, o.checkpoint, nil)
 		if err != nil && !errors.Is(err, stores.ErrConflict) {
 			return err
 		}
@@ -166,14 +185,51 @@ func (o *openStack) takeFromStock(ctx context.Context) error {
 	return o.ledger.Commit(ctx)
 }
 
-// summary is what stock Pulumi sees of the stack: the root and its outputs, for a StackReference.
-func (o *openStack) summary() *records.Snapshot {
-	whole, _ := o.ledger.Snapshot()
-	summary := &records.Snapshot{Manifest: o.session.manifest(), Secrets: o.secrets, Features: whole.Features}
-	summary.Resources = slices.DeleteFunc(whole.Resources, func(state *records.State) bool {
-		return state.URN != o.name.RootURN() || state.Delete || len(state.Needs()) > 0
+// keepStockOff puts in the standing lock, and refuses if stock Pulumi holds one.
+func (o *openStack) keepStockOff(ctx context.Context) error {
+	backend := o.session.backend
+	standing, err := o.checkStockLocks(ctx)
+	if err != nil || standing {
+		return err
+	}
+	if err := backend.KeepStockOff(ctx, o.name); err != nil {
+		return err
+	}
+	// Stock also writes its lock first and looks second, so one of us sees the other.
+	_, err = o.checkStockLocks(ctx)
+	return err
+}
+
+func (o *openStack) checkStockLocks(ctx context.Context) (standing bool, err error) {
+	held, standing, err := o.session.backend.Locks(ctx, o.name)
+	if len(held) > 0 {
+		return standing, refusal.New(refusal.StockCheckpoint, "stock Pulumi holds a lock on stack %s", o.name).About(held[0]).
+			WithFix("Wait for that run. If it is dead, remove its lock with stock `pulumi cancel`.")
+	}
+	return standing, err
+}
+
+// publishOver writes what stock Pulumi sees of the stack: the root and its outputs, for a StackReference.
+// from, if set, gives the manifest and the secrets provider.
+func (o *openStack) publishOver(ctx context.Context, old *diy.Checkpoint, from *records.Snapshot) error {
+	root, err := o.ledger.ReadRoot(ctx)
+	if err != nil {
+		return err
+	}
+	summary := &records.Snapshot{Manifest: o.session.manifest(), Secrets: o.secrets, Resources: rootOnly(o.name, root)}
+	if from != nil {
+		summary.Manifest, summary.Secrets = from.Manifest, from.Secrets
+	}
+	if extras := o.ledger.Stored(o.name.Key(records.KindSnapshot, "")); extras != nil {
+		summary.Features = extras.Features
+	}
+	return o.session.backend.Publish(ctx, o.name, old, summary)
+}
+
+func rootOnly(name records.Stack, states []*records.State) []*records.State {
+	return slices.DeleteFunc(states, func(state *records.State) bool {
+		return state.URN != name.RootURN() || state.Delete || len(state.Needs()) > 0
 	})
-	return summary
 }
 
 func (s *Session) manifest() apitype.ManifestV1 {
@@ -192,14 +248,22 @@ func (o *openStack) publish(ctx context.Context) error {
 		if current != nil && !current.Ours {
 			return (&header{name: o.name, checkpoint: current}).stockWrote()
 		}
-		summary := o.summary()
-		if current != nil && o.ledger.Writes() == 0 && records.Same(
-			&records.Record{States: current.Snapshot.Resources}, &records.Record{States: summary.Resources}, o.keys.decrypt(ctx),
-		) {
+		if o.ledger.Writes() == 0 && (current == nil || !o.isBehind(ctx, current)) {
 			return nil
 		}
-		if err := o.session.backend.Publish(ctx, o.name, current, summary); !errors.Is(err, stores.ErrConflict) {
+		if err := o.publishOver(ctx, current, nil); !errors.Is(err, stores.ErrConflict) {
 			return err
 		}
 	}
+}
+
+// isBehind reports whether a checkpoint's outputs are not those of the records, as after a killed run.
+func (o *openStack) isBehind(ctx context.Context, checkpoint *diy.Checkpoint) bool {
+	whole, _ := o.ledger.Snapshot()
+	return !records.Same(&records.Record{States: checkpoint.Snapshot.Resources},
+		&records.Record{States: rootOnly(o.name, whole.Resources)}, o.keys.decrypt(ctx))
+}
+
+func (h *header) isForeign(urn resource.URN) bool {
+	return string(urn.Project()) != h.name.Project || string(urn.Stack()) != h.name.Name
 }

@@ -19,15 +19,18 @@ const (
 
 // ownership is what a URN's next record says of its ownership.
 func (o *openStack) ownership(
-	urn resource.URN, now journal.Resource, inherited func(resource.URN) *records.Ownership,
+	urn resource.URN, now journal.Resource, inherited func(resource.URN) *records.Record,
 ) *records.Ownership {
 	var previous *records.Ownership
 	var formerly []resource.URN
 	// A moved record's word comes last, and so stands: until the move, the new key held only a pending operation.
 	for _, source := range append([]resource.URN{urn}, now.MovedFrom...) {
-		formerly = appendNew(formerly, source)
-		if recorded := inherited(source); recorded != nil {
-			previous, formerly = recorded, appendNew(formerly, recorded.Formerly...)
+		// Another stack's URN is a former name only if that stack's own record has handed the object over.
+		if source == urn || !o.isForeign(source) || o.recorded(source) == nil {
+			formerly = appendNew(formerly, source)
+		}
+		if recorded := inherited(source); recorded != nil && recorded.Ownership != nil {
+			previous, formerly = recorded.Ownership, appendNew(formerly, recorded.Ownership.Formerly...)
 		}
 	}
 	var subject *records.State

@@ -51,7 +51,13 @@ func convert[T any](from any) (to T) {
 
 // assemble reads the stack afresh, and puts it to Pulumi's own integrity check.
 func assemble(ctx context.Context, store *memstore.Store) (*apitype.DeploymentV3, error) {
-	ledger, err := claims.Read(ctx, diy.New(store.Clone()).Records(), stack, nil)
+	// As if every run had ended, so that their open operations show.
+	copied := diy.New(store.Clone()).Records()
+	leases, _ := copied.List(ctx, stack.RunsPrefix())
+	for _, lease := range leases {
+		_ = copied.Delete(ctx, lease.Key, lease.Version)
+	}
+	ledger, err := claims.Read(ctx, copied, stack, claims.Options{})
 	if err != nil {
 		return nil, err
 	}

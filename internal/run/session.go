@@ -1,5 +1,5 @@
 // Package run decides what one CLI process may do to a stack, and which check comes when.
-// A step goes one way: begin, vet, write, provider, commit.
+// A step goes one way: begin, vet, claim, provider, commit.
 package run
 
 import (
@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -27,6 +28,16 @@ type Settings struct {
 	DefaultRefresh bool `json:"defaultRefresh,omitempty"`
 	// Repairing is set for a command that must be able to read a state with missing references.
 	Repairing bool `json:"repairing,omitempty"`
+	// ReplacesState is set for `stack import`, which needs the stack to itself.
+	ReplacesState bool `json:"replacesState,omitempty"`
+	// Program is the version of the program that runs, if it has a stamp.
+	Program           *records.Program `json:"program,omitempty"`
+	AllowOlderProgram bool             `json:"allowOlderProgram,omitempty"`
+	// Plan is the stamp of the saved plan that an update applies. SavesPlan asks for a preview's.
+	Plan      *PlanStamp `json:"plan,omitempty"`
+	SavesPlan bool       `json:"savesPlan,omitempty"`
+	// Runner is who other runs are told of.
+	Runner records.Runner `json:"runner"`
 	// CLIVersion goes into the manifest of a stack that the process changes.
 	CLIVersion string `json:"cliVersion,omitempty"`
 }
@@ -38,6 +49,9 @@ type Agent interface {
 	// NewSecrets makes the default secrets provider for a stack.
 	NewSecrets(ctx context.Context, stack records.Stack) (apitype.SecretsProvidersV1, error)
 	Decrypt(ctx context.Context, secrets apitype.SecretsProvidersV1, ciphertext string) (string, error)
+	Encrypt(ctx context.Context, secrets apitype.SecretsProvidersV1, plaintext string) (string, error)
+	// Notify shows the user a line at once.
+	Notify(ctx context.Context, text string)
 }
 
 // Outcome is what the job tells its user once the CLI has ended.
@@ -46,6 +60,8 @@ type Outcome struct {
 	Refusal  *refusal.Error `json:"refusal,omitempty"`
 	// Failure is set when an update's state was not stored, so the command must not exit 0.
 	Failure string `json:"failure,omitempty"`
+	// Plan is the stamp for the plan that a preview has saved.
+	Plan *PlanStamp `json:"plan,omitempty"`
 }
 
 // Session is the host's side of one CLI process.
@@ -83,6 +99,11 @@ func (s *Session) Close(ctx context.Context) Outcome {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.outcome
+}
+
+// AwaitEnd returns when another run has ended, or has died and lost its claims.
+func (s *Session) AwaitEnd(ctx context.Context, blocker refusal.Blocker) error {
+	return claims.AwaitEnd(ctx, s.backend.Records(), blocker)
 }
 
 // Report keeps the first refusal for the outcome. It returns err.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -120,23 +121,49 @@ func (s *Session) RemoveStack(ctx context.Context, name records.Stack, force boo
 	if err != nil {
 		return err
 	}
+	ctx = context.WithoutCancel(ctx)
+	defer o.ledger.Release(ctx)
+	if err := o.takeWhole(ctx); err != nil {
+		return err
+	}
+	if !force && o.holdsStates() {
+		return ErrHasResources
+	}
+	return o.remove(ctx)
+}
+
+// takeWhole makes sure that the stack is ours, and that no other run is on it or can start.
+func (o *openStack) takeWhole(ctx context.Context) error {
 	if err := o.checkOurs(); err != nil {
 		return err
 	}
-	if !force && len(o.ledger.Keys(records.KindResource)) > 0 {
-		return ErrHasResources
-	}
-	// The secrets go last, so a removal that is cut short leaves a stack that opens.
-	ctx = context.WithoutCancel(ctx)
-	o.stageAll(nil, records.KindResource, records.KindOutput, records.KindConfig)
-	o.stageExtras(&records.Snapshot{})
-	if err := o.ledger.Commit(ctx); err != nil {
+	if err := o.ledger.Exclusive(ctx); err != nil {
 		return err
 	}
-	if err := s.backend.Remove(ctx, name); err != nil {
+	return o.checkOurs()
+}
+
+// remove takes out the secrets last, so a removal that is cut short leaves a stack that opens.
+func (o *openStack) remove(ctx context.Context) error {
+	if err := o.removeRecords(ctx, stateKinds...); err != nil {
 		return err
 	}
-	o.stageAll(nil, records.KindSecrets)
+	if err := o.removeRecords(ctx, records.KindHandover); err != nil {
+		return err
+	}
+	if err := o.session.backend.Remove(ctx, o.name); err != nil {
+		return err
+	}
+	return o.removeRecords(ctx, records.KindSecrets)
+}
+
+// stateKinds are the kinds of record that hold what is in a stack.
+var stateKinds = []records.Kind{
+	records.KindResource, records.KindOutput, records.KindSnippet, records.KindExtension, records.KindSnapshot, records.KindConfig,
+}
+
+func (o *openStack) removeRecords(ctx context.Context, kinds ...records.Kind) error {
+	o.stageAll(nil, kinds...)
 	return o.ledger.Commit(ctx)
 }
 
@@ -177,4 +204,22 @@ func (s *Session) LastConfig(ctx context.Context, name records.Stack) (map[strin
 		return nil, fmt.Errorf("an update of stack %s: %w", name, ErrNotFound)
 	}
 	return record.Config, nil
+}
+
+// AllRecorded reports whether each URN has a state in the stack that it names.
+func (s *Session) AllRecorded(ctx context.Context, urns []resource.URN) (bool, error) {
+	for _, urn := range urns {
+		if !urn.IsValid() {
+			return false, nil
+		}
+		name := records.Stack{Project: string(urn.Project()), Name: string(urn.Stack())}
+		if name.Check() != nil {
+			return false, nil //nolint:nilerr // the CLI says what is wrong with it
+		}
+		record, err := claims.ReadOne(ctx, s.backend.Records(), name, name.Key(records.KindResource, string(urn)))
+		if record == nil || len(record.States) == 0 {
+			return false, err
+		}
+	}
+	return true, nil
 }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -10,16 +11,18 @@ import (
 )
 
 // stageResources stages the records of the URNs that have changed.
-// inherited gives the ownership last recorded for a URN, in this stack or the one it came from.
+// inherited gives the last record of a URN, in this stack or the one it came from.
 func (o *openStack) stageResources(
-	changed map[resource.URN]journal.Resource, inherited func(resource.URN) *records.Ownership,
+	changed map[resource.URN]journal.Resource, inherited func(resource.URN) *records.Record,
 ) {
 	// Ownership is settled first, since staging a renamed record's removal hides its own.
 	split := make(map[resource.URN][]*records.Record, len(changed))
 	for urn, now := range changed {
 		split[urn] = records.ForResource(o.name, urn, now.States, now.Pending)
 		if len(split[urn]) > 0 {
-			split[urn][0].Ownership = o.ownership(urn, now, inherited)
+			record := split[urn][0]
+			record.Ownership = o.ownership(urn, now, inherited)
+			record.Program, record.Position = o.origin(urn, now, inherited)
 		}
 	}
 	for urn, parts := range split {
@@ -76,15 +79,37 @@ func (o *openStack) resourceKey(urn resource.URN) string {
 	return o.name.Key(records.KindResource, string(urn))
 }
 
-// recorded is the ownership in a URN's record, or nil.
-func (o *openStack) recorded(urn resource.URN) *records.Ownership {
+// recorded is a URN's record, or nil.
+func (o *openStack) recorded(urn resource.URN) *records.Record {
 	key := o.resourceKey(urn)
-	for _, record := range []*records.Record{o.ledger.Next(key), o.ledger.Stored(key)} {
-		if record != nil {
-			return record.Ownership
+	return cmp.Or(o.ledger.Next(key), o.ledger.Stored(key))
+}
+
+// origin returns the program that made a URN's object, and the place that it was adopted at.
+func (o *openStack) origin(
+	urn resource.URN, now journal.Resource, inherited func(resource.URN) *records.Record,
+) (program *records.Program, position int) {
+	if len(now.States) == 0 {
+		return nil, 0
+	}
+	state := now.States[0]
+	if state.Manages() {
+		program = o.creator
+	}
+	for _, source := range append([]resource.URN{urn}, now.MovedFrom...) {
+		previous := inherited(source)
+		if previous == nil {
+			continue
+		}
+		position = max(position, previous.Position)
+		// A refresh may give an object another ID, but never another time of creation.
+		if slices.ContainsFunc(previous.States, func(old *records.State) bool {
+			return old.ID == state.ID && state.Created == nil || state.Created != nil && old.Created != nil && old.Created.Equal(*state.Created)
+		}) {
+			program = previous.Program
 		}
 	}
-	return nil
+	return program, position
 }
 
 func appendNew[T comparable](list []T, items ...T) []T {

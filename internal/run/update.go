@@ -40,6 +40,8 @@ type Update struct {
 	applied map[int64]bool
 	// stepped holds the URNs on which an operation other than a delete has begun.
 	stepped map[resource.URN]bool
+	// failedSteps holds the URNs whose create or update has failed.
+	failedSteps map[records.Reference]bool
 	// onlyRefreshed is true for a URN whose last result is a refresh's. held are those not worth a write yet.
 	onlyRefreshed map[resource.URN]bool
 	held          map[resource.URN]journal.Resource
@@ -64,8 +66,8 @@ func (s *Session) Begin(ctx context.Context, name records.Stack, request apitype
 		ID: strings.ToLower(rand.Text()), JournalVersion: min(request.JournalVersion, journal.Version),
 		request: request, started: time.Now(),
 		marked: map[resource.URN]bool{}, applied: map[int64]bool{}, stepped: map[resource.URN]bool{},
-		goesWithAnother: map[objectKey]bool{},
-		onlyRefreshed:   map[resource.URN]bool{}, held: map[resource.URN]journal.Resource{},
+		goesWithAnother: map[objectKey]bool{}, failedSteps: map[records.Reference]bool{},
+		onlyRefreshed: map[resource.URN]bool{}, held: map[resource.URN]journal.Resource{},
 	}
 	if u.JournalVersion < 1 {
 		return nil, nil, NoJournal()
@@ -74,9 +76,11 @@ func (s *Session) Begin(ctx context.Context, name records.Stack, request apitype
 		return nil, nil, err
 	}
 	for _, state := range u.base.Resources {
-		ownership := u.recorded(state.URN)
-		u.marked[state.URN] = ownership != nil && ownership.By == records.ByMarker
+		record := u.recorded(state.URN)
+		u.marked[state.URN] = record != nil && record.Ownership.By == records.ByMarker
 	}
+	u.creator = s.settings.Program
+	u.ledger.FollowEngine()
 	u.journal = journal.New(u.base)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -91,7 +95,8 @@ func (s *Session) openFor(ctx context.Context, u *Update, name records.Stack) (e
 	preview := s.previewed
 	s.previewed = nil
 	s.mu.Unlock()
-	if preview != nil && !u.dryRun() && preview.name == name && preview.request.UpdateKind == u.request.UpdateKind {
+	// A saved plan is a better base yet, and is checked against the records as they are now.
+	if preview != nil && s.settings.Plan == nil && !u.dryRun() && preview.name == name && preview.request.UpdateKind == u.request.UpdateKind {
 		u.preview, u.openStack, u.base = preview, preview.openStack, preview.base
 	} else {
 		if u.openStack, err = s.open(ctx, name); err != nil {
@@ -101,8 +106,8 @@ func (s *Session) openFor(ctx context.Context, u *Update, name records.Stack) (e
 			return err
 		}
 	}
-	if u.dryRun() {
-		return u.checkOurs()
+	if err := errors.Join(u.checkOurs(), u.checkPlan()); err != nil || u.dryRun() {
+		return err
 	}
 	return u.takeFromStock(ctx)
 }
@@ -183,6 +188,7 @@ func (u *Update) journalBatch(ctx context.Context, entries []*journal.Entry) err
 		u.journal.Abandon(entry.OperationID)
 		u.seen.revoke(entry.Operation.Resource)
 	}
+	u.ledger.Reprieve()
 	u.fail(u.store(ctx))
 	return u.failed
 }
@@ -214,6 +220,12 @@ func (u *Update) apply(entry *journal.Entry) error {
 		if u.onlyRefreshed[entry.State.URN] = entry.IsRefresh; !entry.IsRefresh {
 			u.seen.settle(entry.State.URN)
 		}
+		if entry.Kind == apitype.JournalEntryKindFailure {
+			u.failedSteps[records.Reference(entry.State.URN)] = true
+		}
+	}
+	if entry.Operation != nil {
+		entry.Operation.Run = u.ledger.RunID()
 	}
 	return u.journal.Add(entry)
 }
@@ -322,6 +334,7 @@ func (u *Update) Complete(ctx context.Context, status apitype.UpdateStatus) erro
 	} else {
 		u.completeUpdate(context.WithoutCancel(ctx), status)
 	}
+	u.warnOfOpenCreates()
 	if u.failed == nil && status == apitype.UpdateStatusSucceeded {
 		u.warnUnrefreshed()
 	}
@@ -342,6 +355,11 @@ func (u *Update) completePreview(ctx context.Context, status apitype.UpdateStatu
 	if u.failed == nil && status == apitype.UpdateStatusSucceeded {
 		u.fail(u.vet(ctx, u.planned))
 	}
+	if s := u.session; u.failed == nil && s.settings.SavesPlan {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.outcome.Plan = &PlanStamp{Stack: u.name, Records: u.ledger.Stamp()}
+	}
 }
 
 func (u *Update) completeUpdate(ctx context.Context, status apitype.UpdateStatus) {
@@ -351,6 +369,7 @@ func (u *Update) completeUpdate(ctx context.Context, status apitype.UpdateStatus
 		u.fail(u.storeConfig(ctx))
 		u.fail(u.publish(ctx))
 	}
+	u.ledger.Release(ctx)
 	if _, refused := errors.AsType[*refusal.Error](u.failed); u.failed != nil && !refused || len(u.ledger.Unrecorded()) > 0 {
 		u.session.notStored(u.describeLoss())
 	}
@@ -371,6 +390,14 @@ func (u *Update) storeConfig(ctx context.Context) error {
 	key := u.name.Key(records.KindConfig, "")
 	u.ledger.Stage(key, &records.Record{Kind: records.KindConfig, Config: u.request.Program.Config})
 	return u.ledger.Commit(ctx)
+}
+
+// warnOfOpenCreates says where a killed run may have left an object that no record holds.
+func (u *Update) warnOfOpenCreates() {
+	for _, operation := range u.ledger.OpenCreates() {
+		u.session.warn("a run ended while it was creating %s, so there may be an object with no record. Look for one; "+
+			"then import it, or if there is none, run: plunge refresh --clear-pending-creates", operation.Resource.URN)
+	}
 }
 
 func (u *Update) describeLoss() string {

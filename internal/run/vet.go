@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"golang.org/x/sync/errgroup"
@@ -27,7 +30,9 @@ const parallelReads = 16
 
 // suspect is one object that is to be judged.
 type suspect struct {
-	state     *records.State
+	state *records.State
+	// urn and key are its record's.
+	urn       resource.URN
 	key       string
 	ownership records.Ownership
 	provider  *Provider
@@ -38,8 +43,8 @@ type suspect struct {
 
 // vet judges the objects that deleting states would delete. It refuses them all in one error.
 func (u *Update) vet(ctx context.Context, states []*records.State) error {
-	if u.session.settings.NoMarkers {
-		return nil
+	if err := u.checkProgramAge(states); err != nil || u.session.settings.NoMarkers {
+		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -55,6 +60,7 @@ func (u *Update) vet(ctx context.Context, states []*records.State) error {
 	_ = group.Wait()
 
 	refused := &refusal.Error{Name: refusal.DeleteRefused}
+	var advice []string
 	for _, s := range suspects {
 		if errors.Is(s.object.Unreadable, errNoProvider) && u.dryRun() {
 			u.session.warn("the preview could not vet the delete of %s, since %v; the update will", s.state.URN, errNoProvider)
@@ -64,6 +70,7 @@ func (u *Update) vet(ctx context.Context, states []*records.State) error {
 			u.seen.verdicts.set(keyOf(s.state), verdict)
 		} else {
 			u.describeRefusal(refused, s, verdict)
+			advice = appendNew(advice, adviceFor(s.object))
 		}
 	}
 	if len(refused.Items) == 0 {
@@ -71,8 +78,20 @@ func (u *Update) vet(ctx context.Context, states []*records.State) error {
 	}
 	refused.Cause = fmt.Sprintf("this run would delete %s that stack %s cannot show to be its own",
 		plural(len(refused.Items), "object"), u.name)
-	return refused.WithFix("None of these was deleted. If an object is this stack's, keep it in the program and run `plunge up`, " +
-		"which writes its markers. If it is not, drop its record as shown; the object stays.")
+	advice = append(advice, "Dropping a record, as shown, leaves its object as it is.")
+	return refused.WithFix("None of these was deleted. %s", strings.Join(advice, "\n"))
+}
+
+// adviceFor never suggests an update for an object of another owner's: that would overwrite its marker.
+func adviceFor(object deletevet.Object) string {
+	switch {
+	case object.Unreadable != nil:
+		return "Where a read failed, fix the cause and run the command again."
+	case object.Markers.Stack() == "" || object.Markers.URN() == "":
+		return "If an unmarked object is this stack's, keep it in the program and run `plunge up`, which writes its markers."
+	default:
+		return "An object with another owner's marker is not this resource's to delete. If the resource was renamed, give it an alias."
+	}
 }
 
 // suspects picks the states for which the engine will call a provider's Delete, and that have no verdict yet.
@@ -98,9 +117,11 @@ func (u *Update) suspects(ctx context.Context, states []*records.State) []*suspe
 		s := &suspect{state: state, key: u.resourceKey(urn), provider: u.session.providerOf(state)}
 		s.ownership = records.Ownership{By: records.ByRecord, Unchecked: true}
 		if recorded := cmp.Or(u.recorded(urn), u.recorded(state.URN)); recorded != nil {
-			s.ownership = *recorded
+			s.ownership = *recorded.Ownership
 		}
-		s.object.Names = appendNew([]resource.URN{urn, state.URN}, s.ownership.Formerly...)
+		// An imported state may have another stack's URNs, and those name that stack's markers.
+		s.urn, s.object.Stack = urn, u.name.String()
+		s.object.Names = appendNew(slices.DeleteFunc([]resource.URN{urn, state.URN}, u.isForeign), s.ownership.Formerly...)
 		if p := s.provider; connections[p] == nil {
 			connections[p] = sync.OnceValues(func() (rpc.ResourceProviderClient, error) {
 				if p == nil {
@@ -192,7 +213,7 @@ func (u *Update) describeRefusal(refused *refusal.Error, s *suspect, verdict del
 	} else if len(s.object.Markers) > 0 {
 		marker = s.object.Markers.String()
 	}
-	urn := s.object.Names[0]
+	urn := s.urn
 	refused.About(string(urn),
 		"id", string(s.state.ID), "cause", verdict.Why, "marker", marker, "record", s.key,
 		"to drop", "plunge state delete "+refusal.Quoted(string(urn))+" --stack "+diy.QualifiedName(u.name))
@@ -203,4 +224,27 @@ func plural(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// checkProgramAge keeps a pipeline for an old commit, run late, from deleting what a newer one has made.
+func (u *Update) checkProgramAge(states []*records.State) error {
+	settings := u.session.settings
+	if settings.Program == nil || settings.AllowOlderProgram || u.request.UpdateKind == apitype.DestroyUpdate {
+		return nil
+	}
+	describe := func(p *records.Program) string { return p.Commit + " of " + p.Time.UTC().Format(time.RFC3339) }
+	refused := refusal.New(refusal.OlderProgram, "this program, commit %s, would delete what a newer one created", describe(settings.Program))
+	named := map[resource.URN]bool{}
+	for _, state := range states {
+		record := u.recorded(u.journal.Current(state.URN))
+		if state.Manages() && !state.Delete && !named[state.URN] &&
+			record != nil && record.Program != nil && record.Program.Time.After(settings.Program.Time) {
+			named[state.URN] = true
+			refused.About(string(state.URN), "id", string(state.ID), "made by", describe(record.Program))
+		}
+	}
+	if len(refused.Items) == 0 {
+		return nil
+	}
+	return refused.WithFix("Update the checkout. For a deliberate rollback, pass: --allow-older-program")
 }

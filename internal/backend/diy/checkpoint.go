@@ -2,6 +2,7 @@ package diy
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,6 +26,21 @@ type Checkpoint struct {
 	Ours bool
 
 	version stores.Version
+	body    []byte
+}
+
+// Digest identifies the checkpoint's content.
+func (c *Checkpoint) Digest() string { return fmt.Sprintf("%x", sha256.Sum256(c.body)) }
+
+// BackupKey is where [Backend.BackUp] keeps the checkpoint, beside DIY's own backups.
+func (c *Checkpoint) BackupKey(name records.Stack) string {
+	extension := strings.TrimPrefix(c.Key, baseKey(name))
+	return ".pulumi/backups/" + name.String() + "/" + name.Name + ".before-plunge-" + c.Digest()[:12] + extension
+}
+
+// BackUp keeps a copy of a checkpoint, byte for byte.
+func (b Backend) BackUp(ctx context.Context, name records.Stack, checkpoint *Checkpoint) error {
+	return b.ensure(ctx, checkpoint.BackupKey(name), checkpoint.body)
 }
 
 // checkpointFile is [apitype.VersionedCheckpoint] with our mark, which stock Pulumi drops when it writes.
@@ -42,6 +58,9 @@ type checkpointBody struct {
 
 const mark = "This stack's resources are in .pulumi/records. Run it with plunge."
 
+// CheckpointKey is where a new checkpoint goes.
+func CheckpointKey(name records.Stack) string { return baseKey(name) + checkpointExtensions[0] }
+
 // Checkpoint reads a stack's checkpoint, or returns nil if it has none.
 func (b Backend) Checkpoint(ctx context.Context, name records.Stack) (*Checkpoint, error) {
 	for _, extension := range checkpointExtensions {
@@ -50,7 +69,7 @@ func (b Backend) Checkpoint(ctx context.Context, name records.Stack) (*Checkpoin
 		if errors.Is(err, stores.ErrNotFound) {
 			continue
 		}
-		checkpoint := &Checkpoint{Key: key, version: object.Version}
+		checkpoint := &Checkpoint{Key: key, version: object.Version, body: object.Body}
 		if err == nil {
 			checkpoint.Snapshot, checkpoint.Ours, err = parseCheckpoint(object.Body)
 		}
@@ -60,6 +79,29 @@ func (b Backend) Checkpoint(ctx context.Context, name records.Stack) (*Checkpoin
 		return checkpoint, nil
 	}
 	return nil, nil
+}
+
+// ParseState reads what `pulumi stack export` writes, or a checkpoint, of any version.
+func ParseState(ctx context.Context, body []byte) (*records.Snapshot, error) {
+	var export apitype.UntypedDeployment
+	if err := encoding.Compress(encoding.JSON, encoding.DetectCompression(body)).Unmarshal(body, &export); err != nil {
+		return nil, err
+	}
+	if export.Deployment == nil {
+		snapshot, _, err := parseCheckpoint(body)
+		return snapshot, err
+	}
+	if export.Version < apitype.DeploymentSchemaVersionCurrent {
+		upgraded, err := stack.UnmarshalUntypedDeployment(ctx, &export)
+		if err != nil {
+			return nil, err
+		}
+		export.Version = apitype.DeploymentSchemaVersionCurrent
+		if export.Deployment, err = json.Marshal(upgraded); err != nil {
+			return nil, err
+		}
+	}
+	return records.ParseDeployment(export)
 }
 
 func parseCheckpoint(body []byte) (snapshot *records.Snapshot, ours bool, err error) {
@@ -90,6 +132,15 @@ func parseCheckpoint(body []byte) (snapshot *records.Snapshot, ours bool, err er
 // Publish writes the checkpoint of a stack of plunge's over old, which is nil for a new stack. It
 // returns [stores.ErrConflict] if old is not the present one.
 func (b Backend) Publish(ctx context.Context, name records.Stack, old *Checkpoint, snapshot *records.Snapshot) error {
+	return b.writeCheckpoint(ctx, name, old, snapshot, mark)
+}
+
+// HandBack is [Backend.Publish] for a whole state, which stock Pulumi is to carry on from.
+func (b Backend) HandBack(ctx context.Context, name records.Stack, old *Checkpoint, snapshot *records.Snapshot) error {
+	return b.writeCheckpoint(ctx, name, old, snapshot, "")
+}
+
+func (b Backend) writeCheckpoint(ctx context.Context, name records.Stack, old *Checkpoint, snapshot *records.Snapshot, mark string) error {
 	deployment, err := snapshot.Deployment()
 	if err != nil {
 		return err
@@ -98,7 +149,7 @@ func (b Backend) Publish(ctx context.Context, name records.Stack, old *Checkpoin
 		if err := b.declareLayout(ctx); err != nil {
 			return err
 		}
-		old = &Checkpoint{Key: baseKey(name) + checkpointExtensions[0]}
+		old = &Checkpoint{Key: CheckpointKey(name)}
 	}
 	body, err := marshalerFor(old.Key).Marshal(checkpointFile{
 		Version: deployment.Version, Features: deployment.Features, Plunge: mark,

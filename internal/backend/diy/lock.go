@@ -48,3 +48,8 @@ func (b Backend) KeepStockOff(ctx context.Context, stack records.Stack) error {
 	}
 	return b.ensure(ctx, lockKey(stack), body)
 }
+
+// LetStockOn takes out the standing lock.
+func (b Backend) LetStockOn(ctx context.Context, stack records.Stack) error {
+	return b.remove(ctx, lockKey(stack))
+}

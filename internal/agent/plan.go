@@ -1,0 +1,64 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/natefinch/atomic"
+
+	"github.com/plunge-iac/plunge/internal/run"
+)
+
+// stampField is the top-level member of a saved plan that holds our stamp. Pulumi ignores it.
+const stampField = "plunge"
+
+// Resolve returns the path of a file that the command is given.
+func (p Project) Resolve(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(p.WorkDir, name)
+}
+
+func readPlan(path string) (members map[string]json.RawMessage, err error) {
+	body, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(body, &members)
+	}
+	if err != nil || members == nil {
+		return nil, fmt.Errorf("%s is not a saved plan: %w", path, cmp.Or(err, errors.New("it is empty")))
+	}
+	return members, nil
+}
+
+func readStamp(path string) (*run.PlanStamp, error) {
+	members, err := readPlan(path)
+	if err != nil {
+		return nil, err
+	}
+	var stamp run.PlanStamp
+	if json.Unmarshal(members[stampField], &stamp) != nil || stamp.Records == nil {
+		return nil, run.UnstampedPlan(path)
+	}
+	return &stamp, nil
+}
+
+func writeStamp(path string, stamp *run.PlanStamp) error {
+	members, err := readPlan(path)
+	if err != nil {
+		return err
+	}
+	if members[stampField], err = json.Marshal(stamp); err != nil {
+		return err
+	}
+	body, err := json.MarshalIndent(members, "", "    ")
+	if err != nil {
+		return err
+	}
+	return atomic.WriteFile(path, bytes.NewReader(append(body, '\n')))
+}

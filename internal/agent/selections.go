@@ -1,0 +1,108 @@
+package agent
+
+import (
+	"crypto/sha1"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+
+	pkgworkspace "github.com/pulumi/pulumi/pkg/v3/workspace"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/plunge-iac/plunge/records"
+)
+
+// The CLI keeps a project's selected stack under the backend's address, and ours is new each time.
+// So between commands the selections are kept by store, under this key.
+const anyAddress = "plunge"
+
+func (h *home) loadSelections() error {
+	h.selected = readSelections(h.selections, anyAddress)
+	dir := filepath.Join(h.dir, workspacesFolder)
+	errs := []error{os.MkdirAll(dir, 0o700)}
+	for name, stack := range h.selected {
+		errs = append(errs, writeSelection(filepath.Join(dir, name), h.backend, stack))
+	}
+	return errors.Join(errs...)
+}
+
+// saveSelections keeps what this command changed, and leaves alone what others did meanwhile.
+func (h *home) saveSelections() error {
+	now := readSelections(filepath.Join(h.dir, workspacesFolder), h.backend)
+	names := maps.Clone(h.selected)
+	maps.Copy(names, now)
+	var errs []error
+	for name := range names {
+		path := filepath.Join(h.selections, name)
+		switch stack := now[name]; stack {
+		case h.selected[name]:
+		case "":
+			errs = append(errs, os.RemoveAll(path))
+		default:
+			errs = append(errs, os.MkdirAll(h.selections, 0o700), writeSelection(path, anyAddress, stack))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// readSelections skips what it cannot read: the CLI then asks for a stack.
+func readSelections(dir, backend string) map[string]string {
+	selected := map[string]string{}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		var settings pkgworkspace.Settings
+		body, _ := os.ReadFile(filepath.Join(dir, entry.Name()))
+		if json.Unmarshal(body, &settings) == nil && settings.Stacks[backend] != "" {
+			selected[entry.Name()] = settings.Stacks[backend]
+		}
+	}
+	return selected
+}
+
+func writeSelection(path, backend, stack string) error {
+	return writeJSON(path, pkgworkspace.Settings{Stacks: map[string]string{backend: stack}})
+}
+
+// selectionFile is the CLI's name for the file that has a project's selected stacks.
+func (p Project) selectionFile() string {
+	path, err := filepath.EvalSymlinks(p.Path)
+	if err != nil {
+		path = p.Path
+	}
+	return fmt.Sprintf("%s-%x-workspace.json", p.Name, sha1.Sum([]byte(path)))
+}
+
+// SelectedStack returns the stack that is selected under plunge, or else under stock Pulumi in a
+// backend that isInner accepts, or else "".
+func (j Job) SelectedStack(isInner func(backend string) bool) string {
+	if j.Project.Project == nil {
+		return ""
+	}
+	if stack := readSelections(j.Selections, anyAddress)[j.Project.selectionFile()]; stack != "" {
+		return stack
+	}
+	var stock pkgworkspace.Settings
+	path, _ := workspace.GetPulumiPath(workspacesFolder, j.Project.selectionFile())
+	body, _ := os.ReadFile(path)
+	_ = json.Unmarshal(body, &stock)
+	for backend, stack := range stock.Stacks {
+		if isInner(backend) {
+			return stack
+		}
+	}
+	return stock.Stack
+}
+
+// Select selects a stack, if it is the project's.
+func (j Job) Select(stack records.Stack) error {
+	if j.Project.Project == nil || string(j.Project.Name) != stack.Project {
+		return nil
+	}
+	if err := os.MkdirAll(j.Selections, 0o700); err != nil {
+		return err
+	}
+	return writeSelection(filepath.Join(j.Selections, j.Project.selectionFile()), anyAddress, "organization/"+stack.String())
+}

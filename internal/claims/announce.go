@@ -1,0 +1,283 @@
+package claims
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// A change to references is announced in its record's claim, then checked against the records as they
+// are by then, and only then made. Whoever adds a reference looks at its target, and whoever withdraws
+// one looks for its referrers; each has written first, so they cannot both miss the other.
+
+// intent is what a key's change has yet to announce and clear.
+type intent struct {
+	// adds are new references. uses are those of a provider call that is about to begin, new or not.
+	adds, uses references
+	withdraws  bool
+	// begins is set if a provider call is to follow.
+	begins bool
+}
+
+func (i intent) isEmpty() bool { return len(i.adds)+len(i.uses) == 0 && !i.withdraws && !i.begins }
+
+func (l *Ledger) unannounced(key string) intent {
+	old, next := l.Stored(key), l.Next(key)
+	if l.exclusive {
+		return intent{}
+	}
+	var i intent
+	if i.begins = len(operationsBy(l.lease.id, next)) > len(operationsBy(l.lease.id, old)); i.begins {
+		i.uses = operationNeeds(l.lease.id, next).without(provides(next))
+	}
+	i.adds = needs(next).add(i.uses.list()...).without(needs(old)).without(references{}.add(l.cleared[key].Needs...))
+	i.withdraws = !l.cleared[key].Withdraws && (l.doomed[key] || len(provides(old).without(provides(next))) > 0)
+	return i
+}
+
+// announce writes and checks the intents that are ready, and reports whether there were any.
+func (c *commit) announce(ctx context.Context) bool {
+	intents, lost := map[string]intent{}, c.lostDoomed()
+	for _, keys := range [][]string{sorted(c.staged), sorted(c.doomed)} {
+		for _, key := range keys {
+			if lost && c.doomed[key] && !c.cleared[key].Withdraws {
+				continue
+			}
+			// A target that is itself staged is written first.
+			if i := c.unannounced(key); c.open(key) && !i.isEmpty() && c.allHeld(i.adds) && c.allHeld(i.uses) {
+				intents[key] = i
+			}
+		}
+	}
+	if len(intents) == 0 {
+		return false
+	}
+	var wave []write
+	for _, key := range sorted(intents) {
+		wave = append(wave, c.announcement(key, intents[key]))
+	}
+	// Of two runs that go for one set, the first key decides. Otherwise each might win a part.
+	var landed []string
+	if first := slices.IndexFunc(wave, func(w write) bool { return c.doomed[w.key] && intents[w.key].withdraws }); first >= 0 && len(wave) > 1 {
+		landed = c.writeAll(ctx, wave[first:first+1])
+		wave = slices.Delete(wave, first, first+1)
+		if len(landed) == 0 {
+			wave = slices.DeleteFunc(wave, func(w write) bool { return c.doomed[w.key] })
+		}
+	}
+	landed = append(landed, c.writeAll(ctx, wave)...)
+	announced := make(map[string]intent, len(landed))
+	for _, key := range landed {
+		announced[key] = intents[key]
+	}
+	c.check(ctx, announced)
+	return true
+}
+
+// lostDoomed reports whether one of a set has been lost. There is then no use in claiming the rest.
+func (c *commit) lostDoomed() bool {
+	for key := range c.doomed {
+		if !c.open(key) && !c.cleared[key].Withdraws {
+			return true
+		}
+	}
+	return false
+}
+
+// announcement keeps the stored states, and adds the claim and any operations that have begun.
+func (l *Ledger) announcement(key string, i intent) write {
+	old, next := l.Stored(key), l.Next(key)
+	var record records.Record
+	if old != nil {
+		record = *old
+	} else {
+		record = *next
+		record.States = nil
+	}
+	if i.begins {
+		record.Pending = slices.Concat(
+			slices.DeleteFunc(slices.Clone(record.Pending), func(o records.Operation) bool { return o.Run == l.lease.id }),
+			operationsBy(l.lease.id, next))
+	}
+	claim := l.cleared[key]
+	claim.Needs = references{}.add(i.adds.list()...).add(claim.Needs...).list()
+	claim.Withdraws = claim.Withdraws || i.withdraws
+	return write{key: key, record: &record, announced: &claim}
+}
+
+// check clears each announced intent, or finds the run that stands in its way.
+func (c *commit) check(ctx context.Context, intents map[string]intent) {
+	if len(intents) == 0 {
+		return
+	}
+	now, err := c.lookAround(ctx, intents)
+	c.news = nil
+	// Nobody can have taken over what we hold if the lease has lasted until after the announcement.
+	if err == nil {
+		err = c.lease.confirm(ctx)
+	}
+	for _, key := range sorted(intents) {
+		problem := err
+		if problem == nil {
+			problem = c.checkOne(ctx, key, intents[key], now)
+		}
+		if problem != nil && !c.isResult(key) {
+			c.giveUp(key, problem)
+			continue
+		}
+		c.cleared[key] = *c.stored[key].raw.Claim
+		if next, staged := c.staged[key]; staged && c.Unchanged(key, next) {
+			delete(c.staged, key)
+		}
+	}
+}
+
+// lookAround reads afresh what the checks need: the targets, or for a withdrawal or a possible cycle, everything.
+func (c *commit) lookAround(ctx context.Context, intents map[string]intent) (map[string]stored, error) {
+	targets := map[string]bool{}
+	for key, i := range intents {
+		if i.withdraws || c.couldCycle(key, i) {
+			return c.list(ctx, c.stack.Prefix()+"resources/", c.stored)
+		}
+		for _, target := range c.targets(i) {
+			targets[target] = true
+		}
+	}
+	return c.getAll(ctx, sorted(targets))
+}
+
+// targets maps each reference of an intent to its record's key, but for those that this run holds.
+func (l *Ledger) targets(i intent) map[records.Reference]string {
+	targets := map[records.Reference]string{}
+	for reference := range maps.Clone(i.adds).add(i.uses.list()...) {
+		if key := l.keyOf(reference, func(key string) bool { return l.Stored(key) != nil }); !l.holds(l.stored[key].raw) {
+			targets[reference] = key
+		}
+	}
+	return targets
+}
+
+// couldCycle is false for a new resource, which nothing refers to.
+func (l *Ledger) couldCycle(key string, i intent) bool {
+	return len(i.adds) > 0 && len(statesOf(l.Stored(key))) > 0
+}
+
+func (c *commit) checkOne(ctx context.Context, key string, i intent, now map[string]stored) error {
+	targets := c.targets(i)
+	for _, reference := range slices.Sorted(maps.Keys(targets)) {
+		if err := c.checkTarget(ctx, key, reference, targets[reference], now); err != nil {
+			return err
+		}
+	}
+	if i.withdraws {
+		if err := c.checkReferrers(ctx, key, now); err != nil {
+			return err
+		}
+	}
+	if c.couldCycle(key, i) {
+		return c.checkCycle(ctx, key, i.adds, now)
+	}
+	return nil
+}
+
+func (c *commit) checkTarget(ctx context.Context, key string, reference records.Reference, target string, now map[string]stored) error {
+	raw := now[target].raw
+	was, is := liveState(c.Stored(target)), liveState(raw)
+	if !provides(raw)[reference] || was != nil && (is == nil || is.ID != was.ID && !is.External) {
+		return c.conflict(key, raw, "it depends on "+c.Subject(target)+", which another run has deleted or replaced")
+	}
+	if c.holds(raw) || !inFlight(raw) && (raw.Claim == nil || !raw.Claim.Withdraws) {
+		return nil
+	}
+	blocker, err := c.fenceIfDead(ctx, target, now)
+	if blocker != nil {
+		return withBlocker(refusal.New(refusal.InFlightDependency, "another run is changing a resource of stack %s that this run's change depends on", c.stack).
+			About(c.Subject(key), "needs", string(raw.URN)), blocker)
+	}
+	return err
+}
+
+// checkReferrers looks for records that have come to need what key provides since this run read them.
+func (c *commit) checkReferrers(ctx context.Context, key string, now map[string]stored) error {
+	withdrawn := provides(c.Stored(key))
+	if !c.doomed[key] {
+		withdrawn.without(provides(c.Next(key)))
+	}
+	for _, at := range c.newsIn(now) {
+		raw := now[at].raw
+		cause := "another run has made " + string(raw.URN) + " depend on it"
+		if at == key || c.holds(raw) {
+			continue
+		}
+		if needs(raw).without(needs(c.Stored(at))).meet(withdrawn) {
+			return c.conflict(key, raw, cause)
+		}
+		if raw.Claim == nil || !withdrawn.meet(references{}.add(raw.Claim.Needs...)) {
+			continue
+		}
+		if blocker, err := c.fenceIfDead(ctx, at, now); err != nil {
+			return err
+		} else if blocker != nil {
+			return c.conflict(key, raw, cause)
+		}
+	}
+	return nil
+}
+
+// newsIn lists the records that differ from our view, or that announce something. It is worked out once for a view.
+func (c *commit) newsIn(now map[string]stored) []string {
+	if c.news == nil {
+		c.news = []string{}
+		for _, at := range sorted(now) {
+			if s := now[at]; !c.holds(s.raw) && (s.version != c.stored[at].version || announces(s.raw)) {
+				c.news = append(c.news, at)
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(c.news), func(at string) bool { return now[at].raw == nil })
+}
+
+// checkCycle looks for a ring that key's new references would close with other runs' changes.
+func (c *commit) checkCycle(ctx context.Context, key string, adds references, now map[string]stored) error {
+	const cause = "with another run's changes, its new dependencies would form a cycle"
+	var announcers []string
+	edges := func(at string) references {
+		raw := now[at].raw
+		record := raw
+		// Our own staged change counts if it can land; the order of writes then sees to the rest.
+		if next, staged := c.staged[at]; staged && now[at].version == c.stored[at].version {
+			record = next
+		}
+		needed := references{}
+		for _, state := range statesOf(record) {
+			if !state.Delete || liveState(record) == nil {
+				needed.add(state.Needs()...)
+			}
+		}
+		if raw != nil && raw.MovedTo != "" {
+			needed.add(records.Reference(raw.MovedTo))
+		}
+		if raw != nil && raw.Claim != nil && len(raw.Claim.Needs) > 0 && !c.holds(raw) {
+			announcers = append(announcers, at)
+			needed.add(raw.Claim.Needs...)
+		}
+		return needed
+	}
+	if !c.leadsTo(key, adds, edges) {
+		return nil
+	}
+	for _, at := range slices.Sorted(slices.Values(announcers)) {
+		if blocker, err := c.fenceIfDead(ctx, at, now); err != nil {
+			return err
+		} else if blocker != nil {
+			return c.conflict(key, now[at].raw, cause)
+		}
+	}
+	if c.leadsTo(key, adds, edges) {
+		return c.conflict(key, nil, cause)
+	}
+	return nil
+}

@@ -1,0 +1,261 @@
+package claims
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/records"
+	"github.com/plunge-iac/plunge/stores"
+)
+
+// maxClashes bounds how often one commit reads a key again and retries.
+const maxClashes = 50
+
+// clash deals with a key that is not as this run read it. Either the ledger takes the present record
+// as the one to write over, or the key is given up on.
+func (c *commit) clash(ctx context.Context, key string) {
+	now, err := c.get(ctx, key)
+	if err == nil && c.merges(key) {
+		now, err = c.awaitAnnounced(ctx, key, now)
+	}
+	if c.clashes[key]++; err == nil && c.clashes[key] > maxClashes {
+		err = c.conflict(key, now.raw, "other runs keep changing it")
+	}
+	if err == nil && !c.isOurs(key, now) {
+		err = c.reconcile(key, now)
+	}
+	if err != nil {
+		c.giveUp(key, err)
+		return
+	}
+	if !c.holds(now.raw) {
+		delete(c.cleared, key)
+	}
+	delete(c.unsure, key)
+	c.remember(key, now.raw, now.version)
+	// An operation that a late write has put in the record has still to pass its check.
+	if next, staged := c.staged[key]; staged && len(operationsBy(c.lease.id, next)) == 0 {
+		c.Stage(key, next)
+	}
+}
+
+// isOurs reports whether a record is a write of this run's that landed after it had been given up.
+func (l *Ledger) isOurs(key string, now stored) bool {
+	return slices.ContainsFunc(l.unsure[key], func(sent attempt) bool {
+		if sent.raw == nil || now.raw == nil {
+			return sent.raw == now.raw
+		}
+		return bytes.Contains(sent.body, []byte(now.raw.WriteID))
+	})
+}
+
+// reconcile returns nil if the staged change may go over the present record.
+func (c *commit) reconcile(key string, now stored) error {
+	old, next := c.stored[key].raw, c.Next(key)
+	switch kind := c.kindOf(key); {
+	case kind == records.KindSecrets || kind == records.KindHandover:
+		if records.Same(now.raw, next, c.options.Decrypt) {
+			return nil
+		}
+	case kind != records.KindResource:
+		// Only what this run has changed is staged, so here the later run wins.
+		return nil
+	case c.yields(key):
+	case c.merges(key) && c.mergeInto(key, now.raw):
+		return nil
+	case revisionOf(old) == revisionOf(now.raw) && len(statesOf(old)) == len(statesOf(now.raw)) && now.raw != nil && now.raw.MovedTo == movedTo(old),
+		len(statesOf(old))+len(statesOf(now.raw)) == 0:
+		// It has only been refreshed, claimed or released. Whether a claim still stands is for the next try to see.
+		// A run that has been taken over writes no more, though: its claim was what made that safe.
+		if !c.holds(old) {
+			return nil
+		}
+	}
+	if announces(now.raw) {
+		return c.conflict(key, now.raw, "the other run is changing it")
+	}
+	return c.conflict(key, now.raw, "it has changed since this run read it")
+}
+
+func revisionOf(raw *records.Record) string {
+	if raw == nil {
+		return ""
+	}
+	return raw.Revision
+}
+
+func movedTo(raw *records.Record) resource.URN {
+	if raw == nil {
+		return ""
+	}
+	return raw.MovedTo
+}
+
+// merges reports whether a key's staged record is one that every first run writes: the root, a
+// component, a provider or a read.
+func (l *Ledger) merges(key string) bool {
+	next := l.staged[key]
+	return l.followsEngine && !l.doomed[key] && next != nil && len(next.States) == 1 && len(next.Pending) == 0 &&
+		!next.States[0].Manages() && !next.States[0].Delete && len(statesOf(l.Stored(key))) <= 1
+}
+
+// awaitAnnounced waits while another run is between announcing a shared record and writing it.
+func (c *commit) awaitAnnounced(ctx context.Context, key string, now stored) (stored, error) {
+	for began := time.Now(); c.claimant(now.raw) != ""; {
+		if now.raw.Claim.Withdraws || time.Since(began) > LeaseTime {
+			blocker, err := c.live(ctx, now.raw.Claim.Run)
+			if blocker != nil {
+				err = c.conflict(key, now.raw, "the other run is changing it")
+			}
+			return now, err
+		}
+		// If the claimant is dead, the wait has been its lease's.
+		if lease, err := c.get(ctx, c.stack.Key(records.KindRun, now.raw.Claim.Run)); err != nil {
+			return now, err
+		} else if first := c.others.sighted[now.raw.Claim.Run]; lease.raw == nil || lease.version == first.version && time.Since(began) > renewEvery {
+			if _, err := c.live(ctx, now.raw.Claim.Run); err != nil {
+				return now, err
+			}
+		}
+		err := sleep(ctx, pollEvery/10)
+		if err == nil {
+			now, err = c.get(ctx, key)
+		}
+		if err != nil {
+			return now, err
+		}
+	}
+	return now, nil
+}
+
+// mergeInto makes the staged record of a shared resource one with another run's, if the two agree.
+func (c *commit) mergeInto(key string, theirs *records.Record) bool {
+	if len(statesOf(theirs)) != 1 || theirs.MovedTo != "" {
+		return false
+	}
+	ours, winner := c.staged[key].States[0], theirs.States[0]
+	if !slices.Equal(ours.Needs(), winner.Needs()) || !c.sameState(ours, winner, func(s *records.State) {
+		s.Created, s.Outputs = nil, nil
+		if s.IsProvider() {
+			s.ID = ""
+		}
+	}) {
+		return false
+	}
+	if ours.IsProvider() && ours.ID != winner.ID {
+		// A provider that both have only now made can be one. One that has replaced ours cannot.
+		if len(statesOf(c.Stored(key))) > 0 {
+			return false
+		}
+		c.providers[ours.Provides()[1]] = winner
+		for at, record := range c.staged {
+			c.staged[at] = c.withStoredProviders(record)
+		}
+	}
+	merged, state := *c.staged[key], *c.staged[key].States[0]
+	state.Created = winner.Created
+	if state.Outputs == nil {
+		// A component's outputs come later, and its winner may have got that far.
+		state.Outputs = winner.Outputs
+	}
+	merged.States = []*records.State{&state}
+	c.staged[key] = &merged
+	return true
+}
+
+// withStoredProviders gives a record the IDs of the providers that have won over this run's.
+func (l *Ledger) withStoredProviders(record *records.Record) *records.Record {
+	if record == nil || len(l.providers) == 0 {
+		return record
+	}
+	translate := func(state *records.State) *records.State {
+		translated := *state
+		if winner := l.providers[records.Reference(state.Provider)]; winner != nil {
+			translated.Provider = string(winner.Provides()[1])
+		}
+		if provided := state.Provides(); l.providers[provided[len(provided)-1]] != nil {
+			winner := l.providers[provided[len(provided)-1]]
+			translated.ID, translated.Created = winner.ID, winner.Created
+		}
+		return &translated
+	}
+	translated := *record
+	translated.States, translated.Pending = slices.Clone(record.States), slices.Clone(record.Pending)
+	for i, state := range translated.States {
+		translated.States[i] = translate(state)
+	}
+	for i, operation := range translated.Pending {
+		translated.Pending[i].Resource = translate(operation.Resource)
+	}
+	return &translated
+}
+
+// fenceIfDead returns the run that has announced a change to a record, if it is live. If not, it takes
+// the announcement out, so that a write of that run's which is still on its way cannot land.
+func (c *commit) fenceIfDead(ctx context.Context, key string, now map[string]stored) (*refusal.Blocker, error) {
+	seen := now[key]
+	if !announces(seen.raw) {
+		return nil, nil
+	}
+	if blocker, err := c.live(ctx, seen.raw.Claim.Run); blocker != nil || err != nil {
+		return blocker, err
+	}
+	fenced, err := c.fence(ctx, key, seen)
+	if errors.Is(err, stores.ErrConflict) {
+		// It was not dead, but has finished; and what it did is not in the view that we checked.
+		return c.blocker(seen.raw.Claim.Run, seen.raw.Claim.Runner), nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("write record %s: %w", key, err)
+	}
+	if now[key] = fenced; c.stored[key].version == seen.version {
+		c.remember(key, fenced.raw, fenced.version)
+	}
+	return nil, nil
+}
+
+// fence writes a record again without its claim. A create that the claimant left open stays.
+func (l *Ledger) fence(ctx context.Context, key string, seen stored) (stored, error) {
+	raw := *seen.raw
+	raw.Pending = slices.DeleteFunc(slices.Clone(raw.Pending), func(o records.Operation) bool {
+		return o.Run == seen.raw.Claim.Run && o.Type != apitype.OperationTypeCreating
+	})
+	raw.Claim = nil
+	sent, err := encode(orNil(&raw))
+	if err != nil {
+		return stored{}, err
+	}
+	version, err := l.put(ctx, key, sent.body, seen.version)
+	return stored{raw: sent.raw, version: version}, err
+}
+
+// fenceAll is best effort. A record that it fails for is fenced by whichever run it stands in the way of.
+func (l *Ledger) fenceAll(ctx context.Context, keys []string) {
+	fenced, errs := make([]stored, len(keys)), make([]error, len(keys))
+	inParallel(len(keys), func(i int) { fenced[i], errs[i] = l.fence(ctx, keys[i], l.stored[keys[i]]) })
+	for i, key := range keys {
+		if errs[i] == nil {
+			l.remember(key, fenced[i].raw, fenced[i].version)
+		}
+	}
+}
+
+// tidy takes out, once, the announcements of runs that had ended when the records were read.
+func (l *Ledger) tidy(ctx context.Context) {
+	if l.tidied {
+		return
+	}
+	l.tidied = true
+	l.fenceAll(ctx, slices.DeleteFunc(sorted(l.stored), func(key string) bool {
+		raw := l.stored[key].raw
+		return !announces(raw) || !l.others.ended[raw.Claim.Run]
+	}))
+}

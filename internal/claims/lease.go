@@ -1,0 +1,160 @@
+package claims
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/records"
+	"github.com/plunge-iac/plunge/stores"
+)
+
+// Each machine measures these on its own clock; no two clocks are ever compared.
+const (
+	// LeaseTime is how long a lease must stand still before another run may remove it.
+	LeaseTime = 20 * time.Second
+	// trustTime is how long after a renewal a run counts on its lease. The rest of LeaseTime is margin.
+	trustTime  = 10 * time.Second
+	renewEvery = 2 * time.Second
+)
+
+// exclusivePrefix begins the ID of a run that needs the stack to itself.
+const exclusivePrefix = "exclusive-"
+
+// lease is the record whose existence keeps a run's claims alive.
+type lease struct {
+	store  stores.Store
+	stack  records.Stack
+	runner records.Runner
+	id     string
+
+	// renewed is when the last renewal that landed was sent. It is nil while the lease is not held.
+	renewed atomic.Pointer[time.Time]
+	// turn is held for a write of the lease, and guards the fields below.
+	turn          chan struct{}
+	version       stores.Version
+	written, lost bool
+	stopRenewing  func()
+}
+
+func newLease(store stores.Store, stack records.Stack, runner records.Runner) *lease {
+	return &lease{store: store, stack: stack, runner: runner, id: strings.ToLower(rand.Text()), turn: make(chan struct{}, 1)}
+}
+
+func (s *lease) key() string { return s.stack.Key(records.KindRun, s.id) }
+
+func (s *lease) held() bool { return s.renewed.Load() != nil }
+
+// acquire writes the lease, and keeps renewing it.
+func (s *lease) acquire(ctx context.Context) error {
+	if err := s.renew(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stopped := make(chan struct{})
+	s.stopRenewing = func() {
+		cancel()
+		<-stopped
+	}
+	go func() {
+		defer close(stopped)
+		// A failure shows when the lease is next needed.
+		for sleep(ctx, renewEvery) == nil && !refusal.Is(s.renew(context.WithoutCancel(ctx)), refusal.RecordConflict) {
+			continue
+		}
+	}()
+	return nil
+}
+
+// confirm returns nil only if no other run can have removed the lease, nor can for some seconds.
+func (s *lease) confirm(ctx context.Context) error {
+	if !s.held() {
+		return errors.New("this run has claimed nothing")
+	}
+	// A pause can fall inside a renewal, too.
+	for attempt := 0; !s.trusted(); attempt++ {
+		if err := s.renew(ctx); err != nil {
+			return err
+		}
+		if attempt == 2 {
+			return fmt.Errorf("the store takes over %s to renew this run's lease", trustTime)
+		}
+	}
+	return nil
+}
+
+// trusted asks both clocks: the monotonic one stops while a machine sleeps, and the wall clock can be set back.
+func (s *lease) trusted() bool {
+	renewed := s.renewed.Load()
+	return renewed != nil && max(time.Since(*renewed), time.Since(renewed.Round(0))) < trustTime
+}
+
+func (s *lease) renew(ctx context.Context) error {
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	var err error
+	// Nobody else writes the lease, so another version is a write of ours whose reply was lost.
+	for attempt := 0; attempt < 3 && !s.lost; attempt++ {
+		sent := time.Now()
+		var version stores.Version
+		if version, err = s.write(ctx); err == nil {
+			s.version = version
+			s.renewed.Store(&sent)
+			return nil
+		}
+		now, readErr := s.store.Get(ctx, s.key())
+		if readErr == nil {
+			s.version = now.Version
+		}
+		s.lost = errors.Is(readErr, stores.ErrNotFound) && s.version != ""
+	}
+	if s.lost {
+		return refusal.New(refusal.RecordConflict, "this run was silent for over %s, and another has taken over its claims on stack %s", LeaseTime, s.stack).
+			WithFix("Run the command again.")
+	}
+	return fmt.Errorf("write this run's lease, %s: %w", s.key(), err)
+}
+
+func (s *lease) write(ctx context.Context) (stores.Version, error) {
+	body, err := (&records.Record{Kind: records.KindRun, Name: s.id, Runner: &s.runner}).Encode()
+	if err != nil {
+		return "", err
+	}
+	if s.written = true; s.version == "" {
+		return s.store.Create(ctx, s.key(), body)
+	}
+	return s.store.Update(ctx, s.key(), body, s.version)
+}
+
+// release removes the lease, and with it every claim of the run. If that fails, the lease runs out.
+func (s *lease) release(ctx context.Context) {
+	if s.stopRenewing != nil {
+		s.stopRenewing()
+	}
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	s.lost = true
+	s.renewed.Store(nil)
+	if !s.written || s.version != "" && s.store.Delete(ctx, s.key(), s.version) == nil {
+		return
+	}
+	if now, err := s.store.Get(ctx, s.key()); err == nil {
+		_ = s.store.Delete(ctx, s.key(), now.Version)
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-timer.C:
+		return nil
+	}
+}

@@ -1,0 +1,239 @@
+package claims
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/records"
+	"github.com/plunge-iac/plunge/stores"
+)
+
+// rereads bounds how often records that do not assemble are read again while they keep changing.
+const rereads = 100
+
+// Read loads a stack's records. store is rooted where the keys begin. It writes nothing.
+func Read(ctx context.Context, store stores.Store, stack records.Stack, options Options) (*Ledger, error) {
+	l := newLedger(store, stack, options)
+	return l, l.load(ctx)
+}
+
+// load reads until the records assemble, or stay as they are. A listing is not atomic, so a reference
+// may dangle only because another run is writing.
+func (l *Ledger) load(ctx context.Context) error {
+	read, err := l.list(ctx, l.stack.Prefix(), nil)
+	for attempt := 0; err == nil; attempt++ {
+		l.adopt(read)
+		if _, broken := l.Snapshot(); broken == nil || attempt == rereads {
+			break
+		}
+		before := maps.Clone(read)
+		same := func() bool {
+			return maps.EqualFunc(before, read, func(a, b stored) bool { return a.version == b.version })
+		}
+		// A whole new listing could fall behind a busy writer for ever, so follow the references first.
+		if err = l.followDangling(ctx, read); err == nil && same() {
+			if read, err = l.list(ctx, l.stack.Prefix(), read); err == nil && same() {
+				break
+			}
+		}
+	}
+	if err != nil {
+		return err
+	}
+	// A run's lease is written before its claims, so one that is absent after the records has ended.
+	if err := l.surveyRuns(ctx, read); err != nil {
+		return err
+	}
+	l.adopt(read)
+	return nil
+}
+
+func (l *Ledger) adopt(read map[string]stored) {
+	l.stored = make(map[string]stored, len(read))
+	l.holders, l.referrers = map[records.Reference]int{}, map[records.Reference]int{}
+	for key, s := range read {
+		l.remember(key, s.raw, s.version)
+	}
+}
+
+// followDangling reads again what each dangling reference points at; or, if that is as it was, what makes it.
+func (l *Ledger) followDangling(ctx context.Context, read map[string]stored) error {
+	targets, referrers := map[string]bool{}, map[string]bool{}
+	for key, s := range read {
+		for reference := range needs(s.raw) {
+			if l.holders[reference] == 0 {
+				referrers[key] = true
+				for _, target := range l.candidateKeys(reference) {
+					targets[target] = true
+				}
+			}
+		}
+	}
+	for _, keys := range []map[string]bool{targets, referrers} {
+		again, err := l.getAll(ctx, sorted(keys))
+		changed := false
+		for key := range keys {
+			changed = changed || again[key].version != read[key].version
+			delete(read, key)
+		}
+		if maps.Copy(read, again); err != nil || changed {
+			return err
+		}
+	}
+	return nil
+}
+
+// list reads the records under a prefix, but for those that known has at the listed version.
+func (l *Ledger) list(ctx context.Context, prefix string, known map[string]stored) (map[string]stored, error) {
+	entries, err := l.store.List(ctx, prefix)
+	if err != nil {
+		return nil, fmt.Errorf("list the records of stack %s: %w", l.stack, err)
+	}
+	unchanged := map[string]stored{}
+	var keys []string
+	for _, entry := range entries {
+		if entry.Version != "" && known[entry.Key].version == entry.Version {
+			unchanged[entry.Key] = known[entry.Key]
+		} else if !isLitter(entry.Key) {
+			keys = append(keys, entry.Key)
+		}
+	}
+	read, err := l.getAll(ctx, keys)
+	maps.Copy(read, unchanged)
+	return read, err
+}
+
+// getAll leaves out the keys that hold nothing.
+func (l *Ledger) getAll(ctx context.Context, keys []string) (map[string]stored, error) {
+	found, errs := make([]stored, len(keys)), make([]error, len(keys))
+	inParallel(len(keys), func(i int) { found[i], errs[i] = l.get(ctx, keys[i]) })
+	read := make(map[string]stored, len(keys))
+	for i, key := range keys {
+		if found[i].raw != nil {
+			read[key] = found[i]
+		}
+	}
+	return read, firstKind(errs)
+}
+
+func inParallel(n int, do func(i int)) {
+	if n == 1 {
+		do(0)
+		return
+	}
+	var group errgroup.Group
+	group.SetLimit(parallelism)
+	for i := range n {
+		group.Go(func() error {
+			do(i)
+			return nil
+		})
+	}
+	_ = group.Wait()
+}
+
+// get returns the zero value for a key that holds nothing.
+func (l *Ledger) get(ctx context.Context, key string) (stored, error) {
+	object, err := l.store.Get(ctx, key)
+	if errors.Is(err, stores.ErrNotFound) {
+		return stored{}, nil
+	}
+	if err != nil {
+		return stored{}, fmt.Errorf("read record %s: %w", key, err)
+	}
+	if known := l.stored[key]; known.version == object.Version {
+		return known, nil
+	}
+	record, err := records.Decode(l.stack, key, object.Body)
+	return stored{raw: record, version: object.Version}, err
+}
+
+// isLitter reports whether a file manager or an editor left the key. No record's key looks so.
+func isLitter(key string) bool {
+	name := path.Base(key)
+	return strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~")
+}
+
+// firstKind returns the first error. If it is a refusal, it gains the items of the others of its name.
+func firstKind(errs []error) error {
+	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+	if len(errs) == 0 {
+		return nil
+	}
+	first, ok := errors.AsType[*refusal.Error](errs[0])
+	if !ok {
+		return errs[0]
+	}
+	for _, err := range errs[1:] {
+		if other, ok := errors.AsType[*refusal.Error](err); ok && other.Name == first.Name && other != first {
+			first.Items = append(first.Items, other.Items...)
+			first.Blockers = append(first.Blockers, other.Blockers...)
+		}
+	}
+	return first
+}
+
+// ReadOne reads one of a stack's records, or returns nil if the key holds none.
+func ReadOne(ctx context.Context, store stores.Store, stack records.Stack, key string) (*records.Record, error) {
+	read, err := (&Ledger{store: store, stack: stack}).get(ctx, key)
+	return read.raw, err
+}
+
+// CountResources counts a stack's resource records, without reading them.
+func CountResources(ctx context.Context, store stores.Store, stack records.Stack) (int, error) {
+	entries, err := store.List(ctx, stack.Prefix()+"resources/")
+	return len(slices.DeleteFunc(entries, func(entry stores.Entry) bool { return isLitter(entry.Key) })), err
+}
+
+// ReadRoot reads the root's state and outputs as they are now, with other runs' changes. It returns none
+// if the stack has no root.
+func (l *Ledger) ReadRoot(ctx context.Context) ([]*records.State, error) {
+	read, err := l.list(ctx, l.stack.Prefix()+"outputs/", l.stored)
+	if err != nil {
+		return nil, err
+	}
+	root, err := l.get(ctx, l.stack.Key(records.KindResource, string(l.stack.RootURN())))
+	if err != nil || root.raw == nil {
+		return nil, err
+	}
+	all := []*records.Record{root.raw}
+	for _, output := range read {
+		all = append(all, output.raw)
+	}
+	snapshot, _ := records.Assemble(l.stack, all)
+	return snapshot.Resources, nil
+}
+
+// Stamp is the write ID of each record that holds state, by key.
+type Stamp map[string]string
+
+// Stamp identifies the records as they were read. The last configuration is no part of the state.
+func (l *Ledger) Stamp() Stamp {
+	stamp := Stamp{}
+	for key, s := range l.stored {
+		if s.raw.Kind != records.KindConfig {
+			stamp[key] = s.raw.WriteID
+		}
+	}
+	return stamp
+}
+
+// Subject names what a key holds, for a message.
+func (l *Ledger) Subject(key string) string {
+	for _, record := range []*records.Record{l.staged[key], l.stored[key].raw} {
+		if record != nil && record.Kind == records.KindResource {
+			return string(record.URN)
+		} else if record != nil {
+			return strings.TrimSpace(string(record.Kind) + " " + record.Name)
+		}
+	}
+	return key
+}

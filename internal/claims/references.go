@@ -1,0 +1,153 @@
+package claims
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/plunge-iac/plunge/records"
+)
+
+type references map[records.Reference]bool
+
+func (r references) add(list ...records.Reference) references {
+	for _, reference := range list {
+		r[reference] = true
+	}
+	return r
+}
+
+func (r references) without(others references) references {
+	maps.DeleteFunc(r, func(reference records.Reference, _ bool) bool { return others[reference] })
+	return r
+}
+
+func (r references) list() []records.Reference { return slices.Sorted(maps.Keys(r)) }
+
+func (r references) meet(others references) bool {
+	for reference := range r {
+		if others[reference] {
+			return true
+		}
+	}
+	return false
+}
+
+func provides(record *records.Record) references {
+	provided := references{}
+	for _, state := range statesOf(record) {
+		provided.add(state.Provides()...)
+	}
+	return provided
+}
+
+// needs lists what a record's states need of other records.
+func needs(record *records.Record) references {
+	needed := references{}
+	for _, state := range statesOf(record) {
+		needed.add(state.Needs()...)
+	}
+	return needed.without(provides(record))
+}
+
+func statesOf(record *records.Record) []*records.State {
+	if record == nil {
+		return nil
+	}
+	return record.States
+}
+
+// liveState returns the state that does not await deletion, or nil.
+func liveState(record *records.Record) *records.State {
+	states := statesOf(record)
+	if i := slices.IndexFunc(states, func(state *records.State) bool { return !state.Delete }); i >= 0 {
+		return states[i]
+	}
+	return nil
+}
+
+// operationsBy lists the pending operations that a run has begun on a record.
+func operationsBy(run string, record *records.Record) []records.Operation {
+	if record == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(record.Pending), func(operation records.Operation) bool { return operation.Run != run })
+}
+
+// operationNeeds lists what the results of a run's operations on a record will need.
+func operationNeeds(run string, record *records.Record) references {
+	needed := references{}
+	for _, operation := range operationsBy(run, record) {
+		if operation.Type != apitype.OperationTypeDeleting {
+			needed.add(operation.Resource.Needs()...)
+		}
+	}
+	return needed
+}
+
+// inFlight reports whether a record's claimant has a provider call open on it.
+func inFlight(raw *records.Record) bool {
+	return raw != nil && raw.Claim != nil && len(operationsBy(raw.Claim.Run, raw)) > 0
+}
+
+// announces reports whether a record's claimant has said that it will write it again.
+func announces(raw *records.Record) bool {
+	return raw != nil && raw.Claim != nil && (len(raw.Claim.Needs) > 0 || raw.Claim.Withdraws || inFlight(raw) || len(raw.States) == 0)
+}
+
+func (l *Ledger) holds(raw *records.Record) bool {
+	return raw != nil && raw.Claim != nil && raw.Claim.Run == l.lease.id
+}
+
+func (l *Ledger) allHeld(needed references) bool {
+	for reference := range needed {
+		if l.holders[reference] == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// candidateKeys are those of the records that could provide a reference. A provider's may end in its ID.
+func (l *Ledger) candidateKeys(reference records.Reference) []string {
+	urn := string(reference)
+	keys := []string{l.stack.Key(records.KindResource, urn)}
+	if cut := strings.LastIndex(urn, "::"); strings.Contains(urn, "pulumi:providers:") && resource.URN(urn[:max(cut, 0)]).IsValid() {
+		keys = append(keys, l.stack.Key(records.KindResource, urn[:cut]))
+	}
+	return keys
+}
+
+// keyOf is the candidate key for which exists is true, or the last.
+func (l *Ledger) keyOf(reference records.Reference, exists func(key string) bool) string {
+	keys := l.candidateKeys(reference)
+	if exists(keys[0]) {
+		return keys[0]
+	}
+	return keys[len(keys)-1]
+}
+
+// leadsTo reports whether some path leads from references to key. edges gives nil for an unknown key.
+func (l *Ledger) leadsTo(key string, from references, edges func(key string) references) bool {
+	seen := map[string]bool{}
+	var reaches func(references) bool
+	reaches = func(from references) bool {
+		for reference := range from {
+			for _, at := range l.candidateKeys(reference) {
+				if at == key {
+					return true
+				}
+				if !seen[at] {
+					if seen[at] = true; reaches(edges(at)) {
+						return true
+					}
+				}
+			}
+		}
+		return false
+	}
+	return reaches(from)
+}

@@ -1,0 +1,212 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// handover is `stack adopt` or `stack eject`.
+type handover struct {
+	verb   string
+	method link.Method[run.HandoverRequest, run.Handover]
+	// next is what to tell the user afterwards.
+	next string
+
+	stack, file, cwd  string
+	yes, dryRun, json bool
+}
+
+func newStackCommand() *cobra.Command {
+	adopt := &handover{verb: "adopt", method: link.Adopt,
+		next: "Run `plunge up` next: it writes the markers, without which a destroy is refused."}
+	adoptCommand := adopt.command("Turn a stock stack's state into records",
+		`Turn the DIY checkpoint at the store's own URL, or an export, into records. No cloud is called.
+IDs and ciphertext stay as they are, and the checkpoint is kept under .pulumi/backups.
+Stock Pulumi is kept off the stack from then on. If this is cut short, run it again.`,
+		`  plunge stack adopt --backend plunge+file:///srv/state --stack dev
+  pulumi stack export --file state.json && plunge stack adopt --file state.json`)
+	adoptCommand.Flags().StringVar(&adopt.file, "file", "", "adopt this output of 'pulumi stack export', or this checkpoint")
+
+	eject := &handover{verb: "eject", method: link.Eject,
+		next: "Stock Pulumi can carry on with it. Its next `up` takes the markers off."}
+	stack := &cobra.Command{Use: "stack", Short: "Move a stack in or out (the other stack commands are Pulumi's)"}
+	stack.AddCommand(adoptCommand, eject.command("Hand a stack back to stock Pulumi",
+		`Turn a stack's records into a DIY checkpoint at the same URL, and remove them. No cloud is called.
+If this is cut short, run it again.`, "  plunge stack eject --stack dev"))
+	return stack
+}
+
+func (h *handover) command(short, long, example string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: h.verb + " [stack]", Short: short, Long: long, Example: example, Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			h.stack = cmp.Or(append(args, h.stack)...)
+			return h.run(cmd.Context())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&h.stack, "stack", "s", "", "the stack; by default the selected one")
+	flags.StringVarP(&h.cwd, "cwd", "C", "", "run as if started in this directory")
+	flags.BoolVarP(&h.yes, "yes", "y", false, "do not ask")
+	flags.BoolVar(&h.dryRun, "dry-run", false, "only show what would be done")
+	flags.BoolVarP(&h.json, "json", "j", false, "print the result as JSON")
+	return cmd
+}
+
+func (h *handover) run(ctx context.Context) error {
+	p := &process{invocation: agent.Parse([]string{"--cwd=" + h.cwd})}
+	var err error
+	if p.project, err = p.invocation.FindProject(); err != nil {
+		return err
+	}
+	p.takesInnerURL = h.file == ""
+	if err := p.chooseStore(); err != nil {
+		return err
+	}
+	_, err = p.withHost(ctx, func(ctx context.Context) (agent.Exit, error) {
+		ctx, stop := p.signals.Interruptible(ctx)
+		defer stop()
+		job, err := p.job()
+		if err != nil {
+			return agent.Exit{}, err
+		}
+		request, err := h.request(p, job)
+		if err != nil {
+			return agent.Exit{}, err
+		}
+		return agent.Exit{}, job.Ask(ctx, func(l *link.Link) error { return h.confirmAndDo(ctx, p, job, l, request) })
+	})
+	return err
+}
+
+func (h *handover) request(p *process, job agent.Job) (request run.HandoverRequest, err error) {
+	name := h.stack
+	if h.file != "" {
+		request.FileName = h.file
+		if request.File, err = readText(p.project.Resolve(h.file)); err != nil || name == "" {
+			return request, err
+		}
+	}
+	name = cmp.Or(name, os.Getenv("PULUMI_STACK"), job.SelectedStack(func(backend string) bool {
+		return p.choice.url.Matches(backend, p.project.WorkDir)
+	}))
+	switch parts := strings.Split(strings.TrimPrefix(name, diy.Organization+"/"), "/"); {
+	case name == "":
+		return request, errors.New("no stack is selected; name one with --stack")
+	case len(parts) == 2:
+		request.Stack = records.Stack{Project: parts[0], Name: parts[1]}
+	case len(parts) == 1 && p.project.Project != nil:
+		request.Stack = records.Stack{Project: string(p.project.Name), Name: parts[0]}
+	default:
+		return request, fmt.Errorf("%q does not say which stack is meant; write organization/<project>/<stack>", name)
+	}
+	return request, nil
+}
+
+// readText reads a file as a shell's redirection may have saved it, with a byte order mark.
+func readText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	body, err := io.ReadAll(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())))
+	if err == nil && len(body) == 0 {
+		err = fmt.Errorf("%s is empty", path)
+	}
+	return body, err
+}
+
+func (h *handover) confirmAndDo(ctx context.Context, p *process, job agent.Job, l *link.Link, request run.HandoverRequest) error {
+	request.DryRun = true
+	plan, err := h.method.Call(ctx, l, request)
+	if err != nil {
+		return err
+	}
+	// With --json, stdout has that alone.
+	out := os.Stdout
+	if h.json {
+		out = os.Stderr
+	}
+	h.describe(out, p, plan)
+	if !h.dryRun && !plan.AlreadyDone {
+		if err := h.confirm(ctx, out); err != nil {
+			return err
+		}
+		request.DryRun, request.Confirmed = false, plan.Digest
+		if plan, err = h.method.Call(ctx, l, request); err != nil {
+			return err
+		}
+		if h.method == link.Adopt {
+			if err := job.Select(plan.Stack); err != nil {
+				say("warning: the stack could not be selected: %v", err)
+			}
+		}
+		fmt.Fprintf(out, "Done. %s\n", h.next)
+	}
+	if !h.json {
+		return nil
+	}
+	plan.Digest = ""
+	return printJSON(struct {
+		run.Handover
+		Store  string `json:"store"`
+		DryRun bool   `json:"dryRun"`
+	}{plan, p.choice.url.String(), h.dryRun})
+}
+
+func (h *handover) describe(out io.Writer, p *process, plan run.Handover) {
+	if plan.AlreadyDone {
+		fmt.Fprintf(out, "Stack %s in %s is %sed already.\n", plan.Stack, p.choice.url, h.verb)
+		return
+	}
+	fmt.Fprintf(out, "To %s stack %s, in %s:\n  from:      %s\n  to:        %s\n  resources: %d\n  secrets:   %d, with their ciphertext kept\n",
+		h.verb, plan.Stack, p.choice.url, plan.From, plan.To, plan.Resources, plan.Secrets)
+	if plan.Encrypted > 0 {
+		fmt.Fprintf(out, "             %d in the clear, to be encrypted with the stack's key\n", plan.Encrypted)
+	}
+	if plan.Backup != "" {
+		fmt.Fprintf(out, "  backup:    %s\n", plan.Backup)
+	}
+}
+
+func (h *handover) confirm(ctx context.Context, out io.Writer) error {
+	if h.yes {
+		return nil
+	}
+	if !cmdutil.Interactive() {
+		return errors.New("there is no terminal to ask on; pass --yes to go ahead, or --dry-run")
+	}
+	fmt.Fprint(out, "Go ahead? [y/N] ")
+	answered := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answered <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answered:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	return errors.New("nothing was changed")
+}
