@@ -33,9 +33,21 @@ func (l *Ledger) unannounced(key string) intent {
 	if i.begins = len(operationsBy(l.lease.id, next)) > len(operationsBy(l.lease.id, old)); i.begins {
 		i.uses = operationNeeds(l.lease.id, next).without(provides(next))
 	}
-	i.adds = needs(next).add(i.uses.list()...).without(needs(old)).without(references{}.add(l.cleared[key].Needs...))
+	i.adds = needs(next).add(i.uses.list()...)
+	// Readers take a renamed record for its new one, so its referrers come to need what that needs.
+	i.adds.add(l.successorNeeds(key).list()...)
+	i.adds.without(needs(old)).without(references{}.add(l.cleared[key].Needs...))
 	i.withdraws = !l.cleared[key].Withdraws && (l.doomed[key] || len(provides(old).without(provides(next))) > 0)
 	return i
+}
+
+// successorNeeds is what the record that takes over from key is to need, if there is one.
+func (l *Ledger) successorNeeds(key string) references {
+	needed := operationNeeds(l.lease.id, l.Next(l.successors[key]))
+	if to, moving := l.moves[key]; moving && l.staged[key] == nil {
+		needed.add(orderingNeeds(l.staged[to]).list()...)
+	}
+	return needed.without(provides(l.Stored(key)))
 }
 
 // announce writes and checks the intents that are ready, and reports whether there were any.
@@ -102,6 +114,13 @@ func (l *Ledger) announcement(key string, i intent) write {
 			slices.DeleteFunc(slices.Clone(record.Pending), func(o records.Operation) bool { return o.Run == l.lease.id }),
 			operationsBy(l.lease.id, next))
 	}
+	// If the run dies in the provider's call, the object may be left with the marker of its new name.
+	if successor := l.Next(l.successors[key]); successor != nil && !slices.Contains(record.Ownership.Formerly, successor.URN) &&
+		record.Ownership.By == records.ByMarker {
+		ownership := *record.Ownership
+		ownership.Formerly = append(slices.Clone(ownership.Formerly), successor.URN)
+		record.Ownership = &ownership
+	}
 	claim := l.cleared[key]
 	claim.Needs = references{}.add(i.adds.list()...).add(claim.Needs...).list()
 	claim.Withdraws = claim.Withdraws || i.withdraws
@@ -124,7 +143,7 @@ func (c *commit) check(ctx context.Context, intents map[string]intent) {
 		if problem == nil {
 			problem = c.checkOne(ctx, key, intents[key], now)
 		}
-		if problem != nil && !c.isResult(key) {
+		if problem != nil && !c.isResult(key) && !c.isResult(c.moves[key]) {
 			c.giveUp(key, problem)
 			continue
 		}
@@ -178,7 +197,9 @@ func (c *commit) checkOne(ctx context.Context, key string, i intent, now map[str
 		}
 	}
 	if c.couldCycle(key, i) {
-		return c.checkCycle(ctx, key, i.adds, now)
+		ordering := orderingNeeds(c.Next(key)).add(i.uses.list()...).add(c.successorNeeds(key).list()...)
+		maps.DeleteFunc(ordering, func(reference records.Reference, _ bool) bool { return !i.adds[reference] })
+		return c.checkCycle(ctx, key, ordering, now)
 	}
 	return nil
 }
@@ -251,12 +272,7 @@ func (c *commit) checkCycle(ctx context.Context, key string, adds references, no
 		if next, staged := c.staged[at]; staged && now[at].version == c.stored[at].version {
 			record = next
 		}
-		needed := references{}
-		for _, state := range statesOf(record) {
-			if !state.Delete || liveState(record) == nil {
-				needed.add(state.Needs()...)
-			}
-		}
+		needed := orderingNeeds(record)
 		if raw != nil && raw.MovedTo != "" {
 			needed.add(records.Reference(raw.MovedTo))
 		}

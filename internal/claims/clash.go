@@ -120,7 +120,7 @@ func (c *commit) awaitAnnounced(ctx context.Context, key string, now stored) (st
 		// If the claimant is dead, the wait has been its lease's.
 		if lease, err := c.get(ctx, c.stack.Key(records.KindRun, now.raw.Claim.Run)); err != nil {
 			return now, err
-		} else if first := c.others.sighted[now.raw.Claim.Run]; lease.raw == nil || lease.version == first.version && time.Since(began) > renewEvery {
+		} else if first := c.others.sighted[now.raw.Claim.Run]; lease.raw == nil || lease.version == first.version && time.Since(first.at) > renewEvery {
 			if _, err := c.live(ctx, now.raw.Claim.Run); err != nil {
 				return now, err
 			}
@@ -222,11 +222,11 @@ func (c *commit) fenceIfDead(ctx context.Context, key string, now map[string]sto
 	return nil, nil
 }
 
-// fence writes a record again without its claim. A create that the claimant left open stays.
+// fence writes a record again without its claim. A create that another run left open stays.
 func (l *Ledger) fence(ctx context.Context, key string, seen stored) (stored, error) {
 	raw := *seen.raw
 	raw.Pending = slices.DeleteFunc(slices.Clone(raw.Pending), func(o records.Operation) bool {
-		return o.Run == seen.raw.Claim.Run && o.Type != apitype.OperationTypeCreating
+		return o.Run == seen.raw.Claim.Run && (o.Type != apitype.OperationTypeCreating || o.Run == l.lease.id)
 	})
 	raw.Claim = nil
 	sent, err := encode(orNil(&raw))

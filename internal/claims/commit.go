@@ -94,12 +94,6 @@ func (c *commit) giveUp(key string, problem error) {
 	}
 }
 
-// isResult reports whether a key's staged change is the outcome of a provider call of this run.
-func (l *Ledger) isResult(key string) bool {
-	next, staged := l.staged[key]
-	return staged && len(operationsBy(l.lease.id, next)) < len(operationsBy(l.lease.id, l.Stored(key)))
-}
-
 // yields reports whether a key's staged change says only what a refresh has seen: other values, an
 // object that is gone, or the references to one. Any later refresh sees the same again.
 func (l *Ledger) yields(key string) bool {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -39,7 +40,9 @@ type lease struct {
 	turn          chan struct{}
 	version       stores.Version
 	written, lost bool
-	stopRenewing  func()
+	// unanswered holds the bodies sent since version was last known.
+	unanswered   []string
+	stopRenewing func()
 }
 
 func newLease(store stores.Store, stack records.Stack, runner records.Runner) *lease {
@@ -98,20 +101,20 @@ func (s *lease) renew(ctx context.Context) error {
 	s.turn <- struct{}{}
 	defer func() { <-s.turn }()
 	var err error
-	// Nobody else writes the lease, so another version is a write of ours whose reply was lost.
 	for attempt := 0; attempt < 3 && !s.lost; attempt++ {
 		sent := time.Now()
 		var version stores.Version
 		if version, err = s.write(ctx); err == nil {
-			s.version = version
+			s.version, s.unanswered = version, nil
 			s.renewed.Store(&sent)
 			return nil
 		}
+		// Nobody else writes the lease, but a first write of ours that lands late can bring a removed one back.
 		now, readErr := s.store.Get(ctx, s.key())
-		if readErr == nil {
-			s.version = now.Version
+		if readErr == nil && slices.Contains(s.unanswered, string(now.Body)) {
+			s.version, s.unanswered = now.Version, nil
 		}
-		s.lost = errors.Is(readErr, stores.ErrNotFound) && s.version != ""
+		s.lost = now.Version != s.version && (readErr == nil || errors.Is(readErr, stores.ErrNotFound))
 	}
 	if s.lost {
 		return refusal.New(refusal.RecordConflict, "this run was silent for over %s, and another has taken over its claims on stack %s", LeaseTime, s.stack).
@@ -125,6 +128,7 @@ func (s *lease) write(ctx context.Context) (stores.Version, error) {
 	if err != nil {
 		return "", err
 	}
+	s.unanswered = append(s.unanswered, string(body))
 	if s.written = true; s.version == "" {
 		return s.store.Create(ctx, s.key(), body)
 	}

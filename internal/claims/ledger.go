@@ -59,10 +59,14 @@ type Ledger struct {
 	staged map[string]*records.Record
 	// stuck holds the staged keys that another run stands in the way of.
 	stuck map[string]bool
+	// results holds the staged keys that have the state of an object which this run has made or changed.
+	results map[string]bool
 	// moves maps the old key of each staged rename to the new one.
 	moves map[string]string
 	// doomed holds the keys whose resources this run is to delete, replace or rename.
 	doomed map[string]bool
+	// successors maps those that a provider call is about to rename to their new keys.
+	successors map[string]string
 	// cleared holds what has been announced in each key's claim and has passed its check.
 	cleared map[string]records.Claim
 	// dropped holds the references of the resources that a refresh has found gone.
@@ -78,8 +82,8 @@ type Ledger struct {
 func newLedger(store stores.Store, stack records.Stack, options Options) *Ledger {
 	l := &Ledger{
 		store: store, stack: stack, options: options,
-		staged: map[string]*records.Record{}, stuck: map[string]bool{}, moves: map[string]string{},
-		doomed: map[string]bool{}, cleared: map[string]records.Claim{}, dropped: references{},
+		staged: map[string]*records.Record{}, stuck: map[string]bool{}, results: map[string]bool{}, moves: map[string]string{},
+		doomed: map[string]bool{}, successors: map[string]string{}, cleared: map[string]records.Claim{}, dropped: references{},
 		providers: map[records.Reference]*records.State{}, unsure: map[string][]attempt{},
 	}
 	l.setLease(newLease(store, stack, options.Runner))
@@ -198,6 +202,12 @@ func (l *Ledger) StageMove(from, to string) {
 	}
 }
 
+// StageResult notes that a key's next content has what a provider has just made or changed. A dangling
+// reference can be repaired and a lost object cannot, so it is written even if a check fails.
+func (l *Ledger) StageResult(key string) { l.results[key] = true }
+
+func (l *Ledger) isResult(key string) bool { return l.results[key] && len(statesOf(l.staged[key])) > 0 }
+
 // Doom has the next commit claim a resource that this run is going to delete, replace or rename, and
 // check that no other run has come to depend on it. The commit fails unless all such claims are won.
 func (l *Ledger) Doom(key string) {
@@ -207,8 +217,16 @@ func (l *Ledger) Doom(key string) {
 	}
 }
 
+// DoomRenamed is [Ledger.Doom] for a resource whose operation is staged under a new key.
+func (l *Ledger) DoomRenamed(from, to string) {
+	if l.Doom(from); l.doomed[from] && from != to {
+		l.successors[from] = to
+	}
+}
+
 // Reprieve takes back each [Ledger.Doom] that no commit has cleared.
 func (l *Ledger) Reprieve() {
+	clear(l.successors)
 	maps.DeleteFunc(l.doomed, func(key string, _ bool) bool { return !l.cleared[key].Withdraws })
 }
 

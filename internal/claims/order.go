@@ -47,10 +47,9 @@ func (c *commit) lastResort(keys []string) []string {
 			return []string{key}
 		}
 	}
-	// A dangling reference can be repaired, and a lost object cannot, so a provider's result goes in
-	// regardless. So does all else when the stack is being put in or taken out as it stands.
+	// A provider's result goes in regardless. So does all else when the stack is being put in or taken out as it stands.
 	for _, key := range keys {
-		if c.isResult(key) && c.staged[key] != nil || c.exclusive && len(c.problems) == 0 {
+		if c.isResult(key) || c.exclusive && len(c.problems) == 0 {
 			return []string{key}
 		}
 	}
@@ -112,8 +111,7 @@ func (l *Ledger) needsSignpost(from string) bool {
 // the new one of a rename that has no signpost yet.
 func (c *commit) awaitsMove(key string) bool {
 	for from, to := range c.moves {
-		// If the old record has been lost to another run, an object's new state still has to be stored.
-		if to == key && c.needsSignpost(from) && (c.open(from) || !c.isResult(key)) {
+		if to == key && c.needsSignpost(from) {
 			return true
 		}
 	}
@@ -139,10 +137,15 @@ func (l *Ledger) withdrawsNeeded(key string, wanted references) bool {
 // mayCloseCycle reports whether the added references lead back to key through what is stored or
 // staged. Then the write that drops a link of that ring has to land first.
 func (l *Ledger) mayCloseCycle(key string, added references) bool {
-	if len(added) == 0 || l.referrers[records.Reference(l.staged[key].URN)] == 0 {
-		return false
+	edges := func(at string) references { return needs(l.Stored(at)).add(needs(l.staged[at]).list()...) }
+	names := []string{key}
+	for from, to := range l.moves {
+		if to == key {
+			names = append(names, from)
+		}
 	}
-	return l.leadsTo(key, added, func(at string) references {
-		return needs(l.Stored(at)).add(needs(l.staged[at]).list()...)
+	return len(added) > 0 && slices.ContainsFunc(names, func(name string) bool {
+		old := l.Stored(name)
+		return old != nil && l.referrers[records.Reference(old.URN)] > 0 && l.leadsTo(name, added, edges)
 	})
 }

@@ -53,6 +53,14 @@ func needs(record *records.Record) references {
 	return needed.without(provides(record))
 }
 
+// orderingNeeds leaves out those of states that await deletion, which can always go after the live one.
+func orderingNeeds(record *records.Record) references {
+	if live := liveState(record); live != nil {
+		return references{}.add(live.Needs()...)
+	}
+	return needs(record)
+}
+
 func statesOf(record *records.Record) []*records.State {
 	if record == nil {
 		return nil

@@ -195,8 +195,9 @@ func (l *Ledger) Release(ctx context.Context) {
 	}
 	var announced []string
 	for _, key := range sorted(l.stored) {
-		// An operation with no result may have made an object, so its record stays as it is.
-		if raw := l.stored[key].raw; l.holds(raw) && announces(raw) && !inFlight(raw) && len(l.unsure[key]) == 0 {
+		// An operation whose result is unknown or unwritten may have made an object, so its record stays as it is.
+		open := len(operationsBy(l.lease.id, l.Next(key))) > 0 || l.isResult(key)
+		if raw := l.stored[key].raw; l.holds(raw) && announces(raw) && !open {
 			announced = append(announced, key)
 		}
 	}
@@ -217,6 +218,7 @@ func (l *Ledger) leave(ctx context.Context) {
 	l.exclusive = false
 	clear(l.cleared)
 	clear(l.doomed)
+	clear(l.successors)
 }
 
 func (l *Ledger) setLease(s *lease) {

@@ -88,9 +88,9 @@ func (c *commit) mayWrite(ctx context.Context, w write) bool {
 			c.clash(ctx, w.key)
 			return false
 		}
-		// A refresh is not worth a wait.
-		held := yields
-		if !yields {
+		// New values are not worth a wait. An object that has gone is: later steps build on that.
+		held := yields && w.final && w.record != nil && len(needs(w.record)) == len(needs(raw))
+		if !held {
 			blocker, err := c.live(ctx, claimant)
 			held, problem = blocker != nil, err
 		}
@@ -178,7 +178,7 @@ func (l *Ledger) stillAnnounced(key string, next *records.Record) (claim records
 	}
 	unfinished := func(state *records.State) bool { return state.Delete || state.PendingReplacement }
 	claim.Withdraws = cleared.Withdraws && l.doomed[key] && len(next.States) > 0 &&
-		(!l.isResult(key) && len(next.States) >= len(statesOf(l.Stored(key))) || slices.ContainsFunc(next.States, unfinished))
+		(!l.results[key] && len(next.States) >= len(statesOf(l.Stored(key))) || slices.ContainsFunc(next.States, unfinished))
 	return claim
 }
 
@@ -186,6 +186,7 @@ func (c *commit) landed(w write, raw *records.Record, version stores.Version) {
 	if w.final {
 		c.writes++
 		delete(c.staged, w.key)
+		delete(c.results, w.key)
 		delete(c.cleared, w.key)
 		if c.holds(raw) {
 			c.cleared[w.key] = *raw.Claim

@@ -29,7 +29,7 @@ func (u *Update) vetOperations(ctx context.Context, operations []records.Operati
 		return err
 	}
 	var doomed, replaced, deletes []*records.State
-	var claimed []resource.URN
+	var renamed []*records.State
 	for _, operation := range operations {
 		switch state := operation.Resource; operation.Type {
 		case apitype.OperationTypeDeleting:
@@ -43,7 +43,7 @@ func (u *Update) vetOperations(ctx context.Context, operations []records.Operati
 				u.stepped[alias] = true
 			}
 			if state.Manages() {
-				claimed = append(claimed, state.Aliases...)
+				renamed = append(renamed, state)
 			}
 		}
 	}
@@ -69,10 +69,12 @@ func (u *Update) vetOperations(ctx context.Context, operations []records.Operati
 		return err
 	}
 	for _, state := range slices.Concat(deletes, doomed, replaced) {
-		claimed = append(claimed, state.URN)
+		u.ledger.Doom(u.resourceKey(u.journal.Current(state.URN)))
 	}
-	for _, urn := range claimed {
-		u.ledger.Doom(u.resourceKey(u.journal.Current(urn)))
+	for _, state := range renamed {
+		for _, alias := range state.Aliases {
+			u.ledger.DoomRenamed(u.resourceKey(u.journal.Current(alias)), u.resourceKey(state.URN))
+		}
 	}
 	for _, state := range deletes {
 		u.seen.grants.set(keyOf(state), u.grant(state, kept))

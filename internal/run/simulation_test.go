@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -42,11 +43,14 @@ func TestSimulation(t *testing.T) {
 	var mu sync.Mutex
 	tally := map[string]int{}
 	workers := runtime.GOMAXPROCS(0)
+	// A failure inside the bubble would end its worker, and hide the seeds after it.
+	report := t
+	var failures atomic.Int32
 	t.Run("histories", func(t *testing.T) {
 		for worker := range workers {
 			t.Run(fmt.Sprint(worker), func(t *testing.T) {
 				t.Parallel()
-				for seed := *firstSeed + worker; seed < *firstSeed+*histories && !t.Failed(); seed += workers {
+				for seed := *firstSeed + worker; seed < *firstSeed+*histories && failures.Load() < 10; seed += workers {
 					synctest.Test(t, func(t *testing.T) {
 						s := newSimulation(t, uint64(seed))
 						s.play()
@@ -56,7 +60,8 @@ func TestSimulation(t *testing.T) {
 							tally[event] += n
 						}
 						if len(s.violations) > 0 {
-							t.Errorf("seed %d: %s", seed, s.violations[0])
+							failures.Add(1)
+							report.Errorf("seed %d: %s", seed, s.violations[0])
 						}
 					})
 				}
@@ -89,8 +94,9 @@ type simulation struct {
 	violations []string
 	tally      map[string]int
 	// stored mirrors the resource records, and leases gives each live lease's actor.
-	stored map[string]*records.Record
-	leases map[string]*actor
+	stored      map[string]*records.Record
+	leases      map[string]*actor
+	endedLeases map[string]bool
 	// recorded holds each ID that a record has ever had; calls, the provider calls in flight.
 	recorded map[resource.ID]bool
 	calls    map[*providerCall]bool
@@ -105,7 +111,7 @@ type providerCall struct {
 func newSimulation(t *testing.T, seed uint64) *simulation {
 	return &simulation{
 		t: t, seed: seed, rand: rand.New(rand.NewPCG(seed, 3)), store: newStack(t), cloud: newCloud(), began: time.Now(),
-		tally: map[string]int{}, stored: map[string]*records.Record{}, leases: map[string]*actor{},
+		tally: map[string]int{}, stored: map[string]*records.Record{}, leases: map[string]*actor{}, endedLeases: map[string]bool{},
 		recorded: map[resource.ID]bool{}, calls: map[*providerCall]bool{}, creates: map[string]*providerCall{},
 	}
 }
@@ -210,6 +216,8 @@ func (s *simulation) wrote(a *actor, key string, body []byte) {
 	key = strings.TrimPrefix(key, ".pulumi/records/")
 	if id, isLease := strings.CutPrefix(key, stack.RunsPrefix()); isLease {
 		switch owner := s.leases[id]; {
+		case s.endedLeases[id]:
+			// A late write has brought back the lease of a run that is over.
 		case body != nil:
 			s.leases[id] = a
 		case owner != a:
@@ -218,6 +226,7 @@ func (s *simulation) wrote(a *actor, key string, body []byte) {
 		default:
 			s.log(a, "removes the lease of %s", owner.name)
 			delete(s.leases, id)
+			s.endedLeases[id] = true
 		}
 		return
 	}

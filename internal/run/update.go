@@ -220,6 +220,9 @@ func (u *Update) apply(entry *journal.Entry) error {
 		if u.onlyRefreshed[entry.State.URN] = entry.IsRefresh; !entry.IsRefresh {
 			u.seen.settle(entry.State.URN)
 		}
+		if entry.Kind == apitype.JournalEntryKindSuccess && !entry.IsRefresh && entry.State.Manages() && u.stepped[entry.State.URN] {
+			u.ledger.StageResult(u.resourceKey(entry.State.URN))
+		}
 		if entry.Kind == apitype.JournalEntryKindFailure {
 			u.failedSteps[records.Reference(entry.State.URN)] = true
 		}
