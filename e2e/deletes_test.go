@@ -243,3 +243,25 @@ func TestARenamedResourceCanBeDeletedUnderItsOldMarker(t *testing.T) {
 	w.setTags("first-1", markersOf("shop/dev", queue+"::first"))
 	w.plunge("destroy", "--yes").refused("DeleteRefusedError")
 }
+
+func TestAnotherStacksStateGivesNoRightToItsObjects(t *testing.T) {
+	t.Parallel()
+	w := deployed(t, obj{"a": res(queue)})
+	w.ok("stack", "export", "--file", "state.json")
+	w.ok("stack", "init", "copy")
+	w.ok("stack", "import", "--force", "--file", "state.json")
+	refusal := w.plunge("destroy", "--yes").refused("DeleteRefusedError").says("names another stack")
+	require.NotContains(t, refusal.stderr, "plunge up", "that would take the other stack's marker")
+	require.Equal(t, []string{"a-1"}, w.ids())
+}
+
+func TestWhatAFailedStepSkipsIsKept(t *testing.T) {
+	t.Parallel()
+	kept := obj{"name": "site", "value": "${q.arn}"}
+	w := deployed(t, obj{"q": res(queue), "old": res(policy, obj{"name": "site"}), "kept": res(policy, kept), "skipped": res(queue, obj{"value": "${q.arn}"})})
+	w.setTags("skipped-1", nil)
+	w.faults(simcloud.Fault{Method: "Update", Name: "q", Effect: simcloud.Fail})
+	w.program(obj{"q": res(queue, obj{"value": "new"}), "kept": res(policy, kept), "skipped": res(queue, obj{"value": "${q.arn}"})})
+	require.NotContains(t, w.plunge("up", "--yes", "--skip-preview", "--continue-on-error").fails().all(), "DeleteRefusedError")
+	require.Equal(t, []string{"q-1", "site", "skipped-1"}, w.ids())
+}

@@ -419,3 +419,18 @@ func TestAnUpdateActsOnTheBaseOfItsPreview(t *testing.T) {
 	require.Equal(t, []string{"a-1", "b-1"}, w.ids())
 	require.Len(t, w.export().Resources, 4)
 }
+
+func TestTargetsAndTheDefaultRefresh(t *testing.T) {
+	t.Parallel()
+	w := deployed(t, obj{"a": res(queue)})
+	w.program(obj{"a": res(queue), "b": res(queue)})
+	w.ok("up", "-yft", w.urn(queue, "b"))
+	calls := w.watch()
+	w.in("nowhere", "").ok("preview", "-jC", w.dir, "--target", w.urn(queue, "b"))
+	require.Equal(t, []string{"Read b"}, calls("Read"))
+
+	// The old objects are not to be looked for in the new region.
+	w.ok("config", "set", "aws:region", "west")
+	w.up("--run-program")
+	require.Equal(t, []string{"a-2", "b-2"}, w.ids())
+}

@@ -20,6 +20,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"golang.org/x/term"
 
+	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/run"
 )
@@ -185,6 +186,7 @@ func (a *agent) serveHost(ctx context.Context) error {
 
 	settings := a.Settings
 	settings.Repairing, settings.CLIVersion = a.Invocation.repairs(), a.Pulumi.Version
+	settings.HidesLostParents = a.Invocation.Is("state") && !a.Invocation.Is("state", "repair") && !a.Invocation.Is("state", "edit")
 	settings.ReplacesState = a.Invocation.Is("stack", "import")
 	_, err := link.Hello.Call(ctx, a.link, link.Greeting{Protocol: link.Protocol, Store: a.Store, Token: a.token, Settings: settings})
 	return err
@@ -248,7 +250,9 @@ func (a *agent) pointAt(h *home) {
 	o.set("PULUMI_ACCESS_TOKEN", a.token)
 	o.set("PULUMI_CREDENTIAL_STORE", "plaintext")
 	o.unset("PULUMI_CREDENTIALS_PATH", "PULUMI_CREDENTIAL_HELPER", "PULUMI_CREDENTIAL_HELPER_ARGS",
-		"PULUMI_CONSOLE_DOMAIN", "PULUMI_DEFAULT_ORGANIZATION", "PULUMI_DISABLE_JOURNALING", "PULUMI_DISABLE_BEGIN_UPDATE")
+		"PULUMI_CONSOLE_DOMAIN", "PULUMI_DISABLE_JOURNALING", "PULUMI_DISABLE_BEGIN_UPDATE")
+	// Without this, the CLI takes the user's name for the organization of a short name in PULUMI_STACK.
+	o.set("PULUMI_DEFAULT_ORGANIZATION", diy.Organization)
 	// To the CLI we are a service, whose default secrets provider is the service. These two make it a passphrase.
 	o.set("PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER", "true")
 	if chosen := os.Getenv("PULUMI_OPTION_SECRETS_PROVIDER"); chosen == "" || chosen == "default" {

@@ -233,7 +233,6 @@ func (l *Ledger) Reprieve() {
 // Unrecorded lists the objects whose states are staged, and whose IDs no stored record has.
 func (l *Ledger) Unrecorded() []*records.State {
 	recorded := map[string]bool{}
-	identity := func(state *records.State) string { return string(state.Type) + " " + string(state.ID) }
 	var unrecorded []*records.State
 	for _, key := range sorted(l.staged) {
 		if l.staged[key] != nil {
@@ -243,12 +242,14 @@ func (l *Ledger) Unrecorded() []*records.State {
 	if len(unrecorded) > 0 {
 		for _, s := range l.stored {
 			for _, state := range s.raw.States {
-				recorded[identity(state)] = true
+				recorded[objectOf(state)] = true
 			}
 		}
 	}
-	return slices.DeleteFunc(unrecorded, func(state *records.State) bool { return !state.Manages() || recorded[identity(state)] })
+	return slices.DeleteFunc(unrecorded, func(state *records.State) bool { return !state.Manages() || recorded[objectOf(state)] })
 }
+
+func objectOf(state *records.State) string { return string(state.Type) + " " + string(state.ID) }
 
 func sorted[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 

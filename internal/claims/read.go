@@ -26,13 +26,20 @@ func Read(ctx context.Context, store stores.Store, stack records.Stack, options 
 }
 
 // load reads until the records assemble, or stay as they are. A listing is not atomic, so a reference
-// may dangle only because another run is writing.
+// may dangle, or an object show under two names, only because another run is writing.
 func (l *Ledger) load(ctx context.Context) error {
 	read, err := l.list(ctx, l.stack.Prefix(), nil)
 	for attempt := 0; err == nil; attempt++ {
 		l.adopt(read)
-		if _, broken := l.Snapshot(); broken == nil || attempt == rereads {
+		if attempt == rereads {
 			break
+		}
+		if _, broken := l.Snapshot(); broken == nil {
+			var changed bool
+			if changed, err = l.reread(ctx, read, twins(read)); !changed {
+				break
+			}
+			continue
 		}
 		before := maps.Clone(read)
 		same := func() bool {
@@ -78,17 +85,40 @@ func (l *Ledger) followDangling(ctx context.Context, read map[string]stored) err
 		}
 	}
 	for _, keys := range []map[string]bool{targets, referrers} {
-		again, err := l.getAll(ctx, sorted(keys))
-		changed := false
-		for key := range keys {
-			changed = changed || again[key].version != read[key].version
-			delete(read, key)
-		}
-		if maps.Copy(read, again); err != nil || changed {
+		if changed, err := l.reread(ctx, read, keys); err != nil || changed {
 			return err
 		}
 	}
 	return nil
+}
+
+// reread brings some keys of read up to date, and reports whether any had changed.
+func (l *Ledger) reread(ctx context.Context, read map[string]stored, keys map[string]bool) (changed bool, err error) {
+	again, err := l.getAll(ctx, sorted(keys))
+	for key := range keys {
+		changed = changed || again[key].version != read[key].version
+		delete(read, key)
+	}
+	maps.Copy(read, again)
+	return changed, err
+}
+
+// twins finds the records that hold one object between them. A rename looks so to a reader that got
+// the old record before its signpost, and the new one after.
+func twins(read map[string]stored) map[string]bool {
+	found, holder := map[string]bool{}, map[string]string{}
+	for key, s := range read {
+		for _, state := range s.raw.States {
+			if !state.Manages() {
+				continue
+			}
+			if other, held := holder[objectOf(state)]; held && other != key {
+				found[key], found[other] = true, true
+			}
+			holder[objectOf(state)] = key
+		}
+	}
+	return found
 }
 
 // list reads the records under a prefix, but for those that known has at the listed version.

@@ -42,16 +42,26 @@ func pruneReferences(states []*records.State) {
 
 // applyAliases replaces each state by one that uses the URNs which aliases have given, and returns those.
 func applyAliases(states []*records.State) map[resource.URN]resource.URN {
+	live := map[resource.URN]bool{}
+	for _, state := range states {
+		live[state.URN] = live[state.URN] || !state.Delete
+	}
 	renames := map[resource.URN]resource.URN{}
 	for _, state := range states {
 		for _, alias := range state.Aliases {
 			renames[alias] = state.URN
 		}
-		// A child's URN holds its parent's type, so it moves with the parent.
-		if parent := renames[state.Parent]; parent != "" && parent.QualifiedType() != resource.RootStackType {
-			urn := state.URN
-			renames[urn] = resource.NewURN(urn.Stack(), urn.Project(), parent.QualifiedType(), urn.Type(), urn.Name())
+		parent, urn := renames[state.Parent], state.URN
+		if parent == "" || parent.QualifiedType() == resource.RootStackType {
+			continue
 		}
+		// A child's URN holds its parent's type, so it moves with the parent. Pulumi's own replay also lets
+		// a replaced state's former parent move the live one, and lets a child land on another resource.
+		moved := resource.NewURN(urn.Stack(), urn.Project(), parent.QualifiedType(), urn.Type(), urn.Name())
+		if state.Delete && live[urn] || moved != urn && live[urn] && live[moved] {
+			continue
+		}
+		renames[urn], live[moved] = moved, live[moved] || live[urn]
 	}
 	for i, state := range states {
 		states[i] = state.Renamed(renames)

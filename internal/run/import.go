@@ -31,6 +31,7 @@ func (s *Session) Import(ctx context.Context, name records.Stack, snapshot *reco
 	if o.secrets == nil && stateOf(snapshot.Secrets).hasKey() {
 		o.secrets, o.keys.secrets = snapshot.Secrets, snapshot.Secrets
 	}
+	o.restoreLostParents(snapshot)
 	if err := o.checkImportedSecrets(snapshot); err != nil {
 		return err
 	}
@@ -63,6 +64,25 @@ func (o *openStack) stageSnapshot(
 	o.addAbsent(changed)
 	o.stageResources(changed, inherited)
 	o.stageExtras(snapshot)
+}
+
+// hideLostParents takes each missing parent out of a snapshot, until [openStack.restoreLostParents].
+func (o *openStack) hideLostParents(snapshot *records.Snapshot) {
+	present := byURN(snapshot)
+	o.lostParents = map[resource.URN]resource.URN{}
+	for i, state := range snapshot.Resources {
+		if state.Parent != "" && len(present[state.Parent].States) == 0 {
+			hidden := *state
+			o.lostParents[state.URN], hidden.Parent = state.Parent, ""
+			snapshot.Resources[i] = &hidden
+		}
+	}
+}
+
+func (o *openStack) restoreLostParents(snapshot *records.Snapshot) {
+	for _, state := range snapshot.Resources {
+		state.Parent = cmp.Or(state.Parent, o.lostParents[state.URN])
+	}
 }
 
 // checkStaysWhole refuses a snapshot with missing references, unless the stack is being repaired step by step.
@@ -113,34 +133,28 @@ func (o *openStack) checkImportedSecrets(snapshot *records.Snapshot) error {
 		WithFix("Import it into a stack that was created with the state's own Pulumi.%s.yaml in place.", o.name.Name)
 }
 
-// objectIdentity recognises an object across a `state rename` or a `state move`.
-type objectIdentity struct {
-	resourceType string
-	id           resource.ID
-	created      int64
-}
-
-func identityOf(state *records.State) objectIdentity {
-	identity := objectIdentity{resourceType: string(state.Type), id: state.ID}
-	if state.Created != nil {
-		identity.created = state.Created.UnixNano()
+// sameObject recognises an object across a `state rename`, `move` or `edit`. An edit drops its time.
+func sameObject(was, is *records.State) bool {
+	if was.Type != is.Type || was.ID != is.ID {
+		return false
 	}
-	return identity
+	if was.Created == nil || is.Created == nil {
+		return was.ID != ""
+	}
+	return was.Created.Equal(*is.Created)
 }
 
 // findMoves fills in MovedFrom for each new URN whose object a stack that this process read had
 // under another. It returns their records.
 func (o *openStack) findMoves(changed map[resource.URN]journal.Resource, sources []*openStack) map[resource.URN]*records.Record {
-	formerly := map[objectIdentity][]*records.Record{}
+	formerly := map[resource.ID][]*records.Record{}
 	for _, source := range sources {
 		for _, key := range source.ledger.Keys(records.KindResource) {
 			record := source.ledger.Stored(key)
 			if record == nil || len(record.States) == 0 || len(changed[record.URN].States) > 0 {
 				continue
 			}
-			if identity := identityOf(record.States[0]); identity.id != "" || identity.created != 0 {
-				formerly[identity] = append(formerly[identity], record)
-			}
+			formerly[record.States[0].ID] = append(formerly[record.States[0].ID], record)
 		}
 	}
 	inherited := map[resource.URN]*records.Record{}
@@ -148,7 +162,10 @@ func (o *openStack) findMoves(changed map[resource.URN]journal.Resource, sources
 		if len(now.States) == 0 || o.ledger.Stored(o.resourceKey(urn)) != nil {
 			continue
 		}
-		if candidates := formerly[identityOf(now.States[0])]; len(candidates) == 1 {
+		candidates := slices.DeleteFunc(slices.Clone(formerly[now.States[0].ID]), func(record *records.Record) bool {
+			return !sameObject(record.States[0], now.States[0])
+		})
+		if len(candidates) == 1 {
 			now.MovedFrom = []resource.URN{candidates[0].URN}
 			changed[urn], inherited[candidates[0].URN] = now, candidates[0]
 		}

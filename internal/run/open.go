@@ -68,6 +68,8 @@ type openStack struct {
 	keys    *keyring
 	// creator is the stamp for the objects that are new. Only an update makes any.
 	creator *records.Program
+	// lostParents holds, by child, the missing parents that the CLI has not been shown.
+	lostParents map[resource.URN]resource.URN
 }
 
 func (s *Session) open(ctx context.Context, name records.Stack) (*openStack, error) {

@@ -28,6 +28,8 @@ type Settings struct {
 	DefaultRefresh bool `json:"defaultRefresh,omitempty"`
 	// Repairing is set for a command that must be able to read a state with missing references.
 	Repairing bool `json:"repairing,omitempty"`
+	// HidesLostParents is set for one of those that the CLI panics in if a resource's parent is missing.
+	HidesLostParents bool `json:"hidesLostParents,omitempty"`
 	// ReplacesState is set for `stack import`, which needs the stack to itself.
 	ReplacesState bool `json:"replacesState,omitempty"`
 	// Program is the version of the program that runs, if it has a stamp.

@@ -35,6 +35,19 @@ var (
 	trace     = flag.Bool("trace", false, "print each history's events")
 )
 
+// TestRareHistories plays the seeds that have shown faults which the quick run does not reach: a rename
+// that a reader saw half of, and children that a parent's alias moved onto other resources.
+func TestRareHistories(t *testing.T) {
+	t.Parallel()
+	for _, seed := range []uint64{15107, 18144, 20234, 29459} {
+		synctest.Test(t, func(t *testing.T) {
+			s := newSimulation(t, seed)
+			s.play()
+			require.Empty(t, s.violations, "seed %d", seed)
+		})
+	}
+}
+
 // TestSimulation runs the real run, claims and records code on a fake clock: several runs of random
 // programs at once, with crashes, pauses, lost replies and late writes. It checks the promises after
 // each store write and at each provider call.

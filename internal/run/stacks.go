@@ -176,6 +176,9 @@ func (s *Session) Export(ctx context.Context, name records.Stack) (*records.Snap
 	snapshot, err := o.snapshot()
 	if s.settings.Repairing && refusal.Is(err, refusal.MissingReference) {
 		s.warn("%v", err)
+		if s.settings.HidesLostParents {
+			o.hideLostParents(snapshot)
+		}
 	} else if err != nil {
 		return nil, err
 	}
