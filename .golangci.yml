@@ -29,7 +29,8 @@ linters:
             - { pkg: github.com/plunge-iac/plunge/stores, desc: decisions do no I/O }
             - { pkg: google.golang.org/grpc, desc: decisions do no I/O }
         any-one-store:
-          files: ["**/records/**", "**/proxy/**", "**/internal/run/**", "**/internal/claims/**", "**/internal/backend/**", "**/internal/agent/**"]
+          files: ["**/records/**", "**/proxy/**", "**/internal/run/**", "**/internal/claims/**", "**/internal/backend/**", "**/internal/agent/**",
+                  "**/internal/host/**", "**/internal/cli/**", "**/internal/link/**"]
           deny:
             - { pkg: github.com/plunge-iac/plunge/stores/file, desc: only internal/storeurl knows the stores }
   exclusions:

@@ -131,7 +131,7 @@ func TestStateCommandsLeaveObjectsThatCanBeDeleted(t *testing.T) {
 	term := w.with("PULUMI_EXPERIMENTAL=true", "EDITOR="+editor).terminal("state", "edit")
 	term.await("Do you want to perform this edit?")
 	term.send("accept\r")
-	term.exits(0)
+	term.succeeds()
 	require.NotNil(t, w.record(w.urn(queue, "by-editor")))
 
 	w.ok("stack", "init", "other", "--no-select")

@@ -415,7 +415,7 @@ func TestAnUpdateActsOnTheBaseOfItsPreview(t *testing.T) {
 	other.up("--stack", "dev")
 
 	terminal.send("yes\r")
-	terminal.exits(0)
+	terminal.succeeds()
 	require.Equal(t, []string{"a-1", "b-1"}, w.ids())
 	require.Len(t, w.export().Resources, 4)
 }

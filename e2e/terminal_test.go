@@ -77,9 +77,9 @@ func (term *terminal) wait() result {
 	return result{t: term.t, stdout: term.screen.String(), code: term.cmd.ProcessState.ExitCode()}
 }
 
-func (term *terminal) exits(code int) result {
+func (term *terminal) succeeds() result {
 	term.t.Helper()
-	return term.wait().exits(code)
+	return term.wait().exits(0)
 }
 
 func TestPromptsColoursAndTheProgressTree(t *testing.T) {
@@ -93,7 +93,7 @@ func TestPromptsColoursAndTheProgressTree(t *testing.T) {
 	term.send("open sesame\r")
 	term.await("Re-enter your passphrase")
 	term.send("open sesame\r")
-	require.NotContains(t, term.exits(0).stdout, "open sesame")
+	require.NotContains(t, term.succeeds().stdout, "open sesame")
 
 	term = w.terminal("up")
 	term.await("Enter your passphrase to unlock")
@@ -103,17 +103,17 @@ func TestPromptsColoursAndTheProgressTree(t *testing.T) {
 	term.send("open sesame\r")
 	term.await("Do you want to perform this update?")
 	term.send("yes\r")
-	term.exits(0).says("└─ ", "\x1b[38;5;2m", "2 created")
+	term.succeeds().says("└─ ", "\x1b[38;5;2m", "2 created")
 
 	// One answer serves the CLI, and plunge's comparison of secrets.
 	before := w.stored()
 	term = w.terminal("run", "--", "/bin/sh", "-c", "pulumi up --yes")
 	term.await("Enter your passphrase to unlock")
 	term.send("open sesame\r")
-	term.exits(0)
+	term.succeeds()
 	require.Equal(t, before, w.stored())
 
-	require.NotContains(t, w.terminal("stack", "ls").exits(0).stdout, "passphrase")
+	require.NotContains(t, w.terminal("stack", "ls").succeeds().stdout, "passphrase")
 	term = w.terminal("preview")
 	term.await("Enter your passphrase to unlock")
 	term.send("\x03")
@@ -129,7 +129,7 @@ func TestAStackCreatedAtThePromptGetsAPassphrase(t *testing.T) {
 	term := w.terminal("up", "--yes", "--stack", "dev")
 	term.await("If you would like to create this stack now")
 	term.send("\r")
-	term.exits(0)
+	term.succeeds()
 	w.ok("stack", "select", "dev")
 	require.Equal(t, "passphrase", w.export().SecretsProviders.Type)
 }

@@ -93,7 +93,7 @@ func (j Job) SelectedStack(isInner func(backend string) bool) string {
 			return stack
 		}
 	}
-	return stock.Stack
+	return stock.Stack //nolint:staticcheck // where an older CLI has left it
 }
 
 // Select selects a stack, if it is the project's.

@@ -30,7 +30,7 @@ func (l *Ledger) unannounced(key string) intent {
 		return intent{}
 	}
 	var i intent
-	if i.begins = len(operationsBy(l.lease.id, next)) > len(operationsBy(l.lease.id, old)); i.begins {
+	if i.begins = begins(l.lease.id, old, next); i.begins {
 		i.uses = operationNeeds(l.lease.id, next).without(provides(next))
 	}
 	i.adds = needs(next).add(i.uses.list()...)
@@ -146,6 +146,10 @@ func (c *commit) check(ctx context.Context, intents map[string]intent) {
 		if problem != nil && !c.isResult(key) && !c.isResult(c.moves[key]) {
 			c.giveUp(key, problem)
 			continue
+		}
+		if problem != nil && intents[key].begins {
+			// The result goes in, but the call that came with it must not start.
+			c.problems = appendNew(c.problems, problem)
 		}
 		c.cleared[key] = *c.stored[key].raw.Claim
 		if next, staged := c.staged[key]; staged && c.Unchanged(key, next) {

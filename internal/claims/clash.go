@@ -40,11 +40,28 @@ func (c *commit) clash(ctx context.Context, key string) {
 		delete(c.cleared, key)
 	}
 	delete(c.unsure, key)
+	c.keepFormerNames(key, now.raw)
 	c.remember(key, now.raw, now.version)
 	// An operation that a late write has put in the record has still to pass its check.
 	if next, staged := c.staged[key]; staged && len(operationsBy(c.lease.id, next)) == 0 {
 		c.Stage(key, next)
 	}
+}
+
+// keepFormerNames gives a key's staged record the names that another run has since said its marker may have.
+func (l *Ledger) keepFormerNames(key string, now *records.Record) {
+	next, old := l.staged[key], l.stored[key].raw
+	if next == nil || next.Ownership == nil || now == nil || now.Ownership == nil || old == nil || old.Ownership == nil {
+		return
+	}
+	kept, ownership := *next, *next.Ownership
+	for _, urn := range now.Ownership.Formerly {
+		if !slices.Contains(old.Ownership.Formerly, urn) {
+			ownership.Formerly = appendNew(slices.Clip(ownership.Formerly), urn)
+		}
+	}
+	kept.Ownership = &ownership
+	l.staged[key] = &kept
 }
 
 // isOurs reports whether a record is a write of this run's that landed after it had been given up.

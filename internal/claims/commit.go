@@ -89,9 +89,14 @@ func (c *commit) giveUp(key string, problem error) {
 	} else {
 		c.stuck[key] = true
 	}
-	if !slices.Contains(c.problems, problem) {
-		c.problems = append(c.problems, problem)
+	c.problems = appendNew(c.problems, problem)
+}
+
+func appendNew[T comparable](list []T, item T) []T {
+	if slices.Contains(list, item) {
+		return list
 	}
+	return append(list, item)
 }
 
 // yields reports whether a key's staged change says only what a refresh has seen: other values, an

@@ -36,7 +36,7 @@ func (l *Ledger) load(ctx context.Context) error {
 		}
 		if _, broken := l.Snapshot(); broken == nil {
 			var changed bool
-			if changed, err = l.reread(ctx, read, twins(read)); !changed {
+			if changed, err = l.reread(ctx, read, l.halfRenamed(read)); !changed {
 				break
 			}
 			continue
@@ -103,11 +103,16 @@ func (l *Ledger) reread(ctx context.Context, read map[string]stored, keys map[st
 	return changed, err
 }
 
-// twins finds the records that hold one object between them. A rename looks so to a reader that got
-// the old record before its signpost, and the new one after.
-func twins(read map[string]stored) map[string]bool {
+// halfRenamed finds the keys of which a reader may have seen one side of a rename: two records that hold
+// one object, or a signpost to a record with no state.
+func (l *Ledger) halfRenamed(read map[string]stored) map[string]bool {
 	found, holder := map[string]bool{}, map[string]string{}
 	for key, s := range read {
+		if s.raw.MovedTo != "" {
+			if to := l.stack.Key(records.KindResource, string(s.raw.MovedTo)); len(statesOf(read[to].raw)) == 0 {
+				found[key], found[to] = true, true
+			}
+		}
 		for _, state := range s.raw.States {
 			if !state.Manages() {
 				continue

@@ -85,6 +85,15 @@ func operationsBy(run string, record *records.Record) []records.Operation {
 	return slices.DeleteFunc(slices.Clone(record.Pending), func(operation records.Operation) bool { return operation.Run != run })
 }
 
+// begins reports whether next has an operation of a run's that old has not.
+func begins(run string, old, next *records.Record) bool {
+	return slices.ContainsFunc(operationsBy(run, next), func(is records.Operation) bool {
+		return !slices.ContainsFunc(operationsBy(run, old), func(was records.Operation) bool {
+			return was.Type == is.Type && was.Resource.ID == is.Resource.ID
+		})
+	})
+}
+
 // operationNeeds lists what the results of a run's operations on a record will need.
 func operationNeeds(run string, record *records.Record) references {
 	needed := references{}

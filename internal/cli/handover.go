@@ -20,6 +20,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/storeurl"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -77,7 +78,15 @@ func (h *handover) run(ctx context.Context) error {
 	if p.project, err = p.invocation.FindProject(); err != nil {
 		return err
 	}
-	p.takesInnerURL = h.file == ""
+	if h.file == "" {
+		source, err := p.takeStockURL()
+		if err != nil {
+			return err
+		}
+		if source != "" && h.method == link.Adopt {
+			h.next = fmt.Sprintf("To go on under plunge, put %s before the URL in %s.\n%s", storeurl.Prefix, source, h.next)
+		}
+	}
 	if err := p.chooseStore(); err != nil {
 		return err
 	}

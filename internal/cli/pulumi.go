@@ -28,8 +28,6 @@ type process struct {
 	settings   run.Settings
 	refresh    bool
 	wait       time.Duration
-	// takesInnerURL lets a DIY URL that stock Pulumi would use stand for the store at the same place.
-	takesInnerURL bool
 
 	scratch *agent.Scratch
 	signals *agent.Signals

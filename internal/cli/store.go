@@ -95,14 +95,6 @@ func wayOver(backend string) string {
 // chooseStore makes the choice where a job starts, and leaves in the environment what its stubs need
 // to make the same one from another directory.
 func (p *process) chooseStore() (err error) {
-	if _, named := namedStore(p.project); p.takesInnerURL && !named {
-		if backends := pulumiBackends(p.project); len(backends) > 0 && strings.HasPrefix(backends[0].url, "file://") {
-			if err := os.Setenv(backendVariable, storeurl.Prefix+backends[0].url); err != nil {
-				return err
-			}
-			defer say("to go on under plunge, put %s before the URL in %s", storeurl.Prefix, backends[0].source)
-		}
-	}
 	if p.choice, err = chooseStore(p.project); err != nil {
 		return err
 	}
@@ -116,6 +108,16 @@ func (p *process) chooseStore() (err error) {
 		errs = append(errs, os.Setenv(backendVariable, p.choice.url.WithOptions()))
 	}
 	return errors.Join(errs...)
+}
+
+// takeStockURL lets the DIY URL that stock Pulumi would use stand for the store at the same place, unless
+// a store is named. It returns what named that URL, or "".
+func (p *process) takeStockURL() (source string, err error) {
+	backends := pulumiBackends(p.project)
+	if _, named := namedStore(p.project); named || len(backends) == 0 || !strings.HasPrefix(backends[0].url, "file://") {
+		return "", nil
+	}
+	return backends[0].source, os.Setenv(backendVariable, storeurl.Prefix+backends[0].url)
 }
 
 // turnedToBackend returns the backend, other than a plunge store, that a script has pointed this CLI at.

@@ -27,13 +27,13 @@ import (
 
 func session(store *memstore.Store) *run.Session { return newSession(store, run.Settings{}) }
 
-func deployedStack(t *testing.T) (*memstore.Store, *cloud) {
-	store, objects := newStack(t), newCloud()
+func deployedStack(t *testing.T) *memstore.Store {
+	store := newStack(t)
 	p := program{outputs: map[string]any{"out": "x"}, resources: []spec{
 		{key: "a", name: "a", component: true}, {key: "b", name: "b", parent: "a"}, {key: "c", name: "c", deps: []string{"b"}},
 	}}
-	require.NoError(t, (&engine{ctx: t.Context(), rand: rand.New(rand.NewPCG(1, 1)), session: session(store), cloud: objects}).run(p))
-	return store, objects
+	require.NoError(t, (&engine{ctx: t.Context(), rand: rand.New(rand.NewPCG(1, 1)), session: session(store), cloud: newCloud()}).run(p))
+	return store
 }
 
 func exported(t *testing.T, store *memstore.Store, name records.Stack) []string {
@@ -54,7 +54,7 @@ func keysOf(t *testing.T, store *memstore.Store) (keys []string) {
 // A handover that is killed after any write leaves the state readable and whole, and can be run again.
 func TestHandoversSurviveAKillAtEveryWrite(t *testing.T) {
 	t.Parallel()
-	ours, _ := deployedStack(t)
+	ours := deployedStack(t)
 	want := exported(t, ours, stack)
 	stocks, renamed := ours.Clone(), records.Stack{Project: "shop", Name: "prod"}
 	eject := func(s *run.Session) error {
@@ -145,7 +145,7 @@ func TestAdoptRefusesAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	const root = `{"urn": "urn:pulumi:dev::shop::pulumi:pulumi:Stack::shop-dev", "type": "pulumi:pulumi:Stack"`
 	const secret = `, "outputs": {"a": {"4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270", "ciphertext": "x"}}`
-	withRecords, _ := deployedStack(t)
+	withRecords := deployedStack(t)
 	for want, c := range map[string]struct {
 		store      *memstore.Store
 		deployment string

@@ -35,11 +35,12 @@ var (
 	trace     = flag.Bool("trace", false, "print each history's events")
 )
 
-// TestRareHistories plays the seeds that have shown faults which the quick run does not reach: a rename
-// that a reader saw half of, and children that a parent's alias moved onto other resources.
+// TestRareHistories plays the seeds that have shown faults which the quick run does not reach: renames
+// that a reader saw half of or that were taken over, children that a parent's alias moved onto other
+// resources, and a call that began in the batch of another's result.
 func TestRareHistories(t *testing.T) {
 	t.Parallel()
-	for _, seed := range []uint64{15107, 18144, 20234, 29459} {
+	for _, seed := range []uint64{15107, 18144, 20234, 29459, 44502, 44768, 71533} {
 		synctest.Test(t, func(t *testing.T) {
 			s := newSimulation(t, seed)
 			s.play()

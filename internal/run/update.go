@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -322,98 +321,4 @@ func (u *Update) Events(events []apitype.EngineEvent) {
 			}
 		}
 	}
-}
-
-// Complete ends the update. An error fails the command, and after a preview keeps its update from starting.
-func (u *Update) Complete(ctx context.Context, status apitype.UpdateStatus) error {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.completed {
-		return u.failed
-	}
-	u.completed = true
-	if u.dryRun() {
-		u.completePreview(ctx, status)
-	} else {
-		u.completeUpdate(context.WithoutCancel(ctx), status)
-	}
-	u.warnOfOpenCreates()
-	if u.failed == nil && status == apitype.UpdateStatusSucceeded {
-		u.warnUnrefreshed()
-	}
-	s := u.session
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.current == u {
-		s.current = nil
-	}
-	if u.dryRun() {
-		s.previewed = u
-	}
-	return u.failed
-}
-
-func (u *Update) completePreview(ctx context.Context, status apitype.UpdateStatus) {
-	u.fail(u.endRefresh())
-	if u.failed == nil && status == apitype.UpdateStatusSucceeded {
-		u.fail(u.vet(ctx, u.planned))
-	}
-	if s := u.session; u.failed == nil && s.settings.SavesPlan {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.outcome.Plan = &PlanStamp{Stack: u.name, Records: u.ledger.Stamp()}
-	}
-}
-
-func (u *Update) completeUpdate(ctx context.Context, status apitype.UpdateStatus) {
-	if err := u.store(ctx); err != nil {
-		u.fail(err)
-	} else if !u.frozen && (u.failed == nil || u.ledger.Writes() > 0) {
-		u.fail(u.storeConfig(ctx))
-		u.fail(u.publish(ctx))
-	}
-	u.ledger.Release(ctx)
-	if _, refused := errors.AsType[*refusal.Error](u.failed); u.failed != nil && !refused || len(u.ledger.Unrecorded()) > 0 {
-		u.session.notStored(u.describeLoss())
-	}
-	result := apitype.FailedResult
-	if status == apitype.UpdateStatusSucceeded && u.failed == nil {
-		result = apitype.SucceededResult
-	}
-	program := u.request.Program
-	u.session.history.add(u.name, apitype.UpdateInfo{
-		Kind: u.request.UpdateKind, StartTime: u.started.Unix(), EndTime: time.Now().Unix(), Result: result, Version: 1,
-		Message: program.Metadata.Message, Environment: program.Metadata.Environment, Config: program.Config,
-		ResourceChanges: u.changes,
-	})
-}
-
-// storeConfig keeps the configuration for `config refresh`, and for a destroy outside the project.
-func (u *Update) storeConfig(ctx context.Context) error {
-	key := u.name.Key(records.KindConfig, "")
-	u.ledger.Stage(key, &records.Record{Kind: records.KindConfig, Config: u.request.Program.Config})
-	return u.ledger.Commit(ctx)
-}
-
-// warnOfOpenCreates says where a killed run may have left an object that no record holds.
-func (u *Update) warnOfOpenCreates() {
-	for _, operation := range u.ledger.OpenCreates() {
-		u.session.warn("a run ended while it was creating %s, so there may be an object with no record. Look for one; "+
-			"then import it, or if there is none, run: plunge refresh --clear-pending-creates", operation.Resource.URN)
-	}
-}
-
-func (u *Update) describeLoss() string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "the state of stack %s was not stored whole", u.name)
-	if _, refused := errors.AsType[*refusal.Error](u.failed); !refused {
-		fmt.Fprintf(&text, ": %v", u.failed)
-	}
-	for i, state := range u.ledger.Unrecorded() {
-		if i == 0 {
-			text.WriteString("\nThese objects exist, and no record holds them. Import or delete each:")
-		}
-		fmt.Fprintf(&text, "\n  %s\n    id: %s", state.URN, state.ID)
-	}
-	return text.String()
 }
