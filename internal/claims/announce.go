@@ -30,7 +30,7 @@ func (l *Ledger) unannounced(key string) intent {
 		return intent{}
 	}
 	var i intent
-	if i.begins = begins(l.lease.id, old, next); i.begins {
+	if i.begins = len(begun(l.lease.id, old, next)) > 0; i.begins {
 		i.uses = operationNeeds(l.lease.id, next).without(provides(next))
 	}
 	i.adds = needs(next).add(i.uses.list()...)
@@ -44,7 +44,7 @@ func (l *Ledger) unannounced(key string) intent {
 // successorNeeds is what the record that takes over from key is to need, if there is one.
 func (l *Ledger) successorNeeds(key string) references {
 	needed := operationNeeds(l.lease.id, l.Next(l.successors[key]))
-	if to, moving := l.moves[key]; moving && l.staged[key] == nil {
+	if to, moving := l.moves[key]; moving && l.vacates(key) {
 		needed.add(orderingNeeds(l.staged[to]).list()...)
 	}
 	return needed.without(provides(l.Stored(key)))
@@ -110,9 +110,8 @@ func (l *Ledger) announcement(key string, i intent) write {
 		record.States = nil
 	}
 	if i.begins {
-		record.Pending = slices.Concat(
-			slices.DeleteFunc(slices.Clone(record.Pending), func(o records.Operation) bool { return o.Run == l.lease.id }),
-			operationsBy(l.lease.id, next))
+		// One that has finished stays until its result is written: it may be all that tells of a new object.
+		record.Pending = slices.Concat(pendingOf(old), begun(l.lease.id, old, next))
 	}
 	// If the run dies in the provider's call, the object may be left with the marker of its new name.
 	if successor := l.Next(l.successors[key]); successor != nil && !slices.Contains(record.Ownership.Formerly, successor.URN) &&

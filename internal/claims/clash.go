@@ -78,6 +78,9 @@ func (l *Ledger) isOurs(key string, now stored) bool {
 func (c *commit) reconcile(key string, now stored) error {
 	old, next := c.stored[key].raw, c.Next(key)
 	switch kind := c.kindOf(key); {
+	case now.raw != nil && now.version == c.stored[key].version:
+		// Only a claim stood in the way, and its run has ended.
+		return nil
 	case kind == records.KindSecrets || kind == records.KindHandover:
 		if records.Same(now.raw, next, c.options.Decrypt) {
 			return nil

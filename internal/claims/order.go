@@ -89,10 +89,10 @@ func (c *commit) signposts() []write {
 	var wave []write
 	for _, from := range sorted(c.moves) {
 		to := c.moves[from]
-		next, staged := c.staged[from]
+		_, staged := c.staged[from]
 		if _, unwritten := c.staged[to]; !staged || !unwritten || c.staged[to] == nil {
 			delete(c.moves, from)
-		} else if c.needsSignpost(from) && next == nil && c.open(from) && c.unannounced(from).isEmpty() {
+		} else if c.needsSignpost(from) && c.open(from) && c.unannounced(from).isEmpty() {
 			pointing := *c.Stored(from)
 			pointing.MovedTo = c.staged[to].URN
 			wave = append(wave, write{key: from, record: &pointing})
@@ -103,15 +103,19 @@ func (c *commit) signposts() []write {
 
 func (l *Ledger) needsSignpost(from string) bool {
 	to := l.moves[from]
-	return l.staged[from] == nil && l.Stored(from) != nil && l.staged[to] != nil && l.Stored(from).MovedTo != l.staged[to].URN &&
+	return l.vacates(from) && len(statesOf(l.Stored(from))) > 0 && l.staged[to] != nil && l.Stored(from).MovedTo != l.staged[to].URN &&
 		len(statesOf(l.Stored(to))) == 0
 }
 
+// vacates reports whether a key is to hold no state. It may yet hold an operation under its old name.
+func (l *Ledger) vacates(key string) bool { return len(statesOf(l.staged[key])) == 0 }
+
 // awaitsMove reports whether a key is the old one of a rename whose new key has yet to be written, or
-// the new one of a rename that has no signpost yet.
+// the new one of a rename whose old key has no signpost yet, or cannot be written.
 func (c *commit) awaitsMove(key string) bool {
 	for from, to := range c.moves {
-		if to == key && c.needsSignpost(from) {
+		stranded := !c.open(from) && movedTo(c.Stored(from)) == "" && !c.isResult(to)
+		if to == key && (c.needsSignpost(from) || stranded) {
 			return true
 		}
 	}

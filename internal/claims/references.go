@@ -79,16 +79,20 @@ func liveState(record *records.Record) *records.State {
 
 // operationsBy lists the pending operations that a run has begun on a record.
 func operationsBy(run string, record *records.Record) []records.Operation {
+	return slices.DeleteFunc(slices.Clone(pendingOf(record)), func(operation records.Operation) bool { return operation.Run != run })
+}
+
+func pendingOf(record *records.Record) []records.Operation {
 	if record == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(record.Pending), func(operation records.Operation) bool { return operation.Run != run })
+	return record.Pending
 }
 
-// begins reports whether next has an operation of a run's that old has not.
-func begins(run string, old, next *records.Record) bool {
-	return slices.ContainsFunc(operationsBy(run, next), func(is records.Operation) bool {
-		return !slices.ContainsFunc(operationsBy(run, old), func(was records.Operation) bool {
+// begun lists the operations of a run's that next has, and old has not.
+func begun(run string, old, next *records.Record) []records.Operation {
+	return slices.DeleteFunc(operationsBy(run, next), func(is records.Operation) bool {
+		return slices.ContainsFunc(operationsBy(run, old), func(was records.Operation) bool {
 			return was.Type == is.Type && was.Resource.ID == is.Resource.ID
 		})
 	})
