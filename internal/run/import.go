@@ -31,6 +31,7 @@ func (s *Session) Import(ctx context.Context, name records.Stack, snapshot *reco
 	if o.secrets == nil && stateOf(snapshot.Secrets).hasKey() {
 		o.secrets, o.keys.secrets = snapshot.Secrets, snapshot.Secrets
 	}
+	o.edited = true
 	o.restoreLostParents(snapshot)
 	if err := o.checkImportedSecrets(snapshot); err != nil {
 		return err

@@ -68,6 +68,8 @@ type openStack struct {
 	keys    *keyring
 	// creator is the stamp for the objects that are new. Only an update makes any.
 	creator *records.Program
+	// edited is set if the states come from a user, who may have renamed the markers in them too.
+	edited bool
 	// lostParents holds, by child, the missing parents that the CLI has not been shown.
 	lostParents map[resource.URN]resource.URN
 }

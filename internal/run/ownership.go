@@ -45,15 +45,15 @@ func (o *openStack) ownership(
 	}
 	ownership.Formerly = nil
 	mayBeMarked := markers.InFamily(subject.Type) && (ownership.By == records.ByMarker || ownership.Unchecked)
-	if formerly = formerly[1:]; len(formerly) > 0 && mayBeMarked && (!o.allNamed(urn, now.States) || o.renameCutShort(urn)) {
+	if formerly = formerly[1:]; len(formerly) > 0 && mayBeMarked && (o.edited || !o.allNamed(urn, now.States) || o.markerInDoubt(urn)) {
 		ownership.Formerly = formerly
 	}
 	return &ownership
 }
 
-// renameCutShort reports whether a record lists other names though its states have its own. A rename's
-// call had begun, then, and the states may be older than the marker.
-func (o *openStack) renameCutShort(urn resource.URN) bool {
+// markerInDoubt reports whether a record lists other names though its states have its own. They were
+// edited, then, or a rename's call had begun, and they may not show the live marker.
+func (o *openStack) markerInDoubt(urn resource.URN) bool {
 	stored := o.ledger.Stored(o.resourceKey(urn))
 	return stored != nil && len(stored.States) > 0 && stored.Ownership != nil && len(stored.Ownership.Formerly) > 0 && o.allNamed(urn, stored.States)
 }
