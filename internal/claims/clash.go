@@ -95,7 +95,9 @@ func (c *commit) reconcile(key string, now stored) error {
 		len(statesOf(old))+len(statesOf(now.raw)) == 0:
 		// It has only been refreshed, claimed or released. Whether a claim still stands is for the next try to see.
 		// A run that has been taken over writes no more, though: its claim was what made that safe.
-		if !c.holds(old) {
+		// Nor may a rename carry to its new record the references that a refresh has dropped.
+		carriesDropped := c.successors[key] != "" && len(needs(old).without(needs(now.raw))) > 0
+		if !c.holds(old) && !carriesDropped {
 			return nil
 		}
 	}
