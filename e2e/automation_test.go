@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/plunge-iac/plunge/e2e/rig"
 )
 
 func inlineWorld(t *testing.T) *world {
@@ -41,10 +43,10 @@ func TestAnInlineProgramInGo(t *testing.T) {
 
 func TestAnInlineProgramInNode(t *testing.T) {
 	t.Parallel()
-	w := inlineWorld(t).with("NODE_PATH=" + part(t, "node") + "/node_modules")
+	w := inlineWorld(t).with("NODE_PATH=" + rig.Part(t, "node") + "/node_modules")
 	node, err := exec.LookPath("node")
 	if err != nil {
-		skip(t, "there is no node on PATH")
+		rig.Skip(t, "there is no node on PATH")
 	}
 	script, err := filepath.Abs("programs/inline.js")
 	require.NoError(t, err)

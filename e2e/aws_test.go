@@ -8,11 +8,11 @@ import (
 	"net/http"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/plunge-iac/plunge/e2e/rig"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -21,20 +21,6 @@ var awsSettings = []string{"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test
 type moto struct {
 	t   *testing.T
 	url string
-}
-
-func startMoto(t *testing.T) moto {
-	cmd := exec.Command(filepath.Join(part(t, "moto"), "bin/moto_server"), "--host", "127.0.0.1", "--port", "0")
-	var log lockedBuffer
-	cmd.Stdout, cmd.Stderr = &log, &log
-	require.NoError(t, cmd.Start())
-	t.Cleanup(func() {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
-	})
-	address := regexp.MustCompile(`Running on (http://127\.0\.0\.1:\d+)\s`)
-	eventually(t, "moto to listen", func() bool { return address.MatchString(log.String()) })
-	return moto{t, address.FindStringSubmatch(log.String())[1]}
 }
 
 // call makes a call of one of AWS's JSON APIs. moto routes by the signature's scope, and checks no more of it.
@@ -77,9 +63,9 @@ func (m moto) marked() (urns []string) {
 func TestTheRealAWSProvider(t *testing.T) {
 	t.Parallel()
 	w := bareWorld(t).with(awsSettings...)
-	terraform, _ := filepath.Glob(part(t, "terraform-aws") + "/plugins/*/hashicorp/aws/*/*/terraform-provider-aws*")
+	terraform, _ := filepath.Glob(rig.Part(t, "terraform-aws") + "/plugins/*/hashicorp/aws/*/*/terraform-provider-aws*")
 	require.Len(t, terraform, 1)
-	w.link(part(t, "bridge")+"/pulumi-resource-terraform-provider",
+	w.link(rig.Part(t, "bridge")+"/pulumi-resource-terraform-provider",
 		"home/.pulumi/plugins/resource-terraform-provider-v3.120.0/pulumi-resource-terraform-provider")
 	// The bridge leaves its Terraform child running, with or without plunge.
 	tied := ""
@@ -89,7 +75,7 @@ func TestTheRealAWSProvider(t *testing.T) {
 	child := w.write("bin/terraform-provider-aws", "#!/bin/sh\nexec "+tied+terraform[0]+" \"$@\"\n")
 	w.declarePackage("terraform-provider", "3.120.0", fmt.Sprintf(
 		`{"local":{"path":%q},"includes":["aws_sns_topic","aws_sns_topic_policy","aws_cloudwatch_log_group","aws_iam_role"]}`, child))
-	aws := startMoto(t)
+	aws := moto{t, rig.Moto(t)}
 
 	const snsTopic, logGroup = "aws:index/snsTopic:SnsTopic", "aws:index/cloudwatchLogGroup:CloudwatchLogGroup"
 	const topicPolicy, iamRole = "aws:index/snsTopicPolicy:SnsTopicPolicy", "aws:index/iamRole:IamRole"

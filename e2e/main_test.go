@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 )
@@ -39,32 +38,3 @@ var build = sync.OnceValue(func() error {
 })
 
 func binary(name string) string { return filepath.Join(binaries, name) }
-
-var parts sync.Map
-
-// part returns the folder of a part of the rig. Without it the test is skipped, or under CI fails.
-func part(t *testing.T, name string) string {
-	t.Helper()
-	find, _ := parts.LoadOrStore(name, sync.OnceValue(func() string {
-		output, _ := exec.Command("rig/get", "--find", name).Output()
-		return strings.TrimSpace(string(output))
-	}))
-	dir := find.(func() string)()
-	if dir == "" {
-		skip(t, "the rig has no "+name+"; e2e/rig/get "+name+" gets it")
-	}
-	return dir
-}
-
-// skip notes the test in PLUNGE_SKIP_LOG, which `make test` prints.
-func skip(t *testing.T, why string) {
-	t.Helper()
-	if os.Getenv("CI") != "" {
-		t.Fatal(why)
-	}
-	if log, err := os.OpenFile(os.Getenv("PLUNGE_SKIP_LOG"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
-		fmt.Fprintf(log, "  %s: %s\n", t.Name(), why)
-		_ = log.Close()
-	}
-	t.Skip(why)
-}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/plunge-iac/plunge/e2e/rig"
 	"github.com/plunge-iac/plunge/e2e/simcloud"
 )
 
@@ -121,7 +122,7 @@ func TestTheUsersPulumiIsLeftAsItWas(t *testing.T) {
 	w := bareWorld(t)
 	w.install("aws", "1.0.0")
 	stock := func(args ...string) result {
-		return w.spawn(filepath.Join(part(t, "pulumi"), "pulumi"), args...).wait().exits(0)
+		return w.spawn(filepath.Join(rig.Part(t, "pulumi"), "pulumi"), args...).wait().exits(0)
 	}
 	stock("login", "file://"+w.mkdir("diy"))
 	stock("stack", "init", "mine")

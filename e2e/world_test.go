@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plunge-iac/plunge/e2e/rig"
 	"github.com/plunge-iac/plunge/e2e/simcloud"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -49,7 +50,7 @@ type world struct {
 // bareWorld has the CLI and the YAML language, but no provider and no stack.
 func bareWorld(t *testing.T) *world {
 	t.Helper()
-	cli, yaml := part(t, "pulumi"), part(t, "yaml")
+	cli, yaml := rig.Part(t, "pulumi"), rig.Part(t, "yaml")
 	require.NoError(t, build())
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	require.NoError(t, err)
@@ -261,7 +262,7 @@ func (w *world) up(args ...string) result {
 
 // stock runs Pulumi without plunge, on the DIY backend in the store's directory.
 func (w *world) stock(args ...string) result {
-	return w.with("PULUMI_BACKEND_URL=file://"+w.store).spawn(filepath.Join(part(w.t, "pulumi"), "pulumi"), args...).wait()
+	return w.with("PULUMI_BACKEND_URL=file://"+w.store).spawn(filepath.Join(rig.Part(w.t, "pulumi"), "pulumi"), args...).wait()
 }
 
 func (r result) all() string { return r.stdout + r.stderr }

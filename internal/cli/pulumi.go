@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/plunge-iac/plunge/internal/agent"
@@ -42,46 +39,7 @@ func newProcess(ctx context.Context, invocation agent.Invocation, isScript bool)
 	if p.project, err = invocation.FindProject(); err != nil {
 		return nil, err
 	}
-	markers, markersErr := boolVariable("PLUNGE_MARKERS", true)
-	raw, rawErr := boolVariable("PLUNGE_RAW_MARKERS", false)
-	p.settings = run.Settings{
-		NoMarkers: !markers, RawMarkers: raw,
-		RecordOwned: strings.Fields(strings.ReplaceAll(os.Getenv("PLUNGE_RECORD_OWNED"), ",", " ")),
-	}
-	var refreshErr, olderErr, waitErr error
-	p.refresh, refreshErr = boolVariable("PLUNGE_REFRESH", true)
-	p.settings.AllowOlderProgram, olderErr = boolVariable(allowOlderVariable, false)
-	p.wait, waitErr = waitSetting()
-	if invocation.Deploys() {
-		p.settings.Program, err = programStamp(ctx, cmp.Or(p.stampDir(), p.project.WorkDir))
-	}
-	return p, errors.Join(markersErr, rawErr, refreshErr, olderErr, waitErr, err)
-}
-
-const (
-	allowOlderVariable = "PLUNGE_ALLOW_OLDER_PROGRAM"
-	// jobDirVariable is where a script was started.
-	jobDirVariable = "PLUNGE_INTERNAL_DIR"
-)
-
-// stampDir is the job's folder for an inline program, whose CLI runs in a temporary one.
-func (p *process) stampDir() string {
-	if p.invocation.Value("client", "") == "" {
-		return ""
-	}
-	return os.Getenv(jobDirVariable)
-}
-
-func boolVariable(name string, unset bool) (bool, error) {
-	text := strings.TrimSpace(os.Getenv(name))
-	if text == "" {
-		return unset, nil
-	}
-	value, err := strconv.ParseBool(strings.ToLower(text))
-	if err != nil {
-		return false, fmt.Errorf("%s is %q; set it to true or false", name, text)
-	}
-	return value, nil
+	return p, p.readSettings(ctx)
 }
 
 func (p *process) runPulumi(ctx context.Context) (agent.Exit, error) {

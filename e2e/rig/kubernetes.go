@@ -1,0 +1,121 @@
+package rig
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// The users of a [Cluster]. Each one's token is its name.
+const (
+	// Admin may do anything.
+	Admin = "admin"
+	// Visitor may do only what a test's own RBAC rules grant.
+	Visitor = "visitor"
+)
+
+// Cluster is a real Kubernetes API server, with no nodes.
+type Cluster struct {
+	URL string
+	t   testing.TB
+	dir string
+}
+
+// Kubernetes starts a cluster. Its only controllers are those that finish deletes.
+func Kubernetes(t testing.TB) *Cluster {
+	t.Helper()
+	bin, port := filepath.Join(Part(t, "apiserver"), "bin"), freePort(t)
+	c := &Cluster{URL: "https://127.0.0.1:" + port, t: t, dir: t.TempDir()}
+	etcd, peer := "http://127.0.0.1:"+freePort(t), "http://127.0.0.1:"+freePort(t)
+	start(t, filepath.Join(bin, "etcd"), "--data-dir", filepath.Join(c.dir, "etcd"), "--unsafe-no-fsync",
+		"--listen-client-urls", etcd, "--advertise-client-urls", etcd,
+		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer)
+
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	require.NoError(t, err)
+	keyFile := c.write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
+	tokens := c.write("tokens.csv", fmt.Sprintf("%[1]s,%[1]s,1,system:masters\n%[2]s,%[2]s,2\n", Admin, Visitor))
+	api := start(t, filepath.Join(bin, "kube-apiserver"), "--etcd-servers", etcd, "--cert-dir", c.dir,
+		"--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--secure-port", port,
+		"--token-auth-file", tokens, "--authorization-mode", "RBAC", "--endpoint-reconciler-type", "none",
+		"--service-account-key-file", keyFile, "--service-account-signing-key-file", keyFile,
+		"--service-account-issuer", c.URL, "--service-cluster-ip-range", "10.0.0.0/24")
+	api.await(func() bool {
+		ready, _, _ := c.send(http.MethodGet, "/readyz", nil)
+		found, _, _ := c.send(http.MethodGet, "/api/v1/namespaces/default", nil)
+		return ready == http.StatusOK && found == http.StatusOK
+	})
+	start(t, filepath.Join(bin, "kube-controller-manager"), "--kubeconfig", c.Kubeconfig(Admin),
+		"--controllers", "namespace,garbagecollector", "--leader-elect=false", "--secure-port", "0")
+	return c
+}
+
+// Kubeconfig writes a user's kubeconfig, whose one context is "rig", and returns its path.
+func (c *Cluster) Kubeconfig(user string) string {
+	return c.write(user+".yaml", fmt.Sprintf(`apiVersion: v1
+kind: Config
+current-context: rig
+clusters: [{name: rig, cluster: {server: %q, insecure-skip-tls-verify: true}}]
+contexts: [{name: rig, context: {cluster: rig, user: rig}}]
+users: [{name: rig, user: {token: %q}}]
+`, c.URL, user))
+}
+
+// Call makes a request as [Admin], with body as JSON, and decodes the reply into reply unless that is nil.
+// A PATCH is a merge patch.
+func (c *Cluster) Call(method, path string, body, reply any) (status int) {
+	c.t.Helper()
+	var encoded []byte
+	if body != nil {
+		var err error
+		encoded, err = json.Marshal(body)
+		require.NoError(c.t, err)
+	}
+	status, answer, err := c.send(method, path, encoded)
+	require.NoError(c.t, err)
+	if reply != nil {
+		require.NoError(c.t, json.Unmarshal(answer, reply), "%s", answer)
+	}
+	return status
+}
+
+// The server's certificate is its own, made at its start.
+var clusterClient = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+
+func (c *Cluster) send(method, path string, body []byte) (status int, answer []byte, err error) {
+	request, err := http.NewRequestWithContext(context.Background(), method, c.URL+path, bytes.NewReader(body))
+	if err != nil {
+		return 0, nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+Admin)
+	request.Header.Set("Content-Type", "application/json")
+	if method == http.MethodPatch {
+		request.Header.Set("Content-Type", "application/merge-patch+json")
+	}
+	response, err := clusterClient.Do(request)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer response.Body.Close()
+	answer, err = io.ReadAll(response.Body)
+	return response.StatusCode, answer, err
+}
+
+func (c *Cluster) write(name, content string) string {
+	path := filepath.Join(c.dir, name)
+	require.NoError(c.t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}

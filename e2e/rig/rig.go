@@ -1,0 +1,120 @@
+// Package rig starts, for a test, the real programs that ./get has installed.
+package rig
+
+import (
+	"bytes"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// patience bounds a wait for something that is sure to happen.
+const patience = 3 * time.Minute
+
+var parts sync.Map
+
+// Part returns the folder of a part of the rig. Without it the test is skipped, or under CI fails.
+func Part(t testing.TB, name string) string {
+	t.Helper()
+	_, thisFile, _, _ := runtime.Caller(0)
+	find, _ := parts.LoadOrStore(name, sync.OnceValue(func() string {
+		get := exec.Command(filepath.Join(filepath.Dir(thisFile), "get"), "--find", name)
+		get.Env = startingEnvironment
+		output, _ := get.Output()
+		return strings.TrimSpace(string(output))
+	}))
+	dir := find.(func() string)()
+	if dir == "" {
+		Skip(t, "the rig has no "+name+"; e2e/rig/get "+name+" gets it")
+	}
+	return dir
+}
+
+// startingEnvironment still finds the cache after a test has set HOME.
+var startingEnvironment = os.Environ()
+
+// Skip notes the test in PLUNGE_SKIP_LOG, which `make test` prints.
+func Skip(t testing.TB, why string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatal(why)
+	}
+	if log, err := os.OpenFile(os.Getenv("PLUNGE_SKIP_LOG"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+		fmt.Fprintf(log, "  %s: %s\n", t.Name(), why)
+		_ = log.Close()
+	}
+	t.Skip(why)
+}
+
+// server is a program that runs until its test ends.
+type server struct {
+	t     testing.TB
+	name  string
+	ended chan struct{}
+
+	mu     sync.Mutex
+	output bytes.Buffer
+}
+
+func start(t testing.TB, program string, args ...string) *server {
+	t.Helper()
+	s := &server{t: t, name: filepath.Base(program), ended: make(chan struct{})}
+	cmd := exec.Command(program, args...)
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = s, s, time.Second
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	go func() {
+		_ = cmd.Wait()
+		close(s.ended)
+	}()
+	t.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		<-s.ended
+	})
+	return s
+}
+
+func (s *server) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.output.Write(p)
+}
+
+func (s *server) said() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.output.String()
+}
+
+func (s *server) await(ready func() bool) {
+	s.t.Helper()
+	for deadline := time.After(patience); !ready(); {
+		select {
+		case <-s.ended:
+			s.t.Fatalf("%s ended:\n%s", s.name, s.said())
+		case <-deadline:
+			s.t.Fatalf("%s did not become ready:\n%s", s.name, s.said())
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+// freePort is for a program that cannot pick its own.
+func freePort(t testing.TB) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	_, port, _ := net.SplitHostPort(listener.Addr().String())
+	return port
+}

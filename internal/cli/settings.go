@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/plunge-iac/plunge/internal/run"
+)
+
+// readSettings reads the job's choices from the environment.
+func (p *process) readSettings(ctx context.Context) error {
+	markers, markersErr := boolVariable("PLUNGE_MARKERS", true)
+	raw, rawErr := boolVariable("PLUNGE_RAW_MARKERS", false)
+	p.settings = run.Settings{
+		NoMarkers: !markers, RawMarkers: raw,
+		RecordOwned: strings.Fields(strings.ReplaceAll(os.Getenv("PLUNGE_RECORD_OWNED"), ",", " ")),
+	}
+	var refreshErr, olderErr, waitErr error
+	p.refresh, refreshErr = boolVariable("PLUNGE_REFRESH", true)
+	p.settings.AllowOlderProgram, olderErr = boolVariable(allowOlderVariable, false)
+	var err error
+	p.wait, waitErr = waitSetting()
+	if p.invocation.Deploys() {
+		p.settings.Program, err = programStamp(ctx, cmp.Or(p.stampDir(), p.project.WorkDir))
+	}
+	return errors.Join(markersErr, rawErr, refreshErr, olderErr, waitErr, err)
+}
+
+const (
+	allowOlderVariable = "PLUNGE_ALLOW_OLDER_PROGRAM"
+	// jobDirVariable is where a script was started.
+	jobDirVariable = "PLUNGE_INTERNAL_DIR"
+)
+
+// stampDir is the job's folder for an inline program, whose CLI runs in a temporary one.
+func (p *process) stampDir() string {
+	if p.invocation.Value("client", "") == "" {
+		return ""
+	}
+	return os.Getenv(jobDirVariable)
+}
+
+func boolVariable(name string, unset bool) (bool, error) {
+	text := strings.TrimSpace(os.Getenv(name))
+	if text == "" {
+		return unset, nil
+	}
+	value, err := strconv.ParseBool(strings.ToLower(text))
+	if err != nil {
+		return false, fmt.Errorf("%s is %q; set it to true or false", name, text)
+	}
+	return value, nil
+}

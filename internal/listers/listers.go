@@ -1,0 +1,88 @@
+// Package listers says how live objects are found by their markers. It does no I/O, and imports no SDK:
+// each cloud's sub-package has a [List].
+package listers
+
+import (
+	"context"
+	"encoding/json"
+)
+
+// List finds the objects that carry a stack's marker, as one provider would see them. It runs in a process
+// with that provider's environment and directory. It reads, and changes nothing.
+type List func(context.Context, Request) Listing
+
+// Request is one provider instance's question.
+type Request struct {
+	// Package is the provider's: aws, aws-native, azure, azure-native, gcp or kubernetes.
+	Package string `json:"package"`
+	// Config is the provider's configuration, as an object with no secret wrappers. As the engine sends it,
+	// a value that is not a string may be JSON inside a string.
+	Config json.RawMessage `json:"config"`
+	// Stack is the value of the stack marker.
+	Stack string `json:"stack"`
+	// Namespaces are those that the stack is known to use, for a Kubernetes user who may not list them all.
+	Namespaces []string `json:"namespaces,omitempty"`
+}
+
+// Listing is what a lister found, and where it could not look.
+type Listing struct {
+	Objects []Object `json:"objects,omitempty"`
+	Gaps    []Gap    `json:"gaps,omitempty"`
+	// Scope is filled as far as it is known, also when nothing could be listed.
+	Scope Scope `json:"scope"`
+}
+
+// Object is a candidate. An index may be stale, so only the provider's Read confirms it.
+type Object struct {
+	// Ref is the cloud's own name for it, such as an ARN.
+	Ref string `json:"ref"`
+	// Markers are its tags or labels whose keys begin with "plunge-".
+	Markers map[string]string `json:"markers"`
+}
+
+// Gap is a part of the cloud that could not be listed.
+type Gap struct {
+	// Types are the native types that it concerns. If empty, it concerns all.
+	Types []string `json:"types,omitempty"`
+	// Permission is set where the cloud refused for lack of it.
+	Permission string `json:"permission,omitempty"`
+	Why        string `json:"why"`
+}
+
+// Scope is where a provider's objects live, as far as their IDs depend on it.
+type Scope struct {
+	Partition string `json:"partition,omitempty"`
+	Region    string `json:"region,omitempty"`
+	// Account is an AWS account, an Azure subscription or a Google Cloud project.
+	Account string `json:"account,omitempty"`
+	// Namespace is the one for a Kubernetes object that names none.
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// Type is a resource type.
+type Type struct {
+	// Package is as in [Request].
+	Package string
+	// Native is the Terraform type for aws, azure and gcp; the CloudFormation type for aws-native;
+	// and Pulumi's token for azure-native and kubernetes.
+	Native string
+}
+
+// Input returns a resource's string input, by Pulumi's names for its path, or "" if it is absent or unknown.
+type Input func(path ...string) string
+
+// Listed reports whether a listing with no gap has the type's marked objects, once its index has caught up.
+func (t Type) Listed() bool { return false }
+
+// IDsOf returns the IDs by which the provider may read a listed object, the likeliest first.
+// It returns none if the object is certainly not of the type.
+func (t Type) IDsOf(object Object, scope Scope) []string { return nil }
+
+// ReadByName reports whether [Type.IDFor] can give the type's IDs.
+func (t Type) ReadByName() bool { return false }
+
+// IDFor returns the ID that a create with those inputs would give, or "" if it cannot be told beforehand.
+func (t Type) IDFor(input Input, scope Scope) string { return "" }
+
+// NativeTypes returns the types that a listed object may have, for a package whose markers do not say.
+func NativeTypes(pkg string, object Object) []string { return nil }

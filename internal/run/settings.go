@@ -1,0 +1,30 @@
+package run
+
+import "github.com/plunge-iac/plunge/records"
+
+// Settings are a job's choices for one CLI process.
+type Settings struct {
+	// NoMarkers turns off marking and vetting.
+	NoMarkers  bool `json:"noMarkers,omitempty"`
+	RawMarkers bool `json:"rawMarkers,omitempty"`
+	// RecordOwned lists types that the user does not want marked.
+	RecordOwned []string `json:"recordOwned,omitempty"`
+	// DefaultRefresh is set when plunge, and not the user, asked for the refresh.
+	DefaultRefresh bool `json:"defaultRefresh,omitempty"`
+	// Repairing is set for a command that must be able to read a state with missing references.
+	Repairing bool `json:"repairing,omitempty"`
+	// HidesLostParents is set for one of those that the CLI panics in if a resource's parent is missing.
+	HidesLostParents bool `json:"hidesLostParents,omitempty"`
+	// ReplacesState is set for `stack import`, which needs the stack to itself.
+	ReplacesState bool `json:"replacesState,omitempty"`
+	// Program is the version of the program that runs, if it has a stamp.
+	Program           *records.Program `json:"program,omitempty"`
+	AllowOlderProgram bool             `json:"allowOlderProgram,omitempty"`
+	// Plan is the stamp of the saved plan that an update applies. SavesPlan asks for a preview's.
+	Plan      *PlanStamp `json:"plan,omitempty"`
+	SavesPlan bool       `json:"savesPlan,omitempty"`
+	// Runner is who other runs are told of.
+	Runner records.Runner `json:"runner"`
+	// CLIVersion goes into the manifest of a stack that the process changes.
+	CLIVersion string `json:"cliVersion,omitempty"`
+}
