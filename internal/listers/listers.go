@@ -22,6 +22,12 @@ type Request struct {
 	Stack string `json:"stack"`
 	// Namespaces are those that the stack is known to use, for a Kubernetes user who may not list them all.
 	Namespaces []string `json:"namespaces,omitempty"`
+	// Types are the native types of interest. One that is [Type.ListedApart] is listed only if it is here.
+	Types []string `json:"types,omitempty"`
+	// Regions are the AWS regions, besides the provider's, that the stack's resources name as their own.
+	Regions []string `json:"regions,omitempty"`
+	// Projects are the Google Cloud projects, besides the provider's, that the stack's resources name as their own.
+	Projects []string `json:"projects,omitempty"`
 }
 
 // Listing is what a lister found, and where it could not look.
@@ -53,36 +59,10 @@ type Gap struct {
 type Scope struct {
 	Partition string `json:"partition,omitempty"`
 	Region    string `json:"region,omitempty"`
+	// Zone is the one for a Google Cloud object that names none.
+	Zone string `json:"zone,omitempty"`
 	// Account is an AWS account, an Azure subscription or a Google Cloud project.
 	Account string `json:"account,omitempty"`
 	// Namespace is the one for a Kubernetes object that names none.
 	Namespace string `json:"namespace,omitempty"`
 }
-
-// Type is a resource type.
-type Type struct {
-	// Package is as in [Request].
-	Package string
-	// Native is the Terraform type for aws, azure and gcp; the CloudFormation type for aws-native;
-	// and Pulumi's token for azure-native and kubernetes.
-	Native string
-}
-
-// Input returns a resource's string input, by Pulumi's names for its path, or "" if it is absent or unknown.
-type Input func(path ...string) string
-
-// Listed reports whether a listing with no gap has the type's marked objects, once its index has caught up.
-func (t Type) Listed() bool { return false }
-
-// IDsOf returns the IDs by which the provider may read a listed object, the likeliest first.
-// It returns none if the object is certainly not of the type.
-func (t Type) IDsOf(object Object, scope Scope) []string { return nil }
-
-// ReadByName reports whether [Type.IDFor] can give the type's IDs.
-func (t Type) ReadByName() bool { return false }
-
-// IDFor returns the ID that a create with those inputs would give, or "" if it cannot be told beforehand.
-func (t Type) IDFor(input Input, scope Scope) string { return "" }
-
-// NativeTypes returns the types that a listed object may have, for a package whose markers do not say.
-func NativeTypes(pkg string, object Object) []string { return nil }

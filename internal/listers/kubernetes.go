@@ -1,0 +1,88 @@
+package listers
+
+import (
+	"cmp"
+	"strings"
+)
+
+// KubernetesKind is a kind at one version. The core group is "".
+type KubernetesKind struct{ Group, Version, Kind string }
+
+// KubernetesKindOf returns the kind that Pulumi's token names, if it names one.
+func KubernetesKindOf(token string) (KubernetesKind, bool) {
+	values, ok := shape("kubernetes:{group}/{version}:{kind}").match(token)
+	if values["group"] == "core" {
+		values["group"] = ""
+	}
+	return KubernetesKind{values["group"], values["version"], values["kind"]}, ok
+}
+
+// Token returns Pulumi's token for the kind.
+func (k KubernetesKind) Token() string {
+	return "kubernetes:" + cmp.Or(k.Group, "core") + "/" + k.Version + ":" + k.Kind
+}
+
+// Ref returns the [Object.Ref] of an object, such as "apps/v1:Deployment default/web".
+func (k KubernetesKind) Ref(namespace, name string) string {
+	return strings.TrimPrefix(k.Token(), "kubernetes:") + " " + kubernetesID(namespace, name)
+}
+
+func kubernetesID(namespace, name string) string {
+	if namespace == "" {
+		return name
+	}
+	return namespace + "/" + name
+}
+
+func splitKubernetesRef(ref string) (kind KubernetesKind, id string, ok bool) {
+	token, id, _ := strings.Cut(ref, " ")
+	kind, ok = KubernetesKindOf("kubernetes:" + token)
+	return kind, id, ok && id != ""
+}
+
+func kubernetesTypesOf(ref string) []string {
+	if kind, _, ok := splitKubernetesRef(ref); ok {
+		return []string{kind.Token()}
+	}
+	return nil
+}
+
+type kubernetesRules KubernetesKind
+
+// kubernetesRulesOf has none for what is not one whole object.
+func kubernetesRulesOf(token string) rules {
+	kind, ok := KubernetesKindOf(token)
+	r := kubernetesRules(kind)
+	if !ok || hasWord(notObjectGroups, r.Group) || strings.HasSuffix(r.Kind, "Patch") || r.builtIn() && strings.HasSuffix(r.Kind, "List") {
+		return noRules{}
+	}
+	return r
+}
+
+func (r kubernetesRules) builtIn() bool { return r.Group == "" || hasWord(builtInGroups, r.Group) }
+
+func (r kubernetesRules) listed() bool { return !r.builtIn() || !hasWord(unlistedKinds, r.Kind) }
+
+// idsOf ignores the version: one object is served at each.
+func (r kubernetesRules) idsOf(ref string, _ Scope) []string {
+	if kind, id, ok := splitKubernetesRef(ref); ok && kind.Group == r.Group && kind.Kind == r.Kind {
+		return []string{id}
+	}
+	return nil
+}
+
+func (r kubernetesRules) readByName() bool { return true }
+
+func (r kubernetesRules) idFor(input Input, scope Scope) string {
+	namespace, name := input("metadata", "namespace"), input("metadata", "name")
+	switch {
+	case name == "":
+		return ""
+	case !r.builtIn():
+		// Check has filled in the namespace if the cluster says that the kind has one.
+		return kubernetesID(namespace, name)
+	case hasWord(clusterScopedKinds, r.Kind):
+		return name
+	}
+	return kubernetesID(cmp.Or(namespace, scope.Namespace, "default"), name)
+}

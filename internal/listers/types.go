@@ -1,0 +1,77 @@
+package listers
+
+// Type is a resource type.
+type Type struct {
+	// Package is as in [Request].
+	Package string
+	// Native is the Terraform type for aws, azure and gcp; the CloudFormation type for aws-native;
+	// and Pulumi's token for azure-native and kubernetes.
+	Native string
+}
+
+// Input returns a resource's string input, by Pulumi's names for its path, or "" if it is absent or unknown.
+// The inputs are those that the provider's Check returned.
+type Input func(path ...string) string
+
+// rules are what is known of one type's IDs.
+type rules interface {
+	listed() bool
+	idsOf(ref string, scope Scope) []string
+	readByName() bool
+	idFor(input Input, scope Scope) string
+}
+
+func (t Type) rules() rules {
+	switch t.Package {
+	case "aws":
+		return awsTerraformRules(t.Native)
+	case "aws-native":
+		return awsNativeRules(t.Native)
+	case "azure":
+		return azureTerraformRules(t.Native)
+	case "azure-native":
+		return azureNativeRules(t.Native)
+	case "gcp":
+		return gcpRulesOf(t.Native)
+	case "kubernetes":
+		return kubernetesRulesOf(t.Native)
+	}
+	return noRules{}
+}
+
+// Listed reports whether a listing with no gap has the type's marked objects, once its index has caught up.
+func (t Type) Listed() bool { return t.rules().listed() }
+
+// ListedApart reports whether the type costs calls of its own, and so is listed only if it is in [Request.Types].
+func (t Type) ListedApart() bool { return t.AWSGlobalKind() != "" }
+
+// IDsOf returns the IDs by which the provider may read a listed object, the likeliest first.
+// It returns none if the object is certainly not of the type.
+//
+// They are IDs to import by. The provider's Read may answer with another, which is the one that a state holds.
+func (t Type) IDsOf(object Object, scope Scope) []string { return t.rules().idsOf(object.Ref, scope) }
+
+// ReadByName reports whether [Type.IDFor] can give the type's IDs.
+func (t Type) ReadByName() bool { return t.rules().readByName() }
+
+// IDFor returns the ID, in the sense of [Type.IDsOf], of what a create with those inputs would make,
+// or "" if it cannot be told beforehand.
+func (t Type) IDFor(input Input, scope Scope) string { return t.rules().idFor(input, scope) }
+
+// NativeTypes returns the types that a listed object may have, for a package whose markers do not say.
+func NativeTypes(pkg string, object Object) []string {
+	switch pkg {
+	case "gcp":
+		return gcpTypesOf(object.Ref)
+	case "kubernetes":
+		return kubernetesTypesOf(object.Ref)
+	}
+	return nil
+}
+
+type noRules struct{}
+
+func (noRules) listed() bool                 { return false }
+func (noRules) idsOf(string, Scope) []string { return nil }
+func (noRules) readByName() bool             { return false }
+func (noRules) idFor(Input, Scope) string    { return "" }
