@@ -30,6 +30,17 @@ func gcpTypesOf(ref string) []string {
 	return types
 }
 
+// GCPInventoryTypes returns the types that are listed by Cloud Asset Inventory.
+func GCPInventoryTypes() []string {
+	var types []string
+	for _, kind := range gcpKinds {
+		if kind.asset != "" {
+			types = append(types, "google_"+kind.terraform)
+		}
+	}
+	return slices.Compact(types)
+}
+
 func splitAssetName(ref string) (service, name string) {
 	service, name, _ = strings.Cut(strings.TrimPrefix(ref, "//"), ".googleapis.com/")
 	return service, name

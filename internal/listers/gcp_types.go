@@ -12,6 +12,9 @@ type gcpKind struct {
 // relative is the usual ID: the asset's name after its service.
 const relative = "relative"
 
+// gcpOwnLists are the types that their own service lists too, which does not lag as the inventory does.
+const gcpOwnLists = "google_pubsub_subscription google_pubsub_topic google_storage_bucket"
+
 var gcpKinds = []gcpKind{
 	{"alloydb/projects/{project}/locations/{location}/backups/{backupId}", "alloydb_backup", relative},
 	{"alloydb/projects/{project}/locations/{location}/clusters/{clusterId}", "alloydb_cluster", relative},

@@ -16,7 +16,8 @@ type Request struct {
 	// Package is the provider's: aws, aws-native, azure, azure-native, gcp or kubernetes.
 	Package string `json:"package"`
 	// Config is the provider's configuration, as an object with no secret wrappers. As the engine sends it,
-	// a value that is not a string may be JSON inside a string.
+	// a value that is not a string may be JSON inside a string. An unknown value keeps the engine's
+	// placeholder, and then nothing is listed: without it, the lister would look in the default place.
 	Config json.RawMessage `json:"config"`
 	// Stack is the value of the stack marker.
 	Stack string `json:"stack"`
@@ -53,6 +54,8 @@ type Gap struct {
 	// Permission is set where the cloud refused for lack of it.
 	Permission string `json:"permission,omitempty"`
 	Why        string `json:"why"`
+	// Partial is set where the types were listed in the stack's and the provider's namespaces, and in no other.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // Scope is where a provider's objects live, as far as their IDs depend on it.

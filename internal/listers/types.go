@@ -42,8 +42,10 @@ func (t Type) rules() rules {
 // Listed reports whether a listing with no gap has the type's marked objects, once its index has caught up.
 func (t Type) Listed() bool { return t.rules().listed() }
 
-// ListedApart reports whether the type costs calls of its own, and so is listed only if it is in [Request.Types].
-func (t Type) ListedApart() bool { return t.AWSGlobalKind() != "" }
+// ListedApart reports whether the type costs calls of its own, which are made only if it is in [Request.Types].
+func (t Type) ListedApart() bool {
+	return t.AWSGlobalKind() != "" || t.Package == "gcp" && hasWord(gcpOwnLists, t.Native)
+}
 
 // IDsOf returns the IDs by which the provider may read a listed object, the likeliest first.
 // It returns none if the object is certainly not of the type.

@@ -1,0 +1,137 @@
+// Package aws finds marked objects by the Resource Groups Tagging API, and by IAM's own lists.
+package aws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	tagging "github.com/aws/aws-sdk-go-v2/service/resourcegroupstaggingapi"
+	taggingtypes "github.com/aws/aws-sdk-go-v2/service/resourcegroupstaggingapi/types"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go"
+
+	"github.com/plunge-iac/plunge/internal/listers"
+	"github.com/plunge-iac/plunge/internal/listers/survey"
+)
+
+// List is the [listers.List] of aws and aws-native.
+func List(ctx context.Context, request listers.Request) listers.Listing {
+	return survey.Run(ctx, request, func(ctx context.Context, found *survey.Survey, settings settings) error {
+		found.Conceal(settings.secrets()...)
+		config, err := settings.load(ctx, request.Package)
+		scope := listers.Scope{Partition: partitionOf(config.Region).name, Region: config.Region}
+		found.Locate(scope)
+		if err != nil {
+			return err
+		}
+		if err := signIn(ctx, config, found); err != nil {
+			return err
+		}
+		l := lister{config: config, stack: request.Stack, found: found}
+		var calls sync.WaitGroup
+		if !settings.SkipRequestingAccountID.IsOn() {
+			calls.Go(func() { found.Fail(l.locate(ctx, scope, settings.STSRegion)) })
+		}
+		regions := slices.Compact(slices.Sorted(slices.Values(append([]string{config.Region}, request.Regions...))))
+		for _, region := range regions {
+			calls.Go(func() { found.Fail(l.tagged(ctx, region)) })
+		}
+		home := partitionOf(config.Region).homeFor(config.Region)
+		for kind, types := range globalKinds(request) {
+			if strings.HasPrefix(kind, "iam:") {
+				calls.Go(func() { found.Fail(l.iam(ctx, kind), types...) })
+			} else if !slices.Contains(regions, home) {
+				calls.Go(func() { found.Fail(l.tagged(ctx, home, kind), types...) })
+			}
+		}
+		calls.Wait()
+		return nil
+	})
+}
+
+// globalKinds returns the requested types that no region holds, by their kind of ARN.
+func globalKinds(request listers.Request) map[string][]string {
+	kinds := map[string][]string{}
+	for _, native := range request.Types {
+		if kind := (listers.Type{Package: request.Package, Native: native}).AWSGlobalKind(); kind != "" {
+			kinds[kind] = append(kinds[kind], native)
+		}
+	}
+	return kinds
+}
+
+type lister struct {
+	config sdk.Config
+	stack  string
+	found  *survey.Survey
+}
+
+func (l lister) locate(ctx context.Context, scope listers.Scope, stsRegion string) error {
+	caller, err := newSTS(l.config, stsRegion).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
+	if err != nil {
+		return explain(err, "sts:GetCallerIdentity")
+	}
+	scope.Account = sdk.ToString(caller.Account)
+	l.found.Locate(scope)
+	return nil
+}
+
+// tagged lists a region's objects of those kinds, or of all.
+func (l lister) tagged(ctx context.Context, region string, kinds ...string) error {
+	client := tagging.NewFromConfig(l.config, func(o *tagging.Options) { o.Region = region })
+	pages := tagging.NewGetResourcesPaginator(client, &tagging.GetResourcesInput{
+		TagFilters:          []taggingtypes.TagFilter{{Key: new(survey.StackKey), Values: []string{l.stack}}},
+		ResourceTypeFilters: kinds,
+		ResourcesPerPage:    new(int32(100)),
+	})
+	return explain(eachPage(ctx, pages, func(page *tagging.GetResourcesOutput) {
+		for _, resource := range page.ResourceTagMappingList {
+			tags := map[string]string{}
+			for _, tag := range resource.Tags {
+				tags[sdk.ToString(tag.Key)] = sdk.ToString(tag.Value)
+			}
+			l.found.See(sdk.ToString(resource.ResourceARN), tags)
+		}
+	}), "tag:GetResources")
+}
+
+type paginator[Page, Options any] interface {
+	HasMorePages() bool
+	NextPage(context.Context, ...func(*Options)) (Page, error)
+}
+
+func eachPage[Page, Options any](ctx context.Context, pages paginator[Page, Options], visit func(Page)) error {
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return err
+		}
+		visit(page)
+	}
+	return nil
+}
+
+// explain words the failure of an action. The SDK's text has a request ID, so no two would merge.
+func explain(err error, action string) error {
+	var missing noEndpoint
+	var answer smithy.APIError
+	switch {
+	case err == nil:
+		return nil
+	case errors.As(err, &missing):
+		return missing
+	case !errors.As(err, &answer):
+		return err
+	case strings.HasPrefix(answer.ErrorCode(), "AccessDenied"):
+		return &survey.Denied{Permission: action, Why: "AWS denied " + action + ": " + answer.ErrorMessage()}
+	case answer.ErrorCode() == "SignatureDoesNotMatch" || answer.ErrorCode() == "InvalidSignatureException":
+		// Its message quotes the request, with the session token.
+		return fmt.Errorf("%s failed: %s", action, answer.ErrorCode())
+	}
+	return fmt.Errorf("%s failed: %s: %s", action, answer.ErrorCode(), answer.ErrorMessage())
+}

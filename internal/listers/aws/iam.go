@@ -1,0 +1,73 @@
+package aws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/iam/types"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/plunge-iac/plunge/internal/listers/survey"
+)
+
+// tagCallsAtOnce is low because IAM's rate limit is, and the provider shares it.
+const tagCallsAtOnce = 4
+
+// iam lists one kind, such as "iam:role".
+func (l lister) iam(ctx context.Context, kind string) error {
+	client := iam.NewFromConfig(l.config)
+	if entity, ok := map[string]types.EntityType{"iam:role": types.EntityTypeRole, "iam:user": types.EntityTypeUser}[kind]; ok {
+		// This has the tags in its pages, but a narrow deployment role may not be allowed it.
+		var denied *survey.Denied
+		if err := l.authorizationDetails(ctx, client, entity); !errors.As(err, &denied) {
+			return err
+		}
+	}
+	calls, ok := iamKinds[kind]
+	if !ok {
+		return fmt.Errorf("there is no list for %s", kind)
+	}
+	arns, err := calls.list(ctx, client)
+	if err != nil {
+		return explain(err, "iam:List"+calls.plural)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(tagCallsAtOnce)
+	for _, arn := range arns {
+		group.Go(func() error {
+			tags, err := calls.tags(ctx, client, arn, new(sdk.ToString(arn)[strings.LastIndex(sdk.ToString(arn), "/")+1:]))
+			var gone *types.NoSuchEntityException
+			if errors.As(err, &gone) {
+				return nil
+			}
+			l.seeIAM(arn, tags)
+			return explain(err, "iam:List"+calls.singular+"Tags")
+		})
+	}
+	return group.Wait()
+}
+
+func (l lister) authorizationDetails(ctx context.Context, client *iam.Client, entity types.EntityType) error {
+	pages := iam.NewGetAccountAuthorizationDetailsPaginator(client,
+		&iam.GetAccountAuthorizationDetailsInput{Filter: []types.EntityType{entity}, MaxItems: fullPage})
+	return explain(eachPage(ctx, pages, func(page *iam.GetAccountAuthorizationDetailsOutput) {
+		for _, role := range page.RoleDetailList {
+			l.seeIAM(role.Arn, role.Tags)
+		}
+		for _, user := range page.UserDetailList {
+			l.seeIAM(user.Arn, user.Tags)
+		}
+	}), "iam:GetAccountAuthorizationDetails")
+}
+
+func (l lister) seeIAM(arn *string, list []types.Tag) {
+	tags := map[string]string{}
+	for _, tag := range list {
+		tags[sdk.ToString(tag.Key)] = sdk.ToString(tag.Value)
+	}
+	l.found.See(sdk.ToString(arn), tags)
+}

@@ -1,0 +1,33 @@
+package aws
+
+import (
+	"cmp"
+	"strings"
+)
+
+type partition struct {
+	regionPrefix, name string
+	// home is the region whose tagging API has Route 53's and CloudFront's objects.
+	home string
+}
+
+var partitions = []partition{
+	{"cn-", "aws-cn", "cn-northwest-1"},
+	{"us-gov-", "aws-us-gov", "us-gov-west-1"},
+	{"us-iso-", "aws-iso", "us-iso-east-1"},
+	{"us-isob-", "aws-iso-b", "us-isob-east-1"},
+	{"eu-isoe-", "aws-iso-e", ""},
+	{"us-isof-", "aws-iso-f", ""},
+	{"eusc-", "aws-eusc", ""},
+}
+
+func partitionOf(region string) partition {
+	for _, p := range partitions {
+		if strings.HasPrefix(region, p.regionPrefix) {
+			return p
+		}
+	}
+	return partition{name: "aws", home: "us-east-1"}
+}
+
+func (p partition) homeFor(region string) string { return cmp.Or(p.home, region) }

@@ -1,0 +1,148 @@
+package aws
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/plunge-iac/plunge/internal/listers/survey"
+)
+
+// settings are those of every version of pulumi-aws, of the dynamically bridged provider, and of aws-native.
+// Their names differ from the keys only in letter case.
+type settings struct {
+	Region, STSRegion, Profile  string
+	AccessKey, SecretKey, Token string
+
+	SharedCredentialsFile                     string
+	SharedCredentialsFiles, SharedConfigFiles survey.List[string]
+
+	AssumeRole, AssumeRoles                                survey.List[role]
+	AssumeRoleWithWebIdentity, AssumeRoleWithWebIdentities survey.List[role]
+
+	Endpoints                             survey.List[survey.Strings]
+	UseFIPSEndpoint, UseDualstackEndpoint survey.Text
+
+	HTTPProxy, HTTPSProxy, NoProxy, CustomCABundle string
+	Insecure                                       survey.Text
+
+	EC2MetadataServiceEndpoint                    string
+	SkipMetadataAPICheck, SkipRequestingAccountID survey.Text
+}
+
+func (s settings) secrets() []string {
+	secrets := []string{s.SecretKey, s.Token, s.HTTPProxy, s.HTTPSProxy}
+	for _, identity := range s.webIdentities() {
+		secrets = append(secrets, identity.WebIdentityToken)
+	}
+	return secrets
+}
+
+func (s settings) webIdentities() []role {
+	return slices.Concat(s.AssumeRoleWithWebIdentity, s.AssumeRoleWithWebIdentities)
+}
+
+// load returns the SDK's configuration. Its region is set, as far as it is known, even on failure.
+func (s settings) load(ctx context.Context, pkg string) (sdk.Config, error) {
+	partial := sdk.Config{Region: survey.Text(s.Region).Or("AWS_REGION", "AWS_DEFAULT_REGION")}
+	options, err := s.loadOptions(pkg)
+	if err != nil {
+		return partial, err
+	}
+	// Unlike a client's own endpoint, a resolver also reaches the STS client that a profile's role gets.
+	var custom endpoints
+	loaded, err := config.LoadDefaultConfig(ctx, append(options, config.WithEndpointResolverWithOptions(&custom))...) //nolint:staticcheck
+	if err != nil {
+		return partial, fmt.Errorf("load the AWS configuration: %w", err)
+	}
+	if loaded.Region == "" {
+		return partial, errors.New("the provider has no region")
+	}
+	custom = customEndpoints(ctx, s.Endpoints, loaded)
+	loaded.Credentials, err = s.assumeRoles(loaded)
+	return loaded, err
+}
+
+func (s settings) loadOptions(pkg string) ([]func(*config.LoadOptions) error, error) {
+	if pkg == "aws-native" {
+		// There, the variable too outranks keys in the environment.
+		s.Profile = survey.Text(s.Profile).Or("AWS_PROFILE")
+	}
+	options := []func(*config.LoadOptions) error{
+		config.WithRegion(s.Region),
+		config.WithSharedConfigProfile(s.Profile),
+		config.WithSharedConfigFiles(homes(s.SharedConfigFiles)),
+		config.WithSharedCredentialsFiles(homes(append(s.SharedCredentialsFiles, s.SharedCredentialsFile))),
+		config.WithEC2IMDSEndpoint(s.EC2MetadataServiceEndpoint),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(s.configureTransport)),
+		config.WithRetryer(newRetryer),
+	}
+	if s.AccessKey != "" || s.SecretKey != "" {
+		options = append(options, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(s.AccessKey, s.SecretKey, s.Token)))
+	}
+	if s.SkipMetadataAPICheck.IsOn() {
+		options = append(options, config.WithEC2IMDSClientEnableState(imds.ClientDisabled))
+	}
+	if s.UseFIPSEndpoint.IsOn() {
+		options = append(options, config.WithUseFIPSEndpoint(sdk.FIPSEndpointStateEnabled))
+	}
+	if s.UseDualstackEndpoint.IsOn() {
+		options = append(options, config.WithUseDualStackEndpoint(sdk.DualStackEndpointStateEnabled))
+	}
+	if s.CustomCABundle != "" {
+		bundle, err := os.ReadFile(survey.Home(s.CustomCABundle))
+		if err != nil {
+			return nil, fmt.Errorf("read customCaBundle: %w", err)
+		}
+		options = append(options, config.WithCustomCABundle(bytes.NewReader(bundle)))
+	}
+	return options, nil
+}
+
+// homes returns nil for no paths, which leaves the SDK its defaults.
+func homes(paths []string) []string {
+	var expanded []string
+	for _, path := range paths {
+		if path != "" {
+			expanded = append(expanded, survey.Home(os.ExpandEnv(path)))
+		}
+	}
+	return expanded
+}
+
+func (s settings) configureTransport(transport *http.Transport) {
+	proxies := httpproxy.FromEnvironment()
+	proxies.HTTPProxy = cmp.Or(s.HTTPProxy, proxies.HTTPProxy)
+	// The provider uses httpProxy for HTTPS too, where nothing else is set.
+	proxies.HTTPSProxy = cmp.Or(s.HTTPSProxy, proxies.HTTPSProxy, s.HTTPProxy)
+	proxies.NoProxy = cmp.Or(s.NoProxy, proxies.NoProxy)
+	proxyFor := proxies.ProxyFunc()
+	transport.Proxy = func(request *http.Request) (*url.URL, error) { return proxyFor(request.URL) }
+	if s.Insecure.IsOn() {
+		transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: true}
+	}
+}
+
+func newRetryer() sdk.Retryer {
+	return retry.NewStandard(func(o *retry.StandardOptions) {
+		// The default quota of retries would run out on IAM's calls for tags.
+		o.MaxAttempts, o.MaxBackoff, o.RateLimiter = 6, 4*time.Second, ratelimit.None
+	})
+}

@@ -1,0 +1,158 @@
+// Package azure finds marked objects by Resource Manager's lists.
+package azure
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/resources/armresources/v3"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/plunge-iac/plunge/internal/listers"
+	"github.com/plunge-iac/plunge/internal/listers/survey"
+)
+
+const groupsAtOnce = 8
+
+// List is the [listers.List] of azure and azure-native.
+func List(ctx context.Context, request listers.Request) listers.Listing {
+	return survey.Run(ctx, request, func(ctx context.Context, found *survey.Survey, settings settings) error {
+		found.Locate(listers.Scope{Account: settings.subscription()})
+		account, err := settings.signIn(ctx, request.Package, found)
+		if err != nil {
+			return err
+		}
+		found.Locate(listers.Scope{Account: account.subscription})
+		clients, err := armresources.NewClientFactory(account.subscription, account.credential, &arm.ClientOptions{
+			ClientOptions: policy.ClientOptions{Cloud: account.cloud, Retry: policy.RetryOptions{MaxRetries: 4, MaxRetryDelay: 30 * time.Second}},
+			// Otherwise a 409 makes the SDK change the subscription.
+			DisableRPRegistration: true,
+		})
+		if err != nil {
+			return err
+		}
+		l := lister{clients: clients, found: found,
+			filter: fmt.Sprintf("tagName eq '%s' and tagValue eq '%s'", survey.StackKey, strings.ReplaceAll(request.Stack, "'", "''"))}
+		groupType := "azurerm_resource_group"
+		if request.Package == "azure-native" {
+			groupType = "azure-native:resources:ResourceGroup"
+		}
+		found.Fail(l.groups(ctx), groupType)
+		return l.resources(ctx)
+	})
+}
+
+type lister struct {
+	clients *armresources.ClientFactory
+	filter  string
+	found   *survey.Survey
+}
+
+func (l lister) groups(ctx context.Context) error {
+	pages := l.clients.NewResourceGroupsClient().NewListPager(&armresources.ResourceGroupsClientListOptions{Filter: &l.filter})
+	return explain(eachPage(ctx, pages, func(page armresources.ResourceGroupsClientListResponse) {
+		for _, group := range page.Value {
+			l.see(group.ID, group.Tags)
+		}
+	}), "Microsoft.Resources/subscriptions/resourceGroups/read")
+}
+
+// resources takes two steps, because a list that is filtered by a tag has no tags.
+// It says only which groups to list in full, and they are far fewer than the objects.
+func (l lister) resources(ctx context.Context) error {
+	groups := map[string]bool{}
+	err := l.inSubscription(ctx, &l.filter, func(resources []*armresources.GenericResourceExpanded) {
+		for _, resource := range resources {
+			groups[groupOf(resource.ID)] = true
+		}
+	})
+	switch {
+	case err != nil:
+		return err
+	case groups[""]:
+		return l.inSubscription(ctx, nil, l.seeAll)
+	}
+	var lists errgroup.Group
+	lists.SetLimit(groupsAtOnce)
+	for group := range groups {
+		lists.Go(func() error { return l.inGroup(ctx, group) })
+	}
+	return lists.Wait()
+}
+
+// groupOf returns "" for an object that is in no resource group.
+func groupOf(id *string) string {
+	if id == nil {
+		return ""
+	}
+	parsed, err := arm.ParseResourceID(*id)
+	if err != nil {
+		return ""
+	}
+	return strings.ToLower(parsed.ResourceGroupName)
+}
+
+func (l lister) inSubscription(ctx context.Context, filter *string, visit func([]*armresources.GenericResourceExpanded)) error {
+	pages := l.clients.NewClient().NewListPager(&armresources.ClientListOptions{Filter: filter})
+	return explain(eachPage(ctx, pages, func(page armresources.ClientListResponse) { visit(page.Value) }),
+		"Microsoft.Resources/subscriptions/resources/read")
+}
+
+func (l lister) inGroup(ctx context.Context, group string) error {
+	pages := l.clients.NewClient().NewListByResourceGroupPager(group, nil)
+	err := eachPage(ctx, pages, func(page armresources.ClientListByResourceGroupResponse) { l.seeAll(page.Value) })
+	var answer *azcore.ResponseError
+	if errors.As(err, &answer) && answer.ErrorCode == "ResourceGroupNotFound" {
+		return nil
+	}
+	return explain(err, "Microsoft.Resources/subscriptions/resourceGroups/resources/read")
+}
+
+func (l lister) seeAll(resources []*armresources.GenericResourceExpanded) {
+	for _, resource := range resources {
+		l.see(resource.ID, resource.Tags)
+	}
+}
+
+func (l lister) see(id *string, given map[string]*string) {
+	tags := map[string]string{}
+	for name, value := range given {
+		if value != nil {
+			tags[strings.ToLower(name)] = *value // Azure ignores a name's case, and may change it.
+		}
+	}
+	if id != nil {
+		l.found.See(*id, tags)
+	}
+}
+
+func eachPage[Page any](ctx context.Context, pages *runtime.Pager[Page], visit func(Page)) error {
+	for pages.More() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return err
+		}
+		visit(page)
+	}
+	return nil
+}
+
+// explain words the failure of a list that needs that action.
+func explain(err error, action string) error {
+	var answer *azcore.ResponseError
+	switch {
+	case !errors.As(err, &answer):
+		return err
+	case answer.ErrorCode == "AuthorizationFailed":
+		return &survey.Denied{Permission: action, Why: "Azure denied " + action}
+	}
+	return fmt.Errorf("a list by Azure Resource Manager failed: %s %s", http.StatusText(answer.StatusCode), answer.ErrorCode)
+}

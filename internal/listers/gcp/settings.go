@@ -1,0 +1,121 @@
+package gcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+
+	"cloud.google.com/go/auth"
+	"google.golang.org/api/option"
+
+	"github.com/plunge-iac/plunge/internal/listers"
+	"github.com/plunge-iac/plunge/internal/listers/survey"
+)
+
+// settings are the provider's. Their names differ from the keys only in letter case.
+type settings struct {
+	Project, Region, Zone, UniverseDomain               survey.Text
+	BillingProject, UserProjectOverride, RequestReason  survey.Text
+	Credentials, AccessToken, ImpersonateServiceAccount survey.Text
+	ImpersonateServiceAccountDelegates, Scopes          survey.List[string]
+	ExternalCredentials                                 survey.List[survey.Strings]
+
+	// all has the custom endpoints, each under a key of its own.
+	all survey.Strings
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (s *settings) UnmarshalJSON(data []byte) error {
+	type fields settings
+	if err := json.Unmarshal(data, (*fields)(s)); err != nil {
+		return err
+	}
+	return json.Unmarshal(data, &s.all)
+}
+
+func (s settings) scope() listers.Scope {
+	scope := listers.Scope{
+		Account: s.Project.Or("GOOGLE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT", "CLOUDSDK_CORE_PROJECT"),
+		Region:  s.Region.Or("GOOGLE_REGION", "GCLOUD_REGION", "CLOUDSDK_COMPUTE_REGION"),
+		Zone:    s.Zone.Or("GOOGLE_ZONE", "GCLOUD_ZONE", "CLOUDSDK_COMPUTE_ZONE"),
+	}
+	if end := strings.LastIndex(scope.Zone, "-"); scope.Region == "" && end > 0 {
+		scope.Region = scope.Zone[:end]
+	}
+	return scope
+}
+
+// endpoints returns the custom ones, by the service's name in lower case.
+func (s settings) endpoints() map[string]string {
+	urls := map[string]string{}
+	set := func(key, url string) {
+		if service, ok := strings.CutSuffix(strings.ToLower(strings.ReplaceAll(key, "_", "")), "customendpoint"); ok && url != "" {
+			urls[service] = url
+		}
+	}
+	for _, variable := range os.Environ() {
+		if variable, ok := strings.CutPrefix(variable, "GOOGLE_"); ok {
+			name, url, _ := strings.Cut(variable, "=")
+			set(name, url)
+		}
+	}
+	for key, url := range s.all {
+		set(key, url)
+	}
+	return urls
+}
+
+// connection is what a service's client needs.
+type connection struct {
+	credentials *auth.Credentials
+	endpoints   map[string]string
+	options     []option.ClientOption
+}
+
+func (s settings) connect(ctx context.Context, found *survey.Survey) (connection, error) {
+	c := connection{endpoints: s.endpoints(), options: []option.ClientOption{
+		option.WithUniverseDomain(string(s.UniverseDomain)),
+		option.WithRequestReason(s.RequestReason.Or("CLOUDSDK_CORE_REQUEST_REASON")),
+	}}
+	var err error
+	if c.credentials, err = s.ownCredentials(); err != nil {
+		return c, err
+	}
+	if account := s.ImpersonateServiceAccount.Or("GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"); account != "" {
+		if c.credentials, err = s.impersonate(ctx, c, account); err != nil {
+			return c, err
+		}
+	}
+	if s.UserProjectOverride.IsOn("USER_PROJECT_OVERRIDE") {
+		c.options = append(c.options, option.WithQuotaProject(cmp.Or(s.BillingProject.Or("GOOGLE_BILLING_PROJECT"), s.scope().Account)))
+	}
+	// A token that cannot be had is one gap, not one for each list.
+	token, err := c.credentials.Token(ctx)
+	if err != nil {
+		return c, fmt.Errorf("sign in to Google Cloud: %w", err)
+	}
+	found.Conceal(token.Value)
+	return c, nil
+}
+
+// open makes a service's client. The service is named as in the provider's setting for its endpoint.
+func open[Service any](ctx context.Context, c connection, service string,
+	newService func(context.Context, ...option.ClientOption) (*Service, error),
+) (*Service, error) {
+	options := append([]option.ClientOption{option.WithAuthCredentials(c.credentials)}, c.options...)
+	if len(c.endpoints) > 0 {
+		url, ok := c.endpoints[strings.ToLower(service)]
+		if !ok {
+			return nil, fmt.Errorf("the provider has custom endpoints, but no %sCustomEndpoint", service)
+		}
+		// The provider's URLs end in the API's version, which every client but Storage's adds itself.
+		if url = strings.TrimSuffix(url, "/"); service != "storage" {
+			url = strings.TrimSuffix(url, "/v1")
+		}
+		options = append(options, option.WithEndpoint(url+"/"))
+	}
+	return newService(ctx, options...)
+}

@@ -1,0 +1,101 @@
+package kubernetes
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	"github.com/plunge-iac/plunge/internal/listers"
+	"github.com/plunge-iac/plunge/internal/listers/survey"
+)
+
+// kind is one to list, at the best version that serves it.
+type kind struct {
+	listers.KubernetesKind
+	resource   schema.GroupVersionResource
+	namespaced bool
+	// tokens are Pulumi's, one for each version.
+	tokens []string
+}
+
+// discover does without client-go's discovery package, which links every built-in type into the binary.
+//
+// An API that does not answer is a gap only for the wanted types in it: many clusters have a broken one for metrics.
+func discover(ctx context.Context, api rest.Interface, wanted []string, found *survey.Survey) ([]kind, error) {
+	var groups metav1.APIGroupList
+	if err := get(ctx, api, "/apis", &groups); err != nil {
+		return nil, err
+	}
+	versions := []schema.GroupVersion{{Version: "v1"}}
+	for _, group := range groups.Groups {
+		for _, version := range group.Versions { // The preferred one is first.
+			versions = append(versions, schema.GroupVersion{Group: group.Name, Version: version.Version})
+		}
+	}
+	served := make([]metav1.APIResourceList, len(versions))
+	var calls errgroup.Group
+	calls.SetLimit(callsAtOnce)
+	for i, version := range versions {
+		calls.Go(func() error {
+			if version.Group == "" {
+				return get(ctx, api, "/api/v1", &served[i])
+			}
+			if err := get(ctx, api, "/apis/"+version.String(), &served[i]); err != nil {
+				if types := inGroup(wanted, version.Group); len(types) > 0 {
+					found.Fail(fmt.Errorf("ask the cluster for the kinds of %s: %w", version, err), types...)
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	if err := calls.Wait(); err != nil {
+		return nil, err
+	}
+	return kindsOf(versions, served), nil
+}
+
+func get(ctx context.Context, api rest.Interface, path string, reply any) error {
+	result := api.Get().AbsPath(path).SetHeader("Accept", "application/json").Do(ctx)
+	body, _ := result.Raw()
+	if err := result.Error(); err != nil {
+		return err
+	}
+	return json.Unmarshal(body, reply)
+}
+
+func inGroup(tokens []string, group string) []string {
+	return slices.DeleteFunc(slices.Clone(tokens), func(token string) bool {
+		k, ok := listers.KubernetesKindOf(token)
+		return !ok || k.Group != group
+	})
+}
+
+func kindsOf(versions []schema.GroupVersion, served []metav1.APIResourceList) []kind {
+	var kinds []kind
+	places := map[schema.GroupResource]int{}
+	for i, version := range versions {
+		for _, r := range served[i].APIResources {
+			k := listers.KubernetesKind{Group: version.Group, Version: version.Version, Kind: r.Kind}
+			// What cannot be created is no program's. Pod metrics, for one, show their pod's labels.
+			if strings.Contains(r.Name, "/") || !slices.Contains(r.Verbs, "list") || !slices.Contains(r.Verbs, "create") ||
+				!(listers.Type{Package: "kubernetes", Native: k.Token()}).Listed() {
+				continue
+			}
+			resource := version.WithResource(r.Name)
+			place, known := places[resource.GroupResource()]
+			if !known {
+				place, places[resource.GroupResource()] = len(kinds), len(kinds)
+				kinds = append(kinds, kind{KubernetesKind: k, resource: resource, namespaced: r.Namespaced})
+			}
+			kinds[place].tokens = append(kinds[place].tokens, k.Token())
+		}
+	}
+	return kinds
+}

@@ -1,0 +1,164 @@
+// Package kubernetes finds marked objects by a label selector, in every kind that a cluster serves.
+package kubernetes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/plunge-iac/plunge/internal/listers"
+	"github.com/plunge-iac/plunge/internal/listers/survey"
+)
+
+const callsAtOnce = 16
+
+// List is the [listers.List] of kubernetes.
+func List(ctx context.Context, request listers.Request) listers.Listing {
+	return survey.Run(ctx, request, func(ctx context.Context, found *survey.Survey, settings settings) error {
+		found.Locate(listers.Scope{Namespace: settings.Namespace})
+		if settings.RenderYAMLToDirectory != "" {
+			return nil
+		}
+		selector, err := labels.ValidatedSelectorFromSet(labels.Set{survey.StackKey: request.Stack})
+		if err != nil {
+			return err
+		}
+		config, namespace, err := settings.load()
+		if err != nil {
+			return err
+		}
+		found.Locate(listers.Scope{Namespace: namespace})
+		found.Conceal(config.BearerToken, config.Password)
+		api, err := rest.UnversionedRESTClientFor(metadata.ConfigFor(config))
+		if err != nil {
+			return err
+		}
+		client, err := metadata.NewForConfig(config)
+		if err != nil {
+			return err
+		}
+		kinds, err := discover(ctx, api, request.Types, found)
+		if err != nil {
+			return fmt.Errorf("ask the cluster for its kinds: %w", err)
+		}
+		namespaces := slices.DeleteFunc(append([]string{namespace}, request.Namespaces...), func(name string) bool { return name == "" })
+		slices.Sort(namespaces)
+		lister{client: client, selector: selector.String(), namespaces: slices.Compact(namespaces), found: found}.listAll(ctx, kinds)
+		return nil
+	})
+}
+
+type lister struct {
+	client   metadata.Interface
+	selector string
+	// namespaces are listed one by one where the whole cluster may not be.
+	namespaces []string
+	found      *survey.Survey
+}
+
+var (
+	services  = listers.KubernetesKind{Version: "v1", Kind: "Service"}
+	endpoints = listers.KubernetesKind{Version: "v1", Kind: "Endpoints"}
+)
+
+func (l lister) listAll(ctx context.Context, kinds []kind) {
+	var mu sync.Mutex
+	objects := map[listers.KubernetesKind][]metav1.PartialObjectMetadata{}
+	var lists errgroup.Group
+	lists.SetLimit(callsAtOnce)
+	for _, k := range kinds {
+		lists.Go(func() error {
+			items := l.listKind(ctx, k)
+			mu.Lock()
+			defer mu.Unlock()
+			objects[k.KubernetesKind] = items
+			return nil
+		})
+	}
+	_ = lists.Wait()
+	objects[endpoints] = slices.DeleteFunc(objects[endpoints], func(e metav1.PartialObjectMetadata) bool { return copiesService(e, objects[services]) })
+	for k, items := range objects {
+		for _, item := range items {
+			if metav1.GetControllerOf(&item) == nil {
+				l.found.See(k.Ref(item.Namespace, item.Name), item.Labels)
+			}
+		}
+	}
+}
+
+// copiesService reports whether Endpoints have their labels from a Service. Unlike an EndpointSlice, they name no owner.
+func copiesService(e metav1.PartialObjectMetadata, services []metav1.PartialObjectMetadata) bool {
+	return e.Labels["endpoints.kubernetes.io/managed-by"] == "endpoint-controller" ||
+		slices.ContainsFunc(services, func(s metav1.PartialObjectMetadata) bool {
+			return s.Namespace == e.Namespace && s.Name == e.Name && s.Labels[urnKey] == e.Labels[urnKey]
+		})
+}
+
+const urnKey = "plunge-urn"
+
+func (l lister) listKind(ctx context.Context, k kind) []metav1.PartialObjectMetadata {
+	items, err := l.list(ctx, k, metav1.NamespaceAll)
+	if !apierrors.IsForbidden(err) || !k.namespaced {
+		l.found.Fail(explain(err), k.tokens...)
+		return items
+	}
+	whole := true
+	for _, namespace := range l.namespaces {
+		more, err := l.list(ctx, k, namespace)
+		l.found.Fail(explain(err), k.tokens...)
+		items, whole = append(items, more...), whole && err == nil
+	}
+	if whole {
+		l.found.Miss(listers.Gap{Types: k.tokens, Permission: "list", Partial: true,
+			Why: "this user may not list these kinds across the cluster, so they were listed only in " + strings.Join(l.namespaces, ", ")})
+	}
+	return items
+}
+
+// list returns a kind's marked objects. When a page's token has expired, the pager lists them again in one piece.
+func (l lister) list(ctx context.Context, k kind, namespace string) ([]metav1.PartialObjectMetadata, error) {
+	var items []metav1.PartialObjectMetadata
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		page, err := l.client.Resource(k.resource).Namespace(namespace).List(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		if options.Continue == "" {
+			items = nil
+		}
+		items = append(items, page.Items...)
+		return page, nil
+	})
+	_, _, err := pages.List(ctx, metav1.ListOptions{LabelSelector: l.selector})
+	return items, err
+}
+
+// explain words the failure of a list without naming its kind, so that many are one gap.
+func explain(err error) error {
+	var status apierrors.APIStatus
+	var unanswered *url.Error
+	switch {
+	case apierrors.IsNotFound(err): // Its definition has been deleted since discovery.
+		return nil
+	case apierrors.IsForbidden(err):
+		return &survey.Denied{Permission: "list", Why: "this user may not list these kinds"}
+	case errors.As(err, &status):
+		return fmt.Errorf("the cluster answered a list with %d %s", status.Status().Code, status.Status().Reason)
+	case errors.As(err, &unanswered):
+		return fmt.Errorf("the cluster did not answer a list: %w", unanswered.Err)
+	}
+	return err
+}

@@ -1,0 +1,109 @@
+package survey
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// unknown is the engine's placeholder for a value that a preview cannot know.
+const unknown = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+
+func decode(config json.RawMessage, settings any) error {
+	if len(config) == 0 {
+		return nil
+	}
+	if bytes.Contains(config, []byte(unknown)) {
+		return errors.New("the provider's configuration is not known yet")
+	}
+	if err := json.Unmarshal(config, settings); err != nil {
+		return fmt.Errorf("read the provider's configuration: %w", err)
+	}
+	return nil
+}
+
+// Text is a setting of any type. One that is not a string is kept as JSON, as the engine often sends it anyway.
+type Text string
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (t *Text) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*string)(t)) != nil {
+		*t = Text(data)
+	}
+	return nil
+}
+
+// Or returns the setting, or else the first of those variables that is set.
+func (t Text) Or(variables ...string) string {
+	value := string(t)
+	for _, name := range variables {
+		if value == "" {
+			value = os.Getenv(name)
+		}
+	}
+	return value
+}
+
+// IsOn reports whether the setting, or else one of those variables, is true.
+func (t Text) IsOn(variables ...string) bool {
+	on, _ := strconv.ParseBool(t.Or(variables...))
+	return on
+}
+
+// List is a setting that is a list or one block, either of which may be JSON inside a string.
+type List[T any] []T
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (l *List[T]) UnmarshalJSON(data []byte) error {
+	var text Text
+	if err := text.UnmarshalJSON(data); err != nil {
+		return err
+	}
+	inner := strings.TrimSpace(string(text))
+	switch {
+	case inner == "":
+		return nil
+	case inner[0] == '{':
+		inner = "[" + inner + "]"
+	}
+	return json.Unmarshal([]byte(inner), (*[]T)(l))
+}
+
+// Strings is a map setting, without its empty entries and the bridge's own.
+type Strings map[string]string
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (s *Strings) UnmarshalJSON(data []byte) error {
+	var entries map[string]Text
+	if err := json.Unmarshal(data, &entries); err != nil {
+		return err
+	}
+	*s = Strings{}
+	for key, value := range entries {
+		if key != "__defaults" && value != "" {
+			(*s)[key] = string(value)
+		}
+	}
+	return nil
+}
+
+// Home returns the path with a leading "~" expanded, as the providers do.
+func Home(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+		return filepath.Join(home, path[2:])
+	}
+	return path
+}
+
+// FileOrContent reads a setting that is either a file's path or what the file would hold.
+func FileOrContent(setting string) ([]byte, error) {
+	if _, err := os.Stat(Home(setting)); err == nil {
+		return os.ReadFile(Home(setting))
+	}
+	return []byte(setting), nil
+}
