@@ -22,7 +22,6 @@ var gcpKinds = []gcpKind{
 	{"artifactregistry/projects/{project}/locations/{location}/repositories/{repositoryId}", "artifact_registry_repository", relative},
 	{"bigquery/projects/{project}/datasets/{datasetId}", "bigquery_dataset", relative},
 	{"bigquery/projects/{project}/datasets/{datasetId}/tables/{tableId}", "bigquery_table", relative},
-	{"bigtableadmin/projects/{project}/instances/{name}", "bigtable_instance", relative},
 	{"bigtable/projects/{project}/instances/{name}", "bigtable_instance", relative},
 	{"certificatemanager/projects/{project}/locations/{location}/certificates/{name}", "certificate_manager_certificate", relative},
 	{"certificatemanager/projects/{project}/locations/global/certificateMaps/{name}", "certificate_manager_certificate_map", relative},

@@ -11,9 +11,11 @@ import (
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	tagging "github.com/aws/aws-sdk-go-v2/service/resourcegroupstaggingapi"
+	"github.com/aws/aws-sdk-go-v2/service/resourcegroupstaggingapi/schemas"
 	taggingtypes "github.com/aws/aws-sdk-go-v2/service/resourcegroupstaggingapi/types"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/transport/http/protocol/awsjson"
 
 	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/listers/survey"
@@ -83,7 +85,10 @@ func (l lister) locate(ctx context.Context, scope listers.Scope, stsRegion strin
 
 // tagged lists a region's objects of those kinds, or of all.
 func (l lister) tagged(ctx context.Context, region string, kinds ...string) error {
-	client := tagging.NewFromConfig(l.config, func(o *tagging.Options) { o.Region = region })
+	client := tagging.NewFromConfig(l.config, func(o *tagging.Options) {
+		// The SDK prefers CBOR, which emulators do not speak.
+		o.Region, o.Protocol = region, awsjson.New11(schemas.ResourceGroupsTaggingAPI_20170126)
+	})
 	pages := tagging.NewGetResourcesPaginator(client, &tagging.GetResourcesInput{
 		TagFilters:          []taggingtypes.TagFilter{{Key: new(survey.StackKey), Values: []string{l.stack}}},
 		ResourceTypeFilters: kinds,

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/config"
+	sdkconfig "github.com/aws/aws-sdk-go-v2/config"
 
 	"github.com/plunge-iac/plunge/internal/listers/survey"
 )
@@ -41,9 +41,9 @@ func customEndpoints(ctx context.Context, blocks []survey.Strings, loaded sdk.Co
 			e.byService[serviceKey(service)] = url
 		}
 	}
-	if ignored, _, _ := config.GetIgnoreConfiguredEndpoints(ctx, loaded.ConfigSources); !ignored {
+	if ignored, _, _ := sdkconfig.GetIgnoreConfiguredEndpoints(ctx, loaded.ConfigSources); !ignored {
 		for _, source := range loaded.ConfigSources {
-			if profile, ok := source.(config.SharedConfig); ok && os.Getenv("AWS_ENDPOINT_URL") == "" {
+			if profile, ok := source.(sdkconfig.SharedConfig); ok && os.Getenv("AWS_ENDPOINT_URL") == "" {
 				for service, values := range profile.Services.ServiceValues {
 					set(service, values["endpoint_url"])
 				}

@@ -11,13 +11,14 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
-	"github.com/aws/aws-sdk-go-v2/config"
+	sdkconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"golang.org/x/net/http/httpproxy"
@@ -41,7 +42,7 @@ type settings struct {
 	UseFIPSEndpoint, UseDualstackEndpoint survey.Text
 
 	HTTPProxy, HTTPSProxy, NoProxy, CustomCABundle string
-	Insecure                                       survey.Text
+	Insecure, MaxRetries                           survey.Text
 
 	EC2MetadataServiceEndpoint                    string
 	SkipMetadataAPICheck, SkipRequestingAccountID survey.Text
@@ -68,7 +69,7 @@ func (s settings) load(ctx context.Context, pkg string) (sdk.Config, error) {
 	}
 	// Unlike a client's own endpoint, a resolver also reaches the STS client that a profile's role gets.
 	var custom endpoints
-	loaded, err := config.LoadDefaultConfig(ctx, append(options, config.WithEndpointResolverWithOptions(&custom))...) //nolint:staticcheck
+	loaded, err := sdkconfig.LoadDefaultConfig(ctx, append(options, sdkconfig.WithEndpointResolverWithOptions(&custom))...) //nolint:staticcheck
 	if err != nil {
 		return partial, fmt.Errorf("load the AWS configuration: %w", err)
 	}
@@ -80,38 +81,38 @@ func (s settings) load(ctx context.Context, pkg string) (sdk.Config, error) {
 	return loaded, err
 }
 
-func (s settings) loadOptions(pkg string) ([]func(*config.LoadOptions) error, error) {
+func (s settings) loadOptions(pkg string) ([]func(*sdkconfig.LoadOptions) error, error) {
 	if pkg == "aws-native" {
 		// There, the variable too outranks keys in the environment.
 		s.Profile = survey.Text(s.Profile).Or("AWS_PROFILE")
 	}
-	options := []func(*config.LoadOptions) error{
-		config.WithRegion(s.Region),
-		config.WithSharedConfigProfile(s.Profile),
-		config.WithSharedConfigFiles(homes(s.SharedConfigFiles)),
-		config.WithSharedCredentialsFiles(homes(append(s.SharedCredentialsFiles, s.SharedCredentialsFile))),
-		config.WithEC2IMDSEndpoint(s.EC2MetadataServiceEndpoint),
-		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(s.configureTransport)),
-		config.WithRetryer(newRetryer),
+	options := []func(*sdkconfig.LoadOptions) error{
+		sdkconfig.WithRegion(s.Region),
+		sdkconfig.WithSharedConfigProfile(s.Profile),
+		sdkconfig.WithSharedConfigFiles(homes(s.SharedConfigFiles)),
+		sdkconfig.WithSharedCredentialsFiles(homes(append(s.SharedCredentialsFiles, s.SharedCredentialsFile))),
+		sdkconfig.WithEC2IMDSEndpoint(s.EC2MetadataServiceEndpoint),
+		sdkconfig.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(s.configureTransport)),
+		sdkconfig.WithRetryer(s.newRetryer),
 	}
 	if s.AccessKey != "" || s.SecretKey != "" {
-		options = append(options, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(s.AccessKey, s.SecretKey, s.Token)))
+		options = append(options, sdkconfig.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(s.AccessKey, s.SecretKey, s.Token)))
 	}
 	if s.SkipMetadataAPICheck.IsOn() {
-		options = append(options, config.WithEC2IMDSClientEnableState(imds.ClientDisabled))
+		options = append(options, sdkconfig.WithEC2IMDSClientEnableState(imds.ClientDisabled))
 	}
 	if s.UseFIPSEndpoint.IsOn() {
-		options = append(options, config.WithUseFIPSEndpoint(sdk.FIPSEndpointStateEnabled))
+		options = append(options, sdkconfig.WithUseFIPSEndpoint(sdk.FIPSEndpointStateEnabled))
 	}
 	if s.UseDualstackEndpoint.IsOn() {
-		options = append(options, config.WithUseDualStackEndpoint(sdk.DualStackEndpointStateEnabled))
+		options = append(options, sdkconfig.WithUseDualStackEndpoint(sdk.DualStackEndpointStateEnabled))
 	}
 	if s.CustomCABundle != "" {
 		bundle, err := os.ReadFile(survey.Home(s.CustomCABundle))
 		if err != nil {
 			return nil, fmt.Errorf("read customCaBundle: %w", err)
 		}
-		options = append(options, config.WithCustomCABundle(bytes.NewReader(bundle)))
+		options = append(options, sdkconfig.WithCustomCABundle(bytes.NewReader(bundle)))
 	}
 	return options, nil
 }
@@ -140,9 +141,14 @@ func (s settings) configureTransport(transport *http.Transport) {
 	}
 }
 
-func newRetryer() sdk.Retryer {
+// newRetryer heeds maxRetries only where it is low: the providers' default of 25 would outlast a listing.
+func (s settings) newRetryer() sdk.Retryer {
+	attempts := 6
+	if limit, err := strconv.Atoi(string(s.MaxRetries)); err == nil && limit > 0 {
+		attempts = min(attempts, limit)
+	}
 	return retry.NewStandard(func(o *retry.StandardOptions) {
 		// The default quota of retries would run out on IAM's calls for tags.
-		o.MaxAttempts, o.MaxBackoff, o.RateLimiter = 6, 4*time.Second, ratelimit.None
+		o.MaxAttempts, o.MaxBackoff, o.RateLimiter = attempts, 4*time.Second, ratelimit.None
 	})
 }

@@ -66,13 +66,23 @@ func (s settings) signIn(ctx context.Context, pkg string, found *survey.Survey) 
 	if a.cloud, err = findCloud(ctx, environment, s.metadataHost()); err != nil {
 		return a, err
 	}
-	if a.credential, err = who.credential(a); err == nil {
-		_, err = a.credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{a.cloud.Services[cloud.ResourceManager].Audience + "/.default"}})
-	}
+	credential, err := who.credential(a)
 	if err != nil {
 		return a, fmt.Errorf("sign in to Azure: %w", err)
 	}
+	token, err := credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{a.cloud.Services[cloud.ResourceManager].Audience + "/.default"}})
+	if err != nil {
+		return a, fmt.Errorf("sign in to Azure: %w", err)
+	}
+	a.credential = fixedToken(token)
 	return a, nil
+}
+
+// fixedToken outlasts a listing. The CLI's credential would run `az` again for each use.
+type fixedToken azcore.AccessToken
+
+func (t fixedToken) GetToken(context.Context, policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	return azcore.AccessToken(t), nil
 }
 
 type cliAccount struct{ ID, EnvironmentName string }

@@ -53,6 +53,16 @@ func (s settings) ownCredentials() (*auth.Credentials, error) {
 	return nil, errors.New("the provider's credentials are neither a key nor the path of one")
 }
 
+// signIn gets a token before any list, so that its failure is one gap.
+func signIn(ctx context.Context, own *auth.Credentials, found *survey.Survey) error {
+	token, err := own.Token(ctx)
+	if err != nil {
+		return fmt.Errorf("sign in to Google Cloud: %w", survey.CutAt(err, "unable to parse"))
+	}
+	found.Conceal(token.Value)
+	return nil
+}
+
 type fixedToken string
 
 func (t fixedToken) Token(context.Context) (*auth.Token, error) {

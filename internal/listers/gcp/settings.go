@@ -84,6 +84,9 @@ func (s settings) connect(ctx context.Context, found *survey.Survey) (connection
 	if c.credentials, err = s.ownCredentials(); err != nil {
 		return c, err
 	}
+	if err := signIn(ctx, c.credentials, found); err != nil {
+		return c, err
+	}
 	if account := s.ImpersonateServiceAccount.Or("GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"); account != "" {
 		if c.credentials, err = s.impersonate(ctx, c, account); err != nil {
 			return c, err
@@ -92,12 +95,6 @@ func (s settings) connect(ctx context.Context, found *survey.Survey) (connection
 	if s.UserProjectOverride.IsOn("USER_PROJECT_OVERRIDE") {
 		c.options = append(c.options, option.WithQuotaProject(cmp.Or(s.BillingProject.Or("GOOGLE_BILLING_PROJECT"), s.scope().Account)))
 	}
-	// A token that cannot be had is one gap, not one for each list.
-	token, err := c.credentials.Token(ctx)
-	if err != nil {
-		return c, fmt.Errorf("sign in to Google Cloud: %w", err)
-	}
-	found.Conceal(token.Value)
 	return c, nil
 }
 

@@ -23,7 +23,10 @@ import (
 	"github.com/plunge-iac/plunge/internal/listers/survey"
 )
 
-const callsAtOnce = 16
+const (
+	callsAtOnce = 16
+	urnKey      = "plunge-urn"
+)
 
 // List is the [listers.List] of kubernetes.
 func List(ctx context.Context, request listers.Request) listers.Listing {
@@ -52,7 +55,7 @@ func List(ctx context.Context, request listers.Request) listers.Listing {
 		}
 		kinds, err := discover(ctx, api, request.Types, found)
 		if err != nil {
-			return fmt.Errorf("ask the cluster for its kinds: %w", err)
+			return fmt.Errorf("ask the cluster for its kinds: %w", survey.CutAt(err, "decoding stdout"))
 		}
 		namespaces := slices.DeleteFunc(append([]string{namespace}, request.Namespaces...), func(name string) bool { return name == "" })
 		slices.Sort(namespaces)
@@ -106,8 +109,6 @@ func copiesService(e metav1.PartialObjectMetadata, services []metav1.PartialObje
 			return s.Namespace == e.Namespace && s.Name == e.Name && s.Labels[urnKey] == e.Labels[urnKey]
 		})
 }
-
-const urnKey = "plunge-urn"
 
 func (l lister) listKind(ctx context.Context, k kind) []metav1.PartialObjectMetadata {
 	items, err := l.list(ctx, k, metav1.NamespaceAll)

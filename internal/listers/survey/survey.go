@@ -95,6 +95,14 @@ type Denied struct {
 
 func (d *Denied) Error() string { return d.Why }
 
+// CutAt ends an error's text at those words, after which an SDK quotes what a credential helper printed.
+func CutAt(err error, words string) error {
+	if before, _, quotes := strings.Cut(err.Error(), words); quotes {
+		return errors.New(before + words)
+	}
+	return err
+}
+
 // Fail notes, unless err is nil, that those types could not be listed; with none, that all could not.
 func (s *Survey) Fail(err error, types ...string) {
 	var denied *Denied
