@@ -102,7 +102,8 @@ func (s settings) connect(ctx context.Context, found *survey.Survey) (connection
 func open[Service any](ctx context.Context, c connection, service string,
 	newService func(context.Context, ...option.ClientOption) (*Service, error),
 ) (*Service, error) {
-	options := append([]option.ClientOption{option.WithAuthCredentials(c.credentials)}, c.options...)
+	// The SDK writes to the credentials that it is given, so each client has a copy.
+	options := append([]option.ClientOption{option.WithAuthCredentials(new(*c.credentials))}, c.options...)
 	if len(c.endpoints) > 0 {
 		url, ok := c.endpoints[strings.ToLower(service)]
 		if !ok {
