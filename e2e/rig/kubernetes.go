@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -64,14 +65,16 @@ func Kubernetes(t testing.TB) *Cluster {
 }
 
 // Kubeconfig writes a user's kubeconfig, whose one context is "rig", and returns its path.
-func (c *Cluster) Kubeconfig(user string) string {
-	return c.write(user+".yaml", fmt.Sprintf(`apiVersion: v1
+func (c *Cluster) Kubeconfig(user string) string { return c.kubeconfigAt(c.URL, user) }
+
+func (c *Cluster) kubeconfigAt(server, user string) string {
+	return c.write(user+"-"+server[strings.LastIndex(server, ":")+1:]+".yaml", fmt.Sprintf(`apiVersion: v1
 kind: Config
 current-context: rig
 clusters: [{name: rig, cluster: {server: %q, insecure-skip-tls-verify: true}}]
 contexts: [{name: rig, context: {cluster: rig, user: rig}}]
 users: [{name: rig, user: {token: %q}}]
-`, c.URL, user))
+`, server, user))
 }
 
 // Call makes a request as [Admin], with body as JSON, and decodes the reply into reply unless that is nil.
