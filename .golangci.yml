@@ -33,6 +33,11 @@ linters:
                   "**/internal/host/**", "**/internal/cli/**", "**/internal/link/**"]
           deny:
             - { pkg: github.com/plunge-iac/plunge/stores/file, desc: only internal/storeurl knows the stores }
+            - { pkg: github.com/plunge-iac/plunge/stores/s3, desc: only internal/storeurl knows the stores }
+            - { pkg: github.com/plunge-iac/plunge/stores/gcs, desc: only internal/storeurl knows the stores }
+            - { pkg: github.com/plunge-iac/plunge/stores/azblob, desc: only internal/storeurl knows the stores }
+            - { pkg: github.com/plunge-iac/plunge/stores/kubernetes, desc: only internal/storeurl knows the stores }
+            - { pkg: github.com/plunge-iac/plunge/internal/remote, desc: only internal/storeurl knows the stores }
   exclusions:
     presets:
       - std-error-handling

@@ -16,6 +16,11 @@ var (
 	ErrConflict = errors.New("the key is not at the version that was read")
 	// ErrNotDurable reports a write that readers can see, but that may not survive a crash.
 	ErrNotDurable = errors.New("the write is not durable")
+	// ErrOvertaken reports a write whose reply was lost, to a key that another writer has changed since.
+	// It may have landed before that, and cannot land any more.
+	ErrOvertaken = errors.New("the reply to a write was lost, and another writer has changed the key")
+	// ErrTooLarge reports a body that the store cannot hold. That attempt changed nothing.
+	ErrTooLarge = errors.New("the body is too large for the store")
 )
 
 // Version names one content of a key. It is opaque and never empty. A store may derive it from

@@ -32,6 +32,8 @@ type Job struct {
 	Project    Project
 	// Store is the URL that the host is to open.
 	Store string
+	// Waivers lists the settings of its bucket that the job goes on without.
+	Waivers string
 	// Selections is the folder that remembers which stacks are selected in that store.
 	Selections string
 	Settings   run.Settings
@@ -50,6 +52,11 @@ type Job struct {
 
 // Run runs the CLI, and returns how it ended and what the host has to say.
 func (j Job) Run(ctx context.Context) (exit Exit, outcome run.Outcome, err error) {
+	defer func() {
+		if stopped, ok := errors.AsType[interrupted](err); ok {
+			exit, err = killedBy(stopped.signal), nil
+		}
+	}()
 	v := j.Invocation
 	if plan := v.Value("plan", ""); plan != "" && v.Is("up") {
 		if j.Settings.Plan, err = readStamp(j.Project.Resolve(plan)); err != nil {
@@ -188,8 +195,34 @@ func (a *agent) serveHost(ctx context.Context) error {
 	settings.Repairing, settings.CLIVersion = a.Invocation.repairs(), a.Pulumi.Version
 	settings.HidesLostParents = a.Invocation.Is("state") && !a.Invocation.Is("state", "repair") && !a.Invocation.Is("state", "edit")
 	settings.ReplacesState = a.Invocation.Is("stack", "import")
-	_, err := link.Hello.Call(ctx, a.link, link.Greeting{Protocol: link.Protocol, Store: a.Store, Token: a.token, Settings: settings})
-	return err
+	return a.greet(ctx, link.Greeting{
+		Protocol: link.Protocol, Store: a.Store, Token: a.token, Settings: settings, Waivers: a.Waivers, Changes: a.Invocation.changes(),
+	})
+}
+
+// interrupted is the error of a session that a signal has kept from opening.
+type interrupted struct{ signal syscall.Signal }
+
+func (interrupted) Error() string { return "interrupted while opening the store" }
+
+// greet waits for the host to open the store, or for a signal: a store may take long to answer.
+func (a *agent) greet(ctx context.Context, greeting link.Greeting) error {
+	answered := make(chan error, 1)
+	var welcome link.Welcome
+	go func() {
+		var err error
+		welcome, err = link.Hello.Call(ctx, a.link, greeting)
+		answered <- err
+	}()
+	select {
+	case err := <-answered:
+		for _, warning := range welcome.Warnings {
+			a.warn("%s", warning)
+		}
+		return err
+	case sig := <-a.Signals.caught:
+		return interrupted{sig.(syscall.Signal)}
+	}
 }
 
 // defaultRefresh reports whether it falls to plunge to turn the refresh on, and that is safe.

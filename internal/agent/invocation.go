@@ -154,6 +154,15 @@ func (v Invocation) literalTargets() (urns []resource.URN) {
 // Deploys reports whether the command runs a program that may create objects.
 func (v Invocation) Deploys() bool { return v.isAny("up", "preview", "watch", "import", "do") }
 
+// changes reports whether the command is there to write to the store. Others may come to, as `stack select --create` does.
+func (v Invocation) changes() bool {
+	if v.Switch("preview-only", "") || v.Switch("dry-run", "") {
+		return false
+	}
+	return v.isAny("up", "destroy", "refresh", "import", "watch") || v.Is("state") && !v.Is("state", "get") ||
+		v.Is("stack") && slices.Contains([]string{"init", "remove", "rename", "import", "adopt", "eject", "recover"}, v.Word(1))
+}
+
 // PrintsJSON reports whether the command's output is for a program to read.
 func (v Invocation) PrintsJSON() bool {
 	return v.Switch("json", "j") || v.Value("output", "") == "json"

@@ -83,7 +83,8 @@ func (l *Ledger) live(ctx context.Context, id string) (*refusal.Blocker, error) 
 			return l.blocker(id, *now.raw.Runner), nil
 		case silence >= LeaseTime:
 			// The next look shows whether it was we, another taker, or the run itself that came first.
-			if err := l.store.Delete(ctx, l.stack.Key(records.KindRun, id), now.version); err != nil && !errors.Is(err, stores.ErrConflict) {
+			err := l.store.Delete(ctx, l.stack.Key(records.KindRun, id), now.version)
+			if err != nil && !errors.Is(err, stores.ErrConflict) && !errors.Is(err, stores.ErrOvertaken) {
 				return nil, fmt.Errorf("remove the lease of a dead run: %w", err)
 			}
 			continue

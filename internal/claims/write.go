@@ -56,6 +56,8 @@ func (c *commit) writeAll(ctx context.Context, wave []write) (landed []string) {
 			landed = append(landed, w.key)
 		case errors.Is(o.err, stores.ErrConflict):
 			c.clash(ctx, w.key)
+		case errors.Is(o.err, stores.ErrTooLarge):
+			c.tooLarge(w, o.err)
 		default:
 			c.unsure[w.key] = append(c.unsure[w.key], o.attempt)
 			c.giveUp(w.key, fmt.Errorf("write record %s: %w", w.key, o.err))
@@ -145,7 +147,7 @@ func (l *Ledger) asStored(w write) *records.Record {
 	if w.final && l.yields(w.key) {
 		return orNil(&raw)
 	}
-	if w.final && !records.Same(&records.Record{States: statesOf(old)}, &records.Record{States: raw.States}, l.options.Decrypt) {
+	if w.final && !l.sameStates(old, &raw) {
 		raw.Revision = rand.Text()
 	}
 	claim := l.cleared[w.key]
@@ -216,7 +218,7 @@ func (l *Ledger) put(ctx context.Context, key string, body []byte, seen stores.V
 	default:
 		version, err = l.store.Update(ctx, key, body, seen)
 	}
-	if err == nil || errors.Is(err, stores.ErrNotDurable) {
+	if err == nil || errors.Is(err, stores.ErrNotDurable) || errors.Is(err, stores.ErrTooLarge) {
 		return version, err
 	}
 	now, readErr := l.store.Get(ctx, key)

@@ -82,7 +82,7 @@ For the flags of one, ask it: "plunge up --help".`,
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	flags := root.PersistentFlags()
-	flags.String("backend", "", "the store's `URL`, such as plunge+file:///srv/state (or "+backendVariable+")")
+	flags.String("backend", "", "the store's `URL`, such as plunge+s3://bucket or plunge+file:///srv/state (or "+backendVariable+")")
 	flags.String("wait", "", "after a conflict, wait up to this `duration` and run Pulumi again (or "+waitVariable+")")
 	flags.Bool("allow-older-program", false, "let an older commit delete what a newer one created (or "+allowOlderVariable+")")
 	// The stubs that a script starts get these through the environment.
@@ -94,7 +94,7 @@ For the flags of one, ask it: "plunge up --help".`,
 		}
 		return err
 	}
-	root.AddCommand(newRunCommand(exit), newStackCommand(), newLoginCommand(), newLogoutCommand(), &cobra.Command{
+	root.AddCommand(newRunCommand(exit), newStackCommand(), newLoginCommand(), newLogoutCommand(), newDoctorCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print plunge's version",
 		Args:  cobra.NoArgs,

@@ -43,13 +43,14 @@ func newStackCommand() *cobra.Command {
 IDs and ciphertext stay as they are, and the checkpoint is kept under .pulumi/backups.
 Stock Pulumi is kept off the stack from then on. If this is cut short, run it again.`,
 		`  plunge stack adopt --backend plunge+file:///srv/state --stack dev
+  plunge stack adopt --backend 'plunge+s3://acme-state?region=eu-west-1' --stack dev
   pulumi stack export --file state.json && plunge stack adopt --file state.json`)
 	adoptCommand.Flags().StringVar(&adopt.file, "file", "", "adopt this output of 'pulumi stack export', or this checkpoint")
 
 	eject := &handover{verb: "eject", method: link.Eject,
 		next: "Stock Pulumi can carry on with it. Its next `up` takes the markers off."}
-	stack := &cobra.Command{Use: "stack", Short: "Move a stack in or out (the other stack commands are Pulumi's)"}
-	stack.AddCommand(adoptCommand, eject.command("Hand a stack back to stock Pulumi",
+	stack := &cobra.Command{Use: "stack", Short: "Move a stack in or out, or recover a run's results (the other stack commands are Pulumi's)"}
+	stack.AddCommand(adoptCommand, newRecoverCommand(), eject.command("Hand a stack back to stock Pulumi",
 		`Turn a stack's records into a DIY checkpoint at the same URL, and remove them. No cloud is called.
 If this is cut short, run it again.`, "  plunge stack eject --stack dev"))
 	return stack
@@ -73,7 +74,7 @@ func (h *handover) command(short, long, example string) *cobra.Command {
 }
 
 func (h *handover) run(ctx context.Context) error {
-	p := &process{invocation: agent.Parse([]string{"--cwd=" + h.cwd})}
+	p := &process{invocation: agent.Parse([]string{"stack", h.verb, "--cwd=" + h.cwd, fmt.Sprint("--dry-run=", h.dryRun)})}
 	var err error
 	if p.project, err = p.invocation.FindProject(); err != nil {
 		return err
@@ -87,23 +88,13 @@ func (h *handover) run(ctx context.Context) error {
 			h.next = fmt.Sprintf("To go on under plunge, put %s before the URL in %s.\n%s", storeurl.Prefix, source, h.next)
 		}
 	}
-	if err := p.chooseStore(); err != nil {
-		return err
-	}
-	_, err = p.withHost(ctx, func(ctx context.Context) (agent.Exit, error) {
-		ctx, stop := p.signals.Interruptible(ctx)
-		defer stop()
-		job, err := p.job()
-		if err != nil {
-			return agent.Exit{}, err
-		}
+	return p.ask(ctx, func(ctx context.Context, job agent.Job) error {
 		request, err := h.request(p, job)
 		if err != nil {
-			return agent.Exit{}, err
+			return err
 		}
-		return agent.Exit{}, job.Ask(ctx, func(l *link.Link) error { return h.confirmAndDo(ctx, p, job, l, request) })
+		return job.Ask(ctx, func(l *link.Link) error { return h.confirmAndDo(ctx, p, job, l, request) })
 	})
-	return err
 }
 
 func (h *handover) request(p *process, job agent.Job) (request run.HandoverRequest, err error) {

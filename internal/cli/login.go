@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,7 +24,11 @@ PULUMI_BACKEND_URL or Pulumi.yaml all come before it. Your own Pulumi login is l
 
 With no URL, show the store that is in use.`,
 		Example: `  plunge login plunge+file:///srv/state
-  plunge login plunge+file://~/state?create_dir=true`,
+  plunge login plunge+file://~/state?create_dir=true
+  plunge login 'plunge+s3://acme-state/prod?region=eu-west-1'
+  plunge login plunge+gs://acme-state
+  plunge login 'plunge+azblob://state?storage_account=acme'
+  plunge login 'plunge+k8s://records?metadata=s3://acme-state/meta'`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			project, err := agent.Parse(nil).FindProject()
@@ -32,7 +37,7 @@ With no URL, show the store that is in use.`,
 			}
 			var url storeurl.URL
 			if text := cmp.Or(append(args, cmd.Flag("backend").Value.String())...); text != "" {
-				url, err = logIn(text, project)
+				url, err = logIn(cmd.Context(), text, project)
 			} else {
 				var choice storeChoice
 				choice, err = chooseStore(project)
@@ -46,13 +51,17 @@ With no URL, show the store that is in use.`,
 	}
 }
 
-func logIn(text string, project agent.Project) (storeurl.URL, error) {
+func logIn(ctx context.Context, text string, project agent.Project) (storeurl.URL, error) {
 	url, err := storeurl.Parse(text, project.WorkDir)
 	if err != nil {
 		return url, err
 	}
-	if _, err := url.Open(); err != nil {
+	_, warnings, err := opener.Open(ctx, url, storeurl.Request{Waivers: os.Getenv(storeurl.WaiversVariable)})
+	if err != nil {
 		return url, err
+	}
+	for _, warning := range warnings {
+		say("warning: %s", warning)
 	}
 	path, err := loginFile()
 	if err != nil {

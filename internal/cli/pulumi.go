@@ -45,9 +45,9 @@ func newProcess(ctx context.Context, invocation agent.Invocation, isScript bool)
 func (p *process) runPulumi(ctx context.Context) (agent.Exit, error) {
 	switch {
 	case p.invocation.Is("whoami"):
-		return agent.Exit{}, p.whoami()
+		return agent.Exit{}, p.whoami(ctx)
 	case p.invocation.Is("login"):
-		return agent.Exit{}, p.answerLogin()
+		return agent.Exit{}, p.answerLogin(ctx)
 	case p.invocation.Is("cancel"):
 		fmt.Println("Nothing to cancel: a stack under plunge has no lock.")
 		return agent.Exit{}, nil
@@ -74,7 +74,8 @@ func (p *process) job() (agent.Job, error) {
 	p.settings.Runner = thisRunner()
 	return agent.Job{
 		Pulumi: p.pulumi, Invocation: p.invocation, Project: p.project,
-		Store: p.choice.url.WithOptions(), Selections: selections, Settings: p.settings, Refresh: p.refresh,
+		Store: p.choice.url.WithOptions(), Waivers: os.Getenv(storeurl.WaiversVariable),
+		Selections: selections, Settings: p.settings, Refresh: p.refresh,
 		Prompter: &agent.Prompter{}, Scratch: p.scratch, Signals: p.signals,
 		Connect: func(ctx context.Context) (io.ReadWriteCloser, error) {
 			return link.Connect(ctx, os.Getenv(hostVariable), os.Getenv(tokenVariable))
@@ -82,8 +83,11 @@ func (p *process) job() (agent.Job, error) {
 	}, err
 }
 
-// report prints the warnings, and returns what is to decide the exit code.
-func report(outcome run.Outcome) error {
+// report prints the warnings, saves what was not stored, and returns what is to decide the exit code.
+func (p *process) report(outcome run.Outcome) error {
+	for _, unstored := range outcome.Unstored {
+		outcome.Failure += "\n" + p.saveUnstored(unstored)
+	}
 	for _, warning := range outcome.Warnings {
 		say("warning: %s", warning)
 	}
@@ -106,9 +110,18 @@ func printJSON(value any) error {
 	return encoder.Encode(value)
 }
 
+// reachStore has the host open the store, since the host's credentials are those that count.
+func (p *process) reachStore(ctx context.Context) error {
+	job, err := p.job()
+	if err != nil {
+		return err
+	}
+	return job.Ask(ctx, func(*link.Link) error { return nil })
+}
+
 // whoami is answered here, since the CLI knows the store only by a loopback address.
-func (p *process) whoami() error {
-	if _, err := p.choice.url.Open(); err != nil {
+func (p *process) whoami(ctx context.Context) error {
+	if err := p.reachStore(ctx); err != nil {
 		return err
 	}
 	switch {
@@ -126,7 +139,7 @@ func (p *process) whoami() error {
 }
 
 // answerLogin lets a script's `pulumi login` succeed if it is for the store that is in use.
-func (p *process) answerLogin() error {
+func (p *process) answerLogin(ctx context.Context) error {
 	target := p.invocation.Word(1)
 	if url := p.invocation.Value("cloud-url", "c"); url != "" {
 		target = url
@@ -139,7 +152,7 @@ func (p *process) answerLogin() error {
 			storeurl.Redact(target), p.choice.url).
 			WithFix("%s", wayOver(target))
 	}
-	if _, err := p.choice.url.Open(); err != nil {
+	if err := p.reachStore(ctx); err != nil {
 		return err
 	}
 	fmt.Printf("Logged in to %s as %s\n", p.choice.url, userName())

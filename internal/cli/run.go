@@ -16,10 +16,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/host"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/storeurl"
-	"github.com/plunge-iac/plunge/stores"
 )
 
 // These two lead a job's stubs to its host.
@@ -157,12 +157,32 @@ func (p *process) withHost(ctx context.Context, job func(context.Context) (agent
 	return exit, err
 }
 
-func openStore(url string) (stores.Store, error) {
-	parsed, err := storeurl.Parse(url, "/")
+// opener holds the stores that this process has opened.
+var opener storeurl.Opener
+
+func openStore(ctx context.Context, greeting link.Greeting) (diy.Backend, []string, error) {
+	url, err := storeurl.Parse(greeting.Store, "/")
 	if err != nil {
-		return nil, err
+		return diy.Backend{}, nil, err
 	}
-	return parsed.Open()
+	return opener.Open(ctx, url, storeurl.Request{Waivers: greeting.Waivers, Changes: greeting.Changes})
+}
+
+// ask runs a command of plunge's own, which needs a host and no CLI.
+func (p *process) ask(ctx context.Context, command func(context.Context, agent.Job) error) error {
+	if err := p.chooseStore(); err != nil {
+		return err
+	}
+	_, err := p.withHost(ctx, func(ctx context.Context) (agent.Exit, error) {
+		ctx, stop := p.signals.Interruptible(ctx)
+		defer stop()
+		job, err := p.job()
+		if err == nil {
+			err = command(ctx, job)
+		}
+		return agent.Exit{}, err
+	})
+	return err
 }
 
 func serveHost(ctx context.Context, h *host.Host) error {

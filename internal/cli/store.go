@@ -83,12 +83,12 @@ func chooseStore(project agent.Project) (choice storeChoice, err error) {
 }
 
 func wayOver(backend string) string {
-	keep := "To keep the stack where it is, run stock Pulumi."
-	if inner := strings.TrimPrefix(backend, storeurl.Prefix); strings.HasPrefix(inner, "file://") {
-		return keep + "\nTo use that place as plunge's store, pass: --backend " + refusal.Command(storeurl.Prefix+inner) +
+	ways := "To keep the stack where it is, run stock Pulumi."
+	if inner := strings.TrimPrefix(backend, storeurl.Prefix); storeurl.IsDIY(inner) {
+		ways += "\nTo use that place as plunge's store, pass: --backend " + refusal.Command(storeurl.Prefix+storeurl.Redact(inner)) +
 			"\nA stack that is there already then needs: plunge stack adopt"
 	}
-	return keep + "\nTo move it, run `pulumi stack export --file state.json`, then:\n" +
+	return ways + "\nTo move it to another store, run `pulumi stack export --file state.json`, then:\n" +
 		"  plunge stack adopt --file state.json --backend plunge+file:///path/to/store"
 }
 
@@ -114,7 +114,7 @@ func (p *process) chooseStore() (err error) {
 // a store is named. It returns what named that URL, or "".
 func (p *process) takeStockURL() (source string, err error) {
 	backends := pulumiBackends(p.project)
-	if _, named := namedStore(p.project); named || len(backends) == 0 || !strings.HasPrefix(backends[0].url, "file://") {
+	if _, named := namedStore(p.project); named || len(backends) == 0 || !storeurl.IsDIY(backends[0].url) {
 		return "", nil
 	}
 	return backends[0].source, os.Setenv(backendVariable, storeurl.Prefix+backends[0].url)
@@ -164,6 +164,6 @@ func fallbackStore() (namedBackend, error) {
 
 func selectionsFolder(store storeurl.URL) (string, error) {
 	home, err := plungeHome()
-	sum := sha256.Sum256([]byte(store.String()))
+	sum := sha256.Sum256([]byte(store.Place()))
 	return filepath.Join(home, "workspaces", hex.EncodeToString(sum[:8])), err
 }

@@ -45,7 +45,7 @@ func (p *process) runWaiting(ctx context.Context, job agent.Job) (agent.Exit, er
 		}
 		exit, outcome, err := job.Run(ctx)
 		if err == nil {
-			err = report(outcome)
+			err = p.report(outcome)
 		}
 		conflict, refused := errors.AsType[*refusal.Error](err)
 		// A run that has lost an object's record needs a person, and not a second object.

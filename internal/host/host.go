@@ -21,12 +21,14 @@ import (
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
-	"github.com/plunge-iac/plunge/stores"
 )
+
+// Open opens the store that a job names.
+type Open func(context.Context, link.Greeting) (backend diy.Backend, warnings []string, err error)
 
 // Host serves any number of links at once.
 type Host struct {
-	open func(url string) (stores.Store, error)
+	open Open
 
 	mu        sync.Mutex
 	idle      *sync.Cond
@@ -35,7 +37,7 @@ type Host struct {
 }
 
 // New returns a host that opens the store which each job names.
-func New(open func(url string) (stores.Store, error)) *Host {
+func New(open Open) *Host {
 	h := &Host{open: open, links: map[*link.Link]bool{}, histories: map[string]*run.History{}}
 	h.idle = sync.NewCond(&h.mu)
 	return h
@@ -63,8 +65,9 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser) {
 	defer cancel()
 	j := &job{host: h, link: l, requests: link.NewListener()}
 	defer j.requests.Close()
-	link.Hello.Handle(l, func(_ context.Context, greeting link.Greeting) (link.None, error) {
-		return link.None{}, j.greet(ctx, greeting)
+	link.Hello.Handle(l, func(_ context.Context, greeting link.Greeting) (link.Welcome, error) {
+		warnings, err := j.greet(ctx, greeting)
+		return link.Welcome{Warnings: warnings}, err
 	})
 	link.Backend.HandleTunnel(l, func(context.Context, link.None) (link.None, func(net.Conn), error) {
 		if j.session.Load() == nil {
@@ -82,6 +85,7 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser) {
 	serveSession(j, link.AllRecorded, (*run.Session).AllRecorded)
 	serveSession(j, link.Adopt, (*run.Session).Adopt)
 	serveSession(j, link.Eject, (*run.Session).Eject)
+	serveSession(j, link.Recover, (*run.Session).Recover)
 	serveSession(j, link.AwaitEnd, func(s *run.Session, ctx context.Context, blocker refusal.Blocker) (link.None, error) {
 		return link.None{}, s.AwaitEnd(ctx, blocker)
 	})
@@ -136,17 +140,17 @@ type job struct {
 	instances []*instance
 }
 
-func (j *job) greet(ctx context.Context, greeting link.Greeting) error {
+func (j *job) greet(ctx context.Context, greeting link.Greeting) (warnings []string, err error) {
 	if greeting.Protocol != link.Protocol {
-		return fmt.Errorf("the job speaks protocol %d, and its plunge host %d; run one version on both sides", greeting.Protocol, link.Protocol)
+		return nil, fmt.Errorf("the job speaks protocol %d, and its plunge host %d; run one version on both sides", greeting.Protocol, link.Protocol)
 	}
-	store, err := j.host.open(greeting.Store)
+	store, warnings, err := j.host.open(ctx, greeting)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	session := run.NewSession(diy.New(store), j, greeting.Settings, j.host.history(greeting.Store))
+	session := run.NewSession(store, j, greeting.Settings, j.host.history(greeting.Store))
 	if !j.session.CompareAndSwap(nil, session) {
-		return errors.New("the job has said hello twice")
+		return nil, errors.New("the job has said hello twice")
 	}
 	shim := backend.NewHandler(session, backend.Caller{User: greeting.Settings.Runner.User, Token: greeting.Token})
 	server := &http.Server{
@@ -159,7 +163,7 @@ func (j *job) greet(ctx context.Context, greeting link.Greeting) error {
 		ReadHeaderTimeout: time.Hour,
 	}
 	go func() { _ = server.Serve(j.requests) }()
-	return nil
+	return warnings, nil
 }
 
 func (j *job) finish(ctx context.Context) run.Outcome {

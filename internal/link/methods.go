@@ -15,13 +15,15 @@ const Protocol = 1
 // What the job asks of the host.
 const (
 	// Hello comes first.
-	Hello Method[Greeting, None] = "hello"
+	Hello Method[Greeting, Welcome] = "hello"
 	// Backend tunnels one HTTP connection of the CLI's.
 	Backend Method[None, None] = "backend"
 	// Engine tunnels one gRPC connection that the engine has made to a provider.
 	Engine Method[Plugin, None]                      = "engine"
 	Adopt  Method[run.HandoverRequest, run.Handover] = "adopt"
 	Eject  Method[run.HandoverRequest, run.Handover] = "eject"
+	// Recover gives the number of records that it has written.
+	Recover Method[run.Unstored, int] = "recover"
 	// AllRecorded says whether each resource is in its stack's state.
 	AllRecorded Method[[]resource.URN, bool] = "all-recorded"
 	// AwaitEnd returns when another run has ended.
@@ -52,6 +54,16 @@ type Greeting struct {
 	Store    string       `json:"store"`
 	Token    string       `json:"token"`
 	Settings run.Settings `json:"settings"`
+	// Waivers lists the bucket's settings that the job goes on without.
+	Waivers string `json:"waivers,omitempty"`
+	// Changes is set for a command that is sure to write to the store.
+	Changes bool `json:"changes,omitempty"`
+}
+
+// Welcome answers a greeting.
+type Welcome struct {
+	// Warnings are about the store.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Process is the job's number for a provider's process.

@@ -184,7 +184,7 @@ func (a *adoption) checkSource() error {
 		return a.refuse("an empty stack of that name has another secrets key").
 			WithFix("Remove it first: plunge stack rm --preserve-config --stack %s", diy.QualifiedName(a.name))
 	}
-	return checkWhole(a.name, a.source)
+	return cmp.Or(checkWhole(a.name, a.source), a.checkFits(a.source))
 }
 
 // keepsKey reports whether the stack goes on under the source's key. If all its secrets came in the

@@ -22,9 +22,10 @@ func (u *Update) completeUpdate(ctx context.Context, status apitype.UpdateStatus
 		u.fail(u.storeConfig(ctx))
 		u.fail(u.publish(ctx))
 	}
+	unstored := u.unstored()
 	u.ledger.Release(ctx)
-	if _, refused := errors.AsType[*refusal.Error](u.failed); u.failed != nil && !refused || len(u.ledger.Unrecorded()) > 0 {
-		u.session.notStored(u.describeLoss())
+	if _, refused := errors.AsType[*refusal.Error](u.failed); u.failed != nil && !refused || len(u.ledger.Unrecorded()) > 0 || unstored != nil {
+		u.session.notStored(u.describeLoss(unstored != nil), unstored)
 	}
 	result := apitype.FailedResult
 	if status == apitype.UpdateStatusSucceeded && u.failed == nil {
@@ -45,14 +46,16 @@ func (u *Update) storeConfig(ctx context.Context) error {
 	return u.ledger.Commit(ctx)
 }
 
-func (u *Update) describeLoss() string {
+func (u *Update) describeLoss(saved bool) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "the state of stack %s was not stored whole", u.name)
-	if _, refused := errors.AsType[*refusal.Error](u.failed); !refused {
+	if _, refused := errors.AsType[*refusal.Error](u.failed); u.failed != nil && !refused {
 		fmt.Fprintf(&text, ": %v", u.failed)
 	}
 	for i, state := range u.ledger.Unrecorded() {
-		if i == 0 {
+		if i == 0 && saved {
+			text.WriteString("\nThese objects exist, and no record holds them. Unless you recover the results, import or delete each:")
+		} else if i == 0 {
 			text.WriteString("\nThese objects exist, and no record holds them. Import or delete each:")
 		}
 		fmt.Fprintf(&text, "\n  %s\n    id: %s", state.URN, state.ID)

@@ -36,7 +36,7 @@ func (s *Session) Import(ctx context.Context, name records.Stack, snapshot *reco
 	if err := o.checkImportedSecrets(snapshot); err != nil {
 		return err
 	}
-	if err := o.checkStaysWhole(snapshot); err != nil {
+	if err := cmp.Or(o.checkStaysWhole(snapshot), o.checkFits(snapshot)); err != nil {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)

@@ -79,7 +79,16 @@ func (s *Session) open(ctx context.Context, name records.Stack) (*openStack, err
 	if err != nil {
 		return nil, err
 	}
-	return s.openAs(ctx, h)
+	o, err := s.openAs(ctx, h)
+	if err != nil {
+		return nil, err
+	}
+	// The commands that repair a stack are the way out.
+	if err = o.checkRecordsAreHere(ctx); s.settings.Repairing && refusal.Is(err, refusal.MissingRecords) {
+		s.warn("%v", err)
+		return o, nil
+	}
+	return o, err
 }
 
 func (s *Session) openAs(ctx context.Context, h *header) (_ *openStack, err error) {

@@ -35,6 +35,8 @@ type Outcome struct {
 	Refusal  *refusal.Error `json:"refusal,omitempty"`
 	// Failure is set when an update's state was not stored, so the command must not exit 0.
 	Failure string `json:"failure,omitempty"`
+	// Unstored is for the job to save: one for each update that could not store a provider's result.
+	Unstored []Unstored `json:"unstored,omitempty"`
 	// Plan is the stamp for the plan that a preview has saved.
 	Plan *PlanStamp `json:"plan,omitempty"`
 }
@@ -101,10 +103,13 @@ func (s *Session) warn(format string, args ...any) {
 	}
 }
 
-func (s *Session) notStored(text string) {
+func (s *Session) notStored(text string, unstored *Unstored) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.outcome.Failure = text
+	if unstored != nil {
+		s.outcome.Unstored = append(s.outcome.Unstored, *unstored)
+	}
 }
 
 // running returns the update that has begun and not completed, or nil.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -32,17 +33,23 @@ func (s *Session) Stacks(ctx context.Context, project string) ([]Summary, error)
 	if err != nil {
 		return nil, err
 	}
-	var summaries []Summary
-	for _, name := range names {
-		summary, err := s.summarize(ctx, name)
-		if err != nil {
-			// One stack's damage should not hide the others.
-			s.warn("stack %s: %v", name, err)
-		}
-		summaries = append(summaries, summary)
+	summaries := make([]Summary, len(names))
+	var group errgroup.Group
+	group.SetLimit(stacksAtOnce)
+	for i, name := range names {
+		group.Go(func() (err error) {
+			if summaries[i], err = s.summarize(ctx, name); err != nil {
+				// One stack's damage should not hide the others.
+				s.warn("stack %s: %v", name, err)
+			}
+			return nil
+		})
 	}
-	return summaries, nil
+	return summaries, group.Wait()
 }
+
+// stacksAtOnce is how many stacks a listing reads together. Each takes several trips to the store.
+const stacksAtOnce = 16
 
 func (s *Session) summarize(ctx context.Context, name records.Stack) (Summary, error) {
 	summary := Summary{Stack: name}
@@ -128,6 +135,9 @@ func (s *Session) RemoveStack(ctx context.Context, name records.Stack, force boo
 	}
 	if !force && o.holdsStates() {
 		return ErrHasResources
+	}
+	if err := o.checkRecordsAreHere(ctx); !force && err != nil {
+		return err
 	}
 	return o.remove(ctx)
 }

@@ -2,133 +2,158 @@
 package storeurl
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/stores"
-	"github.com/plunge-iac/plunge/stores/file"
+	"github.com/plunge-iac/plunge/internal/remote"
+	"github.com/plunge-iac/plunge/stores/azblob"
+	"github.com/plunge-iac/plunge/stores/gcs"
+	"github.com/plunge-iac/plunge/stores/kubernetes"
+	"github.com/plunge-iac/plunge/stores/s3"
 )
 
 // Prefix turns a DIY backend's URL into plunge's.
 const Prefix = "plunge+"
 
-const fileScheme = "file://"
+const (
+	fileScheme       = "file"
+	azureScheme      = "azblob"
+	kubernetesScheme = "k8s"
+)
 
-// fileKeys are the query keys that DIY accepts on a file URL. Only create_dir matters to plunge.
-var fileKeys = []string{"create_dir", "dir_file_mode", "no_tmp_dir", "metadata"}
-
-// URL names a store, the same way from any working directory.
-type URL struct {
-	dir       string
-	createDir bool
+var drivers = map[string]remote.Driver{
+	"s3": s3.Driver(), "gs": gcs.Driver(), azureScheme: azblob.Driver(), kubernetesScheme: kubernetes.Driver(),
 }
 
-// ForDirectory names the file store in dir, which is created when it is first opened.
-func ForDirectory(dir string) URL { return URL{dir: dir, createDir: true} }
+// URL names a store, the same way from any working directory. It holds no credentials.
+type URL struct {
+	scheme string
+	// path is a file store's directory, or else the folder in the bucket.
+	bucket, path string
+	// query is nil for a file store, which has only createDir.
+	query     url.Values
+	createDir bool
+	// metadata is where a Kubernetes store has DIY's files.
+	metadata *URL
+}
 
 // IsPlunge reports whether text is meant as a plunge store.
 func IsPlunge(text string) bool { return strings.HasPrefix(strings.TrimSpace(text), Prefix) }
 
+// IsDIY reports whether text names a DIY backend that [Prefix] would make a store.
+func IsDIY(text string) bool {
+	scheme, _, found := strings.Cut(strings.TrimSpace(text), "://")
+	_, isRemote := drivers[scheme]
+	return found && (scheme == fileScheme || isRemote && scheme != kubernetesScheme)
+}
+
 // Parse reads a plunge+ URL. A relative path starts at workDir.
 func Parse(text, workDir string) (URL, error) {
 	inner, ok := strings.CutPrefix(strings.TrimSpace(text), Prefix)
-	if !ok {
-		example := Prefix + fileScheme + "/path/to/store"
-		if strings.HasPrefix(inner, fileScheme) {
-			example = Prefix + inner
+	scheme, rest, hasScheme := strings.Cut(inner, "://")
+	_, isRemote := drivers[scheme]
+	switch {
+	case !ok:
+		example := Prefix + "file:///path/to/store"
+		if IsDIY(inner) || isRemote {
+			example = Prefix + Redact(inner)
 		}
-		return URL{}, fmt.Errorf("%q is not a plunge store; a store's URL starts with %s, as in %s",
-			Redact(text), Prefix, example)
+		return URL{}, fmt.Errorf("%q is not a plunge store; a store's URL starts with %s, as in %s", Redact(text), Prefix, example)
+	case hasScheme && scheme == fileScheme:
+		return parseFile(rest, workDir)
+	case hasScheme && isRemote:
+		return parseRemote(inner, workDir)
 	}
-	rest, ok := strings.CutPrefix(inner, fileScheme)
-	if !ok {
-		return URL{}, fmt.Errorf("this plunge has no store for %q; use %s%s/path/to/store", Redact(text), Prefix, fileScheme)
-	}
-	// As in DIY, the path is taken literally, with no percent-decoding.
-	dir, rawQuery, _ := strings.Cut(rest, "?")
-	if dir == "" {
-		return URL{}, fmt.Errorf("%q names no directory; use %s%s/path/to/store", text, Prefix, fileScheme)
-	}
-	createDir, err := parseFileQuery(rawQuery)
-	if err != nil {
-		return URL{}, fmt.Errorf("store %q: %w", text, err)
-	}
-	if dir == "~" || strings.HasPrefix(dir, "~/") {
+	return URL{}, fmt.Errorf("this plunge has no store for %q; after %s it takes file://, s3://, gs://, azblob:// or k8s://", Redact(text), Prefix)
+}
+
+func absolute(path, workDir string) (string, error) {
+	if path == "~" || strings.HasPrefix(path, "~/") {
 		home, err := os.UserHomeDir()
 		if err != nil {
-			return URL{}, fmt.Errorf("store %q: %w", text, err)
+			return "", err
 		}
-		dir = home + dir[1:]
+		path = home + path[1:]
 	}
-	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(workDir, dir)
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(workDir, path)
 	}
-	return URL{dir: filepath.Clean(dir), createDir: createDir}, nil
+	return filepath.Clean(path), nil
 }
 
-func parseFileQuery(raw string) (createDir bool, err error) {
-	query, err := url.ParseQuery(raw)
-	if err != nil {
-		return false, err
-	}
-	for key := range query {
-		if !slices.Contains(fileKeys, key) {
-			return false, fmt.Errorf("unknown query key %q; a file store takes %s", key, strings.Join(fileKeys, ", "))
-		}
-	}
-	// DIY takes any value as true.
-	value := query.Get("create_dir")
-	on, err := strconv.ParseBool(value)
-	return on || err != nil && value != "", nil
-}
-
-// String identifies the store, without the options for opening it.
-func (u URL) String() string { return Prefix + u.Inner() }
+// String names the store for a person, and for a later command. It leaves out create_dir.
+func (u URL) String() string { return Prefix + u.spell(false) }
 
 // WithOptions is the URL that [Parse] reads back whole.
-func (u URL) WithOptions() string {
-	if u.createDir {
-		return u.String() + "?create_dir=true"
+func (u URL) WithOptions() string { return Prefix + u.spell(true) }
+
+// readable takes back the escapes that a query's value can do without.
+var readable = strings.NewReplacer("%3A", ":", "%2F", "/", "%2C", ",")
+
+func (u URL) spell(creates bool) string {
+	if u.scheme == fileScheme {
+		if creates && u.createDir {
+			return "file://" + u.path + "?create_dir=true"
+		}
+		return "file://" + u.path
 	}
-	return u.String()
+	query := maps.Clone(u.query)
+	if u.metadata != nil {
+		query.Set(metadataKey, u.metadata.spell(creates))
+	}
+	return (&url.URL{Scheme: u.scheme, Host: u.bucket, Path: u.path, RawQuery: readable.Replace(query.Encode())}).String()
 }
 
-// Inner is the DIY backend at the same place.
-func (u URL) Inner() string { return fileScheme + u.dir }
+// Place is equal for two URLs of one store, whatever their options.
+func (u URL) Place() string {
+	if u.scheme == fileScheme || u.scheme == "" {
+		return Prefix + "file://" + u.path
+	}
+	place := []string{u.scheme, u.bucket, u.root()}
+	for _, value := range drivers[u.scheme].Place(u.query) {
+		place = append(place, strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(value, "https://"), "http://"), "/"))
+	}
+	if u.metadata != nil {
+		place = append(place, u.metadata.Place())
+	}
+	return strings.Join(place, "\x00")
+}
 
-// Matches reports whether text names this store, or the DIY backend at the same place.
+// Matches reports whether text names this store, or the DIY backend that has its metadata.
 func (u URL) Matches(text, workDir string) bool {
 	other, err := Parse(Prefix+strings.TrimPrefix(strings.TrimSpace(text), Prefix), workDir)
-	return err == nil && other.dir == u.dir
+	if err == nil && u.metadata != nil && IsDIY(text) {
+		u = *u.metadata
+	}
+	return err == nil && other.Place() == u.Place()
 }
 
-// Open opens the store, at the root of the DIY backend.
-func (u URL) Open() (stores.Store, error) {
-	if u.createDir {
-		if err := os.MkdirAll(u.dir, 0o700); err != nil {
-			return nil, fmt.Errorf("create the store %s: %w", u, err)
+var password = regexp.MustCompile(`(://[^/?#:@]*:)[^?#]*@`)
+
+// Redact hides what may be credentials in a backend's URL, for messages: a password, and the value of
+// any query key that no store has.
+func Redact(text string) string {
+	start, query, hasQuery := strings.Cut(text, "?")
+	start = password.ReplaceAllString(start, "${1}xxxxx@")
+	if !hasQuery {
+		return start
+	}
+	pairs := strings.Split(query, "&")
+	for i, pair := range pairs {
+		key, escaped, hasValue := strings.Cut(pair, "=")
+		value, err := url.QueryUnescape(escaped)
+		known := slices.Contains(fileKeys, key) || slices.ContainsFunc(slices.Collect(maps.Keys(drivers)), func(scheme string) bool {
+			return slices.Contains(keysOf(scheme), key)
+		})
+		if hasValue && (!known || err != nil || strings.ContainsAny(value, "@?")) {
+			pairs[i] = key + "=xxxxx"
 		}
 	}
-	store, err := file.Open(u.dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("the store %s does not exist; check the path, or create it with: %s",
-			u, refusal.Command("mkdir", "-p", u.dir))
-	}
-	return store, err
-}
-
-// Redact hides the password in a backend's URL, for messages.
-func Redact(text string) string {
-	if parsed, err := url.Parse(text); err == nil && parsed.User != nil {
-		return parsed.Redacted()
-	}
-	return text
+	return start + "?" + strings.Join(pairs, "&")
 }

@@ -1,6 +1,7 @@
 package storeurl
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -25,7 +26,7 @@ func TestParse(t *testing.T) {
 		again, err := Parse(want, "/elsewhere")
 		require.NoError(t, err)
 		require.Equal(t, parsed, again)
-		require.True(t, parsed.Matches(parsed.Inner(), "/elsewhere"))
+		require.True(t, parsed.Matches(strings.TrimPrefix(want, Prefix), "/elsewhere"))
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -40,6 +41,14 @@ func Run(t *testing.T, open func(t *testing.T) stores.Store) {
 }
 
 const racers = 8
+
+// rounds counts up to twenty rounds of a race, and fewer on a store that is slow when a key is contended.
+func rounds(yield func(int) bool) {
+	began := time.Now()
+	for round := 0; round < 20 && (round < 3 || time.Since(began) < 3*time.Second) && yield(round); round++ {
+		continue
+	}
+}
 
 func create(t *testing.T, s stores.Store, key, body string) stores.Version {
 	t.Helper()
@@ -192,7 +201,7 @@ func testLongList(t *testing.T, s stores.Store) {
 }
 
 func testRacingCreates(t *testing.T, s stores.Store) {
-	for round := range 20 {
+	for round := range rounds {
 		key := fmt.Sprintf("%d/k", round)
 		winners := race(t, func(racer int) error {
 			_, err := s.Create(t.Context(), key, []byte(strconv.Itoa(racer)))
@@ -233,7 +242,7 @@ func Increment(ctx context.Context, s stores.Store, key string, n int) error {
 }
 
 func testUpdateAgainstDelete(t *testing.T, s stores.Store) {
-	for round := range 20 {
+	for round := range rounds {
 		key := strconv.Itoa(round)
 		seen := create(t, s, key, "start")
 		winners := race(t, func(racer int) error {

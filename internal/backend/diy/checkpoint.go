@@ -61,24 +61,38 @@ const mark = "This stack's resources are in .pulumi/records. Run it with plunge.
 // CheckpointKey is where a new checkpoint goes.
 func CheckpointKey(name records.Stack) string { return baseKey(name) + checkpointExtensions[0] }
 
-// Checkpoint reads a stack's checkpoint, or returns nil if it has none.
-func (b Backend) Checkpoint(ctx context.Context, name records.Stack) (*Checkpoint, error) {
+// Checkpoint reads a stack's checkpoint, or returns nil if it has none. Where a change of compression has
+// left several, it takes the one that was written last, as DIY does.
+func (b Backend) Checkpoint(ctx context.Context, name records.Stack) (newest *Checkpoint, _ error) {
 	for _, extension := range checkpointExtensions {
-		key := baseKey(name) + extension
-		object, err := b.store.Get(ctx, key)
-		if errors.Is(err, stores.ErrNotFound) {
-			continue
-		}
-		checkpoint := &Checkpoint{Key: key, version: object.Version, body: object.Body}
-		if err == nil {
-			checkpoint.Snapshot, checkpoint.Ours, err = parseCheckpoint(object.Body)
-		}
+		checkpoint, err := b.readCheckpoint(ctx, baseKey(name)+extension)
 		if err != nil {
-			return nil, fmt.Errorf("read the checkpoint %s: %w", key, err)
+			return nil, err
 		}
-		return checkpoint, nil
+		if newest == nil || checkpoint != nil && checkpoint.Snapshot.Manifest.Time.After(newest.Snapshot.Manifest.Time) {
+			newest = checkpoint
+		}
+		// Stock Pulumi would have taken ours away in writing another.
+		if newest != nil && newest.Ours {
+			break
+		}
 	}
-	return nil, nil
+	return newest, nil
+}
+
+func (b Backend) readCheckpoint(ctx context.Context, key string) (*Checkpoint, error) {
+	object, err := b.store.Get(ctx, key)
+	if errors.Is(err, stores.ErrNotFound) {
+		return nil, nil
+	}
+	checkpoint := &Checkpoint{Key: key, version: object.Version, body: object.Body}
+	if err == nil {
+		checkpoint.Snapshot, checkpoint.Ours, err = parseCheckpoint(object.Body)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the checkpoint %s: %w", key, err)
+	}
+	return checkpoint, nil
 }
 
 // ParseState reads what `pulumi stack export` writes, or a checkpoint, of any version.

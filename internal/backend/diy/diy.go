@@ -28,14 +28,32 @@ const (
 	tagsSuffix   = ".pulumi-tags"
 )
 
-// Backend is the DIY backend at the root of a store.
-type Backend struct{ store stores.Store }
+// RecordsPrefix begins the keys of plunge's records in a store.
+const RecordsPrefix = ".pulumi/records/"
+
+// Backend is the DIY backend at the root of a store, and the records that go with it.
+type Backend struct {
+	store, records stores.Store
+	// fits is set only where the two are apart.
+	fits func(record []byte) bool
+}
 
 // New wraps a store that is rooted where a DIY backend is.
-func New(store stores.Store) Backend { return Backend{store} }
+func New(store stores.Store) Backend { return Backend{store: store, records: store} }
+
+// NewSplit has the records in a store that DIY cannot use, which holds only those that fit.
+func NewSplit(metadata, records stores.Store, fits func(record []byte) bool) Backend {
+	return Backend{store: metadata, records: records, fits: fits}
+}
+
+// IsSplit reports whether the records lie apart from DIY's files.
+func (b Backend) IsSplit() bool { return b.fits != nil }
+
+// Fits reports whether the store can hold a record.
+func (b Backend) Fits(record []byte) bool { return b.fits == nil || b.fits(record) }
 
 // Records is the part of the store that holds plunge's records.
-func (b Backend) Records() stores.Store { return stores.Within(b.store, ".pulumi/records/") }
+func (b Backend) Records() stores.Store { return stores.Within(b.records, RecordsPrefix) }
 
 // QualifiedName is how the CLI names a stack from any directory.
 func QualifiedName(stack records.Stack) string { return Organization + "/" + stack.String() }
@@ -176,6 +194,10 @@ func (b Backend) put(ctx context.Context, key string, body []byte, seen stores.V
 	} else if _, err = b.store.Update(ctx, key, body, seen); err == nil {
 		err = b.removeOne(ctx, key+attributesSuffix)
 	}
+	if errors.Is(err, stores.ErrOvertaken) {
+		// Whether or not it landed first, the file is now the other writer's.
+		err = stores.ErrConflict
+	}
 	if err != nil {
 		return fmt.Errorf("write %s: %w", key, err)
 	}
@@ -210,7 +232,7 @@ func (b Backend) removeOne(ctx context.Context, key string) error {
 		if err == nil {
 			err = b.store.Delete(ctx, key, object.Version)
 		}
-		if !errors.Is(err, stores.ErrConflict) {
+		if !errors.Is(err, stores.ErrConflict) && !errors.Is(err, stores.ErrOvertaken) {
 			return err
 		}
 	}

@@ -1,0 +1,54 @@
+package claims
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// leftOut begins the error that marks a state which lacks an output. The engine updates a resource that has
+// such an error, so no later run takes the state for whole.
+const leftOut = "plunge: the store has no room for the output "
+
+// TooLarge starts the refusal of records that a stack's store cannot hold.
+func TooLarge(stack records.Stack) *refusal.Error {
+	return refusal.New(refusal.RecordTooLarge, "a record of stack %s is too large for its store", stack).
+		WithFix("Make the resource or the output smaller, or move the stack to a store in a bucket.")
+}
+
+// tooLarge deals with a write that the store has no room for. If that is a claim, the provider is never
+// called. If it is a result, the largest output goes, again and again, so that the object's ID is stored.
+func (c *commit) tooLarge(w write, cause error) {
+	refused := TooLarge(c.stack)
+	live := liveState(c.staged[w.key])
+	if !w.final || !c.isResult(w.key) || live == nil || len(live.Outputs) == 0 {
+		c.giveUp(w.key, refused.About(c.Subject(w.key), "cause", cause.Error()))
+		return
+	}
+	if !slices.ContainsFunc(live.InitErrors, func(text string) bool { return strings.HasPrefix(text, leftOut) }) {
+		c.problems = append(c.problems, refused.About(c.Subject(w.key), "id", string(live.ID), "cause", cause.Error(),
+			"kept", "the object's ID and inputs, without its largest outputs; `plunge destroy` can delete it"))
+	}
+	smaller := *c.staged[w.key]
+	smaller.States = slices.Clone(smaller.States)
+	smaller.States[slices.Index(smaller.States, live)] = withoutLargestOutput(*live)
+	c.staged[w.key] = &smaller
+}
+
+func withoutLargestOutput(state records.State) *records.State {
+	largest, size := "", -1
+	for _, name := range sorted(state.Outputs) {
+		// They have been decoded from JSON.
+		if encoded, _ := json.Marshal(state.Outputs[name]); len(encoded) > size {
+			largest, size = name, len(encoded)
+		}
+	}
+	state.Outputs = maps.Clone(state.Outputs)
+	delete(state.Outputs, largest)
+	state.InitErrors = append(slices.Clone(state.InitErrors), leftOut+largest)
+	return &state
+}

@@ -1,0 +1,156 @@
+package claims
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// Unstored is the changes that a ledger was left with when its store failed.
+type Unstored struct {
+	Run     string   `json:"run"`
+	Changes []Change `json:"changes"`
+}
+
+// Change is what one key held, and what it was to hold. Each is a record as stored, or absent.
+type Change struct {
+	Key string          `json:"key"`
+	Was json.RawMessage `json:"was,omitempty"`
+	Is  json.RawMessage `json:"is,omitempty"`
+	// MovesTo is the key at which a renamed resource goes on.
+	MovesTo string `json:"movesTo,omitempty"`
+	// Yields is set for a change that any later run makes again, and so gives way to one.
+	Yields bool `json:"yields,omitempty"`
+}
+
+// Unstored returns the changes that only the store has stood in the way of. It returns nil unless a
+// provider's result is among them. It has to come before [Ledger.Release].
+func (l *Ledger) Unstored() (*Unstored, error) {
+	unstored, hasResult := &Unstored{Run: l.lease.id}, false
+	for _, key := range sorted(l.staged) {
+		if l.stuck[key] {
+			continue
+		}
+		was, is := l.Stored(key), l.staged[key]
+		hasResult = hasResult || l.isResult(key) || len(operationsBy(l.lease.id, was)) > 0 && !l.sameStates(was, is)
+		change := Change{Key: key, MovesTo: l.moves[key], Yields: l.kindOf(key) != records.KindResource || l.yields(key)}
+		for field, record := range map[*json.RawMessage]*records.Record{&change.Was: was, &change.Is: is} {
+			encoded, err := encode(record)
+			if err != nil {
+				return nil, err
+			}
+			*field = encoded.body
+		}
+		unstored.Changes = append(unstored.Changes, change)
+	}
+	if !hasResult {
+		return nil, nil
+	}
+	return unstored, nil
+}
+
+func (l *Ledger) sameStates(a, b *records.Record) bool {
+	return records.Same(&records.Record{States: statesOf(a)}, &records.Record{States: statesOf(b)}, l.options.Decrypt)
+}
+
+// StageUnstored stages another ledger's changes in one that has the stack to itself. It refuses them all if
+// one would go over what another run has done since, or if they would not leave the records whole.
+func (l *Ledger) StageUnstored(unstored Unstored) error {
+	refused := refusal.New(refusal.RecoveryRefused, "another run has changed stack %s since these results were saved", l.stack).
+		WithFix("Nothing was changed. An object that is only in the file still exists: import or delete it.\n" +
+			"To put back the other results, take these entries out of the file's \"changes\".")
+	for _, change := range unstored.Changes {
+		was, err := l.decodeSaved(change.Key, change.Was)
+		if err != nil {
+			return err
+		}
+		is, err := l.decodeSaved(change.Key, change.Is)
+		if err != nil {
+			return err
+		}
+		now := l.stored[change.Key].raw
+		switch {
+		case l.isAsLeft(change.Key, was, unstored.Run):
+			l.Stage(change.Key, keepOpenCreates(is, now, unstored.Run))
+			if change.MovesTo != "" {
+				l.StageMove(change.Key, change.MovesTo)
+			}
+		case change.Yields, l.sameStates(now, is), l.sameStates(was, is):
+			// It is in already, or says nothing that the records need.
+		case len(statesOf(was)) == 0 && idsOf(is) == idsOf(now):
+			// A later run has found the new object by itself.
+		default:
+			refused.About(l.Subject(change.Key), "key", change.Key, "in file", idsOf(is), "in store", idsOf(now))
+		}
+	}
+	if len(refused.Items) > 0 {
+		return refused
+	}
+	return l.checkStagedWhole()
+}
+
+func (l *Ledger) decodeSaved(key string, body json.RawMessage) (*records.Record, error) {
+	if len(body) == 0 {
+		return nil, nil
+	}
+	record, err := records.Decode(l.stack, key, body)
+	if refusal.Is(err, refusal.DamagedRecord) {
+		return nil, fmt.Errorf("the file's entry for %s is damaged, or is no record of stack %s", key, l.stack)
+	}
+	return record, err
+}
+
+// isAsLeft reports whether no run has changed a key since one read or wrote it, other than by a refresh.
+func (l *Ledger) isAsLeft(key string, was *records.Record, run string) bool {
+	now := l.stored[key].raw
+	switch {
+	case was != nil && was.Kind != records.KindResource, now != nil && now.Kind != records.KindResource:
+		return records.Same(now, was, l.options.Decrypt)
+	case now != nil && now.Claim != nil && now.Claim.Run == run:
+		// A write of that run's has landed unknown to it.
+		return true
+	}
+	return len(statesOf(now)) == len(statesOf(was)) && (len(statesOf(was)) == 0 || now.Revision == was.Revision)
+}
+
+// keepOpenCreates carries over the creates that other dead runs have left open, whose objects may exist.
+func keepOpenCreates(is, now *records.Record, run string) *records.Record {
+	if is == nil || len(is.Pending) > 0 {
+		return is
+	}
+	is.Pending = slices.DeleteFunc(slices.Clone(pendingOf(now)), func(o records.Operation) bool { return o.Run == run || o.Run == "" })
+	return is
+}
+
+func idsOf(record *records.Record) string {
+	ids := "nothing"
+	for i, state := range statesOf(record) {
+		if i == 0 {
+			ids = "id"
+		}
+		ids += " " + string(state.ID)
+	}
+	return ids
+}
+
+func (l *Ledger) checkStagedWhole() error {
+	next := map[string]*records.Record{}
+	for _, key := range slices.Concat(sorted(l.stored), sorted(l.staged)) {
+		if record := l.Next(key); record != nil {
+			next[key] = record
+		}
+	}
+	if _, err := records.Assemble(l.stack, slices.Collect(maps.Values(next))); err != nil {
+		refused := refusal.New(refusal.RecoveryRefused, "with these results, stack %s would refer to resources that it no longer has", l.stack)
+		if missing, ok := errors.AsType[*refusal.Error](err); ok {
+			refused.Items = missing.Items
+		}
+		return refused.WithFix("Nothing was changed. The objects in the file still exist: import or delete each.")
+	}
+	return nil
+}

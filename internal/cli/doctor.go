@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/storeurl"
+)
+
+type diagnosis struct {
+	OK bool `json:"ok"`
+	// Store is empty if none could be chosen.
+	Store  string           `json:"store,omitempty"`
+	Checks []storeurl.Check `json:"checks"`
+}
+
+func newDoctorCommand() *cobra.Command {
+	var asJSON bool
+	var cwd string
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the Pulumi CLI, the store, its credentials and its bucket",
+		Long: `Check the Pulumi CLI, the store, its credentials and its bucket, and say how to fix each failure.
+It changes no stack: it writes one scratch key, and removes it. The exit code is 1 if a check has failed.`,
+		Example: `  plunge doctor
+  plunge doctor --json --backend 'plunge+s3://acme-state?region=eu-west-1'`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			d := diagnose(cmd.Context(), cwd)
+			if asJSON {
+				err = printJSON(d)
+			} else {
+				d.print()
+			}
+			if err == nil && !d.OK {
+				err = errors.New("not every check has passed")
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVarP(&asJSON, "json", "j", false, "print the checks as JSON")
+	cmd.Flags().StringVarP(&cwd, "cwd", "C", "", "run as if started in this directory")
+	return cmd
+}
+
+func diagnose(ctx context.Context, cwd string) (d diagnosis) {
+	pulumi, err := agent.FindPulumi(ctx)
+	d.Checks = []storeurl.Check{{Name: "cli", Status: storeurl.OK, Detail: "Pulumi " + pulumi.Version + ", at " + pulumi.Path}}
+	if err != nil {
+		d.Checks[0] = storeurl.Failure("cli", err, "put Pulumi "+run.MinimumCLI+" or later first on PATH")
+	}
+	var choice storeChoice
+	project, err := agent.Parse([]string{"--cwd=" + cwd}).FindProject()
+	if err == nil {
+		choice, err = chooseStore(project)
+	}
+	if err != nil {
+		d.Checks = append(d.Checks, storeurl.Failure("store", err, "correct that, or name the store with --backend"))
+	} else {
+		d.Store = choice.url.String()
+		d.Checks = append(d.Checks, storeurl.Check{Name: "store", Status: storeurl.OK, Detail: d.Store + ", from " + choice.source})
+		d.Checks = append(d.Checks, choice.url.Examine(ctx, os.Getenv(storeurl.WaiversVariable))...)
+	}
+	d.OK = !slices.ContainsFunc(d.Checks, func(check storeurl.Check) bool { return check.Status == storeurl.Failed })
+	return d
+}
+
+func (d diagnosis) print() {
+	const indent = "\n         "
+	for _, check := range d.Checks {
+		text := check.Name + ": " + check.Detail
+		if check.Fix != "" {
+			text += "\nfix: " + check.Fix
+		}
+		fmt.Printf("%-8s %s\n", check.Status, strings.ReplaceAll(text, "\n", indent))
+	}
+}

@@ -1,0 +1,118 @@
+package remote
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/stores"
+)
+
+// ConditionalWrites is what a refusal calls the proof. It is no setting, and cannot be waived.
+const ConditionalWrites = "conditional_writes"
+
+// Prove tries each condition on a scratch key, once, and refuses a service that does not enforce those of
+// a create and an update. It reports whether deletes have to be made with tombstones.
+func (s *Store) Prove(ctx context.Context) (tombstones bool, err error) {
+	s.proving.Lock()
+	defer s.proving.Unlock()
+	if !s.proved {
+		err := s.prove(ctx, s.options.Probes+strings.ToLower(rand.Text()))
+		if err != nil && !refusal.Is(err, refusal.ContractRefused) {
+			return false, fmt.Errorf("try the store's conditional writes: %w", err)
+		}
+		s.proved, s.unsafe = true, err
+	}
+	return s.service.needed.Load(), s.unsafe
+}
+
+func (s *Store) prove(ctx context.Context, key string) error {
+	// Each body is new, since a version may be a hash of it.
+	write := func(seen stores.Version) (stores.Version, error) { return s.put(ctx, key, []byte(rand.Text()), seen) }
+	first, err := write("")
+	if err != nil {
+		return mustPass("a create", err)
+	}
+	erased := false
+	defer func() {
+		if !erased {
+			// What is left is litter, which nothing reads.
+			_ = s.remove(context.WithoutCancel(ctx), s.bucket.Service, key, "")
+		}
+	}()
+	if _, err := write(""); !turnedDown(err) {
+		return mustFail("a create of a key that exists", err)
+	}
+	second, err := write(first)
+	if (turnedDown(err) || errors.Is(err, ErrRejected)) && s.bucket.Respell != nil {
+		s.bucket.Respell()
+		second, err = write(first)
+	}
+	if err != nil {
+		return mustPass("an update at the present version", err)
+	}
+	if _, err := write(first); !turnedDown(err) {
+		return mustFail("an update at an old version", err)
+	}
+	if now, err := s.Get(ctx, key); err != nil && !errors.Is(err, stores.ErrNotFound) {
+		return err
+	} else if now.Version != second {
+		return unsafe("a read after a write does not give that write's version")
+	}
+
+	enforced, err := s.deletesConditionally(ctx, key, first, second)
+	if err == nil && !enforced {
+		s.service.needed.Store(true)
+		err = s.remove(ctx, s.bucket.Service, key, "")
+	}
+	if err != nil && !turnedDown(err) {
+		return err
+	}
+	_, err = write(second)
+	if erased = turnedDown(err); !erased {
+		return mustFail("an update of a key that has been deleted", err)
+	}
+	return nil
+}
+
+// deletesConditionally has removed the key if it returns true.
+func (s *Store) deletesConditionally(ctx context.Context, key string, old, present stores.Version) (bool, error) {
+	err := s.remove(ctx, s.bucket.Service, key, old)
+	if turnedDown(err) {
+		if err = s.remove(ctx, s.bucket.Service, key, present); err == nil {
+			return true, nil
+		}
+	}
+	if turnedDown(err) || errors.Is(err, ErrRejected) {
+		return false, nil
+	}
+	return false, err
+}
+
+func turnedDown(err error) bool {
+	return errors.Is(err, stores.ErrConflict) || errors.Is(err, stores.ErrOvertaken)
+}
+
+func mustPass(what string, err error) error {
+	if turnedDown(err) || errors.Is(err, ErrRejected) {
+		return unsafe("it does not take " + what + ": " + err.Error())
+	}
+	return err
+}
+
+func mustFail(what string, err error) error {
+	if err == nil {
+		return unsafe("it lets " + what + " through")
+	}
+	return mustPass(what+" for a conflict", err)
+}
+
+func unsafe(problem string) error {
+	return refusal.New(refusal.ContractRefused, "the store's endpoint does not enforce conditional writes").
+		About(ConditionalWrites, "problem", problem).
+		WithFix("Runs would overwrite each other's records there, so this cannot be waived. No state was written.\n" +
+			"Upgrade the server, or use another store.")
+}

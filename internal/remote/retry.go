@@ -1,0 +1,111 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+)
+
+const (
+	// firstContact is the patience with a service that has never answered: its address is probably wrong.
+	firstContact = 5 * time.Second
+	firstDelay   = 50 * time.Millisecond
+	// longestDelay leaves a lease several tries before it runs out.
+	longestDelay = 2 * time.Second
+	// keyInterval is how often Cloud Storage and R2 let one key be written, once they begin to count.
+	keyInterval = time.Second
+	// firstTimeout bounds a try. It grows each time that it is reached, since the object may be large.
+	firstTimeout  = 15 * time.Second
+	timeoutGrowth = 4
+	// coolOff is how long calls fail at once, after one has given up on an outage.
+	coolOff = time.Second
+)
+
+// retrier tries calls again until the service has failed for too long. Its calls share one outage, so
+// that a run does not wait anew for each record.
+type retrier struct {
+	patience time.Duration
+
+	mu       sync.Mutex
+	answered bool
+	// downSince is zero unless the last try failed.
+	downSince time.Time
+	// gaveUp is the error of the call that gave up last in this outage, at gaveUpAt.
+	gaveUp   error
+	gaveUpAt time.Time
+}
+
+func mayPass(err error) bool { return errors.Is(err, ErrUnavailable) || errors.Is(err, ErrBusy) }
+
+func (r *retrier) do(ctx context.Context, try func(context.Context) error) error {
+	if err := errors.Join(ctx.Err(), r.coolingOff()); err != nil {
+		return err
+	}
+	delays := &backoff.ExponentialBackOff{InitialInterval: firstDelay, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: longestDelay}
+	began, timeout := time.Now(), firstTimeout
+	for {
+		sent := time.Now()
+		limited, cancel := context.WithTimeout(ctx, timeout)
+		err := try(limited)
+		timedOut := err != nil && limited.Err() != nil
+		cancel()
+		if err != nil && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if timedOut {
+			err, timeout = fmt.Errorf("%w: no answer in %s", ErrUnavailable, timeout), timeout*timeoutGrowth
+		}
+		if again, err := r.note(err, began, sent); !again {
+			return err
+		}
+		delay := delays.NextBackOff()
+		if errors.Is(err, ErrBusy) {
+			delay += keyInterval
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(delay):
+		}
+	}
+}
+
+func (r *retrier) coolingOff() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.gaveUpAt) < coolOff {
+		return r.gaveUp
+	}
+	return nil
+}
+
+// note takes the outcome of a try, and says whether to make another or else what the call returns.
+func (r *retrier) note(err error, began, sent time.Time) (again bool, _ error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !mayPass(err) {
+		r.answered, r.downSince, r.gaveUp = true, time.Time{}, nil
+		return false, err
+	}
+	// A failure from long ago, with no call since, is no sign that this is the same outage.
+	if r.downSince.IsZero() || r.gaveUp != nil && began.Sub(r.gaveUpAt) > r.patience {
+		r.downSince, r.gaveUp = sent, nil
+	}
+	patience := r.patience
+	if !r.answered && !errors.Is(err, ErrBusy) {
+		patience = min(patience, firstContact)
+	}
+	waited := max(time.Since(began), time.Since(r.downSince))
+	if waited < patience {
+		return true, nil
+	}
+	err = fmt.Errorf("%w (tried for %s)", err, waited.Round(time.Second))
+	if time.Since(r.downSince) >= patience {
+		r.gaveUp, r.gaveUpAt = err, time.Now()
+	}
+	return false, err
+}

@@ -1,0 +1,183 @@
+package remote
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/plunge-iac/plunge/stores"
+)
+
+// Options say how a [Store] uses its bucket.
+type Options struct {
+	// Root begins each key in the bucket. It need not be a valid key itself.
+	Root string
+	// Patience is how long the service may fail before a call does.
+	Patience time.Duration
+	// Probes begins the keys that are written only to try the store.
+	Probes string
+	// Use says how a key is used, which matters where the service has no conditional delete.
+	Use func(key string) Use
+}
+
+// Store implements [stores.Store].
+type Store struct {
+	bucket  *Bucket
+	options Options
+	service *tombstones
+	// A store that can be read and not written is down for the writes alone.
+	reads, writes retrier
+
+	// proving guards the proof of the conditions, and its verdict.
+	proving sync.Mutex
+	proved  bool
+	unsafe  error
+}
+
+// New returns the store in a bucket. It sends nothing yet.
+func New(bucket *Bucket, options Options) *Store {
+	use := func(key string) Use { return options.Use(strings.TrimPrefix(key, options.Root)) }
+	return &Store{
+		bucket: bucket, options: options, service: &tombstones{Service: bucket.Service, use: use},
+		reads: retrier{patience: options.Patience}, writes: retrier{patience: options.Patience, answered: true},
+	}
+}
+
+func (s *Store) Get(ctx context.Context, key string) (object stores.Object, err error) {
+	if err := stores.CheckKey(key); err != nil {
+		return object, err
+	}
+	err = s.reads.do(ctx, func(ctx context.Context) (err error) {
+		object, err = s.service.Get(ctx, s.options.Root+key)
+		return err
+	})
+	return object, err
+}
+
+func (s *Store) Create(ctx context.Context, key string, body []byte) (stores.Version, error) {
+	if err := s.mayWrite(ctx, key); err != nil {
+		return "", err
+	}
+	return s.put(ctx, key, body, "")
+}
+
+func (s *Store) Update(ctx context.Context, key string, body []byte, seen stores.Version) (stores.Version, error) {
+	if err := s.mayChange(ctx, key, seen); err != nil {
+		return "", err
+	}
+	return s.put(ctx, key, body, seen)
+}
+
+func (s *Store) Delete(ctx context.Context, key string, seen stores.Version) error {
+	if err := s.mayChange(ctx, key, seen); err != nil {
+		return err
+	}
+	return s.remove(ctx, s.service, key, seen)
+}
+
+// mayChange keeps an empty version from the service, which would take it for another condition or for none.
+func (s *Store) mayChange(ctx context.Context, key string, seen stores.Version) error {
+	if seen == "" {
+		return stores.ErrConflict
+	}
+	return s.mayWrite(ctx, key)
+}
+
+func (s *Store) mayWrite(ctx context.Context, key string) error {
+	if err := stores.CheckKey(key); err != nil || !s.bucket.Custom {
+		return err
+	}
+	_, err := s.Prove(ctx)
+	return err
+}
+
+func (s *Store) put(ctx context.Context, key string, body []byte, seen stores.Version) (version stores.Version, err error) {
+	inDoubt, err := s.write(ctx, func(ctx context.Context) (err error) {
+		version, err = s.service.Put(ctx, s.options.Root+key, body, seen)
+		return err
+	})
+	if err == nil && version == "" {
+		return "", errors.New("the store has given no version for a write")
+	}
+	if !inDoubt {
+		return version, err
+	}
+	now, err := s.Get(ctx, key)
+	if err == nil && bytes.Equal(now.Body, body) {
+		return now.Version, nil
+	}
+	return "", overtaken(err)
+}
+
+func (s *Store) remove(ctx context.Context, service Service, key string, seen stores.Version) error {
+	inDoubt, err := s.write(ctx, func(ctx context.Context) error { return service.Delete(ctx, s.options.Root+key, seen) })
+	if !inDoubt {
+		return err
+	}
+	if _, err = s.Get(ctx, key); errors.Is(err, stores.ErrNotFound) {
+		return nil
+	}
+	return overtaken(err)
+}
+
+// write sends a write until it is answered, which its condition makes safe. It is in doubt if it met a
+// conflict after a try that may have landed: the other writer may be itself.
+func (s *Store) write(ctx context.Context, try func(context.Context) error) (inDoubt bool, err error) {
+	var unanswered bool
+	err = s.writes.do(ctx, func(ctx context.Context) error {
+		err := try(ctx)
+		unanswered = unanswered || errors.Is(err, ErrUnavailable) || ctx.Err() != nil
+		return err
+	})
+	return unanswered && errors.Is(err, stores.ErrConflict), err
+}
+
+func overtaken(readErr error) error {
+	if readErr != nil && !errors.Is(readErr, stores.ErrNotFound) {
+		return fmt.Errorf("read back a write whose reply was lost: %w", readErr)
+	}
+	return stores.ErrOvertaken
+}
+
+// relists bounds how often a listing begins again.
+const relists = 3
+
+func (s *Store) List(ctx context.Context, prefix string) (entries []stores.Entry, err error) {
+	for range relists {
+		if entries, err = s.listPages(ctx, prefix); !errors.Is(err, ErrStaleToken) {
+			break
+		}
+	}
+	slices.SortFunc(entries, func(a, b stores.Entry) int { return strings.Compare(a.Key, b.Key) })
+	return entries, err
+}
+
+func (s *Store) listPages(ctx context.Context, prefix string) (entries []stores.Entry, err error) {
+	for token := ""; ; {
+		var page Page
+		if err := s.reads.do(ctx, func(ctx context.Context) (err error) {
+			page, err = s.service.Page(ctx, s.options.Root+prefix, token)
+			return err
+		}); err != nil {
+			return nil, err
+		}
+		for _, listed := range page.Entries {
+			// A console shows a folder by an object whose name ends in a slash.
+			if key := strings.TrimPrefix(listed.Key, s.options.Root); key != "" && !strings.HasSuffix(key, "/") {
+				entries = append(entries, stores.Entry{Key: key, Version: listed.Version})
+			}
+		}
+		if page.Next == "" {
+			return entries, nil
+		}
+		if page.Next == token {
+			return nil, errors.New("the store gives the same page of a listing again and again")
+		}
+		token = page.Next
+	}
+}

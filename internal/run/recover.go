@@ -1,0 +1,73 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// unstoredFormat is the version of the file that a job saves an [Unstored] in.
+const unstoredFormat = 1
+
+// Unstored is what an update had in hand when its store failed. Its secrets are ciphertext, as in the records.
+type Unstored struct {
+	Format  int                         `json:"plungeUnstored"`
+	Stack   records.Stack               `json:"stack"`
+	Secrets *apitype.SecretsProvidersV1 `json:"secrets"`
+	claims.Unstored
+}
+
+// unstored returns nil if the store has every result.
+func (u *Update) unstored() *Unstored {
+	left, err := u.ledger.Unstored()
+	if err != nil {
+		u.session.warn("the results that were not stored cannot be saved: %v", err)
+	}
+	if left == nil {
+		return nil
+	}
+	return &Unstored{Format: unstoredFormat, Stack: u.name, Secrets: u.secrets, Unstored: *left}
+}
+
+// Recover writes an update's unstored results to the records, and returns how many that took.
+func (s *Session) Recover(ctx context.Context, unstored Unstored) (written int, err error) {
+	if unstored.Format > unstoredFormat {
+		return 0, refusal.New(refusal.NewerRecordFormat, "a newer plunge has saved these results").WithFix("Upgrade plunge.")
+	}
+	if unstored.Format < 1 || unstored.Run == "" || unstored.Stack.Check() != nil {
+		return 0, errors.New("that is not a file of unstored results; the run that failed has printed its path")
+	}
+	o, err := s.open(ctx, unstored.Stack)
+	if err != nil {
+		return 0, err
+	}
+	if !sameKey(o.secrets, unstored.Secrets) {
+		return 0, refusal.New(refusal.RecoveryRefused, "stack %s has another secrets key than these results, so it is not the stack that they are from", o.name).
+			WithFix("Nothing was changed. Name the store of the run that failed, with --backend.")
+	}
+	defer o.ledger.Release(context.WithoutCancel(ctx))
+	if err := o.takeWhole(ctx); err != nil {
+		return 0, err
+	}
+	if err := o.ledger.StageUnstored(unstored.Unstored); err != nil {
+		return 0, err
+	}
+	for _, key := range o.ledger.Keys(records.KindResource) {
+		if next := o.ledger.Next(key); next != nil {
+			if err := checkEncrypted(next.States); err != nil {
+				return 0, err
+			}
+		}
+	}
+	ctx = context.WithoutCancel(ctx)
+	if err := o.ledger.Commit(ctx); err != nil {
+		return 0, fmt.Errorf("%w; run the command again", err)
+	}
+	return o.ledger.Writes(), o.publish(ctx)
+}

@@ -1,0 +1,147 @@
+package storeurl
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/remote"
+	"github.com/plunge-iac/plunge/stores"
+)
+
+// Status is how a [Check] came out.
+type Status string
+
+// The statuses. Only Failed keeps every command, or every changing one, from working.
+const (
+	OK      Status = "ok"
+	Waived  Status = "waived"
+	Warning Status = "warning"
+	Failed  Status = "failed"
+)
+
+// Check is one line of `plunge doctor`.
+type Check struct {
+	Name   string `json:"name"`
+	Status Status `json:"status"`
+	Detail string `json:"detail"`
+	// Error is the name of the refusal that a command would meet, if it has one.
+	Error refusal.Name `json:"error,omitempty"`
+	Fix   string       `json:"fix,omitempty"`
+}
+
+// Failure is the check that an error makes. fix is for an error that has none of its own.
+func Failure(name string, err error, fix string) Check {
+	check := Check{Name: name, Status: Failed, Detail: err.Error(), Fix: fix}
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		check.Error, check.Detail, check.Fix = refused.Name, refused.Cause, refused.Fix
+		for _, item := range refused.Items {
+			for _, fact := range item.Facts {
+				check.Detail += ": " + fact.Value
+			}
+		}
+	} else if known, ok := errors.AsType[*fixable](err); ok {
+		check.Detail, check.Fix = known.error.Error(), known.fix
+	}
+	return check
+}
+
+// Examine checks the credentials, the store and its bucket, as far as each lets it get. It writes and
+// removes one scratch key.
+func (u URL) Examine(ctx context.Context, waivers string) []Check {
+	waived, err := u.waivers(waivers)
+	if err != nil {
+		return []Check{Failure("waivers", err, "correct the name, or take it out")}
+	}
+	checks, b, store := u.examineAccess(ctx)
+	if store != nil && b != nil {
+		checks = append(checks, examineSettings(b.store.Inspect(ctx, waived), drivers[u.scheme].Settings, waived)...)
+	}
+	if u.metadata != nil {
+		var more []Check
+		more, _, store = u.metadata.examineAccess(ctx)
+		for _, check := range more {
+			check.Name = "metadata_" + check.Name
+			checks = append(checks, check)
+		}
+	}
+	if store != nil {
+		layout := Check{Name: "layout", Status: OK, Detail: "DIY's files are of a kind that plunge knows"}
+		if err := diy.New(store).CheckLayout(ctx); err != nil {
+			layout = Failure(layout.Name, err, "restore that file, or upgrade plunge")
+		}
+		checks = append(checks, layout)
+	}
+	return checks
+}
+
+// examineAccess returns the store if it can be read, and its bucket if it has one.
+func (u URL) examineAccess(ctx context.Context) (checks []Check, b *bucket, store stores.Store) {
+	var err error
+	if u.scheme == fileScheme {
+		store, err = u.openFile()
+	} else {
+		if b, err = u.sign(ctx); err != nil {
+			return []Check{Failure("credentials", err, "see the URL's keys and the credentials of this store in plunge's docs/stores.md")}, nil, nil
+		}
+		checks = []Check{{Name: "credentials", Status: OK, Detail: "from " + b.Credentials}}
+		store, err = b.store, u.reach(ctx, b)
+	}
+	if err != nil {
+		return append(checks, Failure("read", err, "check the store's URL")), nil, nil
+	}
+	checks = append(checks, Check{Name: "read", Status: OK, Detail: "the store answers"})
+
+	write := Check{Name: "write", Status: OK, Detail: "a scratch key was written and removed"}
+	switch err := tryWriting(ctx, store); {
+	case errors.Is(err, remote.ErrDenied), errors.Is(err, fs.ErrPermission):
+		write.Status, write.Detail = Warning, "only commands that read will work: "+err.Error()
+		write.Fix = "for up and destroy, grant the permissions in plunge's docs/stores.md"
+	case refusal.Is(err, refusal.ContractRefused):
+		write = Failure(remote.ConditionalWrites, err, "")
+	case err != nil:
+		write = Failure(write.Name, err, cmp.Or(u.fixFor(err), "check the store's health and its free space"))
+	case b != nil && b.Custom:
+		checks = append(checks, write)
+		write = Check{Name: remote.ConditionalWrites, Status: OK, Detail: "the endpoint enforces all three conditions"}
+		// The write has made the proof.
+		if tombstones, _ := b.store.Prove(ctx); tombstones {
+			write.Detail = "the endpoint has no conditional delete, so a deleted record leaves a tombstone"
+		}
+	}
+	return append(checks, write), b, store
+}
+
+func tryWriting(ctx context.Context, store stores.Store) error {
+	key := probesPrefix + strings.ToLower(rand.Text())
+	version, err := store.Create(ctx, key, []byte("created"))
+	if err == nil {
+		version, err = store.Update(ctx, key, []byte("updated"), version)
+	}
+	if err == nil {
+		err = store.Delete(ctx, key, version)
+	}
+	return err
+}
+
+func examineSettings(findings []remote.Finding, settings, waived []string) (checks []Check) {
+	for _, setting := range settings {
+		check := Check{Name: setting, Status: OK, Detail: "as it should be"}
+		if i := slices.IndexFunc(findings, func(f remote.Finding) bool { return f.Setting == setting }); i >= 0 {
+			check.Status, check.Detail, check.Fix = Warning, findings[i].Problem, findings[i].Fix
+			if findings[i].Severity != remote.Advice {
+				check.Status, check.Error = Failed, refusal.ContractRefused
+			}
+		} else if slices.Contains(waived, setting) {
+			check.Status, check.Detail = Waived, "by "+waiversKey+" or "+WaiversVariable
+		}
+		checks = append(checks, check)
+	}
+	return checks
+}

@@ -1,0 +1,77 @@
+package storeurl
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/remote"
+)
+
+// This file says what follows from a bucket's settings, and words it.
+
+func refuses(findings []remote.Finding, changes bool) bool {
+	return slices.ContainsFunc(findings, func(f remote.Finding) bool {
+		return f.Severity == remote.Fails || f.Severity == remote.Destroys || f.Severity == remote.Unreadable && changes
+	})
+}
+
+func (u URL) contractRefused(findings []remote.Finding) error {
+	refused := refusal.New(refusal.ContractRefused, "the bucket of %s is not known to keep records safe", u)
+	var waivable []string
+	for _, f := range findings {
+		switch f.Severity {
+		case remote.Advice:
+		case remote.Destroys:
+			refused.About(f.Setting, "problem", f.Problem+"; this cannot be waived", "fix", f.Fix)
+		default:
+			refused.About(f.Setting, "problem", f.Problem, "fix", f.Fix)
+			waivable = append(waivable, f.Setting)
+		}
+	}
+	if len(waivable) == 0 {
+		return refused.WithFix("Nothing was changed.")
+	}
+	list := strings.Join(waivable, ",")
+	return refused.WithFix("Nothing was changed. To go on without these settings, put %s=%s in the store's URL, or set %s=%s",
+		waiversKey, list, WaiversVariable, list)
+}
+
+// warningsOf has one line for all the settings that could not be read.
+func warningsOf(findings []remote.Finding) (warnings []string) {
+	var unreadable []string
+	for _, f := range findings {
+		if f.Severity == remote.Advice {
+			warnings = append(warnings, fmt.Sprintf("%s: %s; %s, or waive it", f.Setting, f.Problem, f.Fix))
+		} else {
+			unreadable = append(unreadable, f.Setting)
+		}
+	}
+	if len(unreadable) > 0 {
+		warnings = append(warnings, fmt.Sprintf("the bucket's %s could not be read, so this command can only read the store; `plunge doctor` says more",
+			strings.Join(unreadable, ", ")))
+	}
+	return warnings
+}
+
+// creation is the command that makes the bucket.
+func (u URL) creation() string {
+	withFlags := func(command []string, keysAndFlags ...string) string {
+		for pair := range slices.Chunk(keysAndFlags, 2) {
+			if value := u.query.Get(pair[0]); value != "" {
+				command = append(command, pair[1], value)
+			}
+		}
+		return refusal.Command(command...)
+	}
+	switch u.scheme {
+	case "s3":
+		return withFlags([]string{"aws", "s3", "mb", "s3://" + u.bucket}, "endpoint", "--endpoint-url", "region", "--region", "profile", "--profile")
+	case "gs":
+		return withFlags([]string{"gcloud", "storage", "buckets", "create", "gs://" + u.bucket})
+	case azureScheme:
+		return withFlags([]string{"az", "storage", "container", "create", "--name", u.bucket}, "storage_account", "--account-name", "endpoint", "--blob-endpoint")
+	}
+	return withFlags([]string{"kubectl", "create", "namespace", u.bucket}, "kubeconfig", "--kubeconfig", "context", "--context")
+}

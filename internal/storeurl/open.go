@@ -1,0 +1,190 @@
+package storeurl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/remote"
+	"github.com/plunge-iac/plunge/stores"
+)
+
+const (
+	patienceVariable = "PLUNGE_STORE_TIMEOUT"
+	defaultPatience  = time.Minute
+	probesPrefix     = diy.RecordsPrefix + "probes/"
+)
+
+// Request is what a command wants of a store.
+type Request struct {
+	// Waivers is the value of [WaiversVariable].
+	Waivers string
+	// Changes is set for a command that is sure to write. Any other is let in though it cannot read a
+	// bucket's setting, and is refused only if it does write.
+	Changes bool
+}
+
+// Opener opens stores with this process's credentials. It connects to a bucket and checks it once, however
+// many commands a script runs. The zero value is ready.
+type Opener struct {
+	mu      sync.Mutex
+	buckets map[string]*bucket
+}
+
+// bucket is a remote store that has answered.
+type bucket struct {
+	*remote.Bucket
+	store    *remote.Store
+	findings []remote.Finding
+}
+
+// Open opens the store and checks its bucket. It writes nothing.
+func (o *Opener) Open(ctx context.Context, u URL, request Request) (backend diy.Backend, warnings []string, err error) {
+	waived, err := u.waivers(request.Waivers)
+	if err != nil {
+		return backend, nil, err
+	}
+	if u.scheme == fileScheme {
+		store, err := u.openFile()
+		return diy.New(store), nil, err
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	id := u.WithOptions() + " " + strings.Join(waived, ",")
+	b := o.buckets[id]
+	if b == nil {
+		if b, err = u.connect(ctx); err != nil {
+			return backend, nil, err
+		}
+		b.findings = b.store.Inspect(ctx, waived)
+	}
+	if refuses(b.findings, request.Changes) {
+		// The script may go on to fix it.
+		delete(o.buckets, id)
+		return backend, nil, u.contractRefused(b.findings)
+	}
+	if o.buckets == nil {
+		o.buckets = map[string]*bucket{}
+	}
+	o.buckets[id] = b
+
+	var store stores.Store = b.store
+	if refuses(b.findings, true) {
+		store = readOnly{store, func() error { return u.contractRefused(b.findings) }}
+	}
+	if u.metadata == nil {
+		return diy.New(store), warningsOf(b.findings), nil
+	}
+	metadata, err := u.metadata.openMetadata(ctx)
+	return diy.NewSplit(metadata, store, b.Fits), warningsOf(b.findings), err
+}
+
+// openMetadata makes no bucket checks, which are for the sake of records.
+func (u URL) openMetadata(ctx context.Context) (stores.Store, error) {
+	if u.scheme == fileScheme {
+		return u.openFile()
+	}
+	b, err := u.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return b.store, nil
+}
+
+// connect finds the credentials, and has the store answer once, so that a wrong URL is not taken for wrong settings.
+func (u URL) connect(ctx context.Context) (*bucket, error) {
+	b, err := u.sign(ctx)
+	if err == nil {
+		err = u.reach(ctx, b)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", u, err)
+	}
+	return b, nil
+}
+
+func (u URL) sign(ctx context.Context) (*bucket, error) {
+	patience, err := patience()
+	if err != nil {
+		return nil, err
+	}
+	root := u.root()
+	opened, err := drivers[u.scheme].Open(ctx, remote.Address{Bucket: u.bucket, Query: u.query, Root: root, Records: root + diy.RecordsPrefix})
+	if err != nil {
+		return nil, err
+	}
+	return &bucket{Bucket: opened, store: remote.New(opened, remote.Options{Root: root, Patience: patience, Probes: probesPrefix, Use: useOf})}, nil
+}
+
+func (u URL) reach(ctx context.Context, b *bucket) error {
+	_, err := b.store.List(ctx, diy.RecordsPrefix+"nothing/")
+	if fix := u.fixFor(err); fix != "" {
+		return &fixable{err, fix}
+	}
+	return err
+}
+
+func patience() (time.Duration, error) {
+	text := strings.TrimSpace(os.Getenv(patienceVariable))
+	if text == "" {
+		return defaultPatience, nil
+	}
+	patience, err := time.ParseDuration(text)
+	if err != nil || patience < 0 {
+		return 0, fmt.Errorf("%s is %q; give a duration, such as 90s or 10m", patienceVariable, text)
+	}
+	return patience, nil
+}
+
+func useOf(key string) remote.Use {
+	switch {
+	case strings.HasPrefix(key, diy.RecordsPrefix+"runs/"), strings.HasPrefix(key, probesPrefix):
+		return remote.Once
+	case strings.HasPrefix(key, diy.RecordsPrefix):
+		return remote.Reused
+	}
+	return remote.Shared
+}
+
+// fixable is an error that has no name, with what to do about it.
+type fixable struct {
+	error
+	fix string
+}
+
+func (f *fixable) Error() string { return f.error.Error() + "; " + f.fix }
+
+func (f *fixable) Unwrap() error { return f.error }
+
+func (u URL) fixFor(err error) string {
+	switch {
+	case errors.Is(err, remote.ErrNoBucket):
+		return "check the URL, or create it with: " + u.creation()
+	case errors.Is(err, remote.ErrDenied):
+		return "renew the credentials, or grant them the permissions in plunge's docs/stores.md"
+	case errors.Is(err, remote.ErrUnavailable):
+		return "check the URL and the network"
+	}
+	return ""
+}
+
+// readOnly refuses every write.
+type readOnly struct {
+	stores.Store
+	refuse func() error
+}
+
+func (r readOnly) Create(context.Context, string, []byte) (stores.Version, error) {
+	return "", r.refuse()
+}
+
+func (r readOnly) Update(context.Context, string, []byte, stores.Version) (stores.Version, error) {
+	return "", r.refuse()
+}
+
+func (r readOnly) Delete(context.Context, string, stores.Version) error { return r.refuse() }

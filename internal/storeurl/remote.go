@@ -1,0 +1,156 @@
+package storeurl
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+)
+
+// The query keys that are no one driver's.
+const (
+	// prefixKey is DIY's other way to name a folder.
+	prefixKey   = "prefix"
+	waiversKey  = "allow_insecure"
+	metadataKey = "metadata"
+)
+
+func keysOf(scheme string) []string {
+	shared := prefixKey
+	if scheme == kubernetesScheme {
+		shared = metadataKey
+	}
+	return slices.Sorted(slices.Values(append([]string{shared, waiversKey}, drivers[scheme].Keys...)))
+}
+
+func parseRemote(inner, workDir string) (u URL, err error) {
+	if u, err = splitRemote(inner); err == nil {
+		err = u.checkQuery()
+	}
+	if err == nil && u.scheme == kubernetesScheme {
+		err = u.parseKubernetesKeys(workDir)
+	}
+	if err != nil {
+		return URL{}, fmt.Errorf("store %q: %w", Redact(Prefix+inner), err)
+	}
+	return u, nil
+}
+
+// splitRemote drops a user and a password, which DIY ignores too.
+func splitRemote(inner string) (URL, error) {
+	parsed, err := url.Parse(inner)
+	if err != nil {
+		// Its error would repeat the URL.
+		return URL{}, errors.New("it is no URL; a space, % or # in it has to be percent-encoded")
+	}
+	u := URL{scheme: parsed.Scheme, bucket: parsed.Host, path: parsed.Path}
+	if u.query, err = url.ParseQuery(parsed.RawQuery); err != nil {
+		return u, fmt.Errorf("its query cannot be read: %w", err)
+	}
+	if u.bucket == "" {
+		return u, fmt.Errorf("it names no bucket; write it as in %s%s://name/folder", Prefix, u.scheme)
+	}
+	if strings.ContainsFunc(u.path+u.query.Get(prefixKey), unicode.IsControl) {
+		return u, errors.New("its folder has a control character")
+	}
+	return u, nil
+}
+
+func (u URL) checkQuery() error {
+	for _, key := range slices.Sorted(maps.Keys(u.query)) {
+		values := u.query[key]
+		switch {
+		case !slices.Contains(keysOf(u.scheme), key):
+			fix := fmt.Sprintf("A %s:// URL takes: %s", u.scheme, strings.Join(keysOf(u.scheme), ", "))
+			if u.query.Has(metadataKey) && u.scheme == kubernetesScheme {
+				fix += "\nIf the key is for the metadata's URL, write each & in that URL as %26."
+			}
+			return refusal.New(refusal.UnknownQueryKey, "the store's URL has the unknown query key %q", key).WithFix("%s", fix)
+		case key == waiversKey:
+			if _, err := u.waivers(""); err != nil {
+				return err
+			}
+		case len(slices.Compact(slices.Clone(values))) > 1:
+			return fmt.Errorf("the query key %s has more than one value", key)
+		case (key == "endpoint" || key == "metadata_host" || key == "domain") && strings.ContainsAny(values[0], "@?"):
+			return fmt.Errorf("its %s has a user or a query; credentials go in the environment, since a store's URL is printed", key)
+		}
+	}
+	return nil
+}
+
+func (u *URL) parseKubernetesKeys(workDir string) error {
+	if path := u.query.Get("kubeconfig"); path != "" {
+		path, err := absolute(path, workDir)
+		if err != nil {
+			return err
+		}
+		u.query.Set("kubeconfig", path)
+	}
+	text := u.query.Get(metadataKey)
+	if !IsDIY(text) {
+		cause := "a k8s:// URL needs the query key metadata, since DIY cannot keep the stack list and tags in Kubernetes"
+		if text != "" {
+			cause = fmt.Sprintf("the metadata of a k8s:// URL has to be a DIY backend, and %q is none", Redact(text))
+		}
+		return refusal.New(refusal.MissingMetadataURL, "%s", cause).
+			WithFix("Name a file://, s3://, gs:// or azblob:// backend for them, as in: %sk8s://%s?metadata=s3://bucket/meta", Prefix, u.bucket)
+	}
+	metadata, err := Parse(Prefix+text, workDir)
+	u.query.Del(metadataKey)
+	u.metadata = &metadata
+	return err
+}
+
+// These are the escapes of DIY's client. No key of DIY's or ours needs one, but a folder's name may.
+var (
+	escapes      = strings.NewReplacer("../", "..__0x2f__")
+	azureEscapes = strings.NewReplacer(`"`, "__0x22__", "#", "__0x23__", "%", "__0x25__", "?", "__0x3f__", `\`, "__0x5c__")
+)
+
+// root begins the name of each of the store's objects.
+func (u URL) root() string {
+	folder := strings.TrimLeft(u.path, "/")
+	if folder != "" && !strings.HasSuffix(folder, "/") {
+		folder += "/"
+	}
+	root := escapes.Replace(u.query.Get(prefixKey) + folder)
+	if u.scheme == azureScheme {
+		return azureEscapes.Replace(root)
+	}
+	return root
+}
+
+// WaiversVariable is as the query key allow_insecure.
+const WaiversVariable = "PLUNGE_ALLOW_INSECURE"
+
+// waivers lists the settings that the URL or the variable's value waives. One environment may serve
+// several kinds of store, so the variable may name the settings of any.
+func (u URL) waivers(variable string) ([]string, error) {
+	var all []string
+	for _, scheme := range slices.Sorted(maps.Keys(drivers)) {
+		all = append(all, drivers[scheme].Settings...)
+	}
+	own := drivers[u.scheme].Settings
+	if len(own) == 0 {
+		own = all
+	}
+	inURL, urlErr := readWaivers(waiversKey, strings.Join(u.query[waiversKey], ","), own, own)
+	inVariable, err := readWaivers(WaiversVariable, variable, all, own)
+	return append(inURL, inVariable...), errors.Join(urlErr, err)
+}
+
+func readWaivers(source, list string, known, suggested []string) ([]string, error) {
+	names := strings.Fields(strings.ToLower(strings.ReplaceAll(list, ",", " ")))
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("%s names %q, which is no setting that can be waived; it takes %s", source, name, strings.Join(suggested, ", "))
+		}
+	}
+	return names, nil
+}

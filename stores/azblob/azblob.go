@@ -1,0 +1,121 @@
+// Package azblob is the store behind plunge+azblob://: Azure Blob Storage.
+//
+// A create sends If-None-Match: *, and an update or a delete sends If-Match with the ETag that was read.
+package azblob
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+
+	"github.com/plunge-iac/plunge/internal/remote"
+	"github.com/plunge-iac/plunge/stores"
+)
+
+type service struct {
+	client *container.Client
+	name   string
+}
+
+// versionOf drops the quotes, which a header has and a listing has not.
+func versionOf(etag *azcore.ETag) stores.Version {
+	return stores.Version(strings.Trim(string(valueOf(etag)), `"`))
+}
+
+func valueOf[T any](pointer *T) (value T) {
+	if pointer != nil {
+		return *pointer
+	}
+	return value
+}
+
+func ifMatch(seen stores.Version) *blob.AccessConditions {
+	return &blob.AccessConditions{ModifiedAccessConditions: &blob.ModifiedAccessConditions{IfMatch: new(azcore.ETag(`"` + seen + `"`))}}
+}
+
+func (s service) Get(ctx context.Context, key string) (stores.Object, error) {
+	response, err := s.client.NewBlobClient(key).DownloadStream(ctx, nil)
+	if bloberror.HasCode(err, bloberror.BlobNotFound) {
+		return stores.Object{}, stores.ErrNotFound
+	}
+	if err != nil {
+		return stores.Object{}, s.classify(err)
+	}
+	body, err := remote.ReadBody(response.Body)
+	return stores.Object{Body: body, Version: versionOf(response.ETag)}, err
+}
+
+func (s service) Put(ctx context.Context, key string, body []byte, seen stores.Version) (stores.Version, error) {
+	conditions := ifMatch(seen)
+	if seen == "" {
+		conditions.ModifiedAccessConditions = &blob.ModifiedAccessConditions{IfNoneMatch: new(azcore.ETagAny)}
+	}
+	response, err := s.client.NewBlockBlobClient(key).Upload(ctx, streaming.NopCloser(bytes.NewReader(body)), &blockblob.UploadOptions{
+		AccessConditions: conditions, HTTPHeaders: &blob.HTTPHeaders{BlobContentType: new(http.DetectContentType(body))},
+	})
+	if err != nil {
+		return "", s.classify(err)
+	}
+	return versionOf(response.ETag), nil
+}
+
+func (s service) Delete(ctx context.Context, key string, seen stores.Version) error {
+	var options blob.DeleteOptions
+	if seen != "" {
+		options.AccessConditions = ifMatch(seen)
+	}
+	_, err := s.client.NewBlobClient(key).Delete(ctx, &options)
+	return s.classify(err)
+}
+
+func (s service) Page(ctx context.Context, prefix, token string) (page remote.Page, err error) {
+	options := &container.ListBlobsFlatOptions{Prefix: &prefix, Include: container.ListBlobsInclude{Metadata: true}}
+	if token != "" {
+		options.Marker = &token
+	}
+	response, err := s.client.NewListBlobsFlatPager(options).NextPage(ctx)
+	if err != nil {
+		return page, s.classify(err)
+	}
+	if response.Segment == nil {
+		return page, fmt.Errorf("%w: its answer is not a listing", remote.ErrUnavailable)
+	}
+	for _, item := range response.Segment.BlobItems {
+		// An account with a hierarchical namespace lists its folders too.
+		if properties := valueOf(item.Properties); valueOf(item.Metadata["hdi_isfolder"]) != "true" {
+			page.Entries = append(page.Entries, remote.Listed{
+				Entry: stores.Entry{Key: valueOf(item.Name), Version: versionOf(properties.ETag)}, Size: valueOf(properties.ContentLength),
+			})
+		}
+	}
+	page.Next = valueOf(response.NextMarker)
+	return page, nil
+}
+
+func (s service) classify(err error) error {
+	switch {
+	case bloberror.HasCode(err, bloberror.ConditionNotMet, bloberror.BlobAlreadyExists, bloberror.BlobNotFound):
+		return stores.ErrConflict
+	case bloberror.HasCode(err, bloberror.ContainerNotFound, bloberror.ContainerBeingDeleted):
+		return fmt.Errorf("%w: there is no container %s", remote.ErrNoBucket, s.name)
+	}
+	return classify(err)
+}
+
+func classify(err error) error {
+	if answer, ok := errors.AsType[*azcore.ResponseError](err); ok {
+		return remote.Classify(answer.StatusCode, cmp.Or(answer.ErrorCode, http.StatusText(answer.StatusCode)))
+	}
+	return remote.Unanswered(err)
+}

@@ -1,0 +1,115 @@
+package azblob
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/storage/armstorage"
+
+	"github.com/plunge-iac/plunge/internal/remote"
+)
+
+// management reads an account's settings. Only Resource Manager has them, and it takes no account key.
+type management struct {
+	commands
+	records string
+	clients func() (*armstorage.ClientFactory, error)
+	access  string
+}
+
+func newManagement(a account, address remote.Address, identity func() (azcore.TokenCredential, error)) management {
+	m := management{records: address.Bucket + "/" + address.Records, commands: commands{
+		account:      a.name,
+		group:        cmp.Or(address.Query.Get("resource_group"), os.Getenv("AZURE_RESOURCE_GROUP")),
+		subscription: cmp.Or(address.Query.Get("subscription_id"), os.Getenv("AZURE_SUBSCRIPTION_ID")),
+	}}
+	cannot := func(why, access string) management {
+		m.clients, m.access = func() (*armstorage.ClientFactory, error) { return nil, errors.New(why) }, access
+		return m
+	}
+	options := &arm.ClientOptions{ClientOptions: clientOptions(), DisableRPRegistration: true}
+	options.Cloud, _ = cloudOf(a.endpoint)
+	switch host := address.Query.Get("metadata_host"); {
+	case a.emulator && host == "":
+		return cannot("the emulator has no management API", "waive it, or name the emulator's management API with metadata_host")
+	case m.group == "" || m.subscription == "" || m.account == "":
+		return cannot("the account's subscription or resource group is not known",
+			"put subscription_id and resource_group in the store's URL, or set AZURE_SUBSCRIPTION_ID and AZURE_RESOURCE_GROUP")
+	case a.emulator:
+		endpoint := withScheme(host, "https")
+		options.Cloud = cloud.Configuration{Services: map[cloud.ServiceName]cloud.ServiceConfiguration{
+			cloud.ResourceManager: {Endpoint: endpoint, Audience: endpoint},
+		}}
+		options.InsecureAllowCredentialWithHTTP = true
+		identity = func() (azcore.TokenCredential, error) { return emulatorToken{}, nil }
+	}
+	m.access = "log in with `az login` or as a service principal, and have it granted: " + m.grantReader()
+	m.clients = sync.OnceValues(func() (*armstorage.ClientFactory, error) {
+		credential, err := identity()
+		if err != nil {
+			return nil, err
+		}
+		return armstorage.NewClientFactory(m.subscription, credential, options)
+	})
+	return m
+}
+
+// emulatorToken stands in for a token, which only an OAuth server could give.
+type emulatorToken struct{}
+
+func (emulatorToken) GetToken(context.Context, policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	return azcore.AccessToken{Token: "emulator", ExpiresOn: time.Now().Add(time.Hour)}, nil
+}
+
+func (m management) inspections() []remote.Inspection {
+	inspection := func(setting string, inspect func(context.Context, *armstorage.ClientFactory) ([]remote.Finding, error)) remote.Inspection {
+		return remote.Inspection{
+			Settings: []string{setting}, MayDestroy: setting == lifecycleManagement, Access: m.access,
+			Inspect: func(ctx context.Context) ([]remote.Finding, error) {
+				clients, err := m.clients()
+				if err != nil {
+					return nil, err
+				}
+				findings, err := inspect(ctx, clients)
+				switch code := codeOf(err); code {
+				case "ResourceNotFound", "ResourceGroupNotFound", "SubscriptionNotFound", "ParentResourceNotFound":
+					return nil, fmt.Errorf("%s; check the account's subscription_id and resource_group", code)
+				}
+				return findings, classify(err)
+			},
+		}
+	}
+	return []remote.Inspection{
+		inspection(blobVersioning, func(ctx context.Context, clients *armstorage.ClientFactory) ([]remote.Finding, error) {
+			response, err := clients.NewBlobServicesClient().GetServiceProperties(ctx, m.group, m.account, nil)
+			return m.judgeVersioning(valueOf(response.BlobServiceProperties.BlobServiceProperties)), err
+		}),
+		inspection(lifecycleManagement, func(ctx context.Context, clients *armstorage.ClientFactory) ([]remote.Finding, error) {
+			response, err := clients.NewManagementPoliciesClient().Get(ctx, m.group, m.account, armstorage.ManagementPolicyNameDefault, nil)
+			if codeOf(err) == "ManagementPolicyNotFound" {
+				err = nil
+			}
+			return m.judgeLifecycle(valueOf(valueOf(response.Properties).Policy).Rules, m.records), err
+		}),
+		inspection(publicAccess, func(ctx context.Context, clients *armstorage.ClientFactory) ([]remote.Finding, error) {
+			response, err := clients.NewAccountsClient().GetProperties(ctx, m.group, m.account, nil)
+			return m.judgePublicAccess(valueOf(response.Properties)), err
+		}),
+	}
+}
+
+func codeOf(err error) string {
+	if answer, ok := errors.AsType[*azcore.ResponseError](err); ok {
+		return answer.ErrorCode
+	}
+	return ""
+}

@@ -1,0 +1,198 @@
+package azblob
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/remote"
+)
+
+const (
+	accountVariable    = "AZURE_STORAGE_ACCOUNT"
+	keyVariable        = "AZURE_STORAGE_KEY"
+	sasVariable        = "AZURE_STORAGE_SAS_TOKEN"
+	connectionVariable = "AZURE_STORAGE_CONNECTION_STRING"
+)
+
+// Driver is how plunge opens an azblob:// URL.
+func Driver() remote.Driver {
+	return remote.Driver{
+		Keys: []string{
+			"storage_account", "domain", "protocol", "cdn", "localemu", "endpoint", "metadata_host", "resource_group", "subscription_id",
+		},
+		Settings: []string{blobVersioning, lifecycleManagement, publicAccess},
+		Place: func(query url.Values) []string {
+			// What is wrong with the query is for open to say.
+			a, _ := locate(remote.Address{Query: query})
+			return []string{a.endpoint}
+		},
+		Open: open,
+	}
+}
+
+// account is where a URL and the environment say that the container is.
+type account struct {
+	name, endpoint string
+	// emulator is set where nothing but the environment's credentials may be used.
+	emulator bool
+}
+
+func connectionString() string {
+	return strings.TrimRight(cmp.Or(os.Getenv(connectionVariable), os.Getenv("AZURE_STORAGEBLOB_CONNECTIONSTRING")), ";")
+}
+
+func connectionPart(name string) string {
+	for part := range strings.SplitSeq(connectionString(), ";") {
+		if value, ok := strings.CutPrefix(part, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// locate reads the query and the variables as DIY does. endpoint takes the place of them all.
+func locate(address remote.Address) (a account, err error) {
+	query := address.Query
+	on, err := address.Switches("cdn", "localemu")
+	if err != nil {
+		return a, err
+	}
+	for key, variable := range map[string]string{"cdn": "AZURE_STORAGE_IS_CDN", "localemu": "AZURE_STORAGE_IS_LOCAL_EMULATOR"} {
+		if !query.Has(key) {
+			on[key], _ = strconv.ParseBool(os.Getenv(variable))
+		}
+	}
+	a.name = cmp.Or(query.Get("storage_account"), os.Getenv(accountVariable), connectionPart("AccountName"))
+	protocol := cmp.Or(query.Get("protocol"), os.Getenv("AZURE_STORAGE_PROTOCOL"), connectionPart("DefaultEndpointsProtocol"), "https")
+	domain := cmp.Or(query.Get("domain"), os.Getenv("AZURE_STORAGE_DOMAIN"), "blob.core.windows.net")
+	switch a.endpoint = strings.TrimSuffix(query.Get("endpoint"), "/"); {
+	case protocol != "http" && protocol != "https":
+		return a, fmt.Errorf("the protocol is %q; set it to http or https", protocol)
+	case a.endpoint != "":
+		a.endpoint = withScheme(a.endpoint, protocol)
+		_, isAzure := cloudOf(a.endpoint)
+		a.emulator = !isAzure
+	case a.name == "":
+		return a, fmt.Errorf("the storage account is not known; put it in the store's URL, as in ?storage_account=acme, or set %s", accountVariable)
+	case on["localemu"] || strings.HasPrefix(domain, "127.0.0.1") || strings.HasPrefix(domain, "localhost"):
+		a.endpoint, a.emulator = protocol+"://"+domain+"/"+a.name, true
+	case on["cdn"]:
+		a.endpoint = protocol + "://" + domain
+	default:
+		a.endpoint = protocol + "://" + a.name + "." + domain
+	}
+	a.emulator = a.emulator || query.Get("metadata_host") != ""
+	return a, nil
+}
+
+func withScheme(endpoint, scheme string) string {
+	if strings.Contains(endpoint, "://") {
+		return endpoint
+	}
+	return scheme + "://" + endpoint
+}
+
+func hostOf(endpoint string) string {
+	if parsed, err := url.Parse(endpoint); err == nil {
+		return parsed.Hostname()
+	}
+	return ""
+}
+
+// cloudOf returns the Azure cloud that an endpoint is in, if any.
+func cloudOf(endpoint string) (cloud.Configuration, bool) {
+	for suffix, configuration := range map[string]cloud.Configuration{
+		".core.windows.net": cloud.AzurePublic, ".storage.azure.net": cloud.AzurePublic,
+		".core.usgovcloudapi.net": cloud.AzureGovernment, ".core.chinacloudapi.cn": cloud.AzureChina,
+	} {
+		if strings.HasSuffix(hostOf(endpoint), suffix) {
+			return configuration, true
+		}
+	}
+	return cloud.AzurePublic, false
+}
+
+func clientOptions() azcore.ClientOptions {
+	return azcore.ClientOptions{Retry: policy.RetryOptions{MaxRetries: -1}, Transport: &http.Client{Transport: remote.Transport()}}
+}
+
+func open(ctx context.Context, address remote.Address) (*remote.Bucket, error) {
+	a, err := locate(address)
+	if err != nil {
+		return nil, err
+	}
+	identity := sync.OnceValues(func() (azcore.TokenCredential, error) { return azidentity.NewDefaultAzureCredential(nil) })
+	client, source, err := a.connect(ctx, address, identity)
+	if err != nil {
+		return nil, err
+	}
+	// A connection string has an endpoint of its own.
+	a.endpoint = client.URL()
+	host := hostOf(a.endpoint)
+	a.emulator = a.emulator || host == "localhost" || net.ParseIP(host).IsLoopback()
+	_, isAzure := cloudOf(a.endpoint)
+	return &remote.Bucket{
+		Service: service{client, address.Bucket}, Credentials: source, Custom: !isAzure,
+		Inspections: newManagement(a, address, identity).inspections(),
+	}, nil
+}
+
+// connect takes the first credentials that there are, in DIY's order.
+func (a account) connect(
+	ctx context.Context, address remote.Address, identity func() (azcore.TokenCredential, error),
+) (client *container.Client, source string, err error) {
+	options := &container.ClientOptions{ClientOptions: clientOptions()}
+	location := a.endpoint + "/" + url.PathEscape(address.Bucket)
+	signer := os.Getenv(accountVariable)
+	if a.emulator {
+		signer = cmp.Or(a.name, signer)
+	}
+	switch key, sas, connection := os.Getenv(keyVariable), os.Getenv(sasVariable), connectionString(); {
+	case key != "" && signer != "":
+		shared, err := container.NewSharedKeyCredential(signer, key)
+		if err != nil {
+			return nil, "", fmt.Errorf("%w: %s is not an account's key: %w", remote.ErrNoCredentials, keyVariable, err)
+		}
+		client, err = container.NewClientWithSharedKeyCredential(location, shared, options)
+		return client, keyVariable, err
+	case sas != "":
+		client, err = container.NewClientWithNoCredential(location+"?"+strings.TrimPrefix(sas, "?"), options)
+		return client, sasVariable, err
+	case connection != "":
+		if address.Query.Get("endpoint") != "" {
+			connection += ";BlobEndpoint=" + a.endpoint
+		}
+		if client, err = container.NewClientFromConnectionString(connection, address.Bucket, options); err != nil {
+			err = fmt.Errorf("%w: %s: %w", remote.ErrNoCredentials, connectionVariable, err)
+		}
+		return client, connectionVariable, err
+	case a.emulator:
+		return nil, "", refusal.New(refusal.EmulatorCredentials, "an azblob:// URL that names an emulator signs only with the environment's credentials, and there are none").
+			WithFix("Set %s and %s, or %s.", accountVariable, keyVariable, sasVariable)
+	}
+	credential, err := identity()
+	if err == nil {
+		_, err = credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{"https://storage.azure.com/.default"}})
+	}
+	if err != nil {
+		return nil, "", errors.Join(fmt.Errorf("%w; run `az login`, or set %s and %s", remote.ErrNoCredentials, accountVariable, keyVariable), err)
+	}
+	client, err = container.NewClient(location, credential, options)
+	return client, "Microsoft Entra ID", err
+}

@@ -1,0 +1,121 @@
+// Package gcs is the store behind plunge+gs://: Google Cloud Storage.
+//
+// A version is an object's generation, and each write sends ifGenerationMatch: zero to create.
+package gcs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"cloud.google.com/go/storage"
+	"google.golang.org/api/googleapi"
+	"google.golang.org/api/iterator"
+
+	"github.com/plunge-iac/plunge/internal/remote"
+	"github.com/plunge-iac/plunge/stores"
+)
+
+const pageSize = 1000
+
+type service struct{ bucket *storage.BucketHandle }
+
+func versionOf(generation int64) stores.Version {
+	return stores.Version(strconv.FormatInt(generation, 10))
+}
+
+// at is the object on condition that it is at seen.
+func (s service) at(key string, seen stores.Version) (*storage.ObjectHandle, error) {
+	generation, err := strconv.ParseInt(string(seen), 10, 64)
+	if err != nil || generation == 0 {
+		return nil, stores.ErrConflict
+	}
+	return s.bucket.Object(key).If(storage.Conditions{GenerationMatch: generation}), nil
+}
+
+func (s service) Get(ctx context.Context, key string) (stores.Object, error) {
+	reader, err := s.bucket.Object(key).NewReader(ctx)
+	if err != nil {
+		return stores.Object{}, s.classifyForKey(ctx, key, err, stores.ErrNotFound)
+	}
+	body, err := remote.ReadBody(reader)
+	return stores.Object{Body: body, Version: versionOf(reader.Attrs.Generation)}, err
+}
+
+func (s service) Put(ctx context.Context, key string, body []byte, seen stores.Version) (_ stores.Version, err error) {
+	object := s.bucket.Object(key).If(storage.Conditions{DoesNotExist: true})
+	if seen != "" {
+		if object, err = s.at(key, seen); err != nil {
+			return "", err
+		}
+	}
+	writer := object.NewWriter(ctx)
+	// One request, and no buffer of 16 MiB for each record.
+	writer.ChunkSize = 0
+	_, err = writer.Write(body)
+	if err = cmp.Or(writer.Close(), err); err != nil {
+		return "", s.classifyForKey(ctx, key, err, stores.ErrConflict)
+	}
+	return versionOf(writer.Attrs().Generation), nil
+}
+
+func (s service) Delete(ctx context.Context, key string, seen stores.Version) (err error) {
+	object := s.bucket.Object(key)
+	if seen != "" {
+		if object, err = s.at(key, seen); err != nil {
+			return err
+		}
+	}
+	if err := object.Delete(ctx); err != nil {
+		return s.classifyForKey(ctx, key, err, stores.ErrConflict)
+	}
+	return nil
+}
+
+func (s service) Page(ctx context.Context, prefix, token string) (remote.Page, error) {
+	return s.page(ctx, &storage.Query{Prefix: prefix}, token)
+}
+
+func (s service) page(ctx context.Context, query *storage.Query, token string) (page remote.Page, err error) {
+	if err := query.SetAttrSelection([]string{"Name", "Generation", "Size"}); err != nil {
+		return page, err
+	}
+	var objects []*storage.ObjectAttrs
+	if page.Next, err = iterator.NewPager(s.bucket.Objects(ctx, query), pageSize, token).NextPage(&objects); err != nil {
+		return page, s.classify(err)
+	}
+	for _, object := range objects {
+		page.Entries = append(page.Entries, remote.Listed{
+			Entry: stores.Entry{Key: object.Name, Version: versionOf(object.Generation)}, Size: object.Size,
+		})
+	}
+	return page, nil
+}
+
+// classifyForKey returns absent for a key that holds nothing. A missing bucket gets the same answer from
+// the service, so a listing has to tell the two apart.
+func (s service) classifyForKey(ctx context.Context, key string, err, absent error) error {
+	if err = s.classify(err); !errors.Is(err, remote.ErrNoBucket) {
+		return err
+	}
+	_, err = s.Page(ctx, key, "")
+	return cmp.Or(err, absent)
+}
+
+func (s service) classify(err error) error {
+	answer, answered := errors.AsType[*googleapi.Error](err)
+	switch {
+	case errors.Is(err, storage.ErrObjectNotExist), errors.Is(err, storage.ErrBucketNotExist), answered && answer.Code == http.StatusNotFound:
+		return fmt.Errorf("%w: there is no bucket %s", remote.ErrNoBucket, s.bucket.BucketName())
+	case !answered:
+		return remote.Unanswered(err)
+	case answer.Code == http.StatusPreconditionFailed:
+		return stores.ErrConflict
+	case answer.Code == http.StatusConflict:
+		return fmt.Errorf("%w: %s", remote.ErrBusy, answer.Message)
+	}
+	return remote.Classify(answer.Code, cmp.Or(answer.Message, http.StatusText(answer.Code)))
+}

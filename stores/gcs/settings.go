@@ -1,0 +1,142 @@
+package gcs
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"cloud.google.com/go/storage"
+	jsonapi "google.golang.org/api/storage/v1"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/remote"
+)
+
+const (
+	objectVersioning       = "object_versioning"
+	noncurrentLifecycle    = "noncurrent_lifecycle"
+	publicAccessPrevention = "public_access_prevention"
+	uniformAccess          = "uniform_bucket_level_access"
+	listIsolation          = "list_isolation"
+)
+
+// inspections read the bucket in the API's own types, which encode to the JSON that gcloud takes back.
+func (s service) inspections(buckets *jsonapi.BucketsService, address remote.Address) []remote.Inspection {
+	return []remote.Inspection{{
+		Settings: []string{objectVersioning, noncurrentLifecycle, publicAccessPrevention, uniformAccess}, MayDestroy: true,
+		Access: refusal.Command("gcloud", "storage", "buckets", "add-iam-policy-binding", "gs://"+address.Bucket,
+			"--role=roles/storage.legacyBucketReader", "--member=PRINCIPAL"),
+		Inspect: func(ctx context.Context) ([]remote.Finding, error) {
+			bucket, err := buckets.Get(address.Bucket).Context(ctx).Do()
+			if err != nil {
+				return nil, s.classify(err)
+			}
+			return judge(bucket, address), nil
+		},
+	}, {
+		Settings: []string{listIsolation},
+		Inspect:  func(ctx context.Context) ([]remote.Finding, error) { return s.findNeighbour(ctx, address), nil },
+	}}
+}
+
+func update(bucket, flag string) string {
+	return refusal.Command("gcloud", "storage", "buckets", "update", "gs://"+bucket, flag)
+}
+
+func judge(bucket *jsonapi.Bucket, address remote.Address) (findings []remote.Finding) {
+	fails := func(setting, problem, flag string) {
+		findings = append(findings, remote.Finding{Setting: setting, Problem: problem, Fix: update(address.Bucket, flag)})
+	}
+	if bucket.Versioning == nil || !bucket.Versioning.Enabled {
+		fails(objectVersioning, "it is not enabled, so a record that is overwritten or deleted is gone", "--versioning")
+	}
+	var rules []*jsonapi.BucketLifecycleRule
+	if bucket.Lifecycle != nil {
+		rules = bucket.Lifecycle.Rule
+	}
+	findings = append(findings, judgeLifecycle(rules, address)...)
+	iam := bucket.IamConfiguration
+	if iam == nil || iam.PublicAccessPrevention != "enforced" {
+		fails(publicAccessPrevention, "it is not enforced, so the records could be made public", "--public-access-prevention")
+	}
+	if iam == nil || iam.UniformBucketLevelAccess == nil || !iam.UniformBucketLevelAccess.Enabled {
+		fails(uniformAccess, "it is not enabled, so a record's own ACL could share it", "--uniform-bucket-level-access")
+	}
+	return findings
+}
+
+// judgeLifecycle's fix has all the bucket's rules, since the command replaces them.
+func judgeLifecycle(rules []*jsonapi.BucketLifecycleRule, address remote.Address) []remote.Finding {
+	var destructive []string
+	var expiresOld bool
+	var fixed jsonapi.BucketLifecycle
+	for i, rule := range rules {
+		var when jsonapi.BucketLifecycleRuleCondition
+		if rule.Condition != nil {
+			when = *rule.Condition
+		}
+		applies := func(to func(prefix, records string) bool) bool {
+			return len(when.MatchesPrefix) == 0 || slices.ContainsFunc(when.MatchesPrefix, func(prefix string) bool { return to(prefix, address.Records) })
+		}
+		if rule.Action != nil && strings.EqualFold(rule.Action.Type, storage.DeleteAction) {
+			if !noncurrentOnly(when) && applies(remote.MayReach) {
+				destructive = append(destructive, fmt.Sprintf("rule %d, which the fix removes", i+1))
+				continue
+			}
+			expiresOld = expiresOld || applies(remote.Covers) && !narrowed(when)
+		}
+		fixed.Rule = append(fixed.Rule, rule)
+	}
+	if !expiresOld {
+		fixed.Rule = append(fixed.Rule, &jsonapi.BucketLifecycleRule{
+			Action:    &jsonapi.BucketLifecycleRuleAction{Type: storage.DeleteAction},
+			Condition: &jsonapi.BucketLifecycleRuleCondition{DaysSinceNoncurrentTime: remote.KeepDays, MatchesPrefix: []string{address.Records}},
+		})
+	}
+	// These types hold nothing that fails to encode.
+	encoded, _ := json.Marshal(fixed)
+	return remote.LifecycleFindings(noncurrentLifecycle, destructive, expiresOld,
+		refusal.Command("printf", "%s", string(encoded))+" >plunge-lifecycle.json && "+update(address.Bucket, "--lifecycle-file=plunge-lifecycle.json"))
+}
+
+func noncurrentOnly(when jsonapi.BucketLifecycleRuleCondition) bool {
+	return when.IsLive != nil && !*when.IsLive || when.NumNewerVersions > 0 || when.DaysSinceNoncurrentTime > 0 || when.NoncurrentTimeBefore != ""
+}
+
+// narrowed reports whether a rule leaves out some of the noncurrent versions under its prefix for good.
+func narrowed(when jsonapi.BucketLifecycleRuleCondition) bool {
+	return len(when.MatchesSuffix)+len(when.MatchesStorageClass) > 0 || when.DaysSinceCustomTime > 0 || when.IsLive != nil && *when.IsLive ||
+		when.MatchesPattern+when.CreatedBefore+when.CustomTimeBefore+when.NoncurrentTimeBefore != ""
+}
+
+// searchTime bounds the search for another store, which in a large bucket is not worth waiting for.
+const searchTime = 3 * time.Second
+
+// findNeighbour looks for another store's records on either side of ours. A listing that fails has found none.
+func (s service) findNeighbour(ctx context.Context, address remote.Address) []remote.Finding {
+	ctx, cancel := context.WithTimeout(ctx, searchTime)
+	defer cancel()
+	folder := strings.TrimPrefix(address.Records, address.Root)
+	// "0" is the character after "/".
+	for _, side := range []storage.Query{{EndOffset: address.Records}, {StartOffset: strings.TrimSuffix(address.Records, "/") + "0"}} {
+		side.MatchGlob = "**" + folder + "stacks/*/*/secrets"
+		page, err := s.page(ctx, &side, "")
+		if errors.Is(err, remote.ErrDenied) {
+			break
+		}
+		for _, listed := range page.Entries {
+			if root, _, found := strings.Cut(listed.Key, folder); found && root != address.Root {
+				return []remote.Finding{{
+					Setting: listIsolation, Severity: remote.Advice,
+					Problem: fmt.Sprintf("these credentials can also list the store at gs://%s/%s", address.Bucket, root),
+					Fix:     "give each store a bucket or a managed folder of its own",
+				}}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,153 @@
+// Package kubernetes is the store behind plunge+k8s://: one Secret for each key, in one namespace.
+//
+// A create fails on an existing Secret, and an update or a delete names the resourceVersion that was read.
+package kubernetes
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"github.com/plunge-iac/plunge/internal/remote"
+	"github.com/plunge-iac/plunge/stores"
+)
+
+const (
+	pageSize = "500"
+	// onlyMetadata leaves the Secrets' data out of a listing.
+	onlyMetadata = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+)
+
+type service struct {
+	client            *rest.RESTClient
+	namespace, estate string
+}
+
+func (s service) secrets(request *rest.Request) *rest.Request {
+	return request.Namespace(s.namespace).Resource("secrets")
+}
+
+// send makes one try. body and reply may be nil.
+func send(ctx context.Context, request *rest.Request, body, reply any) error {
+	if body != nil {
+		encoded, err := json.Marshal(body)
+		if err != nil {
+			return err
+		}
+		request.Body(encoded).SetHeader("Content-Type", "application/json")
+	}
+	// The client would log a failure, in the middle of the progress display, as well as return it.
+	result := request.MaxRetries(0).Do(klog.NewContext(ctx, klog.Logger{}))
+	if err := result.Error(); err != nil || reply == nil {
+		return err
+	}
+	answer, _ := result.Raw()
+	return json.Unmarshal(answer, reply)
+}
+
+func (s service) Get(ctx context.Context, key string) (stores.Object, error) {
+	var found secret
+	err := send(ctx, s.secrets(s.client.Get()).Name(nameOf(key)), nil, &found)
+	if apierrors.IsNotFound(err) {
+		return stores.Object{}, cmp.Or(s.checkNamespace(ctx), stores.ErrNotFound)
+	}
+	if err != nil {
+		return stores.Object{}, classify(err)
+	}
+	body, err := found.body()
+	return stores.Object{Body: body, Version: stores.Version(found.Metadata.ResourceVersion)}, err
+}
+
+func (s service) Put(ctx context.Context, key string, body []byte, seen stores.Version) (stores.Version, error) {
+	next, err := newSecret(key, s.estate, body, seen)
+	if err != nil {
+		return "", err
+	}
+	request := s.secrets(s.client.Post())
+	if seen != "" {
+		request = s.secrets(s.client.Put()).Name(next.Metadata.Name)
+	}
+	var written struct{ Metadata metav1.ObjectMeta }
+	err = send(ctx, request, next, &written)
+	return stores.Version(written.Metadata.ResourceVersion), s.classifyWrite(ctx, err)
+}
+
+func (s service) Delete(ctx context.Context, key string, seen stores.Version) error {
+	options := metav1.DeleteOptions{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"}}
+	if seen != "" {
+		options.Preconditions = &metav1.Preconditions{ResourceVersion: new(string(seen))}
+	}
+	return s.classifyWrite(ctx, send(ctx, s.secrets(s.client.Delete()).Name(nameOf(key)), options, nil))
+}
+
+func (s service) Page(ctx context.Context, prefix, token string) (page remote.Page, err error) {
+	label, value := folderOf(prefix)
+	request := s.secrets(s.client.Get()).SetHeader("Accept", onlyMetadata).Param("labelSelector", label+"="+value).Param("limit", pageSize)
+	if token != "" {
+		request.Param("continue", token)
+	}
+	var list metav1.PartialObjectMetadataList
+	if err := send(ctx, request, nil, &list); apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
+		return page, remote.ErrStaleToken
+	} else if err != nil {
+		return page, classify(err)
+	}
+	if len(list.Items) == 0 && token == "" {
+		err = s.checkNamespace(ctx)
+	}
+	for _, item := range list.Items {
+		key := item.Annotations[keyAnnotation]
+		if item.Name != nameOf(key) {
+			// To pass over it could be to lose a record.
+			return page, fmt.Errorf("the Secret %s has a record's labels, and its annotation %s does not fit its name; restore it, or delete it if it is a copy",
+				item.Name, keyAnnotation)
+		}
+		if strings.HasPrefix(key, prefix) {
+			page.Entries = append(page.Entries, remote.Listed{Entry: stores.Entry{Key: key, Version: stores.Version(item.ResourceVersion)}})
+		}
+	}
+	page.Next = list.Continue
+	return page, err
+}
+
+// checkNamespace tells a missing namespace from an empty one. Credentials that may not look at it have
+// their rights from a binding that is in it, as a rule.
+func (s service) checkNamespace(ctx context.Context) error {
+	err := send(ctx, s.client.Get().Resource("namespaces").Name(s.namespace), nil, nil)
+	switch {
+	case apierrors.IsNotFound(err):
+		return fmt.Errorf("%w: there is no namespace %s", remote.ErrNoBucket, s.namespace)
+	case apierrors.IsForbidden(err):
+		return nil
+	}
+	return classify(err)
+}
+
+func (s service) classifyWrite(ctx context.Context, err error) error {
+	answer, _ := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case apierrors.IsNotFound(err):
+		return cmp.Or(s.checkNamespace(ctx), stores.ErrConflict)
+	case apierrors.IsConflict(err) && answer != nil && answer.ErrStatus.Details != nil && answer.ErrStatus.Details.Kind == "resourcequotas":
+		// Two writes have met on the namespace's count of Secrets.
+		return fmt.Errorf("%w: %w", remote.ErrBusy, err)
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
+		return stores.ErrConflict
+	}
+	return classify(err)
+}
+
+func classify(err error) error {
+	if answer, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return remote.Classify(int(answer.ErrStatus.Code), answer.ErrStatus.Message)
+	}
+	return remote.Unanswered(err)
+}

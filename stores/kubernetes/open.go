@@ -1,0 +1,73 @@
+package kubernetes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/dynamic"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // as kubectl has it
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/plunge-iac/plunge/internal/remote"
+)
+
+// Driver is how plunge opens a k8s:// URL.
+func Driver() remote.Driver {
+	return remote.Driver{
+		Keys:  []string{"kubeconfig", "context", "in_cluster", "estate"},
+		Place: func(query url.Values) []string { return []string{query.Get("kubeconfig"), query.Get("context")} },
+		Open:  open,
+	}
+}
+
+func open(_ context.Context, address remote.Address) (*remote.Bucket, error) {
+	s := service{namespace: address.Bucket, estate: cmp.Or(address.Query.Get("estate"), address.Bucket)}
+	if problems := validation.IsDNS1123Label(s.namespace); len(problems) > 0 {
+		return nil, fmt.Errorf("%q cannot name a namespace: %s", s.namespace, problems[0])
+	}
+	if problems := validation.IsValidLabelValue(s.estate); len(problems) > 0 {
+		return nil, fmt.Errorf("the estate %q cannot be a label's value: %s", s.estate, problems[0])
+	}
+	config, source, err := findCluster(address)
+	if err != nil {
+		return nil, err
+	}
+	// The dynamic client's settings know of no types, so none has to be registered.
+	config = dynamic.ConfigFor(config)
+	config.APIPath, config.GroupVersion = "/api", &schema.GroupVersion{Version: "v1"}
+	// The server says when it is too much. The client's own limit is five requests a second.
+	config.QPS, config.UserAgent, config.WarningHandler = -1, manager, rest.NoWarnings{}
+	if s.client, err = rest.RESTClientFor(config); err != nil {
+		return nil, fmt.Errorf("%w: %w", remote.ErrNoCredentials, err)
+	}
+	return &remote.Bucket{Service: s, Credentials: source + ", for " + config.Host, Fits: fits}, nil
+}
+
+func findCluster(address remote.Address) (config *rest.Config, source string, err error) {
+	on, err := address.Switches("in_cluster")
+	if err != nil {
+		return nil, "", err
+	}
+	rules, chosen := clientcmd.NewDefaultClientConfigLoadingRules(), address.Query.Get("context")
+	rules.ExplicitPath = address.Query.Get("kubeconfig")
+	switch {
+	case on["in_cluster"] && rules.ExplicitPath+chosen != "":
+		return nil, "", errors.New("in_cluster uses no kubeconfig and no context; take one or the other out of the store's URL")
+	case on["in_cluster"]:
+		source = "the pod's service account"
+		config, err = rest.InClusterConfig()
+	default:
+		source = "the kubeconfig, or else the pod's service account"
+		config, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: chosen}).ClientConfig()
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("%w: %w; set KUBECONFIG, or put kubeconfig and context in the store's URL", remote.ErrNoCredentials, err)
+	}
+	return config, source, nil
+}

@@ -1,0 +1,119 @@
+package kubernetes
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/plunge-iac/plunge/stores"
+)
+
+// These are the stored format.
+const (
+	keyAnnotation = "plunge-key"
+	managerLabel  = "app.kubernetes.io/managed-by"
+	manager       = "plunge"
+	// estateLabel is the one that choudoufu's admission policy reads.
+	estateLabel = "tofu-estate"
+	// folderLabel and a depth name each folder that a key is in, since a listing can select only by labels.
+	folderLabel = "plunge-folder-"
+
+	plainField      = "record"
+	compressedField = "record.zst"
+)
+
+const (
+	maxData = 1 << 20
+	// compressAbove keeps most records readable with kubectl alone.
+	compressAbove = 128 << 10
+)
+
+// secret is as much of a Secret as plunge uses. The API's own type would cost every start of the binary.
+type secret struct {
+	metav1.TypeMeta
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Data     map[string][]byte `json:"data,omitempty"`
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:20])
+}
+
+func nameOf(key string) string { return "plunge-" + digest(key) }
+
+// folderOf returns the label of the folder that a key or a prefix is in. At the top there is only the manager's.
+func folderOf(key string) (label, value string) {
+	depth := strings.Count(key, "/")
+	if depth == 0 {
+		return managerLabel, manager
+	}
+	return folderLabel + strconv.Itoa(depth), digest(key[:strings.LastIndex(key, "/")])
+}
+
+// A record holds most values twice, as inputs and as outputs. zstd looks far enough back to store them once.
+var (
+	compressor = sync.OnceValues(func() (*zstd.Encoder, error) {
+		return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBetterCompression), zstd.WithEncoderConcurrency(1))
+	})
+	decompressor = sync.OnceValues(func() (*zstd.Decoder, error) { return zstd.NewReader(nil) })
+)
+
+func pack(body []byte) (map[string][]byte, error) {
+	if len(body) <= compressAbove {
+		return map[string][]byte{plainField: append([]byte{}, body...)}, nil
+	}
+	encoder, err := compressor()
+	if err != nil {
+		return nil, err
+	}
+	compressed := encoder.EncodeAll(body, nil)
+	if len(compressed) > maxData {
+		return nil, fmt.Errorf("%w: it has %d KiB when compressed, and a Secret holds %d", stores.ErrTooLarge, len(compressed)>>10, maxData>>10)
+	}
+	return map[string][]byte{compressedField: compressed}, nil
+}
+
+// fits leaves room for what a record gains as it is stored: its ownership, and a claim.
+func fits(body []byte) bool {
+	const room = 4 << 10
+	data, err := pack(body)
+	return err == nil && len(data[compressedField]) <= maxData-room
+}
+
+func newSecret(key, estate string, body []byte, seen stores.Version) (secret, error) {
+	labels := map[string]string{managerLabel: manager, estateLabel: estate}
+	for i, character := range key {
+		if character == '/' {
+			label, value := folderOf(key[:i+1])
+			labels[label] = value
+		}
+	}
+	data, err := pack(body)
+	return secret{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, Data: data,
+		Metadata: metav1.ObjectMeta{
+			Name: nameOf(key), ResourceVersion: string(seen), Labels: labels, Annotations: map[string]string{keyAnnotation: key},
+		},
+	}, err
+}
+
+func (s secret) body() ([]byte, error) {
+	if compressed, ok := s.Data[compressedField]; ok {
+		decoder, err := decompressor()
+		if err != nil {
+			return nil, err
+		}
+		return decoder.DecodeAll(compressed, nil)
+	}
+	if plain, ok := s.Data[plainField]; ok {
+		return plain, nil
+	}
+	return nil, fmt.Errorf("the Secret %s has no field %s", s.Metadata.Name, plainField)
+}

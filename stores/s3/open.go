@@ -1,0 +1,225 @@
+package s3
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go/logging"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/remote"
+)
+
+var switchKeys = []string{
+	"anonymous", "hostname_immutable", "dualstack", "fips", "accelerate", "use_path_style", "s3ForcePathStyle", "disable_https", "disableSSL",
+}
+
+// Driver is how plunge opens an s3:// URL.
+func Driver() remote.Driver {
+	return remote.Driver{
+		// awssdk and rate_limiter_capacity are about DIY's own client.
+		Keys: append([]string{
+			"region", "profile", "role", "endpoint", "bucket_owner", "ssetype", "kmskeyid",
+			"request_checksum_calculation", "response_checksum_validation", "awssdk", "rate_limiter_capacity",
+		}, switchKeys...),
+		Settings: []string{versioning, lifecycle, publicAccessBlock},
+		Place:    func(query url.Values) []string { return []string{query.Get("endpoint")} },
+		Open:     open,
+	}
+}
+
+// options are a URL's query, read as DIY reads it.
+type options struct {
+	query url.Values
+	on    map[string]bool
+	// endpoint has a scheme. emulator is set if it is not Amazon's.
+	endpoint string
+	emulator bool
+}
+
+var amazonHost = regexp.MustCompile(`\.(amazonaws\.com(\.cn)?|api\.aws)$`)
+
+func readOptions(address remote.Address) (o options, err error) {
+	o.query, o.endpoint = address.Query, address.Query.Get("endpoint")
+	if o.on, err = address.Switches(switchKeys...); err != nil || o.endpoint == "" {
+		return o, err
+	}
+	if !strings.Contains(o.endpoint, "://") {
+		o.endpoint = "https://" + o.endpoint
+	} else {
+		o.on["disableSSL"] = false
+	}
+	endpoint, err := url.Parse(o.endpoint)
+	if err != nil || endpoint.Host == "" {
+		return o, fmt.Errorf("the endpoint %q is no URL; write it as in https://minio.example.com:9000", o.query.Get("endpoint"))
+	}
+	if o.on["disableSSL"] || o.on["disable_https"] {
+		endpoint.Scheme = "http"
+	}
+	o.endpoint, o.emulator = endpoint.String(), !amazonHost.MatchString(endpoint.Hostname())
+	return o, nil
+}
+
+func open(ctx context.Context, address remote.Address) (*remote.Bucket, error) {
+	o, err := readOptions(address)
+	if err != nil {
+		return nil, err
+	}
+	s := &service{bucket: &address.Bucket, owner: orNil(o.query.Get("bucket_owner")), kmsKey: orNil(o.query.Get("kmskeyid"))}
+	if s.encryption, err = oneOf(o.query, "ssetype", types.ServerSideEncryption("").Values()); err != nil {
+		return nil, err
+	}
+	loaded, err := o.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.client = s3.NewFromConfig(loaded, o.apply)
+	bucket := &remote.Bucket{
+		Service: s, Credentials: "none",
+		// A variable or a profile can name an endpoint too.
+		Custom:      s.client.Options().BaseEndpoint != nil,
+		Respell:     func() { s.bareTags.Store(!s.bareTags.Load()) },
+		Inspections: s.inspections(commands{bucket: address.Bucket, flags: o.commandFlags()}, address.Records),
+	}
+	if s.client.Options().Region == "" {
+		return nil, errors.New("the bucket's region is not known; put it in the store's URL, as in ?region=eu-west-1, or set AWS_REGION")
+	}
+	if !o.on["anonymous"] {
+		found, err := loaded.Credentials.Retrieve(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w; set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or run `aws sso login`", remote.ErrNoCredentials, err)
+		}
+		bucket.Credentials = found.Source
+	}
+	return bucket, nil
+}
+
+func oneOf[T ~string](query url.Values, key string, values []T) (T, error) {
+	text := query.Get(key)
+	if i := slices.IndexFunc(values, func(value T) bool { return strings.EqualFold(string(value), text) }); i >= 0 {
+		return values[i], nil
+	}
+	if text != "" {
+		return "", fmt.Errorf("the query key %s is %q; set it to one of %v", key, text, values)
+	}
+	return "", nil
+}
+
+func (o options) load(ctx context.Context) (loaded aws.Config, err error) {
+	loads := []func(*config.LoadOptions) error{
+		config.WithRegion(o.query.Get("region")), config.WithSharedConfigProfile(o.query.Get("profile")),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+			t.MaxIdleConnsPerHost = remote.Connections
+		})),
+	}
+	for _, key := range []string{"request_checksum_calculation", "response_checksum_validation"} {
+		if _, err := oneOf(o.query, key, []string{"when_required", "when_supported"}); err != nil {
+			return loaded, err
+		}
+	}
+	role := o.query.Get("role")
+	if o.emulator {
+		// The mode "auto" would ask the metadata server for its region.
+		loads = append(loads, config.WithDefaultsMode(aws.DefaultsModeLegacy))
+	}
+	if o.on["anonymous"] {
+		loads = append(loads, config.WithCredentialsProvider(aws.AnonymousCredentials{}))
+	} else if o.emulator {
+		provider, err := environmentCredentials(role)
+		if err != nil {
+			return loaded, err
+		}
+		loads = append(loads, config.WithCredentialsProvider(provider))
+	}
+	if loaded, err = config.LoadDefaultConfig(ctx, loads...); err != nil {
+		return loaded, fmt.Errorf("%w: %w", remote.ErrNoCredentials, err)
+	}
+	if role != "" && !o.emulator {
+		loaded.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(loaded), role))
+	}
+	return loaded, nil
+}
+
+func environmentCredentials(role string) (aws.CredentialsProvider, error) {
+	const otherWay = "To use a profile or a role with that server, take endpoint out of the URL and put it in AWS_ENDPOINT_URL_S3."
+	environment, err := config.NewEnvConfig()
+	switch {
+	case err != nil:
+		return nil, err
+	case role != "":
+		return nil, refusal.New(refusal.EmulatorCredentials, "an S3 URL with an endpoint signs only with the environment's keys, and so assumes no role").
+			WithFix("Take role out of the URL.\n" + otherWay)
+	case !environment.Credentials.HasKeys():
+		return nil, refusal.New(refusal.EmulatorCredentials, "an S3 URL with an endpoint signs only with the environment's keys, and there are none").
+			WithFix("Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.\n" + otherWay)
+	}
+	return credentials.StaticCredentialsProvider{Value: environment.Credentials}, nil
+}
+
+func (o options) apply(client *s3.Options) {
+	client.Retryer, client.RetryMaxAttempts = aws.NopRetryer{}, 0
+	// Its warnings would break into the progress display.
+	client.Logger = logging.Nop{}
+	client.UseAccelerate = o.on["accelerate"]
+	client.UsePathStyle = o.on["use_path_style"] || o.on["s3ForcePathStyle"] || o.on["hostname_immutable"] && o.endpoint != ""
+	client.EndpointOptions.DisableHTTPS = o.on["disable_https"] || o.on["disableSSL"]
+	if o.on["dualstack"] {
+		client.EndpointOptions.UseDualStackEndpoint = aws.DualStackEndpointStateEnabled
+	}
+	if o.on["fips"] {
+		client.EndpointOptions.UseFIPSEndpoint = aws.FIPSEndpointStateEnabled
+	}
+	if o.endpoint != "" {
+		// The endpoint says it all, and the SDK takes neither of these beside one.
+		client.BaseEndpoint = &o.endpoint
+		client.EndpointOptions.UseFIPSEndpoint, client.EndpointOptions.UseDualStackEndpoint = aws.FIPSEndpointStateDisabled, aws.DualStackEndpointStateDisabled
+	}
+	if o.emulator {
+		client.Region = cmp.Or(client.Region, "us-east-1")
+	}
+	// Many imitations reject the checksums that the SDK sends by default.
+	checksums := func(key string) string {
+		if chosen := cmp.Or(o.query.Get(key), os.Getenv("AWS_"+strings.ToUpper(key))); chosen != "" || client.BaseEndpoint == nil {
+			return strings.ToLower(chosen)
+		}
+		return "when_required"
+	}
+	switch checksums("request_checksum_calculation") {
+	case "when_required":
+		client.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+	case "when_supported":
+		client.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenSupported
+	}
+	switch checksums("response_checksum_validation") {
+	case "when_required":
+		client.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+	case "when_supported":
+		client.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenSupported
+	}
+}
+
+// commandFlags point the AWS CLI at the same bucket.
+func (o options) commandFlags() (flags []string) {
+	for _, flag := range [][]string{{"--endpoint-url", o.endpoint}, {"--region", o.query.Get("region")}, {"--profile", o.query.Get("profile")}} {
+		if flag[1] != "" {
+			flags = append(flags, flag...)
+		}
+	}
+	return flags
+}

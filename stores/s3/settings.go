@@ -1,0 +1,165 @@
+package s3
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/remote"
+)
+
+const (
+	versioning        = "versioning"
+	lifecycle         = "lifecycle"
+	publicAccessBlock = "public_access_block"
+)
+
+func (s *service) inspections(c commands, records string) []remote.Inspection {
+	return []remote.Inspection{{
+		Settings: []string{versioning}, Access: c.allow("s3:GetBucketVersioning"),
+		Inspect: func(ctx context.Context) ([]remote.Finding, error) {
+			output, err := s.client.GetBucketVersioning(ctx, &s3.GetBucketVersioningInput{Bucket: s.bucket, ExpectedBucketOwner: s.owner})
+			if err != nil {
+				return nil, s.classify(err)
+			}
+			return c.judgeVersioning(output.Status), nil
+		},
+	}, {
+		Settings: []string{lifecycle}, MayDestroy: true, Access: c.allow("s3:GetLifecycleConfiguration"),
+		Inspect: func(ctx context.Context) ([]remote.Finding, error) {
+			output, err := s.client.GetBucketLifecycleConfiguration(ctx, &s3.GetBucketLifecycleConfigurationInput{Bucket: s.bucket, ExpectedBucketOwner: s.owner})
+			if codeOf(err) == "NoSuchLifecycleConfiguration" {
+				return c.judgeLifecycle(nil, records), nil
+			}
+			if err != nil {
+				return nil, s.classify(err)
+			}
+			return c.judgeLifecycle(output.Rules, records), nil
+		},
+	}, {
+		Settings: []string{publicAccessBlock}, Access: c.allow("s3:GetBucketPublicAccessBlock"),
+		Inspect: func(ctx context.Context) ([]remote.Finding, error) {
+			output, err := s.client.GetPublicAccessBlock(ctx, &s3.GetPublicAccessBlockInput{Bucket: s.bucket, ExpectedBucketOwner: s.owner})
+			if codeOf(err) == "NoSuchPublicAccessBlockConfiguration" {
+				return c.judgePublicAccess(nil), nil
+			}
+			if err != nil {
+				return nil, s.classify(err)
+			}
+			return c.judgePublicAccess(output.PublicAccessBlockConfiguration), nil
+		},
+	}}
+}
+
+// commands spells the AWS CLI's commands for one bucket.
+type commands struct {
+	bucket string
+	flags  []string
+}
+
+func (c commands) run(operation string, args ...string) string {
+	return refusal.Command(slices.Concat([]string{"aws", "s3api", operation, "--bucket", c.bucket}, c.flags, args)...)
+}
+
+func (c commands) allow(action string) string {
+	return fmt.Sprintf("allow these credentials %s on arn:aws:s3:::%s", action, c.bucket)
+}
+
+func (c commands) judgeVersioning(status types.BucketVersioningStatus) []remote.Finding {
+	if status == types.BucketVersioningStatusEnabled {
+		return nil
+	}
+	return []remote.Finding{{
+		Setting: versioning, Problem: "it is not enabled, so a record that is overwritten or deleted is gone",
+		Fix: c.run("put-bucket-versioning", "--versioning-configuration", "Status=Enabled"),
+	}}
+}
+
+func (c commands) judgePublicAccess(block *types.PublicAccessBlockConfiguration) []remote.Finding {
+	if block != nil && aws.ToBool(block.BlockPublicAcls) && aws.ToBool(block.IgnorePublicAcls) &&
+		aws.ToBool(block.BlockPublicPolicy) && aws.ToBool(block.RestrictPublicBuckets) {
+		return nil
+	}
+	return []remote.Finding{{
+		Setting: publicAccessBlock, Problem: "not all four of its flags are on, so the records could be made public",
+		Fix: c.run("put-public-access-block", "--public-access-block-configuration",
+			"BlockPublicAcls=true,IgnorePublicAcls=true,BlockPublicPolicy=true,RestrictPublicBuckets=true"),
+	}}
+}
+
+// judgeLifecycle's fix has all the bucket's rules, since the command replaces them.
+func (c commands) judgeLifecycle(rules []types.LifecycleRule, records string) []remote.Finding {
+	var destructive []string
+	var expiresOld bool
+	fixed := slices.Clone(rules)
+	for i, rule := range rules {
+		prefix, narrowed := scopeOf(rule)
+		switch current, old := rule.Expiration, rule.NoncurrentVersionExpiration; {
+		case rule.Status != types.ExpirationStatusEnabled:
+		case current != nil && (aws.ToInt32(current.Days) > 0 || current.Date != nil) && remote.MayReach(prefix, records):
+			destructive = append(destructive, fmt.Sprintf("the rule %q, which the fix disables", aws.ToString(rule.ID)))
+			fixed[i].Status = types.ExpirationStatusDisabled
+		case old != nil && !narrowed && remote.Covers(prefix, records):
+			expiresOld = true
+		}
+	}
+	if !expiresOld {
+		id := fmt.Sprintf("plunge-%08x", crc32.ChecksumIEEE([]byte(records)))
+		fixed = slices.DeleteFunc(fixed, func(rule types.LifecycleRule) bool { return aws.ToString(rule.ID) == id })
+		fixed = append(fixed, types.LifecycleRule{
+			ID: &id, Status: types.ExpirationStatusEnabled, Filter: &types.LifecycleRuleFilter{Prefix: &records},
+			NoncurrentVersionExpiration: &types.NoncurrentVersionExpiration{NoncurrentDays: aws.Int32(remote.KeepDays)},
+			// Each run's lease leaves a delete marker, and those slow a listing down.
+			Expiration: &types.LifecycleExpiration{ExpiredObjectDeleteMarker: new(true)},
+		})
+	}
+	return remote.LifecycleFindings(lifecycle, destructive, expiresOld,
+		c.run("put-bucket-lifecycle-configuration", "--lifecycle-configuration", asArgument(types.BucketLifecycleConfiguration{Rules: fixed})))
+}
+
+// scopeOf returns a rule's prefix, and whether a tag or a size narrows it further.
+func scopeOf(rule types.LifecycleRule) (prefix string, narrowed bool) {
+	filter := rule.Filter
+	switch {
+	case filter == nil:
+		return aws.ToString(rule.Prefix), false //nolint:staticcheck // where an old rule has it
+	case filter.And != nil:
+		and := filter.And
+		return aws.ToString(and.Prefix), len(and.Tags) > 0 || aws.ToInt64(and.ObjectSizeGreaterThan)+aws.ToInt64(and.ObjectSizeLessThan) > 0
+	}
+	return aws.ToString(filter.Prefix), filter.Tag != nil || aws.ToInt64(filter.ObjectSizeGreaterThan)+aws.ToInt64(filter.ObjectSizeLessThan) > 0
+}
+
+// asArgument is the CLI's JSON for one of the SDK's values: the same names, with no nulls.
+func asArgument(value any) string {
+	// These types hold nothing that fails to encode.
+	encoded, _ := json.Marshal(value)
+	var tree any
+	_ = json.Unmarshal(encoded, &tree)
+	dropNulls(tree)
+	encoded, _ = json.Marshal(tree)
+	return string(encoded)
+}
+
+func dropNulls(tree any) {
+	switch tree := tree.(type) {
+	case map[string]any:
+		for name, member := range tree {
+			if member == nil {
+				delete(tree, name)
+			}
+			dropNulls(member)
+		}
+	case []any:
+		for _, element := range tree {
+			dropNulls(element)
+		}
+	}
+}
