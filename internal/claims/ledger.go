@@ -26,6 +26,8 @@ type Options struct {
 	Runner  records.Runner
 	// Notify, if set, tells the user at once why the run is waiting.
 	Notify func(text string)
+	// Fits is set for a store that limits a record's size. It leaves room for a claim.
+	Fits func(body []byte) bool
 }
 
 // stored is a record at one version. The zero value is a key that holds nothing.

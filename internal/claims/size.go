@@ -2,12 +2,16 @@ package claims
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
+	"github.com/plunge-iac/plunge/stores"
 )
 
 // leftOut begins the error that marks a state which lacks an output. The engine updates a resource that has
@@ -18,6 +22,34 @@ const leftOut = "plunge: the store has no room for the output "
 func TooLarge(stack records.Stack) *refusal.Error {
 	return refusal.New(refusal.RecordTooLarge, "a record of stack %s is too large for its store", stack).
 		WithFix("Make the resource or the output smaller, or move the stack to a store in a bucket.")
+}
+
+// encodeToFit encodes a write. Where the store has no room for a record's states and its operations, the
+// operations go without their values, or else a large resource could never be changed or deleted.
+func (l *Ledger) encodeToFit(w write, raw *records.Record) (attempt, error) {
+	fits := func(record *records.Record) bool {
+		sent, err := encode(record)
+		return err == nil && l.options.Fits(sent.body)
+	}
+	if l.options.Fits == nil || raw == nil || fits(raw) {
+		return encode(raw)
+	}
+	lean := *raw
+	lean.Pending = slices.Clone(raw.Pending)
+	for i, operation := range lean.Pending {
+		state := *operation.Resource
+		state.Outputs = nil
+		// The result would hold these inputs.
+		if operation.Type != apitype.OperationTypeDeleting && !fits(&records.Record{States: []*records.State{&state}}) {
+			return attempt{}, fmt.Errorf("%w: its inputs alone do not fit", stores.ErrTooLarge)
+		}
+		state.Inputs = nil
+		lean.Pending[i].Resource = &state
+	}
+	if w.final && l.isResult(w.key) && !fits(&lean) {
+		return attempt{}, fmt.Errorf("%w: its inputs and outputs do not fit together", stores.ErrTooLarge)
+	}
+	return encode(&lean)
 }
 
 // tooLarge deals with a write that the store has no room for. If that is a claim, the provider is never

@@ -77,6 +77,9 @@ func (l *Ledger) StageUnstored(unstored Unstored) error {
 		switch {
 		case l.isAsLeft(change.Key, was, unstored.Run):
 			l.Stage(change.Key, keepOpenCreates(is, now, unstored.Run))
+			if !change.Yields {
+				l.StageResult(change.Key)
+			}
 			if change.MovesTo != "" {
 				l.StageMove(change.Key, change.MovesTo)
 			}

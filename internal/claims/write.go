@@ -45,7 +45,7 @@ func (c *commit) writeAll(ctx context.Context, wave []write) (landed []string) {
 	}
 	inParallel(len(wave), func(i int) {
 		o := &outcomes[i]
-		if o.attempt, o.err = encode(o.raw); o.err == nil {
+		if o.attempt, o.err = c.encodeToFit(wave[i], o.raw); o.err == nil {
 			o.version, o.err = c.put(ctx, wave[i].key, o.body, c.stored[wave[i].key].version)
 		}
 	})

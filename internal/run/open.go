@@ -96,7 +96,7 @@ func (s *Session) openAs(ctx context.Context, h *header) (_ *openStack, err erro
 	// The ledger outlives the request that opened it.
 	detached := context.WithoutCancel(ctx)
 	o.ledger, err = claims.Read(ctx, s.backend.Records(), h.name, claims.Options{
-		Decrypt: o.keys.decrypt(detached), Runner: s.settings.Runner,
+		Decrypt: o.keys.decrypt(detached), Runner: s.settings.Runner, Fits: s.backend.Limit(),
 		Notify: func(text string) { s.agent.Notify(detached, text) },
 	})
 	return o, err

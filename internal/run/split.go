@@ -29,7 +29,8 @@ func (o *openStack) checkRecordsAreHere(ctx context.Context) error {
 
 // checkFits refuses a snapshot ahead of its first write, if one of its records would be too large.
 func (o *openStack) checkFits(snapshot *records.Snapshot) error {
-	if !o.session.backend.IsSplit() {
+	fits := o.session.backend.Limit()
+	if fits == nil {
 		return nil
 	}
 	all := snapshot.Extras()
@@ -42,7 +43,7 @@ func (o *openStack) checkFits(snapshot *records.Snapshot) error {
 		if err != nil {
 			return err
 		}
-		if !o.session.backend.Fits(body) {
+		if !fits(body) {
 			refused.About(string(record.URN)+record.Name, "record", record.KeyIn(o.name))
 		}
 	}

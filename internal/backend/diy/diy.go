@@ -49,8 +49,8 @@ func NewSplit(metadata, records stores.Store, fits func(record []byte) bool) Bac
 // IsSplit reports whether the records lie apart from DIY's files.
 func (b Backend) IsSplit() bool { return b.fits != nil }
 
-// Fits reports whether the store can hold a record.
-func (b Backend) Fits(record []byte) bool { return b.fits == nil || b.fits(record) }
+// Limit returns the test of whether the store can hold a record, or nil if it can hold any.
+func (b Backend) Limit() (fits func(record []byte) bool) { return b.fits }
 
 // Records is the part of the store that holds plunge's records.
 func (b Backend) Records() stores.Store { return stores.Within(b.records, RecordsPrefix) }
