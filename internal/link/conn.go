@@ -3,7 +3,6 @@ package link
 import (
 	"context"
 	"crypto/subtle"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -12,11 +11,7 @@ import (
 	"time"
 )
 
-const (
-	// Path is the route on which a host takes links.
-	Path    = "/plunge/link"
-	upgrade = "plunge-link"
-)
+const upgrade = "plunge-link"
 
 var longAgo = time.Unix(1, 0)
 
@@ -28,24 +23,7 @@ func Authorized(r *http.Request, token string) bool {
 
 // Connect opens a job's connection to the host at address.
 func Connect(ctx context.Context, address, token string) (io.ReadWriteCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+Path, nil)
-	if err != nil {
-		return nil, fmt.Errorf("the plunge host's address %q: %w", address, err)
-	}
-	request.Header.Set("Authorization", "Bearer "+token)
-	request.Header.Set("Connection", "Upgrade")
-	request.Header.Set("Upgrade", upgrade)
-	// A transport of our own, so that no proxy in the environment gets the token.
-	response, err := new(http.Transport).RoundTrip(request)
-	if err != nil {
-		return nil, fmt.Errorf("reach the plunge host at %s: %w", address, err)
-	}
-	conn, ok := response.Body.(io.ReadWriteCloser)
-	if response.StatusCode != http.StatusSwitchingProtocols || !ok {
-		_ = response.Body.Close()
-		return nil, fmt.Errorf("the plunge host at %s answered %s", address, response.Status)
-	}
-	return conn, nil
+	return Endpoint{Address: address, Token: token}.Connect(ctx)
 }
 
 // Acceptor handles [Path]: it gives serve the connection of each job that has the token.

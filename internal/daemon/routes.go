@@ -1,0 +1,81 @@
+package daemon
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/plunge-iac/plunge/internal/link"
+)
+
+// ReadyPath answers 200 for as long as the daemon takes new runs.
+const ReadyPath = "/readyz"
+
+// rejection is why a request was turned away at the door.
+type rejection struct {
+	name   string
+	status int
+	text   string
+}
+
+var (
+	unauthorized = rejection{"Unauthorized", http.StatusUnauthorized, "this needs plunged's token"}
+	shuttingDown = rejection{"Draining", http.StatusServiceUnavailable, "it is shutting down, and takes no new run"}
+	full         = rejection{"TooManyRuns", http.StatusTooManyRequests, fmt.Sprintf("it is at its limit of %d runs at once", MaxLinks)}
+)
+
+func (d *Daemon) routes(serving context.Context) http.Handler {
+	private := http.NewServeMux()
+	private.HandleFunc("GET "+link.Path, func(w http.ResponseWriter, r *http.Request) { d.serveLink(serving, w, r) })
+	private.HandleFunc("GET "+link.DescriptionPath, func(w http.ResponseWriter, _ *http.Request) {
+		writeJSON(w, link.Description{Protocol: link.Protocol, Version: d.config.Version, Store: d.store.url.String()})
+	})
+	private.HandleFunc("POST "+link.ExaminePath, func(w http.ResponseWriter, _ *http.Request) {
+		writeJSON(w, d.store.url.Examine(serving, d.config.Waivers))
+	})
+
+	public := http.NewServeMux()
+	public.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	public.HandleFunc("GET "+ReadyPath, func(w http.ResponseWriter, _ *http.Request) {
+		if d.isDraining() {
+			http.Error(w, shuttingDown.text, shuttingDown.status)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	public.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		if !link.Authorized(r, d.config.Token) {
+			d.reject(w, r, unauthorized)
+			return
+		}
+		private.ServeHTTP(w, r)
+	})
+	return public
+}
+
+func (d *Daemon) serveLink(serving context.Context, w http.ResponseWriter, r *http.Request) {
+	if why := d.enter(); why != nil {
+		d.reject(w, r, *why)
+		return
+	}
+	defer d.leave()
+	link.Acceptor(d.config.Token, func(conn io.ReadWriteCloser) {
+		defer context.AfterFunc(serving, func() { _ = conn.Close() })()
+		d.host.Serve(serving, conn)
+	}).ServeHTTP(w, r)
+}
+
+// reject logs neither the path nor a header: a mistaken client may have put a token in either.
+func (d *Daemon) reject(w http.ResponseWriter, r *http.Request, why rejection) {
+	d.config.Log.Warn("refusal", "name", why.name, "cause", why.text, "peer", r.RemoteAddr)
+	w.Header().Set("Connection", "close")
+	http.Error(w, why.text, why.status)
+}
+
+func writeJSON(w http.ResponseWriter, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	// A failed write means that the job has gone.
+	_ = json.NewEncoder(w).Encode(value)
+}

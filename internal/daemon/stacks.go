@@ -1,0 +1,45 @@
+package daemon
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// Stacks are the globs over <project>/<stack> that a daemon serves. With none, it serves every stack.
+type Stacks []string
+
+// ParseStacks reads lists of globs, separated by commas or spaces.
+func ParseStacks(lists []string) (Stacks, error) {
+	var stacks Stacks
+	for _, list := range lists {
+		globs := strings.Fields(strings.ReplaceAll(list, ",", " "))
+		if len(globs) == 0 {
+			// An unset shell variable must not open every stack.
+			globs = []string{list}
+		}
+		for _, glob := range globs {
+			if strings.Count(glob, "/") == 2 {
+				glob = strings.TrimPrefix(glob, diy.Organization+"/")
+			}
+			project, stack, _ := strings.Cut(glob, "/")
+			if _, err := path.Match(glob, ""); err != nil || project == "" || stack == "" || strings.Contains(stack, "/") {
+				return nil, fmt.Errorf("%q is no glob over <project>/<stack>; write one such as shop/prod, 'shop/*' or '*/pr-*'", glob)
+			}
+			stacks = append(stacks, glob)
+		}
+	}
+	return stacks, nil
+}
+
+// Has reports whether the daemon serves a stack.
+func (s Stacks) Has(stack records.Stack) bool {
+	return len(s) == 0 || slices.ContainsFunc(s, func(glob string) bool {
+		matches, _ := path.Match(glob, stack.String())
+		return matches
+	})
+}

@@ -1,0 +1,67 @@
+package daemon
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/storeurl"
+)
+
+// recheckEvery is how long a check of the bucket's settings stands. A daemon outlives changes to them.
+const recheckEvery = 5 * time.Minute
+
+// store is the one store that a daemon serves.
+type store struct {
+	url     storeurl.URL
+	waivers string
+
+	mu      sync.Mutex
+	opener  *storeurl.Opener
+	checked time.Time
+}
+
+func openStore(ctx context.Context, url storeurl.URL, waivers string) (s *store, warnings []string, err error) {
+	s = &store{waivers: waivers}
+	if _, warnings, err = new(storeurl.Opener).Open(ctx, url, storeurl.Request{Waivers: waivers}); err != nil {
+		return nil, nil, err
+	}
+	// Without create_dir: if the directory goes missing later, that is an error and not an empty store.
+	s.url, err = storeurl.Parse(url.String(), "/")
+	return s, warnings, err
+}
+
+// open takes from the job only which store it means: the URL's options and the waivers are the daemon's.
+func (s *store) open(ctx context.Context, greeting link.Greeting) (diy.Backend, []string, error) {
+	if !storeurl.IsPlunge(greeting.Store) || !s.url.Matches(greeting.Store, "/") {
+		return diy.Backend{}, nil, OtherStore("the job", greeting.Store, s.url)
+	}
+	// The clients are shared, so one job's end must not end them.
+	backend, warnings, err := s.currentOpener().Open(context.WithoutCancel(ctx), s.url, storeurl.Request{Waivers: s.waivers, Changes: greeting.Changes})
+	if refused, ok := err.(*refusal.Error); ok && refused.Name == refusal.ContractRefused { //nolint:errorlint // Open returns it bare
+		refused.Fix += "\nThe store is plunged's, so only plunged's own URL or environment can waive a setting."
+	}
+	if strings.TrimSpace(greeting.Waivers) != "" && greeting.Waivers != s.waivers {
+		warnings = append(warnings, storeurl.WaiversVariable+" has no effect in a job: only plunged can waive a check of its bucket")
+	}
+	return backend, warnings, err
+}
+
+func (s *store) currentOpener() *storeurl.Opener {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.opener == nil || time.Since(s.checked) > recheckEvery {
+		s.opener, s.checked = new(storeurl.Opener), time.Now()
+	}
+	return s.opener
+}
+
+// OtherStore refuses a job in which source names another store than the daemon's.
+func OtherStore(source, named string, served storeurl.URL) error {
+	return refusal.New(refusal.BackendMismatch, "%s names the store %s, and plunged serves only %s", source, storeurl.Redact(named), served).
+		WithFix("Name no store, to use plunged's. Or unset PULUMI_PROVIDER_PROXY, to open the other one with the job's own credentials.")
+}

@@ -1,0 +1,142 @@
+package link
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+)
+
+// A host's routes. Each needs the token.
+const (
+	// Path takes links.
+	Path = "/plunge/link"
+	// DescriptionPath answers with a [Description]. It is the same in every protocol.
+	DescriptionPath = "/plunge/host"
+	// ExaminePath has a plunged check its store, for `plunge doctor`.
+	ExaminePath = "/plunge/examine"
+)
+
+// Description is what a job needs to know of a host before it opens a link.
+type Description struct {
+	Protocol int    `json:"protocol"`
+	Version  string `json:"version"`
+	// Store is the one store that a plunged serves. A job's own host opens any, and leaves this empty.
+	Store string `json:"store,omitempty"`
+}
+
+// Why an [Endpoint] could not be used.
+var (
+	// ErrNotYet may pass: nothing answers at the address, or the host is full.
+	ErrNotYet = errors.New("it is not ready")
+	// ErrToken is a token that the host does not take.
+	ErrToken = errors.New("it does not take the token")
+	// ErrWantsTLS and ErrLacksTLS say that only one side speaks TLS.
+	ErrWantsTLS = errors.New("it speaks TLS, and the job does not")
+	ErrLacksTLS = errors.New("it does not speak TLS")
+	// ErrCertificate is a certificate that the job does not trust.
+	ErrCertificate = errors.New("its certificate is not trusted")
+	// ErrNoHost is an answer from something else.
+	ErrNoHost = errors.New("what answers there is no plunged, or one of another version")
+)
+
+// Endpoint is how a job reaches a host.
+type Endpoint struct {
+	Address, Token string
+	// TLS is nil for plain text.
+	TLS *tls.Config
+}
+
+// Connect opens a job's connection.
+func (e Endpoint) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
+	body, err := e.send(ctx, http.MethodGet, Path, http.StatusSwitchingProtocols)
+	if err != nil {
+		return nil, err
+	}
+	conn, ok := body.(io.ReadWriteCloser)
+	if !ok {
+		return nil, errors.Join(ErrNoHost, body.Close())
+	}
+	return conn, nil
+}
+
+// Describe asks the host what it is.
+func (e Endpoint) Describe(ctx context.Context) (description Description, err error) {
+	if err = e.fetch(ctx, http.MethodGet, DescriptionPath, &description); err == nil && description.Protocol == 0 {
+		err = ErrNoHost
+	}
+	return description, err
+}
+
+// Examine decodes into checks what a plunged finds of its store.
+func (e Endpoint) Examine(ctx context.Context, checks any) error {
+	return e.fetch(ctx, http.MethodPost, ExaminePath, checks)
+}
+
+func (e Endpoint) fetch(ctx context.Context, method, path string, result any) error {
+	body, err := e.send(ctx, method, path, http.StatusOK)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	if json.NewDecoder(io.LimitReader(body, 1<<20)).Decode(result) != nil {
+		return ErrNoHost
+	}
+	return nil
+}
+
+func (e Endpoint) send(ctx context.Context, method, path string, want int) (io.ReadCloser, error) {
+	scheme := "http://"
+	if e.TLS != nil {
+		scheme = "https://"
+	}
+	request, err := http.NewRequestWithContext(ctx, method, scheme+e.Address+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+e.Token)
+	if want == http.StatusSwitchingProtocols {
+		request.Header.Set("Connection", "Upgrade")
+		request.Header.Set("Upgrade", upgrade)
+	}
+	// A transport of our own, so that no proxy in the environment gets the token.
+	response, err := (&http.Transport{DialContext: dial, TLSClientConfig: e.TLS, DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return nil, unreachable(err)
+	}
+	if response.StatusCode == want {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	return nil, turnedAway(response)
+}
+
+func unreachable(err error) error {
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return ErrLacksTLS
+	}
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Errorf("%w (%w)", ErrCertificate, untrusted.Err)
+	}
+	return fmt.Errorf("%w (%w)", ErrNotYet, err)
+}
+
+func turnedAway(response *http.Response) error {
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 512))
+	text := strings.TrimSpace(string(body))
+	switch status := response.StatusCode; {
+	case status == http.StatusUnauthorized:
+		return ErrToken
+	case status == http.StatusBadRequest && strings.Contains(text, "HTTPS"):
+		return ErrWantsTLS
+	case status == http.StatusTooManyRequests:
+		return fmt.Errorf("%w (%s)", ErrNotYet, text)
+	case status == http.StatusServiceUnavailable:
+		return errors.New(text)
+	}
+	return fmt.Errorf("%w (%s)", ErrNoHost, response.Status)
+}

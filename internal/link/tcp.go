@@ -1,0 +1,43 @@
+package link
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// SilenceLimit is how long the other machine may fail to answer before its links count as closed.
+// The kernel answers for a job that is only suspended.
+const SilenceLimit = time.Minute
+
+var keepAlive = net.KeepAliveConfig{Enable: true, Idle: SilenceLimit / 4, Interval: SilenceLimit / 4, Count: 3}
+
+// IsLoopback reports whether host:port is sure to be on this machine. No name but localhost is.
+func IsLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	ip, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
+}
+
+// Listen opens a port whose connections end when the other machine vanishes.
+func Listen(ctx context.Context, address string) (net.Listener, error) {
+	return (&net.ListenConfig{KeepAliveConfig: keepAlive, Control: watchPeer}).Listen(ctx, "tcp", address)
+}
+
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	return (&net.Dialer{KeepAliveConfig: keepAlive, Control: watchPeer}).DialContext(ctx, network, address)
+}
+
+// watchPeer covers what keepalives do not: TCP sends none while data is unacknowledged.
+func watchPeer(_, address string, socket syscall.RawConn) (err error) {
+	if IsLoopback(address) {
+		return nil
+	}
+	if err := socket.Control(func(fd uintptr) { err = limitRetransmission(fd) }); err != nil {
+		return err
+	}
+	return err
+}
