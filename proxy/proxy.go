@@ -5,10 +5,12 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"math"
+	"runtime/debug"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -23,7 +25,7 @@ type Next[Request, Response any] = func(context.Context, *Request) (*Response, e
 // Hook stands between the engine and one unary method. Make one with [On].
 type Hook struct {
 	method string
-	serve  func(ctx context.Context, engine grpc.ServerStream, provider grpc.ClientConnInterface) error
+	serve  func(ctx context.Context, engine grpc.ServerStream, provider grpc.ClientConnInterface, options []grpc.CallOption) error
 }
 
 // On hooks a method, given by its full name. handle may change the request and the response, or answer
@@ -32,7 +34,7 @@ func On[Request, Response any, PRequest interface {
 	*Request
 	proto.Message
 }](method string, handle func(context.Context, *Request, Next[Request, Response]) (*Response, error)) Hook {
-	return Hook{method, func(ctx context.Context, engine grpc.ServerStream, provider grpc.ClientConnInterface) error {
+	return Hook{method, func(ctx context.Context, engine grpc.ServerStream, provider grpc.ClientConnInterface, options []grpc.CallOption) error {
 		request := new(Request)
 		if err := engine.RecvMsg(PRequest(request)); err != nil {
 			return err
@@ -41,7 +43,7 @@ func On[Request, Response any, PRequest interface {
 		response, err := handle(ctx, request, func(ctx context.Context, request *Request) (*Response, error) {
 			response := new(Response)
 			err := provider.Invoke(ctx, method, request, response,
-				append(callOptions(), grpc.Header(&header), grpc.Trailer(&trailer))...)
+				append([]grpc.CallOption{grpc.Header(&header), grpc.Trailer(&trailer)}, options...)...)
 			if err != nil {
 				return nil, err
 			}
@@ -63,7 +65,13 @@ type Options struct {
 	// Admit, if set, sees each call's method first. An error from it is the engine's answer.
 	Admit func(method string) error
 	Hooks []Hook
+	// MaxMessage bounds the bytes of a message in either direction, compressed or not. Zero leaves
+	// that to the engine and the provider.
+	MaxMessage int
 }
+
+// maxCalls bounds the calls in flight on one connection. Further ones wait.
+const maxCalls = 10_000
 
 // NewServer returns a server that stands in for provider.
 func NewServer(provider grpc.ClientConnInterface, options Options) *grpc.Server {
@@ -71,11 +79,19 @@ func NewServer(provider grpc.ClientConnInterface, options Options) *grpc.Server 
 	for _, hook := range options.Hooks {
 		hooks[hook.method] = hook
 	}
+	limit := cmp.Or(options.MaxMessage, math.MaxInt32)
+	callOptions := []grpc.CallOption{grpc.ForceCodec(codec{}), grpc.MaxCallRecvMsgSize(limit)}
 	return grpc.NewServer(
 		grpc.ForceServerCodec(codec{}),
-		// The engine and the provider enforce their own limits.
-		grpc.MaxRecvMsgSize(math.MaxInt32),
-		grpc.UnknownServiceHandler(func(_ any, engine grpc.ServerStream) error {
+		grpc.MaxRecvMsgSize(limit),
+		grpc.MaxConcurrentStreams(maxCalls),
+		grpc.UnknownServiceHandler(func(_ any, engine grpc.ServerStream) (err error) {
+			// The process may serve other engines.
+			defer func() {
+				if cause := recover(); cause != nil {
+					err = status.Errorf(codes.Internal, "a hook has panicked: %v\n%s", cause, debug.Stack())
+				}
+			}()
 			method, _ := grpc.MethodFromServerStream(engine)
 			if options.Admit != nil {
 				if err := options.Admit(method); err != nil {
@@ -85,21 +101,17 @@ func NewServer(provider grpc.ClientConnInterface, options Options) *grpc.Server 
 			incoming, _ := metadata.FromIncomingContext(engine.Context())
 			ctx := metadata.NewOutgoingContext(engine.Context(), incoming)
 			if hook, ok := hooks[method]; ok {
-				return hook.serve(ctx, engine, provider)
+				return hook.serve(ctx, engine, provider, callOptions)
 			}
-			return relay(ctx, method, engine, provider)
+			return relay(ctx, method, engine, provider, callOptions)
 		}),
 	)
 }
 
-func callOptions() []grpc.CallOption {
-	return []grpc.CallOption{grpc.ForceCodec(codec{}), grpc.MaxCallRecvMsgSize(math.MaxInt32)}
-}
-
-func relay(ctx context.Context, method string, engine grpc.ServerStream, conn grpc.ClientConnInterface) error {
+func relay(ctx context.Context, method string, engine grpc.ServerStream, conn grpc.ClientConnInterface, options []grpc.CallOption) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	provider, err := conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method, callOptions()...)
+	provider, err := conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method, options...)
 	if err != nil {
 		return err
 	}

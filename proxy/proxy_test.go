@@ -12,10 +12,12 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/encoding/gzip"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/proxy"
 )
@@ -122,4 +124,31 @@ func TestAdmitKeepsACallFromTheProvider(t *testing.T) {
 			return nil
 		})
 	require.Equal(t, "/test/Any", status.Convert(conn.Invoke(t.Context(), "/test/Any", &rpc.ReadRequest{}, &rpc.ReadRequest{})).Message())
+}
+
+func TestMessagesPastTheLimits(t *testing.T) {
+	conn := through(t, proxy.Options{Hooks: []proxy.Hook{suffixing}, MaxMessage: 1 << 20}, echo)
+	for _, method := range []string{"/test/Invented", "/test/Hooked"} {
+		for _, compressor := range []string{"", gzip.Name} {
+			send := func(size int) codes.Code {
+				return status.Code(conn.Invoke(t.Context(), method, &rpc.ReadRequest{Id: strings.Repeat("x", size)}, &rpc.ReadRequest{}, grpc.UseCompressor(compressor)))
+			}
+			require.Equal(t, codes.ResourceExhausted, send(1<<20), "%s %s", method, compressor)
+			require.Equal(t, codes.OK, send(1<<19), "%s %s", method, compressor)
+		}
+	}
+	deep := &structpb.Struct{}
+	for range 5000 {
+		deep = &structpb.Struct{Fields: map[string]*structpb.Value{"a": structpb.NewStructValue(deep)}}
+	}
+	require.ErrorContains(t, conn.Invoke(t.Context(), "/test/Hooked", &rpc.ReadRequest{Inputs: deep}, &rpc.ReadRequest{}), "recursion depth")
+}
+
+func TestAPanicFailsOnlyItsCall(t *testing.T) {
+	panicking := proxy.On("/test/Hooked", func(context.Context, *rpc.ReadRequest, proxy.Next[rpc.ReadRequest, rpc.ReadRequest]) (*rpc.ReadRequest, error) {
+		panic("out of range")
+	})
+	conn := through(t, proxy.Options{Hooks: []proxy.Hook{panicking}}, echo)
+	require.ErrorContains(t, conn.Invoke(t.Context(), "/test/Hooked", &rpc.ReadRequest{}, &rpc.ReadRequest{}), "out of range")
+	require.NoError(t, conn.Invoke(t.Context(), "/test/Invented", &rpc.ReadRequest{}, &rpc.ReadRequest{}))
 }

@@ -13,14 +13,22 @@ import (
 	"log"
 	"math"
 	"net"
+	"runtime/debug"
 
 	"github.com/hashicorp/yamux"
 
+	"github.com/plunge-iac/plunge/internal/limits"
 	"github.com/plunge-iac/plunge/internal/refusal"
 )
 
+// MaxStreams bounds the calls and tunnels that are open on one link.
+const MaxStreams = 2048
+
 // Link is one end of the connection.
 type Link struct {
+	// OnError sees each error with which this end answers a call.
+	OnError func(error)
+
 	session  *yamux.Session
 	handlers map[string]func(context.Context, net.Conn, json.RawMessage)
 }
@@ -39,7 +47,7 @@ func New(conn io.ReadWriteCloser, job bool) (*Link, error) {
 		start = yamux.Client
 	}
 	session, err := start(conn, config)
-	return &Link{session: session, handlers: map[string]func(context.Context, net.Conn, json.RawMessage){}}, err
+	return &Link{OnError: func(error) {}, session: session, handlers: map[string]func(context.Context, net.Conn, json.RawMessage){}}, err
 }
 
 // Close ends the connection and all its streams.
@@ -54,18 +62,39 @@ func (l *Link) Serve(ctx context.Context) {
 		if err != nil {
 			return
 		}
-		go func() {
-			var call request[json.RawMessage]
-			if err := readFrame(stream, &call); err != nil {
-				_ = stream.Close()
-			} else if handle, ok := l.handlers[call.Method]; ok {
-				handle(ctx, stream, call.Argument)
-			} else {
-				_ = writeFrame(stream, reply[None]{Error: "the other plunge does not know " + call.Method + "; run one version on both sides"})
-				_ = stream.Close()
-			}
-		}()
+		switch open := l.session.NumStreams(); {
+		case open > 2*MaxStreams:
+			// The other end does not even close the streams that it is refused.
+			_ = l.Close()
+		case open > MaxStreams:
+			go l.refuse(stream, fmt.Errorf("the job is %w of %d calls and connections at once", limits.ErrExceeded, MaxStreams))
+		default:
+			go l.answer(ctx, stream)
+		}
 	}
+}
+
+func (l *Link) answer(ctx context.Context, stream net.Conn) {
+	// Other jobs share the process.
+	defer func() {
+		if cause := recover(); cause != nil {
+			l.refuse(stream, fmt.Errorf("plunge has a bug; please report this: %v\n%s", cause, debug.Stack()))
+		}
+	}()
+	var call request[json.RawMessage]
+	if err := readFrame(stream, &call); err != nil {
+		l.refuse(stream, fmt.Errorf("read the call: %w", err))
+	} else if handle, ok := l.handlers[call.Method]; ok {
+		handle(ctx, stream, call.Argument)
+	} else {
+		l.refuse(stream, fmt.Errorf("the other plunge does not know %s; run one version on both sides", call.Method))
+	}
+}
+
+func (l *Link) refuse(stream net.Conn, err error) {
+	l.OnError(err)
+	_ = writeFrame(stream, reply[None]{Error: err.Error()})
+	_ = stream.Close()
 }
 
 // None is the argument or the result of a method that has none.
@@ -105,6 +134,7 @@ func (m Method[Argument, Result]) HandleTunnel(l *Link, handle func(context.Cont
 			answer.Result, tunnel, err = handle(ctx, argument)
 		}
 		if err != nil {
+			l.OnError(err)
 			answer.Error = err.Error()
 			answer.Refusal, _ = errors.AsType[*refusal.Error](err)
 		}
@@ -141,6 +171,8 @@ func (m Method[Argument, Result]) Tunnel(ctx context.Context, l *Link, argument 
 	switch {
 	case !stop():
 		err = ctx.Err()
+	case errors.Is(err, limits.ErrExceeded):
+		err = fmt.Errorf("the %s call: %w", m, err)
 	case err != nil:
 		err = lost(err)
 	case answer.Refusal != nil:
@@ -154,16 +186,18 @@ func (m Method[Argument, Result]) Tunnel(ctx context.Context, l *Link, argument 
 	return answer.Result, nil, err
 }
 
-func lost(err error) error {
-	return fmt.Errorf("the connection between the job and its plunge host was lost: %w", err)
-}
+// ErrLost is in the error of each call on a link that has ended.
+var ErrLost = errors.New("the connection between the job and its plunge host was lost")
 
-// maxFrame is well above the largest frame, which is one secret.
-const maxFrame = 512 << 20
+func lost(err error) error { return fmt.Errorf("%w: %w", ErrLost, err) }
 
 // A frame is JSON after its length, so that a reader takes none of the tunnel's bytes.
 func writeFrame(w io.Writer, value any) error {
 	body, err := json.Marshal(value)
+	if err == nil {
+		// The reader would stop reading, and leave this write waiting.
+		err = limits.Check(body)
+	}
 	if err != nil {
 		return err
 	}
@@ -176,10 +210,7 @@ func readFrame(r io.Reader, value any) error {
 	if err := binary.Read(r, binary.BigEndian, &length); err != nil {
 		return err
 	}
-	if length > maxFrame {
-		return fmt.Errorf("a frame of %d bytes is too large", length)
-	}
-	body, err := io.ReadAll(io.LimitReader(r, int64(length)))
+	body, err := limits.Read(r, int64(min(length, math.MaxInt64)))
 	if err != nil {
 		return err
 	}

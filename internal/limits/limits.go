@@ -1,0 +1,114 @@
+// Package limits bounds what a host takes from a job, so that no one job can use up its memory.
+package limits
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
+)
+
+// The limits on one request. Pulumi's own messages end at 400 MB.
+const (
+	// Size holds both as sent and decompressed.
+	Size    = 1 << 30
+	Nesting = 512
+	// Values is needed besides Size since a decoded value takes many times the bytes of "{},".
+	Values = 32 << 20
+)
+
+// ErrExceeded is in the error for anything past a limit.
+var ErrExceeded = errors.New("past plunge's limit")
+
+var (
+	errSize    = fmt.Errorf("it is %w of %d MiB", ErrExceeded, Size>>20)
+	errNesting = fmt.Errorf("it is nested %w of %d levels", ErrExceeded, Nesting)
+	errValues  = fmt.Errorf("it is %w of %d JSON values", ErrExceeded, Values)
+)
+
+// Read returns a JSON body that is within the limits, as it was sent. length is negative if it is unknown.
+func Read(r io.Reader, length int64) ([]byte, error) {
+	if length > Size {
+		return nil, errSize
+	}
+	most := length
+	if length < 0 {
+		most = Size + 1
+	}
+	body, err := io.ReadAll(io.LimitReader(r, most))
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(body)) < length {
+		return nil, io.ErrUnexpectedEOF
+	}
+	return body, Check(body)
+}
+
+// Check measures JSON, which may be compressed with gzip or zstd. It keeps none of what it decompresses.
+func Check(body []byte) error {
+	if len(body) > Size {
+		return errSize
+	}
+	var plain io.Reader = bytes.NewReader(body)
+	switch encoding.DetectCompression(body) {
+	case encoding.CompressionGzip:
+		inflated, err := gzip.NewReader(plain)
+		if err != nil {
+			return err
+		}
+		plain = inflated
+	case encoding.CompressionZstd:
+		inflated, err := zstd.NewReader(plain, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
+		if err != nil {
+			return err
+		}
+		defer inflated.Close()
+		plain = inflated
+	default:
+	}
+	_, err := io.Copy(&meter{}, plain)
+	return err
+}
+
+// meter fails the write that takes JSON past a limit. Whether the JSON is valid is the decoder's to say.
+type meter struct {
+	size, depth, values int
+	inString, escaped   bool
+}
+
+func (m *meter) Write(p []byte) (int, error) {
+	if m.size += len(p); m.size > Size {
+		return 0, errSize
+	}
+	if m.inString && !m.escaped && bytes.IndexByte(p, '"') < 0 && bytes.IndexByte(p, '\\') < 0 {
+		return len(p), nil
+	}
+	for _, b := range p {
+		switch {
+		case m.escaped:
+			m.escaped = false
+		case b == '"':
+			m.inString = !m.inString
+		case m.inString:
+			m.escaped = b == '\\'
+		case b == ',':
+			m.values++
+		case b == '[', b == '{':
+			m.values++
+			if m.depth++; m.depth > Nesting {
+				return 0, errNesting
+			}
+		case b == ']', b == '}':
+			m.depth--
+		}
+	}
+	if m.values > Values {
+		return 0, errValues
+	}
+	return len(p), nil
+}

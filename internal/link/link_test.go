@@ -1,0 +1,92 @@
+package link
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"io"
+	"math"
+	"net"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/plunge-iac/plunge/internal/limits"
+)
+
+const echo Method[any, any] = "echo"
+
+// connected returns the job's end of a link whose host echoes, and keeps each tunnel open until the job closes it.
+func connected(t *testing.T) *Link {
+	jobConn, hostConn := net.Pipe()
+	job, err := New(jobConn, true)
+	require.NoError(t, err)
+	host, err := New(hostConn, false)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = job.Close() })
+	echo.HandleTunnel(host, func(_ context.Context, value any) (any, func(net.Conn), error) {
+		if value == "panic" {
+			panic("out of range")
+		}
+		return value, func(stream net.Conn) {
+			_, _ = io.Copy(io.Discard, stream)
+			_ = stream.Close()
+		}, nil
+	})
+	go host.Serve(t.Context())
+	return job
+}
+
+func TestACallThatGoesWrongLeavesTheLinkWorking(t *testing.T) {
+	job := connected(t)
+	_, err := echo.Call(t.Context(), job, "panic")
+	require.ErrorContains(t, err, "out of range")
+	_, err = Method[None, None]("later").Call(t.Context(), job, None{})
+	require.ErrorContains(t, err, "does not know later; run one version on both sides")
+	deep := strings.Repeat("[", limits.Nesting) + strings.Repeat("]", limits.Nesting)
+	_, err = echo.Call(t.Context(), job, json.RawMessage(deep))
+	require.ErrorIs(t, err, limits.ErrExceeded)
+
+	for _, length := range []uint64{limits.Size + 1, math.MaxUint64} {
+		stream, err := job.session.Open()
+		require.NoError(t, err)
+		require.NoError(t, binary.Write(stream, binary.BigEndian, length))
+		var answer reply[None]
+		require.NoError(t, readFrame(stream, &answer))
+		require.Contains(t, answer.Error, "past plunge's limit of 1024 MiB")
+	}
+	value, err := echo.Call(t.Context(), job, "still here")
+	require.NoError(t, err)
+	require.Equal(t, "still here", value)
+}
+
+func TestTooManyStreams(t *testing.T) {
+	job := connected(t)
+	for range MaxStreams {
+		_, _, err := echo.Tunnel(t.Context(), job, nil)
+		require.NoError(t, err)
+	}
+	_, err := echo.Call(t.Context(), job, nil)
+	require.ErrorContains(t, err, "past plunge's limit of 2048 calls")
+
+	for range MaxStreams + 1 {
+		_, _ = job.session.Open()
+	}
+	<-job.session.CloseChan()
+	_, err = echo.Call(t.Context(), job, nil)
+	require.ErrorIs(t, err, ErrLost)
+}
+
+// A reader takes a whole frame, and none of the tunnel's bytes after it.
+func FuzzFrame(f *testing.F) {
+	f.Add([]byte("\x00\x00\x00\x00\x00\x00\x00\x0e{\"method\":\"a\"}rest"))
+	f.Add([]byte("\x00\x00\x00\x00\x3f\xff\xff\xff{}"))
+	f.Fuzz(func(t *testing.T, sent []byte) {
+		stream := bytes.NewReader(sent)
+		if readFrame(stream, new(request[json.RawMessage])) == nil {
+			require.EqualValues(t, 8+binary.BigEndian.Uint64(sent), len(sent)-stream.Len())
+		}
+	})
+}
