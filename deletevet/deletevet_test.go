@@ -39,6 +39,28 @@ func TestJudge(t *testing.T) {
 	}
 }
 
+func TestOtherOwner(t *testing.T) {
+	const urn = "urn:pulumi:dev::shop::gcp:a:B::now"
+	labels := func(urn resource.URN) markers.Tags {
+		tags, err := markers.Placement{Digests: true}.For(urn)
+		require.NoError(t, err)
+		return tags
+	}
+	imported := labels(urn + "-imported")
+	for _, c := range []struct {
+		tags markers.Tags
+		want string
+	}{
+		{nil, ""}, {labels(urn), ""}, {imported, ""}, {markers.Tags{markers.StackKey: "shop/dev"}, ""},
+		{labels(urn + "2"), "its marker names another resource of this stack"},
+		{labels("urn:pulumi:prod::shop::gcp:a:B::now"), "its marker names another stack"},
+		{markers.Tags{markers.StackKey: "shop/prod"}, "its marker names another stack"},
+		{markers.Tags{markers.StackKey: "shop/prod", markers.URNKey: imported.URN()}, "its marker names another stack"},
+	} {
+		require.Equal(t, c.want, OtherOwner(Object{Stack: "shop/dev", Names: []resource.URN{urn}, ImportedAs: imported.URN(), Markers: c.tags}), c.tags)
+	}
+}
+
 func TestSameObject(t *testing.T) {
 	state := func(id, provider string, outputs map[string]any) Managed {
 		return Managed{State: &records.State{ResourceV3: apitype.ResourceV3{Type: "aws:a:B", ID: resource.ID(id), Provider: provider, Outputs: outputs}}}
@@ -60,5 +82,10 @@ func TestSameObject(t *testing.T) {
 	require.False(t, SameObject(state("x", "p", map[string]any{"region": "a"}), state("x", "p", map[string]any{"region": "b"})))
 	require.False(t, SameObject(state("x", "p", nil), state("x", "q", nil)))
 	require.False(t, SameObject(state("x", "p", nil), state("y", "p", nil)))
+	uid := func(text string) map[string]any { return map[string]any{"metadata": map[string]any{"uid": text}} }
+	require.True(t, SameObject(state("x", "p", uid("1")), state("x", "q", uid("1"))))
+	require.True(t, SameObject(state("x", "p", uid("1")), state("x", "p", uid("2"))))
+	require.False(t, SameObject(state("x", "p", uid("1")), state("x", "q", uid("2"))))
+	require.True(t, SameObject(state("/subscriptions/s/x", "p", nil), state("/subscriptions/s/x", "q", nil)))
 	require.False(t, SameObject(state("none", "p", nil), state("none", "p", nil)))
 }

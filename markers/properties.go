@@ -2,57 +2,166 @@ package markers
 
 import (
 	"maps"
+	"slices"
+	"strings"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/internal/props"
 )
 
-// Read returns the markers among a resource's inputs or outputs, secret or not.
-func (p Placement) Read(properties *structpb.Struct) Tags {
+// Shape is the form of a property that holds tags.
+type Shape int
+
+// The shapes that plunge writes.
+const (
+	// Map maps keys to values.
+	Map Shape = iota
+	// Pairs is a list of {key, value}.
+	Pairs
+	// CapitalPairs is a list of {Key, Value}.
+	CapitalPairs
+)
+
+func (s Shape) fields() (key, value string) {
+	if s == CapitalPairs {
+		return "Key", "Value"
+	}
+	return "key", "value"
+}
+
+// shapeOf tells the shape of tags that are there.
+func shapeOf(holder *structpb.Value) Shape {
+	switch items := holder.GetListValue().GetValues(); {
+	case holder.GetListValue() == nil:
+		return Map
+	case len(items) > 0 && props.Object(items[0]).GetFields()["Key"] != nil:
+		return CapitalPairs
+	}
+	return Pairs
+}
+
+// entries returns the tags in a holder of any shape.
+func entries(holder *structpb.Value) map[string]*structpb.Value {
+	all := maps.Clone(props.Object(holder).GetFields())
+	if all == nil {
+		all = map[string]*structpb.Value{}
+	}
+	key, value := shapeOf(holder).fields()
+	for _, item := range holder.GetListValue().GetValues() {
+		if pair := props.Object(item); props.Text(pair, key) != "" {
+			all[props.Text(pair, key)] = pair.Fields[value]
+		}
+	}
+	delete(all, props.DefaultsKey)
+	return all
+}
+
+func markersIn(holder *structpb.Value) Tags {
 	tags := Tags{}
-	for key, value := range unwrap(properties.GetFields()[p.Property]).GetStructValue().GetFields() {
-		if text := unwrap(value).GetStringValue(); isKey(key) && text != "" {
+	for key, value := range entries(holder) {
+		if text := props.Unwrap(value).GetStringValue(); isKey(key) && text != "" {
 			tags[key] = text
 		}
 	}
 	return tags
 }
 
-// Write makes tags the only markers in a resource's inputs, and reports whether it could. It cannot
-// while the whole property is unknown, as in a preview, or is not a map.
-func (p Placement) Write(inputs *structpb.Struct, tags Tags) bool {
-	if inputs.Fields == nil {
-		inputs.Fields = map[string]*structpb.Value{}
-	}
-	if inputs.Fields[p.Property] == nil {
-		inputs.Fields[p.Property] = structpb.NewNullValue()
-	}
-	holder := unwrap(inputs.Fields[p.Property])
-	if _, isNull := holder.GetKind().(*structpb.Value_NullValue); isNull {
-		holder.Kind = &structpb.Value_StructValue{StructValue: &structpb.Struct{}}
-	}
-	existing := holder.GetStructValue()
-	if existing == nil || existing.Fields[sig.Key] != nil {
+func holdsBoth(holder *structpb.Value) bool {
+	// Most values are neither, and this is asked of each.
+	if holder.GetListValue() == nil && holder.GetStructValue().GetFields()[StackKey] == nil {
 		return false
 	}
-	if existing.Fields == nil {
-		existing.Fields = map[string]*structpb.Value{}
+	all := entries(holder)
+	return all[StackKey] != nil && all[URNKey] != nil
+}
+
+// add appends a tag to a holder that does not have its key.
+func add(holder *structpb.Value, shape Shape, key string, value *structpb.Value) {
+	if list := holder.GetListValue(); list != nil {
+		keyField, valueField := shape.fields()
+		list.Values = append(list.Values, structpb.NewStructValue(&structpb.Struct{Fields: map[string]*structpb.Value{
+			keyField: structpb.NewStringValue(key), valueField: value,
+		}}))
+		return
 	}
-	maps.DeleteFunc(existing.Fields, func(key string, _ *structpb.Value) bool { return isKey(key) })
-	for key, value := range tags {
-		existing.Fields[key] = structpb.NewStringValue(value)
+	object := holder.GetStructValue()
+	if object.Fields == nil {
+		object.Fields = map[string]*structpb.Value{}
 	}
+	object.Fields[key] = value
+}
+
+// put makes tags a holder's only markers. If they are, it keeps their order.
+func put(holder *structpb.Value, shape Shape, tags Tags) {
+	if len(tags) > 0 && maps.Equal(markersIn(holder), tags) {
+		return
+	}
+	if list := holder.GetListValue(); list != nil {
+		key, _ := shape.fields()
+		list.Values = slices.DeleteFunc(list.Values, func(item *structpb.Value) bool { return isKey(props.Text(props.Object(item), key)) })
+	} else {
+		maps.DeleteFunc(holder.GetStructValue().Fields, func(key string, _ *structpb.Value) bool { return isKey(key) })
+	}
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		add(holder, shape, key, structpb.NewStringValue(tags[key]))
+	}
+}
+
+// Read returns the markers among a resource's inputs or outputs, secret or not.
+func (p Placement) Read(properties *structpb.Struct) Tags {
+	return markersIn(props.At(properties, p.Property))
+}
+
+// Write makes tags the only markers in a resource's inputs, and reports whether it could. It cannot
+// while the whole property is unknown, as in a preview, or has another shape.
+func (p Placement) Write(inputs *structpb.Struct, tags Tags) bool {
+	holder := props.Place(inputs, p.Property)
+	switch {
+	case holder == nil || !p.fits(holder):
+		return false
+	case props.IsAbsent(holder) && p.Shape == Map:
+		holder.Kind = &structpb.Value_StructValue{StructValue: &structpb.Struct{}}
+	case props.IsAbsent(holder):
+		holder.Kind = &structpb.Value_ListValue{ListValue: &structpb.ListValue{}}
+	}
+	put(holder, p.Shape, tags)
 	return true
 }
 
-// unwrap looks inside secrets and known outputs.
-func unwrap(value *structpb.Value) *structpb.Value {
-	for {
-		fields := value.GetStructValue().GetFields()
-		kind := fields[sig.Key].GetStringValue()
-		if kind != sig.Secret && kind != sig.OutputValue || fields["value"] == nil {
-			return value
+func (p Placement) fits(holder *structpb.Value) bool {
+	return props.IsAbsent(holder) || p.Shape == Map && props.Object(holder) != nil || p.Shape != Map && holder.GetListValue() != nil
+}
+
+// Rewrite puts tags in place of the markers wherever a map or a list of pairs holds both. With no tags,
+// it drops those that a program has copied from another resource.
+func Rewrite(properties *structpb.Struct, tags Tags) {
+	props.Walk(properties, func(value *structpb.Value) {
+		if holdsBoth(value) {
+			put(value, shapeOf(value), tags)
 		}
-		value = fields["value"]
+	})
+}
+
+// KeepOthers adds to the inputs' tags those that only the live object has, so that writing them removes none.
+func KeepOthers(inputs, outputs *structpb.Struct, path string) {
+	holder := props.At(inputs, path)
+	have, live := entries(holder), entries(props.At(outputs, path))
+	for _, key := range slices.Sorted(maps.Keys(live)) {
+		// AWS keeps its own tags, and rejects them in a request.
+		if have[key] == nil && live[key] != nil && holdsBoth(holder) && !isKey(key) && !strings.HasPrefix(key, reserved) {
+			add(holder, shapeOf(holder), key, proto.CloneOf(live[key]))
+		}
 	}
+}
+
+// Holders lists the paths at which inputs have markers: the placement's, and any that the provider has derived from it.
+func (p Placement) Holders(inputs *structpb.Struct) (paths []string) {
+	for _, path := range append(slices.Sorted(maps.Keys(inputs.GetFields())), p.Property) {
+		if holdsBoth(props.At(inputs, path)) && !slices.Contains(paths, path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }

@@ -3,6 +3,9 @@
 package markers
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"net/url"
 	"strconv"
@@ -20,6 +23,8 @@ const (
 const (
 	maxValue    = 256
 	maxURNParts = 4
+	stackDigits = 16
+	urnDigits   = 32
 	// reserved may not begin a tag's value in some AWS services.
 	reserved = "aws:"
 )
@@ -29,17 +34,40 @@ type Tags map[string]string
 
 // Placement says where a type's markers go, and how they are spelt there.
 type Placement struct {
-	// Property is the top-level input and output that holds the tags.
+	// Property is the input and output that holds the tags, with dots in a nested one's path.
 	Property string
+	Shape    Shape
+	// Digests is set for labels, whose values are too short for names.
+	Digests bool
 	// ReservesPrefix is set where a value may not begin with "aws:".
 	ReservesPrefix bool
 	// Raw writes the URN without escapes.
 	Raw bool
+	// MaxValue is the length of a value, if it is less than 256. MaxTags is how many tags fit, if fewer than is usual in its cloud.
+	MaxValue, MaxTags int
+	// CreateOnly is set where a change of the tags replaces the object.
+	CreateOnly bool
+}
+
+// StackMarker is the value of [StackKey] for a "<project>/<stack>".
+func (p Placement) StackMarker(stack string) string {
+	if p.Digests {
+		return digest(stack, stackDigits)
+	}
+	return stack
 }
 
 // For returns the markers of a resource. It fails for a URN that is too long for them.
 func (p Placement) For(urn resource.URN) (Tags, error) {
-	tags := Tags{StackKey: stackValue(urn)}
+	tags := Tags{StackKey: p.StackMarker(stackValue(urn))}
+	if p.Digests {
+		tags[URNKey] = digest(string(urn), urnDigits)
+		return tags, nil
+	}
+	maxValue := cmp.Or(p.MaxValue, maxValue)
+	if len(tags[StackKey]) > maxValue {
+		return nil, fmt.Errorf("its stack's name does not fit in a tag of %d characters", maxValue)
+	}
 	rest := []rune(tail(urn))
 	if !p.Raw {
 		rest = []rune(escape(tail(urn)))
@@ -57,8 +85,13 @@ func (p Placement) For(urn resource.URN) (Tags, error) {
 	return tags, nil
 }
 
-// Stack is the "<project>/<stack>" that the markers name, or "".
+// Stack is the "<project>/<stack>" that the markers name, or its digest, or "".
 func (t Tags) Stack() string { return t[StackKey] }
+
+// OfStack reports whether the markers name a "<project>/<stack>".
+func (t Tags) OfStack(stack string) bool {
+	return t.Stack() == stack || t.Stack() == digest(stack, stackDigits)
+}
 
 // URN is the URN marker as written, its continuations joined.
 func (t Tags) URN() string {
@@ -69,14 +102,35 @@ func (t Tags) URN() string {
 	return joined.String()
 }
 
-// Name reports whether the markers are those of a resource, escaped or raw.
+// Name reports whether the markers are those of a resource: escaped, raw or as digests.
 func (t Tags) Name(urn resource.URN) bool {
 	if t.Stack() != stackValue(urn) {
-		return false
+		return t.OfStack(stackValue(urn)) && t.URN() == digest(string(urn), urnDigits)
 	}
+	return t.URN() == tail(urn) || t.unescapedURN() == tail(urn)
+}
+
+// Resource returns the URN that the markers spell, or "" if they are digests or spell none.
+func (t Tags) Resource() resource.URN {
+	project, stack, spelt := strings.Cut(t.Stack(), "/")
+	urn := resource.URN("urn:pulumi:" + stack + "::" + project + "::" + t.unescapedURN())
+	if !spelt || !urn.IsValid() {
+		return ""
+	}
+	return urn
+}
+
+func (t Tags) unescapedURN() string {
 	written := t.URN()
-	unescaped, err := url.PathUnescape(strings.ReplaceAll(written, "+", "%"))
-	return written == tail(urn) || err == nil && !strings.Contains(written, "%") && unescaped == tail(urn)
+	if unescaped, err := url.PathUnescape(strings.ReplaceAll(written, "+", "%")); err == nil && !strings.Contains(written, "%") {
+		return unescaped
+	}
+	return written
+}
+
+func digest(text string, digits int) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])[:digits]
 }
 
 func (t Tags) String() string {

@@ -57,6 +57,8 @@ func (s Stack) Key(kind Kind, name string) string {
 		return s.Prefix() + string(kind) + "s/" + segment(name, name)
 	case KindRun:
 		return s.RunsPrefix() + name
+	case KindReleased:
+		return "released/" + s.String() + "/" + segment(name, name)
 	default:
 		return s.Prefix() + string(kind)
 	}

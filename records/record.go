@@ -35,6 +35,8 @@ const (
 	KindHandover Kind = "handover"
 	// KindRun is a live run's lease. It is not among its stack's records, but under [Stack.RunsPrefix].
 	KindRun Kind = "run"
+	// KindReleased names an object that has a stack's markers and is no longer its own. It outlives the stack.
+	KindReleased Kind = "released"
 )
 
 // Record is the content of one key. Which fields are set depends on its kind.
@@ -57,7 +59,8 @@ type Record struct {
 	States  []*State    `json:"states,omitempty"`
 	Pending []Operation `json:"pendingOperations,omitempty"`
 
-	// Name is an output's name, an extension's reference, a run's ID, or the command that finishes a handover.
+	// Name is an output's name, an extension's reference, a run's ID, a released object's type and ID, or the
+	// command that finishes a handover.
 	// Value is an output's or an extension's content.
 	Name  string `json:"name,omitempty"`
 	Value any    `json:"value,omitempty"`
@@ -93,6 +96,30 @@ type Ownership struct {
 	Unchecked bool `json:"unchecked,omitempty"`
 	// Formerly lists earlier URNs of the resource, which its live marker may still name.
 	Formerly []resource.URN `json:"formerly,omitempty"`
+	// ImportedAs is the URN marker, of this stack's, that the object had when it was imported, and may still have.
+	ImportedAs string    `json:"importedAs,omitempty"`
+	Autoname   *Autoname `json:"autoname,omitempty"`
+}
+
+// Namer says where an object's name came from.
+type Namer string
+
+// The namers.
+const (
+	NamedByPlunge   Namer = "plunge"
+	NamedByProgram  Namer = "program"
+	NamedByPattern  Namer = "pattern"
+	NamedByProvider Namer = "provider"
+)
+
+// Autoname tells of an object's name.
+type Autoname struct {
+	By Namer `json:"by"`
+	// Name is left out if it is a secret.
+	Name string `json:"name,omitempty"`
+	// C1 is set where the name keeps a second create from making a second object. If not, Uncovered says why.
+	C1        bool   `json:"c1"`
+	Uncovered string `json:"uncovered,omitempty"`
 }
 
 // Program identifies a version of a program.
@@ -195,7 +222,7 @@ func (r *Record) check(stack Stack, key string) error {
 		if r.Runner == nil {
 			return errors.New("it names no runner")
 		}
-	case KindOutput, KindExtension, KindConfig, KindSnapshot, KindHandover:
+	case KindOutput, KindExtension, KindConfig, KindSnapshot, KindHandover, KindReleased:
 	default:
 		return fmt.Errorf("its kind %q is unknown", r.Kind)
 	}

@@ -1,5 +1,7 @@
 package listers
 
+import "strings"
+
 // Type is a resource type.
 type Type struct {
 	// Package is as in [Request].
@@ -47,6 +49,12 @@ func (t Type) ListedApart() bool {
 	return t.AWSGlobalKind() != "" || t.Package == "gcp" && hasWord(gcpOwnLists, t.Native)
 }
 
+// Costly reports whether listing the type takes a call for each such object in the account, marked or not.
+func (t Type) Costly() bool {
+	kind := t.AWSGlobalKind()
+	return strings.HasPrefix(kind, "iam:") && kind != "iam:role" && kind != "iam:user"
+}
+
 // IDsOf returns the IDs by which the provider may read a listed object, the likeliest first.
 // It returns none if the object is certainly not of the type.
 //
@@ -77,3 +85,13 @@ func (noRules) listed() bool                 { return false }
 func (noRules) idsOf(string, Scope) []string { return nil }
 func (noRules) readByName() bool             { return false }
 func (noRules) idFor(Input, Scope) string    { return "" }
+
+// upserting are the bridged types whose create succeeds on a name that is taken.
+const upserting = `aws_sns_topic aws_sqs_queue aws_s3_bucket aws_s3_object aws_s3_bucket_object aws_ssm_parameter aws_ecs_cluster
+	aws_cloudwatch_metric_alarm aws_cloudwatch_composite_alarm aws_cloudwatch_metric_stream aws_cloudwatch_event_rule
+	aws_sfn_state_machine aws_sfn_activity aws_elb aws_glue_job aws_glue_trigger`
+
+// Upserts reports whether a create of the type may take over an existing object of the same name.
+func (t Type) Upserts() bool {
+	return t.Package == "kubernetes" || t.Package == "azure-native" || hasWord(upserting, t.Native)
+}

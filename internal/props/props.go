@@ -1,0 +1,229 @@
+// Package props reads and edits properties as a provider's messages carry them, where any value may be
+// wrapped as a secret or an output, or be unknown. A path is property names joined by dots.
+package props
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/types/known/structpb"
+)
+
+// DefaultsKey is where the Terraform bridge lists what it has filled in. It may be in any map.
+const DefaultsKey = "__defaults"
+
+// Unwrap looks inside secrets and known outputs.
+func Unwrap(value *structpb.Value) *structpb.Value {
+	for {
+		fields := value.GetStructValue().GetFields()
+		kind := fields[sig.Key].GetStringValue()
+		if kind != sig.Secret && kind != sig.OutputValue || fields["value"] == nil {
+			return value
+		}
+		value = fields["value"]
+	}
+}
+
+// Object returns the map that a value is, or nil. An asset or an unknown output is none.
+func Object(value *structpb.Value) *structpb.Struct {
+	if object := Unwrap(value).GetStructValue(); object.GetFields()[sig.Key] == nil {
+		return object
+	}
+	return nil
+}
+
+// At returns the value at a path, unwrapped, or nil. Below an unknown value, all is that value.
+func At(properties *structpb.Struct, path string) *structpb.Value {
+	value := structpb.NewStructValue(properties)
+	for name := range strings.SplitSeq(path, ".") {
+		if IsUnknown(value) {
+			break
+		}
+		value = Unwrap(Object(value).GetFields()[name])
+	}
+	return value
+}
+
+// Text returns the string at a path, or "" if there is none or it is unknown.
+func Text(properties *structpb.Struct, path string) string {
+	if value := At(properties, path); !IsUnknown(value) {
+		return value.GetStringValue()
+	}
+	return ""
+}
+
+// Place returns the value at a path, unwrapped, to be changed in place. What is absent on the way is added,
+// and the value itself as null. It returns nil if the way leads through something other than a map.
+func Place(properties *structpb.Struct, path string) *structpb.Value {
+	value := structpb.NewStructValue(properties)
+	for name := range strings.SplitSeq(path, ".") {
+		if IsAbsent(value) {
+			value.Kind = &structpb.Value_StructValue{StructValue: &structpb.Struct{}}
+		}
+		object := Object(value)
+		if object == nil {
+			return nil
+		}
+		if object.Fields == nil {
+			object.Fields = map[string]*structpb.Value{}
+		}
+		if object.Fields[name] == nil {
+			object.Fields[name] = structpb.NewNullValue()
+		}
+		value = Unwrap(object.Fields[name])
+	}
+	return value
+}
+
+// Remove takes out the value at a path.
+func Remove(properties *structpb.Struct, path string) {
+	if cut := strings.LastIndex(path, "."); cut >= 0 {
+		properties, path = Object(At(properties, path[:cut])), path[cut+1:]
+	}
+	delete(properties.GetFields(), path)
+}
+
+// IsEmpty reports whether a value is a map or a list with nothing in it.
+func IsEmpty(value *structpb.Value) bool {
+	if object := Object(value); object != nil {
+		return len(object.Fields) == 0 || len(object.Fields) == 1 && object.Fields[DefaultsKey] != nil
+	}
+	return value.GetListValue() != nil && len(value.GetListValue().Values) == 0
+}
+
+// IsAbsent reports whether a value is missing or null.
+func IsAbsent(value *structpb.Value) bool {
+	_, isNull := value.GetKind().(*structpb.Value_NullValue)
+	return isNull || value.GetKind() == nil
+}
+
+var unknowns = []string{
+	plugin.UnknownBoolValue, plugin.UnknownNumberValue, plugin.UnknownStringValue, plugin.UnknownArrayValue,
+	plugin.UnknownAssetValue, plugin.UnknownArchiveValue, plugin.UnknownObjectValue,
+}
+
+// IsUnknown reports whether a value stands for one that a preview cannot know.
+func IsUnknown(value *structpb.Value) bool {
+	value = Unwrap(value)
+	return slices.Contains(unknowns, value.GetStringValue()) || value.GetStructValue().GetFields()[sig.Key].GetStringValue() == sig.OutputValue
+}
+
+// HasUnknown reports whether anything among the properties is unknown.
+func HasUnknown(properties *structpb.Struct) (found bool) {
+	Walk(properties, func(value *structpb.Value) { found = found || IsUnknown(value) })
+	return found
+}
+
+// Walk visits each value, unwrapped, after those inside it.
+func Walk(properties *structpb.Struct, visit func(*structpb.Value)) {
+	var walk func(*structpb.Value)
+	walk = func(value *structpb.Value) {
+		value = Unwrap(value)
+		for _, inner := range Object(value).GetFields() {
+			walk(inner)
+		}
+		for _, inner := range value.GetListValue().GetValues() {
+			walk(inner)
+		}
+		visit(value)
+	}
+	for _, value := range properties.GetFields() {
+		walk(value)
+	}
+}
+
+func isSecret(value *structpb.Value) bool {
+	fields := value.GetStructValue().GetFields()
+	return fields[sig.Key].GetStringValue() == sig.Secret ||
+		fields[sig.Key].GetStringValue() == sig.OutputValue && fields["secret"].GetBoolValue()
+}
+
+// IsSecret reports whether the value at a path is a secret, or inside one.
+func IsSecret(properties *structpb.Struct, path string) bool {
+	for name := range strings.SplitSeq(path, ".") {
+		value := properties.GetFields()[name]
+		if isSecret(value) {
+			return true
+		}
+		properties = Object(value)
+	}
+	return false
+}
+
+// KeepSecrets makes secret each of the outputs whose counterpart among the inputs is.
+func KeepSecrets(outputs, inputs *structpb.Struct) {
+	for name, input := range inputs.GetFields() {
+		output := outputs.GetFields()[name]
+		switch {
+		case output == nil || isSecret(output):
+		case isSecret(input), input.GetListValue() != nil && hasSecret(input):
+			outputs.Fields[name] = structpb.NewStructValue(&structpb.Struct{Fields: map[string]*structpb.Value{
+				sig.Key: structpb.NewStringValue(sig.Secret), "value": output,
+			}})
+		default:
+			KeepSecrets(Object(output), Object(input))
+		}
+	}
+}
+
+func hasSecret(value *structpb.Value) bool {
+	return isSecret(value) || slices.ContainsFunc(value.GetListValue().GetValues(), hasSecret) ||
+		slices.ContainsFunc(slices.Collect(maps.Values(value.GetStructValue().GetFields())), hasSecret)
+}
+
+// Plain returns a copy with no wrappers.
+func Plain(properties *structpb.Struct) *structpb.Struct {
+	var plain func(*structpb.Value) *structpb.Value
+	plain = func(value *structpb.Value) *structpb.Value {
+		switch value = Unwrap(value); {
+		case value.GetStructValue() != nil:
+			return structpb.NewStructValue(Plain(value.GetStructValue()))
+		case value.GetListValue() != nil:
+			list := &structpb.ListValue{}
+			for _, item := range value.GetListValue().Values {
+				list.Values = append(list.Values, plain(item))
+			}
+			return structpb.NewListValue(list)
+		}
+		return &structpb.Value{Kind: value.GetKind()}
+	}
+	copied := &structpb.Struct{Fields: map[string]*structpb.Value{}}
+	for name, value := range properties.GetFields() {
+		copied.Fields[name] = plain(value)
+	}
+	return copied
+}
+
+// Settings returns the values at a path in a provider's configuration. There a map may come as JSON in
+// a string, and a Terraform block as a list of maps.
+func Settings(config *structpb.Struct, path string) []*structpb.Value {
+	values := []*structpb.Value{structpb.NewStructValue(config)}
+	for name := range strings.SplitSeq(path, ".") {
+		var inner []*structpb.Value
+		for _, value := range values {
+			inner = append(inner, spread(Object(value).GetFields()[name])...)
+		}
+		values = inner
+	}
+	return values
+}
+
+func spread(value *structpb.Value) (values []*structpb.Value) {
+	value = Unwrap(value)
+	if text := strings.TrimSpace(value.GetStringValue()); strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
+		if decoded := new(structpb.Value); protojson.Unmarshal([]byte(text), decoded) == nil {
+			value = Unwrap(decoded)
+		}
+	}
+	if value.GetListValue() == nil && !IsAbsent(value) {
+		return []*structpb.Value{value}
+	}
+	for _, item := range value.GetListValue().GetValues() {
+		values = append(values, Unwrap(item))
+	}
+	return values
+}

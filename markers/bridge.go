@@ -1,0 +1,102 @@
+package markers
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+)
+
+// MappingKey is the key under which a bridged provider's GetMapping serves its Terraform schema.
+const MappingKey = "terraform"
+
+// bridgeMapping is the part of a bridged provider's mapping that matters here. Both maps are by Terraform type.
+type bridgeMapping struct {
+	Provider struct {
+		Resources map[string]map[string]terraformArgument `json:"resources"`
+	} `json:"provider"`
+	Resources map[string]struct {
+		Token  tokens.Type            `json:"tok"`
+		Fields map[string]bridgeField `json:"fields"`
+	} `json:"resources"`
+}
+
+type terraformArgument struct {
+	Type     int  `json:"type"`
+	Optional bool `json:"optional"`
+	Required bool `json:"required"`
+	ForceNew bool `json:"forceNew"`
+}
+
+const terraformMap = 6
+
+// bridgeField is how the bridge departs from an argument.
+type bridgeField struct {
+	Name    string `json:"name"`
+	Default struct {
+		Autonamed bool `json:"autonamed"`
+	} `json:"default"`
+}
+
+// bridgedType is one type of a mapping.
+type bridgedType struct {
+	terraform string
+	arguments map[string]terraformArgument
+	fields    map[string]bridgeField
+}
+
+// parseMapping has describe say where each type's markers go.
+func parseMapping(data []byte, describe func(bridgedType, *bridgeMapping) Type) (map[tokens.Type]Type, error) {
+	var mapping bridgeMapping
+	if err := json.Unmarshal(data, &mapping); err != nil {
+		return nil, err
+	}
+	types := map[tokens.Type]Type{}
+	for terraform, mapped := range mapping.Resources {
+		arguments, known := mapping.Provider.Resources[terraform]
+		if !known {
+			continue
+		}
+		bridged := bridgedType{terraform, arguments, mapped.Fields}
+		described := describe(bridged, &mapping)
+		described.Native, described.Name.Path = terraform, bridged.autonamed()
+		types[mapped.Token] = described
+	}
+	return types, nil
+}
+
+// place puts the markers in an argument, if it is a map that a program may set.
+func (b bridgedType) place(argument string, placement Placement) Type {
+	switch schema := b.arguments[argument]; {
+	case !schema.Optional && !schema.Required:
+		return Type{WhyNot: whyNoTags}
+	case schema.Type != terraformMap:
+		return Type{WhyNot: "the type's tags are not a map"}
+	default:
+		placement.Property, placement.CreateOnly = b.pulumiName(argument), schema.ForceNew
+		return Type{Placement: placement}
+	}
+}
+
+func (b bridgedType) autonamed() string {
+	for _, argument := range slices.Sorted(maps.Keys(b.fields)) {
+		if b.fields[argument].Default.Autonamed {
+			return b.pulumiName(argument)
+		}
+	}
+	return ""
+}
+
+var wordStart = regexp.MustCompile(`_.`)
+
+func (b bridgedType) pulumiName(argument string) string {
+	return cmp.Or(b.fields[argument].Name, wordStart.ReplaceAllStringFunc(argument, func(start string) string { return strings.ToUpper(start[1:]) }))
+}
+
+func hasAnyPrefix(text string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+}

@@ -1,0 +1,82 @@
+package markers
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+)
+
+// CatalogFormat is part of a cached catalog's name. It goes up when a family reads its source differently.
+const CatalogFormat = 1
+
+// Type is what a provider says of one of its types.
+type Type struct {
+	// Native is the Terraform or CloudFormation type, or else the token.
+	Native string `json:"native"`
+	// Placement is where its markers go. If it takes none, WhyNot says why.
+	Placement Placement `json:"placement,omitzero"`
+	WhyNot    string    `json:"whyNot,omitempty"`
+	Name      NameInput `json:"name,omitzero"`
+}
+
+// NameInput is the input that a provider fills with a name if the program gives none.
+type NameInput struct {
+	Path      string `json:"path"`
+	MaxLength int    `json:"maxLength,omitempty"`
+	// Identifies is set where the schema has the name in the object's identifier, and IsID where it is all of it.
+	Identifies bool `json:"identifies,omitempty"`
+	IsID       bool `json:"isID,omitempty"`
+}
+
+const whyNoTags = "the type has no tags argument"
+
+// Catalog says which of one provider's types take markers.
+type Catalog struct {
+	types   map[tokens.Type]Type
+	byToken func(tokens.Type) Type
+}
+
+// Parse reads what the family's [Source] gave. For [ByToken] that is nothing.
+func (f *Family) Parse(data []byte) (*Catalog, error) {
+	if f.Source == ByToken {
+		return &Catalog{byToken: f.byToken}, nil
+	}
+	types, err := f.parse(data)
+	if err == nil && len(types) == 0 {
+		err = errors.New("it lists no types")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the provider's description of its types: %w", err)
+	}
+	return &Catalog{types: types}, nil
+}
+
+// Type describes a type, and reports whether the catalog has it.
+func (c *Catalog) Type(resourceType tokens.Type) (_ Type, known bool) {
+	if c.byToken != nil {
+		return c.byToken(resourceType), true
+	}
+	if described, ok := c.types[resourceType]; ok {
+		return described, true
+	}
+	return Type{Native: string(resourceType), WhyNot: "the provider's schema does not have the type"}, false
+}
+
+// Lookup returns a type's placement, or else why it has none.
+func (c *Catalog) Lookup(resourceType tokens.Type) (placement Placement, whyNot string) {
+	described, _ := c.Type(resourceType)
+	return described.Placement, described.WhyNot
+}
+
+// All lists the types that the source named.
+func (c *Catalog) All() iter.Seq2[tokens.Type, Type] { return maps.All(c.types) }
+
+// MarshalJSON implements [json.Marshaler], for a cache.
+func (c *Catalog) MarshalJSON() ([]byte, error) { return json.Marshal(c.types) }
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (c *Catalog) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, &c.types) }

@@ -1,0 +1,152 @@
+package markers
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/internal/props"
+)
+
+// Source is where a provider says which of its types take markers.
+type Source int
+
+// The sources.
+const (
+	// ByToken needs nothing of the provider: a type's token tells.
+	ByToken Source = iota
+	// Mapping is the reply to GetMapping([MappingKey]).
+	Mapping
+	// Schema is the reply to GetSchema.
+	Schema
+	// Metadata is the file at [Family.MetadataURL].
+	Metadata
+)
+
+// Family is what plunge knows of one provider's package. Each has a file here, which registers it.
+type Family struct {
+	Package string
+	Source  Source
+	// MetadataURL has %s for the provider's version.
+	MetadataURL string
+	// Usual is where most of its types have their markers.
+	Usual Placement
+
+	// parse reads the source; byToken stands in for one.
+	parse   func([]byte) (map[tokens.Type]Type, error)
+	byToken func(tokens.Type) Type
+	// live lists the outputs that may have an object's live tags, the most telling first. Unset, that is Usual's.
+	live func(outputs []string) []string
+	// maxTags is how many tags most types take, if there is a limit.
+	maxTags int
+	// defaults, ignoredKeys and ignoredPrefixes are paths in the provider's configuration.
+	defaults, ignoredKeys, ignoredPrefixes string
+	// expires, if set, reports whether an object with those inputs removes itself when it has done its work.
+	expires func(tokens.Type, *structpb.Struct) bool
+	// resume, if set, is [Family.Resume].
+	resume func(outputs *structpb.Struct)
+}
+
+var families = map[string]*Family{}
+
+func register(family *Family) *Family {
+	families[family.Package] = family
+	return family
+}
+
+// FamilyOf returns the family of a resource's or a provider's type, or nil if plunge does not mark its objects.
+func FamilyOf(resourceType tokens.Type) *Family {
+	pkg, _, _ := strings.Cut(strings.TrimPrefix(string(resourceType), "pulumi:providers:"), ":")
+	return families[pkg]
+}
+
+// InFamily reports whether plunge marks the objects of a type's provider.
+func InFamily(resourceType tokens.Type) bool {
+	return FamilyOf(resourceType) != nil && !strings.HasPrefix(string(resourceType), "pulumi:")
+}
+
+// LivePaths lists, given the names of an object's outputs, the paths at which they may have its live tags.
+func (f *Family) LivePaths(outputs []string) []string {
+	if f.live == nil {
+		return []string{f.Usual.Property}
+	}
+	return f.live(outputs)
+}
+
+// Find returns the markers among an object's outputs or inputs, and where they are. It needs no catalog.
+func (f *Family) Find(properties *structpb.Struct) (Placement, Tags) {
+	for _, path := range f.LivePaths(slices.Sorted(maps.Keys(properties.GetFields()))) {
+		holder := props.At(properties, path)
+		if tags := markersIn(holder); len(tags) > 0 {
+			placement := f.Usual
+			placement.Property, placement.Shape = path, shapeOf(holder)
+			return placement, tags
+		}
+	}
+	return f.Usual, Tags{}
+}
+
+// Expires reports whether an object with those inputs removes itself when it has done its work.
+func (f *Family) Expires(resourceType tokens.Type, inputs *structpb.Struct) bool {
+	return f.expires != nil && f.expires(resourceType, inputs)
+}
+
+// Resume restores, in the outputs of a marked object that was read by its ID alone, what the provider
+// would have kept from creating it.
+func (f *Family) Resume(outputs *structpb.Struct) {
+	if f.resume != nil {
+		f.resume(outputs)
+	}
+}
+
+// For returns one resource's markers, or else why it takes none. config is its provider's.
+func (f *Family) For(urn resource.URN, p Placement, inputs, config *structpb.Struct) (tags Tags, whyNot string) {
+	tags, err := p.For(urn)
+	if err != nil {
+		return nil, err.Error()
+	}
+	holder := props.At(inputs, p.Property)
+	if !p.fits(holder) && !props.IsUnknown(holder) {
+		return nil, "its tags do not have the shape that the provider's schema gives"
+	}
+	others := entries(holder)
+	maps.Copy(others, f.defaultTags(config))
+	maps.DeleteFunc(others, func(key string, _ *structpb.Value) bool { return isKey(key) })
+	if limit := cmp.Or(p.MaxTags, f.maxTags); limit > 0 && len(others)+len(tags) > limit {
+		return nil, fmt.Sprintf("it has %d tags, defaults included, and its type takes %d: no room for %d markers", len(others), limit, len(tags))
+	}
+	return tags, ""
+}
+
+func (f *Family) defaultTags(config *structpb.Struct) map[string]*structpb.Value {
+	all := map[string]*structpb.Value{}
+	for _, holder := range props.Settings(config, f.defaults) {
+		maps.Copy(all, entries(holder))
+	}
+	return all
+}
+
+// Conflicts describes each setting of a provider's that would hide or override the markers.
+func (f *Family) Conflicts(config *structpb.Struct) (conflicts []string) {
+	const prefix = "plunge-"
+	for _, key := range slices.Sorted(maps.Keys(f.defaultTags(config))) {
+		if strings.HasPrefix(strings.ToLower(key), prefix) {
+			conflicts = append(conflicts, fmt.Sprintf("%s has %q, which would override a marker", f.defaults, key))
+		}
+	}
+	for _, path := range []string{f.ignoredKeys, f.ignoredPrefixes} {
+		for _, value := range props.Settings(config, path) {
+			rule := value.GetStringValue()
+			if strings.HasPrefix(rule, prefix) || path == f.ignoredPrefixes && strings.HasPrefix(prefix, rule) {
+				conflicts = append(conflicts, fmt.Sprintf("%s has %q, which would hide a marker", path, rule))
+			}
+		}
+	}
+	return conflicts
+}

@@ -1,0 +1,45 @@
+package markers
+
+import (
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+)
+
+var gcpLabels = Placement{Property: "labels", Digests: true}
+
+// gcpMaxLabels leaves one of the 64 for the label by which the provider attributes an object to Pulumi.
+const gcpMaxLabels = 63
+
+var _ = register(&Family{
+	Package: "gcp", Source: Mapping, Usual: gcpLabels, maxTags: gcpMaxLabels,
+	defaults: "defaultLabels", ignoredKeys: "ignoreLabels.keys", ignoredPrefixes: "ignoreLabels.keyPrefixes",
+	parse: func(data []byte) (map[tokens.Type]Type, error) { return parseMapping(data, describeGCP) },
+	// Since version 7, labels has only the keys that the program sets.
+	live: func(outputs []string) []string {
+		if slices.Contains(outputs, "effectiveLabels") {
+			return []string{"effectiveLabels"}
+		}
+		return []string{"labels", "resourceLabels"}
+	},
+})
+
+// otherLabels have a map named labels that is not the object's labels. Before version 7 no schema shows that.
+var otherLabels = []string{"google_cloud_identity_group", "google_monitoring_notification_channel"}
+
+func describeGCP(b bridgedType, mapping *bridgeMapping) Type {
+	argument := "labels"
+	if b.terraform == "google_container_cluster" {
+		argument = "resource_labels"
+	}
+	described := b.place(argument, gcpLabels)
+	_, reported := b.arguments["effective_labels"]
+	_, usuallyReported := mapping.Provider.Resources["google_storage_bucket"]["effective_labels"]
+	if described.WhyNot == whyNoTags {
+		return Type{WhyNot: "the type has no labels argument"}
+	}
+	if described.WhyNot != "" || slices.Contains(otherLabels, b.terraform) || usuallyReported && !reported && argument == "labels" {
+		return Type{WhyNot: "the type's labels are not those of the object"}
+	}
+	return described
+}
