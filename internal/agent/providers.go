@@ -46,6 +46,11 @@ func newProviders(ctx context.Context, l *link.Link, warn func(string, ...any)) 
 	p.standIn = sync.OnceValues(p.serveStandInEngine)
 	link.Dial.HandleTunnel(l, p.dial)
 	link.Start.HandleTunnel(l, p.start)
+	link.List.Handle(l, p.list)
+	link.Catalog.Handle(l, findCatalog)
+	link.KeepCatalog.Handle(l, func(_ context.Context, kept link.CatalogToKeep) (link.None, error) {
+		return link.None{}, keepCatalog(kept.Key, kept.Catalog)
+	})
 	return p
 }
 
@@ -161,21 +166,26 @@ func (p *providers) dial(ctx context.Context, process link.Process) (link.None, 
 	return link.None{}, func(host net.Conn) { link.Splice(provider, host) }, nil
 }
 
-func (p *providers) start(_ context.Context, request link.Launch) (link.Started, func(net.Conn), error) {
+func (p *providers) launchOf(plugin int) (launch, error) {
 	p.mu.Lock()
-	launches := p.launches
-	p.mu.Unlock()
-	if request.Plugin < 0 || request.Plugin >= len(launches) || len(launches[request.Plugin].Args) == 0 {
-		return link.Started{}, nil, fmt.Errorf("there is no plugin %d", request.Plugin)
+	defer p.mu.Unlock()
+	if plugin < 0 || plugin >= len(p.launches) || len(p.launches[plugin].Args) == 0 {
+		return launch{}, fmt.Errorf("there is no plugin %d", plugin)
+	}
+	return p.launches[plugin], nil
+}
+
+func (p *providers) start(_ context.Context, request link.Launch) (link.Started, func(net.Conn), error) {
+	l, err := p.launchOf(request.Plugin)
+	if err != nil {
+		return link.Started{}, nil, err
 	}
 	engine := request.Engine
 	if engine == "" {
-		var err error
 		if engine, err = p.standIn(); err != nil {
 			return link.Started{}, nil, err
 		}
 	}
-	l := launches[request.Plugin]
 	l.Args = append(slices.Clone(l.Args[:len(l.Args)-1]), engine)
 	ctx, dismiss := context.WithCancel(p.ctx)
 	port, err := p.run(ctx, l)

@@ -44,6 +44,9 @@ type stubRequest struct {
 // RunProviderStub is plunge under a provider's name. It starts the real provider as the engine would
 // have, and gives the engine the agent's port in place of the provider's.
 func RunProviderStub(ctx context.Context) (Exit, error) {
+	if os.Args[0] == listerName {
+		return Exit{}, runLister(ctx)
+	}
 	stub, err := exec.LookPath(os.Args[0])
 	if err != nil {
 		return Exit{}, err

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/plunge-iac/plunge/internal/run"
 )
@@ -16,7 +17,11 @@ import (
 func (p *process) readSettings(ctx context.Context) error {
 	markers, markersErr := boolVariable("PLUNGE_MARKERS", true)
 	raw, rawErr := boolVariable("PLUNGE_RAW_MARKERS", false)
+	random, randomErr := boolVariable("PLUNGE_ALLOW_RANDOM_AUTONAMES", false)
+	listers, listersErr := boolVariable("PLUNGE_LISTERS", true)
+	indexWait, indexErr := durationVariable("PLUNGE_INDEX_WAIT", time.Minute)
 	p.settings = run.Settings{
+		AllowRandomAutonames: random, NoListers: !listers, IndexWait: indexWait,
 		NoMarkers: !markers, RawMarkers: raw,
 		RecordOwned: strings.Fields(strings.ReplaceAll(os.Getenv("PLUNGE_RECORD_OWNED"), ",", " ")),
 	}
@@ -28,7 +33,7 @@ func (p *process) readSettings(ctx context.Context) error {
 	if p.invocation.Deploys() {
 		p.settings.Program, err = programStamp(ctx, cmp.Or(p.stampDir(), p.project.WorkDir))
 	}
-	return errors.Join(markersErr, rawErr, refreshErr, olderErr, waitErr, err)
+	return errors.Join(markersErr, rawErr, randomErr, listersErr, indexErr, refreshErr, olderErr, waitErr, err)
 }
 
 const (
@@ -53,6 +58,18 @@ func boolVariable(name string, unset bool) (bool, error) {
 	value, err := strconv.ParseBool(strings.ToLower(text))
 	if err != nil {
 		return false, fmt.Errorf("%s is %q; set it to true or false", name, text)
+	}
+	return value, nil
+}
+
+func durationVariable(name string, unset time.Duration) (time.Duration, error) {
+	text := strings.TrimSpace(os.Getenv(name))
+	if text == "" {
+		return unset, nil
+	}
+	value, err := time.ParseDuration(text)
+	if err != nil || value < 0 {
+		return 0, fmt.Errorf("%s is %q; set it to a duration, such as 90s or 5m", name, text)
 	}
 	return value, nil
 }

@@ -7,11 +7,13 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/run"
@@ -53,8 +55,8 @@ func (c *engineConn) hooks() []proxy.Hook {
 		proxy.On(rpc.ResourceProvider_Configure_FullMethodName, c.configure),
 		proxy.On(rpc.ResourceProvider_Cancel_FullMethodName, c.cancel),
 		proxy.On(rpc.ResourceProvider_Attach_FullMethodName, c.attach),
-		proxy.On(rpc.ResourceProvider_CheckConfig_FullMethodName, checkingConfig[rpc.CheckRequest, rpc.CheckResponse](c)),
-		proxy.On(rpc.ResourceProvider_CheckConfig2_FullMethodName, checkingConfig[rpc.CheckConfigRequest, rpc.CheckConfigResponse](c)),
+		proxy.On(rpc.ResourceProvider_CheckConfig_FullMethodName, checkingConfig[rpc.CheckResponse](c, (*rpc.CheckRequest).GetNews)),
+		proxy.On(rpc.ResourceProvider_CheckConfig2_FullMethodName, checkingConfig[rpc.CheckConfigResponse](c, (*rpc.CheckConfigRequest).GetNewInputs)),
 		proxy.On(rpc.ResourceProvider_Parameterize_FullMethodName, to(c, (*run.Provider).Parameterize)),
 		proxy.On(rpc.ResourceProvider_Check_FullMethodName, to(c, (*run.Provider).Check)),
 		proxy.On(rpc.ResourceProvider_Diff_FullMethodName, to(c, (*run.Provider).Diff)),
@@ -76,13 +78,15 @@ func to[Request, Response any](
 	}
 }
 
-func checkingConfig[Request, Response any, PRequest interface {
+func checkingConfig[Response, Request any, PRequest interface {
 	*Request
 	GetUrn() string
-}](c *engineConn) handler[Request, Response] {
+}](c *engineConn, config func(PRequest) *structpb.Struct) handler[Request, Response] {
 	return func(ctx context.Context, request *Request, next proxy.Next[Request, Response]) (*Response, error) {
 		c.current().registered.Store(true)
-		c.current().provider.CheckingConfig(PRequest(request).GetUrn())
+		if err := c.current().provider.CheckConfig(resource.URN(PRequest(request).GetUrn()), config(request)); err != nil {
+			return nil, err
+		}
 		return next(ctx, request)
 	}
 }

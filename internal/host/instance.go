@@ -12,7 +12,9 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/markers"
 )
 
 // instance is one provider process that the engine uses. It implements [run.Plugin].
@@ -113,4 +115,17 @@ func (i *instance) StartAgain(ctx context.Context) (rpc.ResourceProviderClient, 
 		return nil, "", err
 	}
 	return rpc.NewResourceProviderClient(conn), started.Engine, nil
+}
+
+func (i *instance) Catalog(ctx context.Context, key run.CatalogKey) (*markers.Catalog, error) {
+	return link.Catalog.Call(ctx, i.job.link, key)
+}
+
+func (i *instance) KeepCatalog(ctx context.Context, key run.CatalogKey, catalog *markers.Catalog) {
+	// Without it the next run asks the provider again.
+	_, _ = link.KeepCatalog.Call(ctx, i.job.link, link.CatalogToKeep{Key: key, Catalog: catalog})
+}
+
+func (i *instance) ListMarked(ctx context.Context, request listers.Request) (listers.Listing, error) {
+	return link.List.Call(ctx, i.job.link, link.ListRequest{Plugin: i.plugin.ID, Request: request})
 }

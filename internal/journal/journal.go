@@ -82,6 +82,12 @@ func (j *Journal) Abandon(operationID int64) {
 	}
 }
 
+// CloseCreates forgets the creates of a resource that earlier updates left open.
+func (j *Journal) CloseCreates(urn resource.URN) {
+	j.inherited = slices.DeleteFunc(j.inherited, func(o records.Operation) bool { return o.Resource.URN == urn })
+	j.dirty[urn] = true
+}
+
 // Check rejects an entry that no engine we know would send.
 func Check(entry *Entry) error {
 	if entry == nil || entry.Version < 1 || entry.Version > Version {

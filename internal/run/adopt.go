@@ -278,8 +278,7 @@ func (o *openStack) fill(
 			return err
 		}
 	}
-	o.stageSnapshot(snapshot, byURN(snapshot), inherited)
-	if err := o.ledger.Commit(ctx); err != nil {
+	if err := o.storeSnapshot(ctx, snapshot, byURN(snapshot), inherited); err != nil {
 		return err
 	}
 	if err := o.publishOver(ctx, old, snapshot); err != nil {

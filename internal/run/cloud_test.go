@@ -12,8 +12,12 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/plunge-iac/plunge/internal/listers"
+	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -119,4 +123,15 @@ func (p plugin) Read(_ context.Context, request *rpc.ReadRequest, _ ...grpc.Call
 func (plugin) GetMapping(context.Context, *rpc.GetMappingRequest, ...grpc.CallOption) (*rpc.GetMappingResponse, error) {
 	return &rpc.GetMappingResponse{Data: []byte(`{"resources": {"aws_sqs_queue": {"tok": "` + queueType + `"}},
 		"provider": {"resources": {"aws_sqs_queue": {"tags": {"type": 6, "optional": true}}}}}`)}, nil
+}
+
+func (plugin) GetPluginInfo(context.Context, *emptypb.Empty, ...grpc.CallOption) (*rpc.PluginInfo, error) {
+	return &rpc.PluginInfo{}, nil
+}
+
+func (plugin) Catalog(context.Context, run.CatalogKey) (*markers.Catalog, error) { return nil, nil }
+func (plugin) KeepCatalog(context.Context, run.CatalogKey, *markers.Catalog)     {}
+
+func (plugin) ListMarked(context.Context, listers.Request) (listers.Listing, error) {
+	return listers.Listing{Gaps: []listers.Gap{{Why: "this cloud has no index"}}}, nil
 }

@@ -2,6 +2,9 @@ package run
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 )
@@ -14,6 +17,7 @@ func (u *Update) Complete(ctx context.Context, status apitype.UpdateStatus) erro
 		return u.failed
 	}
 	u.completed = true
+	u.fail(u.seen.refusal())
 	if u.dryRun() {
 		u.completePreview(ctx, status)
 	} else {
@@ -22,7 +26,10 @@ func (u *Update) Complete(ctx context.Context, status apitype.UpdateStatus) erro
 	u.warnOfOpenCreates()
 	if u.failed == nil && status == apitype.UpdateStatusSucceeded {
 		u.warnUnrefreshed()
+		u.warnOfOrphans(ctx)
 	}
+	u.warnOfDeletingFirst()
+	u.tellNotes(ctx)
 	s := u.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -38,7 +45,11 @@ func (u *Update) Complete(ctx context.Context, status apitype.UpdateStatus) erro
 func (u *Update) completePreview(ctx context.Context, status apitype.UpdateStatus) {
 	u.fail(u.endRefresh())
 	if u.failed == nil && status == apitype.UpdateStatusSucceeded {
-		u.fail(u.vet(ctx, u.planned))
+		u.fail(u.vet(ctx, u.plan.deletes))
+	}
+	// Also if it has failed: another owner's marker may be why a provider's own preview did.
+	if u.failed == nil {
+		u.fail(u.vetWrites())
 	}
 	if s := u.session; u.failed == nil && s.settings.SavesPlan {
 		s.mu.Lock()
@@ -50,7 +61,31 @@ func (u *Update) completePreview(ctx context.Context, status apitype.UpdateStatu
 // warnOfOpenCreates says where a killed run may have left an object that no record holds.
 func (u *Update) warnOfOpenCreates() {
 	for _, operation := range u.ledger.OpenCreates() {
+		// A preview leaves to its update those that it can look for.
+		if found, _ := u.seen.findings.get(operation.Resource.URN); u.dryRun() && found.thorough {
+			continue
+		}
 		u.session.warn("a run ended while it was creating %s, so there may be an object with no record. Look for one; "+
 			"then import it, or if there is none, run: plunge refresh --clear-pending-creates", operation.Resource.URN)
+	}
+}
+
+func (u *Update) note(format string, args ...any) {
+	u.seen.notes.set(fmt.Sprintf(format, args...), true)
+}
+
+// tellNotes leaves out what the update's preview has told.
+func (u *Update) tellNotes(ctx context.Context) {
+	if types := slices.Sorted(slices.Values(u.seen.unsought.keys())); len(types) > 0 {
+		var names []string
+		for _, token := range types {
+			names = append(names, string(token))
+		}
+		u.note("could not look for existing objects of these types, which matters only if records were lost: %s", strings.Join(names, ", "))
+	}
+	for _, note := range slices.Sorted(slices.Values(u.seen.notes.keys())) {
+		if u.preview == nil || !u.preview.seen.notes.has(note) {
+			u.session.agent.Notify(ctx, note)
+		}
 	}
 }

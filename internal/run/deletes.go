@@ -31,20 +31,22 @@ func (u *Update) vetOperations(ctx context.Context, operations []records.Operati
 	var doomed, replaced, deletes []*records.State
 	var renamed []*records.State
 	for _, operation := range operations {
-		switch state := operation.Resource; operation.Type {
-		case apitype.OperationTypeDeleting:
+		state := operation.Resource
+		if operation.Type == apitype.OperationTypeDeleting {
 			deletes = append(deletes, state)
-		case apitype.OperationTypeCreating, importing:
-			replaced = append(replaced, u.replacedBy(state)...)
-			fallthrough
-		default:
-			u.stepped[state.URN] = true
-			for _, alias := range state.Aliases {
-				u.stepped[alias] = true
-			}
-			if state.Manages() {
-				renamed = append(renamed, state)
-			}
+			continue
+		}
+		olds := u.replacedBy(state)
+		if operation.Type == apitype.OperationTypeCreating || operation.Type == importing {
+			replaced = append(replaced, olds...)
+		}
+		u.stepped[state.URN] = true
+		for _, alias := range state.Aliases {
+			u.stepped[alias] = true
+		}
+		if state.Manages() {
+			renamed = append(renamed, state)
+			u.noteStep(operation, olds)
 		}
 	}
 	kept := u.kept
@@ -63,9 +65,18 @@ func (u *Update) vetOperations(ctx context.Context, operations []records.Operati
 			u.kept = kept
 		}
 	}
-	// The engine may start the old provider of a replacement only for the delete, which is then vetted.
-	vetNow := slices.DeleteFunc(slices.Clone(replaced), func(old *records.State) bool { return u.session.providerOf(old) == nil })
+	// The engine may start the old provider of a replacement only for the delete. If none can stand in, that is vetted then.
+	vetNow := slices.DeleteFunc(slices.Clone(replaced), func(old *records.State) bool { return u.session.providerOf(old) == nil && u.standIn(old) == nil })
 	if err := cmp.Or(u.checkProgramAge(replaced), u.vet(ctx, slices.Concat(deletes, doomed, vetNow))); err != nil {
+		return err
+	}
+	var retained []release
+	for _, state := range deletes {
+		if state.RetainOnDelete && state.Manages() {
+			retained = append(retained, release{marked: state.URN, id: state.ID})
+		}
+	}
+	if err := u.session.noteReleased(ctx, retained); err != nil {
 		return err
 	}
 	for _, state := range slices.Concat(deletes, doomed, replaced) {
@@ -108,9 +119,7 @@ func (u *Update) checkWrapped(operations []records.Operation) error {
 func (u *Update) checkEnvironment(state *records.State) error {
 	urn, _ := state.ProviderURN()
 	for _, configuration := range u.journal.States(urn) {
-		internal, _ := configuration.Inputs["__internal"].(map[string]any)
-		mappings, _ := internal["envVarMappings"].(map[string]any)
-		if len(mappings) == 0 {
+		if !mapsEnvironment(configuration) {
 			continue
 		}
 		if p := u.session.providerOf(state); p != nil && p.plugin.Attached() {
@@ -122,7 +131,7 @@ func (u *Update) checkEnvironment(state *records.State) error {
 	return nil
 }
 
-// replacedBy returns the live state that a create or an import takes over from.
+// replacedBy returns the live state that a step goes on from.
 func (u *Update) replacedBy(state *records.State) []*records.State {
 	var replaced []*records.State
 	for _, urn := range append([]resource.URN{state.URN}, state.Aliases...) {
@@ -191,7 +200,7 @@ func (u *Update) notKept(all []journal.Listed, first []*records.State) []*record
 		if u.preview == nil {
 			return nil
 		}
-		return u.preview.planned
+		return u.preview.plan.deletes
 	}
 	var going []*records.State
 	skipped := maps.Clone(u.failedSteps)

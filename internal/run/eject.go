@@ -31,6 +31,9 @@ func (s *Session) Eject(ctx context.Context, request HandoverRequest) (Handover,
 	plan.Secrets, _ = countSecrets(snapshot.Resources)
 	_, standing, err := s.backend.Locks(ctx, name)
 	plan.AlreadyDone = o.stockWroteLast() && !standing && len(o.ledger.Stamp()) == 0
+	if request.DryRun {
+		o.warnOfUnmarking(ctx, snapshot.Resources)
+	}
 	if err != nil || request.DryRun || plan.AlreadyDone {
 		return plan, err
 	}

@@ -3,21 +3,16 @@ package run
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
-	"slices"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
-	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/deletevet"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/markers"
 )
 
 // next passes a call on to the provider.
@@ -25,8 +20,12 @@ type next[Request, Response any] = func(context.Context, *Request) (*Response, e
 
 // Admit sees each call first. It gives the engine the failure that the default refresh held back.
 func (p *Provider) Admit(method string) error {
+	if method == rpc.ResourceProvider_Cancel_FullMethodName {
+		p.cancel()
+		return nil
+	}
 	u := p.session.running()
-	if u == nil || method == rpc.ResourceProvider_Cancel_FullMethodName {
+	if u == nil {
 		return nil
 	}
 	if over, failure := u.seen.excused(p); over && failure != nil {
@@ -63,14 +62,6 @@ func (p *Provider) Parameterize(ctx context.Context, request *rpc.ParameterizeRe
 	return response, err
 }
 
-// CheckingConfig notes that the program has registered a provider.
-func (p *Provider) CheckingConfig(urn string) {
-	if u := p.session.running(); u != nil {
-		u.seen.leaveRefresh()
-		u.seen.unsettled.set(resource.URN(urn), true)
-	}
-}
-
 // Configure remembers the configuration, and whose it is.
 func (p *Provider) Configure(ctx context.Context, request *rpc.ConfigureRequest,
 	next next[rpc.ConfigureRequest, rpc.ConfigureResponse],
@@ -94,100 +85,6 @@ func (p *Provider) Configure(ctx context.Context, request *rpc.ConfigureRequest,
 	return response, nil
 }
 
-// Check adds the markers to a resource's inputs, so the engine stores them and the create call writes them.
-func (p *Provider) Check(ctx context.Context, request *rpc.CheckRequest,
-	next next[rpc.CheckRequest, rpc.CheckResponse],
-) (*rpc.CheckResponse, error) {
-	if u := p.session.running(); u != nil {
-		u.seen.leaveRefresh()
-		u.seen.unsettled.set(resource.URN(request.Urn), true)
-		p.mark(ctx, u, resource.URN(request.Urn), request.Olds, &request.News)
-	}
-	return next(ctx, request)
-}
-
-// mark puts a resource's markers in its inputs. Where it has none to give, those in olds stay.
-func (p *Provider) mark(ctx context.Context, u *Update, urn resource.URN, olds *structpb.Struct, inputs **structpb.Struct) {
-	s := p.session
-	if !urn.IsValid() || !markers.InFamily(urn.Type()) {
-		return
-	}
-	placement, tags := markers.Usual, markers.Usual.Read(olds)
-	if !s.settings.NoMarkers && !s.recordOwned(urn.Type()) {
-		if catalog, err := p.catalog(ctx, p.liveClient); err == nil {
-			placement, tags, _ = s.markersFor(catalog, urn)
-		} else if u.marked[urn] && !tags.Name(urn) {
-			tags, _ = placement.For(urn)
-		}
-	}
-	// `pulumi import` takes an object as it is. The next update marks it.
-	if len(tags) == 0 || u.request.UpdateKind == apitype.ResourceImportUpdate {
-		return
-	}
-	if *inputs == nil {
-		*inputs = &structpb.Struct{}
-	}
-	placement.Write(*inputs, tags)
-}
-
-// Diff notes which objects are about to be replaced.
-func (p *Provider) Diff(ctx context.Context, request *rpc.DiffRequest,
-	next next[rpc.DiffRequest, rpc.DiffResponse],
-) (*rpc.DiffResponse, error) {
-	response, err := next(ctx, request)
-	if u := p.session.running(); u != nil && err == nil && replaces(response) {
-		// The engine also diffs in a refresh, only to show what has drifted.
-		if over, _ := u.seen.excused(p); over {
-			u.seen.replaces.set(resource.URN(request.Urn), resource.ID(request.Id))
-		}
-	}
-	return response, err
-}
-
-func replaces(diff *rpc.DiffResponse) bool {
-	replacing := []rpc.PropertyDiff_Kind{
-		rpc.PropertyDiff_ADD_REPLACE, rpc.PropertyDiff_DELETE_REPLACE, rpc.PropertyDiff_UPDATE_REPLACE,
-	}
-	for _, property := range diff.DetailedDiff {
-		if slices.Contains(replacing, property.GetKind()) {
-			return true
-		}
-	}
-	return len(diff.Replaces) > 0
-}
-
-// Create restores the markers, if a policy has dropped them since Check.
-func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest,
-	next next[rpc.CreateRequest, rpc.CreateResponse],
-) (*rpc.CreateResponse, error) {
-	if err := p.beforeWrite(ctx, request.Urn, request.Preview, &request.Properties); err != nil {
-		return nil, err
-	}
-	return next(ctx, request)
-}
-
-// Update restores the markers, if a policy has dropped them since Check.
-func (p *Provider) Update(ctx context.Context, request *rpc.UpdateRequest,
-	next next[rpc.UpdateRequest, rpc.UpdateResponse],
-) (*rpc.UpdateResponse, error) {
-	if err := p.beforeWrite(ctx, request.Urn, request.Preview, &request.News); err != nil {
-		return nil, err
-	}
-	return next(ctx, request)
-}
-
-func (p *Provider) beforeWrite(ctx context.Context, urn string, preview bool, inputs **structpb.Struct) error {
-	u := p.session.running()
-	if preview {
-		return nil
-	}
-	if u == nil || u.dryRun() {
-		return p.refuse(outsideUpdate(urn))
-	}
-	p.mark(ctx, u, resource.URN(urn), *inputs, inputs)
-	return p.confirmClaims(ctx, u)
-}
-
 // confirmClaims keeps a run that was paused, and has been taken over, from starting a call.
 func (p *Provider) confirmClaims(ctx context.Context, u *Update) error {
 	err := u.ledger.Confirm(ctx)
@@ -195,51 +92,6 @@ func (p *Provider) confirmClaims(ctx context.Context, u *Update) error {
 		return p.refuse(refused)
 	}
 	return err
-}
-
-// Read keeps the markers that it sees, so that vetting after a refresh needs no call of its own.
-func (p *Provider) Read(ctx context.Context, request *rpc.ReadRequest,
-	next next[rpc.ReadRequest, rpc.ReadResponse],
-) (*rpc.ReadResponse, error) {
-	u := p.session.running()
-	if u == nil {
-		return next(ctx, request)
-	}
-	unchanged := &rpc.ReadResponse{Id: request.Id, Properties: request.Properties, Inputs: request.Inputs}
-	p.mu.Lock()
-	unconfigured := p.unconfigured
-	p.mu.Unlock()
-	if unconfigured {
-		return unchanged, nil
-	}
-	response, err := next(ctx, request)
-	if err != nil {
-		// An error with details still carries the object's state, which the engine wants.
-		plain := ctx.Err() == nil && !slices.ContainsFunc(status.Convert(err).Details(), func(detail any) bool {
-			_, partial := detail.(*rpc.ErrorResourceInitFailed)
-			return partial
-		})
-		if plain && u.excuse(p, fmt.Errorf("refresh %s: %s", request.Urn, describe(err))) {
-			return unchanged, nil
-		}
-		return nil, err
-	}
-	seen := sightingOf(response)
-	for _, id := range []string{request.Id, response.Id} {
-		u.seen.sightings.set(objectKey{providerID: p.identity().id, urn: resource.URN(request.Urn), id: resource.ID(id)}, seen)
-	}
-	u.inDefaultRefresh(p, func(tally *refreshTally) {
-		if seen.gone {
-			tally.gone++
-		} else {
-			tally.found++
-		}
-	})
-	return response, nil
-}
-
-func sightingOf(response *rpc.ReadResponse) sighting {
-	return sighting{gone: response.Id == "" || response.Properties == nil, markers: markers.Usual.Read(response.Properties)}
 }
 
 // Delete is the guard: it passes on no delete without this update's verdict on that provider and ID.
@@ -273,5 +125,9 @@ func outsideUpdate(urn string) *refusal.Error {
 
 func (p *Provider) refuse(refused *refusal.Error) error {
 	_ = p.session.Report(refused)
+	// The engine can go past a failed step, so the refusal has to stick.
+	if u := p.session.running(); u != nil {
+		u.seen.refused.CompareAndSwap(nil, refused)
+	}
 	return status.Error(codes.PermissionDenied, refused.Headline())
 }

@@ -51,20 +51,24 @@ func (s *Session) Import(ctx context.Context, name records.Stack, snapshot *reco
 	}
 	changed := byURN(snapshot)
 	inherited := o.findMoves(changed, sources)
-	o.stageSnapshot(snapshot, changed, func(urn resource.URN) *records.Record { return cmp.Or(o.recorded(urn), inherited[urn]) })
-	if err := o.ledger.Commit(ctx); err != nil {
+	last := func(urn resource.URN) *records.Record { return cmp.Or(o.recorded(urn), inherited[urn]) }
+	if err := o.storeSnapshot(ctx, snapshot, changed, last); err != nil {
 		return err
 	}
 	return o.publish(ctx)
 }
 
-// stageSnapshot makes a snapshot, whose resources are in changed, all that the stack holds.
-func (o *openStack) stageSnapshot(
-	snapshot *records.Snapshot, changed map[resource.URN]journal.Resource, inherited func(resource.URN) *records.Record,
-) {
+// storeSnapshot makes a snapshot, whose resources are in changed, all that the stack holds.
+func (o *openStack) storeSnapshot(
+	ctx context.Context, snapshot *records.Snapshot, changed map[resource.URN]journal.Resource, inherited func(resource.URN) *records.Record,
+) error {
 	o.addAbsent(changed)
 	o.stageResources(changed, inherited)
 	o.stageExtras(snapshot)
+	if err := o.noteTakenOver(ctx); err != nil {
+		return err
+	}
+	return o.ledger.Commit(ctx)
 }
 
 // hideLostParents takes each missing parent out of a snapshot, until [openStack.restoreLostParents].

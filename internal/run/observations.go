@@ -4,10 +4,13 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 	"github.com/plunge-iac/plunge/deletevet"
+	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -30,6 +33,19 @@ type sighting struct {
 	markers markers.Tags
 }
 
+// step is what the journal knows of a create, an update or an import that has begun.
+type step struct {
+	imports bool
+	// olds are the states that it goes on from, under the resource's URN or an alias.
+	olds []*records.State
+	// ignored is its ignoreChanges.
+	ignored []string
+	// claim tells the resource's own marker.
+	claim deletevet.Object
+	// cutShort are the resource's creates that ended runs began, and recorded no result for.
+	cutShort []records.Operation
+}
+
 // observations is what one update's provider hooks and its journal tell each other.
 // The zero value is ready to use.
 type observations struct {
@@ -40,6 +56,23 @@ type observations struct {
 	unsettled syncMap[resource.URN, bool]
 	// replaces gives, for those of them and their dependents that a Diff would replace, the object's ID.
 	replaces syncMap[resource.URN, resource.ID]
+
+	checked syncMap[resource.URN, checked]
+	steps   syncMap[resource.URN, step]
+	// unknown holds the resources and providers that a preview has given an unknown input.
+	unknown syncMap[resource.URN, bool]
+	// expired holds the resources whose objects have removed themselves, as their inputs ask.
+	expired syncMap[resource.URN, bool]
+	// deletesFirst holds those whose last Diff had the engine delete first. It is true where the provider would not have.
+	deletesFirst syncMap[resource.URN, bool]
+	// findings are what a create or an import has found in the cloud.
+	findings syncMap[resource.URN, finding]
+	// unsought holds the types whose objects may have been lost, and could not be looked for.
+	unsought syncMap[tokens.Type, bool]
+	// notes are for the user when the update completes, which after a preview is ahead of the prompt.
+	notes syncMap[string, bool]
+	// refused is the first refusal that a hook has made.
+	refused atomic.Pointer[refusal.Error]
 
 	mu sync.Mutex
 	// refreshOver is set once the engine has gone on from the refresh that precedes a program.
@@ -54,6 +87,18 @@ func (o *observations) settle(urn resource.URN) {
 
 func (o *observations) revoke(state *records.State) { o.grants.delete(keyOf(state)) }
 
+func (o *observations) isGone(state *records.State) bool {
+	seen, _ := o.sightings.get(keyOf(state))
+	return seen.gone
+}
+
+func (o *observations) refusal() error {
+	if refused := o.refused.Load(); refused != nil {
+		return refused
+	}
+	return nil
+}
+
 // syncMap is a map that is safe for concurrent use. The zero value is empty.
 type syncMap[K comparable, V any] struct {
 	mu sync.Mutex
@@ -65,6 +110,11 @@ func (s *syncMap[K, V]) get(key K) (V, bool) {
 	defer s.mu.Unlock()
 	value, ok := s.m[key]
 	return value, ok
+}
+
+func (s *syncMap[K, V]) has(key K) bool {
+	_, ok := s.get(key)
+	return ok
 }
 
 func (s *syncMap[K, V]) set(key K, value V) {
@@ -80,6 +130,12 @@ func (s *syncMap[K, V]) delete(key K) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.m, key)
+}
+
+func (s *syncMap[K, V]) keys() []K {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.m))
 }
 
 func (s *syncMap[K, V]) values() []V {

@@ -1,12 +1,18 @@
 package run
 
 import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -15,6 +21,9 @@ import (
 const (
 	whyUnreadable  = "the provider's schema could not be read"
 	whyRecordOwned = "PLUNGE_RECORD_OWNED lists the type"
+	whyCreateOnly  = "the type takes tags, at its creation only"
+	// An earlier release says this of all but the aws package, and its records keep their meaning.
+	whyNoFamily = "plunge does not mark this provider's objects"
 )
 
 // ownership is what a URN's next record says of its ownership.
@@ -39,16 +48,55 @@ func (o *openStack) ownership(
 	} else {
 		subject = now.Pending[0].Resource
 	}
-	ownership, certain := o.session.classify(subject)
-	if !certain && previous != nil {
-		ownership = *previous
-	}
+	ownership := o.decideOwnership(subject, now.States, previous)
 	ownership.Formerly = nil
 	mayBeMarked := markers.InFamily(subject.Type) && (ownership.By == records.ByMarker || ownership.Unchecked)
-	if formerly = formerly[1:]; len(formerly) > 0 && mayBeMarked && (o.edited || !o.allNamed(urn, now.States) || o.markerInDoubt(urn)) {
+	if formerly = formerly[1:]; (len(formerly) > 0 || ownership.ImportedAs != "") && mayBeMarked &&
+		(o.edited || !o.allNamed(urn, now.States) || o.markerInDoubt(urn)) {
 		ownership.Formerly = formerly
+	} else {
+		ownership.ImportedAs = ""
 	}
 	return &ownership
+}
+
+// decideOwnership joins what this update has settled for a resource, if anything, to what its record said.
+func (o *openStack) decideOwnership(subject *records.State, states []*records.State, previous *records.Ownership) records.Ownership {
+	ownership, certain := o.session.classify(subject)
+	if certain {
+		return ownership
+	}
+	var before records.Ownership
+	if previous != nil {
+		ownership, before = *previous, *previous
+	}
+	u := o.session.running()
+	if u == nil {
+		return ownership
+	}
+	c, _ := u.seen.checked.get(subject.URN)
+	// A marker is given up only once it is off the object: it may be another owner's by now.
+	stillMarked := c.ownership != nil && before.By == records.ByMarker && c.ownership.By != records.ByMarker &&
+		slices.ContainsFunc(states, func(state *records.State) bool { return len(o.markersOf(state)) > 0 })
+	if c.ownership == nil || stillMarked {
+		return ownership
+	}
+	ownership = *c.ownership
+	ownership.ImportedAs = cmp.Or(ownership.ImportedAs, before.ImportedAs)
+	ownership.Autoname = nameOf(c, subject, before.Autoname)
+	return ownership
+}
+
+// nameOf describes the name of a state's object. Until a replacement exists, that is still the old one.
+func nameOf(c checked, state *records.State, before *records.Autoname) *records.Autoname {
+	switch n := c.naming; {
+	case n.By == "" || c.ownership.Unchecked:
+		return before
+	case before != nil && before.Name != "" && before.Name == storedText(state.Inputs, c.described.Name.Path) && (n.kept || n.Name != before.Name):
+		return before
+	default:
+		return &n.Autoname
+	}
 }
 
 // markerInDoubt reports whether a record lists other names though its states have its own. They were
@@ -60,14 +108,23 @@ func (o *openStack) markerInDoubt(urn resource.URN) bool {
 
 // allNamed reports whether the provider last saw each state's object with the markers of urn.
 func (o *openStack) allNamed(urn resource.URN, states []*records.State) bool {
-	return !slices.ContainsFunc(states, func(state *records.State) bool {
-		property := markers.Usual.Property
-		outputs, err := o.forProvider(map[string]any{property: state.Outputs[property]})
-		return err != nil || !markers.Usual.Read(outputs).Name(urn)
-	})
+	return !slices.ContainsFunc(states, func(state *records.State) bool { return !o.markersOf(state).Name(urn) })
 }
 
-// classify says who owns a state's object. Where it is not certain, what was recorded before stands.
+// markersOf returns those that the provider last saw on a state's object. It decrypts no other output.
+func (o *openStack) markersOf(state *records.State) markers.Tags {
+	family, holders := markers.FamilyOf(state.Type), map[string]any{}
+	for _, path := range family.LivePaths(slices.Collect(maps.Keys(state.Outputs))) {
+		name, _, _ := strings.Cut(path, ".")
+		holders[name] = state.Outputs[name]
+	}
+	// Outputs that cannot be decrypted show none.
+	outputs, _ := o.forProvider(holders)
+	_, tags := family.Find(outputs)
+	return tags
+}
+
+// classify says who owns a state's object, as far as its type and the job's settings tell.
 func (s *Session) classify(state *records.State) (ownership records.Ownership, certain bool) {
 	byRecord := func(why string) records.Ownership { return records.Ownership{By: records.ByRecord, Why: why} }
 	unchecked := func(why string) records.Ownership {
@@ -81,39 +138,35 @@ func (s *Session) classify(state *records.State) (ownership records.Ownership, c
 	case !state.Manages():
 		return unchecked("the stack reads the object, and does not manage it"), true
 	case !markers.InFamily(state.Type):
-		return unchecked("plunge does not mark this provider's objects"), true
+		return unchecked(whyNoFamily), true
 	case s.recordOwned(state.Type):
 		return unchecked(whyRecordOwned), true
 	case s.settings.NoMarkers:
 		return unchecked("PLUNGE_MARKERS is false"), false
-	}
-	load := s.loadedCatalog(state)
-	if load == nil {
+	default:
 		return unchecked("no update under plunge has checked the resource yet"), false
 	}
-	if load.err != nil {
-		return unchecked(whyUnreadable), false
-	}
-	if _, _, whyNot := s.markersFor(load.catalog, state.URN); whyNot != "" {
-		return byRecord(whyNot), true
-	}
-	return records.Ownership{By: records.ByMarker, Why: "the type takes tags"}, true
 }
 
 func (s *Session) recordOwned(resourceType tokens.Type) bool {
 	return slices.Contains(s.settings.RecordOwned, string(resourceType))
 }
 
-// markersFor returns a resource's markers and their place, or else why it takes none.
-func (s *Session) markersFor(catalog *markers.Catalog, urn resource.URN) (markers.Placement, markers.Tags, string) {
-	placement, whyNot := catalog.Lookup(urn.Type())
-	if whyNot != "" {
-		return placement, nil, whyNot
+func recordOwnedSetting(resourceType tokens.Type) string {
+	return "PLUNGE_RECORD_OWNED=" + refusal.Command(string(resourceType))
+}
+
+// warnOfUnmarking names the objects that stock Pulumi would replace, to take their markers off.
+func (o *openStack) warnOfUnmarking(ctx context.Context, states []*records.State) {
+	for _, state := range states {
+		record := o.recorded(state.URN)
+		if record == nil || record.Ownership.By != records.ByMarker || state.Delete {
+			continue
+		}
+		holder := markers.FamilyOf(state.Type).Usual.Property
+		if record.Ownership.Why == whyCreateOnly ||
+			slices.ContainsFunc(state.ReplaceOnChanges, func(rule string) bool { return coversMarkers(rule, strings.Split(holder, ".")) }) {
+			o.session.agent.Notify(ctx, fmt.Sprintf("warning: stock Pulumi would replace %s to take its markers off. First add %q to its ignoreChanges.", state.URN, holder))
+		}
 	}
-	placement.Raw = s.settings.RawMarkers
-	tags, err := placement.For(urn)
-	if err != nil {
-		return placement, nil, err.Error()
-	}
-	return placement, tags, ""
 }

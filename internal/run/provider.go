@@ -1,8 +1,8 @@
 package run
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,7 +12,9 @@ import (
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -27,12 +29,22 @@ type Plugin interface {
 	Client() rpc.ResourceProviderClient
 	// StartAgain starts another such process, for the host alone. It lasts until ctx ends.
 	StartAgain(ctx context.Context) (client rpc.ResourceProviderClient, engineAddress string, err error)
+	// Catalog returns what the job has cached, or can get without the provider, or else nil.
+	Catalog(ctx context.Context, key CatalogKey) (*markers.Catalog, error)
+	// KeepCatalog caches, if it can.
+	KeepCatalog(ctx context.Context, key CatalogKey, catalog *markers.Catalog)
+	// ListMarked runs a lister with the process's environment.
+	ListMarked(ctx context.Context, request listers.Request) (listers.Listing, error)
 }
 
-// Provider is one provider instance. Its methods in hooks.go stand between it and the engine.
+// Provider is one provider instance. Its hooks stand between it and the engine.
 type Provider struct {
 	session *Session
 	plugin  Plugin
+	survey  survey
+	// cancelled ends when the engine tells the provider to give up. It does not end the calls that are open.
+	cancelled context.Context
+	cancel    context.CancelFunc
 
 	mu sync.Mutex
 	// These calls made the instance what it is, and can make another like it.
@@ -45,7 +57,11 @@ type Provider struct {
 }
 
 // NewProvider adds an instance to the session.
-func (s *Session) NewProvider(plugin Plugin) *Provider { return &Provider{session: s, plugin: plugin} }
+func (s *Session) NewProvider(plugin Plugin) *Provider {
+	p := &Provider{session: s, plugin: plugin}
+	p.cancelled, p.cancel = context.WithCancel(context.Background())
+	return p
+}
 
 // Parameterized reports whether the instance stands for a package other than its plugin's.
 func (p *Provider) Parameterized() bool {
@@ -65,14 +81,23 @@ func (p *Provider) identity() providerIdentity {
 	return providerIdentity{urn: resource.URN(p.configure.GetUrn()), id: p.configure.GetId()}
 }
 
+func (p *Provider) config() *structpb.Struct {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.configure.GetArgs()
+}
+
+func (s *Session) allProviders() []*Provider {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.providers)
+}
+
 // providerOf returns the instance that was last configured as a state's provider, or nil.
 func (s *Session) providerOf(state *records.State) *Provider {
-	s.mu.Lock()
-	providers := slices.Clone(s.providers)
-	s.mu.Unlock()
 	// The ID alone decides: an alias changes a provider's URN in the middle of an update.
 	_, id := state.ProviderURN()
-	for _, p := range slices.Backward(providers) {
+	for _, p := range slices.Backward(s.allProviders()) {
 		if p.identity().id == id {
 			return p
 		}
@@ -90,13 +115,19 @@ func (p *Provider) serves(u *Update) bool {
 // with the same configuration, which lasts until ctx ends.
 func (p *Provider) connect(ctx context.Context, u *Update) (rpc.ResourceProviderClient, error) {
 	p.mu.Lock()
-	handshake, parameterizes, configure := proto.CloneOf(p.handshake), slices.Clone(p.parameterizes), p.configure
 	unconfigured := p.unconfigured
 	p.mu.Unlock()
 	// By the time a preview completes, its providers are closed or closing.
 	if client := p.plugin.Client(); client != nil && p.serves(u) && !u.dryRun() && !unconfigured {
 		return client, nil
 	}
+	return p.startAgain(ctx)
+}
+
+func (p *Provider) startAgain(ctx context.Context) (rpc.ResourceProviderClient, error) {
+	p.mu.Lock()
+	handshake, parameterizes, configure := proto.CloneOf(p.handshake), slices.Clone(p.parameterizes), p.configure
+	p.mu.Unlock()
 	client, engineAddress, err := p.plugin.StartAgain(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("start the provider again: %w", err)
@@ -117,54 +148,6 @@ func (p *Provider) connect(ctx context.Context, u *Update) (rpc.ResourceProvider
 	return client, err
 }
 
-// catalogLoad is the outcome of asking one plugin which of its types take markers.
-type catalogLoad struct {
-	once    sync.Once
-	done    chan struct{}
-	catalog *markers.Catalog
-	err     error
-}
-
-// catalogLoad is shared by the instances of one plugin with the same parameters.
-func (p *Provider) catalogLoad() *catalogLoad {
-	key := sha256.New()
-	key.Write([]byte(p.plugin.Path()))
-	p.mu.Lock()
-	for _, parameterize := range p.parameterizes {
-		encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(parameterize)
-		key.Write(encoded)
-	}
-	p.mu.Unlock()
-	s, name := p.session, string(key.Sum(nil))
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.catalogs[name] == nil {
-		s.catalogs[name] = &catalogLoad{done: make(chan struct{})}
-	}
-	return s.catalogs[name]
-}
-
-func (p *Provider) catalog(ctx context.Context, connect func() (rpc.ResourceProviderClient, error)) (*markers.Catalog, error) {
-	load := p.catalogLoad()
-	load.once.Do(func() {
-		defer close(load.done)
-		client, err := connect()
-		var mapping *rpc.GetMappingResponse
-		if err == nil {
-			// Other calls share the answer, so this one's cancellation must not spoil it.
-			mapping, err = client.GetMapping(context.WithoutCancel(ctx), &rpc.GetMappingRequest{Key: markers.MappingKey})
-		}
-		if err == nil {
-			load.catalog, err = markers.ParseMapping(mapping.GetData())
-		}
-		if load.err = err; err != nil {
-			p.session.warn("the schema of %s could not be read, so its new resources get no markers, "+
-				"and are deleted on their records' word: %s", p.plugin.Path(), describe(err))
-		}
-	})
-	return load.catalog, load.err
-}
-
 func (p *Provider) liveClient() (rpc.ResourceProviderClient, error) {
 	if client := p.plugin.Client(); client != nil {
 		return client, nil
@@ -172,19 +155,43 @@ func (p *Provider) liveClient() (rpc.ResourceProviderClient, error) {
 	return nil, errors.New("the provider has ended")
 }
 
-// loadedCatalog returns what is already known of a state's provider, or nil.
-func (s *Session) loadedCatalog(state *records.State) *catalogLoad {
-	p := s.providerOf(state)
-	if p == nil {
+// standIn returns a provider with the configuration that a state's has in the records, for when the engine
+// has not started that one. It borrows the plugin of another instance of the package, and is nil if there is none.
+func (u *Update) standIn(state *records.State) *Provider {
+	stored := u.managed(state).Provider
+	if stored == nil || mapsEnvironment(stored) {
 		return nil
 	}
-	load := p.catalogLoad()
-	select {
-	case <-load.done:
-		return load
-	default:
+	config, err := u.forProvider(stored.Inputs)
+	if err != nil {
 		return nil
 	}
+	delete(config.Fields, "__internal")
+	for _, sibling := range slices.Backward(u.session.allProviders()) {
+		urn := sibling.identity().urn
+		if !urn.IsValid() || urn.Type() != stored.Type || slices.ContainsFunc(u.journal.States(urn), mapsEnvironment) {
+			continue
+		}
+		sibling.mu.Lock()
+		defer sibling.mu.Unlock()
+		configure := proto.CloneOf(sibling.configure)
+		configure.Args, configure.Urn, configure.Id, configure.Variables = config, new(string(stored.URN)), new(string(stored.ID)), map[string]string{}
+		for key, value := range config.Fields {
+			text, err := value.MarshalJSON()
+			if err == nil && key != "version" {
+				configure.Variables[string(stored.Type.Name())+":config:"+key] = cmp.Or(value.GetStringValue(), string(text))
+			}
+		}
+		return &Provider{session: u.session, plugin: sibling.plugin, handshake: sibling.handshake, parameterizes: sibling.parameterizes, configure: configure}
+	}
+	return nil
+}
+
+// mapsEnvironment reports whether a provider's process gets variables, and so perhaps credentials, of its own.
+func mapsEnvironment(provider *records.State) bool {
+	internal, _ := provider.Inputs["__internal"].(map[string]any)
+	mappings, _ := internal["envVarMappings"].(map[string]any)
+	return len(mappings) > 0
 }
 
 // describe is an error's text without gRPC's wrapping.

@@ -1,14 +1,24 @@
 package run
 
-import "github.com/plunge-iac/plunge/records"
+import (
+	"time"
+
+	"github.com/plunge-iac/plunge/records"
+)
 
 // Settings are a job's choices for one CLI process.
 type Settings struct {
-	// NoMarkers turns off marking and vetting.
+	// NoMarkers turns off marking, naming, binding and vetting.
 	NoMarkers  bool `json:"noMarkers,omitempty"`
 	RawMarkers bool `json:"rawMarkers,omitempty"`
 	// RecordOwned lists types that the user does not want marked.
 	RecordOwned []string `json:"recordOwned,omitempty"`
+	// AllowRandomAutonames lets a naming pattern have a random part.
+	AllowRandomAutonames bool `json:"allowRandomAutonames,omitempty"`
+	// NoListers keeps plunge from calling any cloud itself. IndexWait is how long a cloud's index is given
+	// to show the object of a create that was cut short.
+	NoListers bool          `json:"noListers,omitempty"`
+	IndexWait time.Duration `json:"indexWait,omitempty"`
 	// DefaultRefresh is set when plunge, and not the user, asked for the refresh.
 	DefaultRefresh bool `json:"defaultRefresh,omitempty"`
 	// Repairing is set for a command that must be able to read a state with missing references.

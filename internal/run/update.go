@@ -29,9 +29,9 @@ type Update struct {
 	started time.Time
 	// preview is the preview that this update carries out, if it had one.
 	preview *Update
-	// marked holds the URNs whose records said "marker" at the start.
-	marked map[resource.URN]bool
-	seen   observations
+	// holds is what the records held at the start.
+	holds holdings
+	seen  observations
 
 	// mu guards the fields below and the ledger. Provider hooks never take it: vetting calls providers under it.
 	mu      sync.Mutex
@@ -48,9 +48,8 @@ type Update struct {
 	kept map[resource.ID][]*records.State
 	// goesWithAnother holds the objects that the engine leaves to the delete of their deletedWith.
 	goesWithAnother map[objectKey]bool
-	// planned are the deletes of a preview.
-	planned []*records.State
-	changes map[apitype.OpType]int
+	plan            plan
+	changes         map[apitype.OpType]int
 	// failed is the first refusal or failed write. The engine can go past an error, so it sticks.
 	failed error
 	// frozen is set once nothing that the engine sends may be stored.
@@ -64,7 +63,7 @@ func (s *Session) Begin(ctx context.Context, name records.Stack, request apitype
 	u := &Update{
 		ID: strings.ToLower(rand.Text()), JournalVersion: min(request.JournalVersion, journal.Version),
 		request: request, started: time.Now(),
-		marked: map[resource.URN]bool{}, applied: map[int64]bool{}, stepped: map[resource.URN]bool{},
+		plan: newPlan(), applied: map[int64]bool{}, stepped: map[resource.URN]bool{},
 		goesWithAnother: map[objectKey]bool{}, failedSteps: map[records.Reference]bool{},
 		onlyRefreshed: map[resource.URN]bool{}, held: map[resource.URN]journal.Resource{},
 	}
@@ -74,10 +73,7 @@ func (s *Session) Begin(ctx context.Context, name records.Stack, request apitype
 	if err := s.openFor(ctx, u, name); err != nil {
 		return nil, nil, err
 	}
-	for _, state := range u.base.Resources {
-		record := u.recorded(state.URN)
-		u.marked[state.URN] = record != nil && record.Ownership.By == records.ByMarker
-	}
+	u.holds = u.holdings()
 	u.creator = s.settings.Program
 	u.ledger.FollowEngine()
 	u.journal = journal.New(u.base)
@@ -157,6 +153,7 @@ func (u *Update) journalBatch(ctx context.Context, entries []*journal.Entry) err
 	if u.dryRun() || u.completed {
 		return errors.New("this update takes no journal entries")
 	}
+	u.fail(u.seen.refusal())
 	var begins []*journal.Entry
 	for _, entry := range entries {
 		if u.frozen {
@@ -181,6 +178,7 @@ func (u *Update) journalBatch(ctx context.Context, entries []*journal.Entry) err
 	err := u.store(ctx)
 	u.fail(err)
 	if len(begins) == 0 || u.failed == nil {
+		u.noteCutShort(begins)
 		return err
 	}
 	for _, entry := range begins {
@@ -190,6 +188,17 @@ func (u *Update) journalBatch(ctx context.Context, entries []*journal.Entry) err
 	u.ledger.Reprieve()
 	u.fail(u.store(ctx))
 	return u.failed
+}
+
+// noteCutShort comes after the claims, which is when the run that began a create is known to have ended.
+func (u *Update) noteCutShort(begins []*journal.Entry) {
+	for _, entry := range begins {
+		urn := entry.Operation.Resource.URN
+		if begun, ok := u.seen.steps.get(urn); ok {
+			begun.cutShort = u.ledger.CutShort(u.resourceKey(urn))
+			u.seen.steps.set(urn, begun)
+		}
+	}
 }
 
 // admit checks an entry before anything of it is kept.
@@ -218,6 +227,9 @@ func (u *Update) apply(entry *journal.Entry) error {
 	if entry.State != nil {
 		if u.onlyRefreshed[entry.State.URN] = entry.IsRefresh; !entry.IsRefresh {
 			u.seen.settle(entry.State.URN)
+		}
+		if entry.Kind != apitype.JournalEntryKindFailure && !entry.IsRefresh {
+			u.settleCreate(entry.State)
 		}
 		if entry.Kind == apitype.JournalEntryKindSuccess && !entry.IsRefresh && entry.State.Manages() && u.stepped[entry.State.URN] {
 			u.ledger.StageResult(u.resourceKey(entry.State.URN))
@@ -294,31 +306,4 @@ func (u *Update) Abort(err error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.fail(err)
-}
-
-// Events notes what a preview plans to delete, and any update's count of changes.
-func (u *Update) Events(events []apitype.EngineEvent) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	for _, event := range events {
-		if event.SummaryEvent != nil {
-			u.changes = event.SummaryEvent.ResourceChanges
-		}
-		if event.ResourcePreEvent == nil || !u.dryRun() {
-			continue
-		}
-		step := event.ResourcePreEvent.Metadata
-		if (step.Op == apitype.OpDelete || step.Op == apitype.OpDeleteReplaced) && step.Old != nil {
-			// Events mask secrets, so the state comes from the base.
-			states := u.journal.States(resource.URN(step.Old.URN))
-			if i := slices.IndexFunc(states, func(s *records.State) bool { return string(s.ID) == step.Old.ID }); i >= 0 {
-				u.planned = append(u.planned, states[i])
-			} else if len(states) > 0 {
-				// The refresh has given the object another ID.
-				moved := *states[0]
-				moved.ID = resource.ID(step.Old.ID)
-				u.planned = append(u.planned, &moved)
-			}
-		}
-	}
 }

@@ -19,7 +19,6 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/deletevet"
-	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
@@ -36,7 +35,9 @@ type suspect struct {
 	key       string
 	ownership records.Ownership
 	provider  *Provider
-	connect   func() (rpc.ResourceProviderClient, error)
+	connect   connector
+	// standIn is set if the engine has not started the object's own provider. It will have by the delete.
+	standIn bool
 
 	object deletevet.Object
 }
@@ -61,14 +62,18 @@ func (u *Update) vet(ctx context.Context, states []*records.State) error {
 
 	refused := &refusal.Error{Name: refusal.DeleteRefused}
 	var advice []string
+	suspected := sync.OnceValue(u.onlySuspected)
 	for _, s := range suspects {
-		if errors.Is(s.object.Unreadable, errNoProvider) && u.dryRun() {
-			u.session.warn("the preview could not vet the delete of %s, since %v; the update will", s.state.URN, errNoProvider)
-			continue
-		}
-		if verdict := deletevet.Judge(s.object); verdict.Action != deletevet.Refuse {
+		verdict := deletevet.Judge(s.object)
+		switch {
+		case verdict.Action != deletevet.Refuse:
 			u.seen.verdicts.set(keyOf(s.state), verdict)
-		} else {
+		case u.dryRun() && (errors.Is(s.object.Unreadable, errNoProvider) || s.standIn && s.object.Unreadable != nil):
+			u.session.warn("the preview could not vet the delete of %s, since %v; the update will", s.state.URN, errNoProvider)
+		case s.standIn && s.object.Unreadable != nil:
+		case u.dryRun() && s.object.Unreadable == nil && len(s.object.Markers) == 0 && suspected()[keyOf(s.state)]:
+			u.note("warning: %s has no markers yet. If it turns out to need replacing, the update will refuse that.", s.state.URN)
+		default:
 			u.describeRefusal(refused, s, verdict)
 			advice = appendNew(advice, adviceFor(s.object))
 		}
@@ -82,13 +87,13 @@ func (u *Update) vet(ctx context.Context, states []*records.State) error {
 	return refused.WithFix("None of these was deleted. %s", strings.Join(advice, "\n"))
 }
 
-// adviceFor never suggests an update for an object of another owner's: that would overwrite its marker.
 func adviceFor(object deletevet.Object) string {
 	switch {
 	case object.Unreadable != nil:
-		return "Where a read failed, fix the cause and run the command again."
+		return "Where a read failed, fix the cause and run the command again. If the account or the cluster is gone for good, drop the records."
 	case object.Markers.Stack() == "" || object.Markers.URN() == "":
-		return "If an unmarked object is this stack's, keep it in the program and run `plunge up`, which writes its markers."
+		return "If an unmarked object is this stack's, keep it in the program and run `plunge up`, which writes its markers. " +
+			"If its cloud does not keep them, list its type in PLUNGE_RECORD_OWNED."
 	default:
 		return "An object with another owner's marker is not this resource's to delete. If the resource was renamed, give it an alias."
 	}
@@ -102,7 +107,7 @@ func (u *Update) suspects(ctx context.Context, states []*records.State) []*suspe
 	}
 	var suspects []*suspect
 	picked := map[objectKey]bool{}
-	connections := map[*Provider]func() (rpc.ResourceProviderClient, error){}
+	connections, standIns := map[*Provider]connector{}, map[string]*Provider{}
 	for _, state := range states {
 		key := keyOf(state)
 		if going[state.DeletedWith] {
@@ -119,9 +124,13 @@ func (u *Update) suspects(ctx context.Context, states []*records.State) []*suspe
 		if recorded := cmp.Or(u.recorded(urn), u.recorded(state.URN)); recorded != nil {
 			s.ownership = *recorded.Ownership
 		}
-		// An imported state may have another stack's URNs, and those name that stack's markers.
-		s.urn, s.object.Stack = urn, u.name.String()
-		s.object.Names = appendNew(slices.DeleteFunc([]resource.URN{urn, state.URN}, u.isForeign), s.ownership.Formerly...)
+		s.urn, s.object = urn, u.claimTo(s.ownership, urn, state.URN)
+		if s.provider == nil {
+			if standIns[state.Provider] == nil {
+				standIns[state.Provider] = u.standIn(state)
+			}
+			s.provider, s.standIn = standIns[state.Provider], standIns[state.Provider] != nil
+		}
 		if p := s.provider; connections[p] == nil {
 			connections[p] = sync.OnceValues(func() (rpc.ResourceProviderClient, error) {
 				if p == nil {
@@ -162,39 +171,35 @@ func (u *Update) isRecordOwned(ctx context.Context, s *suspect) bool {
 		return true
 	case s.ownership.By == records.ByMarker:
 		return false
-	case !s.ownership.Unchecked:
+	case !s.ownership.Unchecked, s.ownership.Why == whyNoFamily:
 		return true
 	case s.provider == nil:
 		return false
 	}
-	catalog, err := s.provider.catalog(ctx, s.connect)
+	described, err := s.provider.describeType(ctx, s.state.Type, s.connect)
 	if err != nil {
 		return s.ownership.Why == whyUnreadable
 	}
-	_, _, whyNot := u.session.markersFor(catalog, s.state.URN)
-	return whyNot != ""
+	_, tooLong := described.Placement.For(s.state.URN)
+	return described.WhyNot != "" || tooLong != nil
 }
 
 func (u *Update) read(ctx context.Context, s *suspect) (sighting, error) {
-	client, err := s.connect()
+	outputs, err := u.forProvider(s.state.Outputs)
 	if err != nil {
 		return sighting{}, err
 	}
-	state := s.state
-	request := &rpc.ReadRequest{Id: string(state.ID), Urn: string(state.URN), Name: state.URN.Name(), Type: string(state.Type)}
-	if request.Properties, err = u.forProvider(state.Outputs); err != nil {
-		return sighting{}, err
-	}
-	if len(state.Inputs) > 0 {
-		if request.Inputs, err = u.forProvider(state.Inputs); err != nil {
+	var inputs *structpb.Struct
+	if len(s.state.Inputs) > 0 {
+		if inputs, err = u.forProvider(s.state.Inputs); err != nil {
 			return sighting{}, err
 		}
 	}
-	response, err := client.Read(ctx, request)
+	live, err := readObject(ctx, s.connect, s.state.URN, string(s.state.ID), outputs, inputs)
 	if err != nil {
 		return sighting{}, err
 	}
-	return sightingOf(response), nil
+	return sightingOf(s.state.URN, live), nil
 }
 
 // forProvider turns stored properties into the plain ones that every provider accepts.
@@ -207,16 +212,18 @@ func (o *openStack) forProvider(stored map[string]any) (*structpb.Struct, error)
 }
 
 func (u *Update) describeRefusal(refused *refusal.Error, s *suspect, verdict deletevet.Verdict) {
-	marker := "none"
+	marker := describeMarkers(s.object.Markers)
 	if s.object.Unreadable != nil {
 		marker = "unknown"
-	} else if len(s.object.Markers) > 0 {
-		marker = s.object.Markers.String()
 	}
-	urn := s.urn
-	refused.About(string(urn),
-		"id", string(s.state.ID), "cause", verdict.Why, "marker", marker, "record", s.key,
-		"to drop", "plunge state delete "+refusal.Quoted(string(urn))+" --stack "+diy.QualifiedName(u.name))
+	refused.About(string(s.urn), "id", string(s.state.ID), "cause", verdict.Why, "marker", marker, "record", s.key, "to drop", u.dropCommand(s.urn))
+}
+
+func describeMarkers(tags markers.Tags) string {
+	if len(tags) == 0 {
+		return "none"
+	}
+	return tags.String()
 }
 
 func plural(n int, noun string) string {

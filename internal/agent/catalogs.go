@@ -1,0 +1,137 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/natefinch/atomic"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/markers"
+)
+
+// This file caches, by version, what providers say of their types. A lost or damaged entry is made again.
+
+const downloadTimeout = 2 * time.Minute
+
+// familyVariable is a setting of one package's, such as PLUNGE_AZURE_NATIVE_CACHE.
+func familyVariable(pkg, setting string) string {
+	return "PLUNGE_" + strings.ToUpper(strings.ReplaceAll(pkg, "-", "_")) + "_" + setting
+}
+
+func catalogPath(key run.CatalogKey) (string, error) {
+	if key.Version == "" {
+		return "", errors.New("the provider does not tell its version")
+	}
+	dir := strings.TrimSpace(os.Getenv(familyVariable(key.Package, "CACHE")))
+	if dir == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return "", err
+		}
+		dir = filepath.Join(cache, "plunge", "catalogs")
+	}
+	name := strings.TrimSuffix(key.Package+"-"+key.Version+"-"+key.Parameters, "-")
+	return filepath.Join(dir, fmt.Sprintf("%s.%d.json", url.PathEscape(name), markers.CatalogFormat)), nil
+}
+
+func keepCatalog(key run.CatalogKey, catalog *markers.Catalog) error {
+	path, err := catalogPath(key)
+	if err != nil {
+		return err
+	}
+	body, err := json.Marshal(catalog)
+	if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+		return err
+	}
+	return atomic.WriteFile(path, bytes.NewReader(body))
+}
+
+func cachedCatalog(key run.CatalogKey) *markers.Catalog {
+	path, err := catalogPath(key)
+	if err != nil {
+		return nil
+	}
+	var catalog *markers.Catalog
+	if body, err := os.ReadFile(path); err != nil || json.Unmarshal(body, &catalog) != nil {
+		return nil
+	}
+	return catalog
+}
+
+// findCatalog returns nil where only the provider can tell.
+func findCatalog(ctx context.Context, key run.CatalogKey) (*markers.Catalog, error) {
+	family := markers.FamilyOf(tokens.Type(key.Package))
+	if family == nil || family.Source != markers.Metadata {
+		return cachedCatalog(key), nil
+	}
+	variable := familyVariable(key.Package, "METADATA")
+	// Nothing says that the user's file is this version's, so it is not cached.
+	if path := strings.TrimSpace(os.Getenv(variable)); path != "" {
+		catalog, err := readMetadata(family, path)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", variable, err)
+		}
+		return catalog, nil
+	}
+	if catalog := cachedCatalog(key); catalog != nil {
+		return catalog, nil
+	}
+	source := fmt.Sprintf(family.MetadataURL, url.PathEscape(strings.TrimPrefix(key.Version, "v")))
+	catalog, err := downloadMetadata(ctx, family, source)
+	if err != nil {
+		return nil, fmt.Errorf("%w; fetch %s, and name the file in %s", err, source, variable)
+	}
+	// Without it the next run downloads again.
+	_ = keepCatalog(key, catalog)
+	return catalog, nil
+}
+
+func readMetadata(family *markers.Family, path string) (*markers.Catalog, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return parseMetadata(family, file)
+}
+
+func downloadMetadata(ctx context.Context, family *markers.Family, source string) (*markers.Catalog, error) {
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, source, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("the download of its metadata ended with %s", response.Status)
+	}
+	return parseMetadata(family, response.Body)
+}
+
+func parseMetadata(family *markers.Family, source io.Reader) (*markers.Catalog, error) {
+	body, err := io.ReadAll(transform.NewReader(source, unicode.BOMOverride(encoding.Nop.NewDecoder())))
+	if err != nil {
+		return nil, err
+	}
+	return family.Parse(body)
+}

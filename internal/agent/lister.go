@@ -1,0 +1,63 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+
+	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/listers"
+	"github.com/plunge-iac/plunge/internal/listers/aws"
+	"github.com/plunge-iac/plunge/internal/listers/azure"
+	"github.com/plunge-iac/plunge/internal/listers/gcp"
+	"github.com/plunge-iac/plunge/internal/listers/kubernetes"
+)
+
+// listerName is plunge's name when it runs as a lister.
+const listerName = ProviderPrefix + "plunge-lister"
+
+var listersByPackage = map[string]listers.List{
+	"aws": aws.List, "aws-native": aws.List, "azure": azure.List, "azure-native": azure.List, "gcp": gcp.List, "kubernetes": kubernetes.List,
+}
+
+// list runs a lister in a process of its own. The SDKs take their credentials from the environment, and
+// a provider's need not be this process's.
+func (p *providers) list(_ context.Context, request link.ListRequest) (listing listers.Listing, err error) {
+	l, err := p.launchOf(request.Plugin)
+	if err != nil {
+		return listing, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return listing, err
+	}
+	// The configuration has secrets, so it is no argument.
+	question, err := json.Marshal(request.Request)
+	if err != nil {
+		return listing, err
+	}
+	cmd, said := exec.CommandContext(p.ctx, self), &tail{}
+	cmd.Args, cmd.Env, cmd.Dir, cmd.WaitDelay = []string{listerName}, l.Env, l.Dir, stopGrace
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(question), said
+	answer, err := cmd.Output()
+	if err != nil {
+		return listing, fmt.Errorf("the lister failed: %w: %s", err, said)
+	}
+	err = json.Unmarshal(answer, &listing)
+	return listing, err
+}
+
+func runLister(ctx context.Context) error {
+	var request listers.Request
+	if err := json.NewDecoder(os.Stdin).Decode(&request); err != nil {
+		return err
+	}
+	list := listersByPackage[request.Package]
+	if list == nil {
+		return fmt.Errorf("there is no lister for %s", request.Package)
+	}
+	return json.NewEncoder(os.Stdout).Encode(list(ctx, request))
+}

@@ -1,0 +1,31 @@
+package claims
+
+import (
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/plunge-iac/plunge/records"
+)
+
+func (l *Ledger) isCutShort(operation records.Operation) bool {
+	return operation.Type == apitype.OperationTypeCreating && (operation.Run == "" || l.others.ended[operation.Run])
+}
+
+// CutShort lists the creates that ended runs began at one key, and recorded no result for.
+func (l *Ledger) CutShort(key string) []records.Operation {
+	raw := l.stored[key].raw
+	if raw == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(raw.Pending), func(o records.Operation) bool { return !l.isCutShort(o) })
+}
+
+// CloseCreates has the key's next write leave those out: their object has been found, or there is none.
+func (l *Ledger) CloseCreates(key string) {
+	if s := l.stored[key]; s.raw != nil {
+		raw := *s.raw
+		raw.Pending = slices.DeleteFunc(slices.Clone(raw.Pending), l.isCutShort)
+		l.remember(key, &raw, s.version)
+	}
+}

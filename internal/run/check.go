@@ -1,0 +1,134 @@
+package run
+
+import (
+	"context"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/internal/listers"
+	"github.com/plunge-iac/plunge/internal/props"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// checked is what has been settled, from its type and its inputs, for one resource of a marked family.
+type checked struct {
+	family    *markers.Family
+	described markers.Type
+	// placement and tags are the markers for its inputs. Unless it is marked, they are those that it had.
+	placement markers.Placement
+	tags      markers.Tags
+	marked    bool
+	// guarded is set where an update must not write over another owner's marker.
+	guarded bool
+	// ownership is nil where the record's is to stand.
+	ownership *records.Ownership
+	naming    naming
+}
+
+func (c checked) kind() listers.Type {
+	return listers.Type{Package: c.family.Package, Native: c.described.Native}
+}
+
+func (c checked) write(inputs **structpb.Struct) {
+	if len(c.tags) == 0 {
+		return
+	}
+	if *inputs == nil {
+		*inputs = &structpb.Struct{}
+	}
+	c.placement.Write(*inputs, c.tags)
+}
+
+// CheckConfig sees the configuration that the program gives a provider. The one in the state is not
+// judged, so that a program can mend it.
+func (p *Provider) CheckConfig(urn resource.URN, config *structpb.Struct) error {
+	u := p.session.running()
+	if u == nil || !urn.IsValid() {
+		return nil
+	}
+	u.noteCheck(urn, config)
+	family := markers.FamilyOf(urn.Type())
+	if family == nil || p.session.settings.NoMarkers {
+		return nil
+	}
+	conflicts := family.Conflicts(config)
+	if len(conflicts) == 0 {
+		return nil
+	}
+	refused := refusal.New(refusal.MarkerRefused, "a provider's configuration would keep the markers from its objects")
+	for _, conflict := range conflicts {
+		refused.About(string(urn), "cause", conflict)
+	}
+	return p.refuse(refused.WithFix("Take those entries out. Other default tags and ignore rules are fine."))
+}
+
+func (u *Update) noteCheck(urn resource.URN, inputs *structpb.Struct) {
+	u.seen.leaveRefresh()
+	u.seen.unsettled.set(urn, true)
+	if u.dryRun() && props.HasUnknown(inputs) {
+		u.seen.unknown.set(urn, true)
+	}
+}
+
+// Check adds the markers and a name to a resource's inputs, so the engine stores them and the create call writes them.
+func (p *Provider) Check(ctx context.Context, request *rpc.CheckRequest,
+	next next[rpc.CheckRequest, rpc.CheckResponse],
+) (*rpc.CheckResponse, error) {
+	u, urn := p.session.running(), resource.URN(request.Urn)
+	if u == nil || !urn.IsValid() {
+		return next(ctx, request)
+	}
+	u.noteCheck(urn, request.News)
+	// `pulumi import` takes an object as it is. The next update marks it.
+	if u.request.UpdateKind == apitype.ResourceImportUpdate {
+		return next(ctx, request)
+	}
+	markers.Rewrite(request.News, nil)
+	if !markers.InFamily(urn.Type()) {
+		return next(ctx, request)
+	}
+	c := p.settle(ctx, u, urn, request.Olds, request.News)
+	c.write(&request.News)
+	response, err := p.checkNamed(ctx, u, &c, request, next)
+	u.seen.checked.set(urn, c)
+	// A costly type is listed only for a create that needs it.
+	if c.marked && !c.kind().Costly() {
+		p.survey.want(c.kind(), response.GetInputs())
+	}
+	return response, err
+}
+
+// settle decides whether a resource is marked, and with what.
+func (p *Provider) settle(ctx context.Context, u *Update, urn resource.URN, olds, news *structpb.Struct) checked {
+	s := p.session
+	c := checked{family: markers.FamilyOf(urn.Type())}
+	c.placement, c.tags = c.family.Find(olds)
+	if s.settings.NoMarkers || s.recordOwned(urn.Type()) || u.seen.expired.has(urn) && len(olds.GetFields()) > 0 {
+		return c
+	}
+	var err error
+	if c.described, err = p.describeType(ctx, urn.Type(), p.liveClient); err != nil {
+		if c.guarded = u.holds.ownership(urn).By == records.ByMarker; c.guarded && !c.tags.Name(urn) {
+			c.tags, _ = c.placement.For(urn)
+		} else if u.holds.records[urn] == nil {
+			c.ownership = &records.Ownership{By: records.ByRecord, Why: whyUnreadable, Unchecked: true}
+		}
+		return c
+	}
+	whyNot := c.described.WhyNot
+	c.placement, c.tags, c.guarded = c.described.Placement, nil, whyNot == ""
+	c.placement.Raw = c.placement.Raw || s.settings.RawMarkers
+	if whyNot == "" {
+		c.tags, whyNot = c.family.For(urn, c.placement, news, p.config())
+	}
+	c.ownership = &records.Ownership{By: records.ByRecord, Why: whyNot}
+	if c.marked = whyNot == ""; c.marked {
+		c.ownership = &records.Ownership{By: records.ByMarker, Why: map[bool]string{false: "the type takes tags", true: whyCreateOnly}[c.placement.CreateOnly]}
+	}
+	return c
+}

@@ -1,0 +1,105 @@
+package run
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+
+	"github.com/plunge-iac/plunge/deletevet"
+	"github.com/plunge-iac/plunge/internal/props"
+	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// holdings is what a stack's records held at one moment. It never changes, so provider hooks may read it.
+type holdings struct {
+	records map[resource.URN]*records.Record
+	// objects has, by type, the states that stand for a live object.
+	objects map[tokens.Type][]*records.State
+}
+
+func (o *openStack) holdings() holdings {
+	h := holdings{records: map[resource.URN]*records.Record{}, objects: map[tokens.Type][]*records.State{}}
+	for _, key := range o.ledger.Keys(records.KindResource) {
+		record := o.ledger.Next(key)
+		if record == nil {
+			continue
+		}
+		h.records[record.URN] = record
+		for _, state := range record.States {
+			if state.Manages() && !state.PendingReplacement {
+				h.objects[state.Type] = append(h.objects[state.Type], state)
+			}
+		}
+	}
+	return h
+}
+
+// ownership is the zero value for a URN with no record.
+func (h holdings) ownership(urn resource.URN) records.Ownership {
+	if record := h.records[urn]; record != nil {
+		return *record.Ownership
+	}
+	return records.Ownership{}
+}
+
+// current is a URN's state other than those that await deletion, or nil.
+func (h holdings) current(urn resource.URN) *records.State {
+	if record := h.records[urn]; record != nil && len(record.States) > 0 && !record.States[0].Delete {
+		return record.States[0]
+	}
+	return nil
+}
+
+// holder returns the state that stands for an object which a provider has read, or nil.
+func (h holdings) holder(resourceType tokens.Type, live *rpc.ReadResponse) *records.State {
+	for _, state := range h.objects[resourceType] {
+		// The same ID may be in another region or cluster.
+		differs := func(path string) bool {
+			ours, theirs := storedText(state.Outputs, path), props.Text(live.Properties, path)
+			return ours != "" && theirs != "" && ours != theirs
+		}
+		if string(state.ID) == live.Id && !differs("arn") && !differs("metadata.uid") {
+			return state
+		}
+	}
+	return nil
+}
+
+// namedBy returns the record that markers name, under its own URN or a former one, or nil.
+func (h holdings) namedBy(tags markers.Tags) *records.Record {
+	if record := h.records[tags.Resource()]; record != nil {
+		return record
+	}
+	for urn, record := range h.records {
+		if tags.Name(urn) || slices.ContainsFunc(record.Ownership.Formerly, tags.Name) {
+			return record
+		}
+	}
+	return nil
+}
+
+// claimTo is what a record gives its resource to tell its own marker by. urns are the resource's.
+func (o *openStack) claimTo(ownership records.Ownership, urns ...resource.URN) deletevet.Object {
+	// An imported state may have another stack's URNs, and those name that stack's markers.
+	own := slices.DeleteFunc(slices.Clone(urns), o.isForeign)
+	return deletevet.Object{Stack: o.name.String(), Names: appendNew(own, ownership.Formerly...), ImportedAs: ownership.ImportedAs}
+}
+
+// storedText is the string at a path in a state's properties, or "" if there is none or it is a secret.
+func storedText(properties map[string]any, path string) string {
+	holder, name := storedHolder(properties, path)
+	text, _ := holder[name].(string)
+	return text
+}
+
+func storedHolder(properties map[string]any, path string) (holder map[string]any, name string) {
+	names := strings.Split(path, ".")
+	for _, name := range names[:len(names)-1] {
+		properties, _ = properties[name].(map[string]any)
+	}
+	return properties, names[len(names)-1]
+}

@@ -1,0 +1,117 @@
+package run
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/internal/listers"
+	"github.com/plunge-iac/plunge/internal/props"
+	"github.com/plunge-iac/plunge/markers"
+)
+
+// listing is what a lister has found for one provider.
+type listing struct {
+	listers.Listing
+	asked listers.Request
+	// began is zero if no lister has run.
+	began time.Time
+}
+
+// covers reports whether the listing has all of a type's marked objects that the cloud's index has.
+func (l listing) covers(kind listers.Type) bool {
+	return !l.began.IsZero() && kind.Listed() && (!kind.ListedApart() || slices.Contains(l.asked.Types, kind.Native)) &&
+		!slices.ContainsFunc(l.Gaps, func(gap listers.Gap) bool { return concerns(gap, kind.Native) })
+}
+
+// concerns passes over a gap that is only in namespaces which the stack does not use.
+func concerns(gap listers.Gap, natives ...string) bool {
+	return !gap.Partial && (len(gap.Types) == 0 || slices.ContainsFunc(natives, func(native string) bool { return slices.Contains(gap.Types, native) }))
+}
+
+// lacks reports whether a listing with those interests would look somewhere that this one did not.
+func (l listing) lacks(wanted listers.Request) bool {
+	beyond := func(asked, wanted []string, own string) bool {
+		return slices.ContainsFunc(wanted, func(place string) bool { return place != own && !slices.Contains(asked, place) })
+	}
+	apart := slices.DeleteFunc(slices.Clone(wanted.Types), func(native string) bool {
+		return !listers.Type{Package: l.asked.Package, Native: native}.ListedApart()
+	})
+	return beyond(l.asked.Types, apart, "") || beyond(l.asked.Regions, wanted.Regions, l.Scope.Region) ||
+		beyond(l.asked.Projects, wanted.Projects, l.Scope.Account) ||
+		len(l.Gaps) > 0 && beyond(l.asked.Namespaces, wanted.Namespaces, l.Scope.Namespace)
+}
+
+// survey keeps one provider instance's listing, which serves all its creates.
+type survey struct {
+	// wantedMu guards wanted apart, so that Check never waits for a lister.
+	wantedMu sync.Mutex
+	wanted   listers.Request
+
+	mu   sync.Mutex
+	last listing
+}
+
+// want notes a marked resource's type, and where its inputs put it.
+func (s *survey) want(kind listers.Type, inputs *structpb.Struct) {
+	s.wantedMu.Lock()
+	defer s.wantedMu.Unlock()
+	addInterest(&s.wanted, kind, inputs)
+}
+
+func (s *survey) interests() listers.Request {
+	s.wantedMu.Lock()
+	defer s.wantedMu.Unlock()
+	return s.wanted
+}
+
+func addInterest(request *listers.Request, kind listers.Type, inputs *structpb.Struct) {
+	add := func(list *[]string, pkg, path string) {
+		if place := props.Text(inputs, path); kind.Package == pkg && place != "" {
+			*list = appendNew(*list, place)
+		}
+	}
+	request.Package, request.Types = kind.Package, appendNew(request.Types, kind.Native)
+	add(&request.Regions, "aws", "region")
+	add(&request.Projects, "gcp", "project")
+	add(&request.Namespaces, "kubernetes", "metadata.namespace")
+}
+
+// listFor returns a listing that has looked for what is wanted, and began no earlier than notBefore.
+func (p *Provider) listFor(ctx context.Context, u *Update, wanted listers.Request, notBefore time.Time) listing {
+	s := &p.survey
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p.session.settings.NoListers || !s.last.began.IsZero() && !s.last.began.Before(notBefore) && !s.last.lacks(wanted) {
+		return s.last
+	}
+	family := markers.FamilyOf(p.identity().urn.Type())
+	now := listing{asked: s.interests(), began: time.Now()}
+	now.asked.Package, now.asked.Stack = family.Package, family.Usual.StackMarker(u.name.String())
+	var err error
+	if now.asked.Config, err = json.Marshal(props.Plain(p.config()).AsMap()); err == nil {
+		now.Listing, err = p.plugin.ListMarked(ctx, now.asked)
+	}
+	if ctx.Err() != nil {
+		return listing{}
+	}
+	if err != nil {
+		now.Gaps = []listers.Gap{{Why: err.Error()}}
+	}
+	const cost = "so an object whose record was lost may be created again, and is not reported"
+	for _, gap := range now.Gaps {
+		switch {
+		case !concerns(gap, now.asked.Types...):
+		case gap.Permission != "":
+			p.session.warn("the %s provider lacks the permission %s, %s", family.Package, gap.Permission, cost)
+		default:
+			p.session.warn("the %s provider's objects could not be listed, %s: %s", family.Package, cost, gap.Why)
+		}
+	}
+	s.last = now
+	return now
+}

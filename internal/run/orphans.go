@@ -1,0 +1,176 @@
+package run
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/plunge-iac/plunge/internal/listers"
+	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// stray is a listed object that no record seems to hold.
+type stray struct {
+	listers.Object
+	provider *Provider
+	scope    listers.Scope
+}
+
+// warnOfOrphans names the objects that have the stack's marker and no record. Nothing is done to them.
+// An update that had a preview leaves this to that.
+func (u *Update) warnOfOrphans(ctx context.Context) {
+	kind, settings := u.request.UpdateKind, u.session.settings
+	if kind != apitype.UpdateUpdate && kind != apitype.PreviewUpdate || u.preview != nil || settings.NoMarkers || settings.NoListers {
+		return
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	strays := u.listAll(ctx)
+	now := u.holdings()
+	strays = u.unaccounted(u.unaccounted(strays, u.holds), now)
+	if len(strays) == 0 {
+		return
+	}
+	// Another run may have recorded them since this one read the stack.
+	if fresh, err := u.session.open(ctx, u.name); err == nil {
+		now = fresh.holdings()
+	}
+	connections := map[*Provider]connector{}
+	var group errgroup.Group
+	group.SetLimit(parallelReads)
+	for _, s := range u.unaccounted(strays, now) {
+		if connections[s.provider] == nil {
+			connections[s.provider] = sync.OnceValues(func() (rpc.ResourceProviderClient, error) { return s.provider.startAgain(ctx) })
+		}
+		connect := connections[s.provider]
+		group.Go(func() error {
+			u.confirmOrphan(ctx, s, now, connect)
+			return nil
+		})
+	}
+	_ = group.Wait()
+}
+
+// listAll lists for each provider that has marked something in this update.
+func (u *Update) listAll(ctx context.Context) (strays []stray) {
+	providers := slices.DeleteFunc(u.session.allProviders(), func(p *Provider) bool { return !p.serves(u) || len(p.survey.interests().Types) == 0 })
+	listings := make([]listing, len(providers))
+	var group sync.WaitGroup
+	for i, p := range providers {
+		group.Go(func() { listings[i] = p.listFor(ctx, u, p.survey.interests(), time.Time{}) })
+	}
+	group.Wait()
+	refs := map[string]bool{}
+	for i, l := range listings {
+		for _, object := range l.Objects {
+			if !refs[object.Ref] {
+				refs[object.Ref], strays = true, append(strays, stray{object, providers[i], l.Scope})
+			}
+		}
+	}
+	return strays
+}
+
+// unaccounted leaves out the objects that the records explain without a Read: those of a resource that is
+// about to be bound, and those of one that holds as many as have its markers. A listed name is often not the ID.
+func (u *Update) unaccounted(strays []stray, holds holdings) []stray {
+	room := map[string]int{}
+	give := func(urn resource.URN, objects int) {
+		for _, placement := range []markers.Placement{{Raw: true}, {Digests: true}} {
+			if tags, err := placement.For(urn); err == nil {
+				room[tags.URN()] += objects
+			}
+		}
+	}
+	for urn, record := range holds.records {
+		for _, name := range append([]resource.URN{urn}, record.Ownership.Formerly...) {
+			give(name, len(record.States))
+		}
+		if record.Ownership.ImportedAs != "" {
+			room[record.Ownership.ImportedAs]++
+		}
+	}
+	for urn := range u.plan.created {
+		give(urn, 1)
+	}
+	key := func(s stray) string {
+		tags := markers.Tags(s.Markers)
+		if urn := tags.Resource(); urn != "" {
+			return string(urn.QualifiedType()) + "::" + urn.Name()
+		}
+		return tags.URN()
+	}
+	for _, s := range strays {
+		room[key(s)]--
+	}
+	return slices.DeleteFunc(slices.Clone(strays), func(s stray) bool { return room[key(s)] >= 0 })
+}
+
+func (u *Update) confirmOrphan(ctx context.Context, s stray, holds holdings, connect connector) {
+	for _, urn := range u.guessURNs(s) {
+		described, err := s.provider.describeType(ctx, urn.Type(), connect)
+		if err != nil || described.WhyNot != "" {
+			continue
+		}
+		kind := listers.Type{Package: markers.FamilyOf(urn.Type()).Package, Native: described.Native}
+		letGo := func(id string) bool {
+			// If the store cannot tell, a warning does no harm.
+			released, _ := u.released(ctx, urn.Type(), id)
+			return released != nil
+		}
+		for _, id := range kind.IDsOf(s.Object, s.scope) {
+			if slices.ContainsFunc(holds.objects[urn.Type()], func(state *records.State) bool { return string(state.ID) == id }) || letGo(id) {
+				return
+			}
+			live, err := readObject(ctx, connect, urn, id, nil, nil)
+			if err != nil {
+				continue
+			}
+			seen := sightingOf(urn, live)
+			if seen.gone || !seen.markers.OfStack(u.name.String()) {
+				continue
+			}
+			if holds.holder(urn.Type(), live) == nil && !letGo(live.Id) {
+				u.session.warn("%s %s has this stack's markers (%s), and no record. plunge leaves it as it is: import it, delete it, or remove its plunge- tags.",
+					urn.Type(), live.Id, seen.markers)
+			}
+			return
+		}
+	}
+}
+
+// guessURNs returns URNs by which to read an object. Digests tell nothing, so there the listed name gives the type.
+func (u *Update) guessURNs(s stray) (urns []resource.URN) {
+	family := markers.FamilyOf(s.provider.identity().urn.Type())
+	if urn := markers.Tags(s.Markers).Resource(); urn != "" {
+		if strings.HasPrefix(string(urn.Type()), family.Package+":") {
+			urns = append(urns, urn)
+		}
+		return urns
+	}
+	add := func(token tokens.Type) {
+		urns = append(urns, resource.NewURN(tokens.QName(u.name.Name), tokens.PackageName(u.name.Project), "", token, "unrecorded"))
+	}
+	natives := listers.NativeTypes(family.Package, s.Object)
+	if family.Source == markers.ByToken {
+		for _, native := range natives {
+			add(tokens.Type(native))
+		}
+	} else if catalog := s.provider.loadedCatalog(); catalog != nil {
+		for token, described := range catalog.All() {
+			if slices.Contains(natives, described.Native) {
+				add(token)
+			}
+		}
+	}
+	return urns
+}

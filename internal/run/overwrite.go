@@ -1,0 +1,175 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/deletevet"
+	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file keeps an update or an import from taking another owner's marker. The delete check would
+// pass after that.
+
+// Update vets the object, and restores the markers if a policy has dropped them since Check.
+func (p *Provider) Update(ctx context.Context, request *rpc.UpdateRequest,
+	next next[rpc.UpdateRequest, rpc.UpdateResponse],
+) (*rpc.UpdateResponse, error) {
+	u, urn := p.session.running(), resource.URN(request.Urn)
+	if request.Preview {
+		return next(ctx, request)
+	}
+	if u == nil || u.dryRun() {
+		return nil, p.refuse(outsideUpdate(request.Urn))
+	}
+	c, _ := u.seen.checked.get(urn)
+	c.write(&request.News)
+	live := request.Olds
+	if c.guarded {
+		var refused *refusal.Error
+		if live, refused = p.vetUpdate(ctx, u, request); refused != nil {
+			return nil, p.refuse(refused)
+		}
+	}
+	if c.changesMarkers(live, request.News) {
+		request.IgnoreChanges = c.unignore(request.IgnoreChanges, live, request.News)
+	}
+	if err := p.confirmClaims(ctx, u); err != nil {
+		return nil, err
+	}
+	response, err := next(ctx, request)
+	if err == nil {
+		p.checkMarkersKept(c, urn, response.GetProperties())
+	}
+	return response, err
+}
+
+// vetUpdate returns the object's freshest outputs. After a refresh it makes no call.
+func (p *Provider) vetUpdate(ctx context.Context, u *Update, request *rpc.UpdateRequest) (*structpb.Struct, *refusal.Error) {
+	urn, outputs := resource.URN(request.Urn), request.Olds
+	begun, _ := u.seen.steps.get(urn)
+	key := objectKey{providerID: p.identity().id, urn: urn, id: resource.ID(request.Id)}
+	if len(begun.olds) > 0 {
+		key = keyOf(begun.olds[0])
+	}
+	seen, ok := u.seen.sightings.get(key)
+	if !ok {
+		live, err := readObject(ctx, p.liveClient, urn, request.Id, request.Olds, request.OldInputs)
+		if err != nil {
+			return nil, unreadableOwner(urn, request.Id, err)
+		}
+		seen, outputs = sightingOf(urn, live), cmp.Or(live.Properties, outputs)
+	}
+	return outputs, u.judgeUpdate(urn, request.Id, begun.claim, seen)
+}
+
+func (u *Update) judgeUpdate(urn resource.URN, id string, claim deletevet.Object, seen sighting) *refusal.Error {
+	claim.Gone, claim.Markers = seen.gone, seen.markers
+	why := deletevet.OtherOwner(claim)
+	if why == "" {
+		return nil
+	}
+	return refusal.New(refusal.OverwriteRefused, "an update would take an object from its owner").
+		About(string(urn), "id", id, "cause", why, "marker", seen.markers.String(), "to drop", u.dropCommand(urn)).
+		WithFix("Dropping the record leaves the object as it is. If it is this resource's after all, remove its plunge- tags, and run again.")
+}
+
+func unreadableOwner(urn resource.URN, id string, err error) *refusal.Error {
+	return refusal.New(refusal.OverwriteRefused, "an object's marker cannot be read, so a write might take it from its owner").
+		About(string(urn), "id", id, "cause", describe(err)).
+		WithFix("Fix the cause, and run the command again. For a type that its provider cannot read, set: %s", recordOwnedSetting(urn.Type()))
+}
+
+func (o *openStack) dropCommand(urn resource.URN) string {
+	return "plunge state delete " + refusal.Quoted(string(urn)) + " --stack " + diy.QualifiedName(o.name)
+}
+
+// checkMarkersKept warns now of what would otherwise come to light only at the delete.
+func (p *Provider) checkMarkersKept(c checked, urn resource.URN, outputs *structpb.Struct) {
+	if !c.marked {
+		return
+	}
+	if _, live := c.family.Find(outputs); !maps.Equal(live, c.tags) {
+		p.session.warn("the cloud did not keep the markers of %s, so its delete will be refused. To delete it on its record's word, set: %s",
+			urn, recordOwnedSetting(urn.Type()))
+	}
+}
+
+// vetImport judges an object that has been read by its ID alone. A preview cannot yet tell an import from
+// a `get`, so there the refusal waits for the step's event.
+func (p *Provider) vetImport(ctx context.Context, u *Update, urn resource.URN, live *rpc.ReadResponse) error {
+	begun, _ := u.seen.steps.get(urn)
+	seen := sightingOf(urn, live)
+	if !u.dryRun() && !begun.imports || seen.gone || !markers.InFamily(urn.Type()) {
+		return nil
+	}
+	if u.request.UpdateKind == apitype.ResourceImportUpdate {
+		// The CLI generates code from these.
+		live.Inputs = withoutMarkers(urn, live.Inputs)
+	}
+	if p.session.settings.NoMarkers {
+		return nil
+	}
+	c := p.settle(ctx, u, urn, nil, live.Inputs)
+	claim := u.claimTo(u.holds.ownership(urn), urn)
+	claim.Names, claim.Markers = appendNew(claim.Names, begun.claim.Names...), seen.markers
+
+	refused := refusal.New(refusal.ImportRefused, "stack %s cannot take an object as its own", u.name)
+	why, holder := deletevet.OtherOwner(claim), u.holds.namedBy(seen.markers)
+	switch {
+	case why != "" && !seen.markers.OfStack(claim.Stack):
+		refused.About(string(urn), "id", live.Id, "cause", why, "marker", seen.markers.String()).
+			WithFix("If that stack still has the resource, hand it over with `plunge state move`. If not, remove the object's plunge- tags first.")
+	case why != "" && holder != nil:
+		refused.About(string(urn), "id", live.Id, "cause", why, "held by", string(holder.URN)).WithFix("%s", aliasAdvice(holder.URN))
+	case c.marked && c.placement.CreateOnly && !seen.markers.Name(urn):
+		refused.About(string(urn), "id", live.Id, "cause", "its tags are set only at its creation, so marking it would replace it").
+			WithFix("To import it unmarked, and delete it on its record's word, set: %s", recordOwnedSetting(urn.Type()))
+	default:
+		refused = nil
+	}
+	if u.dryRun() {
+		u.seen.findings.set(urn, finding{id: live.Id, refused: refused, imported: true})
+		return nil
+	}
+	if refused != nil {
+		return p.refuse(refused)
+	}
+	if why != "" && c.ownership != nil {
+		c.ownership.ImportedAs = seen.markers.URN()
+	}
+	u.seen.checked.set(urn, c)
+	return nil
+}
+
+func withoutMarkers(urn resource.URN, inputs *structpb.Struct) *structpb.Struct {
+	placement, _ := markers.FamilyOf(urn.Type()).Find(inputs)
+	return checked{placement: placement}.withMarkers(inputs, nil, nil)
+}
+
+func aliasAdvice(former resource.URN) string {
+	return fmt.Sprintf("If the resource was renamed, give it an alias: %s", refusal.Quoted(string(former)))
+}
+
+// noteStep tells the provider hooks of an operation other than a delete that is about to begin.
+func (u *Update) noteStep(operation records.Operation, olds []*records.State) {
+	state := operation.Resource
+	begun := step{imports: operation.Type == importing, olds: olds, ignored: state.IgnoreChanges, claim: u.claimTo(records.Ownership{}, state.URN)}
+	for _, old := range olds {
+		if recorded := u.recorded(u.journal.Current(old.URN)); recorded != nil {
+			claim := u.claimTo(*recorded.Ownership, old.URN)
+			begun.claim.Names, begun.claim.ImportedAs = appendNew(begun.claim.Names, claim.Names...), claim.ImportedAs
+		}
+	}
+	u.seen.steps.set(state.URN, begun)
+}

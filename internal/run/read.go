@@ -1,0 +1,96 @@
+package run
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/markers"
+)
+
+// Read keeps the markers that it sees, so that vetting after a refresh needs no call of its own.
+func (p *Provider) Read(ctx context.Context, request *rpc.ReadRequest,
+	next next[rpc.ReadRequest, rpc.ReadResponse],
+) (*rpc.ReadResponse, error) {
+	u, urn := p.session.running(), resource.URN(request.Urn)
+	if u == nil || !urn.IsValid() {
+		return next(ctx, request)
+	}
+	unchanged := &rpc.ReadResponse{Id: request.Id, Properties: request.Properties, Inputs: request.Inputs}
+	p.mu.Lock()
+	unconfigured := p.unconfigured
+	p.mu.Unlock()
+	if unconfigured {
+		return unchanged, nil
+	}
+	response, err := next(ctx, request)
+	live, partial := partialRead(response, err)
+	if err != nil && !partial {
+		if ctx.Err() == nil && u.excuse(p, fmt.Errorf("refresh %s: %s", urn, describe(err))) {
+			return unchanged, nil
+		}
+		return nil, err
+	}
+	seen := sightingOf(urn, live)
+	for _, id := range []string{request.Id, live.Id} {
+		u.seen.sightings.set(objectKey{providerID: p.identity().id, urn: urn, id: resource.ID(id)}, seen)
+	}
+	if len(request.Properties.GetFields()) == 0 {
+		if refused := p.vetImport(ctx, u, urn, live); refused != nil {
+			return nil, refused
+		}
+	}
+	expires := markers.InFamily(urn.Type()) && markers.FamilyOf(urn.Type()).Expires(urn.Type(), request.Inputs)
+	byDefault := u.inDefaultRefresh(p, func(tally *refreshTally) {
+		if !seen.gone {
+			tally.found++
+		} else if !expires {
+			tally.gone++
+		}
+	})
+	// With no refresh, a finished Job that has expired would not run again.
+	if byDefault && seen.gone && expires {
+		u.seen.expired.set(urn, true)
+		return unchanged, nil
+	}
+	return response, err
+}
+
+// partialRead takes the state out of the error by which a provider says that an object exists and is not ready.
+func partialRead(response *rpc.ReadResponse, err error) (_ *rpc.ReadResponse, partial bool) {
+	for _, detail := range status.Convert(err).Details() {
+		if state, ok := detail.(*rpc.ErrorResourceInitFailed); ok && state.Id != "" && state.Properties != nil {
+			return &rpc.ReadResponse{Id: state.Id, Properties: state.Properties, Inputs: state.Inputs, RefreshBeforeUpdate: state.RefreshBeforeUpdate}, true
+		}
+	}
+	return response, false
+}
+
+func readRequest(urn resource.URN, id string, outputs, inputs *structpb.Struct) *rpc.ReadRequest {
+	return &rpc.ReadRequest{Id: id, Urn: string(urn), Name: urn.Name(), Type: string(urn.Type()), Properties: outputs, Inputs: inputs}
+}
+
+// readObject is a Read of plunge's own. With no outputs, the provider goes by the ID alone, as for an import.
+func readObject(ctx context.Context, connect connector, urn resource.URN, id string, outputs, inputs *structpb.Struct) (*rpc.ReadResponse, error) {
+	client, err := connect()
+	if err != nil {
+		return nil, err
+	}
+	response, err := client.Read(ctx, readRequest(urn, id, outputs, inputs))
+	if live, partial := partialRead(response, err); partial {
+		return live, nil
+	}
+	return response, err
+}
+
+func sightingOf(urn resource.URN, response *rpc.ReadResponse) sighting {
+	seen := sighting{gone: response.Id == "" || response.Properties == nil}
+	if family := markers.FamilyOf(urn.Type()); family != nil {
+		_, seen.markers = family.Find(response.Properties)
+	}
+	return seen
+}

@@ -1,0 +1,84 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
+	"github.com/plunge-iac/plunge/stores"
+)
+
+// This file notes the objects that keep a stack's markers and are no longer its own: those that it has
+// retained, and those that have moved to another stack. They look like lost ones, and must not be bound.
+
+// release is one such object. heir is its URN in another stack, if it has one.
+type release struct {
+	marked resource.URN
+	id     resource.ID
+	heir   resource.URN
+}
+
+func releasedName(resourceType tokens.Type, id string) string { return string(resourceType) + " " + id }
+
+// noteReleased comes before the records let go of the objects. While one still holds its object, the note is not read.
+func (s *Session) noteReleased(ctx context.Context, releases []release) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelReads)
+	for _, r := range releases {
+		if markers.InFamily(r.marked.Type()) {
+			group.Go(func() error { return s.putReleased(ctx, r) })
+		}
+	}
+	return group.Wait()
+}
+
+func (s *Session) putReleased(ctx context.Context, r release) error {
+	record := records.Record{Kind: records.KindReleased, URN: r.marked, MovedTo: r.heir, Name: releasedName(r.marked.Type(), string(r.id))}
+	store, key := s.backend.Records(), record.KeyIn(records.Stack{Project: string(r.marked.Project()), Name: string(r.marked.Stack())})
+	body, err := record.Encode()
+	if err != nil {
+		return err
+	}
+	if _, err = store.Create(ctx, key, body); errors.Is(err, stores.ErrConflict) {
+		var earlier stores.Object
+		if earlier, err = store.Get(ctx, key); err == nil {
+			_, err = store.Update(ctx, key, body, earlier.Version)
+		}
+	}
+	// If another run has just written it, that will do.
+	if err != nil && !errors.Is(err, stores.ErrConflict) {
+		return fmt.Errorf("note that stack %s lets go of %s: %w", r.marked.Stack(), r.id, err)
+	}
+	return nil
+}
+
+// released returns the stack's note of an object, or nil.
+func (o *openStack) released(ctx context.Context, resourceType tokens.Type, id string) (*records.Record, error) {
+	return claims.ReadOne(ctx, o.session.backend.Records(), o.name, o.name.Key(records.KindReleased, releasedName(resourceType, id)))
+}
+
+// noteTakenOver releases, from other stacks, the objects of the staged records that have their markers.
+func (o *openStack) noteTakenOver(ctx context.Context) error {
+	var releases []release
+	for _, key := range o.ledger.Keys(records.KindResource) {
+		next, stored := o.ledger.Next(key), o.ledger.Stored(key)
+		if next == nil || stored != nil {
+			continue
+		}
+		for _, former := range next.Ownership.Formerly {
+			for _, state := range next.States {
+				if o.isForeign(former) && state.Manages() {
+					releases = append(releases, release{marked: former, id: state.ID, heir: next.URN})
+				}
+			}
+		}
+	}
+	return o.session.noteReleased(ctx, releases)
+}

@@ -1,0 +1,257 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/deletevet"
+	"github.com/plunge-iac/plunge/internal/listers"
+	"github.com/plunge-iac/plunge/internal/props"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// relistEvery is how often an index that may lag is asked again.
+const relistEvery = 3 * time.Second
+
+// search looks, ahead of one create, for an object that is the resource's already, or is in its way.
+type search struct {
+	provider *Provider
+	update   *Update
+	checked  checked
+	urn      resource.URN
+	inputs   *structpb.Struct
+	step     step
+
+	finding
+	matches []*rpc.ReadResponse
+	// nameTaken is set if an object that is known not to be the resource's has the name.
+	nameTaken bool
+	// unmarked is the ID of an object that has the name and no marker.
+	unmarked string
+	tried    map[string]bool
+}
+
+func (p *Provider) newSearch(u *Update, c checked, urn resource.URN, inputs *structpb.Struct) *search {
+	s := &search{provider: p, update: u, checked: c, urn: urn, inputs: inputs, tried: map[string]bool{}}
+	var begun bool
+	if s.step, begun = u.seen.steps.get(urn); !begun {
+		// A preview has no journal.
+		s.step.claim = u.claimTo(u.holds.ownership(urn), urn)
+		if record := u.holds.records[urn]; record != nil {
+			s.step.cutShort = slices.DeleteFunc(slices.Clone(record.Pending), func(o records.Operation) bool {
+				return o.Type != apitype.OperationTypeCreating
+			})
+		}
+	}
+	return s
+}
+
+// run fails only if it is cancelled.
+func (s *search) run(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.provider.cancelled, cancel)()
+	u, kind, began := s.update, s.checked.kind(), time.Now()
+	cutShort := len(s.step.cutShort) > 0
+	// While the record is whole, whatever else has its markers is a copy, or was left on purpose.
+	lost := cutShort || u.holds.current(s.urn) == nil && len(s.step.olds) == 0
+	// An object that a program names is found by that name, so a costly listing adds nothing.
+	var wanted listers.Request
+	if byName := kind.ReadByName() && s.checked.naming.By == records.NamedByProgram; lost && (!kind.Costly() || !byName) {
+		s.provider.survey.want(kind, s.inputs)
+		addInterest(&wanted, kind, s.inputs)
+	}
+	// A listing from before a takeover may lack what the dead run went on to make.
+	var notBefore time.Time
+	if cutShort {
+		notBefore = began
+	}
+	listing := s.provider.listFor(ctx, u, wanted, notBefore)
+	named := s.readByName(ctx, listing.Scope)
+	for wait := u.session.settings.IndexWait; lost && s.refused == nil; {
+		s.readListed(ctx, listing)
+		if named || len(s.matches) > 0 || !cutShort || u.dryRun() || !listing.covers(kind) || time.Since(began) >= wait {
+			break
+		}
+		if notBefore.Equal(began) {
+			u.session.agent.Notify(ctx, fmt.Sprintf("a run ended while it was creating %s; waiting up to %s for the cloud's index to show its object", s.urn, wait))
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case notBefore = <-time.After(relistEvery):
+		}
+		listing = s.provider.listFor(ctx, u, wanted, notBefore)
+	}
+	s.thorough = named || len(s.matches) > 0 || listing.covers(kind)
+	s.conclude()
+	return ctx.Err()
+}
+
+func (s *search) conclude() {
+	if s.refused != nil || len(s.matches) == 0 {
+		return
+	}
+	if s.id = s.matches[0].Id; len(s.matches) == 1 {
+		return
+	}
+	s.refused = refusal.New(refusal.Collision, "%d objects have the markers of one resource, and no record holds any", len(s.matches))
+	for _, match := range s.matches {
+		s.refused.About(string(s.urn), "id", match.Id)
+	}
+	s.refused.WithFix("Delete all but the true one, or remove their plunge- tags. The next run binds the one that is left.")
+}
+
+// readByName reads the IDs that this create and those that were cut short would give, since indexes lag.
+// It reports whether that leaves nothing for an index to find.
+func (s *search) readByName(ctx context.Context, scope listers.Scope) (conclusive bool) {
+	id, conclusive := s.idFor(s.inputs, scope), true
+	for _, operation := range s.step.cutShort {
+		// Inputs that cannot be decrypted give no ID.
+		inputs, _ := s.update.forProvider(operation.Resource.Inputs)
+		earlier := s.idFor(inputs, scope)
+		if conclusive = conclusive && earlier != ""; earlier != "" && earlier != id {
+			s.consider(ctx, earlier, []string{earlier}, true)
+		}
+	}
+	if id == "" || !s.checked.naming.predictable() && len(s.step.cutShort) == 0 {
+		return conclusive && len(s.step.cutShort) > 0
+	}
+	live, err := s.read(ctx, id)
+	// In a preview, what the object would be in may not exist yet. And most creates fail by themselves on a name that is taken.
+	if err != nil && !s.update.dryRun() && s.checked.kind().Upserts() {
+		s.id, s.refused = id, unreadableOwner(s.urn, id, err)
+	} else if err == nil {
+		s.judgeNamesake(ctx, live)
+	}
+	return conclusive && err == nil
+}
+
+// absent is how the importers of many Terraform types answer for an object that does not exist.
+var absent = regexp.MustCompile(`(?i)couldn't find|not ?found|does not exist|non-?existent|no ?such\w|\b404\b`)
+
+func (s *search) read(ctx context.Context, id string) (*rpc.ReadResponse, error) {
+	s.tried[id] = true
+	live, err := readObject(ctx, s.provider.liveClient, s.urn, id, nil, nil)
+	if err != nil && s.checked.family.Source == markers.Mapping && absent.MatchString(strings.ReplaceAll(describe(err), id, "")) {
+		return &rpc.ReadResponse{}, nil
+	}
+	return live, err
+}
+
+func (s *search) idFor(inputs *structpb.Struct, scope listers.Scope) string {
+	if name := s.checked.described.Name; name.IsID {
+		return props.Text(inputs, name.Path)
+	}
+	unknown := false
+	id := s.checked.kind().IDFor(func(names ...string) string {
+		path := strings.Join(names, ".")
+		unknown = unknown || props.IsUnknown(props.At(inputs, path))
+		return props.Text(inputs, path)
+	}, scope)
+	// A default must not stand in for what a preview does not know.
+	if unknown {
+		return ""
+	}
+	return id
+}
+
+// judgeNamesake looks at the object that has the name which the create is about to use.
+func (s *search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
+	seen, claim := sightingOf(s.urn, live), s.step.claim
+	if seen.gone {
+		return
+	}
+	claim.Markers = seen.markers
+	why, holder := deletevet.OtherOwner(claim), s.update.holds.holder(s.urn.Type(), live)
+	fix := "Give the resource another name. If the object is this resource's after all, remove its plunge- tags, and import it."
+	switch {
+	case holder != nil && holder.URN != s.urn && !slices.ContainsFunc(s.step.olds, func(old *records.State) bool { return old.ID == holder.ID }):
+		s.holder, why = holder.URN, "another resource of this stack holds it"
+		fix = aliasAdvice(holder.URN) + "\nOtherwise give it another name, or remove the other resource in an update of its own."
+	case why != "":
+	case holder != nil:
+		return
+	case len(seen.markers) == 0:
+		// A provider that only renders files has an answer for any ID, but no identity in it.
+		if props.Text(live.Properties, "arn")+props.Text(live.Properties, "metadata.uid") != "" {
+			s.unmarked = live.Id
+		}
+		return
+	default:
+		released := s.accept(ctx, live)
+		if s.nameTaken = released != nil; released == nil || released.MovedTo == "" {
+			return
+		}
+		why = "it has moved to " + string(released.MovedTo)
+	}
+	s.nameTaken, s.id = true, live.Id
+	s.refused = refusal.New(refusal.OverwriteRefused, "a create would take an existing object from its owner").
+		About(string(s.urn), "id", live.Id, "cause", why, "marker", describeMarkers(seen.markers)).WithFix("%s", fix)
+}
+
+func (s *search) readListed(ctx context.Context, listing listing) {
+	kind := s.checked.kind()
+	for _, object := range listing.Objects {
+		if s.refused == nil && markers.Tags(object.Markers).Name(s.urn) {
+			s.consider(ctx, object.Ref, kind.IDsOf(object, listing.Scope), kind.Listed())
+		}
+	}
+}
+
+// consider reads a candidate by the first of its IDs that the provider knows. Unless they are sure, they are guesses.
+func (s *search) consider(ctx context.Context, ref string, ids []string, sure bool) {
+	var failure error
+	for _, id := range ids {
+		if s.tried[id] {
+			continue
+		}
+		if live, err := s.read(ctx, id); err != nil {
+			failure = err
+		} else if !sightingOf(s.urn, live).gone {
+			s.accept(ctx, live)
+			return
+		}
+	}
+	if failure != nil && sure {
+		s.doubt(ref, failure)
+	} else if failure != nil {
+		s.update.session.warn("%s has the markers of %s, and could not be read as one. If it is that resource's, import it.", ref, s.urn)
+	}
+}
+
+func (s *search) doubt(ref string, failure error) {
+	if !s.update.dryRun() {
+		s.refused = refusal.New(refusal.BindRefused, "an object may be a resource's already, and cannot be read").
+			About(string(s.urn), "object", ref, "cause", describe(failure)).
+			WithFix("Fix the cause, and run the command again. If the object is known to be gone, run once with: %s", recordOwnedSetting(s.urn.Type()))
+	}
+}
+
+// accept takes a live object as a match if it has the resource's markers, and no record has or had it.
+// If the stack has let go of it, it returns the note of that.
+func (s *search) accept(ctx context.Context, live *rpc.ReadResponse) (released *records.Record) {
+	terminating := props.Text(live.Properties, "metadata.deletionTimestamp") != ""
+	if terminating || !sightingOf(s.urn, live).markers.Name(s.urn) || s.update.holds.holder(s.urn.Type(), live) != nil ||
+		slices.ContainsFunc(s.matches, func(match *rpc.ReadResponse) bool { return match.Id == live.Id }) {
+		return nil
+	}
+	released, err := s.update.released(ctx, s.urn.Type(), live.Id)
+	if err != nil {
+		s.doubt(live.Id, err)
+	} else if released == nil {
+		s.matches = append(s.matches, live)
+	}
+	return released
+}
