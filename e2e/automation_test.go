@@ -41,13 +41,17 @@ func TestAnInlineProgramInGo(t *testing.T) {
 	require.Empty(t, w.ids())
 }
 
-func TestAnInlineProgramInNode(t *testing.T) {
-	t.Parallel()
-	w := inlineWorld(t).with("NODE_PATH=" + rig.Part(t, "node") + "/node_modules")
+func nodeWorld(t *testing.T) (_ *world, node string) {
 	node, err := exec.LookPath("node")
 	if err != nil {
 		rig.Skip(t, "there is no node on PATH")
 	}
+	return inlineWorld(t).with("NODE_PATH=" + rig.Part(t, "node") + "/node_modules"), node
+}
+
+func TestAnInlineProgramInNode(t *testing.T) {
+	t.Parallel()
+	w, node := nodeWorld(t)
 	script, err := filepath.Abs("programs/inline.js")
 	require.NoError(t, err)
 	require.Equal(t, w.env["PLUNGE_BACKEND_URL"]+"\nupdate succeeded jobs-1 hunter3\n", w.ok("run", "--", node, script, "up").stdout)

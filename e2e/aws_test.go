@@ -8,8 +8,10 @@ import (
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/e2e/rig"
@@ -59,50 +61,82 @@ func (m moto) marked() (urns []string) {
 	return urns
 }
 
-// The main job: the stock CLI, the real bridge, the real Terraform provider, and moto for AWS.
-func TestTheRealAWSProvider(t *testing.T) {
-	t.Parallel()
-	w := bareWorld(t).with(awsSettings...)
-	terraform, _ := filepath.Glob(rig.Part(t, "terraform-aws") + "/plugins/*/hashicorp/aws/*/*/terraform-provider-aws*")
-	require.Len(t, terraform, 1)
+// bridged is a world whose aws package is the real bridge over the real Terraform provider, with those types.
+func bridged(t *testing.T, types ...string) *world {
+	w := bareWorld(t).with(awsSettings...).with("PLUNGE_LISTERS")
 	w.link(rig.Part(t, "bridge")+"/pulumi-resource-terraform-provider",
 		"home/.pulumi/plugins/resource-terraform-provider-v3.120.0/pulumi-resource-terraform-provider")
-	// The bridge leaves its Terraform child running, with or without plunge.
+	includes, err := json.Marshal(types)
+	require.NoError(t, err)
+	w.declarePackage("terraform-provider", "3.120.0", fmt.Sprintf(`{"local":{"path":%q},"includes":%s}`, w.terraformProvider("aws"), includes))
+	return w
+}
+
+// terraformProvider returns a script that runs one. The bridge would leave it running, with or without plunge.
+func (w *world) terraformProvider(name string) string {
+	found, _ := filepath.Glob(rig.Part(w.t, "terraform-"+name) + "/plugins/*/hashicorp/*/*/*/terraform-provider-*")
+	require.Len(w.t, found, 1)
 	tied := ""
 	if setpriv, err := exec.LookPath("setpriv"); err == nil {
 		tied = setpriv + " --pdeathsig KILL "
 	}
-	child := w.write("bin/terraform-provider-aws", "#!/bin/sh\nexec "+tied+terraform[0]+" \"$@\"\n")
-	w.declarePackage("terraform-provider", "3.120.0", fmt.Sprintf(
-		`{"local":{"path":%q},"includes":["aws_sns_topic","aws_sns_topic_policy","aws_cloudwatch_log_group","aws_iam_role"]}`, child))
+	return w.write("bin/terraform-provider-"+name, "#!/bin/sh\nexec "+tied+found[0]+" \"$@\"\n")
+}
+
+// The main job: the stock CLI, the real bridge, the real Terraform provider, and moto for AWS.
+func TestTheRealAWSProvider(t *testing.T) {
+	t.Parallel()
+	w := bridged(t, "aws_sns_topic", "aws_sns_topic_policy", "aws_cloudwatch_log_group", "aws_iam_role", "aws_vpc")
 	aws := moto{t, rig.Moto(t)}
 
 	const snsTopic, logGroup = "aws:index/snsTopic:SnsTopic", "aws:index/cloudwatchLogGroup:CloudwatchLogGroup"
 	const topicPolicy, iamRole = "aws:index/snsTopicPolicy:SnsTopicPolicy", "aws:index/iamRole:IamRole"
+	const network = "aws:index/vpc:Vpc"
 	document := `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Principal":{"Service":"sns.amazonaws.com"},"Action":"sts:AssumeRole"}]}`
 	on := obj{"provider": "${moto}"}
 	w.program(obj{
 		"moto": res("pulumi:providers:aws", obj{
 			"region": "us-east-1", "skipMetadataApiCheck": "true", "defaultTags": []obj{{"tags": obj{"team": "a"}}},
-			"endpoints": []obj{{"sns": aws.url, "logs": aws.url, "iam": aws.url, "sts": aws.url}},
+			"endpoints": []obj{{"sns": aws.url, "logs": aws.url, "iam": aws.url, "sts": aws.url, "ec2": aws.url}},
 		}),
-		"events": res(snsTopic, obj{"displayName": obj{"fn::secret": "hunter2"}}, on),
-		"logs":   res(logGroup, obj{"name": "logs", "tags": obj{"own": "tag"}}, obj{"provider": "${moto}", "parent": "${events}"}),
-		"policy": res(topicPolicy, obj{"arn": "${events.arn}", "policy": document}, on),
-		"role":   res(iamRole, obj{"assumeRolePolicy": document}, on),
+		"events":  res(snsTopic, obj{"displayName": obj{"fn::secret": "hunter2"}}, on),
+		"logs":    res(logGroup, obj{"name": "logs", "tags": obj{"own": "tag"}}, obj{"provider": "${moto}", "parent": "${events}"}),
+		"policy":  res(topicPolicy, obj{"arn": "${events.arn}", "policy": document}, on),
+		"role":    res(iamRole, obj{"assumeRolePolicy": document}, on),
+		"network": res(network, obj{"cidrBlock": "10.0.0.0/16"}, obj{"provider": "${moto}", "ignoreChanges": []string{"tags"}}),
 	})
 	w.ok("stack", "init", "dev")
 	w.up()
-	require.ElementsMatch(t, []string{snsTopic + "::events", snsTopic + "+24" + logGroup + "::logs"}, aws.marked())
+	require.ElementsMatch(t, []string{snsTopic + "::events", snsTopic + "+24" + logGroup + "::logs", network + "::network"}, aws.marked())
+	require.Equal(t, records.Autoname{By: records.NamedByPlunge, Name: w.stable(snsTopic, "events"), C1: true}, w.autoname(snsTopic, "events"))
 	require.Equal(t, "aws+3Aindex/iamRole:IamRole::role", w.record(w.urn(iamRole, "role")).States[0].Outputs["tags"].(obj)["plunge-urn"])
 	require.Equal(t, records.ByMarker, w.record(w.urn(snsTopic, "events")).Ownership.By)
-	require.Equal(t, records.Ownership{By: records.ByRecord, Why: "the type has no tags argument"}, *w.record(w.urn(topicPolicy, "policy")).Ownership)
+	require.Equal(t, "the type has no tags argument", w.record(w.urn(topicPolicy, "policy")).Ownership.Why)
 
 	// The first refresh may learn of values that the cloud filled in after the create.
-	w.up().says("6 unchanged")
+	w.up().says("7 unchanged")
 	before := w.stored()
-	w.up().says("6 unchanged")
+	w.up().says("7 unchanged")
 	require.Equal(t, before, w.stored())
+	for key, body := range before {
+		require.NotContains(t, body, "hunter2", key)
+	}
+
+	ids := func() map[resource.URN]resource.ID {
+		all := map[resource.URN]resource.ID{}
+		for _, state := range w.export().Resources {
+			if strings.HasPrefix(string(state.Type), "aws:") {
+				all[state.URN] = state.ID
+			}
+		}
+		return all
+	}
+	made := ids()
+	w.loseStore()
+	require.Equal(t, 4, strings.Count(w.up().says("lost: "+topicPolicy+"\n").stderr, "plunge: bound "))
+	require.Equal(t, made, ids())
+	w.up().says("7 unchanged")
+	before = w.stored()
 	for key, body := range before {
 		require.NotContains(t, body, "hunter2", key)
 	}
@@ -111,9 +145,12 @@ func TestTheRealAWSProvider(t *testing.T) {
 	w.plunge("destroy", "--yes").refused("DeleteRefusedError").says("would delete 1 object", "carries none")
 	w.plunge("destroy", "--yes", "--skip-preview").refused("DeleteRefusedError")
 	require.Equal(t, before, w.stored())
-	require.Len(t, aws.marked(), 1)
+	require.Len(t, aws.marked(), 2)
 
 	w.up().says("1 updated")
+	other := w.with("PULUMI_STACK=other")
+	other.ok("stack", "init", "other", "--no-select")
+	other.plunge("preview").refused("OverwriteRefusedError").says("logs", `plunge-stack="shop/dev"`)
 	w.ok("destroy", "--yes", "--skip-preview")
 	require.Empty(t, aws.marked())
 	require.Empty(t, aws.call("logs", "Logs_20140328.DescribeLogGroups", obj{})["logGroups"])

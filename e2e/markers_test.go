@@ -48,7 +48,8 @@ func TestMarkersAndOwnership(t *testing.T) {
 		w.urn("pulumi:providers:aws", "default"): {By: records.ByRecord, Why: "a provider has no object of its own"},
 		w.urn("pulumi:pulumi:Stack", "shop-dev"): {By: records.ByRecord, Why: "a component has no object of its own"},
 	} {
-		require.Equal(t, want, *w.record(urn).Ownership, urn)
+		got := w.record(urn).Ownership
+		require.Equal(t, want, records.Ownership{By: got.By, Why: got.Why}, urn)
 	}
 	for key, body := range w.stored() {
 		require.NotContains(t, body, "hidden-team", key)
@@ -102,6 +103,7 @@ func TestAnUnreadableSchemaNeverDowngradesAMarker(t *testing.T) {
 	t.Parallel()
 	w := deployed(t, obj{"old": res(queue)})
 	w.faults(simcloud.Fault{Method: "GetMapping", Effect: simcloud.Fail})
+	w = w.with("PLUNGE_AWS_CACHE=" + w.mkdir("empty-cache"))
 	w.program(obj{"old": res(queue, obj{"value": "changed"}), "new": res(queue)})
 	w.up().says("warning: the schema of")
 	require.Equal(t, markersOf("shop/dev", queue+"::old"), w.objects()["old-1"].Tags)

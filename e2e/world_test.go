@@ -63,6 +63,8 @@ func bareWorld(t *testing.T) *world {
 		"PLUNGE_BACKEND_URL": "plunge+file://" + w.store, simcloud.DirVariable: string(w.cloud),
 		"PULUMI_SKIP_UPDATE_CHECK": "true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
 		"PULUMI_DISABLE_REGISTRY_RESOLVE": "true", "AWS_EC2_METADATA_DISABLED": "true", "CHECKPOINT_DISABLE": "1",
+		// A test that lists has an index of its own on loopback, and turns this back on.
+		"PLUNGE_LISTERS": "false",
 	}
 	w.link(filepath.Join(yaml, "pulumi-language-yaml"), "home/.pulumi/plugins/language-yaml-v1.0.0/pulumi-language-yaml")
 	w.program(obj{})

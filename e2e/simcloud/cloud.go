@@ -1,6 +1,6 @@
 // Package simcloud is a cloud in a directory, for tests and the demo. Its provider plugin, in
-// ./provider, imitates the bridged AWS provider. The cloud enforces AWS's rules for tags, logs each
-// call, and fails or holds the calls that it is told to.
+// ./provider, imitates the bridged AWS provider, and a type or two of the other clouds' providers. The cloud
+// enforces the rules for tags and labels, logs each call, and fails or holds the calls that it is told to.
 package simcloud
 
 import (
@@ -24,6 +24,9 @@ import (
 // DirVariable tells the provider where its cloud is.
 const DirVariable = "SIMCLOUD_DIR"
 
+// AutonameVariable, if set, has the provider name the objects that a program does not.
+const AutonameVariable = "SIMCLOUD_AUTONAME"
+
 // Cloud is the directory. Any number of processes may use it at once.
 type Cloud string
 
@@ -32,6 +35,7 @@ type Object struct {
 	Region string            `json:"region"`
 	Kind   string            `json:"kind"`
 	ID     string            `json:"id"`
+	Name   string            `json:"name,omitempty"`
 	Zone   string            `json:"zone,omitempty"`
 	Value  string            `json:"value,omitempty"`
 	Tags   map[string]string `json:"tags,omitempty"`
@@ -203,6 +207,18 @@ func CheckTags(tags map[string]string, reservesValues bool) error {
 			return fmt.Errorf("ValidationError: tag %q must match %s", key, tagText)
 		case reserved(key) || reservesValues && reserved(value):
 			return fmt.Errorf("ValidationError: tag %q uses the reserved prefix aws", key)
+		}
+	}
+	return nil
+}
+
+var labelText = regexp.MustCompile(`^[a-z0-9_-]{0,63}$`)
+
+// CheckLabels applies Google Cloud's rules.
+func CheckLabels(labels map[string]string) error {
+	for key, value := range labels {
+		if !labelText.MatchString(key) || !labelText.MatchString(value) {
+			return fmt.Errorf("badRequest: label %q must match %s", key, labelText)
 		}
 	}
 	return nil

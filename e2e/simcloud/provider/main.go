@@ -43,6 +43,7 @@ type server struct {
 	parameter   []byte
 
 	region, token string
+	defaultTags   map[string]string
 }
 
 func (s *server) Handshake(_ context.Context, request *rpc.ProviderHandshakeRequest) (*rpc.ProviderHandshakeResponse, error) {
@@ -50,7 +51,7 @@ func (s *server) Handshake(_ context.Context, request *rpc.ProviderHandshakeRequ
 	if dir := request.GetRootDirectory(); dir != "" && dir != filepath.Dir(os.Args[0]) {
 		return nil, fmt.Errorf("the handshake names %s, and this plugin is %s", dir, os.Args[0])
 	}
-	return &rpc.ProviderHandshakeResponse{AcceptSecrets: true, AcceptResources: true}, nil
+	return &rpc.ProviderHandshakeResponse{AcceptSecrets: true, AcceptResources: true, SupportsAutonamingConfiguration: true}, nil
 }
 
 func (s *server) Parameterize(_ context.Context, request *rpc.ParameterizeRequest) (*rpc.ParameterizeResponse, error) {
@@ -88,11 +89,12 @@ func (*server) CheckConfig(_ context.Context, request *rpc.CheckRequest) (*rpc.C
 }
 
 func (*server) DiffConfig(_ context.Context, request *rpc.DiffRequest) (*rpc.DiffResponse, error) {
-	return diff(request.OldInputs, request.News, []string{"region"}, []string{"token", "version"}), nil
+	return diff(request.OldInputs, request.News, []string{"region"}, []string{"token", "version", "defaultTags", "ignoreTags"}), nil
 }
 
 func (s *server) Configure(_ context.Context, request *rpc.ConfigureRequest) (*rpc.ConfigureResponse, error) {
 	s.region, s.token = text(request.Args, "region"), text(request.Args, "token")
+	s.defaultTags = defaultTags(request.Args)
 	if s.region == "" {
 		s.region = os.Getenv("SIMCLOUD_REGION")
 	}

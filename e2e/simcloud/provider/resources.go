@@ -1,13 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil/rpcerror"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	component "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
@@ -33,11 +34,55 @@ func (s *server) Check(_ context.Context, request *rpc.CheckRequest) (*rpc.Check
 		return &rpc.CheckResponse{Failures: []*rpc.CheckFailure{{Property: "tags", Reason: "Invalid or unknown key"}}}, nil
 	}
 	inputs.Fields[defaultsKey] = structpb.NewListValue(&structpb.ListValue{})
+	if k.autonamed() && inputs.Fields["name"] == nil {
+		name, err := autoname(k, request)
+		if err != nil {
+			return nil, err
+		}
+		inputs.Fields["name"] = structpb.NewStringValue(name)
+	}
 	return &rpc.CheckResponse{Inputs: inputs}, nil
 }
 
-func (*server) Diff(_ context.Context, request *rpc.DiffRequest) (*rpc.DiffResponse, error) {
-	return diff(request.Olds, request.News, []string{"name", "zone"}, []string{"value", "password", "tags"}), nil
+// autoname does as the bridge: it keeps an existing name, and rejects a proposal that is too long.
+func autoname(k kind, request *rpc.CheckRequest) (string, error) {
+	if old := text(request.Olds, "name"); old != "" {
+		return old, nil
+	}
+	if request.Autonaming == nil {
+		return resource.NewUniqueName(request.RandomSeed, resource.URN(request.Urn).Name()+"-", 7, k.maxName, nil)
+	}
+	if name := request.Autonaming.ProposedName; len(name) > k.maxName {
+		return "", fmt.Errorf("the name %s is longer than %d", name, k.maxName)
+	}
+	return request.Autonaming.ProposedName, nil
+}
+
+func (s *server) Diff(_ context.Context, request *rpc.DiffRequest) (*rpc.DiffResponse, error) {
+	k, err := kindOf(request.Urn)
+	replacing, updating := []string{"name", "zone"}, []string{"value", "password", k.tagsProperty()}
+	if k.frozen {
+		replacing, updating = append(replacing, k.tagsProperty()), updating[:2]
+	}
+	response := diff(request.Olds, ignoring(request.IgnoreChanges, request.Olds, request.News), replacing, updating)
+	// aws-native leaves it to the engine to say what has changed.
+	if s.pkg == "aws-native" && response.Changes == rpc.DiffResponse_DIFF_SOME {
+		response = &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_UNKNOWN, DeleteBeforeReplace: true}
+	}
+	return response, err
+}
+
+// ignoring gives news the old value of each property that the rules name.
+func ignoring(rules []string, olds, news *structpb.Struct) *structpb.Struct {
+	news = withFields(news)
+	for _, key := range []string{"value", "zone", "tags", "labels"} {
+		if slices.Contains(rules, key) || slices.Contains(rules, "*") {
+			if news.Fields[key] = olds.GetFields()[key]; news.Fields[key] == nil {
+				delete(news.Fields, key)
+			}
+		}
+	}
+	return news
 }
 
 func diff(olds, news *structpb.Struct, replacing, updating []string) *rpc.DiffResponse {
@@ -65,7 +110,7 @@ func (s *server) Create(ctx context.Context, request *rpc.CreateRequest) (*rpc.C
 	if err != nil {
 		return nil, err
 	}
-	outputs := outputsOf(object, request.Properties)
+	outputs := s.outputsOf(object, request.Properties)
 	if s.faulty("Create", request.Urn, simcloud.FailInit) {
 		return nil, rpcerror.WithDetails(rpcerror.New(codes.Unknown, "the object did not come up"), &rpc.ErrorResourceInitFailed{
 			Id: object.ID, Properties: outputs, Inputs: request.Properties, Reasons: []string{"an injected fault"},
@@ -76,7 +121,7 @@ func (s *server) Create(ctx context.Context, request *rpc.CreateRequest) (*rpc.C
 
 func (s *server) create(request *rpc.CreateRequest) (simcloud.Object, error) {
 	k, object, err := s.describe(request.Urn, text(request.Properties, "name"), request.Properties)
-	if err == nil && object.ID == "" {
+	if err == nil && (object.ID == "" || k.serverID) {
 		object.ID, err = s.cloud.NewID(resource.URN(request.Urn).Name())
 	}
 	if err != nil {
@@ -96,17 +141,21 @@ func (s *server) create(request *rpc.CreateRequest) (simcloud.Object, error) {
 func (s *server) Update(ctx context.Context, request *rpc.UpdateRequest) (*rpc.UpdateResponse, error) {
 	if request.Preview {
 		outputs := withFields(request.News)
-		outputs.Fields["arn"] = request.Olds.GetFields()["arn"]
-		return &rpc.UpdateResponse{Properties: outputs}, nil
+		k, err := kindOf(request.Urn)
+		if !k.vague {
+			outputs.Fields["arn"] = request.Olds.GetFields()["arn"]
+		}
+		return &rpc.UpdateResponse{Properties: outputs}, err
 	}
 	if err := s.enter(ctx, "Update", request.Urn, request.Id); err != nil {
 		return nil, err
 	}
+	request.News = ignoring(request.IgnoreChanges, request.Olds, request.News)
 	_, object, err := s.describe(request.Urn, request.Id, request.News)
 	if err != nil {
 		return nil, err
 	}
-	return &rpc.UpdateResponse{Properties: outputsOf(object, request.News)}, s.write(object, func(exists bool) error {
+	return &rpc.UpdateResponse{Properties: s.outputsOf(object, request.News)}, s.write(object, func(exists bool) error {
 		if !exists {
 			return fmt.Errorf("NotFound: %s", object.ID)
 		}
@@ -132,14 +181,23 @@ func (s *server) Read(ctx context.Context, request *rpc.ReadRequest) (*rpc.ReadR
 	if err := errors.Join(err, s.enter(ctx, "Read", request.Urn, request.Id)); err != nil {
 		return nil, err
 	}
-	object, err := s.cloud.Get(s.region, k.terraform, request.Id)
+	id := request.Id
+	// An import may go by an ARN, a URL or a path.
+	if strings.HasPrefix(id, "arn:aws:") || strings.HasPrefix(id, "https://") || strings.HasPrefix(id, "projects/") {
+		id = id[strings.LastIndexAny(id, ":/")+1:]
+	}
+	object, err := s.cloud.Get(s.region, k.terraform, id)
+	if err == nil && object == nil && k.strictImport && len(request.Properties.GetFields()) == 0 {
+		err = errors.New("couldn't find resource")
+	}
 	if err != nil || object == nil {
 		return &rpc.ReadResponse{}, err
 	}
-	outputs := outputsOf(*object, request.Properties)
+	outputs := s.outputsOf(*object, request.Properties)
 	// As in the bridge, the inputs come back with what is live in them, and not quite as Check left them.
 	inputs := withFields(outputs)
 	delete(inputs.Fields, "arn")
+	delete(inputs.Fields, effectiveLabels)
 	return &rpc.ReadResponse{Id: object.ID, Properties: outputs, Inputs: inputs}, nil
 }
 
@@ -148,83 +206,15 @@ func (s *server) Delete(ctx context.Context, request *rpc.DeleteRequest) (*empty
 	if err := errors.Join(err, s.enter(ctx, "Delete", request.Urn, request.Id)); err != nil {
 		return nil, err
 	}
-	if err := s.cloud.Remove(simcloud.Object{Region: s.region, Kind: k.terraform, ID: request.Id}); err != nil {
+	object := simcloud.Object{Region: s.region, Kind: k.terraform, ID: request.Id}
+	all, err := s.cloud.Objects()
+	if k.staysInUse && slices.ContainsFunc(all, func(user simcloud.Object) bool { return user.Value == arnOf(object) }) {
+		return nil, fmt.Errorf("ResourceInUse: %s", object.ID)
+	}
+	if err := cmp.Or(err, s.cloud.Remove(object)); err != nil {
 		return nil, err
 	}
 	return &emptypb.Empty{}, s.wait(ctx, "Delete", request.Urn, simcloud.HoldReply)
-}
-
-// describe is the object that inputs ask for.
-func (s *server) describe(urn, id string, inputs *structpb.Struct) (kind, simcloud.Object, error) {
-	k, err := kindOf(urn)
-	object := simcloud.Object{
-		Region: s.region, Kind: k.terraform, ID: id, Zone: text(inputs, "zone"), Value: text(inputs, "value"), Tags: map[string]string{},
-	}
-	for key, value := range plain(inputs.GetFields()["tags"]).GetStructValue().GetFields() {
-		object.Tags[key] = plain(value).GetStringValue()
-	}
-	return k, object, errors.Join(err, simcloud.CheckTags(object.Tags, k.reservesValues))
-}
-
-// outputsOf is an object as properties. known has what the cloud does not tell, and what is secret.
-func outputsOf(object simcloud.Object, known *structpb.Struct) *structpb.Struct {
-	outputs := withFields(known)
-	delete(outputs.Fields, defaultsKey)
-	set := func(key string, live *structpb.Value, empty bool) {
-		switch old := outputs.Fields[key]; {
-		case old.GetListValue() != nil, proto.Equal(deepPlain(old), live):
-		case empty:
-			delete(outputs.Fields, key)
-		case plain(old) != old:
-			old.GetStructValue().Fields["value"] = live
-		default:
-			outputs.Fields[key] = live
-		}
-	}
-	tags := withFields(nil)
-	for key, value := range object.Tags {
-		tags.Fields[key] = structpb.NewStringValue(value)
-	}
-	set("tags", structpb.NewStructValue(tags), len(object.Tags) == 0)
-	set("zone", structpb.NewStringValue(object.Zone), object.Zone == "")
-	set("value", structpb.NewStringValue(object.Value), object.Value == "")
-	set("arn", structpb.NewStringValue(fmt.Sprintf("arn:sim:%s:%s:%s", object.Kind, object.Region, object.ID)), false)
-	return outputs
-}
-
-// withFields returns a copy that can be added to.
-func withFields(properties *structpb.Struct) *structpb.Struct {
-	if len(properties.GetFields()) == 0 {
-		return &structpb.Struct{Fields: map[string]*structpb.Value{}}
-	}
-	return proto.CloneOf(properties)
-}
-
-// plain looks inside a secret.
-func plain(value *structpb.Value) *structpb.Value {
-	if fields := value.GetStructValue().GetFields(); fields[sig.Key].GetStringValue() == sig.Secret {
-		return plain(fields["value"])
-	}
-	return value
-}
-
-// deepPlain also looks inside a map's values, and takes an empty map for none.
-func deepPlain(value *structpb.Value) *structpb.Value {
-	if value = plain(value); value.GetStructValue() == nil {
-		return value
-	}
-	inner := withFields(value.GetStructValue())
-	for key := range inner.Fields {
-		inner.Fields[key] = plain(inner.Fields[key])
-	}
-	if len(inner.Fields) == 0 {
-		return nil
-	}
-	return structpb.NewStructValue(inner)
-}
-
-func text(properties *structpb.Struct, key string) string {
-	return plain(properties.GetFields()[key]).GetStringValue()
 }
 
 // siteToken is a remote component, with one child from the aws package.
