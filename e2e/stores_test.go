@@ -163,6 +163,7 @@ func testReadOnlyCredentials(t *testing.T, server rig.Store) {
 	s.plunge("stack", "tag", "set", "team", "blue").refused("ContractRefusedError")
 	require.Empty(t, rig.Writes(s.proxy.Take()))
 
+	require.Equal(t, "warning", s.doctor(0)["lifecycle"].Status)
 	s.with("PLUNGE_ALLOW_INSECURE=Versioning, lifecycle ,PUBLIC_ACCESS_BLOCK").plunge("up", "--yes", "--skip-preview").fails().says("refused the credentials")
 	s.with("PLUNGE_ALLOW_INSECURE=versionning").plunge("stack", "ls").exits(1).says(`"versionning"`, "versioning, lifecycle")
 	require.Equal(t, []string{"a-1"}, s.ids())
@@ -215,6 +216,7 @@ func testAShortOutage(t *testing.T, server rig.Store) {
 		}
 		return tries > 3
 	})
+	run.await("trying again for up to 1m0s")
 	require.Equal(t, []string{"first-1"}, s.ids(), "no other call starts meanwhile")
 	s.proxy.Set(nil)
 	run.wait().exits(0)

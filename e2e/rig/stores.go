@@ -118,11 +118,14 @@ func SeaweedFS(t testing.TB) Store {
 		`{"identities": [{"name": "rig", "credentials": [{"accessKey": %[1]q, "secretKey": %[1]q}], "actions": ["Admin", "Read", "Write", "List"]}]}`, dummyKey), 0o600))
 	args := []string{
 		"-logtostderr", "server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=64",
-		"-s3", "-s3.config=" + identities, "-s3.port=" + port, "-s3.port.grpc=" + freePort(t), "-s3.port.iceberg=0",
+		"-s3", "-s3.config=" + identities, "-s3.port.iceberg=0",
 		"-filer.localSocket=" + filepath.Join(dir, "filer"), "-s3.localSocket=" + filepath.Join(dir, "s3"),
 	}
-	for _, part := range []string{"master", "volume", "filer"} {
-		args = append(args, "-"+part+".port="+freePort(t), "-"+part+".port.grpc="+freePort(t))
+	for part, port := range map[string]string{"s3": port, "master": freePort(t), "volume": freePort(t), "filer": freePort(t)} {
+		grpc := freePort(t)
+		args = append(args, "-"+part+".port="+port, "-"+part+".port.grpc="+grpc)
+		// No flag moves these.
+		t.Cleanup(func() { _ = os.Remove("/tmp/seaweedfs-" + part + "-grpc-" + grpc + ".sock") })
 	}
 	server := "http://127.0.0.1:" + port
 	client := S3Client(server)

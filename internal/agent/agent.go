@@ -181,13 +181,7 @@ func (a *agent) serveHost(ctx context.Context) error {
 		return link.None{}, nil
 	})
 	link.Notify.Handle(a.link, func(_ context.Context, text string) (link.None, error) {
-		// The CLI may have put the terminal in raw mode, where a new line needs its own return.
-		end := "\n"
-		if term.IsTerminal(int(os.Stderr.Fd())) {
-			end = "\r\n"
-		}
-		_, err := fmt.Fprint(os.Stderr, "plunge: ", text, end)
-		return link.None{}, err
+		return link.None{}, Notify(text)
 	})
 	go a.link.Serve(ctx)
 
@@ -198,6 +192,17 @@ func (a *agent) serveHost(ctx context.Context) error {
 	return a.greet(ctx, link.Greeting{
 		Protocol: link.Protocol, Store: a.Store, Token: a.token, Settings: settings, Waivers: a.Waivers, Changes: a.Invocation.changes(),
 	})
+}
+
+// Notify prints a line at once, even while a CLI has the terminal.
+func Notify(text string) error {
+	// The CLI may have put the terminal in raw mode, where a new line needs its own return.
+	end := "\n"
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		end = "\r\n"
+	}
+	_, err := fmt.Fprint(os.Stderr, "plunge: ", text, end)
+	return err
 }
 
 // interrupted is the error of a session that a signal has kept from opening.

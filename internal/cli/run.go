@@ -158,7 +158,7 @@ func (p *process) withHost(ctx context.Context, job func(context.Context) (agent
 }
 
 // opener holds the stores that this process has opened.
-var opener storeurl.Opener
+var opener = storeurl.Opener{Notify: func(text string) { _ = agent.Notify(text) }}
 
 func openStore(ctx context.Context, greeting link.Greeting) (diy.Backend, []string, error) {
 	url, err := storeurl.Parse(greeting.Store, "/")

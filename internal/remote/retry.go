@@ -21,6 +21,8 @@ const (
 	// firstTimeout bounds a try. It grows each time that it is reached, since the object may be large.
 	firstTimeout  = 15 * time.Second
 	timeoutGrowth = 4
+	// notifyAfter is how long an outage lasts before the user hears of it.
+	notifyAfter = 3 * time.Second
 	// coolOff is how long calls fail at once, after one has given up on an outage.
 	coolOff = time.Second
 )
@@ -29,9 +31,11 @@ const (
 // that a run does not wait anew for each record.
 type retrier struct {
 	patience time.Duration
+	notify   func(text string)
 
 	mu       sync.Mutex
 	answered bool
+	notified bool
 	// downSince is zero unless the last try failed.
 	downSince time.Time
 	// gaveUp is the error of the call that gave up last in this outage, at gaveUpAt.
@@ -88,7 +92,7 @@ func (r *retrier) note(err error, began, sent time.Time) (again bool, _ error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !mayPass(err) {
-		r.answered, r.downSince, r.gaveUp = true, time.Time{}, nil
+		r.answered, r.notified, r.downSince, r.gaveUp = true, false, time.Time{}, nil
 		return false, err
 	}
 	// A failure from long ago, with no call since, is no sign that this is the same outage.
@@ -101,6 +105,10 @@ func (r *retrier) note(err error, began, sent time.Time) (again bool, _ error) {
 	}
 	waited := max(time.Since(began), time.Since(r.downSince))
 	if waited < patience {
+		if r.notify != nil && r.answered && !r.notified && time.Since(r.downSince) > notifyAfter {
+			r.notified = true
+			r.notify(fmt.Sprintf("%v; trying again for up to %s", err, patience))
+		}
 		return true, nil
 	}
 	err = fmt.Errorf("%w (tried for %s)", err, waited.Round(time.Second))

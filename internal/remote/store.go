@@ -19,6 +19,8 @@ type Options struct {
 	Root string
 	// Patience is how long the service may fail before a call does.
 	Patience time.Duration
+	// Notify, if set, is told once of each outage that lasts.
+	Notify func(text string)
 	// Probes begins the keys that are written only to try the store.
 	Probes string
 	// Use says how a key is used, which matters where the service has no conditional delete.
@@ -44,7 +46,8 @@ func New(bucket *Bucket, options Options) *Store {
 	use := func(key string) Use { return options.Use(strings.TrimPrefix(key, options.Root)) }
 	return &Store{
 		bucket: bucket, options: options, service: &tombstones{Service: bucket.Service, use: use},
-		reads: retrier{patience: options.Patience}, writes: retrier{patience: options.Patience, answered: true},
+		reads:  retrier{patience: options.Patience, notify: options.Notify},
+		writes: retrier{patience: options.Patience, notify: options.Notify, answered: true},
 	}
 }
 

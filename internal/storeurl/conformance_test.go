@@ -104,7 +104,7 @@ func testMissingBucket(t *testing.T, server rig.Store) {
 	// As if it had gone after the store was opened.
 	parsed, err := Parse(text, "/")
 	require.NoError(t, err)
-	b, err := parsed.sign(t.Context())
+	b, err := parsed.sign(t.Context(), nil)
 	require.NoError(t, err)
 	_, err = b.store.Get(t.Context(), "key")
 	require.ErrorContains(t, err, "the store does not exist")
@@ -131,6 +131,7 @@ var particulars = map[string]map[string]func(*testing.T, rig.Store, *rig.Proxy){
 	"moto": {
 		"BucketChecks": testS3BucketChecks, "UnreadableSettings": testUnreadableSettings, "Wire": testS3Wire,
 		"IgnoredConditions": testIgnoredConditions, "NoConditionalDelete": testNoConditionalDelete, "Imitations": testS3Imitations,
+		"ProfileAndRole": testS3ProfileAndRole,
 	},
 	"gcs":        {"BucketChecks": testGCSBucketChecks, "Wire": testGCSWire, "ListIsolation": testListIsolation},
 	"azurite":    {"BucketChecks": testAzureBucketChecks, "Credentials": testAzureCredentials},

@@ -61,7 +61,8 @@ func (u URL) Examine(ctx context.Context, waivers string) []Check {
 	}
 	checks, b, store := u.examineAccess(ctx)
 	if store != nil && b != nil {
-		checks = append(checks, examineSettings(b.store.Inspect(ctx, waived), drivers[u.scheme].Settings, waived)...)
+		writes := !slices.ContainsFunc(checks, func(check Check) bool { return check.Name == "write" && check.Status == Warning })
+		checks = append(checks, examineSettings(b.store.Inspect(ctx, waived), drivers[u.scheme].Settings, waived, writes)...)
 	}
 	if u.metadata != nil {
 		var more []Check
@@ -87,7 +88,7 @@ func (u URL) examineAccess(ctx context.Context) (checks []Check, b *bucket, stor
 	if u.scheme == fileScheme {
 		store, err = u.openFile()
 	} else {
-		if b, err = u.sign(ctx); err != nil {
+		if b, err = u.sign(ctx, nil); err != nil {
 			return []Check{Failure("credentials", err, "see the URL's keys and the credentials of this store in plunge's docs/stores.md")}, nil, nil
 		}
 		checks = []Check{{Name: "credentials", Status: OK, Detail: "from " + b.Credentials}}
@@ -130,12 +131,13 @@ func tryWriting(ctx context.Context, store stores.Store) error {
 	return err
 }
 
-func examineSettings(findings []remote.Finding, settings, waived []string) (checks []Check) {
+// examineSettings fails what would refuse a command that these credentials can run.
+func examineSettings(findings []remote.Finding, settings, waived []string, writes bool) (checks []Check) {
 	for _, setting := range settings {
 		check := Check{Name: setting, Status: OK, Detail: "as it should be"}
 		if i := slices.IndexFunc(findings, func(f remote.Finding) bool { return f.Setting == setting }); i >= 0 {
 			check.Status, check.Detail, check.Fix = Warning, findings[i].Problem, findings[i].Fix
-			if findings[i].Severity != remote.Advice {
+			if refuses(findings[i:i+1], writes) {
 				check.Status, check.Error = Failed, refusal.ContractRefused
 			}
 		} else if slices.Contains(waived, setting) {

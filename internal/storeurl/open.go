@@ -32,15 +32,19 @@ type Request struct {
 // Opener opens stores with this process's credentials. It connects to a bucket and checks it once, however
 // many commands a script runs. The zero value is ready.
 type Opener struct {
+	// Notify, if set, tells the user at once that a store is being waited for.
+	Notify func(text string)
+
 	mu      sync.Mutex
 	buckets map[string]*bucket
 }
 
-// bucket is a remote store that has answered.
+// bucket is a remote store.
 type bucket struct {
 	*remote.Bucket
-	store    *remote.Store
-	findings []remote.Finding
+	store *remote.Store
+	// findings holds those of each inspection, by its waivers.
+	findings map[string][]remote.Finding
 }
 
 // Open opens the store and checks its bucket. It writes nothing.
@@ -49,66 +53,60 @@ func (o *Opener) Open(ctx context.Context, u URL, request Request) (backend diy.
 	if err != nil {
 		return backend, nil, err
 	}
-	if u.scheme == fileScheme {
-		store, err := u.openFile()
-		return diy.New(store), nil, err
-	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	id := u.WithOptions() + " " + strings.Join(waived, ",")
-	b := o.buckets[id]
-	if b == nil {
-		if b, err = u.connect(ctx); err != nil {
-			return backend, nil, err
-		}
-		b.findings = b.store.Inspect(ctx, waived)
+	store, b, err := o.connect(ctx, u)
+	if err != nil || b == nil {
+		return diy.New(store), nil, err
 	}
-	if refuses(b.findings, request.Changes) {
-		// The script may go on to fix it.
-		delete(o.buckets, id)
-		return backend, nil, u.contractRefused(b.findings)
+	id := strings.Join(waived, ",")
+	findings, inspected := b.findings[id]
+	// A script may have fixed the bucket since.
+	if !inspected || refuses(findings, request.Changes) {
+		if findings = b.store.Inspect(ctx, waived); ctx.Err() != nil {
+			return backend, nil, ctx.Err()
+		}
+		b.findings[id] = findings
+	}
+	if refuses(findings, request.Changes) {
+		return backend, nil, u.contractRefused(findings)
+	}
+	if refuses(findings, true) {
+		store = readOnly{store, func() error { return u.contractRefused(findings) }}
+	}
+	if u.metadata == nil {
+		return diy.New(store), warningsOf(findings), nil
+	}
+	// The bucket checks are for the sake of records, so the metadata gets none.
+	metadata, _, err := o.connect(ctx, *u.metadata)
+	return diy.NewSplit(metadata, store, b.Fits), warningsOf(findings), err
+}
+
+// connect has a remote store answer once, so that a wrong URL is not taken for wrong settings. A directory
+// has no bucket.
+func (o *Opener) connect(ctx context.Context, u URL) (_ stores.Store, b *bucket, err error) {
+	if u.scheme == fileScheme {
+		store, err := u.openFile()
+		return store, nil, err
+	}
+	if b = o.buckets[u.String()]; b != nil {
+		return b.store, b, nil
+	}
+	if b, err = u.sign(ctx, o.Notify); err == nil {
+		err = u.reach(ctx, b)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("open %s: %w", u, err)
 	}
 	if o.buckets == nil {
 		o.buckets = map[string]*bucket{}
 	}
-	o.buckets[id] = b
-
-	var store stores.Store = b.store
-	if refuses(b.findings, true) {
-		store = readOnly{store, func() error { return u.contractRefused(b.findings) }}
-	}
-	if u.metadata == nil {
-		return diy.New(store), warningsOf(b.findings), nil
-	}
-	metadata, err := u.metadata.openMetadata(ctx)
-	return diy.NewSplit(metadata, store, b.Fits), warningsOf(b.findings), err
+	o.buckets[u.String()] = b
+	return b.store, b, nil
 }
 
-// openMetadata makes no bucket checks, which are for the sake of records.
-func (u URL) openMetadata(ctx context.Context) (stores.Store, error) {
-	if u.scheme == fileScheme {
-		return u.openFile()
-	}
-	b, err := u.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return b.store, nil
-}
-
-// connect finds the credentials, and has the store answer once, so that a wrong URL is not taken for wrong settings.
-func (u URL) connect(ctx context.Context) (*bucket, error) {
-	b, err := u.sign(ctx)
-	if err == nil {
-		err = u.reach(ctx, b)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", u, err)
-	}
-	return b, nil
-}
-
-func (u URL) sign(ctx context.Context) (*bucket, error) {
+// sign finds the credentials.
+func (u URL) sign(ctx context.Context, notify func(string)) (*bucket, error) {
 	patience, err := patience()
 	if err != nil {
 		return nil, err
@@ -118,7 +116,8 @@ func (u URL) sign(ctx context.Context) (*bucket, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &bucket{Bucket: opened, store: remote.New(opened, remote.Options{Root: root, Patience: patience, Probes: probesPrefix, Use: useOf})}, nil
+	store := remote.New(opened, remote.Options{Root: root, Patience: patience, Notify: notify, Probes: probesPrefix, Use: useOf})
+	return &bucket{Bucket: opened, store: store, findings: map[string][]remote.Finding{}}, nil
 }
 
 func (u URL) reach(ctx context.Context, b *bucket) error {

@@ -3,7 +3,10 @@ package storeurl
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -182,7 +185,7 @@ func testNoConditionalDelete(t *testing.T, server rig.Store, proxy *rig.Proxy) {
 		access.Setenv(t)
 		parsed, err := Parse(access.URL, "/")
 		require.NoError(t, err)
-		b, err := parsed.connect(t.Context())
+		b, err := parsed.sign(t.Context(), nil)
 		require.NoError(t, err)
 		for _, key := range []string{".pulumi/records/stacks/key", ".pulumi/records/runs/lease", ".pulumi/locks/plunge.json"} {
 			old, err := b.store.Create(t.Context(), key, []byte("old"))
@@ -233,4 +236,24 @@ func testS3Imitations(t *testing.T, server rig.Store, proxy *rig.Proxy) {
 	access.URL += "&request_checksum_calculation=when_supported"
 	_, err = recordsAt(t, access).Create(t.Context(), "stacks/other", []byte("x"))
 	require.ErrorContains(t, err, "XAmzContentSHA256Mismatch", "the URL's own choice stands")
+}
+
+// With the endpoint in the environment the usual chain applies, and the server still has to prove itself.
+func testS3ProfileAndRole(t *testing.T, server rig.Store, proxy *rig.Proxy) {
+	profiles := filepath.Join(t.TempDir(), "config")
+	require.NoError(t, os.WriteFile(profiles, []byte("[profile ci]\nregion = eu-west-1\naws_access_key_id = profile\naws_secret_access_key = x\n"), 0o600))
+	access := server.Via(proxy.URL, "")
+	access.Env = append(access.Env, "AWS_CONFIG_FILE="+profiles, "AWS_ENDPOINT_URL_S3="+proxy.URL, "AWS_ENDPOINT_URL_STS="+server.Server)
+	for query, signer := range map[string]string{
+		"profile=ci": "Credential=profile/\\d+/eu-west-1/",
+		"profile=ci&role=arn:aws:iam::123456789012:role/deploy": "Credential=ASIA",
+	} {
+		access.URL = "plunge+s3://state/chain?" + query
+		_, err := recordsAt(t, access).Create(t.Context(), fmt.Sprint("stacks/", len(query)), []byte("x"))
+		require.NoError(t, err)
+		first := rig.Writes(proxy.Take())[0]
+		require.Contains(t, first.URL.Path, "/probes/")
+		require.Regexp(t, signer, first.Header.Get("Authorization"))
+		require.Empty(t, first.Header.Get("X-Amz-Checksum-Crc32"))
+	}
 }
