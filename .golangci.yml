@@ -20,7 +20,7 @@ linters:
     depguard:
       rules:
         stores:
-          files: ["**/stores/**"]
+          files: ["${base-path}/stores/**", "**/internal/remote/**"]
           deny:
             - { pkg: github.com/pulumi, desc: a store knows nothing of Pulumi }
         decisions:

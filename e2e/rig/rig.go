@@ -4,11 +4,13 @@ package rig
 import (
 	"bytes"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -107,14 +109,22 @@ func (s *server) await(ready func() bool) {
 	}
 }
 
-// freePort is for a program that cannot pick its own.
+// freePort is for a program that cannot pick its own. The program may take seconds to bind it, so the port
+// is below those that the kernel hands out, and its UDP twin keeps other tests from picking it meanwhile.
 func freePort(t testing.TB) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	const lowest, count = 20_000, 12_000
+	for range 100 {
+		port := strconv.Itoa(lowest + rand.IntN(count))
+		twin, err := net.ListenPacket("udp", "127.0.0.1:"+port)
+		if err != nil {
+			continue
+		}
+		t.Cleanup(func() { _ = twin.Close() })
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil && listener.Close() == nil {
+			return port
+		}
 	}
-	defer listener.Close()
-	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	return port
+	t.Fatal("no port is free")
+	return ""
 }
