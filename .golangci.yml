@@ -24,7 +24,7 @@ linters:
           deny:
             - { pkg: github.com/pulumi, desc: a store knows nothing of Pulumi }
         decisions:
-          files: ["**/markers/**", "**/deletevet/**", "**/internal/journal/**"]
+          files: ["**/markers/**", "**/autoname/**", "**/deletevet/**", "**/internal/journal/**"]
           deny:
             - { pkg: github.com/plunge-iac/plunge/stores, desc: decisions do no I/O }
             - { pkg: google.golang.org/grpc, desc: decisions do no I/O }
