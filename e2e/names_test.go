@@ -58,7 +58,7 @@ func TestStableNames(t *testing.T) {
 	require.Equal(t, records.Autoname{By: records.NamedByProgram, C1: true}, w.autoname(queue, "hidden"))
 	require.Equal(t, "a-b-"+long[:52]+"-"+autoname.Hash(resource.URN(w.urn(role, "a (b)#"+long))), w.autoname(role, "a (b)#"+long).Name)
 	require.Equal(t, "the type cannot be deleted while it is in use", w.autoname(targetGroup, "group").Uncovered)
-	require.Equal(t, records.Autoname{By: records.NamedByProvider, Uncovered: "the provider names no input of the type"}, w.autoname(vpc, "network"))
+	require.Equal(t, records.Autoname{By: records.NamedByNone, Uncovered: "the provider names no input of the type"}, w.autoname(vpc, "network"))
 
 	before := w.stored()
 	w.ok("up", "--yes", "--expect-no-changes")

@@ -110,6 +110,8 @@ const (
 	NamedByProgram  Namer = "program"
 	NamedByPattern  Namer = "pattern"
 	NamedByProvider Namer = "provider"
+	// NamedByNone is for a resource with no input that plunge knows to be its name.
+	NamedByNone Namer = "none"
 )
 
 // Autoname tells of an object's name.

@@ -62,11 +62,19 @@ func (h holdings) holder(resourceType tokens.Type, live *rpc.ReadResponse) *reco
 			ours, theirs := storedText(state.Outputs, path), props.Text(live.Properties, path)
 			return ours != "" && theirs != "" && ours != theirs
 		}
-		if string(state.ID) == live.Id && !differs("arn") && !differs("metadata.uid") {
+		if canonicalID(string(state.ID)) == canonicalID(live.Id) && !differs("arn") && !differs("metadata.uid") {
 			return state
 		}
 	}
 	return nil
+}
+
+// canonicalID is an ID in one spelling. Azure ignores their case, and does not keep it.
+func canonicalID(id string) string {
+	if strings.HasPrefix(id, "/subscriptions/") {
+		return strings.ToLower(id)
+	}
+	return id
 }
 
 // namedBy returns the record that markers name, under its own URN or a former one, or nil.

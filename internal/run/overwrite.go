@@ -124,20 +124,7 @@ func (p *Provider) vetImport(ctx context.Context, u *Update, urn resource.URN, l
 	claim := u.claimTo(u.holds.ownership(urn), urn)
 	claim.Names, claim.Markers = appendNew(claim.Names, begun.claim.Names...), seen.markers
 
-	refused := refusal.New(refusal.ImportRefused, "stack %s cannot take an object as its own", u.name)
-	why, holder := deletevet.OtherOwner(claim), u.holds.namedBy(seen.markers)
-	switch {
-	case why != "" && !seen.markers.OfStack(claim.Stack):
-		refused.About(string(urn), "id", live.Id, "cause", why, "marker", seen.markers.String()).
-			WithFix("If that stack still has the resource, hand it over with `plunge state move`. If not, remove the object's plunge- tags first.")
-	case why != "" && holder != nil:
-		refused.About(string(urn), "id", live.Id, "cause", why, "held by", string(holder.URN)).WithFix("%s", aliasAdvice(holder.URN))
-	case c.marked && c.placement.CreateOnly && !seen.markers.Name(urn):
-		refused.About(string(urn), "id", live.Id, "cause", "its tags are set only at its creation, so marking it would replace it").
-			WithFix("To import it unmarked, and delete it on its record's word, set: %s", recordOwnedSetting(urn.Type()))
-	default:
-		refused = nil
-	}
+	refused := u.judgeImport(urn, live.Id, c, claim)
 	if u.dryRun() {
 		u.seen.findings.set(urn, finding{id: live.Id, refused: refused, imported: true})
 		return nil
@@ -145,10 +132,26 @@ func (p *Provider) vetImport(ctx context.Context, u *Update, urn resource.URN, l
 	if refused != nil {
 		return p.refuse(refused)
 	}
-	if why != "" && c.ownership != nil {
+	if deletevet.OtherOwner(claim) != "" && c.ownership != nil {
 		c.ownership.ImportedAs = seen.markers.URN()
 	}
 	u.seen.checked.set(urn, c)
+	return nil
+}
+
+// judgeImport lets through a marker of this stack's that no record answers to, as `state delete` leaves.
+func (u *Update) judgeImport(urn resource.URN, id string, c checked, object deletevet.Object) *refusal.Error {
+	refused := refusal.New(refusal.ImportRefused, "stack %s cannot take an object as its own", u.name)
+	switch why, holder := deletevet.OtherOwner(object), u.holds.namedBy(object.Markers); {
+	case why != "" && !object.Markers.OfStack(object.Stack):
+		return refused.About(string(urn), "id", id, "cause", why, "marker", object.Markers.String()).
+			WithFix("If that stack still has the resource, hand it over with `plunge state move`. If not, remove the object's plunge- tags first.")
+	case why != "" && holder != nil:
+		return refused.About(string(urn), "id", id, "cause", why, "held by", string(holder.URN)).WithFix("%s", aliasAdvice(holder.URN))
+	case c.marked && c.placement.CreateOnly && !object.Markers.Name(urn):
+		return refused.About(string(urn), "id", id, "cause", "its tags are set only at its creation, so marking it would replace it").
+			WithFix("To import it unmarked, and delete it on its record's word, set: %s", recordOwnedSetting(urn.Type()))
+	}
 	return nil
 }
 

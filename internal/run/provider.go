@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -175,16 +176,21 @@ func (u *Update) standIn(state *records.State) *Provider {
 		sibling.mu.Lock()
 		defer sibling.mu.Unlock()
 		configure := proto.CloneOf(sibling.configure)
-		configure.Args, configure.Urn, configure.Id, configure.Variables = config, new(string(stored.URN)), new(string(stored.ID)), map[string]string{}
-		for key, value := range config.Fields {
-			text, err := value.MarshalJSON()
-			if err == nil && key != "version" {
-				configure.Variables[string(stored.Type.Name())+":config:"+key] = cmp.Or(value.GetStringValue(), string(text))
-			}
-		}
+		configure.Args, configure.Urn, configure.Id = config, new(string(stored.URN)), new(string(stored.ID))
+		configure.Variables = variablesOf(stored.Type.Name(), config) //nolint:staticcheck // older providers read nothing else
 		return &Provider{session: u.session, plugin: sibling.plugin, handshake: sibling.handshake, parameterizes: sibling.parameterizes, configure: configure}
 	}
 	return nil
+}
+
+func variablesOf(pkg tokens.TypeName, config *structpb.Struct) map[string]string {
+	variables := map[string]string{}
+	for key, value := range config.Fields {
+		if text, err := value.MarshalJSON(); err == nil && key != "version" {
+			variables[string(pkg)+":config:"+key] = cmp.Or(value.GetStringValue(), string(text))
+		}
+	}
+	return variables
 }
 
 // mapsEnvironment reports whether a provider's process gets variables, and so perhaps credentials, of its own.

@@ -25,7 +25,9 @@ type release struct {
 	heir   resource.URN
 }
 
-func releasedName(resourceType tokens.Type, id string) string { return string(resourceType) + " " + id }
+func releasedName(resourceType tokens.Type, id string) string {
+	return string(resourceType) + " " + canonicalID(id)
+}
 
 // noteReleased comes before the records let go of the objects. While one still holds its object, the note is not read.
 func (s *Session) noteReleased(ctx context.Context, releases []release) error {

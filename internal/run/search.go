@@ -110,7 +110,7 @@ func (s *search) conclude() {
 	for _, match := range s.matches {
 		s.refused.About(string(s.urn), "id", match.Id)
 	}
-	s.refused.WithFix("Delete all but the true one, or remove their plunge- tags. The next run binds the one that is left.")
+	s.refused = s.refused.WithFix("Delete all but the true one, or remove their plunge- tags. The next run binds the one that is left.")
 }
 
 // readByName reads the IDs that this create and those that were cut short would give, since indexes lag.
@@ -244,7 +244,7 @@ func (s *search) doubt(ref string, failure error) {
 func (s *search) accept(ctx context.Context, live *rpc.ReadResponse) (released *records.Record) {
 	terminating := props.Text(live.Properties, "metadata.deletionTimestamp") != ""
 	if terminating || !sightingOf(s.urn, live).markers.Name(s.urn) || s.update.holds.holder(s.urn.Type(), live) != nil ||
-		slices.ContainsFunc(s.matches, func(match *rpc.ReadResponse) bool { return match.Id == live.Id }) {
+		slices.ContainsFunc(s.matches, func(match *rpc.ReadResponse) bool { return canonicalID(match.Id) == canonicalID(live.Id) }) {
 		return nil
 	}
 	released, err := s.update.released(ctx, s.urn.Type(), live.Id)
