@@ -30,13 +30,15 @@ type Job struct {
 	Pulumi     Pulumi
 	Invocation Invocation
 	Project    Project
-	// Store is the URL that the host is to open.
-	Store string
+	// Store is the URL that the host is to open. Place is the same for any URL of that store.
+	Store, Place string
 	// Waivers lists the settings of its bucket that the job goes on without.
 	Waivers string
 	// Selections is the folder that remembers which stacks are selected in that store.
 	Selections string
-	Settings   run.Settings
+	// History is the folder that remembers the job's updates.
+	History  string
+	Settings run.Settings
 	// Refresh turns the refresh on where the user has not said.
 	Refresh bool
 
@@ -78,6 +80,9 @@ func (j Job) Run(ctx context.Context) (exit Exit, outcome run.Outcome, err error
 	}
 	if err == nil && exit.Code == 0 && outcome.Plan != nil {
 		err = writeStamp(j.Project.Resolve(savedPlan), outcome.Plan)
+	}
+	if err := j.keepHistory(outcome.Updates); err != nil {
+		a.warn("the update could not be remembered for `stack history`: %v", err)
 	}
 	outcome.Warnings = append(a.warnings, outcome.Warnings...)
 	return exit, outcome, err
@@ -189,8 +194,13 @@ func (a *agent) serveHost(ctx context.Context) error {
 	settings.Repairing, settings.CLIVersion = a.Invocation.repairs(), a.Pulumi.Version
 	settings.HidesLostParents = a.Invocation.Is("state") && !a.Invocation.Is("state", "repair") && !a.Invocation.Is("state", "edit")
 	settings.ReplacesState = a.Invocation.Is("stack", "import")
+	var history run.History
+	if a.Invocation.Is("stack", "history") {
+		history = a.readHistory()
+	}
 	return a.greet(ctx, link.Greeting{
 		Protocol: link.Protocol, Store: a.Store, Token: a.token, Settings: settings, Waivers: a.Waivers, Changes: a.Invocation.changes(),
+		History: history,
 	})
 }
 

@@ -2,7 +2,10 @@ package agent
 
 import (
 	"context"
+	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -92,6 +95,26 @@ func PutStubOnPath(scratch *Scratch) error {
 		return err
 	}
 	return os.Setenv("PATH", pathWith(dir))
+}
+
+// KeepStub returns a lasting folder, under parent, in which `pulumi` is this plunge.
+func KeepStub(parent string) (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	// A folder for each plunge, so that no job changes which one another job runs.
+	dir := filepath.Join(parent, fmt.Sprintf("%.8x", sha256.Sum256([]byte(self))))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	if err := os.WriteFile(filepath.Join(dir, stubsMark), nil, 0o600); err != nil {
+		return "", err
+	}
+	if err := os.Symlink(self, filepath.Join(dir, "pulumi")); !errors.Is(err, fs.ErrExist) {
+		return dir, err
+	}
+	return dir, nil
 }
 
 func pathWith(dir string) string { return dir + string(filepath.ListSeparator) + os.Getenv("PATH") }

@@ -4,16 +4,19 @@
 package backend
 
 import (
+	"bytes"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/limits"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
@@ -24,17 +27,20 @@ type Caller struct {
 	User string
 	// Token is what the job's listener wants with each request, and so also each update's lease.
 	Token string
+	// Changed is told of each change that the job makes.
+	Changed func(Change)
 }
 
 type server struct {
 	session *run.Session
 	caller  Caller
 	mux     *http.ServeMux
+	steps   steps
 }
 
-// NewHandler serves one CLI process. The caller has checked the token.
-func NewHandler(session *run.Session, caller Caller) http.Handler {
-	s := &server{session: session, caller: caller, mux: http.NewServeMux()}
+// NewHandler serves one CLI process, after which ended is to be called. The caller has checked the token.
+func NewHandler(session *run.Session, caller Caller) (_ http.Handler, ended func()) {
+	s := &server{session: session, caller: caller, mux: http.NewServeMux(), steps: steps{report: caller.Changed, open: map[stepID]Change{}}}
 	s.route("GET /api/user", s.user)
 	s.route("GET /api/user/organizations/default", s.defaultOrganization)
 	s.route("GET /api/capabilities", s.capabilities)
@@ -44,7 +50,13 @@ func NewHandler(session *run.Session, caller Caller) http.Handler {
 		return nil, statusError{http.StatusNotFound, fmt.Sprintf(
 			"%s is a feature of Pulumi Cloud, which a plunge store lacks, as a DIY backend does", r.URL.Path)}
 	})
-	return s.mux
+	return s.mux, s.steps.abandon
+}
+
+// changed reports a command on a whole stack. It returns err.
+func (s *server) changed(stack records.Stack, command string, err error) error {
+	s.caller.Changed(StackChange(stack, command, err))
+	return err
 }
 
 // statusError is an error that the CLI knows by its status, or by its exact words.
@@ -79,6 +91,8 @@ func asStatus(err error) statusError {
 		return statusError{http.StatusUnprocessableEntity, refused.Headline()}
 	}
 	switch {
+	case errors.Is(err, limits.ErrExceeded):
+		return statusError{http.StatusRequestEntityTooLarge, err.Error()}
 	case errors.Is(err, run.ErrNotFound):
 		return statusError{http.StatusNotFound, err.Error()}
 	case errors.Is(err, run.ErrExists):
@@ -91,8 +105,12 @@ func asStatus(err error) statusError {
 }
 
 func decode[T any](r *http.Request) (request T, err error) {
-	body := r.Body
-	if r.Header.Get("Content-Encoding") == "gzip" {
+	sent, err := limits.Read(r.Body, r.ContentLength)
+	if errors.Is(err, limits.ErrExceeded) {
+		return request, fmt.Errorf("read the request: %w", err)
+	}
+	var body io.Reader = bytes.NewReader(sent)
+	if err == nil && r.Header.Get("Content-Encoding") == "gzip" {
 		body, err = gzip.NewReader(body)
 	}
 	if err == nil {

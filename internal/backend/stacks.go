@@ -24,7 +24,7 @@ func (s *server) routeStacks() {
 	s.route("POST "+projectPath, s.createStack)
 	s.routeStack("GET", "", s.getStack)
 	s.routeStack("DELETE", "", func(r *http.Request, stack records.Stack) (any, error) {
-		return nil, s.session.RemoveStack(r.Context(), stack, r.URL.Query().Get("force") == "true")
+		return nil, s.changed(stack, "rm", s.session.RemoveStack(r.Context(), stack, r.URL.Query().Get("force") == "true"))
 	})
 	s.routeStack("PATCH", "/tags", s.setTags)
 	s.routeStack("GET", "/export", s.export)
@@ -110,7 +110,7 @@ func (s *server) createStack(r *http.Request) (any, error) {
 			return nil, err
 		}
 	}
-	return apitype.CreateStackResponse{}, s.session.CreateStack(r.Context(), stack, initial.Secrets)
+	return apitype.CreateStackResponse{}, s.changed(stack, "init", s.session.CreateStack(r.Context(), stack, initial.Secrets))
 }
 
 func (s *server) getStack(r *http.Request, stack records.Stack) (any, error) {
@@ -130,7 +130,7 @@ func (s *server) setTags(r *http.Request, stack records.Stack) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, s.session.SetTags(r.Context(), stack, tags)
+	return nil, s.changed(stack, "tag", s.session.SetTags(r.Context(), stack, tags))
 }
 
 func (s *server) rename(r *http.Request, stack records.Stack) (any, error) {
@@ -139,7 +139,7 @@ func (s *server) rename(r *http.Request, stack records.Stack) (any, error) {
 		return nil, err
 	}
 	renamed := records.Stack{Project: cmp.Or(request.NewProject, stack.Project), Name: cmp.Or(request.NewName, stack.Name)}
-	return nil, s.session.Rename(r.Context(), stack, renamed)
+	return nil, s.changed(stack, "rename", s.session.Rename(r.Context(), stack, renamed))
 }
 
 func (s *server) export(r *http.Request, stack records.Stack) (any, error) {
@@ -159,7 +159,7 @@ func (s *server) importStack(r *http.Request, stack records.Stack) (any, error) 
 	if err != nil {
 		return nil, err
 	}
-	return apitype.ImportStackResponse{UpdateID: finishedID}, s.session.Import(r.Context(), stack, snapshot)
+	return apitype.ImportStackResponse{UpdateID: finishedID}, s.changed(stack, "import", s.session.Import(r.Context(), stack, snapshot))
 }
 
 func (s *server) history(r *http.Request, stack records.Stack) (any, error) {

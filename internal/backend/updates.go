@@ -21,7 +21,9 @@ func (s *server) routeUpdates() {
 	})
 
 	routeUpdate(s, "PATCH", "/journalentries", func(r *http.Request, u *run.Update, batch journalBatch) (any, error) {
-		return nil, u.Journal(r.Context(), batch.Entries)
+		err := u.Journal(r.Context(), batch.Entries)
+		s.steps.follow(u, batch.Entries, err == nil)
+		return nil, err
 	})
 	routeUpdate(s, "POST", "/events/batch", func(_ *http.Request, u *run.Update, batch apitype.EngineEventBatch) (any, error) {
 		u.Events(batch.Events)

@@ -85,16 +85,19 @@ For the flags of one, ask it: "plunge up --help".`,
 	flags.String("backend", "", "the store's `URL`, such as plunge+s3://bucket or plunge+file:///srv/state (or "+backendVariable+")")
 	flags.String("wait", "", "after a conflict, wait up to this `duration` and run Pulumi again (or "+waitVariable+")")
 	flags.Bool("allow-older-program", false, "let an older commit delete what a newer one created (or "+allowOlderVariable+")")
+	flags.Bool("private-network", false, "let a job reach a plunged beyond loopback in plain text (or "+privateNetworkVariable+")")
 	// The stubs that a script starts get these through the environment.
 	root.PersistentPreRunE = func(*cobra.Command, []string) (err error) {
-		for name, variable := range map[string]string{"backend": backendVariable, "wait": waitVariable, "allow-older-program": allowOlderVariable} {
+		for name, variable := range map[string]string{
+			"backend": backendVariable, "wait": waitVariable, "allow-older-program": allowOlderVariable, "private-network": privateNetworkVariable,
+		} {
 			if flag := flags.Lookup(name); flag.Changed && flag.Value.String() != "" {
 				err = errors.Join(err, os.Setenv(variable, flag.Value.String()))
 			}
 		}
 		return err
 	}
-	root.AddCommand(newRunCommand(exit), newStackCommand(), newLoginCommand(), newLogoutCommand(), newDoctorCommand(), &cobra.Command{
+	root.AddCommand(newRunCommand(exit), newStackCommand(), newLoginCommand(), newLogoutCommand(), newDoctorCommand(), newShellenvCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print plunge's version",
 		Args:  cobra.NoArgs,

@@ -57,20 +57,40 @@ func diagnose(ctx context.Context, cwd string) (d diagnosis) {
 	if err != nil {
 		d.Checks[0] = storeurl.Failure("cli", err, "put Pulumi "+run.MinimumCLI+" or later first on PATH")
 	}
+	d.examineStore(ctx, cwd)
+	d.OK = !slices.ContainsFunc(d.Checks, func(check storeurl.Check) bool { return check.Status == storeurl.Failed })
+	return d
+}
+
+// examineStore leaves the checks to a plunged if there is one, since only that has the credentials.
+func (d *diagnosis) examineStore(ctx context.Context, cwd string) {
+	host, err := findHost(ctx)
+	if err != nil {
+		d.Checks = append(d.Checks, storeurl.Failure("plunged", err, "see plunge's docs/sidecar.md"))
+		return
+	}
+	served := host.servedStore() != ""
+	if served {
+		d.Checks = append(d.Checks, storeurl.Check{Name: "plunged", Status: storeurl.OK, Detail: host.Version + ", at " + host.Address})
+	}
 	var choice storeChoice
 	project, err := agent.Parse([]string{"--cwd=" + cwd}).FindProject()
 	if err == nil {
-		choice, err = chooseStore(project)
+		choice, err = chooseStore(project, host)
 	}
 	if err != nil {
 		d.Checks = append(d.Checks, storeurl.Failure("store", err, "correct that, or name the store with --backend"))
-	} else {
-		d.Store = choice.url.String()
-		d.Checks = append(d.Checks, storeurl.Check{Name: "store", Status: storeurl.OK, Detail: d.Store + ", from " + choice.source})
-		d.Checks = append(d.Checks, choice.url.Examine(ctx, os.Getenv(storeurl.WaiversVariable))...)
+		return
 	}
-	d.OK = !slices.ContainsFunc(d.Checks, func(check storeurl.Check) bool { return check.Status == storeurl.Failed })
-	return d
+	d.Store = choice.url.String()
+	d.Checks = append(d.Checks, storeurl.Check{Name: "store", Status: storeurl.OK, Detail: d.Store + ", from " + choice.source})
+	var checks []storeurl.Check
+	if !served {
+		checks = choice.url.Examine(ctx, os.Getenv(storeurl.WaiversVariable))
+	} else if err := host.Examine(ctx, &checks); err != nil {
+		checks = []storeurl.Check{storeurl.Failure("read", err, "see plunged's log")}
+	}
+	d.Checks = append(d.Checks, checks...)
 }
 
 func (d diagnosis) print() {

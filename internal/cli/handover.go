@@ -121,6 +121,8 @@ func (h *handover) request(p *process, job agent.Job) (request run.HandoverReque
 	return request, nil
 }
 
+var errEmpty = errors.New("is empty")
+
 // readText reads a file as a shell's redirection may have saved it, with a byte order mark.
 func readText(path string) ([]byte, error) {
 	file, err := os.Open(path)
@@ -130,7 +132,7 @@ func readText(path string) ([]byte, error) {
 	defer file.Close()
 	body, err := io.ReadAll(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())))
 	if err == nil && len(body) == 0 {
-		err = fmt.Errorf("%s is empty", path)
+		err = fmt.Errorf("%s %w", path, errEmpty)
 	}
 	return body, err
 }

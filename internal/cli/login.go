@@ -35,13 +35,20 @@ With no URL, show the store that is in use.`,
 			if err != nil {
 				return err
 			}
+			host, err := findHost(cmd.Context())
+			if err != nil {
+				return err
+			}
 			var url storeurl.URL
-			if text := cmp.Or(append(args, cmd.Flag("backend").Value.String())...); text != "" {
-				url, err = logIn(cmd.Context(), text, project)
-			} else {
+			if text := cmp.Or(append(args, cmd.Flag("backend").Value.String())...); text == "" {
 				var choice storeChoice
-				choice, err = chooseStore(project)
+				choice, err = chooseStore(project, host)
 				url = choice.url
+			} else if host.servedStore() == "" {
+				url, err = logIn(cmd.Context(), text, project)
+			} else if url, err = storeurl.Parse(host.Store, project.WorkDir); err == nil {
+				// There is nothing to remember, and the job has no credentials to try.
+				err = checkServed(namedBackend{text, "`plunge login`"}, url, project)
 			}
 			if err == nil {
 				fmt.Fprintf(cmd.OutOrStdout(), "Logged in to %s as %s\n", url, userName())

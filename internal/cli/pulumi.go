@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"time"
 
@@ -21,10 +20,12 @@ type process struct {
 	pulumi     agent.Pulumi
 	invocation agent.Invocation
 	project    agent.Project
-	choice     storeChoice
-	settings   run.Settings
-	refresh    bool
-	wait       time.Duration
+	// host is nil until one is found, or this process becomes it.
+	host     *contact
+	choice   storeChoice
+	settings run.Settings
+	refresh  bool
+	wait     time.Duration
 
 	scratch *agent.Scratch
 	signals *agent.Signals
@@ -74,12 +75,9 @@ func (p *process) job() (agent.Job, error) {
 	p.settings.Runner = thisRunner()
 	return agent.Job{
 		Pulumi: p.pulumi, Invocation: p.invocation, Project: p.project,
-		Store: p.choice.url.WithOptions(), Waivers: os.Getenv(storeurl.WaiversVariable),
-		Selections: selections, Settings: p.settings, Refresh: p.refresh,
-		Prompter: &agent.Prompter{}, Scratch: p.scratch, Signals: p.signals,
-		Connect: func(ctx context.Context) (io.ReadWriteCloser, error) {
-			return link.Connect(ctx, os.Getenv(hostVariable), os.Getenv(tokenVariable))
-		},
+		Store: p.choice.url.WithOptions(), Place: p.choice.url.Place(), Waivers: os.Getenv(storeurl.WaiversVariable),
+		Selections: selections, History: os.Getenv(historyVariable), Settings: p.settings, Refresh: p.refresh,
+		Prompter: &agent.Prompter{}, Scratch: p.scratch, Signals: p.signals, Connect: p.host.connect,
 	}, err
 }
 

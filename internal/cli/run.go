@@ -76,7 +76,7 @@ func runCommand(ctx context.Context, args []string) (agent.Exit, error) {
 	if isPulumi && invocation.NeedsNoBackend() {
 		return agent.Exit{}, p.pulumi.Exec(invocation.Args)
 	}
-	if err := p.chooseStore(); err != nil {
+	if err := p.chooseStore(ctx); err != nil {
 		return agent.Exit{}, err
 	}
 	return p.withHost(ctx, func(ctx context.Context) (agent.Exit, error) {
@@ -101,6 +101,10 @@ func putFirstOnPath(pulumi string) error {
 
 // runStub is plunge under the name `pulumi`, started by a script.
 func runStub(ctx context.Context, args []string) (agent.Exit, error) {
+	if isFenced() {
+		// No `plunge run` has made the choices for it, and it has not been pointed elsewhere.
+		return runCommand(ctx, append([]string{"pulumi"}, args...))
+	}
 	p, err := newProcess(ctx, agent.Parse(args), false)
 	if err != nil {
 		return agent.Exit{}, err
@@ -108,11 +112,14 @@ func runStub(ctx context.Context, args []string) (agent.Exit, error) {
 	if p.invocation.NeedsNoBackend() {
 		return agent.Exit{}, p.pulumi.Exec(args)
 	}
+	if p.host, err = findHost(ctx); err != nil {
+		return agent.Exit{}, err
+	}
 	if other := p.turnedToBackend(); other != "" {
 		say("this pulumi is pointed at %s, so it runs without plunge", storeurl.Redact(other))
 		return agent.Exit{}, p.pulumi.Exec(args)
 	}
-	if p.choice, err = chooseStore(p.project); err != nil {
+	if p.choice, err = chooseStore(p.project, p.host); err != nil {
 		return agent.Exit{}, err
 	}
 	return p.withHost(ctx, p.runPulumi)
@@ -132,13 +139,19 @@ func (p *process) withHost(ctx context.Context, job func(context.Context) (agent
 	if err := agent.PutStubOnPath(p.scratch); err != nil {
 		return exit, err
 	}
-	if os.Getenv(hostVariable) != "" {
-		return job(ctx)
+	if os.Getenv(historyVariable) == "" {
+		if err := os.Setenv(historyVariable, p.scratch.History()); err != nil {
+			return exit, err
+		}
+	}
+	if p.host != nil {
+		exit, err = job(ctx)
+		return exit, p.host.explainLoss(err)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	h := host.New(openStore)
-	if err := serveHost(ctx, h); err != nil {
+	if p.host, err = serveHost(ctx, h); err != nil {
 		return exit, err
 	}
 	exit, err = job(ctx)
@@ -170,7 +183,7 @@ func openStore(ctx context.Context, greeting link.Greeting) (diy.Backend, []stri
 
 // ask runs a command of plunge's own, which needs a host and no CLI.
 func (p *process) ask(ctx context.Context, command func(context.Context, agent.Job) error) error {
-	if err := p.chooseStore(); err != nil {
+	if err := p.chooseStore(ctx); err != nil {
 		return err
 	}
 	_, err := p.withHost(ctx, func(ctx context.Context) (agent.Exit, error) {
@@ -185,18 +198,31 @@ func (p *process) ask(ctx context.Context, command func(context.Context, agent.J
 	return err
 }
 
-func serveHost(ctx context.Context, h *host.Host) error {
+func serveHost(ctx context.Context, h *host.Host) (*contact, error) {
 	listener, err := agent.Listen(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	token := rand.Text()
+	own := &contact{
+		Endpoint:    link.Endpoint{Address: listener.Addr().String(), Token: rand.Text()},
+		Description: link.Description{Protocol: link.Protocol, Version: buildVersion()},
+		patience:    defaultConnectTimeout,
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET "+link.DescriptionPath, own.Description)
+	mux.Handle(link.Path, link.Acceptor(func(conn io.ReadWriteCloser) { h.Serve(ctx, conn, host.Unwatched{}) }))
 	server := &http.Server{
-		Handler:           link.Acceptor(token, func(conn io.ReadWriteCloser) { h.Serve(ctx, conn) }),
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if link.Authorized(r, own.Token) {
+				mux.ServeHTTP(w, r)
+			} else {
+				http.Error(w, "this needs the plunge host's token", http.StatusUnauthorized)
+			}
+		}),
 		ReadHeaderTimeout: time.Minute,
 	}
 	go func() { _ = server.Serve(listener) }()
-	return errors.Join(os.Setenv(hostVariable, listener.Addr().String()), os.Setenv(tokenVariable, token))
+	return own, errors.Join(os.Setenv(hostVariable, own.Address), os.Setenv(tokenVariable, own.Token), os.Unsetenv(caVariable))
 }
 
 func (p *process) runScript(args []string) (agent.Exit, error) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/daemon"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
@@ -19,6 +21,7 @@ import (
 const (
 	backendVariable       = "PLUNGE_BACKEND_URL"
 	pulumiBackendVariable = "PULUMI_BACKEND_URL"
+	homeVariable          = "PLUNGE_HOME"
 	// overriddenVariable lists, a line each, the other backends that were named where a job started.
 	overriddenVariable = "PLUNGE_INTERNAL_OVERRIDDEN"
 )
@@ -36,7 +39,7 @@ type namedBackend struct{ url, source string }
 // pulumiBackends lists the backends that stock Pulumi would look for, in its order.
 func pulumiBackends(project agent.Project) []namedBackend {
 	named := []namedBackend{
-		{strings.TrimSpace(os.Getenv(pulumiBackendVariable)), pulumiBackendVariable},
+		{stockBackendURL(), pulumiBackendVariable},
 		{strings.TrimSpace(project.Backend()), project.Path},
 	}
 	return slices.DeleteFunc(named, func(backend namedBackend) bool { return backend.url == "" })
@@ -55,18 +58,27 @@ func namedStore(project agent.Project) (namedBackend, bool) {
 	return backends[i], true
 }
 
-// chooseStore picks the store. It refuses to let a login or the default stand in for another backend
-// that is named here: the stack would look empty, and `up` would create everything again.
-func chooseStore(project agent.Project) (choice storeChoice, err error) {
+// chooseStore picks the store, which with a plunged is that one's. It refuses to let a store that nobody has
+// named stand in for another backend that is named here: the stack would look empty, and `up` would create
+// everything again.
+func chooseStore(project agent.Project, host *contact) (choice storeChoice, err error) {
 	named, isNamed := namedStore(project)
-	if !isNamed {
-		if named, err = fallbackStore(); err != nil {
+	chosen := named
+	if served := host.servedStore(); served != "" {
+		chosen = namedBackend{served, "plunged at " + host.Address}
+	} else if !isNamed {
+		if chosen, err = fallbackStore(); err != nil {
 			return choice, err
 		}
 	}
-	choice.source = named.source
-	if choice.url, err = storeurl.Parse(named.url, project.WorkDir); err != nil {
-		return choice, fmt.Errorf("%w (from %s)", err, named.source)
+	choice.source = chosen.source
+	if choice.url, err = storeurl.Parse(chosen.url, project.WorkDir); err != nil {
+		return choice, fmt.Errorf("%w (from %s)", err, chosen.source)
+	}
+	if isNamed && chosen != named {
+		if err := checkServed(named, choice.url, project); err != nil {
+			return choice, err
+		}
 	}
 	for _, backend := range pulumiBackends(project) {
 		if choice.url.Matches(backend.url, project.WorkDir) {
@@ -82,6 +94,18 @@ func chooseStore(project agent.Project) (choice storeChoice, err error) {
 	return choice, nil
 }
 
+// checkServed refuses a store other than the one that a plunged serves.
+func checkServed(named namedBackend, served storeurl.URL, project agent.Project) error {
+	url, err := storeurl.Parse(named.url, project.WorkDir)
+	if err != nil {
+		return fmt.Errorf("%w (from %s)", err, named.source)
+	}
+	if url.Place() != served.Place() {
+		return daemon.OtherStore(named.source, url.String(), served)
+	}
+	return nil
+}
+
 func wayOver(backend string) string {
 	ways := "To keep the stack where it is, run stock Pulumi."
 	if inner := strings.TrimPrefix(backend, storeurl.Prefix); storeurl.IsDIY(inner) {
@@ -94,8 +118,11 @@ func wayOver(backend string) string {
 
 // chooseStore makes the choice where a job starts, and leaves in the environment what its stubs need
 // to make the same one from another directory.
-func (p *process) chooseStore() (err error) {
-	if p.choice, err = chooseStore(p.project); err != nil {
+func (p *process) chooseStore(ctx context.Context) (err error) {
+	if p.host, err = findHost(ctx); err != nil {
+		return err
+	}
+	if p.choice, err = chooseStore(p.project, p.host); err != nil {
 		return err
 	}
 	var overridden []string
@@ -127,7 +154,7 @@ func (p *process) turnedToBackend() string {
 		slices.Contains(strings.Split(os.Getenv(overriddenVariable), "\n"), backends[0].url) {
 		return ""
 	}
-	if choice, _ := chooseStore(p.project); choice.url.Matches(backends[0].url, p.project.WorkDir) {
+	if choice, _ := chooseStore(p.project, p.host); choice.url.Matches(backends[0].url, p.project.WorkDir) {
 		return ""
 	}
 	return backends[0].url
@@ -135,7 +162,7 @@ func (p *process) turnedToBackend() string {
 
 // plungeHome holds the login, the selected stacks and the default store.
 func plungeHome() (string, error) {
-	if dir := os.Getenv("PLUNGE_HOME"); dir != "" {
+	if dir := os.Getenv(homeVariable); dir != "" {
 		return filepath.Abs(dir)
 	}
 	home, err := os.UserHomeDir()
@@ -151,6 +178,11 @@ func loginFile() (string, error) {
 }
 
 func fallbackStore() (namedBackend, error) {
+	// On a CI runner, the default store would vanish with the job.
+	if os.Getenv(hostVariable) == "" && os.Getenv(tokenFileVariable) != "" {
+		return namedBackend{}, fmt.Errorf("%s is set for a plunged, and %s does not say where that is; set it to the host:port, or name a store with --backend",
+			tokenFileVariable, hostVariable)
+	}
 	path, err := loginFile()
 	if err != nil {
 		return namedBackend{}, err

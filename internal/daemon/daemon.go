@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -49,6 +50,7 @@ type Daemon struct {
 	config   Config
 	store    *store
 	host     *host.Host
+	metrics  *metrics
 	listener net.Listener
 	server   *http.Server
 	// cut closes every link.
@@ -63,7 +65,7 @@ type Daemon struct {
 
 // Start checks the store, and then takes jobs until [Daemon.Stop]. ctx covers only the start.
 func Start(ctx context.Context, config Config) (*Daemon, error) {
-	store, warnings, err := openStore(ctx, config.Store, config.Waivers)
+	store, warnings, err := openStore(ctx, config)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +81,7 @@ func Start(ctx context.Context, config Config) (*Daemon, error) {
 		listener = tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{*config.Certificate}, MinVersion: tls.VersionTLS12})
 	}
 	serving, cut := context.WithCancel(context.WithoutCancel(ctx))
-	d := &Daemon{config: config, store: store, host: host.New(store.open), listener: listener, cut: cut, idle: make(chan struct{})}
+	d := &Daemon{config: config, store: store, host: host.New(store.open), metrics: newMetrics(config.Version), listener: listener, cut: cut, idle: make(chan struct{})}
 	d.server = &http.Server{
 		Handler:        d.routes(serving),
 		ReadTimeout:    requestTime,
@@ -88,7 +90,7 @@ func Start(ctx context.Context, config Config) (*Daemon, error) {
 	}
 	go func() { _ = d.server.Serve(listener) }()
 	config.Log.Info("listening", "address", d.Address(), "store", store.url.String(), "tls", config.Certificate != nil,
-		"allowStack", config.Allowed, "version", config.Version)
+		"allowStack", strings.Join(config.Allowed, ","), "version", config.Version)
 	return d, nil
 }
 

@@ -29,12 +29,12 @@ var (
 func (d *Daemon) routes(serving context.Context) http.Handler {
 	private := http.NewServeMux()
 	private.HandleFunc("GET "+link.Path, func(w http.ResponseWriter, r *http.Request) { d.serveLink(serving, w, r) })
-	private.HandleFunc("GET "+link.DescriptionPath, func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, link.Description{Protocol: link.Protocol, Version: d.config.Version, Store: d.store.url.String()})
-	})
+	private.Handle("GET "+link.DescriptionPath, link.Description{Protocol: link.Protocol, Version: d.config.Version, Store: d.store.url.String()})
 	private.HandleFunc("POST "+link.ExaminePath, func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, d.store.url.Examine(serving, d.config.Waivers))
+		// A failed write means that the job has gone.
+		_ = json.NewEncoder(w).Encode(d.store.url.Examine(serving, d.config.Waivers))
 	})
+	private.Handle("GET /metrics", d.metrics.handler)
 
 	public := http.NewServeMux()
 	public.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
@@ -61,21 +61,16 @@ func (d *Daemon) serveLink(serving context.Context, w http.ResponseWriter, r *ht
 		return
 	}
 	defer d.leave()
-	link.Acceptor(d.config.Token, func(conn io.ReadWriteCloser) {
+	link.Acceptor(func(conn io.ReadWriteCloser) {
 		defer context.AfterFunc(serving, func() { _ = conn.Close() })()
-		d.host.Serve(serving, conn)
+		d.host.Serve(serving, conn, d.newAudit(r.RemoteAddr))
 	}).ServeHTTP(w, r)
 }
 
 // reject logs neither the path nor a header: a mistaken client may have put a token in either.
 func (d *Daemon) reject(w http.ResponseWriter, r *http.Request, why rejection) {
+	d.metrics.refusals.WithLabelValues(why.name).Inc()
 	d.config.Log.Warn("refusal", "name", why.name, "cause", why.text, "peer", r.RemoteAddr)
 	w.Header().Set("Connection", "close")
 	http.Error(w, why.text, why.status)
-}
-
-func writeJSON(w http.ResponseWriter, value any) {
-	w.Header().Set("Content-Type", "application/json")
-	// A failed write means that the job has gone.
-	_ = json.NewEncoder(w).Encode(value)
 }

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"time"
@@ -19,19 +20,20 @@ const recheckEvery = 5 * time.Minute
 type store struct {
 	url     storeurl.URL
 	waivers string
+	notify  func(string)
 
 	mu      sync.Mutex
 	opener  *storeurl.Opener
 	checked time.Time
 }
 
-func openStore(ctx context.Context, url storeurl.URL, waivers string) (s *store, warnings []string, err error) {
-	s = &store{waivers: waivers}
-	if _, warnings, err = new(storeurl.Opener).Open(ctx, url, storeurl.Request{Waivers: waivers}); err != nil {
+func openStore(ctx context.Context, config Config) (s *store, warnings []string, err error) {
+	s = &store{waivers: config.Waivers, notify: func(text string) { config.Log.Warn("store", "warning", text) }}
+	if _, warnings, err = (&storeurl.Opener{Notify: s.notify}).Open(ctx, config.Store, storeurl.Request{Waivers: s.waivers}); err != nil {
 		return nil, nil, err
 	}
 	// Without create_dir: if the directory goes missing later, that is an error and not an empty store.
-	s.url, err = storeurl.Parse(url.String(), "/")
+	s.url, err = storeurl.Parse(config.Store.String(), "/")
 	return s, warnings, err
 }
 
@@ -42,7 +44,7 @@ func (s *store) open(ctx context.Context, greeting link.Greeting) (diy.Backend, 
 	}
 	// The clients are shared, so one job's end must not end them.
 	backend, warnings, err := s.currentOpener().Open(context.WithoutCancel(ctx), s.url, storeurl.Request{Waivers: s.waivers, Changes: greeting.Changes})
-	if refused, ok := err.(*refusal.Error); ok && refused.Name == refusal.ContractRefused { //nolint:errorlint // Open returns it bare
+	if refused, ok := errors.AsType[*refusal.Error](err); ok && refused.Name == refusal.ContractRefused {
 		refused.Fix += "\nThe store is plunged's, so only plunged's own URL or environment can waive a setting."
 	}
 	if strings.TrimSpace(greeting.Waivers) != "" && greeting.Waivers != s.waivers {
@@ -55,7 +57,7 @@ func (s *store) currentOpener() *storeurl.Opener {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.opener == nil || time.Since(s.checked) > recheckEvery {
-		s.opener, s.checked = new(storeurl.Opener), time.Now()
+		s.opener, s.checked = &storeurl.Opener{Notify: s.notify}, time.Now()
 	}
 	return s.opener
 }

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/plunge-iac/plunge/internal/limits"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/proxy"
@@ -34,7 +35,7 @@ type engineConn struct {
 
 func (j *job) serveEngine(ctx context.Context, plugin link.Plugin, engine net.Conn) {
 	c := &engineConn{job: j, plugin: plugin, jobCtx: ctx}
-	server := proxy.NewServer(c, proxy.Options{Admit: c.admit, Hooks: c.hooks()})
+	server := proxy.NewServer(c, proxy.Options{Admit: c.admit, Hooks: c.hooks(), MaxMessage: limits.Size})
 	listener := link.NewListener()
 	go func() { _ = server.Serve(listener) }()
 	watched := &watchedConn{Conn: engine, closed: make(chan struct{})}

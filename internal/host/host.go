@@ -3,6 +3,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,27 +31,29 @@ type Open func(context.Context, link.Greeting) (backend diy.Backend, warnings []
 type Host struct {
 	open Open
 
-	mu        sync.Mutex
-	idle      *sync.Cond
-	links     map[*link.Link]bool
-	histories map[string]*run.History
+	mu    sync.Mutex
+	idle  *sync.Cond
+	links map[*link.Link]bool
 }
 
 // New returns a host that opens the store which each job names.
 func New(open Open) *Host {
-	h := &Host{open: open, links: map[*link.Link]bool{}, histories: map[string]*run.History{}}
+	h := &Host{open: open, links: map[*link.Link]bool{}}
 	h.idle = sync.NewCond(&h.mu)
 	return h
 }
 
 // Serve serves one CLI process's link, until the job closes it.
-func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser) {
+func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser, overseer Overseer) {
+	var outcome run.Outcome
+	defer func() { overseer.Ended(outcome) }()
 	l, err := link.New(conn, false)
 	if err != nil {
 		_ = conn.Close()
 		return
 	}
 	defer l.Close()
+	l.OnError = overseer.Failed
 	h.mu.Lock()
 	h.links[l] = true
 	h.mu.Unlock()
@@ -63,7 +66,7 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser) {
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	j := &job{host: h, link: l, requests: link.NewListener()}
+	j := &job{host: h, link: l, overseer: overseer, requests: link.NewListener()}
 	defer j.requests.Close()
 	link.Hello.Handle(l, func(_ context.Context, greeting link.Greeting) (link.Welcome, error) {
 		warnings, err := j.greet(ctx, greeting)
@@ -83,9 +86,13 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser) {
 	})
 	link.Finish.Handle(l, func(context.Context, link.None) (run.Outcome, error) { return j.finish(ctx), nil })
 	serveSession(j, link.AllRecorded, (*run.Session).AllRecorded)
-	serveSession(j, link.Adopt, (*run.Session).Adopt)
-	serveSession(j, link.Eject, (*run.Session).Eject)
-	serveSession(j, link.Recover, (*run.Session).Recover)
+	serveSession(j, link.Adopt, j.handover("adopt", (*run.Session).Adopt))
+	serveSession(j, link.Eject, j.handover("eject", (*run.Session).Eject))
+	serveSession(j, link.Recover, func(s *run.Session, ctx context.Context, unstored run.Unstored) (int, error) {
+		written, err := s.Recover(ctx, unstored)
+		overseer.Changed(backend.StackChange(unstored.Stack, "recover", err))
+		return written, err
+	})
 	serveSession(j, link.AwaitEnd, func(s *run.Session, ctx context.Context, blocker refusal.Blocker) (link.None, error) {
 		return link.None{}, s.AwaitEnd(ctx, blocker)
 	})
@@ -93,7 +100,11 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser) {
 	// What is under way gets to give up its lease.
 	j.calls.Lock()
 	defer j.calls.Unlock()
-	j.finish(ctx)
+	j.closed = true
+	outcome = j.finish(ctx)
+	if j.cliEnded != nil {
+		j.cliEnded()
+	}
 }
 
 // Wait returns when no link is open.
@@ -115,25 +126,23 @@ func (h *Host) Signal(ctx context.Context, signal int) {
 	}
 }
 
-func (h *Host) history(store string) *run.History {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.histories[store] == nil {
-		h.histories[store] = &run.History{}
-	}
-	return h.histories[store]
-}
-
-var errNoHello = errors.New("the job has not said hello")
+var (
+	errNoHello = errors.New("the job has not said hello")
+	errClosed  = errors.New("the job has ended")
+)
 
 // job is the host's view of one link. It implements [run.Agent].
 type job struct {
 	host     *Host
 	link     *link.Link
+	overseer Overseer
 	requests *link.Listener
 	session  atomic.Pointer[run.Session]
 	// calls is held for reading by each call and request that is being served.
 	calls sync.RWMutex
+	// closed keeps a request that was still on its way from taking a lease which nobody would give up.
+	closed   bool
+	cliEnded func()
 
 	mu sync.Mutex
 	// instances are those that an engine's next connection may be for.
@@ -144,19 +153,31 @@ func (j *job) greet(ctx context.Context, greeting link.Greeting) (warnings []str
 	if greeting.Protocol != link.Protocol {
 		return nil, fmt.Errorf("the job speaks protocol %d, and its plunge host %d; run one version on both sides", greeting.Protocol, link.Protocol)
 	}
+	j.overseer.Greeted(greeting.Settings.Runner)
 	store, warnings, err := j.host.open(ctx, greeting)
 	if err != nil {
 		return nil, err
 	}
-	session := run.NewSession(store, j, greeting.Settings, j.host.history(greeting.Store))
+	j.calls.RLock()
+	defer j.calls.RUnlock()
+	if j.closed {
+		return nil, errClosed
+	}
+	session := run.NewSession(store, j, greeting.Settings, &greeting.History)
+	session.Oversee(j.overseer)
 	if !j.session.CompareAndSwap(nil, session) {
 		return nil, errors.New("the job has said hello twice")
 	}
-	shim := backend.NewHandler(session, backend.Caller{User: greeting.Settings.Runner.User, Token: greeting.Token})
+	shim, ended := backend.NewHandler(session, backend.Caller{User: greeting.Settings.Runner.User, Token: greeting.Token, Changed: j.overseer.Changed})
+	j.cliEnded = ended
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			j.calls.RLock()
 			defer j.calls.RUnlock()
+			if j.closed {
+				http.Error(w, errClosed.Error(), http.StatusGone)
+				return
+			}
 			shim.ServeHTTP(w, r)
 		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
@@ -195,6 +216,19 @@ func (j *job) Notify(ctx context.Context, text string) {
 	_, _ = link.Notify.Call(ctx, j.link, text)
 }
 
+type handoverFunc = func(*run.Session, context.Context, run.HandoverRequest) (run.Handover, error)
+
+// handover tells the overseer of an adoption or an ejection.
+func (j *job) handover(command string, do handoverFunc) handoverFunc {
+	return func(s *run.Session, ctx context.Context, request run.HandoverRequest) (run.Handover, error) {
+		plan, err := do(s, ctx, request)
+		if !request.DryRun && !plan.AlreadyDone {
+			j.overseer.Changed(backend.StackChange(cmp.Or(plan.Stack, request.Stack), command, err))
+		}
+		return plan, err
+	}
+}
+
 // serveSession answers a method with one of the session's.
 func serveSession[Argument, Result any](j *job, method link.Method[Argument, Result], handle func(*run.Session, context.Context, Argument) (Result, error)) {
 	method.Handle(j.link, func(ctx context.Context, argument Argument) (result Result, err error) {
@@ -204,6 +238,9 @@ func serveSession[Argument, Result any](j *job, method link.Method[Argument, Res
 		}
 		j.calls.RLock()
 		defer j.calls.RUnlock()
+		if j.closed {
+			return result, errClosed
+		}
 		return handle(session, ctx, argument)
 	})
 }

@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"math"
 	"net"
 	"slices"
 	"sync/atomic"
@@ -11,6 +10,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/plunge-iac/plunge/internal/limits"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/run"
@@ -82,7 +82,7 @@ func (j *job) launch(ctx context.Context, launch link.Launch) (link.Started, err
 func (j *job) dial(ctx context.Context, process link.Process) (*grpc.ClientConn, error) {
 	conn, err := grpc.NewClient("passthrough:///127.0.0.1",
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(limits.Size)),
 		grpc.WithIdleTimeout(0),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			_, tunnel, err := link.Dial.Tunnel(ctx, j.link, process)

@@ -1,7 +1,6 @@
 package link
 
 import (
-	"context"
 	"crypto/subtle"
 	"io"
 	"net"
@@ -21,19 +20,10 @@ func Authorized(r *http.Request, token string) bool {
 	return token != "" && subtle.ConstantTimeCompare([]byte(given), []byte(token)) == 1
 }
 
-// Connect opens a job's connection to the host at address.
-func Connect(ctx context.Context, address, token string) (io.ReadWriteCloser, error) {
-	return Endpoint{Address: address, Token: token}.Connect(ctx)
-}
-
-// Acceptor handles [Path]: it gives serve the connection of each job that has the token.
-func Acceptor(token string, serve func(io.ReadWriteCloser)) http.Handler {
+// Acceptor handles [Path]: it gives serve each job's connection. The caller has checked the token.
+func Acceptor(serve func(io.ReadWriteCloser)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !Authorized(r, token) {
-			http.Error(w, "this needs the plunge host's token", http.StatusUnauthorized)
-			return
-		}
-		if r.URL.Path != Path || r.Header.Get("Upgrade") != upgrade {
+		if r.Header.Get("Upgrade") != upgrade {
 			http.NotFound(w, r)
 			return
 		}

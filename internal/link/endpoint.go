@@ -29,6 +29,12 @@ type Description struct {
 	Store string `json:"store,omitempty"`
 }
 
+// ServeHTTP handles [DescriptionPath].
+func (d Description) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+	// A failed write means that the job has gone.
+	_ = json.NewEncoder(w).Encode(d)
+}
+
 // Why an [Endpoint] could not be used.
 var (
 	// ErrNotYet may pass: nothing answers at the address, or the host is full.

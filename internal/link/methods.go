@@ -10,7 +10,7 @@ import (
 )
 
 // Protocol changes when a job and a host of different releases could no longer work together.
-const Protocol = 1
+const Protocol = 2
 
 // What the job asks of the host.
 const (
@@ -58,6 +58,8 @@ type Greeting struct {
 	Waivers string `json:"waivers,omitempty"`
 	// Changes is set for a command that is sure to write to the store.
 	Changes bool `json:"changes,omitempty"`
+	// History is sent for a command that reads it.
+	History run.History `json:"history,omitzero"`
 }
 
 // Welcome answers a greeting.

@@ -40,6 +40,7 @@ const (
 	RecordTooLarge        Name = "RecordTooLargeError"
 	RecoveryRefused       Name = "RecoveryRefusedError"
 	SecretsMismatch       Name = "SecretsMismatchError"
+	StackNotAllowed       Name = "StackNotAllowedError"
 	StockCheckpoint       Name = "StockCheckpointError"
 	UnknownQueryKey       Name = "UnknownQueryKeyError"
 	UnstampedPlan         Name = "UnstampedPlanError"

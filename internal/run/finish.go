@@ -32,7 +32,7 @@ func (u *Update) completeUpdate(ctx context.Context, status apitype.UpdateStatus
 		result = apitype.SucceededResult
 	}
 	program := u.request.Program
-	u.session.history.add(u.name, apitype.UpdateInfo{
+	u.session.remember(u.name, apitype.UpdateInfo{
 		Kind: u.request.UpdateKind, StartTime: u.started.Unix(), EndTime: time.Now().Unix(), Result: result, Version: 1,
 		Message: program.Metadata.Message, Environment: program.Metadata.Environment, Config: program.Config,
 		ResourceChanges: u.changes,

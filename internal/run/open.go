@@ -36,6 +36,9 @@ type header struct {
 }
 
 func (s *Session) readHeader(ctx context.Context, name records.Stack) (*header, error) {
+	if err := s.checkServed(name); err != nil {
+		return nil, err
+	}
 	checkpoint, err := s.backend.Checkpoint(ctx, name)
 	if err != nil {
 		return nil, err

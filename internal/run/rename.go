@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,7 @@ import (
 // Rename moves a stack to another name. Its records list their former URNs, which the live markers name
 // until the next update.
 func (s *Session) Rename(ctx context.Context, from, to records.Stack) error {
-	if err := to.Check(); err != nil {
+	if err := cmp.Or(to.Check(), s.checkServed(to)); err != nil {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)

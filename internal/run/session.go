@@ -39,6 +39,8 @@ type Outcome struct {
 	Unstored []Unstored `json:"unstored,omitempty"`
 	// Plan is the stamp for the plan that a preview has saved.
 	Plan *PlanStamp `json:"plan,omitempty"`
+	// Updates are for the job's [History]: the last of each stack that the process has run.
+	Updates []PastUpdate `json:"updates,omitempty"`
 }
 
 // Session is the host's side of one CLI process.
@@ -47,6 +49,7 @@ type Session struct {
 	agent    Agent
 	settings Settings
 	history  *History
+	overseer Overseer
 
 	mu sync.Mutex
 	// exported is what the process last read of each stack. An import is compared with it.
@@ -59,10 +62,10 @@ type Session struct {
 	outcome   Outcome
 }
 
-// NewSession starts a session. history is shared by the sessions of one job.
+// NewSession starts a session. history is that of the job's earlier sessions.
 func NewSession(backend diy.Backend, agent Agent, settings Settings, history *History) *Session {
 	return &Session{
-		backend: backend, agent: agent, settings: settings, history: history,
+		backend: backend, agent: agent, settings: settings, history: history, overseer: Unwatched{},
 		exported: map[records.Stack]*openStack{}, updates: map[string]*Update{}, catalogs: map[string]*catalogLoad{},
 	}
 }
@@ -85,6 +88,9 @@ func (s *Session) AwaitEnd(ctx context.Context, blocker refusal.Blocker) error {
 
 // Report keeps the first refusal for the outcome. It returns err.
 func (s *Session) Report(err error) error {
+	if err != nil {
+		s.overseer.Failed(err)
+	}
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -132,29 +138,36 @@ func (s *Session) Update(id string) (*Update, error) {
 // History remembers the last update of each stack that one job ran. The Automation API reads that
 // after every update. No other history is kept.
 type History struct {
-	mu   sync.Mutex
-	last map[records.Stack]apitype.UpdateInfo
+	Updates []PastUpdate `json:"updates,omitempty"`
 }
 
-func (h *History) add(stack records.Stack, info apitype.UpdateInfo) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.last == nil {
-		h.last = map[records.Stack]apitype.UpdateInfo{}
-	}
-	h.last[stack] = info
+// PastUpdate is an update that has ended. The secrets in its configuration are ciphertext.
+type PastUpdate struct {
+	Stack records.Stack      `json:"stack"`
+	Info  apitype.UpdateInfo `json:"info"`
+}
+
+func (s *Session) remember(stack records.Stack, info apitype.UpdateInfo) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	others := slices.DeleteFunc(slices.Clone(s.outcome.Updates), func(past PastUpdate) bool { return past.Stack == stack })
+	s.outcome.Updates = append(others, PastUpdate{stack, info})
 }
 
 // LastUpdate returns the update of a stack that this job ran last.
 func (s *Session) LastUpdate(stack records.Stack) (apitype.UpdateInfo, error) {
-	s.history.mu.Lock()
-	defer s.history.mu.Unlock()
-	info, ok := s.history.last[stack]
-	if !ok {
-		return info, NoHistory("stack history")
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, past := range slices.Concat(s.outcome.Updates, s.history.Updates) {
+		if past.Stack == stack {
+			return past.Info, nil
+		}
 	}
-	return info, nil
+	return apitype.UpdateInfo{}, NoHistory("stack history")
 }
+
+// StackName is the stack that the update is of.
+func (u *Update) StackName() records.Stack { return u.name }
 
 // NoHistory refuses a command that needs a stack's history or backups.
 func NoHistory(command string) error {

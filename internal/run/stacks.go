@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -33,6 +34,7 @@ func (s *Session) Stacks(ctx context.Context, project string) ([]Summary, error)
 	if err != nil {
 		return nil, err
 	}
+	names = slices.DeleteFunc(names, func(name records.Stack) bool { return !s.overseer.Serves(name) })
 	summaries := make([]Summary, len(names))
 	var group errgroup.Group
 	group.SetLimit(stacksAtOnce)

@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 
+	"github.com/plunge-iac/plunge/internal/limits"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
@@ -97,6 +98,9 @@ func (b Backend) readCheckpoint(ctx context.Context, key string) (*Checkpoint, e
 
 // ParseState reads what `pulumi stack export` writes, or a checkpoint, of any version.
 func ParseState(ctx context.Context, body []byte) (*records.Snapshot, error) {
+	if err := limits.Check(body); err != nil {
+		return nil, err
+	}
 	var export apitype.UntypedDeployment
 	if err := encoding.Compress(encoding.JSON, encoding.DetectCompression(body)).Unmarshal(body, &export); err != nil {
 		return nil, err

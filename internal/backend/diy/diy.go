@@ -55,6 +55,12 @@ func (b Backend) Limit() (fits func(record []byte) bool) { return b.fits }
 // Records is the part of the store that holds plunge's records.
 func (b Backend) Records() stores.Store { return stores.Within(b.records, RecordsPrefix) }
 
+// WrapRecords returns the backend with a wrapper around the store of its records, which sees their whole keys.
+func (b Backend) WrapRecords(wrap func(stores.Store) stores.Store) Backend {
+	b.records = wrap(b.records)
+	return b
+}
+
 // QualifiedName is how the CLI names a stack from any directory.
 func QualifiedName(stack records.Stack) string { return Organization + "/" + stack.String() }
 

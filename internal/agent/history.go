@@ -1,0 +1,68 @@
+package agent
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/plunge-iac/plunge/internal/run"
+)
+
+// The Automation API reads each update back with another CLI process. So a job keeps the last update of each
+// stack in a folder of its own, where a host that serves other jobs need not remember it.
+
+// historyLife is how long the folder of a job with no known end outlasts its last update.
+const historyLife = 7 * 24 * time.Hour
+
+// NewHistory names a folder in parent for a job whose end plunge will not see, and removes old ones.
+func NewHistory(parent string) (string, error) {
+	entries, _ := os.ReadDir(parent)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > historyLife {
+			// What cannot be removed now is tried again by the next job.
+			_ = os.RemoveAll(filepath.Join(parent, entry.Name()))
+		}
+	}
+	return filepath.Join(parent, rand.Text()), os.MkdirAll(parent, 0o700)
+}
+
+// History names the folder of a job that ends with this process.
+func (s *Scratch) History() string { return filepath.Join(s.dir, "history") }
+
+type keptUpdate struct {
+	Store string `json:"store"`
+	run.PastUpdate
+}
+
+// readHistory skips what it cannot read: the host then refuses `stack history`.
+func (j Job) readHistory() (history run.History) {
+	entries, _ := os.ReadDir(j.History)
+	for _, entry := range entries {
+		var kept keptUpdate
+		body, _ := os.ReadFile(filepath.Join(j.History, entry.Name()))
+		if filepath.Ext(entry.Name()) == ".json" && json.Unmarshal(body, &kept) == nil && kept.Store == j.Place {
+			history.Updates = append(history.Updates, kept.PastUpdate)
+		}
+	}
+	return history
+}
+
+func (j Job) keepHistory(updates []run.PastUpdate) error {
+	for _, update := range updates {
+		if err := os.Mkdir(j.History, 0o700); errors.Is(err, fs.ErrNotExist) {
+			// The job has ended before this process.
+			return nil
+		}
+		name := fmt.Sprintf("%x.json", sha256.Sum256([]byte(j.Place+"\x00"+update.Stack.String())))
+		if err := writeJSON(filepath.Join(j.History, name), keptUpdate{j.Place, update}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

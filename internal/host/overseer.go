@@ -1,0 +1,24 @@
+package host
+
+import (
+	"github.com/plunge-iac/plunge/internal/backend"
+	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// Overseer limits and watches one link, for a host that is not the job's own.
+type Overseer interface {
+	run.Overseer
+	// Greeted comes before the store is opened.
+	Greeted(records.Runner)
+	Changed(backend.Change)
+	// Ended comes last, when the link's claims are free.
+	Ended(run.Outcome)
+}
+
+// Unwatched is the [Overseer] of a job's own host.
+type Unwatched struct{ run.Unwatched }
+
+func (Unwatched) Greeted(records.Runner) {}
+func (Unwatched) Changed(backend.Change) {}
+func (Unwatched) Ended(run.Outcome)      {}
