@@ -121,7 +121,7 @@ func TestAKilledReplacementIsBound(t *testing.T) {
 
 func TestALostStore(t *testing.T) {
 	t.Parallel()
-	w, index := naming(t).listed()
+	w, index := naming(t).with(simcloud.PlainVariable + "=1").listed()
 	w.program(obj{
 		"events": res(queue, obj{"password": obj{"fn::secret": "hunter2"}}), "alerts": res(topic), "named": res(queue, obj{"name": "mine"}),
 		"network": res(vpc), "web": res(targetGroup, obj{"value": "${network.arn}"}), "policy": res(policy, obj{"name": "site"}),

@@ -42,7 +42,7 @@ func (w *world) sequence(from int) (calls []string) {
 
 func TestStableNames(t *testing.T) {
 	t.Parallel()
-	w := bareWorld(t).with(simcloud.AutonameVariable + "=1")
+	w := bareWorld(t).with(simcloud.AutonameVariable+"=1", simcloud.PlainVariable+"=1")
 	w.project, w.stack = "corpus-aws-ts", "floci"
 	w.install("aws", "1.0.0")
 	long := strings.Repeat("n", 100)

@@ -27,6 +27,9 @@ const DirVariable = "SIMCLOUD_DIR"
 // AutonameVariable, if set, has the provider name the objects that a program does not.
 const AutonameVariable = "SIMCLOUD_AUTONAME"
 
+// PlainVariable, if set, has the provider ask for its secrets as plain text, as most bridged ones do.
+const PlainVariable = "SIMCLOUD_PLAIN"
+
 // Cloud is the directory. Any number of processes may use it at once.
 type Cloud string
 

@@ -142,18 +142,6 @@ func isSecret(value *structpb.Value) bool {
 		fields[sig.Key].GetStringValue() == sig.OutputValue && fields["secret"].GetBoolValue()
 }
 
-// IsSecret reports whether the value at a path is a secret, or inside one.
-func IsSecret(properties *structpb.Struct, path string) bool {
-	for name := range strings.SplitSeq(path, ".") {
-		value := properties.GetFields()[name]
-		if isSecret(value) {
-			return true
-		}
-		properties = Object(value)
-	}
-	return false
-}
-
 // KeepSecrets makes secret each of the outputs whose counterpart among the inputs is.
 func KeepSecrets(outputs, inputs *structpb.Struct) {
 	for name, input := range inputs.GetFields() {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -100,7 +99,7 @@ func (p *Provider) searchFor(ctx context.Context, u *Update, c checked, urn reso
 				return nil, err
 			}
 		}
-		if !s.nameTaken || len(s.matches) > 0 || c.naming.By != records.NamedByPlunge || c.naming.Name == "" || attempt == maxSuccessors {
+		if !s.nameTaken || len(s.matches) > 0 || c.naming.By != records.NamedByPlunge || attempt == maxSuccessors {
 			return s, nil
 		}
 		c.naming.Name = autoname.Succeed(urn, c.naming.Name)
@@ -112,7 +111,6 @@ func (p *Provider) searchFor(ctx context.Context, u *Update, c checked, urn reso
 // bind brings the object that a search has found to the program's inputs, and answers the create with it.
 func (p *Provider) bind(ctx context.Context, s *search, request *rpc.CreateRequest) (*rpc.CreateResponse, error) {
 	live, inputs := s.matches[0], proto.CloneOf(request.Properties)
-	s.names = maps.Clone(s.names)
 	for _, path := range s.checked.naming.generated {
 		if name := cmp.Or(props.Text(live.Inputs, path), props.Text(live.Properties, path)); name != "" {
 			s.names[path], props.Place(inputs, path).Kind = name, structpb.NewStringValue(name).Kind
@@ -197,7 +195,7 @@ func (u *Update) noteBound(s *search, id string) {
 	s.id, s.thorough = id, true
 	u.seen.findings.set(s.urn, s.finding)
 	c := s.checked
-	if name, ok := s.names[c.described.Name.Path]; ok && name != c.naming.Name && c.naming.Name != "" {
+	if name, ok := s.names[c.described.Name.Path]; ok && name != c.naming.Name {
 		c.naming.keep(s.urn, name)
 		c.naming.Name, c.naming.C1 = name, c.naming.Uncovered == ""
 		u.seen.checked.set(s.urn, c)

@@ -84,12 +84,9 @@ func (p *Provider) checkNamed(ctx context.Context, u *Update, c *checked, reques
 	} else {
 		n.reused = false
 	}
-	n.C1, n.generated = n.Uncovered == "", generatedNames(urn, path, request.News, response.GetInputs())
+	n.Name, n.C1, n.generated = name, n.Uncovered == "", generatedNames(urn, path, request.News, response.GetInputs())
 	if path == "" && len(n.generated) == 0 {
 		n.By = records.NamedByNone
-	}
-	if !props.IsSecret(request.News, path) && !props.IsSecret(response.GetInputs(), path) {
-		n.Name = name
 	}
 	return response, err
 }

@@ -89,14 +89,15 @@ func (o *openStack) decideOwnership(subject *records.State, states []*records.St
 
 // nameOf describes the name of a state's object. Until a replacement exists, that is still the old one.
 func nameOf(c checked, state *records.State, before *records.Autoname) *records.Autoname {
-	switch n := c.naming; {
-	case n.By == "" || c.ownership.Unchecked:
+	n, stored := c.naming, storedText(state.Inputs, c.described.Name.Path)
+	if n.By == "" || c.ownership.Unchecked || before != nil && stored != "" && before.Name == stored && (n.kept || n.Name != stored) {
 		return before
-	case before != nil && before.Name != "" && before.Name == storedText(state.Inputs, c.described.Name.Path) && (n.kept || n.Name != before.Name):
-		return before
-	default:
-		return &n.Autoname
 	}
+	// Only the state shows whether it is a secret: many providers are sent those as plain text.
+	if n.Name != stored {
+		n.Name = ""
+	}
+	return &n.Autoname
 }
 
 // markerInDoubt reports whether a record lists other names though its states have its own. They were

@@ -35,6 +35,8 @@ func main() {
 	}
 }
 
+var acceptsSecrets = os.Getenv(simcloud.PlainVariable) == ""
+
 type server struct {
 	rpc.UnimplementedResourceProviderServer
 	cloud       simcloud.Cloud
@@ -51,7 +53,7 @@ func (s *server) Handshake(_ context.Context, request *rpc.ProviderHandshakeRequ
 	if dir := request.GetRootDirectory(); dir != "" && dir != filepath.Dir(os.Args[0]) {
 		return nil, fmt.Errorf("the handshake names %s, and this plugin is %s", dir, os.Args[0])
 	}
-	return &rpc.ProviderHandshakeResponse{AcceptSecrets: true, AcceptResources: true, SupportsAutonamingConfiguration: true}, nil
+	return &rpc.ProviderHandshakeResponse{AcceptSecrets: acceptsSecrets, AcceptResources: true, SupportsAutonamingConfiguration: true}, nil
 }
 
 func (s *server) Parameterize(_ context.Context, request *rpc.ParameterizeRequest) (*rpc.ParameterizeResponse, error) {
@@ -102,7 +104,7 @@ func (s *server) Configure(_ context.Context, request *rpc.ConfigureRequest) (*r
 	if slices.Contains(rules.RevokedAtOnce, s.token) {
 		err = errors.New("InvalidClientTokenId: the token has been revoked")
 	}
-	return &rpc.ConfigureResponse{AcceptSecrets: true, AcceptResources: true, SupportsPreview: true}, err
+	return &rpc.ConfigureResponse{AcceptSecrets: acceptsSecrets, AcceptResources: true, SupportsPreview: true}, err
 }
 
 // enter logs a call, and applies the rules that come before it.
