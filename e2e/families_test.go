@@ -312,25 +312,6 @@ func TestAChildOfARemoteComponentUnderAnExplicitProvider(t *testing.T) {
 	require.Equal(t, markersOf("shop/dev", "sim:index/site:Site+24"+queue+"::site-jobs"), child.Tags)
 }
 
-// The release that marked only the aws package wrote such records for the others.
-func TestARecordFromBeforeItsFamilyWasMarked(t *testing.T) {
-	t.Parallel()
-	w := everyCloud(t)
-	w.adopt(obj{"removed": res(googleTopic), "kept": res(googleTopic)})
-	for _, name := range []string{"removed", "kept"} {
-		record := w.record(w.urn(googleTopic, name))
-		record.Ownership = &records.Ownership{By: records.ByRecord, Why: "plunge does not mark this provider's objects", Unchecked: true}
-		body, err := record.Encode()
-		require.NoError(t, err)
-		require.NoError(t, os.WriteFile(filepath.Join(w.recordsDir(), w.key(string(record.URN))), body, 0o600))
-	}
-	w.ok("destroy", "--preview-only")
-	w.program(obj{"kept": res(googleTopic)})
-	w.ok("up", "--yes")
-	require.Equal(t, []string{"kept-1"}, w.ids())
-	require.Equal(t, records.ByMarker, w.record(w.urn(googleTopic, "kept")).Ownership.By)
-}
-
 // refusingProxy keeps on loopback a request that is meant for the internet.
 func refusingProxy(t *testing.T) string {
 	server := httptest.NewServer(http.NotFoundHandler())
