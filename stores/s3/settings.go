@@ -41,7 +41,7 @@ func (s *service) inspections(c commands, records string) []remote.Inspection {
 			if err != nil {
 				return nil, s.classify(err)
 			}
-			return c.judgeLifecycle(output.Rules, records), nil
+			return append(c.judgeLifecycle(output.Rules, records), judgeArchiving(output.Rules, records)...), nil
 		},
 	}, {
 		Settings: []string{publicAccessBlock}, Access: c.allow("s3:GetBucketPublicAccessBlock"),
@@ -101,6 +101,10 @@ func (c commands) judgeLifecycle(rules []types.LifecycleRule, records string) []
 	fixed := slices.Clone(rules)
 	for i, rule := range rules {
 		prefix, narrowed := scopeOf(rule)
+		if rule.Filter == nil {
+			// S3 takes no list that mixes the old form of a prefix with filters, and the added rule has one.
+			fixed[i].Prefix, fixed[i].Filter = nil, &types.LifecycleRuleFilter{Prefix: &prefix} //nolint:staticcheck // that old form
+		}
 		switch current, old := rule.Expiration, rule.NoncurrentVersionExpiration; {
 		case rule.Status != types.ExpirationStatusEnabled:
 		case current != nil && (aws.ToInt32(current.Days) > 0 || current.Date != nil) && remote.MayReach(prefix, records):
@@ -122,6 +126,25 @@ func (c commands) judgeLifecycle(rules []types.LifecycleRule, records string) []
 	}
 	return remote.LifecycleFindings(lifecycle, destructive, expiresOld,
 		c.run("put-bucket-lifecycle-configuration", "--lifecycle-configuration", asArgument(types.BucketLifecycleConfiguration{Rules: fixed})))
+}
+
+// judgeArchiving only warns, since an archived record can be restored, and S3 may pass over small objects.
+// Such a rule seldom meets stock Pulumi's checkpoint, which each update rewrites. A record can lie for years.
+func judgeArchiving(rules []types.LifecycleRule, records string) []remote.Finding {
+	archives := func(to types.Transition) bool {
+		return to.StorageClass == types.TransitionStorageClassGlacier || to.StorageClass == types.TransitionStorageClassDeepArchive
+	}
+	for _, rule := range rules {
+		prefix, _ := scopeOf(rule)
+		if rule.Status == types.ExpirationStatusEnabled && slices.ContainsFunc(rule.Transitions, archives) && remote.MayReach(prefix, records) {
+			return []remote.Finding{{
+				Setting: lifecycle, Severity: remote.Advice,
+				Problem: fmt.Sprintf("the rule %q may archive current records, and their stack cannot be read until they are restored", aws.ToString(rule.ID)),
+				Fix:     "keep that rule off " + records,
+			}}
+		}
+	}
+	return nil
 }
 
 // scopeOf returns a rule's prefix, and whether a tag or a size narrows it further.

@@ -55,6 +55,15 @@ func TestLifecycle(t *testing.T) {
 	}
 }
 
+// ansible/ansible 53751.
+func TestTheFixHasNoRuleOfTheOldForm(t *testing.T) {
+	var rules types.BucketLifecycleConfiguration
+	require.NoError(t, json.Unmarshal([]byte(`{"Rules": [{"Status": "Enabled", "Prefix": "logs/", "Expiration": {"Days": 5}}]}`), &rules))
+	fix, err := shellquote.Split(commands{}.judgeLifecycle(rules.Rules, ".pulumi/records/")[0].Fix)
+	require.NoError(t, err)
+	require.Contains(t, fix[len(fix)-1], `{"Expiration":{"Days":5},"Filter":{"Prefix":"logs/"},"Status":"Enabled"}`)
+}
+
 func TestTheOtherSettings(t *testing.T) {
 	var c commands
 	require.Len(t, c.judgeVersioning(types.BucketVersioningStatusSuspended), 1)
