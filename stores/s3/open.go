@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -127,6 +128,7 @@ func (o options) load(ctx context.Context) (loaded aws.Config, err error) {
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
 			t.MaxIdleConnsPerHost = remote.Connections
 		})),
+		config.WithCredentialsCacheOptions(renewEarly),
 	}
 	for _, key := range []string{"request_checksum_calculation", "response_checksum_validation"} {
 		if _, err := oneOf(o.query, key, []string{"when_required", "when_supported"}); err != nil {
@@ -151,9 +153,15 @@ func (o options) load(ctx context.Context) (loaded aws.Config, err error) {
 		return loaded, fmt.Errorf("%w: %w", remote.ErrNoCredentials, err)
 	}
 	if role != "" && !o.emulator {
-		loaded.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(loaded), role))
+		loaded.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(loaded), role), renewEarly)
 	}
 	return loaded, nil
+}
+
+// renewEarly keeps a request from arriving with a token that has just expired, which would fail the run.
+// The SDK uses one up to its last instant by this machine's clock, and a role's lasts a quarter of an hour.
+func renewEarly(cache *aws.CredentialsCacheOptions) {
+	cache.ExpiryWindow = max(cache.ExpiryWindow, time.Minute)
 }
 
 func environmentCredentials(role string) (aws.CredentialsProvider, error) {

@@ -129,6 +129,12 @@ func (s *service) classify(err error) error {
 	case "ConditionalRequestConflict", "OperationAborted", "RequestTimeTooSkewed":
 		// The client has corrected its clock by now.
 		return fmt.Errorf("%w: %s", remote.ErrBusy, detail)
+	case "Throttling", "ThrottlingException", "KMS.ThrottlingException":
+		// These are from STS and KMS, and may come with a 400.
+		return fmt.Errorf("%w: %s", remote.ErrBusy, detail)
+	case "InvalidObjectState":
+		// It comes with a 403, which would be taken for wrong credentials.
+		return fmt.Errorf("the object has been archived; bring it back with `aws s3api restore-object`, and keep the bucket's archiving off the store: %s", detail)
 	case "RequestTimeout":
 		return fmt.Errorf("%w: %s", remote.ErrUnavailable, detail)
 	case "ExpiredToken", "InvalidToken":
