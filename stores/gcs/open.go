@@ -90,7 +90,8 @@ func findTokens(ctx context.Context, emulator bool, universe string) (tokens oau
 	if source = credentialsVariable; inline != "" {
 		found, err = google.CredentialsFromJSONWithParams(ctx, []byte(inline), parameters) //nolint:staticcheck // the user's own, of any type
 	} else {
-		source = "application default credentials"
+		// DIY's scope. With the narrower one, a service account may not impersonate another.
+		source, parameters.Scopes = "application default credentials", []string{jsonapi.CloudPlatformScope}
 		found, err = google.FindDefaultCredentialsWithParams(ctx, parameters)
 	}
 	if err == nil {
