@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"cloud.google.com/go/storage"
@@ -105,6 +106,9 @@ func (s service) classifyForKey(ctx context.Context, key string, err, absent err
 	return cmp.Or(err, absent)
 }
 
+// byPolicy is true of an organization's refusal, which has the status of a failed condition.
+func byPolicy(item googleapi.ErrorItem) bool { return item.Reason == "orgPolicyConstraintFailed" }
+
 func (s service) classify(err error) error {
 	answer, answered := errors.AsType[*googleapi.Error](err)
 	switch {
@@ -112,7 +116,7 @@ func (s service) classify(err error) error {
 		return fmt.Errorf("%w: there is no bucket %s", remote.ErrNoBucket, s.bucket.BucketName())
 	case !answered:
 		return remote.Unanswered(err)
-	case answer.Code == http.StatusPreconditionFailed:
+	case answer.Code == http.StatusPreconditionFailed && !slices.ContainsFunc(answer.Errors, byPolicy):
 		return stores.ErrConflict
 	case answer.Code == http.StatusConflict:
 		return fmt.Errorf("%w: %s", remote.ErrBusy, answer.Message)

@@ -110,7 +110,7 @@ func noncurrentOnly(when jsonapi.BucketLifecycleRuleCondition) bool {
 // narrowed reports whether a rule leaves out some of the noncurrent versions under its prefix for good.
 func narrowed(when jsonapi.BucketLifecycleRuleCondition) bool {
 	return len(when.MatchesSuffix)+len(when.MatchesStorageClass) > 0 || when.DaysSinceCustomTime > 0 || when.IsLive != nil && *when.IsLive ||
-		when.MatchesPattern+when.CreatedBefore+when.CustomTimeBefore+when.NoncurrentTimeBefore != ""
+		when.SizeAboveBytes+when.SizeBelowBytes > 0 || when.MatchesPattern+when.CreatedBefore+when.CustomTimeBefore+when.NoncurrentTimeBefore != ""
 }
 
 // searchTime bounds the search for another store, which in a large bucket is not worth waiting for.

@@ -25,6 +25,7 @@ func TestLifecycle(t *testing.T) {
 		`"isLive": false, "matchesPrefix": ["team/.pulumi/records/stacks/"]`: remote.Fails,
 		`"isLive": false, "matchesSuffix": [".json"]`:                        remote.Fails,
 		`"isLive": false, "matchesStorageClass": ["COLDLINE"]`:               remote.Fails,
+		`"isLive": false, "sizeAboveBytes": "1000000"`:                       remote.Fails,
 		`"age": 3, "matchesPrefix": ["logs/"]`:                               remote.Fails,
 		`"age": 0`:                                                           remote.Destroys,
 		`"age": 3, "isLive": true`:                                           remote.Destroys,
