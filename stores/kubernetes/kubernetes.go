@@ -124,19 +124,32 @@ func (s service) checkNamespace(ctx context.Context) error {
 	err := send(ctx, s.client.Get().Resource("namespaces").Name(s.namespace), nil, nil)
 	switch {
 	case apierrors.IsNotFound(err):
-		return fmt.Errorf("%w: there is no namespace %s", remote.ErrNoBucket, s.namespace)
+		return s.noNamespace()
 	case apierrors.IsForbidden(err):
 		return nil
 	}
 	return classify(err)
 }
 
+func (s service) noNamespace() error {
+	return fmt.Errorf("%w: there is no namespace %s", remote.ErrNoBucket, s.namespace)
+}
+
+// kindIn returns the kind of object that an error is about, which need not be the one that was asked for.
+func kindIn(err error) string {
+	if answer, ok := errors.AsType[*apierrors.StatusError](err); ok && answer.ErrStatus.Details != nil {
+		return answer.ErrStatus.Details.Kind
+	}
+	return ""
+}
+
 func (s service) classifyWrite(ctx context.Context, err error) error {
-	answer, _ := errors.AsType[*apierrors.StatusError](err)
 	switch {
+	case apierrors.IsNotFound(err) && kindIn(err) == "namespaces":
+		return s.noNamespace()
 	case apierrors.IsNotFound(err):
 		return cmp.Or(s.checkNamespace(ctx), stores.ErrConflict)
-	case apierrors.IsConflict(err) && answer != nil && answer.ErrStatus.Details != nil && answer.ErrStatus.Details.Kind == "resourcequotas":
+	case apierrors.IsConflict(err) && kindIn(err) == "resourcequotas":
 		// Two writes have met on the namespace's count of Secrets.
 		return fmt.Errorf("%w: %w", remote.ErrBusy, err)
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
