@@ -36,8 +36,8 @@ type retrier struct {
 	mu       sync.Mutex
 	answered bool
 	notified bool
-	// downSince is zero unless the last try failed.
-	downSince time.Time
+	// downSince is zero unless the last try failed, at failedAt.
+	downSince, failedAt time.Time
 	// gaveUp is the error of the call that gave up last in this outage, at gaveUpAt.
 	gaveUp   error
 	gaveUpAt time.Time
@@ -96,9 +96,10 @@ func (r *retrier) note(err error, began, sent time.Time) (again bool, _ error) {
 		return false, err
 	}
 	// A failure from long ago, with no call since, is no sign that this is the same outage.
-	if r.downSince.IsZero() || r.gaveUp != nil && began.Sub(r.gaveUpAt) > r.patience {
+	if r.downSince.IsZero() || began.Sub(r.failedAt) > r.patience {
 		r.downSince, r.gaveUp = sent, nil
 	}
+	r.failedAt = time.Now()
 	patience := r.patience
 	if !r.answered && !errors.Is(err, ErrBusy) {
 		patience = min(patience, firstContact)

@@ -166,6 +166,26 @@ func TestAnOutageIsWaitedForOnce(t *testing.T) {
 	}
 }
 
+func TestAnOutageThatWasAbandonedDoesNotCountAgainstTheNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		backAt := time.Now().Add(time.Hour + 5*time.Second)
+		s := over(&memory{before: func(context.Context) error {
+			if time.Now().Before(backAt) {
+				return errDown
+			}
+			return nil
+		}})
+		brief, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		_, err := s.Create(brief, "key", nil)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+
+		time.Sleep(time.Hour)
+		_, err = s.Create(t.Context(), "key", nil)
+		require.NoError(t, err)
+	})
+}
+
 func TestWhatIsNotWorthWaitingFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
