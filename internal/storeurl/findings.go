@@ -1,6 +1,7 @@
 package storeurl
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -55,11 +56,25 @@ func warningsOf(findings []remote.Finding) (warnings []string) {
 	return warnings
 }
 
+// protocol is that of an endpoint which names none.
+func (u URL) protocol() string {
+	// Opening the store has checked these.
+	on, _ := remote.Address{Query: u.query}.Switches("disableSSL", "disable_https")
+	if on["disableSSL"] || on["disable_https"] {
+		return "http"
+	}
+	return cmp.Or(u.query.Get("protocol"), "https")
+}
+
 // creation is the command that makes the bucket.
 func (u URL) creation() string {
 	withFlags := func(command []string, keysAndFlags ...string) string {
 		for pair := range slices.Chunk(keysAndFlags, 2) {
 			if value := u.query.Get(pair[0]); value != "" {
+				if pair[0] == "endpoint" && !strings.Contains(value, "://") {
+					// The clouds' CLIs take none without a scheme.
+					value = u.protocol() + "://" + value
+				}
 				command = append(command, pair[1], value)
 			}
 		}

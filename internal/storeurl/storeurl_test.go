@@ -118,3 +118,16 @@ func TestMatches(t *testing.T) {
 		require.Equal(t, c.want, parsed.Matches(c.other, "/"), c)
 	}
 }
+
+func TestTheCommandThatCreatesABucketHasAWholeEndpoint(t *testing.T) {
+	for text, want := range map[string]string{
+		"s3://b?endpoint=store.invalid:9000&disableSSL=true":    "--endpoint-url http://store.invalid:9000",
+		"s3://b?endpoint=store.invalid":                         "--endpoint-url https://store.invalid",
+		"s3://b?endpoint=https://store.invalid&disableSSL=true": "--endpoint-url https://store.invalid",
+		"azblob://b?endpoint=store.invalid/acme&protocol=http":  "--blob-endpoint http://store.invalid/acme",
+	} {
+		u, err := Parse(Prefix+text, "/")
+		require.NoError(t, err)
+		require.Contains(t, u.creation(), want)
+	}
+}
