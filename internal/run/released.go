@@ -55,7 +55,7 @@ func (s *Session) putReleased(ctx context.Context, r release) error {
 		}
 	}
 	// If another run has just written it, that will do.
-	if err != nil && !errors.Is(err, stores.ErrConflict) {
+	if err != nil && !errors.Is(err, stores.ErrConflict) && !errors.Is(err, stores.ErrOvertaken) {
 		return fmt.Errorf("note that stack %s lets go of %s: %w", r.marked.Stack(), r.id, err)
 	}
 	return nil
