@@ -40,6 +40,10 @@ func parseFile(rest, workDir string) (URL, error) {
 	if err == nil {
 		dir, err = absolute(dir+"/"+query.Get(prefixKey), workDir)
 	}
+	// The URL is read again by the host, which would then open another directory.
+	if err == nil && (strings.Contains(dir, "?") || dir != strings.TrimSpace(dir)) {
+		err = fmt.Errorf("the directory %q has a ? or ends in a space, which a URL cannot name; use another", dir)
+	}
 	if err != nil {
 		return URL{}, fmt.Errorf("store %q: %w", text, err)
 	}

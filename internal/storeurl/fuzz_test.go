@@ -9,7 +9,7 @@ import (
 // A URL is printed, saved by a login and sent to a host, and has to name the same store when it is read again.
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{
-		"file:///srv/state?create_dir=true&prefix=a/", "file://~/a b%20c", "file://../state",
+		"file:///srv/state?create_dir=true&prefix=a/", "file://~/a b%20c", "file://../state", "file:///srv/a /", "file:///srv?prefix=a%3F/",
 		"s3://user:pw@bucket/a%20b/?region=eu-west-1&endpoint=http://localhost:9000&allow_insecure=versioning",
 		"gs://bucket?prefix=a/", "azblob://state/x?storage_account=acme",
 		"k8s://records/a?kubeconfig=kube/config&metadata=s3://bucket/meta?region=a%26profile=b",
