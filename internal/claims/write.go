@@ -123,6 +123,18 @@ func (l *Ledger) kindOf(key string) records.Kind {
 	return records.KindResource
 }
 
+// withBegunNames keeps the new name that a rename of this run's may be writing on the object, when the old
+// record is written again for another reason.
+func (l *Ledger) withBegunNames(next, old *records.Ownership) *records.Ownership {
+	kept := *next
+	for _, urn := range old.Formerly {
+		if len(operationsBy(l.lease.id, l.stored[l.stack.Key(records.KindResource, string(urn))].raw)) > 0 {
+			kept.Formerly = appendNew(slices.Clip(kept.Formerly), urn)
+		}
+	}
+	return &kept
+}
+
 // asStored adds to a write's record what the engine knows nothing of: the claim, the revision, and the
 // creates that dead runs left open, whose objects may exist.
 func (l *Ledger) asStored(w write) *records.Record {
@@ -139,7 +151,7 @@ func (l *Ledger) asStored(w write) *records.Record {
 	}
 	raw.Revision, raw.Claim = "", nil
 	if old != nil {
-		raw.Revision = old.Revision
+		raw.Revision, raw.Ownership = old.Revision, l.withBegunNames(raw.Ownership, old.Ownership)
 		raw.Pending = slices.Concat(raw.Pending, slices.DeleteFunc(slices.Clone(old.Pending), func(o records.Operation) bool {
 			return !l.concealed(o) || o.Type != apitype.OperationTypeCreating
 		}))

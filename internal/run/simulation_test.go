@@ -40,7 +40,7 @@ var (
 // resources, and a call that began in the batch of another's result.
 func TestRareHistories(t *testing.T) {
 	t.Parallel()
-	for _, seed := range []uint64{10536, 15107, 18144, 20234, 29459, 44502, 44768, 71533, 90330, 92830, 117385} {
+	for _, seed := range []uint64{10536, 15107, 16231, 18144, 20234, 29459, 44502, 44768, 71533, 90330, 92830, 117385} {
 		synctest.Test(t, func(t *testing.T) {
 			s := newSimulation(t, seed)
 			s.play()
