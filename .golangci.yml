@@ -30,7 +30,7 @@ linters:
             - { pkg: google.golang.org/grpc, desc: decisions do no I/O }
         any-one-store:
           files: ["**/records/**", "**/proxy/**", "**/internal/run/**", "**/internal/claims/**", "**/internal/backend/**", "**/internal/agent/**",
-                  "**/internal/host/**", "**/internal/cli/**", "**/internal/link/**"]
+                  "**/internal/host/**", "**/internal/daemon/**", "**/internal/cli/**", "**/internal/link/**"]
           deny:
             - { pkg: github.com/plunge-iac/plunge/stores/file, desc: only internal/storeurl knows the stores }
             - { pkg: github.com/plunge-iac/plunge/stores/s3, desc: only internal/storeurl knows the stores }
