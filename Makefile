@@ -18,7 +18,7 @@ test:
 	  if e2e/rig/get --find apiserver >/dev/null; then e2e/rig/get kubernetes >/dev/null; fi; \
 	  if e2e/rig/get --find moto terraform-aws >/dev/null; then e2e/rig/get bridge >/dev/null; fi; true
 	@skips=$$(mktemp); \
-	  PLUNGE_SKIP_LOG=$$skips go test -count=1 -timeout 70m -parallel 4 ./...; status=$$?; \
+	  PLUNGE_SKIP_LOG=$$skips GOGC=400 go test -count=1 -timeout 70m -parallel 4 ./...; status=$$?; \
 	  if [ -s $$skips ]; then echo "Skipped:"; cat $$skips; fi; rm -f $$skips; exit $$status
 
 lint:

@@ -273,7 +273,7 @@ func TestSidecarServesSixteenJobsAtOnce(t *testing.T) {
 	t.Parallel()
 	const count = 16
 	w := bareWorld(t)
-	d := w.plunged()
+	d := w.with("GOGC", "GOMEMLIMIT").plunged()
 	goroutines := d.metric("go_goroutines")
 	w.faults(hold("Create", "q"))
 	calls := w.watch()

@@ -63,6 +63,8 @@ func bareWorld(t *testing.T) *world {
 		"PLUNGE_BACKEND_URL": "plunge+file://" + w.store, simcloud.DirVariable: string(w.cloud),
 		"PULUMI_SKIP_UPDATE_CHECK": "true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
 		"PULUMI_DISABLE_REGISTRY_RESOLVE": "true", "AWS_EC2_METADATA_DISABLED": "true", "CHECKPOINT_DISABLE": "1",
+		// Most of these processes are short, and would spend a quarter of their time collecting garbage.
+		"GOGC": "800", "GOMEMLIMIT": "1GiB",
 		// A test that lists has an index of its own on loopback, and turns this back on.
 		"PLUNGE_LISTERS": "false",
 	}

@@ -23,8 +23,11 @@ var version string
 // exitFailure is the code for an error that is neither the command's own nor a refusal.
 const exitFailure = 1
 
-// Main runs whatever args[0] names: plunge, or a stub.
+// Main runs whatever args[0] names: plunge, plunged or a stub.
 func Main(ctx context.Context, args []string) agent.Exit {
+	if filepath.Base(args[0]) == "plunged" {
+		return agent.Exit{Code: Daemon(ctx, args[1:])}
+	}
 	exit, err := dispatch(ctx, filepath.Base(args[0]), args[1:])
 	if err == nil {
 		return exit
