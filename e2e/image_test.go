@@ -39,7 +39,7 @@ func configOfImage(t *testing.T, buildah *rig.Buildah, image string) imageConfig
 // buildImage builds the Dockerfile on a stand-in for the golang image, with this machine's Go and its caches.
 func buildImage(t *testing.T, buildah *rig.Buildah, roots []byte) {
 	releaseArchive(t)
-	buildah.Base(builderImage, []string{"/bin/sh", "/bin/cp", "/bin/mkdir", "/usr/bin/dirname"},
+	buildah.Base(builderImage, []string{"/bin/sh", "/bin/cp", "/bin/ln", "/bin/mkdir", "/usr/bin/dirname"},
 		map[string][]byte{"/etc/ssl/certs/ca-certificates.crt": roots, "/tmp/.keep": nil},
 		"PATH=/lent/GOROOT/bin:/usr/bin:/bin", "GOCACHE=/lent/GOCACHE", "GOMODCACHE=/lent/GOMODCACHE", "GOPROXY=off")
 	args := []string{"--tag", plungeImage, "--build-arg", "BUILD_IMAGE=" + builderImage, "--build-arg", "VERSION=" + releaseVersion}
