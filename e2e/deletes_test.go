@@ -166,7 +166,7 @@ func TestAnObjectThatALiveStateHoldsIsNeverDeleted(t *testing.T) {
 	require.Len(t, w.record(w.urn(topic, "events")).States, 1)
 
 	w.program(obj{"events": res(topic, obj{"name": "events"}), "new": res(policy, obj{"name": "site"})})
-	w.up().says("site was not deleted", "alias")
+	w.up().says("site was not deleted", "If the resource was renamed, an alias says so")
 	require.Nil(t, w.record(w.urn(policy, "old")))
 	require.Empty(t, calls("Delete"))
 

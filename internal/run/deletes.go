@@ -254,7 +254,7 @@ func (u *Update) grant(state *records.State, kept map[resource.ID][]*records.Sta
 		itself := !state.Delete && holder.URN == u.journal.Current(state.URN)
 		if !itself && deletevet.SameObject(u.managed(state), u.managed(holder)) {
 			u.session.warn("%s was not deleted with the old state of %s, since %s still holds it. "+
-				"If the resource was claimed, an alias says so.", state.ID, state.URN, holder.URN)
+				"If the resource was renamed, an alias says so.", state.ID, state.URN, holder.URN)
 			return deletevet.Verdict{Action: deletevet.Forget}
 		}
 	}
