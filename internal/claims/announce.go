@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -148,7 +149,7 @@ func (c *commit) check(ctx context.Context, intents map[string]intent) {
 		}
 		if problem != nil && intents[key].begins {
 			// The result goes in, but the call that came with it must not start.
-			c.problems = appendNew(c.problems, problem)
+			c.problems = lists.AppendNew(c.problems, problem)
 		}
 		c.cleared[key] = *c.stored[key].raw.Claim
 		if next, staged := c.staged[key]; staged && c.Unchanged(key, next) {

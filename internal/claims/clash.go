@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
+	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
@@ -57,7 +58,7 @@ func (l *Ledger) keepFormerNames(key string, now *records.Record) {
 	kept, ownership := *next, *next.Ownership
 	for _, urn := range now.Ownership.Formerly {
 		if !slices.Contains(old.Ownership.Formerly, urn) {
-			ownership.Formerly = appendNew(slices.Clip(ownership.Formerly), urn)
+			ownership.Formerly = lists.AppendNew(slices.Clip(ownership.Formerly), urn)
 		}
 	}
 	kept.Ownership = &ownership

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -89,14 +90,7 @@ func (c *commit) giveUp(key string, problem error) {
 	} else {
 		c.stuck[key] = true
 	}
-	c.problems = appendNew(c.problems, problem)
-}
-
-func appendNew[T comparable](list []T, item T) []T {
-	if slices.Contains(list, item) {
-		return list
-	}
-	return append(list, item)
+	c.problems = lists.AppendNew(c.problems, problem)
 }
 
 // yields reports whether a key's staged change says only what a refresh has seen: other values, an

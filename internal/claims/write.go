@@ -10,6 +10,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
@@ -129,7 +130,7 @@ func (l *Ledger) withBegunNames(next, old *records.Ownership) *records.Ownership
 	kept := *next
 	for _, urn := range old.Formerly {
 		if len(operationsBy(l.lease.id, l.stored[l.stack.Key(records.KindResource, string(urn))].raw)) > 0 {
-			kept.Formerly = appendNew(slices.Clip(kept.Formerly), urn)
+			kept.Formerly = lists.AppendNew(slices.Clip(kept.Formerly), urn)
 		}
 	}
 	return &kept

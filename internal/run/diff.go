@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/props"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/markers"
@@ -180,7 +181,7 @@ func besides(rule string, holder []string, sides ...*structpb.Struct) (rules []s
 		for i, side := range sides {
 			for _, name := range slices.Sorted(maps.Keys(side.GetFields())) {
 				if sibling := append(slices.Clone(at), name); name != next && !strings.HasPrefix(name, "__") && path.Contains(sibling) {
-					rules = appendNew(rules, sibling.String())
+					rules = lists.AppendNew(rules, sibling.String())
 				}
 			}
 			sides[i] = props.Object(side.GetFields()[next])

@@ -9,6 +9,7 @@ import (
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	"github.com/plunge-iac/plunge/deletevet"
+	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/props"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
@@ -94,7 +95,7 @@ func (h holdings) namedBy(tags markers.Tags) *records.Record {
 func (o *openStack) claimTo(ownership records.Ownership, urns ...resource.URN) deletevet.Object {
 	// An imported state may have another stack's URNs, and those name that stack's markers.
 	own := slices.DeleteFunc(slices.Clone(urns), o.isForeign)
-	return deletevet.Object{Stack: o.name.String(), Names: appendNew(own, ownership.Formerly...), ImportedAs: ownership.ImportedAs}
+	return deletevet.Object{Stack: o.name.String(), Names: lists.AppendNew(own, ownership.Formerly...), ImportedAs: ownership.ImportedAs}
 }
 
 // storedText is the string at a path in a state's properties, or "" if there is none or it is a secret.

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/internal/listers"
+	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/props"
 	"github.com/plunge-iac/plunge/markers"
 )
@@ -72,10 +73,10 @@ func (s *survey) interests() listers.Request {
 func addInterest(request *listers.Request, kind listers.Type, inputs *structpb.Struct) {
 	add := func(list *[]string, pkg, path string) {
 		if place := props.Text(inputs, path); kind.Package == pkg && place != "" {
-			*list = appendNew(*list, place)
+			*list = lists.AppendNew(*list, place)
 		}
 	}
-	request.Package, request.Types = kind.Package, appendNew(request.Types, kind.Native)
+	request.Package, request.Types = kind.Package, lists.AppendNew(request.Types, kind.Native)
 	add(&request.Regions, "aws", "region")
 	add(&request.Projects, "gcp", "project")
 	add(&request.Namespaces, "kubernetes", "metadata.namespace")

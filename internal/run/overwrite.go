@@ -13,6 +13,7 @@ import (
 
 	"github.com/plunge-iac/plunge/deletevet"
 	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
@@ -122,7 +123,7 @@ func (p *Provider) vetImport(ctx context.Context, u *Update, urn resource.URN, l
 	}
 	c := p.settle(ctx, u, urn, nil, live.Inputs)
 	claim := u.claimTo(u.holds.ownership(urn), urn)
-	claim.Names, claim.Markers = appendNew(claim.Names, begun.claim.Names...), seen.markers
+	claim.Names, claim.Markers = lists.AppendNew(claim.Names, begun.claim.Names...), seen.markers
 
 	refused := u.judgeImport(urn, live.Id, c, claim)
 	if u.dryRun() {
@@ -171,7 +172,7 @@ func (u *Update) noteStep(operation records.Operation, olds []*records.State) {
 	for _, old := range olds {
 		if recorded := u.recorded(u.journal.Current(old.URN)); recorded != nil {
 			claim := u.claimTo(*recorded.Ownership, old.URN)
-			begun.claim.Names, begun.claim.ImportedAs = appendNew(begun.claim.Names, claim.Names...), claim.ImportedAs
+			begun.claim.Names, begun.claim.ImportedAs = lists.AppendNew(begun.claim.Names, claim.Names...), claim.ImportedAs
 		}
 	}
 	u.seen.steps.set(state.URN, begun)

@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
@@ -36,10 +37,10 @@ func (o *openStack) ownership(
 	for _, source := range append([]resource.URN{urn}, now.MovedFrom...) {
 		// Another stack's URN is a former name only if that stack's own record has handed the object over.
 		if source == urn || !o.isForeign(source) || o.recorded(source) == nil {
-			formerly = appendNew(formerly, source)
+			formerly = lists.AppendNew(formerly, source)
 		}
 		if recorded := inherited(source); recorded != nil && recorded.Ownership != nil {
-			previous, formerly = recorded.Ownership, appendNew(formerly, recorded.Ownership.Formerly...)
+			previous, formerly = recorded.Ownership, lists.AppendNew(formerly, recorded.Ownership.Formerly...)
 		}
 	}
 	var subject *records.State

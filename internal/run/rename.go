@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -108,7 +109,7 @@ func (o *openStack) copyTo(ctx context.Context, renamed *openStack, resume strin
 	return renamed.fill(ctx, resume, snapshot, func(urn resource.URN) *records.Record {
 		record := *o.recorded(formerly[urn])
 		ownership := *record.Ownership
-		ownership.Formerly = appendNew([]resource.URN{record.URN}, ownership.Formerly...)
+		ownership.Formerly = lists.AppendNew([]resource.URN{record.URN}, ownership.Formerly...)
 		record.Ownership = &ownership
 		return &record
 	}, renamed.checkpoint)

@@ -111,12 +111,3 @@ func (o *openStack) origin(
 	}
 	return program, position
 }
-
-func appendNew[T comparable](list []T, items ...T) []T {
-	for _, item := range items {
-		if !slices.Contains(list, item) {
-			list = append(list, item)
-		}
-	}
-	return list
-}

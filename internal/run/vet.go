@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/deletevet"
+	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
@@ -75,7 +76,7 @@ func (u *Update) vet(ctx context.Context, states []*records.State) error {
 			u.note("warning: %s has no markers yet. If it turns out to need replacing, the update will refuse that.", s.state.URN)
 		default:
 			u.describeRefusal(refused, s, verdict)
-			advice = appendNew(advice, adviceFor(s.object))
+			advice = lists.AppendNew(advice, adviceFor(s.object))
 		}
 	}
 	if len(refused.Items) == 0 {
