@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -87,26 +86,6 @@ func (p *process) job() (agent.Job, error) {
 		Selections: selections, History: os.Getenv(historyVariable), Settings: p.settings, Refresh: p.refresh,
 		Prompter: &agent.Prompter{}, Scratch: p.scratch, Signals: p.signals, Connect: p.host.connect,
 	}, err
-}
-
-// report prints the warnings, saves what was not stored, and returns what is to decide the exit code.
-func (p *process) report(outcome run.Outcome) error {
-	for _, unstored := range outcome.Unstored {
-		outcome.Failure += "\n" + p.saveUnstored(unstored)
-	}
-	for _, warning := range outcome.Warnings {
-		say("warning: %s", warning)
-	}
-	switch {
-	case outcome.Refusal != nil && outcome.Failure != "":
-		say("error: %s", outcome.Failure)
-		return outcome.Refusal
-	case outcome.Refusal != nil:
-		return outcome.Refusal
-	case outcome.Failure != "":
-		return errors.New(outcome.Failure)
-	}
-	return nil
 }
 
 func printJSON(value any) error {

@@ -13,6 +13,8 @@ type Settings struct {
 	RawMarkers bool `json:"rawMarkers,omitempty"`
 	// RecordOwned lists types that the user does not want marked.
 	RecordOwned []string `json:"recordOwned,omitempty"`
+	// TakeFromStore is the ID of another store, whose objects the user has told this command to take over.
+	TakeFromStore string `json:"takeFromStore,omitempty"`
 	// AllowRandomAutonames lets a naming pattern have a random part.
 	AllowRandomAutonames bool `json:"allowRandomAutonames,omitempty"`
 	// NoListers keeps plunge from calling any cloud itself. IndexWait is how long a cloud's index is given

@@ -1,0 +1,27 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/plunge-iac/plunge/internal/run"
+)
+
+// report prints the warnings, saves what was not stored, and returns what is to decide the exit code.
+func (p *process) report(outcome run.Outcome) error {
+	for _, unstored := range outcome.Unstored {
+		outcome.Failure += "\n" + p.saveUnstored(unstored)
+	}
+	for _, warning := range outcome.Warnings {
+		say("warning: %s", warning)
+	}
+	switch {
+	case outcome.Refusal != nil && outcome.Failure != "":
+		say("error: %s", outcome.Failure)
+		return outcome.Refusal
+	case outcome.Refusal != nil:
+		return outcome.Refusal
+	case outcome.Failure != "":
+		return errors.New(outcome.Failure)
+	}
+	return nil
+}
