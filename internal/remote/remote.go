@@ -72,6 +72,10 @@ func (a Address) Switches(keys ...string) (map[string]bool, error) {
 // Bucket is an opened service.
 type Bucket struct {
 	Service Service
+	// Location tells two buckets of one name apart. It is the same however the place is spelled, whether in
+	// the URL or in the environment, and it holds no credentials. It is empty where the name is enough.
+	// A store's permanent ID is derived from it, so its spelling must never change.
+	Location string
 	// Credentials says where they came from, for a person.
 	Credentials string
 	// Custom is set for an endpoint that is not the cloud's own, and so has to prove its conditions.

@@ -110,7 +110,7 @@ func withScheme(endpoint, scheme string) string {
 
 func hostOf(endpoint string) string {
 	if parsed, err := url.Parse(endpoint); err == nil {
-		return parsed.Hostname()
+		return strings.ToLower(parsed.Hostname())
 	}
 	return ""
 }
@@ -148,7 +148,9 @@ func open(ctx context.Context, address remote.Address) (*remote.Bucket, error) {
 	a.emulator = a.emulator || host == "localhost" || net.ParseIP(host).IsLoopback()
 	_, isAzure := cloudOf(a.endpoint)
 	s := service{client, address.Bucket, newManagement(a, address, identity)}
-	return &remote.Bucket{Service: s, Credentials: source, Custom: !isAzure, Traced: true, Inspections: s.management.inspections()}, nil
+	return &remote.Bucket{
+		Service: s, Location: locationOf(a.endpoint), Credentials: source, Custom: !isAzure, Traced: true, Inspections: s.management.inspections(),
+	}, nil
 }
 
 // connect takes the first credentials that there are, in DIY's order.

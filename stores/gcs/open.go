@@ -71,8 +71,17 @@ func open(ctx context.Context, address remote.Address) (*remote.Bucket, error) {
 	objects.SetRetry(storage.WithPolicy(storage.RetryNever))
 	s := service{objects.Bucket(address.Bucket), settings.Buckets}
 	return &remote.Bucket{
-		Service: s, Credentials: source, Custom: emulator != "", Inspections: s.inspections(address),
+		Service: s, Location: locationOf(settings.BasePath), Credentials: source, Custom: emulator != "", Inspections: s.inspections(address),
 	}, nil
+}
+
+// locationOf returns the [remote.Bucket.Location] for the address of the JSON API that the SDK has chosen.
+func locationOf(api string) string {
+	location := strings.TrimSuffix(remote.LocationOf(api), "/storage/v1")
+	if strings.HasSuffix(location, ".googleapis.com") {
+		return ""
+	}
+	return location
 }
 
 // findTokens looks where DIY does, in its order. For an emulator it takes only a token that needs no server.

@@ -46,7 +46,7 @@ func open(_ context.Context, address remote.Address) (*remote.Bucket, error) {
 	if s.client, err = rest.RESTClientFor(config); err != nil {
 		return nil, fmt.Errorf("%w: %w", remote.ErrNoCredentials, err)
 	}
-	return &remote.Bucket{Service: s, Credentials: source + ", for " + config.Host, Fits: fits}, nil
+	return &remote.Bucket{Service: s, Location: remote.LocationOf(config.Host), Credentials: source + ", for " + config.Host, Fits: fits}, nil
 }
 
 func findCluster(address remote.Address) (config *rest.Config, source string, err error) {

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -54,8 +53,6 @@ type options struct {
 	emulator bool
 }
 
-var amazonHost = regexp.MustCompile(`\.(amazonaws\.com(\.cn)?|api\.aws)$`)
-
 func readOptions(address remote.Address) (o options, err error) {
 	o.query, o.endpoint = address.Query, address.Query.Get("endpoint")
 	if o.on, err = address.Switches(switchKeys...); err != nil || o.endpoint == "" {
@@ -73,7 +70,7 @@ func readOptions(address remote.Address) (o options, err error) {
 	if o.on["disableSSL"] || o.on["disable_https"] {
 		endpoint.Scheme = "http"
 	}
-	o.endpoint, o.emulator = endpoint.String(), !amazonHost.MatchString(endpoint.Hostname())
+	o.endpoint, o.emulator = endpoint.String(), !isAmazon(endpoint.String())
 	return o, nil
 }
 
@@ -92,7 +89,7 @@ func open(ctx context.Context, address remote.Address) (*remote.Bucket, error) {
 	}
 	s.client = s3.NewFromConfig(loaded, o.apply)
 	bucket := &remote.Bucket{
-		Service: s, Credentials: "none",
+		Service: s, Location: locationOf(s.client.Options()), Credentials: "none",
 		// A variable or a profile can name an endpoint too.
 		Custom:      s.client.Options().BaseEndpoint != nil,
 		Respell:     func() { s.bareTags.Store(!s.bareTags.Load()) },
