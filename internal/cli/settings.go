@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -20,9 +21,10 @@ func (p *process) readSettings(ctx context.Context) error {
 	random, randomErr := boolVariable("PLUNGE_ALLOW_RANDOM_AUTONAMES", false)
 	listers, listersErr := boolVariable("PLUNGE_LISTERS", true)
 	indexWait, indexErr := durationVariable("PLUNGE_INDEX_WAIT", time.Minute)
+	takeFrom, takeFromErr := takeFromStoreSetting()
 	p.settings = run.Settings{
 		AllowRandomAutonames: random, NoListers: !listers, IndexWait: indexWait,
-		NoMarkers: !markers, RawMarkers: raw,
+		NoMarkers: !markers, RawMarkers: raw, TakeFromStore: takeFrom,
 		RecordOwned: strings.Fields(strings.ReplaceAll(os.Getenv("PLUNGE_RECORD_OWNED"), ",", " ")),
 	}
 	p.settings.Applies = !p.invocation.Is("preview") && !p.invocation.Switch("preview-only", "") && !p.invocation.Switch("dry-run", "")
@@ -35,14 +37,27 @@ func (p *process) readSettings(ctx context.Context) error {
 	if p.invocation.Deploys() {
 		p.settings.Program, err = programStamp(ctx, cmp.Or(p.stampDir(), p.project.WorkDir))
 	}
-	return errors.Join(markersErr, rawErr, randomErr, listersErr, indexErr, refreshErr, olderErr, guardsErr, waitErr, err)
+	return errors.Join(markersErr, rawErr, randomErr, listersErr, indexErr, takeFromErr, refreshErr, olderErr, guardsErr, waitErr, err)
 }
 
 const (
-	allowOlderVariable = "PLUNGE_ALLOW_OLDER_PROGRAM"
+	allowOlderVariable    = "PLUNGE_ALLOW_OLDER_PROGRAM"
+	takeFromStoreVariable = "PLUNGE_TAKE_FROM_STORE"
 	// jobDirVariable is where a script was started.
 	jobDirVariable = "PLUNGE_INTERNAL_DIR"
 )
+
+var storeIDPattern = regexp.MustCompile(`^[0-9a-f]{12}$`)
+
+// takeFromStoreSetting returns the ID of the store whose objects the command may take over, or "".
+func takeFromStoreSetting() (string, error) {
+	id := strings.TrimSpace(os.Getenv(takeFromStoreVariable))
+	if id != "" && !storeIDPattern.MatchString(id) {
+		return "", fmt.Errorf("--take-from-store or %s is %q; give a store's ID, which is 12 lower-case hex digits, "+
+			"as in the plunge-store marker of its objects", takeFromStoreVariable, id)
+	}
+	return id, nil
+}
 
 // stampDir is the job's folder for an inline program, whose CLI runs in a temporary one.
 func (p *process) stampDir() string {

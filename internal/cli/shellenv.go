@@ -90,7 +90,7 @@ func wire() (w wiring, err error) {
 		return w, err
 	}
 	w.variables = map[string]string{pulumiBackendVariable: fence, fencedVariable: storeurl.Redact(stockBackendURL())}
-	for _, name := range []string{hostVariable, privateNetworkVariable, connectTimeoutVariable, waitVariable, allowOlderVariable} {
+	for _, name := range []string{hostVariable, privateNetworkVariable, connectTimeoutVariable, waitVariable, allowOlderVariable, takeFromStoreVariable} {
 		if value := os.Getenv(name); value != "" {
 			w.variables[name] = value
 		}
