@@ -22,7 +22,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 
-	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/remote"
 )
 
@@ -132,24 +131,24 @@ func (o options) load(ctx context.Context) (loaded aws.Config, err error) {
 			return loaded, err
 		}
 	}
-	role := o.query.Get("role")
 	if o.emulator {
 		// The mode "auto" would ask the metadata server for its region.
 		loads = append(loads, config.WithDefaultsMode(aws.DefaultsModeLegacy))
 	}
-	if o.on["anonymous"] {
+	if o.on["anonymous"] || o.emulator {
+		// This keeps the SDK from setting up its own chain of credentials.
 		loads = append(loads, config.WithCredentialsProvider(aws.AnonymousCredentials{}))
-	} else if o.emulator {
-		provider, err := environmentCredentials(role)
-		if err != nil {
-			return loaded, err
-		}
-		loads = append(loads, config.WithCredentialsProvider(provider))
 	}
-	if loaded, err = config.LoadDefaultConfig(ctx, loads...); err != nil {
+	loaded, err = config.LoadDefaultConfig(ctx, loads...)
+	if o.emulator && !o.on["anonymous"] && (err == nil || isAboutProfile(err)) {
+		keys, err := o.staticKeys(loaded, err)
+		loaded.Credentials = credentials.StaticCredentialsProvider{Value: keys}
+		return loaded, err
+	}
+	if err != nil {
 		return loaded, fmt.Errorf("%w: %w", remote.ErrNoCredentials, err)
 	}
-	if role != "" && !o.emulator {
+	if role := o.query.Get("role"); role != "" && !o.emulator {
 		loaded.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(loaded), role), renewEarly)
 	}
 	return loaded, nil
@@ -159,22 +158,6 @@ func (o options) load(ctx context.Context) (loaded aws.Config, err error) {
 // The SDK uses one up to its last instant by this machine's clock, and a role's lasts a quarter of an hour.
 func renewEarly(cache *aws.CredentialsCacheOptions) {
 	cache.ExpiryWindow = max(cache.ExpiryWindow, time.Minute)
-}
-
-func environmentCredentials(role string) (aws.CredentialsProvider, error) {
-	const otherWay = "To use a profile or a role with that server, take endpoint out of the URL and put it in AWS_ENDPOINT_URL_S3."
-	environment, err := config.NewEnvConfig()
-	switch {
-	case err != nil:
-		return nil, err
-	case role != "":
-		return nil, refusal.New(refusal.EmulatorCredentials, "an S3 URL with an endpoint signs only with the environment's keys, and so assumes no role").
-			WithFix("Take role out of the URL.\n" + otherWay)
-	case !environment.Credentials.HasKeys():
-		return nil, refusal.New(refusal.EmulatorCredentials, "an S3 URL with an endpoint signs only with the environment's keys, and there are none").
-			WithFix("Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.\n" + otherWay)
-	}
-	return credentials.StaticCredentialsProvider{Value: environment.Credentials}, nil
 }
 
 func (o options) apply(client *s3.Options) {
