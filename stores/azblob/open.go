@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -28,6 +29,8 @@ const (
 	keyVariable        = "AZURE_STORAGE_KEY"
 	sasVariable        = "AZURE_STORAGE_SAS_TOKEN"
 	connectionVariable = "AZURE_STORAGE_CONNECTION_STRING"
+	// otherConnectionVariable is read when connectionVariable is not set.
+	otherConnectionVariable = "AZURE_STORAGEBLOB_CONNECTIONSTRING"
 )
 
 // Driver is how plunge opens an azblob:// URL.
@@ -51,14 +54,17 @@ type account struct {
 	name, endpoint string
 	// emulator is set where nothing but the environment's credentials may be used.
 	emulator bool
+	// cdn is set where the domain is that of a CDN in front of the account.
+	cdn bool
 }
 
 func connectionString() string {
-	return strings.TrimRight(cmp.Or(os.Getenv(connectionVariable), os.Getenv("AZURE_STORAGEBLOB_CONNECTIONSTRING")), ";")
+	return strings.TrimRight(cmp.Or(os.Getenv(connectionVariable), os.Getenv(otherConnectionVariable)), ";")
 }
 
+// connectionPart returns the last value of that name, as the SDK does.
 func connectionPart(name string) string {
-	for part := range strings.SplitSeq(connectionString(), ";") {
+	for _, part := range slices.Backward(strings.Split(connectionString(), ";")) {
 		if value, ok := strings.CutPrefix(part, name+"="); ok {
 			return value
 		}
@@ -78,7 +84,7 @@ func locate(address remote.Address) (a account, err error) {
 			on[key], _ = strconv.ParseBool(os.Getenv(variable))
 		}
 	}
-	a.name = cmp.Or(query.Get("storage_account"), os.Getenv(accountVariable), connectionPart("AccountName"))
+	a.name, a.cdn = cmp.Or(query.Get("storage_account"), accountInEnvironment()), on["cdn"]
 	protocol := cmp.Or(query.Get("protocol"), os.Getenv("AZURE_STORAGE_PROTOCOL"), connectionPart("DefaultEndpointsProtocol"), "https")
 	domain := cmp.Or(query.Get("domain"), os.Getenv("AZURE_STORAGE_DOMAIN"), "blob.core.windows.net")
 	switch a.endpoint = strings.TrimSuffix(query.Get("endpoint"), "/"); {
@@ -92,7 +98,7 @@ func locate(address remote.Address) (a account, err error) {
 		return a, fmt.Errorf("the storage account is not known; put it in the store's URL, as in ?storage_account=acme, or set %s", accountVariable)
 	case on["localemu"] || strings.HasPrefix(domain, "127.0.0.1") || strings.HasPrefix(domain, "localhost"):
 		a.endpoint, a.emulator = protocol+"://"+domain+"/"+a.name, true
-	case on["cdn"]:
+	case a.cdn:
 		a.endpoint = protocol + "://" + domain
 	default:
 		a.endpoint = protocol + "://" + a.name + "." + domain
@@ -165,6 +171,9 @@ func (a account) connect(
 	}
 	switch key, sas, connection := os.Getenv(keyVariable), os.Getenv(sasVariable), connectionString(); {
 	case key != "" && signer != "":
+		if err := a.checkAccount(address.Query, accountVariable, accountsNamed(os.Getenv(accountVariable), "")); err != nil {
+			return nil, "", err
+		}
 		shared, err := container.NewSharedKeyCredential(signer, key)
 		if err != nil {
 			return nil, "", fmt.Errorf("%w: %s is not an account's key: %w", remote.ErrNoCredentials, keyVariable, err)
@@ -179,9 +188,9 @@ func (a account) connect(
 			connection += ";BlobEndpoint=" + a.endpoint
 		}
 		if client, err = container.NewClientFromConnectionString(connection, address.Bucket, options); err != nil {
-			err = fmt.Errorf("%w: %s: %w", remote.ErrNoCredentials, connectionVariable, err)
+			return nil, "", fmt.Errorf("%w: %s: %w", remote.ErrNoCredentials, connectionVariable, err)
 		}
-		return client, connectionVariable, err
+		return client, connectionVariable, a.checkConnectionString(address.Query, client.URL())
 	case a.emulator:
 		return nil, "", refusal.New(refusal.EmulatorCredentials, "an azblob:// URL that names an emulator signs only with the environment's credentials, and there are none").
 			WithFix("Set %s and %s, or %s.", accountVariable, keyVariable, sasVariable)

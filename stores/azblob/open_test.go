@@ -15,7 +15,7 @@ func TestAURLLeadsWhereItDoesInDIY(t *testing.T) {
 	t.Setenv(accountVariable, "acme")
 	t.Setenv(keyVariable, "ZHVtbXk=")
 	for rawQuery, custom := range map[string]bool{
-		"": false, "storage_account=other&protocol=http": false, "domain=blob.core.usgovcloudapi.net": false,
+		"": false, "storage_account=acme&protocol=http": false, "domain=blob.core.usgovcloudapi.net": false,
 		"domain=cdn.invalid&cdn=true": true, "domain=azurite.invalid:10000&localemu=true": true, "domain=localhost:10000&protocol=http": true,
 	} {
 		query, err := url.ParseQuery(rawQuery)

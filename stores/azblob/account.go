@@ -1,0 +1,82 @@
+package azblob
+
+import (
+	"cmp"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+)
+
+// accountIn returns the storage account that an endpoint names, or "". Azure has it at the start of the
+// host's name, and an emulator has it as the path.
+func accountIn(endpoint string) string {
+	if _, isAzure := cloudOf(endpoint); isAzure {
+		name, _, _ := strings.Cut(hostOf(endpoint), ".")
+		return name
+	}
+	parsed, err := url.Parse(endpoint)
+	if err != nil || strings.Contains(strings.Trim(parsed.Path, "/"), "/") {
+		return ""
+	}
+	return strings.Trim(parsed.Path, "/")
+}
+
+// accountsNamed returns the accounts that a name and an endpoint stand for. Either may be empty. The path of
+// a server outside Azure may be anything, so it counts only when there is no name.
+func accountsNamed(name, endpoint string) []string {
+	names := []string{name}
+	if _, isAzure := cloudOf(endpoint); isAzure || name == "" {
+		names = append(names, accountIn(endpoint))
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}
+
+// checkAccount refuses credentials that are for another account than the store's URL names. variable is where
+// they are from, and theirs are the accounts that they name.
+func (a account) checkAccount(query url.Values, variable string, theirs []string) error {
+	endpoint := ""
+	if query.Get("endpoint") != "" {
+		endpoint = a.endpoint
+	}
+	for _, ours := range accountsNamed(query.Get("storage_account"), endpoint) {
+		if i := slices.IndexFunc(theirs, func(name string) bool { return !strings.EqualFold(name, ours) }); i >= 0 {
+			return otherAccount(variable, ours, theirs[i])
+		}
+	}
+	return nil
+}
+
+// checkConnectionString matters most, since the SDK goes to a connection string's own account, whatever the
+// store's URL says. containerURL is where it would go.
+func (a account) checkConnectionString(query url.Values, containerURL string) error {
+	variable := connectionVariable
+	if os.Getenv(variable) == "" {
+		variable = otherConnectionVariable
+	}
+	if err := a.checkAccount(query, variable, accountsNamed(connectionPart("AccountName"), connectionPart("BlobEndpoint"))); err != nil {
+		return err
+	}
+	// An account of the same name in another cloud, or in an emulator, is another account.
+	if ours, theirs := locationOf(a.endpoint+"/container"), locationOf(containerURL); query.Get("domain") != "" && !a.cdn && ours != theirs {
+		return otherAccount(variable, ours, theirs)
+	}
+	return nil
+}
+
+func otherAccount(variable, ours, theirs string) error {
+	return refusal.New(refusal.BackendMismatch, "the store's URL names the storage account %s, but %s names %s", ours, variable, theirs).
+		WithFix("If the store is in %[1]s, unset %[2]s, or set that account's credentials.\nIf it is in %[3]s, correct the URL's storage_account, endpoint or domain.", ours, variable, theirs)
+}
+
+// accountInEnvironment is the account for a URL that names none. A connection string that is used decides
+// where requests go, so its account comes before the variable's.
+func accountInEnvironment() string {
+	variable, connected := os.Getenv(accountVariable), cmp.Or(connectionPart("AccountName"), accountIn(connectionPart("BlobEndpoint")))
+	if os.Getenv(keyVariable) == "" && os.Getenv(sasVariable) == "" {
+		return cmp.Or(connected, variable)
+	}
+	return cmp.Or(variable, connected)
+}
