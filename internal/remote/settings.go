@@ -78,14 +78,6 @@ func (s *Store) inspect(ctx context.Context, inspection Inspection) (findings []
 	return findings
 }
 
-// Covers reports whether a rule for the keys that begin with prefix applies to every record.
-func Covers(prefix, records string) bool { return strings.HasPrefix(records, prefix) }
-
-// MayReach reports whether such a rule applies to any record.
-func MayReach(prefix, records string) bool {
-	return Covers(prefix, records) || strings.HasPrefix(prefix, records)
-}
-
 // KeepDays is how long the rule that a fix adds keeps a record's earlier versions.
 const KeepDays = 30
 

@@ -66,7 +66,7 @@ func (c commands) judgeLifecycle(rules []*armstorage.ManagementPolicyRule, recor
 		case (current.Delete != nil || current.TierToArchive != nil) && applies(rule, remote.MayReach, records):
 			destructive = append(destructive, fmt.Sprintf("the rule %q, which the fix disables", valueOf(rule.Name)))
 			rule.Enabled = new(false)
-		case valueOf(actions.Version).Delete != nil && len(filtersOf(rule).BlobIndexMatch) == 0 && applies(rule, remote.Covers, records):
+		case valueOf(actions.Version).Delete != nil && applies(rule, remote.Covers, records):
 			expiresOld = true
 		}
 		fixed.Rules = append(fixed.Rules, &rule)
@@ -90,9 +90,10 @@ func filtersOf(rule armstorage.ManagementPolicyRule) armstorage.ManagementPolicy
 }
 
 // applies reports whether a rule is enabled, is for block blobs, and stands in a relation to the records.
+// A record has no index tags, so a rule that asks for one applies to none.
 func applies(rule armstorage.ManagementPolicyRule, to func(prefix, records string) bool, records string) bool {
 	filters := filtersOf(rule)
-	return (rule.Enabled == nil || *rule.Enabled) &&
+	return (rule.Enabled == nil || *rule.Enabled) && len(filters.BlobIndexMatch) == 0 &&
 		(len(filters.BlobTypes) == 0 || slices.ContainsFunc(filters.BlobTypes, func(kind *string) bool { return valueOf(kind) == blockBlob })) &&
 		(len(filters.PrefixMatch) == 0 || slices.ContainsFunc(filters.PrefixMatch, func(prefix *string) bool { return to(valueOf(prefix), records) }))
 }

@@ -42,7 +42,7 @@ func (s service) Retention(ctx context.Context, prefix string, now time.Time) (p
 	return past.Retention{Versioning: true, Rules: expiries(rules, s.name+"/"+prefix, now)}, classify(err)
 }
 
-// expiries takes a rule that an index tag narrows to apply. prefix begins with the container's name.
+// expiries returns the rules that delete previous versions under prefix. prefix begins with the container's name.
 func expiries(rules []*armstorage.ManagementPolicyRule, prefix string, now time.Time) (found []past.Rule) {
 	for _, pointer := range rules {
 		rule := valueOf(pointer)

@@ -15,7 +15,6 @@ import (
 	"cloud.google.com/go/storage"
 	"google.golang.org/api/googleapi"
 	"google.golang.org/api/iterator"
-	jsonapi "google.golang.org/api/storage/v1"
 
 	"github.com/plunge-iac/plunge/internal/remote"
 	"github.com/plunge-iac/plunge/stores"
@@ -24,8 +23,10 @@ import (
 const pageSize = 1000
 
 type service struct {
-	bucket  *storage.BucketHandle
-	buckets *jsonapi.BucketsService
+	bucket *storage.BucketHandle
+	// client signs requests to the JSON API, whose address is api.
+	client *http.Client
+	api    string
 }
 
 func versionOf(generation int64) stores.Version {

@@ -69,7 +69,7 @@ func open(ctx context.Context, address remote.Address) (*remote.Bucket, error) {
 		return nil, err
 	}
 	objects.SetRetry(storage.WithPolicy(storage.RetryNever))
-	s := service{objects.Bucket(address.Bucket), settings.Buckets}
+	s := service{objects.Bucket(address.Bucket), client, settings.BasePath}
 	return &remote.Bucket{
 		Service: s, Location: locationOf(settings.BasePath), Credentials: source, Custom: emulator != "", Inspections: s.inspections(address),
 	}, nil

@@ -31,9 +31,9 @@ func (s service) inspections(address remote.Address) []remote.Inspection {
 		Access: refusal.Command("gcloud", "storage", "buckets", "add-iam-policy-binding", "gs://"+address.Bucket,
 			"--role=roles/storage.legacyBucketReader", "--member=PRINCIPAL"),
 		Inspect: func(ctx context.Context) ([]remote.Finding, error) {
-			bucket, err := s.buckets.Get(address.Bucket).Context(ctx).Do()
+			bucket, err := s.readBucket(ctx)
 			if err != nil {
-				return nil, s.classify(err)
+				return nil, err
 			}
 			return judge(bucket, address), nil
 		},
@@ -76,7 +76,7 @@ func judgeLifecycle(rules []*jsonapi.BucketLifecycleRule, address remote.Address
 	var fixed jsonapi.BucketLifecycle
 	for i, rule := range rules {
 		if when := conditionOf(rule); deletes(rule) {
-			if !noncurrentOnly(when) && applies(when, remote.MayReach, address.Records) {
+			if !noncurrentOnly(when) && mayReachStore(when, address) {
 				destructive = append(destructive, fmt.Sprintf("rule %d, which the fix removes", i+1))
 				continue
 			}
@@ -111,14 +111,33 @@ func applies(when jsonapi.BucketLifecycleRuleCondition, to func(prefix, records 
 	return len(when.MatchesPrefix) == 0 || slices.ContainsFunc(when.MatchesPrefix, func(prefix string) bool { return to(prefix, records) })
 }
 
+// mayReach reports whether a key in the folder can meet a rule's conditions. mayEndIn says how those keys end.
+func mayReach(when jsonapi.BucketLifecycleRuleCondition, folder string, mayEndIn func(suffix string) bool) bool {
+	return applies(when, remote.MayReach, folder) && !needsCustomTime(when) && remote.MayHaveSize(when.SizeAboveBytes, when.SizeBelowBytes) &&
+		(len(when.MatchesSuffix) == 0 || slices.ContainsFunc(when.MatchesSuffix, mayEndIn))
+}
+
+// mayReachStore reports whether a rule can match a record, or is for the whole store and can match one of
+// the DIY backend's files, such as a checkpoint.
+func mayReachStore(when jsonapi.BucketLifecycleRuleCondition, address remote.Address) bool {
+	return mayReach(when, address.Records, remote.RecordMayEndIn) ||
+		applies(when, remote.MayReach, address.Records) && mayReach(when, address.Root+".pulumi/stacks/", remote.FileMayEndIn)
+}
+
+// needsCustomTime reports whether a rule is only for objects that have a custom time, which plunge never sets.
+func needsCustomTime(when jsonapi.BucketLifecycleRuleCondition) bool {
+	return when.DaysSinceCustomTime > 0 || slices.Contains(when.ForceSendFields, sinceCustomTime) || when.CustomTimeBefore != ""
+}
+
 func noncurrentOnly(when jsonapi.BucketLifecycleRuleCondition) bool {
-	return when.IsLive != nil && !*when.IsLive || when.NumNewerVersions > 0 || when.DaysSinceNoncurrentTime > 0 || when.NoncurrentTimeBefore != ""
+	return when.IsLive != nil && !*when.IsLive || when.NumNewerVersions > 0 || when.NoncurrentTimeBefore != "" ||
+		when.DaysSinceNoncurrentTime > 0 || slices.Contains(when.ForceSendFields, sinceNoncurrentTime)
 }
 
 // narrowed reports whether a rule leaves out some of the noncurrent versions under its prefix for good.
 func narrowed(when jsonapi.BucketLifecycleRuleCondition) bool {
-	return len(when.MatchesSuffix)+len(when.MatchesStorageClass) > 0 || when.DaysSinceCustomTime > 0 || when.IsLive != nil && *when.IsLive ||
-		when.SizeAboveBytes+when.SizeBelowBytes > 0 || when.MatchesPattern+when.CreatedBefore+when.CustomTimeBefore+when.NoncurrentTimeBefore != ""
+	return len(when.MatchesSuffix)+len(when.MatchesStorageClass) > 0 || needsCustomTime(when) || when.IsLive != nil && *when.IsLive ||
+		when.SizeAboveBytes+when.SizeBelowBytes > 0 || when.MatchesPattern+when.CreatedBefore+when.NoncurrentTimeBefore != ""
 }
 
 // searchTime bounds the search for another store, which in a large bucket is not worth waiting for.

@@ -52,3 +52,36 @@ func TestInheritedPreventionIsNotEnough(t *testing.T) {
 	}, Versioning: &jsonapi.BucketVersioning{}}, remote.Address{})
 	require.Len(t, findings, 4)
 }
+
+func TestARuleThatNoRecordCanMatchIsAccepted(t *testing.T) {
+	for condition, matches := range map[string]bool{
+		`"matchesSuffix": [".log", ".tar.gz", "_SUCCESS", "-backup", "/", "config.yaml", ".json.bak"]`: false,
+		`"matchesSuffix": [".json"], "matchesPrefix": ["logs/", "team/.pulumi/records/"]`:              false,
+		`"daysSinceCustomTime": 3`:         false,
+		`"customTimeBefore": "2030-01-01"`: false,
+		`"sizeAboveBytes": "5368709120"`:   false,
+		`"sizeBelowBytes": "1"`:            false,
+
+		`"matchesSuffix": [".log", ".json"]`:                       true,
+		`"matchesSuffix": ["prod.json"], "matchesPrefix": ["tea"]`: true,
+		`"matchesSuffix": [".gz"]`:                                 true,
+		`"matchesSuffix": [".yaml"]`:                               true,
+		`"matchesSuffix": ["/secrets"]`:                            true,
+		`"matchesSuffix": ["0"]`:                                   true,
+		`"matchesSuffix": [""]`:                                    true,
+		`"sizeBelowBytes": "4096"`:                                 true,
+		// A record keeps the class that was the bucket's default when it was written.
+		`"matchesStorageClass": ["COLDLINE"]`: true,
+	} {
+		var rules []*jsonapi.BucketLifecycleRule
+		require.NoError(t, json.Unmarshal([]byte(`[{"action": {"type": "Delete"}, "condition": {"age": 1, `+condition+`}},
+			{"action": {"type": "Delete"}, "condition": {"daysSinceNoncurrentTime": 30}}]`), &rules))
+		findings := judgeLifecycle(rules, remote.Address{Bucket: "b", Root: "team/", Records: "team/.pulumi/records/"})
+		if !matches {
+			require.Empty(t, findings, condition)
+			continue
+		}
+		require.Len(t, findings, 1, condition)
+		require.Equal(t, remote.Destroys, findings[0].Severity, condition)
+	}
+}

@@ -21,9 +21,9 @@ import (
 var _ remote.Versioned = service{}
 
 func (s service) Retention(ctx context.Context, prefix string, now time.Time) (past.Retention, error) {
-	bucket, err := s.buckets.Get(s.bucket.BucketName()).Context(ctx).Do()
+	bucket, err := s.readBucket(ctx)
 	if err != nil {
-		return past.Retention{}, s.classify(err)
+		return past.Retention{}, err
 	}
 	retention := past.Retention{Versioning: bucket.Versioning != nil && bucket.Versioning.Enabled}
 	if bucket.Lifecycle != nil {
@@ -36,7 +36,7 @@ func (s service) Retention(ctx context.Context, prefix string, now time.Time) (p
 func expiries(rules []*jsonapi.BucketLifecycleRule, prefix string, now time.Time) (found []past.Rule) {
 	for i, rule := range rules {
 		when := conditionOf(rule)
-		if !deletes(rule) || when.IsLive != nil && *when.IsLive || !applies(when, remote.MayReach, prefix) {
+		if !deletes(rule) || when.IsLive != nil && *when.IsLive || !mayReach(when, prefix, remote.RecordMayEndIn) {
 			continue
 		}
 		var age int64

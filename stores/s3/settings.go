@@ -105,17 +105,17 @@ func (c commands) judgeLifecycle(rules []types.LifecycleRule, records string) []
 	var expiresOld bool
 	fixed := slices.Clone(rules)
 	for i, rule := range rules {
-		prefix, narrowed := scopeOf(rule)
+		scope := scopeOf(rule)
 		if rule.Filter == nil {
 			// S3 takes no list that mixes the old form of a prefix with filters, and the added rule has one.
-			fixed[i].Prefix, fixed[i].Filter = nil, &types.LifecycleRuleFilter{Prefix: &prefix} //nolint:staticcheck // that old form
+			fixed[i].Prefix, fixed[i].Filter = nil, &types.LifecycleRuleFilter{Prefix: &scope.prefix} //nolint:staticcheck // that old form
 		}
 		switch current, old := rule.Expiration, rule.NoncurrentVersionExpiration; {
 		case rule.Status != types.ExpirationStatusEnabled:
-		case current != nil && (aws.ToInt32(current.Days) > 0 || current.Date != nil) && remote.MayReach(prefix, records):
+		case current != nil && (aws.ToInt32(current.Days) > 0 || current.Date != nil) && scope.mayReach(records):
 			destructive = append(destructive, fmt.Sprintf("the rule %q, which the fix disables", aws.ToString(rule.ID)))
 			fixed[i].Status = types.ExpirationStatusDisabled
-		case old != nil && !narrowed && remote.Covers(prefix, records):
+		case old != nil && scope.covers(records):
 			expiresOld = true
 		}
 	}
@@ -140,8 +140,7 @@ func judgeArchiving(rules []types.LifecycleRule, records string) []remote.Findin
 		return to.StorageClass == types.TransitionStorageClassGlacier || to.StorageClass == types.TransitionStorageClassDeepArchive
 	}
 	for _, rule := range rules {
-		prefix, _ := scopeOf(rule)
-		if rule.Status == types.ExpirationStatusEnabled && slices.ContainsFunc(rule.Transitions, archives) && remote.MayReach(prefix, records) {
+		if rule.Status == types.ExpirationStatusEnabled && slices.ContainsFunc(rule.Transitions, archives) && scopeOf(rule).mayReach(records) {
 			return []remote.Finding{{
 				Setting: lifecycle, Severity: remote.Advice,
 				Problem: fmt.Sprintf("the rule %q may archive current records, and their stack cannot be read until they are restored", aws.ToString(rule.ID)),
@@ -152,17 +151,41 @@ func judgeArchiving(rules []types.LifecycleRule, records string) []remote.Findin
 	return nil
 }
 
-// scopeOf returns a rule's prefix, and whether a tag or a size narrows it further.
-func scopeOf(rule types.LifecycleRule) (prefix string, narrowed bool) {
+// scope is what a rule's filter asks of an object. A size of zero is no bound.
+type scope struct {
+	prefix       string
+	tagged       bool
+	above, below int64
+}
+
+func scopeOf(rule types.LifecycleRule) scope {
+	// Some servers fill in a tag that is not set, with an empty key.
+	isSet := func(tag types.Tag) bool { return aws.ToString(tag.Key) != "" }
 	filter := rule.Filter
 	switch {
 	case filter == nil:
-		return aws.ToString(rule.Prefix), false //nolint:staticcheck // where an old rule has it
+		return scope{prefix: aws.ToString(rule.Prefix)} //nolint:staticcheck // where an old rule has it
 	case filter.And != nil:
 		and := filter.And
-		return aws.ToString(and.Prefix), len(and.Tags) > 0 || aws.ToInt64(and.ObjectSizeGreaterThan)+aws.ToInt64(and.ObjectSizeLessThan) > 0
+		return scope{
+			prefix: aws.ToString(and.Prefix), tagged: slices.ContainsFunc(and.Tags, isSet),
+			above: aws.ToInt64(and.ObjectSizeGreaterThan), below: aws.ToInt64(and.ObjectSizeLessThan),
+		}
 	}
-	return aws.ToString(filter.Prefix), filter.Tag != nil || aws.ToInt64(filter.ObjectSizeGreaterThan)+aws.ToInt64(filter.ObjectSizeLessThan) > 0
+	return scope{
+		prefix: aws.ToString(filter.Prefix), tagged: filter.Tag != nil && isSet(*filter.Tag),
+		above: aws.ToInt64(filter.ObjectSizeGreaterThan), below: aws.ToInt64(filter.ObjectSizeLessThan),
+	}
+}
+
+// covers reports whether every record is in the scope.
+func (s scope) covers(records string) bool {
+	return !s.tagged && s.above == 0 && s.below == 0 && remote.Covers(s.prefix, records)
+}
+
+// mayReach reports whether any record can be in the scope. A record has no tags.
+func (s scope) mayReach(records string) bool {
+	return !s.tagged && remote.MayHaveSize(s.above, s.below) && remote.MayReach(s.prefix, records)
 }
 
 // asArgument is the CLI's JSON for one of the SDK's values: the same names, with no nulls.

@@ -2,7 +2,9 @@ package s3
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/kballard/go-shellquote"
@@ -73,5 +75,29 @@ func TestTheOtherSettings(t *testing.T) {
 			BlockPublicAcls: on(1), IgnorePublicAcls: on(2), BlockPublicPolicy: on(3), RestrictPublicBuckets: on(4),
 		})
 		require.Len(t, findings, min(off, 1))
+	}
+}
+
+func TestARuleThatNoRecordCanMatchIsAccepted(t *testing.T) {
+	const records = "team/.pulumi/records/"
+	for filter, matches := range map[string]bool{
+		`"Tag": {"Key": "temporary", "Value": "true"}`:                    false,
+		`"And": {"Prefix": "team/", "Tags": [{"Key": "k", "Value": ""}]}`: false,
+		`"ObjectSizeGreaterThan": 5368709120`:                             false,
+		`"And": {"Prefix": "team/", "ObjectSizeLessThan": 1}`:             false,
+		`"ObjectSizeGreaterThan": 1048576`:                                true,
+		// Some servers fill in the parts of a filter that are not set.
+		`"Tag": {"Key": "", "Value": ""}, "ObjectSizeLessThan": 0`: true,
+		`"And": {"Tags": [{}], "ObjectSizeGreaterThan": 0}`:        true,
+	} {
+		var rules []types.LifecycleRule
+		require.NoError(t, json.Unmarshal([]byte(`[
+			{"ID": "theirs", "Status": "Enabled", "Filter": {`+filter+`}, "Expiration": {"Days": 1},
+				"Transitions": [{"StorageClass": "GLACIER"}], "NoncurrentVersionExpiration": {"NoncurrentDays": 1}},
+			{"ID": "old", "Status": "Enabled", "Filter": {}, "NoncurrentVersionExpiration": {"NoncurrentDays": 30}}]`), &rules))
+		require.Equal(t, matches, len(commands{}.judgeLifecycle(rules, records)) > 0, filter)
+		require.Equal(t, matches, len(judgeArchiving(rules, records)) > 0, filter)
+		require.Equal(t, matches, len(expiries(rules[:1], records, time.Now())) > 0, filter)
+		require.Equal(t, matches, strings.Contains(commands{}.judgeLifecycle(rules[:1], records)[0].Fix, "Disabled"), filter)
 	}
 }

@@ -32,11 +32,10 @@ func (s *service) Retention(ctx context.Context, prefix string, now time.Time) (
 	return past.Retention{Versioning: true, Rules: expiries(rules, prefix, now)}, err
 }
 
-// expiries takes a rule that a tag or a size narrows to apply.
+// expiries takes a rule that can apply to some of the records to apply to all.
 func expiries(rules []types.LifecycleRule, prefix string, now time.Time) (found []past.Rule) {
 	for _, rule := range rules {
-		scope, _ := scopeOf(rule)
-		if old := rule.NoncurrentVersionExpiration; old != nil && rule.Status == types.ExpirationStatusEnabled && remote.MayReach(scope, prefix) {
+		if old := rule.NoncurrentVersionExpiration; old != nil && rule.Status == types.ExpirationStatusEnabled && scopeOf(rule).mayReach(prefix) {
 			found = append(found, past.Rule{
 				Name:        fmt.Sprintf("the rule %q", aws.ToString(rule.ID)),
 				EndedBefore: past.DaysBefore(now, float64(aws.ToInt32(old.NoncurrentDays))), Newer: int(aws.ToInt32(old.NewerNoncurrentVersions)),

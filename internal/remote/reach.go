@@ -1,0 +1,42 @@
+package remote
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// This file says which conditions of a lifecycle rule a record can meet. plunge gives a record no tag and no
+// custom time, so the drivers know that it meets no condition on those.
+
+// Covers reports whether a rule for the keys that begin with prefix applies to every record.
+func Covers(prefix, records string) bool { return strings.HasPrefix(records, prefix) }
+
+// MayReach reports whether such a rule applies to any record.
+func MayReach(prefix, records string) bool {
+	return Covers(prefix, records) || strings.HasPrefix(prefix, records)
+}
+
+// LargestObject is the size of the largest state that plunge accepts, and so of anything that it stores.
+const LargestObject = 1 << 30
+
+// MayHaveSize reports whether a record can be larger than above and smaller than below, in bytes. Zero stands
+// for no bound. No record is empty.
+func MayHaveSize(above, below int64) bool { return above < LargestObject && below != 1 }
+
+// recordEnding matches every way in which the last part of a record's key can end. That part is a word, or
+// it ends in a hash or a random ID, which a readable name and a hyphen may come before.
+var recordEnding = regexp.MustCompile(`(^|/)([a-z0-9]+|[a-z0-9-]*-[a-z0-9]{26,})$`)
+
+// RecordMayEndIn reports whether the key of a record can have that suffix.
+func RecordMayEndIn(suffix string) bool { return suffix == "" || recordEnding.MatchString(suffix) }
+
+// fileEndings are those of the DIY backend's files: checkpoints and their backups, locks, tags, and the layout's version.
+var fileEndings = []string{".json", ".json.gz", ".json.zst", ".pulumi-tags", ".pulumi/meta.yaml"}
+
+// FileMayEndIn reports whether the key of one of the DIY backend's files can have that suffix.
+func FileMayEndIn(suffix string) bool {
+	return slices.ContainsFunc(fileEndings, func(ending string) bool {
+		return strings.HasSuffix(ending, suffix) || strings.HasSuffix(suffix, ending)
+	})
+}
