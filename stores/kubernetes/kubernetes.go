@@ -14,7 +14,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
 
 	"github.com/plunge-iac/plunge/internal/remote"
 	"github.com/plunge-iac/plunge/stores"
@@ -44,8 +43,7 @@ func send(ctx context.Context, request *rest.Request, body, reply any) error {
 		}
 		request.Body(encoded).SetHeader("Content-Type", "application/json")
 	}
-	// The client would log a failure, in the middle of the progress display, as well as return it.
-	result := request.MaxRetries(0).Do(klog.NewContext(ctx, klog.Logger{}))
+	result := request.MaxRetries(0).Do(ctx)
 	if err := result.Error(); err != nil || reply == nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/plunge-iac/plunge/internal/kubeclient"
 	"github.com/plunge-iac/plunge/internal/remote"
 )
 
@@ -43,7 +44,11 @@ func open(_ context.Context, address remote.Address) (*remote.Bucket, error) {
 	config.APIPath, config.GroupVersion = "/api", &schema.GroupVersion{Version: "v1"}
 	// The server says when it is too much. The client's own limit is five requests a second.
 	config.QPS, config.UserAgent, config.WarningHandler = -1, manager, rest.NoWarnings{}
-	if s.client, err = rest.RESTClientFor(config); err != nil {
+	client, err := kubeclient.For(config)
+	if err == nil {
+		s.client, err = rest.RESTClientForConfigAndClient(config, client)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%w: %w", remote.ErrNoCredentials, err)
 	}
 	return &remote.Bucket{Service: s, Location: remote.LocationOf(config.Host), Credentials: source + ", for " + config.Host, Fits: fits}, nil

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 
+	"github.com/plunge-iac/plunge/internal/kubeclient"
 	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/listers/survey"
 )
@@ -45,17 +46,22 @@ func List(ctx context.Context, request listers.Request) listers.Listing {
 		}
 		found.Locate(listers.Scope{Namespace: namespace})
 		found.Conceal(config.BearerToken, config.Password)
-		api, err := rest.UnversionedRESTClientFor(metadata.ConfigFor(config))
+		config = metadata.ConfigFor(config)
+		httpClient, err := kubeclient.For(config)
 		if err != nil {
 			return err
 		}
-		client, err := metadata.NewForConfig(config)
+		api, err := rest.UnversionedRESTClientForConfigAndClient(config, httpClient)
+		if err != nil {
+			return err
+		}
+		client, err := metadata.NewForConfigAndClient(config, httpClient)
 		if err != nil {
 			return err
 		}
 		kinds, err := discover(ctx, api, request.Types, found)
 		if err != nil {
-			return fmt.Errorf("ask the cluster for its kinds: %w", survey.CutAt(err, "decoding stdout"))
+			return fmt.Errorf("ask the cluster for its kinds: %w", err)
 		}
 		namespaces := slices.DeleteFunc(append([]string{namespace}, request.Namespaces...), func(name string) bool { return name == "" })
 		slices.Sort(namespaces)

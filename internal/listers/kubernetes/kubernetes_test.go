@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/plunge-iac/plunge/internal/kubeclient/plugintest"
 	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/listers/listertest"
 )
@@ -111,8 +112,27 @@ func TestSaysNothingOfWhatACredentialHelperPrinted(t *testing.T) {
 	withHelper["current-context"] = "real"
 	withHelper["contexts"] = []object{{"name": "real", "context": object{"cluster": "real", "user": "helped"}}}
 	withHelper["users"] = []object{{"name": "helped", "user": object{"exec": object{"apiVersion": "client.authentication.k8s.io/v1beta1",
-		"command": "echo", "args": []string{`{"token":"hunter2"}`}}}}}
+		"command": "echo", "args": []string{"token: !!int hunter2"}}}}}
 	why := listertest.OnlyGap(t, List(t.Context(), request(t, config{"kubeconfig": withHelper}))).Why
 	assert.Contains(t, why, "getting credentials")
 	assert.NotContains(t, why, "hunter2")
+}
+
+func TestRenewsATokenThatExpiresInTheListing(t *testing.T) {
+	listertest.StayHome(t)
+	var cluster *plugintest.Cluster
+	replies := map[string]any{
+		"/apis":           metav1.APIGroupList{},
+		"/api/v1":         metav1.APIResourceList{APIResources: []metav1.APIResource{{Name: "secrets", Kind: "Secret", Verbs: []string{"create", "list"}}}},
+		"/api/v1/secrets": page("", "found"),
+	}
+	cluster = plugintest.Start(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		cluster.Rotate("after" + r.URL.Path)
+		w.Header().Set("Content-Type", "application/json")
+		assert.NoError(t, json.NewEncoder(w).Encode(replies[r.URL.Path]))
+	}))
+	listing := List(t.Context(), request(t, config{"kubeconfig": cluster.Kubeconfig}))
+	assert.Empty(t, listing.Gaps)
+	assert.Equal(t, []string{"core/v1:Secret a/found"}, listertest.Refs(listing))
+	assert.EqualValues(t, 2, cluster.Unauthorized.Load())
 }
