@@ -166,7 +166,7 @@ func TestAuditOfTheRealAWSProvider(t *testing.T) {
 	w.program(obj{
 		"moto": res("pulumi:providers:aws", obj{
 			"region": "us-east-1", "skipMetadataApiCheck": "true", "defaultTags": []obj{{"tags": obj{"team": "a"}}},
-			"endpoints": []obj{{"sns": aws.url, "logs": aws.url, "iam": aws.url, "sts": aws.url, "ssm": aws.url}},
+			"endpoints": []obj{{"sns": aws.url, "logs": aws.url, "iam": aws.url, "sts": aws.url, "ssm": aws.url, "resourcegroupstaggingapi": aws.url}},
 		}),
 		"events": res("aws:index/snsTopic:SnsTopic", nil, on),
 		"policy": res("aws:index/snsTopicPolicy:SnsTopicPolicy", obj{"arn": "${events.arn}", "policy": document}, on),

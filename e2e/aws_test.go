@@ -97,7 +97,7 @@ func TestTheRealAWSProvider(t *testing.T) {
 	w.program(obj{
 		"moto": res("pulumi:providers:aws", obj{
 			"region": "us-east-1", "skipMetadataApiCheck": "true", "defaultTags": []obj{{"tags": obj{"team": "a"}}},
-			"endpoints": []obj{{"sns": aws.url, "logs": aws.url, "iam": aws.url, "sts": aws.url, "ec2": aws.url}},
+			"endpoints": []obj{{"sns": aws.url, "logs": aws.url, "iam": aws.url, "sts": aws.url, "ec2": aws.url, "resourcegroupstaggingapi": aws.url}},
 		}),
 		"events":  res(snsTopic, obj{"displayName": obj{"fn::secret": "hunter2"}}, on),
 		"logs":    res(logGroup, obj{"name": "logs", "tags": obj{"own": "tag"}}, obj{"provider": "${moto}", "parent": "${events}"}),

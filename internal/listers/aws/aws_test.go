@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/resourcegroupstaggingapi/types"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -31,8 +30,13 @@ func keysAnd(more config) config {
 	return all
 }
 
+// allAt gives each service that the lister calls the same endpoint.
+func allAt(url string) config {
+	return config{"sts": url, "iam": url, "resourcegroupstaggingapi": url}
+}
+
 func (f *fake) config(more config) config {
-	all := keysAnd(config{"endpoints": config{"sts": f.URL}})
+	all := keysAnd(config{"endpoints": allAt(f.URL)})
 	maps.Copy(all, more)
 	return all
 }
@@ -143,7 +147,7 @@ func TestUsesTheProfileBeforeTheEnvironment(t *testing.T) {
 	t.Setenv("AWS_ACCESS_KEY_ID", "ambient")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "ambient-secret")
 	listing := list(t, config{
-		"profile": "prod", "endpoints": config{"sts": f.URL},
+		"profile": "prod", "endpoints": allAt(f.URL),
 		"sharedConfigFiles":     []string{write(t, "[profile prod]\nregion=cn-north-1\nsource_profile=base\nrole_arn=arn:aws-cn:iam::2:role/prod\n")},
 		"sharedCredentialsFile": write(t, "[base]\naws_access_key_id=base\naws_secret_access_key=base-secret\n"),
 	})
@@ -176,12 +180,9 @@ func TestCustomEndpoints(t *testing.T) {
 			t.Setenv("AWS_ENDPOINT_URL_RESOURCE_GROUPS_TAGGING_API", url)
 			return config{}
 		},
-		"an emulator's, for another service": func(t *testing.T, url string) config {
-			t.Setenv("AWS_ENDPOINT_URL_SQS", url)
-			return config{}
-		},
 		"in a profile": func(t *testing.T, url string) config {
-			return config{"sharedConfigFiles": []string{write(t, "[default]\nservices=local\n[services local]\nsqs =\n  endpoint_url = "+url+"\n")}}
+			services := "sts =\n  endpoint_url = " + url + "\nresource_groups_tagging_api =\n  endpoint_url = " + url + "\n"
+			return config{"sharedConfigFiles": []string{write(t, "[default]\nservices=local\n[services local]\n"+services)}}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -190,29 +191,14 @@ func TestCustomEndpoints(t *testing.T) {
 			assert.Equal(t, []string{topic}, listertest.Refs(listing))
 		})
 	}
-	t.Run("none for a list", func(t *testing.T) {
-		f := newFake(t)
-		listing := list(t, keysAnd(config{"endpoints": config{"sts": f.URL, "s3": unused}}), "aws_iam_role")
-		assert.Equal(t, []listers.Gap{
-			{Types: []string{"aws_iam_role"}, Why: "the provider has custom endpoints, but none for iam"},
-			{Why: "the provider has custom endpoints, but none for resourcegroupstaggingapi"},
-		}, listing.Gaps)
-		assert.Equal(t, "account-of-static", listing.Scope.Account)
-	})
 }
 
 func TestUsesTheProvidersProxy(t *testing.T) {
 	f := newFake(t)
-	onlyByProxy := config{"endpoints": config{"sts": "http://emulator.test"}, "maxRetries": "1"}
+	onlyByProxy := config{"endpoints": allAt("http://emulator.test"), "maxRetries": "1"}
 	assert.NotEmpty(t, list(t, keysAnd(onlyByProxy)).Gaps)
 	assert.Equal(t, []string{"emulator.test", "emulator.test"}, listertest.Elsewhere.Take(), "the environment's proxy")
 
 	onlyByProxy["httpProxy"] = f.URL
 	assert.Equal(t, []string{topic}, listertest.Refs(list(t, keysAnd(onlyByProxy))))
-}
-
-func TestLeavesTheEndpointToTheSDKWhenNoneIsCustom(t *testing.T) {
-	none := customEndpoints(t.Context(), nil, sdk.Config{})
-	_, err := none.ResolveEndpoint("Resource Groups Tagging API", "eu-west-1")
-	assert.ErrorAs(t, err, new(*sdk.EndpointNotFoundError))
 }

@@ -3,9 +3,8 @@ package aws
 import (
 	"cmp"
 	"context"
-	"maps"
 	"os"
-	"slices"
+	"regexp"
 	"strings"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -22,6 +21,8 @@ type endpoints struct {
 	byService map[string]string
 	// general is for every service that has none of its own.
 	general string
+	// skipsSignIn is set for a provider that is told never to ask AWS who it is.
+	skipsSignIn bool
 }
 
 // serviceKey is the same for a service's SDK ID, its variable, and its keys in a profile and in the provider.
@@ -34,8 +35,9 @@ func serviceKey(name string) string {
 }
 
 // customEndpoints gathers them from the weakest source to the strongest.
-func customEndpoints(ctx context.Context, blocks []survey.Strings, loaded sdk.Config) endpoints {
-	e := endpoints{byService: map[string]string{}, general: sdk.ToString(loaded.BaseEndpoint)}
+func customEndpoints(ctx context.Context, s settings, loaded sdk.Config) endpoints {
+	e := endpoints{byService: map[string]string{}, general: sdk.ToString(loaded.BaseEndpoint),
+		skipsSignIn: s.SkipCredentialsValidation.IsOn() && s.SkipRequestingAccountID.IsOn()}
 	set := func(service, url string) {
 		if url != "" {
 			e.byService[serviceKey(service)] = url
@@ -60,7 +62,7 @@ func customEndpoints(ctx context.Context, blocks []survey.Strings, loaded sdk.Co
 	for _, service := range []string{"DYNAMODB", "IAM", "S3", "STS"} {
 		set(service, survey.Text(e.byService[serviceKey(service)]).Or("TF_AWS_"+service+"_ENDPOINT", "AWS_"+service+"_ENDPOINT"))
 	}
-	for _, block := range blocks {
+	for _, block := range s.Endpoints {
 		for service, url := range block {
 			set(service, url)
 		}
@@ -68,26 +70,34 @@ func customEndpoints(ctx context.Context, blocks []survey.Strings, loaded sdk.Co
 	return e
 }
 
+// amazonSTS matches an endpoint of AWS's own STS, such as a regional or a private one.
+var amazonSTS = regexp.MustCompile(`(?i)^(https://)?([a-z0-9-]+\.)?sts(-fips)?\.([a-z0-9-]+\.){0,2}(amazonaws\.com(\.cn)?|api\.aws)(:443)?/?$`)
+
+// outsideAWS reports whether the provider's credentials are for an emulator or another vendor, and so must
+// not be sent to AWS. A provider that signs in at AWS has an account there, whatever its other endpoints.
+func (e *endpoints) outsideAWS() bool {
+	if url := e.byService["sts"]; url != "" {
+		return !amazonSTS.MatchString(url)
+	}
+	return e.skipsSignIn && len(e.byService) > 0
+}
+
 // noEndpoint is the refusal to call a service in the public cloud.
 type noEndpoint string
 
 func (service noEndpoint) Error() string {
-	return "the provider has custom endpoints, but none for " + string(service)
+	return "the provider has custom endpoints and does not sign in at AWS, so set its endpoint for " + string(service) + " too, or AWS_ENDPOINT_URL for all"
 }
 
-// ResolveEndpoint leaves a service to the SDK only if the provider has no custom endpoint at all,
-// or if the service merely signs a user in.
+// ResolveEndpoint gives a service only the endpoint that is set for it, or for all. It leaves any other to
+// the SDK, which sends it to AWS, unless that would be a listing with credentials from outside AWS.
 //
 //nolint:staticcheck // See [settings.load].
 func (e *endpoints) ResolveEndpoint(service, region string, _ ...any) (sdk.Endpoint, error) {
 	key := serviceKey(service)
 	url := cmp.Or(e.byService[key], e.general)
-	if url == "" && len(e.byService) > 0 && slices.Contains([]string{taggingService, "iam", "sts"}, key) {
-		urls := slices.Compact(slices.Sorted(maps.Values(e.byService)))
-		if len(urls) > 1 {
-			return sdk.Endpoint{}, noEndpoint(key)
-		}
-		url = urls[0]
+	if url == "" && (key == taggingService || key == "iam") && e.outsideAWS() {
+		return sdk.Endpoint{}, noEndpoint(key)
 	}
 	if url == "" {
 		return sdk.Endpoint{}, &sdk.EndpointNotFoundError{}

@@ -61,7 +61,7 @@ func TestOnMoto(t *testing.T) {
 	for native := range want {
 		types = append(types, native)
 	}
-	listing := list(t, keysAnd(config{"endpoints": `[{"sns":"` + moto + `","sqs":"` + moto + `"}]`}), types...)
+	listing := list(t, keysAnd(config{"endpoints": string(listertest.JSON(t, []config{allAt(moto)}))}), types...)
 	assert.Empty(t, listing.Gaps)
 	assert.Equal(t, listers.Scope{Partition: "aws", Region: "eu-west-1", Account: "123456789012"}, listing.Scope)
 	assert.Len(t, listing.Objects, len(want))
@@ -73,6 +73,6 @@ func TestOnMoto(t *testing.T) {
 		assert.Equal(t, []string{id}, ids, native)
 	}
 
-	other := list(t, keysAnd(config{"endpoints": config{"sts": moto}, "assumeRole": config{"roleArn": "arn:aws:iam::999988887777:role/other"}}), types...)
+	other := list(t, keysAnd(config{"endpoints": allAt(moto), "assumeRole": config{"roleArn": "arn:aws:iam::999988887777:role/other"}}), types...)
 	assert.Equal(t, listers.Listing{Scope: listers.Scope{Partition: "aws", Region: "eu-west-1", Account: "999988887777"}}, other)
 }

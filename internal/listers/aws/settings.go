@@ -44,8 +44,8 @@ type settings struct {
 	HTTPProxy, HTTPSProxy, NoProxy, CustomCABundle string
 	Insecure, MaxRetries                           survey.Text
 
-	EC2MetadataServiceEndpoint                    string
-	SkipMetadataAPICheck, SkipRequestingAccountID survey.Text
+	EC2MetadataServiceEndpoint                                               string
+	SkipMetadataAPICheck, SkipCredentialsValidation, SkipRequestingAccountID survey.Text
 }
 
 func (s settings) secrets() []string {
@@ -76,7 +76,7 @@ func (s settings) load(ctx context.Context, pkg string) (sdk.Config, error) {
 	if loaded.Region == "" {
 		return partial, errors.New("the provider has no region")
 	}
-	custom = customEndpoints(ctx, s.Endpoints, loaded)
+	custom = customEndpoints(ctx, s, loaded)
 	loaded.Credentials, err = s.assumeRoles(loaded)
 	return loaded, err
 }

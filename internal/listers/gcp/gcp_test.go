@@ -100,6 +100,18 @@ func TestAnEmulatorsProviderStaysOffThePublicCloud(t *testing.T) {
 	assert.Contains(t, listertest.OnlyGap(t, f.list(config{"impersonateServiceAccount": "a@b"})).Why, "no iamCredentialsCustomEndpoint")
 }
 
+// The proxy of [listertest.Main] notes the hosts, and passes nothing on.
+func TestAnEndpointServesOnlyItsOwnService(t *testing.T) {
+	f := newFake(t)
+	t.Setenv("STORAGE_EMULATOR_HOST", f.URL)
+	f.list(config{"cloudAssetCustomEndpoint": nil, "pubsubCustomEndpoint": nil, "storageCustomEndpoint": nil})
+	assert.Equal(t, []string{"cloudasset.googleapis.com:443"}, listertest.Elsewhere.Take())
+
+	f.list(config{"cloudAssetCustomEndpoint": nil, "pubsubCustomEndpoint": nil, "storageCustomEndpoint": "https://storage-a.p.googleapis.com/storage/v1/"})
+	assert.Equal(t, []string{"cloudasset.googleapis.com:443"}, listertest.Elsewhere.Take(), "a private endpoint of Google's is no emulator")
+	assert.Empty(t, f.calls.Take())
+}
+
 // This shows too that the other tests would notice a stray request.
 func TestUsesTheEnvironmentsProxy(t *testing.T) {
 	assert.Len(t, newFake(t).list(config{"cloudAssetCustomEndpoint": "https://emulator.test/v1/"}).Gaps, 1)

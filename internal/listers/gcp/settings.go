@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 
 	"cloud.google.com/go/auth"
@@ -98,17 +99,30 @@ func (s settings) connect(ctx context.Context, found *survey.Survey) (connection
 	return c, nil
 }
 
+// googleEndpoint matches an endpoint of Google's own, such as a regional or a private one.
+var googleEndpoint = regexp.MustCompile(`(?i)^https://[a-z0-9.-]+\.googleapis\.com(:443)?(/|$)`)
+
+// outsideGoogle reports whether any endpoint may be an emulator's, whose credentials must not be sent to Google.
+func (c connection) outsideGoogle() bool {
+	for _, url := range c.endpoints {
+		if !googleEndpoint.MatchString(url) {
+			return true
+		}
+	}
+	return false
+}
+
 // open makes a service's client. The service is named as in the provider's setting for its endpoint.
 func open[Service any](ctx context.Context, c connection, service string,
 	newService func(context.Context, ...option.ClientOption) (*Service, error),
 ) (*Service, error) {
 	// The SDK writes to the credentials that it is given, so each client has a copy.
 	options := append([]option.ClientOption{option.WithAuthCredentials(new(*c.credentials))}, c.options...)
-	if len(c.endpoints) > 0 {
-		url, ok := c.endpoints[strings.ToLower(service)]
-		if !ok {
-			return nil, fmt.Errorf("the provider has custom endpoints, but no %sCustomEndpoint", service)
-		}
+	url, custom := c.endpoints[strings.ToLower(service)]
+	if !custom && c.outsideGoogle() {
+		return nil, fmt.Errorf("the provider has custom endpoints, but no %sCustomEndpoint", service)
+	}
+	if custom {
 		// The provider's URLs end in the API's version, which every client but Storage's adds itself.
 		if url = strings.TrimSuffix(url, "/"); service != "storage" {
 			url = strings.TrimSuffix(url, "/v1")

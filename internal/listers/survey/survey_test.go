@@ -21,12 +21,12 @@ func run(t *testing.T, look func(*Survey)) listers.Listing {
 func TestKeepsTheMarkersOfThisStacksObjects(t *testing.T) {
 	listing := run(t, func(s *Survey) {
 		for range 2 {
-			s.See("ours", map[string]string{"plunge-stack": "shop/dev", "plunge-urn-2": "b", "team": "c"})
+			s.See("ours", map[string]string{"plunge-stack": "shop/dev", "plunge-urn-2": "b", "plunge-store": "s", "team": "c"})
 		}
 		s.See("another's", map[string]string{"plunge-stack": "shop/Dev"})
 		s.See("unmarked", nil)
 	})
-	assert.Equal(t, []listers.Object{{Ref: "ours", Markers: map[string]string{"plunge-stack": "shop/dev", "plunge-urn-2": "b"}}}, listing.Objects)
+	assert.Equal(t, []listers.Object{{Ref: "ours", Markers: map[string]string{"plunge-stack": "shop/dev", "plunge-urn-2": "b", "plunge-store": "s"}}}, listing.Objects)
 }
 
 func TestMergesAlikeGapsAndConcealsSecrets(t *testing.T) {
