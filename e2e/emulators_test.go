@@ -98,4 +98,14 @@ func TestAnEmulatorAsksNoCredentialServer(t *testing.T) {
 	}
 	w.with(aws.variables...).plunge("login", "plunge+"+strings.Replace(aws.emulated, "?", "?role=arn:aws:iam::123456789012:role/rig&", 1)).
 		refused("EmulatorCredentialsError").says("assumes no role")
+
+	// A URL's profile is not passed over for the environment's keys.
+	withProfile := aws.emulated + "&profile=sso"
+	w.with(aws.variables...).plunge("login", "plunge+"+withProfile).refused("EmulatorCredentialsError").says(`the profile "sso"`)
+	split := "PLUNGE_BACKEND_URL=plunge+k8s://state?metadata=" + url.QueryEscape(withProfile)
+	require.Equal(t, "EmulatorCredentialsError", w.with(aws.variables...).with(split, "PATH="+binaries).doctor(1)["metadata_credentials"].Error)
+
+	connection := "AZURE_STORAGE_CONNECTION_STRING=AccountName=other;AccountKey=ZHVtbXk=;BlobEndpoint=http://" + emulator + "/other"
+	w.with(connection).plunge("login", "plunge+"+azure.real).refused("BackendMismatchError").says("storage account rig")
+	require.Zero(t, asked.Load()+reached.Load()+left.Load())
 }

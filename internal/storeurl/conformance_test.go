@@ -133,7 +133,8 @@ var particulars = map[string]map[string]func(*testing.T, rig.Store, *rig.Proxy){
 		"IgnoredConditions": testIgnoredConditions, "NoConditionalDelete": testNoConditionalDelete, "Imitations": testS3Imitations,
 		"ProfileAndRole": testS3ProfileAndRole,
 	},
+	"seaweedfs":  {"ProfileWithEndpoint": testS3ProfileWithEndpoint},
 	"gcs":        {"BucketChecks": testGCSBucketChecks, "Wire": testGCSWire, "ListIsolation": testListIsolation},
 	"azurite":    {"BucketChecks": testAzureBucketChecks, "Credentials": testAzureCredentials},
-	"kubernetes": {"Secrets": testSecrets, "Sizes": testSecretSizes, "Paging": testSecretPaging},
+	"kubernetes": {"Secrets": testSecrets, "Sizes": testSecretSizes, "Paging": testSecretPaging, "ExecPlugin": testExecPlugin},
 }

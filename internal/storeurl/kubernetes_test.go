@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -109,4 +111,24 @@ func testSecretPaging(t *testing.T, server rig.Store, proxy *rig.Proxy) {
 	require.NoError(t, err)
 	require.Len(t, entries, 5)
 	require.True(t, expired.Load())
+}
+
+// The plugin first prints a token that the server does not know, and after that the right one.
+func testExecPlugin(t *testing.T, server rig.Store, _ *rig.Proxy) {
+	dir := t.TempDir()
+	script, kubeconfig := filepath.Join(dir, "plugin.sh"), filepath.Join(dir, "config")
+	require.NoError(t, os.WriteFile(script, []byte(`token=expired
+if [ -e "$0.ran" ]; then token=`+rig.Admin+`; fi
+touch "$0.ran"
+printf '{"apiVersion": "client.authentication.k8s.io/v1beta1", "kind": "ExecCredential", "status": {"token": "%s"}}' "$token"
+`), 0o600))
+	require.NoError(t, os.WriteFile(kubeconfig, fmt.Appendf(nil, `{"current-context": "c",
+		"clusters": [{"name": "c", "cluster": {"server": %q, "insecure-skip-tls-verify": true}}],
+		"contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+		"users": [{"name": "u", "user": {"exec": {"apiVersion": "client.authentication.k8s.io/v1beta1", "command": "sh", "args": [%q]}}}]}`,
+		server.Server, script), 0o600))
+	access := server.Via(server.Server, "plugin")
+	access.Env = []string{"KUBECONFIG=" + kubeconfig}
+	_, err := recordsAt(t, access).Create(t.Context(), "key", []byte("x"))
+	require.NoError(t, err)
 }

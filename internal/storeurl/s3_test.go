@@ -79,6 +79,11 @@ func testS3BucketChecks(t *testing.T, server rig.Store, _ *rig.Proxy) {
 	require.NoError(t, err)
 	require.Len(t, now.Rules, 3)
 	require.Equal(t, types.ExpirationStatusEnabled, now.Rules[0].Status, "the fix keeps the other rules")
+
+	putRules(`{"Rules": [
+		{"ID": "scratch", "Status": "Enabled", "Filter": {"Tag": {"Key": "scratch", "Value": "true"}}, "Expiration": {"Days": 1}},
+		{"ID": "old", "Status": "Enabled", "Filter": {"Prefix": ""}, "NoncurrentVersionExpiration": {"NoncurrentDays": 30}}]}`)
+	require.NoError(t, open("", "versioning,public_access_block"), "no record has a tag")
 }
 
 func testUnreadableSettings(t *testing.T, server rig.Store, proxy *rig.Proxy) {
@@ -255,5 +260,21 @@ func testS3ProfileAndRole(t *testing.T, server rig.Store, proxy *rig.Proxy) {
 		require.Contains(t, first.URL.Path, "/probes/")
 		require.Regexp(t, signer, first.Header.Get("Authorization"))
 		require.Empty(t, first.Header.Get("X-Amz-Checksum-Crc32"))
+	}
+}
+
+// SeaweedFS checks signatures, so only the profile's keys can write.
+func testS3ProfileWithEndpoint(t *testing.T, server rig.Store, proxy *rig.Proxy) {
+	access := server.Via(proxy.URL, "profile")
+	access.Setenv(t)
+	profiles := filepath.Join(t.TempDir(), "credentials")
+	require.NoError(t, os.WriteFile(profiles, fmt.Appendf(nil, "[other]\naws_access_key_id = %s\naws_secret_access_key = %s\n",
+		os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_SECRET_ACCESS_KEY")), 0o600))
+	access.URL += "&profile=other"
+	access.Env = []string{"AWS_SHARED_CREDENTIALS_FILE=" + profiles, "AWS_ACCESS_KEY_ID=ambient", "AWS_SECRET_ACCESS_KEY=ambient", "AWS_SESSION_TOKEN=ambient"}
+	_, err := recordsAt(t, access).Create(t.Context(), "stacks/key", []byte("x"))
+	require.NoError(t, err)
+	for _, r := range proxy.Take() {
+		require.NotContains(t, fmt.Sprint(r.Header), "ambient")
 	}
 }
