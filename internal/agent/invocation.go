@@ -1,72 +1,61 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
+	"github.com/plunge-iac/plunge/internal/cmdline"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/run"
 )
 
 // Invocation is what plunge understands of one `pulumi` command line.
 type Invocation struct {
-	Args []string
-	// split is Args up to any "--", with clusters such as -yt taken apart.
-	split []string
-	// words are the arguments that are neither flags nor their values, with commands' aliases resolved.
+	cmdline.Line
+	// words are the command's, with aliases resolved, and then its positional arguments.
 	words []string
 }
 
-// switches are the flags with no value that may stand ahead of a command's words.
-var switches = []string{
-	"--disable-integrity-checking", "--emoji", "-e", "--fully-qualify-stack-names", "-Q", "--help", "-h",
-	"--logflow", "--logtostderr", "--non-interactive", "--version", "--stateless", "--dry-run", "--show-secrets",
-	"--yes", "-y", "--local", "-l", "--insecure", "--interactive", "-f", "-j", "-d", "-r", "-a", "-i", "-u",
+// AtFlag is the one flag that plunge adds to a Pulumi command however that is started: `stack export --at`.
+const AtFlag = "at"
+
+func newInvocation(line cmdline.Line) Invocation {
+	return Invocation{Line: line, words: append(line.Command(), line.Positional()...)}
 }
 
-func splitClusters(args []string) (split []string) {
-	for _, arg := range args {
-		if arg == "--" {
-			break
+// newReader returns a reader to which ownFlags may stand anywhere. They are written as in the table of package cmdline.
+func newReader(ownFlags []string) cmdline.Reader {
+	return cmdline.Reader{Added: map[string][]string{"": ownFlags, "stack export": {AtFlag + "="}}}
+}
+
+// Parse reads a command line without running the CLI, so it has to guess at any flag that plunge does not know.
+// That is enough for plunge's own commands. One that the CLI is to run needs [Read].
+func Parse(args []string, ownFlags ...string) Invocation {
+	// It fails only if it asks the CLI.
+	line, _ := newReader(ownFlags).Read(args)
+	return newInvocation(line)
+}
+
+// Read reads a command line as the installed CLI will, and asks that one about any flag that plunge does not know.
+func Read(ctx context.Context, args []string, ownFlags ...string) (Invocation, error) {
+	reader := newReader(ownFlags)
+	reader.Try = func(args []string) error {
+		pulumi, err := FindPulumi(ctx)
+		if err != nil {
+			return err
 		}
-		for len(arg) > len("-x") && arg[1] != '-' && arg[2] != '=' && slices.Contains(switches, arg[:2]) {
-			split, arg = append(split, arg[:2]), "-"+arg[2:]
-		}
-		split = append(split, arg)
+		return pulumi.try(ctx, args)
 	}
-	return split
-}
-
-var commandAliases = map[string]string{
-	"update": "up", "pre": "preview", "down": "destroy", "dn": "destroy",
-	"stack rm": "remove", "stack delete": "remove", "stack hist": "history",
-}
-
-// Parse finds the command among the arguments as cobra does: an unknown flag takes the next as its value.
-func Parse(args []string) Invocation {
-	invocation := Invocation{Args: args, split: splitClusters(args)}
-	for i := 0; i < len(invocation.split); i++ {
-		arg := invocation.split[i]
-		switch {
-		case !strings.HasPrefix(arg, "-"):
-			if word, ok := commandAliases[strings.Join(append(slices.Clone(invocation.words), arg), " ")]; ok {
-				arg = word
-			}
-			invocation.words = append(invocation.words, arg)
-		case strings.Contains(arg, "="), slices.Contains(switches, arg):
-		case strings.HasPrefix(arg, "--"), len(arg) == len("-x"):
-			i++
-		}
-	}
-	return invocation
+	line, err := reader.Read(args)
+	return newInvocation(line), err
 }
 
 // Is reports whether the command begins with those words.
@@ -86,73 +75,29 @@ func (v Invocation) Word(n int) string {
 	return v.words[n]
 }
 
-// use is one use of a flag. If it is bare, with no "=", value is the next argument.
-type use struct {
-	value string
-	bare  bool
-}
-
-// lookup lists a flag's uses, beginning with its PULUMI_OPTION_ variable. short may be empty.
-func (v Invocation) lookup(name, short string) (uses []use) {
-	if value, ok := os.LookupEnv("PULUMI_OPTION_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))); ok {
-		uses = append(uses, use{value: value})
-	}
-	for i, arg := range v.split {
-		flag, attached, hasValue := strings.Cut(arg, "=")
-		switch {
-		case flag != "--"+name && (short == "" || !strings.HasPrefix(flag, "-"+short)):
-		case !strings.HasPrefix(flag, "--") && len(flag) > len("-x"):
-			uses = append(uses, use{value: arg[len("-x"):]})
-		case hasValue:
-			uses = append(uses, use{value: attached})
-		case i+1 < len(v.split):
-			uses = append(uses, use{value: v.split[i+1], bare: true})
-		default:
-			uses = append(uses, use{bare: true})
-		}
-	}
-	return uses
-}
-
-func (v Invocation) last(name, short string) use {
-	uses := append([]use{{}}, v.lookup(name, short)...)
-	return uses[len(uses)-1]
-}
-
 // Value returns a flag's value, or "".
-func (v Invocation) Value(name, short string) string { return v.last(name, short).value }
+func (v Invocation) Value(name, _ string) string { return v.Line.Value(name) }
 
-// Switch reports whether a flag with no value is on.
-func (v Invocation) Switch(name, short string) bool {
-	last := v.last(name, short)
-	on, _ := strconv.ParseBool(last.value)
-	return last.bare || on
+// Without returns the command with no use of those flags.
+func (v Invocation) Without(names ...string) Invocation {
+	return newInvocation(v.Line.Without(names...))
 }
 
-// Cut takes out a long flag that has a value, and returns the last that it was given.
-func (v Invocation) Cut(name string) (rest Invocation, value string, found bool) {
-	var kept []string
-	for i := 0; i < len(v.Args); i++ {
-		flag, attached, hasValue := strings.Cut(v.Args[i], "=")
-		switch {
-		case v.Args[i] == "--":
-			return Parse(append(kept, v.Args[i:]...)), value, found
-		case flag != "--"+name:
-			kept = append(kept, v.Args[i])
-		case hasValue || i+1 == len(v.Args):
-			value, found = attached, true
-		default:
-			i++
-			value, found = v.Args[i], true
-		}
-	}
-	return Parse(kept), value, found
-}
+// AsksForHelp reports whether the command is sure to print its help and do nothing else.
+func (v Invocation) AsksForHelp() bool { return v.IsOn("help") && v.Doubt("help") == "" }
 
 // NeedsNoBackend reports whether the command only prints something about the CLI.
 func (v Invocation) NeedsNoBackend() bool {
-	return len(v.words) == 0 || v.Switch("help", "h") && !v.Is("do") ||
-		v.isAny("version", "help", "completion", "gen-completion", "__complete", "__completeNoDesc")
+	command := v.Command()
+	if len(command) == 0 {
+		return len(v.words) == 0 || v.AsksForHelp() || v.IsOn("version") && v.Doubt("version") == ""
+	}
+	return v.AsksForHelp() && !v.Is("do") || slices.Contains([]string{"version", "help", "gen-completion", "__complete"}, command[0])
+}
+
+// MayDelete reports whether the command could make a provider delete or replace an object.
+func (v Invocation) MayDelete() bool {
+	return v.runsProviders() && !v.isAny("login", "logout", "whoami")
 }
 
 // runsProviders is true unless the command is known to make no provider do anything.
@@ -163,9 +108,9 @@ func (v Invocation) runsProviders() bool {
 
 // literalTargets lists the URNs that the engine insists on finding. Patterns may match nothing.
 func (v Invocation) literalTargets() (urns []resource.URN) {
-	for _, target := range slices.Concat(v.lookup("target", "t"), v.lookup("exclude", ""), v.lookup("target-replace", "")) {
-		if !strings.Contains(target.value, "*") {
-			urns = append(urns, resource.URN(target.value))
+	for _, target := range slices.Concat(v.Values("target"), v.Values("exclude"), v.Values("target-replace")) {
+		if !strings.Contains(target, "*") {
+			urns = append(urns, resource.URN(target))
 		}
 	}
 	return urns
@@ -176,16 +121,16 @@ func (v Invocation) Deploys() bool { return v.isAny("up", "preview", "watch", "i
 
 // changes reports whether the command is there to write to the store. Others may come to, as `stack select --create` does.
 func (v Invocation) changes() bool {
-	if v.Switch("preview-only", "") || v.Switch("dry-run", "") {
+	if v.IsOn("preview-only") || v.IsOn("dry-run") {
 		return false
 	}
 	return v.isAny("up", "destroy", "refresh", "import", "watch", "claim", "release") || v.Is("state") && !v.Is("state", "get") ||
-		v.Is("stack") && slices.Contains([]string{"init", "remove", "rename", "import", "adopt", "eject", "recover", "set-aside"}, v.Word(1))
+		v.Is("stack") && slices.Contains([]string{"new", "remove", "rename", "import", "adopt", "eject", "recover", "set-aside"}, v.Word(1))
 }
 
 // PrintsJSON reports whether the command's output is for a program to read.
 func (v Invocation) PrintsJSON() bool {
-	return v.Switch("json", "j") || v.Value("output", "") == "json"
+	return v.IsOn("json") || v.Value("output", "") == "json"
 }
 
 // CanRunAgain is false for a command that has used up its input, or that would not end.
@@ -201,8 +146,11 @@ func (v Invocation) repairs() bool {
 // CheckAllowed refuses what would go round plunge or damage a stack's file, before the CLI starts.
 func (v Invocation) CheckAllowed() error {
 	changes := func(word string) bool { return slices.Contains([]string{"create", "patch", "delete", "upsert"}, word) }
-	switch {
-	case v.Is("do") && v.Switch("stateless", "") && !v.Switch("dry-run", "") && !v.Switch("help", "h") && slices.ContainsFunc(v.Args, changes):
+	switch command := v.Command(); {
+	case len(v.Positional()) > 0 && slices.Contains([]string{"", "stack", "state"}, strings.Join(command, " ")):
+		// Under any other command, a subcommand that is new cannot change a stack's state or its objects.
+		return v.refuseUnknownCommand()
+	case v.Is("do") && v.IsOn("stateless") && !v.IsOn("dry-run") && !v.AsksForHelp() && slices.ContainsFunc(v.Args, changes):
 		return refusal.New(refusal.UnsupportedOnRecords, "`do --stateless` would change an object with no record and no vetting").
 			WithFix("Leave out --stateless, or run it with stock Pulumi.")
 	case v.Is("stack", "migrate"):
@@ -211,10 +159,20 @@ func (v Invocation) CheckAllowed() error {
 	case v.Is("stack", "change-secrets-provider"):
 		return refusal.New(refusal.UnsupportedOnRecords, "a stack's secrets provider is set once, since its records cannot all be rewritten at once").
 			WithFix("Run `plunge stack eject%[1]s`, change the provider with stock Pulumi, then run `plunge stack adopt%[1]s`.", v.stackFlag())
-	case v.Is("stack", "remove") && v.Switch("remove-backups", ""):
+	case v.Is("stack", "remove") && v.IsOn("remove-backups"):
 		return run.NoHistory("stack rm --remove-backups")
 	}
 	return nil
+}
+
+func (v Invocation) refuseUnknownCommand() error {
+	word := v.Positional()[0]
+	fix := "If your Pulumi has this command, it is newer than this plunge. Upgrade plunge."
+	if similar := v.Suggestions(word); len(similar) > 0 {
+		fix = "Did you mean " + strings.Join(similar, " or ") + "?\n" + fix
+	}
+	return refusal.New(refusal.UnsupportedCLI, "unknown command %q for %q: plunge cannot tell what it would change, so it has not run it",
+		word, strings.Join(append([]string{"pulumi"}, v.Command()...), " ")).WithFix("%s", fix)
 }
 
 // stackFlag repeats the command's --stack, if it has one, for a command that is advised in its place.

@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"os"
-	"slices"
 
 	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
@@ -17,11 +16,11 @@ import (
 // defaultRefresh reports whether it falls to plunge to turn the refresh on, and that is safe.
 func (j Job) defaultRefresh(ctx context.Context) (on bool, err error) {
 	v := j.Invocation
-	said := len(v.lookup("refresh", "r")) > 0
+	said := len(v.Values("refresh")) > 0
 	always := j.Project.Project != nil && j.Project.Options != nil && j.Project.Options.Refresh == "always"
 	// A refresh with the program reads old objects with the new configuration. After a change of region
 	// it would find them all gone, and drop their records.
-	withProgram := v.Switch("run-program", "") || env.RunProgram.Value()
+	withProgram := v.IsOn("run-program") || env.RunProgram.Value()
 	if !j.Refresh || !v.isAny("up", "preview") || said || always || withProgram {
 		return false, nil
 	}
@@ -71,17 +70,10 @@ func (a *agent) pointAt(h *home) {
 
 // args are the user's, with the default secrets provider spelt out.
 func (a *agent) args() []string {
-	const flag = "--secrets-provider"
-	args := slices.Clone(a.Invocation.Args)
-	for i, arg := range args {
-		if arg == "--" {
-			break
-		}
-		if arg == flag+"=default" || arg == flag+"=" {
-			args[i] = flag + "=" + passphrase.Type
-		} else if i > 0 && args[i-1] == flag && (arg == "default" || arg == "") {
-			args[i] = passphrase.Type
-		}
+	const flag = "secrets-provider"
+	v := a.Invocation
+	if chosen := v.Line.Value(flag); len(v.Given(flag)) > 0 && (chosen == "default" || chosen == "") {
+		return v.With(flag, passphrase.Type).Args
 	}
-	return args
+	return v.Args
 }

@@ -29,7 +29,7 @@ type Prompter struct {
 func needsPrompter(invocation Invocation) bool {
 	_, given := os.LookupEnv("PULUMI_CONFIG_PASSPHRASE")
 	return !given && os.Getenv("PULUMI_CONFIG_PASSPHRASE_FILE") == "" &&
-		cmdutil.Interactive() && !invocation.Switch("non-interactive", "")
+		cmdutil.Interactive() && !invocation.IsOn("non-interactive")
 }
 
 // serve answers each reader of a new FIFO at path. It calls interrupt if the user gives up.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -56,6 +57,19 @@ func FindPulumi(ctx context.Context) (Pulumi, error) {
 // Exec replaces this process with the CLI, which gets none of plunge's settings.
 func (p Pulumi) Exec(args []string) error {
 	return syscall.Exec(p.Path, append([]string{p.Path}, args...), os.Environ())
+}
+
+// try runs the CLI with arguments that print help, to see whether it accepts them. The error is its complaint.
+func (p Pulumi) try(ctx context.Context, args []string) error {
+	cmd := exec.CommandContext(ctx, p.Path, args...)
+	_, err := cmd.Output()
+	if failed, ok := errors.AsType[*exec.ExitError](err); ok && len(failed.Stderr) > 0 {
+		err = errors.New(strings.TrimPrefix(strings.TrimSpace(string(failed.Stderr)), "error: "))
+	}
+	if err != nil {
+		return fmt.Errorf("%s does not accept this command line: %w", p.Path, err)
+	}
+	return nil
 }
 
 func lookPastStubs(name string) (string, bool) {

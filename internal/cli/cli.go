@@ -54,7 +54,10 @@ func dispatch(ctx context.Context, name string, args []string) (exit agent.Exit,
 		return runStub(ctx, args)
 	}
 	root := newRoot(&exit)
-	root.SetArgs(expandShortForm(root, args))
+	if args, err = expandShortForm(ctx, root, args); err != nil {
+		return exit, err
+	}
+	root.SetArgs(args)
 	err = root.ExecuteContext(ctx)
 	return exit, err
 }
@@ -116,41 +119,6 @@ For the flags of one, ask it: "plunge up --help".`,
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	return root
-}
-
-// expandShortForm turns a Pulumi command into a `run` of it. plunge's own flags may stand anywhere in it.
-func expandShortForm(root *cobra.Command, args []string) []string {
-	var ours, theirs []string
-	for i := 0; i < len(args); i++ {
-		name, _, hasValue := strings.Cut(strings.TrimPrefix(args[i], "--"), "=")
-		flag := root.PersistentFlags().Lookup(name)
-		switch {
-		case args[i] == "--":
-			theirs, i = append(theirs, args[i:]...), len(args)
-		case flag == nil || !strings.HasPrefix(args[i], "--"):
-			theirs = append(theirs, args[i])
-		case hasValue || flag.NoOptDefVal != "":
-			ours = append(ours, args[i])
-		case i+1 == len(args):
-			return args[i:] // cobra says that the value is missing
-		default:
-			ours, i = append(ours, args[i], args[i+1]), i+1
-		}
-	}
-	invocation := agent.Parse(theirs)
-	command, subcommand := invocation.Word(0), invocation.Word(1)
-	if command == "help" {
-		command, subcommand = subcommand, invocation.Word(2)
-	}
-	if command == "stack" && subcommand == "" && (invocation.Is("help") || invocation.Switch("help", "h")) {
-		return []string{"help", "stack"}
-	}
-	// Of the stack commands, only its own subcommands are plunge's.
-	found, _, _ := root.Find([]string{command, subcommand})
-	if command == "" || strings.HasPrefix(command, cobra.ShellCompRequestCmd) || found != root && found.Name() != "stack" {
-		return args
-	}
-	return slices.Concat([]string{"run"}, ours, []string{"--", "pulumi"}, theirs)
 }
 
 func buildVersion() string {

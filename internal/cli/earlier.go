@@ -22,19 +22,23 @@ func (p *process) takeAt() (err error) {
 	if !p.invocation.Is("stack", "export") {
 		return nil
 	}
-	rest, text, given := p.invocation.Cut("at")
-	if p.invocation = rest; rest.Switch("help", "h") {
+	given, incomplete := p.invocation.Given(agent.AtFlag), p.invocation.Incomplete()
+	rest := p.invocation.Without(agent.AtFlag)
+	if p.invocation = rest; rest.AsksForHelp() {
 		// Pulumi takes this process over to print the rest.
 		fmt.Print(atHelp)
 		return nil
 	}
-	if !given {
+	if incomplete == "--"+agent.AtFlag {
+		given = append(given, "")
+	}
+	if len(given) == 0 {
 		return nil
 	}
 	if rest.Value("version", "") != "" {
 		return errors.New("--at and --version each name an earlier state, and a plunge store has only times; leave out --version")
 	}
-	p.at, err = past.ParseTime(text, time.Now())
+	p.at, err = past.ParseTime(given[len(given)-1], time.Now())
 	if err != nil {
 		return fmt.Errorf("--at: %w", err)
 	}

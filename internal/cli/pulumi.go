@@ -32,10 +32,13 @@ type process struct {
 	signals *agent.Signals
 }
 
-func newProcess(ctx context.Context, invocation agent.Invocation, isScript bool) (*process, error) {
-	p := &process{invocation: invocation}
-	err := p.takeAt()
+func newProcess(ctx context.Context, pulumiArgs []string, isScript bool) (*process, error) {
+	invocation, err := agent.Read(ctx, pulumiArgs)
 	if err != nil {
+		return nil, err
+	}
+	p := &process{invocation: invocation}
+	if err := p.takeAt(); err != nil {
 		return nil, err
 	}
 	if p.pulumi, err = agent.FindPulumi(ctx); err != nil || !isScript && invocation.NeedsNoBackend() {
@@ -68,7 +71,7 @@ func (p *process) runPulumi(ctx context.Context) (agent.Exit, error) {
 	if err != nil {
 		return agent.Exit{}, err
 	}
-	if p.invocation.Is("about") || p.invocation.Is("stack") && p.invocation.Word(1) == "" && !p.invocation.Switch("show-name", "") {
+	if p.invocation.Is("about") || p.invocation.Is("stack") && p.invocation.Word(1) == "" && !p.invocation.IsOn("show-name") {
 		say("the store is %s; Pulumi knows it by a loopback address", p.choice.url)
 	}
 	if !p.at.IsZero() {
@@ -115,7 +118,7 @@ func (p *process) whoami(ctx context.Context) error {
 			User string `json:"user"`
 			URL  string `json:"url"`
 		}{userName(), p.choice.url.String()})
-	case p.invocation.Switch("verbose", "v"):
+	case p.invocation.IsOn("verbose"):
 		fmt.Printf("User: %s\nOrganizations: \nBackend URL: %s\nBackend from: %s\n", userName(), p.choice.url, p.choice.source)
 	default:
 		fmt.Println(userName())
@@ -129,7 +132,7 @@ func (p *process) answerLogin(ctx context.Context) error {
 	if url := p.invocation.Value("cloud-url", "c"); url != "" {
 		target = url
 	}
-	if p.invocation.Switch("local", "l") {
+	if p.invocation.IsOn("local") {
 		target = "file://~"
 	}
 	if target != "" && !p.choice.url.Matches(target, p.project.WorkDir) {

@@ -60,20 +60,20 @@ conflict that a rerun may clear, and 42 for any other refusal.`,
 
 func runCommand(ctx context.Context, args []string) (agent.Exit, error) {
 	isPulumi := filepath.Base(args[0]) == "pulumi"
-	var invocation agent.Invocation
-	if isPulumi {
-		invocation = agent.Parse(args[1:])
-	}
 	if isPulumi && args[0] != "pulumi" {
 		if err := putFirstOnPath(args[0]); err != nil {
 			return agent.Exit{Code: exitNotFound}, err
 		}
 	}
-	p, err := newProcess(ctx, invocation, !isPulumi)
+	var pulumiArgs []string
+	if isPulumi {
+		pulumiArgs = args[1:]
+	}
+	p, err := newProcess(ctx, pulumiArgs, !isPulumi)
 	if err != nil {
 		return agent.Exit{}, err
 	}
-	if isPulumi && invocation.NeedsNoBackend() {
+	if isPulumi && p.invocation.NeedsNoBackend() {
 		return agent.Exit{}, p.pulumi.Exec(p.invocation.Args)
 	}
 	if err := p.chooseStore(ctx); err != nil {
@@ -105,7 +105,7 @@ func runStub(ctx context.Context, args []string) (agent.Exit, error) {
 		// No `plunge run` has made the choices for it, and it has not been pointed elsewhere.
 		return runCommand(ctx, append([]string{"pulumi"}, args...))
 	}
-	p, err := newProcess(ctx, agent.Parse(args), false)
+	p, err := newProcess(ctx, args, false)
 	if err != nil {
 		return agent.Exit{}, err
 	}

@@ -27,7 +27,7 @@ func (p *process) readSettings(ctx context.Context) error {
 		NoMarkers: !markers, RawMarkers: raw, TakeFromStore: takeFrom,
 		RecordOwned: strings.Fields(strings.ReplaceAll(os.Getenv("PLUNGE_RECORD_OWNED"), ",", " ")),
 	}
-	p.settings.Applies = !p.invocation.Is("preview") && !p.invocation.Switch("preview-only", "") && !p.invocation.Switch("dry-run", "")
+	p.settings.Applies = !p.invocation.Is("preview") && !p.invocation.IsOn("preview-only") && !p.invocation.IsOn("dry-run")
 	var refreshErr, olderErr, guardsErr, waitErr error
 	p.settings.Guards, guardsErr = readGuards(ctx)
 	p.refresh, refreshErr = boolVariable("PLUNGE_REFRESH", true)

@@ -28,7 +28,7 @@ func (t *target) addFlags(cmd *cobra.Command) {
 
 // newProcess starts the command that words spell, in the target's project.
 func (t *target) newProcess(words ...string) (p *process, err error) {
-	p = &process{invocation: agent.Parse(append(words, "--cwd="+t.cwd))}
+	p = &process{invocation: agent.Parse(append(words, "--cwd="+t.cwd), "*dry-run")}
 	p.project, err = p.invocation.FindProject()
 	return p, err
 }

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/refusal"
+)
+
+// expandShortForm turns a Pulumi command into a `run` of it, and leaves plunge's own commands as they are.
+// plunge's flags may stand wherever one of Pulumi's own global flags could.
+func expandShortForm(ctx context.Context, root *cobra.Command, args []string) ([]string, error) {
+	var names, declared []string
+	root.PersistentFlags().VisitAll(func(flag *pflag.Flag) {
+		text := "*" + flag.Name
+		if flag.NoOptDefVal == "" {
+			text += "="
+		}
+		names, declared = append(names, flag.Name), append(declared, text)
+	})
+	invocation := agent.Parse(args, declared...)
+	command, subcommand := invocation.Word(0), invocation.Word(1)
+	if command == "help" {
+		command, subcommand = subcommand, invocation.Word(2)
+	}
+	if command == "stack" && subcommand == "" && (invocation.Is("help") || invocation.AsksForHelp()) {
+		return []string{"help", "stack"}, nil
+	}
+	// Of the stack commands, only its own subcommands are plunge's.
+	found, _, _ := root.Find([]string{command, subcommand})
+	// To Pulumi, plunge's "completion" is an alias of another command.
+	completes := command == "gen-completion" && slices.Contains(args, "completion") || strings.HasPrefix(command, cobra.ShellCompRequestCmd)
+	if command == "" && invocation.Is("help") || completes || found != root && found.Name() != "stack" {
+		return args, nil
+	}
+	invocation, err := agent.Read(ctx, args, declared...)
+	if err != nil || invocation.Word(0) == "" {
+		return args, err
+	}
+	expanded := []string{"run"}
+	for _, name := range names {
+		if invocation.Incomplete() == "--"+name {
+			// cobra says that the value is missing.
+			return []string{"run", "--" + name}, nil
+		}
+		if unknown := invocation.Doubt(name); unknown != "" {
+			return nil, refusal.New(refusal.UnsupportedCLI, "plunge cannot tell whether --%s is its own flag here, or the value of %s", name, unknown).
+				WithFix("If it is plunge's flag, put it before the Pulumi command. If it is the value, write %s=--%s.", unknown, name)
+		}
+		for _, value := range invocation.Given(name) {
+			expanded = append(expanded, "--"+name+"="+value)
+		}
+	}
+	return slices.Concat(expanded, []string{"--", "pulumi"}, invocation.Without(names...).Args), nil
+}
