@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/e2e/simcloud"
+	"github.com/plunge-iac/plunge/internal/canary"
 )
 
 // terminal is plunge in the foreground of a pseudo-terminal.
@@ -215,7 +216,7 @@ func (w *world) awaitCanaries(n int) {
 	eventually(w.t, "plunge's canaries", func() bool {
 		alive := 0
 		for _, commandLine := range w.running() {
-			alive += strings.Count(commandLine, "/bin/cat")
+			alive += strings.Count(commandLine, canary.Name)
 		}
 		return alive == n
 	})

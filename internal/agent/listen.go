@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"net"
+	"sync"
 )
 
 // Listen opens a loopback port until ctx ends. Whatever serves it must ask for a token.
@@ -16,18 +17,30 @@ func Listen(ctx context.Context) (net.Listener, error) {
 
 // listenPrivately is [Listen] for a caller that sends no token: it turns away other users' connections.
 func listenPrivately(ctx context.Context) (net.Listener, error) {
+	if err := canCheckPeers(); err != nil {
+		return nil, err
+	}
 	listener, err := Listen(ctx)
-	return privateListener{listener}, err
+	return &privateListener{Listener: listener, notify: Notify}, err
 }
 
-type privateListener struct{ net.Listener }
+type privateListener struct {
+	net.Listener
+	notify func(string) error
+	// told keeps a caller that tries again from filling the screen.
+	told sync.Once
+}
 
-func (l privateListener) Accept() (net.Conn, error) {
+func (l *privateListener) Accept() (net.Conn, error) {
 	for {
 		conn, err := l.Listener.Accept()
-		if err != nil || fromOurUser(conn) {
-			return conn, err
+		if err != nil {
+			return nil, err
 		}
+		if err = checkPeer(conn); err == nil {
+			return conn, nil
+		}
+		l.told.Do(func() { _ = l.notify("warning: a connection to a provider's port was turned away: " + err.Error()) })
 		_ = conn.Close()
 	}
 }

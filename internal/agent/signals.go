@@ -9,6 +9,8 @@ import (
 	"os/signal"
 	"runtime"
 	"syscall"
+
+	"github.com/plunge-iac/plunge/internal/canary"
 )
 
 // Exit is how a command ended.
@@ -52,7 +54,7 @@ type Signals struct {
 	Forwarded syscall.Signal
 	// Received is set once any signal has come.
 	Received bool
-	canary   *canary
+	canary   *canaryProcess
 }
 
 // CatchSignals keeps signals from ending this process before it has cleaned up.
@@ -154,26 +156,33 @@ func start(cmd *exec.Cmd) (done <-chan struct{}, err error) {
 	return ended, <-started
 }
 
-// canary is a `cat`, which echoes for as long as no signal has killed it.
-type canary struct {
+// canaryProcess is this program run again, to echo for as long as no signal has killed it.
+type canaryProcess struct {
 	cmd *exec.Cmd
 	in  io.WriteCloser
 	out io.Reader
 }
 
-// startCanary returns nil on a system with no cat. Every signal is then passed on.
-func startCanary() *canary {
-	c := &canary{cmd: exec.Command("/bin/cat")}
+// startCanary returns nil, with a warning, if it cannot start one. Every signal is then passed on.
+func startCanary() *canaryProcess {
+	self, err := os.Executable()
+	c := &canaryProcess{cmd: &exec.Cmd{Path: self, Args: []string{canary.Name}}}
 	var inErr, outErr error
 	c.in, inErr = c.cmd.StdinPipe()
 	c.out, outErr = c.cmd.StdoutPipe()
-	if errors.Join(inErr, outErr, c.cmd.Start()) != nil {
+	if err = errors.Join(err, inErr, outErr); err == nil {
+		err = c.cmd.Start()
+	}
+	if err != nil {
+		_ = Notify("warning: one Ctrl-C may reach Pulumi twice and stop it at once, since plunge could not start a helper process: " + err.Error())
 		return nil
 	}
+	// Wait until it is ready. If a signal kills it first, the next look finds it dead.
+	c.alive()
 	return c
 }
 
-func (c *canary) alive() bool {
+func (c *canaryProcess) alive() bool {
 	ping := []byte{'.'}
 	_, err := c.in.Write(ping)
 	if err == nil {
@@ -182,7 +191,7 @@ func (c *canary) alive() bool {
 	return err == nil
 }
 
-func (c *canary) stop() {
+func (c *canaryProcess) stop() {
 	if c != nil {
 		_ = errors.Join(c.in.Close(), c.cmd.Wait())
 	}

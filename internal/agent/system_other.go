@@ -20,4 +20,6 @@ func raise(sig syscall.Signal) {
 
 // Only Linux says whose a TCP socket is. Elsewhere our port for a provider is as open as the
 // provider's own, behind it, is under stock Pulumi.
-func fromOurUser(net.Conn) bool { return true }
+func checkPeer(net.Conn) error { return nil }
+
+func canCheckPeers() error { return nil }

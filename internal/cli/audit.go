@@ -69,9 +69,6 @@ The exit code is 0 if all is in sync, 2 if there are findings, and 1 if it could
 
 func (a *audit) run(ctx context.Context, storeByFlag bool) (found report.Audit, err error) {
 	p, err := a.newProcess("audit")
-	if err == nil {
-		err = p.readSettings(ctx)
-	}
 	if err != nil {
 		return found, err
 	}

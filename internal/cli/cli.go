@@ -58,7 +58,10 @@ func dispatch(ctx context.Context, name string, args []string) (exit agent.Exit,
 		return exit, err
 	}
 	root.SetArgs(args)
-	err = root.ExecuteContext(ctx)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && cmd.Name() == "shellenv" {
+		fenceAfterFailure(cmd)
+	}
 	return exit, err
 }
 
@@ -88,26 +91,7 @@ For the flags of one, ask it: "plunge up --help".`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	flags := root.PersistentFlags()
-	flags.String("backend", "", "the store's `URL`, such as plunge+s3://bucket or plunge+file:///srv/state (or "+backendVariable+")")
-	flags.String("wait", "", "after a conflict, wait up to this `duration` and run Pulumi again (or "+waitVariable+")")
-	flags.Bool("allow-older-program", false, "let an older commit delete what a newer one created (or "+allowOlderVariable+")")
-	flags.Bool("no-replace", false, "refuse a run that would replace an object (or "+noReplaceVariable+")")
-	flags.Int("max-deletes", 0, "refuse a run that would delete more than `N` objects, replaced ones included (or "+maxDeletesVariable+")")
-	flags.String("take-from-store", "", "take over objects that a stack of the same name has marked from the store with this `ID` (or "+takeFromStoreVariable+")")
-	flags.Bool("private-network", false, "let a job reach a plunged beyond loopback in plain text (or "+privateNetworkVariable+")")
-	// The stubs that a script starts get these through the environment.
-	root.PersistentPreRunE = func(*cobra.Command, []string) (err error) {
-		for name, variable := range map[string]string{
-			"backend": backendVariable, "wait": waitVariable, "allow-older-program": allowOlderVariable, "private-network": privateNetworkVariable,
-			"no-replace": noReplaceVariable, "max-deletes": maxDeletesVariable, "take-from-store": takeFromStoreVariable,
-		} {
-			if flag := flags.Lookup(name); flag.Changed && flag.Value.String() != "" {
-				err = errors.Join(err, os.Setenv(variable, flag.Value.String()))
-			}
-		}
-		return err
-	}
+	addGlobalFlags(root)
 	root.AddCommand(newRunCommand(exit), withPulumisHelp(newStackCommand()), newLoginCommand(), newLogoutCommand(), newDoctorCommand(), newShellenvCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print plunge's version",

@@ -2,13 +2,16 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
 
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/storeurl"
 )
 
 const (
@@ -16,7 +19,7 @@ const (
 	maxDeletesVariable = "PLUNGE_MAX_DELETES"
 )
 
-func readGuards(ctx context.Context) (guards run.Guards, err error) {
+func readGuards() (guards run.Guards, err error) {
 	if guards.NoReplace, err = boolVariable(noReplaceVariable, false); err != nil {
 		return guards, err
 	}
@@ -27,10 +30,32 @@ func readGuards(ctx context.Context) (guards run.Guards, err error) {
 		}
 		guards.MaxDeletes = &limit
 	}
-	if guards.IsZero() {
-		return guards, nil
+	return guards, nil
+}
+
+// guardsFence does for a script that has a guard what the fence of shellenv does for a shell.
+const guardsFence = "file:///dev/null/this-pulumi-is-not-under-plunge/and-would-ignore-its-guards/run-the-pulumi-that-is-first-on-PATH"
+
+// fenceOffOtherCLIs makes a CLI fail that a script with a guard starts other than through the stub.
+func (p *process) fenceOffOtherCLIs() error {
+	// Stock Pulumi cannot open a plunge+ URL either.
+	if p.settings.Guards.IsZero() || isFenced() || storeurl.IsPlunge(os.Getenv(pulumiBackendVariable)) {
+		return nil
 	}
-	return guards, checkHostKnowsGuards(ctx)
+	return errors.Join(os.Setenv(fencedVariable, stockBackendURL()), os.Setenv(pulumiBackendVariable, guardsFence))
+}
+
+// runWithoutPlunge hands this process to the CLI, for a backend that a script has named, unless a guard would be lost.
+func (p *process) runWithoutPlunge(backend string, args []string) error {
+	if !p.settings.Guards.IsZero() && p.invocation.MayDelete() {
+		return refusal.New(refusal.GuardRefused, "this pulumi is pointed at %s, where plunge cannot enforce --no-replace or --max-deletes", storeurl.Redact(backend)).
+			WithFix("To run this one command with no guard, put this before it: %s= %s=", noReplaceVariable, maxDeletesVariable)
+	}
+	say("this pulumi is pointed at %s, so it runs without plunge", storeurl.Redact(backend))
+	if err := os.Setenv(pulumiBackendVariable, stockBackendURL()); err != nil {
+		return err
+	}
+	return p.pulumi.Exec(args)
 }
 
 // checkHostKnowsGuards fails closed: a plunged from before the guards would run the job without them.

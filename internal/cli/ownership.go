@@ -9,7 +9,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -18,7 +17,6 @@ import (
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/link"
-	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/markers"
 )
@@ -101,33 +99,12 @@ func (r *remarking) run(ctx context.Context, verb string) error {
 	if err != nil {
 		return err
 	}
-	if err := p.readSettings(ctx); err != nil {
-		return err
-	}
 	return p.ask(ctx, func(ctx context.Context, job agent.Job) (err error) {
 		if r.request.Stack, err = r.resolve(p, job); err != nil {
 			return err
 		}
-		return r.runWaiting(ctx, p, job)
+		return job.Ask(ctx, func(l *link.Link) error { return r.confirmAndDo(ctx, l, os.Stdout) })
 	})
-}
-
-// runWaiting plans afresh after each conflict, for as long as --wait allows.
-func (r *remarking) runWaiting(ctx context.Context, p *process, job agent.Job) error {
-	deadline := time.Now().Add(p.wait)
-	for attempt := 1; ; attempt++ {
-		err := job.Ask(ctx, func(l *link.Link) error { return r.confirmAndDo(ctx, l, os.Stdout) })
-		conflict, refused := errors.AsType[*refusal.Error](err)
-		if !refused || conflict.ExitCode() != refusal.ExitConflict || p.wait == 0 {
-			return err
-		}
-		say("%v", conflict.WithFix(""))
-		if again, err := p.outwait(ctx, job, conflict, deadline, attempt); err != nil {
-			return err
-		} else if !again {
-			return conflict.WithFix("The wait of %s is over. Run the command again, or wait longer.", p.wait)
-		}
-	}
 }
 
 func (r *remarking) confirmAndDo(ctx context.Context, l *link.Link, out io.Writer) error {

@@ -135,6 +135,10 @@ func (p *process) answerLogin(ctx context.Context) error {
 	if p.invocation.IsOn("local") {
 		target = "file://~"
 	}
+	if isFence(target) {
+		// The script has passed PULUMI_BACKEND_URL on.
+		target = stockBackendURL()
+	}
 	if target != "" && !p.choice.url.Matches(target, p.project.WorkDir) {
 		return refusal.New(refusal.BackendMismatch, "`pulumi login %s` names another backend than this run's store, %s",
 			storeurl.Redact(target), p.choice.url).

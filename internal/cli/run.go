@@ -19,6 +19,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/host"
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
 
@@ -116,8 +117,7 @@ func runStub(ctx context.Context, args []string) (agent.Exit, error) {
 		return agent.Exit{}, err
 	}
 	if other := p.turnedToBackend(); other != "" {
-		say("this pulumi is pointed at %s, so it runs without plunge", storeurl.Redact(other))
-		return agent.Exit{}, p.pulumi.Exec(args)
+		return agent.Exit{}, p.runWithoutPlunge(other, args)
 	}
 	if p.choice, err = chooseStore(p.project, p.host); err != nil {
 		return agent.Exit{}, err
@@ -183,6 +183,9 @@ func openStore(ctx context.Context, greeting link.Greeting) (diy.Backend, []stri
 
 // ask runs a command of plunge's own, which needs a host and no CLI.
 func (p *process) ask(ctx context.Context, command func(context.Context, agent.Job) error) error {
+	if err := p.readVariables(); err != nil {
+		return err
+	}
 	if err := p.chooseStore(ctx); err != nil {
 		return err
 	}
@@ -191,11 +194,30 @@ func (p *process) ask(ctx context.Context, command func(context.Context, agent.J
 		defer stop()
 		job, err := p.job()
 		if err == nil {
-			err = command(ctx, job)
+			err = p.askWaiting(ctx, job, command)
 		}
 		return agent.Exit{}, err
 	})
 	return err
+}
+
+// askWaiting runs the command afresh after each conflict, for as long as --wait allows.
+func (p *process) askWaiting(ctx context.Context, job agent.Job, command func(context.Context, agent.Job) error) error {
+	deadline := time.Now().Add(p.wait)
+	for attempt := 1; ; attempt++ {
+		err := command(ctx, job)
+		conflict, refused := errors.AsType[*refusal.Error](err)
+		// `hold` has used up the wait by then.
+		if !refused || conflict.ExitCode() != refusal.ExitConflict || p.wait == 0 || p.invocation.Is("hold") {
+			return err
+		}
+		say("%v", conflict.WithFix(""))
+		if again, err := p.outwait(ctx, job, conflict, deadline, attempt); err != nil {
+			return err
+		} else if !again {
+			return conflict.WithFix("The wait of %s is over. Run the command again, or wait longer.", p.wait)
+		}
+	}
 }
 
 func serveHost(ctx context.Context, h *host.Host) (*contact, error) {
@@ -226,7 +248,7 @@ func serveHost(ctx context.Context, h *host.Host) (*contact, error) {
 }
 
 func (p *process) runScript(args []string) (agent.Exit, error) {
-	if err := os.Setenv(jobDirVariable, p.project.WorkDir); err != nil {
+	if err := errors.Join(os.Setenv(jobDirVariable, p.project.WorkDir), p.fenceOffOtherCLIs()); err != nil {
 		return agent.Exit{}, err
 	}
 	exit, err := p.signals.Run(exec.Command(args[0], args[1:]...))

@@ -10,39 +10,65 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/plunge-iac/plunge/internal/run"
 )
 
-// readSettings reads the job's choices from the environment.
+// readSettings reads the job's choices from the environment, and the stamp of the program that it runs.
 func (p *process) readSettings(ctx context.Context) error {
-	markers, markersErr := boolVariable("PLUNGE_MARKERS", true)
-	raw, rawErr := boolVariable("PLUNGE_RAW_MARKERS", false)
-	random, randomErr := boolVariable("PLUNGE_ALLOW_RANDOM_AUTONAMES", false)
-	listers, listersErr := boolVariable("PLUNGE_LISTERS", true)
-	indexWait, indexErr := durationVariable("PLUNGE_INDEX_WAIT", time.Minute)
-	takeFrom, takeFromErr := takeFromStoreSetting()
-	p.settings = run.Settings{
-		AllowRandomAutonames: random, NoListers: !listers, IndexWait: indexWait,
-		NoMarkers: !markers, RawMarkers: raw, TakeFromStore: takeFrom,
-		RecordOwned: strings.Fields(strings.ReplaceAll(os.Getenv("PLUNGE_RECORD_OWNED"), ",", " ")),
+	if err := p.readVariables(); err != nil {
+		return err
 	}
 	p.settings.Applies = !p.invocation.Is("preview") && !p.invocation.IsOn("preview-only") && !p.invocation.IsOn("dry-run")
-	var refreshErr, olderErr, guardsErr, waitErr error
-	p.settings.Guards, guardsErr = readGuards(ctx)
-	p.refresh, refreshErr = boolVariable("PLUNGE_REFRESH", true)
-	p.settings.AllowOlderProgram, olderErr = boolVariable(allowOlderVariable, false)
-	var err error
-	p.wait, waitErr = waitSetting()
-	if p.invocation.Deploys() {
-		p.settings.Program, err = programStamp(ctx, cmp.Or(p.stampDir(), p.project.WorkDir))
+	if p.invocation.Deploys() && p.settings.Program == nil {
+		p.settings.Program = stampFromGit(ctx, cmp.Or(p.stampDir(), p.project.WorkDir))
 	}
-	return errors.Join(markersErr, rawErr, randomErr, listersErr, indexErr, takeFromErr, refreshErr, olderErr, guardsErr, waitErr, err)
+	if p.settings.Guards.IsZero() {
+		return nil
+	}
+	return checkHostKnowsGuards(ctx)
+}
+
+// readVariables reports every setting that is not valid.
+func (p *process) readVariables() error {
+	var errs []error
+	check := func(err error) { errs = append(errs, err) }
+	isOn := func(name string, unset bool) bool {
+		on, err := boolVariable(name, unset)
+		check(err)
+		return on
+	}
+	p.refresh = isOn(refreshVariable, true)
+	p.settings.NoMarkers = !isOn(markersVariable, true)
+	p.settings.RawMarkers = isOn(rawMarkersVariable, false)
+	p.settings.NoListers = !isOn(listersVariable, true)
+	p.settings.AllowRandomAutonames = isOn(randomNamesVariable, false)
+	p.settings.AllowOlderProgram = isOn(allowOlderVariable, false)
+	p.settings.RecordOwned = strings.Fields(strings.ReplaceAll(os.Getenv(recordOwnedVariable), ",", " "))
+	var err error
+	p.settings.IndexWait, err = durationVariable(indexWaitVariable, time.Minute)
+	check(err)
+	p.settings.TakeFromStore, err = takeFromStoreSetting()
+	check(err)
+	p.settings.Guards, err = readGuards()
+	check(err)
+	p.wait, err = waitSetting()
+	check(err)
+	if p.invocation.Deploys() {
+		p.settings.Program, err = stampFromVariables()
+		check(err)
+	}
+	return errors.Join(errs...)
 }
 
 const (
 	allowOlderVariable    = "PLUNGE_ALLOW_OLDER_PROGRAM"
 	takeFromStoreVariable = "PLUNGE_TAKE_FROM_STORE"
+	refreshVariable       = "PLUNGE_REFRESH"
+	markersVariable       = "PLUNGE_MARKERS"
+	rawMarkersVariable    = "PLUNGE_RAW_MARKERS"
+	recordOwnedVariable   = "PLUNGE_RECORD_OWNED"
+	randomNamesVariable   = "PLUNGE_ALLOW_RANDOM_AUTONAMES"
+	listersVariable       = "PLUNGE_LISTERS"
+	indexWaitVariable     = "PLUNGE_INDEX_WAIT"
 	// jobDirVariable is where a script was started.
 	jobDirVariable = "PLUNGE_INTERNAL_DIR"
 )
@@ -64,7 +90,8 @@ func (p *process) stampDir() string {
 	if p.invocation.Value("client", "") == "" {
 		return ""
 	}
-	return os.Getenv(jobDirVariable)
+	// With no `plunge run` above it, PWD still names the folder of the shell that started the program.
+	return cmp.Or(os.Getenv(jobDirVariable), os.Getenv("PWD"))
 }
 
 func boolVariable(name string, unset bool) (bool, error) {

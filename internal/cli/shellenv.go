@@ -8,7 +8,9 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -27,11 +29,14 @@ const (
 	historyVariable = "PLUNGE_INTERNAL_HISTORY"
 )
 
+// isFenced reports whether shellenv has wired up this process's environment.
 func isFenced() bool { return os.Getenv(pulumiBackendVariable) == fence }
+
+func isFence(url string) bool { return url == fence || url == guardsFence }
 
 // stockBackendURL is PULUMI_BACKEND_URL as the user has set it.
 func stockBackendURL() string {
-	if isFenced() {
+	if isFence(os.Getenv(pulumiBackendVariable)) {
 		return strings.TrimSpace(os.Getenv(fencedVariable))
 	}
 	return strings.TrimSpace(os.Getenv(pulumiBackendVariable))
@@ -45,42 +50,80 @@ type wiring struct {
 }
 
 func newShellenvCommand() *cobra.Command {
-	var github bool
 	cmd := &cobra.Command{
 		Use:   "shellenv",
 		Short: "Wire up a shell or a CI job, so that a plain `pulumi` runs under plunge",
 		Long: `Print the commands for a POSIX shell that put plunge's "pulumi" first on PATH, or with --github,
-do the same for the later steps of a GitHub Actions job. Each "pulumi up" is then a "plunge up".
+do the same for the later steps of a GitHub Actions job. Each "pulumi up" is then a "plunge up",
+with the flags and the PLUNGE_ variables that this command was given.
 
 It also sets PULUMI_BACKEND_URL to a place that cannot exist, so that a Pulumi which is started
 any other way fails before its first step. So install Pulumi before this, not after.`,
-		Example: `  eval "$(plunge shellenv --backend plunge+s3://acme-state)"
+		Example: `  eval "$(plunge shellenv --backend plunge+s3://acme-state --max-deletes 0)"
   PULUMI_PROVIDER_PROXY=127.0.0.1:7420 plunge shellenv --github`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			w, err := wire()
 			if err != nil {
-				// An eval of nothing would succeed, and leave the job to stock Pulumi.
-				w = wiring{variables: map[string]string{pulumiBackendVariable: fence}}
+				return err
 			}
-			if github {
-				return errors.Join(err, w.appendToGitHub())
-			}
-			script := w.shell()
-			if err != nil {
-				script += "false\n"
-			}
-			_, printErr := io.WriteString(cmd.OutOrStdout(), script)
-			return errors.Join(err, printErr)
+			return w.apply(cmd, "")
 		},
 	}
-	cmd.Flags().BoolVar(&github, "github", false, "append to the files in GITHUB_ENV and GITHUB_PATH, and print nothing")
+	cmd.Flags().Bool("github", false, "append to the files in GITHUB_ENV and GITHUB_PATH, and print nothing")
 	return cmd
 }
 
-// wire carries over the settings that say where the stacks are, in a form that holds in any directory: they may
-// be set for this command alone. It leaves out the token, since what it prints ends up in logs.
+// apply makes the changes for a GitHub job, or prints them for a shell, followed by more of the shell's commands.
+func (w wiring) apply(shellenv *cobra.Command, more string) error {
+	if github, _ := shellenv.Flags().GetBool("github"); github {
+		return w.appendToGitHub()
+	}
+	_, err := io.WriteString(shellenv.OutOrStdout(), w.shell()+more)
+	return err
+}
+
+// fenceAfterFailure follows any failure of shellenv, even one in reading its flags. An eval of nothing would
+// succeed, and leave the job to stock Pulumi.
+func fenceAfterFailure(shellenv *cobra.Command) {
+	// The command has failed already, and most likely for the same cause.
+	_ = wiring{variables: map[string]string{pulumiBackendVariable: fence}}.apply(shellenv, "false\n")
+}
+
+// carriedVariables are the settings that shellenv passes on as they are, beside those of the global flags.
+var carriedVariables = []string{
+	hostVariable, connectTimeoutVariable, storeurl.WaiversVariable, "PLUNGE_STORE_TIMEOUT", refreshVariable, markersVariable,
+	rawMarkersVariable, recordOwnedVariable, randomNamesVariable, listersVariable, indexWaitVariable, commitVariable, commitTimeVariable,
+}
+
+// carriedPaths matches the settings that name a file or a folder.
+var carriedPaths = regexp.MustCompile(`^PLUNGE_(HOME|TOKEN_FILE|TLS_CA|\w+_CACHE|\w+_METADATA)$`)
+
+// carriedSettings returns plunge's settings in a form that holds in any directory.
+func carriedSettings(workDir string) map[string]string {
+	carried := map[string]string{}
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		hasFlag := slices.ContainsFunc(globalFlags, func(flag globalFlag) bool { return flag.variable == name })
+		// A cache's variable may turn it off, in place of naming its folder.
+		_, notSwitch := strconv.ParseBool(strings.ToLower(strings.TrimSpace(value)))
+		switch isPath := carriedPaths.MatchString(name); {
+		case value == "":
+		case isPath && (notSwitch != nil || !strings.HasSuffix(name, "_CACHE")):
+			carried[name] = agent.Project{WorkDir: workDir}.Resolve(value)
+		case isPath, hasFlag, slices.Contains(carriedVariables, name):
+			carried[name] = value
+		}
+	}
+	return carried
+}
+
+// wire carries over plunge's settings, since they may be set for this command alone. It leaves out the token, since
+// what it prints ends up in logs.
 func wire() (w wiring, err error) {
+	if err := new(process).readVariables(); err != nil {
+		return w, err
+	}
 	home, err := plungeHome()
 	if err != nil {
 		return w, err
@@ -89,17 +132,8 @@ func wire() (w wiring, err error) {
 	if err != nil {
 		return w, err
 	}
-	w.variables = map[string]string{pulumiBackendVariable: fence, fencedVariable: storeurl.Redact(stockBackendURL())}
-	for _, name := range []string{hostVariable, privateNetworkVariable, connectTimeoutVariable, waitVariable, allowOlderVariable, takeFromStoreVariable} {
-		if value := os.Getenv(name); value != "" {
-			w.variables[name] = value
-		}
-	}
-	for _, name := range []string{homeVariable, tokenFileVariable, caVariable} {
-		if path := os.Getenv(name); path != "" {
-			w.variables[name] = agent.Project{WorkDir: workDir}.Resolve(path)
-		}
-	}
+	w.variables = carriedSettings(workDir)
+	w.variables[pulumiBackendVariable], w.variables[fencedVariable] = fence, storeurl.Redact(stockBackendURL())
 	for name, text := range map[string]string{backendVariable: strings.TrimSpace(os.Getenv(backendVariable)), fencedVariable: stockBackendURL()} {
 		if storeurl.IsPlunge(text) || name == backendVariable && text != "" {
 			url, err := storeurl.Parse(text, workDir)

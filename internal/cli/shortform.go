@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -16,13 +15,13 @@ import (
 // plunge's flags may stand wherever one of Pulumi's own global flags could.
 func expandShortForm(ctx context.Context, root *cobra.Command, args []string) ([]string, error) {
 	var names, declared []string
-	root.PersistentFlags().VisitAll(func(flag *pflag.Flag) {
-		text := "*" + flag.Name
-		if flag.NoOptDefVal == "" {
+	for _, flag := range globalFlags {
+		text := "*" + flag.name
+		if !flag.isSwitch {
 			text += "="
 		}
-		names, declared = append(names, flag.Name), append(declared, text)
-	})
+		names, declared = append(names, flag.name), append(declared, text)
+	}
 	invocation := agent.Parse(args, declared...)
 	command, subcommand := invocation.Word(0), invocation.Word(1)
 	if command == "help" {
