@@ -278,7 +278,7 @@ func TestEachRefusalGoesWithItsOwnAdvice(t *testing.T) {
 	other.up()
 
 	w.stock("cancel", "--yes", "--stack", "dev").exits(0)
-	w.stock("refresh", "--yes", "--skip-preview", "--stack", "dev").exits(0)
+	w.stock("stack", "import", "--stack", "dev", "--file", w.write("state.json", w.ok("stack", "export").stdout)).exits(0)
 	w.plunge("claim", "--all").refused("StockCheckpointError")
 	w.stock("stack", "rm", "--force", "--preserve-config", "--yes", "--stack", "dev").exits(0)
 

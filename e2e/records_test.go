@@ -334,7 +334,7 @@ func TestStockAndPlungeNeverBothOwnAStack(t *testing.T) {
 	require.Empty(t, calls(mutations...))
 
 	w.stock("cancel", "--yes", "--stack", "dev").exits(0)
-	w.stock("up", "--yes", "--stack", "dev").exits(0)
+	w.stock("stack", "import", "--stack", "dev", "--file", w.write("state.json", w.ok("stack", "export").stdout)).exits(0)
 	w.plunge("up", "--yes").refused("StockCheckpointError").says(".pulumi/stacks/shop/dev.json")
 	require.NoError(t, os.Remove(filepath.Join(w.store, ".pulumi/stacks/shop/dev.json")))
 	w.up()

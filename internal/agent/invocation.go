@@ -95,6 +95,11 @@ func (v Invocation) NeedsNoBackend() bool {
 	return v.AsksForHelp() && !v.Is("do") || slices.Contains([]string{"version", "help", "gen-completion", "__complete"}, command[0])
 }
 
+// UsesStacks is false for a command that is of use in an empty store too, such as one that installs plugins.
+func (v Invocation) UsesStacks() bool {
+	return v.runsProviders() || v.isAny("config", "stack", "state")
+}
+
 // MayDelete reports whether the command could make a provider delete or replace an object.
 func (v Invocation) MayDelete() bool {
 	return v.runsProviders() && !v.isAny("login", "logout", "whoami")

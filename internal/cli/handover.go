@@ -29,6 +29,7 @@ type handover struct {
 	target
 	file              string
 	yes, dryRun, json bool
+	keepRecords       bool
 }
 
 func newStackCommand() *cobra.Command {
@@ -42,6 +43,9 @@ Stock Pulumi is kept off the stack from then on. If this is cut short, run it ag
   plunge stack adopt --backend 'plunge+s3://acme-state?region=eu-west-1' --stack dev
   pulumi stack export --file state.json && plunge stack adopt --file state.json`)
 	adoptCommand.Flags().StringVar(&adopt.file, "file", "", "adopt this output of 'pulumi stack export', or this checkpoint")
+	adoptCommand.Flags().BoolVar(&adopt.keepRecords, "keep-records", false,
+		"after stock Pulumi has written a stack that is in records, back up its checkpoint and go on from the records")
+	adoptCommand.MarkFlagsMutuallyExclusive("file", "keep-records")
 
 	eject := &handover{verb: "eject", method: link.Eject,
 		next: "Stock Pulumi can carry on with it. Its next `up` takes the markers off."}
@@ -73,7 +77,10 @@ func (h *handover) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if h.file == "" {
+	if h.keepRecords {
+		h.next = "The records are the stack's state. Run `plunge preview` to see whether stock Pulumi has changed any object."
+	}
+	if p.adoptsExport = h.file != ""; !p.adoptsExport {
 		source, err := p.takeStockURL()
 		if err != nil {
 			return err
@@ -92,6 +99,7 @@ func (h *handover) run(ctx context.Context) error {
 }
 
 func (h *handover) request(p *process, job agent.Job) (request run.HandoverRequest, err error) {
+	request.KeepRecords = h.keepRecords
 	if h.file != "" {
 		request.FileName = h.file
 		if request.File, err = readText(p.project.Resolve(h.file)); err != nil || h.stack == "" {
@@ -168,5 +176,11 @@ func (h *handover) describe(out io.Writer, p *process, plan run.Handover) {
 	}
 	if plan.Backup != "" {
 		fmt.Fprintf(out, "  backup:    %s\n", plan.Backup)
+	}
+	if len(plan.Unrecorded) > 0 {
+		fmt.Fprintln(out, "Only stock Pulumi's checkpoint holds these objects. They are left as they are, so import or delete each:")
+	}
+	for _, object := range plan.Unrecorded {
+		fmt.Fprintf(out, "  %s\n    id: %s\n", asText(object.URN), asText(object.ID))
 	}
 }

@@ -27,6 +27,8 @@ type process struct {
 	at      time.Time
 	refresh bool
 	wait    time.Duration
+	// adoptsExport is set for `stack adopt --file`.
+	adoptsExport bool
 
 	scratch *agent.Scratch
 	signals *agent.Signals
@@ -81,6 +83,9 @@ func (p *process) runPulumi(ctx context.Context) (agent.Exit, error) {
 }
 
 func (p *process) job() (agent.Job, error) {
+	if p.choice.unusable != nil && p.invocation.UsesStacks() {
+		return agent.Job{}, p.choice.unusable
+	}
 	selections, err := selectionsFolder(p.choice.url)
 	p.settings.Runner, p.settings.At = thisRunner(), p.at
 	return agent.Job{

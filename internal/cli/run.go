@@ -119,7 +119,7 @@ func runStub(ctx context.Context, args []string) (agent.Exit, error) {
 	if other := p.turnedToBackend(); other != "" {
 		return agent.Exit{}, p.runWithoutPlunge(other, args)
 	}
-	if p.choice, err = chooseStore(p.project, p.host); err != nil {
+	if p.choice, err = p.storeChoice(); err != nil {
 		return agent.Exit{}, err
 	}
 	return p.withHost(ctx, p.runPulumi)
@@ -150,7 +150,7 @@ func (p *process) withHost(ctx context.Context, job func(context.Context) (agent
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	h := host.New(openStore)
+	h := host.New(p.openStore)
 	if p.host, err = serveHost(ctx, h); err != nil {
 		return exit, err
 	}
@@ -173,12 +173,16 @@ func (p *process) withHost(ctx context.Context, job func(context.Context) (agent
 // opener holds the stores that this process has opened.
 var opener = storeurl.Opener{Notify: func(text string) { _ = agent.Notify(text) }}
 
-func openStore(ctx context.Context, greeting link.Greeting) (diy.Backend, []string, error) {
+func (p *process) openStore(ctx context.Context, greeting link.Greeting) (diy.Backend, []string, error) {
 	url, err := storeurl.Parse(greeting.Store, "/")
 	if err != nil {
 		return diy.Backend{}, nil, err
 	}
-	return opener.Open(ctx, url, storeurl.Request{Waivers: greeting.Waivers, Changes: greeting.Changes})
+	backend, warnings, err := opener.Open(ctx, url, storeurl.Request{Waivers: greeting.Waivers, Changes: greeting.Changes})
+	if err == nil && p.choice.noNewStacks != nil && url.Place() == p.choice.url.Place() {
+		backend = backend.RefusingNewStacks(p.choice.noNewStacks)
+	}
+	return backend, warnings, err
 }
 
 // ask runs a command of plunge's own, which needs a host and no CLI.

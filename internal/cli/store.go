@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -32,7 +33,12 @@ type storeChoice struct {
 	source string
 	// overridden are the other backends that are named here, and that the choice takes the place of.
 	overridden []namedBackend
+	// noNewStacks refuses the creation of a stack in the store, and unusable any command on a stack. Either may be nil.
+	noNewStacks, unusable error
 }
+
+// defaultSource is the source of the store that nobody has chosen.
+const defaultSource = "the default"
 
 type namedBackend struct{ url, source string }
 
@@ -61,7 +67,14 @@ func namedStore(project agent.Project) (namedBackend, bool) {
 // chooseStore picks the store, which with a plunged is that one's. It refuses to let a store that nobody has
 // named stand in for another backend that is named here: the stack would look empty, and `up` would create
 // everything again.
-func chooseStore(project agent.Project, host *contact) (choice storeChoice, err error) {
+func chooseStore(project agent.Project, host *contact) (storeChoice, error) {
+	choice, err := (&process{project: project, host: host}).storeChoice()
+	return choice, cmp.Or(err, choice.unusable)
+}
+
+// storeChoice is [chooseStore] for a process that may not need the store, such as one that starts a script.
+func (p *process) storeChoice() (choice storeChoice, err error) {
+	project, host := p.project, p.host
 	named, isNamed := namedStore(project)
 	chosen := named
 	if served := host.servedStore(); served != "" {
@@ -90,6 +103,9 @@ func chooseStore(project agent.Project, host *contact) (choice storeChoice, err 
 				backend.source, storeurl.Redact(backend.url), choice.url).WithFix("%s", wayOver(backend.url))
 		}
 		choice.overridden = append(choice.overridden, backend)
+	}
+	if choice.source == defaultSource && len(pulumiBackends(project)) == 0 {
+		choice = respectStockLogin(choice, project.WorkDir, p.adoptsExport)
 	}
 	return choice, nil
 }
@@ -122,7 +138,7 @@ func (p *process) chooseStore(ctx context.Context) (err error) {
 	if p.host, err = findHost(ctx); err != nil {
 		return err
 	}
-	if p.choice, err = chooseStore(p.project, p.host); err != nil {
+	if p.choice, err = p.storeChoice(); err != nil {
 		return err
 	}
 	var overridden []string
@@ -154,7 +170,7 @@ func (p *process) turnedToBackend() string {
 		slices.Contains(strings.Split(os.Getenv(overriddenVariable), "\n"), backends[0].url) {
 		return ""
 	}
-	if choice, _ := chooseStore(p.project, p.host); choice.url.Matches(backends[0].url, p.project.WorkDir) {
+	if choice, _ := p.storeChoice(); choice.url.Matches(backends[0].url, p.project.WorkDir) {
 		return ""
 	}
 	return backends[0].url
@@ -177,6 +193,11 @@ func loginFile() (string, error) {
 	return filepath.Join(home, "login"), err
 }
 
+func defaultStoreFolder() (string, error) {
+	home, err := plungeHome()
+	return filepath.Join(home, "store"), err
+}
+
 func fallbackStore() (namedBackend, error) {
 	// On a CI runner, the default store would vanish with the job.
 	if os.Getenv(hostVariable) == "" && os.Getenv(tokenFileVariable) != "" {
@@ -189,7 +210,8 @@ func fallbackStore() (namedBackend, error) {
 	}
 	url, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return namedBackend{storeurl.ForDirectory(filepath.Join(filepath.Dir(path), "store")).WithOptions(), "the default"}, nil
+		dir, err := defaultStoreFolder()
+		return namedBackend{storeurl.ForDirectory(dir).WithOptions(), defaultSource}, err
 	}
 	return namedBackend{string(url), "plunge login"}, err
 }

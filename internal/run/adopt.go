@@ -27,6 +27,8 @@ type HandoverRequest struct {
 	// File is an export to adopt in place of the stack's checkpoint, and FileName its name.
 	File     []byte `json:"file,omitempty"`
 	FileName string `json:"fileName,omitempty"`
+	// KeepRecords asks an adoption to go on from the stack's records, and only back up stock Pulumi's checkpoint.
+	KeepRecords bool `json:"keepRecords,omitempty"`
 	// DryRun only says what would be done. Confirmed, if set, is the Digest of what the user has seen.
 	DryRun    bool   `json:"dryRun,omitempty"`
 	Confirmed string `json:"confirmed,omitempty"`
@@ -43,6 +45,8 @@ type Handover struct {
 	// Secrets counts those that keep their ciphertext; Encrypted, those that came in the clear.
 	Secrets   int `json:"secrets"`
 	Encrypted int `json:"encrypted"`
+	// Unrecorded lists, for KeepRecords, the objects that only stock Pulumi's checkpoint holds.
+	Unrecorded []ObjectID `json:"unrecorded,omitempty"`
 	// AlreadyDone is set if there is nothing to do.
 	AlreadyDone bool   `json:"alreadyDone"`
 	Digest      string `json:"digest,omitempty"`
@@ -52,6 +56,9 @@ const inRecords = "records"
 
 // Adopt turns a stock checkpoint, or an export, into records. It calls no cloud.
 func (s *Session) Adopt(ctx context.Context, request HandoverRequest) (Handover, error) {
+	if request.KeepRecords {
+		return s.keepRecords(ctx, request)
+	}
 	a, err := s.prepareAdoption(ctx, request)
 	if err != nil {
 		return Handover{}, err
@@ -137,11 +144,12 @@ func (a *adoption) checkDestination() error {
 	case a.holdsStates() && !a.fromCheckpoint && a.holdsSource():
 		a.plan.AlreadyDone = true
 	case len(a.ledger.Keys(records.KindResource)) > 0:
-		return a.refuse("it has records already, which did not come from this state").About(a.name.Prefix()).
-			WithFix("See them with: %s\nTo discard them, run: %s\n"+
-				"If stock Pulumi has a checkpoint too, first save that with stock `pulumi stack export`, and remove it with stock\n"+
-				"`pulumi stack rm --force --preserve-config`. Afterwards adopt the export, with --file.",
-				a.command("stack export"), a.command("stack rm --force --preserve-config"))
+		refused := a.refuse("it has records already, which did not come from this state").About(a.name.Prefix())
+		if a.stockWroteLast() {
+			return refused.WithFix("%s", a.keepRecordsFix())
+		}
+		return refused.WithFix("Adopt it into another store. Or, to save the records and then replace them with this state, run:\n  %s\n  %s",
+			a.command("stack export --file records.json"), a.command("stack import --file", refusal.Command(a.plan.From)))
 	}
 	return nil
 }
@@ -159,6 +167,10 @@ func (a *adoption) holdsSource() bool {
 }
 
 func (a *adoption) checkSource() error {
+	if i := slices.IndexFunc(a.source.Resources, diy.IsStop); i >= 0 {
+		return a.refuse("this state is what stock Pulumi sees of stack %s, whose resources plunge keeps in records", a.source.Resources[i].ID).
+			WithFix("Get its whole state with: plunge stack export --file state.json --stack %s", refusal.Command(string(a.source.Resources[i].ID)))
+	}
 	if len(a.source.Pending) > 0 {
 		refused := a.refuse("it has pending operations, whose outcome is unknown")
 		for _, operation := range a.source.Pending {

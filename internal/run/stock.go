@@ -58,8 +58,7 @@ func (o *openStack) checkOurs() error {
 func (h *header) stockWrote() error {
 	return refusal.New(refusal.StockCheckpoint, "stock Pulumi has written the checkpoint of stack %s, which plunge keeps in records", h.name).
 		About(h.checkpoint.Key, "resources", fmt.Sprint(len(h.checkpoint.Snapshot.Resources))).
-		WithFix("See what that run did, and then discard its checkpoint, which leaves the records. With stock Pulumi, on this store:\n"+
-			"  pulumi stack export --stack %[1]s\n  pulumi stack rm --force --preserve-config --stack %[1]s", diy.QualifiedName(h.name))
+		WithFix("%s", h.keepRecordsFix())
 }
 
 // takeFromStock readies the stack for a change: it keeps stock Pulumi off, and makes sure that stock
@@ -159,7 +158,7 @@ func (s *Session) manifest() apitype.ManifestV1 {
 	return manifest
 }
 
-// publish brings the DIY checkpoint up to date, if the records have changed or it is behind them.
+// publish brings the DIY checkpoint up to date, if the records have changed, or it is behind them or outdated.
 func (o *openStack) publish(ctx context.Context) error {
 	// Most often nobody else has written it, and only its time is to change.
 	if known := o.checkpoint; o.ledger.Writes() > 0 && known != nil && known.Ours && !o.isBehind(ctx, known) {
@@ -175,7 +174,7 @@ func (o *openStack) publish(ctx context.Context) error {
 		if current != nil && !current.Ours {
 			return (&header{name: o.name, checkpoint: current}).stockWrote()
 		}
-		if o.ledger.Writes() == 0 && (current == nil || !o.isBehind(ctx, current)) {
+		if o.ledger.Writes() == 0 && (current == nil || !current.Outdated && !o.isBehind(ctx, current)) {
 			return nil
 		}
 		if err := o.publishOver(ctx, current, nil); !errors.Is(err, stores.ErrConflict) {

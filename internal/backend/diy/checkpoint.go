@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
@@ -23,8 +24,10 @@ var checkpointExtensions = []string{".json", ".json" + encoding.GZIPExt, ".json"
 type Checkpoint struct {
 	Key      string
 	Snapshot *records.Snapshot
-	// Ours is set if plunge wrote it last.
+	// Ours is set if its content is what plunge wrote. Snapshot then leaves out the provider that stops stock Pulumi.
 	Ours bool
+	// Outdated is set for one of ours that lacks that provider or our mark, and so is to be written again.
+	Outdated bool
 
 	version stores.Version
 	body    []byte
@@ -88,7 +91,7 @@ func (b Backend) readCheckpoint(ctx context.Context, key string) (*Checkpoint, e
 	}
 	checkpoint := &Checkpoint{Key: key, version: object.Version, body: object.Body}
 	if err == nil {
-		checkpoint.Snapshot, checkpoint.Ours, err = parseCheckpoint(object.Body)
+		err = checkpoint.parse()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the checkpoint %s: %w", key, err)
@@ -106,8 +109,14 @@ func ParseState(ctx context.Context, body []byte) (*records.Snapshot, error) {
 		return nil, err
 	}
 	if export.Deployment == nil {
-		snapshot, _, err := parseCheckpoint(body)
-		return snapshot, err
+		checkpoint := &Checkpoint{body: body}
+		if err := checkpoint.parse(); err != nil {
+			return nil, err
+		}
+		if checkpoint.Ours {
+			return nil, errors.New("it is the checkpoint of a stack that plunge keeps in records, which `plunge stack export` exports")
+		}
+		return checkpoint.Snapshot, nil
 	}
 	if export.Version < apitype.DeploymentSchemaVersionCurrent {
 		upgraded, err := stack.UnmarshalUntypedDeployment(ctx, &export)
@@ -122,35 +131,45 @@ func ParseState(ctx context.Context, body []byte) (*records.Snapshot, error) {
 	return records.ParseDeployment(export)
 }
 
-func parseCheckpoint(body []byte) (snapshot *records.Snapshot, ours bool, err error) {
-	marshaler := encoding.Compress(encoding.JSON, encoding.DetectCompression(body))
+// parse fills in what the checkpoint's body says.
+func (c *Checkpoint) parse() (err error) {
+	marshaler := encoding.Compress(encoding.JSON, encoding.DetectCompression(c.body))
 	var file checkpointFile
-	if err := marshaler.Unmarshal(body, &file); err != nil {
-		return nil, false, err
+	if err := marshaler.Unmarshal(c.body, &file); err != nil {
+		return err
 	}
 	if file.Version < apitype.DeploymentSchemaVersionCurrent {
-		upgraded, _, _, err := stack.UnmarshalVersionedCheckpointToLatestCheckpoint(marshaler, body)
+		upgraded, _, _, err := stack.UnmarshalVersionedCheckpointToLatestCheckpoint(marshaler, c.body)
 		if err != nil {
-			return nil, false, err
+			return err
 		}
 		file.Version = apitype.DeploymentSchemaVersionCurrent
 		if file.Checkpoint.Latest, err = json.Marshal(upgraded.Latest); err != nil {
-			return nil, false, err
+			return err
 		}
 	}
-	if file.Checkpoint.Latest == nil {
-		return &records.Snapshot{}, file.Plunge != "", nil
+	if c.Snapshot = new(records.Snapshot); file.Checkpoint.Latest != nil {
+		c.Snapshot, err = records.ParseDeployment(apitype.UntypedDeployment{
+			Version: file.Version, Features: file.Features, Deployment: file.Checkpoint.Latest,
+		})
+		if err != nil {
+			return err
+		}
 	}
-	snapshot, err = records.ParseDeployment(apitype.UntypedDeployment{
-		Version: file.Version, Features: file.Features, Deployment: file.Checkpoint.Latest,
-	})
-	return snapshot, file.Plunge != "", err
+	marked, stopped := file.Plunge != "", isOnlyStopped(c.Snapshot, file.Checkpoint.Stack)
+	if c.Ours = marked || stopped; c.Ours {
+		c.Outdated = !marked || !slices.ContainsFunc(c.Snapshot.Resources, IsStop)
+		c.Snapshot.Resources = slices.DeleteFunc(c.Snapshot.Resources, IsStop)
+	}
+	return nil
 }
 
 // Publish writes the checkpoint of a stack of plunge's over old, which is nil for a new stack. It
 // returns [stores.ErrConflict] if old is not the present one.
 func (b Backend) Publish(ctx context.Context, name records.Stack, old *Checkpoint, snapshot *records.Snapshot) error {
-	return b.writeCheckpoint(ctx, name, old, snapshot, mark)
+	stopped := *snapshot
+	stopped.Resources = append(slices.Clone(snapshot.Resources), stopProvider(name))
+	return b.writeCheckpoint(ctx, name, old, &stopped, mark)
 }
 
 // HandBack is [Backend.Publish] for a whole state, which stock Pulumi is to carry on from.

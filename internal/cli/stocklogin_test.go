@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/plunge-iac/plunge/internal/agent"
+)
+
+func TestTheStoreOfSomeoneWithAStockLogin(t *testing.T) {
+	const (
+		cloud, bucket = `{"current": "https://api.pulumi.com"}`, `{"current": "s3://state?region=eu-west-1"}`
+		inDefault     = "plunge/store/.pulumi/stacks/shop/dev.json.gz"
+	)
+	for name, c := range map[string]struct {
+		credentials, variable, file string
+		export                      bool
+		// want is the store, or "default", and then what is refused there.
+		want string
+	}{
+		"no login":                {want: "default"},
+		"logged out":              {credentials: `{"accounts": {"file://~": {}}}`, want: "default"},
+		"a bucket":                {credentials: bucket, want: "plunge+s3://state?region=eu-west-1"},
+		"a folder, and a token":   {credentials: `{"current": "file:///srv"}`, variable: "PULUMI_ACCESS_TOKEN=t", want: "plunge+file:///srv"},
+		"the cloud":               {credentials: cloud, want: "default, unusable"},
+		"a token alone":           {variable: "PULUMI_ACCESS_TOKEN=t", want: "default, unusable"},
+		"a database":              {credentials: `{"current": "postgres://u:pw@db/state"}`, want: "default, unusable"},
+		"encrypted":               {credentials: `{"$pulumiSecureStore": 1}`, want: "default, unusable"},
+		"damaged":                 {credentials: `{"curr`, want: "default, unusable"},
+		"a named store":           {credentials: cloud, variable: backendVariable + "=plunge+file:///srv", want: "plunge+file:///srv"},
+		"a plunge login":          {credentials: bucket, file: "plunge/login", want: "plunge+file:///chosen"},
+		"the cloud, and stacks":   {credentials: cloud, file: inDefault, want: "default, closed"},
+		"a bucket, and stacks":    {credentials: bucket, file: inDefault, want: "default, closed"},
+		"an export from a cloud":  {credentials: cloud, export: true, want: "default, closed"},
+		"an export from a bucket": {credentials: bucket, export: true, want: "default, closed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			for _, name := range []string{backendVariable, pulumiBackendVariable, "PULUMI_ACCESS_TOKEN", "PULUMI_CREDENTIALS_PATH", tokenFileVariable} {
+				t.Setenv(name, "")
+			}
+			t.Setenv("PULUMI_HOME", dir)
+			t.Setenv(homeVariable, filepath.Join(dir, "plunge"))
+			if name, value, ok := strings.Cut(c.variable, "="); ok {
+				t.Setenv(name, value)
+			}
+			require.NoError(t, os.WriteFile(filepath.Join(dir, "credentials.json"), []byte(c.credentials), 0o600))
+			if path := filepath.Join(dir, c.file); c.file != "" {
+				require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+				require.NoError(t, os.WriteFile(path, []byte("plunge+file:///chosen\n"), 0o600))
+			}
+			choice, err := (&process{project: agent.Project{WorkDir: dir}, adoptsExport: c.export}).storeChoice()
+			require.NoError(t, err)
+			got := strings.Replace(choice.url.String(), "plunge+file://"+dir+"/plunge/store", "default", 1)
+			if choice.unusable != nil {
+				got += ", unusable"
+				require.ErrorContains(t, choice.unusable, "plunge stack adopt")
+				require.NotContains(t, choice.unusable.Error(), ":pw@")
+			} else if choice.noNewStacks != nil {
+				got += ", closed"
+			}
+			require.Equal(t, c.want, got)
+		})
+	}
+}
