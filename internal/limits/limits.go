@@ -14,12 +14,18 @@ import (
 
 // The limits on one request. Pulumi's own messages end at 400 MB.
 const (
-	// Size holds both as sent and decompressed.
-	Size    = 1 << 30
-	Nesting = 512
+	// Size holds as sent and decompressed, and for the indentation that a record of it would have.
+	Size = 1 << 30
+	// Nesting is more than any property can have, with room for the messages and records around it. Properties
+	// reach the engine as protocol buffers, which end at 10,000 nested messages, and each level takes at least two.
+	Nesting = 5_100
 	// Values is needed besides Size since a decoded value takes many times the bytes of "{},".
 	Values = 32 << 20
 )
+
+// copiesOfAStep is how many times one request may hold a resource's properties: an engine event has its
+// inputs and its outputs, both old and new. One more share is left for all that is around them.
+const copiesOfAStep = 5
 
 // ErrExceeded is in the error for anything past a limit.
 var ErrExceeded = errors.New("past plunge's limit")
@@ -28,7 +34,21 @@ var (
 	errSize    = fmt.Errorf("it is %w of %d MiB", ErrExceeded, Size>>20)
 	errNesting = fmt.Errorf("it is nested %w of %d levels", ErrExceeded, Nesting)
 	errValues  = fmt.Errorf("it is %w of %d JSON values", ErrExceeded, Values)
+	errStep    = fmt.Errorf("it is %w for one resource, of %d MiB or %d JSON values", ErrExceeded, Size/copiesOfAStep>>20, Values/copiesOfAStep)
 )
+
+// CheckStep measures the JSON of a step that is about to begin. It refuses one that leaves no room for the
+// requests which follow from it, since by then the object exists.
+func CheckStep(body []byte) error {
+	var m meter
+	if _, err := m.Write(body); err != nil {
+		return err
+	}
+	if max(m.size, m.indentation) > Size/copiesOfAStep || m.values > Values/copiesOfAStep {
+		return errStep
+	}
+	return nil
+}
 
 // Read returns a JSON body that is within the limits, as it was sent. length is negative if it is unknown.
 func Read(r io.Reader, length int64) ([]byte, error) {
@@ -108,7 +128,9 @@ func Check(body []byte) error {
 // meter fails the write that takes JSON past a limit. Whether the JSON is valid is the decoder's to say.
 type meter struct {
 	size, depth, values int
-	inString, escaped   bool
+	// indentation is what a record adds, with each value on a line of its own.
+	indentation       int
+	inString, escaped bool
 }
 
 func (m *meter) Write(p []byte) (int, error) {
@@ -127,9 +149,9 @@ func (m *meter) Write(p []byte) (int, error) {
 		case m.inString:
 			m.escaped = b == '\\'
 		case b == ',':
-			m.values++
+			m.addValue()
 		case b == '[', b == '{':
-			m.values++
+			m.addValue()
 			if m.depth++; m.depth > Nesting {
 				return 0, errNesting
 			}
@@ -140,5 +162,13 @@ func (m *meter) Write(p []byte) (int, error) {
 	if m.values > Values {
 		return 0, errValues
 	}
+	if m.indentation > Size {
+		return 0, errSize
+	}
 	return len(p), nil
+}
+
+func (m *meter) addValue() {
+	m.values++
+	m.indentation += 2 * max(m.depth, 0)
 }
