@@ -21,6 +21,9 @@ type Entry struct {
 	States           []*records.State   `json:"states,omitempty"`
 	BaseStatePatches []BasePatch        `json:"baseStatePatches,omitempty"`
 	NewStatePatches  []NewPatch         `json:"newStatePatches,omitempty"`
+
+	// Problem is set for an entry that could not be read whole, or is past a limit. [Check] rejects it.
+	Problem error `json:"-"`
 }
 
 // BasePatch replaces a state of the base in a migration.

@@ -52,6 +52,8 @@ type Journal struct {
 	// aliased is set while some state carries an alias, and renames is what those amount to.
 	aliased bool
 	renames map[resource.URN]resource.URN
+	// missedEntry is set once the positions in entries can no longer be trusted.
+	missedEntry bool
 }
 
 // New starts from the snapshot that the engine was given. Entries refer to its resources by index.
@@ -66,10 +68,20 @@ func New(base *records.Snapshot) *Journal {
 	return j
 }
 
-// Add applies one entry. After an error the journal is unusable.
-func (j *Journal) Add(entry *Entry) error {
-	if err := j.add(entry); err != nil {
-		return fmt.Errorf("journal entry %d (%s): %w", entry.SequenceID, entry.Kind, err)
+// Add applies one entry. An entry that it returns an error for has changed no state.
+func (j *Journal) Add(entry *Entry) (err error) {
+	sequenceID, kind := entry.SequenceID, entry.Kind
+	if j.missedEntry {
+		entry, err = j.byIdentity(entry)
+	}
+	if err == nil {
+		err = j.checkPositions(entry)
+	}
+	if err == nil {
+		err = j.add(entry)
+	}
+	if err != nil {
+		return fmt.Errorf("journal entry %d (%s): %w", sequenceID, kind, err)
 	}
 	return nil
 }
@@ -88,10 +100,18 @@ func (j *Journal) CloseCreates(urn resource.URN) {
 	j.dirty[urn] = true
 }
 
+var errUnknownKind = errors.New("this plunge does not know its kind; upgrade plunge")
+
 // Check rejects an entry that no engine we know would send.
 func Check(entry *Entry) error {
+	if entry != nil && entry.Problem != nil {
+		return entry.Problem
+	}
 	if entry == nil || entry.Version < 1 || entry.Version > Version {
 		return errors.New("a journal entry has a version that this plunge does not know; upgrade plunge")
+	}
+	if entry.Kind < apitype.JournalEntryKindBegin || entry.Kind > apitype.JournalEntryKindStateMigration {
+		return fmt.Errorf("journal entry %d: %w", entry.SequenceID, errUnknownKind)
 	}
 	for _, state := range entry.Carried() {
 		if state == nil || !state.URN.IsValid() || state.Type == "" {
@@ -145,7 +165,7 @@ func (j *Journal) add(entry *Entry) error {
 	case apitype.JournalEntryKindStateMigration:
 		return j.migrate(entry)
 	default:
-		return errors.New("this plunge does not know its kind; upgrade plunge")
+		return errUnknownKind
 	}
 	return nil
 }
@@ -271,14 +291,11 @@ func (j *Journal) migrate(entry *Entry) error {
 	var base, inserted []*slot
 	for rank, item := range entry.Layout {
 		s := &slot{}
-		switch index, state := item.BaseIndex, item.StateIndex; {
-		case index != nil && state == nil && *index >= 0 && *index < int64(len(dropped)) && dropped[*index] != nil:
+		if index := item.BaseIndex; index != nil {
 			s, dropped[*index] = dropped[*index], nil
-		case index == nil && state != nil && *state >= 0 && *state < int64(len(entry.States)):
-			j.set(s, entry.States[*state])
+		} else {
+			j.set(s, entry.States[*item.StateIndex])
 			inserted = append(inserted, s)
-		default:
-			return fmt.Errorf("item %d of its layout names no state, or one that is placed already", rank)
 		}
 		s.rank = rank
 		base = append(base, s)
