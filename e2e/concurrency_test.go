@@ -256,6 +256,9 @@ func TestAfterAKillTheNextRunSucceeds(t *testing.T) {
 			require.Len(t, w.ids(), map[bool]int{false: 4, true: 5}[c.orphans])
 			require.Empty(t, w.leases())
 			w.ok("destroy", "--yes", "--skip-preview")
+			if c.fault.Method == "Create" {
+				w.ok("refresh", "--yes", "--clear-pending-creates")
+			}
 			w.ok("stack", "rm", "--yes")
 		})
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
-	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -26,8 +25,9 @@ func (s *server) routeUpdates() {
 	})
 
 	routeUpdate(s, "PATCH", "/journalentries", func(r *http.Request, u *run.Update, batch journalBatch) (any, error) {
-		err := u.Journal(r.Context(), batch.Entries)
-		s.steps.follow(u, batch.Entries, err == nil)
+		entries := batch.entries()
+		err := u.Journal(r.Context(), entries)
+		s.steps.follow(u, entries, err == nil)
 		if u.Unawaited() {
 			time.Sleep(gatherFor)
 		}
@@ -43,10 +43,6 @@ func (s *server) routeUpdates() {
 	routeUpdate(s, "POST", "/complete", func(r *http.Request, u *run.Update, request apitype.CompleteUpdateRequest) (any, error) {
 		return nil, u.Complete(r.Context(), request.Status)
 	})
-}
-
-type journalBatch struct {
-	Entries []*journal.Entry `json:"entries"`
 }
 
 func routeUpdate[Request any](s *server, method, path string, handle func(*http.Request, *run.Update, Request) (any, error)) {

@@ -20,11 +20,18 @@ type Damage struct {
 	Cause string `json:"cause"`
 	// Aside is where its bytes go. It depends on them, so no copy is ever written over.
 	Aside string `json:"aside"`
+	// Then says what takes its place, for a record that a stack cannot do without.
+	Then string `json:"then,omitempty"`
 }
+
+// ReleasedPrefix begins the key of each note of an object that a stack has released.
+func ReleasedPrefix(stack records.Stack) string { return "released/" + stack.String() + "/" }
 
 // Wreckage is what [FindDamage] has read.
 type Wreckage struct {
 	Damage []Damage
+	// Whole are the records that could be read.
+	Whole []*records.Record
 
 	ledger  *Ledger
 	objects map[string]stores.Object
@@ -34,7 +41,7 @@ type Wreckage struct {
 // plunge has written, where this one cannot tell what is damage.
 func FindDamage(ctx context.Context, store stores.Store, stack records.Stack, options Options) (*Wreckage, error) {
 	var entries []stores.Entry
-	for _, prefix := range []string{stack.Prefix(), stack.RunsPrefix(), "released/" + stack.String() + "/"} {
+	for _, prefix := range []string{stack.Prefix(), stack.RunsPrefix(), ReleasedPrefix(stack)} {
 		listed, err := store.List(ctx, prefix)
 		if err != nil {
 			return nil, fmt.Errorf("list the records of stack %s: %w", stack, err)
@@ -42,9 +49,10 @@ func FindDamage(ctx context.Context, store stores.Store, stack records.Stack, op
 		entries = append(entries, slices.DeleteFunc(listed, func(entry stores.Entry) bool { return isLitter(entry.Key) })...)
 	}
 	objects, errs := make([]stores.Object, len(entries)), make([]error, len(entries))
+	decoded := make([]*records.Record, len(entries))
 	inParallel(len(entries), func(i int) {
 		if objects[i], errs[i] = store.Get(ctx, entries[i].Key); errs[i] == nil {
-			_, errs[i] = records.Decode(stack, entries[i].Key, objects[i].Body)
+			decoded[i], errs[i] = records.Decode(stack, entries[i].Key, objects[i].Body)
 		}
 	})
 	w := &Wreckage{ledger: newLedger(store, stack, options), objects: map[string]stores.Object{}}
@@ -58,6 +66,8 @@ func FindDamage(ctx context.Context, store stores.Store, stack records.Stack, op
 			})
 		} else if errs[i] != nil && !errors.Is(errs[i], stores.ErrNotFound) {
 			return nil, fmt.Errorf("read record %s: %w", entry.Key, errs[i])
+		} else if decoded[i] != nil {
+			w.Whole = append(w.Whole, decoded[i])
 		}
 	}
 	return w, nil

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -65,7 +66,7 @@ func (a *settingAside) confirmAndDo(ctx context.Context, l *link.Link, stack rec
 	fmt.Printf("To set aside, under .pulumi/records, for stack %s:\n", stack)
 	for _, d := range damage {
 		fmt.Printf("  %s\n    cause: %s\n    to:    %s\n", asText(d.Key), asText(d.Cause), asText(d.Aside))
-		if effect := effectOf(stack, d.Key); effect != "" {
+		if effect := cmp.Or(asText(d.Then), effectOf(stack, d.Key)); effect != "" {
 			fmt.Printf("    then:  %s\n", effect)
 		}
 	}
@@ -84,8 +85,6 @@ func (a *settingAside) confirmAndDo(ctx context.Context, l *link.Link, stack rec
 
 func effectOf(stack records.Stack, key string) string {
 	switch {
-	case key == stack.Key(records.KindSecrets, ""):
-		return "it is written again, from the checkpoint's copy"
 	case strings.HasPrefix(key, stack.Prefix()+"resources/"):
 		return "if it was a resource's record, that object has none"
 	case strings.HasPrefix(key, "released/"):
@@ -96,7 +95,7 @@ func effectOf(stack records.Stack, key string) string {
 
 func howToFinish(stack records.Stack, damage []claims.Damage) string {
 	for _, d := range damage {
-		if strings.HasPrefix(d.Key, stack.Prefix()) && d.Key != stack.Key(records.KindSecrets, "") {
+		if strings.HasPrefix(d.Key, stack.Prefix()) && d.Key != stack.Key(records.KindSecrets, "") && d.Key != stack.Key(records.KindHandover, "") {
 			return fmt.Sprintf(`
 Unless those were stray files, the stack now lacks records. If the store is a bucket, put them back:
   plunge stack export --at '<a time just before the damage>' --file then.json --stack %[1]s

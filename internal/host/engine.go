@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -61,10 +62,10 @@ func (c *engineConn) hooks() []proxy.Hook {
 		proxy.On(rpc.ResourceProvider_Parameterize_FullMethodName, to(c, (*run.Provider).Parameterize)),
 		proxy.On(rpc.ResourceProvider_Check_FullMethodName, to(c, (*run.Provider).Check)),
 		proxy.On(rpc.ResourceProvider_Diff_FullMethodName, to(c, (*run.Provider).Diff)),
-		proxy.On(rpc.ResourceProvider_Create_FullMethodName, to(c, (*run.Provider).Create)),
+		proxy.On(rpc.ResourceProvider_Create_FullMethodName, unlessStopped(c, (*run.Provider).TrackedCreate)),
 		proxy.On(rpc.ResourceProvider_Read_FullMethodName, to(c, (*run.Provider).Read)),
-		proxy.On(rpc.ResourceProvider_Update_FullMethodName, to(c, (*run.Provider).Update)),
-		proxy.On(rpc.ResourceProvider_Delete_FullMethodName, to(c, (*run.Provider).Delete)),
+		proxy.On(rpc.ResourceProvider_Update_FullMethodName, unlessStopped(c, (*run.Provider).Update)),
+		proxy.On(rpc.ResourceProvider_Delete_FullMethodName, unlessStopped(c, (*run.Provider).Delete)),
 	}
 }
 
@@ -76,6 +77,22 @@ func to[Request, Response any](
 ) handler[Request, Response] {
 	return func(ctx context.Context, request *Request, next proxy.Next[Request, Response]) (*Response, error) {
 		return hook(c.current().provider, ctx, request, next)
+	}
+}
+
+// unlessStopped is [to] for a call that changes an object.
+func unlessStopped[Request, Response any, PRequest interface {
+	*Request
+	GetUrn() string
+}](
+	c *engineConn, hook func(*run.Provider, context.Context, *Request, proxy.Next[Request, Response]) (*Response, error),
+) handler[Request, Response] {
+	return func(ctx context.Context, request *Request, next proxy.Next[Request, Response]) (*Response, error) {
+		provider := c.current().provider
+		if err := provider.CheckNotStopped(PRequest(request).GetUrn()); err != nil {
+			return nil, err
+		}
+		return hook(provider, ctx, request, next)
 	}
 }
 
@@ -160,11 +177,18 @@ func (c *engineConn) cancel(ctx context.Context, request *emptypb.Empty, next pr
 // Invoke and NewStream make the connection the proxy's way to its provider.
 
 func (c *engineConn) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
+	defer c.current().provider.Busy()()
 	return c.current().conn.Invoke(ctx, method, request, response, options...)
 }
 
 func (c *engineConn) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
 	return c.current().conn.NewStream(ctx, desc, method, options...)
+}
+
+// Signal implements [run.Signaller].
+func (j *job) Signal(ctx context.Context, signal syscall.Signal) {
+	// A job that does not answer is ending already.
+	_, _ = link.Signal.Call(ctx, j.link, int(signal))
 }
 
 // resume finds the instance for a connection that did not begin with a handshake of its own.

@@ -1,12 +1,13 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/plunge-iac/plunge/internal/claims"
-	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -19,11 +20,7 @@ type AsideRequest struct {
 // SetAside moves what cannot be read out of a stack's records. It does not open the stack, which the damage prevents.
 func (s *Session) SetAside(ctx context.Context, request AsideRequest) ([]claims.Damage, error) {
 	name := request.Stack
-	if err := name.Check(); err != nil {
-		return nil, err
-	}
-	// A misspelt name must not pass for a stack that is whole.
-	if _, err := s.readHeader(ctx, name); err != nil && !refusal.Is(err, refusal.DamagedRecord) {
+	if err := cmp.Or(name.Check(), s.checkServed(name)); err != nil {
 		return nil, err
 	}
 	found, err := claims.FindDamage(ctx, s.backend.Records(), name, claims.Options{
@@ -32,38 +29,53 @@ func (s *Session) SetAside(ctx context.Context, request AsideRequest) ([]claims.
 	if err != nil {
 		return nil, err
 	}
-	replacements, err := s.replacementsFor(ctx, name, found.Damage)
+	if len(found.Damage) == 0 {
+		// A misspelt name must not pass for a stack that is whole.
+		_, err := s.readHeader(ctx, name)
+		return nil, err
+	}
+	replacements, err := s.replacementsFor(ctx, name, found)
 	if err != nil || len(request.Confirmed) == 0 {
 		return found.Damage, err
 	}
-	if !slices.Equal(found.Damage, request.Confirmed) {
+	// Where a key's bytes go depends on the key and on those bytes.
+	if !slices.EqualFunc(found.Damage, request.Confirmed, func(a, b claims.Damage) bool { return a.Aside == b.Aside }) {
 		return nil, errors.New("the damaged keys have changed since they were shown, so nothing was moved; run the command again")
 	}
 	return found.Damage, found.SetAside(ctx, replacements)
 }
 
-// replacementsFor deals with the two records that a stack cannot safely do without.
-func (s *Session) replacementsFor(ctx context.Context, name records.Stack, damage []claims.Damage) (map[string]*records.Record, error) {
-	isDamaged := func(key string) bool {
-		return slices.ContainsFunc(damage, func(d claims.Damage) bool { return d.Key == key })
+// replacementsFor makes anew the two records that a stack cannot safely do without, and says so in their [claims.Damage].
+func (s *Session) replacementsFor(ctx context.Context, name records.Stack, found *claims.Wreckage) (map[string]*records.Record, error) {
+	secretsKey, handoverKey := name.Key(records.KindSecrets, ""), name.Key(records.KindHandover, "")
+	replacements := map[string]*records.Record{}
+	for i := range found.Damage {
+		damage := &found.Damage[i]
+		if damage.Key != secretsKey && damage.Key != handoverKey {
+			continue
+		}
+		checkpoint, err := s.backend.Checkpoint(ctx, name)
+		if damage.Key == secretsKey {
+			// Any checkpoint that cannot be read leaves the stack's own file to go by.
+			secrets, source, err := s.replacementSecrets(ctx, name, checkpoint, found.Whole)
+			if err != nil {
+				return nil, err
+			}
+			replacements[secretsKey] = &records.Record{Kind: records.KindSecrets, Secrets: secrets}
+			damage.Then = "it is written again, from " + source
+			continue
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w; only that file tells how far the move of stack %s had got, so restore it first", err, name)
+		}
+		command, err := s.unfinishedMove(ctx, name, checkpoint, found.Whole)
+		if err != nil {
+			return nil, err
+		}
+		if damage.Then = "nothing takes its place, since no move of the stack is left to finish"; command != "" {
+			replacements[handoverKey] = &records.Record{Kind: records.KindHandover, Name: command}
+			damage.Then = "it is written again, and keeps runs off the stack until you finish its move with: " + command
+		}
 	}
-	irreplaceable := func(key, why string) error {
-		return refusal.New(refusal.DamagedRecord, "stack %s cannot do without a record that is damaged", name).About(key, "cause", why).
-			WithFix("Nothing was changed. Restore that key, under .pulumi/records in the store, from a backup or an earlier version.")
-	}
-	if key := name.Key(records.KindHandover, ""); isDamaged(key) {
-		return nil, irreplaceable(key, "it keeps runs off a stack that is only partly moved")
-	}
-	key := name.Key(records.KindSecrets, "")
-	if !isDamaged(key) {
-		return nil, nil
-	}
-	checkpoint, err := s.backend.Checkpoint(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	if checkpoint == nil || !checkpoint.Ours || !stateOf(checkpoint.Snapshot.Secrets).hasKey() {
-		return nil, irreplaceable(key, "the checkpoint has no copy of the stack's secrets key")
-	}
-	return map[string]*records.Record{key: {Kind: records.KindSecrets, Secrets: checkpoint.Snapshot.Secrets}}, nil
+	return replacements, nil
 }

@@ -17,6 +17,7 @@ func (u *Update) Complete(ctx context.Context, status apitype.UpdateStatus) erro
 		return u.failed
 	}
 	u.completed = true
+	u.stall.stop()
 	u.fail(u.seen.refusal())
 	if u.dryRun() {
 		u.completePreview(ctx, status)
@@ -56,18 +57,6 @@ func (u *Update) completePreview(ctx context.Context, status apitype.UpdateStatu
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.outcome.Plan = &PlanStamp{Stack: u.name, Records: u.ledger.Stamp()}
-	}
-}
-
-// warnOfOpenCreates says where a killed run may have left an object that no record holds.
-func (u *Update) warnOfOpenCreates() {
-	for _, operation := range u.ledger.OpenCreates() {
-		// A preview leaves to its update those that it can look for.
-		if found, _ := u.seen.findings.get(operation.Resource.URN); u.dryRun() && found.thorough {
-			continue
-		}
-		u.session.warn("a run ended while it was creating %s, so there may be an object with no record. Look for one; "+
-			"then import it, or if there is none, run: %s", operation.Resource.URN, u.command("refresh --clear-pending-creates"))
 	}
 }
 

@@ -16,8 +16,9 @@ import (
 // header is the little that says whether a stack exists, whose it is, and how its secrets are kept.
 type header struct {
 	name records.Stack
-	// checkpoint is nil if it has been lost. The records still make a stack.
-	checkpoint *diy.Checkpoint
+	// checkpoint is nil if it has been lost or is damaged. The records still make a stack.
+	checkpoint         *diy.Checkpoint
+	damagedCheckpoints []diy.DamagedCheckpoint
 	// secrets is nil for a stack that stock Pulumi created without any.
 	secrets *apitype.SecretsProvidersV1
 }
@@ -26,15 +27,16 @@ func (s *Session) readHeader(ctx context.Context, name records.Stack) (*header, 
 	if err := s.checkServed(name); err != nil {
 		return nil, err
 	}
-	checkpoint, err := s.backend.Checkpoint(ctx, name)
+	checkpoint, damaged, err := s.readCheckpoint(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	return s.headerWith(ctx, name, checkpoint)
+	return s.completeHeader(ctx, &header{name: name, checkpoint: checkpoint, damagedCheckpoints: damaged})
 }
 
-func (s *Session) headerWith(ctx context.Context, name records.Stack, checkpoint *diy.Checkpoint) (*header, error) {
-	h := &header{name: name, checkpoint: checkpoint}
+// completeHeader adds the secrets provider. It fails with [ErrNotFound] if nothing shows that the stack exists.
+func (s *Session) completeHeader(ctx context.Context, h *header) (*header, error) {
+	name, checkpoint := h.name, h.checkpoint
 	record, err := claims.ReadOne(ctx, s.backend.Records(), name, name.Key(records.KindSecrets, ""))
 	switch {
 	case err != nil:
@@ -46,6 +48,11 @@ func (s *Session) headerWith(ctx context.Context, name records.Stack, checkpoint
 			h.secrets = checkpoint.Snapshot.Secrets
 		}
 	default:
+		if resources, err := claims.CountResources(ctx, s.backend.Records(), name); err != nil {
+			return nil, err
+		} else if resources > 0 {
+			return h, nil
+		}
 		if err := s.backend.CheckLayout(ctx); err != nil {
 			return nil, err
 		}
@@ -69,18 +76,18 @@ func (s *Session) Stack(ctx context.Context, name records.Stack) (Tags, error) {
 	var seen glimpse
 	var reads errgroup.Group
 	reads.Go(func() (err error) {
-		seen.tags, err = s.backend.Tags(ctx, name)
+		seen.tags, err = s.readTags(ctx, name)
 		return err
 	})
-	checkpoint, err := s.backend.Checkpoint(ctx, name)
+	checkpoint, _, err := s.readCheckpoint(ctx, name)
 	if err := cmp.Or(err, reads.Wait()); err != nil {
 		return nil, err
 	}
-	h := &header{name: name}
+	h := &header{name: name, checkpoint: checkpoint}
 	if checkpoint != nil && checkpoint.Ours && stateOf(checkpoint.Snapshot.Secrets).hasKey() {
 		// It has a copy of the secrets record. That will do for the job's prompt, and an update checks the key.
 		seen.checkpoint, h.secrets = checkpoint, checkpoint.Snapshot.Secrets
-	} else if h, err = s.headerWith(ctx, name, checkpoint); err != nil {
+	} else if h, err = s.completeHeader(ctx, h); err != nil {
 		return nil, err
 	}
 	if h.secrets != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
@@ -41,6 +42,9 @@ func (s *Session) Import(ctx context.Context, name records.Stack, snapshot *reco
 	}
 	ctx = context.WithoutCancel(ctx)
 	defer o.ledger.Release(ctx)
+	if err := o.clearDamagedCheckpoint(ctx); err != nil {
+		return err
+	}
 	if err := o.takeFromStock(ctx); err != nil {
 		return err
 	}
@@ -49,13 +53,47 @@ func (s *Session) Import(ctx context.Context, name records.Stack, snapshot *reco
 			return err
 		}
 	}
+	// The other command that imports a state is `refresh`, which is how the user clears such a create.
+	if s.settings.ReplacesState || s.settings.Repairing {
+		o.keepOpenCreates(snapshot)
+	}
+	before := o.holdings()
+	// An object that is about to lose its record may be one that a `state move` has just given to another stack.
+	o.removeNotesOfAllHeld(ctx, func(note *records.Record) bool { return note.MovedTo == "" })
 	changed := byURN(snapshot)
 	inherited := o.findMoves(changed, sources)
 	last := func(urn resource.URN) *records.Record { return cmp.Or(o.recorded(urn), inherited[urn]) }
 	if err := o.storeSnapshot(ctx, snapshot, changed, last); err != nil {
 		return err
 	}
+	if s.settings.ReplacesState {
+		o.warnOfDroppedRecords(before, changed)
+	}
 	return o.publish(ctx)
+}
+
+// warnOfDroppedRecords lists what a stack held before an import, and no longer does.
+func (o *openStack) warnOfDroppedRecords(before holdings, imported map[resource.URN]journal.Resource) {
+	kept := map[string]bool{}
+	for _, now := range imported {
+		for _, state := range now.States {
+			kept[releasedName(state.Type, string(state.ID))] = true
+		}
+	}
+	var list strings.Builder
+	for _, urn := range slices.Sorted(maps.Keys(before.records)) {
+		for _, state := range before.records[urn].States {
+			if hasObject := state.Manages() && !state.PendingReplacement; hasObject && !kept[releasedName(state.Type, string(state.ID))] {
+				fmt.Fprintf(&list, "\n  %s\n    id:        %s\n    to import: %s", urn, state.ID, o.importCommand(urn, string(state.ID)))
+			} else if !hasObject && len(imported[urn].States) == 0 {
+				fmt.Fprintf(&list, "\n  %s", urn)
+			}
+		}
+	}
+	if list.Len() > 0 {
+		o.session.warn("these resources are not in the imported state, so they have lost their records. No object was deleted. "+
+			"The next `up` binds those that the program has and plunge can find; import or delete the others.%s", list.String())
+	}
 }
 
 // storeSnapshot makes a snapshot, whose resources are in changed, all that the stack holds.
@@ -68,7 +106,11 @@ func (o *openStack) storeSnapshot(
 	if err := o.noteTakenOver(ctx); err != nil {
 		return err
 	}
-	return o.ledger.Commit(ctx)
+	if err := o.ledger.Commit(ctx); err != nil {
+		return err
+	}
+	o.removeNotesOfAllHeld(ctx, func(*records.Record) bool { return true })
+	return nil
 }
 
 // hideLostParents takes each missing parent out of a snapshot, until [openStack.restoreLostParents].

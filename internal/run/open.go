@@ -36,6 +36,15 @@ type openStack struct {
 }
 
 func (s *Session) open(ctx context.Context, name records.Stack) (*openStack, error) {
+	o, err := s.openWithoutKey(ctx, name)
+	if err != nil {
+		return o, err
+	}
+	return o, o.recoverSecrets(ctx)
+}
+
+// openWithoutKey is [Session.open] for a command that needs no secret.
+func (s *Session) openWithoutKey(ctx context.Context, name records.Stack) (*openStack, error) {
 	h, err := s.readHeader(ctx, name)
 	if err != nil {
 		return nil, err

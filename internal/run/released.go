@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
@@ -72,7 +73,57 @@ func (s *Session) putReleased(ctx context.Context, r release) error {
 
 // released returns the stack's note of an object, or nil.
 func (o *openStack) released(ctx context.Context, resourceType tokens.Type, id string) (*records.Record, error) {
-	return claims.ReadOne(ctx, o.session.backend.Records(), o.name, o.name.Key(records.KindReleased, releasedName(resourceType, id)))
+	note, err := o.session.readNote(ctx, o.name, resourceType, id)
+	if err != nil || note == nil || note.MovedTo == "" {
+		return note, err
+	}
+	if back, err := o.cameBack(ctx, note.MovedTo, id); back || err != nil {
+		return nil, err
+	}
+	return note, nil
+}
+
+func noteKey(stack records.Stack, resourceType tokens.Type, id string) string {
+	return stack.Key(records.KindReleased, releasedName(resourceType, id))
+}
+
+func (s *Session) readNote(ctx context.Context, stack records.Stack, resourceType tokens.Type, id string) (*records.Record, error) {
+	return claims.ReadOne(ctx, s.backend.Records(), stack, noteKey(stack, resourceType, id))
+}
+
+// cameBack reports whether an object that moved to heir has since moved on, through any number of stacks,
+// and returned to this one. Its note is then out of date, but removing that can fail, and was once not done.
+func (o *openStack) cameBack(ctx context.Context, heir resource.URN, id string) (bool, error) {
+	for visited := map[records.Stack]bool{}; heir.IsValid(); {
+		stack := stackOf(heir)
+		if stack == o.name {
+			return true, nil
+		}
+		if visited[stack] || stack.Check() != nil || !o.session.overseer.Serves(stack) {
+			break
+		}
+		visited[stack] = true
+		note, err := o.session.readNote(ctx, stack, heir.Type(), id)
+		if note == nil {
+			return false, err
+		}
+		// If the object is there again, it is that stack's note which is out of date.
+		if held, err := o.session.holdsObject(ctx, stack, heir.Type(), id); held || err != nil {
+			return false, err
+		}
+		heir = note.MovedTo
+	}
+	return false, nil
+}
+
+func (s *Session) holdsObject(ctx context.Context, stack records.Stack, resourceType tokens.Type, id string) (bool, error) {
+	other, err := s.openAs(ctx, &header{name: stack})
+	if err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(other.holdings().objects[resourceType], func(state *records.State) bool {
+		return releasedName(resourceType, string(state.ID)) == releasedName(resourceType, id)
+	}), nil
 }
 
 // gaveAway reports whether `plunge release` has taken the stack's markers off an object.

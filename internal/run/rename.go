@@ -29,12 +29,16 @@ func (s *Session) Rename(ctx context.Context, from, to records.Stack) error {
 	}
 	defer old.ledger.Release(ctx)
 	old.ledger.RespectHold()
-	resume := fmt.Sprintf("plunge stack rename --stack %s %s", diy.QualifiedName(from), diy.QualifiedName(to))
+	resume := renameCommand(from, to)
 	resumes := func(o *openStack) bool { return o.handover() != nil && o.handover().Name == resume }
 	if resumes(old) {
 		err = old.ledger.Exclusive(ctx)
 	} else {
 		err = old.takeWhole(ctx)
+	}
+	if err == nil && !resumes(old) {
+		// Such an object has the old name in its markers, where no run of the renamed stack would look.
+		err = old.checkNoOpenCreates("stack rename", isFoundByMarkers)
 	}
 	if err != nil {
 		return err
@@ -66,6 +70,10 @@ func (s *Session) Rename(ctx context.Context, from, to records.Stack) error {
 	return old.remove(ctx)
 }
 
+func renameCommand(from, to records.Stack) string {
+	return fmt.Sprintf("plunge stack rename --stack %s %s", diy.QualifiedName(from), diy.QualifiedName(to))
+}
+
 // holdsAllOf tells a finished copy from a stack that someone has created under the name since.
 func (o *openStack) holdsAllOf(old *openStack) bool {
 	snapshot, _ := old.snapshot()
@@ -89,7 +97,7 @@ func (o *openStack) copyTo(ctx context.Context, renamed *openStack, resume strin
 		return err
 	}
 	defer renamed.ledger.Release(ctx)
-	tags, err := backend.Tags(ctx, o.name)
+	tags, err := o.session.readTags(ctx, o.name)
 	for _, step := range []func() error{
 		func() error { return renamed.ledger.Exclusive(ctx) },
 		func() error { return o.beginHandover(ctx, resume) },

@@ -55,17 +55,19 @@ const stacksAtOnce = 16
 
 func (s *Session) summarize(ctx context.Context, name records.Stack) (Summary, error) {
 	summary := Summary{Stack: name}
-	checkpoint, err := s.backend.Checkpoint(ctx, name)
-	if err != nil || checkpoint == nil {
+	checkpoint, _, err := s.readCheckpoint(ctx, name)
+	if err != nil {
 		return summary, err
 	}
-	summary.Updated, summary.Resources = checkpoint.Snapshot.Manifest.Time, len(checkpoint.Snapshot.Resources)
-	if checkpoint.Ours {
+	if checkpoint != nil {
+		summary.Updated, summary.Resources = checkpoint.Snapshot.Manifest.Time, len(checkpoint.Snapshot.Resources)
+	}
+	if checkpoint == nil || checkpoint.Ours {
 		if summary.Resources, err = claims.CountResources(ctx, s.backend.Records(), name); err != nil {
 			return summary, err
 		}
 	}
-	summary.Tags, err = s.backend.Tags(ctx, name)
+	summary.Tags, err = s.readTags(ctx, name)
 	return summary, err
 }
 
@@ -113,7 +115,7 @@ func (s *Session) CreateStack(ctx context.Context, name records.Stack, secrets *
 
 // RemoveStack removes a stack's records and its DIY files. It calls no provider.
 func (s *Session) RemoveStack(ctx context.Context, name records.Stack, force bool) error {
-	o, err := s.open(ctx, name)
+	o, err := s.openWithoutKey(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -129,6 +131,12 @@ func (s *Session) RemoveStack(ctx context.Context, name records.Stack, force boo
 	if err := o.checkRecordsAreHere(ctx); !force && err != nil {
 		return err
 	}
+	if err := o.checkNoOpenCreates("stack rm", func(records.Operation) bool { return true }); !force && err != nil {
+		return err
+	}
+	for _, operation := range o.ledger.OpenCreates() {
+		s.warn("the create of %s was interrupted, and may have made an object. Look for one: the removed stack no longer tells of it.", operation.Resource.URN)
+	}
 	return o.remove(ctx)
 }
 
@@ -138,6 +146,9 @@ func (o *openStack) takeWhole(ctx context.Context) error {
 		return err
 	}
 	if err := o.ledger.Exclusive(ctx); err != nil {
+		return err
+	}
+	if err := o.clearDamagedCheckpoint(ctx); err != nil {
 		return err
 	}
 	return o.checkOurs()

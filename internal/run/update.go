@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -32,11 +31,23 @@ type Update struct {
 	// holds is what the records held at the start.
 	holds holdings
 	seen  observations
+	// createsInDoubt holds the resources whose provider was asked to create, and has not answered with a plain error.
+	createsInDoubt syncMap[resource.URN, bool]
+	// stoppedURNs holds the resources of stoppedSteps.
+	stoppedURNs  syncMap[resource.URN, bool]
+	stall        stallWatch
+	releaseNotes releaseNotes
 
 	// mu guards the fields below and the ledger. Provider hooks never take it: vetting calls providers under it.
 	mu      sync.Mutex
 	journal *journal.Journal
 	applied map[int64]bool
+	// runningSteps holds, by ID, the operations that have been allowed to begin and have no result yet.
+	runningSteps map[int64]records.Operation
+	// stoppedSteps holds the operations that were refused without the engine being told. Their results are ignored.
+	stoppedSteps map[int64]bool
+	// createdIDs holds the ID in each create's result, whether or not that could be stored.
+	createdIDs map[resource.URN]resource.ID
 	// stepped holds the URNs on which an operation other than a delete has begun.
 	stepped map[resource.URN]bool
 	// failedSteps holds the URNs whose create or update has failed.
@@ -69,6 +80,7 @@ func (s *Session) Begin(ctx context.Context, name records.Stack, request apitype
 		plan: newPlan(), applied: map[int64]bool{}, stepped: map[resource.URN]bool{},
 		goesWithAnother: map[objectKey]bool{}, failedSteps: map[records.Reference]bool{},
 		onlyRefreshed: map[resource.URN]bool{}, held: map[resource.URN]journal.Resource{},
+		runningSteps: map[int64]records.Operation{}, stoppedSteps: map[int64]bool{}, createdIDs: map[resource.URN]resource.ID{},
 	}
 	if u.JournalVersion < 1 {
 		return nil, nil, NoJournal()
@@ -110,6 +122,9 @@ func (s *Session) openFor(ctx context.Context, u *Update, name records.Stack) (e
 	if err := errors.Join(u.checkOurs(), u.checkPlan()); err != nil || u.dryRun() {
 		return err
 	}
+	if err := u.clearDamagedCheckpoint(ctx); err != nil {
+		return err
+	}
 	return u.takeFromStock(ctx)
 }
 
@@ -135,136 +150,6 @@ func (u *Update) targeted() bool {
 		}
 	}
 	return false
-}
-
-// Journal stores a batch of entries. It returns nil only when they are durable, and the engine may
-// call providers for the operations that they begin.
-func (u *Update) Journal(ctx context.Context, entries []*journal.Entry) error {
-	err := u.journalBatch(ctx, entries)
-	// With --continue-on-error, the CLI panics at an error for a resource's outputs. Those are no step,
-	// and the error sticks, so it is enough to fail the next step and the completion.
-	if !slices.ContainsFunc(entries, func(entry *journal.Entry) bool {
-		return entry == nil || entry.Kind != apitype.JournalEntryKindOutputs
-	}) {
-		return nil
-	}
-	return err
-}
-
-func (u *Update) journalBatch(ctx context.Context, entries []*journal.Entry) error {
-	// A result in hand is stored even if the CLI has stopped waiting.
-	ctx = context.WithoutCancel(ctx)
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.dryRun() || u.completed {
-		return errors.New("this update takes no journal entries")
-	}
-	// To the engine, a resource whose inputs its refresh has respelt does not stay as it is.
-	writes, respelt := u.ledger.Writes(), len(u.held) > 0
-	defer func() {
-		u.unawaited = !respelt && u.ledger.Writes() == writes && !slices.ContainsFunc(entries, isAwaited)
-	}()
-	u.fail(u.seen.refusal())
-	var begins []*journal.Entry
-	for _, entry := range entries {
-		if u.frozen {
-			break
-		}
-		if err := u.admit(entry); err != nil {
-			u.freeze(err)
-		} else if entry.Begins() {
-			begins = append(begins, entry)
-		} else if err := u.apply(entry); err != nil {
-			u.freeze(err)
-		}
-	}
-	if u.frozen {
-		return u.failed
-	}
-	if len(begins) > 0 && u.failed == nil {
-		// Vetting needs the former names that the batch's results have given.
-		u.stage()
-		u.fail(u.begin(ctx, begins))
-	}
-	err := u.store(ctx)
-	u.fail(err)
-	if len(begins) == 0 || u.failed == nil {
-		u.noteCutShort(begins)
-		return err
-	}
-	for _, entry := range begins {
-		u.journal.Abandon(entry.OperationID)
-		u.seen.revoke(entry.Operation.Resource)
-	}
-	u.ledger.Reprieve()
-	u.fail(u.store(ctx))
-	return u.failed
-}
-
-func isAwaited(entry *journal.Entry) bool {
-	return entry == nil || entry.Begins() || entry.IsRefresh ||
-		entry.Kind != apitype.JournalEntryKindBegin && (entry.Kind != apitype.JournalEntryKindSuccess || entry.RemoveOld == nil || entry.State == nil)
-}
-
-// Unawaited guesses that the engine has gone on without the reply to the last batch.
-func (u *Update) Unawaited() bool {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return u.unawaited
-}
-
-// noteCutShort comes after the claims, which is when the run that began a create is known to have ended.
-func (u *Update) noteCutShort(begins []*journal.Entry) {
-	for _, entry := range begins {
-		urn := entry.Operation.Resource.URN
-		if begun, ok := u.seen.steps.get(urn); ok {
-			begun.cutShort = u.ledger.CutShort(u.resourceKey(urn))
-			u.seen.steps.set(urn, begun)
-		}
-	}
-}
-
-// admit checks an entry before anything of it is kept.
-func (u *Update) admit(entry *journal.Entry) error {
-	if err := journal.Check(entry); err != nil {
-		return err
-	}
-	switch entry.Kind {
-	case apitype.JournalEntryKindSecretsManager:
-		if !sameKey(u.secrets, entry.SecretsProvider) {
-			return u.secretsMismatch("this run")
-		}
-	case apitype.JournalEntryKindRebuiltBaseState:
-		return u.endRefresh()
-	default:
-	}
-	return checkEncrypted(entry.Carried())
-}
-
-// apply adds an entry to the journal, once: the CLI sends a batch again if it lost the reply.
-func (u *Update) apply(entry *journal.Entry) error {
-	if u.applied[entry.SequenceID] {
-		return nil
-	}
-	u.applied[entry.SequenceID] = true
-	if entry.State != nil {
-		if u.onlyRefreshed[entry.State.URN] = entry.IsRefresh; !entry.IsRefresh {
-			u.seen.settle(entry.State.URN)
-		}
-		if entry.Kind != apitype.JournalEntryKindFailure && !entry.IsRefresh {
-			u.settleCreate(entry.State)
-		}
-		if entry.Kind == apitype.JournalEntryKindSuccess && !entry.IsRefresh && entry.State.Manages() && u.stepped[entry.State.URN] {
-			u.ledger.StageResult(u.resourceKey(entry.State.URN))
-		}
-		if entry.Kind == apitype.JournalEntryKindFailure {
-			u.failedSteps[records.Reference(entry.State.URN)] = true
-		}
-	}
-	if entry.Operation != nil {
-		entry.Operation.Run = u.ledger.RunID()
-	}
-	return u.journal.Add(entry)
 }
 
 // begin vets the operations that the engine is about to start, and adds them to the journal.
@@ -319,14 +204,15 @@ func (u *Update) fail(err error) {
 	}
 }
 
-func (u *Update) freeze(err error) {
-	u.fail(err)
-	u.frozen = true
-}
-
 // Abort fails the update because a request of its engine's could not be read. Results still get stored.
 func (u *Update) Abort(err error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.fail(err)
+	u.journal.MissEntry()
+	// The request may have held the results of any of the running steps, which would then never come.
+	u.stall.forgetSteps()
+	if !u.dryRun() && u.continuesOnError() {
+		u.stall.start(u.interruptCLI)
+	}
 }

@@ -1,0 +1,180 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file takes in one batch of the engine's journal entries.
+
+// Journal stores a batch of entries. When it returns nil, the engine goes on with the operations that they
+// begin. That means that the batch is durable, or else that the update has failed and those operations
+// will be stopped before they reach a provider: see [Update.replyTo].
+func (u *Update) Journal(ctx context.Context, entries []*journal.Entry) error {
+	// A result in hand is stored even if the CLI has stopped waiting.
+	ctx = context.WithoutCancel(ctx)
+	defer u.stall.busy()()
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.dryRun() || u.completed {
+		return errors.New("this update takes no journal entries")
+	}
+	err := u.journalBatch(ctx, entries)
+	u.followSteps(entries, err)
+	return u.replyTo(entries, err)
+}
+
+// journalBatch returns nil only when the entries are durable, and their operations may begin.
+func (u *Update) journalBatch(ctx context.Context, entries []*journal.Entry) error {
+	// To the engine, a resource whose inputs its refresh has respelt does not stay as it is.
+	writes, respelt := u.ledger.Writes(), len(u.held) > 0
+	defer func() {
+		u.unawaited = !respelt && u.ledger.Writes() == writes && !slices.ContainsFunc(entries, isAwaited)
+	}()
+	u.fail(u.seen.refusal())
+	begins, rejected := u.applyResults(entries)
+	if u.frozen {
+		return u.failed
+	}
+	if len(begins) > 0 && u.failed == nil {
+		// Vetting needs the former names that the batch's results have given.
+		u.stage()
+		u.fail(u.begin(ctx, begins))
+	}
+	err := u.store(ctx)
+	u.fail(err)
+	if len(begins) > 0 && u.failed != nil {
+		u.withdraw(ctx, begins)
+		return u.failed
+	}
+	u.noteCutShort(begins)
+	if err == nil {
+		u.removeNotesOfHeld(ctx, entries)
+	}
+	if rejected {
+		return u.failed
+	}
+	return err
+}
+
+// applyResults applies every entry that does not begin an operation, and returns those that do. An entry
+// that is rejected fails the update, so no step starts after it. The other results still count.
+func (u *Update) applyResults(entries []*journal.Entry) (begins []*journal.Entry, rejected bool) {
+	for _, entry := range entries {
+		u.noteCreated(entry)
+		if u.frozen || entry != nil && u.stoppedSteps[entry.OperationID] {
+			continue
+		}
+		err := u.admit(entry)
+		if err == nil && entry.Begins() {
+			begins = append(begins, entry)
+		} else if err == nil {
+			err = u.apply(entry)
+		}
+		if err != nil {
+			u.fail(err)
+			u.journal.MissEntry()
+			rejected = true
+		}
+	}
+	return begins, rejected
+}
+
+// withdraw takes back the claims and the grants of operations that may not begin after all.
+func (u *Update) withdraw(ctx context.Context, begins []*journal.Entry) {
+	for _, entry := range begins {
+		// The CLI sends a batch again if it lost the reply. An operation that was let through then may be under way.
+		if _, running := u.runningSteps[entry.OperationID]; !running {
+			u.journal.Abandon(entry.OperationID)
+			u.seen.revoke(entry.Operation.Resource)
+		}
+	}
+	u.ledger.Reprieve()
+	u.fail(u.store(ctx))
+}
+
+func isAwaited(entry *journal.Entry) bool {
+	return entry == nil || entry.Begins() || entry.IsRefresh ||
+		entry.Kind != apitype.JournalEntryKindBegin && (entry.Kind != apitype.JournalEntryKindSuccess || entry.RemoveOld == nil || entry.State == nil)
+}
+
+// Unawaited guesses that the engine has gone on without the reply to the last batch.
+func (u *Update) Unawaited() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.unawaited
+}
+
+// admit checks an entry before anything of it is kept. Two findings freeze the update, since they put every
+// result in doubt: the engine encrypts with another key, or its refresh looked in the wrong account.
+func (u *Update) admit(entry *journal.Entry) error {
+	if err := journal.Check(entry); err != nil {
+		// Its secrets provider cannot be compared, so it may be another.
+		u.frozen = entry != nil && entry.Kind == apitype.JournalEntryKindSecretsManager
+		return err
+	}
+	switch entry.Kind {
+	case apitype.JournalEntryKindSecretsManager:
+		if u.frozen = !sameKey(u.secrets, entry.SecretsProvider); u.frozen {
+			return u.secretsMismatch("this run")
+		}
+	case apitype.JournalEntryKindRebuiltBaseState:
+		err := u.endRefresh()
+		u.frozen = err != nil
+		return err
+	default:
+	}
+	return checkEncrypted(entry.Carried())
+}
+
+// apply adds an entry to the journal, once: the CLI sends a batch again if it lost the reply.
+func (u *Update) apply(entry *journal.Entry) error {
+	if u.applied[entry.SequenceID] {
+		return nil
+	}
+	u.applied[entry.SequenceID] = true
+	if entry.Operation != nil {
+		entry.Operation.Run = u.ledger.RunID()
+	}
+	if err := u.addToJournal(entry); err != nil || entry.State == nil {
+		return err
+	}
+	if u.onlyRefreshed[entry.State.URN] = entry.IsRefresh; entry.IsRefresh {
+		return nil
+	}
+	u.seen.settle(entry.State.URN)
+	if entry.Kind == apitype.JournalEntryKindFailure {
+		return nil
+	}
+	u.settleCreate(entry.State)
+	if entry.Kind == apitype.JournalEntryKindSuccess && entry.State.Manages() && u.stepped[entry.State.URN] {
+		u.ledger.StageResult(u.resourceKey(entry.State.URN))
+	}
+	return nil
+}
+
+func (u *Update) addToJournal(entry *journal.Entry) error {
+	if entry.Kind == apitype.JournalEntryKindFailure {
+		if entry.State != nil {
+			u.failedSteps[records.Reference(entry.State.URN)] = true
+		}
+		if u.mayHaveCreated(entry.OperationID) {
+			// The operation stays open, and so stays in its record, exactly as if the run had been killed.
+			return nil
+		}
+	}
+	err := u.journal.Add(entry)
+	if err != nil && entry.Kind == apitype.JournalEntryKindSuccess {
+		// It names a state that the journal does not have there. Its own state may still be that of a new object.
+		u.fail(err)
+		u.journal.MissEntry()
+		return u.journal.Add(entry)
+	}
+	return err
+}

@@ -1,0 +1,103 @@
+package run
+
+import (
+	"context"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// stallTime is how long a failed update may do nothing at all before its CLI is interrupted.
+const stallTime = 3 * time.Second
+
+// Signaller is an [Agent] that runs a CLI.
+type Signaller interface {
+	// Signal sends a signal to the CLI.
+	Signal(ctx context.Context, signal syscall.Signal)
+}
+
+// stallWatch notices that an engine has nothing left to do, and yet does not end. It never interrupts a
+// running step or a provider's call, so no result is lost. The zero value is ready to use.
+type stallWatch struct {
+	mu sync.Mutex
+	// steps and calls count what is under way.
+	steps, calls int
+	// stepsUnknown is set once a step may have ended unseen. Only the calls count then.
+	stepsUnknown bool
+	// timer is nil until the watch is started.
+	timer   *time.Timer
+	stopped bool
+}
+
+// start has interrupt called once nothing has happened for a while. If the CLI does not end, it is called
+// once more, which Pulumi takes to mean "stop now".
+func (w *stallWatch) start(interrupt func(first bool)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.timer != nil || w.stopped {
+		return
+	}
+	first := true
+	w.timer = time.AfterFunc(stallTime, func() {
+		w.mu.Lock()
+		stalled, isFirst := !w.stopped && w.calls == 0 && (w.steps == 0 || w.stepsUnknown), first
+		if stalled {
+			// The engine gives its plugins 5 seconds each to exit.
+			w.timer.Reset(5 * stallTime)
+			first, w.stopped = false, !first
+		}
+		w.mu.Unlock()
+		if stalled {
+			interrupt(isFirst)
+		}
+	})
+}
+
+func (w *stallWatch) stop() {
+	w.change(func() { w.stopped = true })
+}
+
+func (w *stallWatch) setRunning(steps int) {
+	w.change(func() { w.steps = steps })
+}
+
+func (w *stallWatch) forgetSteps() {
+	w.change(func() { w.stepsUnknown = true })
+}
+
+// busy notes a call that is under way, until done is called.
+func (w *stallWatch) busy() (done func()) {
+	w.change(func() { w.calls++ })
+	return func() { w.change(func() { w.calls-- }) }
+}
+
+func (w *stallWatch) change(do func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	do()
+	if w.timer != nil && w.stopped {
+		w.timer.Stop()
+	} else if w.timer != nil {
+		w.timer.Reset(stallTime)
+	}
+}
+
+// Busy notes that the engine is calling the provider, and so has not stalled, until done is called.
+func (p *Provider) Busy() (done func()) {
+	if u := p.session.running(); u != nil {
+		return u.stall.busy()
+	}
+	return func() {}
+}
+
+func (u *Update) interruptCLI(first bool) {
+	cli, ok := u.session.agent.(Signaller)
+	if !ok {
+		return
+	}
+	ctx := context.Background()
+	if first {
+		u.session.agent.Notify(ctx, "with --continue-on-error, Pulumi waits for ever for a step that has failed; interrupting it, now that no other step is running")
+	}
+	cli.Signal(ctx, syscall.SIGINT)
+}
