@@ -19,6 +19,8 @@ type Object struct {
 	Stack string
 	// Names are the resource's URN, and the former ones that its record lists.
 	Names []resource.URN
+	// Stores are the IDs that its store marker may have: that of the stack's store, and those that it has been taken over from.
+	Stores []string
 	// ImportedAs is a URN marker of this stack's that its record accepts besides.
 	ImportedAs string
 	// RecordOwned is set where the object carries no markers by design. The fields below are then unused.
@@ -68,8 +70,13 @@ func Judge(object Object) Verdict {
 }
 
 func (o Object) named() bool {
-	return slices.ContainsFunc(o.Names, o.Markers.Name) ||
-		o.ImportedAs != "" && o.Markers.OfStack(o.Stack) && o.Markers.URN() == o.ImportedAs
+	return !o.InOtherStore() && (slices.ContainsFunc(o.Names, o.Markers.Name) ||
+		o.ImportedAs != "" && o.Markers.OfStack(o.Stack) && o.Markers.URN() == o.ImportedAs)
+}
+
+// InOtherStore reports whether a stack in another store has marked the object. Markers that name no store are taken for this one's.
+func (o Object) InOtherStore() bool {
+	return o.Markers.Store() != "" && !slices.Contains(o.Stores, o.Markers.Store())
 }
 
 // OtherOwner says whose marker writing ours would take, or returns "" if nobody's.
@@ -78,7 +85,11 @@ func OtherOwner(object Object) string {
 		return object.Markers.URN() == "" && object.Markers.OfStack(string(urn.Project())+"/"+string(urn.Stack()))
 	})
 	switch {
-	case object.Gone || object.named() || object.Markers.Stack() == "" || ofStack && object.Markers.URN() == "":
+	case object.Gone || object.named() || object.Markers.Stack() == "":
+		return ""
+	case object.InOtherStore():
+		return "its marker names a stack in another store"
+	case ofStack && object.Markers.URN() == "":
 		return ""
 	case ofStack:
 		return "its marker names another resource of this stack"

@@ -118,8 +118,9 @@ func (f *Family) KeepLive(inputs, outputs *structpb.Struct) {
 // RetagEnvironment lists the variables that a provider needs to write over markers that it has not written.
 func (f *Family) RetagEnvironment() []string { return slices.Clone(f.retagEnvironment) }
 
-// For returns one resource's markers, or else why it takes none. config is its provider's.
-func (f *Family) For(urn resource.URN, p Placement, inputs, config *structpb.Struct) (tags Tags, whyNot string) {
+// For returns one resource's markers, or else why it takes none. config is its provider's. The store's marker is left
+// out if store is empty, or if there is room only for the others.
+func (f *Family) For(urn resource.URN, store string, p Placement, inputs, config *structpb.Struct) (tags Tags, whyNot string) {
 	tags, err := p.For(urn)
 	if err != nil {
 		return nil, err.Error()
@@ -130,11 +131,15 @@ func (f *Family) For(urn resource.URN, p Placement, inputs, config *structpb.Str
 	}
 	others := entries(holder)
 	maps.Copy(others, f.defaultTags(config))
-	maps.DeleteFunc(others, func(key string, _ *structpb.Value) bool { return isKey(key) })
-	if limit := cmp.Or(p.MaxTags, f.maxTags); limit > 0 && len(others)+len(tags) > limit {
+	maps.DeleteFunc(others, func(key string, _ *structpb.Value) bool { return IsKey(key) })
+	switch limit, needed := cmp.Or(p.MaxTags, f.maxTags), len(others)+len(tags); {
+	case limit == 0 || needed < limit:
+		return tags.WithStore(store), ""
+	case needed == limit:
+		return tags, ""
+	default:
 		return nil, fmt.Sprintf("it has %d tags, defaults included, and its type takes %d: no room for %d markers", len(others), limit, len(tags))
 	}
-	return tags, ""
 }
 
 func (f *Family) defaultTags(config *structpb.Struct) map[string]*structpb.Value {

@@ -61,9 +61,13 @@ func entries(holder *structpb.Value) map[string]*structpb.Value {
 func markersIn(holder *structpb.Value) Tags {
 	tags := Tags{}
 	for key, value := range entries(holder) {
-		if text := props.Unwrap(value).GetStringValue(); isKey(key) && text != "" {
+		if text := props.Unwrap(value).GetStringValue(); IsKey(key) && text != "" {
 			tags[key] = text
 		}
+	}
+	// A store owns nothing by itself. Whoever took the other markers off has set the object free.
+	if len(tags) == 1 {
+		delete(tags, StoreKey)
 	}
 	return tags
 }
@@ -100,9 +104,9 @@ func put(holder *structpb.Value, shape Shape, tags Tags) {
 	}
 	if list := holder.GetListValue(); list != nil {
 		key, _ := shape.fields()
-		list.Values = slices.DeleteFunc(list.Values, func(item *structpb.Value) bool { return isKey(props.Text(props.Object(item), key)) })
+		list.Values = slices.DeleteFunc(list.Values, func(item *structpb.Value) bool { return IsKey(props.Text(props.Object(item), key)) })
 	} else {
-		maps.DeleteFunc(holder.GetStructValue().Fields, func(key string, _ *structpb.Value) bool { return isKey(key) })
+		maps.DeleteFunc(holder.GetStructValue().Fields, func(key string, _ *structpb.Value) bool { return IsKey(key) })
 	}
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
 		add(holder, shape, key, structpb.NewStringValue(tags[key]))
@@ -150,7 +154,7 @@ func KeepOthers(inputs, outputs *structpb.Struct, path string) {
 	have, live := entries(holder), entries(props.At(outputs, path))
 	for _, key := range slices.Sorted(maps.Keys(live)) {
 		// AWS keeps its own tags, and rejects them in a request.
-		if have[key] == nil && live[key] != nil && holdsBoth(holder) && !isKey(key) && !strings.HasPrefix(key, reserved) {
+		if have[key] == nil && live[key] != nil && holdsBoth(holder) && !IsKey(key) && !strings.HasPrefix(key, reserved) {
 			add(holder, shapeOf(holder), key, proto.CloneOf(live[key]))
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"net/url"
 	"strconv"
 	"strings"
@@ -18,6 +19,8 @@ import (
 const (
 	StackKey = "plunge-stack"
 	URNKey   = "plunge-urn"
+	// StoreKey has the ID of the store that holds the stack's records. An object may lack it, and have the other two.
+	StoreKey = "plunge-store"
 )
 
 const (
@@ -88,6 +91,19 @@ func (p Placement) For(urn resource.URN) (Tags, error) {
 // Stack is the "<project>/<stack>" that the markers name, or its digest, or "".
 func (t Tags) Stack() string { return t[StackKey] }
 
+// Store is the ID of the store that the markers name, or "".
+func (t Tags) Store() string { return t[StoreKey] }
+
+// WithStore returns a copy that names that store, or no store if id is empty.
+func (t Tags) WithStore(id string) Tags {
+	copied := Tags{}
+	maps.Copy(copied, t)
+	if copied[StoreKey] = id; id == "" {
+		delete(copied, StoreKey)
+	}
+	return copied
+}
+
 // OfStack reports whether the markers name a "<project>/<stack>".
 func (t Tags) OfStack(stack string) bool {
 	return t.Stack() == stack || t.Stack() == digest(stack, stackDigits)
@@ -134,16 +150,21 @@ func digest(text string, digits int) string {
 }
 
 func (t Tags) String() string {
-	return fmt.Sprintf("%s=%q %s=%q", StackKey, t.Stack(), URNKey, t.URN())
+	text := fmt.Sprintf("%s=%q %s=%q", StackKey, t.Stack(), URNKey, t.URN())
+	if t.Store() != "" {
+		text += fmt.Sprintf(" %s=%q", StoreKey, t.Store())
+	}
+	return text
 }
 
-func isKey(key string) bool {
+// IsKey reports whether a tag's key is one of the markers'.
+func IsKey(key string) bool {
 	for part := 1; part <= maxURNParts; part++ {
 		if key == urnKey(part) {
 			return true
 		}
 	}
-	return key == StackKey
+	return key == StackKey || key == StoreKey
 }
 
 func urnKey(part int) string {

@@ -96,6 +96,8 @@ type Ownership struct {
 	Unchecked bool `json:"unchecked,omitempty"`
 	// Formerly lists earlier URNs of the resource, which its live marker may still name.
 	Formerly []resource.URN `json:"formerly,omitempty"`
+	// FormerStores lists the IDs of other stores that the live marker may still name, as it does after a stack has moved.
+	FormerStores []string `json:"formerStores,omitempty"`
 	// ImportedAs is the URN marker, of this stack's, that the object had when it was imported, and may still have.
 	ImportedAs string    `json:"importedAs,omitempty"`
 	Autoname   *Autoname `json:"autoname,omitempty"`

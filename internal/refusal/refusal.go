@@ -36,6 +36,7 @@ const (
 	NewerRecordFormat     Name = "NewerRecordFormatError"
 	NoEarlierState        Name = "NoEarlierStateError"
 	OlderProgram          Name = "OlderProgramError"
+	OtherStore            Name = "OtherStoreError"
 	OverwriteRefused      Name = "OverwriteRefusedError"
 	PlanMoved             Name = "PlanMovedError"
 	RandomAutonamePattern Name = "RandomAutonamePatternError"

@@ -28,7 +28,7 @@ func SecretsIn(all ...*structpb.Struct) (secrets Secrets) {
 		}
 		for name, inner := range value.GetStructValue().GetFields() {
 			// plunge has put the markers there, and they are in every report.
-			if name != markers.StackKey && name != markers.URNKey {
+			if !markers.IsKey(name) {
 				gather(inner, secret)
 			}
 		}

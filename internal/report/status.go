@@ -47,6 +47,8 @@ const (
 // Stack sums up a stack.
 type Stack struct {
 	Name string `json:"stack"`
+	// StoreID is what the store marker of the stack's objects says.
+	StoreID string `json:"storeId,omitempty"`
 	// KeptBy is empty for a stack that could not be read.
 	KeptBy     Keeper    `json:"keptBy,omitempty"`
 	Counts     Counts    `json:"counts"`
@@ -64,6 +66,8 @@ type Counts struct {
 	Record            int `json:"record"`
 	PendingOperations int `json:"pendingOperations"`
 	PendingDeletes    int `json:"pendingDeletes"`
+	// NoStoreMarker counts the marked objects that name no store, and so are not safe from a stack of the same name in another.
+	NoStoreMarker int `json:"noStoreMarker"`
 }
 
 // Change is when a state was last changed, on the clock of the machine that did it.
@@ -125,6 +129,9 @@ type Resource struct {
 	NamedBy    records.Namer `json:"namedBy,omitempty"`
 	LastChange *Change       `json:"lastChange,omitempty"`
 
+	// NoStoreMarker is set for a marked object that names no store.
+	NoStoreMarker bool `json:"noStoreMarker,omitempty"`
+
 	// HeldBy is the ID of one of the stack's runs.
 	HeldBy            string        `json:"heldBy,omitempty"`
 	PendingOperations []Operation   `json:"pendingOperations,omitempty"`
@@ -148,6 +155,9 @@ func NewStatus(stack Stack, resources []Resource) Status {
 		status.Resources = append(status.Resources, r)
 		if count := byOwner[r.Owner]; count != nil {
 			*count++
+		}
+		if r.NoStoreMarker {
+			status.Counts.NoStoreMarker++
 		}
 		status.Counts.PendingOperations += len(r.PendingOperations)
 		status.Counts.PendingDeletes += len(r.PendingDeletes)

@@ -22,9 +22,18 @@ func (s Status) Text(screen Screen) string {
 	if s.LastChange != nil && s.LastChange.By != nil {
 		p.say("", ordinary, "Last changed %s UTC, by %s.", s.LastChange.when(), who(*s.LastChange.By))
 	}
+	if s.StoreID != "" {
+		p.say("", ordinary, "The store's ID is %s.", s.StoreID)
+	}
 	if s.Counts.Unmarked > 0 {
 		p.gap()
 		p.say("", yellow, "An object that is not yet marked cannot be deleted. The next `plunge up` marks it, and so does:")
+		p.command("  ", "plunge claim --all --stack organization/"+s.Name)
+	}
+	if s.Counts.NoStoreMarker > 0 {
+		p.gap()
+		p.say("", yellow, "The store's ID is missing from %s. A stack of this name in another store could take such an object for its own. "+
+			"This adds the ID wherever a tag can be added:", count(s.Counts.NoStoreMarker, "marked object"))
 		p.command("  ", "plunge claim --all --stack organization/"+s.Name)
 	}
 	s.drawNotices(p, "")

@@ -36,15 +36,23 @@ func (h *header) importCommand(urn resource.URN, id string) string {
 }
 
 // takeCommand claims a recorded object, from whichever owner its markers name.
-func (h *header) takeCommand(urn resource.URN, live markers.Tags) string {
-	if live.Stack() == "" {
-		return h.command("claim", refusal.Quoted(string(urn)))
+func (o *openStack) takeCommand(urn resource.URN, live markers.Tags) string {
+	words := []string{"claim", refusal.Quoted(string(urn))}
+	switch from := o.otherOwner(live); {
+	case from != "":
+		words = append(words, "--from", refusal.Command(from))
+	case live.Stack() != "" && !live.Name(urn):
+		words = append(words, "--from", refusal.Command(o.name.String()))
 	}
-	from := h.otherOwner(live)
-	if from == "" {
-		from = h.name.String()
+	return o.command(append(words, o.storeFlagFor(live)...)...)
+}
+
+// storeFlagFor is needed where the markers name a stack of this name in another store, which --from cannot tell from this one.
+func (o *openStack) storeFlagFor(live markers.Tags) []string {
+	if !live.OfStack(o.name.String()) || !o.session.inOtherStore(live) {
+		return nil
 	}
-	return h.command("claim", refusal.Quoted(string(urn)), "--from", refusal.Command(from))
+	return []string{takeFromStoreFlag(live)}
 }
 
 // otherOwner is the --from for markers, or "" if they name no other stack.
@@ -59,16 +67,17 @@ func (h *header) otherOwner(live markers.Tags) string {
 	return live.Stack()
 }
 
-// freeCommand takes the markers off an object that no record holds. from and provider may be empty.
-func (h *header) freeCommand(urn resource.URN, id, from string, provider resource.URN) string {
+// freeCommand takes the markers off an object that no record holds. live are those, if they may name another owner. provider may be empty.
+func (o *openStack) freeCommand(urn resource.URN, id string, live markers.Tags, provider resource.URN) string {
 	words := []string{"release", refusal.Quoted(string(urn)), "--id", refusal.Quoted(id)}
-	if from != "" {
+	if from := o.otherOwner(live); from != "" {
 		words = append(words, "--from", refusal.Command(from))
 	}
+	words = append(words, o.storeFlagFor(live)...)
 	if provider != "" {
 		words = append(words, "--provider", refusal.Quoted(string(provider)))
 	}
-	return h.command(words...)
+	return o.command(words...)
 }
 
 func releaseByOwner(urn resource.URN) string {
@@ -86,7 +95,7 @@ func (u *Update) toFree(p *Provider, urn resource.URN, id string, live markers.T
 		}
 		facts = []string{"first", first}
 	}
-	return append(facts, "to free", u.freeCommand(urn, id, u.otherOwner(live), u.ifAmbiguous(u.holds, provider)))
+	return append(facts, "to free", u.freeCommand(urn, id, live, u.ifAmbiguous(u.holds, provider)))
 }
 
 // ifAmbiguous returns a provider's URN if the stack has, or is about to have, another for its package.
@@ -106,6 +115,9 @@ func (o *openStack) ifAmbiguous(holds holdings, provider resource.URN) resource.
 // toObtain is [Update.toFree] for an object that another stack may still have a record of.
 func (u *Update) toObtain(p *Provider, urn resource.URN, id string, live markers.Tags) (facts []string, fix string) {
 	facts = u.toFree(p, urn, id, live)
+	if u.session.inOtherStore(live) {
+		return facts, "Its owner is kept in another store, and can let go of it there, with `plunge release`. If that store is gone, free it."
+	}
 	if live.OfStack(u.name.String()) {
 		return facts, "If the object is of no more use to that resource, free it."
 	}

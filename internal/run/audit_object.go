@@ -127,7 +127,7 @@ func (a *audit) remediesFor(ctx context.Context, one *audited) (remedies []repor
 		add("If it is this resource's, to take it over", a.takeCommand(one.URN, a.spelledOut(ctx, one.Markers)))
 		add("If not, to drop the record and leave the object", a.dropCommand(one.URN))
 	case report.Orphan:
-		add("To take the markers off, and leave it", a.freeCommand(one.URN, one.ID, "", a.ifAmbiguous(a.holds, one.foundBy)))
+		add("To take the markers off, and leave it", a.freeCommand(one.URN, one.ID, nil, a.ifAmbiguous(a.holds, one.foundBy)))
 		// A resource that has its object takes no other.
 		if one.record == nil || len(one.record.States) == 0 {
 			add("Or, if the program has its resource, to bind it", a.command("up"))
@@ -147,7 +147,7 @@ func (a *audit) spelledOut(ctx context.Context, tags markers.Tags) markers.Tags 
 	stacks, _ := a.session.backend.Stacks(ctx, "")
 	for _, stack := range stacks {
 		if a.session.overseer.Serves(stack) && tags.OfStack(stack.String()) {
-			return markers.Tags{markers.StackKey: stack.String(), markers.URNKey: tags.URN()}
+			return markers.Tags{markers.StackKey: stack.String(), markers.URNKey: tags.URN()}.WithStore(tags.Store())
 		}
 	}
 	return tags

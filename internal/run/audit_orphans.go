@@ -65,6 +65,9 @@ func (a *audit) straysOf(sweeps []*sweep) []stray {
 	byRef := map[string]stray{}
 	for _, s := range sweeps {
 		for _, object := range s.listing.Objects {
+			if a.session.inOtherStore(object.Markers) {
+				continue
+			}
 			key := object.Ref + "\x00" + markers.Tags(object.Markers).URN()
 			if known, seen := byRef[key]; !seen || len(a.guessURNs(known)) == 0 {
 				byRef[key] = stray{object, s.provider, s.listing.Scope}
@@ -103,7 +106,7 @@ func (a *audit) identify(ctx context.Context, s stray, named *records.Record, no
 		return report.Object{}
 	}
 	tags := sightingOf(urn, live).markers
-	if !tags.OfStack(a.name.String()) || now.holder(urn.Type(), live) != nil || a.holds.holder(urn.Type(), live) != nil {
+	if !tags.OfStack(a.name.String()) || a.session.inOtherStore(tags) || now.holder(urn.Type(), live) != nil || a.holds.holder(urn.Type(), live) != nil {
 		return report.Object{}
 	}
 	return report.Object{

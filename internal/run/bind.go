@@ -118,6 +118,10 @@ func (p *Provider) bind(ctx context.Context, s *search, request *rpc.CreateReque
 	if err := keepIgnored(inputs, live.Inputs, s.step.ignored); err != nil {
 		return nil, err
 	}
+	// An object that names no store is bound as it is, since a stack in another store may hold it too. So is one whose tags cannot change.
+	if found := sightingOf(s.urn, live).markers; found.Store() == "" || s.checked.placement.CreateOnly {
+		s.checked.tags = s.checked.tags.WithStore(found.Store())
+	}
 	s.checked.write(&inputs)
 	client, err := p.liveClient()
 	if err != nil {

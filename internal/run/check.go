@@ -41,6 +41,8 @@ func (c checked) write(inputs **structpb.Struct) {
 	if *inputs == nil {
 		*inputs = &structpb.Struct{}
 	}
+	// The provider may have copied the markers that Check gave it, as into tagsAll.
+	markers.Rewrite(*inputs, c.tags)
 	c.placement.Write(*inputs, c.tags)
 }
 
@@ -92,7 +94,10 @@ func (p *Provider) Check(ctx context.Context, request *rpc.CheckRequest,
 	if !markers.InFamily(urn.Type()) {
 		return next(ctx, request)
 	}
-	c := p.settle(ctx, u, urn, request.Olds, request.News)
+	c, err := p.settle(ctx, u, urn, request.Olds, request.News)
+	if err != nil {
+		return nil, p.fail(err)
+	}
 	c.write(&request.News)
 	response, err := p.checkNamed(ctx, u, &c, request, next)
 	u.seen.checked.set(urn, c)
@@ -104,12 +109,12 @@ func (p *Provider) Check(ctx context.Context, request *rpc.CheckRequest,
 }
 
 // settle decides whether a resource is marked, and with what.
-func (p *Provider) settle(ctx context.Context, u *Update, urn resource.URN, olds, news *structpb.Struct) checked {
+func (p *Provider) settle(ctx context.Context, u *Update, urn resource.URN, olds, news *structpb.Struct) (checked, error) {
 	s := p.session
 	c := checked{family: markers.FamilyOf(urn.Type())}
 	c.placement, c.tags = c.family.Find(olds)
 	if s.settings.NoMarkers || s.recordOwned(urn.Type()) || u.seen.expired.has(urn) && len(olds.GetFields()) > 0 {
-		return c
+		return c, nil
 	}
 	var err error
 	if c.described, err = p.describeType(ctx, urn.Type(), p.liveClient); err != nil {
@@ -118,17 +123,21 @@ func (p *Provider) settle(ctx context.Context, u *Update, urn resource.URN, olds
 		} else if u.holds.records[urn] == nil {
 			c.ownership = &records.Ownership{By: records.ByRecord, Why: whyUnreadable, Unchecked: true}
 		}
-		return c
+		return c, nil //nolint:nilerr // the catalog has warned that it cannot be read
 	}
-	whyNot := c.described.WhyNot
+	had, whyNot := c.tags, c.described.WhyNot
 	c.placement, c.tags, c.guarded = c.described.Placement, nil, whyNot == ""
 	c.placement.Raw = c.placement.Raw || s.settings.RawMarkers
 	if whyNot == "" {
-		c.tags, whyNot = c.family.For(urn, c.placement, news, p.config())
+		store, err := u.storeMarkerFor(ctx, urn, had)
+		if err != nil {
+			return c, err
+		}
+		c.tags, whyNot = c.family.For(urn, store, c.placement, news, p.config())
 	}
 	c.ownership = &records.Ownership{By: records.ByRecord, Why: whyNot}
 	if c.marked = whyNot == ""; c.marked {
 		c.ownership = markedOwnership(c.placement)
 	}
-	return c
+	return c, nil
 }

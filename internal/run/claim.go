@@ -99,7 +99,7 @@ func (r *Remarking) examineToClaim(ctx context.Context, object *remarked, owners
 		return err
 	}
 	object.Before = object.live.markers()
-	object.After, object.skipped = markers.FamilyOf(state.Type).For(state.URN, described.Placement, object.live.Inputs, p.config())
+	object.After, object.skipped = markers.FamilyOf(state.Type).For(state.URN, r.session.storeID(), described.Placement, object.live.Inputs, p.config())
 	claim := r.claimTo(ownership, state.URN)
 	claim.Markers = object.Before
 	owned := deletevet.Judge(claim).Action == deletevet.Delete
@@ -110,23 +110,49 @@ func (r *Remarking) examineToClaim(ctx context.Context, object *remarked, owners
 		return nil
 	case object.skipped != "":
 		return nil
-	case why != "" && !isFrom(object.Before, r.request.From):
+	case why != "" && !r.isToldToTake(claim):
 		object.obstacle = &obstacle{
 			cause: why, fix: "Take an object only if its owner is done with it: that owner can then neither update nor delete it.",
 			facts: []string{"marker", object.Before.String(), "to take", r.takeCommand(state.URN, object.Before)},
 		}
 		return nil
 	case object.Before.Name(state.URN):
+		// Its other markers keep their spelling.
+		object.After = object.Before.WithStore(object.After.Store())
+	}
+	if !maps.Equal(object.Before, object.After) {
+		if _, err = object.live.retagging(ctx, object.After); !owned || !errors.Is(err, errWouldReplace) {
+			return err
+		}
+		// Such an object keeps the markers that it was made with. Its record lists their name, and has to list their store.
 		object.After = object.Before
-		object.settled = ownership.By == records.ByMarker && len(ownership.Formerly) == 0 && ownership.ImportedAs == "" && r.markersOf(state).Name(state.URN)
-		return nil
+		if !object.Before.Name(state.URN) && !r.isTakingFromStore(object.Before, ownership) {
+			object.settled = true
+			return nil
+		}
 	}
-	_, err = object.live.retagging(ctx, object.After)
-	// After a rename such an object keeps the markers that it was made with. Its record lists their name.
-	if object.settled = owned && errors.Is(err, errWouldReplace); object.settled {
-		return nil
+	object.settled = ownership.By == records.ByMarker && len(ownership.Formerly) == 0 && ownership.ImportedAs == "" &&
+		maps.Equal(r.markersOf(state), object.Before) && !r.isTakingFromStore(object.Before, ownership)
+	return nil
+}
+
+// isToldToTake reports whether the user has named the owner of an object that is another's.
+func (r *Remarking) isToldToTake(object deletevet.Object) bool {
+	return isFrom(object.Markers, r.request.From) && (!object.InOtherStore() || !object.Markers.OfStack(object.Stack))
+}
+
+// isTakingFromStore reports whether only this command's --take-from-store makes those markers the stack's own.
+func (r *Remarking) isTakingFromStore(live markers.Tags, ownership records.Ownership) bool {
+	return live.Store() != "" && live.Store() != r.session.storeID() && !slices.Contains(ownership.FormerStores, live.Store())
+}
+
+// keepPlannedStoreID stores the ID that the planned markers have.
+func (r *Remarking) keepPlannedStoreID(ctx context.Context) error {
+	planned := r.session.storeID()
+	if err := r.session.keepStoreID(ctx); err != nil || r.session.storeID() == planned {
+		return err
 	}
-	return err
+	return refusal.New(refusal.RecordConflict, "another run has just given the store its ID").WithFix("Nothing was changed. Run the command again.")
 }
 
 // isFrom reports whether the user has named the owner that markers name.
@@ -156,7 +182,7 @@ func (r *Remarking) stageClaimed(ctx context.Context, objects []*remarked) error
 		record.States = slices.Clone(record.States)
 		record.States[slices.Index(record.States, object.state)] = state
 		ownership := markedOwnership(object.live.placement)
-		ownership.Autoname = record.Ownership.Autoname
+		ownership.Autoname, ownership.FormerStores = record.Ownership.Autoname, r.formerStores(record.Ownership.FormerStores, record.States)
 		if !r.allNamed(object.URN, record.States) {
 			ownership.Formerly, ownership.ImportedAs = record.Ownership.Formerly, record.Ownership.ImportedAs
 		}

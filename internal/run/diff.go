@@ -76,6 +76,11 @@ func (p *Provider) diffMarking(ctx context.Context, u *Update, c checked, reques
 	unmarked := proto.CloneOf(request)
 	_, live := c.family.Find(request.Olds)
 	unmarked.News = c.withMarkers(request.News, live, request.OldInputs)
+	// An object that names no store gets that marker only from `plunge claim`.
+	staysAsItIs := maps.Equal(live, c.tags.WithStore(""))
+	if staysAsItIs {
+		unmarked.OldInputs = c.withMarkers(request.OldInputs, live, request.OldInputs)
+	}
 	response, err := next(ctx, unmarked)
 	if err != nil || replaces(response) {
 		return response, err
@@ -85,6 +90,11 @@ func (p *Provider) diffMarking(ctx context.Context, u *Update, c checked, reques
 		if err := diffInputs(response, olds, unmarked.News); err != nil {
 			return nil, err
 		}
+	}
+	if staysAsItIs {
+		c.tags = live
+		u.seen.checked.set(resource.URN(request.Urn), c)
+		return response, nil
 	}
 
 	request.IgnoreChanges = c.unignore(request.IgnoreChanges, request.Olds, request.News)
@@ -170,7 +180,7 @@ func coversMarkers(rule string, holder []string) bool {
 	for _, name := range holder {
 		target = append(target, name)
 	}
-	return path.Contains(append(target, markers.StackKey)) || path.Contains(append(target, markers.URNKey))
+	return slices.ContainsFunc([]string{markers.StackKey, markers.URNKey, markers.StoreKey}, func(key string) bool { return path.Contains(append(target, key)) })
 }
 
 // besides spells out what a rule covers that is not on the way to the holder: for "*", each other input.

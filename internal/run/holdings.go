@@ -95,7 +95,9 @@ func (h holdings) namedBy(tags markers.Tags) *records.Record {
 func (o *openStack) claimTo(ownership records.Ownership, urns ...resource.URN) deletevet.Object {
 	// An imported state may have another stack's URNs, and those name that stack's markers.
 	own := slices.DeleteFunc(slices.Clone(urns), o.isForeign)
-	return deletevet.Object{Stack: o.name.String(), Names: lists.AppendNew(own, ownership.Formerly...), ImportedAs: ownership.ImportedAs}
+	return deletevet.Object{
+		Stack: o.name.String(), Names: lists.AppendNew(own, ownership.Formerly...), Stores: o.session.ownStores(ownership), ImportedAs: ownership.ImportedAs,
+	}
 }
 
 // storedText is the string at a path in a state's properties, or "" if there is none or it is a secret.

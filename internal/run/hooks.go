@@ -13,6 +13,7 @@ import (
 
 	"github.com/plunge-iac/plunge/deletevet"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/markers"
 )
 
 // next passes a call on to the provider.
@@ -67,6 +68,12 @@ func (p *Provider) Configure(ctx context.Context, request *rpc.ConfigureRequest,
 	next next[rpc.ConfigureRequest, rpc.ConfigureResponse],
 ) (*rpc.ConfigureResponse, error) {
 	s, u := p.session, p.session.running()
+	// No marker is read or written but through a configured provider.
+	if urn := resource.URN(request.GetUrn()); urn.IsValid() && markers.FamilyOf(urn.Type()) != nil && !s.settings.NoMarkers {
+		if err := s.loadStoreID(ctx); err != nil {
+			return nil, p.fail(err)
+		}
+	}
 	response, err := next(ctx, request)
 	excused := err != nil && ctx.Err() == nil && u != nil && u.excuse(p, err)
 	if err != nil && !excused {
@@ -87,7 +94,11 @@ func (p *Provider) Configure(ctx context.Context, request *rpc.ConfigureRequest,
 
 // confirmClaims keeps a run that was paused, and has been taken over, from starting a call.
 func (p *Provider) confirmClaims(ctx context.Context, u *Update) error {
-	err := u.ledger.Confirm(ctx)
+	return p.fail(u.ledger.Confirm(ctx))
+}
+
+// fail returns what the engine is to hear of an error, which may be nil or a refusal.
+func (p *Provider) fail(err error) error {
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		return p.refuse(refused)
 	}

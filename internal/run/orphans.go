@@ -72,7 +72,7 @@ func (u *Update) listAll(ctx context.Context) (strays []stray) {
 	refs := map[string]bool{}
 	for i, l := range listings {
 		for _, object := range l.Objects {
-			if !refs[object.Ref] {
+			if !refs[object.Ref] && !u.session.inOtherStore(object.Markers) {
 				refs[object.Ref], strays = true, append(strays, stray{object, providers[i], l.Scope})
 			}
 		}
@@ -136,12 +136,12 @@ func (u *Update) confirmOrphan(ctx context.Context, s stray, holds holdings, con
 				continue
 			}
 			seen := sightingOf(urn, live)
-			if seen.gone || !seen.markers.OfStack(u.name.String()) {
+			if seen.gone || !seen.markers.OfStack(u.name.String()) || u.session.inOtherStore(seen.markers) {
 				continue
 			}
 			if holds.holder(urn.Type(), live) == nil && !letGo(live.Id) {
 				u.session.warn("%s %s has this stack's markers (%s), and no record. plunge leaves it as it is.\n  to import: %s\n  to free:   %s",
-					urn.Type(), live.Id, seen.markers, u.importCommand(urn, live.Id), u.freeCommand(urn, live.Id, "", u.ifAmbiguous(u.holds, s.provider.identity().urn)))
+					urn.Type(), live.Id, seen.markers, u.importCommand(urn, live.Id), u.freeCommand(urn, live.Id, nil, u.ifAmbiguous(u.holds, s.provider.identity().urn)))
 			}
 			return
 		}

@@ -79,9 +79,13 @@ func (u *Update) judgeUpdate(urn resource.URN, id string, claim deletevet.Object
 	if why == "" {
 		return nil
 	}
+	fix := "If the object is this resource's after all, take it. If not, drop the record, which leaves the object as it is."
+	if claim.InOtherStore() && seen.markers.OfStack(claim.Stack) {
+		fix = u.otherStoreAdvice() + "\nDropping a record leaves its object as it is."
+	}
 	return refusal.New(refusal.OverwriteRefused, "an update would take an object from its owner").
 		About(string(urn), "id", id, "cause", why, "marker", seen.markers.String(), "to take", u.takeCommand(urn, seen.markers), "to drop", u.dropCommand(urn)).
-		WithFix("If the object is this resource's after all, take it. If not, drop the record, which leaves the object as it is.")
+		WithFix("%s", fix)
 }
 
 func unreadableOwner(urn resource.URN, id string, err error) *refusal.Error {
@@ -95,7 +99,7 @@ func (p *Provider) checkMarkersKept(c checked, urn resource.URN, outputs *struct
 	if !c.marked {
 		return
 	}
-	if _, live := c.family.Find(outputs); !maps.Equal(live, c.tags) {
+	if _, live := c.family.Find(outputs); !maps.Equal(live.WithStore(""), c.tags.WithStore("")) {
 		p.session.warn("the cloud did not keep the markers of %s, so its delete will be refused. To delete it on its record's word, set: %s",
 			urn, recordOwnedSetting(urn.Type()))
 	}
@@ -116,9 +120,13 @@ func (p *Provider) vetImport(ctx context.Context, u *Update, urn resource.URN, l
 	if p.session.settings.NoMarkers {
 		return nil
 	}
-	c := p.settle(ctx, u, urn, nil, live.Inputs)
+	c, err := p.settle(ctx, u, urn, nil, live.Inputs)
+	if err != nil {
+		return p.fail(err)
+	}
 	claim := u.claimTo(u.holds.ownership(urn), urn)
 	claim.Names, claim.Markers = lists.AppendNew(claim.Names, begun.claim.Names...), seen.markers
+	claim.Stores = lists.AppendNew(claim.Stores, begun.claim.Stores...)
 
 	refused := u.judgeImport(p, urn, live.Id, c, claim)
 	if u.dryRun() {
@@ -143,6 +151,9 @@ func (u *Update) judgeImport(p *Provider, urn resource.URN, id string, c checked
 		facts, fix := u.toObtain(p, urn, id, object.Markers)
 		return refused.About(string(urn), append([]string{"id", id, "cause", why, "marker", object.Markers.String()}, facts...)...).
 			WithFix("%s Then import it again.\n`plunge state move` hands over the object and its record in one step.", fix)
+	case why != "" && object.InOtherStore():
+		return refused.About(string(urn), "id", id, "cause", why, "marker", object.Markers.String(), "to take", "run this command again with "+takeFromStoreFlag(object.Markers)).
+			WithFix("%s", u.otherStoreAdvice())
 	case why != "" && holder != nil:
 		return refused.About(string(urn), "id", id, "cause", why, "held by", string(holder.URN), "to release", releaseByOwner(holder.URN)).
 			WithFix("%s\nOtherwise release the object from that resource, and import it again.", aliasAdvice(holder.URN))
@@ -170,6 +181,7 @@ func (u *Update) noteStep(operation records.Operation, olds []*records.State) {
 		if recorded := u.recorded(u.journal.Current(old.URN)); recorded != nil {
 			claim := u.claimTo(*recorded.Ownership, old.URN)
 			begun.claim.Names, begun.claim.ImportedAs = lists.AppendNew(begun.claim.Names, claim.Names...), claim.ImportedAs
+			begun.claim.Stores = lists.AppendNew(begun.claim.Stores, claim.Stores...)
 		}
 	}
 	u.seen.steps.set(state.URN, begun)

@@ -33,6 +33,7 @@ func (o *openStack) ownership(
 ) *records.Ownership {
 	var previous *records.Ownership
 	var formerly []resource.URN
+	var formerStores []string
 	// A moved record's word comes last, and so stands: until the move, the new key held only a pending operation.
 	for _, source := range append([]resource.URN{urn}, now.MovedFrom...) {
 		// Another stack's URN is a former name only if that stack's own record has handed the object over.
@@ -41,6 +42,7 @@ func (o *openStack) ownership(
 		}
 		if recorded := inherited(source); recorded != nil && recorded.Ownership != nil {
 			previous, formerly = recorded.Ownership, lists.AppendNew(formerly, recorded.Ownership.Formerly...)
+			formerStores = lists.AppendNew(formerStores, recorded.Ownership.FormerStores...)
 		}
 	}
 	var subject *records.State
@@ -50,7 +52,7 @@ func (o *openStack) ownership(
 		subject = now.Pending[0].Resource
 	}
 	ownership := o.decideOwnership(subject, now.States, previous)
-	ownership.Formerly = nil
+	ownership.Formerly, ownership.FormerStores = nil, o.formerStores(formerStores, now.States)
 	mayBeMarked := markers.InFamily(subject.Type) && (ownership.By == records.ByMarker || ownership.Unchecked)
 	if formerly = formerly[1:]; (len(formerly) > 0 || ownership.ImportedAs != "") && mayBeMarked &&
 		(o.edited || !o.allNamed(urn, now.States) || o.markerInDoubt(urn)) {
@@ -120,17 +122,28 @@ func (o *openStack) allNamed(urn resource.URN, states []*records.State) bool {
 	return !slices.ContainsFunc(states, func(state *records.State) bool { return !o.markersOf(state).Name(urn) })
 }
 
-// markersOf returns those that the provider last saw on a state's object. It decrypts no other output.
+// markersOf returns those that the provider last saw on a state's object.
 func (o *openStack) markersOf(state *records.State) markers.Tags {
-	family, holders := markers.FamilyOf(state.Type), map[string]any{}
-	for _, path := range family.LivePaths(slices.Collect(maps.Keys(state.Outputs))) {
-		name, _, _ := strings.Cut(path, ".")
-		holders[name] = state.Outputs[name]
-	}
-	// Outputs that cannot be decrypted show none.
-	outputs, _ := o.forProvider(holders)
-	_, tags := family.Find(outputs)
+	return o.markersAmong(state.Type, state.Outputs)
+}
+
+// markersAmong finds the markers in a state's inputs or outputs. It decrypts no other property.
+func (o *openStack) markersAmong(resourceType tokens.Type, stored map[string]any) markers.Tags {
+	family := markers.FamilyOf(resourceType)
+	// Properties that cannot be decrypted show none.
+	properties, _ := o.forProvider(tagProperties(family, stored))
+	_, tags := family.Find(properties)
 	return tags
+}
+
+// tagProperties picks, from a state's inputs or outputs, the properties that may have its tags.
+func tagProperties(family *markers.Family, stored map[string]any) map[string]any {
+	picked := map[string]any{}
+	for _, path := range family.LivePaths(slices.Collect(maps.Keys(stored))) {
+		name, _, _ := strings.Cut(path, ".")
+		picked[name] = stored[name]
+	}
+	return picked
 }
 
 // classify says who owns a state's object, as far as its type and the job's settings tell.

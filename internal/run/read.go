@@ -43,6 +43,8 @@ func (p *Provider) Read(ctx context.Context, request *rpc.ReadRequest,
 		if refused := p.vetImport(ctx, u, urn, live); refused != nil {
 			return nil, refused
 		}
+	} else {
+		p.session.keepStoreOutOfInputs(urn, request.Inputs, live.Inputs)
 	}
 	expires := markers.InFamily(urn.Type()) && markers.FamilyOf(urn.Type()).Expires(urn.Type(), request.Inputs)
 	byDefault := u.inDefaultRefresh(p, func(tally *refreshTally) {

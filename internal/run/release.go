@@ -161,7 +161,7 @@ func (r *Remarking) chooseProvider(resourceType tokens.Type) (*records.State, *o
 				return state, nil
 			}
 			candidates = append(candidates, state)
-			facts = append(facts, "or", r.freeCommand(r.request.URN, r.request.ID, r.request.From, state.URN))
+			facts = append(facts, "or", r.freeCommand(r.request.URN, r.request.ID, markers.Tags{markers.StackKey: r.request.From}, state.URN))
 		}
 	}
 	switch {
@@ -194,10 +194,10 @@ func (r *Remarking) examineUnrecorded(ctx context.Context, object *remarked, pro
 	switch {
 	case len(object.Before) == 0:
 		object.settled = true
-	case !mayFree(object.Before, r.name, r.request.From):
+	case !mayFree(object.Before, r.name, r.request.From), len(r.storeFlagFor(object.Before)) > 0:
 		object.obstacle = &obstacle{
 			cause: "its marker names another owner", fix: "Free an object only if its owner is done with it: that owner can then no longer delete it.",
-			facts: []string{"marker", object.Before.String(), "to free", r.freeCommand(object.URN, object.ID, r.otherOwner(object.Before), r.request.Provider)},
+			facts: []string{"marker", object.Before.String(), "to free", r.freeCommand(object.URN, object.ID, object.Before, r.request.Provider)},
 		}
 	default:
 		_, err = object.live.retagging(ctx, nil)

@@ -193,6 +193,11 @@ func (r *Remarking) claimRecords(ctx context.Context, objects []*remarked) error
 	if err := r.takeFromStock(ctx); err != nil {
 		return err
 	}
+	if !r.request.Release {
+		if err := r.keepPlannedStoreID(ctx); err != nil {
+			return err
+		}
+	}
 	r.stageRecordOwned()
 	for _, object := range objects {
 		r.ledger.Doom(r.resourceKey(object.URN))

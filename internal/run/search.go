@@ -182,7 +182,7 @@ func (s *search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
 	case holder != nil && holder.URN != s.urn && !slices.ContainsFunc(s.step.olds, func(old *records.State) bool { return old.ID == holder.ID }):
 		s.holder, why = holder.URN, "another resource of this stack holds it"
 		facts, fix = nil, aliasAdvice(holder.URN)+"\nOtherwise give it another name, or remove the other resource in an update of its own."
-	case why != "":
+	case why != "" && (holder != nil || !seen.markers.Name(s.urn)):
 	case holder != nil:
 		return
 	case len(seen.markers) == 0:
@@ -261,9 +261,14 @@ func (s *search) accept(ctx context.Context, live *rpc.ReadResponse) (released *
 		return nil
 	}
 	released, err := s.update.released(ctx, s.urn.Type(), live.Id)
-	if err != nil {
+	claim := s.step.claim
+	switch claim.Markers = sightingOf(s.urn, live).markers; {
+	case err != nil:
 		s.doubt(live.Id, err)
-	} else if released == nil {
+	case released != nil:
+	case claim.InOtherStore():
+		s.id, s.refused = live.Id, s.update.createMeetsOtherStore(s.urn, live.Id, claim.Markers)
+	default:
 		s.matches = append(s.matches, live)
 	}
 	return released

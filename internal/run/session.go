@@ -54,6 +54,7 @@ type Session struct {
 	settings Settings
 	history  *History
 	overseer Overseer
+	identity storeIdentity
 
 	mu sync.Mutex
 	// exported is what the process last read of each stack. An import is compared with it.

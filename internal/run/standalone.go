@@ -131,6 +131,9 @@ func (a *standalone) start(stored *records.State) (*Provider, error) {
 	if !ok {
 		return nil, errors.New("this job cannot start providers")
 	}
+	if err := a.session.loadStoreID(a.ctx); err != nil {
+		return nil, err
+	}
 	inputs, err := stack.DeserializeProperties(stored.Inputs, a.keys)
 	if err != nil {
 		return nil, fmt.Errorf("decrypt its configuration: %w", err)

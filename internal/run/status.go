@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -27,13 +27,14 @@ func (s *Session) Status(ctx context.Context, name records.Stack) (report.Status
 	if err != nil {
 		return report.Status{}, err
 	}
-	stack := report.Stack{Name: name.String(), KeptBy: report.KeptByPlunge, Problems: []report.Problem{}}
+	unreadableID := s.loadStoreID(ctx)
+	stack := report.Stack{Name: name.String(), StoreID: s.storeID(), KeptBy: report.KeptByPlunge, Problems: []report.Problem{}}
 	hold, unreadableHold := claims.ReadHold(ctx, s.backend.Records(), name)
 	if hold != nil {
 		stack.Hold = &report.Hold{Reason: hold.Reason, By: hold.Runner, Since: hold.Since, Command: name.UnholdCommand()}
 	}
 	_, broken := o.snapshot()
-	for _, err := range []error{o.checkOurs(), o.checkRecordsAreHere(ctx), broken, unreadableHold} {
+	for _, err := range []error{o.checkOurs(), o.checkRecordsAreHere(ctx), broken, unreadableHold, unreadableID} {
 		if err != nil {
 			stack.Problems = append(stack.Problems, problemOf(err))
 		}
@@ -52,6 +53,7 @@ func (s *Session) Status(ctx context.Context, name records.Stack) (report.Status
 	for _, record := range standing(o.ledger.Claimed()) {
 		if r := describeRecord(record, stack.Runs); len(record.States)+len(r.PendingOperations) > 0 || r.HeldBy != "" {
 			r.Owner, r.Why = o.ownerOf(record)
+			r.NoStoreMarker = r.Owner == report.OwnedByMarker && lacksStoreMarker(record.States[0])
 			resources = append(resources, r)
 		}
 	}
@@ -194,7 +196,7 @@ func (o *openStack) ownerOf(record *records.Record) (report.Owner, string) {
 	}
 	object := o.claimTo(*ownership, record.URN)
 	var secret bool
-	object.Markers, secret = storedMarkers(state)
+	object.Markers, secret = storedMarkers(state.Type, state.Outputs)
 	verdict := deletevet.Judge(object)
 	switch {
 	case verdict.Action == deletevet.Delete:
@@ -207,16 +209,20 @@ func (o *openStack) ownerOf(record *records.Record) (report.Owner, string) {
 	return report.NotYetMarked, "when last read, " + verdict.Why
 }
 
-// storedMarkers needs no key. secret is set if they may be in ciphertext.
-func storedMarkers(state *records.State) (tags markers.Tags, secret bool) {
-	family, holders := markers.FamilyOf(state.Type), map[string]any{}
-	paths := family.LivePaths(slices.Collect(maps.Keys(state.Outputs)))
-	for _, path := range paths {
-		name, _, _ := strings.Cut(path, ".")
-		holders[name] = state.Outputs[name]
-	}
+// storedMarkers finds the markers in a state's inputs or outputs, with no key. secret is set if they may be in ciphertext.
+func storedMarkers(resourceType tokens.Type, stored map[string]any) (tags markers.Tags, secret bool) {
+	family := markers.FamilyOf(resourceType)
 	// What was read from JSON converts.
-	outputs, _ := structpb.NewStruct(holders)
-	_, tags = family.Find(outputs)
-	return tags, tags.Stack() == "" && props.HasSecret(structpb.NewStructValue(outputs))
+	properties, _ := structpb.NewStruct(tagProperties(family, stored))
+	_, tags = family.Find(properties)
+	return tags, tags.Stack() == "" && props.HasSecret(structpb.NewStructValue(properties))
+}
+
+// lacksStoreMarker reports whether a marked object is known to name no store.
+func lacksStoreMarker(state *records.State) bool {
+	tags, secret := storedMarkers(state.Type, state.Outputs)
+	if secret {
+		tags, _ = storedMarkers(state.Type, state.Inputs)
+	}
+	return tags.Stack() != "" && tags.Store() == ""
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -56,8 +57,12 @@ func (o *Opener) Open(ctx context.Context, u URL, request Request) (backend diy.
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	store, b, err := o.connect(ctx, u)
+	if err != nil {
+		return backend, nil, err
+	}
+	location, err := u.location(b)
 	if err != nil || b == nil {
-		return diy.New(store), nil, err
+		return diy.New(store).At(location), nil, err
 	}
 	id := strings.Join(waived, ",")
 	findings, inspected := b.findings[id]
@@ -75,11 +80,22 @@ func (o *Opener) Open(ctx context.Context, u URL, request Request) (backend diy.
 		store = readOnly{store, func() error { return u.contractRefused(findings) }}
 	}
 	if u.metadata == nil {
-		return diy.New(store).WithArchive(b.store.Archive()).InBucket(u.cache()), warningsOf(findings), nil
+		return diy.New(store).At(location).WithArchive(b.store.Archive()).InBucket(u.cache()), warningsOf(findings), nil
 	}
 	// The bucket checks are for the sake of records, so the metadata gets none.
 	metadata, _, err := o.connect(ctx, *u.metadata)
-	return diy.NewSplit(metadata, store, b.Fits), warningsOf(findings), err
+	return diy.NewSplit(metadata, store, b.Fits).At(location), warningsOf(findings), err
+}
+
+// location is the text that a new store's ID is derived from. It must never change for one place, or a store that is
+// made again there would no longer know its objects. b is nil for a directory.
+func (u URL) location(b *bucket) (string, error) {
+	if b != nil {
+		return strings.Join([]string{u.scheme, b.Location, u.bucket, u.root()}, "\n"), nil
+	}
+	host, hostErr := os.Hostname()
+	dir, dirErr := filepath.EvalSymlinks(u.path)
+	return strings.Join([]string{u.scheme, host, dir}, "\n"), errors.Join(hostErr, dirErr)
 }
 
 // connect has a remote store answer once, so that a wrong URL is not taken for wrong settings. A directory

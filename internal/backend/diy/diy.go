@@ -42,6 +42,8 @@ type Backend struct {
 	cache   cache.Store
 	// inBucket is set where the store is no disk.
 	inBucket bool
+	// location says where the store is. Its ID is first derived from that.
+	location string
 }
 
 // New wraps a store that is rooted where a DIY backend is.
