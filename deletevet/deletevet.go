@@ -2,15 +2,11 @@
 package deletevet
 
 import (
-	"maps"
-	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/markers"
-	"github.com/plunge-iac/plunge/records"
 )
 
 // Object is what is known of the object that a state stands for.
@@ -96,65 +92,4 @@ func OtherOwner(object Object) string {
 	default:
 		return "its marker names another stack"
 	}
-}
-
-// Managed is a state and its provider's, which is nil if it is not at hand.
-type Managed struct{ State, Provider *records.State }
-
-// SameObject reports whether two states stand for one live object, as they do after a create that
-// accepted an existing name. An ID is unique only within an account, a region or a cluster, so an ARN
-// decides where both have one. Otherwise the providers do; for AWS, where many creates accept an existing name,
-// it is the same object unless their regions differ.
-func SameObject(a, b Managed) bool {
-	// Providers whose resources have no identity, such as a random password, give them all this ID.
-	const noIdentity = "none"
-	if a.State.Type != b.State.Type || a.State.ID != b.State.ID || a.State.ID == noIdentity {
-		return false
-	}
-	if same, known := compare(a.State.Outputs, b.State.Outputs, "arn"); known {
-		return same
-	}
-	// Another UID does not rule it out, since a delete goes by name.
-	if same, known := compare(metadata(a.State), metadata(b.State), "uid"); known && same {
-		return true
-	}
-	// Azure's IDs, and most of Google's, say where the object is.
-	if id := string(a.State.ID); strings.HasPrefix(id, "/subscriptions/") || strings.HasPrefix(id, "projects/") {
-		return true
-	}
-	if same, known := compare(a.State.Outputs, b.State.Outputs, "region"); known && !same {
-		return false
-	}
-	if a.State.Provider == b.State.Provider || a.Provider == nil || b.Provider == nil {
-		return a.State.Provider == b.State.Provider
-	}
-	if hasPackage(a.State, "aws") || hasPackage(a.State, "aws-native") {
-		same, known := compare(a.Provider.Inputs, b.Provider.Inputs, "region")
-		return same || !known
-	}
-	return reflect.DeepEqual(configuration(a.Provider), configuration(b.Provider))
-}
-
-func hasPackage(state *records.State, pkg string) bool {
-	return strings.HasPrefix(string(state.Type), pkg+":")
-}
-
-func metadata(state *records.State) map[string]any {
-	metadata, _ := state.Outputs["metadata"].(map[string]any)
-	return metadata
-}
-
-func compare(a, b map[string]any, name string) (same, known bool) {
-	x, _ := a[name].(string)
-	y, _ := b[name].(string)
-	return x == y, x != "" && y != ""
-}
-
-// configuration is a provider's inputs without what only says which plugin it is.
-func configuration(provider *records.State) map[string]any {
-	inputs := map[string]any{}
-	maps.Copy(inputs, provider.Inputs)
-	delete(inputs, "version")
-	delete(inputs, "__internal")
-	return inputs
 }

@@ -4,13 +4,10 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/markers"
-	"github.com/plunge-iac/plunge/records"
 )
 
 func TestJudge(t *testing.T) {
@@ -61,31 +58,16 @@ func TestOtherOwner(t *testing.T) {
 	}
 }
 
-func TestSameObject(t *testing.T) {
-	state := func(id, provider string, outputs map[string]any) Managed {
-		return Managed{State: &records.State{ResourceV3: apitype.ResourceV3{Type: "aws:a:B", ID: resource.ID(id), Provider: provider, Outputs: outputs}}}
+func TestAnObjectOfAnotherStore(t *testing.T) {
+	const urn = "urn:pulumi:dev::shop::aws:a:B::now"
+	for store, want := range map[string]Action{"": Delete, "own": Delete, "former": Delete, "other": Refuse} {
+		object := Object{
+			Stack: "shop/dev", Names: []resource.URN{urn}, Stores: []string{"own", "", "former"}, ImportedAs: "aws:a:B::now",
+			Markers: markers.Tags{markers.StackKey: "shop/dev", markers.URNKey: "aws:a:B::now"}.WithStore(store),
+		}
+		require.Equal(t, want, Judge(object).Action, store)
+		require.Equal(t, want == Refuse, OtherOwner(object) != "", store)
+		delete(object.Markers, markers.URNKey)
+		require.Equal(t, want == Refuse, OtherOwner(object) != "", "part of a marker, of store %q", store)
 	}
-	under := func(token tokens.Type, provider string, inputs map[string]any) Managed {
-		managed := state("x", provider, nil)
-		managed.State.Type, managed.Provider = token, &records.State{ResourceV3: apitype.ResourceV3{Inputs: inputs}}
-		return managed
-	}
-	for token, want := range map[tokens.Type]bool{"aws:a:B": true, "other:a:B": false} {
-		require.Equal(t, want, SameObject(under(token, "p", nil), under(token, "q", map[string]any{"region": "a"})))
-		require.False(t, SameObject(under(token, "p", map[string]any{"region": "b"}), under(token, "q", map[string]any{"region": "a"})))
-		require.True(t, SameObject(under(token, "p", map[string]any{"version": "1"}), under(token, "q", map[string]any{"version": "2"})))
-	}
-	arn := func(text string) map[string]any { return map[string]any{"arn": text} }
-	require.True(t, SameObject(state("x", "p", nil), state("x", "p", nil)))
-	require.True(t, SameObject(state("x", "p", arn("1")), state("x", "q", arn("1"))))
-	require.False(t, SameObject(state("x", "p", arn("1")), state("x", "p", arn("2"))))
-	require.False(t, SameObject(state("x", "p", map[string]any{"region": "a"}), state("x", "p", map[string]any{"region": "b"})))
-	require.False(t, SameObject(state("x", "p", nil), state("x", "q", nil)))
-	require.False(t, SameObject(state("x", "p", nil), state("y", "p", nil)))
-	uid := func(text string) map[string]any { return map[string]any{"metadata": map[string]any{"uid": text}} }
-	require.True(t, SameObject(state("x", "p", uid("1")), state("x", "q", uid("1"))))
-	require.True(t, SameObject(state("x", "p", uid("1")), state("x", "p", uid("2"))))
-	require.False(t, SameObject(state("x", "p", uid("1")), state("x", "q", uid("2"))))
-	require.True(t, SameObject(state("/subscriptions/s/x", "p", nil), state("/subscriptions/s/x", "q", nil)))
-	require.False(t, SameObject(state("none", "p", nil), state("none", "p", nil)))
 }

@@ -55,7 +55,7 @@ func TestAnInlineProgramInNode(t *testing.T) {
 	script, err := filepath.Abs("programs/inline.js")
 	require.NoError(t, err)
 	require.Equal(t, w.env["PLUNGE_BACKEND_URL"]+"\nupdate succeeded jobs-1 hunter3\n", w.ok("run", "--", node, script, "up").stdout)
-	require.Equal(t, markersOf("shop/dev", queue+"::jobs"), w.objects()["jobs-1"].Tags)
+	require.Equal(t, w.ownMarkers("shop/dev", queue+"::jobs"), w.objects()["jobs-1"].Tags)
 	before := w.stored()
 	w.ok("run", "--", node, script, "up")
 	require.Equal(t, before, w.stored())

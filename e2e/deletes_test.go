@@ -236,7 +236,7 @@ func TestARenamedResourceCanBeDeletedUnderItsOldMarker(t *testing.T) {
 	w.ok("destroy", "--preview-only")
 
 	w.up()
-	require.Equal(t, markersOf("shop/dev", queue+"::renamed"), w.objects()["first-1"].Tags)
+	require.Equal(t, w.ownMarkers("shop/dev", queue+"::renamed"), w.objects()["first-1"].Tags)
 	require.Empty(t, w.record(w.urn(queue, "renamed")).Ownership.Formerly)
 	require.Equal(t, []string{"first-1"}, w.ids())
 

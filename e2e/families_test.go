@@ -226,7 +226,7 @@ func TestMarkingReplacesNothing(t *testing.T) {
 	lenient.ok("up", "--yes")
 	require.Equal(t, []string{"Update edited", "Update logs", "Update queue"}, calls(mutations...))
 	require.Equal(t, ids, w.ids())
-	require.Equal(t, markersOf("shop/dev", nativeLogs+"::logs"), w.objects()["logs-1"].Tags)
+	require.Equal(t, w.ownMarkers("shop/dev", nativeLogs+"::logs"), w.objects()["logs-1"].Tags)
 	lenient.ok("preview", "--expect-no-changes")
 
 	w.put("app", "existing", nil)
@@ -309,7 +309,7 @@ func TestAChildOfARemoteComponentUnderAnExplicitProvider(t *testing.T) {
 	w.up()
 	child := w.objects()["site-jobs-1"]
 	require.Equal(t, "west", child.Region)
-	require.Equal(t, markersOf("shop/dev", "sim:index/site:Site+24"+queue+"::site-jobs"), child.Tags)
+	require.Equal(t, w.ownMarkers("shop/dev", "sim:index/site:Site+24"+queue+"::site-jobs"), child.Tags)
 }
 
 // refusingProxy keeps on loopback a request that is meant for the internet.

@@ -21,6 +21,7 @@ import (
 func (w *world) withMarkersOf(urn string, others ...string) map[string]string {
 	tags, err := markers.Placement{}.For(resource.URN(urn))
 	require.NoError(w.t, err)
+	tags = tags.WithStore(w.storeID())
 	for i := 0; i < len(others); i += 2 {
 		tags[others[i]] = others[i+1]
 	}

@@ -290,8 +290,8 @@ func TestImportCommandAndOption(t *testing.T) {
 
 	w.program(obj{"one": res(queue, obj{"value": "one"}), "two": res(queue, obj{"value": "two"}, obj{"import": "two"})})
 	w.ok("up", "--yes")
-	require.Equal(t, markersOf("shop/dev", queue+"::one"), w.objects()["one"].Tags)
-	require.Equal(t, markersOf("shop/dev", queue+"::two"), w.objects()["two"].Tags)
+	require.Equal(t, w.ownMarkers("shop/dev", queue+"::one"), w.objects()["one"].Tags)
+	require.Equal(t, w.ownMarkers("shop/dev", queue+"::two"), w.objects()["two"].Tags)
 	w.ok("destroy", "--yes")
 	require.Empty(t, w.ids())
 }

@@ -25,7 +25,7 @@ func TestShellenv(t *testing.T) {
 	job := w.with("PLUNGE_BACKEND_URL", "PLUNGE_HOME="+odd)
 	job.wired("--backend plunge+file://../store", `eval "$(plunge shellenv)"; pulumi version; pulumi login; pulumi stack init dev
 		cd /; pulumi -C `+w.dir+` up --yes`).exits(0).says("v3.277.0")
-	require.Equal(t, markersOf("shop/dev", queue+"::a"), w.objects()["a-1"].Tags)
+	require.Equal(t, w.ownMarkers("shop/dev", queue+"::a"), w.objects()["a-1"].Tags)
 	require.NotNil(t, w.record(w.urn(queue, "a")))
 	require.NoFileExists(t, filepath.Join(w.dir, "ran"))
 

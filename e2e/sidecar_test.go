@@ -42,7 +42,7 @@ func TestSidecarHoldsTheStoresCredentials(t *testing.T) {
 
 	job.program(obj{"a": res(queue, obj{"value": obj{"fn::secret": "hunter2"}}), "b": res(queue)})
 	job.ok("run", "--", "pulumi", "up", "--yes")
-	require.Equal(t, markersOf("shop/dev", queue+"::a"), w.objects()["a-1"].Tags)
+	require.Equal(t, w.ownMarkers("shop/dev", queue+"::a"), w.objects()["a-1"].Tags)
 	job.ok("whoami", "-v").says("s3://"+rig.Bucket, "Backend from: plunged at "+address)
 	job.ok("login", bucket)
 	checks := job.doctor(0)

@@ -45,6 +45,8 @@ type world struct {
 	dir, project, stack           string
 	cloud                         simcloud.Cloud
 	env                           map[string]string
+	// secrets are looked for after each command. The copies of a world share them.
+	secrets *secretWatch
 }
 
 // bareWorld has the CLI and the YAML language, but no provider and no stack.
@@ -54,7 +56,7 @@ func bareWorld(t *testing.T) *world {
 	require.NoError(t, build())
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	require.NoError(t, err)
-	w := &world{t: t, root: root, project: "shop", stack: "dev"}
+	w := &world{t: t, root: root, project: "shop", stack: "dev", secrets: newSecretWatch()}
 	w.home, w.store, w.dir, w.cloud = w.mkdir("home"), w.mkdir("store"), w.mkdir("project"), simcloud.Cloud(w.mkdir("cloud"))
 	w.pulumiHome = w.mkdir("home/.pulumi")
 	w.env = map[string]string{
@@ -164,6 +166,7 @@ func (w *world) program(resources obj, top ...obj) {
 	}
 	body, err := json.MarshalIndent(project, "", "  ")
 	require.NoError(w.t, err)
+	w.secrets.learnFromProgram(parse[obj](w.t, string(body)))
 	w.write("Pulumi.yaml", string(body))
 }
 
@@ -193,6 +196,7 @@ type process struct {
 	t              *testing.T
 	cmd            *exec.Cmd
 	stdout, stderr lockedBuffer
+	world          *world
 }
 
 type result struct {
@@ -202,6 +206,7 @@ type result struct {
 }
 
 func (w *world) command(program string, args ...string) *exec.Cmd {
+	w.secrets.learnFromCommand(args)
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.WaitDelay = w.dir, 5*time.Second
 	for name, value := range w.env {
@@ -212,7 +217,7 @@ func (w *world) command(program string, args ...string) *exec.Cmd {
 
 func (w *world) spawn(program string, args ...string) *process {
 	w.t.Helper()
-	p := &process{t: w.t, cmd: w.command(program, args...)}
+	p := &process{t: w.t, world: w, cmd: w.command(program, args...)}
 	p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = &p.stdout, &p.stderr, &syscall.SysProcAttr{Setsid: true}
 	require.NoError(w.t, p.cmd.Start())
 	w.t.Cleanup(func() {
@@ -230,6 +235,7 @@ func (p *process) wait() result {
 	hung := time.AfterFunc(2*patience, func() { _ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGQUIT) })
 	defer hung.Stop()
 	_ = p.cmd.Wait()
+	p.world.checkNoSecretGotOut(p.cmd.Args, p.stdout.String(), p.stderr.String())
 	return result{t: p.t, stdout: p.stdout.String(), stderr: p.stderr.String(), code: p.cmd.ProcessState.ExitCode()}
 }
 

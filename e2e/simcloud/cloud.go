@@ -72,6 +72,8 @@ const (
 	FailInit Effect = "fail-init"
 	// DropTags has a create lose its tags.
 	DropTags Effect = "drop-tags"
+	// Crash has the provider print the fault's message and exit, before the call does anything.
+	Crash Effect = "crash"
 )
 
 // Fault applies to calls of a method, for the resource of that name or, if it is empty, for all.
@@ -79,6 +81,8 @@ type Fault struct {
 	Method string `json:"method"`
 	Name   string `json:"name,omitempty"`
 	Effect Effect `json:"effect"`
+	// Message is what a call that fails or crashes says, if not the usual.
+	Message string `json:"message,omitempty"`
 }
 
 // Rules are the ways in which the cloud misbehaves just now.
@@ -94,6 +98,10 @@ func (c Cloud) path(elements ...string) string {
 }
 
 func (c Cloud) objectPath(region, kind, id string) string {
+	// Azure ignores the case of a resource's path.
+	if strings.HasPrefix(id, "/subscriptions/") {
+		id = strings.ToLower(id)
+	}
 	sum := sha256.Sum256([]byte(region + "\x00" + kind + "\x00" + id))
 	return c.path("objects", kind+"-"+hex.EncodeToString(sum[:8])+".json")
 }

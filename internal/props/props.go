@@ -143,6 +143,11 @@ func IsSecret(value *structpb.Value) bool {
 		fields[sig.Key].GetStringValue() == sig.OutputValue && fields["secret"].GetBoolValue()
 }
 
+// Secret wraps a value as a secret.
+func Secret(value *structpb.Value) *structpb.Value {
+	return structpb.NewStructValue(&structpb.Struct{Fields: map[string]*structpb.Value{sig.Key: structpb.NewStringValue(sig.Secret), "value": value}})
+}
+
 // KeepSecrets makes secret each of the outputs whose counterpart among the inputs is.
 func KeepSecrets(outputs, inputs *structpb.Struct) {
 	for name, input := range inputs.GetFields() {
@@ -150,9 +155,7 @@ func KeepSecrets(outputs, inputs *structpb.Struct) {
 		switch {
 		case output == nil || IsSecret(output):
 		case IsSecret(input), input.GetListValue() != nil && HasSecret(input):
-			outputs.Fields[name] = structpb.NewStructValue(&structpb.Struct{Fields: map[string]*structpb.Value{
-				sig.Key: structpb.NewStringValue(sig.Secret), "value": output,
-			}})
+			outputs.Fields[name] = Secret(output)
 		default:
 			KeepSecrets(Object(output), Object(input))
 		}

@@ -115,6 +115,22 @@ func (e *Error) WithFix(format string, args ...any) *Error {
 	return e
 }
 
+// Rewritten returns a copy in which each text has been through rewrite. A nil refusal stays nil.
+func (e *Error) Rewritten(rewrite func(string) string) *Error {
+	if e == nil {
+		return nil
+	}
+	copied := &Error{Name: e.Name, Cause: rewrite(e.Cause), Fix: rewrite(e.Fix), Blockers: e.Blockers}
+	for _, item := range e.Items {
+		var facts []string
+		for _, fact := range item.Facts {
+			facts = append(facts, fact.Label, rewrite(fact.Value))
+		}
+		copied.About(rewrite(item.Subject), facts...)
+	}
+	return copied
+}
+
 // Headline is the refusal in one line.
 func (e *Error) Headline() string { return string(e.Name) + ": " + e.Cause }
 

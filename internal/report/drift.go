@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/plunge-iac/plunge/internal/mask"
 	"github.com/plunge-iac/plunge/internal/props"
 	"github.com/plunge-iac/plunge/markers"
 )
@@ -26,7 +27,7 @@ type Comparison struct {
 	// Ignored is the resource's ignoreChanges, and SecretOutputs its additionalSecretOutputs.
 	Ignored       []string
 	SecretOutputs []resource.PropertyKey
-	Secrets       Secrets
+	Secrets       mask.Mask
 }
 
 // Differs reports whether anything does. Only the provider's Diff can say whether that is drift.
@@ -120,7 +121,7 @@ func (c Comparison) describe(sides Sides, path resource.PropertyPath) Property {
 		}
 	}
 	recorded, live := at(sides.Recorded, path), at(sides.Live, path)
-	if c.Secrets.in(recorded) || c.Secrets.in(live) {
+	if c.Secrets.Finds(string(spell(recorded))) || c.Secrets.Finds(string(spell(live))) {
 		return Property{Path: c.Secrets.Conceal(path.String()), Secret: true}
 	}
 	return Property{Path: c.Secrets.Conceal(path.String()), Recorded: spell(recorded), Live: spell(live)}

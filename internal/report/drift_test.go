@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/plunge-iac/plunge/internal/mask"
 	"github.com/plunge-iac/plunge/internal/report"
 )
 
@@ -67,7 +68,7 @@ func TestDrift(t *testing.T) {
 			inputs := report.Sides{Recorded: properties(t, c.was), Live: properties(t, c.is)}
 			comparison := report.Comparison{
 				Inputs: inputs, Outputs: report.Sides{Recorded: properties(t, c.wasOut), Live: properties(t, c.isOut)},
-				Ignored: c.ignored, SecretOutputs: []resource.PropertyKey{"extra"}, Secrets: report.SecretsIn(inputs.Recorded, inputs.Live),
+				Ignored: c.ignored, SecretOutputs: []resource.PropertyKey{"extra"}, Secrets: mask.New(mask.SecretsIn(inputs.Recorded, inputs.Live)),
 			}
 			var got []string
 			for _, p := range comparison.Drift(c.diff) {

@@ -73,6 +73,10 @@ func (s *Session) Audit(ctx context.Context, request AuditRequest) (report.Audit
 	for i, one := range found {
 		objects[i] = one.Object
 		objects[i].Remedies = append(one.Remedies, a.remediesFor(ctx, one)...)
+		objects[i].Detail = s.Conceal(one.Detail)
+	}
+	for i := range unlisted {
+		unlisted[i].Why = s.Conceal(unlisted[i].Why)
 	}
 	result := report.NewAudit(a.name.String(), objects, unlisted)
 	result.Resource = request.Resource
@@ -157,6 +161,7 @@ func (s *Session) openOne(ctx context.Context, request AuditRequest) (*audit, []
 			a.keys.secrets = secrets.Secrets
 		}
 	}
+	s.secrets.includeStates(a.keys, states...)
 	return a, []*records.Record{record}, a.unlock(ctx, states)
 }
 

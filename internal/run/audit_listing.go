@@ -41,14 +41,13 @@ func (a *audit) list(ctx context.Context, s *sweep) {
 		miss("PLUNGE_MARKERS is false", "")
 		return
 	}
-	secrets := report.SecretsIn(a.configOf(string(referenceTo(s.stored))))
 	p, err := a.providerOf(s.stored)
 	var catalog *markers.Catalog
 	if err == nil {
 		catalog, err = p.catalog(ctx, append(states, s.stored)[0].Type, p.liveClient)
 	}
 	if err != nil {
-		miss(unknown(report.Object{}, secrets.Conceal(describe(err))).Detail, "")
+		miss(unknown(report.Object{}, describe(err)).Detail, "")
 		return
 	}
 	pkg, tokenOf := markers.FamilyOf(s.stored.Type).Package, map[string]tokens.Type{}
@@ -81,7 +80,7 @@ func (a *audit) list(ctx context.Context, s *sweep) {
 		if gap.Partial {
 			gap.Why = "listed only in the namespaces that the stack and its provider name: " + gap.Why
 		}
-		miss(secrets.Conceal(gap.Why), gap.Permission, types...)
+		miss(gap.Why, gap.Permission, types...)
 	}
 }
 

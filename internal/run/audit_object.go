@@ -22,15 +22,13 @@ func (a *audit) examine(ctx context.Context, record *records.Record, state *reco
 	object := report.Object{URN: record.URN, Type: string(state.Type), ID: string(state.ID), PendingDelete: state.Delete}
 	inputs, inputsErr := a.withSecrets(state.Inputs)
 	outputs, outputsErr := a.withSecrets(state.Outputs)
-	config := a.configOf(state.Provider)
 	p, err := a.providerOf(state)
 	var live *rpc.ReadResponse
 	if err = cmp.Or(inputsErr, outputsErr, err); err == nil {
 		live, err = a.read(ctx, p, state)
 	}
-	secrets := report.SecretsIn(inputs, outputs, config, live.GetInputs(), live.GetProperties())
 	if err != nil {
-		return unknown(object, secrets.Conceal(err.Error()))
+		return unknown(object, err.Error())
 	}
 
 	seen := sightingOf(state.URN, live)
@@ -45,12 +43,19 @@ func (a *audit) examine(ctx context.Context, record *records.Record, state *reco
 	if state.Delete {
 		return object
 	}
-	object.Properties, err = p.drift(ctx, state, live.Id, report.Comparison{
+	comparison := report.Comparison{
 		Inputs: report.Sides{Recorded: inputs, Live: cmp.Or(live.Inputs, inputs)}, Outputs: report.Sides{Recorded: outputs, Live: live.Properties},
-		Ignored: state.IgnoreChanges, SecretOutputs: state.AdditionalSecretOutputs, Secrets: secrets,
-	})
-	if err != nil {
-		return unknown(object, secrets.Conceal(err.Error()))
+		Ignored: state.IgnoreChanges, SecretOutputs: state.AdditionalSecretOutputs,
+	}
+	// An object that is just as recorded costs no further call.
+	if !comparison.Differs() {
+		return object
+	}
+	// A secret that was changed from outside is known only from the read.
+	a.session.secrets.includeProperties(live.Inputs, live.Properties)
+	comparison.Secrets = a.session.secrets.current(ctx)
+	if object.Properties, err = p.drift(ctx, state, live.Id, comparison); err != nil {
+		return unknown(object, err.Error())
 	}
 	if len(object.Properties) > 0 {
 		object.State = report.Drifted
@@ -85,11 +90,8 @@ func (a *audit) judge(ctx context.Context, p *Provider, record *records.Record, 
 }
 
 // drift asks what a refresh would: the diff from the live object back to the recorded inputs. Outputs that
-// only the cloud sets, such as a status, are no part of that. An object that is just as recorded costs no call.
+// only the cloud sets, such as a status, are no part of that.
 func (p *Provider) drift(ctx context.Context, state *records.State, liveID string, c report.Comparison) ([]report.Property, error) {
-	if !c.Differs() {
-		return nil, nil
-	}
 	client, err := p.liveClient()
 	if err != nil {
 		return nil, err

@@ -99,8 +99,7 @@ func (a *audit) identify(ctx context.Context, s stray, named *records.Record, no
 		released, err = a.released(ctx, urn.Type(), live.Id)
 	}
 	if err != nil {
-		why := report.SecretsIn(a.configOf(string(s.provider.identity().urn) + "::" + s.provider.identity().id)).Conceal(describe(err))
-		return report.Object{State: report.Unknown, ID: s.Ref, Markers: s.Markers, Detail: "it is listed with this stack's markers, and cannot be read: " + why}
+		return report.Object{State: report.Unknown, ID: s.Ref, Markers: s.Markers, Detail: "it is listed with this stack's markers, and cannot be read: " + describe(err)}
 	}
 	if live == nil || released != nil || props.Text(live.Properties, "metadata.deletionTimestamp") != "" {
 		return report.Object{}
@@ -137,7 +136,7 @@ func (a *audit) readStray(ctx context.Context, s stray, named *records.Record) (
 			switch live, err := readObject(ctx, s.provider.liveClient, urn, id, nil, nil); {
 			case err == nil && !sightingOf(urn, live).gone:
 				return urn, live, nil
-			case err != nil && (family.Source != markers.Mapping || !absent.MatchString(strings.ReplaceAll(describe(err), id, ""))):
+			case err != nil && !meansAbsent(family, id, err):
 				failure = err
 			}
 		}

@@ -159,18 +159,18 @@ func TestAuditingOneResourceCostsTwoRecordsAndOneRead(t *testing.T) {
 	t.Parallel()
 	a := newAuditor(t)
 	open, sealed := a.queue("open", false), a.queue("sealed", true)
-	const record, provider = "get resources/open", "get resources/default"
+	const record, provider, storeID = "get resources/open", "get resources/default", "get .pulumi/plunge"
 
 	require.Equal(t, report.Clean, a.audit(open.URN).Result)
-	require.Equal(t, []string{record, provider, "Handshake", "Configure", "Read"}, a.log)
+	require.Equal(t, []string{record, provider, storeID, "Handshake", "Configure", "Read"}, a.log)
 
 	require.Equal(t, report.Clean, a.audit(sealed.URN).Result)
-	require.Equal(t, []string{"get resources/sealed", provider, "get secrets", "Handshake", "Configure", "Read"}, a.log)
+	require.Equal(t, []string{"get resources/sealed", provider, "get secrets", storeID, "Handshake", "Configure", "Read"}, a.log)
 
 	// A finding is put to the provider, and stands only if the record has stood still.
 	a.drift("open")
 	require.Equal(t, report.Findings, a.audit(open.URN).Result)
-	require.Equal(t, []string{record, provider, "Handshake", "Configure", "Read", "Diff", record}, a.log)
+	require.Equal(t, []string{record, provider, storeID, "Handshake", "Configure", "Read", "Diff", record}, a.log)
 
 	a.drift("sealed")
 	require.Equal(t, []report.Property{{Path: "value", Secret: true}}, a.audit(sealed.URN).Objects[0].Properties)

@@ -73,7 +73,7 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest,
 		return nil, err
 	}
 	p.checkMarkersKept(c, urn, response.GetProperties())
-	if s.unmarked != "" && s.unmarked == response.Id {
+	if s.unmarked != "" && sameID(urn, s.unmarked, response.Id) {
 		p.session.warn("%s existed, unmarked, and the create of %s accepted that. It is now this stack's, and goes when the resource does.", response.Id, urn)
 	}
 	return response, nil
@@ -165,6 +165,7 @@ func (p *Provider) bind(ctx context.Context, s *search, request *rpc.CreateReque
 		response.Properties, response.RefreshBeforeUpdate = updated.Properties, updated.RefreshBeforeUpdate
 	}
 	props.KeepSecrets(response.Properties, request.Properties)
+	p.session.concealNew(ctx, response.Properties, nil)
 	s.update.note("bound %s to %s, which existed", s.urn, response.Id)
 	return response, nil
 }

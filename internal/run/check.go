@@ -71,6 +71,7 @@ func (p *Provider) CheckConfig(urn resource.URN, config *structpb.Struct) error 
 
 func (u *Update) noteCheck(urn resource.URN, inputs *structpb.Struct) {
 	u.seen.leaveRefresh()
+	u.session.secrets.includeProperties(inputs)
 	u.seen.unsettled.set(urn, true)
 	if u.dryRun() && props.HasUnknown(inputs) {
 		u.seen.unknown.set(urn, true)

@@ -64,17 +64,21 @@ func (r *Remarking) planClaim(ctx context.Context) error {
 
 // skipSharers leaves an object that several states hold to the first, since it has room for one owner.
 func (r *Remarking) skipSharers() {
-	managed := func(object *remarked) deletevet.Managed {
-		return deletevet.Managed{State: object.state, Provider: r.known[records.Reference(object.state.Provider)]}
+	describe := func(object *remarked) deletevet.Description {
+		return r.description(managed{object.state, r.known[records.Reference(object.state.Provider)]})
 	}
 	byID := map[string][]*remarked{}
 	for _, object := range r.objects {
-		for _, earlier := range byID[object.ID] {
-			if object.skipped == "" && deletevet.SameObject(managed(earlier), managed(object)) {
+		if !markers.InFamily(object.state.Type) {
+			continue
+		}
+		id := object.state.CanonicalID()
+		for _, earlier := range byID[id] {
+			if object.skipped == "" && deletevet.Compare(describe(earlier), describe(object)) >= deletevet.SameIDAndPlace {
 				object.skipped = "its object is also that of " + string(earlier.URN)
 			}
 		}
-		byID[object.ID] = append(byID[object.ID], object)
+		byID[id] = append(byID[id], object)
 	}
 }
 
@@ -201,6 +205,7 @@ func (r *Remarking) marked(ctx context.Context, object *remarked) (*records.Stat
 		return nil, err
 	}
 	object.live.placement.Write(inputs, object.After)
+	r.session.concealNew(ctx, object.live.Properties, state.Outputs)
 	var inputsErr, outputsErr error
 	state.Inputs, inputsErr = r.toStore(ctx, state.Inputs, inputs, nil)
 	state.Outputs, outputsErr = r.toStore(ctx, state.Outputs, object.live.Properties, state.AdditionalSecretOutputs)

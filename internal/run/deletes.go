@@ -9,7 +9,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
-	"github.com/plunge-iac/plunge/deletevet"
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/markers"
@@ -23,7 +22,7 @@ import (
 const importing apitype.OperationType = "importing"
 
 // vetOperations checks operations that are about to begin, has the ledger claim all that
-// they lead to deleting, and grants the deletes among them.
+// they lead to deleting, and tells the Delete hook of the deletes among them.
 func (u *Update) vetOperations(ctx context.Context, operations []records.Operation) error {
 	if err := u.checkWrapped(operations); err != nil {
 		return err
@@ -32,6 +31,7 @@ func (u *Update) vetOperations(ctx context.Context, operations []records.Operati
 	var renamed []*records.State
 	for _, operation := range operations {
 		state := operation.Resource
+		u.session.secrets.includeStates(u.keys, state)
 		if operation.Type == apitype.OperationTypeDeleting {
 			deletes = append(deletes, state)
 			continue
@@ -91,7 +91,7 @@ func (u *Update) vetOperations(ctx context.Context, operations []records.Operati
 		}
 	}
 	for _, state := range deletes {
-		u.seen.grants.set(keyOf(state), u.grant(state, kept))
+		u.announce(state, kept)
 	}
 	return nil
 }
@@ -222,7 +222,7 @@ func (u *Update) notKept(all []journal.Listed, first []*records.State) []*record
 	return going
 }
 
-// keptBesides indexes by ID the live objects other than those that go.
+// keptBesides indexes by canonical ID the live objects other than those that go.
 func (u *Update) keptBesides(all []journal.Listed, going []*records.State) map[resource.ID][]*records.State {
 	goes := map[objectKey]bool{}
 	for _, state := range going {
@@ -234,42 +234,23 @@ func (u *Update) keptBesides(all []journal.Listed, going []*records.State) map[r
 	kept := map[resource.ID][]*records.State{}
 	for _, listed := range all {
 		if listed.Manages() && !listed.Delete && !listed.PendingReplacement && !goes[keyOf(listed.State)] {
-			kept[listed.ID] = append(kept[listed.ID], listed.State)
+			id := resource.ID(listed.CanonicalID())
+			kept[id] = append(kept[id], listed.State)
 		}
 	}
 	return kept
 }
 
-// grant is the verdict that the proxy acts on, for a state that has passed vetting.
-func (u *Update) grant(state *records.State, kept map[resource.ID][]*records.State) deletevet.Verdict {
-	if u.session.settings.NoMarkers {
-		return deletevet.Verdict{Action: deletevet.Delete}
+// announce lets the Delete hook go on with a state that has passed vetting. The engine calls no provider for any other.
+func (u *Update) announce(state *records.State, kept map[resource.ID][]*records.State) {
+	announced := announcedDelete{going: u.managed(state)}
+	if announced.vetted, _ = u.seen.vetted.get(keyOf(state)); announced.vetted == nil && !u.session.settings.NoMarkers {
+		return
 	}
-	verdict, _ := u.seen.verdicts.get(keyOf(state))
-	if verdict.Action == deletevet.Forget {
-		u.session.warn("%s was not found, so only the record of %s was dropped. If it exists, the credentials or the region are wrong. "+
-			"Mend those, and take it back with: %s", state.ID, state.URN, u.importCommand(state.URN, string(state.ID)))
-	}
-	if verdict.Action != deletevet.Delete {
-		return verdict
-	}
-	for _, holder := range kept[state.ID] {
-		itself := !state.Delete && holder.URN == u.journal.Current(state.URN)
-		if !itself && deletevet.SameObject(u.managed(state), u.managed(holder)) {
-			u.session.warn("%s was not deleted with the old state of %s, since %s still holds it. "+
-				"If the resource was renamed, an alias says so.", state.ID, state.URN, holder.URN)
-			return deletevet.Verdict{Action: deletevet.Forget}
+	for _, other := range kept[resource.ID(state.CanonicalID())] {
+		if itself := !state.Delete && other.URN == u.journal.Current(state.URN); !itself {
+			announced.staying = append(announced.staying, u.managed(other))
 		}
 	}
-	return verdict
-}
-
-func (u *Update) managed(state *records.State) deletevet.Managed {
-	urn, id := state.ProviderURN()
-	for _, provider := range u.journal.States(u.journal.Current(urn)) {
-		if string(provider.ID) == id {
-			return deletevet.Managed{State: state, Provider: provider}
-		}
-	}
-	return deletevet.Managed{State: state}
+	u.seen.deletes.set(keyOf(state), announced)
 }

@@ -281,7 +281,9 @@ func (e *engine) register(goal *records.State, deleteFirst bool) (err error) {
 		}
 	}
 	if goal.Manages() {
-		e.check(goal)
+		if err := e.check(goal); err != nil {
+			return err
+		}
 	}
 	switch {
 	case goal.External:
@@ -306,12 +308,13 @@ func providerID(state *records.State) string {
 	return id
 }
 
-func (e *engine) check(goal *records.State) {
-	checked, _ := e.provider(goal.Provider).Check(e.ctx, &rpc.CheckRequest{Urn: string(goal.URN), News: toStruct(goal.Inputs)},
+func (e *engine) check(goal *records.State) error {
+	checked, err := e.provider(goal.Provider).Check(e.ctx, &rpc.CheckRequest{Urn: string(goal.URN), News: toStruct(goal.Inputs)},
 		func(_ context.Context, request *rpc.CheckRequest) (*rpc.CheckResponse, error) {
 			return &rpc.CheckResponse{Inputs: request.News}, nil
 		})
-	goal.Inputs = checked.Inputs.AsMap()
+	goal.Inputs = checked.GetInputs().AsMap()
+	return err
 }
 
 func (e *engine) replace(old *known, goal *records.State, deleteFirst bool, takeOver func(*journal.Entry)) (*known, error) {

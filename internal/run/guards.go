@@ -38,17 +38,17 @@ type losses struct {
 	current func(resource.URN) resource.URN
 	all     []*loss
 	// An ID alone is not an object: another type or region may have it too.
-	byID map[resource.ID][]*loss
+	byID map[string][]*loss
 }
 
 func newLosses(current func(resource.URN) resource.URN) losses {
-	return losses{current: current, byID: map[resource.ID][]*loss{}}
+	return losses{current: current, byID: map[string][]*loss{}}
 }
 
 // find returns the loss of a state's object, or nil.
 func (known *losses) find(state *records.State) *loss {
 	now := known.current(state.URN)
-	for _, l := range known.byID[state.ID] {
+	for _, l := range known.byID[state.CanonicalID()] {
 		if slices.ContainsFunc(l.names, func(name resource.URN) bool { return name == state.URN || known.current(name) == now }) {
 			return l
 		}
@@ -70,7 +70,7 @@ func (known *losses) add(states []*records.State, replaced bool) {
 		l := known.find(state)
 		if l == nil {
 			l = &loss{state: state}
-			known.all, known.byID[state.ID] = append(known.all, l), append(known.byID[state.ID], l)
+			known.all, known.byID[state.CanonicalID()] = append(known.all, l), append(known.byID[state.CanonicalID()], l)
 		}
 		l.names = lists.AppendNew(l.names, state.URN, known.current(state.URN))
 		l.replaced = l.replaced || replaced && !state.Delete

@@ -7,10 +7,10 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/deletevet"
 	"github.com/plunge-iac/plunge/internal/lists"
-	"github.com/plunge-iac/plunge/internal/props"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -55,19 +55,26 @@ func (h holdings) current(urn resource.URN) *records.State {
 	return nil
 }
 
-// holder returns the state that stands for an object which a provider has read, or nil.
+// holder returns the state that may stand for an object which a provider has read, or nil.
 func (h holdings) holder(resourceType tokens.Type, live *rpc.ReadResponse) *records.State {
+	read := deletevet.Description{Type: resourceType, ID: live.Id, Outputs: live.Properties}
 	for _, state := range h.objects[resourceType] {
-		// The same ID may be in another region or cluster.
-		differs := func(path string) bool {
-			ours, theirs := storedText(state.Outputs, path), props.Text(live.Properties, path)
-			return ours != "" && theirs != "" && ours != theirs
+		recorded := deletevet.Description{Type: resourceType, ID: string(state.ID)}
+		if !deletevet.HaveOneID(recorded, read) {
+			continue
 		}
-		if canonicalID(string(state.ID)) == canonicalID(live.Id) && !differs("arn") && !differs("metadata.uid") {
+		// What was read from JSON converts. A secret stays ciphertext, and so tells no two objects apart.
+		recorded.Outputs, _ = structpb.NewStruct(state.Outputs)
+		if deletevet.Compare(recorded, read) != deletevet.Different {
 			return state
 		}
 	}
 	return nil
+}
+
+// sameID compares two IDs of a resource's type.
+func sameID(urn resource.URN, a, b string) bool {
+	return records.CanonicalID(urn.Type(), a) == records.CanonicalID(urn.Type(), b)
 }
 
 // canonicalID is an ID in one spelling. Azure ignores their case, and does not keep it.

@@ -9,9 +9,7 @@ import (
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/plunge-iac/plunge/deletevet"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/markers"
 )
@@ -30,7 +28,8 @@ func (p *Provider) Admit(method string) error {
 		return nil
 	}
 	if over, failure := u.seen.excused(p); over && failure != nil {
-		return status.Errorf(codes.FailedPrecondition, "%s\n(That was in the refresh that plunge runs first. --refresh=false skips it.)", describe(failure))
+		return status.Errorf(codes.FailedPrecondition, "%s\n(That was in the refresh that plunge runs first. --refresh=false skips it.)",
+			p.session.Conceal(describe(failure)))
 	}
 	return nil
 }
@@ -68,6 +67,9 @@ func (p *Provider) Configure(ctx context.Context, request *rpc.ConfigureRequest,
 	next next[rpc.ConfigureRequest, rpc.ConfigureResponse],
 ) (*rpc.ConfigureResponse, error) {
 	s, u := p.session, p.session.running()
+	if s.secrets.includeProperties(request.Args); u != nil {
+		u.includeSecrets()
+	}
 	// No marker is read or written but through a configured provider.
 	if urn := resource.URN(request.GetUrn()); urn.IsValid() && markers.FamilyOf(urn.Type()) != nil && !s.settings.NoMarkers {
 		if err := s.loadStoreID(ctx); err != nil {
@@ -103,30 +105,6 @@ func (p *Provider) fail(err error) error {
 		return p.refuse(refused)
 	}
 	return err
-}
-
-// Delete is the guard: it passes on no delete without this update's verdict on that provider and ID.
-func (p *Provider) Delete(ctx context.Context, request *rpc.DeleteRequest,
-	next next[rpc.DeleteRequest, emptypb.Empty],
-) (*emptypb.Empty, error) {
-	u := p.session.running()
-	if u == nil || u.dryRun() {
-		return nil, p.refuse(outsideUpdate(request.Urn))
-	}
-	verdict, _ := u.seen.grants.get(objectKey{providerID: p.identity().id, urn: resource.URN(request.Urn), id: resource.ID(request.Id)})
-	switch verdict.Action {
-	case deletevet.Delete:
-		if err := p.confirmClaims(ctx, u); err != nil {
-			return nil, err
-		}
-		return next(ctx, request)
-	case deletevet.Forget:
-		return &emptypb.Empty{}, nil
-	default:
-		return nil, p.refuse(refusal.New(refusal.DeleteRefused, "the engine asked for a delete that it had not announced").
-			About(request.Urn, "id", request.Id).
-			WithFix("Nothing was deleted. Please report this, with the version of Pulumi."))
-	}
 }
 
 func outsideUpdate(urn string) *refusal.Error {

@@ -119,5 +119,5 @@ func (u *Update) checkToldApart(deletes []*records.State) error {
 
 // plansPlainDelete reports whether a preview that has passed its guards deletes a state, and does not replace it.
 func (u *Update) plansPlainDelete(state *records.State) bool {
-	return slices.ContainsFunc(u.losses.byID[state.ID], func(l *loss) bool { return l.state.URN == state.URN && !l.replaced })
+	return slices.ContainsFunc(u.losses.byID[state.CanonicalID()], func(l *loss) bool { return l.state.URN == state.URN && !l.replaced })
 }

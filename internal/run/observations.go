@@ -5,9 +5,11 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	"github.com/plunge-iac/plunge/deletevet"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -31,6 +33,8 @@ func keyOf(state *records.State) objectKey {
 type sighting struct {
 	gone    bool
 	markers markers.Tags
+	// readAt is set for the engine's reads, which stand in for plunge's own while they are fresh.
+	readAt time.Time
 }
 
 // step is what the journal knows of a create, an update or an import that has begun.
@@ -50,8 +54,16 @@ type step struct {
 // The zero value is ready to use.
 type observations struct {
 	sightings syncMap[objectKey, sighting]
-	// verdicts judge objects by their markers. grants are the verdicts on deletes that have begun.
-	verdicts, grants syncMap[objectKey, deletevet.Verdict]
+	// vetted holds the objects that may be deleted, as far as their early vetting shows. deletes are those that the engine has begun on.
+	vetted  syncMap[objectKey, *suspect]
+	deletes syncMap[objectKey, announcedDelete]
+	// stayingReads holds the reads of the states that have had the ID of one that was to be deleted.
+	stayingReads syncMap[*records.State, *rpc.ReadResponse]
+	others       othersChanges
+	// madeSecret lists the outputs in which the default refresh has found one of the stack's secrets.
+	madeSecret syncMap[resource.URN, []string]
+	// secretsIncluded gives the session the update's secrets, when its first provider is configured.
+	secretsIncluded sync.Once
 	// unsettled holds the resources that have been checked and have no result yet.
 	unsettled syncMap[resource.URN, bool]
 	// replaces gives, for those of them and their dependents that a Diff would replace, the object's ID.
@@ -85,7 +97,7 @@ func (o *observations) settle(urn resource.URN) {
 	o.replaces.delete(urn)
 }
 
-func (o *observations) revoke(state *records.State) { o.grants.delete(keyOf(state)) }
+func (o *observations) revoke(state *records.State) { o.deletes.delete(keyOf(state)) }
 
 func (o *observations) isGone(state *records.State) bool {
 	seen, _ := o.sightings.get(keyOf(state))

@@ -128,7 +128,7 @@ func (u *Update) confirmOrphan(ctx context.Context, s stray, holds holdings, con
 			return released != nil
 		}
 		for _, id := range kind.IDsOf(s.Object, s.scope) {
-			if slices.ContainsFunc(holds.objects[urn.Type()], func(state *records.State) bool { return string(state.ID) == id }) || letGo(id) {
+			if slices.ContainsFunc(holds.objects[urn.Type()], func(state *records.State) bool { return sameID(urn, string(state.ID), id) }) || letGo(id) {
 				return
 			}
 			live, err := readObject(ctx, connect, urn, id, nil, nil)

@@ -50,11 +50,12 @@ func (p *Provider) Update(ctx context.Context, request *rpc.UpdateRequest,
 	response, err := next(ctx, request)
 	if err == nil {
 		p.checkMarkersKept(c, urn, response.GetProperties())
+		u.keepRefreshedSecrets(ctx, urn, response.GetProperties())
 	}
 	return response, err
 }
 
-// vetUpdate returns the object's freshest outputs. After a refresh it makes no call.
+// vetUpdate returns the object's freshest outputs. Just after a refresh it makes no call.
 func (p *Provider) vetUpdate(ctx context.Context, u *Update, request *rpc.UpdateRequest) (*structpb.Struct, *refusal.Error) {
 	urn, outputs := resource.URN(request.Urn), request.Olds
 	begun, _ := u.seen.steps.get(urn)
@@ -63,7 +64,7 @@ func (p *Provider) vetUpdate(ctx context.Context, u *Update, request *rpc.Update
 		key = keyOf(begun.olds[0])
 	}
 	seen, ok := u.seen.sightings.get(key)
-	if !ok {
+	if !ok || !isFresh(seen.readAt) {
 		live, err := readObject(ctx, p.liveClient, urn, request.Id, request.Olds, request.OldInputs)
 		if err != nil {
 			return nil, unreadableOwner(urn, request.Id, err)

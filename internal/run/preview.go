@@ -109,7 +109,7 @@ func (u *Update) vetWrites() error {
 		// The proxy did not know that the object is the one which an aliased resource replaces, or goes first.
 		old := u.plan.replaced[urn]
 		switch {
-		case found.imported && !u.plan.imported[urn], old != nil && old.URN != urn && string(old.ID) == found.id, u.plan.deletesFirst(found.holder):
+		case found.imported && !u.plan.imported[urn], old != nil && old.URN != urn && sameID(urn, string(old.ID), found.id), u.plan.deletesFirst(found.holder):
 		case found.refused != nil:
 			refusals = append(refusals, found.refused)
 		case found.id != "" && !found.imported:

@@ -170,7 +170,7 @@ func (p *Provider) liveClient() (rpc.ResourceProviderClient, error) {
 // standIn returns a provider with the configuration that a state's has in the records, for when the engine
 // has not started that one. It borrows the plugin of another instance of the package, and is nil if there is none.
 func (u *Update) standIn(state *records.State) *Provider {
-	stored := u.managed(state).Provider
+	stored := u.managed(state).provider
 	if stored == nil || mapsEnvironment(stored) {
 		return nil
 	}

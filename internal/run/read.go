@@ -3,6 +3,9 @@ package run
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"strings"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -36,6 +39,7 @@ func (p *Provider) Read(ctx context.Context, request *rpc.ReadRequest,
 		return nil, err
 	}
 	seen := sightingOf(urn, live)
+	seen.readAt = time.Now()
 	for _, id := range []string{request.Id, live.Id} {
 		u.seen.sightings.set(objectKey{providerID: p.identity().id, urn: urn, id: resource.ID(id)}, seen)
 	}
@@ -57,6 +61,10 @@ func (p *Provider) Read(ctx context.Context, request *rpc.ReadRequest,
 	// With no refresh, a finished Job that has expired would not run again.
 	if byDefault && seen.gone && expires {
 		u.seen.expired.set(urn, true)
+		return unchanged, nil
+	}
+	// The state in a provider's error reaches the engine as it is, so one that shows a secret is left unread.
+	if byDefault && !seen.gone && u.concealRefreshed(ctx, urn, request.Id, live) && partial {
 		return unchanged, nil
 	}
 	return response, err
@@ -90,9 +98,27 @@ func readObject(ctx context.Context, connect connector, urn resource.URN, id str
 }
 
 func sightingOf(urn resource.URN, response *rpc.ReadResponse) sighting {
-	seen := sighting{gone: response.Id == "" || response.Properties == nil}
+	seen := sighting{gone: isGone(response)}
 	if family := markers.FamilyOf(urn.Type()); family != nil {
 		_, seen.markers = family.Find(response.Properties)
 	}
 	return seen
+}
+
+func isGone(response *rpc.ReadResponse) bool { return response.Id == "" || response.Properties == nil }
+
+var (
+	// saysAbsent is how the importers of many Terraform types answer for an object that does not exist.
+	saysAbsent = regexp.MustCompile(`(?i)couldn't find|not ?found|does not exist|non-?existent|no ?such\w|\b404\b`)
+	// saysDenied is how a cloud answers a caller that may not look, often in the same sentence.
+	saysDenied = regexp.MustCompile(`(?i)denied|forbidden|unauthori[sz]ed|unauthenticated|not (authori[sz]ed|allowed|permitted)|authori[sz]ation ?(error|fail)|` +
+		`(n[o']t have|has no|have no|lacks?|lacking|missing|insufficient|without|no) (the |sufficient |enough )?(required |necessary )?(access|permissions?|privileges?|rights)\b|` +
+		`(no|valid|default|retrieve|load|find) credentials?|credentials (were |was |are )?not|expired ?token|token (has |is )?expired|\b40[13]\b`)
+)
+
+// meansAbsent reports whether the error of a Read by an ID alone says that there is no such object. Only bridged
+// providers answer so. An error that may be a denial is no absence: the object may exist, and be someone else's.
+func meansAbsent(family *markers.Family, id string, err error) bool {
+	text := strings.ReplaceAll(describe(err), id, "")
+	return family.Source == markers.Mapping && saysAbsent.MatchString(text) && !saysDenied.MatchString(text)
 }

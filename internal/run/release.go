@@ -145,7 +145,6 @@ func (r *Remarking) planUnrecordedRelease(ctx context.Context) {
 	if object.obstacle = unclear; unclear != nil {
 		return
 	}
-	object.provider = string(referenceTo(provider))
 	if err := r.examineUnrecorded(ctx, object, provider); err != nil {
 		object.obstacle = r.obstacleFor(object, err)
 	}

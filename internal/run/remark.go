@@ -10,12 +10,10 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
-	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/report"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -71,9 +69,8 @@ type Remarking struct {
 // remarked is one object of a [Remarking].
 type remarked struct {
 	MarkerChange
-	// state is nil for an object that no record holds. provider is then the reference to the one that reads it.
-	state    *records.State
-	provider string
+	// state is nil for an object that no record holds.
+	state *records.State
 	// read reads it afresh. It and live are nil for a type that has no markers.
 	read func(context.Context) (*liveObject, error)
 	live *liveObject
@@ -150,7 +147,7 @@ func (r *Remarking) Report() (report RemarkReport) {
 	if r.request.Release {
 		refused.Name, refused.Cause = refusal.ReleaseRefused, fmt.Sprintf("stack %s cannot release an object", r.name)
 	}
-	report.Refusal = refused.WithFix("%s", strings.Join(fixes, "\n"))
+	report.Refusal = refused.WithFix("%s", strings.Join(fixes, "\n")).Rewritten(r.session.Conceal)
 	return report
 }
 
@@ -208,7 +205,9 @@ func (r *Remarking) claimRecords(ctx context.Context, objects []*remarked) error
 	// A claim goes over a record that a refresh has written since the plan.
 	for _, object := range objects {
 		states := r.recorded(object.URN).States
-		i := slices.IndexFunc(states, func(now *records.State) bool { return now.ID == object.state.ID && now.Delete == object.state.Delete })
+		i := slices.IndexFunc(states, func(now *records.State) bool {
+			return now.CanonicalID() == object.state.CanonicalID() && now.Delete == object.state.Delete
+		})
 		if i < 0 {
 			return refusal.New(refusal.RecordConflict, "a refresh has given an object of stack %s another ID", r.name).
 				About(string(object.URN), "id", object.ID).WithFix("Nothing was changed. Run the command again.")
@@ -247,6 +246,7 @@ func (r *Remarking) reader(p *Provider, state *records.State, placement markers.
 		if sightingOf(state.URN, live).gone {
 			return nil, errGone
 		}
+		r.session.secrets.includeProperties(live.Inputs)
 		if len(state.Outputs) == 0 {
 			markers.FamilyOf(state.Type).Resume(live.Properties)
 		}
@@ -276,7 +276,7 @@ func (r *Remarking) describeFor(ctx context.Context, state *records.State, resou
 
 // obstacleFor gives the way on from a failure to read an object, or to change its markers.
 func (r *Remarking) obstacleFor(object *remarked, err error) *obstacle {
-	o := &obstacle{cause: r.conceal(object, err.Error()), fix: "Fix the cause, and run the command again."}
+	o := &obstacle{cause: err.Error(), fix: "Fix the cause, and run the command again."}
 	_, wouldChange := errors.AsType[wouldChangeError](err)
 	switch replaces := errors.Is(err, errWouldReplace); {
 	case object.state == nil && errors.Is(err, errGone):
@@ -295,21 +295,6 @@ func (r *Remarking) obstacleFor(object *remarked, err error) *obstacle {
 		o.fix = "Let an update settle that first, and run the command again: " + r.command("up")
 	}
 	return o
-}
-
-// conceal masks the secrets that a provider's error may quote. There is no engine here to do that.
-func (r *Remarking) conceal(object *remarked, text string) string {
-	sent := []*structpb.Struct{r.configOf(object.provider)}
-	if object.state != nil {
-		// What cannot be decrypted has not been sent either.
-		inputs, _ := r.withSecrets(object.state.Inputs)
-		outputs, _ := r.withSecrets(object.state.Outputs)
-		sent = append(sent, inputs, outputs, r.configOf(object.state.Provider))
-	}
-	if object.live != nil {
-		sent = append(sent, object.live.Inputs, object.live.Properties)
-	}
-	return report.SecretsIn(sent...).Conceal(text)
 }
 
 // recordOf refuses a URN that has no state.

@@ -7,9 +7,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/markers"
@@ -123,8 +123,9 @@ func TestWhoseMarkersMayBeFreed(t *testing.T) {
 }
 
 func TestAMarkerStaysTextInAdvice(t *testing.T) {
-	h := &header{name: records.Stack{Project: "shop", Name: "dev"}}
+	const urn = "urn:pulumi:dev::shop::aws:a:B::c"
+	h := &openStack{header: &header{name: records.Stack{Project: "shop", Name: "dev"}}, session: &Session{}}
 	for marker, from := range map[string]string{"a/b; reboot": "'a/b; reboot'", "a/\x1b[2J": "'<project>/<stack>'", "shop/dev": "shop/dev"} {
-		require.Equal(t, "plunge claim 'u' --from "+from+" --stack organization/shop/dev", h.takeCommand("u", markers.Tags{markers.StackKey: marker}))
+		require.Equal(t, "plunge claim '"+urn+"' --from "+from+" --stack organization/shop/dev", h.takeCommand(urn, markers.Tags{markers.StackKey: marker}))
 	}
 }

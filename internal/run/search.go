@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -138,13 +137,10 @@ func (s *search) readByName(ctx context.Context, scope listers.Scope) (conclusiv
 	return conclusive && err == nil
 }
 
-// absent is how the importers of many Terraform types answer for an object that does not exist.
-var absent = regexp.MustCompile(`(?i)couldn't find|not ?found|does not exist|non-?existent|no ?such\w|\b404\b`)
-
 func (s *search) read(ctx context.Context, id string) (*rpc.ReadResponse, error) {
 	s.tried[id] = true
 	live, err := readObject(ctx, s.provider.liveClient, s.urn, id, nil, nil)
-	if err != nil && s.checked.family.Source == markers.Mapping && absent.MatchString(strings.ReplaceAll(describe(err), id, "")) {
+	if err != nil && meansAbsent(s.checked.family, id, err) {
 		return &rpc.ReadResponse{}, nil
 	}
 	return live, err
@@ -179,7 +175,7 @@ func (s *search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
 	facts = append(facts, "to import", s.update.importCommand(s.urn, live.Id))
 	fix = "Give the resource another name, or obtain the object and then import it.\n" + fix
 	switch {
-	case holder != nil && holder.URN != s.urn && !slices.ContainsFunc(s.step.olds, func(old *records.State) bool { return old.ID == holder.ID }):
+	case holder != nil && holder.URN != s.urn && !slices.ContainsFunc(s.step.olds, func(old *records.State) bool { return old.CanonicalID() == holder.CanonicalID() }):
 		s.holder, why = holder.URN, "another resource of this stack holds it"
 		facts, fix = nil, aliasAdvice(holder.URN)+"\nOtherwise give it another name, or remove the other resource in an update of its own."
 	case why != "" && (holder != nil || !seen.markers.Name(s.urn)):
@@ -257,7 +253,7 @@ func (s *search) doubt(ref string, failure error) {
 func (s *search) accept(ctx context.Context, live *rpc.ReadResponse) (released *records.Record) {
 	terminating := props.Text(live.Properties, "metadata.deletionTimestamp") != ""
 	if terminating || !sightingOf(s.urn, live).markers.Name(s.urn) || s.update.holds.holder(s.urn.Type(), live) != nil ||
-		slices.ContainsFunc(s.matches, func(match *rpc.ReadResponse) bool { return canonicalID(match.Id) == canonicalID(live.Id) }) {
+		slices.ContainsFunc(s.matches, func(match *rpc.ReadResponse) bool { return sameID(s.urn, match.Id, live.Id) }) {
 		return nil
 	}
 	released, err := s.update.released(ctx, s.urn.Type(), live.Id)

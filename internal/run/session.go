@@ -55,6 +55,9 @@ type Session struct {
 	history  *History
 	overseer Overseer
 	identity storeIdentity
+	secrets  knownSecrets
+	// plugins is nil for a job that cannot start providers by itself.
+	plugins PluginFinder
 
 	mu sync.Mutex
 	// exported is what the process last read of each stack. An import is compared with it.
@@ -71,10 +74,13 @@ type Session struct {
 
 // NewSession starts a session. history is that of the job's earlier sessions.
 func NewSession(backend diy.Backend, agent Agent, settings Settings, history *History) *Session {
-	return &Session{
-		backend: backend, agent: agent, settings: settings, history: history, overseer: Unwatched{},
+	s := &Session{
+		backend: backend, settings: settings, history: history, overseer: Unwatched{},
 		exported: map[records.Stack]*openStack{}, updates: map[string]*Update{}, catalogs: map[string]*catalogLoad{},
 	}
+	s.agent = concealingAgent{agent, s}
+	s.plugins, _ = agent.(PluginFinder)
+	return s
 }
 
 // Close ends the update of a CLI that did not live to complete it, and returns the outcome.
@@ -84,8 +90,14 @@ func (s *Session) Close(ctx context.Context) Outcome {
 		_ = u.Complete(ctx, apitype.UpdateStatusFailed)
 	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.outcome
+	outcome := s.outcome
+	s.mu.Unlock()
+	outcome.Refusal, outcome.Failure = outcome.Refusal.Rewritten(s.Conceal), s.Conceal(outcome.Failure)
+	outcome.Warnings = slices.Clone(outcome.Warnings)
+	for i, warning := range outcome.Warnings {
+		outcome.Warnings[i] = s.Conceal(warning)
+	}
+	return outcome
 }
 
 // AwaitEnd returns when another run has ended, or has died and lost its claims.
@@ -96,7 +108,7 @@ func (s *Session) AwaitEnd(ctx context.Context, blocker refusal.Blocker) error {
 // Report keeps the first refusal for the outcome. It returns err.
 func (s *Session) Report(err error) error {
 	if err != nil {
-		s.overseer.Failed(err)
+		s.overseer.Failed(s.ConcealError(err))
 	}
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		s.mu.Lock()

@@ -65,6 +65,7 @@ func (o *openStack) standalone(ctx context.Context) *standalone {
 		return a
 	}
 	for _, key := range o.ledger.Keys(records.KindResource) {
+		o.session.secrets.includeStates(o.keys, o.ledger.Stored(key).States...)
 		for _, state := range o.ledger.Stored(key).States {
 			if state.IsProvider() {
 				a.known[referenceTo(state)] = state
@@ -127,8 +128,8 @@ func (a *standalone) providerState(state *records.State) (*records.State, error)
 }
 
 func (a *standalone) start(stored *records.State) (*Provider, error) {
-	finder, ok := a.session.agent.(PluginFinder)
-	if !ok {
+	finder := a.session.plugins
+	if finder == nil {
 		return nil, errors.New("this job cannot start providers")
 	}
 	if err := a.session.loadStoreID(a.ctx); err != nil {
@@ -228,15 +229,4 @@ func (p *Provider) sendable(properties *structpb.Struct) *structpb.Struct {
 		return properties
 	}
 	return props.Plain(properties)
-}
-
-// configOf is the configuration of the provider that a reference names, with its secrets wrapped, or nil.
-func (a *standalone) configOf(reference string) *structpb.Struct {
-	provider := a.known[records.Reference(reference)]
-	if provider == nil {
-		return nil
-	}
-	// What cannot be decrypted has not been given to the provider either.
-	config, _ := a.withSecrets(provider.Inputs)
-	return config
 }

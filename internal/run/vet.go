@@ -41,7 +41,13 @@ type suspect struct {
 	standIn bool
 
 	object deletevet.Object
+	// readAt is when its markers were read.
+	readAt time.Time
+	// sharer is set if the markers name another resource, whose live state has the same object.
+	sharer *records.State
 }
+
+const droppingAdvice = "Dropping a record, as shown, leaves its object as it is."
 
 // vet judges the objects that deleting states would delete. It refuses them all in one error.
 func (u *Update) vet(ctx context.Context, states []*records.State) error {
@@ -64,11 +70,15 @@ func (u *Update) vet(ctx context.Context, states []*records.State) error {
 	refused := &refusal.Error{Name: refusal.DeleteRefused}
 	var advice []string
 	suspected := sync.OnceValue(u.onlySuspected)
+	all := sync.OnceValue(u.journal.All)
 	for _, s := range suspects {
 		verdict := deletevet.Judge(s.object)
+		if verdict.Action == deletevet.Refuse && s.object.Markers.OfStack(s.object.Stack) {
+			s.sharer = u.markedSharer(s.state, s.object, all())
+		}
 		switch {
-		case verdict.Action != deletevet.Refuse:
-			u.seen.verdicts.set(keyOf(s.state), verdict)
+		case verdict.Action != deletevet.Refuse, s.sharer != nil:
+			u.seen.vetted.set(keyOf(s.state), s)
 		case u.dryRun() && (errors.Is(s.object.Unreadable, errNoProvider) || s.standIn && s.object.Unreadable != nil):
 			u.session.warn("the preview could not vet the delete of %s, since %v; the update will", s.state.URN, errNoProvider)
 		case s.standIn && s.object.Unreadable != nil:
@@ -84,7 +94,7 @@ func (u *Update) vet(ctx context.Context, states []*records.State) error {
 	}
 	refused.Cause = fmt.Sprintf("this run would delete %s that stack %s cannot show to be its own",
 		plural(len(refused.Items), "object"), u.name)
-	advice = append(advice, "Dropping a record, as shown, leaves its object as it is.")
+	advice = append(advice, droppingAdvice)
 	return refused.WithFix("None of these was deleted. %s", strings.Join(advice, "\n"))
 }
 
@@ -117,7 +127,7 @@ func (u *Update) suspects(ctx context.Context, states []*records.State) []*suspe
 		if going[state.DeletedWith] {
 			u.goesWithAnother[key] = true
 		}
-		_, judged := u.seen.verdicts.get(key)
+		_, judged := u.seen.vetted.get(key)
 		if judged || picked[key] || u.goesWithAnother[key] || !state.Manages() || state.RetainOnDelete || state.PendingReplacement {
 			continue
 		}
@@ -157,16 +167,20 @@ func (u *Update) examine(ctx context.Context, s *suspect) {
 	if s.object.RecordOwned = u.isRecordOwned(ctx, s); s.object.RecordOwned {
 		return
 	}
-	seen, ok := u.seen.sightings.get(keyOf(s.state))
-	if !ok {
-		var err error
-		if seen, err = u.read(ctx, s); errors.Is(err, errNoProvider) {
-			s.object.Unreadable = err
-		} else if err != nil {
-			s.object.Unreadable = errors.New(describe(err))
-		}
+	if seen, ok := u.seen.sightings.get(keyOf(s.state)); ok {
+		s.object.Gone, s.object.Markers, s.readAt = seen.gone, seen.markers, seen.readAt
+	} else {
+		u.readMarkers(ctx, s)
 	}
-	s.object.Gone, s.object.Markers = seen.gone, seen.markers
+}
+
+// readMarkers asks the provider what the object is like now.
+func (u *Update) readMarkers(ctx context.Context, s *suspect) {
+	seen, err := u.read(ctx, s)
+	if err != nil && !errors.Is(err, errNoProvider) {
+		err = errors.New(describe(err))
+	}
+	s.object.Gone, s.object.Markers, s.object.Unreadable, s.readAt = seen.gone, seen.markers, err, time.Now()
 }
 
 func (o *openStack) isRecordOwned(ctx context.Context, s *suspect) bool {

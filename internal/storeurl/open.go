@@ -83,19 +83,27 @@ func (o *Opener) Open(ctx context.Context, u URL, request Request) (backend diy.
 		return diy.New(store).At(location).WithArchive(b.store.Archive()).InBucket(u.cache()), warningsOf(findings), nil
 	}
 	// The bucket checks are for the sake of records, so the metadata gets none.
-	metadata, _, err := o.connect(ctx, *u.metadata)
+	metadata, metadataBucket, err := o.connect(ctx, *u.metadata)
+	if err == nil {
+		// The ID is kept with the metadata. A cluster's own address differs inside it and outside, and many clusters share one.
+		location, err = u.metadata.location(metadataBucket)
+	}
 	return diy.NewSplit(metadata, store, b.Fits).At(location), warningsOf(findings), err
 }
 
 // location is the text that a new store's ID is derived from. It must never change for one place, or a store that is
 // made again there would no longer know its objects. b is nil for a directory.
 func (u URL) location(b *bucket) (string, error) {
-	if b != nil {
+	if b != nil && !strings.HasPrefix(b.Location+":", "localhost:") {
 		return strings.Join([]string{u.scheme, b.Location, u.bucket, u.root()}, "\n"), nil
 	}
-	host, hostErr := os.Hostname()
+	// A directory, or a server on loopback, is another place on each machine.
+	host, err := os.Hostname()
+	if b != nil {
+		return strings.Join([]string{u.scheme, host, b.Location, u.bucket, u.root()}, "\n"), err
+	}
 	dir, dirErr := filepath.EvalSymlinks(u.path)
-	return strings.Join([]string{u.scheme, host, dir}, "\n"), errors.Join(hostErr, dirErr)
+	return strings.Join([]string{u.scheme, host, dir}, "\n"), errors.Join(err, dirErr)
 }
 
 // connect has a remote store answer once, so that a wrong URL is not taken for wrong settings. A directory

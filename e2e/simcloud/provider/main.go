@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -105,6 +106,9 @@ func (s *server) Configure(_ context.Context, request *rpc.ConfigureRequest) (*r
 		s.region = os.Getenv("SIMCLOUD_REGION")
 	}
 	rules, err := s.cloud.Rules()
+	if fault := s.fault("Configure", request.GetUrn(), simcloud.Fail); fault != nil {
+		err = errors.New(fault.Message)
+	}
 	if slices.Contains(rules.RevokedAtOnce, s.token) {
 		err = errors.New("InvalidClientTokenId: the token has been revoked")
 	}
@@ -121,17 +125,29 @@ func (s *server) enter(ctx context.Context, method, urn, id string) error {
 	if slices.Contains(rules.Revoked, s.token) && method != "GetMapping" {
 		return errors.New("ExpiredToken: the token has been revoked")
 	}
-	if s.faulty(method, urn, simcloud.Fail) {
-		return fmt.Errorf("InternalFailure: an injected fault in %s", method)
+	if fault := s.fault(method, urn, simcloud.Crash); fault != nil {
+		fmt.Fprintln(os.Stderr, "panic:", fault.Message)
+		os.Exit(2)
+	}
+	if fault := s.fault(method, urn, simcloud.Fail); fault != nil {
+		return errors.New(cmp.Or(fault.Message, "InternalFailure: an injected fault in "+method))
 	}
 	return err
 }
 
-func (s *server) faulty(method, urn string, effect simcloud.Effect) bool {
+// fault returns the first that applies to a call and has that effect, or nil.
+func (s *server) fault(method, urn string, effect simcloud.Effect) *simcloud.Fault {
 	rules, _ := s.cloud.Rules()
-	return slices.ContainsFunc(rules.Faults, func(fault simcloud.Fault) bool {
-		return fault.Method == method && fault.Effect == effect && (fault.Name == "" || fault.Name == resource.URN(urn).Name())
-	})
+	for _, fault := range rules.Faults {
+		if fault.Method == method && fault.Effect == effect && (fault.Name == "" || fault.Name == resource.URN(urn).Name()) {
+			return &fault
+		}
+	}
+	return nil
+}
+
+func (s *server) faulty(method, urn string, effect simcloud.Effect) bool {
+	return s.fault(method, urn, effect) != nil
 }
 
 // wait ignores the engine's Cancel, as a call that a cloud has accepted does.

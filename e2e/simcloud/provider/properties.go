@@ -21,7 +21,7 @@ const effectiveLabels = "effectiveLabels"
 func (s *server) describe(urn, id string, inputs *structpb.Struct) (kind, simcloud.Object, error) {
 	k, err := kindOf(urn)
 	object := simcloud.Object{
-		Region: s.region, Kind: k.terraform, ID: id, Name: text(inputs, "name"), Zone: text(inputs, "zone"), Value: text(inputs, "value"),
+		Region: s.regionOf(k, inputs), Kind: k.terraform, ID: id, Name: text(inputs, "name"), Zone: text(inputs, "zone"), Value: text(inputs, "value"),
 		Tags: map[string]string{},
 	}
 	maps.Copy(object.Tags, s.defaultTags)
@@ -100,7 +100,7 @@ func (s *server) outputsOf(object simcloud.Object, known *structpb.Struct) *stru
 	set("name", structpb.NewStringValue(object.Name), object.Name == "")
 	set("zone", structpb.NewStringValue(object.Zone), object.Zone == "")
 	set("value", structpb.NewStringValue(object.Value), object.Value == "")
-	set("arn", structpb.NewStringValue(arnOf(object)), false)
+	set("arn", structpb.NewStringValue(arnOf(object)), k.hasNoARN)
 	return outputs
 }
 

@@ -142,7 +142,7 @@ func (s *server) Update(ctx context.Context, request *rpc.UpdateRequest) (*rpc.U
 	if request.Preview {
 		outputs := withFields(request.News)
 		k, err := kindOf(request.Urn)
-		if !k.vague {
+		if !k.vague && !k.hasNoARN {
 			outputs.Fields["arn"] = request.Olds.GetFields()["arn"]
 		}
 		return &rpc.UpdateResponse{Properties: outputs}, err
@@ -186,7 +186,7 @@ func (s *server) Read(ctx context.Context, request *rpc.ReadRequest) (*rpc.ReadR
 	if strings.HasPrefix(id, "arn:aws:") || strings.HasPrefix(id, "https://") || strings.HasPrefix(id, "projects/") {
 		id = id[strings.LastIndexAny(id, ":/")+1:]
 	}
-	object, err := s.cloud.Get(s.region, k.terraform, id)
+	object, err := s.cloud.Get(s.regionOf(k, request.Properties), k.terraform, id)
 	if err == nil && object == nil && k.strictImport && len(request.Properties.GetFields()) == 0 {
 		err = errors.New("couldn't find resource")
 	}
@@ -206,7 +206,7 @@ func (s *server) Delete(ctx context.Context, request *rpc.DeleteRequest) (*empty
 	if err := errors.Join(err, s.enter(ctx, "Delete", request.Urn, request.Id)); err != nil {
 		return nil, err
 	}
-	object := simcloud.Object{Region: s.region, Kind: k.terraform, ID: request.Id}
+	object := simcloud.Object{Region: s.regionOf(k, request.Properties), Kind: k.terraform, ID: request.Id}
 	all, err := s.cloud.Objects()
 	if k.staysInUse && slices.ContainsFunc(all, func(user simcloud.Object) bool { return user.Value == arnOf(object) }) {
 		return nil, fmt.Errorf("ResourceInUse: %s", object.ID)

@@ -13,6 +13,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/e2e/simcloud"
 )
@@ -49,6 +50,10 @@ type kind struct {
 	strictImport bool
 	// vague is set where the preview of an update does not know the ARN.
 	vague bool
+	// inZone is set where an ID is unique only within the object's zone, as a Lambda permission's is within its function.
+	inZone bool
+	// hasNoARN is set where only the ID and the inputs say which object it is.
+	hasNoARN bool
 }
 
 var kinds = []kind{
@@ -61,10 +66,13 @@ var kinds = []kind{
 	{token: "lb/targetGroup:TargetGroup", terraform: "aws_lb_target_group", tags: terraformMap, maxName: 32, serverID: true, staysInUse: true},
 	{token: "s3/bucketObject:BucketObject", terraform: "aws_s3_object", tags: terraformMap, maxTags: 10},
 	{token: "eks/cluster:Cluster", terraform: "aws_eks_cluster", tags: terraformMap, vague: true},
+	{token: "lambda/permission:Permission", terraform: "aws_lambda_permission", inZone: true, hasNoARN: true},
+	{token: "route53/record:Record", terraform: "aws_route53_record", upserts: true, hasNoARN: true},
 
 	{pkg: "aws-native", token: "logs:LogGroup", terraform: "log_group", tags: terraformList, pairs: true, maxName: 512},
 	{pkg: "aws-native", token: "sagemaker:App", terraform: "app", tags: terraformList, pairs: true, frozen: true},
 	{pkg: "azure", token: "core/resourceGroup:ResourceGroup", terraform: "azurerm_resource_group", tags: terraformMap, maxName: 24},
+	{pkg: "azure", token: "network/subnet:Subnet", terraform: "azurerm_subnet", upserts: true, hasNoARN: true},
 	{pkg: "azure-native", token: "resources:ResourceGroup", terraform: "resource_group", tags: terraformMap},
 	{pkg: "gcp", token: "pubsub/topic:Topic", terraform: "google_pubsub_topic", tags: terraformMap, property: "labels", maxName: 255},
 	{pkg: "gcp", token: "compute/address:Address", terraform: "google_compute_address", tags: terraformMap, property: "labels", frozen: true},
@@ -73,6 +81,14 @@ var kinds = []kind{
 func (k kind) tagsProperty() string { return cmp.Or(k.property, "tags") }
 
 func (k kind) autonamed() bool { return k.maxName > 0 && os.Getenv(simcloud.AutonameVariable) != "" }
+
+// regionOf is where the cloud keeps the object that has those properties.
+func (s *server) regionOf(k kind, properties *structpb.Struct) string {
+	if k.inZone {
+		return s.region + "/" + text(properties, "zone")
+	}
+	return s.region
+}
 
 func (s *server) kinds() []kind {
 	return slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return k.pkg != "" && k.pkg != s.pkg })

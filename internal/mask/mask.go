@@ -1,0 +1,111 @@
+// Package mask finds a stack's secrets in text that a provider has written, and hides them. It does no I/O.
+package mask
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/internal/props"
+	"github.com/plunge-iac/plunge/markers"
+)
+
+// Placeholder stands where a secret was, as it does in Pulumi's own output.
+const Placeholder = "[secret]"
+
+const (
+	// shortest is the length below which a secret would match by chance, and give itself away by what it hid. Pulumi's is the same.
+	shortest = 3
+	// shortestLine is that length for one line of a longer secret, and for a secret's Base64.
+	shortestLine = 8
+)
+
+// Mask hides a set of secrets. The zero value hides none.
+type Mask struct{ replacer *strings.Replacer }
+
+// New returns a mask for those plaintexts, in each spelling that a provider or a cloud is likely to quote them in.
+func New(secrets []string) Mask {
+	var texts []string
+	for _, secret := range secrets {
+		if len(secret) >= shortest && !strings.EqualFold(secret, "true") && !strings.EqualFold(secret, "false") {
+			texts = append(texts, spellings(secret)...)
+		}
+	}
+	if len(texts) == 0 {
+		return Mask{}
+	}
+	// Of two that begin at one place, the replacer takes the first.
+	slices.SortFunc(texts, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	// The placeholder stands for itself, so that text can be masked twice.
+	pairs := []string{Placeholder, Placeholder}
+	for _, text := range slices.Compact(texts) {
+		pairs = append(pairs, text, Placeholder)
+	}
+	return Mask{strings.NewReplacer(pairs...)}
+}
+
+func spellings(secret string) []string {
+	unquoted := func(quoted string) string { return quoted[1 : len(quoted)-1] }
+	all := []string{secret, unquoted(strconv.Quote(secret)), url.QueryEscape(secret), url.PathEscape(secret)}
+	for _, escapesHTML := range []bool{true, false} {
+		var quoted strings.Builder
+		encoder := json.NewEncoder(&quoted)
+		encoder.SetEscapeHTML(escapesHTML)
+		// A string always encodes.
+		_ = encoder.Encode(secret)
+		all = append(all, unquoted(strings.TrimSpace(quoted.String())))
+	}
+	// A message may be cut at a line's end, or have its lines indented.
+	for _, part := range append(strings.Split(secret, "\n"), base64.StdEncoding.EncodeToString([]byte(secret))) {
+		if part = strings.TrimSpace(part); len(part) >= shortestLine {
+			all = append(all, part)
+		}
+	}
+	return all
+}
+
+// Conceal puts [Placeholder] in place of each secret in a text.
+func (m Mask) Conceal(text string) string {
+	if m.replacer == nil {
+		return text
+	}
+	return m.replacer.Replace(text)
+}
+
+// Finds reports whether a text shows a secret.
+func (m Mask) Finds(text string) bool { return m.Conceal(text) != text }
+
+// SecretsIn gathers, from a provider's properties, the texts that are secrets or are inside one.
+func SecretsIn(all ...*structpb.Struct) (secrets []string) {
+	for _, properties := range all {
+		secrets = appendSecrets(secrets, structpb.NewStructValue(properties), false)
+	}
+	return secrets
+}
+
+// TextsIn gathers every text from a value that is a secret as a whole.
+func TextsIn(secret *structpb.Value) []string { return appendSecrets(nil, secret, true) }
+
+func appendSecrets(secrets []string, value *structpb.Value, inSecret bool) []string {
+	inSecret, value = inSecret || props.IsSecret(value), props.Unwrap(value)
+	if text := value.GetStringValue(); inSecret && text != "" && !props.IsUnknown(value) {
+		secrets = append(secrets, text)
+	}
+	for name, inner := range value.GetStructValue().GetFields() {
+		// plunge has put the markers there, and they are in every report.
+		if !markers.IsKey(name) && name != sig.Key && name != props.DefaultsKey {
+			secrets = appendSecrets(secrets, inner, inSecret)
+		}
+	}
+	for _, inner := range value.GetListValue().GetValues() {
+		secrets = appendSecrets(secrets, inner, inSecret)
+	}
+	return secrets
+}

@@ -1,0 +1,79 @@
+package mask
+
+import (
+	"sync"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/internal/props"
+	"github.com/plunge-iac/plunge/markers"
+)
+
+// MakeSecret marks as secret, in place, each of a provider's properties that would otherwise put a secret in the state
+// in the clear: one that the stored state has as a secret, and one with a new text that finds says has a secret in it.
+// A text that the state has in the clear already is left so, and finds is not asked of it.
+// It returns the names of the top-level properties that it has changed.
+func MakeSecret(live *structpb.Struct, stored map[string]any, finds func(text string) bool) (changed []string) {
+	inTheClear := sync.OnceValue(func() map[string]bool { return ClearTexts(stored) })
+	isNewSecret := func(text string) bool { return text != "" && !inTheClear()[text] && finds(text) }
+	for name, value := range live.GetFields() {
+		if makeSecret(value, stored[name], isNewSecret) {
+			changed = append(changed, name)
+		}
+	}
+	return changed
+}
+
+func makeSecret(value *structpb.Value, stored any, isNewSecret func(string) bool) (changed bool) {
+	if props.IsSecret(value) || props.IsAbsent(value) {
+		return false
+	}
+	storedMap, _ := stored.(map[string]any)
+	storedList, _ := stored.([]any)
+	whole := storedMap[sig.Key] == sig.Secret || value.GetStringValue() != stored && isNewSecret(value.GetStringValue())
+	for key := range props.Object(value).GetFields() {
+		// A key cannot be a secret by itself.
+		_, known := storedMap[key]
+		whole = whole || !known && !markers.IsKey(key) && isNewSecret(key)
+	}
+	if whole {
+		value.Kind = props.Secret(&structpb.Value{Kind: value.Kind}).Kind
+		return true
+	}
+	for key, inner := range props.Object(value).GetFields() {
+		changed = !markers.IsKey(key) && key != props.DefaultsKey && makeSecret(inner, storedMap[key], isNewSecret) || changed
+	}
+	for i, inner := range value.GetListValue().GetValues() {
+		var before any
+		if i < len(storedList) {
+			before = storedList[i]
+		}
+		changed = makeSecret(inner, before, isNewSecret) || changed
+	}
+	return changed
+}
+
+// ClearTexts gathers the texts that a state's stored properties have outside any secret.
+func ClearTexts(stored map[string]any) map[string]bool {
+	texts := map[string]bool{}
+	var walk func(any)
+	walk = func(value any) {
+		switch value := value.(type) {
+		case string:
+			texts[value] = true
+		case []any:
+			for _, item := range value {
+				walk(item)
+			}
+		case map[string]any:
+			for _, member := range value {
+				if value[sig.Key] != sig.Secret {
+					walk(member)
+				}
+			}
+		}
+	}
+	walk(stored)
+	return texts
+}

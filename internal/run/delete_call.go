@@ -1,0 +1,155 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/plunge-iac/plunge/deletevet"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file is the last check before a provider's Delete. A delete is first vetted early, so that a refused run deletes
+// nothing. But a run can wait at its prompt, or in a slow step, for an hour, so the facts are looked at again here.
+
+// freshFor is how long something that was read still counts as known.
+const freshFor = 3 * time.Second
+
+// isFresh goes by the wall clock too, since the monotonic one stands still while a laptop sleeps.
+func isFresh(readAt time.Time) bool {
+	return time.Since(readAt) < freshFor && time.Since(readAt.Round(0)) < freshFor
+}
+
+// announcedDelete is a delete that the engine has begun, and that has passed its early vetting.
+type announcedDelete struct {
+	going managed
+	// vetted is nil with PLUNGE_MARKERS=false.
+	vetted *suspect
+	// staying are the other live states that have its ID.
+	staying []managed
+}
+
+// Delete passes on no delete that this update has not vetted for that provider and ID, on facts that are fresh.
+func (p *Provider) Delete(ctx context.Context, request *rpc.DeleteRequest,
+	next next[rpc.DeleteRequest, emptypb.Empty],
+) (*emptypb.Empty, error) {
+	u := p.session.running()
+	if u == nil || u.dryRun() {
+		return nil, p.refuse(outsideUpdate(request.Urn))
+	}
+	announced, ok := u.seen.deletes.get(objectKey{providerID: p.identity().id, urn: resource.URN(request.Urn), id: resource.ID(request.Id)})
+	if !ok {
+		return nil, p.refuse(refusal.New(refusal.DeleteRefused, "the engine asked for a delete that it had not announced").
+			About(request.Urn, "id", request.Id).
+			WithFix("Nothing was deleted. Please report this, with the version of Pulumi."))
+	}
+	if announced.vetted != nil {
+		if goesAhead, err := u.vetAgain(ctx, p, announced); err != nil {
+			return nil, p.fail(err)
+		} else if !goesAhead {
+			return &emptypb.Empty{}, nil
+		}
+	}
+	if err := p.confirmClaims(ctx, u); err != nil {
+		return nil, err
+	}
+	return next(ctx, request)
+}
+
+// vetAgain reports whether the provider is to be called. If not, and there is no error, only the state is dropped.
+func (u *Update) vetAgain(ctx context.Context, p *Provider, announced announcedDelete) (goesAhead bool, _ error) {
+	state, s := announced.going.state, *announced.vetted
+	// Whatever may have to wait for the store comes first, and the marker is read last.
+	if err := u.ledger.Confirm(ctx); err != nil {
+		return false, err
+	}
+	changed, err := u.changedByOthers(ctx)
+	if err != nil {
+		return false, err
+	}
+	staying := slices.DeleteFunc(slices.Clone(announced.staying), func(other managed) bool {
+		record, isChanged := changed[other.state.URN]
+		return isChanged && record == nil
+	})
+	if sharer := cmp.Or(s.sharer, u.sharer(ctx, p, announced.going, staying)); sharer != nil {
+		u.session.warn("%s was not deleted with the old state of %s, since %s still holds it. "+
+			"If the resource was renamed, an alias says so.", state.ID, state.URN, sharer.URN)
+		return false, nil
+	}
+	if sharer := u.sharer(ctx, p, announced.going, u.recordedWithID(changed, state)); sharer != nil {
+		return false, refusal.New(refusal.RecordConflict, "another run has recorded an object that this run was about to delete").
+			About(string(state.URN), "id", string(state.ID), "held by", string(sharer.URN)).
+			WithFix("The object was not deleted. Run the command again, which starts from the records as they are now.")
+	}
+	if !s.object.RecordOwned && !isFresh(s.readAt) {
+		s.connect = p.liveClient
+		u.readMarkers(ctx, &s)
+	}
+	switch verdict := deletevet.Judge(s.object); verdict.Action {
+	case deletevet.Delete:
+		return true, nil
+	case deletevet.Forget:
+		u.session.warn("%s was not found, so only the record of %s was dropped. If it exists, the credentials or the region are wrong. "+
+			"Mend those, and take it back with: %s", state.ID, state.URN, u.importCommand(state.URN, string(state.ID)))
+		return false, nil
+	default:
+		refused := refusal.New(refusal.DeleteRefused, "just before its delete, stack %s could no longer show an object to be its own", u.name)
+		u.describeRefusal(refused, &s, verdict)
+		return false, refused.WithFix("It was not deleted. %s\n%s", u.adviceFor(s.object), droppingAdvice)
+	}
+}
+
+// othersChanges is the last look at what other runs have recorded. One look serves all the deletes of a few seconds.
+type othersChanges struct {
+	mu      sync.Mutex
+	readAt  time.Time
+	changed map[resource.URN]*records.Record
+}
+
+func (u *Update) changedByOthers(ctx context.Context) (map[resource.URN]*records.Record, error) {
+	look := &u.seen.others
+	look.mu.Lock()
+	defer look.mu.Unlock()
+	if isFresh(look.readAt) {
+		return look.changed, nil
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	changed, err := u.ledger.ChangedByOthers(ctx)
+	if err == nil {
+		look.readAt, look.changed = time.Now(), changed
+	}
+	return changed, err
+}
+
+// recordedWithID picks, from other runs' records, the live states and the imports in progress that have a state's ID.
+func (u *Update) recordedWithID(changed map[resource.URN]*records.Record, going *records.State) (found []managed) {
+	for _, record := range changed {
+		if record == nil {
+			continue
+		}
+		states := slices.Clone(record.States)
+		for _, operation := range record.Pending {
+			if operation.Type == importing {
+				imported := *operation.Resource
+				imported.ID = cmp.Or(imported.ID, imported.ImportID)
+				states = append(states, &imported)
+			}
+		}
+		for _, state := range states {
+			if state.Manages() && !state.Delete && !state.PendingReplacement && state.CanonicalID() == going.CanonicalID() {
+				urn, _ := state.ProviderURN()
+				provider := cmp.Or(changed[urn], u.holds.records[urn], &records.Record{})
+				found = append(found, withProvider(state, provider.States))
+			}
+		}
+	}
+	return found
+}
