@@ -137,7 +137,8 @@ func TestSidecarSettingsThatCannotWork(t *testing.T) {
 
 	newer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"protocol": 99, "version": "v9.0.0"}`) }))
 	defer newer.Close()
-	fails("is v9.0.0 and speaks protocol 99; run one version on both sides", "PULUMI_PROVIDER_PROXY="+newer.Listener.Addr().String())
+	job.with("PULUMI_PROVIDER_PROXY="+newer.Listener.Addr().String()).plunge("stack", "ls").
+		refused("VersionMismatchError").says("is v9.0.0 and speaks protocol 99")
 	stranger := httptest.NewServer(http.NotFoundHandler())
 	fails("is no plunged", "PULUMI_PROVIDER_PROXY="+stranger.Listener.Addr().String())
 	stranger.Close()

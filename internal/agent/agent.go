@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/unstored"
 )
 
 // Job is one CLI process to run.
@@ -71,9 +73,12 @@ func (j Job) Run(ctx context.Context) (exit Exit, outcome run.Outcome, err error
 		return exit, outcome, err
 	}
 	defer a.link.Close()
+	rescue := a.startRescue(ctx)
 	if exit, err = a.runCLI(ctx); err == nil {
+		a.witness.AwaitJournal()
 		outcome, err = link.Finish.Call(ctx, a.link, link.None{})
 	}
+	rescue.finish(ctx, exit, &outcome, err == nil)
 	if err == nil && exit.Code == 0 && outcome.Plan != nil {
 		err = writeStamp(j.Project.Resolve(savedPlan), outcome.Plan)
 	}
@@ -86,13 +91,17 @@ func (j Job) Run(ctx context.Context) (exit Exit, outcome run.Outcome, err error
 
 // Ask opens a session with no CLI, for calls to the host. The providers that the host starts end with it.
 func (j Job) Ask(ctx context.Context, ask func(*link.Link) error) error {
+	return j.withoutCLI(ctx, func(a *agent) error { return ask(a.link) })
+}
+
+func (j Job) withoutCLI(ctx context.Context, ask func(*agent) error) error {
 	a, err := j.connect(ctx)
 	if err != nil {
 		return err
 	}
 	defer a.link.Close()
 	whileAsking, asked := context.WithCancel(ctx)
-	providers := newProviders(whileAsking, a.link, func(format string, args ...any) { _ = Notify("warning: " + fmt.Sprintf(format, args...)) })
+	providers := newProviders(whileAsking, a.link, a.witness, func(format string, args ...any) { _ = Notify("warning: " + fmt.Sprintf(format, args...)) })
 	defer providers.running.Wait()
 	defer asked()
 	link.FindPlugin.Handle(a.link, func(ctx context.Context, wanted run.PluginSpec) (link.Plugin, error) {
@@ -101,7 +110,8 @@ func (j Job) Ask(ctx context.Context, ask func(*link.Link) error) error {
 	if err := a.serveHost(ctx); err != nil {
 		return err
 	}
-	return ask(a.link)
+	a.link.BeforeCall = a.checkCallForSaved
+	return ask(a)
 }
 
 func (j Job) connect(ctx context.Context) (*agent, error) {
@@ -116,7 +126,13 @@ func (j Job) connect(ctx context.Context) (*agent, error) {
 		return nil, err
 	}
 	l, err := link.New(conn, true)
-	return &agent{Job: j, link: l, token: rand.Text(), overlay: overlay{}}, err
+	if err != nil {
+		return nil, err
+	}
+	return &agent{
+		Job: j, link: l, token: rand.Text(), overlay: overlay{}, witness: unstored.NewWitness(l.Closed),
+		keys: &keys{project: j.Project, configFile: j.Invocation.Value("config-file", "")},
+	}, nil
 }
 
 type agent struct {
@@ -124,6 +140,11 @@ type agent struct {
 	link    *link.Link
 	token   string
 	overlay overlay
+	keys    *keys
+	witness *unstored.Witness
+	stacks  openedStacks
+	// stopping is set once the run has been told to stop.
+	stopping atomic.Bool
 
 	mu       sync.Mutex
 	warnings []string
@@ -138,13 +159,13 @@ func (a *agent) warn(format string, args ...any) {
 
 func (a *agent) runCLI(ctx context.Context) (Exit, error) {
 	whileCLIRuns, cliEnded := context.WithCancel(ctx)
-	providers := newProviders(whileCLIRuns, a.link, a.warn)
+	providers := newProviders(whileCLIRuns, a.link, a.witness, a.warn)
 	defer providers.running.Wait()
 	defer cliEnded()
 	if err := a.serveHost(ctx); err != nil {
 		return Exit{}, err
 	}
-	backend, err := serveFront(whileCLIRuns, a.link, a.token, providers.serveStub)
+	backend, err := serveFront(whileCLIRuns, a.link, a.token, providers.serveStub, a.witness)
 	if err != nil {
 		return Exit{}, err
 	}
@@ -174,7 +195,7 @@ func (a *agent) runCLI(ctx context.Context) (Exit, error) {
 
 // serveHost starts to answer the host's calls, and opens the session.
 func (a *agent) serveHost(ctx context.Context) error {
-	k := &keys{project: a.Project, configFile: a.Invocation.Value("config-file", "")}
+	k := a.keys
 	if needsPrompter(a.Invocation) {
 		k.prompter = a.Prompter
 		fifo := filepath.Join(a.Scratch.dir, "passphrase")
@@ -184,7 +205,9 @@ func (a *agent) serveHost(ctx context.Context) error {
 		a.overlay.set("PULUMI_CONFIG_PASSPHRASE_FILE", fifo)
 	}
 	k.handle(a.link)
+	link.StackOpened.Handle(a.link, a.stackOpened)
 	link.Signal.Handle(a.link, func(_ context.Context, sig int) (link.None, error) {
+		a.stopping.Store(true)
 		a.Signals.Injected <- syscall.Signal(sig)
 		return link.None{}, nil
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/unstored"
 )
 
 // publicRegistry answers questions about packages and templates, as it does for a DIY backend.
@@ -21,7 +22,7 @@ var publicRegistry = url.URL{Scheme: "https", Host: "api.pulumi.com"}
 
 // serveFront opens the one HTTP port of a CLI process: its backend, and where its stubs report.
 // It returns the port's URL.
-func serveFront(ctx context.Context, l *link.Link, token string, stubs http.HandlerFunc) (string, error) {
+func serveFront(ctx context.Context, l *link.Link, token string, stubs http.HandlerFunc, witness *unstored.Witness) (string, error) {
 	listener, err := Listen(ctx)
 	if err != nil {
 		return "", err
@@ -36,7 +37,7 @@ func serveFront(ctx context.Context, l *link.Link, token string, stubs http.Hand
 	mux := http.NewServeMux()
 	mux.Handle("POST "+stubPath, stubs)
 	mux.Handle("GET /api/registry/", forwardTo(&publicRegistry, http.DefaultTransport))
-	mux.Handle("/", forwardTo(&url.URL{Scheme: "http", Host: "plunge"}, toHost))
+	mux.Handle("/", forwardTo(&url.URL{Scheme: "http", Host: "plunge"}, witness.Transport(toHost)))
 	server := &http.Server{
 		ReadHeaderTimeout: time.Hour,
 		ErrorLog:          log.New(io.Discard, "", 0),

@@ -23,6 +23,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/unstored"
 )
 
 // providers are the provider processes of one CLI, and the ports at which its engine reaches them
@@ -30,6 +31,8 @@ import (
 type providers struct {
 	link *link.Link
 	warn func(format string, args ...any)
+	// witness sees the calls that change an object.
+	witness *unstored.Witness
 	// ctx ends when the CLI has, and running counts the processes that have yet to.
 	ctx     context.Context
 	running sync.WaitGroup
@@ -41,10 +44,10 @@ type providers struct {
 	standIn func() (string, error)
 }
 
-func newProviders(ctx context.Context, l *link.Link, warn func(string, ...any)) *providers {
-	p := &providers{link: l, warn: warn, ctx: ctx}
+func newProviders(ctx context.Context, l *link.Link, witness *unstored.Witness, warn func(string, ...any)) *providers {
+	p := &providers{link: l, warn: warn, witness: witness, ctx: ctx}
 	p.standIn = sync.OnceValues(p.serveStandInEngine)
-	link.HandleDial(link.Dial, l, p.dial)
+	p.serveDial()
 	link.Start.HandleTunnel(l, p.start)
 	link.List.Handle(l, p.list)
 	link.Catalog.Handle(l, findCatalog)
@@ -80,7 +83,7 @@ func (p *providers) listen(ctx context.Context, plugin link.Plugin) (port int, e
 			if err != nil {
 				return
 			}
-			go link.Engine.Carry(ctx, p.link, plugin, engine)
+			go p.serveEngine(ctx, plugin, engine)
 		}
 	}()
 	return listener.Addr().(*net.TCPAddr).Port, nil
@@ -143,14 +146,14 @@ func (p *providers) attach(project Project) (string, error) {
 	return strings.Join(entries, ","), nil
 }
 
-func (p *providers) dial(ctx context.Context, process link.Process) (net.Conn, error) {
+func (p *providers) addressOf(process link.Process) (string, error) {
 	p.mu.Lock()
 	ports := p.ports
 	p.mu.Unlock()
 	if process < 1 || int(process) > len(ports) {
-		return nil, fmt.Errorf("there is no provider process %d", process)
+		return "", fmt.Errorf("there is no provider process %d", process)
 	}
-	return new(net.Dialer).DialContext(ctx, "tcp", "127.0.0.1:"+strconv.Itoa(ports[process-1]))
+	return "127.0.0.1:" + strconv.Itoa(ports[process-1]), nil
 }
 
 func (p *providers) launchOf(plugin int) (launch, error) {
@@ -183,6 +186,9 @@ func (p *providers) start(_ context.Context, request link.Launch) (link.Started,
 	return link.Started{Process: p.addProcess(port), Engine: engine}, func(lifeline net.Conn) {
 		_, _ = io.Copy(io.Discard, lifeline)
 		_ = lifeline.Close()
+		if p.link.Closed() {
+			p.witness.AwaitCalls()
+		}
 		dismiss()
 	}, nil
 }

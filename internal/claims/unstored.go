@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -85,11 +86,15 @@ func (l *Ledger) sameStates(a, b *records.Record) bool {
 	return records.Same(&records.Record{States: statesOf(a)}, &records.Record{States: statesOf(b)}, l.options.Decrypt)
 }
 
+// ChangedSinceSaved starts the refusal of results that would go over what another run has done.
+func ChangedSinceSaved(stack records.Stack) *refusal.Error {
+	return refusal.New(refusal.RecoveryRefused, "another run has changed stack %s since these results were saved", stack).WithFix(onlyInFile)
+}
+
 // StageUnstored stages another ledger's changes in one that has the stack to itself. It refuses them all if
 // one would go over what another run has done since, or if they would not leave the records whole.
 func (l *Ledger) StageUnstored(unstored Unstored) error {
-	refused := refusal.New(refusal.RecoveryRefused, "another run has changed stack %s since these results were saved", l.stack).
-		WithFix(onlyInFile)
+	refused := ChangedSinceSaved(l.stack)
 	for _, change := range unstored.Changes {
 		was, err := l.decodeSaved(change.Key, change.Was)
 		if err != nil {
@@ -114,13 +119,13 @@ func (l *Ledger) StageUnstored(unstored Unstored) error {
 		case len(statesOf(was)) == 0 && idsOf(is) == idsOf(now):
 			// A later run has found the new object by itself.
 		default:
-			refused.About(l.Subject(change.Key), EntryLabel, change.Key, "in file", idsOf(is), "in store", idsOf(now))
+			refused.About(l.Subject(change.Key), EntryLabel, change.Key, "in file", l.shownIDs(is), "in store", l.shownIDs(now))
 		}
 	}
 	if len(refused.Items) > 0 {
 		return refused
 	}
-	return l.checkStagedWhole()
+	return l.CheckStagedWhole()
 }
 
 func (l *Ledger) decodeSaved(key string, body json.RawMessage) (*records.Record, error) {
@@ -157,24 +162,39 @@ func keepOpenCreates(is, now *records.Record, run string) *records.Record {
 }
 
 func idsOf(record *records.Record) string {
+	return listIDs(record, func(state *records.State) string { return string(state.ID) })
+}
+
+// shownIDs is [idsOf] for a message.
+func (l *Ledger) shownIDs(record *records.Record) string {
+	return listIDs(record, func(state *records.State) string { return secrecy.ShownID(state, l.options.Decrypt) })
+}
+
+func listIDs(record *records.Record, idOf func(*records.State) string) string {
 	ids := "nothing"
 	for i, state := range statesOf(record) {
 		if i == 0 {
 			ids = "id"
 		}
-		ids += " " + string(state.ID)
+		ids += " " + idOf(state)
 	}
 	return ids
 }
 
-func (l *Ledger) checkStagedWhole() error {
+// StagedSnapshot assembles the records as they will be once the staged changes are written.
+func (l *Ledger) StagedSnapshot() (*records.Snapshot, error) {
 	next := map[string]*records.Record{}
 	for _, key := range slices.Concat(sorted(l.stored), sorted(l.staged)) {
 		if record := l.Next(key); record != nil {
 			next[key] = record
 		}
 	}
-	if _, err := records.Assemble(l.stack, slices.Collect(maps.Values(next))); err != nil {
+	return records.Assemble(l.stack, slices.Collect(maps.Values(next)))
+}
+
+// CheckStagedWhole refuses a recovery that would leave a resource referring to one that has no record.
+func (l *Ledger) CheckStagedWhole() error {
+	if _, err := l.StagedSnapshot(); err != nil {
 		refused := refusal.New(refusal.RecoveryRefused, "with these results, stack %s would refer to resources that it no longer has", l.stack)
 		if missing, ok := errors.AsType[*refusal.Error](err); ok {
 			for _, item := range missing.Items {
@@ -191,7 +211,7 @@ func (l *Ledger) withEntry(item refusal.Item) refusal.Item {
 	referrer, target := l.stack.Key(records.KindResource, item.Subject), records.Reference(item.Facts[0].Value)
 	for _, key := range append([]string{referrer}, l.candidateKeys(target)...) {
 		if _, staged := l.staged[key]; staged {
-			item.Facts = append(item.Facts, refusal.Fact{Label: EntryLabel, Value: key}, refusal.Fact{Label: "in file", Value: idsOf(l.Next(key))})
+			item.Facts = append(item.Facts, refusal.Fact{Label: EntryLabel, Value: key}, refusal.Fact{Label: "in file", Value: l.shownIDs(l.Next(key))})
 			break
 		}
 	}

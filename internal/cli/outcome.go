@@ -6,11 +6,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/run"
 )
 
-// report prints the warnings, saves what was not stored, and returns what is to decide the exit code.
+// report prints the warnings, and returns what is to decide the exit code.
 func (p *process) report(outcome run.Outcome) error {
-	for _, unstored := range outcome.Unstored {
-		outcome.Failure += "\n" + p.saveUnstored(unstored)
-	}
 	for _, warning := range outcome.Warnings {
 		say("warning: %s", warning)
 	}

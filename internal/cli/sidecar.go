@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/refusal"
 )
 
 // This file finds the host that a job's environment names: a plunged, or the `plunge run` above it.
@@ -70,8 +71,9 @@ func findHost(ctx context.Context) (c *contact, err error) {
 		return err
 	})
 	if err == nil && c.Protocol != link.Protocol {
-		err = fmt.Errorf("this plunge is %s and speaks protocol %d, but plunged at %s is %s and speaks protocol %d; run one version on both sides",
-			buildVersion(), link.Protocol, c.Address, c.Version, c.Protocol)
+		err = refusal.New(refusal.VersionMismatch, "this plunge is %s and speaks protocol %d, but plunged at %s is %s and speaks protocol %d",
+			buildVersion(), link.Protocol, c.Address, c.Version, c.Protocol).
+			WithFix("Nothing was changed. Run the same version of plunge and plunged.")
 	}
 	return c, err
 }
@@ -152,11 +154,22 @@ func (c *contact) fixFor(err error) string {
 	return ""
 }
 
+// errorWithResults is the error of a run that still had results in hand, and what the user is told of those.
+type errorWithResults struct {
+	cause   error
+	results string
+}
+
+func (e errorWithResults) Error() string { return e.cause.Error() + "\n" + e.results }
+
 // explainLoss adds to a lost link what it means for the stack.
 func (c *contact) explainLoss(err error) error {
+	if both, ok := errors.AsType[errorWithResults](err); ok {
+		return errorWithResults{c.explainLoss(both.cause), both.results}
+	}
 	if !errors.Is(err, link.ErrLost) {
 		return err
 	}
-	return fmt.Errorf("%w\nThe host at %s has stopped, or cannot be reached, and no provider was called without it. Finished steps are stored. "+
-		"Run the command again when it is back: that run reports any step that was in flight", err, c.Address)
+	return fmt.Errorf("%w\nThe host at %s has stopped, or cannot be reached, so no further provider call was started. "+
+		"Run the command again when it is back.", err, c.Address) //nolint:staticcheck // these are sentences
 }

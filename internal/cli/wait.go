@@ -46,6 +46,8 @@ func (p *process) runWaiting(ctx context.Context, job agent.Job) (agent.Exit, er
 		exit, outcome, err := job.Run(ctx)
 		if err == nil {
 			err = p.report(outcome)
+		} else if outcome.Failure != "" {
+			err = errorWithResults{err, outcome.Failure}
 		}
 		conflict, refused := errors.AsType[*refusal.Error](err)
 		// A run that has lost an object's record needs a person, and not a second object.

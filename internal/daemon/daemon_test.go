@@ -51,7 +51,7 @@ func TestAGreetingThatCannotWork(t *testing.T) {
 	j := connect(t, d, "")
 	defer j.Close()
 	_, err := link.Hello.Call(t.Context(), j.Link, link.Greeting{Protocol: 1, Store: d.store.url.String()})
-	require.ErrorContains(t, err, "run one version on both sides")
+	require.True(t, refusal.Is(err, refusal.VersionMismatch), "%v", err)
 	for _, other := range []string{"", "plunge+file://" + t.TempDir(), d.store.url.String() + "?prefix=inner/"} {
 		_, err = link.Hello.Call(t.Context(), j.Link, link.Greeting{Protocol: link.Protocol, Store: other})
 		require.True(t, refusal.Is(err, refusal.BackendMismatch), err)

@@ -63,7 +63,9 @@ func (d *Daemon) serveLink(serving context.Context, w http.ResponseWriter, r *ht
 	defer d.leave()
 	link.Acceptor(func(conn io.ReadWriteCloser) {
 		defer context.AfterFunc(serving, func() { _ = conn.Close() })()
-		d.host.Serve(serving, conn, d.newAudit(r.RemoteAddr))
+		// The run ends because its connection does. If its provider calls were cancelled first, the engine would
+		// take them for failed, and stop the providers before the job could see their results.
+		d.host.Serve(context.WithoutCancel(serving), conn, d.newAudit(r.RemoteAddr))
 	}).ServeHTTP(w, r)
 }
 

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -67,7 +66,7 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser, overseer Over
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	j := &job{host: h, link: l, overseer: overseer, requests: link.NewListener()}
+	j := &job{host: h, link: l, overseer: overseer, requests: link.NewListener(), patience: newPatience()}
 	defer j.requests.Close()
 	link.Hello.Handle(l, func(_ context.Context, greeting link.Greeting) (link.Welcome, error) {
 		warnings, err := j.greet(ctx, greeting)
@@ -84,6 +83,10 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser, overseer Over
 			return link.None{}, nil, errNoHello
 		}
 		return link.None{}, func(engine net.Conn) { j.serveEngine(ctx, plugin, engine) }, nil
+	})
+	link.Stopping.Handle(l, func(context.Context, link.None) (link.None, error) {
+		j.patience.runIsStopping()
+		return link.None{}, nil
 	})
 	link.Finish.Handle(l, func(context.Context, link.None) (run.Outcome, error) { return j.finish(ctx), nil })
 	serveSession(j, link.AllRecorded, (*run.Session).AllRecorded)
@@ -148,6 +151,7 @@ type job struct {
 	link     *link.Link
 	overseer Overseer
 	requests *link.Listener
+	patience *patience
 	session  atomic.Pointer[run.Session]
 	// calls is held for reading by each call and request that is being served.
 	calls sync.RWMutex
@@ -162,7 +166,8 @@ type job struct {
 
 func (j *job) greet(ctx context.Context, greeting link.Greeting) (warnings []string, err error) {
 	if greeting.Protocol != link.Protocol {
-		return nil, fmt.Errorf("the job speaks protocol %d, and its plunge host %d; run one version on both sides", greeting.Protocol, link.Protocol)
+		return nil, refusal.New(refusal.VersionMismatch, "the job speaks protocol %d, and its plunge host speaks protocol %d", greeting.Protocol, link.Protocol).
+			WithFix("Nothing was changed. Run the same version of plunge on both sides.")
 	}
 	j.overseer.Greeted(greeting.Settings.Runner)
 	store, warnings, err := j.host.open(ctx, greeting)
@@ -174,7 +179,7 @@ func (j *job) greet(ctx context.Context, greeting link.Greeting) (warnings []str
 	if j.closed {
 		return nil, errClosed
 	}
-	session := run.NewSession(store, j, greeting.Settings, &greeting.History)
+	session := run.NewSession(store.WrapRecords(j.patience.limit), j, greeting.Settings, &greeting.History)
 	session.Oversee(j.overseer)
 	if !j.session.CompareAndSwap(nil, session) {
 		return nil, errors.New("the job has said hello twice")

@@ -92,6 +92,7 @@ func (j *job) dial(ctx context.Context, process link.Process) (*grpc.ClientConn,
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(limits.Size)),
 		grpc.WithIdleTimeout(0),
+		grpc.WithUnaryInterceptor(j.link.SharedInterceptor()),
 		// To work a window out, gRPC would answer each message with a ping.
 		grpc.WithStaticStreamWindowSize(link.Window), grpc.WithStaticConnWindowSize(link.Window),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {

@@ -14,7 +14,6 @@ import (
 	"math"
 	"net"
 	"runtime/debug"
-	"sync"
 
 	"github.com/hashicorp/yamux"
 
@@ -32,11 +31,13 @@ const Window = 4 << 20
 type Link struct {
 	// OnError sees each error with which this end answers a call.
 	OnError func(error)
+	// BeforeCall, if set, sees the argument of each call that this end makes. An error from it fails the call.
+	BeforeCall func(argument any) error
 
 	session  *yamux.Session
 	handlers map[string]func(context.Context, net.Conn, json.RawMessage)
-	// handed is set on a [Pipe].
-	handed *sync.Map
+	// shared is set on a [Pipe].
+	shared *shared
 }
 
 // New wraps a connection. Exactly one end is the job's.
@@ -54,11 +55,14 @@ func New(conn io.ReadWriteCloser, job bool) (*Link, error) {
 	}
 	session, err := start(conn, config)
 	end, _ := conn.(pipeEnd)
-	return &Link{OnError: func(error) {}, session: session, handlers: map[string]func(context.Context, net.Conn, json.RawMessage){}, handed: end.handed}, err
+	return &Link{OnError: func(error) {}, session: session, handlers: map[string]func(context.Context, net.Conn, json.RawMessage){}, shared: end.shared}, err
 }
 
 // Close ends the connection and all its streams.
 func (l *Link) Close() error { return l.session.Close() }
+
+// Closed reports whether the connection has ended, at either end or on the way.
+func (l *Link) Closed() bool { return l.session.IsClosed() }
 
 // Serve answers the other end's calls until the connection closes. Add the handlers first.
 func (l *Link) Serve(ctx context.Context) {
@@ -187,6 +191,11 @@ func (m Method[Argument, Result]) Tunnel(ctx context.Context, l *Link, argument 
 // call shows the stream to opened, before the request.
 func (m Method[Argument, Result]) call(ctx context.Context, l *Link, argument Argument, opened func(net.Conn)) (Result, net.Conn, error) {
 	var answer reply[Result]
+	if l.BeforeCall != nil {
+		if err := l.BeforeCall(argument); err != nil {
+			return answer.Result, nil, err
+		}
+	}
 	stream, err := l.session.Open()
 	if err != nil {
 		return answer.Result, nil, lost(err)

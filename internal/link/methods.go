@@ -31,6 +31,8 @@ const (
 	AllRecorded Method[[]resource.URN, bool] = "all-recorded"
 	// AwaitEnd returns when another run has ended.
 	AwaitEnd Method[refusal.Blocker, None] = "await-end"
+	// Stopping says that the run has been told to stop, so the host is not to wait long for its store.
+	Stopping Method[None, None] = "stopping"
 	// Finish comes last, when the CLI has ended.
 	Finish Method[None, run.Outcome] = "finish"
 )

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/hashicorp/yamux"
+	"google.golang.org/grpc"
 )
 
 // The engine makes many of its provider calls one at a time, so each hop on their way adds to the run. Where
@@ -15,31 +16,56 @@ import (
 // pipeEnd is one end of a connection within a process.
 type pipeEnd struct {
 	net.Conn
+	shared *shared
+}
+
+// shared is what the two ends of a [Pipe] have in common.
+type shared struct {
 	// handed holds, by the stream's ID, each connection that is on its way to the other end.
-	handed *sync.Map
+	handed      sync.Map
+	interceptor grpc.UnaryClientInterceptor
+}
+
+// InProcess reports whether the other end is in this process.
+func (l *Link) InProcess() bool { return l.shared != nil }
+
+// ShareInterceptor has a host in this process make its provider calls through the job's interceptor, which spares
+// them a proxy. It has to come before [Hello].
+func (l *Link) ShareInterceptor(interceptor grpc.UnaryClientInterceptor) {
+	if l.InProcess() {
+		l.shared.interceptor = interceptor
+	}
+}
+
+// SharedInterceptor returns what the job has given to [Link.ShareInterceptor], or nil.
+func (l *Link) SharedInterceptor() grpc.UnaryClientInterceptor {
+	if l.InProcess() {
+		return l.shared.interceptor
+	}
+	return nil
 }
 
 // Pipe returns the connection of a job that is its own host.
 func Pipe() (job, host io.ReadWriteCloser) {
 	a, b := net.Pipe()
-	handed := &sync.Map{}
-	return pipeEnd{a, handed}, pipeEnd{b, handed}
+	both := &shared{}
+	return pipeEnd{a, both}, pipeEnd{b, both}
 }
 
 func idOf(stream net.Conn) uint32 { return stream.(*yamux.Stream).StreamID() }
 
 // hand has to come before the frame after which the other end takes. It reports whether that end is in this process.
 func (l *Link) hand(stream, conn net.Conn) bool {
-	if l.handed != nil {
-		l.handed.Store(idOf(stream), conn)
+	if l.InProcess() {
+		l.shared.handed.Store(idOf(stream), conn)
 	}
-	return l.handed != nil
+	return l.InProcess()
 }
 
 // take returns the connection that was handed over in a stream's place, or else the stream.
 func (l *Link) take(stream net.Conn) net.Conn {
-	if l.handed != nil {
-		if conn, ok := l.handed.LoadAndDelete(idOf(stream)); ok {
+	if l.InProcess() {
+		if conn, ok := l.shared.handed.LoadAndDelete(idOf(stream)); ok {
 			_ = stream.Close()
 			return conn.(net.Conn)
 		}

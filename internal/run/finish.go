@@ -10,6 +10,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -25,7 +26,15 @@ func (u *Update) completeUpdate(ctx context.Context, status apitype.UpdateStatus
 	unstored := u.unstored()
 	u.ledger.Release(ctx)
 	if _, refused := errors.AsType[*refusal.Error](u.failed); u.failed != nil && !refused || len(u.ledger.Unrecorded()) > 0 || unstored != nil {
-		u.session.notStored(u.describeLoss(unstored != nil), unstored)
+		u.session.notStored(u.describeLoss(ctx, unstored != nil), unstored)
+	}
+	if unstored != nil {
+		// The results of these creates are known, so the user must not be told to go and look for their objects.
+		for _, change := range unstored.Changes {
+			if next := u.ledger.Next(change.Key); next != nil && len(next.Pending) == 0 {
+				u.ledger.CloseCreates(change.Key)
+			}
+		}
 	}
 	result := apitype.FailedResult
 	if status == apitype.UpdateStatusSucceeded && u.failed == nil {
@@ -46,7 +55,7 @@ func (u *Update) storeConfig(ctx context.Context) error {
 	return u.ledger.Commit(ctx)
 }
 
-func (u *Update) describeLoss(saved bool) string {
+func (u *Update) describeLoss(ctx context.Context, saved bool) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "the state of stack %s was not stored whole", u.name)
 	if _, refused := errors.AsType[*refusal.Error](u.failed); u.failed != nil && !refused {
@@ -54,11 +63,11 @@ func (u *Update) describeLoss(saved bool) string {
 	}
 	for i, state := range u.ledger.Unrecorded() {
 		if i == 0 && saved {
-			text.WriteString("\nThese objects exist, and no record holds them. Unless you recover the results, import or delete each:")
+			text.WriteString("\nThese objects exist, and no record holds them yet:")
 		} else if i == 0 {
 			text.WriteString("\nThese objects exist, and no record holds them. Import or delete each:")
 		}
-		fmt.Fprintf(&text, "\n  %s\n    id: %s", state.URN, state.ID)
+		fmt.Fprintf(&text, "\n  %s\n    id: %s", state.URN, secrecy.ShownID(state, u.keys.decrypt(ctx)))
 	}
 	return text.String()
 }

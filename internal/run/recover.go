@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
@@ -12,8 +13,13 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// unstoredFormat is the version of the file that a job saves an [Unstored] in.
-const unstoredFormat = 1
+// The versions of an [Unstored]. It has the lowest that can hold it, so that an earlier plunge reads what it can.
+const (
+	// UnstoredFormat has changes to records.
+	UnstoredFormat = 1
+	// UnstoredStepsFormat adds steps.
+	UnstoredStepsFormat = 2
+)
 
 // Unstored is what an update had in hand when its store failed. Its secrets are ciphertext, as in the records.
 type Unstored struct {
@@ -21,6 +27,21 @@ type Unstored struct {
 	Stack   records.Stack               `json:"stack"`
 	Secrets *apitype.SecretsProvidersV1 `json:"secrets"`
 	claims.Unstored
+	// Steps are the results that never reached the host. They come after the changes.
+	Steps []FinishedStep `json:"steps,omitempty"`
+	// Program is the version of the program that made those steps, if it had a stamp.
+	Program *records.Program `json:"program,omitempty"`
+}
+
+// Without leaves out the changes and the steps at some keys.
+func (u Unstored) Without(keys []string) (_ Unstored, err error) {
+	ofChanges := slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
+		return slices.ContainsFunc(u.Steps, func(step FinishedStep) bool { return step.keyIn(u.Stack) == key }) &&
+			!slices.ContainsFunc(u.Changes, func(change claims.Change) bool { return change.Key == key })
+	})
+	u.Steps = slices.DeleteFunc(slices.Clone(u.Steps), func(step FinishedStep) bool { return slices.Contains(keys, step.keyIn(u.Stack)) })
+	u.Unstored, err = u.Unstored.Without(ofChanges)
+	return u, err
 }
 
 // unstored returns nil if the store has every result.
@@ -32,15 +53,16 @@ func (u *Update) unstored() *Unstored {
 	if left == nil {
 		return nil
 	}
-	return &Unstored{Format: unstoredFormat, Stack: u.name, Secrets: u.secrets, Unstored: *left}
+	return &Unstored{Format: UnstoredFormat, Stack: u.name, Secrets: u.secrets, Unstored: *left}
 }
 
 // Recover writes an update's unstored results to the records, and returns how many that took.
 func (s *Session) Recover(ctx context.Context, unstored Unstored) (written int, err error) {
-	if unstored.Format > unstoredFormat {
+	if unstored.Format > UnstoredStepsFormat {
 		return 0, refusal.New(refusal.NewerRecordFormat, "a newer plunge has saved these results").WithFix("Upgrade plunge.")
 	}
-	if unstored.Format < 1 || unstored.Run == "" || unstored.Stack.Check() != nil {
+	if unstored.Format < 1 || unstored.Run == "" && len(unstored.Changes) > 0 || unstored.Stack.Check() != nil ||
+		slices.ContainsFunc(unstored.Steps, FinishedStep.isDamaged) {
 		return 0, errors.New("that is not a file of unstored results; the run that failed has printed its path")
 	}
 	o, err := s.open(ctx, unstored.Stack)
@@ -58,6 +80,10 @@ func (s *Session) Recover(ctx context.Context, unstored Unstored) (written int, 
 	if err := o.ledger.StageUnstored(unstored.Unstored); err != nil {
 		return 0, err
 	}
+	o.creator = unstored.Program
+	if err := o.stageSteps(ctx, unstored.Steps); err != nil {
+		return 0, err
+	}
 	for _, key := range o.ledger.Keys(records.KindResource) {
 		if next := o.ledger.Next(key); next != nil {
 			if err := checkEncrypted(next.States); err != nil {
@@ -71,3 +97,6 @@ func (s *Session) Recover(ctx context.Context, unstored Unstored) (written int, 
 	}
 	return o.ledger.Writes(), o.publish(ctx)
 }
+
+// SameKey reports whether two secrets providers have one key.
+func SameKey(a, b *apitype.SecretsProvidersV1) bool { return sameKey(a, b) }

@@ -1,0 +1,172 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/pulumi/pulumi/pkg/v3/secrets/cloud"
+
+	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/unstored"
+)
+
+// rescueEvery is how often a run looks whether it has results to save.
+const rescueEvery = 100 * time.Millisecond
+
+// rescue saves on this machine the results that the store does not have. It does so as soon as they are at risk,
+// since a kill gives no warning, and removes the file if they are stored after all.
+type rescue struct {
+	*agent
+	stopWatching func()
+	// draft is nil until there has been something to save.
+	draft *unstored.Draft
+}
+
+func (a *agent) startRescue(ctx context.Context) *rescue {
+	ctx, cancel := context.WithCancel(ctx)
+	r, watched := &rescue{agent: a}, make(chan struct{})
+	signals := make(chan os.Signal, 1)
+	if signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM); !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		defer close(watched)
+		r.watch(ctx, signals)
+	}()
+	r.stopWatching = func() {
+		signal.Stop(signals)
+		cancel()
+		<-watched
+	}
+	return r
+}
+
+func (r *rescue) watch(ctx context.Context, signals <-chan os.Signal) {
+	tellHost := sync.OnceFunc(func() {
+		// A host that does not know the method goes on waiting for its store.
+		go func() { _, _ = link.Stopping.Call(ctx, r.link, link.None{}) }()
+	})
+	tellUser := sync.OnceFunc(func() {
+		_ = Notify("the host cannot be reached; waiting for the provider calls in flight, to save their results")
+	})
+	fetchKeys := sync.OnceFunc(func() { go r.fetchCloudKeys() })
+	ticker := time.NewTicker(rescueEvery)
+	defer ticker.Stop()
+	for savedVersion := 0; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-signals:
+			r.stopping.Store(true)
+		case <-ticker.C:
+		}
+		status, stopping, lost := r.witness.Status(), r.stopping.Load(), r.link.Closed()
+		if status.Changing {
+			fetchKeys()
+		}
+		if stopping {
+			tellHost()
+		}
+		if lost && status.Calls > 0 {
+			tellUser()
+		}
+		if atRisk := status.Failed || status.Slow || stopping || lost; status.Version != savedVersion && (atRisk || r.draft != nil) {
+			savedVersion = status.Version
+			// The save at the end of the run reports any error.
+			_, _ = r.save(context.WithoutCancel(ctx), nil, r.witness.Results(false))
+		}
+	}
+}
+
+// fetchCloudKeys has a key service decrypt the stack's key while that works. Whatever takes the store away, such as
+// credentials that expire, may take the key service too.
+func (r *rescue) fetchCloudKeys() {
+	if own, ok := r.stacks.own(); ok && own.Secrets.Type == cloud.Type {
+		_, _ = r.keys.manager(own.Secrets)
+	}
+}
+
+// save makes the run's file hold the changes that the host has handed over, if any, and the job's own results.
+// It returns nil if there are neither.
+func (r *rescue) save(ctx context.Context, fromHost *run.Unstored, results []unstored.Result) (*unstored.File, error) {
+	file := &unstored.File{Store: r.storeName(), Place: r.Place}
+	switch {
+	case fromHost != nil:
+		file.Unstored = *fromHost
+	case len(results) > 0:
+		file.Stack, file.Secrets = results[0].Stack, r.stacks.secretsOf(results[0].Stack)
+	default:
+		if r.draft != nil {
+			r.draft.Discard()
+		}
+		return nil, nil
+	}
+	file.Program = r.Settings.Program
+	if err := file.Fill(ctx, results, stackCrypter{r.keys, file.Secrets}); err != nil {
+		return nil, err
+	}
+	if r.draft == nil {
+		folder, err := unstored.DefaultFolder()
+		if err == nil {
+			r.draft, err = folder.NewDraft(file.Stack)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	file.Path = r.draft.Path
+	return file, file.Save()
+}
+
+// finish saves what is left when the run has ended, and adds to the outcome's failure what the user is to know of it.
+func (r *rescue) finish(ctx context.Context, exit Exit, outcome *run.Outcome, hostHasReported bool) {
+	r.stopWatching()
+	ctx = context.WithoutCancel(ctx)
+	var results []unstored.Result
+	// A CLI succeeds only if each of its results has been acknowledged, but `watch` outlives updates that fail.
+	if exit.Code != 0 || !hostHasReported || r.witness.Status().Failed {
+		results = r.witness.Results(hostHasReported)
+	}
+	lines := []string{outcome.Failure}
+	if len(results) > 0 {
+		lines = append(lines, "These steps have finished, and the store has not confirmed their results:")
+		for _, object := range unstored.Describe(ctx, results, stackCrypter{r.keys, r.stacks.secretsOf(results[0].Stack)}) {
+			lines = append(lines, fmt.Sprintf("  %s (%s)\n    id: %s", object.URN, object.Was, object.ID))
+		}
+	}
+	// The job's own results are from the last update, and go into one file with the host's changes from that.
+	var last *run.Unstored
+	for i := range outcome.Unstored {
+		if last != nil {
+			lines = append(lines, r.saveForGood(ctx, last, nil))
+		}
+		last = &outcome.Unstored[i]
+	}
+	lines = append(lines, r.saveForGood(ctx, last, results))
+	outcome.Failure = strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
+}
+
+// saveForGood leaves the file to later commands, and returns what to tell the user.
+func (r *rescue) saveForGood(ctx context.Context, fromHost *run.Unstored, results []unstored.Result) string {
+	file, err := r.save(ctx, fromHost, results)
+	if r.draft != nil {
+		r.draft.Release()
+		r.draft = nil
+	}
+	switch {
+	case err != nil:
+		return fmt.Sprintf("The results could not be saved on this machine either: %v\nImport or delete each object that was created.", err)
+	case file == nil:
+		return ""
+	}
+	return "The results are saved, with their secrets encrypted. When the store can be reached, put them back with this command " +
+		"(the next up on this machine runs it for you):\n  " + r.recoverCommand(file.Path, nil)
+}

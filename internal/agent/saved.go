@@ -1,0 +1,248 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/storeurl"
+	"github.com/plunge-iac/plunge/internal/unstored"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file keeps a command from ignoring the results that an earlier run has saved on this machine.
+
+// openedStacks are the stacks that a command has asked the host about, in that order.
+type openedStacks struct {
+	mu     sync.Mutex
+	opened []link.StackSecrets
+	// checks holds the check of each stack's saved results, which is made once.
+	checks map[records.Stack]func() error
+}
+
+func (s *openedStacks) add(opened link.StackSecrets) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.opened = append(s.opened, opened)
+}
+
+// own returns the stack that the command is run on. Any later one is read by a StackReference.
+func (s *openedStacks) own() (link.StackSecrets, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.opened) == 0 {
+		return link.StackSecrets{}, false
+	}
+	return s.opened[0], true
+}
+
+func (s *openedStacks) secretsOf(stack records.Stack) *apitype.SecretsProvidersV1 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, opened := range slices.Backward(s.opened) {
+		if opened.Stack == stack {
+			return &opened.Secrets
+		}
+	}
+	return nil
+}
+
+func (s *openedStacks) checkOnce(stack records.Stack, check func() error) error {
+	s.mu.Lock()
+	if s.checks == nil {
+		s.checks = map[records.Stack]func() error{}
+	}
+	if s.checks[stack] == nil {
+		s.checks[stack] = sync.OnceValue(check)
+	}
+	check = s.checks[stack]
+	s.mu.Unlock()
+	return check()
+}
+
+// stackOpened answers the host, which tells of each stack before the CLI reads any of its state.
+func (a *agent) stackOpened(ctx context.Context, opened link.StackSecrets) (link.None, error) {
+	if err := a.keys.stackOpened(opened); err != nil {
+		return link.None{}, err
+	}
+	a.stacks.add(opened)
+	own, _ := a.stacks.own()
+	// `state move` changes two stacks.
+	changes := a.changesStack() && (opened.Stack == own.Stack || a.Invocation.Is("state"))
+	return link.None{}, a.stacks.checkOnce(opened.Stack, func() error {
+		return a.checkSaved(opened.Stack, &opened.Secrets, changes, func(file *unstored.File) error { return a.recoverFirst(ctx, file) })
+	})
+}
+
+// checkCallForSaved sees the calls of plunge's own commands. Those that change a stack first show what they would do,
+// and that must change nothing, so they leave the recovery to the user.
+func (a *agent) checkCallForSaved(argument any) error {
+	var stack records.Stack
+	switch argument := argument.(type) {
+	case records.Stack:
+		stack = argument
+	case run.AuditRequest:
+		stack = argument.Stack
+	case run.HandoverRequest:
+		stack = argument.Stack
+	case run.RemarkRequest:
+		stack = argument.Stack
+	default:
+		return nil
+	}
+	return a.stacks.checkOnce(stack, func() error { return a.checkSaved(stack, nil, a.changesStack(), a.recoveryRequired) })
+}
+
+func (a *agent) changesStack() bool {
+	return a.Invocation.changes() || a.Invocation.Is("do") || a.Invocation.Is("stack", "change-secrets-provider")
+}
+
+// checkSaved warns a command that only reads of each file that waits for a stack. For one that changes the stack it
+// calls resolve. secrets is nil if the stack's secrets provider is not known.
+func (a *agent) checkSaved(stack records.Stack, secrets *apitype.SecretsProvidersV1, changes bool, resolve func(*unstored.File) error) error {
+	folder, err := unstored.DefaultFolder()
+	if err != nil {
+		return nil //nolint:nilerr // with no home, no run has saved anything
+	}
+	files, damaged, err := folder.Waiting(stack)
+	if err != nil {
+		return fmt.Errorf("look for the results that earlier runs have saved: %w", err)
+	}
+	for _, file := range damaged {
+		refused := refusal.New(refusal.UnstoredResults, "an earlier run of stack %s saved results that `plunge stack recover` cannot read", stack).
+			About(file.Path, "cause", file.Cause.Error()).
+			WithFix("Restore the file if you have a copy. %s", wayPast(file.Path))
+		if changes {
+			return refused
+		}
+		_ = Notify("warning: " + refused.Cause + ": " + file.Path)
+	}
+	for _, file := range files {
+		sameKey := secrets != nil && run.SameKey(secrets, file.Secrets)
+		switch {
+		case file.Place == "" && secrets != nil && !sameKey:
+			// It is from a stack of the same name elsewhere.
+		case file.Place != "" && file.Place != a.Place:
+			if sameKey {
+				_ = Notify(fmt.Sprintf("warning: %s has results for a stack %s with the same secrets key, in another store, %s. They are not used here.",
+					file.Path, stack, file.Store))
+			}
+		case !changes:
+			_ = Notify(fmt.Sprintf("warning: stack %s lacks results that an earlier run could not store. Put them back with: %s",
+				stack, a.recoverCommand(file.Path, nil)))
+		case file.Place == "":
+			// The file does not say which store it is for, and two stacks can share a key.
+			return a.recoveryRequired(file)
+		default:
+			if err := resolve(file); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (a *agent) recoveryRequired(file *unstored.File) error {
+	return refusal.New(refusal.UnstoredResults, "an earlier run of stack %s saved results that it could not store", file.Stack).
+		About(file.Path).
+		WithFix("Nothing was changed. If that run used this store, put its results back, and then run the command again:\n  %s\n%s",
+			a.recoverCommand(file.Path, nil), wayPast(file.Path))
+}
+
+// wayPast says how to give up a file's results.
+func wayPast(path string) string {
+	return "To go on without these results, which may leave objects with no record, run:\n  " + refusal.Command("mv", path, path+".ignored")
+}
+
+func (a *agent) recoverFirst(ctx context.Context, file *unstored.File) error {
+	written, err := a.recover(ctx, file, nil)
+	if _, refused := errors.AsType[*refusal.Error](err); refused || errors.Is(err, link.ErrLost) {
+		return err
+	}
+	if err != nil {
+		return refusal.New(refusal.UnstoredResults, "the results that an earlier run of stack %s saved could not be recovered", file.Stack).
+			About(file.Path, "cause", err.Error()).
+			WithFix("Fix the cause, and run:\n  %s\n%s", a.recoverCommand(file.Path, nil), wayPast(file.Path))
+	}
+	_ = Notify(fmt.Sprintf("recovered the results that an earlier run saved in %s. Records written: %d", file.Path, written))
+	return nil
+}
+
+// Recover writes a file's results to the records, but for those at the keys in skip. It returns how many writes that took.
+func (j Job) Recover(ctx context.Context, file *unstored.File, skip []string) (written int, err error) {
+	err = j.withoutCLI(ctx, func(a *agent) error {
+		written, err = a.recover(ctx, file, skip)
+		return err
+	})
+	return written, err
+}
+
+func (a *agent) recover(ctx context.Context, file *unstored.File, skip []string) (int, error) {
+	results, err := file.Open(ctx, stackCrypter{a.keys, file.Secrets})
+	if err != nil {
+		return 0, err
+	}
+	if results, err = results.Without(skip); err != nil {
+		return 0, fmt.Errorf("--skip: %w", err)
+	}
+	written, err := link.Recover.Call(ctx, a.link, results)
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		return 0, a.adviseOnRefusal(refused, file, skip)
+	}
+	if err != nil {
+		return 0, err
+	}
+	folder, err := unstored.DefaultFolder()
+	if err == nil {
+		err = folder.MarkRecovered(file)
+	}
+	if err != nil {
+		_ = Notify(fmt.Sprintf("warning: %s could not be marked as recovered, so delete it: %v", file.Path, err))
+	}
+	return written, nil
+}
+
+// adviseOnRefusal adds the way on from a refused recovery. Only the job knows the file.
+func (a *agent) adviseOnRefusal(refused *refusal.Error, file *unstored.File, skipped []string) error {
+	skip := slices.Clone(skipped)
+	for _, item := range refused.Items {
+		for _, fact := range item.Facts {
+			if fact.Label == claims.EntryLabel && !slices.Contains(skip, fact.Value) {
+				skip = append(skip, fact.Value)
+			}
+		}
+	}
+	switch {
+	case refused.Name == refusal.RecoveryRefused && len(skip) > len(skipped):
+		return refused.WithFix("%s\nTo put back the other results, run:\n  %s", refused.Fix, a.recoverCommand(file.Path, skip))
+	case refused.ExitCode() == refusal.ExitConflict:
+		return refused.WithFix("%s\nThe stack is needed for `plunge stack recover`, which puts back the results in %s.", refused.Fix, file.Path)
+	case refused.Name == refusal.NewerRecordFormat && !a.link.InProcess():
+		refused.Fix = "Upgrade plunge and plunged."
+	}
+	return refused.WithFix("%s\nThat keeps `plunge stack recover` from putting back the results in %s. %s", refused.Fix, file.Path, wayPast(file.Path))
+}
+
+func (j Job) recoverCommand(path string, skip []string) string {
+	words := []string{"plunge", "stack", "recover", "--backend", j.storeName(), "--file", path}
+	for _, key := range skip {
+		words = append(words, "--skip", key)
+	}
+	return refusal.Command(words...)
+}
+
+// storeName is the store's URL without the option that would create a missing directory.
+func (j Job) storeName() string {
+	if url, err := storeurl.Parse(j.Store, "/"); err == nil {
+		return url.String()
+	}
+	return storeurl.Redact(j.Store)
+}

@@ -1,0 +1,132 @@
+package unstored
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+
+	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/secrecy"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// File is one run's saved results.
+type File struct {
+	Path string `json:"-"`
+	run.Unstored
+	// Store is the URL of the run's store, and Place is the same for any URL of that store. The first release wrote neither.
+	Store string `json:"store,omitempty"`
+	Place string `json:"place,omitempty"`
+	// Sealed, if set, has the changes and the steps, encrypted as a whole with the stack's key.
+	Sealed string `json:"sealed,omitempty"`
+	// Objects tells a reader what the sealed steps are about.
+	Objects []Object `json:"objects,omitempty"`
+	// Recovered is set once the results are in the store.
+	Recovered bool `json:"recovered,omitempty"`
+}
+
+// Object is what may be shown of a step.
+type Object struct {
+	URN resource.URN `json:"urn"`
+	// ID is hidden if it holds a secret.
+	ID string `json:"id"`
+	// Was is "created", "updated" or "deleted".
+	Was string `json:"was"`
+}
+
+var pastTense = map[apitype.OperationType]string{
+	apitype.OperationTypeCreating: "created", apitype.OperationTypeUpdating: "updated", apitype.OperationTypeDeleting: "deleted",
+}
+
+type sealedPart struct {
+	Changes []claims.Change    `json:"changes"`
+	Steps   []run.FinishedStep `json:"steps"`
+}
+
+// Parse reads a file's content.
+func Parse(path string, body []byte) (*File, error) {
+	file := &File{Path: path}
+	err := json.Unmarshal(body, file)
+	if err == nil && (file.Format < 1 || file.Stack.Check() != nil) {
+		err = errors.New("it names no format or no stack")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a file of unstored results, or is damaged: %w", path, err)
+	}
+	return file, nil
+}
+
+// Describe says what may be shown of each result. It needs the key only for those that have secrets.
+func Describe(ctx context.Context, results []Result, crypter config.Crypter) (objects []Object) {
+	for _, result := range results {
+		object := Object{URN: result.begun.Resource.URN, ID: secrecy.Hidden, Was: pastTense[result.begun.Type]}
+		if step, err := result.step(ctx, crypter); err == nil {
+			object.ID = secrecy.ShownID(step.State, decrypter(ctx, crypter))
+		}
+		objects = append(objects, object)
+	}
+	return objects
+}
+
+// Fill adds the job's results to the changes that the host has handed over, if any. Unless nothing in the file could
+// give away a secret, it seals both: a provider may have put one anywhere, even in an ID.
+func (f *File) Fill(ctx context.Context, results []Result, crypter config.Crypter) error {
+	part := sealedPart{Changes: f.Changes}
+	for _, result := range results {
+		step, err := result.step(ctx, crypter)
+		if err != nil {
+			return fmt.Errorf("the result for %s: %w", result.begun.Resource.URN, err)
+		}
+		part.Steps = append(part.Steps, step)
+	}
+	if len(part.Steps) == 0 && !f.changesShowSecret(decrypter(ctx, crypter)) {
+		return nil
+	}
+	plaintext, err := json.Marshal(part)
+	if err != nil {
+		return err
+	}
+	f.Format, f.Changes, f.Objects = run.UnstoredStepsFormat, nil, Describe(ctx, results, crypter)
+	f.Sealed, err = crypter.EncryptValue(ctx, string(plaintext))
+	return err
+}
+
+// changesShowSecret reports whether a state's secret is also in one of its plain parts. With no key it cannot
+// tell, and the changes are then saved as the store would have held them.
+func (f *File) changesShowSecret(decrypt records.Decrypt) bool {
+	showsSecret := func(body json.RawMessage) bool {
+		var record records.Record
+		return json.Unmarshal(body, &record) == nil && slices.ContainsFunc(record.States, func(state *records.State) bool {
+			secrets, err := secrecy.Of(state, decrypt)
+			return err == nil && (secrets.In(string(state.ID)) || secrets.In(fmt.Sprint(state.Outputs)))
+		})
+	}
+	return slices.ContainsFunc(f.Changes, func(change claims.Change) bool { return showsSecret(change.Was) || showsSecret(change.Is) })
+}
+
+// Open returns what the host is to recover.
+func (f *File) Open(ctx context.Context, crypter config.Crypter) (run.Unstored, error) {
+	opened := f.Unstored
+	if f.Sealed == "" || f.Format > run.UnstoredStepsFormat {
+		return opened, nil
+	}
+	var part sealedPart
+	plaintext, err := crypter.DecryptValue(ctx, f.Sealed)
+	if err == nil {
+		err = json.Unmarshal([]byte(plaintext), &part)
+	}
+	if err != nil {
+		return opened, fmt.Errorf("decrypt the results in %s with the stack's key: %w", f.Path, err)
+	}
+	if opened.Changes, opened.Steps = part.Changes, part.Steps; len(part.Steps) == 0 {
+		opened.Format = run.UnstoredFormat
+	}
+	return opened, nil
+}

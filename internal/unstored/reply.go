@@ -1,0 +1,173 @@
+package unstored
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/internal/props"
+	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/secrecy"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file makes of a provider's reply the state that the engine would have made of it.
+
+// reply is a provider's word that it has created, updated or deleted an object. Its secrets are in the clear.
+type reply struct {
+	urn     resource.URN
+	id      resource.ID
+	deleted bool
+	at      time.Time
+	// inputs are those that the provider was given.
+	inputs, outputs *structpb.Struct
+	// initErrors say why an object that exists did not come up.
+	initErrors          []string
+	refreshBeforeUpdate bool
+}
+
+func changesObject(request any) bool {
+	switch request := request.(type) {
+	case *rpc.CreateRequest:
+		return !request.Preview
+	case *rpc.UpdateRequest:
+		return !request.Preview
+	case *rpc.DeleteRequest:
+		return true
+	}
+	return false
+}
+
+// replyTo returns nil unless a call is known to have taken effect.
+func replyTo(request, response any, err error) *reply {
+	r := &reply{at: time.Now().UTC()}
+	switch request := request.(type) {
+	case *rpc.CreateRequest:
+		created, _ := response.(*rpc.CreateResponse)
+		r.urn, r.id, r.inputs = resource.URN(request.Urn), resource.ID(created.GetId()), request.Properties
+		r.outputs, r.refreshBeforeUpdate = created.GetProperties(), created.GetRefreshBeforeUpdate()
+	case *rpc.UpdateRequest:
+		updated, _ := response.(*rpc.UpdateResponse)
+		r.urn, r.id, r.inputs = resource.URN(request.Urn), resource.ID(request.Id), request.News
+		r.outputs, r.refreshBeforeUpdate = updated.GetProperties(), updated.GetRefreshBeforeUpdate()
+	case *rpc.DeleteRequest:
+		r.urn, r.id, r.deleted = resource.URN(request.Urn), resource.ID(request.Id), true
+	}
+	tookEffect := err == nil
+	for _, detail := range status.Convert(err).Details() {
+		if partial, ok := detail.(*rpc.ErrorResourceInitFailed); ok && !r.deleted {
+			tookEffect, r.id = true, cmp.Or(resource.ID(partial.Id), r.id)
+			r.outputs, r.initErrors, r.refreshBeforeUpdate = partial.Properties, partial.Reasons, partial.RefreshBeforeUpdate
+		}
+	}
+	if !tookEffect || r.id == "" {
+		return nil
+	}
+	// The caller goes on to change its messages.
+	r.inputs, r.outputs = proto.CloneOf(r.inputs), proto.CloneOf(r.outputs)
+	return r
+}
+
+// step returns the result as the host recovers it, with its secrets encrypted.
+func (r Result) step(ctx context.Context, crypter config.Crypter) (step run.FinishedStep, err error) {
+	begun := r.begun.Resource
+	// The engine gives a step's state the times of the old one, until the step has succeeded.
+	step = run.FinishedStep{Type: r.begun.Type, OldCreated: begun.Created, OldModified: begun.Modified}
+	state := *cmp.Or(r.state, begun)
+	step.State = &state
+	if r.reply == nil || r.reply.deleted {
+		return step, nil
+	}
+	if step.Type == apitype.OperationTypeCreating {
+		state.Inputs = withTextsAsSent(state.Inputs, r.reply.inputs)
+	}
+	if r.state != nil {
+		return step, nil
+	}
+	if state.Modified = &r.reply.at; step.Type == apitype.OperationTypeCreating {
+		state.Created = &r.reply.at
+	}
+	state.ID, state.InitErrors, state.RefreshBeforeUpdate = r.reply.id, r.reply.initErrors, r.reply.refreshBeforeUpdate
+	state.Outputs, err = storedOutputs(ctx, begun, r.reply.outputs, crypter)
+	return step, err
+}
+
+// withTextsAsSent replaces each plain text among a state's inputs with the one that the provider was given.
+// The engine does not know if the host has changed an object's name, because the first choice was taken.
+func withTextsAsSent(stored map[string]any, sent *structpb.Struct) map[string]any {
+	inputs := maps.Clone(stored)
+	for name, value := range inputs {
+		switch value := value.(type) {
+		case string:
+			if text := sent.GetFields()[name].GetStringValue(); text != "" {
+				inputs[name] = text
+			}
+		case map[string]any:
+			if value[sig.Key] == nil {
+				inputs[name] = withTextsAsSent(value, sent.GetFields()[name].GetStructValue())
+			}
+		}
+	}
+	return inputs
+}
+
+// storedOutputs encrypts the outputs that the provider or the program has called secret, those that stand for
+// a secret input, and any other that has a secret input's text in it.
+func storedOutputs(ctx context.Context, begun *records.State, returned *structpb.Struct, crypter config.Crypter) (map[string]any, error) {
+	options := plugin.MarshalOptions{KeepSecrets: true, KeepResources: true, KeepByteString: true}
+	inputs, err := stack.DeserializeProperties(begun.Inputs, crypter)
+	if err != nil {
+		return nil, err
+	}
+	given, err := plugin.MarshalProperties(inputs, options)
+	if err != nil {
+		return nil, err
+	}
+	returned = proto.CloneOf(returned)
+	props.KeepSecrets(returned, given)
+	outputs, err := plugin.UnmarshalProperties(returned, options)
+	if err != nil {
+		return nil, err
+	}
+	secrets, err := secrecy.Of(begun, decrypter(ctx, crypter))
+	if err != nil {
+		return nil, err
+	}
+	for name, output := range outputs {
+		if !output.IsSecret() && (slices.Contains(begun.AdditionalSecretOutputs, name) || givesAway(output, secrets)) {
+			outputs[name] = resource.MakeSecret(output)
+		}
+	}
+	return stack.SerializeProperties(ctx, outputs, crypter, false)
+}
+
+// givesAway reports whether a secret's text is in a part of a value that is not secret itself.
+func givesAway(value resource.PropertyValue, secrets secrecy.Texts) bool {
+	var parts []resource.PropertyValue
+	switch {
+	case value.IsString():
+		return secrets.In(value.StringValue())
+	case value.IsArray():
+		parts = value.ArrayValue()
+	case value.IsObject():
+		parts = slices.Collect(maps.Values(value.ObjectValue()))
+	}
+	return slices.ContainsFunc(parts, func(part resource.PropertyValue) bool { return givesAway(part, secrets) })
+}
+
+func decrypter(ctx context.Context, crypter config.Crypter) records.Decrypt {
+	return func(ciphertext string) (string, error) { return crypter.DecryptValue(ctx, ciphertext) }
+}

@@ -1,0 +1,214 @@
+// Package unstored keeps, on the job's side, the results that are not yet known to be in the store.
+//
+// A [Witness] sees the engine's journal and the providers' replies on their way to the host. If the host or its
+// store fails, the results that it has not acknowledged go into a [File], from which a later command recovers them.
+package unstored
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"regexp"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/plunge-iac/plunge/records"
+)
+
+const (
+	// slowJournal is how long the host may take over a batch before the results in hand are worth saving.
+	slowJournal = time.Second
+	// maxUnread bounds the bytes of journal that are kept unread. Most runs never have to read any.
+	maxUnread = 8 << 20
+)
+
+// ErrNoHost fails a provider call that comes after the host has been lost.
+var ErrNoHost = status.Error(codes.FailedPrecondition, "plunge has lost the connection to its host, and starts no further step")
+
+// Witness notes what one CLI process's steps have done. So that a healthy run pays next to nothing, it only keeps
+// what it sees, and makes sense of it when it is asked.
+type Witness struct {
+	hostLost func() bool
+
+	mu sync.Mutex
+	// settled is signalled whenever a call or a batch ends.
+	settled *sync.Cond
+	// unread holds, in order, the events that the tracker has yet to be given.
+	unread      []event
+	unreadBytes int
+	// sent holds the time at which each batch that awaits its answer was sent.
+	sent   map[*batch]time.Time
+	status Status
+
+	// reading guards the tracker.
+	reading sync.Mutex
+	tracker tracker
+}
+
+// event is either a batch or a reply.
+type event struct {
+	batch *batch
+	reply *reply
+}
+
+// batch is one request with journal entries.
+type batch struct {
+	stack   records.Stack
+	update  string
+	body    []byte
+	gzipped bool
+	// answered is set once the host has answered, and stored if it has said that the entries are durable.
+	answered, stored atomic.Bool
+}
+
+// Status is how a run is getting on.
+type Status struct {
+	// Version grows whenever the results in hand may have changed.
+	Version int
+	// Calls counts the creates, updates and deletes in flight. Changing is set from the first on.
+	Calls    int
+	Changing bool
+	// Failed is set once the host has failed a batch, or could not be reached with one.
+	Failed bool
+	// Slow is set while the host is slow over one.
+	Slow bool
+}
+
+// NewWitness returns a witness that has seen nothing. hostLost reports whether the link has closed.
+func NewWitness(hostLost func() bool) *Witness {
+	w := &Witness{hostLost: hostLost, sent: map[*batch]time.Time{}}
+	w.settled = sync.NewCond(&w.mu)
+	return w
+}
+
+// Status returns how the run is getting on.
+func (w *Witness) Status() Status {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	now := w.status
+	for _, at := range w.sent {
+		now.Slow = now.Slow || time.Since(at) > slowJournal
+	}
+	return now
+}
+
+func (w *Witness) change(do func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	do()
+	w.status.Version++
+	w.settled.Broadcast()
+}
+
+func (w *Witness) await(done func() bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for !done() {
+		w.settled.Wait()
+	}
+}
+
+// AwaitCalls returns when no create, update or delete is in flight.
+func (w *Witness) AwaitCalls() { w.await(func() bool { return w.status.Calls == 0 }) }
+
+// AwaitJournal returns when no batch awaits the host's answer.
+func (w *Witness) AwaitJournal() { w.await(func() bool { return len(w.sent) == 0 }) }
+
+// Intercept is the [grpc.UnaryClientInterceptor] for the calls to a provider.
+func (w *Witness) Intercept(
+	ctx context.Context, method string, request, response any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+) error {
+	if !changesObject(request) {
+		return invoke(ctx, method, request, response, conn, options...)
+	}
+	var finished *reply
+	w.change(func() { w.status.Calls, w.status.Changing = w.status.Calls+1, true })
+	defer w.change(func() {
+		if w.status.Calls--; finished != nil {
+			w.unread = append(w.unread, event{reply: finished})
+		}
+	})
+	// This comes after the count, so that no call starts once AwaitCalls has returned for a lost host.
+	if w.hostLost() {
+		return ErrNoHost
+	}
+	err := invoke(ctx, method, request, response, conn, options...)
+	finished = replyTo(request, response, err)
+	return err
+}
+
+var journalPath = regexp.MustCompile(`^/api/stacks/[^/]+/([^/]+)/([^/]+)/update/([^/]+)/journalentries$`)
+
+// Transport watches the CLI's requests on their way to the host.
+func (w *Witness) Transport(toHost http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(request *http.Request) (*http.Response, error) {
+		response, err := w.send(request, toHost)
+		if err != nil && w.hostLost() {
+			// A CLI that hears of an error may end at once, and take the providers with it.
+			w.AwaitCalls()
+		}
+		return response, err
+	})
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+func (w *Witness) send(request *http.Request, toHost http.RoundTripper) (*http.Response, error) {
+	path := journalPath.FindStringSubmatch(request.URL.Path)
+	if path == nil || request.Body == nil {
+		return toHost.RoundTrip(request)
+	}
+	body, err := io.ReadAll(request.Body)
+	if err != nil {
+		return nil, err
+	}
+	b := &batch{
+		stack: records.Stack{Project: path[1], Name: path[2]}, update: path[3],
+		body: body, gzipped: request.Header.Get("Content-Encoding") == "gzip",
+	}
+	w.change(func() {
+		w.unread, w.sent[b] = append(w.unread, event{batch: b}), time.Now()
+		if w.unreadBytes += len(body); w.unreadBytes > maxUnread {
+			w.unreadBytes = 0
+			go w.Results(false)
+		}
+	})
+	// The host's answer is needed even if the CLI has stopped waiting for it.
+	request = request.Clone(context.WithoutCancel(request.Context()))
+	request.Body = io.NopCloser(bytes.NewReader(body))
+	response, err := toHost.RoundTrip(request)
+	w.change(func() {
+		delete(w.sent, b)
+		b.answered.Store(err == nil)
+		b.stored.Store(err == nil && response.StatusCode == http.StatusOK)
+		w.status.Failed = w.status.Failed || !b.stored.Load()
+	})
+	return response, err
+}
+
+// Results lists the steps that have taken effect, and that the host has not said are stored. A host that has
+// reported on the whole run has accounted for each entry that reached it, so those are then left out.
+func (w *Witness) Results(hostHasReported bool) []Result {
+	w.reading.Lock()
+	defer w.reading.Unlock()
+	w.mu.Lock()
+	events := w.unread
+	w.unread = nil
+	w.mu.Unlock()
+	for _, e := range events {
+		if e.batch != nil {
+			w.tracker.addBatch(e.batch)
+		} else {
+			w.tracker.addReply(e.reply)
+		}
+	}
+	return w.tracker.results(hostHasReported)
+}
