@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -36,7 +35,8 @@ func TestAGuardHoldsHoweverARunIsStarted(t *testing.T) {
 	t.Parallel()
 	w := deployed(t, obj{"a": res(queue), "b": res(policy, obj{"zone": "a"})})
 	w.program(obj{"a": res(queue), "b": res(policy, obj{"zone": "b"})})
-	d, calls := w.plunged(), w.watch()
+	d, calls := w.plunged("PLUNGE_MAX_DELETES=9"), w.watch()
+	d.await("a guard has no effect in plunged's environment")
 	w = w.with("UP=up --yes --skip-preview --refresh=false", "STOCK="+filepath.Join(rig.Part(t, "pulumi"), "pulumi"))
 	check := func(name string, w *world, script string, check func(result)) {
 		t.Run(name, func(t *testing.T) {
@@ -85,8 +85,6 @@ func TestAnInlineProgramKeepsItsGuardsAndItsStampInAWiredShell(t *testing.T) {
 func TestACheckoutThatGitCannotRead(t *testing.T) {
 	t.Parallel()
 	const warning = "cannot tell whether its program is older"
-	_, err := exec.LookPath("git")
-	require.NoError(t, err)
 	w := newWorld(t)
 	noGit := w.with("PATH=" + rig.Part(t, "pulumi"))
 	require.NotContains(t, noGit.ok("preview").all(), warning, "this is no checkout")
@@ -107,4 +105,5 @@ func TestWaitWorksForPlungesOwnCommands(t *testing.T) {
 	update.wait().exits(0)
 	eject.wait().exits(0)
 	require.Empty(t, w.stored())
+	w.plunge("stack", "import", "--wait", "5m").exits(1).says("--wait has no effect", "--file")
 }

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"encoding/json"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -67,6 +69,10 @@ func TestStockStopsOnAStackOfPlunges(t *testing.T) {
 	w.ok("stack", "adopt", "--yes")
 	w.ok("stack", "init", "empty", "--no-select")
 	calls := w.watch()
+	// Any download, and any other request, would come to this server.
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("a request for %s", r.URL) }))
+	defer server.Close()
+	w = w.with("PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION", "HTTPS_PROXY="+server.URL, "PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES=.*="+server.URL)
 	w.stock("preview").fails().says(message)
 	w.stock("preview", "--stack", "empty").fails().says(message)
 	w.stock("up", "--yes").fails().says("run-it-with-plunge")

@@ -128,6 +128,12 @@ func (f daemonFlags) config(tokenFileIsFlag bool) (config daemon.Config, err err
 		Listen: f.listen, Waivers: os.Getenv(storeurl.WaiversVariable), Version: buildVersion(),
 		Log: slog.New(slog.NewJSONHandler(os.Stderr, nil)),
 	}
+	// This is no error, since some CI systems give a service all of its job's variables.
+	for _, variable := range []string{noReplaceVariable, maxDeletesVariable} {
+		if os.Getenv(variable) != "" {
+			config.Log.Warn("a guard has no effect in plunged's environment; set it in each job's", "variable", variable)
+		}
+	}
 	if f.backend == "" {
 		return config, fmt.Errorf("there is no store to serve; name one with --backend or %s", backendVariable)
 	}

@@ -51,6 +51,9 @@ conflict that a rerun may clear, and 42 for any other refusal.`,
 			if len(args) == 0 {
 				return errors.New("there is no command to run; try: plunge run -- pulumi up")
 			}
+			if cmd.Flags().Changed("wait") && filepath.Base(args[0]) == "pulumi" && !agent.Parse(args[1:]).CanRunAgain() {
+				return errors.New("--wait has no effect on a command that cannot be run again; leave it out, or give `stack import` its state with --file")
+			}
 			*exit, err = runCommand(cmd.Context(), args)
 			return err
 		},
