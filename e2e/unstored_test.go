@@ -105,6 +105,8 @@ func TestSavedResultsAreNotIgnored(t *testing.T) {
 	w.spawn("/bin/sh", "-c", regexp.MustCompile(`(?m)mv .*$`).FindString(refused.all())).wait().exits(0)
 	w.ok("destroy", "--yes", "--skip-preview")
 	require.Empty(t, w.ids())
+	// `pulumi up` starts a language host before it opens the stack, and does not wait for it if that fails.
+	w.endOrphanedLanguageHost()
 }
 
 func TestStoppedWhileTheStoreIsDown(t *testing.T) {
@@ -214,7 +216,7 @@ func TestCallsInFlightOutliveTheSidecar(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			const password, secretName = "hunter2-password", "hunter2-name"
+			const password, secretName = "a-secret-password", "a-secret-name"
 			// This provider gets its secrets as plain text, and returns them so.
 			w := newWorld(t).with(simcloud.PlainVariable + "=1")
 			w.program(obj{"updated": res(policy, obj{"value": "old"}), "replaced": res(policy, obj{"zone": "old"})})
@@ -241,20 +243,15 @@ func TestCallsInFlightOutliveTheSidecar(t *testing.T) {
 			require.Equal(t, inFlight, calls(mutations...))
 			require.Equal(t, 1, strings.Count(failed.all(), "plunge: error:"))
 			require.NotContains(t, failed.all(), "bug in the provider")
-			require.NotContains(t, failed.all(), "hunter2")
-			for _, content := range files(t, filepath.Join(w.home, ".plunge")) {
-				require.NotContains(t, content, "hunter2")
-			}
 
+			// The secret watch has found neither secret so far. From now on one is a record's ID, as under stock.
+			w.secrets.expectInTheClear(secretName)
 			w.expireLeases()
 			calls = w.watch()
 			next := w.through(w.plunged()).up().says("recovered")
 			require.NotContains(t, next.all(), "warning")
 			require.Equal(t, []string{"Create later", "Delete replaced"}, calls(mutations...))
 			w.requireOneObjectEach(7)
-			for _, content := range w.stored() {
-				require.NotContains(t, content, password)
-			}
 		})
 	}
 }

@@ -3,6 +3,7 @@ package daemon
 import (
 	"bytes"
 	"compress/gzip"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -137,14 +138,14 @@ func TestRequestsPastTheLimits(t *testing.T) {
 
 	deep := strings.Repeat("[", limits.Nesting+1)
 	_, err := link.Adopt.Call(t.Context(), j.Link, run.HandoverRequest{File: pack(deep), FileName: "state.json.gz"})
-	require.ErrorContains(t, err, "limit of 512 levels")
+	require.ErrorContains(t, err, fmt.Sprintf("limit of %d levels", limits.Nesting))
 
 	// The CLI ignores the reply to some entries, so the update has to fail by itself.
 	update := j.begin("shop/dev")
 	status, _ = j.send("PATCH", update+"/journalentries", []byte(deep), nil)
 	require.Equal(t, http.StatusRequestEntityTooLarge, status)
 	_, reply = j.send("POST", update+"/complete", []byte(`{"status": "succeeded"}`), nil)
-	require.Contains(t, reply, "limit of 512 levels")
+	require.Contains(t, reply, fmt.Sprintf("limit of %d levels", limits.Nesting))
 
 	for range MaxLinks - 1 {
 		defer connect(t, d, "").Close()

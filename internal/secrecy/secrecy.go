@@ -10,16 +10,11 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
 
+	"github.com/plunge-iac/plunge/internal/mask"
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Hidden stands for a secret, as it does in Pulumi's own output.
-const Hidden = "[secret]"
-
-// shortest is the length below which a secret turns up inside other texts by chance.
-const shortest = 3
-
-// Texts are the strings and numbers inside some secrets, in lower case.
+// Texts are the strings and numbers inside some secrets.
 type Texts []string
 
 // Of decrypts the secrets among a state's inputs and outputs.
@@ -57,24 +52,30 @@ func (t *Texts) collect(value any, secret bool, decrypt records.Decrypt) error {
 		return t.collect(strconv.FormatFloat(value, 'f', -1, 64), secret, decrypt)
 	case string:
 		if secret && value != "" {
-			*t = append(*t, strings.ToLower(value))
+			*t = append(*t, value)
 		}
 	}
 	return nil
 }
 
-// In reports whether text is or holds one of the secrets. Letter case is ignored, since some clouds change a name's.
-func (t Texts) In(text string) bool {
-	text = strings.ToLower(text)
-	return slices.ContainsFunc(t, func(secret string) bool {
-		return text == secret || len(secret) >= shortest && strings.Contains(text, secret)
-	})
+// Finder returns a function that reports whether a text is or holds one of the secrets. It ignores letter case,
+// since some clouds change a name's.
+func (t Texts) Finder() func(text string) bool {
+	var lowered []string
+	for _, secret := range t {
+		lowered = append(lowered, strings.ToLower(secret))
+	}
+	secrets := mask.New(slices.Concat(t, lowered))
+	return func(text string) bool {
+		lower := strings.ToLower(text)
+		return slices.Contains(lowered, lower) || secrets.Finds(text) || secrets.Finds(lower)
+	}
 }
 
-// ShownID returns a state's ID, or [Hidden] if it holds one of the state's secrets or those cannot be decrypted.
+// ShownID returns a state's ID, or [mask.Placeholder] if it holds one of the state's secrets or those cannot be decrypted.
 func ShownID(state *records.State, decrypt records.Decrypt) string {
-	if texts, err := Of(state, decrypt); err != nil || texts.In(string(state.ID)) {
-		return Hidden
+	if texts, err := Of(state, decrypt); err != nil || texts.Finder()(string(state.ID)) {
+		return mask.Placeholder
 	}
 	return string(state.ID)
 }

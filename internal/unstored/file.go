@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 
 	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/mask"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
@@ -66,7 +67,7 @@ func Parse(path string, body []byte) (*File, error) {
 // Describe says what may be shown of each result. It needs the key only for those that have secrets.
 func Describe(ctx context.Context, results []Result, crypter config.Crypter) (objects []Object) {
 	for _, result := range results {
-		object := Object{URN: result.begun.Resource.URN, ID: secrecy.Hidden, Was: pastTense[result.begun.Type]}
+		object := Object{URN: result.begun.Resource.URN, ID: mask.Placeholder, Was: pastTense[result.begun.Type]}
 		if step, err := result.step(ctx, crypter); err == nil {
 			object.ID = secrecy.ShownID(step.State, decrypter(ctx, crypter))
 		}
@@ -105,7 +106,8 @@ func (f *File) changesShowSecret(decrypt records.Decrypt) bool {
 		var record records.Record
 		return json.Unmarshal(body, &record) == nil && slices.ContainsFunc(record.States, func(state *records.State) bool {
 			secrets, err := secrecy.Of(state, decrypt)
-			return err == nil && (secrets.In(string(state.ID)) || secrets.In(fmt.Sprint(state.Outputs)))
+			holdsSecret := secrets.Finder()
+			return err == nil && (holdsSecret(string(state.ID)) || holdsSecret(fmt.Sprint(state.Outputs)))
 		})
 	}
 	return slices.ContainsFunc(f.Changes, func(change claims.Change) bool { return showsSecret(change.Was) || showsSecret(change.Is) })

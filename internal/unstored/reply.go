@@ -146,8 +146,9 @@ func storedOutputs(ctx context.Context, begun *records.State, returned *structpb
 	if err != nil {
 		return nil, err
 	}
+	holdsSecret := secrets.Finder()
 	for name, output := range outputs {
-		if !output.IsSecret() && (slices.Contains(begun.AdditionalSecretOutputs, name) || givesAway(output, secrets)) {
+		if !output.IsSecret() && (slices.Contains(begun.AdditionalSecretOutputs, name) || givesAway(output, holdsSecret)) {
 			outputs[name] = resource.MakeSecret(output)
 		}
 	}
@@ -155,17 +156,17 @@ func storedOutputs(ctx context.Context, begun *records.State, returned *structpb
 }
 
 // givesAway reports whether a secret's text is in a part of a value that is not secret itself.
-func givesAway(value resource.PropertyValue, secrets secrecy.Texts) bool {
+func givesAway(value resource.PropertyValue, holdsSecret func(string) bool) bool {
 	var parts []resource.PropertyValue
 	switch {
 	case value.IsString():
-		return secrets.In(value.StringValue())
+		return holdsSecret(value.StringValue())
 	case value.IsArray():
 		parts = value.ArrayValue()
 	case value.IsObject():
 		parts = slices.Collect(maps.Values(value.ObjectValue()))
 	}
-	return slices.ContainsFunc(parts, func(part resource.PropertyValue) bool { return givesAway(part, secrets) })
+	return slices.ContainsFunc(parts, func(part resource.PropertyValue) bool { return givesAway(part, holdsSecret) })
 }
 
 func decrypter(ctx context.Context, crypter config.Crypter) records.Decrypt {
