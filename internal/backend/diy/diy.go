@@ -36,6 +36,8 @@ const RecordsPrefix = ".pulumi/records/"
 // Backend is the DIY backend at the root of a store, and the records that go with it.
 type Backend struct {
 	store, records stores.Store
+	// allRecords is records without the wrappers, which keep a session to some stacks. Only stacks' names are read from it.
+	allRecords stores.Store
 	// fits is set only where the two are apart.
 	fits    func(record []byte) bool
 	archive past.Archive
@@ -47,11 +49,11 @@ type Backend struct {
 }
 
 // New wraps a store that is rooted where a DIY backend is.
-func New(store stores.Store) Backend { return Backend{store: store, records: store} }
+func New(store stores.Store) Backend { return Backend{store: store, records: store, allRecords: store} }
 
 // NewSplit has the records in a store that DIY cannot use, which holds only those that fit.
 func NewSplit(metadata, records stores.Store, fits func(record []byte) bool) Backend {
-	return Backend{store: metadata, records: records, fits: fits}
+	return Backend{store: metadata, records: records, allRecords: records, fits: fits}
 }
 
 // IsSplit reports whether the records lie apart from DIY's files.
@@ -87,14 +89,17 @@ func (b Backend) Stacks(ctx context.Context, project string) ([]records.Stack, e
 	if err != nil {
 		return nil, fmt.Errorf("list the stacks: %w", err)
 	}
-	var stacks []records.Stack
+	stacks, err := b.recordedStacks(ctx, project)
+	if err != nil {
+		return nil, err
+	}
 	for _, entry := range entries {
 		project, name, _ := strings.Cut(checkpointName(entry.Key), "/")
-		if stack := (records.Stack{Project: project, Name: name}); stack.Check() == nil && !slices.Contains(stacks, stack) {
-			stacks = append(stacks, stack)
-		}
+		stacks = append(stacks, records.Stack{Project: project, Name: name})
 	}
-	return stacks, nil
+	stacks = slices.DeleteFunc(stacks, func(stack records.Stack) bool { return stack.Check() != nil })
+	slices.SortFunc(stacks, func(a, b records.Stack) int { return strings.Compare(a.String(), b.String()) })
+	return slices.Compact(stacks), nil
 }
 
 // checkpointName is a checkpoint's key without its folder and extension, or "" for another file.
@@ -123,8 +128,15 @@ func (b Backend) layout(ctx context.Context) (declared bool, err error) {
 	object, err := b.store.Get(ctx, metaKey)
 	if err == nil {
 		var m meta
-		if err := encoding.YAML.Unmarshal(object.Body, &m); err != nil {
-			return false, fmt.Errorf("read %s: %w", metaKey, err)
+		unreadable := encoding.YAML.Unmarshal(object.Body, &m)
+		if unreadable != nil || m.Version == 0 {
+			// plunge writes records only where the layout has projects, so they show that the file is damaged.
+			if recorded, err := b.recordedStacks(ctx, ""); err != nil || len(recorded) > 0 {
+				return true, err
+			}
+		}
+		if unreadable != nil {
+			return false, fmt.Errorf("read %s: %w", metaKey, unreadable)
 		}
 		if m.Version == 0 {
 			return false, legacy
