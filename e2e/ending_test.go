@@ -3,6 +3,7 @@ package e2e
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -29,10 +30,11 @@ func TestARunThatContinuesOnErrorAlwaysEnds(t *testing.T) {
 	}
 	ends := func(w *world, cause string, args ...string) result {
 		w.t.Helper()
+		others := len(w.leases())
 		r := w.plunge(append(args, "--yes", "--skip-preview")...).fails()
 		require.NotContains(w.t, r.all(), "panic")
 		require.Equal(w.t, 1, strings.Count(r.stderr, "plunge: "+cause+": "), "%s", r.all())
-		require.Empty(w.t, w.leases())
+		require.Len(w.t, w.leases(), others)
 		return r
 	}
 
@@ -59,14 +61,27 @@ func TestARunThatContinuesOnErrorAlwaysEnds(t *testing.T) {
 		ends(w, "DeleteRefusedError", "destroy", "--continue-on-error").exits(42)
 		require.Empty(t, calls("Delete"))
 	})
+	together(t, "the delete is refused at its call", func(t *testing.T) {
+		w := ready(t)
+		run := w.inside(hold("Delete", "user"), "up", "--continue-on-error")
+		w.setTags("a-1", markersOf("shop/prod", queue+"::a"))
+		// The marker is read again only once the last read is a few seconds old.
+		time.Sleep(6 * time.Second)
+		w.faults()
+		r := run.wait().refused("DeleteRefusedError")
+		require.Equal(t, 1, strings.Count(r.stderr, "plunge: DeleteRefusedError: "), "%s", r.all())
+		require.Contains(t, w.ids(), "a-1")
+	})
 	together(t, "a conflict", func(t *testing.T) {
 		w := ready(t)
 		first := w.inside(hold("Update", "other"), "up", "--target", w.urn(queue, "other"))
-		second := w.elsewhere("second", obj{"other": res(queue, obj{"value": "second"})}, obj{"outputs": obj{"zone": "second"}})
-		for _, flags := range [][]string{{"--refresh=false"}, {"--parallel", "1"}} {
-			r := second.plunge(append([]string{"up", "--yes", "--skip-preview", "--continue-on-error"}, flags...)...).exits(41)
-			require.NotContains(t, r.all(), "panic")
-			require.Equal(t, 1, strings.Count(r.stderr, "plunge: RecordConflictError: "), "%s", r.all())
+		second := w.elsewhere("second", obj{})
+		for _, inputs := range []obj{{"value": "second"}, {"zone": "second"}} {
+			second.program(obj{"other": res(queue, inputs, obj{"deleteBeforeReplace": true})}, obj{"outputs": obj{"zone": "second"}})
+			// The longer period puts the stack's own entry in one batch with the step that is refused.
+			for _, period := range []string{"1", "1000"} {
+				ends(second.with("PULUMI_JOURNALING_BATCH_PERIOD="+period), "RecordConflictError", "up", "--continue-on-error", "--refresh=false").exits(41)
+			}
 		}
 		w.faults()
 		first.wait().exits(0)

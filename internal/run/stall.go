@@ -90,6 +90,13 @@ func (p *Provider) Busy() (done func()) {
 	return func() {}
 }
 
+// Signal implements [Signaller] for the session's wrapper around its agent.
+func (a concealingAgent) Signal(ctx context.Context, signal syscall.Signal) {
+	if cli, ok := a.Agent.(Signaller); ok {
+		cli.Signal(ctx, signal)
+	}
+}
+
 func (u *Update) interruptCLI(first bool) {
 	cli, ok := u.session.agent.(Signaller)
 	if !ok {
