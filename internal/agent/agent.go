@@ -58,12 +58,12 @@ func (j Job) Run(ctx context.Context) (exit Exit, outcome run.Outcome, err error
 		}
 	}()
 	v := j.Invocation
-	if plan := v.Value("plan", ""); plan != "" && v.Is("up") {
+	if plan := v.Value("plan"); plan != "" && v.Is("up") {
 		if j.Settings.Plan, err = readStamp(j.Project.Resolve(plan)); err != nil {
 			return exit, outcome, err
 		}
 	}
-	savedPlan := v.Value("save-plan", "")
+	savedPlan := v.Value("save-plan")
 	j.Settings.SavesPlan = savedPlan != "" && v.Is("preview")
 	if j.Settings.DefaultRefresh, err = j.defaultRefresh(ctx); err != nil {
 		return exit, outcome, err
@@ -131,7 +131,7 @@ func (j Job) connect(ctx context.Context) (*agent, error) {
 	}
 	return &agent{
 		Job: j, link: l, token: rand.Text(), overlay: overlay{}, witness: unstored.NewWitness(l.Closed),
-		keys: &keys{project: j.Project, configFile: j.Invocation.Value("config-file", "")},
+		keys: &keys{project: j.Project, configFile: j.Invocation.Value("config-file")},
 	}, nil
 }
 

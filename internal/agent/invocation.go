@@ -75,9 +75,6 @@ func (v Invocation) Word(n int) string {
 	return v.words[n]
 }
 
-// Value returns a flag's value, or "".
-func (v Invocation) Value(name, _ string) string { return v.Line.Value(name) }
-
 // Without returns the command with no use of those flags.
 func (v Invocation) Without(names ...string) Invocation {
 	return newInvocation(v.Line.Without(names...))
@@ -135,12 +132,12 @@ func (v Invocation) changes() bool {
 
 // PrintsJSON reports whether the command's output is for a program to read.
 func (v Invocation) PrintsJSON() bool {
-	return v.IsOn("json") || v.Value("output", "") == "json"
+	return v.IsOn("json") || v.Value("output") == "json"
 }
 
 // CanRunAgain is false for a command that has used up its input, or that would not end.
 func (v Invocation) CanRunAgain() bool {
-	return !v.Is("watch") && !v.Is("state", "edit") && (!v.Is("stack", "import") || v.Value("file", "") != "")
+	return !v.Is("watch") && !v.Is("state", "edit") && (!v.Is("stack", "import") || v.Value("file") != "")
 }
 
 // repairs reports whether the command has to work on a state with missing references.
@@ -182,7 +179,7 @@ func (v Invocation) refuseUnknownCommand() error {
 
 // stackFlag repeats the command's --stack, if it has one, for a command that is advised in its place.
 func (v Invocation) stackFlag() string {
-	if stack := v.Value("stack", "s"); stack != "" {
+	if stack := v.Value("stack"); stack != "" {
 		return " --stack " + refusal.Command(stack)
 	}
 	return ""
@@ -199,7 +196,7 @@ type Project struct {
 
 // FindProject loads the project that the command is in.
 func (v Invocation) FindProject() (Project, error) {
-	dir, err := filepath.Abs(v.Value("cwd", "C"))
+	dir, err := filepath.Abs(v.Value("cwd"))
 	if err != nil {
 		return Project{}, err
 	}

@@ -72,7 +72,7 @@ func (a *agent) pointAt(h *home) {
 func (a *agent) args() []string {
 	const flag = "secrets-provider"
 	v := a.Invocation
-	if chosen := v.Line.Value(flag); len(v.Given(flag)) > 0 && (chosen == "default" || chosen == "") {
+	if chosen := v.Value(flag); len(v.Given(flag)) > 0 && (chosen == "default" || chosen == "") {
 		return v.With(flag, passphrase.Type).Args
 	}
 	return v.Args

@@ -35,7 +35,7 @@ func (p *process) takeAt() (err error) {
 	if len(given) == 0 {
 		return nil
 	}
-	if rest.Value("version", "") != "" {
+	if rest.Value("version") != "" {
 		return errors.New("--at and --version each name an earlier state, and a plunge store has only times; leave out --version")
 	}
 	p.at, err = past.ParseTime(given[len(given)-1], time.Now())

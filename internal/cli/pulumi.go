@@ -134,7 +134,7 @@ func (p *process) whoami(ctx context.Context) error {
 // answerLogin lets a script's `pulumi login` succeed if it is for the store that is in use.
 func (p *process) answerLogin(ctx context.Context) error {
 	target := p.invocation.Word(1)
-	if url := p.invocation.Value("cloud-url", "c"); url != "" {
+	if url := p.invocation.Value("cloud-url"); url != "" {
 		target = url
 	}
 	if p.invocation.IsOn("local") {

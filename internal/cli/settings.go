@@ -87,7 +87,7 @@ func takeFromStoreSetting() (string, error) {
 
 // stampDir is the job's folder for an inline program, whose CLI runs in a temporary one.
 func (p *process) stampDir() string {
-	if p.invocation.Value("client", "") == "" {
+	if p.invocation.Value("client") == "" {
 		return ""
 	}
 	// With no `plunge run` above it, PWD still names the folder of the shell that started the program.
