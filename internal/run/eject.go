@@ -43,6 +43,9 @@ func (s *Session) Eject(ctx context.Context, request HandoverRequest) (Handover,
 	if err := o.ledger.Exclusive(ctx); err != nil {
 		return plan, err
 	}
+	if err := o.clearDamagedCheckpoint(ctx); err != nil {
+		return plan, err
+	}
 	if o.checkpoint, err = s.backend.Checkpoint(ctx, name); err != nil {
 		return plan, err
 	}

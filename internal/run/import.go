@@ -42,9 +42,6 @@ func (s *Session) Import(ctx context.Context, name records.Stack, snapshot *reco
 	}
 	ctx = context.WithoutCancel(ctx)
 	defer o.ledger.Release(ctx)
-	if err := o.clearDamagedCheckpoint(ctx); err != nil {
-		return err
-	}
 	if err := o.takeFromStock(ctx); err != nil {
 		return err
 	}

@@ -73,6 +73,11 @@ func TestWholeRecordsAreEnoughToOpenAStack(t *testing.T) {
 			require.ErrorIs(t, session(store).CreateStack(t.Context(), stack, nil), run.ErrExists)
 			require.Equal(t, writes, store.Writes(), "a reader repairs nothing")
 
+			ejected := store.Clone()
+			_, err = session(ejected).Eject(t.Context(), run.HandoverRequest{Stack: stack})
+			require.NoError(t, err)
+			require.Equal(t, want, exported(t, ejected, stack))
+
 			require.NoError(t, changeQueues(t, store, objects))
 			written, err := diy.New(store).Checkpoint(t.Context(), stack)
 			require.NoError(t, err)

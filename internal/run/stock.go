@@ -67,6 +67,9 @@ func (o *openStack) takeFromStock(ctx context.Context) error {
 	if err := o.checkOurs(); err != nil {
 		return err
 	}
+	if err := o.clearDamagedCheckpoint(ctx); err != nil {
+		return err
+	}
 	backend := o.session.backend
 	err := o.keepStockOff(ctx)
 	if err != nil {

@@ -122,9 +122,6 @@ func (s *Session) openFor(ctx context.Context, u *Update, name records.Stack) (e
 	if err := errors.Join(u.checkOurs(), u.checkPlan()); err != nil || u.dryRun() {
 		return err
 	}
-	if err := u.clearDamagedCheckpoint(ctx); err != nil {
-		return err
-	}
 	return u.takeFromStock(ctx)
 }
 
