@@ -83,7 +83,11 @@ func TestARunThatContinuesOnErrorAlwaysEnds(t *testing.T) {
 				ends(second.with("PULUMI_JOURNALING_BATCH_PERIOD="+period), "RecordConflictError", "up", "--continue-on-error", "--refresh=false").exits(41)
 			}
 		}
+		// Though plunge has interrupted its CLI, a run that was told to wait tries again.
+		waiting := second.start("up", "--yes", "--skip-preview", "--continue-on-error", "--refresh=false", "--wait", "10m")
+		waiting.await("plunge: RecordConflictError")
 		w.faults()
 		first.wait().exits(0)
+		waiting.wait().exits(0).says("interrupting it", "running it again")
 	})
 }

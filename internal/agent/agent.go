@@ -211,6 +211,13 @@ func (a *agent) serveHost(ctx context.Context) error {
 		a.Signals.Injected <- syscall.Signal(sig)
 		return link.None{}, nil
 	})
+	link.InterruptStalled.Handle(a.link, func(ctx context.Context, _ link.None) (link.None, error) {
+		select {
+		case a.Signals.stalled <- struct{}{}:
+		case <-ctx.Done():
+		}
+		return link.None{}, nil
+	})
 	link.Notify.Handle(a.link, func(_ context.Context, text string) (link.None, error) {
 		return link.None{}, Notify(text)
 	})

@@ -50,6 +50,8 @@ type Signals struct {
 	caught chan os.Signal
 	// Injected takes signals from elsewhere, which are always passed on.
 	Injected chan syscall.Signal
+	// stalled takes plunge's own requests to interrupt the child, which do not count as received signals.
+	stalled chan struct{}
 	// Forwarded is the last signal that was passed on, or zero.
 	Forwarded syscall.Signal
 	// Received is set once any signal has come.
@@ -59,7 +61,7 @@ type Signals struct {
 
 // CatchSignals keeps signals from ending this process before it has cleaned up.
 func CatchSignals() *Signals {
-	s := &Signals{caught: make(chan os.Signal, 8), Injected: make(chan syscall.Signal, 8)}
+	s := &Signals{caught: make(chan os.Signal, 8), Injected: make(chan syscall.Signal, 8), stalled: make(chan struct{})}
 	signal.Notify(s.caught, syscall.SIGINT, syscall.SIGTERM)
 	// Under nohup it must stay ignored, for the child to inherit that.
 	if !signal.Ignored(syscall.SIGHUP) {
@@ -119,6 +121,8 @@ func (s *Signals) relay(done <-chan struct{}, forward func(syscall.Signal)) {
 		select {
 		case <-done:
 			return
+		case <-s.stalled:
+			forward(syscall.SIGINT)
 		case sig := <-s.Injected:
 			s.Received = true
 			forward(sig)

@@ -185,10 +185,12 @@ func (c *engineConn) NewStream(ctx context.Context, desc *grpc.StreamDesc, metho
 	return c.current().conn.NewStream(ctx, desc, method, options...)
 }
 
-// Signal implements [run.Signaller].
-func (j *job) Signal(ctx context.Context, signal syscall.Signal) {
-	// A job that does not answer is ending already.
-	_, _ = link.Signal.Call(ctx, j.link, int(signal))
+// InterruptStalled implements [run.Interrupter].
+func (j *job) InterruptStalled(ctx context.Context) {
+	if _, err := link.InterruptStalled.Call(ctx, j.link, link.None{}); err != nil {
+		// The job is from an earlier release, or is ending already.
+		_, _ = link.Signal.Call(ctx, j.link, int(syscall.SIGINT))
+	}
 }
 
 // resume finds the instance for a connection that did not begin with a handshake of its own.

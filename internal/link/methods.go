@@ -53,6 +53,8 @@ const (
 	Notify Method[string, None] = "notify"
 	// Signal passes on a signal that was meant for a script which has ended.
 	Signal Method[int, None] = "signal"
+	// InterruptStalled interrupts a CLI that would wait for ever. Unlike a user's signal, it lets --wait try again.
+	InterruptStalled Method[None, None] = "interrupt-stalled"
 )
 
 // Greeting opens a session.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -65,7 +64,7 @@ type signalled struct {
 	count atomic.Int32
 }
 
-func (s *signalled) Signal(context.Context, syscall.Signal) { s.count.Add(1) }
+func (s *signalled) InterruptStalled(context.Context) { s.count.Add(1) }
 
 func TestAStalledCLIIsInterruptedOnlyWhenNoStepIsRunning(t *testing.T) {
 	t.Parallel()

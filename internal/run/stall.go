@@ -3,17 +3,16 @@ package run
 import (
 	"context"
 	"sync"
-	"syscall"
 	"time"
 )
 
 // stallTime is how long a failed update may do nothing at all before its CLI is interrupted.
 const stallTime = 3 * time.Second
 
-// Signaller is an [Agent] that runs a CLI.
-type Signaller interface {
-	// Signal sends a signal to the CLI.
-	Signal(ctx context.Context, signal syscall.Signal)
+// Interrupter is an [Agent] that runs a CLI.
+type Interrupter interface {
+	// InterruptStalled interrupts the CLI, as Ctrl-C does.
+	InterruptStalled(ctx context.Context)
 }
 
 // stallWatch notices that an engine has nothing left to do, and yet does not end. It never interrupts a
@@ -90,15 +89,15 @@ func (p *Provider) Busy() (done func()) {
 	return func() {}
 }
 
-// Signal implements [Signaller] for the session's wrapper around its agent.
-func (a concealingAgent) Signal(ctx context.Context, signal syscall.Signal) {
-	if cli, ok := a.Agent.(Signaller); ok {
-		cli.Signal(ctx, signal)
+// InterruptStalled implements [Interrupter] for the session's wrapper around its agent.
+func (a concealingAgent) InterruptStalled(ctx context.Context) {
+	if cli, ok := a.Agent.(Interrupter); ok {
+		cli.InterruptStalled(ctx)
 	}
 }
 
 func (u *Update) interruptCLI(first bool) {
-	cli, ok := u.session.agent.(Signaller)
+	cli, ok := u.session.agent.(Interrupter)
 	if !ok {
 		return
 	}
@@ -106,5 +105,5 @@ func (u *Update) interruptCLI(first bool) {
 	if first {
 		u.session.agent.Notify(ctx, "with --continue-on-error, Pulumi waits for ever for a step that has failed; interrupting it, now that no other step is running")
 	}
-	cli.Signal(ctx, syscall.SIGINT)
+	cli.InterruptStalled(ctx)
 }
