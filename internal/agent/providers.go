@@ -210,7 +210,11 @@ func (p *providers) run(ctx context.Context, l launch) (int, error) {
 		case <-ctx.Done():
 		case <-done:
 			if !cmd.ProcessState.Success() {
-				p.warn("%s ended early (%s):\n%s", l.Path, cmd.ProcessState, output)
+				lastWords, err := link.Conceal.Call(context.WithoutCancel(ctx), p.link, output.String())
+				if err != nil {
+					lastWords = "Its output is not shown, since it may hold a secret, and the host could not mask it."
+				}
+				p.warn("%s ended early (%s):\n%s", l.Path, cmd.ProcessState, lastWords)
 			}
 		}
 		stop(-cmd.Process.Pid, done)
@@ -223,6 +227,8 @@ func (p *providers) run(ctx context.Context, l launch) (int, error) {
 	}
 }
 
+const keptOutput = 16 << 10
+
 // tail keeps the end of a provider's output, for when it crashes.
 type tail struct {
 	mu   sync.Mutex
@@ -230,18 +236,22 @@ type tail struct {
 }
 
 func (t *tail) Write(p []byte) (int, error) {
-	const kept = 16 << 10
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.text = append(t.text, p...)
-	t.text = t.text[max(0, len(t.text)-kept):]
+	t.text = t.text[max(0, len(t.text)-keptOutput):]
 	return len(p), nil
 }
 
 func (t *tail) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return string(t.text)
+	if len(t.text) < keptOutput {
+		return string(t.text)
+	}
+	// The first line has been cut, and the half of a secret that it may begin with would not be masked.
+	_, whole, _ := strings.Cut(string(t.text), "\n")
+	return whole
 }
 
 // standInEngine is for a provider that is started after the real engine has gone. It drops its logs.

@@ -139,7 +139,7 @@ func (r *rescue) finish(ctx context.Context, exit Exit, outcome *run.Outcome, ho
 	if len(results) > 0 {
 		lines = append(lines, "These steps have finished, and the store has not confirmed their results:")
 		for _, object := range unstored.Describe(ctx, results, stackCrypter{r.keys, r.stacks.secretsOf(results[0].Stack)}) {
-			lines = append(lines, fmt.Sprintf("  %s (%s)\n    id: %s", object.URN, object.Was, object.ID))
+			lines = append(lines, fmt.Sprintf("  %s (%s)\n    id: %s", object.URN, object.Was, r.concealed(ctx, object.ID)))
 		}
 	}
 	// The job's own results are from the last update, and go into one file with the host's changes from that.
@@ -152,6 +152,14 @@ func (r *rescue) finish(ctx context.Context, exit Exit, outcome *run.Outcome, ho
 	}
 	lines = append(lines, r.saveForGood(ctx, last, results))
 	outcome.Failure = strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
+}
+
+// concealed has the host mask the stack's other secrets in an ID. If the host is lost, only the resource's own have been.
+func (r *rescue) concealed(ctx context.Context, id string) string {
+	if masked, err := link.Conceal.Call(ctx, r.link, id); err == nil {
+		return masked
+	}
+	return id
 }
 
 // saveForGood leaves the file to later commands, and returns what to tell the user.

@@ -76,7 +76,9 @@ func to[Request, Response any](
 	c *engineConn, hook func(*run.Provider, context.Context, *Request, proxy.Next[Request, Response]) (*Response, error),
 ) handler[Request, Response] {
 	return func(ctx context.Context, request *Request, next proxy.Next[Request, Response]) (*Response, error) {
-		return hook(c.current().provider, ctx, request, next)
+		response, err := hook(c.current().provider, ctx, request, next)
+		// The engine prints the error, and masks only the secrets of the configuration.
+		return response, c.job.session.Load().ConcealError(err)
 	}
 }
 
@@ -88,11 +90,10 @@ func unlessStopped[Request, Response any, PRequest interface {
 	c *engineConn, hook func(*run.Provider, context.Context, *Request, proxy.Next[Request, Response]) (*Response, error),
 ) handler[Request, Response] {
 	return func(ctx context.Context, request *Request, next proxy.Next[Request, Response]) (*Response, error) {
-		provider := c.current().provider
-		if err := provider.CheckNotStopped(PRequest(request).GetUrn()); err != nil {
+		if err := c.current().provider.CheckNotStopped(PRequest(request).GetUrn()); err != nil {
 			return nil, err
 		}
-		return hook(provider, ctx, request, next)
+		return to(c, hook)(ctx, request, next)
 	}
 }
 

@@ -90,6 +90,7 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser, overseer Over
 	})
 	link.Finish.Handle(l, func(context.Context, link.None) (run.Outcome, error) { return j.finish(ctx), nil })
 	serveSession(j, link.AllRecorded, (*run.Session).AllRecorded)
+	serveSession(j, link.Conceal, func(s *run.Session, _ context.Context, text string) (string, error) { return s.Conceal(text), nil })
 	serveSession(j, link.Adopt, j.handover("adopt", (*run.Session).Adopt))
 	serveSession(j, link.Eject, j.handover("eject", (*run.Session).Eject))
 	serveSession(j, link.Recover, func(s *run.Session, ctx context.Context, unstored run.Unstored) (int, error) {

@@ -29,6 +29,8 @@ const (
 	ApplyRemarking Method[None, run.RemarkReport]              = "apply-remarking"
 	// AllRecorded says whether each resource is in its stack's state.
 	AllRecorded Method[[]resource.URN, bool] = "all-recorded"
+	// Conceal masks the stack's secrets in a text that the job is about to print. Only the host knows them all.
+	Conceal Method[string, string] = "conceal"
 	// AwaitEnd returns when another run has ended.
 	AwaitEnd Method[refusal.Blocker, None] = "await-end"
 	// Stopping says that the run has been told to stop, so the host is not to wait long for its store.

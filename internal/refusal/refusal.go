@@ -38,6 +38,7 @@ const (
 	OlderProgram          Name = "OlderProgramError"
 	OtherStore            Name = "OtherStoreError"
 	OverwriteRefused      Name = "OverwriteRefusedError"
+	PendingCreate         Name = "PendingCreateError"
 	PlanMoved             Name = "PlanMovedError"
 	RandomAutonamePattern Name = "RandomAutonamePatternError"
 	RecordConflict        Name = "RecordConflictError"
@@ -50,9 +51,11 @@ const (
 	StockCheckpoint       Name = "StockCheckpointError"
 	UnknownQueryKey       Name = "UnknownQueryKeyError"
 	UnstampedPlan         Name = "UnstampedPlanError"
+	UnstoredResults       Name = "UnstoredResultsError"
 	UnsupportedCLI        Name = "UnsupportedCLIError"
 	UnsupportedOnRecords  Name = "UnsupportedOnRecordsError"
 	UnwrappedProvider     Name = "UnwrappedProviderError"
+	VersionMismatch       Name = "VersionMismatchError"
 )
 
 // The exit codes of refusals.

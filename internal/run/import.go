@@ -11,6 +11,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
+	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
@@ -19,6 +20,10 @@ import (
 // Import makes snapshot a stack's state. It serves `stack import` and the `state` commands, and writes
 // only what differs from the records as this process read them.
 func (s *Session) Import(ctx context.Context, name records.Stack, snapshot *records.Snapshot) error {
+	if slices.ContainsFunc(snapshot.Resources, diy.IsStop) {
+		return refusal.New(refusal.HandoverRefused, "this state is what stock Pulumi sees of a stack that plunge keeps, and has none of its resources").
+			WithFix("Nothing was changed. Export the stack with `plunge stack export`, and import that.")
+	}
 	s.mu.Lock()
 	o, sources := s.exported[name], slices.Collect(maps.Values(s.exported))
 	s.mu.Unlock()
