@@ -118,7 +118,30 @@ func (c Cloud) Put(object Object) error {
 
 // Remove deletes an object, if it exists.
 func (c Cloud) Remove(object Object) error {
-	return os.RemoveAll(c.objectPath(object.Region, object.Kind, object.ID))
+	path := c.objectPath(object.Region, object.Kind, object.ID)
+	if err := os.Remove(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	removals, err := c.Removals(object)
+	if err != nil {
+		return err
+	}
+	return writeJSON(c.removalsPath(object), removals+1)
+}
+
+// Removals counts the deleted objects that had this object's ID. It tells an object from an earlier one of the same name.
+func (c Cloud) Removals(object Object) (int, error) {
+	count, err := readJSON[int](c.removalsPath(object))
+	if count == nil {
+		return 0, err
+	}
+	return *count, err
+}
+
+func (c Cloud) removalsPath(object Object) string {
+	return c.path("removals", filepath.Base(c.objectPath(object.Region, object.Kind, object.ID)))
 }
 
 // Objects lists every object.

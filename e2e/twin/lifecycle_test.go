@@ -1,0 +1,25 @@
+package twin
+
+import (
+	"testing"
+
+	"github.com/plunge-iac/plunge/e2e/simcloud"
+)
+
+// One scenario has all four of the differences that are allowed.
+func TestTheAllowedDifferences(t *testing.T) {
+	t.Parallel()
+	tw := newTwin(t, simulated)
+	tw.program(obj{
+		"jobs":   res(queue, obj{"value": "one", "password": secret("hunter2"), "tags": obj{"team": "a"}}),
+		"events": res(topic, obj{"value": "${jobs.arn}"}),
+	}, obj{"outputs": obj{"name": "${jobs.name}", "password": "${jobs.password}"}})
+	tw.up()
+
+	tw.loseState()
+	tw.up(binds("jobs"), binds("events"))
+
+	tw.edit("events", func(o *simcloud.Object) { o.Value = "edited" })
+	tw.up(repairs("events/value"))
+	tw.destroy()
+}

@@ -1,0 +1,44 @@
+// Package twin checks that a program that works under stock Pulumi works the same under plunge.
+//
+// A test runs one scenario twice, under stock Pulumi's defaults and under plunge's, each in a cloud of its own. After
+// every step it compares the live objects, the exit code, the stack outputs, and whether the next preview is empty.
+// Only the four differences that docs/reference.md lists are allowed:
+//
+//   - the markers, in an object's own tags;
+//   - generated names and the order of a replacement, since objects are compared by the resource that holds them;
+//   - drift that the default refresh repairs, where a step says [repairs];
+//   - an object that is bound where stock makes a second one, where a step says [binds].
+package twin
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+	"testing"
+)
+
+var useRelease = flag.Bool("release", false, "run plunge's side of every scenario with the first release's binary")
+
+// binaries holds plunge and the simulated cloud's provider.
+var binaries string
+
+func TestMain(m *testing.M) {
+	var err error
+	if binaries, err = os.MkdirTemp("", "twin-bin-"); err != nil {
+		panic(err)
+	}
+	code := m.Run()
+	_ = os.RemoveAll(binaries)
+	os.Exit(code)
+}
+
+var build = sync.OnceValue(func() error {
+	install := exec.Command("go", "install", "./cmd/plunge", "./e2e/simcloud/provider")
+	install.Dir, install.Env = "../..", append(os.Environ(), "GOBIN="+binaries)
+	if output, err := install.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, output)
+	}
+	return nil
+})
