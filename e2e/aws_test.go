@@ -107,7 +107,7 @@ func TestTheRealAWSProvider(t *testing.T) {
 	})
 	w.ok("stack", "init", "dev")
 	w.up()
-	require.ElementsMatch(t, []string{snsTopic + "::events", snsTopic + "+24" + logGroup + "::logs", network + "::network"}, aws.marked())
+	require.ElementsMatch(t, []string{spelt(snsTopic + "::events"), spelt(snsTopic + "+24" + logGroup + "::logs"), spelt(network + "::network")}, aws.marked())
 	require.Equal(t, records.Autoname{By: records.NamedByPlunge, Name: w.stable(snsTopic, "events"), C1: true}, w.autoname(snsTopic, "events"))
 	require.Equal(t, "aws+3Aindex/iamRole:IamRole::role", w.record(w.urn(iamRole, "role")).States[0].Outputs["tags"].(obj)["plunge-urn"])
 	require.Equal(t, records.ByMarker, w.record(w.urn(snsTopic, "events")).Ownership.By)

@@ -11,8 +11,16 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
+// spelt is the end of a URN as a tag has it on AWS, where no value may begin with "aws:".
+func spelt(tail string) string {
+	if rest, reserved := strings.CutPrefix(tail, "aws:"); reserved {
+		return "aws+3A" + rest
+	}
+	return tail
+}
+
 func markersOf(stack, tail string) map[string]string {
-	return map[string]string{"plunge-stack": stack, "plunge-urn": tail}
+	return map[string]string{"plunge-stack": stack, "plunge-urn": spelt(tail)}
 }
 
 // The five rows of the table, in every way to come to a delete.

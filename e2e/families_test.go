@@ -81,7 +81,7 @@ func TestEveryShapeOfTags(t *testing.T) {
 	labels, err := markers.Placement{Digests: true}.For(resource.URN(w.urn(googleTopic, "labelled")))
 	require.NoError(t, err)
 	for id, want := range map[string]string{
-		"map-1": queue + "::map", "null-1": queue + "::null", "unknown-1": queue + "::unknown", "secret-1": queue + "::secret", "list-1": "",
+		"map-1": spelt(queue + "::map"), "null-1": spelt(queue + "::null"), "unknown-1": spelt(queue + "::unknown"), "secret-1": spelt(queue + "::secret"), "list-1": "",
 		"pairs-1": nativeLogs + "::pairs", "copied-1": nativeLogs + "::copied", "frozen-1": nativeApp + "::frozen",
 		"classic-1": queue + "$" + azureGroup + "::classic", "native-1": nativeGroup + "::native", "labelled-1": labels.URN(),
 	} {
@@ -142,7 +142,7 @@ func TestCatalogsAreCachedByVersion(t *testing.T) {
 	w.up()
 	w.up()
 	require.Len(t, calls("GetMapping"), 1)
-	cached := filepath.Join(cache, "azure-native-1.0.0.1.json")
+	cached := filepath.Join(cache, "azure-native-1.0.0.2.json")
 	require.Contains(t, files(t, cache)[filepath.Base(cached)], nativeGroup)
 
 	require.NoError(t, os.WriteFile(cached, []byte(`{"azure-nat`), 0o600))

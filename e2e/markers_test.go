@@ -29,12 +29,12 @@ func TestMarkersAndOwnership(t *testing.T) {
 		"group":   res(group, obj{"tags": []string{"x"}}),
 	})
 	objects := w.objects()
-	require.Equal(t, map[string]string{"team": "a", "plunge-stack": "shop/dev", "plunge-urn": queue + "::plain", "plunge-store": w.storeID()}, objects["plain-1"].Tags)
+	require.Equal(t, map[string]string{"team": "a", "plunge-stack": "shop/dev", "plunge-urn": spelt(queue + "::plain"), "plunge-store": w.storeID()}, objects["plain-1"].Tags)
 	require.Equal(t, "hidden-team", objects["secret-1"].Tags["team"])
-	require.Equal(t, queue+"::secret", objects["secret-1"].Tags["plunge-urn"])
+	require.Equal(t, spelt(queue+"::secret"), objects["secret-1"].Tags["plunge-urn"])
 	require.Equal(t, w.ownMarkers("shop/dev", "aws+3Aiam/role:Role::role"), objects["role-1"].Tags)
 	require.Equal(t, w.ownMarkers("shop/dev", queue+"+24"+queue+"::a +28b+29+23+5B0+5D+2A"), objects["a-b-0-1"].Tags)
-	tail, tags := queue+"::"+long, objects[long[:30]+"-1"].Tags
+	tail, tags := spelt(queue+"::"+long), objects[long[:30]+"-1"].Tags
 	require.Equal(t, []string{tail[:256], tail[256:]}, []string{tags["plunge-urn"], tags["plunge-urn-2"]})
 	require.Empty(t, objects[tooLong[:30]+"-1"].Tags)
 
@@ -64,7 +64,7 @@ func TestRawMarkers(t *testing.T) {
 	w := newWorld(t)
 	w.program(obj{"a": named("a+b", res(queue))})
 	w.with("PLUNGE_RAW_MARKERS=true").up()
-	require.Equal(t, w.ownMarkers("shop/dev", queue+"::a+b"), w.objects()["a-b-1"].Tags)
+	require.Equal(t, queue+"::a+b", w.objects()["a-b-1"].Tags["plunge-urn"])
 	w.ok("destroy", "--yes", "--skip-preview")
 	require.Empty(t, w.ids())
 }

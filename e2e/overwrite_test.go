@@ -65,7 +65,7 @@ func TestImports(t *testing.T) {
 
 	w.program(obj{"held": res(queue), "plain": res(queue, obj{"tags": obj{"team": "a"}}), "again": res(queue)})
 	w.ok("up", "--yes")
-	require.Equal(t, queue+"::plain", w.objects()["plain"].Tags["plunge-urn"])
+	require.Equal(t, spelt(queue+"::plain"), w.objects()["plain"].Tags["plunge-urn"])
 	require.Equal(t, w.ownMarkers("shop/dev", queue+"::again"), w.objects()["dropped-1"].Tags)
 	require.Empty(t, w.record(w.urn(queue, "again")).Ownership.ImportedAs)
 

@@ -79,7 +79,7 @@ func TestClaimAndRelease(t *testing.T) {
 	// Neither a dry run nor an unanswered question changes anything.
 	objects, stored := w.objects(), w.stored()
 	w.plunge("claim", "--all", "--dry-run").refused("ClaimRefusedError").says(
-		"markers: none\n         to: plunge-stack=\"shop/dev\" plunge-urn=\""+queue+"::orders\"",
+		"markers: none\n         to: plunge-stack=\"shop/dev\" plunge-urn=\""+spelt(queue)+"::orders\"",
 		"Skipped:\n  "+w.urn(policy, "policy")+"\n    the type has no tags argument",
 		"cannot mark 2 objects", "would replace it", "PLUNGE_RECORD_OWNED="+googleAddress, "names another stack")
 	w.plunge("claim", orders).exits(1).says("pass --yes")

@@ -70,7 +70,7 @@ func TestAnObjectWhoseMarkerNamesTheResourceThatKeepsIt(t *testing.T) {
 	events := res(topic, obj{"name": "events"})
 	w.adopt(obj{"first": events, "second": events})
 	w.ok("claim", "--all", "--yes", "--stack", w.stack)
-	require.Equal(t, topic+"::first", w.objects()["events"].Tags["plunge-urn"])
+	require.Equal(t, spelt(topic+"::first"), w.objects()["events"].Tags["plunge-urn"])
 	w.program(obj{"first": events})
 	w.ok("up", "--yes", "--stack", w.stack).says("events was not deleted")
 	require.Equal(t, []string{"events"}, w.ids())

@@ -53,7 +53,8 @@ func (w *world) checkOpensWhole() {
 	require.Equal(t, objects[orders].Tags, w.objects()[orders].Tags)
 
 	w.ok("claim", "--all", "--yes").says("Claimed: 4", "Marked already: 1")
-	require.Equal(t, w.ownMarkers("shop/dev", queue+"::orders"), w.objects()[orders].Tags)
+	objects[orders].Tags["plunge-store"] = w.storeID()
+	require.Equal(t, objects[orders].Tags, w.objects()[orders].Tags)
 	require.EqualValues(t, 1, parse[obj](t, w.ok("status", "--json").stdout)["counts"].(obj)["noStoreMarker"], "its tags cannot be changed")
 	w.ok("preview", "--expect-no-changes", "--refresh=false")
 	w.ok("destroy", "--yes")

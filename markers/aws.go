@@ -3,8 +3,7 @@ package markers
 import "github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 // Usual is where the bridged AWS provider's types have their markers, when its schema is not at hand to say.
-// Every AWS service accepts the spelling that it writes.
-var Usual = Placement{Property: "tags", ReservesPrefix: true}
+var Usual = Placement{Property: "tags"}
 
 const awsMaxTags = 50
 
@@ -18,9 +17,7 @@ var aws = register(&Family{
 func ParseMapping(data []byte) (*Catalog, error) { return aws.Parse(data) }
 
 func describeAWS(b bridgedType, _ *bridgeMapping) Type {
-	placement := Placement{
-		ReservesPrefix: hasAnyPrefix(b.terraform, "aws_iam_", "aws_db_", "aws_rds_", "aws_docdb", "aws_neptune", "aws_dms_"),
-	}
+	placement := Placement{NoSpaces: hasAnyPrefix(b.terraform, "aws_fms_", "aws_rekognition_", "aws_mailmanager_")}
 	switch b.terraform {
 	case "aws_s3_object", "aws_s3_object_copy", "aws_s3_bucket_object":
 		placement.MaxTags = 10

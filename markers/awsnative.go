@@ -11,7 +11,7 @@ import (
 var _ = register(&Family{
 	Package: "aws-native", Source: Metadata,
 	MetadataURL: "https://raw.githubusercontent.com/pulumi/pulumi-aws-native/v%s/provider/cmd/pulumi-resource-aws-native/metadata.json",
-	Usual:       Placement{Property: "tags", Shape: Pairs, ReservesPrefix: true},
+	Usual:       Placement{Property: "tags", Shape: Pairs},
 	defaults:    "defaultTags.tags", ignoredKeys: "ignoreTags.keys", ignoredPrefixes: "ignoreTags.keyPrefixes",
 	parse: parseAWSNative, maxTags: awsMaxTags,
 	// Some types have their own name for them, such as userPoolTags.
@@ -91,7 +91,7 @@ func (c cloudControlType) place() (_ Placement, whyNot string) {
 		return Placement{}, "the type's tags take no colon"
 	}
 	placement := Placement{
-		Property: c.TagsProperty, Shape: shape, ReservesPrefix: true,
+		Property: c.TagsProperty, Shape: shape, NoSpaces: hasAnyPrefix(name, "FMS::", "Rekognition::", "SES::MailManager"),
 		MaxValue: max(maxValues[service], maxValues[name]), MaxTags: maxTags[name],
 		CreateOnly: c.TagsStyle == "keyValueArrayCreateOnly" || slices.Contains(c.CreateOnly, c.TagsProperty) || slices.Contains(frozenTags, name),
 	}

@@ -61,6 +61,8 @@ func parseMapping(data []byte, describe func(bridgedType, *bridgeMapping) Type) 
 		if !known {
 			continue
 		}
+		// The bridge adds this suffix where a type has kept an older token, as pulumi-aws 6's s3.Bucket has.
+		terraform = strings.TrimSuffix(terraform, "_legacy")
 		bridged := bridgedType{terraform, arguments, mapped.Fields}
 		described := describe(bridged, &mapping)
 		described.Native, described.Name.Path = terraform, bridged.autonamed()

@@ -11,7 +11,7 @@ import (
 )
 
 // CatalogFormat is part of a cached catalog's name. It goes up when a family reads its source differently.
-const CatalogFormat = 1
+const CatalogFormat = 2
 
 // Type is what a provider says of one of its types.
 type Type struct {

@@ -175,7 +175,7 @@ func TestAWSNative(t *testing.T) {
 		return `"aws-native:a:` + strings.ReplaceAll(name, "::", "") + `": {"cf": "AWS::` + name + `", "tagsProperty": "tags", "tagsStyle": "` + style + `"` + more + `}`
 	}
 	pairs := func(change func(*Placement)) Placement {
-		p := Placement{Property: "tags", Shape: Pairs, ReservesPrefix: true}
+		p := Placement{Property: "tags", Shape: Pairs}
 		change(&p)
 		return p
 	}
@@ -184,12 +184,13 @@ func TestAWSNative(t *testing.T) {
 		entry("SSM::Parameter", "stringMap", ""), entry("ECR::Repository", "keyValueArray", ""), entry("Glue::Schema", "keyValueArray", ""),
 		entry("A::Listed", "keyValueArray", `, "createOnly": ["tags"]`), entry("AppFlow::Flow", "keyValueArray", ""),
 		entry("A::Blind", "keyValueArray", `, "writeOnly": ["tags"]`), entry("AutoScaling::Group", "keyValueArrayWithExtraProperties", ""),
-		entry("A::Bare", "none", ""),
+		entry("A::Bare", "none", ""), entry("SES::MailManagerRelay", "keyValueArray", ""),
 	}, ",")+`}}`, map[tokens.Type]any{
 		"a:LogsLogGroup": pairs(func(*Placement) {}), "a:SSMParameter": pairs(func(p *Placement) { p.Shape = Map }),
 		"a:ECRRepository": pairs(func(p *Placement) { p.MaxValue = 255 }), "a:GlueSchema": pairs(func(p *Placement) { p.MaxTags = 10 }),
 		"a:AListed": pairs(func(p *Placement) { p.CreateOnly = true }), "a:AppFlowFlow": pairs(func(p *Placement) { p.CreateOnly = true }),
 		"a:ABlind": "read back", "a:AutoScalingGroup": "neither a map", "a:ABare": "no tags",
+		"a:SESMailManagerRelay": pairs(func(p *Placement) { p.NoSpaces = true }),
 	})
 	logs, _ := catalog.Type("aws-native:a:LogsLogGroup")
 	require.Equal(t, NameInput{Path: "logGroupName", MaxLength: 512, Identifies: true, IsID: true}, logs.Name)

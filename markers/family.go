@@ -125,6 +125,12 @@ func (f *Family) For(urn resource.URN, store string, p Placement, inputs, config
 	if err != nil {
 		return nil, err.Error()
 	}
+	return f.Fit(tags, store, p, inputs, config)
+}
+
+// Fit is [Family.For] for markers that are spelt already, such as those that an object has.
+func (f *Family) Fit(tags Tags, store string, p Placement, inputs, config *structpb.Struct) (_ Tags, whyNot string) {
+	tags = tags.WithStore("")
 	holder := props.At(inputs, p.Property)
 	if !p.fits(holder) && !props.IsUnknown(holder) {
 		return nil, "its tags do not have the shape that the provider's schema gives"

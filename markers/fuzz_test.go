@@ -16,9 +16,9 @@ func FuzzValues(f *testing.F) {
 	f.Add("orders", false, true)
 	f.Add("a+2Bb%41$ 日本::x", true, false)
 	f.Add(strings.Repeat("x", 238)+"aws:"+strings.Repeat("$", 90), false, true)
-	f.Fuzz(func(t *testing.T, name string, raw, reserves bool) {
+	f.Fuzz(func(t *testing.T, name string, raw, noSpaces bool) {
 		urn := resource.URN("urn:pulumi:dev::shop::aws:iam/role:Role::" + name)
-		placement := Placement{Property: "tags", Raw: raw, ReservesPrefix: reserves}
+		placement := Placement{Property: "tags", Raw: raw, NoSpaces: noSpaces}
 		tags, err := placement.For(urn)
 		if err != nil || !utf8.ValidString(name) {
 			return

@@ -23,9 +23,10 @@ func TestValues(t *testing.T) {
 	}{
 		{Placement{}, "corpus:index:Site$aws:s3/bucket:Bucket::docs-assets", "corpus:index:Site+24aws:s3/bucket:Bucket::docs-assets"},
 		{Placement{Raw: true}, "corpus:index:Site$aws:s3/bucket:Bucket::docs-assets", "corpus:index:Site$aws:s3/bucket:Bucket::docs-assets"},
-		{Placement{}, "aws:a:B::x _.:/=-@+é::y", "aws:a:B::x _.:/=-@+2B+C3+A9::y"},
-		{Placement{ReservesPrefix: true}, "aws:iam/role:Role::r", "aws+3Aiam/role:Role::r"},
-		{Placement{ReservesPrefix: true}, "my:a:B$aws:iam/role:Role::r", "my:a:B+24aws:iam/role:Role::r"},
+		{Placement{}, "aws:a:B::x _.:/=-@+é::y", "aws+3Aa:B::x _.:/=-@+2B+C3+A9::y"},
+		{Placement{NoSpaces: true}, "aws:a:B::x y", "aws+3Aa:B::x+20y"},
+		{Placement{}, "aws:iam/role:Role::r", "aws+3Aiam/role:Role::r"},
+		{Placement{}, "my:a:B$aws:iam/role:Role::r", "my:a:B+24aws:iam/role:Role::r"},
 	} {
 		tags, err := c.placement.For(resource.URN(prefix + c.tail))
 		require.NoError(t, err)
@@ -106,14 +107,15 @@ func TestWriteAndRead(t *testing.T) {
 func TestParseMapping(t *testing.T) {
 	catalog, err := ParseMapping([]byte(`{
 		"resources": {
-			"aws_sqs_queue": {"tok": "aws:a:Queue", "fields": null}, "aws_db_instance": {"tok": "aws:a:Database"},
+			"aws_sqs_queue": {"tok": "aws:a:Queue", "fields": null}, "aws_fms_policy": {"tok": "aws:a:Policies"}, "aws_s3_bucket_legacy": {"tok": "aws:a:Bucket"},
 			"aws_s3_bucket_policy": {"tok": "aws:a:Policy"}, "aws_list": {"tok": "aws:a:List"}, "aws_computed": {"tok": "aws:a:Computed"}},
 		"provider": {"resources": {
-			"aws_sqs_queue": {"tags": {"type": 6, "optional": true}}, "aws_db_instance": {"tags": {"type": 6, "optional": true}},
+			"aws_sqs_queue": {"tags": {"type": 6, "optional": true}}, "aws_fms_policy": {"tags": {"type": 6, "optional": true}},
+			"aws_s3_bucket_legacy": {"tags": {"type": 6, "optional": true}},
 			"aws_s3_bucket_policy": {"policy": {"type": 4}}, "aws_list": {"tags": {"type": 5, "optional": true}},
 			"aws_computed": {"tags": {"type": 6, "computed": true}}}}}`))
 	require.NoError(t, err)
-	for token, want := range map[tokens.Type]Placement{"aws:a:Queue": {Property: "tags"}, "aws:a:Database": {Property: "tags", ReservesPrefix: true}} {
+	for token, want := range map[tokens.Type]Placement{"aws:a:Queue": {Property: "tags"}, "aws:a:Policies": {Property: "tags", NoSpaces: true}} {
 		placement, whyNot := catalog.Lookup(token)
 		require.Empty(t, whyNot)
 		require.Equal(t, want, placement)
@@ -124,6 +126,8 @@ func TestParseMapping(t *testing.T) {
 		_, whyNot := catalog.Lookup(token)
 		require.Contains(t, whyNot, want)
 	}
+	bucket, _ := catalog.Type("aws:a:Bucket")
+	require.Equal(t, Type{Native: "aws_s3_bucket", Placement: Usual}, bucket)
 	for _, unreadable := range []string{"", "{}", "[]"} {
 		_, err := ParseMapping([]byte(unreadable))
 		require.Error(t, err)

@@ -28,7 +28,7 @@ const (
 	maxURNParts = 4
 	stackDigits = 16
 	urnDigits   = 32
-	// reserved may not begin a tag's value in some AWS services.
+	// reserved may not begin a tag's value in many AWS services, so no escaped value begins with it.
 	reserved = "aws:"
 )
 
@@ -42,8 +42,8 @@ type Placement struct {
 	Shape    Shape
 	// Digests is set for labels, whose values are too short for names.
 	Digests bool
-	// ReservesPrefix is set where a value may not begin with "aws:".
-	ReservesPrefix bool
+	// NoSpaces is set where a value may not have a space.
+	NoSpaces bool
 	// Raw writes the URN without escapes.
 	Raw bool
 	// MaxValue is the length of a value, if it is less than 256. MaxTags is how many tags fit, if fewer than is usual in its cloud.
@@ -73,13 +73,13 @@ func (p Placement) For(urn resource.URN) (Tags, error) {
 	}
 	rest := []rune(tail(urn))
 	if !p.Raw {
-		rest = []rune(escape(tail(urn)))
+		rest = []rune(p.escape(tail(urn)))
 	}
 	for part := 1; len(rest) > 0; part++ {
 		if part > maxURNParts {
 			return nil, fmt.Errorf("its URN does not fit in %d tags of %d characters", maxURNParts, maxValue)
 		}
-		if p.ReservesPrefix && !p.Raw && strings.HasPrefix(strings.ToLower(string(rest)), reserved) {
+		if !p.Raw && strings.HasPrefix(strings.ToLower(string(rest)), reserved) {
 			rest = []rune(strings.Replace(string(rest), ":", "+3A", 1))
 		}
 		cut := min(len(rest), maxValue)
@@ -180,10 +180,10 @@ func stackValue(urn resource.URN) string { return string(urn.Project()) + "/" + 
 func tail(urn resource.URN) string { return string(urn.QualifiedType()) + "::" + urn.Name() }
 
 // escape writes as +XX each byte that some AWS service rejects in a tag's value, and + itself.
-func escape(text string) string {
+func (p Placement) escape(text string) string {
 	var escaped strings.Builder
 	for _, b := range []byte(text) {
-		if 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9' || strings.IndexByte(" _.:/=-@", b) >= 0 {
+		if 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9' || strings.IndexByte("_.:/=-@", b) >= 0 || b == ' ' && !p.NoSpaces {
 			escaped.WriteByte(b)
 		} else {
 			fmt.Fprintf(&escaped, "+%02X", b)

@@ -134,7 +134,12 @@ func (p *Provider) settle(ctx context.Context, u *Update, urn resource.URN, olds
 		if err != nil {
 			return c, err
 		}
-		c.tags, whyNot = c.family.For(urn, store, c.placement, news, p.config())
+		// Markers that name the resource keep their spelling, so that an upgrade of plunge changes no object.
+		if had.Name(urn) && !s.settings.RawMarkers {
+			c.tags, whyNot = c.family.Fit(had, store, c.placement, news, p.config())
+		} else {
+			c.tags, whyNot = c.family.For(urn, store, c.placement, news, p.config())
+		}
 	}
 	c.ownership = &records.Ownership{By: records.ByRecord, Why: whyNot}
 	if c.marked = whyNot == ""; c.marked {
