@@ -20,6 +20,7 @@ func TestCredentialsHaveToBeForTheURLsAccount(t *testing.T) {
 		acme        = connection + "AccountName=acme;AccountKey=" + secret
 		acmeBySAS   = connection + "BlobEndpoint=https://acme.blob.core.windows.net/;SharedAccessSignature=sig=" + secret
 		acmeByKey   = " " + accountVariable + "=acme " + keyVariable + "=" + secret
+		acmeByToken = " " + accountVariable + "=acme " + sasVariable + "=sig=" + secret
 		inAzure     = "acme.blob.core.windows.net"
 		refused     = "refused"
 		localDomain = "&protocol=http&domain=127.0.0.1:10000"
@@ -28,6 +29,8 @@ func TestCredentialsHaveToBeForTheURLsAccount(t *testing.T) {
 		"storage_account=acme" + acme:                                                               inAzure,
 		"storage_account=ACME" + acmeBySAS:                                                          inAzure,
 		"storage_account=acme" + acmeByKey:                                                          inAzure,
+		"storage_account=acme" + acmeByToken:                                                        inAzure,
+		"storage_account=acme " + sasVariable + "=sig=" + secret:                                    inAzure,
 		"protocol=https" + acmeBySAS:                                                                inAzure,
 		"protocol=https AZURE_STORAGE_ACCOUNT=other" + acme:                                         inAzure,
 		"domain=cdn.invalid&cdn=true" + acme:                                                        inAzure,
@@ -38,9 +41,11 @@ func TestCredentialsHaveToBeForTheURLsAccount(t *testing.T) {
 		"endpoint=http://127.0.0.1:10000/acme" + acme:                                               "localhost:10000/acme",
 		"endpoint=gateway.invalid/azure&storage_account=acme" + acme:                                "gateway.invalid/azure",
 
-		"storage_account=other" + acme:      refused,
-		"storage_account=other" + acmeBySAS: refused,
-		"storage_account=other" + acmeByKey: refused,
+		"storage_account=other" + acme:                       refused,
+		"storage_account=other" + acmeBySAS:                  refused,
+		"storage_account=other" + acmeByKey:                  refused,
+		"storage_account=other" + acmeByToken:                refused,
+		"endpoint=other.blob.core.windows.net" + acmeByToken: refused,
 		"storage_account=other AZURE_STORAGEBLOB_CONNECTIONSTRING=AccountName=acme;AccountKey=" + secret:                      refused,
 		"storage_account=acme" + acme + ";AccountName=other":                                                                  refused,
 		"storage_account=acme" + acme + ";BlobEndpoint=https://other.blob.core.windows.net":                                   refused,

@@ -181,6 +181,9 @@ func (a account) connect(
 		client, err = container.NewClientWithSharedKeyCredential(location, shared, options)
 		return client, keyVariable, err
 	case sas != "":
+		if err := a.checkAccount(address.Query, accountVariable, accountsNamed(os.Getenv(accountVariable), "")); err != nil {
+			return nil, "", err
+		}
 		client, err = container.NewClientWithNoCredential(location+"?"+strings.TrimPrefix(sas, "?"), options)
 		return client, sasVariable, err
 	case connection != "":
