@@ -20,6 +20,8 @@ type Line struct {
 	Args []string
 
 	command *cobra.Command
+	// words name the command as the user has spelt it. An older CLI may lack the name that the table has.
+	words []string
 	// parts are the arguments other than the command's words, in their order.
 	parts []part
 }
@@ -81,13 +83,28 @@ func (r Reader) read(args []string, learned []learnedFlag) Line {
 	if command == root {
 		declare(root, "version")
 	}
-	line := Line{Args: args, command: command}
+	line := Line{Args: args, command: command, words: spelling(command, args, rest)}
 	for afterUnknown := false; len(rest) > 0; {
 		next := readPart(command.Flags(), rest)
 		next.inDoubt, afterUnknown = afterUnknown, next.mayLackValue()
 		line.parts, rest = append(line.parts, next), rest[len(next.args):]
 	}
 	return line
+}
+
+// spelling returns the words by which args name a command. rest are the other arguments.
+func spelling(command *cobra.Command, args, rest []string) (words []string) {
+	left := slices.Clone(args)
+	for _, arg := range rest {
+		i := slices.Index(left, arg)
+		left = slices.Delete(left, i, i+1)
+	}
+	for _, named := range ancestry(command)[1:] {
+		i := slices.IndexFunc(left, func(word string) bool { return word == named.Name() || named.HasAlias(word) })
+		words = append(words, left[i])
+		left = slices.Delete(left, i, i+1)
+	}
+	return words
 }
 
 func descend(command *cobra.Command, words []string) *cobra.Command {
@@ -247,7 +264,7 @@ func (l Line) With(name, value string) Line {
 
 // withParts puts the command's words first, where no flag can take one of them for its value.
 func (l Line) withParts(parts []part) Line {
-	l.parts, l.Args = parts, l.Command()
+	l.parts, l.Args = parts, slices.Clone(l.words)
 	for _, p := range parts {
 		l.Args = append(l.Args, p.args...)
 	}

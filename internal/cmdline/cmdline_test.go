@@ -41,6 +41,21 @@ func TestValues(t *testing.T) {
 	}
 }
 
+// An older CLI may know a command only by the name that the user has typed.
+func TestAChangedLineKeepsTheUsersWords(t *testing.T) {
+	for args, want := range map[string]string{
+		"stack init dev --color never":       "stack init dev",
+		"--color never stack -s list ls":     "stack ls -s list",
+		"stack rm remove --color never":      "stack rm remove",
+		"--color never -e update":            "update -e",
+		"-e --color never stack rm stack rm": "stack rm -e stack rm",
+	} {
+		line, err := Reader{}.Read(strings.Fields(args))
+		require.NoError(t, err)
+		require.Equal(t, want, strings.Join(line.Without("color").Args, " "), args)
+	}
+}
+
 // Everywhere, the newer CLI has --quiet (-q), with no value. Its `up` has --label (-L), with one.
 func tryNewerCLI(args []string) error {
 	help := slices.Index(args, "--help=true")
