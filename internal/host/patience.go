@@ -3,24 +3,33 @@ package host
 import (
 	"context"
 	"errors"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// stoppingPatience is how long a store gets to answer a run that has been told to stop. A CI runner sends its
-// kill some ten seconds after the first signal.
-const stoppingPatience = 3 * time.Second
+const (
+	// stoppingPatience is how long a store gets to answer a run that has been told to stop. A CI runner sends its
+	// kill some ten seconds after the first signal.
+	stoppingPatience = 3 * time.Second
+	// secondChance is how long it gets for the request after one that it has not answered.
+	secondChance = time.Second
+)
 
 var errStoppedWaiting = errors.New("the run was told to stop, and the store did not answer")
 
-// patience keeps a run that has been told to stop from waiting out a store's outage. Once the store has failed to
-// answer one request in time, all others fail at once, and the run ends as any does whose store has failed.
+// patience keeps a run that has been told to stop from waiting out a store's outage. Once the store has missed a
+// request and its second chance, the others fail at once, and the run ends as any does whose store has failed.
+// That is soon forgotten, since a create may go on for minutes, and the store may then take its result.
 type patience struct {
 	stopping      context.Context
 	runIsStopping context.CancelFunc
-	exhausted     atomic.Bool
+
+	mu sync.Mutex
+	// reduced is how long a request gets until reducedUntil.
+	reduced      time.Duration
+	reducedUntil time.Time
 }
 
 func newPatience() *patience {
@@ -31,8 +40,34 @@ func newPatience() *patience {
 
 func (p *patience) limit(store stores.Store) stores.Store { return impatientStore{store, p} }
 
+// allowance is how long the store gets for a request that begins now, counted from when the run is told to stop.
+func (p *patience) allowance() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if time.Now().Before(p.reducedUntil) {
+		return p.reduced
+	}
+	return stoppingPatience
+}
+
+// missed notes that the store has not answered within an allowance.
+func (p *patience) missed(allowed time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.reduced, p.reducedUntil = 0, time.Now().Add(stoppingPatience); allowed == stoppingPatience {
+		p.reduced = secondChance
+	}
+}
+
+func (p *patience) answered() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.reducedUntil = time.Time{}
+}
+
 func within[Result any](ctx context.Context, p *patience, request func(context.Context) (Result, error)) (result Result, err error) {
-	if p.exhausted.Load() {
+	allowed := p.allowance()
+	if allowed == 0 {
 		return result, errStoppedWaiting
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -40,12 +75,14 @@ func within[Result any](ctx context.Context, p *patience, request func(context.C
 	defer context.AfterFunc(p.stopping, func() {
 		select {
 		case <-ctx.Done():
-		case <-time.After(stoppingPatience):
+		case <-time.After(allowed):
 			cancel(errStoppedWaiting)
 		}
 	})()
-	if result, err = request(ctx); err != nil && errors.Is(context.Cause(ctx), errStoppedWaiting) {
-		p.exhausted.Store(true)
+	if result, err = request(ctx); err == nil {
+		p.answered()
+	} else if errors.Is(context.Cause(ctx), errStoppedWaiting) {
+		p.missed(allowed)
 		return result, errStoppedWaiting
 	}
 	return result, err
