@@ -80,6 +80,10 @@ func TestAStalledCLIIsInterruptedOnlyWhenNoStepIsRunning(t *testing.T) {
 		require.True(t, s.send(s.success(1, s.queue("slow", "id-slow"))))
 		time.Sleep(5 * time.Second)
 		require.EqualValues(t, 1, job.count.Load())
+		// The engine answers the interrupt by calling each provider's Cancel.
+		s.provider.Busy()()
+		time.Sleep(10 * time.Second)
+		require.EqualValues(t, 1, job.count.Load(), "its plugins get time to exit")
 		time.Sleep(time.Hour)
 		require.EqualValues(t, 2, job.count.Load(), "the second signal tells Pulumi to stop now")
 		_, err := s.end()

@@ -9,6 +9,9 @@ import (
 // stallTime is how long a failed update may do nothing at all before its CLI is interrupted.
 const stallTime = 3 * time.Second
 
+// exitTime takes its place once the CLI has been interrupted. The engine gives its plugins 5 seconds each to exit.
+const exitTime = 15 * time.Second
+
 // Interrupter is an [Agent] that runs a CLI.
 type Interrupter interface {
 	// InterruptStalled interrupts the CLI, as Ctrl-C does.
@@ -24,7 +27,9 @@ type stallWatch struct {
 	// stepsUnknown is set once a step may have ended unseen. Only the calls count then.
 	stepsUnknown bool
 	// timer is nil until the watch is started.
-	timer   *time.Timer
+	timer *time.Timer
+	// quiet is how long nothing has to happen before the next interrupt.
+	quiet   time.Duration
 	stopped bool
 }
 
@@ -37,12 +42,13 @@ func (w *stallWatch) start(interrupt func(first bool)) {
 		return
 	}
 	first := true
-	w.timer = time.AfterFunc(stallTime, func() {
+	w.quiet = stallTime
+	w.timer = time.AfterFunc(w.quiet, func() {
 		w.mu.Lock()
 		stalled, isFirst := !w.stopped && w.calls == 0 && (w.steps == 0 || w.stepsUnknown), first
 		if stalled {
-			// The engine gives its plugins 5 seconds each to exit.
-			w.timer.Reset(5 * stallTime)
+			w.quiet = exitTime
+			w.timer.Reset(w.quiet)
 			first, w.stopped = false, !first
 		}
 		w.mu.Unlock()
@@ -77,7 +83,7 @@ func (w *stallWatch) change(do func()) {
 	if w.timer != nil && w.stopped {
 		w.timer.Stop()
 	} else if w.timer != nil {
-		w.timer.Reset(stallTime)
+		w.timer.Reset(w.quiet)
 	}
 }
 
