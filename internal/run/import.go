@@ -69,23 +69,18 @@ func (s *Session) Import(ctx context.Context, name records.Stack, snapshot *reco
 		return err
 	}
 	if s.settings.ReplacesState {
-		o.warnOfDroppedRecords(before, changed)
+		o.warnOfDroppedRecords(before, snapshot)
 	}
 	return o.publish(ctx)
 }
 
 // warnOfDroppedRecords lists what a stack held before an import, and no longer does.
-func (o *openStack) warnOfDroppedRecords(before holdings, imported map[resource.URN]journal.Resource) {
-	kept := map[string]bool{}
-	for _, now := range imported {
-		for _, state := range now.States {
-			kept[releasedName(state.Type, string(state.ID))] = true
-		}
-	}
+func (o *openStack) warnOfDroppedRecords(before holdings, snapshot *records.Snapshot) {
+	imported, kept := byURN(snapshot), indexByID(snapshot.Resources)
 	var list strings.Builder
 	for _, urn := range slices.Sorted(maps.Keys(before.records)) {
 		for _, state := range before.records[urn].States {
-			if hasObject := state.Manages() && !state.PendingReplacement; hasObject && !kept[releasedName(state.Type, string(state.ID))] {
+			if hasObject := state.Manages() && !state.PendingReplacement; hasObject && !kept.holdsObjectOf(state) {
 				fmt.Fprintf(&list, "\n  %s\n    id:        %s\n    to import: %s", urn, state.ID, o.importCommand(urn, string(state.ID)))
 			} else if !hasObject && len(imported[urn].States) == 0 {
 				fmt.Fprintf(&list, "\n  %s", urn)
@@ -182,28 +177,18 @@ func (o *openStack) checkImportedSecrets(snapshot *records.Snapshot) error {
 		WithFix("Import it into a stack that was created with the state's own Pulumi.%s.yaml in place.", o.name.Name)
 }
 
-// sameObject recognises an object across a `state rename`, `move` or `edit`. An edit drops its time.
-func sameObject(was, is *records.State) bool {
-	if was.Type != is.Type || was.ID != is.ID {
-		return false
-	}
-	if was.Created == nil || is.Created == nil {
-		return was.ID != ""
-	}
-	return was.Created.Equal(*is.Created)
-}
-
 // findMoves fills in MovedFrom for each new URN whose object a stack that this process read had
 // under another. It returns their records.
 func (o *openStack) findMoves(changed map[resource.URN]journal.Resource, sources []*openStack) map[resource.URN]*records.Record {
-	formerly := map[resource.ID][]*records.Record{}
+	formerly := map[string][]*records.Record{}
 	for _, source := range sources {
 		for _, key := range source.ledger.Keys(records.KindResource) {
 			record := source.ledger.Stored(key)
 			if record == nil || len(record.States) == 0 || len(changed[record.URN].States) > 0 {
 				continue
 			}
-			formerly[record.States[0].ID] = append(formerly[record.States[0].ID], record)
+			id := record.States[0].CanonicalID()
+			formerly[id] = append(formerly[id], record)
 		}
 	}
 	inherited := map[resource.URN]*records.Record{}
@@ -211,7 +196,7 @@ func (o *openStack) findMoves(changed map[resource.URN]journal.Resource, sources
 		if len(now.States) == 0 || o.ledger.Stored(o.resourceKey(urn)) != nil {
 			continue
 		}
-		candidates := slices.DeleteFunc(slices.Clone(formerly[now.States[0].ID]), func(record *records.Record) bool {
+		candidates := slices.DeleteFunc(slices.Clone(formerly[now.States[0].CanonicalID()]), func(record *records.Record) bool {
 			return !sameObject(record.States[0], now.States[0])
 		})
 		if len(candidates) == 1 {

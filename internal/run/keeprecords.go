@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
@@ -82,9 +81,9 @@ func (o *openStack) checkHasRecordsToKeep() error {
 }
 
 func objectsOnlyIn(snapshot, other *records.Snapshot) (objects []ObjectID) {
+	known := indexByID(other.Resources)
 	for _, state := range snapshot.Resources {
-		isSame := func(known *records.State) bool { return known.URN == state.URN && known.ID == state.ID }
-		if state.Manages() && !slices.ContainsFunc(other.Resources, isSame) {
+		if state.Manages() && !known.holdsObjectOf(state) {
 			objects = append(objects, ObjectID{string(state.URN), string(state.ID)})
 		}
 	}

@@ -69,7 +69,7 @@ func (s FinishedStep) entryFor(states []*records.State) (entry *journal.Entry, i
 	entry = &journal.Entry{JournalEntry: apitype.JournalEntry{Version: 1, Kind: apitype.JournalEntryKindSuccess}, State: s.State}
 	if s.Type != apitype.OperationTypeCreating {
 		at, old := find(func(state *records.State) bool {
-			return s.isAbout(state) && state.ID == s.State.ID && state.Delete == s.State.Delete && s.startedFrom(state)
+			return s.isAbout(state) && state.CanonicalID() == s.State.CanonicalID() && state.Delete == s.State.Delete && s.startedFrom(state)
 		})
 		if old == nil {
 			// The result is stored already, or a later run has dealt with the object.
@@ -87,13 +87,15 @@ func (s FinishedStep) entryFor(states []*records.State) (entry *journal.Entry, i
 	}
 
 	at, live := find(func(state *records.State) bool { return s.isAbout(state) && !state.Delete })
-	holdsObject := func(state *records.State) bool {
-		return state.Type == s.State.Type && state.ID == s.State.ID && state.Provider == s.State.Provider && state.Manages() && !state.PendingReplacement
+	hasObject := func(state *records.State) bool {
+		return state.Provider == s.State.Provider && state.Manages() && !state.PendingReplacement
 	}
-	_, own := find(func(state *records.State) bool { return holdsObject(state) && s.isAbout(state) })
-	// A state that is older than the object only happens to have the same ID.
+	_, own := find(func(state *records.State) bool {
+		return hasObject(state) && s.isAbout(state) && mayHoldOneObject(state, s.State)
+	})
+	// A state that is older than the object only happens to be like it.
 	_, other := find(func(state *records.State) bool {
-		return holdsObject(state) && !timeOf(state.Created).Before(timeOf(s.State.Created))
+		return hasObject(state) && !timeOf(state.Created).Before(timeOf(s.State.Created)) && holdOneObject(state, s.State)
 	})
 	switch {
 	case live != nil && !live.PendingReplacement && s.OldCreated != nil && s.startedFrom(live):

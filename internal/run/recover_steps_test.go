@@ -42,6 +42,14 @@ func TestRecoveringFinishedSteps(t *testing.T) {
 	update := fromOld(apitype.OperationTypeUpdating, thing("a", "old", 1, 5))
 	remove := fromOld(apitype.OperationTypeDeleting, old)
 
+	onFunction := func(name string) func(*records.State) {
+		return func(s *records.State) { s.Inputs, s.Outputs["function"] = map[string]any{"function": name}, name }
+	}
+	createOf := func(state *records.State) run.FinishedStep {
+		return run.FinishedStep{Type: apitype.OperationTypeCreating, State: state}
+	}
+	const upper, lower = "/subscriptions/S/A", "/subscriptions/s/a"
+
 	type states = []*records.State
 	const refused = "refused"
 	for name, c := range map[string]struct {
@@ -61,6 +69,12 @@ func TestRecoveringFinishedSteps(t *testing.T) {
 		"an update":                              {states{old}, update, []string{"a old 5"}},
 		"an update that a later one has passed":  {states{thing("a", "old", 1, 7)}, update, []string{"a old 7"}},
 		"an update of what is deleted since":     {nil, update, nil},
+		"a create of another object with one ID": {
+			states{thing("b", "allow", 7, 7, onFunction("g"))}, createOf(thing("a", "allow", 5, 5, onFunction("f"))), []string{"a allow 5", "b allow 7"},
+		},
+		"a create of a type that has no IDs":    {states{thing("b", "none", 7, 7)}, createOf(thing("a", "none", 5, 5)), []string{"a none 5", "b none 7"}},
+		"a create bound in another letter case": {states{thing("a", lower, 7, 7)}, createOf(thing("a", upper, 5, 5)), []string{"a " + lower + " 7"}},
+		"a delete in another letter case":       {states{thing("a", lower, 1, 1)}, fromOld(apitype.OperationTypeDeleting, thing("a", upper, 1, 1)), nil},
 		"an update under a new name": {
 			states{old, thing("c", "c", 1, 1, needsA)}, fromOld(apitype.OperationTypeUpdating, thing("b", "old", 1, 5, wasA)), []string{"b old 5", "c c 1"},
 		},

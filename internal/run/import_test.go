@@ -1,0 +1,52 @@
+package run_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/stretchr/testify/require"
+
+	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/records"
+)
+
+func TestAnImportListsTheObjectsThatLoseTheirRecords(t *testing.T) {
+	t.Parallel()
+	const kind = "test:index:Permission"
+	// permission is on a function, and was created on a day.
+	permission := func(name, id, function string, day int) *records.State {
+		properties := map[string]any{"function": function}
+		return &records.State{ResourceV3: apitype.ResourceV3{
+			URN: urnOf("", kind, name), Type: kind, Custom: true, ID: resource.ID(id), Inputs: properties, Outputs: properties,
+			Created: new(time.Date(2026, 1, day, 0, 0, 0, 0, time.UTC)),
+		}}
+	}
+	type states = []*records.State
+	for name, c := range map[string]struct {
+		stored, imported states
+		listed           bool
+	}{
+		"one of two with one ID":        {states{permission("a", "allow", "f", 1), permission("b", "allow", "g", 2)}, states{permission("b", "allow", "g", 2)}, true},
+		"a replacement with its old ID": {states{permission("a", "allow", "g", 2)}, states{permission("a", "allow", "f", 1)}, true},
+		"one of two that have no ID":    {states{permission("a", "none", "f", 1), permission("b", "none", "f", 2)}, states{permission("b", "none", "f", 2)}, true},
+		"an earlier state of it":        {states{permission("a", "allow", "g", 1)}, states{permission("a", "allow", "f", 1)}, false},
+		"it has no ID, and stays":       {states{permission("a", "none", "f", 1)}, states{permission("a", "none", "f", 1)}, false},
+		"it has no ID, and is renamed":  {states{permission("a", "none", "f", 1)}, states{permission("b", "none", "f", 1)}, false},
+		"it is held by another name":    {states{permission("a", "allow", "f", 1)}, states{permission("b", "allow", "f", 2)}, false},
+		"its ID is in another case":     {states{permission("a", "/Subscriptions/S", "f", 1)}, states{permission("a", "/subscriptions/s", "g", 2)}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			store := newStack(t)
+			require.NoError(t, session(store).Import(t.Context(), stack, &records.Snapshot{Secrets: &passphrase, Resources: c.stored}))
+			importing := run.NewSession(diy.New(store), agent{}, run.Settings{ReplacesState: true}, &run.History{})
+			require.NoError(t, importing.Import(t.Context(), stack, &records.Snapshot{Secrets: &passphrase, Resources: c.imported}))
+			warnings := strings.Join(importing.Close(t.Context()).Warnings, "\n")
+			require.Equal(t, c.listed, strings.Contains(warnings, string(urnOf("", kind, "a"))), warnings)
+			require.NotContains(t, warnings, string(urnOf("", kind, "b")))
+		})
+	}
+}
