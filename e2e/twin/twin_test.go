@@ -1,6 +1,7 @@
 package twin
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -87,9 +88,10 @@ func (tw *twin) program(resources obj, top ...obj) {
 	for _, extra := range top {
 		maps.Copy(project, extra)
 	}
-	text := encode(tw.t, project)
-	tw.secrets.LearnFromProgram(parse[obj](tw.t, text))
-	tw.write("Pulumi.yaml", text)
+	text, err := json.MarshalIndent(project, "", "  ")
+	require.NoError(tw.t, err)
+	tw.secrets.LearnFromProgram(parse[obj](tw.t, string(text)))
+	tw.write("Pulumi.yaml", string(text))
 }
 
 // write writes a file of the program on both sides.
