@@ -69,5 +69,5 @@ func TestRecover(t *testing.T) {
 	other := w.with("PLUNGE_BACKEND_URL=plunge+file://"+w.mkdir("other-store")).in("other", w.project)
 	other.program(obj{})
 	other.ok("stack", "init", w.stack)
-	other.plunge("stack", "recover", "--file", update).refused("RecoveryRefusedError").says("another secrets key")
+	other.plunge("stack", "recover", "--file", update).refused("RecoveryRefusedError").says("another store")
 }

@@ -89,8 +89,9 @@ func TestSavedResultsAreNotIgnored(t *testing.T) {
 
 	// The first release did not say which store a file is for, so the user has to.
 	old := parse[obj](t, string(saved))
-	delete(old, "store")
-	delete(old, "place")
+	for _, field := range []string{"store", "place", "storeID", "location"} {
+		delete(old, field)
+	}
 	saved, err = json.Marshal(old)
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(path, saved, 0o600))
@@ -107,6 +108,38 @@ func TestSavedResultsAreNotIgnored(t *testing.T) {
 	require.Empty(t, w.ids())
 	// `pulumi up` starts a language host before it opens the stack, and does not wait for it if that fails.
 	w.endOrphanedLanguageHost()
+}
+
+func TestSavedResultsGoOnlyIntoTheirOwnStore(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.program(obj{"a": res(policy)})
+	moved := w.loseTheStore(hold("Create", "a"))
+	path := filepath.Join(w.home, ".plunge/unstored/saved.json")
+	require.NoError(t, os.Rename(moved, path))
+	saved, err := os.ReadFile(path)
+	require.NoError(t, err)
+
+	// This store has the same records and the same key, and another ID.
+	copied := w.mkdir("other-store")
+	require.NoError(t, os.CopyFS(copied, os.DirFS(w.store)))
+	require.NoError(t, os.RemoveAll(filepath.Join(copied, ".pulumi/plunge-store.json")))
+	other := w.with("PLUNGE_BACKEND_URL=plunge+file://" + copied)
+	refused := other.plunge("stack", "recover", "--file", path).refused("RecoveryRefusedError").says("another store", w.store)
+	link := filepath.Join(w.root, "link")
+	require.NoError(t, os.Symlink(w.store, link))
+	w.with("PLUNGE_BACKEND_URL=plunge+file://"+link).ok("refresh", "--yes", "--stack", w.stack).says("recovered")
+	w.requireOneObjectEach(1)
+
+	// The command that the refusal has printed takes the results over.
+	require.NotContains(t, other.paste(refused, "stack recover").exits(0).all(), "Records written: 0")
+
+	// A stack that stock Pulumi keeps can take no results until it is adopted.
+	w.ok("stack", "eject", "--yes")
+	require.NoError(t, os.WriteFile(path, saved, 0o600))
+	w.plunge("stack", "recover", "--file", path).refused("AdoptionRequiredError")
+	w.ok("stack", "adopt", "--yes").says("plunge stack recover")
+	w.ok("stack", "recover", "--file", path)
 }
 
 func TestStoppedWhileTheStoreIsDown(t *testing.T) {

@@ -110,7 +110,7 @@ func (j Job) withoutCLI(ctx context.Context, ask func(*agent) error) error {
 	if err := a.serveHost(ctx); err != nil {
 		return err
 	}
-	a.link.BeforeCall = a.checkCallForSaved
+	a.link.BeforeCall = func(argument any) error { return a.checkCallForSaved(ctx, argument) }
 	return ask(a)
 }
 

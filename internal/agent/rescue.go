@@ -97,7 +97,7 @@ func (r *rescue) fetchCloudKeys() {
 // save makes the run's file hold the changes that the host has handed over, if any, and the job's own results.
 // It returns nil if there are neither.
 func (r *rescue) save(ctx context.Context, fromHost *run.Unstored, results []unstored.Result) (*unstored.File, error) {
-	file := &unstored.File{Store: r.storeName(), Place: r.Place}
+	file := &unstored.File{StoreStamp: r.witness.Status().Store, Store: r.storeName(), Place: r.Place}
 	switch {
 	case fromHost != nil:
 		file.Unstored = *fromHost

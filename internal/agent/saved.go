@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,13 +79,13 @@ func (a *agent) stackOpened(ctx context.Context, opened link.StackSecrets) (link
 	// `state move` changes two stacks.
 	changes := a.changesStack() && (opened.Stack == own.Stack || a.Invocation.Is("state"))
 	return link.None{}, a.stacks.checkOnce(opened.Stack, func() error {
-		return a.checkSaved(opened.Stack, &opened.Secrets, changes, func(file *unstored.File) error { return a.recoverFirst(ctx, file) })
+		return a.checkSaved(ctx, opened.Stack, &opened.Secrets, changes, func(file *unstored.File) error { return a.recoverFirst(ctx, file) })
 	})
 }
 
 // checkCallForSaved sees the calls of plunge's own commands. Those that change a stack first show what they would do,
 // and that must change nothing, so they leave the recovery to the user.
-func (a *agent) checkCallForSaved(argument any) error {
+func (a *agent) checkCallForSaved(ctx context.Context, argument any) error {
 	var stack records.Stack
 	switch argument := argument.(type) {
 	case records.Stack:
@@ -98,7 +99,7 @@ func (a *agent) checkCallForSaved(argument any) error {
 	default:
 		return nil
 	}
-	return a.stacks.checkOnce(stack, func() error { return a.checkSaved(stack, nil, a.changesStack(), a.recoveryRequired) })
+	return a.stacks.checkOnce(stack, func() error { return a.checkSaved(ctx, stack, nil, a.changesStack(), a.recoveryRequired) })
 }
 
 func (a *agent) changesStack() bool {
@@ -107,7 +108,9 @@ func (a *agent) changesStack() bool {
 
 // checkSaved warns a command that only reads of each file that waits for a stack. For one that changes the stack it
 // calls resolve. secrets is nil if the stack's secrets provider is not known.
-func (a *agent) checkSaved(stack records.Stack, secrets *apitype.SecretsProvidersV1, changes bool, resolve func(*unstored.File) error) error {
+func (a *agent) checkSaved(
+	ctx context.Context, stack records.Stack, secrets *apitype.SecretsProvidersV1, changes bool, resolve func(*unstored.File) error,
+) error {
 	folder, err := unstored.DefaultFolder()
 	if err != nil {
 		return nil //nolint:nilerr // with no home, no run has saved anything
@@ -125,21 +128,41 @@ func (a *agent) checkSaved(stack records.Stack, secrets *apitype.SecretsProvider
 		}
 		_ = Notify("warning: " + refused.Cause + ": " + file.Path)
 	}
+	if len(files) == 0 {
+		return nil
+	}
+	if changes && a.movesStack() {
+		// Such a command is the way out for a stack that can take no results, so it must not wait for their recovery.
+		if changes, err = link.CanRecover.Call(ctx, a.link, link.RecoveryTarget{Stack: stack}); err != nil {
+			return err
+		}
+	}
+	store, err := link.IdentifyStore.Call(ctx, a.link, link.None{})
+	if err != nil && changes {
+		return err
+	}
 	for _, file := range files {
-		sameKey := secrets != nil && run.SameKey(secrets, file.Secrets)
+		origin := unstored.Unstated
+		if err == nil {
+			origin = file.OriginIn(store, a.Place)
+		}
+		sameKey := secrets != nil && file.HasKey(secrets)
 		switch {
-		case file.Place == "" && secrets != nil && !sameKey:
+		case origin != unstored.ThisStore && secrets != nil && !sameKey:
 			// It is from a stack of the same name elsewhere.
-		case file.Place != "" && file.Place != a.Place:
+		case origin == unstored.OtherStore:
 			if sameKey {
-				_ = Notify(fmt.Sprintf("warning: %s has results for a stack %s with the same secrets key, in another store, %s. They are not used here.",
-					file.Path, stack, file.Store))
+				_ = Notify(fmt.Sprintf("warning: %s has results for a stack %s with the same secrets key, in another store, %s (ID %s). They are not used here.",
+					file.Path, stack, file.Store, storeIDOf(file)))
 			}
 		case !changes:
 			_ = Notify(fmt.Sprintf("warning: stack %s lacks results that an earlier run could not store. Put them back with: %s",
 				stack, a.recoverCommand(file.Path, nil)))
-		case file.Place == "":
-			// The file does not say which store it is for, and two stacks can share a key.
+		case origin == unstored.SameURL:
+			refused := a.refuseOtherStore(file, store)
+			return refused.WithFix("%s\n%s", refused.Fix, wayPast(file.Path))
+		case origin == unstored.Unstated:
+			// Two stacks can share a key.
 			return a.recoveryRequired(file)
 		default:
 			if err := resolve(file); err != nil {
@@ -148,6 +171,34 @@ func (a *agent) checkSaved(stack records.Stack, secrets *apitype.SecretsProvider
 		}
 	}
 	return nil
+}
+
+func (a *agent) movesStack() bool {
+	return a.Invocation.Is("stack", "adopt") || a.Invocation.Is("stack", "eject") || a.Invocation.Is("stack", "rename")
+}
+
+// storeIDOf is the ID by which the user is told of a file's store, and names it.
+func storeIDOf(file *unstored.File) string { return cmp.Or(file.ID, file.Location) }
+
+// checkStoreOf refuses a file that was saved for another store, unless the user has said to take over from that one.
+func (a *agent) checkStoreOf(ctx context.Context, file *unstored.File) error {
+	store, err := link.IdentifyStore.Call(ctx, a.link, link.None{})
+	if err != nil {
+		return err
+	}
+	origin := file.OriginIn(store, a.Place)
+	if origin == unstored.ThisStore || origin == unstored.Unstated || a.Settings.TakeFromStore == storeIDOf(file) {
+		return nil
+	}
+	return a.refuseOtherStore(file, store)
+}
+
+func (a *agent) refuseOtherStore(file *unstored.File, store run.StoreStamp) *refusal.Error {
+	return refusal.New(refusal.RecoveryRefused, "results of stack %s were saved for another store than the one in use", file.Stack).
+		About(file.Path, "saved for", file.Store+", ID "+storeIDOf(file), "in use", a.storeName()+", ID "+store.ID).
+		WithFix("Nothing was changed. Recover them in their own store: name it with --backend, or use the plunged that the failed run did.\n"+
+			"If the store in use is that store, or has taken its place, run:\n  %s %s",
+			a.recoverCommand(file.Path, nil), refusal.Command("--take-from-store", storeIDOf(file)))
 }
 
 func (a *agent) recoveryRequired(file *unstored.File) error {
@@ -179,7 +230,9 @@ func (a *agent) recoverFirst(ctx context.Context, file *unstored.File) error {
 // Recover writes a file's results to the records, but for those at the keys in skip. It returns how many writes that took.
 func (j Job) Recover(ctx context.Context, file *unstored.File, skip []string) (written int, err error) {
 	err = j.withoutCLI(ctx, func(a *agent) error {
-		written, err = a.recover(ctx, file, skip)
+		if err = a.checkStoreOf(ctx, file); err == nil {
+			written, err = a.recover(ctx, file, skip)
+		}
 		return err
 	})
 	return written, err
@@ -235,6 +288,10 @@ func (j Job) recoverCommand(path string, skip []string) string {
 	words := []string{"plunge", "stack", "recover", "--backend", j.storeName(), "--file", path}
 	for _, key := range skip {
 		words = append(words, "--skip", key)
+	}
+	if len(skip) > 0 && j.Settings.TakeFromStore != "" {
+		// The command repeats a recovery, which may have needed this.
+		words = append(words, "--take-from-store", j.Settings.TakeFromStore)
 	}
 	return refusal.Command(words...)
 }

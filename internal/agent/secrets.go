@@ -32,9 +32,6 @@ type keys struct {
 
 func (k *keys) handle(l *link.Link) {
 	k.managers, k.made = map[string]secrets.Manager{}, map[records.Stack]apitype.SecretsProvidersV1{}
-	link.StackOpened.Handle(l, func(_ context.Context, opened link.StackSecrets) (link.None, error) {
-		return link.None{}, k.stackOpened(opened)
-	})
 	link.NewSecrets.Handle(l, func(_ context.Context, stack records.Stack) (apitype.SecretsProvidersV1, error) {
 		return k.newSecrets(stack)
 	})

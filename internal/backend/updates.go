@@ -27,11 +27,12 @@ func (s *server) routeUpdates() {
 	routeUpdate(s, "PATCH", "/journalentries", func(r *http.Request, u *run.Update, batch journalBatch) (any, error) {
 		entries := batch.entries()
 		err := u.Journal(r.Context(), entries)
+		receipt := u.Receipt()
 		s.steps.follow(u, entries, err == nil)
 		if u.Unawaited() {
 			time.Sleep(gatherFor)
 		}
-		return nil, err
+		return receipt, err
 	})
 	routeUpdate(s, "POST", "/events/batch", func(_ *http.Request, u *run.Update, batch apitype.EngineEventBatch) (any, error) {
 		u.Events(batch.Events)

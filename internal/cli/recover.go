@@ -21,6 +21,9 @@ func newRecoverCommand() *cobra.Command {
 this command. It writes them to the records, and calls no cloud. If another run has changed one of those
 resources since, it refuses, changes nothing, and prints the --skip that puts back the rest. It is safe to run twice.
 
+It refuses a file that was saved for another store. If this store has taken that one's place, give the
+other's ID with --take-from-store.
+
 On the machine that has the file, a Pulumi command that changes the stack does this first by itself.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return recoverFrom(cmd.Context(), file, skip) },

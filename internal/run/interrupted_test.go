@@ -96,6 +96,7 @@ func TestAStepThatIsRefusedBesideOutputsIsStoppedAtItsProvider(t *testing.T) {
 	t.Parallel()
 	store, objects := twoQueues(t)
 	s := newScript(t, store, objects, agent{}, "continue-on-error")
+	require.True(t, s.update.Receipt().Stored)
 	require.False(t, s.send(s.entry(99, 0, nil)))
 	outputs := func() any {
 		entry := s.entry(apitype.JournalEntryKindOutputs, 10, s.old("shop-dev"))
@@ -103,6 +104,7 @@ func TestAStepThatIsRefusedBesideOutputsIsStoppedAtItsProvider(t *testing.T) {
 		return entry
 	}
 	require.True(t, s.send(outputs(), s.begin(1, apitype.OperationTypeDeleting, s.old("b"))))
+	require.False(t, s.update.Receipt().Stored, "the job must not take the acknowledgement for a stored batch")
 	require.Error(t, s.provider.CheckNotStopped(string(queueURN("b"))))
 	// A retained resource's delete calls no provider, and so succeeds.
 	deleted := s.success(1, nil)

@@ -44,6 +44,11 @@ func (u Unstored) Without(keys []string) (_ Unstored, err error) {
 	return u, err
 }
 
+// HasKey reports whether the results are encrypted with a secrets provider's key.
+func (u Unstored) HasKey(secrets *apitype.SecretsProvidersV1) bool {
+	return sameKey(secrets, u.Secrets)
+}
+
 // unstored returns nil if the store has every result.
 func (u *Update) unstored() *Unstored {
 	left, err := u.ledger.Unstored()
@@ -69,7 +74,7 @@ func (s *Session) Recover(ctx context.Context, unstored Unstored) (written int, 
 	if err != nil {
 		return 0, err
 	}
-	if !sameKey(o.secrets, unstored.Secrets) {
+	if !unstored.HasKey(o.secrets) {
 		return 0, refusal.New(refusal.RecoveryRefused, "stack %s has another secrets key than these results, so it is not the stack that they are from", o.name).
 			WithFix("Nothing was changed. Name the store of the run that failed, with --backend.")
 	}
@@ -97,6 +102,3 @@ func (s *Session) Recover(ctx context.Context, unstored Unstored) (written int, 
 	}
 	return o.ledger.Writes(), o.publish(ctx)
 }
-
-// SameKey reports whether two secrets providers have one key.
-func SameKey(a, b *apitype.SecretsProvidersV1) bool { return sameKey(a, b) }

@@ -22,7 +22,9 @@ import (
 type File struct {
 	Path string `json:"-"`
 	run.Unstored
-	// Store is the URL of the run's store, and Place is the same for any URL of that store. The first release wrote neither.
+	// The stamp identifies the run's store. Store is its URL, and Place is that URL without its options.
+	// The first release wrote none of the three.
+	run.StoreStamp
 	Store string `json:"store,omitempty"`
 	Place string `json:"place,omitempty"`
 	// Sealed, if set, has the changes and the steps, encrypted as a whole with the stack's key.

@@ -116,16 +116,24 @@ type Damaged struct {
 	Cause error
 }
 
+// keepRecovered is how long a file outlives its recovery, so that the command which its run has printed still works.
+const keepRecovered = 7 * 24 * time.Hour
+
+// draftName matches the names that [Folder.NewDraft] chooses. Its group is the project and the stack.
+var draftName = regexp.MustCompile(`^(.+)-\d{8}T\d{6}Z-\w{6}\.json$`)
+
 // Waiting lists, oldest first, the files that ended runs have left for a stack of that name, in any store.
+// It removes those that were recovered long ago.
 func (f Folder) Waiting(stack records.Stack) (files []*File, damaged []Damaged, err error) {
 	entries, err := os.ReadDir(string(f))
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil, nil
 	}
-	ownName := regexp.MustCompile(`^` + regexp.QuoteMeta(stack.Project+"-"+stack.Name) + `-\d{8}T\d{6}Z-\w{6}\.json$`)
 	for _, entry := range entries {
 		path := filepath.Join(string(f), entry.Name())
-		if filepath.Ext(path) != ".json" || isDraft(path) {
+		// A file that the user has named may be for any stack.
+		namedFor := draftName.FindStringSubmatch(entry.Name())
+		if filepath.Ext(path) != ".json" || namedFor != nil && namedFor[1] != stack.Project+"-"+stack.Name || isDraft(path) {
 			continue
 		}
 		var file *File
@@ -134,9 +142,14 @@ func (f Folder) Waiting(stack records.Stack) (files []*File, damaged []Damaged, 
 			file, err = Parse(path, body)
 		}
 		switch {
-		case err == nil && file.Stack == stack && !file.Recovered:
+		case err == nil && file.Recovered:
+			if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > keepRecovered {
+				// The next command tries again.
+				_ = os.Remove(path)
+			}
+		case err == nil && file.Stack == stack:
 			files = append(files, file)
-		case err != nil && !errors.Is(err, fs.ErrNotExist) && ownName.MatchString(entry.Name()):
+		case err != nil && !errors.Is(err, fs.ErrNotExist) && namedFor != nil:
 			damaged = append(damaged, Damaged{path, err})
 		}
 	}

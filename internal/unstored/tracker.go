@@ -54,7 +54,8 @@ func (t *tracker) addBatch(b *batch) {
 	}
 }
 
-// takeEntries returns none for a batch that cannot be read. The host refuses such a batch, so no step follows from it.
+// takeEntries decodes the batch, and frees its body. It returns none if the batch as a whole cannot be read, which fails the
+// update. An entry that plunge does not understand is returned with the others, whose results still count.
 func (b *batch) takeEntries() []*journal.Entry {
 	var body io.Reader = bytes.NewReader(b.body)
 	var err error

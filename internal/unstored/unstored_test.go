@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
@@ -32,6 +33,8 @@ const (
 	thing = "urn:pulumi:dev::shop::test:index:Thing::a"
 	// unreachable stands for the status of a batch that gets no answer.
 	unreachable = 0
+	// onlyAcknowledged stands for a status of 200 whose receipt says that the batch is not stored.
+	onlyAcknowledged = 1
 	// These are the kinds of journal entry.
 	begin, success, failure = 0, 1, 2
 )
@@ -69,11 +72,17 @@ func send(t *testing.T, w *Witness, kind, answer int, fields obj) {
 	require.NoError(t, err)
 	request := httptest.NewRequestWithContext(t.Context(), http.MethodPatch,
 		"/api/stacks/organization/shop/dev/update/u/journalentries", strings.NewReader(string(body)))
-	_, err = w.Transport(roundTripper(func(*http.Request) (*http.Response, error) { //nolint:bodyclose // it has none
+	_, err = w.Transport(roundTripper(func(*http.Request) (*http.Response, error) { //nolint:bodyclose // it is in memory
 		if answer == unreachable {
 			return nil, errors.New("no host")
 		}
-		return &http.Response{StatusCode: answer}, nil
+		receipt := run.Receipt{Stored: answer == http.StatusOK, Store: run.StoreStamp{ID: "ours"}}
+		reply := httptest.NewRecorder()
+		if answer != onlyAcknowledged {
+			reply.WriteHeader(answer)
+		}
+		require.NoError(t, json.NewEncoder(reply).Encode(receipt))
+		return reply.Result(), nil
 	})).RoundTrip(request)
 	require.Equal(t, answer == unreachable, err != nil)
 }
@@ -110,6 +119,7 @@ func TestWhichResultsAreAtRisk(t *testing.T) {
 		"the engine has missed the reply":        {true, nil, failure, http.StatusOK, true, true},
 		"the result is stored":                   {true, nil, success, http.StatusOK, false, false},
 		"the host has it, and has failed":        {true, nil, success, http.StatusFailedDependency, true, false},
+		"the host has only acknowledged it":      {true, nil, success, onlyAcknowledged, true, false},
 		"the entry has not reached the host":     {true, nil, success, unreachable, true, true},
 		"the provider was started without us":    {false, nil, success, unreachable, true, true},
 		"such a provider's result is in a store": {false, nil, success, http.StatusOK, false, false},
@@ -122,6 +132,7 @@ func TestWhichResultsAreAtRisk(t *testing.T) {
 			if c.kind != none {
 				send(t, w, c.kind, c.answer, obj{"id": "a-1"})
 			}
+			require.Equal(t, "ours", w.Status().Store.ID)
 			require.Equal(t, c.reported, len(w.Results(true)) == 1)
 			require.Equal(t, c.lost, len(w.Results(false)) == 1)
 			if c.lost {
@@ -202,4 +213,35 @@ func TestWhichFilesWaitForAStack(t *testing.T) {
 	require.Equal(t, "0 and 0 damaged", waiting())
 	require.NoError(t, os.WriteFile(file.Path, []byte("{}"), 0o600))
 	require.Equal(t, "0 and 1 damaged", waiting())
+
+	require.NoError(t, folder.MarkRecovered(file))
+	require.Equal(t, "0 and 0 damaged", waiting())
+	require.FileExists(t, file.Path)
+	unrecovered := &File{Path: filepath.Join(string(folder), "artifact.json"), Unstored: file.Unstored}
+	require.NoError(t, unrecovered.Save())
+	for _, path := range []string{file.Path, unrecovered.Path} {
+		require.NoError(t, os.Chtimes(path, time.Time{}, time.Now().Add(-2*keepRecovered)))
+	}
+	require.Equal(t, "1 and 0 damaged", waiting())
+	require.NoFileExists(t, file.Path)
+}
+
+func TestWhichStoreAFileIsFor(t *testing.T) {
+	inUse := run.StoreStamp{ID: "ours", Location: "here"}
+	for name, c := range map[string]struct {
+		id, location, place string
+		want                Origin
+	}{
+		"a file of the first release":       {"", "", "", Unstated},
+		"another URL of the store":          {"ours", "there", "link", ThisStore},
+		"another daemon with the same URL":  {"theirs", "there", "url", OtherStore},
+		"the store that was here before":    {"theirs", "here", "url", OtherStore},
+		"no ID, and a link to the store":    {"", "here", "link", ThisStore},
+		"no ID, and the store has moved":    {"", "ours", "old", ThisStore},
+		"no ID, and the host has two names": {"", "there", "url", SameURL},
+		"no ID, and nothing in common":      {"", "there", "other", OtherStore},
+	} {
+		file := &File{StoreStamp: run.StoreStamp{ID: c.id, Location: c.location}, Place: c.place}
+		require.Equal(t, c.want, file.OriginIn(inUse, "url"), name)
+	}
 }

@@ -6,7 +6,9 @@ package unstored
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"io"
 	"net/http"
 	"regexp"
@@ -18,6 +20,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -78,6 +81,8 @@ type Status struct {
 	Failed bool
 	// Slow is set while the host is slow over one.
 	Slow bool
+	// Store is what the host has said of its store. No step begins before that is known.
+	Store run.StoreStamp
 }
 
 // NewWitness returns a witness that has seen nothing. hostLost reports whether the link has closed.
@@ -185,13 +190,31 @@ func (w *Witness) send(request *http.Request, toHost http.RoundTripper) (*http.R
 	request = request.Clone(context.WithoutCancel(request.Context()))
 	request.Body = io.NopCloser(bytes.NewReader(body))
 	response, err := toHost.RoundTrip(request)
+	var receipt run.Receipt
+	if err == nil && response.StatusCode == http.StatusOK {
+		if receipt, err = readReceipt(response); err != nil {
+			response = nil
+		}
+	}
 	w.change(func() {
 		delete(w.sent, b)
 		b.answered.Store(err == nil)
-		b.stored.Store(err == nil && response.StatusCode == http.StatusOK)
-		w.status.Failed = w.status.Failed || !b.stored.Load()
+		b.stored.Store(receipt.Stored)
+		w.status.Failed, w.status.Store = w.status.Failed || !receipt.Stored, cmp.Or(receipt.Store, w.status.Store)
 	})
 	return response, err
+}
+
+// readReceipt leaves the response's body for the CLI to read.
+func readReceipt(response *http.Response) (receipt run.Receipt, err error) {
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return receipt, err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	err = json.Unmarshal(body, &receipt)
+	return receipt, err
 }
 
 // Results lists the steps that have taken effect, and that the host has not said are stored. A host that has

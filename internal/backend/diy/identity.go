@@ -43,13 +43,18 @@ func (b Backend) At(location string) Backend {
 	return b
 }
 
+// LocationID is the ID of a store at this location that holds none. It takes no request.
+func (b Backend) LocationID() string {
+	sum := sha256.Sum256([]byte(b.location))
+	return hex.EncodeToString(sum[:])[:identityDigits]
+}
+
 // Identity reads the store's ID, and writes nothing. A store that holds none has the ID of its location. So a store
 // that is lost and made again in the same place has the ID that it had, and one that is copied takes its ID along.
 func (b Backend) Identity(ctx context.Context) (Identity, error) {
 	object, err := b.store.Get(ctx, identityKey)
 	if errors.Is(err, stores.ErrNotFound) {
-		sum := sha256.Sum256([]byte(b.location))
-		return Identity{ID: hex.EncodeToString(sum[:])[:identityDigits]}, nil
+		return Identity{ID: b.LocationID()}, nil
 	}
 	if err != nil {
 		return Identity{}, fmt.Errorf("read the store's ID, %s: %w", identityKey, err)
