@@ -44,6 +44,12 @@ func Cover(family *markers.Family, described markers.Type, findable bool) (rule 
 	return rule, ""
 }
 
+// HasUniqueNames reports whether it is known that no two objects of a type can have one name in one place.
+func HasUniqueNames(described markers.Type) bool {
+	_, unique := uniqueNames[described.Native]
+	return unique || described.Name.Identifies
+}
+
 // inUse would fail a replacement that deletes first, since what uses them is updated and not replaced.
 var inUse = strings.Fields(`
 	aws_alb_target_group aws_lb_target_group aws_security_group aws_launch_template aws_placement_group aws_iam_policy

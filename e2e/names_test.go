@@ -70,19 +70,18 @@ func TestReplacingAStableName(t *testing.T) {
 	t.Parallel()
 	w := naming(t)
 	program := func(zone string) {
-		w.program(obj{"events": res(topic, obj{"zone": zone}), "reader": res(queue, obj{"zone": "${events.arn}"})})
+		w.program(obj{"events": res(topic, obj{"zone": zone})})
 	}
 	program("a")
 	w.up()
-	events, reader := w.stable(topic, "events"), w.stable(queue, "reader")
+	events := w.stable(topic, "events")
 
 	program("b")
 	from := len(w.log())
 	output := w.ok("up", "--yes").stderr
-	require.Equal(t, []string{"Delete reader", "Delete events", "Create events", "Create reader"}, w.sequence(from))
+	require.Equal(t, []string{"Delete events", "Create events"}, w.sequence(from))
 	require.Equal(t, 1, strings.Count(output, "is deleted before its replacement"), output)
-	require.Equal(t, 1, strings.Count(output, "::reader is deleted and created again"), output)
-	require.Equal(t, []string{events, reader}, w.ids())
+	require.Equal(t, []string{events}, w.ids())
 
 	// A forced replacement calls no Diff, so it creates first, under another name.
 	w.program(obj{"events": res(topic, obj{"zone": "b"})})
@@ -99,6 +98,11 @@ func TestReplacingAStableName(t *testing.T) {
 	w.ok("preview", "--save-plan", "plan.json")
 	w.up("--plan", "plan.json").says("is deleted before its replacement")
 	require.Equal(t, []string{"Delete events", "Create events"}, w.sequence(from))
+	require.Equal(t, []string{successor}, w.ids())
+
+	// An object that is gone is made again under the name that it had.
+	require.NoError(t, w.cloud.Remove(w.objects()[successor]))
+	w.up()
 	require.Equal(t, []string{successor}, w.ids())
 }
 

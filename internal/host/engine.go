@@ -64,7 +64,7 @@ func (c *engineConn) hooks() []proxy.Hook {
 		proxy.On(rpc.ResourceProvider_Diff_FullMethodName, to(c, (*run.Provider).Diff)),
 		proxy.On(rpc.ResourceProvider_Create_FullMethodName, unlessStopped(c, (*run.Provider).TrackedCreate)),
 		proxy.On(rpc.ResourceProvider_Read_FullMethodName, to(c, (*run.Provider).Read)),
-		proxy.On(rpc.ResourceProvider_Update_FullMethodName, unlessStopped(c, (*run.Provider).Update)),
+		proxy.On(rpc.ResourceProvider_Update_FullMethodName, unlessStopped(c, (*run.Provider).PreviewedUpdate)),
 		proxy.On(rpc.ResourceProvider_Delete_FullMethodName, unlessStopped(c, (*run.Provider).Delete)),
 	}
 }

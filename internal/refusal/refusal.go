@@ -33,6 +33,7 @@ const (
 	MissingMetadataURL    Name = "MissingMetadataURLError"
 	MissingRecords        Name = "MissingRecordsError"
 	MissingReference      Name = "MissingReferenceError"
+	NameInUse             Name = "NameInUseError"
 	NewerRecordFormat     Name = "NewerRecordFormatError"
 	NoEarlierState        Name = "NoEarlierStateError"
 	OlderProgram          Name = "OlderProgramError"

@@ -31,8 +31,9 @@ func (h *header) dropCommand(urn resource.URN) string {
 	return h.command("state delete", refusal.Quoted(string(urn)))
 }
 
-func (h *header) importCommand(urn resource.URN, id string) string {
-	return refusal.Command("plunge", "import", "--stack", diy.QualifiedName(h.name), "--protect=false", "--", string(urn.Type()), urn.Name(), id)
+func (h *header) importCommand(urn resource.URN, id string, flags ...string) string {
+	start := []string{"plunge", "import", "--stack", diy.QualifiedName(h.name), "--protect=false"}
+	return refusal.Command(slices.Concat(start, flags, []string{"--", string(urn.Type()), urn.Name(), id})...)
 }
 
 // takeCommand claims a recorded object, from whichever owner its markers name.

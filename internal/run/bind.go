@@ -25,6 +25,13 @@ type finding struct {
 	id       string
 	refused  *refusal.Error
 	imported bool
+	// importable is set if importing the object resolves the refusal. importProvider is the provider to name in that, if any.
+	importable     bool
+	importProvider resource.URN
+	// unreadable is set if the refusal is for a read that failed.
+	unreadable bool
+	// unmarked is the ID of an object that has the name and no marker, if the create goes ahead all the same.
+	unmarked string
 	// holder is the resource of this stack that has the object which refused is about.
 	holder resource.URN
 	// thorough is set if an object that an earlier create had made would have been found.
@@ -51,6 +58,10 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest,
 	if err != nil {
 		return nil, err
 	}
+	if request.Preview && s.refused == nil && len(s.matches) == 1 {
+		// This finds out whether the update would refuse the bind. If a call fails, the update's may yet succeed.
+		_, _ = p.planBinding(ctx, s, request)
+	}
 	u.seen.findings.set(urn, s.finding)
 	cutShort := len(s.step.cutShort) > 0
 	if !s.thorough && !p.session.settings.NoMarkers && (cutShort || len(u.holds.objects) == 0) {
@@ -60,7 +71,7 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest,
 		return next(ctx, request)
 	}
 	if s.refused != nil {
-		return nil, p.refuse(s.refused)
+		return nil, p.refuse(u.refuseCreate(urn, s.finding))
 	}
 	if len(s.matches) == 1 {
 		return p.bind(ctx, s, request)
@@ -70,6 +81,10 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest,
 	}
 	response, err := next(ctx, request)
 	if err != nil {
+		if s.unmarked != "" {
+			u.note("warning: the create of %s failed, and %s has its name already, with no markers. If that is the cause, import the object, "+
+				"delete it, or give the resource another name.", urn, s.unmarked)
+		}
 		return nil, err
 	}
 	p.checkMarkersKept(c, urn, response.GetProperties())
@@ -79,8 +94,9 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest,
 	return response, nil
 }
 
-// maxSuccessors bounds the names that one create tries.
-const maxSuccessors = 16
+// maxSuccessors bounds the names that one create tries. A stack that retains an object passes one more name each time
+// that it is destroyed and deployed again.
+const maxSuccessors = 1000
 
 // searchFor searches for a marked resource. Where its stable name is taken, as by an object that is retained,
 // has moved to another stack, or is yet to be deleted, it changes the inputs to the next one.
@@ -107,9 +123,18 @@ func (p *Provider) searchFor(ctx context.Context, u *Update, c checked, urn reso
 	}
 }
 
-// bind brings the object that a search has found to the program's inputs, and answers the create with it.
-func (p *Provider) bind(ctx context.Context, s *search, request *rpc.CreateRequest) (*rpc.CreateResponse, error) {
+// binding is what it takes to bring the object that a search has found to the program's inputs.
+type binding struct {
+	object *rpc.ReadResponse
+	inputs *structpb.Struct
+	// needsUpdate is set if the object differs from the inputs, or is not ready.
+	needsUpdate bool
+}
+
+// planBinding changes nothing in the cloud. If the inputs would replace the object, it sets the search's refusal.
+func (p *Provider) planBinding(ctx context.Context, s *search, request *rpc.CreateRequest) (*binding, error) {
 	live, inputs := s.matches[0], proto.CloneOf(request.Properties)
+	unknown := assumeUnchanged(inputs, live.Inputs)
 	for _, path := range s.checked.naming.generated {
 		if name := cmp.Or(props.Text(live.Inputs, path), props.Text(live.Properties, path)); name != "" {
 			s.names[path], props.Place(inputs, path).Kind = name, structpb.NewStringValue(name).Kind
@@ -143,20 +168,75 @@ func (p *Provider) bind(ctx context.Context, s *search, request *rpc.CreateReque
 	if err != nil {
 		return nil, err
 	}
-	if replaces(diff) {
-		facts := []string{"id", shaped.Id, "differs in", strings.Join(diff.Replaces, ", "), "to import", s.update.importCommand(s.urn, shaped.Id)}
-		return nil, p.refuse(refusal.New(refusal.BindRefused, "an object has a resource's markers and no record, and the program's inputs would replace it").
-			About(request.Urn, append(facts, s.update.toFree(p, s.urn, shaped.Id, s.checked.tags)...)...).
-			WithFix("If it is the resource's, import it; the next `up` then replaces it. If not, free it, which takes its markers off."))
+	if replacing := slices.DeleteFunc(replacingInputs(diff), func(name string) bool { return unknown[name] }); len(replacing) > 0 {
+		fix := "If it is the resource's, import it; the next `up` then replaces it. If not, free it, which takes its markers off."
+		if request.Preview {
+			fix += "\nA preview cannot see a new resource's ignoreChanges. If that covers these inputs, `plunge up --skip-preview` binds the object as it is."
+		}
+		facts := []string{"id", shaped.Id, "differs in", strings.Join(replacing, ", ")}
+		s.id, s.importable = shaped.Id, true
+		s.refused = refusal.New(refusal.BindRefused, "an object has a resource's markers and no record, and the program's inputs would replace it").
+			About(request.Urn, append(facts, s.update.toFree(p, s.urn, shaped.Id, s.checked.tags)...)...).WithFix("%s", fix)
 	}
-	response := &rpc.CreateResponse{Id: shaped.Id, Properties: shaped.Properties, RefreshBeforeUpdate: shaped.RefreshBeforeUpdate}
-	s.update.noteBound(s, shaped.Id)
-	if diff.Changes != rpc.DiffResponse_DIFF_NONE || unready {
+	return &binding{object: shaped, inputs: inputs, needsUpdate: diff.Changes != rpc.DiffResponse_DIFF_NONE || unready}, nil
+}
+
+// assumeUnchanged gives each input that a preview does not wholly know the object's own value, and returns their names.
+func assumeUnchanged(inputs, live *structpb.Struct) map[string]bool {
+	unknown := map[string]bool{}
+	for name, value := range inputs.GetFields() {
+		if !props.HasUnknown(&structpb.Struct{Fields: map[string]*structpb.Value{name: value}}) {
+			continue
+		}
+		unknown[name] = true
+		if own, ok := live.GetFields()[name]; ok {
+			inputs.Fields[name] = proto.CloneOf(own)
+		} else {
+			delete(inputs.Fields, name)
+		}
+	}
+	return unknown
+}
+
+// replacingInputs lists, in order, the top-level inputs for which a diff asks for a replacement.
+func replacingInputs(diff *rpc.DiffResponse) []string {
+	names := slices.Clone(diff.Replaces)
+	for path, change := range diff.DetailedDiff {
+		if plugin.DiffKind(change.GetKind()).IsReplace() {
+			names = append(names, path)
+		}
+	}
+	for i, path := range names {
+		if end := strings.IndexAny(path, ".["); end > 0 {
+			names[i] = path[:end]
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// bind brings the object that a search has found to the program's inputs, and answers the create with it.
+func (p *Provider) bind(ctx context.Context, s *search, request *rpc.CreateRequest) (*rpc.CreateResponse, error) {
+	planned, err := p.planBinding(ctx, s, request)
+	if err != nil {
+		return nil, err
+	}
+	if s.refused != nil {
+		return nil, p.refuse(s.update.refuseCreate(s.urn, s.finding))
+	}
+	object := planned.object
+	response := &rpc.CreateResponse{Id: object.Id, Properties: object.Properties, RefreshBeforeUpdate: object.RefreshBeforeUpdate}
+	s.update.noteBound(s, object.Id)
+	if planned.needsUpdate {
+		client, err := p.liveClient()
+		if err != nil {
+			return nil, err
+		}
 		if err := p.confirmClaims(ctx, s.update); err != nil {
 			return nil, err
 		}
 		updated, err := client.Update(ctx, &rpc.UpdateRequest{
-			Id: shaped.Id, Urn: request.Urn, Name: request.Name, Type: request.Type, Olds: shaped.Properties, OldInputs: shaped.Inputs, News: inputs,
+			Id: object.Id, Urn: request.Urn, Name: request.Name, Type: request.Type, Olds: object.Properties, OldInputs: object.Inputs, News: planned.inputs,
 			Timeout: request.Timeout, ResourceStatusAddress: request.ResourceStatusAddress, ResourceStatusToken: request.ResourceStatusToken,
 		})
 		if err != nil {

@@ -73,13 +73,7 @@ func (u *Update) vetOperations(ctx context.Context, operations []records.Operati
 	if err := cmp.Or(u.checkProgramAge(replaced), u.vet(ctx, slices.Concat(deletes, doomed, vetNow))); err != nil {
 		return err
 	}
-	var retained []release
-	for _, state := range deletes {
-		if state.RetainOnDelete && state.Manages() {
-			retained = append(retained, release{marked: state.URN, id: state.ID})
-		}
-	}
-	if err := u.session.noteReleased(ctx, retained); err != nil {
+	if err := u.noteRetained(ctx, deletes); err != nil {
 		return err
 	}
 	for _, state := range slices.Concat(deletes, doomed, replaced) {

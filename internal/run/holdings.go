@@ -3,6 +3,7 @@ package run
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
@@ -20,6 +21,8 @@ type holdings struct {
 	records map[resource.URN]*records.Record
 	// objects has, by type, the states that stand for a live object.
 	objects map[tokens.Type][]*records.State
+	// dependents gives, for each resource, those that depend on it. Few commands need it, so it is worked out on first use.
+	dependents func() map[resource.URN][]resource.URN
 }
 
 func (o *openStack) holdings() holdings {
@@ -36,6 +39,7 @@ func (o *openStack) holdings() holdings {
 			}
 		}
 	}
+	h.dependents = sync.OnceValue(func() map[resource.URN][]resource.URN { return dependentsIn(h.records) })
 	return h
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/plunge-iac/plunge/autoname"
 	"github.com/plunge-iac/plunge/internal/props"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -72,7 +73,7 @@ func (p *Provider) checkNamed(ctx context.Context, u *Update, c *checked, reques
 			n.Uncovered = whyRandomPattern
 		}
 	case n.covered:
-		proposals, n.reused = u.proposeNames(urn, path, rule)
+		proposals, n.reused = u.proposeNames(urn, c.described, rule)
 		n.Uncovered = whyNameNotTaken
 	}
 
@@ -123,16 +124,20 @@ func checkProposing(ctx context.Context, request *rpc.CheckRequest, proposals []
 // fifoSuffix is added by the provider, also to a name that has it.
 const fifoSuffix = ".fifo"
 
-// proposeNames returns the spellings of a new object's stable name. It is its predecessor's if that
-// is deleted first, and otherwise one that no recorded object has.
-func (u *Update) proposeNames(urn resource.URN, path string, rule autoname.Rule) (names []string, reused bool) {
-	hash := autoname.Hash(urn)
-	if old := u.holds.current(urn); old != nil && !u.seen.isGone(old) {
-		if name := u.stableName(urn); name != "" && !old.RetainOnDelete && (old.PendingReplacement || u.seen.deletesFirst.has(urn)) {
-			return []string{strings.TrimSuffix(name, fifoSuffix)}, true
-		} else if name != "" {
-			hash = autoname.Successor(urn, name)
+// proposeNames returns the spellings of a new object's stable name. It is its predecessor's if that is gone, or is
+// deleted first and passes its name on. Otherwise it is one that no recorded object has.
+func (u *Update) proposeNames(urn resource.URN, described markers.Type, rule autoname.Rule) (names []string, reused bool) {
+	hash, path := autoname.Hash(urn), described.Name.Path
+	if old, name := u.holds.current(urn), u.stableName(urn); old != nil && name != "" {
+		same := []string{strings.TrimSuffix(name, fifoSuffix)}
+		switch {
+		case u.seen.isGone(old) && !old.PendingReplacement:
+			// Whatever refers to the object by its name is then right again.
+			return same, false
+		case (old.PendingReplacement || u.seen.deletesFirst.has(urn)) && u.passesNameOn(old, described.Native):
+			return same, true
 		}
+		hash = autoname.Successor(urn, name)
 	}
 	for {
 		i := slices.IndexFunc(u.holds.objects[urn.Type()], func(state *records.State) bool {
@@ -160,42 +165,6 @@ func (u *Update) stableName(urn resource.URN) string {
 		return named.Name
 	}
 	return ""
-}
-
-// deleteFirst has the engine delete an object with a stable name before it creates the replacement.
-// Many creates accept an existing name, and would return the old object. It is set in every Diff,
-// since replaceOnChanges can make a replacement of any.
-func (u *Update) deleteFirst(urn resource.URN, diff *rpc.DiffResponse) {
-	old := u.holds.current(urn)
-	if old == nil || old.RetainOnDelete || u.stableName(urn) == "" {
-		return
-	}
-	switch c, isChecked := u.seen.checked.get(urn); {
-	case !isChecked && replaces(diff):
-		// It is a dependent of a resource that is deleted first, and goes ahead of that.
-		u.seen.deletesFirst.set(urn, false)
-	case isChecked && c.naming.kept && c.naming.covered:
-		u.seen.deletesFirst.set(urn, !diff.DeleteBeforeReplace)
-		diff.DeleteBeforeReplace = true
-	}
-}
-
-// warnOfDeletingFirst names each resource that goes before its replacement only because of a stable name.
-func (u *Update) warnOfDeletingFirst() {
-	causes := map[records.Reference]resource.URN{}
-	for _, state := range u.base.Resources {
-		if !u.plan.deletesFirst(state.URN) || state.Delete {
-			continue
-		}
-		if flipped, _ := u.seen.deletesFirst.get(state.URN); flipped {
-			causes[records.Reference(state.URN)] = state.URN
-			u.note("warning: %s is deleted before its replacement is created, since both have the name %s", state.URN, u.stableName(state.URN))
-		} else if i := slices.IndexFunc(state.Needs(), func(need records.Reference) bool { return causes[need] != "" }); i >= 0 {
-			causes[records.Reference(state.URN)] = causes[state.Needs()[i]]
-			u.note("warning: %s is deleted and created again, since it depends on %s, which is deleted first. "+
-				"To create that one's replacement first, set deleteBeforeReplace to false on it.", state.URN, causes[state.Needs()[i]])
-		}
-	}
 }
 
 // generatedNames lists the inputs that Check has filled with a name. Where no schema has the path,

@@ -79,6 +79,8 @@ type observations struct {
 	deletesFirst syncMap[resource.URN, bool]
 	// findings are what a create or an import has found in the cloud.
 	findings syncMap[resource.URN, finding]
+	// readsAhead are a preview's reads of the objects that it would update, and that no refresh has read.
+	readsAhead syncMap[resource.URN, readAhead]
 	// unsought holds the types whose objects may have been lost, and could not be looked for.
 	unsought syncMap[tokens.Type, bool]
 	// notes are for the user when the update completes, which after a preview is ahead of the prompt.

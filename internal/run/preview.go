@@ -18,6 +18,10 @@ type plan struct {
 	// replaced and updated give the old state for each new URN.
 	replaced, updated map[resource.URN]*records.State
 	created, imported map[resource.URN]bool
+	// parents has the parent of each resource for which a provider would create or update an object.
+	parents map[resource.URN]resource.URN
+	// changed is true, by new URN, where an input whose value is known calls for the update.
+	changed map[resource.URN]bool
 	// forced is true, by old URN, where an input whose value is known calls for the replacement.
 	forced map[resource.URN]bool
 	// deletedAt and recreatedAt order the two halves of a replacement, by its old URN. An update has these too.
@@ -34,6 +38,7 @@ func newPlan() plan {
 	return plan{
 		replaced: map[resource.URN]*records.State{}, updated: map[resource.URN]*records.State{},
 		created: map[resource.URN]bool{}, imported: map[resource.URN]bool{}, forced: map[resource.URN]bool{},
+		parents: map[resource.URN]resource.URN{}, changed: map[resource.URN]bool{},
 		deletedAt: map[resource.URN]int{}, recreatedAt: map[resource.URN]int{},
 	}
 }
@@ -58,6 +63,10 @@ func (u *Update) Events(events []apitype.EngineEvent) {
 		if !u.dryRun() {
 			continue
 		}
+		writes := step.Op == apitype.OpCreate || step.Op == apitype.OpCreateReplacement || step.Op == apitype.OpUpdate
+		if writes && step.New != nil && step.New.Custom && step.New.Provider != "" {
+			u.plan.parents[resource.URN(step.URN)] = resource.URN(step.New.Parent)
+		}
 		switch urn, old := resource.URN(step.URN), u.baseState(step.Old); {
 		case step.Op == apitype.OpCreate:
 			u.plan.created[urn] = true
@@ -68,9 +77,11 @@ func (u *Update) Events(events []apitype.EngineEvent) {
 			u.plan.deletes = append(u.plan.deletes, old)
 		case step.Op == apitype.OpCreateReplacement:
 			u.plan.replaced[urn] = old
-			u.plan.forced[old.URN] = forcedByKnownInput(step)
+			// The engine gives "id" as the reason for a replacement that --replace or a taint asks for.
+			u.plan.forced[old.URN] = forcedByKnownInput(step) || slices.Equal(step.Keys, []string{"id"})
 		case step.Op == apitype.OpUpdate:
-			u.plan.updated[urn] = old
+			step.Keys = step.Diffs
+			u.plan.updated[urn], u.plan.changed[urn] = old, forcedByKnownInput(step)
 		}
 	}
 }
@@ -97,12 +108,7 @@ func (u *Update) baseState(shown *apitype.StepEventStateMetadata) *records.State
 func (u *Update) vetWrites() error {
 	var refusals []*refusal.Error
 	for _, urn := range slices.Sorted(maps.Keys(u.plan.updated)) {
-		old := u.plan.updated[urn]
-		// With no refresh, it is the update that reads.
-		if c, _ := u.seen.checked.get(urn); c.guarded {
-			seen, _ := u.seen.sightings.get(keyOf(old))
-			refusals = append(refusals, u.judgeUpdate(urn, string(old.ID), u.claimTo(u.holds.ownership(old.URN), urn, old.URN), seen))
-		}
+		refusals = append(refusals, u.vetPlannedUpdate(urn, u.plan.updated[urn]))
 	}
 	for _, urn := range slices.Sorted(slices.Values(u.seen.findings.keys())) {
 		found, _ := u.seen.findings.get(urn)
@@ -110,13 +116,29 @@ func (u *Update) vetWrites() error {
 		old := u.plan.replaced[urn]
 		switch {
 		case found.imported && !u.plan.imported[urn], old != nil && old.URN != urn && sameID(urn, string(old.ID), found.id), u.plan.deletesFirst(found.holder):
+		case found.unreadable && u.plansOtherWrites():
+			u.note("warning: an object that %s may meet cannot be read yet. If that is still so at its create, the update will refuse it.", urn)
 		case found.refused != nil:
+			u.adviseImport(urn, found, u.plan.parents[urn], old != nil)
 			refusals = append(refusals, found.refused)
 		case found.id != "" && !found.imported:
 			u.note("would bind %s to %s, which exists, in place of creating it", urn, found.id)
+		case found.unmarked != "":
+			u.note("warning: %s exists, with no markers, and has the name of %s. The create will fail, or will take that object over.", found.unmarked, urn)
 		}
 	}
 	return joinRefusals(refusals)
+}
+
+// plansOtherWrites reports whether the preview creates or updates anything besides the resources whose reads have failed.
+// That may be what those reads need, such as a permission or the cluster that an object would be in.
+func (u *Update) plansOtherWrites() bool {
+	for urn := range u.plan.parents {
+		if found, _ := u.seen.findings.get(urn); !found.unreadable {
+			return true
+		}
+	}
+	return false
 }
 
 // joinRefusals returns the first refusal, with the items of all that are like it.
@@ -148,7 +170,7 @@ func (u *Update) onlySuspected() map[objectKey]bool {
 		}
 		provider, _ := state.ProviderURN()
 		unknown := u.seen.unknown.has(urn) || u.seen.unknown.has(cmp.Or(successors[provider], provider))
-		if unknown && !slices.ContainsFunc(state.Needs(), func(need records.Reference) bool { return sure[need] }) {
+		if unknown && !u.plan.forced[state.URN] && !slices.ContainsFunc(state.Needs(), func(need records.Reference) bool { return sure[need] }) {
 			suspected[keyOf(state)] = true
 			continue
 		}

@@ -29,6 +29,8 @@ type releaseNotes struct {
 	listed sync.Once
 	keys   syncMap[string, bool]
 	notes  syncMap[string, *records.Record]
+	// written holds the objects that this update has noted as retained.
+	written syncMap[objectKey, bool]
 }
 
 func (n *releaseNotes) load(ctx context.Context, o *openStack) {
@@ -113,7 +115,7 @@ func (u *Update) removeNotesOfHeld(ctx context.Context, entries []*journal.Entry
 			continue
 		}
 		if entry.Begins() && entry.Operation.Type == apitype.OperationTypeDeleting {
-			if state := entry.Operation.Resource; state.RetainOnDelete {
+			if state := entry.Operation.Resource; u.releaseNotes.written.has(keyOf(state)) {
 				// Vetting has just written this note.
 				u.releaseNotes.keys.set(noteKey(u.name, state.Type, string(state.ID)), true)
 			} else {

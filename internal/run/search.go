@@ -36,13 +36,14 @@ type search struct {
 	matches []*rpc.ReadResponse
 	// nameTaken is set if an object that is known not to be the resource's has the name.
 	nameTaken bool
-	// unmarked is the ID of an object that has the name and no marker.
-	unmarked string
-	tried    map[string]bool
+	// inUse is the object that would make the create fail, if there is nothing to bind.
+	inUse *namesake
+	tried map[string]bool
 }
 
 func (p *Provider) newSearch(u *Update, c checked, urn resource.URN, inputs *structpb.Struct) *search {
 	s := &search{provider: p, update: u, checked: c, urn: urn, inputs: inputs, tried: map[string]bool{}}
+	s.importProvider = p.providerToImportWith()
 	var begun bool
 	if s.step, begun = u.seen.steps.get(urn); !begun {
 		// A preview has no journal.
@@ -51,6 +52,10 @@ func (p *Provider) newSearch(u *Update, c checked, urn resource.URN, inputs *str
 			s.step.cutShort = slices.DeleteFunc(slices.Clone(record.Pending), func(o records.Operation) bool {
 				return o.Type != apitype.OperationTypeCreating
 			})
+		}
+		// Nor does it show ignoreChanges, but an interrupted create has the one that the program had then.
+		for _, operation := range s.step.cutShort {
+			s.step.ignored = operation.Resource.IgnoreChanges
 		}
 	}
 	return s
@@ -99,7 +104,11 @@ func (s *search) run(ctx context.Context) error {
 }
 
 func (s *search) conclude() {
-	if s.refused != nil || len(s.matches) == 0 {
+	if s.refused != nil {
+		return
+	}
+	if len(s.matches) == 0 {
+		s.refuseNameInUse()
 		return
 	}
 	if s.id = s.matches[0].Id; len(s.matches) == 1 {
@@ -128,9 +137,9 @@ func (s *search) readByName(ctx context.Context, scope listers.Scope) (conclusiv
 		return conclusive && len(s.step.cutShort) > 0
 	}
 	live, err := s.read(ctx, id)
-	// In a preview, what the object would be in may not exist yet. And most creates fail by themselves on a name that is taken.
-	if err != nil && !s.update.dryRun() && s.checked.kind().Upserts() {
-		s.id, s.refused = id, unreadableOwner(s.urn, id, err)
+	// Most creates fail by themselves on a name that is taken.
+	if err != nil && s.checked.kind().Upserts() {
+		s.id, s.refused, s.unreadable = id, unreadableOwner(s.urn, id, err), true
 	} else if err == nil {
 		s.judgeNamesake(ctx, live)
 	}
@@ -172,7 +181,6 @@ func (s *search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
 	claim.Markers = seen.markers
 	why, holder := deletevet.OtherOwner(claim), s.update.holds.holder(s.urn.Type(), live)
 	facts, fix := s.update.toObtain(s.provider, s.urn, live.Id, seen.markers)
-	facts = append(facts, "to import", s.update.importCommand(s.urn, live.Id))
 	fix = "Give the resource another name, or obtain the object and then import it.\n" + fix
 	switch {
 	case holder != nil && holder.URN != s.urn && !slices.ContainsFunc(s.step.olds, func(old *records.State) bool { return old.CanonicalID() == holder.CanonicalID() }):
@@ -186,10 +194,11 @@ func (s *search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
 		if err != nil {
 			s.doubt(live.Id, err)
 		} else if gaveAway {
-			why, facts = "this stack has released it", []string{"to import", s.update.importCommand(s.urn, live.Id)}
+			why, facts = "this stack has released it", nil
 			fix = "Take the resource out of the program, or give it another name. To have the object back, import it."
 			break
 		}
+		s.noteNameInUse(live, "it has no markers")
 		// A provider that only renders files has an answer for any ID, but no identity in it.
 		if props.Text(live.Properties, "arn")+props.Text(live.Properties, "metadata.uid") != "" {
 			s.unmarked = live.Id
@@ -197,14 +206,18 @@ func (s *search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
 		return
 	default:
 		released := s.accept(ctx, live)
-		if s.nameTaken = released != nil; released == nil || released.MovedTo == "" {
+		if s.nameTaken = released != nil; released == nil {
+			return
+		}
+		if released.MovedTo == "" {
+			s.noteNameInUse(live, "this stack left it in the cloud when its resource was deleted")
 			return
 		}
 		why = "it has moved to " + string(released.MovedTo)
-		facts = []string{"to release", releaseByOwner(released.MovedTo), "to import", s.update.importCommand(s.urn, live.Id)}
+		facts = []string{"to release", releaseByOwner(released.MovedTo)}
 		fix = "Give the resource another name, or have its owner release the object, and then import it."
 	}
-	s.nameTaken, s.id = true, live.Id
+	s.nameTaken, s.id, s.importable = true, live.Id, s.holder == ""
 	s.refused = refusal.New(refusal.OverwriteRefused, "a create would take an existing object from its owner").
 		About(string(s.urn), append([]string{"id", live.Id, "cause", why, "marker", describeMarkers(seen.markers)}, facts...)...).WithFix("%s", fix)
 }
@@ -241,11 +254,10 @@ func (s *search) consider(ctx context.Context, ref string, ids []string, sure bo
 }
 
 func (s *search) doubt(ref string, failure error) {
-	if !s.update.dryRun() {
-		s.refused = refusal.New(refusal.BindRefused, "an object may be a resource's already, and cannot be read").
-			About(string(s.urn), "object", ref, "cause", describe(failure)).
-			WithFix("Fix the cause, and run the command again. If the object is known to be gone, run once with: %s", recordOwnedSetting(s.urn.Type()))
-	}
+	s.unreadable, s.importable = true, false
+	s.refused = refusal.New(refusal.BindRefused, "an object may be a resource's already, and cannot be read").
+		About(string(s.urn), "object", ref, "cause", describe(failure)).
+		WithFix("Fix the cause, and run the command again. If the object is known to be gone, run once with: %s", recordOwnedSetting(s.urn.Type()))
 }
 
 // accept takes a live object as a match if it has the resource's markers, and no record has or had it.

@@ -24,6 +24,9 @@ import (
 // defaultsKey is where the bridge lists what it has filled in. It has one in each map, too.
 const defaultsKey = "__defaults"
 
+// skipDestroy is the input that has a delete leave the object as it is.
+const skipDestroy = "skipDestroy"
+
 func (s *server) Check(_ context.Context, request *rpc.CheckRequest) (*rpc.CheckResponse, error) {
 	k, err := kindOf(request.Urn)
 	if err != nil {
@@ -60,9 +63,9 @@ func autoname(k kind, request *rpc.CheckRequest) (string, error) {
 
 func (s *server) Diff(_ context.Context, request *rpc.DiffRequest) (*rpc.DiffResponse, error) {
 	k, err := kindOf(request.Urn)
-	replacing, updating := []string{"name", "zone"}, []string{"value", "password", k.tagsProperty()}
+	replacing, updating := []string{"name", "zone"}, []string{"value", "password", skipDestroy, k.tagsProperty()}
 	if k.frozen {
-		replacing, updating = append(replacing, k.tagsProperty()), updating[:2]
+		replacing, updating = append(replacing, k.tagsProperty()), updating[:3]
 	}
 	response := diff(request.Olds, ignoring(request.IgnoreChanges, request.Olds, request.News), replacing, updating)
 	// aws-native leaves it to the engine to say what has changed.
@@ -205,6 +208,9 @@ func (s *server) Delete(ctx context.Context, request *rpc.DeleteRequest) (*empty
 	k, err := kindOf(request.Urn)
 	if err := errors.Join(err, s.enter(ctx, "Delete", request.Urn, request.Id)); err != nil {
 		return nil, err
+	}
+	if plain(request.Properties.GetFields()[skipDestroy]).GetBoolValue() {
+		return &emptypb.Empty{}, nil
 	}
 	object := simcloud.Object{Region: s.regionOf(k, request.Properties), Kind: k.terraform, ID: request.Id}
 	all, err := s.cloud.Objects()

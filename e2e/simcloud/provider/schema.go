@@ -67,6 +67,7 @@ var kinds = []kind{
 	{token: "s3/bucketObject:BucketObject", terraform: "aws_s3_object", tags: terraformMap, maxTags: 10},
 	{token: "eks/cluster:Cluster", terraform: "aws_eks_cluster", tags: terraformMap, vague: true},
 	{token: "lambda/permission:Permission", terraform: "aws_lambda_permission", inZone: true, hasNoARN: true},
+	{token: "cloudwatch/logGroup:LogGroup", terraform: "aws_cloudwatch_log_group", tags: terraformMap, maxName: 512},
 	{token: "route53/record:Record", terraform: "aws_route53_record", upserts: true, hasNoARN: true},
 
 	{pkg: "aws-native", token: "logs:LogGroup", terraform: "log_group", tags: terraformList, pairs: true, maxName: 512},
@@ -132,6 +133,7 @@ func (s *server) GetSchema(_ context.Context, request *rpc.GetSchemaRequest) (*r
 	}
 	for _, k := range s.kinds() {
 		inputs := map[string]schema.PropertySpec{"name": plain, "zone": plain, "value": plain, "password": plain}
+		inputs[skipDestroy] = schema.PropertySpec{TypeSpec: schema.TypeSpec{Type: "boolean"}}
 		switch {
 		case k.pairs:
 			inputs["tags"] = anything
