@@ -6,6 +6,10 @@ import (
 	"os"
 
 	"github.com/plunge-iac/plunge/internal/cli"
+	"github.com/plunge-iac/plunge/internal/startup/terminal"
 )
 
-func main() { os.Exit(cli.Daemon(context.Background(), os.Args[1:])) }
+func main() {
+	terminal.Restore()
+	os.Exit(cli.Daemon(context.Background(), os.Args[1:]))
+}
