@@ -30,6 +30,8 @@ type Job struct {
 	Project    Project
 	// Store is the URL that the host is to open. Place is the same for any URL of that store.
 	Store, Place string
+	// StoreName is the URL as it is shown to the user.
+	StoreName string
 	// Waivers lists the settings of its bucket that the job goes on without.
 	Waivers string
 	// Selections is the folder that remembers which stacks are selected in that store.
@@ -174,6 +176,11 @@ func (a *agent) runCLI(ctx context.Context) (Exit, error) {
 		return Exit{}, fmt.Errorf("mirror the Pulumi home: %w", err)
 	}
 	if a.Invocation.runsProviders() {
+		release, err := a.wrapPluginsOnPath()
+		if err != nil {
+			return Exit{}, fmt.Errorf("wrap the plugins on PATH: %w", err)
+		}
+		defer release()
 		if err := a.wrapProviders(h, providers); err != nil {
 			return Exit{}, fmt.Errorf("wrap the providers: %w", err)
 		}
@@ -185,6 +192,13 @@ func (a *agent) runCLI(ctx context.Context) (Exit, error) {
 	cmd.Stdout = a.Stdout
 	if cmd.Env, err = a.overlay.environ(); err != nil {
 		return Exit{}, err
+	}
+	if a.Invocation.printsBackend() {
+		finish, err := a.showStore(cmd, backend)
+		if err != nil {
+			return Exit{}, fmt.Errorf("pass Pulumi's output on: %w", err)
+		}
+		defer finish()
 	}
 	exit, err := a.Signals.Run(cmd)
 	if err := h.saveSelections(); err != nil {
@@ -299,15 +313,20 @@ func (a *agent) buildHome(backend string) (*home, error) {
 	return h, h.build(a.Invocation.runsProviders(), workspace.Account{AccessToken: a.token, Username: a.Settings.Runner.User})
 }
 
-func (a *agent) wrapProviders(h *home, providers *providers) error {
-	ambient, ambientErr := wrapAmbient(a.Scratch)
-	attached, attachErr := providers.attach(a.Project)
-	if ambient != "" {
-		a.overlay.set("PATH", pathWith(ambient))
+func (a *agent) wrapPluginsOnPath() (release func(), err error) {
+	dir, err := a.Scratch.stubsFolder("plugins")
+	if err != nil {
+		return nil, err
 	}
+	a.overlay.set("PATH", pathWith(dir))
+	return wrapAmbient(dir, a.Pulumi)
+}
+
+func (a *agent) wrapProviders(h *home, providers *providers) error {
+	attached, attachErr := providers.attach(a.Project)
 	if attached != "" {
 		a.overlay.set("PULUMI_DEBUG_PROVIDERS", attached)
 	}
 	a.overlay.set(agentVariable, h.backend+" "+a.token)
-	return errors.Join(ambientErr, attachErr, h.wrapInstalled())
+	return errors.Join(attachErr, h.wrapInstalled())
 }

@@ -85,7 +85,7 @@ func (h *home) watchInstalls(ctx context.Context, warn func(string, ...any)) (st
 }
 
 func isWrapped(folder string) bool {
-	links, _ := filepath.Glob(filepath.Join(folder, realLink(ProviderPrefix+"*")))
+	links, _ := filepath.Glob(filepath.Join(folder, realLink("*")))
 	return len(links) > 0
 }
 
@@ -119,7 +119,7 @@ func (w *installWatcher) adopt(ctx context.Context, plugin workspace.PluginInfo)
 	if keepErr != nil {
 		keepErr = fmt.Errorf("it was installed for this run only: %w", keepErr)
 	}
-	name, ok := providerIn(plugin)
+	name, ok := executableToWrap(plugin)
 	if !ok {
 		return keepErr
 	}

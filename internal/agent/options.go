@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"os"
+	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
@@ -58,6 +59,10 @@ func (a *agent) pointAt(h *home) {
 	o.set("PULUMI_SKIP_CHECKPOINTS", "true")
 	if os.Getenv("PULUMI_JOURNALING_BATCH_PERIOD") == "" {
 		o.set("PULUMI_JOURNALING_BATCH_PERIOD", "1")
+	}
+	if a.Invocation.Is("about") {
+		// Without this, it shows no URL for the backend.
+		o.set("PULUMI_CONSOLE_DOMAIN", strings.TrimPrefix(h.backend, "http://"))
 	}
 	if a.Invocation.Is("state") {
 		// So that these work on a broken state. The host refuses to let them break a whole one.

@@ -25,13 +25,14 @@ func wrap(stub, real string) error {
 	return linkStub(stub)
 }
 
-// providerIn returns the name of a plugin's executable, if it is a provider and has one.
-func providerIn(plugin workspace.PluginInfo) (name string, ok bool) {
-	name = ProviderPrefix + plugin.Name
-	return name, plugin.Kind == apitype.ResourcePlugin && isExecutable(filepath.Join(plugin.Path, name))
+// executableToWrap returns the name of a plugin's executable, if it is a provider or a language host and has one.
+func executableToWrap(plugin workspace.PluginInfo) (name string, ok bool) {
+	name = plugin.Spec().File()
+	wrapped := plugin.Kind == apitype.ResourcePlugin || RunsUsersCode(name)
+	return name, wrapped && isExecutable(filepath.Join(plugin.Path, name))
 }
 
-// wrapInstalled mirrors the real home's plugins, with a stub in place of each provider's executable.
+// wrapInstalled mirrors the real home's plugins, with a stub in place of the executable of each provider and language host.
 func (h *home) wrapInstalled() error {
 	dir := filepath.Join(h.dir, workspace.PluginDir)
 	plugins, err := workspace.GetPluginsFromDir(filepath.Join(h.real, workspace.PluginDir))
@@ -40,7 +41,7 @@ func (h *home) wrapInstalled() error {
 		// The CLI takes only a real folder for a plugin, so the links are one level down.
 		folder := filepath.Join(dir, filepath.Base(plugin.Path))
 		errs = append(errs, mirror(plugin.Path, folder))
-		if name, ok := providerIn(plugin); ok {
+		if name, ok := executableToWrap(plugin); ok {
 			errs = append(errs, wrap(filepath.Join(folder, name), filepath.Join(plugin.Path, name)))
 		}
 	}
@@ -48,31 +49,36 @@ func (h *home) wrapInstalled() error {
 	return errors.Join(errs...)
 }
 
-// wrapAmbient returns a folder with a stub for each provider on PATH, or "" if there is none.
-func wrapAmbient(scratch *Scratch) (string, error) {
-	dir := ""
+// pluginsOnPath returns the providers and the language hosts that the CLI would find on PATH, by their files' names.
+func pluginsOnPath() map[string]string {
+	found := map[string]string{}
 	for _, entry := range filepath.SplitList(os.Getenv("PATH")) {
 		files, _ := os.ReadDir(entry)
 		for _, file := range files {
-			plugin, isProvider := strings.CutPrefix(file.Name(), ProviderPrefix)
-			// The CLI warns if the providers that it ships with, for dynamic resources, are not its own.
-			if !isProvider || workspace.IsPluginBundled(apitype.ResourcePlugin, plugin) {
+			if !strings.HasPrefix(file.Name(), ProviderPrefix) && !RunsUsersCode(file.Name()) {
 				continue
 			}
-			real, ok := lookPastStubs(file.Name())
-			if !ok || real != filepath.Join(entry, file.Name()) {
-				continue
-			}
-			var err error
-			if dir, err = scratch.stubsFolder("providers"); err != nil {
-				return "", err
-			}
-			if err := wrap(filepath.Join(dir, file.Name()), real); err != nil && !errors.Is(err, os.ErrExist) {
-				return "", err
+			if real, ok := lookPastStubs(file.Name()); ok {
+				found[file.Name()] = real
 			}
 		}
 	}
-	return dir, nil
+	return found
+}
+
+// wrapAmbient fills a folder with a stub for each plugin that the CLI would take ahead of the installed ones.
+// The stubs work until release is called.
+func wrapAmbient(dir string, cli Pulumi) (release func(), err error) {
+	onPath := pluginsOnPath()
+	for name, real := range onPath {
+		if RunsUsersCode(name) {
+			continue
+		}
+		if err := wrap(filepath.Join(dir, name), real); err != nil {
+			return nil, err
+		}
+	}
+	return wrapLanguageHosts(dir, findLanguageHosts(onPath, cli))
 }
 
 // localProvider is a provider that the project's file gives a path for.

@@ -108,6 +108,18 @@ func PutStubOnPath(scratch *Scratch) error {
 	return os.Setenv("PATH", pathWith(dir))
 }
 
+// PutKeptStubOnPath is [PutStubOnPath] with the folder that [KeepStub] returns.
+func PutKeptStubOnPath(parent string) error {
+	if strings.ContainsRune(parent, filepath.ListSeparator) {
+		return fmt.Errorf("a folder in %q cannot be on PATH", parent)
+	}
+	dir, err := KeepStub(parent)
+	if err != nil || strings.HasPrefix(os.Getenv("PATH"), dir+string(filepath.ListSeparator)) {
+		return err
+	}
+	return os.Setenv("PATH", pathWith(dir))
+}
+
 // KeepStub returns a lasting folder, under parent, in which `pulumi` is this plunge.
 func KeepStub(parent string) (string, error) {
 	self, err := os.Executable()

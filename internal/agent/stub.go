@@ -47,13 +47,9 @@ func RunProviderStub(ctx context.Context) (Exit, error) {
 	if os.Args[0] == listerName {
 		return Exit{}, runLister(ctx)
 	}
-	stub, err := exec.LookPath(os.Args[0])
+	real, err := findRealPlugin()
 	if err != nil {
 		return Exit{}, err
-	}
-	real, err := os.Readlink(realLink(stub))
-	if err != nil {
-		return Exit{}, fmt.Errorf("find the provider that this stub stands for: %w", err)
 	}
 	agentURL, token, _ := strings.Cut(os.Getenv(agentVariable), " ")
 	if err := LiftOverlay(); err != nil {
@@ -103,6 +99,19 @@ func RunProviderStub(ctx context.Context) (Exit, error) {
 		stop(target, done)
 	}
 	return exitOf(cmd.ProcessState), nil
+}
+
+// findRealPlugin returns the executable that this stub stands for.
+func findRealPlugin() (string, error) {
+	stub, err := exec.LookPath(os.Args[0])
+	if err != nil {
+		return "", err
+	}
+	real, err := os.Readlink(realLink(stub))
+	if err != nil {
+		return "", fmt.Errorf("find the plugin that this stub stands for: %w", err)
+	}
+	return real, nil
 }
 
 // register prints the engine's port, and returns the rest of the agent's reply.

@@ -23,6 +23,9 @@ var version string
 // exitFailure is the code for an error that is neither the command's own nor a refusal.
 const exitFailure = 1
 
+// pulumisConflict is the text on stderr by which the Automation API, in each language, knows a ConcurrentUpdateError.
+const pulumisConflict = "[409] Conflict: Another update is currently in progress."
+
 // Main runs whatever args[0] names: plunge, plunged or a stub.
 func Main(ctx context.Context, args []string) agent.Exit {
 	if filepath.Base(args[0]) == "plunged" {
@@ -34,6 +37,9 @@ func Main(ctx context.Context, args []string) agent.Exit {
 	}
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		say("%v", refused)
+		if filepath.Base(args[0]) == "pulumi" && refused.ExitCode() == refusal.ExitConflict {
+			say("as Pulumi would put it: %s", pulumisConflict)
+		}
 		return agent.Exit{Code: refused.ExitCode()}
 	}
 	say("error: %v", err)
@@ -44,6 +50,12 @@ func Main(ctx context.Context, args []string) agent.Exit {
 }
 
 func dispatch(ctx context.Context, name string, args []string) (exit agent.Exit, err error) {
+	if agent.RunsUsersCode(name) {
+		if err := errors.Join(agent.LiftOverlay(), forgetThisRun()); err != nil {
+			return exit, err
+		}
+		return exit, agent.ExecRealPlugin()
+	}
 	if strings.HasPrefix(name, agent.ProviderPrefix) {
 		return agent.RunProviderStub(ctx)
 	}

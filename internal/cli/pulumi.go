@@ -73,9 +73,6 @@ func (p *process) runPulumi(ctx context.Context) (agent.Exit, error) {
 	if err != nil {
 		return agent.Exit{}, err
 	}
-	if p.invocation.Is("about") || p.invocation.Is("stack") && p.invocation.Word(1) == "" && !p.invocation.IsOn("show-name") {
-		say("the store is %s; Pulumi knows it by a loopback address", p.choice.url)
-	}
 	if !p.at.IsZero() {
 		return p.exportEarlier(ctx, job)
 	}
@@ -90,7 +87,8 @@ func (p *process) job() (agent.Job, error) {
 	p.settings.Runner, p.settings.At = thisRunner(), p.at
 	return agent.Job{
 		Pulumi: p.pulumi, Invocation: p.invocation, Project: p.project,
-		Store: p.choice.url.WithOptions(), Place: p.choice.url.Place(), Waivers: os.Getenv(storeurl.WaiversVariable),
+		Store: p.choice.url.WithOptions(), Place: p.choice.url.Place(), StoreName: p.choice.url.String(),
+		Waivers:    os.Getenv(storeurl.WaiversVariable),
 		Selections: selections, History: os.Getenv(historyVariable), Settings: p.settings, Refresh: p.refresh,
 		Prompter: &agent.Prompter{}, Scratch: p.scratch, Signals: p.signals, Connect: p.host.connect,
 	}, err

@@ -87,7 +87,7 @@ func runCommand(ctx context.Context, args []string) (agent.Exit, error) {
 		if isPulumi {
 			return p.runPulumi(ctx)
 		}
-		return p.runScript(args)
+		return p.runScript(ctx, args)
 	})
 }
 
@@ -105,6 +105,9 @@ func putFirstOnPath(pulumi string) error {
 
 // runStub is plunge under the name `pulumi`, started by a script.
 func runStub(ctx context.Context, args []string) (agent.Exit, error) {
+	if err := useProgramsHistory(); err != nil {
+		return agent.Exit{}, err
+	}
 	if isFenced() {
 		// No `plunge run` has made the choices for it, and it has not been pointed elsewhere.
 		return runCommand(ctx, append([]string{"pulumi"}, args...))
@@ -139,13 +142,13 @@ func (p *process) withHost(ctx context.Context, job func(context.Context) (agent
 			say("warning: %v", err)
 		}
 	}()
-	if err := agent.PutStubOnPath(p.scratch); err != nil {
+	if err := putStubOnPath(p.scratch); err != nil {
 		return exit, err
 	}
-	if os.Getenv(historyVariable) == "" {
-		if err := os.Setenv(historyVariable, p.scratch.History()); err != nil {
-			return exit, err
-		}
+	if os.Getenv(historyVariable) != "" {
+		noteUse()
+	} else if err := os.Setenv(historyVariable, p.scratch.History()); err != nil {
+		return exit, err
 	}
 	if p.host != nil {
 		exit, err = job(ctx)
@@ -251,14 +254,17 @@ func serveHost(ctx context.Context, h *host.Host) (*contact, error) {
 		ReadHeaderTimeout: time.Minute,
 	}
 	go func() { _ = server.Serve(listener) }()
-	return own, errors.Join(os.Setenv(hostVariable, own.Address), os.Setenv(tokenVariable, own.Token), os.Unsetenv(caVariable))
+	return own, errors.Join(os.Setenv(hostVariable, own.Address), os.Setenv(ownHostVariable, own.Address),
+		os.Setenv(tokenVariable, own.Token), os.Unsetenv(caVariable))
 }
 
-func (p *process) runScript(args []string) (agent.Exit, error) {
+func (p *process) runScript(ctx context.Context, args []string) (agent.Exit, error) {
 	if err := errors.Join(os.Setenv(jobDirVariable, p.project.WorkDir), p.fenceOffOtherCLIs()); err != nil {
 		return agent.Exit{}, err
 	}
+	ended := watchForBypass(ctx, args[0])
 	exit, err := p.signals.Run(exec.Command(args[0], args[1:]...))
+	ended(err == nil && exit.Code == 0)
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist) {
 		return agent.Exit{Code: exitNotFound}, fmt.Errorf("there is no command %q", args[0])
 	}

@@ -15,6 +15,9 @@ import (
 func main() {
 	if err := run(context.Background(), os.Args[1], os.Args[2:]); err != nil {
 		fmt.Fprintln(os.Stderr, err)
+		if auto.IsConcurrentUpdateError(err) {
+			fmt.Fprintln(os.Stderr, "inline: another update is in the way")
+		}
 		os.Exit(1)
 	}
 }

@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"context"
+	"os"
+
+	"github.com/plunge-iac/plunge/internal/agent"
+)
+
+// A script can start a Pulumi CLI other than the one on its PATH, as an Automation API program does that installs
+// its own. That CLI works as it does without plunge, and its output may never be shown. So plunge says so itself.
+
+const useTheStub = "Have it run the `pulumi` that is first on its PATH; in the Automation API, leave out the pulumiCommand option."
+
+// noteUse tells the `plunge run` above this process, if there is one, that its script has come through plunge.
+func noteUse() {
+	// If this fails, the folder is there already or the job has ended.
+	_ = os.Mkdir(os.Getenv(historyVariable), 0o700)
+}
+
+// watchForBypass warns as soon as a script runs a CLI without plunge. Call ended when the script has.
+func watchForBypass(ctx context.Context, script string) (ended func(succeeded bool)) {
+	ctx, stop := context.WithCancel(ctx)
+	warned := make(chan bool)
+	go func() {
+		cli := agent.AwaitOtherCLI(ctx)
+		if cli != "" {
+			_ = agent.Notify("warning: " + script + " has started " + cli + ", which runs without plunge: it uses stock Pulumi's backend, " +
+				"marks no objects and vets no deletes. " + useTheStub)
+		}
+		warned <- cli != ""
+	}()
+	return func(succeeded bool) {
+		stop()
+		// This also covers a CLI that plunge cannot see, such as one in a container.
+		if _, err := os.Stat(os.Getenv(historyVariable)); !<-warned && err != nil && succeeded {
+			say("warning: %s ran no Pulumi command under plunge. If it has a Pulumi CLI of its own, that one ran without plunge. %s", script, useTheStub)
+		}
+	}
+}
