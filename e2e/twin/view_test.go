@@ -282,7 +282,7 @@ func (v view) add(g glossary, path string, value any) {
 func (v view) String() string {
 	var facts []string
 	for _, path := range slices.Sorted(maps.Keys(v)) {
-		facts = append(facts, strings.TrimPrefix(path+"="+v[path], "/"))
+		facts = append(facts, strings.TrimLeft(path+"="+v[path], "/="))
 	}
 	return strings.Join(facts, " ")
 }
