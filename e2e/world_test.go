@@ -166,7 +166,7 @@ func (w *world) program(resources obj, top ...obj) {
 	}
 	body, err := json.MarshalIndent(project, "", "  ")
 	require.NoError(w.t, err)
-	w.secrets.learnFromProgram(parse[obj](w.t, string(body)))
+	w.secrets.LearnFromProgram(parse[obj](w.t, string(body)))
 	w.write("Pulumi.yaml", string(body))
 }
 
@@ -206,7 +206,7 @@ type result struct {
 }
 
 func (w *world) command(program string, args ...string) *exec.Cmd {
-	w.secrets.learnFromCommand(args)
+	w.secrets.LearnFromCommand(args)
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.WaitDelay = w.dir, 5*time.Second
 	for name, value := range w.env {
