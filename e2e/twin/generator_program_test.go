@@ -32,6 +32,8 @@ type node struct {
 	protect, retainOnDelete, deleteBeforeReplace bool
 	ignoreChanges, replaceOnChanges              string
 	explicitProvider                             bool
+	// waitsFor are further resources for the dependsOn option, in one step only.
+	waitsFor []*node
 	// imports is the name of an object that was made by hand.
 	imports string
 	// gets is the ID of an object that the resource only reads.
@@ -97,9 +99,15 @@ func (n *node) yaml() obj {
 		"parent": n.parent.reference(), "deletedWith": n.deletedWith.reference(), "import": n.imports,
 		"protect": n.protect, "retainOnDelete": n.retainOnDelete, "deleteBeforeReplace": n.deleteBeforeReplace,
 	}
-	for option, item := range map[string]string{
-		"dependsOn": n.dependsOn.reference(), "ignoreChanges": n.ignoreChanges, "replaceOnChanges": n.replaceOnChanges,
-	} {
+	// The YAML language does not order resources by deletedWith.
+	var dependsOn []string
+	for _, other := range append([]*node{n.dependsOn, n.deletedWith}, n.waitsFor...) {
+		if other != nil && !slices.Contains(dependsOn, other.reference()) {
+			dependsOn = append(dependsOn, other.reference())
+			options["dependsOn"] = dependsOn
+		}
+	}
+	for option, item := range map[string]string{"ignoreChanges": n.ignoreChanges, "replaceOnChanges": n.replaceOnChanges} {
 		if item != "" {
 			options[option] = []string{item}
 		}

@@ -13,7 +13,7 @@ import (
 // A comparison is fair only if stock Pulumi does the same each time. So a step either fails in its preview, before it
 // changes anything, or it has --continue-on-error, under which every other resource still has its turn. Those steps
 // replace nothing, since stock can hang after a failed delete-first replacement. The steps that have --target or
-// --exclude rename nothing, since stock can then fail at random with "Duplicate resource URN".
+// --exclude rename nothing and drop no dependency, since stock can then fail at random with "Duplicate resource URN".
 
 // generatedStep is one command, with what comes before it.
 type generatedStep struct {
@@ -246,6 +246,10 @@ func (g *generator) bringBack() {
 
 // targetedStep makes several changes, and applies only one of them, or all but one.
 func (g *generator) targetedStep() {
+	for _, n := range g.nodes {
+		n.waitsFor = []*node{n.value.of, n.zone.of, n.tag.of}
+		defer func() { n.waitsFor = nil }()
+	}
 	changed := slices.DeleteFunc([]*node{g.update(), g.update(), g.replace()}, func(n *node) bool { return n == nil })
 	if len(changed) == 0 {
 		return
