@@ -1,6 +1,7 @@
 package deletevet
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -60,24 +61,34 @@ func Compare(a, b Description) Likeness {
 	if records.IsAzurePath(a.Type, a.ID) || isGoogle && strings.HasPrefix(a.ID, "projects/") {
 		return Same
 	}
-	for _, path := range []string{"arn", "metadata.uid"} {
-		// An ARN among the inputs is that of something else, such as the target of an event rule.
-		x, y := props.Text(a.Outputs, path), props.Text(b.Outputs, path)
-		switch isOwn := path != "arn" || props.Text(a.Inputs, path)+props.Text(b.Inputs, path) == "" || x == a.ID; {
-		case x == "" || y == "" || !isOwn:
-		case x == y:
-			return Same
-		default:
-			return Different
-		}
+	// Dynamic resources all have one type, and differ in their code. Patches of one object differ in their field manager.
+	if outputsDiffer(a, b, "__provider") || strings.HasSuffix(string(a.Type), "Patch") && outputsDiffer(a, b, "__fieldManager") {
+		return Different
 	}
-	if x, y := props.Text(a.Outputs, "region"), props.Text(b.Outputs, "region"); x != "" && y != "" && x != y {
+	if x, y := uniqueName(a), uniqueName(b); x != "" && x == y {
+		return Same
+	} else if x != "" && y != "" || outputsDiffer(a, b, "region") {
 		return Different
 	}
 	if a.ProviderID == b.ProviderID || a.ProviderConfig != nil && b.ProviderConfig != nil && proto.Equal(placeOf(a.ProviderConfig), placeOf(b.ProviderConfig)) {
 		return SameIDAndPlace
 	}
 	return SameID
+}
+
+// uniqueName is an object's ARN or Kubernetes UID, or "" if it shows none.
+func uniqueName(object Description) string {
+	arn := props.Text(object.Outputs, "arn")
+	// An ARN among the inputs is that of something else, such as the target of an event rule.
+	if props.Text(object.Inputs, "arn") != "" && arn != object.ID {
+		return ""
+	}
+	return cmp.Or(arn, props.Text(object.Outputs, "metadata.uid"))
+}
+
+func outputsDiffer(a, b Description, name string) bool {
+	x, y := props.Text(a.Outputs, name), props.Text(b.Outputs, name)
+	return x != "" && y != "" && x != y
 }
 
 // placeOf is a provider's configuration without the settings that are known not to choose an account, a region or a cluster.
@@ -111,13 +122,24 @@ func (p Pair) IsOneObject() bool {
 	case Same:
 		return true
 	case SameIDAndPlace:
-		return readAlike || sameValues(p.Going.Inputs, p.Staying.Inputs) || p.idIsMadeOfInputs() && p.UpdatesInPlace()
+		return readAlike || sameValues(p.Going.Inputs, p.Staying.Inputs) || p.wasWrittenOver() || p.idIsMadeOfInputs() && p.UpdatesInPlace()
 	case SameID:
-		// Two accounts can have objects that are alike. But making the one that stays has changed what the other reads.
-		return readAlike && !sameValues(p.Going.Outputs, p.GoingNow.Outputs)
+		// Two accounts can have objects that are alike.
+		return p.wasWrittenOver()
 	default:
 		return false
 	}
+}
+
+// wasWrittenOver reports whether the state that goes now reads, in place of a value of its own, that of the one which stays.
+func (p Pair) wasWrittenOver() bool {
+	was, is, others := values(p.Going.Outputs), values(p.GoingNow.Outputs), values(p.Staying.Outputs)
+	for name, value := range was.Fields {
+		if now := is.Fields[name]; now != nil && !proto.Equal(now, value) && proto.Equal(now, others.Fields[name]) {
+			return true
+		}
+	}
+	return false
 }
 
 // idIsMadeOfInputs tells an ID that names an object from one that a provider gives to all its resources.
@@ -130,15 +152,18 @@ func (p Pair) idIsMadeOfInputs() bool {
 	return false
 }
 
-// sameValues compares properties apart from their markers, their secrecy, and a provider's notes to itself.
+// sameValues is false for two sets of properties that are empty, and so show nothing.
 func sameValues(a, b *structpb.Struct) bool {
-	comparable := func(properties *structpb.Struct) *structpb.Struct {
-		plain := props.Plain(properties)
-		markers.Rewrite(plain, nil)
-		maps.DeleteFunc(plain.Fields, func(name string, value *structpb.Value) bool {
-			return strings.HasPrefix(name, "__") || props.IsAbsent(value) || props.IsEmpty(value)
-		})
-		return plain
-	}
-	return proto.Equal(comparable(a), comparable(b))
+	x := values(a)
+	return len(x.Fields) > 0 && proto.Equal(x, values(b))
+}
+
+// values returns properties without their markers, their secrecy, what is empty, and a provider's notes to itself.
+func values(properties *structpb.Struct) *structpb.Struct {
+	plain := props.Plain(properties)
+	markers.Rewrite(plain, nil)
+	maps.DeleteFunc(plain.Fields, func(name string, value *structpb.Value) bool {
+		return strings.HasPrefix(name, "__") || props.IsAbsent(value) || props.IsEmpty(value)
+	})
+	return plain
 }

@@ -253,7 +253,7 @@ func TestIgnoredTagsAreStillMarked(t *testing.T) {
 		w.up(refresh).says("3 updated")
 		for id, object := range w.objects() {
 			require.Equal(t, "shared", object.Tags["kubernetes.io/cluster"], id)
-			require.Len(t, object.Tags, 3, id)
+			require.Len(t, object.Tags, 4, id)
 		}
 		require.Equal(t, drifted.Value, w.objects()["b-1"].Value)
 		w.ok("preview", "--expect-no-changes", refresh)

@@ -26,7 +26,7 @@ func TestAProvidersErrorIsMasked(t *testing.T) {
 
 	w.faults(simcloud.Fault{Method: "Read", Effect: simcloud.Fail, Message: message})
 	w.plunge("destroy", "--yes").refused("DeleteRefusedError").says(`rejected [secret] and "[secret]" and [secret]`)
-	w.plunge("up", "--yes").fails().says("rejected [secret]")
+	w.ok("up", "--yes").says("rejected [secret]")
 	w.plunge("audit").fails().says("rejected [secret]")
 	w.plunge("audit", "--json").fails().says("rejected [secret]")
 	w.plunge("claim", "--all", "--yes").fails().says("rejected [secret]")
@@ -51,22 +51,19 @@ func TestTheDefaultRefreshStoresNoSecretInTheClear(t *testing.T) {
 			w := newWorld(t).with(setting)
 			w.ok("config", "set", "--secret", "token", "config-token")
 			// As a bucket reads back its policy, the reader shows what the other resource has written.
-			program := func(tags obj) obj {
-				return obj{"policy": res(policy, obj{"value": secret("hunter2")}), "reader": res(queue, obj{"tags": tags}, obj{"ignoreChanges": []string{"value"}})}
-			}
-			w.program(program(obj{"a": "1"}))
+			w.program(obj{"policy": res(policy, obj{"value": secret("hunter2")}), "reader": res(queue, obj{"tags": obj{"a": "1"}})})
 			w.up()
 			reader := w.objects()["reader-1"]
 			reader.Value = `{"condition": "hunter2", "other": "config-token"}`
 			require.NoError(t, w.cloud.Put(reader))
-
-			w.ok("up", "--yes")
-			require.Contains(t, w.record(w.urn(queue, "reader")).States[0].Outputs["value"], "ciphertext")
 			before := w.stored()
 			w.ok("up", "--yes", "--expect-no-changes")
 			require.Equal(t, before, w.stored())
-			w.program(program(obj{"a": "2"}))
-			w.ok("up", "--yes")
+
+			// Nor does the update that undoes another change store it.
+			reader.Tags["a"] = "hunter2"
+			require.NoError(t, w.cloud.Put(reader))
+			w.ok("up", "--yes").says("puts back: tags")
 			require.Equal(t, reader.Value, w.objects()["reader-1"].Value)
 		})
 	}

@@ -67,7 +67,7 @@ func TestStackCommands(t *testing.T) {
 	w.ok("stack", "rm", "--yes", "prod")
 	require.Equal(t, []string{"a-1"}, w.ids())
 	for path := range files(t, w.store) {
-		require.Regexp(t, `^\.pulumi/(meta\.yaml|\.plunge/lock-\d+)$`, path)
+		require.Regexp(t, `^\.pulumi/(meta\.yaml|plunge-store\.json|\.plunge/lock-\d+)$`, path)
 	}
 }
 
@@ -93,7 +93,7 @@ func TestExportAndImport(t *testing.T) {
 	other.ok("stack", "init", "dev")
 	other.ok("stack", "import", "--file", "state.json")
 	require.Len(t, other.export().Resources, len(exported.Resources))
-	other.ok("destroy", "--yes")
+	other.ok("destroy", "--yes", "--take-from-store", w.storeID())
 	require.Empty(t, w.ids())
 
 	require.NoError(t, os.Remove(filepath.Join(w.dir, "Pulumi.dev.yaml")))
@@ -262,10 +262,10 @@ func TestUpSucceedsAfterATokenIsRotatedAndRevoked(t *testing.T) {
 	w.up()
 
 	require.NoError(t, w.cloud.SetRules(simcloud.Rules{Revoked: []string{"first"}}))
-	w.plunge("up", "--yes").fails().says("ExpiredToken")
+	w.ok("up", "--yes").says("3 objects could not be refreshed", "ExpiredToken")
 	w.ok("config", "set", "--secret", "aws:token", "second")
 	w.program(obj{"a": res(queue, obj{"password": obj{"fn::secret": "hunter2"}, "value": "new"}), "b": res(queue)})
-	w.ok("up", "--yes").says("were not refreshed")
+	require.NotContains(t, w.ok("up", "--yes").all(), "could not be refreshed")
 	require.Equal(t, []string{"a-1", "b-1"}, w.ids())
 	require.Equal(t, "new", w.objects()["a-1"].Value)
 
@@ -274,7 +274,6 @@ func TestUpSucceedsAfterATokenIsRotatedAndRevoked(t *testing.T) {
 	w.ok("config", "set", "--secret", "aws:token", "third")
 	w.ok("up", "--yes")
 	require.NotContains(t, w.stored()[w.key(w.urn(queue, "a"))], "hunter2")
-	require.NotContains(t, w.up().all(), "were not refreshed")
 }
 
 func TestImportCommandAndOption(t *testing.T) {

@@ -76,7 +76,7 @@ func TestRequestsFollowTheChange(t *testing.T) {
 	program.Edition++
 	changed := c.requests(program, upAtOnce...)
 	assert.Len(t, changed.writes(), 5, "the lease, the claim, the result, the checkpoint's time, and the lease's end")
-	assert.Len(t, changed.reads(), 9)
+	assert.Len(t, changed.reads(), 10)
 
 	// A cold read is long enough to show, with the bucket so far away.
 	cache := filepath.Join(c.home, ".cache/plunge/records")
@@ -121,7 +121,7 @@ func TestTheCacheIsSafeToDamageAndOtherStacksCostNothing(t *testing.T) {
 		program.Edition++
 		changed := c.requests(program, "up", "--yes")
 		assert.Len(t, changed.writes(), 5)
-		assert.Len(t, changed.reads(), 9)
+		assert.Len(t, changed.reads(), 10)
 		return changed.of(mems3.Read, mems3.List, mems3.Write, mems3.Delete)
 	}
 	alone := change()
@@ -144,6 +144,8 @@ func TestAStepOfAChainTakesTwoRoundTrips(t *testing.T) {
 		c.ok("destroy", "--yes", "--skip-preview")
 		return len(c.requests(simcloud.Program{Queues: steps, Chain: true}, up...))
 	}
+	// The first create in a store also writes its ID.
+	cost(1, upAtOnce...)
 	short := cost(5, upAtOnce...)
 	assert.Equal(t, 2*20, cost(25, upAtOnce...)-short)
 	assert.Equal(t, 2*20, cost(25, "up", "--yes")-short)
@@ -162,5 +164,5 @@ func TestARefreshOfLargeResourcesWritesNothing(t *testing.T) {
 	c.requests(program, upAtOnce...)
 	refreshed := c.requests(program, "refresh", "--yes", "--skip-preview")
 	assert.Empty(t, refreshed.writes())
-	assert.Len(t, refreshed.reads(), 7, "none of a resource's record")
+	assert.Len(t, refreshed.reads(), 8, "none of a resource's record")
 }

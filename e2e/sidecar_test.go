@@ -42,7 +42,7 @@ func TestSidecarHoldsTheStoresCredentials(t *testing.T) {
 
 	job.program(obj{"a": res(queue, obj{"value": obj{"fn::secret": "hunter2"}}), "b": res(queue)})
 	job.ok("run", "--", "pulumi", "up", "--yes")
-	require.Equal(t, w.ownMarkers("shop/dev", queue+"::a"), w.objects()["a-1"].Tags)
+	require.Equal(t, job.ownMarkers("shop/dev", queue+"::a"), w.objects()["a-1"].Tags)
 	job.ok("whoami", "-v").says("s3://"+rig.Bucket, "Backend from: plunged at "+address)
 	job.ok("login", bucket)
 	checks := job.doctor(0)
@@ -138,7 +138,7 @@ func TestSidecarSettingsThatCannotWork(t *testing.T) {
 	newer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"protocol": 99, "version": "v9.0.0"}`) }))
 	defer newer.Close()
 	job.with("PULUMI_PROVIDER_PROXY="+newer.Listener.Addr().String()).plunge("stack", "ls").
-		refused("VersionMismatchError").says("is v9.0.0 and speaks protocol 99")
+		refused("VersionMismatchError").says("which is v9.0.0, is of another release")
 	stranger := httptest.NewServer(http.NotFoundHandler())
 	fails("is no plunged", "PULUMI_PROVIDER_PROXY="+stranger.Listener.Addr().String())
 	stranger.Close()

@@ -86,21 +86,17 @@ func TestTheReleasesObjectsAreBoundAsTheyAre(t *testing.T) {
 func TestTheReleaseOnEitherSideOfASidecar(t *testing.T) {
 	t.Parallel()
 	w, release := upgrading(t), rig.Release(t)
+	w.released("stack", "init", w.stack).exits(0)
+	w.released("up", "--yes").exits(0)
 	ours := w.through(w.plunged())
 	theirs := w.through(listening(w.elsewhereWith("PLUNGE_LISTEN=127.0.0.1:0", "PLUNGE_BACKEND_URL=plunge+file://"+w.store, "PLUNGE_TOKEN="+plungedToken).
 		spawn(filepath.Join(release, "plunged"))))
-
-	// The release's job, with this plunged.
-	ours.released("stack", "init", w.stack).exits(0)
-	ours.released("up", "--yes").exits(0)
-	require.Equal(t, w.ownMarkers("shop/dev", queue+"::orders"), w.objects()[w.stable(queue, "orders")].Tags)
-	ours.released("status").exits(0)
-	w.ok("preview", "--expect-no-changes")
-	ours.released("destroy", "--yes").exits(0)
-	require.Empty(t, w.ids())
-
-	// This job, with the release's plunged.
-	theirs.ok("up", "--yes")
-	theirs.ok("status")
-	w.checkOpensWhole()
+	before, calls := files(t, w.store), w.watch()
+	for _, command := range [][]string{{"destroy", "--yes"}, {"claim", "--all", "--yes"}} {
+		ours.released(command...).refused("VersionMismatchError")
+		theirs.plunge(command...).refused("VersionMismatchError")
+	}
+	require.Equal(t, before, files(t, w.store))
+	require.Empty(t, calls(mutations...))
+	ours.checkOpensWhole()
 }

@@ -39,8 +39,6 @@ type Job struct {
 	// History is the folder that remembers the job's updates.
 	History  string
 	Settings run.Settings
-	// Refresh turns the refresh on where the user has not said.
-	Refresh bool
 
 	// Stdout, if set, takes the CLI's output in place of this process's.
 	Stdout io.Writer
@@ -67,9 +65,6 @@ func (j Job) Run(ctx context.Context) (exit Exit, outcome run.Outcome, err error
 	}
 	savedPlan := v.Value("save-plan")
 	j.Settings.SavesPlan = savedPlan != "" && v.Is("preview")
-	if j.Settings.DefaultRefresh, err = j.defaultRefresh(ctx); err != nil {
-		return exit, outcome, err
-	}
 	a, err := j.connect(ctx)
 	if err != nil {
 		return exit, outcome, err
@@ -247,7 +242,7 @@ func (a *agent) serveHost(ctx context.Context) error {
 		history = a.readHistory()
 	}
 	return a.greet(ctx, link.Greeting{
-		Protocol: link.Protocol, Store: a.Store, Token: a.token, Settings: settings, Waivers: a.Waivers, Changes: a.Invocation.changes(),
+		Protocol: link.Protocol, Revision: link.Revision, Store: a.Store, Token: a.token, Settings: settings, Waivers: a.Waivers, Changes: a.Invocation.changes(),
 		History: history,
 	})
 }

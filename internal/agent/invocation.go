@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/plunge-iac/plunge/internal/cmdline"
@@ -108,14 +107,10 @@ func (v Invocation) runsProviders() bool {
 		"plugin", "policy", "project", "schema", "stack", "state", "template")
 }
 
-// literalTargets lists the URNs that the engine insists on finding. Patterns may match nothing.
-func (v Invocation) literalTargets() (urns []resource.URN) {
-	for _, target := range slices.Concat(v.Values("target"), v.Values("exclude"), v.Values("target-replace")) {
-		if !strings.Contains(target, "*") {
-			urns = append(urns, resource.URN(target))
-		}
-	}
-	return urns
+// GetsDefaultRefresh reports whether it falls to plunge to refresh. Whoever says anything of a refresh gets just what stock Pulumi does.
+func (v Invocation) GetsDefaultRefresh(project Project) bool {
+	always := project.Project != nil && project.Options != nil && project.Options.Refresh == "always"
+	return v.isAny("up", "preview") && len(v.Values("refresh")) == 0 && !always
 }
 
 // Deploys reports whether the command runs a program that may create objects.

@@ -41,16 +41,11 @@ func TestWhichCommandsRunWithoutPlunge(t *testing.T) {
 func TestWhichCommandsGetTheDefaultRefresh(t *testing.T) {
 	checkEach(t, map[string]bool{
 		"up": true, "update": true, "pre": true, "up -m '-remove x'": true, "up -m --refresh=false": true, "up -m -r": true,
-		"up -m --run-program": true, "up -m -turn": true, "up -ymr": true, "up -t '**'": true, "PULUMI_OPTION_REFRESH= up": true,
-		"PULUMI_OPTION_RUN_PROGRAM=t up": true, "PULUMI_OPTION_RUN_PROGRAM=1 up --run-program=false": true,
+		"up -m -turn": true, "up -ymr": true, "up -t '**'": true, "PULUMI_OPTION_REFRESH= up": true, "up --run-program": true,
 
 		"up -r": false, "up -yr": false, "up -yr=false": false, "up -m -- --refresh=false": false, "PULUMI_OPTION_REFRESH=false up": false,
-		"PULUMI_OPTION_RUN_PROGRAM=tRUE up": false, "destroy": false,
-	}, func(t *testing.T, v Invocation) bool {
-		on, err := Job{Invocation: v, Refresh: true}.defaultRefresh(t.Context())
-		require.NoError(t, err)
-		return on
-	})
+		"destroy": false,
+	}, func(_ *testing.T, v Invocation) bool { return v.GetsDefaultRefresh(Project{}) })
 }
 
 func TestWhichCommandsChangeTheStore(t *testing.T) {

@@ -1,41 +1,15 @@
 package agent
 
 import (
-	"context"
 	"os"
 	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/env"
 
 	"github.com/plunge-iac/plunge/internal/backend/diy"
-	"github.com/plunge-iac/plunge/internal/link"
 )
 
 // This file decides which arguments and variables the Pulumi CLI is started with.
-
-// defaultRefresh reports whether it falls to plunge to turn the refresh on, and that is safe.
-func (j Job) defaultRefresh(ctx context.Context) (on bool, err error) {
-	v := j.Invocation
-	said := len(v.Values("refresh")) > 0
-	always := j.Project.Project != nil && j.Project.Options != nil && j.Project.Options.Refresh == "always"
-	// A refresh with the program reads old objects with the new configuration. After a change of region
-	// it would find them all gone, and drop their records.
-	withProgram := v.IsOn("run-program") || env.RunProgram.Value()
-	if !j.Refresh || !v.isAny("up", "preview") || said || always || withProgram {
-		return false, nil
-	}
-	// A refresh ahead of the program fails on a target that is not in the state yet.
-	targets := v.literalTargets()
-	if len(targets) == 0 {
-		return true, nil
-	}
-	err = j.Ask(ctx, func(l *link.Link) (err error) {
-		on, err = link.AllRecorded.Call(ctx, l, targets)
-		return err
-	})
-	return on, err
-}
 
 // pointAt gives the CLI its settings.
 func (a *agent) pointAt(h *home) {
@@ -67,9 +41,6 @@ func (a *agent) pointAt(h *home) {
 	if a.Invocation.Is("state") {
 		// So that these work on a broken state. The host refuses to let them break a whole one.
 		o.set("PULUMI_OPTION_DISABLE_INTEGRITY_CHECKING", "true")
-	}
-	if a.Settings.DefaultRefresh {
-		o.set("PULUMI_OPTION_REFRESH", "true")
 	}
 }
 

@@ -63,6 +63,8 @@ var globalFlags = []globalFlag{
 		usage: "refuse a run that would replace an object"},
 	{name: "max-deletes", variable: maxDeletesVariable, needs: changesStack,
 		usage: "refuse a run that would delete more than `N` objects, replaced ones included"},
+	{name: "no-overwrite-drift", variable: noDriftVariable, needs: changesStack, isSwitch: true,
+		usage: "refuse a run that would undo a change made from outside the program"},
 	{name: "allow-older-program", variable: allowOlderVariable, needs: runsPulumi, isSwitch: true,
 		usage: "let an older commit delete what a newer one created"},
 }

@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
 
-	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/internal/storeurl"
@@ -17,10 +15,14 @@ import (
 const (
 	noReplaceVariable  = "PLUNGE_NO_REPLACE"
 	maxDeletesVariable = "PLUNGE_MAX_DELETES"
+	noDriftVariable    = "PLUNGE_NO_OVERWRITE_DRIFT"
 )
 
 func readGuards() (guards run.Guards, err error) {
 	if guards.NoReplace, err = boolVariable(noReplaceVariable, false); err != nil {
+		return guards, err
+	}
+	if guards.NoOverwriteDrift, err = boolVariable(noDriftVariable, false); err != nil {
 		return guards, err
 	}
 	if text := strings.TrimSpace(os.Getenv(maxDeletesVariable)); text != "" {
@@ -48,34 +50,12 @@ func (p *process) fenceOffOtherCLIs() error {
 // runWithoutPlunge hands this process to the CLI, for a backend that a script has named, unless a guard would be lost.
 func (p *process) runWithoutPlunge(backend string, args []string) error {
 	if !p.settings.Guards.IsZero() && p.invocation.MayDelete() {
-		return refusal.New(refusal.GuardRefused, "this pulumi is pointed at %s, where plunge cannot enforce --no-replace or --max-deletes", storeurl.Redact(backend)).
-			WithFix("To run this one command with no guard, put this before it: %s= %s=", noReplaceVariable, maxDeletesVariable)
+		return refusal.New(refusal.GuardRefused, "this pulumi is pointed at %s, where plunge cannot enforce its guards", storeurl.Redact(backend)).
+			WithFix("To run this one command with no guard, put this before it: %s= %s= %s=", noReplaceVariable, maxDeletesVariable, noDriftVariable)
 	}
 	say("this pulumi is pointed at %s, so it runs without plunge", storeurl.Redact(backend))
 	if err := os.Setenv(pulumiBackendVariable, stockBackendURL()); err != nil {
 		return err
 	}
 	return p.pulumi.Exec(args)
-}
-
-// checkHostKnowsGuards fails closed: a plunged from before the guards would run the job without them.
-func checkHostKnowsGuards(ctx context.Context) error {
-	host, err := findHost(ctx)
-	if host.servedStore() == "" || err != nil {
-		return err
-	}
-	conn, err := host.connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	l, err := link.New(conn, true)
-	if err != nil {
-		return err
-	}
-	defer l.Close()
-	if _, err := link.Guards.Call(ctx, l, link.None{}); err != nil {
-		return fmt.Errorf("plunged at %s cannot enforce --no-replace or --max-deletes: %w", host.Address, err)
-	}
-	return nil
 }

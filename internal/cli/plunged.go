@@ -129,7 +129,7 @@ func (f daemonFlags) config(tokenFileIsFlag bool) (config daemon.Config, err err
 		Log: slog.New(slog.NewJSONHandler(os.Stderr, nil)),
 	}
 	// This is no error, since some CI systems give a service all of its job's variables.
-	for _, variable := range []string{noReplaceVariable, maxDeletesVariable} {
+	for _, variable := range []string{noReplaceVariable, maxDeletesVariable, noDriftVariable} {
 		if os.Getenv(variable) != "" {
 			config.Log.Warn("a guard has no effect in plunged's environment; set it in each job's", "variable", variable)
 		}

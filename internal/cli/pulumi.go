@@ -24,9 +24,8 @@ type process struct {
 	choice   storeChoice
 	settings run.Settings
 	// at is the time of `stack export --at`.
-	at      time.Time
-	refresh bool
-	wait    time.Duration
+	at   time.Time
+	wait time.Duration
 	// adoptsExport is set for `stack adopt --file`.
 	adoptsExport bool
 
@@ -89,7 +88,7 @@ func (p *process) job() (agent.Job, error) {
 		Pulumi: p.pulumi, Invocation: p.invocation, Project: p.project,
 		Store: p.choice.url.WithOptions(), Place: p.choice.url.Place(), StoreName: p.choice.url.String(),
 		Waivers:    os.Getenv(storeurl.WaiversVariable),
-		Selections: selections, History: os.Getenv(historyVariable), Settings: p.settings, Refresh: p.refresh,
+		Selections: selections, History: os.Getenv(historyVariable), Settings: p.settings,
 		Prompter: &agent.Prompter{}, Scratch: p.scratch, Signals: p.signals, Connect: p.host.connect,
 	}, err
 }

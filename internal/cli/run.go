@@ -237,7 +237,7 @@ func serveHost(ctx context.Context, h *host.Host) (*contact, error) {
 	}
 	own := &contact{
 		Endpoint:    link.Endpoint{Address: listener.Addr().String(), Token: rand.Text()},
-		Description: link.Description{Protocol: link.Protocol, Version: buildVersion()},
+		Description: link.Description{Protocol: link.Protocol, Revision: link.Revision, Version: buildVersion()},
 		serve:       func(conn io.ReadWriteCloser) { h.Serve(ctx, conn, host.Unwatched{}) },
 	}
 	mux := http.NewServeMux()

@@ -10,6 +10,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/run"
 )
 
 // readSettings reads the job's choices from the environment, and the stamp of the program that it runs.
@@ -21,10 +24,29 @@ func (p *process) readSettings(ctx context.Context) error {
 	if p.invocation.Deploys() && p.settings.Program == nil {
 		p.settings.Program = stampFromGit(ctx, cmp.Or(p.stampDir(), p.project.WorkDir))
 	}
-	if p.settings.Guards.IsZero() {
-		return nil
+	if !p.invocation.GetsDefaultRefresh(p.project) {
+		p.settings.Refresh = ""
 	}
-	return checkHostKnowsGuards(ctx)
+	if p.settings.Guards.NoOverwriteDrift && p.settings.Refresh == "" && (p.invocation.Is("up") || p.invocation.Is("preview")) {
+		return refusal.New(refusal.GuardRefused, "--no-overwrite-drift needs plunge's own refresh to see the drift, and this run does not have it").
+			WithFix("Leave out --refresh, %s=false and the project's options.refresh; or run the command again with: --no-overwrite-drift=false", refreshVariable)
+	}
+	return nil
+}
+
+// refreshSetting returns the mode that the default refresh has, for a command that gets one.
+func refreshSetting() (run.RefreshMode, error) {
+	if strings.EqualFold(strings.TrimSpace(os.Getenv(refreshVariable)), string(run.RefreshChanged)) {
+		return run.RefreshChanged, nil
+	}
+	on, err := boolVariable(refreshVariable, true)
+	if err != nil {
+		return "", fmt.Errorf("%w, or to %s", err, run.RefreshChanged)
+	}
+	if !on {
+		return "", nil
+	}
+	return run.RefreshAll, nil
 }
 
 // readVariables reports every setting that is not valid.
@@ -36,7 +58,6 @@ func (p *process) readVariables() error {
 		check(err)
 		return on
 	}
-	p.refresh = isOn(refreshVariable, true)
 	p.settings.NoMarkers = !isOn(markersVariable, true)
 	p.settings.RawMarkers = isOn(rawMarkersVariable, false)
 	p.settings.NoListers = !isOn(listersVariable, true)
@@ -44,6 +65,8 @@ func (p *process) readVariables() error {
 	p.settings.AllowOlderProgram = isOn(allowOlderVariable, false)
 	p.settings.RecordOwned = strings.Fields(strings.ReplaceAll(os.Getenv(recordOwnedVariable), ",", " "))
 	var err error
+	p.settings.Refresh, err = refreshSetting()
+	check(err)
 	p.settings.IndexWait, err = durationVariable(indexWaitVariable, time.Minute)
 	check(err)
 	p.settings.TakeFromStore, err = takeFromStoreSetting()

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/plunge-iac/plunge/internal/link"
-	"github.com/plunge-iac/plunge/internal/refusal"
 )
 
 // This file finds the host that a job's environment names: a plunged, or the `plunge run` above it.
@@ -70,10 +69,8 @@ func findHost(ctx context.Context) (c *contact, err error) {
 		}
 		return err
 	})
-	if err == nil && c.Protocol != link.Protocol {
-		err = refusal.New(refusal.VersionMismatch, "this plunge is %s and speaks protocol %d, but plunged at %s is %s and speaks protocol %d",
-			buildVersion(), link.Protocol, c.Address, c.Version, c.Protocol).
-			WithFix("Nothing was changed. Run the same version of plunge and plunged.")
+	if err == nil && (c.Protocol != link.Protocol || c.Revision != link.Revision) {
+		err = link.Mismatch(fmt.Sprintf("this plunge is %s; plunged at %s, which is %s,", buildVersion(), c.Address, c.Version))
 	}
 	return c, err
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/internal/limits"
@@ -54,7 +53,7 @@ func TestAGreetingThatCannotWork(t *testing.T) {
 	_, err := link.Hello.Call(t.Context(), j.Link, link.Greeting{Protocol: 1, Store: d.store.url.String()})
 	require.True(t, refusal.Is(err, refusal.VersionMismatch), "%v", err)
 	for _, other := range []string{"", "plunge+file://" + t.TempDir(), d.store.url.String() + "?prefix=inner/"} {
-		_, err = link.Hello.Call(t.Context(), j.Link, link.Greeting{Protocol: link.Protocol, Store: other})
+		_, err = link.Hello.Call(t.Context(), j.Link, link.Greeting{Protocol: link.Protocol, Revision: link.Revision, Store: other})
 		require.True(t, refusal.Is(err, refusal.BackendMismatch), err)
 	}
 	_, err = link.Backend.Call(t.Context(), j.Link, link.None{})
@@ -99,7 +98,6 @@ func TestNoRouteLeadsToAStackThatIsNotAllowed(t *testing.T) {
 	refused(link.Adopt.Call(ctx, j.Link, run.HandoverRequest{Stack: prod}))
 	refused(link.Eject.Call(ctx, j.Link, run.HandoverRequest{Stack: prod}))
 	refused(link.Recover.Call(ctx, j.Link, unstored))
-	refused(link.AllRecorded.Call(ctx, j.Link, []resource.URN{prod.RootURN()}))
 	refused(link.AwaitEnd.Call(ctx, j.Link, refusal.Blocker{Project: "shop", Stack: "prod", Run: "r"}))
 	j.ok("GET", stacks+"shop/dev", "")
 }

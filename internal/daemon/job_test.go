@@ -60,7 +60,7 @@ func connect(t *testing.T, d *Daemon, provider string) job {
 }
 
 func (j job) greet(d *Daemon) job {
-	_, err := link.Hello.Call(j.t.Context(), j.Link, link.Greeting{Protocol: link.Protocol, Store: d.store.url.String()})
+	_, err := link.Hello.Call(j.t.Context(), j.Link, link.Greeting{Protocol: link.Protocol, Revision: link.Revision, Store: d.store.url.String()})
 	require.NoError(j.t, err)
 	return j
 }

@@ -29,7 +29,7 @@ var (
 func (d *Daemon) routes(serving context.Context) http.Handler {
 	private := http.NewServeMux()
 	private.HandleFunc("GET "+link.Path, func(w http.ResponseWriter, r *http.Request) { d.serveLink(serving, w, r) })
-	private.Handle("GET "+link.DescriptionPath, link.Description{Protocol: link.Protocol, Version: d.config.Version, Store: d.store.url.String()})
+	private.Handle("GET "+link.DescriptionPath, link.Description{Protocol: link.Protocol, Revision: link.Revision, Version: d.config.Version, Store: d.store.url.String()})
 	private.HandleFunc("POST "+link.ExaminePath, func(w http.ResponseWriter, _ *http.Request) {
 		// A failed write means that the job has gone.
 		_ = json.NewEncoder(w).Encode(d.store.url.Examine(serving, d.config.Waivers))

@@ -64,7 +64,7 @@ func (c *engineConn) hooks() []proxy.Hook {
 		proxy.On(rpc.ResourceProvider_Diff_FullMethodName, to(c, (*run.Provider).Diff)),
 		proxy.On(rpc.ResourceProvider_Create_FullMethodName, unlessStopped(c, (*run.Provider).TrackedCreate)),
 		proxy.On(rpc.ResourceProvider_Read_FullMethodName, to(c, (*run.Provider).Read)),
-		proxy.On(rpc.ResourceProvider_Update_FullMethodName, unlessStopped(c, (*run.Provider).PreviewedUpdate)),
+		proxy.On(rpc.ResourceProvider_Update_FullMethodName, unlessStopped(c, (*run.Provider).UpdateOrRepair)),
 		proxy.On(rpc.ResourceProvider_Delete_FullMethodName, unlessStopped(c, (*run.Provider).Delete)),
 	}
 }
@@ -90,7 +90,7 @@ func unlessStopped[Request, Response any, PRequest interface {
 	c *engineConn, hook func(*run.Provider, context.Context, *Request, proxy.Next[Request, Response]) (*Response, error),
 ) handler[Request, Response] {
 	return func(ctx context.Context, request *Request, next proxy.Next[Request, Response]) (*Response, error) {
-		if err := c.current().provider.CheckNotStopped(PRequest(request).GetUrn()); err != nil {
+		if err := c.current().provider.AdmitChange(ctx, PRequest(request).GetUrn()); err != nil {
 			return nil, err
 		}
 		return to(c, hook)(ctx, request, next)
@@ -129,7 +129,7 @@ func (c *engineConn) admit(method string) error {
 			return err
 		}
 	}
-	return c.instance.provider.Admit(method)
+	return nil
 }
 
 func (c *engineConn) handshake(ctx context.Context, request *rpc.ProviderHandshakeRequest,
@@ -172,6 +172,7 @@ func (c *engineConn) configure(ctx context.Context, request *rpc.ConfigureReques
 
 func (c *engineConn) cancel(ctx context.Context, request *emptypb.Empty, next proxy.Next[emptypb.Empty, emptypb.Empty]) (*emptypb.Empty, error) {
 	c.current().cancelled.Store(true)
+	c.current().provider.Cancel()
 	return next(ctx, request)
 }
 

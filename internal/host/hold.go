@@ -25,5 +25,4 @@ func (j *job) serveHolds() {
 		}
 		return result, err
 	})
-	link.Guards.Handle(j.link, func(context.Context, link.None) (link.None, error) { return link.None{}, nil })
 }

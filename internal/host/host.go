@@ -89,7 +89,6 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser, overseer Over
 		return link.None{}, nil
 	})
 	link.Finish.Handle(l, func(context.Context, link.None) (run.Outcome, error) { return j.finish(ctx), nil })
-	serveSession(j, link.AllRecorded, (*run.Session).AllRecorded)
 	serveSession(j, link.Conceal, func(s *run.Session, _ context.Context, text string) (string, error) { return s.Conceal(text), nil })
 	serveSession(j, link.Adopt, j.handover("adopt", (*run.Session).Adopt))
 	serveSession(j, link.Eject, j.handover("eject", (*run.Session).Eject))
@@ -166,9 +165,8 @@ type job struct {
 }
 
 func (j *job) greet(ctx context.Context, greeting link.Greeting) (warnings []string, err error) {
-	if greeting.Protocol != link.Protocol {
-		return nil, refusal.New(refusal.VersionMismatch, "the job speaks protocol %d, and its plunge host speaks protocol %d", greeting.Protocol, link.Protocol).
-			WithFix("Nothing was changed. Run the same version of plunge on both sides.")
+	if greeting.Protocol != link.Protocol || greeting.Revision != link.Revision {
+		return nil, link.Mismatch("the job's plunge")
 	}
 	j.overseer.Greeted(greeting.Settings.Runner)
 	store, warnings, err := j.host.open(ctx, greeting)

@@ -24,6 +24,7 @@ const (
 // Description is what a job needs to know of a host before it opens a link.
 type Description struct {
 	Protocol int    `json:"protocol"`
+	Revision int    `json:"revision"`
 	Version  string `json:"version"`
 	// Store is the one store that a plunged serves. A job's own host opens any, and leaves this empty.
 	Store string `json:"store,omitempty"`

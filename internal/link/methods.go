@@ -2,15 +2,24 @@ package link
 
 import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Protocol changes when a job and a host of different releases could no longer work together.
+// Protocol is the version of the link itself: how it is opened, and how a call and a refusal are sent over it.
 const Protocol = 2
+
+// Revision goes up when the calls come to mean something else, so that a job and a host of different releases could no
+// longer work together safely. They can still open a link, and so each can be refused by name. The first release has none.
+const Revision = 1
+
+// Mismatch refuses a job and a host that cannot work together. other says who the other side is.
+func Mismatch(other string) *refusal.Error {
+	return refusal.New(refusal.VersionMismatch, "%s is of another release, and cannot work with this one", other).
+		WithFix("Nothing was changed. Run the same version of plunge and plunged.")
+}
 
 // What the job asks of the host.
 const (
@@ -27,8 +36,6 @@ const (
 	// PlanRemarking plans a claim or a release, and ApplyRemarking carries that plan out.
 	PlanRemarking  Method[run.RemarkRequest, run.RemarkReport] = "plan-remarking"
 	ApplyRemarking Method[None, run.RemarkReport]              = "apply-remarking"
-	// AllRecorded says whether each resource is in its stack's state.
-	AllRecorded Method[[]resource.URN, bool] = "all-recorded"
 	// Conceal masks the stack's secrets in a text that the job is about to print. Only the host knows them all.
 	Conceal Method[string, string] = "conceal"
 	// AwaitEnd returns when another run has ended.
@@ -62,6 +69,7 @@ const (
 // Greeting opens a session.
 type Greeting struct {
 	Protocol int          `json:"protocol"`
+	Revision int          `json:"revision"`
 	Store    string       `json:"store"`
 	Token    string       `json:"token"`
 	Settings run.Settings `json:"settings"`

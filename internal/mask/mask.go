@@ -62,9 +62,9 @@ func spellings(secret string) []string {
 		_ = encoder.Encode(secret)
 		all = append(all, unquoted(strings.TrimSpace(quoted.String())))
 	}
-	// A message may be cut at a line's end, or have its lines indented.
+	// A message may be cut at a line's end, or have its lines indented. The first and last lines of a PEM key are no secret.
 	for _, part := range append(strings.Split(secret, "\n"), base64.StdEncoding.EncodeToString([]byte(secret))) {
-		if part = strings.TrimSpace(part); len(part) >= shortestLine {
+		if part = strings.TrimSpace(part); len(part) >= shortestLine && !strings.HasPrefix(part, "-----") {
 			all = append(all, part)
 		}
 	}

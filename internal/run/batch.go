@@ -3,9 +3,11 @@ package run
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/records"
@@ -111,24 +113,18 @@ func (u *Update) Unawaited() bool {
 	return u.unawaited
 }
 
-// admit checks an entry before anything of it is kept. Two findings freeze the update, since they put every
-// result in doubt: the engine encrypts with another key, or its refresh looked in the wrong account.
+// admit checks an entry before anything of it is kept. An engine that encrypts with another key freezes
+// the update, since none of its results could be read again.
 func (u *Update) admit(entry *journal.Entry) error {
 	if err := journal.Check(entry); err != nil {
 		// Its secrets provider cannot be compared, so it may be another.
 		u.frozen = entry != nil && entry.Kind == apitype.JournalEntryKindSecretsManager
 		return err
 	}
-	switch entry.Kind {
-	case apitype.JournalEntryKindSecretsManager:
+	if entry.Kind == apitype.JournalEntryKindSecretsManager {
 		if u.frozen = !sameKey(u.secrets, entry.SecretsProvider); u.frozen {
 			return u.secretsMismatch("this run")
 		}
-	case apitype.JournalEntryKindRebuiltBaseState:
-		err := u.endRefresh()
-		u.frozen = err != nil
-		return err
-	default:
 	}
 	return checkEncrypted(entry.Carried())
 }
@@ -177,4 +173,27 @@ func (u *Update) addToJournal(entry *journal.Entry) error {
 		return u.journal.Add(entry)
 	}
 	return err
+}
+
+// holdRefreshedInputs takes out of changed, until the update completes, each record in which a refresh
+// has only respelt the inputs. Providers do that on every read, and the resource's own step then puts
+// the program's spelling back: two writes for each resource in a run that changes nothing.
+func (u *Update) holdRefreshedInputs(changed map[resource.URN]journal.Resource) {
+	for urn, now := range changed {
+		delete(u.held, urn)
+		stored := u.ledger.Stored(u.resourceKey(urn))
+		if u.completed || !u.onlyRefreshed[urn] || stored == nil || len(stored.States) != 1 || len(now.States) != 1 {
+			continue
+		}
+		respelt, probe := *now.States[0], *stored
+		respelt.Inputs = stored.States[0].Inputs
+		probe.States, probe.Pending, probe.MovedTo = []*records.State{&respelt}, now.Pending, ""
+		if u.ledger.Unchanged(u.resourceKey(urn), &probe) {
+			u.held[urn] = now
+			delete(changed, urn)
+		}
+	}
+	if u.completed {
+		maps.Copy(changed, u.held)
+	}
 }

@@ -18,6 +18,7 @@ func (u *Update) Complete(ctx context.Context, status apitype.UpdateStatus) erro
 	}
 	u.completed = true
 	u.stall.stop()
+	defer u.refresh.stop()
 	u.fail(u.seen.refusal())
 	if u.dryRun() {
 		u.completePreview(ctx, status)
@@ -26,9 +27,9 @@ func (u *Update) Complete(ctx context.Context, status apitype.UpdateStatus) erro
 	}
 	u.warnOfOpenCreates()
 	if u.failed == nil && status == apitype.UpdateStatusSucceeded {
-		u.warnUnrefreshed()
 		u.warnOfOrphans(ctx)
 	}
+	u.tellOfRefresh()
 	u.warnOfDeletingFirst()
 	u.tellNotes(ctx)
 	s := u.session
@@ -44,8 +45,9 @@ func (u *Update) Complete(ctx context.Context, status apitype.UpdateStatus) erro
 }
 
 func (u *Update) completePreview(ctx context.Context, status apitype.UpdateStatus) {
-	u.fail(u.endRefresh())
 	if u.failed == nil && status == apitype.UpdateStatusSucceeded {
+		u.fail(u.awaitSweeps(ctx))
+		u.fail(u.guardDrift())
 		u.fail(u.guardPlan())
 		u.fail(u.vet(ctx, u.plan.deletes))
 	}
@@ -56,7 +58,7 @@ func (u *Update) completePreview(ctx context.Context, status apitype.UpdateStatu
 	if s := u.session; u.failed == nil && s.settings.SavesPlan {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.outcome.Plan = &PlanStamp{Stack: u.name, Records: u.ledger.Stamp()}
+		s.outcome.Plan = &PlanStamp{Stack: u.name, Records: u.ledger.Stamp(), Repairs: u.plannedRepairs()}
 	}
 }
 

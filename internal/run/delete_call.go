@@ -50,6 +50,10 @@ func (p *Provider) Delete(ctx context.Context, request *rpc.DeleteRequest,
 			About(request.Urn, "id", request.Id).
 			WithFix("Nothing was deleted. Please report this, with the version of Pulumi."))
 	}
+	// It was gone already, and its successor may have its ID.
+	if u.isRecreated(announced.going.state) {
+		return &emptypb.Empty{}, nil
+	}
 	if announced.vetted != nil {
 		if goesAhead, err := u.vetAgain(ctx, p, announced); err != nil {
 			return nil, p.fail(err)
@@ -78,21 +82,34 @@ func (u *Update) vetAgain(ctx context.Context, p *Provider, announced announcedD
 		record, isChanged := changed[other.state.URN]
 		return isChanged && record == nil
 	})
-	if sharer := cmp.Or(s.sharer, u.sharer(ctx, p, announced.going, staying)); sharer != nil {
+	leaveTo := func(sharer *records.State) (bool, error) {
 		u.session.warn("%s was not deleted with the old state of %s, since %s still holds it. "+
 			"If the resource was renamed, an alias says so.", state.ID, state.URN, sharer.URN)
 		return false, nil
+	}
+	if s.sharer != nil {
+		return leaveTo(s.sharer)
+	}
+	if sharer := u.sharer(ctx, p, announced.going, staying); sharer != nil {
+		return leaveTo(sharer)
 	}
 	if sharer := u.sharer(ctx, p, announced.going, u.recordedWithID(changed, state)); sharer != nil {
 		return false, refusal.New(refusal.RecordConflict, "another run has recorded an object that this run was about to delete").
 			About(string(state.URN), "id", string(state.ID), "held by", string(sharer.URN)).
 			WithFix("The object was not deleted. Run the command again, which starts from the records as they are now.")
 	}
-	if !s.object.RecordOwned && !isFresh(s.readAt) {
+	// A create of this very run may have marked the object since even a fresh read.
+	if !s.object.RecordOwned && (!isFresh(s.readAt) || len(staying) > 0) {
 		s.connect = p.liveClient
 		u.readMarkers(ctx, &s)
 	}
-	switch verdict := deletevet.Judge(s.object); verdict.Action {
+	verdict := deletevet.Judge(s.object)
+	for _, other := range staying {
+		if verdict.Action == deletevet.Refuse && !s.object.InOtherStore() && s.object.Markers.Name(other.state.URN) {
+			return leaveTo(other.state)
+		}
+	}
+	switch verdict.Action {
 	case deletevet.Delete:
 		return true, nil
 	case deletevet.Forget:

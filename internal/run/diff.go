@@ -20,22 +20,29 @@ import (
 
 // This file sees to it that an existing object gets its markers, and that getting them never replaces it.
 
-// Diff notes which objects are about to be replaced, and in which order.
+// Diff adds to the provider's answer the markers and the drift that need an update, and notes which objects are about to be replaced.
 func (p *Provider) Diff(ctx context.Context, request *rpc.DiffRequest,
 	next next[rpc.DiffRequest, rpc.DiffResponse],
 ) (response *rpc.DiffResponse, err error) {
 	u, urn := p.session.running(), resource.URN(request.Urn)
-	if u == nil {
+	// The engine also diffs in a refresh of its own, only to show what has drifted.
+	if u == nil || !u.seen.programStarted.Load() {
 		return next(ctx, request)
 	}
-	// The engine also diffs in a refresh, only to show what has drifted.
-	if over, _ := u.seen.excused(p); !over {
-		return next(ctx, request)
+	// Before a delete-first replacement, the engine diffs its dependents, unchecked, to see which have to go with it.
+	isRegistered := u.seen.unsettled.has(urn)
+	if isRegistered {
+		u.refresh.recreating.Store(false)
+	} else if u.refresh.recreating.Load() {
+		return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_NONE}, nil
 	}
 	if c, _ := u.seen.checked.get(urn); c.changesMarkers(request.Olds, request.News) {
-		response, err = p.diffMarking(ctx, u, c, request, next)
+		response, err = p.diffMarking(ctx, u, c, proto.CloneOf(request), next)
 	} else {
 		response, err = next(ctx, request)
+	}
+	if err == nil && isRegistered && !replaces(response) {
+		response, err = p.diffDrift(ctx, u, request, response, next)
 	}
 	if err != nil {
 		return nil, err
@@ -43,7 +50,9 @@ func (p *Provider) Diff(ctx context.Context, request *rpc.DiffRequest,
 	if replaces(response) {
 		u.seen.replaces.set(urn, resource.ID(request.Id))
 	}
-	u.deleteFirst(urn, response)
+	if !u.refresh.recreating.Load() {
+		u.deleteFirst(urn, response)
+	}
 	return response, nil
 }
 
@@ -76,8 +85,8 @@ func (p *Provider) diffMarking(ctx context.Context, u *Update, c checked, reques
 	unmarked := proto.CloneOf(request)
 	_, live := c.family.Find(request.Olds)
 	unmarked.News = c.withMarkers(request.News, live, request.OldInputs)
-	// An object that names no store gets that marker only from `plunge claim`.
-	staysAsItIs := maps.Equal(live, c.tags.WithStore(""))
+	// An object that names no store gets that marker only from `plunge claim`. And an update would run a finished job again.
+	staysAsItIs := maps.Equal(live, c.tags.WithStore("")) || p.hasExpired(ctx, u, request)
 	if staysAsItIs {
 		unmarked.OldInputs = c.withMarkers(request.OldInputs, live, request.OldInputs)
 	}

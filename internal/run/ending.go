@@ -1,6 +1,7 @@
 package run
 
 import (
+	"context"
 	"errors"
 	"slices"
 
@@ -109,10 +110,15 @@ func (u *Update) needsRefusal(entry *journal.Entry) bool {
 	return len(state.ResourceHooks) > 0 || state.Manages() && (p == nil || !p.serves(u))
 }
 
-// CheckNotStopped comes before each create, update and delete. It fails the steps that [Update.replyTo] has stopped.
-func (p *Provider) CheckNotStopped(urn string) error {
-	if u := p.session.running(); u != nil && u.stoppedURNs.has(resource.URN(urn)) {
+// AdmitChange comes before each create, update and delete. It fails the steps that [Update.replyTo] has stopped,
+// and keeps the others waiting for the default refresh.
+func (p *Provider) AdmitChange(ctx context.Context, urn string) error {
+	u := p.session.running()
+	if u == nil || u.dryRun() {
+		return nil
+	}
+	if u.stoppedURNs.has(resource.URN(urn)) {
 		return status.Error(codes.FailedPrecondition, errUpdateStopped.Error())
 	}
-	return nil
+	return p.awaitSweep(ctx, u)
 }

@@ -15,10 +15,12 @@ import (
 type Guards struct {
 	NoReplace  bool `json:"noReplace,omitempty"`
 	MaxDeletes *int `json:"maxDeletes,omitempty"`
+	// NoOverwriteDrift keeps the default refresh from undoing a change that was made from outside.
+	NoOverwriteDrift bool `json:"noOverwriteDrift,omitempty"`
 }
 
 // IsZero reports whether no guard is on.
-func (g Guards) IsZero() bool { return !g.NoReplace && g.MaxDeletes == nil }
+func (g Guards) IsZero() bool { return g == Guards{} }
 
 // loss is an object that an update deletes or replaces.
 type loss struct {

@@ -17,22 +17,8 @@ import (
 // next passes a call on to the provider.
 type next[Request, Response any] = func(context.Context, *Request) (*Response, error)
 
-// Admit sees each call first. It gives the engine the failure that the default refresh held back.
-func (p *Provider) Admit(method string) error {
-	if method == rpc.ResourceProvider_Cancel_FullMethodName {
-		p.cancel()
-		return nil
-	}
-	u := p.session.running()
-	if u == nil {
-		return nil
-	}
-	if over, failure := u.seen.excused(p); over && failure != nil {
-		return status.Errorf(codes.FailedPrecondition, "%s\n(That was in the refresh that plunge runs first. --refresh=false skips it.)",
-			p.session.Conceal(describe(failure)))
-	}
-	return nil
-}
+// Cancel notes that the engine has told the provider to give up.
+func (p *Provider) Cancel() { p.cancel() }
 
 // Handshake tells the provider of its real folder, where the engine knows only the stub's.
 func (p *Provider) Handshake(ctx context.Context, request *rpc.ProviderHandshakeRequest,
@@ -77,19 +63,18 @@ func (p *Provider) Configure(ctx context.Context, request *rpc.ConfigureRequest,
 		}
 	}
 	response, err := next(ctx, request)
-	excused := err != nil && ctx.Err() == nil && u != nil && u.excuse(p, err)
-	if err != nil && !excused {
+	if err != nil {
 		return nil, err
 	}
 	p.mu.Lock()
-	p.configure, p.configuredIn, p.unconfigured = request, u, excused
+	p.configure, p.configuredIn = request, u
 	p.mu.Unlock()
 	s.mu.Lock()
 	s.providers = append(s.providers, p)
 	s.mu.Unlock()
-	if excused {
-		// So that the states which Read hands back come through whole.
-		return &rpc.ConfigureResponse{AcceptSecrets: true, AcceptResources: true, SupportsPreview: true}, nil
+	// A provider whose resources are all excluded may be one that cannot be reached.
+	if u != nil && u.refreshesAll() && !u.targeted() {
+		u.sweep(p, request.GetId())
 	}
 	return response, nil
 }

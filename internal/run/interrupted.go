@@ -40,6 +40,7 @@ func (p *Provider) TrackedCreate(ctx context.Context, request *rpc.CreateRequest
 		timedOut := request.Timeout > 0 && time.Since(started).Seconds() >= request.Timeout
 		if !earlier && isPlainError(err) && !timedOut && ctx.Err() == nil && p.cancelled.Err() == nil {
 			u.createsInDoubt.delete(urn)
+			u.warnIfNotRecreated(urn)
 		}
 		return response, err
 	})

@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -11,7 +10,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
-	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -21,7 +19,8 @@ import (
 )
 
 // This file knows the secrets that a session's providers may have seen. A provider can quote one in an error, in its
-// last words before a crash, or in what it reads of another resource. All text that leaves the session is masked here.
+// last words before a crash, or in what it reads of another resource. [Session.Conceal] masks them in each way out of
+// the session: its outcome, its notices, its reports, and the errors that the engine and the daemon's log get.
 
 // knownSecrets decrypts nothing until a mask is asked for, which most runs never do. The zero value is ready to use.
 type knownSecrets struct {
@@ -46,7 +45,7 @@ func (k *knownSecrets) includeStates(keys *keyring, states ...*records.State) {
 		eachSecret(states, func(state *records.State, secret map[string]any) {
 			ciphertext, _ := secret["ciphertext"].(string)
 			var value structpb.Value
-			// What cannot be decrypted has not reached a provider either.
+			// The job has the same key as the engine, so what it cannot decrypt has not reached a provider.
 			if plaintext, err := keys.DecryptValue(ctx, ciphertext); err != nil || value.UnmarshalJSON([]byte(plaintext)) != nil {
 				return
 			}
@@ -68,7 +67,6 @@ func (k *knownSecrets) includeConfig(keys *keyring, settings map[string]apitype.
 			if setting.Object {
 				value = config.NewSecureObjectValue(setting.String)
 			}
-			// What cannot be decrypted has not reached a provider either.
 			plaintexts, _ := value.SecureValues(keys)
 			k.add(true, plaintexts...)
 		}
@@ -170,34 +168,8 @@ func (s *Session) concealNew(ctx context.Context, live *structpb.Struct, stored 
 	return mask.MakeSecret(live, stored, func(text string) bool { return known().Finds(text) })
 }
 
-// concealRefreshed is [Session.concealNew] for the refresh that plunge turns on, and reports whether it has changed anything.
+// keepRefreshedSecrets keeps an update's reply from storing in the clear a secret that only the default refresh has found.
 // One resource can read back what another wrote, as a bucket does its policy, and its provider does not know that to be a secret.
-func (u *Update) concealRefreshed(ctx context.Context, urn resource.URN, id string, live *rpc.ReadResponse) bool {
-	stored := &records.State{}
-	if record := u.holds.records[urn]; record != nil {
-		if i := slices.IndexFunc(record.States, func(state *records.State) bool { return string(state.ID) == id }); i >= 0 {
-			stored = record.States[i]
-		}
-	}
-	// The engine itself keeps secret an output whose input is.
-	changed := slices.DeleteFunc(u.session.concealNew(ctx, live.Properties, stored.Outputs), func(name string) bool {
-		encrypted, _ := countSecrets([]*records.State{{ResourceV3: apitype.ResourceV3{Inputs: map[string]any{name: stored.Inputs[name]}}}})
-		return encrypted > 0
-	})
-	// A provider may give as an input what the state has had only as an output.
-	before := maps.Clone(stored.Outputs)
-	if before == nil {
-		before = map[string]any{}
-	}
-	maps.Copy(before, stored.Inputs)
-	u.session.concealNew(ctx, live.Inputs, before)
-	if len(changed) > 0 {
-		u.seen.madeSecret.set(urn, changed)
-	}
-	return len(changed) > 0
-}
-
-// keepRefreshedSecrets keeps an update's reply from storing in the clear what the default refresh has found and made secret.
 func (u *Update) keepRefreshedSecrets(ctx context.Context, urn resource.URN, outputs *structpb.Struct) {
 	names, _ := u.seen.madeSecret.get(urn)
 	for _, name := range names {

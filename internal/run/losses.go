@@ -22,8 +22,8 @@ func (u *Update) guardPlan() error {
 		return nil
 	}
 	planned := newLosses(u.journal.Current)
-	planned.add(u.plan.deletes, false)
-	planned.add(slices.Collect(maps.Values(u.plan.replaced)), true)
+	planned.add(u.withoutRecreated(u.plan.deletes), false)
+	planned.add(u.withoutRecreated(slices.Collect(maps.Values(u.plan.replaced))), true)
 	planned.add(slices.DeleteFunc(slices.Clone(u.plan.deletes), func(old *records.State) bool { return !u.plan.imported[old.URN] }), true)
 	suspected := u.onlySuspected()
 	inDoubt := func(l *loss) bool { return suspected[keyOf(l.state)] && !u.plan.forced[l.state.URN] }
@@ -58,6 +58,7 @@ func forcedByKnownInput(step apitype.StepEventMetadata) bool {
 // doomed will follow deletes, and replacing is set if those are the first half of a replacement.
 func (u *Update) guardSteps(deletes, doomed, replaced []*records.State, replacing bool) error {
 	guards := u.session.settings.Guards
+	deletes, doomed, replaced = u.withoutRecreated(deletes), u.withoutRecreated(doomed), u.withoutRecreated(replaced)
 	if guards.IsZero() || len(deletes)+len(replaced) == 0 {
 		return nil
 	}

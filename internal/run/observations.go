@@ -60,7 +60,7 @@ type observations struct {
 	// stayingReads holds the reads of the states that have had the ID of one that was to be deleted.
 	stayingReads syncMap[*records.State, *rpc.ReadResponse]
 	others       othersChanges
-	// madeSecret lists the outputs in which the default refresh has found one of the stack's secrets.
+	// madeSecret lists the outputs that an update has been shown the live values of. Those may hold one of the stack's secrets.
 	madeSecret syncMap[resource.URN, []string]
 	// secretsIncluded gives the session the update's secrets, when its first provider is configured.
 	secretsIncluded sync.Once
@@ -87,12 +87,11 @@ type observations struct {
 	notes syncMap[string, bool]
 	// refused is the first refusal that a hook has made.
 	refused atomic.Pointer[refusal.Error]
-
-	mu sync.Mutex
-	// refreshOver is set once the engine has gone on from the refresh that precedes a program.
-	refreshOver bool
-	refreshed   map[*Provider]*refreshTally
+	// programStarted is set once the engine has gone on from any refresh of its own.
+	programStarted atomic.Bool
 }
+
+func (o *observations) leaveRefresh() { o.programStarted.Store(true) }
 
 func (o *observations) settle(urn resource.URN) {
 	o.unsettled.delete(urn)
@@ -138,6 +137,20 @@ func (s *syncMap[K, V]) set(key K, value V) {
 		s.m = map[K]V{}
 	}
 	s.m[key] = value
+}
+
+// getOrSet calls create, under the map's lock, only if the key is absent.
+func (s *syncMap[K, V]) getOrSet(key K, create func() V) (_ V, isNew bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if value, ok := s.m[key]; ok {
+		return value, false
+	}
+	if s.m == nil {
+		s.m = map[K]V{}
+	}
+	s.m[key] = create()
+	return s.m[key], true
 }
 
 func (s *syncMap[K, V]) delete(key K) {

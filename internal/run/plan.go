@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
 	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
@@ -13,7 +15,18 @@ import (
 type PlanStamp struct {
 	Stack   records.Stack `json:"stack"`
 	Records claims.Stamp  `json:"records"`
+	// Repairs are the changes from outside that the plan undoes. Under the plan, the default refresh undoes no others.
+	Repairs map[resource.URN]PlannedRepair `json:"repairs,omitempty"`
 }
+
+// PlannedRepair is the step by which a plan undoes a change from outside.
+type PlannedRepair string
+
+// The steps.
+const (
+	PlannedUpdate PlannedRepair = "update"
+	PlannedCreate PlannedRepair = "create"
+)
 
 const planAgain = "Nothing was changed. Make the plan again with: %s"
 

@@ -55,7 +55,6 @@ type Provider struct {
 	configure     *rpc.ConfigureRequest
 	// configuredIn is the update during which it was configured.
 	configuredIn *Update
-	unconfigured bool
 	// acceptsSecrets is known only of a [standalone] instance.
 	acceptsSecrets bool
 }
@@ -118,11 +117,8 @@ func (p *Provider) serves(u *Update) bool {
 // connect returns a client for the instance. If the engine has closed it, the client is for another
 // with the same configuration, which lasts until ctx ends.
 func (p *Provider) connect(ctx context.Context, u *Update) (rpc.ResourceProviderClient, error) {
-	p.mu.Lock()
-	unconfigured := p.unconfigured
-	p.mu.Unlock()
 	// By the time a preview completes, its providers are closed or closing.
-	if client := p.plugin.Client(); client != nil && p.serves(u) && !u.dryRun() && !unconfigured {
+	if client := p.plugin.Client(); client != nil && p.serves(u) && !u.dryRun() {
 		return client, nil
 	}
 	return p.startAgain(ctx)

@@ -2,7 +2,6 @@ package run
 
 import (
 	"context"
-	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -15,57 +14,25 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// Read keeps the markers that it sees, so that vetting after a refresh needs no call of its own.
+// Read keeps the markers that the engine's own reads show, so that vetting after a refresh needs no call of its own.
 func (p *Provider) Read(ctx context.Context, request *rpc.ReadRequest,
 	next next[rpc.ReadRequest, rpc.ReadResponse],
 ) (*rpc.ReadResponse, error) {
 	u, urn := p.session.running(), resource.URN(request.Urn)
-	if u == nil || !urn.IsValid() {
-		return next(ctx, request)
-	}
-	unchanged := &rpc.ReadResponse{Id: request.Id, Properties: request.Properties, Inputs: request.Inputs}
-	p.mu.Lock()
-	unconfigured := p.unconfigured
-	p.mu.Unlock()
-	if unconfigured {
-		return unchanged, nil
-	}
 	response, err := next(ctx, request)
 	live, partial := partialRead(response, err)
-	if err != nil && !partial {
-		if ctx.Err() == nil && u.excuse(p, fmt.Errorf("refresh %s: %s", urn, describe(err))) {
-			return unchanged, nil
-		}
-		return nil, err
+	if u == nil || !urn.IsValid() || err != nil && !partial {
+		return response, err
 	}
 	seen := sightingOf(urn, live)
 	seen.readAt = time.Now()
 	for _, id := range []string{request.Id, live.Id} {
 		u.seen.sightings.set(objectKey{providerID: p.identity().id, urn: urn, id: resource.ID(id)}, seen)
 	}
-	if len(request.Properties.GetFields()) == 0 {
-		if refused := p.vetImport(ctx, u, urn, live); refused != nil {
-			return nil, refused
-		}
-	} else {
+	if len(request.Properties.GetFields()) > 0 {
 		p.session.keepStoreOutOfInputs(urn, request.Inputs, live.Inputs)
-	}
-	expires := markers.InFamily(urn.Type()) && markers.FamilyOf(urn.Type()).Expires(urn.Type(), request.Inputs)
-	byDefault := u.inDefaultRefresh(p, func(tally *refreshTally) {
-		if !seen.gone {
-			tally.found++
-		} else if !expires {
-			tally.gone++
-		}
-	})
-	// With no refresh, a finished Job that has expired would not run again.
-	if byDefault && seen.gone && expires {
-		u.seen.expired.set(urn, true)
-		return unchanged, nil
-	}
-	// The state in a provider's error reaches the engine as it is, so one that shows a secret is left unread.
-	if byDefault && !seen.gone && u.concealRefreshed(ctx, urn, request.Id, live) && partial {
-		return unchanged, nil
+	} else if refused := p.vetImport(ctx, u, urn, live); refused != nil {
+		return nil, refused
 	}
 	return response, err
 }

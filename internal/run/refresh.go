@@ -1,153 +1,264 @@
 package run
 
 import (
-	"fmt"
-	"maps"
+	"cmp"
+	"context"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"golang.org/x/sync/errgroup"
 
-	"github.com/plunge-iac/plunge/internal/backend/diy"
-	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/drift"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file makes the refresh that plunge turns on as safe as no refresh. The engine runs it before
-// the program, with each provider's configuration as the state has it.
+// This file reads the live objects for the default refresh. The engine does not refresh, and so starts from the
+// records just as it would under stock Pulumi. What the reads find reaches it only through the answers to its
+// Diff calls: see repair.go.
 
-// suspiciouslyMany objects gone, and none found, is more often a wrong account than an emptied one.
-const suspiciouslyMany = 3
+// RefreshMode says which objects the default refresh reads. The zero value reads none.
+type RefreshMode string
 
-// refreshTally counts what one provider's reads came to.
-type refreshTally struct {
-	found, gone int
-	// failure is the first call that failed, which the engine was not told of.
-	failure error
+// The modes.
+const (
+	RefreshAll RefreshMode = "all"
+	// RefreshChanged reads only the objects that the run would change anyway.
+	RefreshChanged RefreshMode = "changed"
+)
+
+const (
+	// suspiciouslyMany objects gone, and none found, is more often a wrong account than an emptied one.
+	suspiciouslyMany = 3
+	// refreshAtOnce bounds the reads that one provider has in flight, and readPatience the time for each.
+	refreshAtOnce = 32
+	readPatience  = 2 * time.Minute
+)
+
+// liveRead is what the default refresh has found of one object.
+type liveRead struct {
+	// err is why the object could not be read. The other fields are then unset.
+	err error
+	sighting
+	// expired is set for an object that is gone because it removes itself when it has done its work.
+	expired bool
+	// live is nil unless the object differs from its record.
+	live *rpc.ReadResponse
 }
 
-// inDefaultRefresh calls note with p's tally, if the update is in a refresh that plunge turned on.
-func (u *Update) inDefaultRefresh(p *Provider, note func(*refreshTally)) bool {
-	o := &u.seen
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.refreshOver || !u.session.settings.DefaultRefresh {
-		return false
-	}
-	if o.refreshed == nil {
-		o.refreshed = map[*Provider]*refreshTally{}
-	}
-	if o.refreshed[p] == nil {
-		o.refreshed[p] = &refreshTally{}
-	}
-	note(o.refreshed[p])
-	return true
+// refresher is one update's default refresh.
+type refresher struct {
+	// reads holds each object's one read. An update finds there those of its preview.
+	reads syncMap[objectKey, func() liveRead]
+	// sweeps holds, by the ID of a provider, the reading of all its objects.
+	sweeps syncMap[string, *providerSweep]
+	// readers are processes of plunge's own, so that a Read which crashes its provider does not take the engine's with it.
+	readers syncMap[*Provider, connector]
+	// running ends the reads and their processes. stop is called when the update completes.
+	running context.Context
+	stop    context.CancelFunc
+	// viewed holds the resources that have views.
+	viewed map[resource.URN]bool
+
+	// repairs holds the resources whose update is to undo a change, and recreated the objects that are gone and are made again.
+	repairs   syncMap[resource.URN, repair]
+	recreated syncMap[objectKey, resource.URN]
+	// undoing says what each of those undoes, where a guard forbids that.
+	undoing syncMap[resource.URN, string]
+	// recreating is set from the Diff of such an object until the Diff of the next resource that the program registers.
+	recreating atomic.Bool
+	// unread gives the cause for each resource whose object could not be compared. added holds those that have gained something.
+	unread syncMap[resource.URN, string]
+	added  syncMap[resource.URN, bool]
 }
 
-// excuse keeps a failure of the default refresh from the engine, and reports whether it did.
-//
-// The stored configuration may hold a token that has been revoked. If the program has a new one, the
-// engine starts another provider, and the failure is moot. If it goes on with this one, the failure
-// is its next answer: see [Provider.Admit].
-func (u *Update) excuse(p *Provider, failure error) bool {
-	return u.inDefaultRefresh(p, func(tally *refreshTally) {
-		if tally.failure == nil {
-			tally.failure = failure
-		}
-	})
-}
-
-// excused returns the failure that p has had excused, and whether the refresh is over.
-func (o *observations) excused(p *Provider) (over bool, failure error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if tally := o.refreshed[p]; tally != nil {
-		failure = tally.failure
-	}
-	return o.refreshOver, failure
-}
-
-func (o *observations) leaveRefresh() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.refreshOver = true
-}
-
-// refreshInDoubt reports whether the default refresh may yet turn out to be in the wrong account.
-// Nothing is stored meanwhile; a refresh that is lost can be made again.
-func (o *observations) refreshInDoubt() bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for _, tally := range o.refreshed {
-		if !o.refreshOver && tally.gone > 0 && tally.found == 0 {
-			return true
+func newRefresher(base *records.Snapshot) *refresher {
+	r := &refresher{viewed: map[resource.URN]bool{}}
+	r.running, r.stop = context.WithCancel(context.Background())
+	for _, state := range base.Resources {
+		if state.ViewOf != "" {
+			r.viewed[state.ViewOf] = true
 		}
 	}
-	return false
+	return r
 }
 
-// endRefresh refuses a default refresh that found none of a provider's objects.
-func (u *Update) endRefresh() error {
-	u.seen.leaveRefresh()
-	u.seen.mu.Lock()
-	defer u.seen.mu.Unlock()
-	refused := refusal.New(refusal.EmptyRefresh, "the refresh found none of a provider's objects; its credentials or region may be wrong")
-	for p, tally := range u.seen.refreshed {
-		// Count those that it did not get to as well, unless it was not meant to.
-		suspect := tally.gone
-		if !u.targeted() && tally.gone > 0 {
-			suspect = u.countObjectsOf(p)
-		}
-		if tally.found == 0 && suspect >= suspiciouslyMany {
-			refused.About(string(p.identity().urn), "gone", fmt.Sprintf("%d objects", tally.gone))
-		}
+// providerSweep is the reading of all the objects of one provider.
+type providerSweep struct {
+	done chan struct{}
+	// refused is set, once it is done, if it has found none of them.
+	refused *refusal.Error
+}
+
+// refreshesAll reports whether every object is read, in parallel and ahead of need. Otherwise each is read when the engine diffs it.
+func (u *Update) refreshesAll() bool {
+	return u.session.settings.Refresh == RefreshAll && u.session.settings.Plan == nil && !u.hasFlag("target")
+}
+
+// isRefreshed reports whether the default refresh reads a state's object.
+func (u *Update) isRefreshed(state *records.State) bool {
+	// A dynamic provider's code is the program's own, and often has a read that was never meant to run.
+	pkg, _, _ := strings.Cut(string(state.Type), ":")
+	isEngines := pkg == "pulumi" || pkg == "pulumi-nodejs" || pkg == "pulumi-python"
+	// A resource with views reports them to the engine as it is read.
+	return state.Manages() && !state.Delete && !state.PendingReplacement && !isEngines && !u.refresh.viewed[state.URN]
+}
+
+// sweep starts to read, through p, all the objects that the records give to the provider of that ID. It does so once.
+func (u *Update) sweep(p *Provider, providerID string) *providerSweep {
+	sweep, isNew := u.refresh.sweeps.getOrSet(providerID, func() *providerSweep { return &providerSweep{done: make(chan struct{})} })
+	if !isNew {
+		return sweep
 	}
-	if len(refused.Items) == 0 {
+	go func() {
+		defer close(sweep.done)
+		var group errgroup.Group
+		group.SetLimit(min(refreshAtOnce, max(1, int(cmp.Or(u.request.Program.Options.Parallel, refreshAtOnce)))))
+		var found, gone atomic.Int64
+		for _, state := range u.base.Resources {
+			if keyOf(state).providerID != providerID || !u.isRefreshed(state) {
+				continue
+			}
+			group.Go(func() error {
+				if read := u.readOnce(p, state); read.gone && !read.expired {
+					gone.Add(1)
+				} else if read.err == nil && !read.gone {
+					found.Add(1)
+				}
+				return nil
+			})
+		}
+		_ = group.Wait()
+		if found.Load() == 0 && gone.Load() >= suspiciouslyMany {
+			sweep.refused = refusal.New(refusal.EmptyRefresh, "the refresh found none of a provider's objects; its credentials or region may be wrong").
+				About(string(p.identity().urn), "gone", plural(int(gone.Load()), "object")).
+				WithFix("No record was dropped. If the objects really are gone, run: %s", u.command("refresh"))
+		}
+	}()
+	return sweep
+}
+
+// await returns when the sweep is done, with its refusal if it has one.
+func (s *providerSweep) await(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-s.done:
+	}
+	if s.refused != nil {
+		return s.refused
+	}
+	return nil
+}
+
+// awaitSweep comes before a provider changes anything. Its objects are then all read as they were before the update,
+// and a wrong account is noticed before anything is made in it.
+func (p *Provider) awaitSweep(ctx context.Context, u *Update) error {
+	sweep, started := u.refresh.sweeps.get(p.identity().id)
+	if !started {
 		return nil
 	}
-	return refused.WithFix("No record was dropped. If the objects really are gone, run: %s",
-		refusal.Command("plunge", "refresh", "--stack", diy.QualifiedName(u.name)))
+	ctx, cancel := p.untilCancelled(ctx)
+	defer cancel()
+	return p.fail(sweep.await(ctx))
 }
 
-func (u *Update) countObjectsOf(p *Provider) (count int) {
-	for _, state := range u.base.Resources {
-		if _, id := state.ProviderURN(); state.Custom && id == p.identity().id {
-			count++
+// awaitSweeps is for the end of a preview.
+func (u *Update) awaitSweeps(ctx context.Context) error {
+	for _, sweep := range u.refresh.sweeps.values() {
+		if err := sweep.await(ctx); err != nil {
+			return err
 		}
 	}
-	return count
+	return nil
 }
 
-func (u *Update) warnUnrefreshed() {
-	u.seen.mu.Lock()
-	defer u.seen.mu.Unlock()
-	for p, tally := range u.seen.refreshed {
-		if tally.failure != nil {
-			cause, _, _ := strings.Cut(describe(tally.failure), "\n")
-			u.session.warn("some resources of %s were not refreshed, since its stored configuration failed: %s", p.identity().urn, cause)
+// untilCancelled also ends when the engine tells the provider to give up, as it does after a Ctrl-C.
+func (p *Provider) untilCancelled(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(p.cancelled, cancel)
+	return ctx, func() { stop(); cancel() }
+}
+
+// refreshed returns what has become of an object that the engine is diffing through p.
+func (p *Provider) refreshed(ctx context.Context, u *Update, state *records.State) (liveRead, error) {
+	ctx, cancel := p.untilCancelled(ctx)
+	defer cancel()
+	if u.refreshesAll() {
+		// After an upgrade of a default provider, the states have another provider's ID than p.
+		if err := u.sweep(p, keyOf(state).providerID).await(ctx); err != nil {
+			return liveRead{}, p.fail(err)
 		}
+	}
+	read := make(chan liveRead, 1)
+	go func() { read <- u.readOnce(p, state) }()
+	select {
+	case <-ctx.Done():
+		return liveRead{}, ctx.Err()
+	case found := <-read:
+		return found, nil
 	}
 }
 
-// holdRefreshedInputs takes out of changed, until the update completes, each record in which a refresh
-// has only respelt the inputs. Providers do that on every read, and the resource's own step then puts
-// the program's spelling back: two writes for each resource in a run that changes nothing.
-func (u *Update) holdRefreshedInputs(changed map[resource.URN]journal.Resource) {
-	for urn, now := range changed {
-		delete(u.held, urn)
-		stored := u.ledger.Stored(u.resourceKey(urn))
-		if u.completed || !u.onlyRefreshed[urn] || stored == nil || len(stored.States) != 1 || len(now.States) != 1 {
-			continue
-		}
-		respelt, probe := *now.States[0], *stored
-		respelt.Inputs = stored.States[0].Inputs
-		probe.States, probe.Pending, probe.MovedTo = []*records.State{&respelt}, now.Pending, ""
-		if u.ledger.Unchanged(u.resourceKey(urn), &probe) {
-			u.held[urn] = now
-			delete(changed, urn)
-		}
+// readOnce reads an object, unless this command has done so. The vetting of deletes and updates starts from the same read.
+func (u *Update) readOnce(p *Provider, state *records.State) liveRead {
+	read, _ := cmp.Or(u.preview, u).refresh.reads.getOrSet(keyOf(state), func() func() liveRead {
+		return sync.OnceValue(func() liveRead { return u.readLive(p, state) })
+	})
+	found := read()
+	if found.err == nil {
+		u.seen.sightings.getOrSet(keyOf(state), func() sighting { return found.sighting })
 	}
-	if u.completed {
-		maps.Copy(changed, u.held)
+	return found
+}
+
+func (u *Update) readLive(p *Provider, state *records.State) liveRead {
+	running := u.refresh.running
+	connect, _ := u.refresh.readers.getOrSet(p, func() connector {
+		return sync.OnceValues(func() (rpc.ResourceProviderClient, error) { return p.startAgain(running) })
+	})
+	ctx, cancel := context.WithTimeout(running, readPatience)
+	defer cancel()
+	return u.readThrough(ctx, connect, state)
+}
+
+func (u *Update) readThrough(ctx context.Context, connect connector, state *records.State) liveRead {
+	inputs, inputsErr := u.forProvider(state.Inputs)
+	outputs, err := u.forProvider(state.Outputs)
+	var live *rpc.ReadResponse
+	if err = cmp.Or(inputsErr, err); err == nil {
+		live, err = readObject(ctx, connect, state.URN, string(state.ID), outputs, inputs)
+	}
+	if err != nil {
+		return liveRead{err: err}
+	}
+	family := markers.FamilyOf(state.Type)
+	if live.Id != "" && live.Properties == nil && family == nil {
+		// The provider has a Read that tells nothing.
+		live.Properties = outputs
+	}
+	found := liveRead{sighting: sightingOf(state.URN, live)}
+	found.readAt, found.expired = time.Now(), found.gone && family != nil && family.Expires(state.Type, inputs)
+	if split := drift.Compare(outputs, live.Properties, inputs, family != nil); !found.gone && len(split.Changed)+len(split.Added.Fields) > 0 {
+		found.live = live
+	}
+	return found
+}
+
+// tellOfRefresh sums up, when an update completes, what its refresh has had to leave as it is.
+func (u *Update) tellOfRefresh() {
+	if unread := slices.Sorted(slices.Values(u.refresh.unread.keys())); len(unread) > 0 {
+		cause, _ := u.refresh.unread.get(unread[0])
+		cause, _, _ = strings.Cut(u.session.Conceal(cause), "\n")
+		u.note("warning: %s could not be refreshed, and the run went by the records. The first is %s: %s", plural(len(unread), "object"), unread[0], cause)
+	}
+	if added := len(u.refresh.added.keys()); added > 0 {
+		u.note("something has been added to %s from outside the program, and is left as it is. To see what, run: %s", plural(added, "object"), u.command("audit"))
 	}
 }

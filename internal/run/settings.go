@@ -21,8 +21,8 @@ type Settings struct {
 	// to show the object of a create that was cut short.
 	NoListers bool          `json:"noListers,omitempty"`
 	IndexWait time.Duration `json:"indexWait,omitempty"`
-	// DefaultRefresh is set when plunge, and not the user, asked for the refresh.
-	DefaultRefresh bool `json:"defaultRefresh,omitempty"`
+	// Refresh is the default refresh's mode. It is empty for a command that gets none, or whose user has asked for Pulumi's own.
+	Refresh RefreshMode `json:"refresh,omitempty"`
 	// Repairing is set for a command that must be able to read a state with missing references.
 	Repairing bool `json:"repairing,omitempty"`
 	// HidesLostParents is set for one of those that the CLI panics in if a resource's parent is missing.

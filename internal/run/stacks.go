@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/plunge-iac/plunge/internal/claims"
@@ -218,22 +217,4 @@ func (s *Session) LastConfig(ctx context.Context, name records.Stack) (map[strin
 		return nil, fmt.Errorf("an update of stack %s: %w", name, ErrNotFound)
 	}
 	return record.Config, nil
-}
-
-// AllRecorded reports whether each URN has a state in the stack that it names.
-func (s *Session) AllRecorded(ctx context.Context, urns []resource.URN) (bool, error) {
-	for _, urn := range urns {
-		if !urn.IsValid() {
-			return false, nil
-		}
-		name := records.Stack{Project: string(urn.Project()), Name: string(urn.Stack())}
-		if name.Check() != nil {
-			return false, nil //nolint:nilerr // the CLI says what is wrong with it
-		}
-		record, err := claims.ReadOne(ctx, s.backend.Records(), name, name.Key(records.KindResource, string(urn)))
-		if record == nil || len(record.States) == 0 {
-			return false, err
-		}
-	}
-	return true, nil
 }

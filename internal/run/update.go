@@ -29,8 +29,9 @@ type Update struct {
 	// preview is the preview that this update carries out, if it had one.
 	preview *Update
 	// holds is what the records held at the start.
-	holds holdings
-	seen  observations
+	holds   holdings
+	seen    observations
+	refresh *refresher
 	// createsInDoubt holds the resources whose provider was asked to create, and has not answered with a plain error.
 	createsInDoubt syncMap[resource.URN, bool]
 	// stoppedURNs holds the resources of stoppedSteps.
@@ -88,7 +89,7 @@ func (s *Session) Begin(ctx context.Context, name records.Stack, request apitype
 	if err := s.openFor(ctx, u, name); err != nil {
 		return nil, nil, err
 	}
-	u.holds = u.holdings()
+	u.holds, u.refresh = u.holdings(), newRefresher(u.base)
 	u.creator = s.settings.Program
 	u.ledger.FollowEngine()
 	u.journal = journal.New(u.base)
@@ -138,17 +139,6 @@ func (u *Update) dryRun() bool {
 	return u.request.Program.Options.DryRun || u.request.UpdateKind == apitype.PreviewUpdate
 }
 
-// targeted reports whether the command names only some of the stack's resources.
-func (u *Update) targeted() bool {
-	for name, value := range u.request.Program.Metadata.Environment {
-		flag, isFlag := strings.CutPrefix(name, "pulumi.flag.")
-		if isFlag && value != "false" && (strings.HasPrefix(flag, "target") || strings.HasPrefix(flag, "exclude")) {
-			return true
-		}
-	}
-	return false
-}
-
 // begin vets the operations that the engine is about to start, and adds them to the journal.
 func (u *Update) begin(ctx context.Context, begins []*journal.Entry) error {
 	var operations []records.Operation
@@ -178,7 +168,7 @@ func (u *Update) store(ctx context.Context) error {
 
 // stage gives the ledger what the journal has changed, and reports whether that may be written.
 func (u *Update) stage() bool {
-	if u.frozen || u.seen.refreshInDoubt() {
+	if u.frozen {
 		return false
 	}
 	changes := u.journal.Changes()
@@ -212,4 +202,17 @@ func (u *Update) Abort(err error) {
 	if !u.dryRun() && u.continuesOnError() {
 		u.stall.start(u.interruptCLI)
 	}
+}
+
+// targeted reports whether the command names only some of the stack's resources.
+func (u *Update) targeted() bool { return u.hasFlag("target") || u.hasFlag("exclude") }
+
+// hasFlag reports whether the command has a flag whose name begins so.
+func (u *Update) hasFlag(prefix string) bool {
+	for name, value := range u.request.Program.Metadata.Environment {
+		if strings.HasPrefix(name, "pulumi.flag."+prefix) && value != "false" {
+			return true
+		}
+	}
+	return false
 }

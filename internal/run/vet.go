@@ -270,7 +270,7 @@ func (u *Update) checkProgramAge(states []*records.State) error {
 	named := map[resource.URN]bool{}
 	for _, state := range states {
 		record := u.recorded(u.journal.Current(state.URN))
-		if state.Manages() && !state.Delete && !named[state.URN] &&
+		if state.Manages() && !state.Delete && !u.isRecreated(state) && !named[state.URN] &&
 			record != nil && record.Program != nil && record.Program.Time.After(settings.Program.Time) {
 			named[state.URN] = true
 			refused.About(string(state.URN), "id", string(state.ID), "made by", describe(record.Program))

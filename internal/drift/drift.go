@@ -1,0 +1,187 @@
+// Package drift tells apart the two ways in which a live object can differ from its record. A value that the record
+// holds may have changed or gone, and the default refresh has the update put that back. Or something may have been
+// added, by hand or by another resource, and that is left alone. The package works on values, and does no I/O.
+package drift
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/internal/props"
+)
+
+// Split is what a provider's Read has returned, set against the recorded properties.
+type Split struct {
+	// Seen is the live object as if nothing had been added to it. Where it is as recorded, it has the recorded value itself.
+	Seen *structpb.Struct
+	// Changed names, in order, the top-level properties in which Seen differs from the record.
+	Changed []string
+	// Added holds what has been added: whole properties, keys of maps at any depth, and members of lists.
+	Added *structpb.Struct
+}
+
+// Compare splits live properties. inputs are the resource's. They tell a zero or a false that the program has set from one that
+// stands for no value. A property that live lacks counts as gone only if reportsAll is set: some providers read less than they create.
+func Compare(recorded, live, inputs *structpb.Struct, reportsAll bool) Split {
+	split := Split{Seen: &structpb.Struct{Fields: map[string]*structpb.Value{}}, Added: &structpb.Struct{Fields: map[string]*structpb.Value{}}}
+	for _, name := range namesIn(recorded, live) {
+		was, is := recorded.GetFields()[name], live.GetFields()[name]
+		seen, added := was, (*structpb.Value)(nil)
+		// Names that begin with two underscores are a provider's notes to itself.
+		if name != props.DefaultsKey && (is != nil || reportsAll && !strings.HasPrefix(name, "__")) {
+			seen, added = compare(was, is, inputs.GetFields()[name])
+		}
+		if seen != was {
+			split.Changed = append(split.Changed, name)
+		}
+		put(split.Seen, name, seen)
+		put(split.Added, name, added)
+	}
+	return split
+}
+
+// compare returns recorded itself as seen if nothing of it has changed. Either result is nil for no value.
+func compare(recorded, live, input *structpb.Value) (seen, added *structpb.Value) {
+	was, is := props.Unwrap(recorded), props.Unwrap(live)
+	switch {
+	case isEmpty(was) || isZero(was) && props.IsAbsent(props.Unwrap(input)):
+		if !isEmpty(is) && !isZero(is) {
+			added = is
+		}
+		return recorded, added
+	case was.GetStructValue() != nil && props.Object(was) == nil:
+		// An asset, an archive or a reference to a resource is never read back as it was written.
+		return recorded, nil
+	case props.Object(was) != nil && props.Object(is) != nil:
+		seen, added = compareMaps(was, is, input)
+	case was.GetListValue() != nil && is.GetListValue() != nil:
+		seen, added = compareLists(was, is, input)
+	case proto.Equal(was, is), isZero(was) && isEmpty(is):
+		seen = was
+	default:
+		seen = is
+	}
+	if seen == was {
+		return recorded, added
+	}
+	if seen != nil && props.IsSecret(recorded) {
+		seen = props.Secret(seen)
+	}
+	return seen, added
+}
+
+func compareMaps(recorded, live, input *structpb.Value) (seen, added *structpb.Value) {
+	split := Compare(props.Object(recorded), props.Object(live), props.Object(input), true)
+	if seen = recorded; len(split.Changed) > 0 {
+		seen = structpb.NewStructValue(split.Seen)
+	}
+	if len(split.Added.Fields) > 0 {
+		added = structpb.NewStructValue(split.Added)
+	}
+	return seen, added
+}
+
+// compareLists takes a list for a set, whose members a provider may give in any order. A live member that is
+// no recorded one, changed or not, has been added.
+func compareLists(recorded, live, input *structpb.Value) (seen, added *structpb.Value) {
+	members, unpaired := recorded.GetListValue().Values, slices.Clone(live.GetListValue().Values)
+	inputs := props.Unwrap(input).GetListValue().GetValues()
+	paired := make([]*structpb.Value, len(members))
+	// The closer matches are made first, so that a loose one never takes the member that another needs.
+	for _, matches := range []func(was, is, input *structpb.Value) bool{isUnchanged, isEdited} {
+		for i, member := range members {
+			memberInput := member
+			if props.Object(member) != nil && len(inputs) == len(members) {
+				memberInput = inputs[i]
+			}
+			if paired[i] != nil {
+				continue
+			}
+			if at := slices.IndexFunc(unpaired, func(is *structpb.Value) bool { return matches(member, is, memberInput) }); at >= 0 {
+				paired[i], _ = compare(member, unpaired[at], memberInput)
+				unpaired = slices.Delete(unpaired, at, at+1)
+			}
+		}
+	}
+	if seen = recorded; !slices.Equal(paired, members) {
+		seen = structpb.NewListValue(&structpb.ListValue{Values: slices.DeleteFunc(paired, func(member *structpb.Value) bool { return member == nil })})
+	}
+	if len(unpaired) > 0 {
+		added = structpb.NewListValue(&structpb.ListValue{Values: unpaired})
+	}
+	return seen, added
+}
+
+func isUnchanged(recorded, live, input *structpb.Value) bool {
+	if isEmpty(props.Unwrap(recorded)) {
+		return isEmpty(props.Unwrap(live))
+	}
+	seen, _ := compare(recorded, live, input)
+	return seen == recorded
+}
+
+// namingFields say which member of a list one is, as a tag's key and a container's name do.
+var namingFields = []string{"key", "Key", "name", "id"}
+
+// isEdited reports whether a live member is a recorded one that someone has edited: it has the same name or,
+// where members have none, differs in just one field. One that differs in more may well be another resource's.
+func isEdited(recorded, live, input *structpb.Value) bool {
+	was, is := props.Object(recorded), props.Object(live)
+	if was == nil || is == nil {
+		return false
+	}
+	for _, field := range namingFields {
+		if name := props.Text(was, field); name != "" {
+			return name == props.Text(is, field)
+		}
+	}
+	changed := Compare(was, is, props.Object(input), true)
+	if len(changed.Changed) != 1 {
+		return false
+	}
+	// A list with nothing left of it is no edit: a rule for the same port and other addresses is another rule.
+	left := props.Unwrap(changed.Seen.Fields[changed.Changed[0]])
+	return left.GetListValue() == nil || len(left.GetListValue().Values) > 0
+}
+
+// Join returns a copy of a value with what has been added to it. Either may be nil.
+func Join(value, added *structpb.Value) *structpb.Value {
+	if isEmpty(props.Unwrap(value)) || isZero(props.Unwrap(value)) {
+		return cmp.Or(added, value)
+	}
+	joined := proto.CloneOf(value)
+	if object := props.Object(joined); object != nil {
+		for key, inner := range props.Object(added).GetFields() {
+			object.Fields[key] = Join(object.Fields[key], inner)
+		}
+	} else if list := props.Unwrap(joined).GetListValue(); list != nil {
+		list.Values = append(list.Values, added.GetListValue().GetValues()...)
+	}
+	return joined
+}
+
+func isEmpty(value *structpb.Value) bool {
+	_, isText := value.GetKind().(*structpb.Value_StringValue)
+	return props.IsAbsent(value) || props.IsEmpty(value) || isText && value.GetStringValue() == ""
+}
+
+func isZero(value *structpb.Value) bool {
+	return proto.Equal(value, structpb.NewNumberValue(0)) || proto.Equal(value, structpb.NewBoolValue(false))
+}
+
+func namesIn(a, b *structpb.Struct) []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(a.GetFields())), maps.Keys(b.GetFields()))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func put(object *structpb.Struct, name string, value *structpb.Value) {
+	if value != nil {
+		object.Fields[name] = value
+	}
+}
