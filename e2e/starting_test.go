@@ -105,5 +105,7 @@ func TestWaitWorksForPlungesOwnCommands(t *testing.T) {
 	update.wait().exits(0)
 	eject.wait().exits(0)
 	require.Empty(t, w.stored())
-	w.plunge("stack", "import", "--wait", "5m").exits(1).says("--wait has no effect", "--file")
+	// A wrapper script may give every command these flags.
+	w.ok("--wait", "5m", "--max-deletes", "0", "stack", "adopt", "--yes")
+	w.shell("plunge stack export >state.json && plunge --wait 5m --max-deletes 0 stack import <state.json").exits(0).says("--wait cannot run this command again")
 }

@@ -98,7 +98,7 @@ func (v Invocation) UsesStacks() bool {
 
 // MayDelete reports whether the command could make a provider delete or replace an object.
 func (v Invocation) MayDelete() bool {
-	return v.runsProviders() && !v.isAny("login", "logout", "whoami")
+	return v.runsProviders() && !v.isAny("login", "logout", "whoami", "refresh", "import")
 }
 
 // runsProviders is true unless the command is known to make no provider do anything.

@@ -27,6 +27,12 @@ func checkEach[T any](t *testing.T, cases map[string]T, got func(*testing.T, Inv
 	}
 }
 
+func TestWhichCommandsNeedTheGuards(t *testing.T) {
+	checkEach(t, map[string]bool{
+		"up": true, "destroy": true, "preview": true, "refresh --yes": false, "import a:b:C name id": false, "stack ls": false,
+	}, func(_ *testing.T, v Invocation) bool { return v.MayDelete() })
+}
+
 func TestWhichCommandsRunWithoutPlunge(t *testing.T) {
 	checkEach(t, map[string]bool{
 		"": true, "version": true, "--version": true, "up --help": true, "up -yh": true, "help up": true, "completion bash": true,

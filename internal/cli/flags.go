@@ -12,32 +12,6 @@ import (
 
 // This file has plunge's global flags. Each one sets its variable, which is how it reaches the stubs of a script.
 
-// reach is how much a command does. Each value includes those before it.
-type reach int
-
-const (
-	usesNoStore reach = iota
-	choosesStore
-	readsStack
-	changesStack
-	runsPulumi
-)
-
-// reachOf takes a command that it does not list for one that changes a stack.
-func reachOf(cmd *cobra.Command) reach {
-	switch topLevelName(cmd) {
-	case "logout":
-		return usesNoStore
-	case "login", "doctor", "cloud-policy":
-		return choosesStore
-	case "status", "audit":
-		return readsStack
-	case "run", "shellenv":
-		return runsPulumi
-	}
-	return changesStack
-}
-
 func topLevelName(cmd *cobra.Command) string {
 	return append(strings.Fields(cmd.CommandPath()), "")[1]
 }
@@ -45,27 +19,25 @@ func topLevelName(cmd *cobra.Command) string {
 type globalFlag struct {
 	name, variable, usage string
 	isSwitch              bool
-	// needs is the least that a command must do for the flag to mean anything to it.
-	needs reach
 }
 
 // plunge's own commands that change a stack never delete or replace an object, so the guards hold for them.
 var globalFlags = []globalFlag{
-	{name: "backend", variable: backendVariable, needs: choosesStore,
+	{name: "backend", variable: backendVariable,
 		usage: "the store's `URL`, such as plunge+s3://bucket or plunge+file:///srv/state"},
-	{name: "private-network", variable: privateNetworkVariable, needs: choosesStore, isSwitch: true,
+	{name: "private-network", variable: privateNetworkVariable, isSwitch: true,
 		usage: "let a job reach a plunged beyond loopback in plain text"},
-	{name: "take-from-store", variable: takeFromStoreVariable, needs: readsStack,
+	{name: "take-from-store", variable: takeFromStoreVariable,
 		usage: "take over objects that a stack of the same name has marked from the store with this `ID`"},
-	{name: "wait", variable: waitVariable, needs: changesStack,
+	{name: "wait", variable: waitVariable,
 		usage: "after a conflict, wait up to this `duration` and run the command again"},
-	{name: "no-replace", variable: noReplaceVariable, needs: changesStack, isSwitch: true,
+	{name: "no-replace", variable: noReplaceVariable, isSwitch: true,
 		usage: "refuse a run that would replace an object"},
-	{name: "max-deletes", variable: maxDeletesVariable, needs: changesStack,
+	{name: "max-deletes", variable: maxDeletesVariable,
 		usage: "refuse a run that would delete more than `N` objects, replaced ones included"},
-	{name: "no-overwrite-drift", variable: noDriftVariable, needs: changesStack, isSwitch: true,
+	{name: "no-overwrite-drift", variable: noDriftVariable, isSwitch: true,
 		usage: "refuse a run that would undo a change made from outside the program"},
-	{name: "allow-older-program", variable: allowOlderVariable, needs: runsPulumi, isSwitch: true,
+	{name: "allow-older-program", variable: allowOlderVariable, isSwitch: true,
 		usage: "let an older commit delete what a newer one created"},
 }
 
@@ -80,7 +52,8 @@ func addGlobalFlags(root *cobra.Command) {
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return applyGlobalFlags(cmd) }
 }
 
-// applyGlobalFlags sets the variable of each flag that is given, and refuses a flag that would have no effect.
+// applyGlobalFlags sets the variable of each flag that is given. A command accepts those that it has no use for,
+// since a wrapper script may add the same flags to every command.
 func applyGlobalFlags(cmd *cobra.Command) error {
 	// These only describe plunge, and must work through an alias that adds flags to every command.
 	if slices.Contains([]string{"help", "version", "completion", cobra.ShellCompRequestCmd}, topLevelName(cmd)) {
@@ -90,8 +63,6 @@ func applyGlobalFlags(cmd *cobra.Command) error {
 	for _, flag := range globalFlags {
 		switch given := cmd.Root().PersistentFlags().Lookup(flag.name); {
 		case !given.Changed:
-		case reachOf(cmd) < flag.needs:
-			errs = append(errs, fmt.Errorf("--%s has no effect on `%s`; leave it out", flag.name, cmd.CommandPath()))
 		case strings.TrimSpace(given.Value.String()) == "":
 			// An unset variable in a script must not turn a guard off, or pick another store.
 			errs = append(errs, fmt.Errorf("--%s is empty; give it a value, or leave it out", flag.name))

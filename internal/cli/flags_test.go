@@ -20,19 +20,20 @@ func forgetFlags(t *testing.T) {
 	}
 }
 
-func TestAFlagWorksOrIsRefused(t *testing.T) {
+func TestOnlyAnEmptyFlagIsRefused(t *testing.T) {
 	for commandLine, complaint := range map[string]string{
 		"run --allow-older-program":               "",
 		"claim --take-from-store=0123456789ab":    "",
 		"stack adopt --wait=1m":                   "",
 		"cloud-policy aws --backend=x":            "",
 		"version --max-deletes=0":                 "",
-		"login --max-deletes=0":                   "--max-deletes has no effect on `plunge login`",
-		"logout --backend=x":                      "--backend has no effect",
-		"status --wait=1m":                        "--wait has no effect",
-		"doctor --take-from-store=0123456789ab":   "--take-from-store has no effect",
-		"stack eject --allow-older-program=false": "--allow-older-program has no effect",
+		"login --max-deletes=0":                   "",
+		"logout --backend=x":                      "",
+		"status --wait=1m":                        "",
+		"doctor --take-from-store=0123456789ab":   "",
+		"stack eject --allow-older-program=false": "",
 		"run --max-deletes=":                      "--max-deletes is empty",
+		"status --wait=":                          "--wait is empty",
 		"run --backend=":                          "--backend is empty",
 	} {
 		forgetFlags(t)

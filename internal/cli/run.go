@@ -19,7 +19,6 @@ import (
 	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/host"
 	"github.com/plunge-iac/plunge/internal/link"
-	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
 
@@ -52,7 +51,7 @@ conflict that a rerun may clear, and 42 for any other refusal.`,
 				return errors.New("there is no command to run; try: plunge run -- pulumi up")
 			}
 			if cmd.Flags().Changed("wait") && filepath.Base(args[0]) == "pulumi" && !agent.Parse(args[1:]).CanRunAgain() {
-				return errors.New("--wait has no effect on a command that cannot be run again; leave it out, or give `stack import` its state with --file")
+				say("warning: --wait cannot run this command again after a conflict. It can run a `stack import` that has its state in --file.")
 			}
 			*exit, err = runCommand(cmd.Context(), args)
 			return err
@@ -209,25 +208,6 @@ func (p *process) ask(ctx context.Context, command func(context.Context, agent.J
 		return agent.Exit{}, err
 	})
 	return err
-}
-
-// askWaiting runs the command afresh after each conflict, for as long as --wait allows.
-func (p *process) askWaiting(ctx context.Context, job agent.Job, command func(context.Context, agent.Job) error) error {
-	deadline := time.Now().Add(p.wait)
-	for attempt := 1; ; attempt++ {
-		err := command(ctx, job)
-		conflict, refused := errors.AsType[*refusal.Error](err)
-		// `hold` has used up the wait by then.
-		if !refused || conflict.ExitCode() != refusal.ExitConflict || p.wait == 0 || p.invocation.Is("hold") {
-			return err
-		}
-		say("%v", conflict.WithFix(""))
-		if again, err := p.outwait(ctx, job, conflict, deadline, attempt); err != nil {
-			return err
-		} else if !again {
-			return conflict.WithFix("The wait of %s is over. Run the command again, or wait longer.", p.wait)
-		}
-	}
 }
 
 func serveHost(ctx context.Context, h *host.Host) (*contact, error) {

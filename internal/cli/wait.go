@@ -13,6 +13,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/run"
 )
 
 const (
@@ -35,36 +36,52 @@ func waitSetting() (time.Duration, error) {
 
 // runWaiting runs the CLI, and after each conflict waits for the other run and runs it again, from fresh
 // state. It is the same command line, so it asks again for whatever it asked for before.
-func (p *process) runWaiting(ctx context.Context, job agent.Job) (agent.Exit, error) {
-	var deadline time.Time
-	for attempt := 1; ; attempt++ {
-		// Only the last attempt's JSON is the command's.
-		var held bytes.Buffer
-		if p.wait > 0 && p.invocation.PrintsJSON() {
-			job.Stdout = &held
-		}
-		exit, outcome, err := job.Run(ctx)
-		if err == nil {
+func (p *process) runWaiting(ctx context.Context, job agent.Job) (exit agent.Exit, err error) {
+	// Only the last attempt's JSON is the command's.
+	var held bytes.Buffer
+	if p.wait > 0 && p.invocation.PrintsJSON() {
+		job.Stdout = &held
+	}
+	err = p.retryAfterConflicts(ctx, job, func() (mayRepeat bool, err error) {
+		held.Reset()
+		var outcome run.Outcome
+		if exit, outcome, err = job.Run(ctx); err == nil {
 			err = p.report(outcome)
 		} else if outcome.Failure != "" {
 			err = errorWithResults{err, outcome.Failure}
 		}
-		conflict, refused := errors.AsType[*refusal.Error](err)
 		// A run that has lost an object's record needs a person, and not a second object.
-		again := refused && conflict.ExitCode() == refusal.ExitConflict && outcome.Failure == "" &&
-			p.wait > 0 && p.invocation.CanRunAgain() && !p.signals.Received
-		if again {
-			if attempt == 1 {
-				deadline = time.Now().Add(p.wait)
-			}
-			say("%v", conflict.WithFix(""))
-			if again, err = p.outwait(ctx, job, conflict, deadline, attempt); err == nil {
-				err = conflict.WithFix("The wait of %s is over. Run the command again, or wait longer.", p.wait)
-			}
+		return outcome.Failure == "" && p.invocation.CanRunAgain() && !p.signals.Received, err
+	})
+	_, _ = held.WriteTo(os.Stdout)
+	return exit, err
+}
+
+// askWaiting is [process.runWaiting] for a command of plunge's own.
+func (p *process) askWaiting(ctx context.Context, job agent.Job, command func(context.Context, agent.Job) error) error {
+	return p.retryAfterConflicts(ctx, job, func() (mayRepeat bool, err error) {
+		// `hold` uses up the wait by itself.
+		return !p.invocation.Is("hold"), command(ctx, job)
+	})
+}
+
+// retryAfterConflicts tries again after each conflict, until --wait has passed since the first one.
+func (p *process) retryAfterConflicts(ctx context.Context, job agent.Job, try func() (mayRepeat bool, err error)) error {
+	var deadline time.Time
+	for attempt := 1; ; attempt++ {
+		mayRepeat, err := try()
+		conflict, refused := errors.AsType[*refusal.Error](err)
+		if !refused || conflict.ExitCode() != refusal.ExitConflict || p.wait == 0 || !mayRepeat {
+			return err
 		}
-		if !again {
-			_, _ = held.WriteTo(os.Stdout)
-			return exit, err
+		if attempt == 1 {
+			deadline = time.Now().Add(p.wait)
+		}
+		say("%v", conflict.WithFix(""))
+		if ended, err := p.outwait(ctx, job, conflict, deadline, attempt); err != nil {
+			return err
+		} else if !ended {
+			return conflict.WithFix("The wait of %s is over. Run the command again, or wait longer.", p.wait)
 		}
 		say("running it again")
 	}

@@ -57,7 +57,7 @@ func (s *Session) Import(ctx context.Context, name records.Stack, snapshot *reco
 	}
 	// The other command that imports a state is `refresh`, which is how the user clears such a create.
 	if s.settings.ReplacesState || s.settings.Repairing {
-		o.keepOpenCreates(snapshot)
+		o.addOpenCreatesTo(snapshot)
 	}
 	before := o.holdings()
 	// An object that is about to lose its record may be one that a `state move` has just given to another stack.

@@ -46,8 +46,16 @@ func (p *Provider) TrackedCreate(ctx context.Context, request *rpc.CreateRequest
 	})
 }
 
-// stoppedWaiting matches what providers and gRPC say when they gave up on an answer, and so never learned it.
-var stoppedWaiting = regexp.MustCompile(`(?i)context canceled|deadline exceeded|timeout while waiting|timed out|message larger than max`)
+// stoppedWaiting matches what providers and gRPC say when a request may have been carried out, and they never
+// learned its answer. A connection that could not be opened is not among these, since nothing was sent.
+var stoppedWaiting = regexp.MustCompile(`(?i)` +
+	// The provider, or something on the way, gave up.
+	`context canceled|deadline exceeded|timeout (while waiting|awaiting|exceeded)|timed out|i/o timeout|\bETIMEDOUT\b|gateway time-?out|bad gateway` +
+	// The connection broke.
+	`|connection (was )?(reset|aborted|closed|lost)|forcibly closed|closed (network |idle )?connection|broken pipe|(unexpected|:) EOF\b` +
+	`|socket hang up|\bECONN(RESET|ABORTED)\b|\bEPIPE\b|\bGOAWAY\b|stream error` +
+	// The answer could not be passed on.
+	`|message larger than max`)
 
 // isPlainError reports whether err is a provider's own answer that it has made nothing.
 func isPlainError(err error) bool {
@@ -114,7 +122,9 @@ func (u *Update) warnOfOpenCreates() {
 }
 
 func holdsID(record *records.Record, id resource.ID) bool {
-	return record != nil && slices.ContainsFunc(record.States, func(state *records.State) bool { return state.ID == id })
+	return record != nil && slices.ContainsFunc(record.States, func(state *records.State) bool {
+		return state.CanonicalID() == records.CanonicalID(state.Type, string(id))
+	})
 }
 
 func (h *header) clearCreatesCommand() string { return h.command("refresh --clear-pending-creates") }
@@ -139,9 +149,9 @@ func isFoundByMarkers(operation records.Operation) bool {
 	return markers.InFamily(operation.Resource.Type)
 }
 
-// keepOpenCreates adds the stack's interrupted creates to a state that lacks them. `stack import` and
+// addOpenCreatesTo adds the stack's interrupted creates to a state that lacks them. `stack import` and
 // `state move` drop all pending operations, and the user has not said that these made no object.
-func (o *openStack) keepOpenCreates(snapshot *records.Snapshot) {
+func (o *openStack) addOpenCreatesTo(snapshot *records.Snapshot) {
 	imported := byURN(snapshot)
 	for _, operation := range o.ledger.OpenCreates() {
 		urn := operation.Resource.URN
