@@ -1,0 +1,176 @@
+package twin
+
+import (
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/plunge-iac/plunge/e2e/rig"
+	"github.com/plunge-iac/plunge/e2e/simcloud"
+)
+
+// These scenarios are about the refresh that plunge turns on, and that stock Pulumi does not do.
+
+const (
+	awsVPC       = "aws:index/vpc:Vpc"
+	awsGroup     = "aws:index/securityGroup:SecurityGroup"
+	awsGroupRule = "aws:index/securityGroupRule:SecurityGroupRule"
+)
+
+func inlineRule(port int, ranges ...string) obj {
+	return obj{
+		"protocol": "tcp", "fromPort": port, "toPort": port, "cidrBlocks": ranges,
+		"description": "", "self": false, "ipv6CidrBlocks": []string{}, "prefixListIds": []string{}, "securityGroups": []string{},
+	}
+}
+
+func groupRule(group string, port int, ranges ...string) obj {
+	return res(awsGroupRule, obj{
+		"type": "ingress", "securityGroupId": "${" + group + ".id}", "protocol": "tcp", "fromPort": port, "toPort": port, "cidrBlocks": ranges,
+	})
+}
+
+// changeRule authorizes or revokes one range of a security group.
+func changeRule(s *side, action, group string, port int, cidr string) {
+	s.moto().query("ec2", action+"SecurityGroupIngress", "GroupId", s.held(group).id, "IpPermissions.1.IpProtocol", "tcp",
+		"IpPermissions.1.FromPort", strconv.Itoa(port), "IpPermissions.1.ToPort", strconv.Itoa(port), "IpPermissions.1.IpRanges.1.CidrIp", cidr)
+}
+
+func TestTheDefaultRefreshOnTheRealAWSProvider(t *testing.T) {
+	t.Parallel()
+	tw := newTwin(t, onMoto("aws_vpc", "aws_ec2_tag", "aws_security_group", "aws_security_group_rule", "aws_instance"))
+	tw.program(obj{
+		"network": res(awsVPC, obj{"cidrBlock": "10.0.0.0/16", "tags": obj{"team": "a"}}),
+		"cost":    res("aws:index/ec2Tag:Ec2Tag", obj{"resourceId": "${network.id}", "key": "cost", "value": "42"}),
+		"web":     res(awsGroup, obj{"vpcId": "${network.id}", "ingresses": []obj{inlineRule(80, "10.0.0.0/16")}}),
+		"https":   groupRule("web", 443, "10.0.0.0/16"),
+		"first":   res(awsGroup),
+		"second":  res(awsGroup),
+		"admin":   groupRule("second", 22, "10.1.0.0/16", "10.2.0.0/16"),
+		"server": res("aws:index/instance:Instance", obj{
+			"ami": "ami-12c6146b", "instanceType": "m5.large", "availabilityZone": region + "a", "securityGroups": []string{"${first.name}"},
+			"ebsBlockDevices": []obj{{"deviceName": "/dev/sdf", "volumeSize": 1}},
+		}),
+	})
+	tw.up("--skip-preview", noNextPreview)
+
+	// Rules and tags from elsewhere stay, an edited tag is put back, and the instance is not replaced.
+	tw.outside(func(s *side) {
+		aws, server := s.moto(), s.held("server").id
+		aws.query("ec2", "CreateTags", "ResourceId.1", s.held("network").id, "Tag.1.Key", "team", "Tag.1.Value", "edited", "Tag.2.Key", "added", "Tag.2.Value", "by hand")
+		changeRule(s, "Authorize", "web", 8080, "10.0.0.0/16")
+		aws.query("ec2", "ModifyInstanceAttribute", "InstanceId", server, "GroupId.1", s.held("second").id)
+		volume := aws.query("ec2", "CreateVolume", "AvailabilityZone", region+"a", "Size", "1").text("volumeId")
+		aws.query("ec2", "AttachVolume", "VolumeId", volume, "InstanceId", server, "Device", "/dev/sdg")
+	})
+	r := tw.up("--skip-preview", repairs("network/tags/team"))
+	require.Regexp(t, `(?s)server.*--refresh`, r.plunge.all(), "a warning names the instance, and the flag that would replace it")
+
+	// The rule now reads as gone, and AWS refuses to make it again, since its other range is still there.
+	tw.outside(func(s *side) { changeRule(s, "Revoke", "second", 22, "10.2.0.0/16") })
+	failed := tw.onPlunge("up", "--yes", "--skip-preview")
+	require.NotZero(t, failed.code, failed.all())
+	require.Contains(t, failed.all(), "--refresh=false")
+	advised := tw.onPlunge("up", "--yes", "--skip-preview", "--refresh=false", "--expect-no-changes")
+	require.Zero(t, advised.code, advised.all())
+	require.Empty(t, tw.compareObjects(nil))
+}
+
+func TestTargetingAnObjectThatWasDeletedByHand(t *testing.T) {
+	t.Parallel()
+	tw := newTwin(t, simulated)
+	tw.program(obj{"jobs": res(queue), "reader": res(queue, obj{"value": "${jobs.arn}"})})
+	tw.up("--skip-preview", noNextPreview)
+
+	tw.remove("jobs")
+	tw.up("--replace", urn(queue, "jobs"))
+
+	tw.remove("reader")
+	tw.up("--target-replace", urn(queue, "reader"))
+
+	tw.remove("reader")
+	tw.up("--target", urn(queue, "reader"), repairs("reader"))
+}
+
+func TestASavedPlanWithDriftElsewhere(t *testing.T) {
+	t.Parallel()
+	tw := newTwin(t, simulated, func(s *side) { s.env["PULUMI_EXPERIMENTAL"] = "true" })
+	plan := func(invoices string) {
+		tw.program(obj{"invoices": res(queue, obj{"value": invoices}), "orders": res(queue, obj{"tags": obj{"team": "a"}})})
+		tw.prepare("preview", "--save-plan", "plan.json")
+	}
+	plan("first")
+	tw.up("--skip-preview", noNextPreview)
+
+	plan("second")
+	tw.edit("orders", func(o *simcloud.Object) { o.Tags["team"] = "edited" })
+	tw.up("--plan", "plan.json", leavesDrift)
+
+	// This plan shows the repair, so that is applied too.
+	plan("third")
+	tw.up("--plan", "plan.json", repairs("orders/tags/team"), noNextPreview)
+
+	plan("fourth")
+	tw.remove("orders")
+	tw.up("--plan", "plan.json", "--skip-preview", leavesDrift)
+}
+
+func TestThePreviewOfAnUnchangedStackAsJSON(t *testing.T) {
+	t.Parallel()
+	tw := newTwin(t, simulated)
+	tw.program(obj{"jobs": res(queue), "reader": res(topic, obj{"value": "${jobs.arn}"})})
+	tw.up("--skip-preview", noNextPreview)
+
+	type preview struct {
+		Steps         []struct{ Op, URN string }
+		ChangeSummary map[string]int
+	}
+	r := tw.step("preview", "--json")
+	require.Equal(t, parse[preview](t, r.stock.stdout), parse[preview](t, r.plunge.stdout))
+}
+
+func TestAReferencedStackIsRenamed(t *testing.T) {
+	t.Parallel()
+	tw := newTwin(t, simulated)
+	tw.program(obj{"shared": res(queue)}, obj{"outputs": obj{"arn": "${shared.arn}"}})
+	tw.prepare("stack", "init", "base", "--no-select")
+	tw.up("--stack", "base", "--skip-preview", noNextPreview)
+	refersTo := func(stack string) {
+		tw.program(obj{
+			"other":  res("pulumi:pulumi:StackReference", obj{"name": "organization/shop/" + stack}),
+			"reader": res(queue, obj{"value": `${other.outputs["arn"]}`}),
+		})
+	}
+	refersTo("base")
+	tw.up("--skip-preview", noNextPreview)
+
+	tw.prepare("stack", "rename", "core", "--stack", "base")
+	tw.prepare("stack", "select", "dev")
+	refersTo("core")
+	tw.up()
+}
+
+func TestTheDefaultRefreshOnRealKubernetes(t *testing.T) {
+	t.Parallel()
+	rig.Part(t, "kubernetes")
+	tw := newTwin(t, onKubernetes(rig.Kubernetes(t)))
+	app := obj{"app": "web"}
+	tw.program(obj{"web": res("kubernetes:apps/v1:Deployment", obj{
+		// The cluster has no nodes, so no pod ever becomes ready.
+		"metadata": obj{"labels": app, "annotations": obj{"pulumi.com/skipAwait": "true"}},
+		"spec": obj{
+			"replicas": 2, "selector": obj{"matchLabels": app},
+			"template": obj{"metadata": obj{"labels": app}, "spec": obj{"containers": []obj{{"name": "app", "image": "app"}}}},
+		},
+	})}, obj{"outputs": obj{"name": "${web.metadata.name}"}})
+	tw.up("--skip-preview", noNextPreview)
+
+	tw.outside(func(s *side) {
+		s.kubernetes().patch("web", obj{"metadata": obj{"labels": obj{"added": "elsewhere"}}, "spec": obj{"minReadySeconds": 5}})
+	})
+	tw.up("--skip-preview", noNextPreview)
+
+	tw.outside(func(s *side) { s.kubernetes().patch("web", obj{"spec": obj{"replicas": 5}}) })
+	tw.up(repairs("web/spec/replicas"))
+}
