@@ -70,18 +70,20 @@ func TestReplacingAStableName(t *testing.T) {
 	t.Parallel()
 	w := naming(t)
 	program := func(zone string) {
-		w.program(obj{"events": res(topic, obj{"zone": zone})})
+		w.program(obj{"events": res(topic, obj{"zone": zone}), "reader": res(queue, obj{"zone": "${events.arn}"})})
 	}
 	program("a")
 	w.up()
-	events := w.stable(topic, "events")
+	events, reader := w.stable(topic, "events"), w.stable(queue, "reader")
 
 	program("b")
 	from := len(w.log())
-	output := w.ok("up", "--yes").stderr
-	require.Equal(t, []string{"Delete events", "Create events"}, w.sequence(from))
+	w.with("PLUNGE_REPLACE=sideways").plunge("up", "--yes").exits(1).says("PLUNGE_REPLACE", "create-first or delete-first")
+	output := w.with("PLUNGE_REPLACE=delete-first").ok("up", "--yes").stderr
+	require.Equal(t, []string{"Delete reader", "Delete events", "Create events", "Create reader"}, w.sequence(from))
 	require.Equal(t, 1, strings.Count(output, "is deleted before its replacement"), output)
-	require.Equal(t, []string{events}, w.ids())
+	require.Equal(t, 1, strings.Count(output, "::reader is deleted and created again"), output)
+	require.Equal(t, []string{events, reader}, w.ids())
 
 	// A forced replacement calls no Diff, so it creates first, under another name.
 	w.program(obj{"events": res(topic, obj{"zone": "b"})})
@@ -98,6 +100,13 @@ func TestReplacingAStableName(t *testing.T) {
 	w.ok("preview", "--save-plan", "plan.json")
 	w.up("--plan", "plan.json").says("is deleted before its replacement")
 	require.Equal(t, []string{"Delete events", "Create events"}, w.sequence(from))
+	require.Equal(t, []string{successor}, w.ids())
+
+	w.program(obj{"events": res(topic, obj{"zone": "c"})})
+	from = len(w.log())
+	w.with("PLUNGE_REPLACE=create-first").up()
+	require.Equal(t, []string{"Create events", "Delete events"}, w.sequence(from))
+	successor = w.successor(topic, "events", successor)
 	require.Equal(t, []string{successor}, w.ids())
 
 	// An object that is gone is made again under the name that it had.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plunge-iac/plunge/autoname"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/run"
 )
@@ -71,6 +72,8 @@ func (p *process) readVariables() error {
 	check(err)
 	p.settings.TakeFromStore, err = takeFromStoreSetting()
 	check(err)
+	p.settings.ReplaceOrder, err = replaceOrderSetting()
+	check(err)
 	p.settings.Guards, err = readGuards()
 	check(err)
 	p.wait, err = waitSetting()
@@ -90,6 +93,7 @@ const (
 	rawMarkersVariable    = "PLUNGE_RAW_MARKERS"
 	recordOwnedVariable   = "PLUNGE_RECORD_OWNED"
 	randomNamesVariable   = "PLUNGE_ALLOW_RANDOM_AUTONAMES"
+	replaceVariable       = "PLUNGE_REPLACE"
 	listersVariable       = "PLUNGE_LISTERS"
 	indexWaitVariable     = "PLUNGE_INDEX_WAIT"
 	// jobDirVariable is where a script was started.
@@ -106,6 +110,15 @@ func takeFromStoreSetting() (string, error) {
 			"as in the plunge-store marker of its objects", takeFromStoreVariable, id)
 	}
 	return id, nil
+}
+
+func replaceOrderSetting() (autoname.Order, error) {
+	text := strings.TrimSpace(os.Getenv(replaceVariable))
+	order, err := autoname.ParseOrder(strings.ToLower(text))
+	if err != nil {
+		return "", fmt.Errorf("%s is %q; %w", replaceVariable, text, err)
+	}
+	return order, nil
 }
 
 // stampDir is the job's folder for an inline program, whose CLI runs in a temporary one.

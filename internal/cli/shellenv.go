@@ -94,6 +94,7 @@ func fenceAfterFailure(shellenv *cobra.Command) {
 var carriedVariables = []string{
 	hostVariable, connectTimeoutVariable, storeurl.WaiversVariable, "PLUNGE_STORE_TIMEOUT", refreshVariable, markersVariable,
 	rawMarkersVariable, recordOwnedVariable, randomNamesVariable, listersVariable, indexWaitVariable, commitVariable, commitTimeVariable,
+	replaceVariable,
 }
 
 // carriedPaths matches the settings that name a file or a folder.

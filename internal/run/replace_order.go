@@ -1,6 +1,8 @@
 package run
 
 import (
+	"slices"
+
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
@@ -13,7 +15,7 @@ import (
 // passesNameOn reports whether an object's replacement is to have the same name. terraformType is the object's.
 // The answer depends only on the records and the settings, so the run that follows a killed one comes to the same.
 func (u *Update) passesNameOn(old *records.State, terraformType string) bool {
-	return len(u.holds.dependents()[old.URN]) == 0 &&
+	return u.session.settings.ReplaceOrder.KeepsName(len(u.holds.dependents()[old.URN]) > 0) &&
 		!u.isRetained(old, func() string { return terraformType })
 }
 
@@ -35,11 +37,34 @@ func (u *Update) deleteFirst(urn resource.URN, diff *rpc.DiffResponse) {
 	}
 }
 
-// warnOfDeletingFirst names each resource that goes before its replacement only because of a stable name.
+// warnOfDeletingFirst names each resource that goes before its replacement only because of a stable name,
+// and each dependent that may be left without it.
 func (u *Update) warnOfDeletingFirst() {
-	for _, urn := range u.seen.deletesFirst.keys() {
-		if flipped, _ := u.seen.deletesFirst.get(urn); flipped && u.plan.deletesFirst(urn) {
-			u.note("warning: %s is deleted before its replacement is created, since both have the name %s", urn, u.stableName(urn))
+	causes := map[records.Reference]resource.URN{}
+	for _, state := range u.base.Resources {
+		if state.Delete {
+			continue
+		}
+		deleted := u.plan.deletesFirst(state.URN)
+		if flipped, _ := u.seen.deletesFirst.get(state.URN); flipped && deleted {
+			causes[records.Reference(state.URN)] = state.URN
+			u.note("warning: %s is deleted before its replacement is created, since both have the name %s", state.URN, u.stableName(state.URN))
+			continue
+		}
+		if len(causes) == 0 {
+			continue
+		}
+		needs := state.Needs()
+		i := slices.IndexFunc(needs, func(need records.Reference) bool { return causes[need] != "" })
+		const advice = "To create that one's replacement first, under another name, unset PLUNGE_REPLACE."
+		switch {
+		case i < 0:
+		case deleted:
+			causes[records.Reference(state.URN)] = causes[needs[i]]
+			u.note("warning: %s is deleted and created again, since it depends on %s, which is deleted first. %s", state.URN, causes[needs[i]], advice)
+		case state.Manages():
+			u.note("warning: %s depends on %s, which is deleted first. If it refers to that by name, Pulumi sees no change, "+
+				"and does not attach it to the replacement. %s", state.URN, needs[i], advice)
 		}
 	}
 }

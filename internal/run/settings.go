@@ -3,6 +3,7 @@ package run
 import (
 	"time"
 
+	"github.com/plunge-iac/plunge/autoname"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -17,6 +18,8 @@ type Settings struct {
 	TakeFromStore string `json:"takeFromStore,omitempty"`
 	// AllowRandomAutonames lets a naming pattern have a random part.
 	AllowRandomAutonames bool `json:"allowRandomAutonames,omitempty"`
+	// ReplaceOrder says how objects with stable names are replaced.
+	ReplaceOrder autoname.Order `json:"replaceOrder,omitempty"`
 	// NoListers keeps plunge from calling any cloud itself. IndexWait is how long a cloud's index is given
 	// to show the object of a create that was cut short.
 	NoListers bool          `json:"noListers,omitempty"`
