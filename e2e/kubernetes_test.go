@@ -72,6 +72,7 @@ func (k kubeWorld) relabel(kind, name string, labels obj) {
 func (k kubeWorld) labels(token, name string) map[string]string {
 	tags, err := markers.Placement{Digests: true}.For(resource.URN(k.urn(token, name)))
 	require.NoError(k.t, err)
+	tags["plunge-store"] = k.storeID()
 	return tags
 }
 

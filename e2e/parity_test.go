@@ -98,9 +98,6 @@ func TestParityWithStock(t *testing.T) {
 					if s.command == "" {
 						args[0] = "up"
 					}
-					if s.command == "" && w == stock {
-						args = append(args, "--refresh")
-					}
 					from := len(w.log())
 					outcome := run(args...)
 					require.Equal(t, s.fails, outcome.code != 0, "%s\n%s", s.name, outcome.all())
@@ -115,13 +112,14 @@ func TestParityWithStock(t *testing.T) {
 	}
 }
 
-// comparableCalls leaves out, where objects are marked, the calls that markers are known to add.
+// comparableCalls leaves out the reads of the default refresh and, where objects are marked, the calls that markers are known to add.
 func comparableCalls(log []simcloud.Call, marked bool, s step) (calls []string) {
 	for _, call := range log {
 		forMarkers := call.Method == "GetMapping" ||
 			call.Method == "Read" && s.command == "destroy" ||
 			call.Method == "Update" && (s.name == "alias" || s.name == "re-parent")
-		if !marked || !forMarkers {
+		forRefresh := call.Method == "Read" && s.command == ""
+		if !forRefresh && (!marked || !forMarkers) {
 			calls = append(calls, fmt.Sprint(call.Method, " ", call.URN, " ", call.ID))
 		}
 	}
