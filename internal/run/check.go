@@ -70,7 +70,7 @@ func (p *Provider) CheckConfig(urn resource.URN, config *structpb.Struct) error 
 }
 
 func (u *Update) noteCheck(urn resource.URN, inputs *structpb.Struct) {
-	u.seen.leaveRefresh()
+	u.seen.programStarted.Store(true)
 	u.session.secrets.includeProperties(inputs)
 	u.seen.unsettled.set(urn, true)
 	if u.dryRun() && props.HasUnknown(inputs) {
@@ -114,7 +114,7 @@ func (p *Provider) settle(ctx context.Context, u *Update, urn resource.URN, olds
 	s := p.session
 	c := checked{family: markers.FamilyOf(urn.Type())}
 	c.placement, c.tags = c.family.Find(olds)
-	if s.settings.NoMarkers || s.recordOwned(urn.Type()) || u.seen.expired.has(urn) && len(olds.GetFields()) > 0 {
+	if s.settings.NoMarkers || s.recordOwned(urn.Type()) {
 		return c, nil
 	}
 	var err error

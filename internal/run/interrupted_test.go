@@ -113,7 +113,7 @@ func TestAStepThatIsRefusedBesideOutputsIsStoppedAtItsProvider(t *testing.T) {
 	}
 	require.True(t, s.send(outputs(), s.begin(1, apitype.OperationTypeDeleting, s.old("b"))))
 	require.False(t, s.update.Receipt().Stored, "the job must not take the acknowledgement for a stored batch")
-	require.Error(t, s.provider.CheckNotStopped(string(queueURN("b"))))
+	require.Error(t, s.provider.AdmitChange(t.Context(), string(queueURN("b"))))
 	// A retained resource's delete calls no provider, and so succeeds.
 	deleted := s.success(1, nil)
 	deleted.RemoveOld = s.index("b")

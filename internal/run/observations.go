@@ -73,8 +73,6 @@ type observations struct {
 	steps   syncMap[resource.URN, step]
 	// unknown holds the resources and providers that a preview has given an unknown input.
 	unknown syncMap[resource.URN, bool]
-	// expired holds the resources whose objects have removed themselves, as their inputs ask.
-	expired syncMap[resource.URN, bool]
 	// deletesFirst holds those whose last Diff had the engine delete first. It is true where the provider would not have.
 	deletesFirst syncMap[resource.URN, bool]
 	// findings are what a create or an import has found in the cloud.
@@ -90,8 +88,6 @@ type observations struct {
 	// programStarted is set once the engine has gone on from any refresh of its own.
 	programStarted atomic.Bool
 }
-
-func (o *observations) leaveRefresh() { o.programStarted.Store(true) }
 
 func (o *observations) settle(urn resource.URN) {
 	o.unsettled.delete(urn)
