@@ -64,7 +64,9 @@ func TestSidecarOnAnotherMachine(t *testing.T) {
 	job := w.through(d).with("PLUNGE_TLS_CA=" + w.write("ca.crt", certificate))
 	job.program(obj{"a": res(queue, obj{"value": obj{"fn::secret": "hunter2"}})})
 	start(job, "run", "--", "/bin/sh", "-ec", "pulumi stack init dev; pulumi up --yes").wait().exits(0)
-	require.Equal(t, w.ownMarkers("shop/dev", queue+"::a"), w.objects()["a-1"].Tags)
+	expected := markersOf("shop/dev", queue+"::a")
+	expected["plunge-store"] = parse[obj](t, start(job, "status", "--json").wait().exits(0).stdout)["storeId"].(string)
+	require.Equal(t, expected, w.objects()["a-1"].Tags)
 	require.Empty(t, files(t, private))
 	require.Empty(t, files(t, w.store))
 

@@ -167,7 +167,7 @@ func (c *engineConn) configure(ctx context.Context, request *rpc.ConfigureReques
 			"plunge runs a provider that has a path in Pulumi.yaml at that one version: "+
 			"install both as plugins, or take the version out of that entry", request.GetUrn(), wanted, c.plugin.Path, own)
 	}
-	return i.provider.Configure(ctx, request, next)
+	return to(c, (*run.Provider).Configure)(ctx, request, next)
 }
 
 func (c *engineConn) cancel(ctx context.Context, request *emptypb.Empty, next proxy.Next[emptypb.Empty, emptypb.Empty]) (*emptypb.Empty, error) {
