@@ -49,7 +49,7 @@ func TestACreateWhoseOutcomeIsUnknownStaysPending(t *testing.T) {
 				_, _ = s.provider.TrackedCreate(t.Context(), &rpc.CreateRequest{Urn: string(queueURN("new")), Properties: toStruct(nil), Timeout: 1},
 					func(context.Context, *rpc.CreateRequest) (*rpc.CreateResponse, error) {
 						if c.cancelled {
-							require.NoError(t, s.provider.Admit(rpc.ResourceProvider_Cancel_FullMethodName))
+							s.provider.Cancel()
 						}
 						if c.timedOut {
 							time.Sleep(time.Second)

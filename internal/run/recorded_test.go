@@ -168,7 +168,7 @@ func TestRecordedTrafficPassesThroughTheProxy(t *testing.T) {
 			}
 			if engines[pkg] == nil {
 				p := session.NewProvider(recordedPlugin{pkg: pkg, exchanges: exchanges})
-				engines[pkg] = serve(t, proxy.NewServer(provider, proxy.Options{Admit: p.Admit, Hooks: []proxy.Hook{
+				engines[pkg] = serve(t, proxy.NewServer(provider, proxy.Options{Hooks: []proxy.Hook{
 					proxy.On(rpc.ResourceProvider_Configure_FullMethodName, p.Configure), proxy.On(rpc.ResourceProvider_Check_FullMethodName, p.Check),
 					proxy.On(rpc.ResourceProvider_Diff_FullMethodName, p.Diff), proxy.On(rpc.ResourceProvider_Create_FullMethodName, p.Create),
 					proxy.On(rpc.ResourceProvider_Delete_FullMethodName, p.Delete),
