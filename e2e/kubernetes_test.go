@@ -238,7 +238,8 @@ func aClusterThatIsGone(t *testing.T, k kubeWorld) {
 	k.up()
 	k.write("kubeconfig", strings.Replace(k.read("kubeconfig"), k.cluster.URL, refusingProxy(t), 1))
 	const wayOut = "PULUMI_K8S_DELETE_UNREACHABLE"
-	k.plunge("up", "--yes").fails().says(wayOut)
+	// As under stock, an update that changes nothing does not need the cluster.
+	k.ok("up", "--yes").says("3 objects could not be refreshed")
 	k.plunge("destroy", "--yes").refused("DeleteRefusedError").says("would delete 3 objects", wayOut)
 	k.with(wayOut+"=true").ok("destroy", "--yes")
 	require.Empty(t, k.export().Resources)
