@@ -49,6 +49,8 @@ func On[Request, Response any, PRequest interface {
 			}
 			return response, nil
 		})
+		// This trailer repeats the provider's error, which the hook may have replaced. gRPC writes it anew from the error that is returned.
+		trailer.Delete("grpc-status-details-bin")
 		engine.SetTrailer(trailer)
 		if headerErr := engine.SetHeader(header); err == nil {
 			err = headerErr

@@ -90,14 +90,15 @@ func TestTargetingAnObjectThatWasDeletedByHand(t *testing.T) {
 	tw.up("--target-replace", urn(queue, "reader"))
 
 	tw.remove("reader")
-	tw.up("--target", urn(queue, "reader"), repairs("reader"))
+	r := tw.up("--target", urn(queue, "reader"), leavesDrift)
+	require.Contains(t, r.plunge.all(), "is gone, and is not created again")
 }
 
 func TestASavedPlanWithDriftElsewhere(t *testing.T) {
 	t.Parallel()
 	tw := newTwin(t, simulated, func(s *side) { s.env["PULUMI_EXPERIMENTAL"] = "true" })
 	plan := func(invoices string) {
-		tw.program(obj{"invoices": res(queue, obj{"value": invoices}), "orders": res(queue, obj{"tags": obj{"team": "a"}})})
+		tw.program(obj{"invoices": res(queue, obj{"value": invoices}), "orders": res(queue, obj{"tags": obj{"team": "a"}}), "refunds": res(queue)})
 		tw.prepare("preview", "--save-plan", "plan.json")
 	}
 	plan("first")
@@ -112,7 +113,7 @@ func TestASavedPlanWithDriftElsewhere(t *testing.T) {
 	tw.up("--plan", "plan.json", repairs("orders/tags/team"), noNextPreview)
 
 	plan("fourth")
-	tw.remove("orders")
+	tw.remove("refunds")
 	tw.up("--plan", "plan.json", "--skip-preview", leavesDrift)
 }
 
@@ -172,5 +173,7 @@ func TestTheDefaultRefreshOnRealKubernetes(t *testing.T) {
 	tw.up("--skip-preview", noNextPreview)
 
 	tw.outside(func(s *side) { s.kubernetes().patch("web", obj{"spec": obj{"replicas": 5}}) })
-	tw.up(repairs("web/spec/replicas"))
+	// The field now has another manager, as it would under an autoscaler, and the repair does not force it.
+	r := tw.up(leavesDrift)
+	require.Contains(t, r.plunge.all(), "could not be undone, and the run went on")
 }
