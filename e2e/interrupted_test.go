@@ -29,8 +29,8 @@ func (w *world) exists(id string) func() bool {
 	}
 }
 
-func (w *world) releaseNotes(stack string) map[string]string {
-	return files(w.t, filepath.Join(w.recordsDir(), "released", w.project, stack))
+func (w *world) releaseNotes() map[string]string {
+	return files(w.t, filepath.Join(w.recordsDir(), "released", w.project, "dev"))
 }
 
 func TestAnInterruptedCreateOutlivesEveryCommand(t *testing.T) {
@@ -112,17 +112,17 @@ func TestANoteOfAReleasedObjectDoesNotOutliveItsReason(t *testing.T) {
 		w.killInside(simcloud.Fault{Method: "Create", Name: "events", Effect: simcloud.HoldReply}, func() bool { return w.objects()[id].Zone == zone })
 		w.up("--refresh=false").says("bound ")
 		require.Equal(w.t, []string{id}, w.ids())
-		require.Empty(w.t, w.releaseNotes("dev"))
+		require.Empty(w.t, w.releaseNotes())
 	}
 	together(t, "renamed and renamed back", func(t *testing.T) {
 		w, _ := naming(t).listed()
 		w.program(obj{"events": res(queue, obj{"zone": "a"})})
 		w.up()
 		w.ok("stack", "rename", "prod")
-		notes := w.releaseNotes("dev")
+		notes := w.releaseNotes()
 		require.Len(t, notes, 1)
 		w.ok("stack", "rename", "dev")
-		require.Empty(t, w.releaseNotes("dev"))
+		require.Empty(t, w.releaseNotes())
 
 		// An earlier plunge left the note there.
 		for name, body := range notes {
@@ -140,7 +140,7 @@ func TestANoteOfAReleasedObjectDoesNotOutliveItsReason(t *testing.T) {
 		w.killAfterCreating("events")
 		w.up().says("bound ")
 		require.Equal(t, []string{id}, w.ids())
-		require.Empty(t, w.releaseNotes("dev"))
+		require.Empty(t, w.releaseNotes())
 	})
 }
 

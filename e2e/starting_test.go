@@ -28,7 +28,7 @@ func TestAMessageThatLooksLikeFlags(t *testing.T) {
 	w.ok("config", "set", "k", "--", "--backend")
 	require.Equal(t, "--backend\n", w.ok("config", "get", "k").stdout)
 	w.plunge("up", "--yse", "--help").exits(1).says("unknown flag: --yse")
-	w.plunge("destory", "--yes").refused("UnsupportedCLIError").says("Did you mean destroy?")
+	w.plunge("destory", "--yes").refused("UnsupportedCLIError").says("Did you mean destroy?") //nolint:misspell // on purpose
 }
 
 func TestAGuardHoldsHoweverARunIsStarted(t *testing.T) {

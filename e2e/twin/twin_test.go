@@ -49,7 +49,7 @@ func newTwin(t *testing.T, setups ...func(*side)) *twin {
 		tw.each(setup)
 	}
 	tw.prepare("stack", "init", "dev")
-	tw.views()
+	tw.lookAtBoth()
 	return tw
 }
 
@@ -126,24 +126,26 @@ func (tw *twin) onPlunge(args ...string) result {
 }
 
 // prepare runs a command that changes no object, such as `config set`. It must succeed on both sides.
-func (tw *twin) prepare(args ...string) results {
+func (tw *twin) prepare(args ...string) {
 	tw.t.Helper()
 	r := tw.onBoth(args...)
 	require.True(tw.t, r.stock.code == 0 && r.plunge.code == 0, "a command failed:\n%s", r.transcript(args))
-	return r
 }
 
-func (tw *twin) views() (stock, plunge view) {
-	return tw.stock.view(tw.stock.look(tw.steps), tw.programs), tw.plunge.view(tw.plunge.look(tw.steps), tw.programs)
+// lookAtBoth brings each side's knowledge of its cloud up to date, and returns stock's view.
+func (tw *twin) lookAtBoth() view {
+	stock := tw.stock.view(tw.stock.look(tw.steps), tw.programs)
+	tw.plunge.view(tw.plunge.look(tw.steps), tw.programs)
+	return stock
 }
 
 // outside makes the same change in each side's cloud, as someone would by hand.
 func (tw *twin) outside(change func(*side)) {
 	tw.t.Helper()
-	before, _ := tw.views()
+	before := tw.lookAtBoth()
 	tw.steps++
 	tw.each(change)
-	after, _ := tw.views()
+	after := tw.lookAtBoth()
 	tw.drift.note(before, after)
 }
 
@@ -198,9 +200,9 @@ func (tw *twin) up(args ...any) results {
 	return tw.step(append([]any{"up", "--yes"}, args...)...)
 }
 
-func (tw *twin) destroy(args ...any) results {
+func (tw *twin) destroy(args ...any) {
 	tw.t.Helper()
-	return tw.step(append([]any{"destroy", "--yes"}, args...)...)
+	tw.step(append([]any{"destroy", "--yes"}, args...)...)
 }
 
 // step runs a command on both sides, and compares them. Its strings are the command, and the rest are expectations.

@@ -83,7 +83,7 @@ func TestShellenvCarriesEveryFlag(t *testing.T) {
 func TestShellenvCarriesEverySettingInTheReference(t *testing.T) {
 	reference, err := os.ReadFile("../../docs/reference.md")
 	require.NoError(t, err)
-	names := regexp.MustCompile("PLUNGE_[A-Z_]*[A-Z]\\b").FindAllString(string(reference), -1)
+	names := regexp.MustCompile(`PLUNGE_[A-Z_]*[A-Z]\b`).FindAllString(string(reference), -1)
 	require.Contains(t, names, refreshVariable)
 	for _, name := range names {
 		t.Setenv(name, "value")

@@ -167,6 +167,6 @@ func (c *contact) explainLoss(err error) error {
 	if !errors.Is(err, link.ErrLost) {
 		return err
 	}
-	return fmt.Errorf("%w\nThe host at %s has stopped, or cannot be reached, so no further provider call was started. "+
-		"Run the command again when it is back.", err, c.Address) //nolint:staticcheck // these are sentences
+	return fmt.Errorf("%w\nThe host at %s has stopped, or cannot be reached, so no further provider call was started. "+ //nolint:staticcheck // these are sentences
+		"Run the command again when it is back.", err, c.Address)
 }

@@ -124,7 +124,8 @@ func (p *Provider) settle(ctx context.Context, u *Update, urn resource.URN, olds
 		} else if u.holds.records[urn] == nil {
 			c.ownership = &records.Ownership{By: records.ByRecord, Why: whyUnreadable, Unchecked: true}
 		}
-		return c, nil //nolint:nilerr // the catalog has warned that it cannot be read
+		// The catalog has warned that it cannot be read.
+		return c, nil
 	}
 	had, whyNot := c.tags, c.described.WhyNot
 	c.placement, c.tags, c.guarded = c.described.Placement, nil, whyNot == ""

@@ -119,7 +119,7 @@ func (g Guards) judge(known *losses) *refusal.Error {
 		WithFix("%s If that many deletes are meant, run the command again with: --max-deletes %d", sofar, len(deleted))
 }
 
-func countLosses(listed []*loss) string { return plural(len(listed), "object") }
+func countLosses(listed []*loss) string { return countOfObjects(len(listed)) }
 
 func listLosses(refused *refusal.Error, listed []*loss) *refusal.Error {
 	for _, l := range listed {

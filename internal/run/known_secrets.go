@@ -162,10 +162,10 @@ func (a concealingAgent) Notify(ctx context.Context, text string) {
 }
 
 // concealNew makes secret whatever in a Read of plunge's own would put one of the stack's secrets in the state in the clear.
-// stored are the properties that it is to replace. It returns the names of those that it has changed.
-func (s *Session) concealNew(ctx context.Context, live *structpb.Struct, stored map[string]any) []string {
+// stored are the properties that it is to replace.
+func (s *Session) concealNew(ctx context.Context, live *structpb.Struct, stored map[string]any) {
 	known := sync.OnceValue(func() mask.Mask { return s.secrets.current(ctx) })
-	return mask.MakeSecret(live, stored, func(text string) bool { return known().Finds(text) })
+	mask.MakeSecret(live, stored, func(text string) bool { return known().Finds(text) })
 }
 
 // keepRefreshedSecrets keeps an update's reply from storing in the clear a secret that only the default refresh has found.

@@ -137,7 +137,7 @@ func (u *Update) sweep(p *Provider, providerID string) *providerSweep {
 		_ = group.Wait()
 		if found.Load() == 0 && gone.Load() >= suspiciouslyMany {
 			sweep.refused = refusal.New(refusal.EmptyRefresh, "the refresh found none of a provider's objects; its credentials or region may be wrong").
-				About(string(p.identity().urn), "gone", plural(int(gone.Load()), "object")).
+				About(string(p.identity().urn), "gone", countOfObjects(int(gone.Load()))).
 				WithFix("No record was dropped. If the objects really are gone, run: %s", u.command("refresh"))
 		}
 	}()
@@ -256,9 +256,9 @@ func (u *Update) tellOfRefresh() {
 	if unread := slices.Sorted(slices.Values(u.refresh.unread.keys())); len(unread) > 0 {
 		cause, _ := u.refresh.unread.get(unread[0])
 		cause, _, _ = strings.Cut(u.session.Conceal(cause), "\n")
-		u.note("warning: %s could not be refreshed, and the run went by the records. The first is %s: %s", plural(len(unread), "object"), unread[0], cause)
+		u.note("warning: %s could not be refreshed, and the run went by the records. The first is %s: %s", countOfObjects(len(unread)), unread[0], cause)
 	}
 	if added := len(u.refresh.added.keys()); added > 0 {
-		u.note("something has been added to %s from outside the program, and is left as it is. To see what, run: %s", plural(added, "object"), u.command("audit"))
+		u.note("something has been added to %s from outside the program, and is left as it is. To see what, run: %s", countOfObjects(added), u.command("audit"))
 	}
 }

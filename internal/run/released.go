@@ -113,7 +113,7 @@ func (o *openStack) cameBack(ctx context.Context, heir resource.URN, id string) 
 		}
 		heir = note.MovedTo
 	}
-	return false, nil
+	return false, nil //nolint:nilerr // a note that names no valid stack ends the trail
 }
 
 func (s *Session) holdsObject(ctx context.Context, stack records.Stack, resourceType tokens.Type, id string) (bool, error) {

@@ -143,7 +143,7 @@ func (r *Remarking) Report() (report RemarkReport) {
 	if len(refused.Items) == 0 {
 		return report
 	}
-	refused.Cause = fmt.Sprintf("stack %s cannot mark %s as its own", r.name, plural(len(refused.Items), "object"))
+	refused.Cause = fmt.Sprintf("stack %s cannot mark %s as its own", r.name, countOfObjects(len(refused.Items)))
 	if r.request.Release {
 		refused.Name, refused.Cause = refusal.ReleaseRefused, fmt.Sprintf("stack %s cannot release an object", r.name)
 	}

@@ -93,7 +93,7 @@ func (u *Update) vet(ctx context.Context, states []*records.State) error {
 		return nil
 	}
 	refused.Cause = fmt.Sprintf("this run would delete %s that stack %s cannot show to be its own",
-		plural(len(refused.Items), "object"), u.name)
+		countOfObjects(len(refused.Items)), u.name)
 	advice = append(advice, droppingAdvice)
 	return refused.WithFix("None of these was deleted. %s", strings.Join(advice, "\n"))
 }
@@ -252,11 +252,11 @@ func describeMarkers(tags markers.Tags) string {
 	return tags.String()
 }
 
-func plural(n int, noun string) string {
+func countOfObjects(n int) string {
 	if n == 1 {
-		return "1 " + noun
+		return "1 object"
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return fmt.Sprintf("%d objects", n)
 }
 
 // checkProgramAge keeps a pipeline for an old commit, run late, from deleting what a newer one has made.

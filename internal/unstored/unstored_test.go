@@ -72,7 +72,7 @@ func send(t *testing.T, w *Witness, kind, answer int, fields obj) {
 	require.NoError(t, err)
 	request := httptest.NewRequestWithContext(t.Context(), http.MethodPatch,
 		"/api/stacks/organization/shop/dev/update/u/journalentries", strings.NewReader(string(body)))
-	_, err = w.Transport(roundTripper(func(*http.Request) (*http.Response, error) { //nolint:bodyclose // it is in memory
+	response, err := w.Transport(roundTripper(func(*http.Request) (*http.Response, error) {
 		if answer == unreachable {
 			return nil, errors.New("no host")
 		}
@@ -84,7 +84,9 @@ func send(t *testing.T, w *Witness, kind, answer int, fields obj) {
 		require.NoError(t, json.NewEncoder(reply).Encode(receipt))
 		return reply.Result(), nil
 	})).RoundTrip(request)
-	require.Equal(t, answer == unreachable, err != nil)
+	if require.Equal(t, answer == unreachable, err != nil); err == nil {
+		require.NoError(t, response.Body.Close())
+	}
 }
 
 func create(t *testing.T, w *Witness, inputs obj, id string, outputs obj, fails error) error {
