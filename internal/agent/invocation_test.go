@@ -83,7 +83,7 @@ func TestWhichCommandsAreRefused(t *testing.T) {
 
 func TestTheDefaultSecretsProviderIsSpeltOut(t *testing.T) {
 	checkEach(t, map[string]string{
-		"stack init dev --secrets-provider default": "stack new --secrets-provider=passphrase dev",
+		"stack init dev --secrets-provider default": "stack init --secrets-provider=passphrase dev",
 		"up --secrets-provider=":                    "up --secrets-provider=passphrase",
 		"up --secrets-provider awskms://k":          "up --secrets-provider awskms://k",
 		"up -m --secrets-provider default":          "up -m --secrets-provider default",

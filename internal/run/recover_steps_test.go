@@ -60,7 +60,6 @@ func TestRecoveringFinishedSteps(t *testing.T) {
 		"a create":                               {nil, create, []string{"a new 5"}},
 		"a create that a later run has bound":    {states{thing("a", "new", 7, 7)}, create, []string{"a new 7"}},
 		"a create that a later run has repeated": {states{thing("a", "theirs", 7, 7)}, create, []string{refused}},
-		"a create imported under another name":   {states{thing("b", "new", 7, 7)}, create, []string{refused}},
 		"a create with an older object's ID":     {states{thing("b", "new", 1, 1)}, create, []string{"a new 5", "b new 1"}},
 		"a replacement":                          {states{old}, replace, []string{"a new 5", "a old 1 to delete"}},
 		"a replacement, after its delete":        {states{thing("a", "old", 1, 1, deletedFirst)}, replace, []string{"a new 5"}},
@@ -69,6 +68,10 @@ func TestRecoveringFinishedSteps(t *testing.T) {
 		"an update":                              {states{old}, update, []string{"a old 5"}},
 		"an update that a later one has passed":  {states{thing("a", "old", 1, 7)}, update, []string{"a old 7"}},
 		"an update of what is deleted since":     {nil, update, nil},
+		"a create imported under another name": {
+			states{thing("b", "new", 7, 7, onFunction("f"))}, createOf(thing("a", "new", 5, 5, onFunction("f"))), []string{refused},
+		},
+		"a create with nothing but its ID in common with another": {states{thing("b", "new", 7, 7)}, create, []string{"a new 5", "b new 7"}},
 		"a create of another object with one ID": {
 			states{thing("b", "allow", 7, 7, onFunction("g"))}, createOf(thing("a", "allow", 5, 5, onFunction("f"))), []string{"a allow 5", "b allow 7"},
 		},
