@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -206,17 +205,16 @@ func (p *providers) run(ctx context.Context, l launch) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	var listening atomic.Int64
 	p.running.Go(func() {
-		endedEarly := true
+		dismissed := false
 		select {
 		case <-ctx.Done():
-			// The host can hear of a crash, and dismiss the provider, before the process has been reaped.
-			endedEarly = hasClosed(int(listening.Load()))
+			dismissed = true
 		case <-done:
 		}
 		stop(-cmd.Process.Pid, done)
-		if endedEarly && !cmd.ProcessState.Success() {
+		// The host can hear of a crash, and dismiss the provider, before the process has been reaped.
+		if !dismissed && !cmd.ProcessState.Success() || cmd.ProcessState.ExitCode() == panicExitCode {
 			lastWords, err := link.Conceal.Call(context.WithoutCancel(ctx), p.link, output.String())
 			if err != nil {
 				lastWords = "Its output is not shown, since it may hold a secret, and the host could not mask it."
@@ -226,25 +224,14 @@ func (p *providers) run(ctx context.Context, l launch) (int, error) {
 	})
 	select {
 	case line := <-announced:
-		port, err := strconv.Atoi(strings.TrimSpace(line))
-		listening.Store(int64(port))
-		return port, err
+		return strconv.Atoi(strings.TrimSpace(line))
 	case <-done:
 		return 0, errors.New("it ended without naming its port")
 	}
 }
 
-// hasClosed reports whether a provider no longer listens on the port that it announced. The port is 0 if it has announced none.
-func hasClosed(port int) bool {
-	if port == 0 {
-		return false
-	}
-	conn, err := net.DialTimeout("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)), time.Second)
-	if err == nil {
-		_ = conn.Close()
-	}
-	return errors.Is(err, syscall.ECONNREFUSED)
-}
+// panicExitCode is how a Go program, as most providers are, exits after a panic.
+const panicExitCode = 2
 
 const keptOutput = 16 << 10
 
