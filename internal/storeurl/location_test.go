@@ -65,7 +65,7 @@ func TestOnePlaceHasOneLocation(t *testing.T) {
 			"azblob://b" + connection + "AccountName=acme;AccountKey=ZHVtbXk=",
 			"azblob://b?storage_account=acme" + connection + "BlobEndpoint=https://acme.blob.core.windows.net/;SharedAccessSignature=sig=secret",
 		},
-		"other.blob.core.windows.net":      {"azblob://b?storage_account=other AZURE_STORAGE_ACCOUNT=acme" + sas},
+		"other.blob.core.windows.net":      {"azblob://b?storage_account=other" + sas},
 		"acme.blob.core.usgovcloudapi.net": {"azblob://b?storage_account=acme&domain=blob.core.usgovcloudapi.net" + sas},
 		"localhost:10000/acme": {
 			"azblob://b?endpoint=http://127.0.0.1:10000/acme/" + sas, "azblob://b?storage_account=acme&domain=localhost:10000" + sas,
