@@ -67,7 +67,7 @@ func Judge(object Object) Verdict {
 
 func (o Object) named() bool {
 	return !o.InOtherStore() && (slices.ContainsFunc(o.Names, o.Markers.Name) ||
-		o.ImportedAs != "" && o.Markers.OfStack(o.Stack) && o.Markers.URN() == o.ImportedAs)
+		o.Markers.OfStack(o.Stack) && (o.ImportedAs != "" && o.Markers.URN() == o.ImportedAs || o.Markers.CameFromNeighbor()))
 }
 
 // InOtherStore reports whether a stack in another store has marked the object. Markers that name no store are taken for this one's.

@@ -32,7 +32,8 @@ const (
 const nativeMetadata = `{"resources": {
 	"aws-native:logs:LogGroup": {"cf": "AWS::Logs::LogGroup", "tagsProperty": "tags", "tagsStyle": "keyValueArray",
 		"autoNamingSpec": {"sdkName": "name", "maxLength": 512}, "primaryIdentifier": ["name"]},
-	"aws-native:sagemaker:App": {"cf": "AWS::SageMaker::App", "tagsProperty": "tags", "tagsStyle": "keyValueArrayCreateOnly"}}}`
+	"aws-native:sagemaker:App": {"cf": "AWS::SageMaker::App", "tagsProperty": "tags", "tagsStyle": "keyValueArrayCreateOnly"},
+	"aws-native:lambda:Function": {"cf": "AWS::Lambda::Function", "tagsProperty": "tags", "tagsStyle": "keyValueArray", "writeOnly": ["value"]}}}`
 
 // everyCloud has the simulated provider under the name of each family but Kubernetes, and no stack.
 func everyCloud(t *testing.T) *world {
@@ -172,15 +173,15 @@ func TestAFullTagBudget(t *testing.T) {
 	program := func(grown int) obj {
 		return obj{
 			"tagging": res("pulumi:providers:aws", obj{"defaultTags": obj{"tags": obj{"team": "a", "tag0": "x"}}}),
-			"full":    res(bucketObject, tags(8), on), "grown": res(bucketObject, tags(grown), on),
+			"full":    res(queue, tags(48), on), "grown": res(queue, tags(grown), on),
 		}
 	}
-	w := deployed(t, program(7))
-	require.Equal(t, records.ByMarker, w.record(w.urn(bucketObject, "grown")).Ownership.By)
-	w.program(program(9))
+	w := deployed(t, program(47))
+	require.Equal(t, records.ByMarker, w.record(w.urn(queue, "grown")).Ownership.By)
+	w.program(program(49))
 	w.up()
-	require.Equal(t, "it has 9 tags, defaults included, and its type takes 10: no room for 2 markers", w.record(w.urn(bucketObject, "full")).Ownership.Why)
-	require.Equal(t, records.ByRecord, w.record(w.urn(bucketObject, "grown")).Ownership.By)
+	require.Equal(t, "it has 49 tags, defaults included, and its type takes 50: no room for 2 markers", w.record(w.urn(queue, "full")).Ownership.Why)
+	require.Equal(t, records.ByRecord, w.record(w.urn(queue, "grown")).Ownership.By)
 	w.ok("refresh", "--yes")
 	w.ok("destroy", "--yes")
 	require.Empty(t, w.ids())
@@ -216,8 +217,8 @@ func TestMarkingReplacesNothing(t *testing.T) {
 	}
 	w.adopt(program)
 	ids, calls := w.ids(), w.watch()
-	w.with("PLUNGE_RECORD_OWNED="+nativeApp).plunge("up", "--yes").refused("MarkerRefusedError").says("address-1", "PLUNGE_RECORD_OWNED="+googleAddress)
-	w.with("PLUNGE_RECORD_OWNED="+googleAddress).plunge("up", "--yes").refused("MarkerRefusedError").says("app-1", "PLUNGE_RECORD_OWNED="+nativeApp)
+	w.with("PLUNGE_RECORD_OWNED="+nativeApp).plunge("up", "--yes").refused("MarkerRefusedError").says("address-1", "PLUNGE_RECORD_OWNED="+nativeApp+","+googleAddress)
+	w.with("PLUNGE_RECORD_OWNED="+googleAddress).plunge("up", "--yes").refused("MarkerRefusedError").says("app-1", "PLUNGE_RECORD_OWNED="+googleAddress+","+nativeApp)
 	require.Empty(t, calls(mutations...))
 
 	program["edited"].(obj)["properties"] = obj{"value": "new"}
@@ -268,9 +269,10 @@ func TestACloudThatDropsTheTags(t *testing.T) {
 	w := newWorld(t)
 	w.faults(simcloud.Fault{Method: "Create", Effect: simcloud.DropTags})
 	w.program(obj{"a": res(queue)})
-	w.up().says("did not keep the markers of "+w.urn(queue, "a"), "PLUNGE_RECORD_OWNED="+queue)
-	w.plunge("destroy", "--yes").refused("DeleteRefusedError")
-	w.with("PLUNGE_RECORD_OWNED="+queue).ok("destroy", "--yes")
+	w.up()
+	require.Equal(t, records.ByRecord, w.record(w.urn(queue, "a")).Ownership.By)
+	w.up("--expect-no-changes")
+	w.ok("destroy", "--yes")
 	require.Empty(t, w.ids())
 }
 

@@ -95,6 +95,7 @@ func TestTheRealKubernetesProvider(t *testing.T) {
 		"charts":  chartsAndPatches,
 		"expired": anExpiredJob,
 		"owners":  claimAndReleaseAmongFieldManagers,
+		"marking": markingByAnUpdate,
 		"gone":    aClusterThatIsGone,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -145,13 +145,13 @@ func TestWhereThereIsNoRoomForTheStoreMarker(t *testing.T) {
 		for i := range n {
 			tags[fmt.Sprint("t", i)] = "v"
 		}
-		return obj{"file": res(bucketObject, obj{"tags": tags})}
+		return obj{"file": res(queue, obj{"tags": tags})}
 	}
-	w := deployed(t, withTags(7))
+	w := deployed(t, withTags(47))
 	require.Contains(t, w.objects()["file-1"].Tags, "plunge-store")
-	w.program(withTags(8))
+	w.program(withTags(48))
 	w.up()
-	require.Subset(t, w.objects()["file-1"].Tags, markersOf("shop/dev", bucketObject+"::file"))
+	require.Subset(t, w.objects()["file-1"].Tags, markersOf("shop/dev", queue+"::file"))
 	require.NotContains(t, w.objects()["file-1"].Tags, "plunge-store")
 	w.ok("claim", "--all", "--yes").says("Marked already: 1")
 	w.ok("destroy", "--yes")

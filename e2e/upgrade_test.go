@@ -74,7 +74,7 @@ func TestTheReleasesObjectsAreBoundAsTheyAre(t *testing.T) {
 	w, _ := bareWorld(t).listed()
 	w.install("aws", "1.0.0")
 	w.program(obj{"network": res(vpc)})
-	w.put("aws_vpc", "network-1", markersOf("shop/dev", vpc+"::network"))
+	w.put("aws_vpc", "network-1", map[string]string{"plunge-stack": "shop/dev", "plunge-urn": vpc + "::network"})
 	w.ok("stack", "init", w.stack)
 	calls := w.watch()
 	w.up().says("bound ")

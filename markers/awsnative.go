@@ -93,6 +93,8 @@ func (c cloudControlType) place() (_ Placement, whyNot string) {
 	placement := Placement{
 		Property: c.TagsProperty, Shape: shape, NoSpaces: hasAnyPrefix(name, "FMS::", "Rekognition::", "SES::MailManager"),
 		MaxValue: max(maxValues[service], maxValues[name]), MaxTags: maxTags[name],
+		// The provider sends the write-only inputs, such as code or a password, with every update.
+		Resubmits:  len(c.WriteOnly) > 0,
 		CreateOnly: c.TagsStyle == "keyValueArrayCreateOnly" || slices.Contains(c.CreateOnly, c.TagsProperty) || slices.Contains(frozenTags, name),
 	}
 	if slices.Contains(servicesOf255, service) {

@@ -44,6 +44,8 @@ func parseAzureNative(data []byte) (map[tokens.Type]Type, error) {
 			described.WhyNot = "the type's tags cannot be read back"
 		default:
 			described.Placement = azureTags
+			// The provider sends the whole object with every update.
+			described.Placement.Resubmits = true
 			described.Placement.CreateOnly = tags.ReplaceOnChanges || tags.WillReplaceOnChanges
 			if hasAnyPrefix(strings.TrimPrefix(string(token), "azure-native:"), "automation", "cdn", "dns:", "privatedns",
 				"network:Zone", "network:PrivateZone", "keyvault:Secret", "keyvault:Key") {

@@ -20,7 +20,9 @@ type Type struct {
 	// Placement is where its markers go. If it takes none, WhyNot says why.
 	Placement Placement `json:"placement,omitzero"`
 	WhyNot    string    `json:"whyNot,omitempty"`
-	Name      NameInput `json:"name,omitzero"`
+	// IgnoresMarkers is set for a type that has tags and takes no markers. Any that its object shows mean nothing.
+	IgnoresMarkers bool      `json:"ignoresMarkers,omitempty"`
+	Name           NameInput `json:"name,omitzero"`
 }
 
 // NameInput is the input that a provider fills with a name if the program gives none.
@@ -51,6 +53,9 @@ func (f *Family) Parse(data []byte) (*Catalog, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the provider's description of its types: %w", err)
+	}
+	for token, described := range types {
+		types[token] = described.withKind()
 	}
 	return &Catalog{types: types}, nil
 }

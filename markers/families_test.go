@@ -161,13 +161,15 @@ func TestAzure(t *testing.T) {
 		"provider": {"resources": {"azurerm_lb": {"tags": {"type": 6, "optional": true}}, "azurerm_cdn_profile": {"tags": {"type": 6, "optional": true}}}}}`,
 		map[tokens.Type]any{"a:Balancer": azureTags, "a:Profile": few})
 
+	whole, wholeFew := azureTags, few
+	whole.Resubmits, wholeFew.Resubmits = true, true
 	const tags = `{"tags": {"type": "object", "additionalProperties": {"type": "string"}}}`
 	checkTypes(t, "azure-native", `{"resources": {
 		"azure-native:storage:Account": {"inputProperties": `+tags+`, "properties": `+tags+`},
 		"azure-native:cdn:Profile": {"inputProperties": `+tags+`, "properties": `+tags+`},
 		"azure-native:a:Blind": {"inputProperties": `+tags+`}, "azure-native:a:Bare": {"properties": `+tags+`},
 		"azure-native:a:List": {"inputProperties": {"tags": {"type": "array", "items": {"type": "string"}}}, "properties": `+tags+`}}}`,
-		map[tokens.Type]any{"storage:Account": azureTags, "cdn:Profile": few, "a:Blind": "read back", "a:Bare": "no tags", "a:List": "not a map"})
+		map[tokens.Type]any{"storage:Account": whole, "cdn:Profile": wholeFew, "a:Blind": "read back", "a:Bare": "no tags", "a:List": "not a map"})
 }
 
 func TestAWSNative(t *testing.T) {
@@ -197,8 +199,10 @@ func TestAWSNative(t *testing.T) {
 }
 
 func TestKubernetes(t *testing.T) {
+	custom := kubernetesLabels
+	custom.Resubmits = true
 	checkTypes(t, "kubernetes", "", map[tokens.Type]any{
-		"core/v1:ConfigMap": kubernetesLabels, "example.com/v1:AllowList": kubernetesLabels, "helm.cattle.io/v1:HelmChart": kubernetesLabels,
+		"core/v1:ConfigMap": kubernetesLabels, "example.com/v1:AllowList": custom, "helm.cattle.io/v1:HelmChart": custom,
 		"core/v1:ConfigMapPatch": "Patch", "example.com/v1:WidgetPatch": "Patch", "helm.sh/v3:Release": "Helm", "yaml:ConfigFile": "YAML",
 		"core/v1:ConfigMapList": "not a stored object", "authentication.k8s.io/v1:TokenRequest": "not a stored object",
 	})

@@ -47,8 +47,8 @@ type Family struct {
 	maxTags int
 	// defaults, ignoredKeys and ignoredPrefixes are paths in the provider's configuration.
 	defaults, ignoredKeys, ignoredPrefixes string
-	// expires, if set, reports whether an object with those inputs removes itself when it has done its work.
-	expires func(tokens.Type, *structpb.Struct) bool
+	// keepDefaults, if set, is [Family.KeepDefaults].
+	keepDefaults func(resourceType tokens.Type, olds, news *structpb.Struct)
 	// resume, if set, is [Family.Resume].
 	resume func(outputs *structpb.Struct)
 	// keepLive, if set, is [Family.KeepLive], and retagEnvironment is [Family.RetagEnvironment].
@@ -95,9 +95,11 @@ func (f *Family) Find(properties *structpb.Struct) (Placement, Tags) {
 	return f.Usual, Tags{}
 }
 
-// Expires reports whether an object with those inputs removes itself when it has done its work.
-func (f *Family) Expires(resourceType tokens.Type, inputs *structpb.Struct) bool {
-	return f.expires != nil && f.expires(resourceType, inputs)
+// KeepDefaults adds to the new inputs of a resource that is about to be marked what the cloud gives only to an object with no tags.
+func (f *Family) KeepDefaults(resourceType tokens.Type, olds, news *structpb.Struct) {
+	if f.keepDefaults != nil {
+		f.keepDefaults(resourceType, olds, news)
+	}
 }
 
 // Resume restores, in the outputs of a marked object that was read by its ID alone, what the provider
@@ -114,6 +116,9 @@ func (f *Family) KeepLive(inputs, outputs *structpb.Struct) {
 		f.keepLive(inputs, outputs)
 	}
 }
+
+// UpdateStrips reports whether [Family.KeepLive] may have anything to add.
+func (f *Family) UpdateStrips() bool { return f.keepLive != nil }
 
 // RetagEnvironment lists the variables that a provider needs to write over markers that it has not written.
 func (f *Family) RetagEnvironment() []string { return slices.Clone(f.retagEnvironment) }
@@ -135,9 +140,7 @@ func (f *Family) Fit(tags Tags, store string, p Placement, inputs, config *struc
 	if !p.fits(holder) && !props.IsUnknown(holder) {
 		return nil, "its tags do not have the shape that the provider's schema gives"
 	}
-	others := entries(holder)
-	maps.Copy(others, f.defaultTags(config))
-	maps.DeleteFunc(others, func(key string, _ *structpb.Value) bool { return IsKey(key) })
+	others := f.otherTags(p, inputs, config)
 	switch limit, needed := cmp.Or(p.MaxTags, f.maxTags), len(others)+len(tags); {
 	case limit == 0 || needed < limit:
 		return tags.WithStore(store), ""
@@ -146,6 +149,17 @@ func (f *Family) Fit(tags Tags, store string, p Placement, inputs, config *struc
 	default:
 		return nil, fmt.Sprintf("it has %d tags, defaults included, and its type takes %d: no room for %d markers", len(others), limit, len(tags))
 	}
+}
+
+// HasOtherTags reports whether an object would have tags even without its markers.
+func (f *Family) HasOtherTags(p Placement, inputs, config *structpb.Struct) bool {
+	return len(f.otherTags(p, inputs, config)) > 0
+}
+
+func (f *Family) otherTags(p Placement, inputs, config *structpb.Struct) map[string]*structpb.Value {
+	others := othersIn(props.At(inputs, p.Property))
+	maps.Copy(others, f.defaultTags(config))
+	return others
 }
 
 func (f *Family) defaultTags(config *structpb.Struct) map[string]*structpb.Value {

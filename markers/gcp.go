@@ -2,6 +2,7 @@ package markers
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 )
@@ -10,6 +11,9 @@ var gcpLabels = Placement{Property: "labels", Digests: true}
 
 // gcpMaxLabels leaves one of the 64 for the label by which the provider attributes an object to Pulumi.
 const gcpMaxLabels = 63
+
+// dataprocMaxLabels leaves one of Dataproc's 32 in the same way.
+const dataprocMaxLabels = 31
 
 var _ = register(&Family{
 	Package: "gcp", Source: Mapping, Usual: gcpLabels, maxTags: gcpMaxLabels,
@@ -40,6 +44,11 @@ func describeGCP(b bridgedType, mapping *bridgeMapping) Type {
 	}
 	if described.WhyNot != "" || slices.Contains(otherLabels, b.terraform) || usuallyReported && !reported && argument == "labels" {
 		return Type{WhyNot: "the type's labels are not those of the object"}
+	}
+	// A change of the labels reaches the object through this argument, which may be the only one to say that it replaces.
+	described.Placement.CreateOnly = described.Placement.CreateOnly || b.arguments["effective_labels"].ForceNew
+	if strings.HasPrefix(b.terraform, "google_dataproc_") {
+		described.Placement.MaxTags = dataprocMaxLabels
 	}
 	return described
 }

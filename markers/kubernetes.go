@@ -16,13 +16,36 @@ var kubernetesLabels = Placement{Property: "metadata.labels", Digests: true}
 // No schema has the custom resources, and every object has labels.
 var _ = register(&Family{
 	Package: "kubernetes", Source: ByToken, Usual: kubernetesLabels, byToken: describeKubernetes,
-	expires: func(token tokens.Type, inputs *structpb.Struct) bool {
-		return token == "kubernetes:batch/v1:Job" && !props.IsAbsent(props.At(inputs, "spec.ttlSecondsAfterFinished"))
-	},
-	resume: resumeFieldManager, keepLive: keepManagedFields,
+	resume: resumeFieldManager, keepLive: keepManagedFields, keepDefaults: keepTemplateLabels,
 	// All that is applied but the markers is what is live, so the force takes no other field from its manager.
 	retagEnvironment: []string{"PULUMI_K8S_ENABLE_PATCH_FORCE=true"},
 })
+
+// keepTemplateLabels gives a Job or a ReplicationController with no labels those of its pod template. The API server
+// does so only for an object that has none at all. One that was created without the copy does not get it later.
+func keepTemplateLabels(token tokens.Type, olds, news *structpb.Struct) {
+	if token != "kubernetes:batch/v1:Job" && token != "kubernetes:core/v1:ReplicationController" {
+		return
+	}
+	const path = "metadata.labels"
+	own, template := props.At(news, path), props.Object(props.At(news, "spec.template."+path))
+	if len(olds.GetFields()) > 0 && len(othersIn(props.At(olds, path))) == 0 ||
+		len(template.GetFields()) == 0 || !props.IsAbsent(own) && !props.IsEmpty(own) {
+		return
+	}
+	labels := structpb.NewStructValue(proto.CloneOf(template))
+	// The labels may be secret as a part of something larger.
+	for holder, names := news, strings.Split("spec.template."+path, "."); len(names) > 0; names = names[1:] {
+		if props.IsSecret(holder.GetFields()[names[0]]) {
+			labels = props.Secret(labels)
+			break
+		}
+		holder = props.Object(holder.GetFields()[names[0]])
+	}
+	if place := props.Place(news, path); place != nil {
+		place.Kind = labels.Kind
+	}
+}
 
 // resumeFieldManager has the provider go on as the manager that wrote the markers. Under a new name,
 // its server-side apply would conflict with the old one over each field that it changes.
@@ -90,6 +113,8 @@ func describeKubernetes(token tokens.Type) Type {
 		described.WhyNot = "the type is not a stored object"
 	default:
 		described.Placement, described.Name.Path = kubernetesLabels, "metadata.name"
+		// An operator may copy a custom resource's labels to its pods, and so restart them.
+		described.Placement.Resubmits = !builtIn
 	}
 	return described
 }

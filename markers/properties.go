@@ -58,6 +58,13 @@ func entries(holder *structpb.Value) map[string]*structpb.Value {
 	return all
 }
 
+// othersIn returns the tags in a holder that are no markers.
+func othersIn(holder *structpb.Value) map[string]*structpb.Value {
+	others := entries(holder)
+	maps.DeleteFunc(others, func(key string, _ *structpb.Value) bool { return IsKey(key) })
+	return others
+}
+
 func markersIn(holder *structpb.Value) Tags {
 	tags := Tags{}
 	for key, value := range entries(holder) {
@@ -146,6 +153,20 @@ func Rewrite(properties *structpb.Struct, tags Tags) {
 			put(value, shapeOf(value), tags)
 		}
 	})
+}
+
+// InputsKey is the output in which some providers keep the inputs of their last create or update, to diff against.
+const InputsKey = "__inputs"
+
+// Mirror writes into inputs the markers that outputs have at the same path: the placement's, and any that the provider
+// derives from it, such as tagsAll.
+func (p Placement) Mirror(inputs, outputs *structpb.Struct) {
+	for _, path := range append(slices.Collect(maps.Keys(inputs.GetFields())), p.Property) {
+		holder := props.At(outputs, path)
+		if live := markersIn(holder); len(live) > 0 {
+			Placement{Property: path, Shape: shapeOf(holder)}.Write(inputs, live)
+		}
+	}
 }
 
 // KeepOthers adds to the inputs' tags those that only the live object has, so that writing them removes none.

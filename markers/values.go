@@ -50,6 +50,8 @@ type Placement struct {
 	MaxValue, MaxTags int
 	// CreateOnly is set where a change of the tags replaces the object.
 	CreateOnly bool
+	// Resubmits is set where an update for the tags alone also sends other things again, or restarts something.
+	Resubmits bool
 }
 
 // StackMarker is the value of [StackKey] for a "<project>/<stack>".

@@ -94,6 +94,10 @@ type Ownership struct {
 	Why string `json:"why"`
 	// Unchecked is set where the type may take markers after all. A delete asks the provider again.
 	Unchecked bool `json:"unchecked,omitempty"`
+	// AwaitsUpdate is set for an object that gets its markers with the next update that the program asks for.
+	AwaitsUpdate bool `json:"awaitsUpdate,omitempty"`
+	// DropsMarkers is set for an object that came back without the markers that it was sent. It is sent none again.
+	DropsMarkers bool `json:"dropsMarkers,omitempty"`
 	// Formerly lists earlier URNs of the resource, which its live marker may still name.
 	Formerly []resource.URN `json:"formerly,omitempty"`
 	// FormerStores lists the IDs of other stores that the live marker may still name, as it does after a stack has moved.

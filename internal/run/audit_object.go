@@ -76,11 +76,11 @@ func unknown(object report.Object, why string) report.Object {
 func (a *audit) judge(ctx context.Context, p *Provider, record *records.Record, state *records.State, seen sighting) (report.State, string) {
 	object := a.claimTo(*record.Ownership, record.URN)
 	object.Gone, object.Markers = seen.gone, seen.markers
+	suspected := &suspect{state: state, ownership: *record.Ownership, provider: p, connect: p.liveClient, object: object}
 	switch verdict := deletevet.Judge(object); {
 	case verdict.Action == deletevet.Forget:
 		return report.Gone, ""
-	case verdict.Action == deletevet.Delete, a.session.settings.NoMarkers,
-		a.isRecordOwned(ctx, &suspect{state: state, ownership: *record.Ownership, provider: p, connect: p.liveClient}):
+	case verdict.Action == deletevet.Delete, a.session.settings.NoMarkers, a.isRecordOwned(ctx, suspected), suspected.needsNoMarkers(ctx):
 		return report.InSync, ""
 	case deletevet.OtherOwner(object) != "":
 		return report.OtherOwner, deletevet.OtherOwner(object)

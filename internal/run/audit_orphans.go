@@ -125,6 +125,9 @@ func (a *audit) readStray(ctx context.Context, s stray, named *records.Record) (
 		if err != nil {
 			return "", nil, err
 		}
+		if described.IgnoresMarkers || isCopy(urn.Type(), named) {
+			continue
+		}
 		if named != nil && named.URN.Type() == urn.Type() {
 			urn = named.URN
 		} else if !markers.Tags(s.Markers).Name(urn) {

@@ -85,6 +85,7 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest,
 			u.note("warning: the create of %s failed, and %s has its name already, with no markers. If that is the cause, import the object, "+
 				"delete it, or give the resource another name.", urn, s.unmarked)
 		}
+		p.explainDeniedTagging(u, c, urn, request.Properties, err)
 		return nil, err
 	}
 	p.checkMarkersKept(c, urn, response.GetProperties())
@@ -144,9 +145,12 @@ func (p *Provider) planBinding(ctx context.Context, s *search, request *rpc.Crea
 		return nil, err
 	}
 	// An object that names no store is bound as it is, since a stack in another store may hold it too. So is one whose tags cannot change.
-	if found := sightingOf(s.urn, live).markers; found.Store() == "" || s.checked.placement.CreateOnly {
+	found := sightingOf(s.urn, live).markers
+	if found.Store() == "" || s.checked.placement.CreateOnly {
 		s.checked.tags = s.checked.tags.WithStore(found.Store())
 	}
+	// Its other markers keep their spelling.
+	s.checked.tags = found.WithStore(s.checked.tags.Store())
 	s.checked.write(&inputs)
 	client, err := p.liveClient()
 	if err != nil {

@@ -23,6 +23,10 @@ type checked struct {
 	placement markers.Placement
 	tags      markers.Tags
 	marked    bool
+	// passive is set where the record owns the object, and whatever markers that shows are left as they are.
+	passive bool
+	// onlyMarkers is set once a diff has asked for an update that changes nothing but the markers.
+	onlyMarkers bool
 	// guarded is set where an update must not write over another owner's marker.
 	guarded bool
 	// ownership is nil where the record's is to stand.
@@ -92,12 +96,16 @@ func (p *Provider) Check(ctx context.Context, request *rpc.CheckRequest,
 		return next(ctx, request)
 	}
 	markers.Rewrite(request.News, nil)
+	markers.DropFromJSON(request.Olds, request.News)
 	if !markers.InFamily(urn.Type()) {
 		return next(ctx, request)
 	}
 	c, err := p.settle(ctx, u, urn, request.Olds, request.News)
 	if err != nil {
 		return nil, p.fail(err)
+	}
+	if c.marked {
+		c.family.KeepDefaults(urn.Type(), request.Olds, request.News)
 	}
 	c.write(&request.News)
 	response, err := p.checkNamed(ctx, u, &c, request, next)
@@ -114,6 +122,10 @@ func (p *Provider) settle(ctx context.Context, u *Update, urn resource.URN, olds
 	s := p.session
 	c := checked{family: markers.FamilyOf(urn.Type())}
 	c.placement, c.tags = c.family.Find(olds)
+	// Markers that never reached the object, as when the cloud denied them, are not sent again.
+	if current := u.holds.current(urn); s.recordOwned(urn.Type()) && len(c.tags) > 0 && current != nil && len(u.markersOf(current)) == 0 {
+		c.tags, c.passive = nil, true
+	}
 	if s.settings.NoMarkers || s.recordOwned(urn.Type()) {
 		return c, nil
 	}
@@ -125,6 +137,10 @@ func (p *Provider) settle(ctx context.Context, u *Update, urn resource.URN, olds
 			c.ownership = &records.Ownership{By: records.ByRecord, Why: whyUnreadable, Unchecked: true}
 		}
 		// The catalog has warned that it cannot be read.
+		return c, nil
+	}
+	if c.ownership = u.passiveOwnership(urn, c.described); c.ownership != nil {
+		c.placement, c.tags, c.passive = c.described.Placement, nil, true
 		return c, nil
 	}
 	had, whyNot := c.tags, c.described.WhyNot

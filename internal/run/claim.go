@@ -93,9 +93,15 @@ func (r *Remarking) examineToClaim(ctx context.Context, object *remarked, owners
 		return nil
 	}
 	p, described, err := r.describeFor(ctx, state, state.Type)
-	if object.skipped = described.WhyNot; err != nil || object.skipped != "" {
-		object.takesNone = err == nil && ownership.Unchecked && ownership.By == records.ByRecord
+	if described = describeObject(described, state); err != nil || described.WhyNot != "" {
+		if object.skipped = described.WhyNot; err == nil && (ownership.Unchecked && ownership.By == records.ByRecord || ownership.By == records.ByMarker && described.IgnoresMarkers) {
+			object.unmarked = &records.Ownership{By: records.ByRecord, Why: object.skipped}
+		}
 		return err
+	}
+	if ownership.DropsMarkers && r.request.URN == "" {
+		object.skipped = ownership.Why
+		return nil
 	}
 	described.Placement.Raw = described.Placement.Raw || r.session.settings.RawMarkers
 	object.read = r.reader(p, state, described.Placement)
@@ -120,13 +126,22 @@ func (r *Remarking) examineToClaim(ctx context.Context, object *remarked, owners
 			facts: []string{"marker", object.Before.String(), "to take", r.takeCommand(state.URN, object.Before)},
 		}
 		return nil
+	case described.Placement.Resubmits && why == "" && !owned:
+		object.After, object.unmarked = object.Before, new(ownershipAwaitingUpdate)
+		// A record that relies on markers which are gone has to change, or the object could never be deleted.
+		if ownership.By != records.ByMarker {
+			object.skipped = object.unmarked.Why
+		}
+		return nil
 	case object.Before.Name(state.URN):
 		// Its other markers keep their spelling.
 		object.After = object.Before.WithStore(object.After.Store())
 	}
 	if !maps.Equal(object.Before, object.After) {
-		if _, err = object.live.retagging(ctx, object.After); !owned || !errors.Is(err, errWouldReplace) {
-			return err
+		if !owned || !described.Placement.Resubmits {
+			if _, err = object.live.retagging(ctx, object.After); !owned || !errors.Is(err, errWouldReplace) {
+				return err
+			}
 		}
 		// Such an object keeps the markers that it was made with. Its record lists their name, and has to list their store.
 		object.After = object.Before
@@ -165,10 +180,10 @@ func isFrom(tags markers.Tags, from string) bool { return from != "" && tags.OfS
 // stageRecordOwned notes why a type takes no markers, as an update would. Its records then no longer pass for unmarked.
 func (r *Remarking) stageRecordOwned() {
 	for _, object := range r.objects {
-		if object.takesNone {
+		if object.unmarked != nil {
 			key := r.resourceKey(object.URN)
 			record := *r.ledger.Next(key)
-			record.Ownership = &records.Ownership{By: records.ByRecord, Why: object.skipped, Autoname: record.Ownership.Autoname}
+			object.unmarked.Autoname, record.Ownership = record.Ownership.Autoname, object.unmarked
 			r.ledger.Stage(key, &record)
 		}
 	}
@@ -185,7 +200,7 @@ func (r *Remarking) stageClaimed(ctx context.Context, objects []*remarked) error
 		}
 		record.States = slices.Clone(record.States)
 		record.States[slices.Index(record.States, object.state)] = state
-		ownership := markedOwnership(object.live.placement)
+		ownership := cmp.Or(object.unmarked, markedOwnership(object.live.placement))
 		ownership.Autoname, ownership.FormerStores = record.Ownership.Autoname, r.formerStores(record.Ownership.FormerStores, record.States)
 		if !r.allNamed(object.URN, record.States) {
 			ownership.Formerly, ownership.ImportedAs = record.Ownership.Formerly, record.Ownership.ImportedAs
@@ -204,7 +219,9 @@ func (r *Remarking) marked(ctx context.Context, object *remarked) (*records.Stat
 	if err != nil {
 		return nil, err
 	}
-	object.live.placement.Write(inputs, object.After)
+	if object.unmarked == nil {
+		object.live.placement.Write(inputs, object.After)
+	}
 	r.session.concealNew(ctx, object.live.Properties, state.Outputs)
 	var inputsErr, outputsErr error
 	state.Inputs, inputsErr = r.toStore(ctx, state.Inputs, inputs, nil)

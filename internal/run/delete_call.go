@@ -102,6 +102,7 @@ func (u *Update) vetAgain(ctx context.Context, p *Provider, announced announcedD
 	if !s.object.RecordOwned && (!isFresh(s.readAt) || len(staying) > 0) {
 		s.connect = p.liveClient
 		u.readMarkers(ctx, &s)
+		s.object.RecordOwned = s.needsNoMarkers(ctx)
 	}
 	verdict := deletevet.Judge(s.object)
 	for _, other := range staying {

@@ -36,13 +36,9 @@ func (p *Provider) Diff(ctx context.Context, request *rpc.DiffRequest,
 	} else if u.refresh.recreating.Load() {
 		return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_NONE}, nil
 	}
-	if c, _ := u.seen.checked.get(urn); c.changesMarkers(request.Olds, request.News) {
-		response, err = p.diffMarking(ctx, u, c, proto.CloneOf(request), next)
-	} else {
-		response, err = next(ctx, request)
-	}
+	response, err = p.diffWithMarkers(ctx, u, request, next)
 	if err == nil && isRegistered && !replaces(response) {
-		response, err = p.diffDrift(ctx, u, request, response, next)
+		response, err = p.diffDrift(ctx, u, request, response, u.blindToLeftMarkers(next))
 	}
 	if err != nil {
 		return nil, err
@@ -119,8 +115,10 @@ func (p *Provider) diffMarking(ctx context.Context, u *Update, c checked, reques
 		urn := resource.URN(request.Urn)
 		return nil, p.refuse(refusal.New(refusal.MarkerRefused, "writing an object's markers would replace it").
 			About(request.Urn, "id", request.Id, "cause", "its "+c.placement.Property+" cannot be changed in place").
-			WithFix("To leave objects of this type unmarked, and delete them on their records' word, set: %s", recordOwnedSetting(urn.Type())))
+			WithFix("To leave objects of this type unmarked, and delete them on their records' word, set: %s", p.session.recordOwnedSetting(urn.Type())))
 	case response.Changes == rpc.DiffResponse_DIFF_NONE && marking.Changes != rpc.DiffResponse_DIFF_NONE:
+		c.onlyMarkers = true
+		u.seen.checked.set(resource.URN(request.Urn), c)
 		return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_SOME, Stables: marking.Stables, DeleteBeforeReplace: marking.DeleteBeforeReplace}, nil
 	}
 	return response, nil

@@ -118,7 +118,7 @@ func unaccounted(strays []stray, holds holdings, toCreate map[resource.URN]bool)
 func (u *Update) confirmOrphan(ctx context.Context, s stray, holds holdings, connect connector) {
 	for _, urn := range u.guessURNs(s) {
 		described, err := s.provider.describeType(ctx, urn.Type(), connect)
-		if err != nil || described.WhyNot != "" {
+		if err != nil || described.WhyNot != "" || isCopy(urn.Type(), holds.namedBy(s.Markers)) {
 			continue
 		}
 		kind := listers.Type{Package: markers.FamilyOf(urn.Type()).Package, Native: described.Native}
@@ -146,6 +146,19 @@ func (u *Update) confirmOrphan(ctx context.Context, s stray, holds holdings, con
 			return
 		}
 	}
+}
+
+// isCopy reports whether the cloud has copied an object's markers from another, as GKE does from a cluster to its
+// nodes: they name a record of another type.
+func isCopy(resourceType tokens.Type, named *records.Record) bool {
+	if named == nil {
+		return false
+	}
+	// One Kubernetes kind has a token for each of its API versions.
+	if markers.FamilyOf(resourceType).Source == markers.ByToken {
+		return named.URN.Type().Name() != resourceType.Name()
+	}
+	return named.URN.Type() != resourceType
 }
 
 // guessURNs returns URNs by which to read an object. Digests tell nothing, so there the listed name gives the type.

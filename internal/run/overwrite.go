@@ -34,6 +34,9 @@ func (p *Provider) Update(ctx context.Context, request *rpc.UpdateRequest,
 	}
 	c, _ := u.seen.checked.get(urn)
 	c.write(&request.News)
+	if c.passive {
+		p.keepLiveMarkers(c, request)
+	}
 	live := request.Olds
 	if c.guarded {
 		var refused *refusal.Error
@@ -47,12 +50,20 @@ func (p *Provider) Update(ctx context.Context, request *rpc.UpdateRequest,
 	if err := p.confirmClaims(ctx, u); err != nil {
 		return nil, err
 	}
-	response, err := next(ctx, request)
-	if err == nil {
-		p.checkMarkersKept(c, urn, response.GetProperties())
-		u.keepRefreshedSecrets(ctx, urn, response.GetProperties())
+	var response *rpc.UpdateResponse
+	var err error
+	if c.onlyMarkers && c.family.UpdateStrips() {
+		response, err = p.updateOnlyMarkers(ctx, c, request, next)
+	} else {
+		response, err = next(ctx, request)
 	}
-	return response, err
+	if err != nil {
+		p.explainDeniedTagging(u, c, urn, request.News, err)
+		return nil, err
+	}
+	p.checkMarkersKept(c, urn, response.GetProperties())
+	u.keepRefreshedSecrets(ctx, urn, response.GetProperties())
+	return response, nil
 }
 
 // vetUpdate returns the object's freshest outputs. Just after a refresh it makes no call.
@@ -67,7 +78,7 @@ func (p *Provider) vetUpdate(ctx context.Context, u *Update, request *rpc.Update
 	if !ok || !isFresh(seen.readAt) {
 		live, err := readObject(ctx, p.liveClient, urn, request.Id, request.Olds, request.OldInputs)
 		if err != nil {
-			return nil, unreadableOwner(urn, request.Id, err)
+			return nil, p.session.unreadableOwner(urn, request.Id, err)
 		}
 		seen, outputs = sightingOf(urn, live), cmp.Or(live.Properties, outputs)
 	}
@@ -89,20 +100,24 @@ func (u *Update) judgeUpdate(urn resource.URN, id string, claim deletevet.Object
 		WithFix("%s", fix)
 }
 
-func unreadableOwner(urn resource.URN, id string, err error) *refusal.Error {
+func (s *Session) unreadableOwner(urn resource.URN, id string, err error) *refusal.Error {
 	return refusal.New(refusal.OverwriteRefused, "an object's marker cannot be read, so a write might take it from its owner").
 		About(string(urn), "id", id, "cause", describe(err)).
-		WithFix("Fix the cause, and run the command again. For a type that its provider cannot read, set: %s", recordOwnedSetting(urn.Type()))
+		WithFix("Fix the cause, and run the command again. For a type that its provider cannot read, set: %s", s.recordOwnedSetting(urn.Type()))
 }
 
-// checkMarkersKept warns now of what would otherwise come to light only at the delete.
+// checkMarkersKept makes an object that has come back with no markers record-owned. Of one that has come back with
+// others, it warns now, since that would otherwise come to light only at the delete.
 func (p *Provider) checkMarkersKept(c checked, urn resource.URN, outputs *structpb.Struct) {
 	if !c.marked {
 		return
 	}
-	if _, live := c.family.Find(outputs); !maps.Equal(live.WithStore(""), c.tags.WithStore("")) {
+	if _, live := c.family.Find(outputs); len(live) == 0 {
+		c.ownership = new(ownershipWithoutMarkers)
+		p.session.running().seen.checked.set(urn, c)
+	} else if !maps.Equal(live.WithStore(""), c.tags.WithStore("")) {
 		p.session.warn("the cloud did not keep the markers of %s, so its delete will be refused. To delete it on its record's word, set: %s",
-			urn, recordOwnedSetting(urn.Type()))
+			urn, p.session.recordOwnedSetting(urn.Type()))
 	}
 }
 
@@ -124,6 +139,9 @@ func (p *Provider) vetImport(ctx context.Context, u *Update, urn resource.URN, l
 	c, err := p.settle(ctx, u, urn, nil, live.Inputs)
 	if err != nil {
 		return p.fail(err)
+	}
+	if c.described.IgnoresMarkers {
+		seen.markers = nil
 	}
 	claim := u.claimTo(u.holds.ownership(urn), urn)
 	claim.Names, claim.Markers = lists.AppendNew(claim.Names, begun.claim.Names...), seen.markers
@@ -158,9 +176,9 @@ func (u *Update) judgeImport(p *Provider, urn resource.URN, id string, c checked
 	case why != "" && holder != nil:
 		return refused.About(string(urn), "id", id, "cause", why, "held by", string(holder.URN), "to release", releaseByOwner(holder.URN)).
 			WithFix("%s\nOtherwise release the object from that resource, and import it again.", aliasAdvice(holder.URN))
-	case c.marked && c.placement.CreateOnly && !object.Markers.Name(urn):
+	case c.marked && c.placement.CreateOnly && !c.placement.Resubmits && !object.Markers.Name(urn):
 		return refused.About(string(urn), "id", id, "cause", "its tags are set only at its creation, so marking it would replace it").
-			WithFix("To import it unmarked, and delete it on its record's word, set: %s", recordOwnedSetting(urn.Type()))
+			WithFix("To import it unmarked, and delete it on its record's word, set: %s", u.session.recordOwnedSetting(urn.Type()))
 	}
 	return nil
 }

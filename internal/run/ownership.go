@@ -13,7 +13,6 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/lists"
-	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -53,7 +52,7 @@ func (o *openStack) ownership(
 	}
 	ownership := o.decideOwnership(subject, now.States, previous)
 	ownership.Formerly, ownership.FormerStores = nil, o.formerStores(formerStores, now.States)
-	mayBeMarked := markers.InFamily(subject.Type) && (ownership.By == records.ByMarker || ownership.Unchecked)
+	mayBeMarked := markers.InFamily(subject.Type) && (ownership.By == records.ByMarker || ownership.Unchecked || ownership.AwaitsUpdate)
 	if formerly = formerly[1:]; (len(formerly) > 0 || ownership.ImportedAs != "") && mayBeMarked &&
 		(o.edited || !o.allNamed(urn, now.States) || o.markerInDoubt(urn)) {
 		ownership.Formerly = formerly
@@ -79,12 +78,16 @@ func (o *openStack) decideOwnership(subject *records.State, states []*records.St
 	}
 	c, _ := u.seen.checked.get(subject.URN)
 	// A marker is given up only once it is off the object: it may be another owner's by now.
-	stillMarked := c.ownership != nil && before.By == records.ByMarker && c.ownership.By != records.ByMarker &&
+	stillMarked := c.ownership != nil && !c.passive && before.By == records.ByMarker && c.ownership.By != records.ByMarker &&
 		slices.ContainsFunc(states, func(state *records.State) bool { return len(o.markersOf(state)) > 0 })
 	if c.ownership == nil || stillMarked {
 		return ownership
 	}
 	ownership = *c.ownership
+	isUnmarked := func(state *records.State) bool { return len(o.markersOf(state)) == 0 }
+	if c.placement.Resubmits && ownership.By == records.ByMarker && slices.ContainsFunc(states, isUnmarked) {
+		ownership = ownershipAwaitingUpdate
+	}
 	ownership.ImportedAs = cmp.Or(ownership.ImportedAs, before.ImportedAs)
 	ownership.Autoname = nameOf(c, subject, before.Autoname)
 	return ownership
@@ -172,10 +175,6 @@ func (s *Session) classify(state *records.State) (ownership records.Ownership, c
 
 func (s *Session) recordOwned(resourceType tokens.Type) bool {
 	return slices.Contains(s.settings.RecordOwned, string(resourceType))
-}
-
-func recordOwnedSetting(resourceType tokens.Type) string {
-	return "PLUNGE_RECORD_OWNED=" + refusal.Command(string(resourceType))
 }
 
 // warnOfUnmarking names the objects that stock Pulumi would replace, to take their markers off.

@@ -64,7 +64,7 @@ func (u *Update) vetPlannedUpdate(urn resource.URN, old *records.State) *refusal
 	ahead, _ := u.seen.readsAhead.get(urn)
 	var unreadable *refusal.Error
 	if ahead.failure != nil {
-		unreadable = unreadableOwner(urn, string(old.ID), ahead.failure)
+		unreadable = u.session.unreadableOwner(urn, string(old.ID), ahead.failure)
 	}
 	refused := cmp.Or(unreadable, u.judgeUpdate(urn, string(old.ID), claim, ahead.seen))
 	if refused != nil && u.seen.unknown.has(urn) && !u.plan.changed[urn] {

@@ -74,8 +74,8 @@ type remarked struct {
 	// read reads it afresh. It and live are nil for a type that has no markers.
 	read func(context.Context) (*liveObject, error)
 	live *liveObject
-	// takesNone is set for such a type, if its record does not say so yet.
-	takesNone bool
+	// unmarked is the ownership of an object that gets no markers, if its record does not say so yet.
+	unmarked *records.Ownership
 
 	// At most one of these is set, for an object that is left as it is.
 	settled  bool
@@ -290,7 +290,7 @@ func (r *Remarking) obstacleFor(object *remarked, err error) *obstacle {
 		o.fix = "Dropping the record leaves the object as it is, with its markers. `plunge state move` hands both to another stack."
 		o.facts = []string{"to drop", r.dropCommand(object.URN)}
 	case replaces:
-		o.fix = "To leave objects of this type unmarked, and delete them on their records' word, set: " + recordOwnedSetting(object.URN.Type())
+		o.fix = "To leave objects of this type unmarked, and delete them on their records' word, set: " + r.session.recordOwnedSetting(object.URN.Type())
 	case wouldChange:
 		o.fix = "Let an update settle that first, and run the command again: " + r.command("up")
 	}

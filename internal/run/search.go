@@ -139,7 +139,7 @@ func (s *search) readByName(ctx context.Context, scope listers.Scope) (conclusiv
 	live, err := s.read(ctx, id)
 	// Most creates fail by themselves on a name that is taken.
 	if err != nil && s.checked.kind().Upserts() {
-		s.id, s.refused, s.unreadable = id, unreadableOwner(s.urn, id, err), true
+		s.id, s.refused, s.unreadable = id, s.update.session.unreadableOwner(s.urn, id, err), true
 	} else if err == nil {
 		s.judgeNamesake(ctx, live)
 	}
@@ -257,7 +257,7 @@ func (s *search) doubt(ref string, failure error) {
 	s.unreadable, s.importable = true, false
 	s.refused = refusal.New(refusal.BindRefused, "an object may be a resource's already, and cannot be read").
 		About(string(s.urn), "object", ref, "cause", describe(failure)).
-		WithFix("Fix the cause, and run the command again. If the object is known to be gone, run once with: %s", recordOwnedSetting(s.urn.Type()))
+		WithFix("Fix the cause, and run the command again. If the object is known to be gone, run once with: %s", s.update.session.recordOwnedSetting(s.urn.Type()))
 }
 
 // accept takes a live object as a match if it has the resource's markers, and no record has or had it.

@@ -172,6 +172,7 @@ func (u *Update) examine(ctx context.Context, s *suspect) {
 	} else {
 		u.readMarkers(ctx, s)
 	}
+	s.object.RecordOwned = s.needsNoMarkers(ctx)
 }
 
 // readMarkers asks the provider what the object is like now.
@@ -187,7 +188,7 @@ func (o *openStack) isRecordOwned(ctx context.Context, s *suspect) bool {
 	switch {
 	case !markers.InFamily(s.state.Type) && s.ownership.By != records.ByMarker, o.session.recordOwned(s.state.Type):
 		return true
-	case s.ownership.By == records.ByMarker:
+	case s.ownership.By == records.ByMarker, s.ownership.AwaitsUpdate:
 		return false
 	case !s.ownership.Unchecked, s.ownership.Why == whyNoFamily:
 		return true
