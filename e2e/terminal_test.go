@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -198,9 +199,14 @@ echo ready; while :; do sleep 0.05 & wait $!; done`)
 				run := w.with("PATH=" + w.dir + "/bin:" + w.env["PATH"]).start(command...)
 				run.await("ready")
 				for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+					// A signal to the group kills the canaries, but they can be listed for a moment longer.
+					var killed []int
+					if name == "group" {
+						killed = w.canaries()
+					}
 					send(run, sig)
 					run.await(map[syscall.Signal]string{syscall.SIGINT: "got INT", syscall.SIGTERM: "got TERM", syscall.SIGHUP: "got HUP"}[sig])
-					w.awaitCanaries(len(command)/4 + 1)
+					w.awaitCanaries(len(command)/4+1, killed)
 				}
 				send(run, syscall.SIGKILL)
 				require.Equal(t, "ready\ngot INT\ngot TERM\ngot HUP\n", run.wait().stdout)
@@ -211,14 +217,20 @@ echo ready; while :; do sleep 0.05 & wait $!; done`)
 	}
 }
 
-// awaitCanaries waits until each plunge process has dealt with a signal, and is ready for the next.
-func (w *world) awaitCanaries(n int) {
-	eventually(w.t, "plunge's canaries", func() bool {
-		alive := 0
-		for _, commandLine := range w.running() {
-			alive += strings.Count(commandLine, canary.Name)
+// canaries lists the IDs of plunge's canary processes.
+func (w *world) canaries() (pids []int) {
+	for pid, commandLine := range w.running() {
+		if strings.Contains(commandLine, canary.Name) {
+			pids = append(pids, pid)
 		}
-		return alive == n
+	}
+	return pids
+}
+
+// awaitCanaries waits until each of n plunge processes has dealt with a signal, and has a canary for the next.
+func (w *world) awaitCanaries(n int, killed []int) {
+	eventually(w.t, "plunge's canaries", func() bool {
+		return len(slices.DeleteFunc(w.canaries(), func(pid int) bool { return slices.Contains(killed, pid) })) == n
 	})
 }
 
