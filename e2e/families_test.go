@@ -29,12 +29,6 @@ const (
 	googleAddress = "gcp:compute/address:Address"
 )
 
-const nativeMetadata = `{"resources": {
-	"aws-native:logs:LogGroup": {"cf": "AWS::Logs::LogGroup", "tagsProperty": "tags", "tagsStyle": "keyValueArray",
-		"autoNamingSpec": {"sdkName": "name", "maxLength": 512}, "primaryIdentifier": ["name"]},
-	"aws-native:sagemaker:App": {"cf": "AWS::SageMaker::App", "tagsProperty": "tags", "tagsStyle": "keyValueArrayCreateOnly"},
-	"aws-native:lambda:Function": {"cf": "AWS::Lambda::Function", "tagsProperty": "tags", "tagsStyle": "keyValueArray", "writeOnly": ["value"]}}}`
-
 // everyCloud has the simulated provider under the name of each family but Kubernetes, and no stack.
 func everyCloud(t *testing.T) *world {
 	w := bareWorld(t)
@@ -42,7 +36,7 @@ func everyCloud(t *testing.T) *world {
 		w.install(name, "1.0.0")
 	}
 	// As some editors save it.
-	return w.with("PLUNGE_AWS_NATIVE_METADATA="+w.write("metadata.json", "\ufeff"+nativeMetadata), "PULUMI_STACK="+w.stack)
+	return w.with("PLUNGE_AWS_NATIVE_METADATA="+w.write("metadata.json", "\ufeff"+simcloud.NativeMetadata), "PULUMI_STACK="+w.stack)
 }
 
 // adopt deploys with stock Pulumi, and takes the stack over.

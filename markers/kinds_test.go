@@ -1,7 +1,6 @@
 package markers
 
 import (
-	"encoding/json"
 	"testing"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -92,27 +91,4 @@ func TestMirroringMarkers(t *testing.T) {
 	inputs := properties(t, `{"tagsAll": {"a": "b"}, "value": "v"}`)
 	Usual.Mirror(inputs, properties(t, `{"tags": {"c": "d", `+asMap+`}, "tagsAll": {`+asMap+`}, "other": {`+asMap+`}}`))
 	require.JSONEq(t, `{"tags": {`+asMap+`}, "tagsAll": {"a": "b", `+asMap+`}, "value": "v"}`, protojson.Format(inputs))
-}
-
-func TestMarkersInJSONAreDropped(t *testing.T) {
-	holding := func(text string) string {
-		quoted, err := json.Marshal(text)
-		require.NoError(t, err)
-		return `{"text": {` + secretOf + string(quoted) + `}}`
-	}
-	for text, want := range map[string]string{
-		`{"a": "b", ` + asMap + `, "z": "y"}`:               `{"a": "b", "z": "y"}`,
-		`{"tags":{` + asMap + `,"plunge-store":"s","z":1}}`: `{"tags":{"z":1}}`,
-		"{\n  " + asMap + "\n}":                             `{}`,
-		`[` + asPairs + `, {"key": "a", "value": "b"}]`:     `[{"key": "a", "value": "b"}]`,
-		`{"plunge-stack": "p/s"}`:                           `{"plunge-stack": "p/s"}`,
-		`["plunge-stack", "plunge-urn"]`:                    `["plunge-stack", "plunge-urn"]`,
-		`echo ` + asMap:                                     `echo ` + asMap,
-	} {
-		news := properties(t, holding(text))
-		DropFromJSON(properties(t, holding(text)), news)
-		require.JSONEq(t, holding(text), protojson.Format(news), "a text that is deployed stays")
-		DropFromJSON(nil, news)
-		require.JSONEq(t, holding(want), protojson.Format(news))
-	}
 }

@@ -49,7 +49,7 @@ func play(t *testing.T, seed uint64) {
 				strings.Join(played, "\n"), seed, *useRelease)
 		}
 	})
-	tw := newTwin(t, simulated)
+	tw := newTwin(t, simulated, withKeyService)
 	steps := generate(seed)
 	for i, step := range steps {
 		for _, name := range step.madeByHand {

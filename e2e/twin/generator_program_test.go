@@ -144,6 +144,8 @@ func (m *model) yaml() (resources, outputs obj) {
 		}
 		if n.password != "" {
 			outputs[n.name] = input{of: n, output: "password"}.yaml()
+		} else if n.isManaged() && n.token != bucketPolicy && i%3 == 1 {
+			outputs[n.name] = input{of: n, output: "tags"}.yaml()
 		} else if n.token != site && i%2 == 0 {
 			outputs[n.name] = input{of: n, output: "arn"}.yaml()
 		}

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/stretchr/testify/require"
@@ -89,10 +88,7 @@ func (s *side) revealed(stack *stackState, value any) any {
 		return items
 	case obj:
 		if ciphertext, ok := value["ciphertext"].(string); ok {
-			salt := parse[struct{ Salt string }](s.t, string(stack.secrets.State)).Salt
-			manager, err := passphrase.GetPassphraseSecretsManager(s.env["PULUMI_CONFIG_PASSPHRASE"], salt)
-			require.NoError(s.t, err)
-			plaintext, err := manager.Decrypter().DecryptValue(s.t.Context(), ciphertext)
+			plaintext, err := s.decrypter(stack.secrets).DecryptValue(s.t.Context(), ciphertext)
 			require.NoError(s.t, err)
 			return obj{"secret": parse[any](s.t, plaintext)}
 		}

@@ -81,10 +81,21 @@ func Place(properties *structpb.Struct, path string) *structpb.Value {
 
 // Remove takes out the value at a path.
 func Remove(properties *structpb.Struct, path string) {
+	parent, name := parentOf(properties, path)
+	delete(parent.GetFields(), name)
+}
+
+// IsWrapped reports whether the value at a path is itself wrapped as a secret or an output.
+func IsWrapped(properties *structpb.Struct, path string) bool {
+	parent, name := parentOf(properties, path)
+	return Unwrap(parent.GetFields()[name]) != parent.GetFields()[name]
+}
+
+func parentOf(properties *structpb.Struct, path string) (parent *structpb.Struct, name string) {
 	if cut := strings.LastIndex(path, "."); cut >= 0 {
-		properties, path = Object(At(properties, path[:cut])), path[cut+1:]
+		return Object(At(properties, path[:cut])), path[cut+1:]
 	}
-	delete(properties.GetFields(), path)
+	return properties, path
 }
 
 // IsEmpty reports whether a value is a map or a list with nothing in it.

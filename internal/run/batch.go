@@ -22,6 +22,11 @@ func (u *Update) Journal(ctx context.Context, entries []*journal.Entry) error {
 	// A result in hand is stored even if the CLI has stopped waiting.
 	ctx = context.WithoutCancel(ctx)
 	defer u.stall.busy()()
+	for _, entry := range entries {
+		if entry != nil {
+			u.revealMarkers(ctx, entry.Carried()...)
+		}
+	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.dryRun() || u.completed {

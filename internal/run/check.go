@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -96,7 +97,6 @@ func (p *Provider) Check(ctx context.Context, request *rpc.CheckRequest,
 		return next(ctx, request)
 	}
 	markers.Rewrite(request.News, nil)
-	markers.DropFromJSON(request.Olds, request.News)
 	if !markers.InFamily(urn.Type()) {
 		return next(ctx, request)
 	}
@@ -110,6 +110,10 @@ func (p *Provider) Check(ctx context.Context, request *rpc.CheckRequest,
 	c.write(&request.News)
 	response, err := p.checkNamed(ctx, u, &c, request, next)
 	u.seen.checked.set(urn, c)
+	if inputs := response.GetInputs(); len(c.tags) > 0 && props.IsUnknown(props.At(inputs, c.placement.Property)) {
+		// A saved plan has to allow for the markers that are hidden there once the tags are known.
+		inputs.Fields[markers.HiddenKey] = structpb.NewStringValue(plugin.UnknownStringValue)
+	}
 	// A costly type is listed only for a create that needs it.
 	if c.marked && !c.kind().Costly() {
 		p.survey.want(c.kind(), response.GetInputs())

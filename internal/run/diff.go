@@ -33,6 +33,7 @@ func (p *Provider) Diff(ctx context.Context, request *rpc.DiffRequest,
 	isRegistered := u.seen.unsettled.has(urn)
 	if isRegistered {
 		u.refresh.recreating.Store(false)
+		u.restoreAfterRemediation(request)
 	} else if u.refresh.recreating.Load() {
 		return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_NONE}, nil
 	}
@@ -50,6 +51,21 @@ func (p *Provider) Diff(ctx context.Context, request *rpc.DiffRequest,
 		u.deleteFirst(urn, response)
 	}
 	return response, nil
+}
+
+// restoreAfterRemediation puts back the markers that a policy has dropped, by returning new inputs after Check.
+// It did the same in the last run, so the old inputs lack them too.
+func (u *Update) restoreAfterRemediation(request *rpc.DiffRequest) {
+	c, _ := u.seen.checked.get(resource.URN(request.Urn))
+	if len(c.tags) == 0 {
+		return
+	}
+	if len(c.placement.Read(request.News)) == 0 {
+		c.write(&request.News)
+	}
+	if request.OldInputs != nil && len(c.placement.Read(request.OldInputs)) == 0 {
+		c.placement.Mirror(request.OldInputs, request.Olds)
+	}
 }
 
 func replaces(diff *rpc.DiffResponse) bool {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -135,18 +134,9 @@ func (o *openStack) markersAmong(resourceType tokens.Type, stored map[string]any
 	family := markers.FamilyOf(resourceType)
 	// Properties that cannot be decrypted show none.
 	properties, _ := o.forProvider(tagProperties(family, stored))
+	markers.Reveal(properties)
 	_, tags := family.Find(properties)
 	return tags
-}
-
-// tagProperties picks, from a state's inputs or outputs, the properties that may have its tags.
-func tagProperties(family *markers.Family, stored map[string]any) map[string]any {
-	picked := map[string]any{}
-	for _, path := range family.LivePaths(slices.Collect(maps.Keys(stored))) {
-		name, _, _ := strings.Cut(path, ".")
-		picked[name] = stored[name]
-	}
-	return picked
 }
 
 // classify says who owns a state's object, as far as its type and the job's settings tell.

@@ -133,6 +133,7 @@ func (o *openStack) stageSteps(ctx context.Context, steps []FinishedStep) error 
 	var entries []*journal.Entry
 	refused, decrypt := claims.ChangedSinceSaved(o.name), o.keys.decrypt(ctx)
 	for i, step := range steps {
+		o.revealMarkers(ctx, step.State)
 		entry, inTheWay := step.entryFor(base.Resources)
 		if inTheWay != nil {
 			refused.About(string(step.State.URN), claims.EntryLabel, step.keyIn(o.name),

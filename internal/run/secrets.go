@@ -50,7 +50,11 @@ func (k *keyring) EncryptValue(ctx context.Context, plaintext string) (string, e
 	if k.secrets == nil {
 		return "", errNoSecretsProvider
 	}
-	return k.agent.Encrypt(ctx, *k.secrets, plaintext)
+	ciphertext, err := k.agent.Encrypt(ctx, *k.secrets, plaintext)
+	if err == nil {
+		k.plaintexts.Store(ciphertext, plaintext)
+	}
+	return ciphertext, err
 }
 
 func (k *keyring) BatchEncrypt(ctx context.Context, plaintexts []string) ([]string, error) {

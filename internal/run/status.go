@@ -214,6 +214,7 @@ func storedMarkers(resourceType tokens.Type, stored map[string]any) (tags marker
 	family := markers.FamilyOf(resourceType)
 	// What was read from JSON converts.
 	properties, _ := structpb.NewStruct(tagProperties(family, stored))
+	markers.Reveal(properties)
 	_, tags = family.Find(properties)
 	return tags, tags.Stack() == "" && props.HasSecret(structpb.NewStructValue(properties))
 }

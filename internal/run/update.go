@@ -93,10 +93,11 @@ func (s *Session) Begin(ctx context.Context, name records.Stack, request apitype
 	u.creator = s.settings.Program
 	u.ledger.FollowEngine()
 	u.journal = journal.New(u.base)
+	served := u.forEngine(ctx, u.base)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.updates[u.ID], s.current = u, u
-	return u, u.base, nil
+	return u, served, nil
 }
 
 // openFor gives an update the base that its preview had, so that it never deletes what appeared while

@@ -1,0 +1,102 @@
+package run
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file converts between the states in the records, which have their markers among their tags, and the engine's
+// states, which have them in [markers.HiddenKey].
+
+// forEngine returns a copy of a snapshot with its markers hidden.
+func (o *openStack) forEngine(ctx context.Context, base *records.Snapshot) *records.Snapshot {
+	served := *base
+	served.Resources = slices.Clone(base.Resources)
+	for i, state := range served.Resources {
+		if markers.InFamily(state.Type) {
+			family, copied := markers.FamilyOf(state.Type), *state
+			copied.Inputs, copied.Outputs = o.editTags(ctx, family, state.Inputs, family.Hide), o.editTags(ctx, family, state.Outputs, family.Hide)
+			served.Resources[i] = &copied
+		}
+	}
+	return &served
+}
+
+// revealMarkers changes, in place, states that have just come from the engine.
+func (o *openStack) revealMarkers(ctx context.Context, states ...*records.State) {
+	for _, state := range states {
+		if state == nil || !markers.InFamily(state.Type) {
+			continue
+		}
+		for _, stored := range []*map[string]any{&state.Inputs, &state.Outputs} {
+			if _, hasHidden := (*stored)[markers.HiddenKey]; hasHidden {
+				*stored = o.editTags(ctx, markers.FamilyOf(state.Type), *stored, markers.Reveal)
+			}
+		}
+	}
+}
+
+// editTags returns a copy of a state's inputs or outputs, in which edit has changed the tags and the hidden markers.
+// If those are secret and the key cannot be had, it changes nothing: a state is sound in either form.
+func (o *openStack) editTags(ctx context.Context, family *markers.Family, stored map[string]any, edit func(*structpb.Struct)) map[string]any {
+	picked := tagProperties(family, stored)
+	options := plugin.MarshalOptions{KeepSecrets: true, KeepUnknowns: true, KeepResources: true, KeepByteString: true}
+	opened, err := stack.DeserializeProperties(picked, o.keys)
+	if err != nil {
+		return stored
+	}
+	properties, err := plugin.MarshalProperties(opened, options)
+	if err != nil {
+		return stored
+	}
+	before := proto.CloneOf(properties)
+	edit(properties)
+	if proto.Equal(properties, before) {
+		return stored
+	}
+	edited := maps.Clone(stored)
+	for name := range picked {
+		if after := properties.Fields[name]; after == nil {
+			delete(edited, name)
+		} else if proto.Equal(after, before.Fields[name]) {
+			delete(properties.Fields, name)
+		}
+	}
+	if opened, err = plugin.UnmarshalProperties(properties, options); err != nil {
+		return stored
+	}
+	changed, err := stack.SerializeProperties(ctx, opened, o.keys, false)
+	if err != nil {
+		return stored
+	}
+	// Pulumi's serializer returns structs for secrets, where a state has what its JSON decodes to.
+	var decoded map[string]any
+	if text, err := json.Marshal(changed); err != nil || json.Unmarshal(text, &decoded) != nil {
+		return stored
+	}
+	maps.Copy(edited, decoded)
+	return edited
+}
+
+// tagProperties picks, from a state's inputs or outputs, the properties that may have its markers.
+func tagProperties(family *markers.Family, stored map[string]any) map[string]any {
+	picked := map[string]any{}
+	for _, path := range append(family.TagPaths(slices.Collect(maps.Keys(stored))), markers.HiddenKey) {
+		name, _, _ := strings.Cut(path, ".")
+		if value, ok := stored[name]; ok {
+			picked[name] = value
+		}
+	}
+	return picked
+}
