@@ -18,7 +18,7 @@ dist:
 # A part of the rig that cannot be had skips its tests, or under CI fails them.
 # The end-to-end tests build their own binaries, which the test cache cannot see.
 test:
-	@e2e/rig/get pulumi yaml node moto terraform-aws terraform-google terraform-azurerm \
+	@e2e/rig/get pulumi oldest-pulumi yaml node moto terraform-aws terraform-google terraform-azurerm \
 	    apiserver seaweedfs gcs azurite buildah actionlint release >/dev/null; \
 	  if e2e/rig/get --find apiserver >/dev/null; then e2e/rig/get kubernetes >/dev/null; fi; \
 	  if e2e/rig/get --find moto terraform-aws >/dev/null; then e2e/rig/get bridge >/dev/null; fi; true

@@ -19,11 +19,17 @@ type Node struct {
 // InstallNode lays the files out as Pulumi's own archive does, with the plugins beside the CLI.
 func InstallNode(t testing.TB) Node {
 	t.Helper()
+	return InstallNodeWith(t, Part(t, "pulumi"))
+}
+
+// InstallNodeWith is [InstallNode] for the CLI in that folder of the rig.
+func InstallNodeWith(t testing.TB, cli string) Node {
+	t.Helper()
 	node, err := exec.LookPath("node")
 	if err != nil {
 		Skip(t, "there is no node on PATH")
 	}
-	modules, cli := filepath.Join(Part(t, "node"), "node_modules"), Part(t, "pulumi")
+	modules := filepath.Join(Part(t, "node"), "node_modules")
 	// The CLI looks beside its own file, past any symbolic link. So it gets a hard link, on the same file system.
 	bin, err := os.MkdirTemp(filepath.Dir(cli), "node-installation-")
 	if err != nil {

@@ -9,7 +9,10 @@ import (
 // One scenario has all four of the differences that are allowed.
 func TestTheAllowedDifferences(t *testing.T) {
 	t.Parallel()
-	tw := newTwin(t, simulated)
+	allowedDifferences(newTwin(t, simulated))
+}
+
+func allowedDifferences(tw *twin) {
 	tw.program(obj{
 		"jobs":   res(queue, obj{"value": "one", "password": secret("hunter2"), "tags": obj{"team": "a"}}),
 		"events": res(topic, obj{"value": "${jobs.arn}"}),

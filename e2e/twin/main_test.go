@@ -19,7 +19,10 @@ import (
 	"testing"
 )
 
-var useRelease = flag.Bool("release", false, "run plunge's side of every scenario with the first release's binary")
+var (
+	useRelease = flag.Bool("release", false, "run plunge's side of every scenario with the first release's binary")
+	useOldest  = flag.Bool("oldest", false, "run both sides of every scenario with the oldest Pulumi CLI that plunge runs")
+)
 
 // binaries holds plunge and the simulated cloud's provider.
 var binaries string

@@ -44,7 +44,10 @@ const simulatedLogGroup = "aws:cloudwatch/logGroup:LogGroup"
 
 func TestALogGroupWithSkipDestroyIsNewEachTime(t *testing.T) {
 	t.Parallel()
-	tw := newTwin(t, simulated)
+	logGroupWithSkipDestroy(newTwin(t, simulated))
+}
+
+func logGroupWithSkipDestroy(tw *twin) {
 	tw.program(obj{"logs": res(simulatedLogGroup, obj{"zone": "a", "skipDestroy": true})})
 	tw.up("--skip-preview", noNextPreview)
 	tw.destroy("--skip-preview", noNextPreview)

@@ -12,11 +12,9 @@ import (
 
 // withNode is a setup that gives a side an installation of Pulumi which runs JavaScript.
 func withNode(s *side) {
-	node := rig.InstallNode(s.t)
-	s.env["PATH"], s.env["NODE_PATH"] = node.Bin+":"+s.env["PATH"], node.Modules
-	if s.isStock {
-		s.cli = filepath.Join(node.Bin, "pulumi")
-	}
+	node := rig.InstallNodeWith(s.t, s.installation)
+	s.usePulumiIn(node.Bin)
+	s.env["NODE_PATH"] = node.Modules
 }
 
 // javaScript writes a Node program on both sides. It can use the name pulumi.

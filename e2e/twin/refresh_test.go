@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/e2e/rig"
@@ -40,6 +41,10 @@ func changeRule(s *side, action, group string, port int, cidr string) {
 func TestTheDefaultRefreshOnTheRealAWSProvider(t *testing.T) {
 	t.Parallel()
 	tw := newTwin(t, onMoto("aws_vpc", "aws_ec2_tag", "aws_security_group", "aws_security_group_rule", "aws_instance"))
+	instance := res("aws:index/instance:Instance", obj{
+		"ami": "ami-12c6146b", "instanceType": "m5.large", "availabilityZone": region + "a", "securityGroups": []string{"${first.name}"},
+		"ebsBlockDevices": []obj{{"deviceName": "/dev/sdf", "volumeSize": 1}},
+	})
 	tw.program(obj{
 		"network": res(awsVPC, obj{"cidrBlock": "10.0.0.0/16", "tags": obj{"team": "a"}}),
 		"cost":    res("aws:index/ec2Tag:Ec2Tag", obj{"resourceId": "${network.id}", "key": "cost", "value": "42"}),
@@ -48,30 +53,28 @@ func TestTheDefaultRefreshOnTheRealAWSProvider(t *testing.T) {
 		"first":   res(awsGroup),
 		"second":  res(awsGroup),
 		"admin":   groupRule("second", 22, "10.1.0.0/16", "10.2.0.0/16"),
-		"server": res("aws:index/instance:Instance", obj{
-			"ami": "ami-12c6146b", "instanceType": "m5.large", "availabilityZone": region + "a", "securityGroups": []string{"${first.name}"},
-			"ebsBlockDevices": []obj{{"deviceName": "/dev/sdf", "volumeSize": 1}},
-		}),
+		"server":  instance,
+		"storage": instance,
 	})
 	tw.up("--skip-preview", noNextPreview)
 
-	// Rules and tags from elsewhere stay, an edited tag is put back, and the instance is not replaced.
+	// Rules and tags from elsewhere stay, an edited tag is put back, and neither instance is replaced.
 	tw.outside(func(s *side) {
-		aws, server := s.moto(), s.held("server").id
+		aws := s.moto()
 		aws.query("ec2", "CreateTags", "ResourceId.1", s.held("network").id, "Tag.1.Key", "team", "Tag.1.Value", "edited", "Tag.2.Key", "added", "Tag.2.Value", "by hand")
 		changeRule(s, "Authorize", "web", 8080, "10.0.0.0/16")
-		aws.query("ec2", "ModifyInstanceAttribute", "InstanceId", server, "GroupId.1", s.held("second").id)
+		aws.query("ec2", "ModifyInstanceAttribute", "InstanceId", s.held("server").id, "GroupId.1", s.held("second").id)
 		volume := aws.query("ec2", "CreateVolume", "AvailabilityZone", region+"a", "Size", "1").text("volumeId")
-		aws.query("ec2", "AttachVolume", "VolumeId", volume, "InstanceId", server, "Device", "/dev/sdg")
+		aws.query("ec2", "AttachVolume", "VolumeId", volume, "InstanceId", s.held("storage").id, "Device", "/dev/sdg")
 	})
 	r := tw.up("--skip-preview", repairs("network/tags/team"))
-	require.Regexp(t, `(?s)server.*--refresh`, r.plunge.all(), "a warning names the instance, and the flag that would replace it")
+	assert.Regexp(t, `(?s)server.*--refresh`, r.plunge.all(), "a warning names the instance, and the flag that would replace it")
 
 	// The rule now reads as gone, and AWS refuses to make it again, since its other range is still there.
 	tw.outside(func(s *side) { changeRule(s, "Revoke", "second", 22, "10.2.0.0/16") })
 	failed := tw.onPlunge("up", "--yes", "--skip-preview")
 	require.NotZero(t, failed.code, failed.all())
-	require.Contains(t, failed.all(), "--refresh=false")
+	assert.Contains(t, failed.all(), "--refresh=false")
 	advised := tw.onPlunge("up", "--yes", "--skip-preview", "--refresh=false", "--expect-no-changes")
 	require.Zero(t, advised.code, advised.all())
 	require.Empty(t, tw.compareObjects(nil))
@@ -96,24 +99,33 @@ func TestTargetingAnObjectThatWasDeletedByHand(t *testing.T) {
 
 func TestASavedPlanWithDriftElsewhere(t *testing.T) {
 	t.Parallel()
-	tw := newTwin(t, simulated, func(s *side) { s.env["PULUMI_EXPERIMENTAL"] = "true" })
+	savedPlanWithDriftElsewhere(newTwin(t, simulated))
+}
+
+func savedPlanWithDriftElsewhere(tw *twin) {
+	tw.each(func(s *side) { s.env["PULUMI_EXPERIMENTAL"] = "true" })
 	plan := func(invoices string) {
-		tw.program(obj{"invoices": res(queue, obj{"value": invoices}), "orders": res(queue, obj{"tags": obj{"team": "a"}}), "refunds": res(queue)})
+		tagged := res(queue, obj{"tags": obj{"team": "a"}})
+		tw.program(obj{"invoices": res(queue, obj{"value": invoices}), "orders": tagged, "refunds": tagged, "shipments": tagged, "returns": tagged})
 		tw.prepare("preview", "--save-plan", "plan.json")
+	}
+	drift := func(edited, deleted string) {
+		tw.edit(edited, func(o *simcloud.Object) { o.Tags["team"] = "edited" })
+		tw.remove(deleted)
 	}
 	plan("first")
 	tw.up("--skip-preview", noNextPreview)
 
 	plan("second")
-	tw.edit("orders", func(o *simcloud.Object) { o.Tags["team"] = "edited" })
+	drift("orders", "refunds")
 	tw.up("--plan", "plan.json", leavesDrift)
 
-	// This plan shows the repair, so that is applied too.
+	// This plan shows the repairs, so those are applied too.
 	plan("third")
-	tw.up("--plan", "plan.json", repairs("orders/tags/team"), noNextPreview)
+	tw.up("--plan", "plan.json", repairs("orders/tags/team"), repairs("refunds"), noNextPreview)
 
 	plan("fourth")
-	tw.remove("refunds")
+	drift("shipments", "returns")
 	tw.up("--plan", "plan.json", "--skip-preview", leavesDrift)
 }
 

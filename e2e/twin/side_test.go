@@ -29,6 +29,8 @@ type side struct {
 	isStock bool
 	// cli is the path of pulumi or of plunge. A command's arguments are the same for both.
 	cli string
+	// installation is the folder of the pulumi that the side runs, by itself or under plunge.
+	installation string
 	// dir is the project's folder, and store is the backend's.
 	root, home, dir, store string
 	env                    map[string]string
@@ -38,14 +40,14 @@ type side struct {
 
 func newSide(t *testing.T, isStock bool) *side {
 	t.Helper()
-	cli, yaml := rig.Part(t, "pulumi"), rig.Part(t, "yaml")
+	yaml := rig.Part(t, "yaml")
 	require.NoError(t, build())
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	require.NoError(t, err)
 	s := &side{t: t, isStock: isStock, root: root}
 	s.home, s.dir, s.store = s.mkdir("home"), s.mkdir("project"), s.mkdir("store")
 	s.env = map[string]string{
-		"PATH": cli + ":/usr/bin:/bin", "HOME": s.home, "TMPDIR": s.mkdir("tmp"), "USER": "tester",
+		"PATH": "/usr/bin:/bin", "HOME": s.home, "TMPDIR": s.mkdir("tmp"), "USER": "tester",
 		"PULUMI_HOME": s.mkdir("home/.pulumi"), "PULUMI_CONFIG_PASSPHRASE": stackPassphrase,
 		"PULUMI_SKIP_UPDATE_CHECK": "true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
 		"PULUMI_DISABLE_REGISTRY_RESOLVE": "true", "AWS_EC2_METADATA_DISABLED": "true", "CHECKPOINT_DISABLE": "1",
@@ -53,12 +55,20 @@ func newSide(t *testing.T, isStock bool) *side {
 		"GOGC": "800", "GOMEMLIMIT": "1GiB",
 	}
 	if isStock {
-		s.cli, s.env["PULUMI_BACKEND_URL"] = filepath.Join(cli, "pulumi"), "file://"+s.store
+		s.env["PULUMI_BACKEND_URL"] = "file://" + s.store
 	} else {
 		s.cli, s.env["PLUNGE_BACKEND_URL"] = filepath.Join(binaries, "plunge"), "plunge+file://"+s.store
 	}
+	s.usePulumiIn(rig.Part(t, "pulumi"))
 	s.link(filepath.Join(yaml, "pulumi-language-yaml"), "home/.pulumi/plugins/language-yaml-v1.0.0/pulumi-language-yaml")
 	return s
+}
+
+func (s *side) usePulumiIn(folder string) {
+	s.installation, s.env["PATH"] = folder, folder+":"+s.env["PATH"]
+	if s.isStock {
+		s.cli = filepath.Join(folder, "pulumi")
+	}
 }
 
 func (s *side) String() string {

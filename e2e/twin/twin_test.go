@@ -43,6 +43,14 @@ func newTwin(t *testing.T, setups ...func(*side)) *twin {
 	}
 	if *useRelease {
 		setups = append(setups, firstRelease)
+		// A scenario may show several faults, so it goes on after the first.
+		tw.differs = func(differences []string, transcript string) {
+			t.Helper()
+			t.Errorf("step %d differs:\n  %s\n%s", tw.steps, strings.Join(differences, "\n  "), transcript)
+		}
+	}
+	if *useOldest {
+		setups = slices.Insert(setups, 0, oldestCLI)
 	}
 	tw.program(obj{})
 	for _, setup := range setups {
