@@ -45,6 +45,8 @@ type Object struct {
 	Zone   string            `json:"zone,omitempty"`
 	Value  string            `json:"value,omitempty"`
 	Tags   map[string]string `json:"tags,omitempty"`
+	// Resubmissions counts the updates of an object whose every update runs its template or its code again.
+	Resubmissions int `json:"resubmissions,omitempty"`
 }
 
 // Call is one call that reached the provider.
@@ -72,6 +74,8 @@ const (
 	FailInit Effect = "fail-init"
 	// DropTags has a create lose its tags.
 	DropTags Effect = "drop-tags"
+	// DenyTags fails a create that has tags, as IAM does for a deployer without the right to tag.
+	DenyTags Effect = "deny-tags"
 	// Crash has the provider print the fault's message and exit, before the call does anything.
 	Crash Effect = "crash"
 )

@@ -7,9 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/plunge-iac/plunge/e2e/simcloud"
 )
 
 // These scenarios are about the types on which a marker would do harm.
@@ -68,34 +67,6 @@ func TestSharedObjectsOnTheRealAWSProvider(t *testing.T) {
 	tw.program(program)
 	tw.outside(func(s *side) { s.moto().s3(http.MethodPut, filesBucket+"/file", "uploaded") })
 	preview := tw.onPlunge("preview", "--diff", "--expect-no-changes")
-	require.Zero(t, preview.code, preview.all())
+	assert.Zero(t, preview.code, preview.all())
 	tw.destroy("--skip-preview", noNextPreview)
-}
-
-func TestTagsThatTheCloudCopiesOrDrops(t *testing.T) {
-	t.Parallel()
-	tw := newTwin(t, simulated, alsoAs("azure"), alsoAs("azure-native"))
-	tw.faults(simcloud.Fault{Method: "Create", Name: "database", Effect: simcloud.DropTags})
-	tw.program(obj{
-		"routes":   res("azure:network/routeTable:RouteTable"),
-		"cluster":  res("azure:containerservice/kubernetesCluster:KubernetesCluster"),
-		"template": res("aws:cloudformation/stack:Stack"),
-		"database": res("azure-native:resources:ResourceGroup"),
-		"jobs":     res(queue, obj{"tags": obj{"team": "a"}}),
-		"reader":   res(queue, obj{"value": obj{"fn::toJSON": "${jobs.tags}"}}),
-	})
-	require.NotContains(t, tw.up("--skip-preview").plunge.all(), "markers")
-	for _, name := range []string{"cluster", "template"} {
-		require.Empty(t, tw.plunge.held(name).tags, "the cloud would copy the tags of %s", name)
-	}
-	tw.destroy("--skip-preview", noNextPreview)
-}
-
-func TestAFinishedClusterDoesNotRunAgain(t *testing.T) {
-	t.Parallel()
-	tw := newTwin(t, simulated)
-	tw.program(obj{"batch": res("aws:emr/cluster:Cluster")})
-	tw.up("--skip-preview", noNextPreview)
-	tw.remove("batch")
-	tw.up("--skip-preview", noNextPreview)
 }

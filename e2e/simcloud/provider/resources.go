@@ -133,7 +133,10 @@ func (s *server) create(request *rpc.CreateRequest) (simcloud.Object, error) {
 	if s.faulty("Create", request.Urn, simcloud.DropTags) {
 		object.Tags = nil
 	}
-	return object, s.write(object, func(exists bool) error {
+	if len(object.Tags) > 0 && s.faulty("Create", request.Urn, simcloud.DenyTags) {
+		return object, errors.New("AccessDenied: User: tester is not authorized to perform: iam:TagRole")
+	}
+	return object, s.write(k, object, func(exists bool) error {
 		if exists && !k.upserts {
 			return fmt.Errorf("AlreadyExists: %s", object.ID)
 		}
@@ -154,11 +157,11 @@ func (s *server) Update(ctx context.Context, request *rpc.UpdateRequest) (*rpc.U
 		return nil, err
 	}
 	request.News = ignoring(request.IgnoreChanges, request.Olds, request.News)
-	_, object, err := s.describe(request.Urn, request.Id, request.News)
+	k, object, err := s.describe(request.Urn, request.Id, request.News)
 	if err != nil {
 		return nil, err
 	}
-	return &rpc.UpdateResponse{Properties: s.outputsOf(object, request.News)}, s.write(object, func(exists bool) error {
+	return &rpc.UpdateResponse{Properties: s.outputsOf(object, request.News)}, s.write(k, object, func(exists bool) error {
 		if !exists {
 			return fmt.Errorf("NotFound: %s", object.ID)
 		}
@@ -166,7 +169,7 @@ func (s *server) Update(ctx context.Context, request *rpc.UpdateRequest) (*rpc.U
 	})
 }
 
-func (s *server) write(object simcloud.Object, allow func(exists bool) error) error {
+func (s *server) write(k kind, object simcloud.Object, allow func(exists bool) error) error {
 	unlock, err := s.cloud.Lock()
 	if err != nil {
 		return err
@@ -176,7 +179,10 @@ func (s *server) write(object simcloud.Object, allow func(exists bool) error) er
 	if err := errors.Join(err, allow(existing != nil)); err != nil {
 		return err
 	}
-	return s.cloud.Put(object)
+	if k.resubmits && existing != nil {
+		object.Resubmissions = existing.Resubmissions + 1
+	}
+	return errors.Join(s.cloud.Put(object), s.spreadTags(k, object))
 }
 
 func (s *server) Read(ctx context.Context, request *rpc.ReadRequest) (*rpc.ReadResponse, error) {
@@ -217,7 +223,7 @@ func (s *server) Delete(ctx context.Context, request *rpc.DeleteRequest) (*empty
 	if k.staysInUse && slices.ContainsFunc(all, func(user simcloud.Object) bool { return user.Value == arnOf(object) }) {
 		return nil, fmt.Errorf("ResourceInUse: %s", object.ID)
 	}
-	if err := cmp.Or(err, s.cloud.Remove(object)); err != nil {
+	if err := cmp.Or(err, s.cloud.Remove(object), s.removeNode(k, object)); err != nil {
 		return nil, err
 	}
 	return &emptypb.Empty{}, s.wait(ctx, "Delete", request.Urn, simcloud.HoldReply)

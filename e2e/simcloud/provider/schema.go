@@ -54,6 +54,12 @@ type kind struct {
 	inZone bool
 	// hasNoARN is set where only the ID and the inputs say which object it is.
 	hasNoARN bool
+	// resubmits is set where every update sends the whole object again, even one of the tags alone.
+	resubmits bool
+	// tagsWhatItUses is set where the cloud writes an object's tags over those of the object whose ARN is its value.
+	tagsWhatItUses bool
+	// nodes is the kind of an object that the cloud makes and deletes with this one, and gives the same tags.
+	nodes string
 }
 
 var kinds = []kind{
@@ -191,7 +197,7 @@ func (s *server) GetMapping(ctx context.Context, request *rpc.GetMappingRequest)
 			"value": {Type: terraformString, Optional: true},
 		}
 		if k.tags != 0 {
-			arguments[k.tagsProperty()] = argument{Type: k.tags, Optional: true}
+			arguments[strings.Replace(k.tagsProperty(), "Labels", "_labels", 1)] = argument{Type: k.tags, Optional: true}
 		}
 		var name mappedField
 		name.Default.Autonamed = k.autonamed()
