@@ -212,7 +212,7 @@ func chartsAndPatches(t *testing.T, k kubeWorld) {
 func anExpiredJob(t *testing.T, k kubeWorld) {
 	program := func(version string) {
 		k.program(obj{"migrate": res(job, obj{
-			"metadata": obj{"name": "migrate", "annotations": unawaited},
+			"metadata": obj{"name": "migrate", "labels": obj{"app": "web"}, "annotations": unawaited},
 			"spec":     obj{"ttlSecondsAfterFinished": 60, "template": pod(obj{"version": version}, "Never")},
 		})})
 	}
@@ -227,7 +227,7 @@ func anExpiredJob(t *testing.T, k kubeWorld) {
 	require.Empty(t, k.list("jobs"))
 	program("2")
 	k.up()
-	require.Equal(t, k.labels(job, "migrate"), k.list("jobs")["migrate"].Metadata.Labels)
+	require.Subset(t, k.list("jobs")["migrate"].Metadata.Labels, k.labels(job, "migrate"))
 	expire()
 	k.up("--refresh")
 	require.Len(t, k.list("jobs"), 1, "a refresh that the user asks for is as under stock")
