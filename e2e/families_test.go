@@ -64,7 +64,7 @@ func TestEveryShapeOfTags(t *testing.T) {
 		"secret":   res(queue, obj{"tags": secret(obj{"own": "hunter2"})}, on),
 		"list":     res(group, obj{"tags": []string{"x"}}),
 		"pairs":    res(nativeLogs, obj{"tags": pairs("own", secret("hunter2"))}),
-		"copied":   res(nativeLogs, obj{"tags": "${bare.tags}"}),
+		"copied":   res(nativeLogs, obj{"tags": "${pairs.tags}"}),
 		"bare":     res(nativeLogs),
 		"frozen":   res(nativeApp),
 		"classic":  res(azureGroup, nil, obj{"parent": "${map}"}),

@@ -34,15 +34,15 @@ func (f *Family) TagPaths(names []string) []string {
 }
 
 // Hide moves the markers among a resource's inputs or outputs to [HiddenKey]. [Reveal] undoes that exactly.
-// Tags that consist of markers alone go as a whole, since the program has then most likely set none.
-func (f *Family) Hide(properties *structpb.Struct) {
+// Tags that consist of markers alone go as a whole, unless keepEmpty says that the program has given empty ones.
+func (f *Family) Hide(properties *structpb.Struct, keepEmpty bool) {
 	for _, path := range f.TagPaths(slices.Collect(maps.Keys(properties.GetFields()))) {
 		holder := props.At(properties, path)
 		if !slices.ContainsFunc(slices.Collect(maps.Keys(entries(holder))), IsKey) {
 			continue
 		}
 		hidden := holder
-		if len(othersIn(holder)) > 0 || hasUnknownItem(holder) || slices.Contains(alwaysPresent, path) || props.IsWrapped(properties, path) {
+		if keepEmpty || len(othersIn(holder)) > 0 || hasUnknownItem(holder) || slices.Contains(alwaysPresent, path) || props.IsWrapped(properties, path) {
 			hidden = takeMarkers(holder)
 		} else {
 			props.Remove(properties, path)

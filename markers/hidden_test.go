@@ -23,7 +23,7 @@ func TestWhatAProgramSeesOfMarkedProperties(t *testing.T) {
 		"none":              {"azure", `{"tags": {}, "value": {` + asMap + `}}`, `{"tags": {}, "value": {` + asMap + `}}`},
 	} {
 		shown := properties(t, c.marked)
-		families[c.family].Hide(shown)
+		families[c.family].Hide(shown, false)
 		revealed := proto.CloneOf(shown)
 		Reveal(revealed)
 		require.JSONEq(t, c.marked, protojson.Format(revealed), name)
@@ -40,7 +40,7 @@ func TestMarkersAreRevealedAmongTagsThatHaveChanged(t *testing.T) {
 		`["a"]`:          `["a"]`,
 	} {
 		inputs := properties(t, `{"tags": {"old": "tag", `+asMap+`}}`)
-		aws.Hide(inputs)
+		aws.Hide(inputs, false)
 		inputs.Fields["tags"] = properties(t, `{"tags": `+changed+`}`).Fields["tags"]
 		Reveal(inputs)
 		require.JSONEq(t, `{"tags": `+want+`}`, protojson.Format(inputs))
@@ -69,7 +69,7 @@ func TestRevealUndoesHide(t *testing.T) {
 			marked.Fields[name] = sometimesSecret(holder)
 		}
 		shown := proto.CloneOf(marked)
-		families["aws-native"].Hide(shown)
+		families["aws-native"].Hide(shown, random.IntN(2) == 0)
 		for name, holder := range shown.Fields {
 			for key := range entries(props.Unwrap(holder)) {
 				require.False(t, IsKey(key), "seed %d: %s shows %s", seed, name, key)

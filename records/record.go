@@ -98,6 +98,8 @@ type Ownership struct {
 	AwaitsUpdate bool `json:"awaitsUpdate,omitempty"`
 	// DropsMarkers is set for an object that came back without the markers that it was sent. It is sent none again.
 	DropsMarkers bool `json:"dropsMarkers,omitempty"`
+	// EmptyTags is set if the program gives the resource empty tags. It is then shown those, and not none, once the markers are hidden.
+	EmptyTags bool `json:"emptyTags,omitempty"`
 	// Formerly lists earlier URNs of the resource, which its live marker may still name.
 	Formerly []resource.URN `json:"formerly,omitempty"`
 	// FormerStores lists the IDs of other stores that the live marker may still name, as it does after a stack has moved.

@@ -19,6 +19,7 @@ const seen = (tags) => pulumi.unsecret(tags).apply((t) => Array.isArray(t) ? t.m
 const jobs = make("aws:sqs/queue:Queue", "jobs", { value, tags: { team: "a" } });
 exports.tagged = seen(jobs.tags);
 exports.untagged = seen(make("aws:sqs/queue:Queue", "bare", { value }).tags);
+exports.empty = seen(make("aws:sqs/queue:Queue", "empty", { value, tags: {} }).tags);
 exports.secret = seen(make("aws:sqs/queue:Queue", "private", { value, tags: pulumi.secret({ team: "the-secret-team" }) }).tags);
 exports.pairs = seen(make("aws-native:logs:LogGroup", "logs", { value, tags: [{ key: "team", value: "a" }] }).tags);
 exports.labels = seen(make("gcp:pubsub/topic:Topic", "events", { value, labels: { team: "a" } }).effectiveLabels);
@@ -39,7 +40,7 @@ func TestAProgramDoesNotSeeTheMarkers(t *testing.T) {
 	tw := newTwin(t, simulated, withNode, alsoAs("gcp"), withNativeAWS)
 	tw.javaScript(`const value = "first";` + tagReaders)
 	tw.up("--skip-preview")
-	for _, name := range []string{"jobs", "bare", "private", "logs", "events"} {
+	for _, name := range []string{"jobs", "bare", "empty", "private", "logs", "events"} {
 		require.Contains(t, tw.plunge.held(name).tags, "plunge-urn", name)
 	}
 	// Now the program gets its outputs from the records, then from a refresh, and then from updates.

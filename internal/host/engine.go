@@ -60,12 +60,12 @@ func (c *engineConn) hooks() []proxy.Hook {
 		proxy.On(rpc.ResourceProvider_CheckConfig_FullMethodName, checkingConfig[rpc.CheckResponse](c, (*rpc.CheckRequest).GetNews)),
 		proxy.On(rpc.ResourceProvider_CheckConfig2_FullMethodName, checkingConfig[rpc.CheckConfigResponse](c, (*rpc.CheckConfigRequest).GetNewInputs)),
 		proxy.On(rpc.ResourceProvider_Parameterize_FullMethodName, to(c, (*run.Provider).Parameterize)),
-		proxy.On(rpc.ResourceProvider_Check_FullMethodName, withHiddenMarkers(to(c, (*run.Provider).Check))),
-		proxy.On(rpc.ResourceProvider_Diff_FullMethodName, withHiddenMarkers(to(c, (*run.Provider).Diff))),
-		proxy.On(rpc.ResourceProvider_Create_FullMethodName, withHiddenMarkers(unlessStopped(c, (*run.Provider).TrackedCreate))),
-		proxy.On(rpc.ResourceProvider_Read_FullMethodName, withHiddenMarkers(to(c, (*run.Provider).Read))),
-		proxy.On(rpc.ResourceProvider_Update_FullMethodName, withHiddenMarkers(unlessStopped(c, (*run.Provider).UpdateOrRepair))),
-		proxy.On(rpc.ResourceProvider_Delete_FullMethodName, withHiddenMarkers(unlessStopped(c, (*run.Provider).Delete))),
+		proxy.On(rpc.ResourceProvider_Check_FullMethodName, withHiddenMarkers(c, to(c, (*run.Provider).Check))),
+		proxy.On(rpc.ResourceProvider_Diff_FullMethodName, withHiddenMarkers(c, to(c, (*run.Provider).Diff))),
+		proxy.On(rpc.ResourceProvider_Create_FullMethodName, withHiddenMarkers(c, unlessStopped(c, (*run.Provider).TrackedCreate))),
+		proxy.On(rpc.ResourceProvider_Read_FullMethodName, withHiddenMarkers(c, to(c, (*run.Provider).Read))),
+		proxy.On(rpc.ResourceProvider_Update_FullMethodName, withHiddenMarkers(c, unlessStopped(c, (*run.Provider).UpdateOrRepair))),
+		proxy.On(rpc.ResourceProvider_Delete_FullMethodName, withHiddenMarkers(c, unlessStopped(c, (*run.Provider).Delete))),
 		proxy.On(rpc.ResourceProvider_Invoke_FullMethodName, invokeFunction),
 	}
 }

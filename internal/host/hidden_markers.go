@@ -21,7 +21,7 @@ import (
 func withHiddenMarkers[Request, Response any, PRequest interface {
 	*Request
 	GetUrn() string
-}](handle handler[Request, Response]) handler[Request, Response] {
+}](c *engineConn, handle handler[Request, Response]) handler[Request, Response] {
 	return func(ctx context.Context, request *Request, next proxy.Next[Request, Response]) (*Response, error) {
 		urn := resource.URN(PRequest(request).GetUrn())
 		if !urn.IsValid() || !markers.InFamily(urn.Type()) {
@@ -31,20 +31,20 @@ func withHiddenMarkers[Request, Response any, PRequest interface {
 			markers.Reveal(properties)
 		}
 		response, err := handle(ctx, request, next)
-		family := markers.FamilyOf(urn.Type())
+		hide := c.current().provider.MarkerHider(urn)
 		if err != nil {
-			return nil, hideInError(family, err)
+			return nil, hideInError(hide, err)
 		}
 		// A hook may keep a reply, or answer with a part of the request.
-		return hidden(family, response), nil
+		return hidden(hide, response), nil
 	}
 }
 
 // hidden returns a copy of a message, with its markers hidden.
-func hidden[Message any](family *markers.Family, message *Message) *Message {
+func hidden[Message any](hide func(*structpb.Struct), message *Message) *Message {
 	copied := any(proto.Clone(any(message).(proto.Message))).(*Message)
 	for _, properties := range propertiesIn(copied) {
-		family.Hide(properties)
+		hide(properties)
 	}
 	return copied
 }
@@ -79,11 +79,11 @@ func propertiesIn(message any) []*structpb.Struct {
 }
 
 // hideInError hides the markers in the state that comes with the error of an object that exists and is not ready.
-func hideInError(family *markers.Family, err error) error {
+func hideInError(hide func(*structpb.Struct), err error) error {
 	failure := status.Convert(err).Proto()
 	for _, detail := range failure.Details {
 		var state rpc.ErrorResourceInitFailed
-		if detail.UnmarshalTo(&state) == nil && detail.MarshalFrom(hidden(family, &state)) == nil {
+		if detail.UnmarshalTo(&state) == nil && detail.MarshalFrom(hidden(hide, &state)) == nil {
 			return status.ErrorProto(failure)
 		}
 	}

@@ -26,6 +26,8 @@ type checked struct {
 	marked    bool
 	// passive is set where the record owns the object, and whatever markers that shows are left as they are.
 	passive bool
+	// emptyTags is set if the program gives it an empty map or list of tags, and not none at all.
+	emptyTags bool
 	// onlyMarkers is set once a diff has asked for an update that changes nothing but the markers.
 	onlyMarkers bool
 	// guarded is set where an update must not write over another owner's marker.
@@ -104,6 +106,7 @@ func (p *Provider) Check(ctx context.Context, request *rpc.CheckRequest,
 	if err != nil {
 		return nil, p.fail(err)
 	}
+	c.emptyTags = len(c.tags) > 0 && props.IsEmpty(props.At(request.News, c.placement.Property))
 	if c.marked {
 		c.family.KeepDefaults(urn.Type(), request.Olds, request.News)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -19,14 +20,25 @@ import (
 // This file converts between the states in the records, which have their markers among their tags, and the engine's
 // states, which have them in [markers.HiddenKey].
 
-// forEngine returns a copy of a snapshot with its markers hidden.
-func (o *openStack) forEngine(ctx context.Context, base *records.Snapshot) *records.Snapshot {
-	served := *base
-	served.Resources = slices.Clone(base.Resources)
+// MarkerHider returns the function that hides a resource's markers in a reply to the engine.
+func (p *Provider) MarkerHider(urn resource.URN) func(*structpb.Struct) {
+	var keepEmpty bool
+	if u := p.session.running(); u != nil {
+		c, isChecked := u.seen.checked.get(urn)
+		keepEmpty = c.emptyTags || !isChecked && u.holds.ownership(urn).EmptyTags
+	}
+	return func(properties *structpb.Struct) { markers.FamilyOf(urn.Type()).Hide(properties, keepEmpty) }
+}
+
+// baseForEngine returns a copy of the update's base, with its markers hidden.
+func (u *Update) baseForEngine(ctx context.Context) *records.Snapshot {
+	served := *u.base
+	served.Resources = slices.Clone(u.base.Resources)
 	for i, state := range served.Resources {
 		if markers.InFamily(state.Type) {
 			family, copied := markers.FamilyOf(state.Type), *state
-			copied.Inputs, copied.Outputs = o.editTags(ctx, family, state.Inputs, family.Hide), o.editTags(ctx, family, state.Outputs, family.Hide)
+			hide := func(properties *structpb.Struct) { family.Hide(properties, u.holds.ownership(state.URN).EmptyTags) }
+			copied.Inputs, copied.Outputs = u.editTags(ctx, family, state.Inputs, hide), u.editTags(ctx, family, state.Outputs, hide)
 			served.Resources[i] = &copied
 		}
 	}

@@ -87,6 +87,7 @@ func (o *openStack) decideOwnership(subject *records.State, states []*records.St
 	if c.placement.Resubmits && ownership.By == records.ByMarker && slices.ContainsFunc(states, isUnmarked) {
 		ownership = ownershipAwaitingUpdate
 	}
+	ownership.EmptyTags = c.emptyTags
 	ownership.ImportedAs = cmp.Or(ownership.ImportedAs, before.ImportedAs)
 	ownership.Autoname = nameOf(c, subject, before.Autoname)
 	return ownership

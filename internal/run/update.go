@@ -93,7 +93,7 @@ func (s *Session) Begin(ctx context.Context, name records.Stack, request apitype
 	u.creator = s.settings.Program
 	u.ledger.FollowEngine()
 	u.journal = journal.New(u.base)
-	served := u.forEngine(ctx, u.base)
+	served := u.baseForEngine(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.updates[u.ID], s.current = u, u
