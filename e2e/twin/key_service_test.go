@@ -29,7 +29,7 @@ func withKeyService(s *side) {
 	}))
 	s.t.Cleanup(vault.Close)
 	s.env["VAULT_SERVER_URL"], s.env["VAULT_SERVER_TOKEN"] = vault.URL, "test"
-	s.write("Pulumi.dev.yaml", "secretsprovider: hashivault://shop\n")
+	s.initFlags = []string{"--secrets-provider", "hashivault://shop"}
 }
 
 // decrypter opens the secrets of a stack that has a passphrase, or that was set up by [withKeyService].

@@ -36,6 +36,8 @@ type side struct {
 	env                    map[string]string
 	cloud                  cloud
 	history                history
+	// initFlags are those with which a new twin makes its stack.
+	initFlags []string
 }
 
 func newSide(t *testing.T, isStock bool) *side {

@@ -56,7 +56,7 @@ func newTwin(t *testing.T, setups ...func(*side)) *twin {
 	for _, setup := range setups {
 		tw.each(setup)
 	}
-	tw.prepare("stack", "init", "dev")
+	tw.prepare(append([]string{"stack", "init", "dev"}, tw.stock.initFlags...)...)
 	tw.lookAtBoth()
 	return tw
 }

@@ -13,7 +13,6 @@ import (
 // MakeSecret marks as secret, in place, each of a provider's properties that would otherwise put a secret in the state
 // in the clear: one that the stored state has as a secret, and one with a new text that finds says has a secret in it.
 // A text that the state has in the clear already is left so, and finds is not asked of it.
-// It returns the names of the top-level properties that it has changed.
 func MakeSecret(live *structpb.Struct, stored map[string]any, finds func(text string) bool) (changed []string) {
 	inTheClear := sync.OnceValue(func() map[string]bool { return ClearTexts(stored) })
 	isNewSecret := func(text string) bool { return text != "" && !inTheClear()[text] && finds(text) }
