@@ -100,7 +100,7 @@ func markingByAnUpdate(t *testing.T, k kubeWorld) {
 	}
 	app := obj{"app": "web"}
 	jobOf := func(name string) obj {
-		return res(job, obj{"metadata": obj{"name": name, "annotations": unawaited}, "spec": obj{"template": pod(app, "Never")}})
+		return res(job, obj{"metadata": obj{"name": name, "labels": app, "annotations": unawaited}, "spec": obj{"template": pod(app, "Never")}})
 	}
 	program := obj{
 		"settings": res(configMap, obj{"metadata": obj{"name": "settings"}, "data": obj{"a": "b"}}),
@@ -123,7 +123,7 @@ func markingByAnUpdate(t *testing.T, k kubeWorld) {
 		require.Equal(t, was.Data, now.Data)
 	}
 	newer := k.list("jobs")["newer"].Metadata.Labels
-	require.Equal(t, "web", newer["app"])
+	require.Contains(t, newer, "plunge-urn")
 
 	// A copy of the Job's markers, on an object of another kind, is no orphan.
 	copied := obj{"metadata": obj{"name": "copy", "labels": maps.Clone(newer)}}

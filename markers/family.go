@@ -47,8 +47,6 @@ type Family struct {
 	maxTags int
 	// defaults, ignoredKeys and ignoredPrefixes are paths in the provider's configuration.
 	defaults, ignoredKeys, ignoredPrefixes string
-	// keepDefaults, if set, is [Family.KeepDefaults].
-	keepDefaults func(resourceType tokens.Type, olds, news *structpb.Struct)
 	// resume, if set, is [Family.Resume].
 	resume func(outputs *structpb.Struct)
 	// keepLive, if set, is [Family.KeepLive], and retagEnvironment is [Family.RetagEnvironment].
@@ -93,13 +91,6 @@ func (f *Family) Find(properties *structpb.Struct) (Placement, Tags) {
 		}
 	}
 	return f.Usual, Tags{}
-}
-
-// KeepDefaults adds to the new inputs of a resource that is about to be marked what the cloud gives only to an object with no tags.
-func (f *Family) KeepDefaults(resourceType tokens.Type, olds, news *structpb.Struct) {
-	if f.keepDefaults != nil {
-		f.keepDefaults(resourceType, olds, news)
-	}
 }
 
 // Resume restores, in the outputs of a marked object that was read by its ID alone, what the provider

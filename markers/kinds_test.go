@@ -67,23 +67,24 @@ func TestObjectsThatRemoveThemselves(t *testing.T) {
 	}
 }
 
-func TestAJobGetsItsTemplatesLabels(t *testing.T) {
-	const (
-		spec     = `"spec": {"template": {"metadata": {"labels": {"app": "a"}}}}`
-		copied   = `{"metadata": {"labels": {"app": "a"}}, ` + spec + `}`
-		labelled = `{"metadata": {"labels": {"own": "b"}}, ` + spec + `}`
-		hidden   = `"spec": {` + secretOf + `{"template": {"metadata": {"labels": {"app": "a"}}}}}`
-	)
-	for _, c := range []struct{ olds, news, want string }{
-		{`{}`, `{` + spec + `}`, copied},
-		{copied, `{` + spec + `}`, copied},
-		{`{}`, labelled, labelled},
-		{`{"metadata": {"labels": {` + asMap + `}}}`, `{` + spec + `}`, `{` + spec + `}`},
-		{`{}`, `{` + hidden + `}`, `{"metadata": {"labels": {` + secretOf + `{"app": "a"}}}, ` + hidden + `}`},
+func TestAJobWithNoLabelsIsNotMarked(t *testing.T) {
+	const job, deployment = "kubernetes:batch/v1:Job", "kubernetes:apps/v1:Deployment"
+	labelled := func(labels string) string { return `{"metadata": {"labels": {` + labels + `}}}` }
+	for name, c := range map[string]struct {
+		token      tokens.Type
+		olds, news string
+		isMarked   bool
+	}{
+		"no labels":               {job, `{}`, `{}`, false},
+		"empty labels":            {job, `{}`, labelled(``), false},
+		"secret empty labels":     {job, `{}`, labelled(secretOf + `{}`), false},
+		"labels of its own":       {job, `{}`, labelled(`"own": "a"`), true},
+		"its last label has gone": {job, labelled(`"own": "a", ` + asMap), `{}`, false},
+		"it was marked earlier":   {job, labelled(asMap), `{}`, true},
+		"another kind":            {deployment, `{}`, `{}`, true},
 	} {
-		news := properties(t, c.news)
-		FamilyOf("kubernetes").KeepDefaults("kubernetes:batch/v1:Job", properties(t, c.olds), news)
-		require.JSONEq(t, c.want, protojson.Format(news))
+		described := describeKubernetes(c.token).ForInputs(properties(t, c.olds), properties(t, c.news))
+		require.Equal(t, c.isMarked, described.WhyNot == "", name)
 	}
 }
 

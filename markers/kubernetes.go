@@ -16,35 +16,27 @@ var kubernetesLabels = Placement{Property: "metadata.labels", Digests: true}
 // No schema has the custom resources, and every object has labels.
 var _ = register(&Family{
 	Package: "kubernetes", Source: ByToken, Usual: kubernetesLabels, byToken: describeKubernetes,
-	resume: resumeFieldManager, keepLive: keepManagedFields, keepDefaults: keepTemplateLabels,
+	resume: resumeFieldManager, keepLive: keepManagedFields,
 	// All that is applied but the markers is what is live, so the force takes no other field from its manager.
 	retagEnvironment: []string{"PULUMI_K8S_ENABLE_PATCH_FORCE=true"},
 })
 
-// keepTemplateLabels gives a Job or a ReplicationController with no labels those of its pod template. The API server
-// does so only for an object that has none at all. One that was created without the copy does not get it later.
-func keepTemplateLabels(token tokens.Type, olds, news *structpb.Struct) {
-	if token != "kubernetes:batch/v1:Job" && token != "kubernetes:core/v1:ReplicationController" {
-		return
+// inheritingLabels are the kinds that get the labels of their pod template if they have none at all. Those cannot be
+// copied in beside the markers, since the API server adds to a Job's template labels such as controller-uid.
+var inheritingLabels = strings.Fields(`kubernetes:batch/v1:Job kubernetes:core/v1:ReplicationController`)
+
+// ForInputs describes the type for a resource with those inputs, where markers would keep a default from its object.
+func (t Type) ForInputs(olds, news *structpb.Struct) Type {
+	if t.WhyNot != "" || !slices.Contains(inheritingLabels, t.Native) {
+		return t
 	}
-	const path = "metadata.labels"
-	own, template := props.At(news, path), props.Object(props.At(news, "spec.template."+path))
-	if len(olds.GetFields()) > 0 && len(othersIn(props.At(olds, path))) == 0 ||
-		len(template.GetFields()) == 0 || !props.IsAbsent(own) && !props.IsEmpty(own) {
-		return
+	had, labels := props.At(olds, t.Placement.Property), props.At(news, t.Placement.Property)
+	// An object that has been marked without labels of its own stays as it is.
+	hadOnlyMarkers := len(markersIn(had)) > 0 && len(othersIn(had)) == 0
+	if (props.IsAbsent(labels) || props.IsEmpty(labels)) && !hadOnlyMarkers {
+		t.WhyNot = "it has no labels, and with markers it would not get those of its pod template"
 	}
-	labels := structpb.NewStructValue(proto.CloneOf(template))
-	// The labels may be secret as a part of something larger.
-	for holder, names := news, strings.Split("spec.template."+path, "."); len(names) > 0; names = names[1:] {
-		if props.IsSecret(holder.GetFields()[names[0]]) {
-			labels = props.Secret(labels)
-			break
-		}
-		holder = props.Object(holder.GetFields()[names[0]])
-	}
-	if place := props.Place(news, path); place != nil {
-		place.Kind = labels.Kind
-	}
+	return t
 }
 
 // resumeFieldManager has the provider go on as the manager that wrote the markers. Under a new name,

@@ -107,9 +107,6 @@ func (p *Provider) Check(ctx context.Context, request *rpc.CheckRequest,
 		return nil, p.fail(err)
 	}
 	c.emptyTags = len(c.tags) > 0 && props.IsEmpty(props.At(request.News, c.placement.Property))
-	if c.marked {
-		c.family.KeepDefaults(urn.Type(), request.Olds, request.News)
-	}
 	c.write(&request.News)
 	response, err := p.checkNamed(ctx, u, &c, request, next)
 	u.seen.checked.set(urn, c)
@@ -150,7 +147,7 @@ func (p *Provider) settle(ctx context.Context, u *Update, urn resource.URN, olds
 		c.placement, c.tags, c.passive = c.described.Placement, nil, true
 		return c, nil
 	}
-	had, whyNot := c.tags, c.described.WhyNot
+	had, whyNot := c.tags, c.described.ForInputs(olds, news).WhyNot
 	c.placement, c.tags, c.guarded = c.described.Placement, nil, whyNot == ""
 	c.placement.Raw = c.placement.Raw || s.settings.RawMarkers
 	if whyNot == "" {
