@@ -17,13 +17,6 @@ func alsoAsGoogle(s *side) {
 	alsoAs("gcp")(s)
 }
 
-// alsoAsAWSNative also gives plunge the provider's metadata, which it would otherwise download.
-func alsoAsAWSNative(s *side) {
-	s.env["PLUNGE_AWS_NATIVE_METADATA"] = s.write("metadata.json", `{"resources": {"aws-native:lambda:Function":
-		{"cf": "AWS::Lambda::Function", "tagsProperty": "tags", "tagsStyle": "keyValueArray", "writeOnly": ["value"]}}}`)
-	alsoAs("aws-native")(s)
-}
-
 // alsoAsAzure stands for both of Azure's providers. No server of the test lists their objects, so listing is off.
 func alsoAsAzure(s *side) {
 	s.env["PLUNGE_LISTERS"] = "false"

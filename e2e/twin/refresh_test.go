@@ -83,7 +83,7 @@ func TestTheDefaultRefreshOnTheRealAWSProvider(t *testing.T) {
 func TestTargetingAnObjectThatWasDeletedByHand(t *testing.T) {
 	t.Parallel()
 	tw := newTwin(t, simulated)
-	tw.program(obj{"jobs": res(queue), "reader": res(queue, obj{"value": "${jobs.arn}"})})
+	tw.program(obj{"jobs": res(queue), "reader": res(queue, obj{"value": "${jobs.arn}"}), "writer": res(queue)})
 	tw.up("--skip-preview", noNextPreview)
 
 	tw.remove("jobs")
@@ -92,8 +92,8 @@ func TestTargetingAnObjectThatWasDeletedByHand(t *testing.T) {
 	tw.remove("reader")
 	tw.up("--target-replace", urn(queue, "reader"))
 
-	tw.remove("reader")
-	r := tw.up("--target", urn(queue, "reader"), leavesDrift)
+	tw.remove("writer")
+	r := tw.up("--target", urn(queue, "writer"), leavesDrift)
 	require.Contains(t, r.plunge.all(), "is gone, and is not created again")
 }
 

@@ -73,7 +73,7 @@ func (tw *twin) adopt() {
 // The simulated cloud counts how often each of these objects is sent again, and the two sides' counts are compared.
 func TestMarkingAnAdoptedObjectSendsNothingAgain(t *testing.T) {
 	t.Parallel()
-	tw := newTwin(t, simulated, alsoAsAWSNative, alsoAsAzure)
+	tw := newTwin(t, simulated, withNativeAWS, alsoAsAzure)
 	program := func(code string) {
 		tw.program(obj{
 			"template": res("aws:cloudformation/stack:Stack", obj{"value": code}),
@@ -138,8 +138,7 @@ func TestALegacyBucketIsABucket(t *testing.T) {
 	t.Parallel()
 	tw := newTwin(t, simulated)
 	tw.program(obj{"legacy": res("aws:s3/bucket:Bucket"), "current": res("aws:s3/bucketV2:BucketV2")})
-	tw.up("--skip-preview", noNextPreview)
-	// Neither has a stable name, so each is found only by its ARN in the tagging API's list.
+	assert.NotContains(t, tw.up("--skip-preview", noNextPreview).plunge.stderr, "could not look for", "plunge knows how to find each")
 	tw.loseState()
 	tw.up("--skip-preview", binds("legacy"), binds("current"))
 }
