@@ -266,6 +266,10 @@ func TestACloudThatDropsTheTags(t *testing.T) {
 	w.up()
 	require.Equal(t, records.ByRecord, w.record(w.urn(queue, "a")).Ownership.By)
 	w.up("--expect-no-changes")
+
+	w.setTags("a-1", w.ownMarkers("shop/other", queue+"::a"))
+	w.plunge("destroy", "--yes", "--skip-preview").refused("DeleteRefusedError").says("its marker names another stack")
+	w.setTags("a-1", nil)
 	w.ok("destroy", "--yes")
 	require.Empty(t, w.ids())
 }

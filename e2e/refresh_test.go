@@ -70,7 +70,7 @@ func TestTheDefaultRefreshCreatesAgainWhatIsGone(t *testing.T) {
 	t.Parallel()
 	w := deployed(t, obj{
 		"stays": res(queue), "gone": res(queue), "named": res(policy, obj{"name": "site"}, obj{"deleteBeforeReplace": true}),
-		"user": res(queue, obj{"zone": "${named.name}"}), "protected": res(queue, nil, obj{"protect": true}),
+		"user": res(queue, obj{"value": "${named.name}"}), "protected": res(queue, nil, obj{"protect": true}),
 	})
 	for _, id := range []string{"gone-1", "site", "protected-1"} {
 		require.NoError(t, w.cloud.Remove(w.objects()[id]))
@@ -106,4 +106,15 @@ func TestUnderAPlanTheDefaultRefreshUndoesOnlyWhatThePlanShowed(t *testing.T) {
 	calls := w.watch()
 	w.ok("up", "--yes", "--plan", "plan.json")
 	require.Equal(t, []string{"Create lost", "Update invoices", "Update shown"}, calls(mutations...))
+}
+
+func TestARepairKeepsSecretOutputsEncrypted(t *testing.T) {
+	t.Parallel()
+	w := everyCloud(t).with(simcloud.PlainVariable + "=true")
+	w.program(obj{"events": res(googleTopic, obj{"value": "1"})})
+	w.ok("stack", "init", w.stack)
+	w.up()
+	w.edit("events-1", func(o *simcloud.Object) { o.Value = "by hand" })
+	w.up().says("puts back: value")
+	require.Contains(t, w.record(w.urn(googleTopic, "events")).States[0].Outputs["effectiveLabels"], "ciphertext")
 }

@@ -111,11 +111,5 @@ func withItemsAt(holder *structpb.Value, items *structpb.ListValue) *structpb.Li
 	if holder.GetListValue() != nil {
 		put(holder, shapeOf(holder), nil)
 	}
-	merged := holder.GetListValue().GetValues()
-	for i, item := range items.Values {
-		if !props.IsAbsent(item) {
-			merged = slices.Insert(merged, min(i, len(merged)), item)
-		}
-	}
-	return &structpb.ListValue{Values: merged}
+	return &structpb.ListValue{Values: props.InsertInPlace(holder.GetListValue().GetValues(), items.Values)}
 }

@@ -20,6 +20,7 @@ const jobs = make("aws:sqs/queue:Queue", "jobs", { value, tags: { team: "a" } })
 exports.tagged = seen(jobs.tags);
 exports.untagged = seen(make("aws:sqs/queue:Queue", "bare", { value }).tags);
 exports.empty = seen(make("aws:sqs/queue:Queue", "empty", { value, tags: {} }).tags);
+exports.ignored = seen(make("aws:sqs/queue:Queue", "ignored", { value }, { ignoreChanges: ["*"] }).tags);
 exports.secret = seen(make("aws:sqs/queue:Queue", "private", { value, tags: pulumi.secret({ team: "the-secret-team" }) }).tags);
 exports.pairs = seen(make("aws-native:logs:LogGroup", "logs", { value, tags: [{ key: "team", value: "a" }] }).tags);
 exports.labels = seen(make("gcp:pubsub/topic:Topic", "events", { value, labels: { team: "a" } }).effectiveLabels);
@@ -37,7 +38,7 @@ func withNativeAWS(s *side) {
 
 func TestAProgramDoesNotSeeTheMarkers(t *testing.T) {
 	t.Parallel()
-	tw := newTwin(t, simulated, withNode, alsoAs("gcp"), withNativeAWS)
+	tw := newTwin(t, simulated, withKeyService, withNode, alsoAs("gcp"), withNativeAWS)
 	tw.javaScript(`const value = "first";` + tagReaders)
 	tw.up("--skip-preview")
 	for _, name := range []string{"jobs", "bare", "empty", "private", "logs", "events"} {
@@ -53,7 +54,7 @@ func TestAProgramDoesNotSeeTheMarkers(t *testing.T) {
 
 func TestAPolicyPackDoesNotSeeTheMarkers(t *testing.T) {
 	t.Parallel()
-	tw := newTwin(t, simulated, withNode)
+	tw := newTwin(t, simulated, withKeyService, withNode)
 	tw.write("policy/PulumiPolicy.yaml", "runtime: nodejs\n")
 	tw.write("policy/package.json", `{"version": "1.0.0"}`)
 	tw.write("policy/index.js", `
@@ -83,7 +84,7 @@ new (require("@pulumi/policy").PolicyPack)("rules", { policies: [
 
 func TestASavedPlanWithTagsThatAreNotKnownYet(t *testing.T) {
 	t.Parallel()
-	tw := newTwin(t, simulated, withNode, func(s *side) { s.env["PULUMI_EXPERIMENTAL"] = "true" })
+	tw := newTwin(t, simulated, withKeyService, withNode, func(s *side) { s.env["PULUMI_EXPERIMENTAL"] = "true" })
 	tw.javaScript(`
 const first = new pulumi.CustomResource("aws:sqs/queue:Queue", "first", { arn: undefined });
 new pulumi.CustomResource("aws:sqs/queue:Queue", "second", { tags: first.arn.apply((arn) => ({ after: arn })) });

@@ -26,3 +26,14 @@ func allowedDifferences(tw *twin) {
 	tw.up(repairs("events/value"))
 	tw.destroy()
 }
+
+// The simulated cloud deletes nothing along with a container, so here the option only skips the delete.
+func TestObjectsThatDeletedWithLeavesAreNotBound(t *testing.T) {
+	t.Parallel()
+	tw := newTwin(t, simulated, withKeyService)
+	tw.program(obj{"container": res(topic), "left": res(topic, nil, obj{"deletedWith": "${container}", "dependsOn": []string{"${container}"}})})
+	tw.up("--skip-preview", noNextPreview)
+	tw.up("--skip-preview", "--replace", urn(topic, "container"), noNextPreview)
+	tw.destroy("--skip-preview", noNextPreview)
+	tw.up("--skip-preview", noNextPreview)
+}

@@ -22,7 +22,11 @@ type Split struct {
 	// Changed names, in order, the top-level properties in which Seen differs from the record.
 	Changed []string
 	// Added holds what has been added: whole properties, keys of maps at any depth, and members of lists.
+	// In a list, a null stands for each other member that comes before an added one.
 	Added *structpb.Struct
+	// Swapped names those of Changed in which a list of plain values has both lost and gained members. That may be an edit, as of
+	// a command's arguments, or a removal beside another resource's addition.
+	Swapped []string
 }
 
 // Compare splits live properties. inputs are the resource's. They tell a zero or a false that the program has set from one that
@@ -38,11 +42,25 @@ func Compare(recorded, live, inputs *structpb.Struct, reportsAll bool) Split {
 		}
 		if seen != was {
 			split.Changed = append(split.Changed, name)
+			if isSwap(was, seen, added) {
+				split.Swapped = append(split.Swapped, name)
+			}
 		}
 		put(split.Seen, name, seen)
 		put(split.Added, name, added)
 	}
 	return split
+}
+
+func isSwap(recorded, seen, added *structpb.Value) bool {
+	for key, inner := range props.Object(added).GetFields() {
+		if isSwap(props.Object(recorded).GetFields()[key], props.Object(seen).GetFields()[key], inner) {
+			return true
+		}
+	}
+	gained := added.GetListValue().GetValues()
+	hasLost := len(props.Unwrap(seen).GetListValue().GetValues()) < len(props.Unwrap(recorded).GetListValue().GetValues())
+	return hasLost && len(gained) > 0 && props.Object(gained[len(gained)-1]) == nil
 }
 
 // compare returns recorded itself as seen if nothing of it has changed. Either result is nil for no value.
@@ -112,7 +130,14 @@ func compareLists(recorded, live, input *structpb.Value) (seen, added *structpb.
 		seen = structpb.NewListValue(&structpb.ListValue{Values: slices.DeleteFunc(paired, func(member *structpb.Value) bool { return member == nil })})
 	}
 	if len(unpaired) > 0 {
-		added = structpb.NewListValue(&structpb.ListValue{Values: unpaired})
+		inPlace := slices.Clone(live.GetListValue().Values)
+		inPlace = inPlace[:1+slices.Index(inPlace, unpaired[len(unpaired)-1])]
+		for i, member := range inPlace {
+			if !slices.Contains(unpaired, member) {
+				inPlace[i] = structpb.NewNullValue()
+			}
+		}
+		added = structpb.NewListValue(&structpb.ListValue{Values: inPlace})
 	}
 	return seen, added
 }
@@ -160,7 +185,7 @@ func Join(value, added *structpb.Value) *structpb.Value {
 			object.Fields[key] = Join(object.Fields[key], inner)
 		}
 	} else if list := props.Unwrap(joined).GetListValue(); list != nil {
-		list.Values = append(list.Values, added.GetListValue().GetValues()...)
+		list.Values = props.InsertInPlace(list.Values, added.GetListValue().GetValues())
 	}
 	return joined
 }

@@ -45,7 +45,7 @@ func TestCompare(t *testing.T) {
 			recorded: `{"rules": [` + web + `]}`, live: `{"rules": [{"from": 443, "to": 443, "ranges": ["c"]}]}`,
 			seen: `{"rules": []}`, added: `{"rules": [{"from": 443, "to": 443, "ranges": ["c"]}]}`,
 		},
-		"members that are zero":  {recorded: `{"a": [0, 1]}`, live: `{"a": [1, 2, 0]}`, added: `{"a": [2]}`},
+		"members that are zero":  {recorded: `{"a": [0, 1]}`, live: `{"a": [1, 2, 0]}`, added: `{"a": [null, 2]}`},
 		"a secret as it was":     {recorded: `{"a": ` + secret + `"1"}}`, live: `{"a": "1"}`},
 		"a secret that changed":  {recorded: `{"a": ` + secret + `"1"}}`, live: `{"a": "2"}`, seen: `{"a": ` + secret + `"2"}}`},
 		"an asset":               {recorded: `{"a": {"4dabf18193072939515e22adb298388d": "c44067f5952c0a294b673a41bacd8c17", "path": "p"}}`, live: `{"a": "/tmp/p"}`},
@@ -59,9 +59,15 @@ func TestCompare(t *testing.T) {
 	require.Empty(t, Compare(parsed(t, `{"a": "1"}`), parsed(t, `{}`), nil, false).Changed, "a provider that reads less than it creates")
 }
 
+func TestAListThatHasLostAndGainedPlainValues(t *testing.T) {
+	recorded := parsed(t, `{"edited": ["run", "--fast"], "nested": {"a": [1]}, "lost": [1, 2], "gained": [1], "rules": [{"port": 1, "name": "a"}], "both": {"a": [1, 2], "b": [1]}}`)
+	live := parsed(t, `{"edited": ["run", "--slow"], "nested": {"a": [2]}, "lost": [1], "gained": [2, 1], "rules": [{"port": 2, "name": "b"}], "both": {"a": [1], "b": [1, 2]}}`)
+	require.Equal(t, []string{"edited", "nested"}, Compare(recorded, live, recorded, true).Swapped)
+}
+
 func TestJoin(t *testing.T) {
 	value := structpb.NewStructValue(parsed(t, `{"tags": {"a": "1"}, "rules": [1], "days": 0, "name": "kept"}`))
-	added := structpb.NewStructValue(parsed(t, `{"tags": {"b": "2"}, "rules": [2], "days": 7, "name": "other", "new": "x"}`))
-	require.JSONEq(t, `{"tags": {"a": "1", "b": "2"}, "rules": [1, 2], "days": 7, "name": "kept", "new": "x"}`, spelt(t, Join(value, added).GetStructValue()))
+	added := structpb.NewStructValue(parsed(t, `{"tags": {"b": "2"}, "rules": [0, null, 2], "days": 7, "name": "other", "new": "x"}`))
+	require.JSONEq(t, `{"tags": {"a": "1", "b": "2"}, "rules": [0, 1, 2], "days": 7, "name": "kept", "new": "x"}`, spelt(t, Join(value, added).GetStructValue()))
 	require.Len(t, value.GetStructValue().Fields, 4)
 }

@@ -27,6 +27,10 @@ func withHiddenMarkers[Request, Response any, PRequest interface {
 		if !urn.IsValid() || !markers.InFamily(urn.Type()) {
 			return handle(ctx, request, next)
 		}
+		if check, isCheck := any(request).(*rpc.CheckRequest); isCheck {
+			// These are the program's inputs. With ignoreChanges: ["*"], the engine has copied the old markers into them.
+			delete(check.News.GetFields(), markers.HiddenKey)
+		}
 		for _, properties := range propertiesIn(request) {
 			markers.Reveal(properties)
 		}

@@ -86,6 +86,15 @@ func (j *Journal) Add(entry *Entry) (err error) {
 	return nil
 }
 
+// InBase returns the state that an entry names by its index in the base. It is nil if there is none, or if indexes
+// can no longer be trusted.
+func (j *Journal) InBase(index *int64) *records.State {
+	if index == nil || *index < 0 || *index >= int64(len(j.base)) || j.missedEntry {
+		return nil
+	}
+	return j.base[*index].state
+}
+
 // Abandon forgets an operation whose begin was refused, since the engine sends no result for it.
 func (j *Journal) Abandon(operationID int64) {
 	if operation, ok := j.open[operationID]; ok {

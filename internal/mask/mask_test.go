@@ -40,10 +40,9 @@ func TestMakeSecret(t *testing.T) {
 		var stored map[string]any
 		live := &structpb.Struct{}
 		require.NoError(t, errors.Join(json.Unmarshal([]byte(c.stored), &stored), live.UnmarshalJSON([]byte(c.live))))
-		changed := MakeSecret(live, stored, New([]string{"hunter2"}).Finds)
+		MakeSecret(live, stored, New([]string{"hunter2"}).Finds)
 		got, err := live.MarshalJSON()
 		require.NoError(t, err)
 		require.JSONEq(t, cmp.Or(c.want, c.live), string(got))
-		require.Equal(t, c.want != "", len(changed) > 0)
 	}
 }

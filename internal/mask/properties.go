@@ -13,20 +13,17 @@ import (
 // MakeSecret marks as secret, in place, each of a provider's properties that would otherwise put a secret in the state
 // in the clear: one that the stored state has as a secret, and one with a new text that finds says has a secret in it.
 // A text that the state has in the clear already is left so, and finds is not asked of it.
-func MakeSecret(live *structpb.Struct, stored map[string]any, finds func(text string) bool) (changed []string) {
+func MakeSecret(live *structpb.Struct, stored map[string]any, finds func(text string) bool) {
 	inTheClear := sync.OnceValue(func() map[string]bool { return ClearTexts(stored) })
 	isNewSecret := func(text string) bool { return text != "" && !inTheClear()[text] && finds(text) }
 	for name, value := range live.GetFields() {
-		if makeSecret(value, stored[name], isNewSecret) {
-			changed = append(changed, name)
-		}
+		makeSecret(value, stored[name], isNewSecret)
 	}
-	return changed
 }
 
-func makeSecret(value *structpb.Value, stored any, isNewSecret func(string) bool) (changed bool) {
+func makeSecret(value *structpb.Value, stored any, isNewSecret func(string) bool) {
 	if props.IsSecret(value) || props.IsAbsent(value) {
-		return false
+		return
 	}
 	storedMap, _ := stored.(map[string]any)
 	storedList, _ := stored.([]any)
@@ -38,19 +35,20 @@ func makeSecret(value *structpb.Value, stored any, isNewSecret func(string) bool
 	}
 	if whole {
 		value.Kind = props.Secret(&structpb.Value{Kind: value.Kind}).Kind
-		return true
+		return
 	}
 	for key, inner := range props.Object(value).GetFields() {
-		changed = !markers.IsKey(key) && key != props.DefaultsKey && makeSecret(inner, storedMap[key], isNewSecret) || changed
+		if !markers.IsKey(key) && key != props.DefaultsKey {
+			makeSecret(inner, storedMap[key], isNewSecret)
+		}
 	}
 	for i, inner := range value.GetListValue().GetValues() {
 		var before any
 		if i < len(storedList) {
 			before = storedList[i]
 		}
-		changed = makeSecret(inner, before, isNewSecret) || changed
+		makeSecret(inner, before, isNewSecret)
 	}
-	return changed
 }
 
 // ClearTexts gathers the texts that a state's stored properties have outside any secret.

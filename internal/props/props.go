@@ -98,6 +98,16 @@ func parentOf(properties *structpb.Struct, path string) (parent *structpb.Struct
 	return properties, path
 }
 
+// InsertInPlace inserts into a list each of the items that is not null, as near as it can to that item's own index.
+func InsertInPlace(list, items []*structpb.Value) []*structpb.Value {
+	for i, item := range items {
+		if !IsAbsent(item) {
+			list = slices.Insert(list, min(i, len(list)), item)
+		}
+	}
+	return list
+}
+
 // IsEmpty reports whether a value is a map or a list with nothing in it.
 func IsEmpty(value *structpb.Value) bool {
 	if object := Object(value); object != nil {

@@ -32,10 +32,7 @@ func (p *Provider) Diff(ctx context.Context, request *rpc.DiffRequest,
 	// Before a delete-first replacement, the engine diffs its dependents, unchecked, to see which have to go with it.
 	isRegistered := u.seen.unsettled.has(urn)
 	if isRegistered {
-		u.refresh.recreating.Store(false)
 		u.restoreAfterRemediation(request)
-	} else if u.refresh.recreating.Load() {
-		return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_NONE}, nil
 	}
 	response, err = p.diffWithMarkers(ctx, u, request, next)
 	if err == nil && isRegistered && !replaces(response) {
@@ -47,9 +44,7 @@ func (p *Provider) Diff(ctx context.Context, request *rpc.DiffRequest,
 	if replaces(response) {
 		u.seen.replaces.set(urn, resource.ID(request.Id))
 	}
-	if !u.refresh.recreating.Load() {
-		u.deleteFirst(urn, response)
-	}
+	u.deleteFirst(urn, response)
 	return response, nil
 }
 

@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -63,12 +64,7 @@ func (o *openStack) revealMarkers(ctx context.Context, states ...*records.State)
 // If those are secret and the key cannot be had, it changes nothing: a state is sound in either form.
 func (o *openStack) editTags(ctx context.Context, family *markers.Family, stored map[string]any, edit func(*structpb.Struct)) map[string]any {
 	picked := tagProperties(family, stored)
-	options := plugin.MarshalOptions{KeepSecrets: true, KeepUnknowns: true, KeepResources: true, KeepByteString: true}
-	opened, err := stack.DeserializeProperties(picked, o.keys)
-	if err != nil {
-		return stored
-	}
-	properties, err := plugin.MarshalProperties(opened, options)
+	properties, err := o.asProperties(picked)
 	if err != nil {
 		return stored
 	}
@@ -85,7 +81,8 @@ func (o *openStack) editTags(ctx context.Context, family *markers.Family, stored
 			delete(properties.Fields, name)
 		}
 	}
-	if opened, err = plugin.UnmarshalProperties(properties, options); err != nil {
+	opened, err := plugin.UnmarshalProperties(properties, losingNothing)
+	if err != nil {
 		return stored
 	}
 	changed, err := stack.SerializeProperties(ctx, opened, o.keys, false)
@@ -99,6 +96,17 @@ func (o *openStack) editTags(ctx context.Context, family *markers.Family, stored
 	}
 	maps.Copy(edited, decoded)
 	return edited
+}
+
+var losingNothing = plugin.MarshalOptions{KeepSecrets: true, KeepUnknowns: true, KeepResources: true, KeepByteString: true}
+
+// asProperties turns stored properties into those of a message for the engine, in which secrets are still marked as such.
+func (o *openStack) asProperties(stored map[string]any) (*structpb.Struct, error) {
+	opened, err := stack.DeserializeProperties(stored, o.keys)
+	if err != nil {
+		return nil, fmt.Errorf("decrypt its state: %w", err)
+	}
+	return plugin.MarshalProperties(opened, losingNothing)
 }
 
 // tagProperties picks, from a state's inputs or outputs, the properties that may have its markers.

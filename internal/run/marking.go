@@ -64,7 +64,7 @@ func (u *Update) leavesMarkers(c checked, outputs *structpb.Struct) bool {
 func (u *Update) blindToLeftMarkers(diff next[rpc.DiffRequest, rpc.DiffResponse]) next[rpc.DiffRequest, rpc.DiffResponse] {
 	return func(ctx context.Context, request *rpc.DiffRequest) (*rpc.DiffResponse, error) {
 		c, _ := u.seen.checked.get(resource.URN(request.Urn))
-		// That update asks for the object as it is, and so undoes nothing.
+		// An update that only writes the markers asks for the rest of the object as it is, and so undoes nothing.
 		if c.onlyMarkers && c.family.UpdateStrips() {
 			return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_NONE}, nil
 		}

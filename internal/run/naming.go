@@ -131,7 +131,7 @@ func (u *Update) proposeNames(urn resource.URN, described markers.Type, rule aut
 	if old, name := u.holds.current(urn), u.stableName(urn); old != nil && name != "" {
 		same := []string{strings.TrimSuffix(name, fifoSuffix)}
 		switch {
-		case u.seen.isGone(old) && !old.PendingReplacement:
+		case u.freesItsName(old) && !old.PendingReplacement:
 			// Whatever refers to the object by its name is then right again.
 			return same, false
 		case (old.PendingReplacement || u.seen.deletesFirst.has(urn)) && u.passesNameOn(old, described.Native):
@@ -141,7 +141,7 @@ func (u *Update) proposeNames(urn resource.URN, described markers.Type, rule aut
 	}
 	for {
 		i := slices.IndexFunc(u.holds.objects[urn.Type()], func(state *records.State) bool {
-			return strings.Contains(storedText(state.Inputs, path), hash) && !u.seen.isGone(state)
+			return strings.Contains(storedText(state.Inputs, path), hash) && !u.freesItsName(state)
 		})
 		if i < 0 {
 			break

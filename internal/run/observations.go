@@ -33,8 +33,10 @@ func keyOf(state *records.State) objectKey {
 type sighting struct {
 	gone    bool
 	markers markers.Tags
-	// readAt is set for the engine's reads, which stand in for plunge's own while they are fresh.
+	// readAt is set for the reads of a refresh, which stand in for those of vetting while they are fresh.
 	readAt time.Time
+	// byEngine is set if the read was the engine's, and not the default refresh's.
+	byEngine bool
 }
 
 // step is what the journal knows of a create, an update or an import that has begun.
@@ -60,8 +62,8 @@ type observations struct {
 	// stayingReads holds the reads of the states that have had the ID of one that was to be deleted.
 	stayingReads syncMap[*records.State, *rpc.ReadResponse]
 	others       othersChanges
-	// madeSecret lists the outputs that an update has been shown the live values of. Those may hold one of the stack's secrets.
-	madeSecret syncMap[resource.URN, []string]
+	// shownLive lists the outputs that an update has been shown the live values of. Those may hold one of the stack's secrets.
+	shownLive syncMap[resource.URN, []string]
 	// secretsIncluded gives the session the update's secrets, when its first provider is configured.
 	secretsIncluded sync.Once
 	// unsettled holds the resources that have been checked and have no result yet.

@@ -51,7 +51,7 @@ func (o *openStack) ownership(
 	}
 	ownership := o.decideOwnership(subject, now.States, previous)
 	ownership.Formerly, ownership.FormerStores = nil, o.formerStores(formerStores, now.States)
-	mayBeMarked := markers.InFamily(subject.Type) && (ownership.By == records.ByMarker || ownership.Unchecked || ownership.AwaitsUpdate)
+	mayBeMarked := markers.InFamily(subject.Type) && (ownership.By == records.ByMarker || ownership.Unchecked || ownership.AwaitsUpdate || ownership.DropsMarkers)
 	if formerly = formerly[1:]; (len(formerly) > 0 || ownership.ImportedAs != "") && mayBeMarked &&
 		(o.edited || !o.allNamed(urn, now.States) || o.markerInDoubt(urn)) {
 		ownership.Formerly = formerly

@@ -102,11 +102,14 @@ func (s *suspect) needsNoMarkers(ctx context.Context) bool {
 	if s.provider == nil || !markers.InFamily(s.state.Type) || deletevet.Judge(s.object).Action != deletevet.Refuse {
 		return false
 	}
+	hasNoOtherOwner := s.object.Unreadable == nil && deletevet.OtherOwner(s.object) == ""
+	if s.ownership.DropsMarkers {
+		return hasNoOtherOwner
+	}
 	described, err := s.provider.describeType(ctx, s.state.Type, s.connect)
 	if err != nil {
 		return false
 	}
 	awaitsUpdate := described.Placement.Resubmits && s.ownership.By == records.ByRecord
-	return describeObject(described, s.state).IgnoresMarkers ||
-		awaitsUpdate && s.object.Unreadable == nil && deletevet.OtherOwner(s.object) == ""
+	return describeObject(described, s.state).IgnoresMarkers || awaitsUpdate && hasNoOtherOwner
 }

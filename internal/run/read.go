@@ -25,7 +25,7 @@ func (p *Provider) Read(ctx context.Context, request *rpc.ReadRequest,
 		return response, err
 	}
 	seen := sightingOf(urn, live)
-	seen.readAt = time.Now()
+	seen.readAt, seen.byEngine = time.Now(), true
 	for _, id := range []string{request.Id, live.Id} {
 		u.seen.sightings.set(objectKey{providerID: p.identity().id, urn: urn, id: resource.ID(id)}, seen)
 	}

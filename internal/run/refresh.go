@@ -71,8 +71,6 @@ type refresher struct {
 	recreated syncMap[objectKey, resource.URN]
 	// undoing says what each of those undoes, where a guard forbids that.
 	undoing syncMap[resource.URN, string]
-	// recreating is set from the Diff of such an object until the Diff of the next resource that the program registers.
-	recreating atomic.Bool
 	// unread gives the cause for each resource whose object could not be compared. added holds those that have gained something.
 	unread syncMap[resource.URN, string]
 	added  syncMap[resource.URN, bool]

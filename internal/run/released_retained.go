@@ -11,7 +11,7 @@ import (
 )
 
 // This file tells which objects outlive the delete of their resource: those with Pulumi's retainOnDelete option,
-// and those that their provider leaves, as for the skipDestroy input.
+// perhaps those with deletedWith, and those that their provider leaves, as for the skipDestroy input.
 
 // isRetained reports whether a state's object stays in the cloud when the state is deleted.
 func (o *openStack) isRetained(state *records.State, terraformType func() string) bool {
@@ -30,12 +30,16 @@ func (o *openStack) isRetained(state *records.State, terraformType func() string
 	})
 }
 
-// noteRetained notes as released the objects that deletes which are about to begin will leave in the cloud.
+// noteRetained notes as released the objects that deletes which are about to begin may leave in the cloud.
 func (u *Update) noteRetained(ctx context.Context, deletes []*records.State) error {
 	var retained []release
 	for _, state := range deletes {
 		// An object that is gone may have left its ID to its replacement.
-		if !state.Manages() || u.seen.isGone(state) || !u.isRetained(state, func() string { return u.terraformTypeOf(ctx, state) }) {
+		if !state.Manages() || u.seen.isGone(state) {
+			continue
+		}
+		// The engine takes a deletedWith option on trust, and programs also use it just to skip a delete.
+		if !u.goesWithAnother[keyOf(state)] && !u.isRetained(state, func() string { return u.terraformTypeOf(ctx, state) }) {
 			continue
 		}
 		retained = append(retained, release{marked: state.URN, id: state.ID})

@@ -81,10 +81,9 @@ func (p *Provider) diffDrift(ctx context.Context, u *Update, request *rpc.DiffRe
 	switch {
 	case err != nil:
 		return nil, err
-	case read.gone && !read.expired && u.mayRecreate(p, urn, state):
-		u.refresh.recreating.Store(true)
-		for _, name := range []resource.URN{state.URN, urn} {
-			u.refresh.recreated.set(objectKey{providerID: keyOf(state).providerID, urn: name, id: state.ID}, urn)
+	case read.gone && !read.expired:
+		if recreates, err := p.planRecreation(ctx, u, urn, state, next); !recreates || err != nil {
+			return recorded, err
 		}
 		return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_SOME, Replaces: []string{"id"}},
 			p.undoing(u, urn, "is gone, though no run deleted it; this run creates it again")
@@ -107,32 +106,6 @@ func (p *Provider) diffDrift(ctx context.Context, u *Update, request *rpc.DiffRe
 		recorded = &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_SOME, Stables: recorded.Stables}
 	}
 	return recorded, p.undoing(u, urn, "has been changed from outside; this run puts back: "+strings.Join(planned.undone, ", "))
-}
-
-// mayRecreate reports whether an object that is gone can be made again without harm to anything else, and warns if not.
-// The engine is told to replace it, which keeps its record until the new object exists.
-func (u *Update) mayRecreate(p *Provider, urn resource.URN, state *records.State) bool {
-	takesAnotherAlong := func(other *records.State) bool {
-		return (other.DeletedWith == state.URN || slices.Contains(other.ReplaceWith, state.URN)) &&
-			other.Manages() && !other.Delete && (keyOf(other).providerID != keyOf(state).providerID || !u.readOnce(p, other).gone)
-	}
-	var why string
-	switch plan := u.session.settings.Plan; {
-	case plan != nil && plan.Repairs[urn] != PlannedCreate:
-		why = "the plan did not show that"
-	case u.hasFlag("target"):
-		why = "this run has targets"
-	case state.Protect:
-		why = "it is protected"
-	case state.ImportID != "":
-		why = "it was imported"
-	case slices.ContainsFunc(u.base.Resources, takesAnotherAlong):
-		why = "other resources would be replaced with it"
-	default:
-		return true
-	}
-	u.note("warning: %s is gone, and is not created again, since %s. To create it, run: %s", urn, why, u.command("up --refresh"))
-	return false
 }
 
 // planRepair asks the provider what an update would undo, if it saw the object without what has been added to it.
@@ -171,6 +144,12 @@ func (u *Update) planRepair(ctx context.Context, request *rpc.DiffRequest, plann
 		u.note("warning: %s has been changed from outside (%s), and only a replacement would undo that, so it is left as it is. To replace it, run: %s",
 			urn, strings.Join(forcing, ", "), u.command("up --refresh"))
 		planned.changed = slices.DeleteFunc(slices.Clone(planned.changed), func(name string) bool { return slices.Contains(forcing, name) })
+	}
+	if swapped := among(split.Swapped, planned.undone); len(swapped) > 0 {
+		u.note("warning: %s has been changed from outside (%s), where some values have gone and others have been added. plunge cannot tell "+
+			"whether those are to stay, so the object is left as it is. To put back the program's values, run: %s", urn, strings.Join(swapped, ", "), u.command("up --refresh"))
+		planned.undone = nil
+		return planned, nil
 	}
 	// An addition is worth a line only if the provider minds it. Most are values that the cloud has filled in.
 	if len(split.Added.Fields) > 0 && planned.isAll && u.preview == nil {
@@ -287,13 +266,6 @@ func (u *Update) guardDrift() error {
 	}
 	return refused.WithFix("None of these was changed. See the changes with `%s`, and put in the program those that are to stay.\n"+
 		"To undo them, run the command again with: --no-overwrite-drift=false", u.command("audit"))
-}
-
-// isRecreated reports whether a state's object is gone, and is being made again. Nothing is lost with such a state.
-func (u *Update) isRecreated(state *records.State) bool { return u.refresh.recreated.has(keyOf(state)) }
-
-func (u *Update) withoutRecreated(states []*records.State) []*records.State {
-	return slices.DeleteFunc(slices.Clone(states), u.isRecreated)
 }
 
 // plannedRepairs lists what a preview's refresh has had the engine do, for a saved plan.

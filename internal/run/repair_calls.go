@@ -30,7 +30,12 @@ func (p *Provider) UpdateOrRepair(ctx context.Context, request *rpc.UpdateReques
 	}
 	// A repair brings the object back to its record, so the record stays as it is. What the provider reads back
 	// would have the additions too, and the next run would then remove those.
-	asRecorded := &rpc.UpdateResponse{Properties: request.Olds, RefreshBeforeUpdate: planned.state.RefreshBeforeUpdate}
+	// The request's outputs will not do for that: the engine unwraps secrets for a provider that does not take them.
+	outputs, err := u.asProperties(planned.state.Outputs)
+	if err != nil {
+		return nil, err
+	}
+	asRecorded := &rpc.UpdateResponse{Properties: outputs, RefreshBeforeUpdate: planned.state.RefreshBeforeUpdate}
 	if request.Preview {
 		return asRecorded, nil
 	}
@@ -38,10 +43,10 @@ func (p *Provider) UpdateOrRepair(ctx context.Context, request *rpc.UpdateReques
 		return nil, err
 	}
 	if !planned.isAll {
-		u.seen.madeSecret.set(urn, planned.changed)
+		u.seen.shownLive.set(urn, planned.changed)
 		return p.Update(ctx, request, next)
 	}
-	_, err := p.Update(ctx, request, func(ctx context.Context, request *rpc.UpdateRequest) (*rpc.UpdateResponse, error) {
+	_, err = p.Update(ctx, request, func(ctx context.Context, request *rpc.UpdateRequest) (*rpc.UpdateResponse, error) {
 		response, err := next(ctx, request)
 		// Stock Pulumi would not have tried, and would have succeeded.
 		if err != nil && ctx.Err() == nil {

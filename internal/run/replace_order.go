@@ -24,7 +24,7 @@ func (u *Update) passesNameOn(old *records.State, terraformType string) bool {
 // since replaceOnChanges can make a replacement of any.
 func (u *Update) deleteFirst(urn resource.URN, diff *rpc.DiffResponse) {
 	old := u.holds.current(urn)
-	if old == nil || u.seen.isGone(old) || u.stableName(urn) == "" {
+	if old == nil || u.freesItsName(old) || u.stableName(urn) == "" {
 		return
 	}
 	switch c, isChecked := u.seen.checked.get(urn); {

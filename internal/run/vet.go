@@ -188,7 +188,7 @@ func (o *openStack) isRecordOwned(ctx context.Context, s *suspect) bool {
 	switch {
 	case !markers.InFamily(s.state.Type) && s.ownership.By != records.ByMarker, o.session.recordOwned(s.state.Type):
 		return true
-	case s.ownership.By == records.ByMarker, s.ownership.AwaitsUpdate:
+	case s.ownership.By == records.ByMarker, s.ownership.AwaitsUpdate, s.ownership.DropsMarkers:
 		return false
 	case !s.ownership.Unchecked, s.ownership.Why == whyNoFamily:
 		return true

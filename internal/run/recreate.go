@@ -1,0 +1,184 @@
+package run
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file decides whether the default refresh has an object that is gone created again. The engine is told to
+// replace it, which keeps its record until the new object exists.
+
+// planRecreation reports whether a state's object can be created again without harm to anything else, and warns if not.
+// urn is the name that the program now gives the resource.
+func (p *Provider) planRecreation(ctx context.Context, u *Update, urn resource.URN, state *records.State,
+	diff next[rpc.DiffRequest, rpc.DiffResponse],
+) (bool, error) {
+	ctx, cancel := p.untilCancelled(ctx)
+	defer cancel()
+	var gone []*records.State
+	var obstacle string
+	switch plan := u.session.settings.Plan; {
+	case plan != nil && plan.Repairs[urn] != PlannedCreate:
+		obstacle = "the saved plan does not create it"
+	case u.hasFlag("target"):
+		obstacle = "this run has targets"
+	default:
+		// Whatever the mode of the refresh, nothing is created before it is clear that the account is the right one.
+		if plan == nil {
+			if err := u.sweep(p, keyOf(state).providerID).await(ctx); err != nil {
+				return false, p.fail(err)
+			}
+		}
+		gone, obstacle = p.goneWith(ctx, u, state, diff)
+	}
+	if obstacle != "" {
+		u.note("warning: %s is gone, and is not created again, since %s. To create it, run: %s", urn, obstacle, u.command("up --refresh"))
+		return false, nil
+	}
+	for _, other := range gone {
+		u.refresh.recreated.set(keyOf(other), other.URN)
+	}
+	renamed := keyOf(state)
+	renamed.urn = urn
+	u.refresh.recreated.set(renamed, urn)
+	return true, nil
+}
+
+// goneWith lists a state whose object is gone, and those that depend on it and are gone too. A new object can have a
+// new ID, and the engine passes that on. So there is an obstacle if that would replace an object that exists.
+func (p *Provider) goneWith(ctx context.Context, u *Update, first *records.State,
+	diff next[rpc.DiffRequest, rpc.DiffResponse],
+) (gone []*records.State, obstacle string) {
+	if obstacle := cannotBeReplaced(first); obstacle != "" {
+		return nil, "it " + obstacle
+	}
+	gone = []*records.State{first}
+	// changing holds those, and the resources that only read one of them.
+	changing := []*records.State{first}
+	// A state comes after all that it depends on.
+	for _, other := range u.base.Resources {
+		if !other.Custom || other.Delete || other.PendingReplacement || other.URN == first.URN {
+			continue
+		}
+		inputs, followsAsAWhole := inputsFrom(changing, other), goesWith(changing, other)
+		switch {
+		case other.External:
+			if dependsOnAny(other.Dependencies, changing) {
+				changing = append(changing, other)
+			}
+		case len(inputs) == 0 && !followsAsAWhole:
+		case keyOf(other).providerID != keyOf(first).providerID || !u.isRefreshed(other):
+			return nil, fmt.Sprintf("%s depends on it, and might be replaced", other.URN)
+		case u.readOnce(p, other).gone && !u.readOnce(p, other).expired:
+			if obstacle := cannotBeReplaced(other); obstacle != "" {
+				return nil, fmt.Sprintf("%s, which depends on it and is gone too, %s", other.URN, obstacle)
+			}
+			gone, changing = append(gone, other), append(changing, other)
+		case followsAsAWhole || u.mightBeReplacedFor(ctx, other, inputs, diff):
+			return nil, fmt.Sprintf("%s depends on it, and might be replaced", other.URN)
+		}
+	}
+	return gone, ""
+}
+
+// cannotBeReplaced says what keeps the engine from quietly replacing a resource, or returns "".
+func cannotBeReplaced(state *records.State) string {
+	switch {
+	case state.Protect:
+		return "is protected"
+	case state.ImportID != "":
+		return "was imported"
+	case len(state.ResourceHooks[resource.BeforeDelete])+len(state.ResourceHooks[resource.AfterDelete]) > 0:
+		return "has delete hooks, which would run"
+	}
+	return ""
+}
+
+func dependsOnAny(dependencies []resource.URN, states []*records.State) bool {
+	return slices.ContainsFunc(states, func(state *records.State) bool { return slices.Contains(dependencies, state.URN) })
+}
+
+// goesWith reports whether an option may have a resource replaced along with one of the states.
+func goesWith(states []*records.State, other *records.State) bool {
+	return dependsOnAny(append([]resource.URN{other.DeletedWith}, other.ReplaceWith...), states) ||
+		other.ReplacementTrigger != nil && dependsOnAny(other.Dependencies, states)
+}
+
+// inputsFrom names those of a resource's inputs that come from one of the states, or that have the ID of one by way of a third resource.
+func inputsFrom(states []*records.State, other *records.State) (names []string) {
+	for name, dependencies := range other.PropertyDependencies {
+		if len(dependencies) == 0 {
+			continue
+		}
+		// What was read from JSON converts.
+		text, _ := json.Marshal(other.Inputs[string(name)])
+		hasID := func(state *records.State) bool {
+			return state.ID != "" && strings.Contains(string(text), string(state.ID))
+		}
+		if dependsOnAny(dependencies, states) || slices.ContainsFunc(states, hasID) {
+			names = append(names, string(name))
+		}
+	}
+	return names
+}
+
+// mightBeReplacedFor asks the provider, as the engine does ahead of a delete-first replacement, what new values of some inputs would do.
+func (u *Update) mightBeReplacedFor(ctx context.Context, state *records.State, names []string, diff next[rpc.DiffRequest, rpc.DiffResponse]) bool {
+	inputs, inputsErr := u.forProvider(state.Inputs)
+	outputs, outputsErr := u.forProvider(state.Outputs)
+	if inputsErr != nil || outputsErr != nil {
+		return true
+	}
+	request := &rpc.DiffRequest{
+		Id: string(state.ID), Urn: string(state.URN), Name: state.URN.Name(), Type: string(state.Type),
+		Olds: outputs, OldInputs: inputs, News: proto.CloneOf(inputs), IgnoreChanges: state.IgnoreChanges,
+	}
+	for name := range request.News.Fields {
+		if slices.Contains(names, name) {
+			request.News.Fields[name] = structpb.NewStringValue(plugin.UnknownStringValue)
+		}
+	}
+	response, err := diff(ctx, request)
+	return err != nil || len(forcingReplacement(withEnginesDiff(response, request), state.ReplaceOnChanges, names)) > 0
+}
+
+// isRecreated reports whether a state's object is gone, and is being made again. Nothing is lost with such a state.
+func (u *Update) isRecreated(state *records.State) bool { return u.refresh.recreated.has(keyOf(state)) }
+
+func (u *Update) withoutRecreated(states []*records.State) []*records.State {
+	return slices.DeleteFunc(slices.Clone(states), u.isRecreated)
+}
+
+// freesItsName reports whether the run goes by an object's being gone. Other reads may or may not have ended by now,
+// and under a saved plan there are none, so they must not decide a name or an order.
+func (u *Update) freesItsName(state *records.State) bool {
+	seen, _ := u.seen.sightings.get(keyOf(state))
+	return seen.gone && seen.byEngine || u.isRecreated(state)
+}
+
+// skipDeleteOfGone keeps the delete that belongs to such a replacement out of the records. The old state stays as it is
+// until the new object exists, and then goes at once. A later run would not know that there is nothing to delete.
+func (u *Update) skipDeleteOfGone(entry *journal.Entry) {
+	isRecreated := func(index *int64) bool {
+		old := u.journal.InBase(index)
+		return old != nil && u.isRecreated(old)
+	}
+	if isRecreated(entry.PendingReplacementOld) {
+		entry.PendingReplacementOld = nil
+	}
+	if isRecreated(entry.DeleteOld) && entry.RemoveOld == nil {
+		entry.RemoveOld, entry.DeleteOld = entry.DeleteOld, nil
+	}
+}
