@@ -86,6 +86,9 @@ func DecodeHold(stack Stack, body []byte) (*Hold, error) {
 	return &stored.Hold, nil
 }
 
+// IsFor reports whether this is the hold of the repair that a run says it is part of. A run that names none gives "".
+func (h Hold) IsFor(reason string) bool { return reason != "" && reason == h.Reason }
+
 // UnholdCommand is the command line that lifts the stack's hold.
 func (s Stack) UnholdCommand() string {
 	return refusal.Command("plunge", "unhold", "--stack", "organization/"+s.String())

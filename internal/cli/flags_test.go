@@ -90,7 +90,7 @@ func TestShellenvCarriesEverySettingInTheReference(t *testing.T) {
 	}
 	carried := carriedSettings("/work")
 	for _, name := range names {
-		isForThisProcess := slices.Contains([]string{tokenVariable, "PLUNGE_CPU_PROFILE"}, name)
+		isForThisProcess := slices.Contains([]string{tokenVariable, "PLUNGE_CPU_PROFILE", "PLUNGE_DURING_HOLD"}, name)
 		require.Equal(t, isForThisProcess, carried[name] == "", "%s; see carriedVariables", name)
 	}
 	require.Equal(t, "/work/value", carried["PLUNGE_RECORD_CACHE"])

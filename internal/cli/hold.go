@@ -24,7 +24,8 @@ func holdCommands() []*cobra.Command {
 		Short: "Keep every changing run off a stack, for a repair",
 		Long: `Until "plunge unhold", up, destroy, refresh, import and the commands that remove or move the stack
 are refused, with the reason. Reads, previews, the state commands, "stack import", "stack recover",
-"stack set-aside", release and claim still work.
+"stack set-aside", release and claim still work. To run an update that is part of the repair,
+set PLUNGE_DURING_HOLD to the reason for that one command.
 
 A run that has begun to change the stack goes on to its end. This waits for it, and exits 0 only when
 the stack is quiet. --wait limits that; the hold stands either way.`,

@@ -65,6 +65,7 @@ func (p *process) readVariables() error {
 	p.settings.AllowRandomAutonames = isOn(randomNamesVariable, false)
 	p.settings.AllowOlderProgram = isOn(allowOlderVariable, false)
 	p.settings.RecordOwned = strings.Fields(strings.ReplaceAll(os.Getenv(recordOwnedVariable), ",", " "))
+	p.settings.DuringHold = strings.TrimSpace(os.Getenv(run.DuringHoldVariable))
 	var err error
 	p.settings.Refresh, err = refreshSetting()
 	check(err)

@@ -91,10 +91,15 @@ func (s *Session) Unhold(ctx context.Context, name records.Stack) (result Unhold
 	return result, err
 }
 
+// DuringHoldVariable lets an update through a hold. Its value is the hold's reason, so that a setting that is
+// left behind in a shell or a pipeline does not defeat the next hold.
+const DuringHoldVariable = "PLUNGE_DURING_HOLD"
+
 // checkHold refuses a held stack before the program runs. A hold that comes later is the ledger's to
 // find, when it takes its lease; so an update need not look again after its preview.
 func (u *Update) checkHold(ctx context.Context) error {
-	u.ledger.RespectHold()
+	repair := u.session.settings.DuringHold
+	u.ledger.RespectHoldExcept(repair)
 	if u.preview != nil {
 		return nil
 	}
@@ -102,8 +107,14 @@ func (u *Update) checkHold(ctx context.Context) error {
 	if hold == nil {
 		return err
 	}
+	if hold.IsFor(repair) {
+		u.session.warn("stack %s is on hold, %s\nThis run goes ahead as part of that repair, and the hold stands.", u.name, hold)
+		return nil
+	}
 	if !u.dryRun() || u.session.settings.Applies {
-		return claims.Held(u.name, hold)
+		refused := claims.Held(u.name, hold)
+		return refused.WithFix("%s\nIf you hold the stack and this command is part of the repair, put this before it: %s=%s",
+			refused.Fix, DuringHoldVariable, refusal.Quoted(hold.Reason))
 	}
 	u.session.warn("stack %s is on hold, %s\nNo run can change it until: %s", u.name, hold, u.name.UnholdCommand())
 	return nil

@@ -37,6 +37,8 @@ type Settings struct {
 	AllowOlderProgram bool             `json:"allowOlderProgram,omitempty"`
 	// Guards limit what each update may destroy.
 	Guards Guards `json:"guards,omitzero"`
+	// DuringHold is the reason of a hold that the command is a repair for, and that does not stop its updates.
+	DuringHold string `json:"duringHold,omitempty"`
 	// Applies is set for a command that goes on from its preview to make changes.
 	Applies bool `json:"applies,omitempty"`
 	// Plan is the stamp of the saved plan that an update applies. SavesPlan asks for a preview's.
