@@ -66,7 +66,7 @@ func TestAdoptAsks(t *testing.T) {
 	w = w.with("PLUNGE_BACKEND_URL", "PULUMI_BACKEND_URL=file://"+w.store)
 	lock := filepath.Join(w.mkdir("store/.pulumi/locks/organization/shop/dev"), "held.json")
 	require.NoError(t, os.WriteFile(lock, []byte("{}"), 0o600))
-	w.plunge("stack", "adopt", "--yes").refused("StockCheckpointError").says("held.json", "pulumi cancel")
+	w.plunge("stack", "adopt", "--yes").refused("StockCheckpointError").says("held.json", " cancel --stack")
 	require.NoError(t, os.Remove(lock))
 	w.plunge("stack", "adopt", "none", "--yes").exits(1).says("--file")
 

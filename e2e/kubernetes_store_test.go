@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/e2e/rig"
+	"github.com/plunge-iac/plunge/internal/refusal"
 )
 
 // testKubernetes runs everything with no more than the role that docs/stores.md gives.
@@ -86,4 +87,6 @@ func testTheWrongCluster(t *testing.T, server rig.Store) {
 	wrong.plunge("stack", "rm", "--yes").refused("MissingRecordsError")
 	require.Equal(t, []string{"a-1"}, s.ids())
 	s.ok("preview", "--expect-no-changes")
+	wrong.checkAdvice(refusal.MissingRecords, "plunge stack select --create dev; plunge preview", func(a *advice) { a.run("To forget the stack, run:") })
+	require.Equal(t, []string{"a-1"}, s.ids())
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/plunge-iac/plunge/e2e/rig"
 	"github.com/plunge-iac/plunge/e2e/simcloud"
+	"github.com/plunge-iac/plunge/internal/refusal"
 )
 
 // served is a world whose store is on a server, behind a proxy.
@@ -147,8 +148,12 @@ func testReadOnlyCredentials(t *testing.T, server rig.Store) {
 	reader.program(obj{"shop": res("pulumi:pulumi:StackReference", obj{"name": "organization/shop/dev"})}, obj{"outputs": obj{"seen": `${shop.outputs["arn"]}`}})
 	reader.ok("stack", "init", "dev")
 
+	asksForSettings := func(r *http.Request) bool {
+		query := r.URL.Query()
+		return query.Has("versioning") || query.Has("lifecycle") || query.Has("publicAccessBlock")
+	}
 	s.proxy.Set(func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
-		if query := r.URL.Query(); r.Method != http.MethodGet || query.Has("versioning") || query.Has("lifecycle") || query.Has("publicAccessBlock") {
+		if r.Method != http.MethodGet || asksForSettings(r) {
 			rig.S3Error(http.StatusForbidden, "AccessDenied")(w, r, pass)
 		} else {
 			pass.ServeHTTP(w, r)
@@ -165,6 +170,17 @@ func testReadOnlyCredentials(t *testing.T, server rig.Store) {
 
 	require.Equal(t, "warning", s.doctor(0)["lifecycle"].Status)
 	s.with("PLUNGE_ALLOW_INSECURE=Versioning, lifecycle ,PUBLIC_ACCESS_BLOCK").plunge("up", "--yes", "--skip-preview").fails().says("refused the credentials")
+	s.checkAdvice(refusal.ContractRefused, "plunge stack tag set team blue", func(a *advice) {
+		// From here on these credentials may write, and still cannot read the bucket's settings.
+		s.proxy.Set(func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+			if asksForSettings(r) {
+				rig.S3Error(http.StatusForbidden, "AccessDenied")(w, r, pass)
+			} else {
+				pass.ServeHTTP(w, r)
+			}
+		})
+		a.set("in the store's URL, or set")
+	})
 	s.with("PLUNGE_ALLOW_INSECURE=versionning").plunge("stack", "ls").exits(1).says(`"versionning"`, "versioning, lifecycle")
 	require.Equal(t, []string{"a-1"}, s.ids())
 }

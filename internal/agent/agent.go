@@ -19,6 +19,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/internal/unstored"
 )
@@ -39,6 +40,8 @@ type Job struct {
 	// History is the folder that remembers the job's updates.
 	History  string
 	Settings run.Settings
+	// Start adapts the advice in what the job prints while it runs.
+	Start refusal.Start
 
 	// Stdout, if set, takes the CLI's output in place of this process's.
 	Stdout io.Writer
@@ -62,6 +65,7 @@ func (j Job) Run(ctx context.Context) (exit Exit, outcome run.Outcome, err error
 		if j.Settings.Plan, err = readStamp(j.Project.Resolve(plan)); err != nil {
 			return exit, outcome, err
 		}
+		j.Settings.PlanFile = plan
 	}
 	savedPlan := v.Value("save-plan")
 	j.Settings.SavesPlan = savedPlan != "" && v.Is("preview")
@@ -228,7 +232,7 @@ func (a *agent) serveHost(ctx context.Context) error {
 		return link.None{}, nil
 	})
 	link.Notify.Handle(a.link, func(_ context.Context, text string) (link.None, error) {
-		return link.None{}, Notify(text)
+		return link.None{}, Notify(a.Start.Adapt(text))
 	})
 	link.Progress.Handle(a.link, showProgress)
 	go a.link.Serve(ctx)

@@ -155,7 +155,8 @@ func (v Invocation) CheckAllowed() error {
 			WithFix("Run `pulumi stack export --file state.json` on the old backend, then: plunge stack adopt --file state.json")
 	case v.Is("stack", "change-secrets-provider"):
 		return refusal.New(refusal.UnsupportedOnRecords, "a stack's secrets provider is set once, since its records cannot all be rewritten at once").
-			WithFix("Run `plunge stack eject%[1]s`, change the provider with stock Pulumi, then run `plunge stack adopt%[1]s`.", v.stackFlag())
+			WithFix("Hand the stack to stock Pulumi, change the provider there, and take it back:\n  plunge stack eject\n  %s %s\n  plunge stack adopt",
+				refusal.StockOnStore, refusal.Command(v.words...))
 	case v.Is("stack", "remove") && v.IsOn("remove-backups"):
 		return run.NoHistory("stack rm --remove-backups")
 	}
@@ -170,14 +171,6 @@ func (v Invocation) refuseUnknownCommand() error {
 	}
 	return refusal.New(refusal.UnsupportedCLI, "unknown command %q for %q: plunge cannot tell what it would change, so it has not run it",
 		word, strings.Join(append([]string{"pulumi"}, v.Command()...), " ")).WithFix("%s", fix)
-}
-
-// stackFlag repeats the command's --stack, if it has one, for a command that is advised in its place.
-func (v Invocation) stackFlag() string {
-	if stack := v.Value("stack"); stack != "" {
-		return " --stack " + refusal.Command(stack)
-	}
-	return ""
 }
 
 // Project is where a command runs.

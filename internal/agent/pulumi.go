@@ -31,9 +31,12 @@ const (
 	stubsMark = ".plunge-stubs"
 )
 
+// StockPath is where the stock CLI is on PATH, past our stubs.
+func StockPath() (path string, found bool) { return lookPastStubs("pulumi") }
+
 // FindPulumi finds the stock CLI on PATH, past our stubs, and checks its version.
 func FindPulumi(ctx context.Context) (Pulumi, error) {
-	path, ok := lookPastStubs("pulumi")
+	path, ok := StockPath()
 	if !ok {
 		return Pulumi{}, fmt.Errorf("plunge runs the stock `pulumi`, and there is none on PATH; %s", installHint)
 	}

@@ -157,7 +157,7 @@ func (a *agent) checkSaved(
 			}
 		case !changes:
 			_ = Notify(fmt.Sprintf("warning: stack %s lacks results that an earlier run could not store. Put them back with: %s",
-				stack, a.recoverCommand(file.Path, nil)))
+				stack, a.Start.Adapt(a.recoverCommand(file.Path, nil))))
 		case origin == unstored.SameURL:
 			refused := a.refuseOtherStore(file, store)
 			return refused.WithFix("%s\n%s", refused.Fix, wayPast(file.Path))

@@ -79,7 +79,7 @@ func (a *settingAside) confirmAndDo(ctx context.Context, l *link.Link, stack rec
 	if _, err := link.SetAside.Call(ctx, l, run.AsideRequest{Stack: stack, Confirmed: damage}); err != nil {
 		return err
 	}
-	fmt.Printf("Set aside: %d\n%s", len(damage), howToFinish(stack, damage))
+	fmt.Printf("Set aside: %d\n%s", len(damage), start.Adapt(howToFinish(stack, damage)))
 	return nil
 }
 

@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/spf13/cobra"
 
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/link"
-	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/report"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
@@ -45,7 +43,7 @@ The exit code is 0 if all is in sync, 2 if there are findings, and 1 if it could
 			if cmd.Flags().Changed("resource") && !resource.URN(a.resource).IsValid() {
 				return fmt.Errorf("--resource is %q, which is not a URN; `plunge status --json` lists the stack's", a.resource)
 			}
-			found, err := a.run(cmd.Context(), cmd.Flags().Changed("backend"))
+			found, err := a.run(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -67,7 +65,7 @@ The exit code is 0 if all is in sync, 2 if there are findings, and 1 if it could
 	return cmd
 }
 
-func (a *audit) run(ctx context.Context, storeByFlag bool) (found report.Audit, err error) {
+func (a *audit) run(ctx context.Context) (found report.Audit, err error) {
 	p, err := a.newProcess("audit")
 	if err != nil {
 		return found, err
@@ -88,19 +86,9 @@ func (a *audit) run(ctx context.Context, storeByFlag bool) (found report.Audit, 
 		return found, err
 	}
 	found.Heading = p.heading()
-	// A command that is pasted beside this one has to reach the same store and project.
-	var flags []string
-	if storeByFlag {
-		flags = append(flags, "--backend", found.Store)
-	}
-	if a.cwd != "" {
-		flags = append(flags, "--cwd", a.cwd)
-	}
 	for _, object := range found.Objects {
 		for i, remedy := range object.Remedies {
-			if rest, ours := strings.CutPrefix(remedy.Command, "plunge "); ours && len(flags) > 0 {
-				object.Remedies[i].Command = "plunge " + refusal.Command(flags...) + " " + rest
-			}
+			object.Remedies[i].Command = start.Adapt(remedy.Command)
 		}
 	}
 	return found, nil

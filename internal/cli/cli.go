@@ -63,9 +63,15 @@ func dispatch(ctx context.Context, name string, args []string) (exit agent.Exit,
 		return exit, err
 	}
 	if name == "pulumi" {
+		noteStub()
 		return runStub(ctx, args)
 	}
 	root := newRoot(&exit)
+	if typed, _, _ := root.Find(args); typed != nil && typed.Name() == "run" {
+		if err := noteRun(); err != nil {
+			return exit, err
+		}
+	}
 	if args, err = expandShortForm(ctx, root, args); err != nil {
 		return exit, err
 	}
@@ -78,7 +84,9 @@ func dispatch(ctx context.Context, name string, args []string) (exit agent.Exit,
 }
 
 // say speaks on stderr, which leaves stdout to the command.
-func say(format string, args ...any) { fmt.Fprintf(os.Stderr, "plunge: "+format+"\n", args...) }
+func say(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "plunge:", start.Adapt(fmt.Sprintf(format, args...)))
+}
 
 func newRoot(exit *agent.Exit) *cobra.Command {
 	root := &cobra.Command{

@@ -67,7 +67,7 @@ func applyGlobalFlags(cmd *cobra.Command) error {
 			// An unset variable in a script must not turn a guard off, or pick another store.
 			errs = append(errs, fmt.Errorf("--%s is empty; give it a value, or leave it out", flag.name))
 		default:
-			errs = append(errs, os.Setenv(flag.variable, given.Value.String()))
+			errs = append(errs, os.Setenv(flag.variable, given.Value.String()), noteGivenFlag(flag.name))
 		}
 	}
 	return errors.Join(errs...)

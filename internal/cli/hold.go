@@ -99,7 +99,7 @@ func holdStack(ctx context.Context, t target, reason string) error {
 		default:
 			fmt.Print("No run is changing it. ")
 		}
-		fmt.Printf("When the repair is over, run: %s\n", stack.UnholdCommand())
+		fmt.Printf("When the repair is over, run: %s\n", start.Adapt(stack.UnholdCommand()))
 		return nil
 	})
 }

@@ -71,6 +71,7 @@ func (s *status) run(ctx context.Context) error {
 				return err
 			}
 			found.Heading = p.heading()
+			adaptAdvice(found.Stack)
 			return show(found, s.json)
 		})
 	})
@@ -82,6 +83,9 @@ func (s *status) showAll(ctx context.Context, p *process, l *link.Link) error {
 		return err
 	}
 	found.Heading = p.heading()
+	for _, stack := range found.Stacks {
+		adaptAdvice(stack)
+	}
 	if err := show(found, s.json); err != nil {
 		return err
 	}
@@ -89,6 +93,16 @@ func (s *status) showAll(ctx context.Context, p *process, l *link.Link) error {
 		return errors.New("not every stack could be read")
 	}
 	return nil
+}
+
+// adaptAdvice changes the commands in a stack's hold and in its problems.
+func adaptAdvice(stack report.Stack) {
+	if stack.Hold != nil {
+		stack.Hold.Command = start.Adapt(stack.Hold.Command)
+	}
+	for i, problem := range stack.Problems {
+		stack.Problems[i].Fix = start.Adapt(problem.Fix)
+	}
 }
 
 func (p *process) heading() report.Heading {
@@ -103,6 +117,7 @@ func show(found interface{ Text(report.Screen) string }, asJSON bool) error {
 	if width, _, err := term.GetSize(int(os.Stdout.Fd())); err == nil {
 		screen = report.Screen{Width: width, Colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 	}
+	screen.Start = start
 	_, err := fmt.Print(found.Text(screen))
 	return err
 }

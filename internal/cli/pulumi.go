@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -26,6 +27,8 @@ type process struct {
 	// at is the time of `stack export --at`.
 	at   time.Time
 	wait time.Duration
+	// stack is the --stack of a command of plunge's own.
+	stack string
 	// adoptsExport is set for `stack adopt --file`.
 	adoptsExport bool
 
@@ -48,6 +51,7 @@ func newProcess(ctx context.Context, pulumiArgs []string, isScript bool) (*proce
 	if p.project, err = invocation.FindProject(); err != nil {
 		return nil, err
 	}
+	p.noteStart()
 	return p, p.readSettings(ctx)
 }
 
@@ -66,6 +70,10 @@ func (p *process) runPulumi(ctx context.Context) (agent.Exit, error) {
 		return agent.Exit{}, nil
 	}
 	if err := p.invocation.CheckAllowed(); err != nil {
+		// The advice may have a command for stock Pulumi, which does not know the stack that plunge has selected.
+		if job, err := p.job(); err == nil {
+			start.Stack = cmp.Or(start.Stack, p.selectedStack(job))
+		}
 		return agent.Exit{}, err
 	}
 	job, err := p.job()
@@ -88,7 +96,7 @@ func (p *process) job() (agent.Job, error) {
 		Pulumi: p.pulumi, Invocation: p.invocation, Project: p.project,
 		Store: p.choice.url.WithOptions(), Place: p.choice.url.Place(), StoreName: p.choice.url.String(),
 		Waivers:    os.Getenv(storeurl.WaiversVariable),
-		Selections: selections, History: os.Getenv(historyVariable), Settings: p.settings,
+		Selections: selections, History: os.Getenv(historyVariable), Settings: p.settings, Start: start,
 		Prompter: &agent.Prompter{}, Scratch: p.scratch, Signals: p.signals, Connect: p.host.connect,
 	}, err
 }

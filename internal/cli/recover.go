@@ -52,8 +52,8 @@ func recoverFrom(ctx context.Context, path string, skip []string) error {
 		written, err := job.Recover(ctx, file, skip)
 		if err == nil && len(skip) > 0 {
 			fmt.Printf("Stack %s has all that is in %s but what was skipped. Records written: %d\n"+
-				"An object of a skipped entry may have no record. To look for it: plunge audit --stack %s\n",
-				file.Stack, path, written, diy.QualifiedName(file.Stack))
+				"An object of a skipped entry may have no record. To look for it: %s\n",
+				file.Stack, path, written, start.Adapt("plunge audit --stack "+diy.QualifiedName(file.Stack)))
 		} else if err == nil {
 			fmt.Printf("Stack %s has all that is in %s, which you can delete. Records written: %d\n", file.Stack, path, written)
 		}

@@ -132,6 +132,7 @@ func runStub(ctx context.Context, args []string) (agent.Exit, error) {
 
 // withHost runs a job. Unless the environment names a host, this process is the host.
 func (p *process) withHost(ctx context.Context, job func(context.Context) (agent.Exit, error)) (exit agent.Exit, err error) {
+	p.noteStart()
 	p.signals = agent.CatchSignals()
 	if p.scratch, err = agent.NewScratch(); err != nil {
 		return exit, err

@@ -125,10 +125,10 @@ func checkServed(named namedBackend, served storeurl.URL, project agent.Project)
 func wayOver(backend string) string {
 	ways := "To keep the stack where it is, run stock Pulumi."
 	if inner := strings.TrimPrefix(backend, storeurl.Prefix); storeurl.IsDIY(inner) {
-		ways += "\nTo use that place as plunge's store, pass: --backend " + refusal.Command(storeurl.Prefix+storeurl.Redact(inner)) +
-			"\nA stack that is there already then needs: plunge stack adopt"
+		flag := refusal.Command("--backend", storeurl.Prefix+storeurl.Redact(inner))
+		ways += "\nTo use that place as plunge's store, pass: " + flag + "\nA stack that is there already first needs: plunge stack adopt " + flag
 	}
-	return ways + "\nTo move it to another store, run `pulumi stack export --file state.json`, then:\n" +
+	return ways + "\nTo move it to another store, run:\n  pulumi stack export --file state.json\n" +
 		"  plunge stack adopt --file state.json --backend plunge+file:///path/to/store"
 }
 

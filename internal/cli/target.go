@@ -28,15 +28,21 @@ func (t *target) addFlags(cmd *cobra.Command) {
 
 // newProcess starts the command that words spell, in the target's project.
 func (t *target) newProcess(words ...string) (p *process, err error) {
-	p = &process{invocation: agent.Parse(append(words, "--cwd="+t.cwd), "*dry-run")}
+	p = &process{invocation: agent.Parse(append(words, "--cwd="+t.cwd), "*dry-run"), stack: t.stack}
 	p.project, err = p.invocation.FindProject()
+	p.noteStart()
 	return p, err
 }
 
-func (t *target) resolve(p *process, job agent.Job) (records.Stack, error) {
-	name := cmp.Or(t.stack, os.Getenv("PULUMI_STACK"), job.SelectedStack(func(backend string) bool {
+// selectedStack is the stack of a command that names none, or "".
+func (p *process) selectedStack(job agent.Job) string {
+	return cmp.Or(os.Getenv("PULUMI_STACK"), job.SelectedStack(func(backend string) bool {
 		return p.choice.url.Matches(backend, p.project.WorkDir)
 	}))
+}
+
+func (t *target) resolve(p *process, job agent.Job) (records.Stack, error) {
+	name := cmp.Or(t.stack, p.selectedStack(job))
 	switch parts := strings.Split(strings.TrimPrefix(name, diy.Organization+"/"), "/"); {
 	case name == "":
 		return records.Stack{}, errors.New("no stack is selected; name one with --stack")

@@ -9,12 +9,16 @@ import (
 	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
 )
 
 // Screen is where text goes. The zero value is a pipe or a file: no colour, and lines of any length.
 type Screen struct {
 	Width  int
 	Colour bool
+	// Start adapts the commands that a page writes itself to the way that plunge was started.
+	Start refusal.Start
 }
 
 // ink is the parameter of an SGR sequence.

@@ -25,16 +25,17 @@ func (s Status) Text(screen Screen) string {
 	if s.StoreID != "" {
 		p.say("", ordinary, "The store's ID is %s.", s.StoreID)
 	}
+	claimAll := screen.Start.Adapt("plunge claim --all --stack organization/" + s.Name)
 	if s.Counts.Unmarked > 0 {
 		p.gap()
 		p.say("", yellow, "An object that is not yet marked cannot be deleted. The next `plunge up` marks it, and so does:")
-		p.command("  ", "plunge claim --all --stack organization/"+s.Name)
+		p.command("  ", claimAll)
 	}
 	if s.Counts.NoStoreMarker > 0 {
 		p.gap()
 		p.say("", yellow, "The store's ID is missing from %s. A stack of this name in another store could take such an object for its own. "+
 			"This adds the ID wherever a tag can be added:", count(s.Counts.NoStoreMarker, "marked object"))
-		p.command("  ", "plunge claim --all --stack organization/"+s.Name)
+		p.command("  ", claimAll)
 	}
 	s.drawNotices(p, "")
 	return p.String()

@@ -176,7 +176,11 @@ func (a *adoption) checkSource() error {
 		for _, operation := range a.source.Pending {
 			refused.About(string(operation.Resource.URN), "operation", string(operation.Type))
 		}
-		return refused.WithFix("Settle them with stock Pulumi first: pulumi refresh")
+		refresh := "pulumi refresh"
+		if a.fromCheckpoint {
+			refresh = a.stockCommand("refresh")
+		}
+		return refused.WithFix("Settle them with stock Pulumi first: %s", refresh)
 	}
 	live := map[resource.URN]bool{}
 	for _, state := range a.source.Resources {
@@ -186,7 +190,7 @@ func (a *adoption) checkSource() error {
 		}
 		if !state.Delete && live[state.URN] {
 			return a.refuse("it has two live states for one resource").About(string(state.URN)).
-				WithFix("Remove one with stock Pulumi first: pulumi state delete")
+				WithFix("Remove one with stock Pulumi first, with `pulumi state delete`.")
 		}
 		live[state.URN] = live[state.URN] || !state.Delete
 	}

@@ -23,6 +23,11 @@ func commandOn(stack records.Stack, words ...string) string {
 
 func (h *header) command(words ...string) string { return commandOn(h.name, words...) }
 
+// stockCommand is a command for stock Pulumi, on the checkpoint that it has for the stack in this store.
+func (h *header) stockCommand(words string) string {
+	return refusal.StockOnStore + " " + words + " --stack " + refusal.Command(diy.QualifiedName(h.name))
+}
+
 func stackOf(urn resource.URN) records.Stack {
 	return records.Stack{Project: string(urn.Project()), Name: string(urn.Stack())}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -120,7 +121,7 @@ func (u *Update) vetAgain(ctx context.Context, p *Provider, announced announcedD
 	default:
 		refused := refusal.New(refusal.DeleteRefused, "just before its delete, stack %s could no longer show an object to be its own", u.name)
 		u.describeRefusal(refused, &s, verdict)
-		return false, refused.WithFix("It was not deleted. %s\n%s", u.adviceFor(s.object), droppingAdvice)
+		return false, refused.WithFix("It was not deleted. %s\n%s", strings.Join(u.adviceFor(s.object), "\n"), droppingAdvice)
 	}
 }
 

@@ -109,7 +109,7 @@ func (u *Update) checkWrapped(operations []records.Operation) error {
 		return nil
 	}
 	return refused.WithFix("If its plugin was installed just now, run the command again. Otherwise install it as an executable plugin, " +
-		"and take it out of PULUMI_DEBUG_PROVIDERS. PLUNGE_MARKERS=false runs it without markers or vetting.")
+		"and take it out of PULUMI_DEBUG_PROVIDERS.\nTo run it without markers or vetting, set: PLUNGE_MARKERS=false")
 }
 
 // checkEnvironment refuses a provider whose envVarMappings, and so perhaps whose credentials, went unapplied.

@@ -100,7 +100,7 @@ func (g Guards) judge(known *losses) *refusal.Error {
 	if g.NoReplace {
 		if replaced := known.those(func(l *loss) bool { return l.replaced }); len(replaced) > 0 {
 			return listLosses(refusal.New(refusal.GuardRefused, "this run would replace %s, and --no-replace is set", countLosses(replaced)), replaced).
-				WithFix("None of these was replaced. See why with `plunge preview --diff`, and change the program.\n" +
+				WithFix("None of these was replaced. Change the program. To see why it would replace them, run: plunge preview --diff\n" +
 					"If the replacement is meant, run the command again with: --no-replace=false")
 		}
 	}

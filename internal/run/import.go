@@ -20,9 +20,11 @@ import (
 // Import makes snapshot a stack's state. It serves `stack import` and the `state` commands, and writes
 // only what differs from the records as this process read them.
 func (s *Session) Import(ctx context.Context, name records.Stack, snapshot *records.Snapshot) error {
-	if slices.ContainsFunc(snapshot.Resources, diy.IsStop) {
+	if i := slices.IndexFunc(snapshot.Resources, diy.IsStop); i >= 0 {
 		return refusal.New(refusal.HandoverRefused, "this state is what stock Pulumi sees of a stack that plunge keeps, and has none of its resources").
-			WithFix("Nothing was changed. Export the stack with `plunge stack export`, and import that.")
+			WithFix("Nothing was changed. Export the whole state with plunge, in that stack's store, and import that:\n  %s\n  %s",
+				refusal.Command("plunge", "stack", "export", "--file", "state.json", "--stack", string(snapshot.Resources[i].ID)),
+				commandOn(name, "stack import --file state.json"))
 	}
 	s.mu.Lock()
 	o, sources := s.exported[name], slices.Collect(maps.Values(s.exported))

@@ -20,8 +20,9 @@ type ObjectID struct {
 // keepRecordsFix is the advice for a stack that has both records and a checkpoint of stock Pulumi's.
 func (h *header) keepRecordsFix() string {
 	return fmt.Sprintf("To go on from the records, run the command below. It backs up stock's checkpoint, and lists the objects that only that holds.\n  %s\n"+
-		"To go on from stock's state instead, save it before that with stock `pulumi stack export --file stock.json`, and afterwards run:\n  %s\n  %s",
-		h.command("stack adopt --keep-records"), h.command("stack export --file records.json"), h.command("stack import --file stock.json"))
+		"To go on from stock's state instead, first save it with stock Pulumi:\n  %s\nThen run the command above, and these:\n  %s\n  %s",
+		h.command("stack adopt --keep-records"), h.stockCommand("stack export --file stock.json"),
+		h.command("stack export --file records.json"), h.command("stack import --file stock.json"))
 }
 
 func (s *Session) keepRecords(ctx context.Context, request HandoverRequest) (Handover, error) {

@@ -103,7 +103,7 @@ func (n *naming) keep(urn resource.URN, name string) {
 func randomPattern(urn resource.URN, pattern string) *refusal.Error {
 	return refusal.New(refusal.RandomAutonamePattern, "a pattern in %s has a random part, so a create that is run twice would make two objects", autoname.ConfigKey).
 		About(string(urn), "pattern", pattern).
-		WithFix("Take the random part out, or the whole pattern: plunge's names differ between stacks. To keep it, set PLUNGE_ALLOW_RANDOM_AUTONAMES=true.")
+		WithFix("Take the random part out, or the whole pattern: plunge's names differ between stacks. To keep it, set: PLUNGE_ALLOW_RANDOM_AUTONAMES=true")
 }
 
 // checkProposing returns the first proposal that the provider accepts, or else its answer to none.

@@ -42,8 +42,9 @@ func (u *Update) checkPlan() error {
 	if plan == nil {
 		return nil
 	}
+	again := u.command("preview --save-plan", refusal.Command(u.session.settings.PlanFile))
 	if plan.Stack != u.name {
-		return refusal.New(refusal.PlanMoved, "the plan is for stack %s, not %s", plan.Stack, u.name).WithFix(planAgain, u.command("preview --save-plan <file>"))
+		return refusal.New(refusal.PlanMoved, "the plan is for stack %s, not %s", plan.Stack, u.name).WithFix(planAgain, again)
 	}
 	now := u.ledger.Stamp()
 	keys := maps.Clone(now)
@@ -64,5 +65,5 @@ func (u *Update) checkPlan() error {
 	if len(refused.Items) == 0 {
 		return nil
 	}
-	return refused.WithFix(planAgain, u.command("preview --save-plan <file>"))
+	return refused.WithFix(planAgain, again)
 }

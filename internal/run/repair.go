@@ -264,7 +264,7 @@ func (u *Update) guardDrift() error {
 	if len(refused.Items) == 0 {
 		return nil
 	}
-	return refused.WithFix("None of these was changed. See the changes with `%s`, and put in the program those that are to stay.\n"+
+	return refused.WithFix("None of these was changed. Put in the program the changes that are to stay. To see them, run: %s\n"+
 		"To undo them, run the command again with: --no-overwrite-drift=false", u.command("audit"))
 }
 

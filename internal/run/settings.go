@@ -44,6 +44,8 @@ type Settings struct {
 	// Plan is the stamp of the saved plan that an update applies. SavesPlan asks for a preview's.
 	Plan      *PlanStamp `json:"plan,omitempty"`
 	SavesPlan bool       `json:"savesPlan,omitempty"`
+	// PlanFile is the file of that plan, as the user named it.
+	PlanFile string `json:"planFile,omitempty"`
 	// At is the time as of which `stack export` reads the stack, if it is not now.
 	At time.Time `json:"at,omitzero"`
 	// Runner is who other runs are told of.

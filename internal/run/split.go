@@ -24,7 +24,7 @@ func (o *openStack) checkRecordsAreHere(ctx context.Context) error {
 	}
 	return refusal.New(refusal.MissingRecords, "the metadata lists stack %s as deployed, and the store has no record of it", o.name).
 		WithFix("Check the Kubernetes context, and the namespace and folder in the store's URL. If the records are lost, restore\n"+
-			"them or run `%s`. To forget the stack, run: %s", o.command("stack import --file <export>"), o.command("stack rm --force"))
+			"them or run: %s\nTo forget the stack, run: %s", o.command("stack import --file <export>"), o.command("stack rm --force"))
 }
 
 // checkFits refuses a snapshot ahead of its first write, if one of its records would be too large.

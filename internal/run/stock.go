@@ -123,7 +123,7 @@ func (o *openStack) checkStockLocks(ctx context.Context) (standing bool, err err
 	held, standing, err := o.session.backend.Locks(ctx, o.name)
 	if len(held) > 0 {
 		return standing, refusal.New(refusal.StockCheckpoint, "stock Pulumi holds a lock on stack %s", o.name).About(held[0]).
-			WithFix("Wait for that run. If it is dead, remove its lock with stock `pulumi cancel`.")
+			WithFix("Wait for that run. If it is dead, remove its lock with stock Pulumi: %s", o.stockCommand("cancel"))
 	}
 	return standing, err
 }

@@ -86,7 +86,9 @@ func (u *Update) vet(ctx context.Context, states []*records.State) error {
 			u.note("warning: %s has no markers yet. If it turns out to need replacing, the update will refuse that.", s.state.URN)
 		default:
 			u.describeRefusal(refused, s, verdict)
-			advice = lists.AppendNew(advice, u.adviceFor(s.object))
+			for _, line := range u.adviceFor(s.object) {
+				advice = lists.AppendNew(advice, line)
+			}
 		}
 	}
 	if len(refused.Items) == 0 {
@@ -98,18 +100,21 @@ func (u *Update) vet(ctx context.Context, states []*records.State) error {
 	return refused.WithFix("None of these was deleted. %s", strings.Join(advice, "\n"))
 }
 
-func (u *Update) adviceFor(object deletevet.Object) string {
+// adviceFor returns the lines of advice for an object whose delete is refused.
+func (u *Update) adviceFor(object deletevet.Object) []string {
 	switch {
 	case object.Unreadable != nil:
-		return "Where a read failed, fix the cause and run the command again. If the account or the cluster is gone for good, drop the records."
+		return []string{"Where a read failed, fix the cause and run the command again. If the account or the cluster is gone for good, drop the records."}
 	case object.Markers.Stack() == "" || object.Markers.URN() == "":
-		return "If an unmarked object is this stack's, mark it, as shown; or mark them all with `plunge claim --all`. " +
-			"If its cloud does not keep them, list its type in PLUNGE_RECORD_OWNED."
+		return []string{
+			"If an unmarked object is this stack's, mark it, as shown; or mark them all with: " + u.command("claim --all"),
+			"If its cloud does not keep markers, delete it on its record's word, with: " + u.session.recordOwnedSetting(object.Names[0].Type()),
+		}
 	case object.InOtherStore() && object.Markers.OfStack(object.Stack):
-		return u.otherStoreAdvice()
+		return []string{u.otherStoreAdvice()}
 	default:
-		return "An object with another owner's marker is not this resource's to delete. If the resource was renamed, give it an alias. " +
-			"If that owner is done with the object, take it, as shown."
+		return []string{"An object with another owner's marker is not this resource's to delete. If the resource was renamed, give it an alias. " +
+			"If that owner is done with the object, take it, as shown."}
 	}
 }
 

@@ -93,6 +93,16 @@ func (u URL) String() string { return Prefix + u.spell(false) }
 // WithOptions is the URL that [Parse] reads back whole.
 func (u URL) WithOptions() string { return Prefix + u.spell(true) }
 
+// ForStock is the URL by which stock Pulumi opens the DIY backend that has this store's metadata.
+func (u URL) ForStock() string {
+	if u.metadata != nil {
+		u = *u.metadata
+	}
+	u.query = maps.Clone(u.query)
+	u.query.Del(waiversKey)
+	return u.spell(false)
+}
+
 // readable takes back the escapes that a query's value can do without.
 var readable = strings.NewReplacer("%3A", ":", "%2F", "/", "%2C", ",")
 

@@ -124,7 +124,8 @@ func (b Backend) CheckLayout(ctx context.Context) error {
 
 func (b Backend) layout(ctx context.Context) (declared bool, err error) {
 	legacy := refusal.New(refusal.LegacyLayout, "this bucket has DIY's old layout, with no projects").
-		WithFix("Log in to it with stock Pulumi, and run: pulumi state upgrade")
+		WithFix("Only Pulumi 3.274.1 or earlier can upgrade it. Put one of those first on PATH, and run:\n"+
+			"  PULUMI_DIY_BACKEND_IGNORE_DEPRECATION_ERROR=1 %s state upgrade", refusal.StockOnStore)
 	object, err := b.store.Get(ctx, metaKey)
 	if err == nil {
 		var m meta

@@ -1,0 +1,44 @@
+package refusal
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestAdaptAddsTheFlagsThatACommandLacksAndTakes(t *testing.T) {
+	start := Start{Backend: "B", Dir: "my dir", Stack: "dev", ConfigFile: "C", PrivateNetwork: true, StockPath: "/bin/pulumi", StoreForStock: "u"}
+	for message, want := range map[string]string{
+		"run: plunge up --stack S\nThen wait.":  "run: plunge up --backend B --cwd 'my dir' --config-file C --private-network --stack S\nThen wait.",
+		"  plunge stack export":                 "  plunge stack export --backend B --cwd 'my dir' --stack dev --private-network",
+		"run: plunge doctor":                    "run: plunge doctor --backend B --cwd 'my dir' --private-network",
+		"  plunge stack recover --backend X":    "  plunge stack recover --private-network --backend X",
+		"run: pulumi stack export":              "run: PULUMI_BACKEND_URL='' /bin/pulumi stack export --cwd 'my dir' --stack dev",
+		"run: " + StockOnStore + " cancel":      "run: PULUMI_BACKEND_URL=u /bin/pulumi cancel --cwd 'my dir' --stack dev",
+		`to mark: plunge claim 'a'\'' --cwd b'`: `to mark: plunge claim --backend B --cwd 'my dir' --stack dev --private-network 'a'\'' --cwd b'`,
+	} {
+		assert.Equal(t, want, start.Adapt(message))
+		assert.Equal(t, want, start.Adapt(want), "a second time")
+		assert.Equal(t, message, Start{}.Adapt(message))
+	}
+	for _, message := range []string{"The next `plunge up` marks it.", "unknown: plunge cannot tell", "before it: NAME='a: plunge up'", "see: plunge upgrades"} {
+		assert.Equal(t, message, start.Adapt(message))
+	}
+}
+
+func TestAdaptSaysWhereAFlagGoes(t *testing.T) {
+	variables := map[string]string{"max-deletes": "MAX", "no-replace": "KEEP"}
+	for _, c := range []struct {
+		form          Form
+		message, want string
+	}{
+		{ShortForm, "again with: --max-deletes 3", "again with: --max-deletes 3"},
+		{RunForm, "again with: --max-deletes 3", "again with (before the `--` of `plunge run`): --max-deletes 3"},
+		{WiredForm, "again with: --max-deletes 3\nMore.", "again with (before the command): MAX=3\nMore."},
+		{WiredForm, "again with: --no-replace=false", "again with (before the command): KEEP=false"},
+		{WiredForm, "pass: --no-replace", "pass (before the command): KEEP=true"},
+		{WiredForm, "start plunged with: --allow-stack a/b", "start plunged with: --allow-stack a/b"},
+	} {
+		assert.Equal(t, c.want, Start{Form: c.form, Variables: variables}.Adapt(c.message))
+	}
+}
