@@ -18,6 +18,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -61,6 +62,7 @@ func (e *engine) run(p program) error {
 	if err != nil {
 		return err
 	}
+	revealMarkers(base)
 	if e.began != nil {
 		e.began(base)
 	}
@@ -81,6 +83,19 @@ func (e *engine) setOlds(states []*records.State) {
 	e.olds = nil
 	for i, state := range states {
 		e.olds = append(e.olds, &known{State: state, index: new(int64(i))})
+	}
+}
+
+// revealMarkers puts the markers of a base back among its tags. The model calls the hooks itself, so no host does that for it.
+func revealMarkers(base *records.Snapshot) {
+	for _, state := range base.Resources {
+		for _, properties := range []*map[string]any{&state.Inputs, &state.Outputs} {
+			if (*properties)[markers.HiddenKey] != nil {
+				revealed := toStruct(*properties)
+				markers.Reveal(revealed)
+				*properties = revealed.AsMap()
+			}
+		}
 	}
 }
 

@@ -190,6 +190,8 @@ func TestRecordedTrafficPassesThroughTheProxy(t *testing.T) {
 			switch request := arrived.(type) {
 			case *rpc.CheckRequest:
 				got, recorded = request.News, now.request.(*rpc.CheckRequest).News
+			case *rpc.DiffRequest:
+				got, recorded = request.News, now.request.(*rpc.DiffRequest).News
 			case *rpc.CreateRequest:
 				got, recorded = request.Properties, now.request.(*rpc.CreateRequest).Properties
 			}

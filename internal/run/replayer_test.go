@@ -199,6 +199,7 @@ func TestRareEntriesMeanWhatTheyDoToTheReplayer(t *testing.T) {
 	session := newSession(store, run.Settings{})
 	update, base, err := session.Begin(t.Context(), stack, request)
 	require.NoError(t, err)
+	revealMarkers(base)
 	at := func(name string) int64 {
 		return int64(slices.IndexFunc(base.Resources, func(s *records.State) bool { return s.URN.Name() == name }))
 	}
