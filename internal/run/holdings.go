@@ -81,14 +81,6 @@ func sameID(urn resource.URN, a, b string) bool {
 	return records.CanonicalID(urn.Type(), a) == records.CanonicalID(urn.Type(), b)
 }
 
-// canonicalID is an ID in one spelling. Azure ignores their case, and does not keep it.
-func canonicalID(id string) string {
-	if strings.HasPrefix(id, "/subscriptions/") {
-		return strings.ToLower(id)
-	}
-	return id
-}
-
 // namedBy returns the record that markers name, under its own URN or a former one, or nil.
 func (h holdings) namedBy(tags markers.Tags) *records.Record {
 	if record := h.records[tags.Resource()]; record != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
@@ -33,7 +34,17 @@ type release struct {
 const unmarkedSuffix = " unmarked"
 
 func releasedName(resourceType tokens.Type, id string) string {
-	return string(resourceType) + " " + canonicalID(id)
+	return string(resourceType) + " " + records.CanonicalID(resourceType, id)
+}
+
+// noteKeys lists the key that an object's note is written to, and then any other that an earlier release wrote it to.
+// That release put an ID in lower case only if it began with "/subscriptions/", spelt just so.
+func noteKeys(stack records.Stack, resourceType tokens.Type, id string) []string {
+	earlier := id
+	if strings.HasPrefix(id, "/subscriptions/") {
+		earlier = strings.ToLower(id)
+	}
+	return slices.Compact([]string{noteKey(stack, resourceType, id), stack.Key(records.KindReleased, string(resourceType)+" "+earlier)})
 }
 
 // noteReleased comes before the records let go of the objects. While one still holds its object, the note is not read.
@@ -88,7 +99,12 @@ func noteKey(stack records.Stack, resourceType tokens.Type, id string) string {
 }
 
 func (s *Session) readNote(ctx context.Context, stack records.Stack, resourceType tokens.Type, id string) (*records.Record, error) {
-	return claims.ReadOne(ctx, s.backend.Records(), stack, noteKey(stack, resourceType, id))
+	for _, key := range noteKeys(stack, resourceType, id) {
+		if note, err := claims.ReadOne(ctx, s.backend.Records(), stack, key); note != nil || err != nil {
+			return note, err
+		}
+	}
+	return nil, nil
 }
 
 // cameBack reports whether an object that moved to heir has since moved on, through any number of stacks,
@@ -128,7 +144,7 @@ func (s *Session) holdsObject(ctx context.Context, stack records.Stack, resource
 
 // gaveAway reports whether `plunge release` has taken the stack's markers off an object.
 func (o *openStack) gaveAway(ctx context.Context, resourceType tokens.Type, id string) (bool, error) {
-	note, err := o.released(ctx, resourceType, canonicalID(id)+unmarkedSuffix)
+	note, err := o.released(ctx, resourceType, id+unmarkedSuffix)
 	return note != nil, err
 }
 

@@ -52,8 +52,8 @@ func (n *releaseNotes) removeFor(ctx context.Context, o *openStack, states []*re
 			continue
 		}
 		n.load(ctx, o)
-		for _, suffix := range []string{"", unmarkedSuffix} {
-			key := o.name.Key(records.KindReleased, releasedName(state.Type, string(state.ID))+suffix)
+		id := string(state.ID)
+		for _, key := range append(noteKeys(o.name, state.Type, id), noteKeys(o.name, state.Type, id+unmarkedSuffix)...) {
 			if !n.keys.has(key) {
 				continue
 			}
