@@ -256,6 +256,7 @@ func (tw *twin) compareObjects(expected expectations) (differences []string) {
 		require.True(tw.t, tw.drift.expectRepair(string(path)), "nothing at %s was changed from outside", path)
 	}
 	stockOutputs, plungeOutputs := tw.stock.look(tw.steps), tw.plunge.look(tw.steps)
+	tw.allowDeletingFirst()
 	for _, name := range allOf[binds](expected) {
 		if !tw.allowBinding(string(name)) {
 			differences = append(differences, string(name)+": plunge should have bound the former object, where stock makes a second one")
@@ -279,11 +280,36 @@ func (tw *twin) allowBinding(resource string) bool {
 	return false
 }
 
+// allowDeletingFirst excuses each replaced object that still awaits deletion under stock, as it may after --exclude,
+// if plunge has deleted its counterpart first and has passed the name on.
+func (tw *twin) allowDeletingFirst() {
+	for _, old := range tw.stock.history {
+		resource, awaits := strings.CutSuffix(old.holder, awaitingDeletion)
+		successor := tw.plunge.history.heldBy(resource)
+		if !awaits || !old.live || successor == nil {
+			continue
+		}
+		for _, deleted := range tw.plunge.history {
+			old.excused = old.excused || !deleted.live && deleted.holder == resource && deleted.step == old.step && deleted.id == successor.id
+		}
+	}
+}
+
+// stockHasYetToDelete reports whether stock's next preview has the delete of such an object.
+func (tw *twin) stockHasYetToDelete() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(tw.stock.history)), func(old *sighting) bool {
+		return old.live && old.excused && strings.HasSuffix(old.holder, awaitingDeletion)
+	})
+}
+
 func (tw *twin) compareNextPreview(expected expectations, transcript string) ([]string, string) {
 	tw.t.Helper()
 	args := []string{"preview", "--json"}
 	r := tw.onBoth(args...)
 	stock, plunge := tw.verdict(r.stock), tw.verdict(r.plunge)
+	if tw.stockHasYetToDelete() && stock == "has changes" && plunge == "is empty" {
+		return nil, transcript
+	}
 	if expected.has(leavesDrift) && stock == "is empty" && plunge == "has changes" || !expected.has(leavesDrift) && stock == plunge {
 		return nil, transcript
 	}

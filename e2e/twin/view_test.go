@@ -52,6 +52,9 @@ type view map[string]string
 // madeAt is the last part of the path that says in which step an object appeared. So a replacement is a difference.
 const madeAt = "/made in step"
 
+// awaitingDeletion follows the name of a resource for an object that it has replaced, and has yet to delete.
+const awaitingDeletion = " (awaiting deletion)"
+
 // sighting is an object that a side has had at some time.
 type sighting struct {
 	object
@@ -60,7 +63,7 @@ type sighting struct {
 	// holder names the resource that holds the object, or last held it.
 	holder string
 	held   bool
-	// excused is set for an object that stock has left behind where plunge bound its own.
+	// excused is set for an object that stock has left behind where plunge bound its own, or has yet to delete where plunge deleted first.
 	excused bool
 }
 
@@ -137,7 +140,7 @@ func holderName(state apitype.ResourceV3, all []apitype.ResourceV3) string {
 		name = string(urn.Stack()) + ":" + name
 	}
 	if state.Delete {
-		name += " (awaiting deletion)"
+		name += awaitingDeletion
 	}
 	return name
 }
