@@ -155,3 +155,21 @@ func TestTheAdviceToTurnACheckOff(t *testing.T) {
 	require.NoError(t, debugged.cmd.Process.Kill())
 	debugged.wait()
 }
+
+// A warning's advice comes by another way than a refusal's: while Pulumi runs, or after it has ended well.
+func TestTheAdviceInWarnings(t *testing.T) {
+	t.Parallel()
+	w := awkwardStack(t, obj{oddName: res(queue, obj{"zone": "a"})})
+	shell := w.outside().with("PULUMI_SKIP_CONFIRMATIONS=true")
+	id := w.ids()[0]
+	w.edit(id, func(object *simcloud.Object) { object.Zone = "moved by hand" })
+	replacement := &advice{shell: shell, message: shell.shell(w.upByFlags()).exits(0).stderr}
+	require.Equal(t, "moved by hand", w.objects()[id].Zone)
+	replacement.run("To replace it, run:")
+	require.Equal(t, "a", w.objects()[w.ids()[0]].Zone)
+
+	w.ok("hold", "--reason", "a repair")
+	held := &advice{shell: shell, message: shell.shell(w.byFlags("preview")).exits(0).stderr}
+	held.run("No run can change it until:")
+	w.ok("unhold").says("is not on hold")
+}

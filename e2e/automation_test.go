@@ -35,7 +35,8 @@ func TestAnInlineProgramInGo(t *testing.T) {
 
 	tags := w.objects()["jobs-1"].Tags
 	w.setTags("jobs-1", nil)
-	w.plunge("run", "--", "inline", "destroy").exits(1).says("DeleteRefusedError", "code: 42", "plunge state delete")
+	refused := w.plunge("run", "--", "inline", "destroy").exits(1).says("DeleteRefusedError", "code: 42", "plunge state delete")
+	require.NotContains(t, refused.all(), "--cwd", "the program's folder is a temporary one")
 	w.setTags("jobs-1", tags)
 	w.ok("run", "--", "inline", "destroy").says("destroy succeeded")
 	require.Empty(t, w.ids())

@@ -63,7 +63,8 @@ func (p *process) noteStart() {
 	start.PrivateNetwork = wasGiven("private-network")
 	here, _ := os.Getwd()
 	// An inline program's CLI runs in a temporary folder.
-	if p.project.WorkDir != cmp.Or(os.Getenv(startDirVariable), here) && p.invocation.Value("client") == "" {
+	inline := p.invocation.Value("client") != "" || p.invocation.Value("exec-kind") == "auto.inline"
+	if p.project.WorkDir != cmp.Or(os.Getenv(startDirVariable), here) && !inline {
 		start.Dir = p.project.WorkDir
 	}
 	if isFenced() {
