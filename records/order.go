@@ -20,6 +20,9 @@ type unmetNeed struct {
 //
 // During a replacement a URN has several states. The integrity check wants one of them first. The
 // engine deletes in reverse order, so a referrer goes after all of them where that makes no cycle.
+//
+// Likewise, what depends on a component goes after all that is in it. The engine counts a component's child as a
+// dependency only if it comes first, both for the order of deletes and for what --exclude-protected keeps.
 func order(states []*State, positions map[resource.URN]int) ([]*State, []unmetNeed) {
 	s := newSorter(states, positions)
 	for len(s.sorted) < len(s.states) {
@@ -47,6 +50,12 @@ type sorter struct {
 	// needOne and needAll count each state's references with no holder placed, and with any not placed.
 	needOne, needAll     []int
 	onePlaced, allPlaced indexHeap
+
+	// components lists those that each state holds up, until it is placed. contents counts such states for each
+	// component, and users lists the states that wait for them.
+	components [][]Reference
+	contents   map[Reference]int
+	users      map[Reference][]int
 }
 
 func newSorter(states []*State, positions map[resource.URN]int) *sorter {
@@ -78,6 +87,7 @@ func newSorter(states []*State, positions map[resource.URN]int) *sorter {
 			s.waiting[reference]++
 		}
 	}
+	s.waitForComponents(positions)
 	for i, state := range states {
 		for _, reference := range state.Needs() {
 			if len(s.holders[reference]) == 0 {
@@ -95,6 +105,43 @@ func newSorter(states []*State, positions map[resource.URN]int) *sorter {
 	return s
 }
 
+// waitForComponents has each state that depends on a component wait for what is in it. A state with a position
+// has its place from Pulumi's own order already, and one that awaits deletion goes last.
+func (s *sorter) waitForComponents(positions map[resource.URN]int) {
+	s.components, s.contents, s.users = make([][]Reference, len(s.states)), map[Reference]int{}, map[Reference][]int{}
+	for i, state := range s.states {
+		if state.Delete || positions[state.URN] != 0 {
+			continue
+		}
+		s.components[i] = s.componentsAround(state)
+		for _, component := range s.components[i] {
+			s.contents[component]++
+		}
+	}
+	for i, state := range s.states {
+		for _, need := range state.Needs() {
+			if need != Reference(state.Parent) && s.contents[need] > 0 && !slices.Contains(s.componentsAround(state), need) {
+				s.users[need] = append(s.users[need], i)
+				s.needAll[i]++
+			}
+		}
+	}
+}
+
+// componentsAround lists the components among a state's ancestors.
+func (s *sorter) componentsAround(state *State) (components []Reference) {
+	// A damaged stack can have a cycle of parents.
+	for visited := []Reference{Reference(state.URN)}; ; {
+		parent := Reference(state.Parent)
+		if len(s.holders[parent]) == 0 || slices.Contains(visited, parent) {
+			return components
+		}
+		if state, visited = s.states[s.holders[parent][0]], append(visited, parent); !state.Custom {
+			components = append(components, parent)
+		}
+	}
+}
+
 func (s *sorter) nextFrom(ready *indexHeap) (int, bool) {
 	for ready.Len() > 0 {
 		if i := heap.Pop(ready).(int); !s.placed[i] {
@@ -107,8 +154,8 @@ func (s *sorter) nextFrom(ready *indexHeap) (int, bool) {
 func (s *sorter) place(i int) {
 	s.placed[i] = true
 	s.sorted = append(s.sorted, s.states[i])
-	release := func(reference Reference, needs []int, ready *indexHeap) {
-		for _, referrer := range s.referrers[reference] {
+	release := func(referrers, needs []int, ready *indexHeap) {
+		for _, referrer := range referrers {
 			if needs[referrer]--; needs[referrer] == 0 {
 				heap.Push(ready, referrer)
 			}
@@ -116,10 +163,15 @@ func (s *sorter) place(i int) {
 	}
 	for _, reference := range s.states[i].Provides() {
 		if s.nonePlaced(reference) {
-			release(reference, s.needOne, &s.onePlaced)
+			release(s.referrers[reference], s.needOne, &s.onePlaced)
 		}
 		if s.waiting[reference]--; s.waiting[reference] == 0 {
-			release(reference, s.needAll, &s.allPlaced)
+			release(s.referrers[reference], s.needAll, &s.allPlaced)
+		}
+	}
+	for _, component := range s.components[i] {
+		if s.contents[component]--; s.contents[component] == 0 {
+			release(s.users[component], s.needAll, &s.allPlaced)
 		}
 	}
 }
