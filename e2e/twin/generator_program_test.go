@@ -32,6 +32,8 @@ type node struct {
 	protect, retainOnDelete, deleteBeforeReplace bool
 	ignoreChanges, replaceOnChanges              string
 	explicitProvider                             bool
+	// isDependedOn is set for a component that dependsOn may name. Any other may be a parent.
+	isDependedOn bool
 	// waitsFor are further resources for the dependsOn option, in one step only.
 	waitsFor []*node
 	// imports is the name of an object that was made by hand.

@@ -14,6 +14,8 @@ import (
 // changes anything, or it has --continue-on-error, under which every other resource still has its turn. Those steps
 // replace nothing, since stock can hang after a failed delete-first replacement. The steps that have --target or
 // --exclude rename nothing and drop no dependency, since stock can then fail at random with "Duplicate resource URN".
+// A component is either depended on or given further children. Under stock, the order in which steps happen to finish
+// decides whether such a child counts as a dependency.
 
 // generatedStep is one command, with what comes before it.
 type generatedStep struct {
@@ -115,7 +117,9 @@ func (g *generator) makeByHand() string {
 	return g.madeByHand[len(g.madeByHand)-1]
 }
 
-func canBeParent(n *node) bool { return !n.isGet() }
+func canBeParent(n *node) bool { return !n.isGet() && !n.isDependedOn }
+
+func canBeDependedOn(n *node) bool { return !n.isGet() && (n.token != site || n.isDependedOn) }
 
 func (g *generator) add() {
 	n := &node{name: g.fresh("r"), token: queue}
@@ -128,7 +132,7 @@ func (g *generator) add() {
 			n.token, n.gets = own.token, input{of: own, output: "id"}
 		}
 	case 2, 3:
-		n.token, n.value = site, g.input(n)
+		n.token, n.value, n.isDependedOn = site, g.input(n), g.serial%2 == 0
 	default:
 		n.token = pick(g, []string{queue, queue, topic, role, vpc, cluster, bucketPolicy})
 		g.fill(n)
@@ -155,7 +159,7 @@ func (g *generator) fill(n *node) {
 		n.parent = g.before(n, canBeParent)
 	}
 	if g.oneIn(6) {
-		n.dependsOn = g.before(n, canBeParent)
+		n.dependsOn = g.before(n, canBeDependedOn)
 	}
 	if g.oneIn(7) {
 		n.deletedWith = g.before(n, (*node).isManaged)

@@ -37,3 +37,22 @@ func TestObjectsThatDeletedWithLeavesAreNotBound(t *testing.T) {
 	tw.destroy("--skip-preview", noNextPreview)
 	tw.up("--skip-preview", noNextPreview)
 }
+
+// The replacement is forced, and under an alias, so no call to the provider says which resource its deletes are for.
+func TestADeleteFirstReplacementUnderANewNameAndProvider(t *testing.T) {
+	t.Parallel()
+	tw := newTwin(t, simulated, withKeyService)
+	program := func(network string, options obj, after []string) obj {
+		options["deleteBeforeReplace"] = true
+		return obj{
+			"west":  res("pulumi:providers:aws", obj{"region": "us-west-2"}),
+			network: res(vpc, nil, options),
+			"owner": res(topic, nil, obj{"dependsOn": after}),
+			"user":  res(queue, obj{"zone": "${" + network + ".id}"}, obj{"deletedWith": "${owner}", "dependsOn": []string{"${owner}"}}),
+		}
+	}
+	tw.program(program("old", obj{}, []string{}))
+	tw.up("--skip-preview", noNextPreview)
+	tw.program(program("new", obj{"provider": "${west}", "aliases": []string{urn(vpc, "old")}}, []string{"${new}"}))
+	tw.up("--skip-preview")
+}

@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -31,7 +32,7 @@ func isFresh(readAt time.Time) bool {
 // announcedDelete is a delete that the engine has begun, and that has passed its early vetting.
 type announcedDelete struct {
 	going managed
-	// vetted is nil with PLUNGE_MARKERS=false.
+	// vetted is nil with PLUNGE_MARKERS=false, and for an object that was expected to go with its deletedWith.
 	vetted *suspect
 	// staying are the other live states that have its ID.
 	staying []managed
@@ -55,6 +56,12 @@ func (p *Provider) Delete(ctx context.Context, request *rpc.DeleteRequest,
 	if u.isRecreated(announced.going.state) {
 		return &emptypb.Empty{}, nil
 	}
+	if announced.vetted == nil && !u.session.settings.NoMarkers {
+		var err error
+		if announced.vetted, err = u.vetAlone(ctx, announced.going.state); err != nil {
+			return nil, p.fail(err)
+		}
+	}
 	if announced.vetted != nil {
 		if goesAhead, err := u.vetAgain(ctx, p, announced); err != nil {
 			return nil, p.fail(err)
@@ -66,6 +73,21 @@ func (p *Provider) Delete(ctx context.Context, request *rpc.DeleteRequest,
 		return nil, err
 	}
 	return next(ctx, request)
+}
+
+// vetAlone vets an object for which the engine calls the provider after all, since its deletedWith stays.
+func (u *Update) vetAlone(ctx context.Context, state *records.State) (*suspect, error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	delete(u.goesWithAnother, keyOf(state))
+	if err := u.vet(ctx, []*records.State{state}); err != nil {
+		return nil, err
+	}
+	vetted, ok := u.seen.vetted.get(keyOf(state))
+	if !ok {
+		return nil, fmt.Errorf("the delete of %s could not be vetted, and was not made; run the command again", state.URN)
+	}
+	return vetted, nil
 }
 
 // vetAgain reports whether the provider is to be called. If not, and there is no error, only the state is dropped.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -147,12 +148,17 @@ func (u *Update) replacedBy(state *records.State) []*records.State {
 func (u *Update) replacementAround(all []journal.Listed, deletes []*records.State) (going []*records.State, replacing bool) {
 	replacedIDs := u.seen.replaces.values()
 	affected := map[records.Reference]bool{}
+	// Check does not show an alias. So a resource that has no state under its own URN may be any of its type.
+	mayBeRenamed := map[tokens.Type]bool{}
+	for _, urn := range u.seen.unsettled.keys() {
+		mayBeRenamed[urn.Type()] = mayBeRenamed[urn.Type()] || len(u.failedSteps) == 0 && len(u.journal.States(urn)) == 0
+	}
 	for _, listed := range all {
 		state := listed.State
 		if listed.Registered || state.PendingReplacement {
 			continue
 		}
-		checked, _ := u.seen.unsettled.get(state.URN)
+		checked := u.seen.unsettled.has(state.URN) || mayBeRenamed[state.Type]
 		diffed := !state.Delete && state.ID != "" && slices.Contains(replacedIDs, state.ID)
 		root := checked && !state.Delete
 		if diffed || root && dependOn(all, deletes, state) {
@@ -238,7 +244,7 @@ func (u *Update) keptBesides(all []journal.Listed, going []*records.State) map[r
 // announce lets the Delete hook go on with a state that has passed vetting. The engine calls no provider for any other.
 func (u *Update) announce(state *records.State, kept map[resource.ID][]*records.State) {
 	announced := announcedDelete{going: u.managed(state)}
-	if announced.vetted, _ = u.seen.vetted.get(keyOf(state)); announced.vetted == nil && !u.session.settings.NoMarkers {
+	if announced.vetted, _ = u.seen.vetted.get(keyOf(state)); announced.vetted == nil && !u.session.settings.NoMarkers && !u.goesWithAnother[keyOf(state)] {
 		return
 	}
 	for _, other := range kept[resource.ID(state.CanonicalID())] {
