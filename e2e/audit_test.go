@@ -159,7 +159,7 @@ func TestAudit(t *testing.T) {
 func TestAuditOfTheRealAWSProvider(t *testing.T) {
 	t.Parallel()
 	w := bridged(t, "aws_sns_topic", "aws_sns_topic_policy", "aws_cloudwatch_log_group", "aws_iam_role", "aws_ssm_parameter")
-	aws := moto{t, rig.Moto(t)}
+	aws := moto{t, rig.SteadyMoto(t)}
 	const iamRole = "aws:index/iamRole:IamRole"
 	document := `{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": {"Service": "sns.amazonaws.com"}, "Action": "sts:AssumeRole"}]}`
 	on := obj{"provider": "${moto}"}

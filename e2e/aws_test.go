@@ -87,7 +87,7 @@ func (w *world) terraformProvider(name string) string {
 func TestTheRealAWSProvider(t *testing.T) {
 	t.Parallel()
 	w := bridged(t, "aws_sns_topic", "aws_sns_topic_policy", "aws_cloudwatch_log_group", "aws_iam_role", "aws_vpc")
-	aws := moto{t, rig.Moto(t)}
+	aws := moto{t, rig.SteadyMoto(t)}
 
 	const snsTopic, logGroup = "aws:index/snsTopic:SnsTopic", "aws:index/cloudwatchLogGroup:CloudwatchLogGroup"
 	const topicPolicy, iamRole = "aws:index/snsTopicPolicy:SnsTopicPolicy", "aws:index/iamRole:IamRole"

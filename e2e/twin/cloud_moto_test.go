@@ -46,7 +46,7 @@ func onMoto(types ...string) func(*side) {
 			"packageDeclarationVersion": 1, "name": "terraform-provider", "version": "3.120.0",
 			"parameterization": obj{"name": "aws", "version": "0.0.0", "value": base64.StdEncoding.EncodeToString([]byte(parameter))},
 		}))
-		m := motoCloud{side: s, url: rig.Moto(s.t), types: types}
+		m := motoCloud{side: s, url: rig.SteadyMoto(s.t), types: types}
 		s.cloud = m
 		s.useAWSAt(m.url)
 	}
