@@ -15,7 +15,7 @@ func TestCreatingAnObjectAgainReplacesNoOther(t *testing.T) {
 	tw := newTwin(t, simulated, withKeyService)
 	tw.program(obj{
 		"key": res(vpc), "database": res(queue, obj{"zone": "${key.id}"}),
-		"image": res(vpc), "template": res(queue, obj{"value": "${image.id}"}), "server": res(queue, obj{"zone": "${template.value}"}),
+		"image": res(vpc), "template": res(queue, obj{"value": "${image.id}"}), "server": res(queue, obj{"zone": "${template.arn}"}),
 		"source": res(vpc), "watcher": res(queue, obj{"value": "${source.id}"}, obj{"replaceOnChanges": []string{"value"}}),
 		"network": res(vpc), "subnet": res(vpc, obj{"zone": "${network.id}"}), "cluster": res(queue, obj{"zone": "${subnet.id}"}),
 		// Nothing that exists is replaced for these.

@@ -75,7 +75,8 @@ func (p *process) noteStart() {
 		return
 	}
 	start.StoreForStock = p.choice.url.ForStock()
-	if wasGiven("backend") {
+	// An inline program may have named the store in its own settings.
+	if wasGiven("backend") || inline {
 		start.Backend = p.choice.url.String()
 	}
 }

@@ -174,15 +174,25 @@ func isEdited(recorded, live, input *structpb.Value) bool {
 	return left.GetListValue() == nil || len(left.GetListValue().Values) > 0
 }
 
-// Join returns a copy of a value with what has been added to it. Either may be nil.
-func Join(value, added *structpb.Value) *structpb.Value {
+// Join returns a copy of a value with what has been added to it. An input may lack a list that the cloud has filled in
+// and someone has added to. That list is then taken whole from output, which has the additions already. Any of them may be nil.
+func Join(value, added, output *structpb.Value) *structpb.Value {
 	if isEmpty(props.Unwrap(value)) || isZero(props.Unwrap(value)) {
-		return cmp.Or(added, value)
+		if added.GetListValue() != nil {
+			return cmp.Or(output, added)
+		}
+		if props.Object(added) == nil {
+			return cmp.Or(added, value)
+		}
+		value = structpb.NewStructValue(&structpb.Struct{})
 	}
 	joined := proto.CloneOf(value)
 	if object := props.Object(joined); object != nil {
+		if object.Fields == nil {
+			object.Fields = map[string]*structpb.Value{}
+		}
 		for key, inner := range props.Object(added).GetFields() {
-			object.Fields[key] = Join(object.Fields[key], inner)
+			object.Fields[key] = Join(object.Fields[key], inner, props.Object(output).GetFields()[key])
 		}
 	} else if list := props.Unwrap(joined).GetListValue(); list != nil {
 		list.Values = props.InsertInPlace(list.Values, added.GetListValue().GetValues())

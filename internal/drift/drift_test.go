@@ -68,6 +68,10 @@ func TestAListThatHasLostAndGainedPlainValues(t *testing.T) {
 func TestJoin(t *testing.T) {
 	value := structpb.NewStructValue(parsed(t, `{"tags": {"a": "1"}, "rules": [1], "days": 0, "name": "kept"}`))
 	added := structpb.NewStructValue(parsed(t, `{"tags": {"b": "2"}, "rules": [0, null, 2], "days": 7, "name": "other", "new": "x"}`))
-	require.JSONEq(t, `{"tags": {"a": "1", "b": "2"}, "rules": [0, 1, 2], "days": 7, "name": "kept", "new": "x"}`, spelt(t, Join(value, added).GetStructValue()))
+	require.JSONEq(t, `{"tags": {"a": "1", "b": "2"}, "rules": [0, 1, 2], "days": 7, "name": "kept", "new": "x"}`, spelt(t, Join(value, added, nil).GetStructValue()))
 	require.Len(t, value.GetStructValue().Fields, 4)
+
+	input, zones := structpb.NewStructValue(parsed(t, `{"size": 1}`)), structpb.NewStructValue(parsed(t, `{"zones": [null, "b"]}`))
+	output := structpb.NewStructValue(parsed(t, `{"size": 2, "zones": ["a", "b"]}`))
+	require.JSONEq(t, `{"size": 1, "zones": ["a", "b"]}`, spelt(t, Join(input, zones, output).GetStructValue()))
 }

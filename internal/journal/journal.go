@@ -33,6 +33,10 @@ type slot struct {
 
 // Journal is the state of a stack as one update's entries change it. It is not safe for concurrent use.
 type Journal struct {
+	// IsGone, if set, reports whether the object of a state that is being replaced is known to be gone. Such a state stays
+	// as it is until its replacement exists, and then goes at once. A later run would not know that there is nothing to delete.
+	IsGone func(*records.State) bool
+
 	base, made []*slot
 	byResult   map[int64]*slot
 	byURN      map[resource.URN][]*slot
@@ -84,15 +88,6 @@ func (j *Journal) Add(entry *Entry) (err error) {
 		return fmt.Errorf("journal entry %d (%s): %w", sequenceID, kind, err)
 	}
 	return nil
-}
-
-// InBase returns the state that an entry names by its index in the base. It is nil if there is none, or if indexes
-// can no longer be trusted.
-func (j *Journal) InBase(index *int64) *records.State {
-	if index == nil || *index < 0 || *index >= int64(len(j.base)) || j.missedEntry {
-		return nil
-	}
-	return j.base[*index].state
 }
 
 // Abandon forgets an operation whose begin was refused, since the engine sends no result for it.
@@ -187,21 +182,30 @@ func (j *Journal) succeed(entry *Entry) error {
 		j.byResult[entry.OperationID] = result
 		j.set(result, entry.State)
 	}
-	flag := func(raise func(*records.State)) func(*slot) {
-		return func(s *slot) {
-			flagged := *s.state
-			raise(&flagged)
-			j.set(s, &flagged)
-		}
+	flag := func(s *slot, raise func(*records.State)) {
+		flagged := *s.state
+		raise(&flagged)
+		j.set(s, &flagged)
 	}
+	remove := func(s *slot) {
+		result.storedAt = s.storedAt
+		j.set(s, nil)
+	}
+	isGone := func(s *slot) bool { return j.IsGone != nil && j.IsGone(s.state) }
 	return errors.Join(
-		j.change(entry.RemoveOld, entry.RemoveNew, func(s *slot) {
-			result.storedAt = s.storedAt
-			j.set(s, nil)
+		j.change(entry.RemoveOld, entry.RemoveNew, remove),
+		j.change(entry.DeleteOld, entry.DeleteNew, func(s *slot) {
+			if isGone(s) {
+				remove(s)
+			} else {
+				flag(s, func(state *records.State) { state.Delete = true })
+			}
 		}),
-		j.change(entry.DeleteOld, entry.DeleteNew, flag(func(s *records.State) { s.Delete = true })),
-		j.change(entry.PendingReplacementOld, entry.PendingReplacementNew,
-			flag(func(s *records.State) { s.PendingReplacement = true })),
+		j.change(entry.PendingReplacementOld, entry.PendingReplacementNew, func(s *slot) {
+			if !isGone(s) {
+				flag(s, func(state *records.State) { state.PendingReplacement = true })
+			}
+		}),
 	)
 }
 

@@ -169,7 +169,7 @@ func (a *adoption) holdsSource() bool {
 func (a *adoption) checkSource() error {
 	if i := slices.IndexFunc(a.source.Resources, diy.IsStop); i >= 0 {
 		return a.refuse("this state is what stock Pulumi sees of stack %s, whose resources plunge keeps in records", a.source.Resources[i].ID).
-			WithFix("Get its whole state with: plunge stack export --file state.json --stack %s", refusal.Command(string(a.source.Resources[i].ID)))
+			WithFix("Get its whole state with: plunge stack export --backend <the URL of its store> --file state.json --stack %s", refusal.Command(string(a.source.Resources[i].ID)))
 	}
 	if len(a.source.Pending) > 0 {
 		refused := a.refuse("it has pending operations, whose outcome is unknown")

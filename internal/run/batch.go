@@ -170,7 +170,6 @@ func (u *Update) addToJournal(entry *journal.Entry) error {
 			return nil
 		}
 	}
-	u.skipDeleteOfGone(entry)
 	err := u.journal.Add(entry)
 	if err != nil && entry.Kind == apitype.JournalEntryKindSuccess {
 		// It names a state that the journal does not have there. Its own state may still be that of a new object.

@@ -121,9 +121,11 @@ func (u *Update) vetAgain(ctx context.Context, p *Provider, announced announcedD
 			About(string(state.URN), "id", string(state.ID), "held by", string(sharer.URN)).
 			WithFix("The object was not deleted. Run the command again, which starts from the records as they are now.")
 	}
+	// An object that may lack markers can still get another owner's.
+	mayLackMarkers := (s.ownership.DropsMarkers || s.ownership.AwaitsUpdate) && !u.session.recordOwned(state.Type)
 	// A create of this very run may have marked the object since even a fresh read.
-	if !s.object.RecordOwned && (!isFresh(s.readAt) || len(staying) > 0) {
-		s.connect = p.liveClient
+	if (!s.object.RecordOwned || mayLackMarkers) && (!isFresh(s.readAt) || len(staying) > 0) {
+		s.connect, s.object.RecordOwned = p.liveClient, false
 		u.readMarkers(ctx, &s)
 		s.object.RecordOwned = s.needsNoMarkers(ctx)
 	}

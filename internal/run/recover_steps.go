@@ -99,7 +99,12 @@ func (s FinishedStep) entryFor(states []*records.State) (entry *journal.Entry, i
 	})
 	switch {
 	case live != nil && !live.PendingReplacement && s.OldCreated != nil && s.startedFrom(live):
-		entry.DeleteOld = at
+		// An object that was gone and has been created again can have its old ID, so there is nothing to delete.
+		if hasObject(live) && holdOneObject(live, s.State) {
+			entry.RemoveOld = at
+		} else {
+			entry.DeleteOld = at
+		}
 	case own != nil:
 		// The result is stored already, or a later run has found the object.
 		return nil, nil

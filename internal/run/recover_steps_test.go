@@ -68,6 +68,9 @@ func TestRecoveringFinishedSteps(t *testing.T) {
 		"an update":                              {states{old}, update, []string{"a old 5"}},
 		"an update that a later one has passed":  {states{thing("a", "old", 1, 7)}, update, []string{"a old 7"}},
 		"an update of what is deleted since":     {nil, update, nil},
+		"a create of what was gone, under its old ID": {
+			states{thing("a", "old", 1, 1, onFunction("f"))}, fromOld(apitype.OperationTypeCreating, thing("a", "old", 5, 5, onFunction("f"))), []string{"a old 5"},
+		},
 		"a create imported under another name": {
 			states{thing("b", "new", 7, 7, onFunction("f"))}, createOf(thing("a", "new", 5, 5, onFunction("f"))), []string{refused},
 		},

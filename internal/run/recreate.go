@@ -2,10 +2,8 @@ package run
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -13,7 +11,6 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
-	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -65,8 +62,8 @@ func (p *Provider) goneWith(ctx context.Context, u *Update, first *records.State
 		return nil, "it " + obstacle
 	}
 	gone = []*records.State{first}
-	// changing holds those, and the resources that only read one of them.
-	changing := []*records.State{first}
+	// changing holds the resources whose outputs may change: those, any that are updated for them, and the components around them.
+	changing := u.withComponents(nil, first)
 	// A state comes after all that it depends on.
 	for _, other := range u.base.Resources {
 		if !other.Custom || other.Delete || other.PendingReplacement || other.URN == first.URN {
@@ -85,9 +82,11 @@ func (p *Provider) goneWith(ctx context.Context, u *Update, first *records.State
 			if obstacle := cannotBeReplaced(other); obstacle != "" {
 				return nil, fmt.Sprintf("%s, which depends on it and is gone too, %s", other.URN, obstacle)
 			}
-			gone, changing = append(gone, other), append(changing, other)
+			gone, changing = append(gone, other), u.withComponents(changing, other)
 		case followsAsAWhole || u.mightBeReplacedFor(ctx, other, inputs, diff):
 			return nil, fmt.Sprintf("%s depends on it, and might be replaced", other.URN)
+		default:
+			changing = u.withComponents(changing, other)
 		}
 	}
 	return gone, ""
@@ -116,22 +115,25 @@ func goesWith(states []*records.State, other *records.State) bool {
 		other.ReplacementTrigger != nil && dependsOnAny(other.Dependencies, states)
 }
 
-// inputsFrom names those of a resource's inputs that come from one of the states, or that have the ID of one by way of a third resource.
+// inputsFrom names those of a resource's inputs that come from one of the states.
 func inputsFrom(states []*records.State, other *records.State) (names []string) {
 	for name, dependencies := range other.PropertyDependencies {
-		if len(dependencies) == 0 {
-			continue
-		}
-		// What was read from JSON converts.
-		text, _ := json.Marshal(other.Inputs[string(name)])
-		hasID := func(state *records.State) bool {
-			return state.ID != "" && strings.Contains(string(text), string(state.ID))
-		}
-		if dependsOnAny(dependencies, states) || slices.ContainsFunc(states, hasID) {
+		if dependsOnAny(dependencies, states) {
 			names = append(names, string(name))
 		}
 	}
 	return names
+}
+
+// withComponents adds a state to a list, with the components that it is in. Their outputs may come from it.
+func (u *Update) withComponents(states []*records.State, state *records.State) []*records.State {
+	for state != nil && !slices.Contains(states, state) {
+		if states = append(states, state); !isComponent(u.holds.records[state.Parent]) {
+			break
+		}
+		state = u.holds.current(state.Parent)
+	}
+	return states
 }
 
 // mightBeReplacedFor asks the provider, as the engine does ahead of a delete-first replacement, what new values of some inputs would do.
@@ -166,19 +168,4 @@ func (u *Update) withoutRecreated(states []*records.State) []*records.State {
 func (u *Update) freesItsName(state *records.State) bool {
 	seen, _ := u.seen.sightings.get(keyOf(state))
 	return seen.gone && seen.byEngine || u.isRecreated(state)
-}
-
-// skipDeleteOfGone keeps the delete that belongs to such a replacement out of the records. The old state stays as it is
-// until the new object exists, and then goes at once. A later run would not know that there is nothing to delete.
-func (u *Update) skipDeleteOfGone(entry *journal.Entry) {
-	isRecreated := func(index *int64) bool {
-		old := u.journal.InBase(index)
-		return old != nil && u.isRecreated(old)
-	}
-	if isRecreated(entry.PendingReplacementOld) {
-		entry.PendingReplacementOld = nil
-	}
-	if isRecreated(entry.DeleteOld) && entry.RemoveOld == nil {
-		entry.RemoveOld, entry.DeleteOld = entry.DeleteOld, nil
-	}
 }

@@ -153,7 +153,7 @@ func (u *Update) planRepair(ctx context.Context, request *rpc.DiffRequest, plann
 	}
 	// An addition is worth a line only if the provider minds it. Most are values that the cloud has filled in.
 	if len(split.Added.Fields) > 0 && planned.isAll && u.preview == nil {
-		if diff, err := diffFrom(joined(request.Olds, split.Added), request.OldInputs); err == nil && hasChanges(diff) {
+		if diff, err := diffFrom(joined(request.Olds, split.Added, nil), request.OldInputs); err == nil && hasChanges(diff) {
 			u.refresh.added.set(urn, true)
 		}
 	}
@@ -163,7 +163,7 @@ func (u *Update) planRepair(ctx context.Context, request *rpc.DiffRequest, plann
 // asSeen returns the recorded outputs and inputs, with the live values of the named properties and without what has been added to those.
 func asSeen(urn resource.URN, outputs, inputs *structpb.Struct, live *rpc.ReadResponse, names []string) (_, _ *structpb.Struct) {
 	overlay := func(recorded, now *structpb.Struct) *structpb.Struct {
-		seen, result := drift.Compare(recorded, now, inputs, markers.InFamily(urn.Type())).Seen, joined(recorded, nil)
+		seen, result := drift.Compare(recorded, now, inputs, markers.InFamily(urn.Type())).Seen, joined(recorded, nil, nil)
 		for _, name := range names {
 			if result.Fields[name] = seen.Fields[name]; seen.Fields[name] == nil {
 				delete(result.Fields, name)
@@ -174,12 +174,12 @@ func asSeen(urn resource.URN, outputs, inputs *structpb.Struct, live *rpc.ReadRe
 	return overlay(outputs, live.Properties), overlay(inputs, cmp.Or(live.Inputs, inputs))
 }
 
-// joined returns a copy of properties with additions, which may be nil.
-func joined(properties, added *structpb.Struct) *structpb.Struct {
+// joined returns a copy of properties with additions, which may be nil. For inputs, outputs are as [drift.Join] takes them.
+func joined(properties, added, outputs *structpb.Struct) *structpb.Struct {
 	result := &structpb.Struct{Fields: map[string]*structpb.Value{}}
 	proto.Merge(result, properties)
 	for name, addition := range added.GetFields() {
-		result.Fields[name] = drift.Join(result.Fields[name], addition)
+		result.Fields[name] = drift.Join(result.Fields[name], addition, outputs.GetFields()[name])
 	}
 	return result
 }

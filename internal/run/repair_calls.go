@@ -76,10 +76,10 @@ func (p *Provider) showDrift(ctx context.Context, u *Update, request *rpc.Update
 	if !planned.isAll {
 		return nil
 	}
-	request.Olds = joined(request.Olds, added)
+	request.Olds = joined(request.Olds, added, nil)
 	// What is only an output, such as tagsAll, is not asked for.
 	maps.DeleteFunc(added.Fields, func(name string, _ *structpb.Value) bool { return !isInput(name, request, read.live) })
-	request.OldInputs, request.News = joined(request.OldInputs, added), joined(request.News, added)
+	request.OldInputs, request.News = joined(request.OldInputs, added, request.Olds), joined(request.News, added, request.Olds)
 	return errors.Join(keepIgnored(request.Olds, read.live.Properties, request.IgnoreChanges), keepIgnored(request.News, read.live.Properties, request.IgnoreChanges))
 }
 

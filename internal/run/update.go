@@ -93,6 +93,7 @@ func (s *Session) Begin(ctx context.Context, name records.Stack, request apitype
 	u.creator = s.settings.Program
 	u.ledger.FollowEngine()
 	u.journal = journal.New(u.base)
+	u.journal.IsGone = u.isRecreated
 	served := u.baseForEngine(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
