@@ -48,7 +48,7 @@ func TestADeleteFirstReplacementUnderANewNameAndProvider(t *testing.T) {
 			"west":  res("pulumi:providers:aws", obj{"region": "us-west-2"}),
 			network: res(vpc, nil, options),
 			"owner": res(topic, nil, obj{"dependsOn": after}),
-			"user":  res(queue, obj{"value": "${" + network + ".id}"},
+			"user": res(queue, obj{"value": "${" + network + ".id}"},
 				obj{"replaceOnChanges": []string{"value"}, "deletedWith": "${owner}", "dependsOn": []string{"${owner}"}}),
 		}
 	}
