@@ -278,22 +278,26 @@ func TestACloudThatDropsTheTags(t *testing.T) {
 func TestMarkingAClusterCausesNoFalseRefusal(t *testing.T) {
 	t.Parallel()
 	w := everyCloud(t)
-	program := func(zone string) obj {
+	program := func(zone, value string) obj {
 		return obj{
-			"cluster": res(eksCluster, obj{"zone": zone}),
+			"cluster": res(eksCluster, obj{"zone": zone, "value": value}),
 			"inside":  res("pulumi:providers:aws", obj{"region": "${cluster.arn}"}),
 			"app":     res(queue, nil, obj{"provider": "${inside}"}),
 			"peer":    res(queue, obj{"zone": "${cluster.arn}"}),
 		}
 	}
-	w.adopt(program("a"))
+	w.adopt(program("a", "1"))
+	require.NotContains(t, w.ok("preview").stdout, "to replace")
+
+	// With an update of its own, the preview does not know the cluster's ARN, as under stock.
+	w.program(program("a", "2"))
 	calls := w.watch()
 	w.ok("up", "--yes").says("to replace", "has no markers yet")
 	require.Equal(t, []string{"Update app", "Update cluster", "Update peer"}, calls(mutations...))
 
 	// Where the cluster really is replaced, so is what is in it.
 	w.setTags("app-1", nil)
-	w.program(program("b"))
+	w.program(program("b", "2"))
 	w.plunge("preview").refused("DeleteRefusedError").says("app-1")
 }
 

@@ -57,3 +57,16 @@ func TestADeleteFirstReplacementUnderANewNameAndProvider(t *testing.T) {
 	tw.program(program("new", obj{"provider": "${west}", "aliases": []string{urn(vpc, "old")}}, []string{"${new}"}))
 	tw.up("--skip-preview")
 }
+
+// The rename updates the cluster's markers, and the provider's preview of an update does not know the ARN.
+func TestARenameDoesNotThreatenAProtectedDependent(t *testing.T) {
+	t.Parallel()
+	tw := newTwin(t, simulated, withKeyService)
+	program := func(name string, options obj) obj {
+		return obj{name: res(cluster, nil, options), "database": res(queue, obj{"zone": "${" + name + ".arn}"}, obj{"protect": true})}
+	}
+	tw.program(program("old", nil))
+	tw.up("--skip-preview", noNextPreview)
+	tw.program(program("new", obj{"aliases": []string{urn(cluster, "old")}}))
+	tw.up()
+}

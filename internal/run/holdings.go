@@ -59,6 +59,19 @@ func (h holdings) current(urn resource.URN) *records.State {
 	return nil
 }
 
+// calledAbout returns the state that the engine's call to a provider is about, or nil. Such a call shows no alias.
+func (h holdings) calledAbout(urn resource.URN, id string) *records.State {
+	candidates := h.objects[urn.Type()]
+	if current := h.current(urn); current != nil {
+		candidates = []*records.State{current}
+	}
+	candidates = slices.DeleteFunc(slices.Clone(candidates), func(state *records.State) bool { return state.Delete || string(state.ID) != id })
+	if len(candidates) != 1 {
+		return nil
+	}
+	return candidates[0]
+}
+
 // holder returns the state that may stand for an object which a provider has read, or nil.
 func (h holdings) holder(resourceType tokens.Type, live *rpc.ReadResponse) *records.State {
 	read := deletevet.Description{Type: resourceType, ID: live.Id, Outputs: live.Properties}

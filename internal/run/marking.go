@@ -75,6 +75,24 @@ func (u *Update) blindToLeftMarkers(diff next[rpc.DiffRequest, rpc.DiffResponse]
 	}
 }
 
+// previewUpdate answers with the recorded outputs if the update only writes markers. A provider may say that it does not
+// know them yet, and the preview would then update or replace whatever depends on them.
+func (p *Provider) previewUpdate(ctx context.Context, request *rpc.UpdateRequest,
+	next next[rpc.UpdateRequest, rpc.UpdateResponse],
+) (*rpc.UpdateResponse, error) {
+	u, urn := p.session.running(), resource.URN(request.Urn)
+	response, err := next(ctx, request)
+	if err != nil || u == nil {
+		return response, err
+	}
+	if c, _ := u.seen.checked.get(urn); c.onlyMarkers {
+		if state := u.holds.calledAbout(urn, request.Id); state != nil {
+			response.Properties, err = u.asProperties(state.Outputs)
+		}
+	}
+	return response, err
+}
+
 // updateOnlyMarkers asks for the object as it is now, but for its markers. An update with the program's inputs
 // would take other managers' fields off it, and stock Pulumi would have made no update at all.
 func (p *Provider) updateOnlyMarkers(ctx context.Context, c checked, request *rpc.UpdateRequest,

@@ -27,7 +27,7 @@ func (p *Provider) Update(ctx context.Context, request *rpc.UpdateRequest,
 ) (*rpc.UpdateResponse, error) {
 	u, urn := p.session.running(), resource.URN(request.Urn)
 	if request.Preview {
-		return next(ctx, request)
+		return p.previewUpdate(ctx, request, next)
 	}
 	if u == nil || u.dryRun() {
 		return nil, p.refuse(outsideUpdate(request.Urn))

@@ -39,15 +39,8 @@ func (u *Update) diffedState(request *rpc.DiffRequest) *records.State {
 	if plan := settings.Plan; plan != nil && plan.Repairs[urn] == "" {
 		return nil
 	}
-	state := u.holds.current(urn)
-	if state == nil {
-		// It has an alias, which a Diff does not show.
-		renamed := slices.DeleteFunc(slices.Clone(u.holds.objects[urn.Type()]), func(old *records.State) bool { return old.Delete || string(old.ID) != request.Id })
-		if len(renamed) == 1 {
-			state = renamed[0]
-		}
-	}
-	if state == nil || string(state.ID) != request.Id || !u.isRefreshed(state) {
+	state := u.holds.calledAbout(urn, request.Id)
+	if state == nil || !u.isRefreshed(state) {
 		return nil
 	}
 	return state
