@@ -55,7 +55,7 @@ var (
 	// advicePattern matches a command, or a flag to add. Its first alternative passes over the value of a setting, which may be any text.
 	advicePattern = regexp.MustCompile(`(?m)=` + quotedText +
 		`|((?:^ *|: +)(?:[A-Z_]+=\w+ )?)(plunge|pulumi|` + regexp.QuoteMeta(StockOnStore) + `) (` + commandPath + `)( .*)?$` +
-		`|: --([a-z-]+)(?:[ =](.+))?$`)
+		`|: --([a-z-]+)(?:[ =]((?:` + quotedText + `|[^\s'])+))?$`)
 )
 
 // Adapt returns a message in which each piece of advice works for this start.

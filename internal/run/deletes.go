@@ -149,6 +149,7 @@ func (u *Update) replacementAround(all []journal.Listed, deletes []*records.Stat
 	replacedIDs := u.seen.replaces.values()
 	affected := map[records.Reference]bool{}
 	// Check does not show an alias. So a resource that has no state under its own URN may be any of its type.
+	// That is enough to tell a replacement by, but not to say which of them goes.
 	mayBeRenamed := map[tokens.Type]bool{}
 	for _, urn := range u.seen.unsettled.keys() {
 		mayBeRenamed[urn.Type()] = mayBeRenamed[urn.Type()] || len(u.failedSteps) == 0 && len(u.journal.States(urn)) == 0
@@ -158,13 +159,14 @@ func (u *Update) replacementAround(all []journal.Listed, deletes []*records.Stat
 		if listed.Registered || state.PendingReplacement {
 			continue
 		}
-		checked := u.seen.unsettled.has(state.URN) || mayBeRenamed[state.Type]
+		checked := u.seen.unsettled.has(state.URN)
 		diffed := !state.Delete && state.ID != "" && slices.Contains(replacedIDs, state.ID)
 		root := checked && !state.Delete
 		if diffed || root && dependOn(all, deletes, state) {
 			going = append(going, state)
 		}
-		if diffed || root || slices.ContainsFunc(state.Needs(), func(need records.Reference) bool { return affected[need] }) {
+		if diffed || root || mayBeRenamed[state.Type] && !state.Delete ||
+			slices.ContainsFunc(state.Needs(), func(need records.Reference) bool { return affected[need] }) {
 			for _, reference := range state.Provides() {
 				affected[reference] = true
 			}
