@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/e2e/rig"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 )
 
 // oldestCLI is a setup that gives a side the oldest Pulumi that plunge runs. It must come before withNode.
@@ -29,10 +29,10 @@ func TestTheOldestCLI(t *testing.T) {
 }
 
 func isTheClaimedMinimum(tw *twin) {
-	want := "v" + run.MinimumCLI + "\n"
+	want := "v" + protocol.MinimumCLI + "\n"
 	require.Equal(tw.t, want, tw.stock.start("version")().stdout)
 	require.Equal(tw.t, want, tw.onPlunge("run", "--", "pulumi", "version").stdout)
 	readme, err := os.ReadFile("../../README.md")
 	require.NoError(tw.t, err)
-	require.Contains(tw.t, string(readme), "Pulumi "+run.MinimumCLI+" or later")
+	require.Contains(tw.t, string(readme), "Pulumi "+protocol.MinimumCLI+" or later")
 }

@@ -19,8 +19,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/internal/unstored"
 )
 
@@ -39,7 +39,7 @@ type Job struct {
 	Selections string
 	// History is the folder that remembers the job's updates.
 	History  string
-	Settings run.Settings
+	Settings protocol.Settings
 	// Start adapts the advice in what the job prints while it runs.
 	Start refusal.Start
 
@@ -54,7 +54,7 @@ type Job struct {
 }
 
 // Run runs the CLI, and returns how it ended and what the host has to say.
-func (j Job) Run(ctx context.Context) (exit Exit, outcome run.Outcome, err error) {
+func (j Job) Run(ctx context.Context) (exit Exit, outcome protocol.Outcome, err error) {
 	defer func() {
 		if stopped, ok := errors.AsType[interrupted](err); ok {
 			exit, err = killedBy(stopped.signal), nil
@@ -105,7 +105,7 @@ func (j Job) withoutCLI(ctx context.Context, ask func(*agent) error) error {
 	providers := newProviders(whileAsking, a.link, a.witness, func(format string, args ...any) { _ = Notify("warning: " + fmt.Sprintf(format, args...)) })
 	defer providers.running.Wait()
 	defer asked()
-	link.FindPlugin.Handle(a.link, func(ctx context.Context, wanted run.PluginSpec) (link.Plugin, error) {
+	link.FindPlugin.Handle(a.link, func(ctx context.Context, wanted protocol.PluginSpec) (link.Plugin, error) {
 		return providers.find(ctx, a.Project, wanted)
 	})
 	if err := a.serveHost(ctx); err != nil {
@@ -241,7 +241,7 @@ func (a *agent) serveHost(ctx context.Context) error {
 	settings.Repairing, settings.CLIVersion = a.Invocation.repairs(), a.Pulumi.Version
 	settings.HidesLostParents = a.Invocation.Is("state") && !a.Invocation.Is("state", "repair") && !a.Invocation.Is("state", "edit")
 	settings.ReplacesState = a.Invocation.Is("stack", "import")
-	var history run.History
+	var history protocol.History
 	if a.Invocation.Is("stack", "history") {
 		history = a.readHistory()
 	}

@@ -20,7 +20,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/markers"
 )
 
@@ -33,7 +33,7 @@ func familyVariable(pkg, setting string) string {
 	return "PLUNGE_" + strings.ToUpper(strings.ReplaceAll(pkg, "-", "_")) + "_" + setting
 }
 
-func catalogPath(key run.CatalogKey) (string, error) {
+func catalogPath(key protocol.CatalogKey) (string, error) {
 	if key.Version == "" {
 		return "", errors.New("the provider does not tell its version")
 	}
@@ -49,7 +49,7 @@ func catalogPath(key run.CatalogKey) (string, error) {
 	return filepath.Join(dir, fmt.Sprintf("%s.%d.json", url.PathEscape(name), markers.CatalogFormat)), nil
 }
 
-func keepCatalog(key run.CatalogKey, catalog *markers.Catalog) error {
+func keepCatalog(key protocol.CatalogKey, catalog *markers.Catalog) error {
 	path, err := catalogPath(key)
 	if err != nil {
 		return err
@@ -61,7 +61,7 @@ func keepCatalog(key run.CatalogKey, catalog *markers.Catalog) error {
 	return atomic.WriteFile(path, bytes.NewReader(body))
 }
 
-func cachedCatalog(key run.CatalogKey) *markers.Catalog {
+func cachedCatalog(key protocol.CatalogKey) *markers.Catalog {
 	path, err := catalogPath(key)
 	if err != nil {
 		return nil
@@ -74,7 +74,7 @@ func cachedCatalog(key run.CatalogKey) *markers.Catalog {
 }
 
 // findCatalog returns nil where only the provider can tell.
-func findCatalog(ctx context.Context, key run.CatalogKey) (*markers.Catalog, error) {
+func findCatalog(ctx context.Context, key protocol.CatalogKey) (*markers.Catalog, error) {
 	family := markers.FamilyOf(tokens.Type(key.Package))
 	if family == nil || family.Source != markers.Metadata {
 		return cachedCatalog(key), nil

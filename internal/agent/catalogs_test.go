@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/markers"
 )
 
@@ -28,16 +28,16 @@ func TestMetadataIsDownloadedOnceForEachVersion(t *testing.T) {
 	t.Setenv("PLUNGE_AWS_NATIVE_METADATA", "")
 
 	for _, version := range []string{"1.2.3", "1.2.3", "v1.3.0", "1.2.3"} {
-		catalog, err := findCatalog(t.Context(), run.CatalogKey{Package: "aws-native", Version: version})
+		catalog, err := findCatalog(t.Context(), protocol.CatalogKey{Package: "aws-native", Version: version})
 		require.NoError(t, err)
 		placement, _ := catalog.Lookup("aws-native:a:B")
 		require.Equal(t, "tags", placement.Property)
 	}
 	require.Equal(t, []string{"/v1.2.3", "/v1.3.0"}, asked)
 
-	_, err := findCatalog(t.Context(), run.CatalogKey{Package: "aws-native", Version: "9.9.9"})
+	_, err := findCatalog(t.Context(), protocol.CatalogKey{Package: "aws-native", Version: "9.9.9"})
 	require.ErrorContains(t, err, "404")
 	t.Setenv("PLUNGE_AWS_NATIVE_METADATA", "missing.json")
-	_, err = findCatalog(t.Context(), run.CatalogKey{Package: "aws-native", Version: "1.2.3"})
+	_, err = findCatalog(t.Context(), protocol.CatalogKey{Package: "aws-native", Version: "1.2.3"})
 	require.ErrorContains(t, err, "PLUNGE_AWS_NATIVE_METADATA: open missing.json")
 }

@@ -15,12 +15,12 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
 )
 
 // find readies a plugin for a command that has no engine to start it.
-func (p *providers) find(ctx context.Context, project Project, wanted run.PluginSpec) (link.Plugin, error) {
+func (p *providers) find(ctx context.Context, project Project, wanted protocol.PluginSpec) (link.Plugin, error) {
 	path, err := project.pluginPath(ctx, wanted)
 	if err != nil {
 		return link.Plugin{}, err
@@ -45,7 +45,7 @@ func (p Project) launchOf(path string) launch {
 }
 
 // pluginPath looks where the engine does: in the project's file, on PATH, and in the plugin cache.
-func (p Project) pluginPath(ctx context.Context, wanted run.PluginSpec) (string, error) {
+func (p Project) pluginPath(ctx context.Context, wanted protocol.PluginSpec) (string, error) {
 	for _, local := range p.localProviders() {
 		if local.name == wanted.Name && (local.version == "" || wanted.Version == nil || sameVersion(local.version, *wanted.Version)) {
 			return local.path, nil
@@ -67,7 +67,7 @@ func sameVersion(text string, version semver.Version) bool {
 	return err == nil && parsed.Equals(version)
 }
 
-func installCommand(wanted run.PluginSpec) string {
+func installCommand(wanted protocol.PluginSpec) string {
 	words := []string{"pulumi", "plugin", "install", "resource", wanted.Name}
 	if wanted.Version != nil {
 		words = append(words, wanted.Version.String())

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 )
 
 // The Automation API reads each update back with another CLI process. So a job keeps the last update of each
@@ -37,11 +37,11 @@ func (s *Scratch) History() string { return filepath.Join(s.dir, "history") }
 
 type keptUpdate struct {
 	Store string `json:"store"`
-	run.PastUpdate
+	protocol.PastUpdate
 }
 
 // readHistory skips what it cannot read: the host then refuses `stack history`.
-func (j Job) readHistory() (history run.History) {
+func (j Job) readHistory() (history protocol.History) {
 	entries, _ := os.ReadDir(j.History)
 	for _, entry := range entries {
 		var kept keptUpdate
@@ -53,7 +53,7 @@ func (j Job) readHistory() (history run.History) {
 	return history
 }
 
-func (j Job) keepHistory(updates []run.PastUpdate) error {
+func (j Job) keepHistory(updates []protocol.PastUpdate) error {
 	for _, update := range updates {
 		if err := os.Mkdir(j.History, 0o700); errors.Is(err, fs.ErrNotExist) {
 			// The job has ended before this process.

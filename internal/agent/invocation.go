@@ -12,8 +12,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/plunge-iac/plunge/internal/cmdline"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
 )
 
 // Invocation is what plunge understands of one `pulumi` command line.
@@ -158,7 +158,7 @@ func (v Invocation) CheckAllowed() error {
 			WithFix("Hand the stack to stock Pulumi, change the provider there, and take it back:\n  plunge stack eject\n  %s %s\n  plunge stack adopt",
 				refusal.StockOnStore, refusal.Command(v.words...))
 	case v.Is("stack", "remove") && v.IsOn("remove-backups"):
-		return run.NoHistory("stack rm --remove-backups")
+		return protocol.NoHistory("stack rm --remove-backups")
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/natefinch/atomic"
 
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 )
 
 // stampField is the top-level member of a saved plan that holds our stamp. Pulumi ignores it.
@@ -36,19 +36,19 @@ func readPlan(path string) (members map[string]json.RawMessage, err error) {
 	return members, nil
 }
 
-func readStamp(path string) (*run.PlanStamp, error) {
+func readStamp(path string) (*protocol.PlanStamp, error) {
 	members, err := readPlan(path)
 	if err != nil {
 		return nil, err
 	}
-	var stamp run.PlanStamp
+	var stamp protocol.PlanStamp
 	if json.Unmarshal(members[stampField], &stamp) != nil || stamp.Records == nil {
-		return nil, run.UnstampedPlan(path)
+		return nil, protocol.UnstampedPlan(path)
 	}
 	return &stamp, nil
 }
 
-func writeStamp(path string, stamp *run.PlanStamp) error {
+func writeStamp(path string, stamp *protocol.PlanStamp) error {
 	members, err := readPlan(path)
 	if err != nil {
 		return err

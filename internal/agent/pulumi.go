@@ -14,7 +14,7 @@ import (
 
 	"github.com/blang/semver"
 
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 )
 
 // Pulumi is the stock CLI.
@@ -24,7 +24,7 @@ type Pulumi struct {
 }
 
 const (
-	installHint = "install Pulumi " + run.MinimumCLI + " or later (https://www.pulumi.com/docs/install/), and put it on PATH"
+	installHint = "install Pulumi " + protocol.MinimumCLI + " or later (https://www.pulumi.com/docs/install/), and put it on PATH"
 	// checkedVariable spares the stubs of one job from asking the same CLI for its version again.
 	checkedVariable = "PLUNGE_INTERNAL_CLI"
 	// stubsMark is a file in each folder of stubs, whichever plunge made it.
@@ -50,7 +50,7 @@ func FindPulumi(ctx context.Context) (Pulumi, error) {
 	found := Pulumi{Path: path, Version: strings.TrimSpace(string(output))}
 	// A build from source may have no version. If it is too old, the host refuses its first update.
 	if version, err := semver.ParseTolerant(found.Version); err == nil {
-		if version.Pre = nil; version.LT(semver.MustParse(run.MinimumCLI)) {
+		if version.Pre = nil; version.LT(semver.MustParse(protocol.MinimumCLI)) {
 			return Pulumi{}, fmt.Errorf("%s is Pulumi %s, which is too old for plunge; %s", path, found.Version, installHint)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/secrets/cloud"
 
 	"github.com/plunge-iac/plunge/internal/link"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/unstored"
 )
 
@@ -96,7 +96,7 @@ func (r *rescue) fetchCloudKeys() {
 
 // save makes the run's file hold the changes that the host has handed over, if any, and the job's own results.
 // It returns nil if there are neither.
-func (r *rescue) save(ctx context.Context, fromHost *run.Unstored, results []unstored.Result) (*unstored.File, error) {
+func (r *rescue) save(ctx context.Context, fromHost *protocol.Unstored, results []unstored.Result) (*unstored.File, error) {
 	file := &unstored.File{StoreStamp: r.witness.Status().Store, Store: r.storeName(), Place: r.Place}
 	switch {
 	case fromHost != nil:
@@ -127,7 +127,7 @@ func (r *rescue) save(ctx context.Context, fromHost *run.Unstored, results []uns
 }
 
 // finish saves what is left when the run has ended, and adds to the outcome's failure what the user is to know of it.
-func (r *rescue) finish(ctx context.Context, exit Exit, outcome *run.Outcome, hostHasReported bool) {
+func (r *rescue) finish(ctx context.Context, exit Exit, outcome *protocol.Outcome, hostHasReported bool) {
 	r.stopWatching()
 	ctx = context.WithoutCancel(ctx)
 	var results []unstored.Result
@@ -143,7 +143,7 @@ func (r *rescue) finish(ctx context.Context, exit Exit, outcome *run.Outcome, ho
 		}
 	}
 	// The job's own results are from the last update, and go into one file with the host's changes from that.
-	var last *run.Unstored
+	var last *protocol.Unstored
 	for i := range outcome.Unstored {
 		if last != nil {
 			lines = append(lines, r.saveForGood(ctx, last, nil))
@@ -163,7 +163,7 @@ func (r *rescue) concealed(ctx context.Context, id string) string {
 }
 
 // saveForGood leaves the file to later commands, and returns what to tell the user.
-func (r *rescue) saveForGood(ctx context.Context, fromHost *run.Unstored, results []unstored.Result) string {
+func (r *rescue) saveForGood(ctx context.Context, fromHost *protocol.Unstored, results []unstored.Result) string {
 	file, err := r.save(ctx, fromHost, results)
 	if r.draft != nil {
 		r.draft.Release()

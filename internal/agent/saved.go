@@ -10,10 +10,9 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
-	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 	"github.com/plunge-iac/plunge/internal/unstored"
 	"github.com/plunge-iac/plunge/records"
@@ -90,11 +89,11 @@ func (a *agent) checkCallForSaved(ctx context.Context, argument any) error {
 	switch argument := argument.(type) {
 	case records.Stack:
 		stack = argument
-	case run.AuditRequest:
+	case protocol.AuditRequest:
 		stack = argument.Stack
-	case run.HandoverRequest:
+	case protocol.HandoverRequest:
 		stack = argument.Stack
-	case run.RemarkRequest:
+	case protocol.RemarkRequest:
 		stack = argument.Stack
 	default:
 		return nil
@@ -193,7 +192,7 @@ func (a *agent) checkStoreOf(ctx context.Context, file *unstored.File) error {
 	return a.refuseOtherStore(file, store)
 }
 
-func (a *agent) refuseOtherStore(file *unstored.File, store run.StoreStamp) *refusal.Error {
+func (a *agent) refuseOtherStore(file *unstored.File, store protocol.StoreStamp) *refusal.Error {
 	return refusal.New(refusal.RecoveryRefused, "results of stack %s were saved for another store than the one in use", file.Stack).
 		About(file.Path, "saved for", file.Store+", ID "+storeIDOf(file), "in use", a.storeName()+", ID "+store.ID).
 		WithFix("Nothing was changed. Recover them in their own store: name it with --backend, or use the plunged that the failed run did.\n"+
@@ -268,7 +267,7 @@ func (a *agent) adviseOnRefusal(refused *refusal.Error, file *unstored.File, ski
 	skip := slices.Clone(skipped)
 	for _, item := range refused.Items {
 		for _, fact := range item.Facts {
-			if fact.Label == claims.EntryLabel && !slices.Contains(skip, fact.Value) {
+			if fact.Label == protocol.EntryLabel && !slices.Contains(skip, fact.Value) {
 				skip = append(skip, fact.Value)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -31,7 +32,7 @@ func (s *server) routeStacks() {
 	s.routeStack("POST", "/import", s.importStack)
 	s.routeStack("GET", "/updates", s.history)
 	s.routeStack("GET", "/updates/latest", s.lastConfig)
-	s.routeRefused("GET", "/export/{version}", func() error { return run.NoHistory("stack export --version") })
+	s.routeRefused("GET", "/export/{version}", func() error { return protocol.NoHistory("stack export --version") })
 	s.routeStack("POST", "/rename", s.rename)
 	for _, path := range []string{"/encrypt", "/decrypt", "/batch-encrypt", "/batch-decrypt"} {
 		s.routeRefused("POST", path, run.ServiceSecrets)

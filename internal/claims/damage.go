@@ -9,27 +9,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
-
-// Damage is a key of a stack's that holds something other than its record.
-type Damage struct {
-	Key   string `json:"key"`
-	Cause string `json:"cause"`
-	// Aside is where its bytes go. It depends on them, so no copy is ever written over.
-	Aside string `json:"aside"`
-	// Then says what takes its place, for a record that a stack cannot do without.
-	Then string `json:"then,omitempty"`
-}
 
 // ReleasedPrefix begins the key of each note of an object that a stack has released.
 func ReleasedPrefix(stack records.Stack) string { return "released/" + stack.String() + "/" }
 
 // Wreckage is what [FindDamage] has read.
 type Wreckage struct {
-	Damage []Damage
+	Damage []protocol.Damage
 	// Whole are the records that could be read.
 	Whole []*records.Record
 
@@ -60,7 +51,7 @@ func FindDamage(ctx context.Context, store stores.Store, stack records.Stack, op
 		if refused, ok := errors.AsType[*refusal.Error](errs[i]); ok && refused.Name == refusal.DamagedRecord {
 			digest := sha256.Sum256(objects[i].Body)
 			w.objects[entry.Key] = objects[i]
-			w.Damage = append(w.Damage, Damage{
+			w.Damage = append(w.Damage, protocol.Damage{
 				Key: entry.Key, Cause: refused.Items[0].Facts[0].Value,
 				Aside: fmt.Sprintf("set-aside/%s/%x/%s", stack, digest[:6], entry.Key),
 			})
@@ -77,7 +68,7 @@ func FindDamage(ctx context.Context, store stores.Store, stack records.Stack, op
 // in the same write, and so is never empty.
 func (w *Wreckage) SetAside(ctx context.Context, replacements map[string]*records.Record) error {
 	l := w.ledger
-	isLease := func(damage Damage) bool { return strings.HasPrefix(damage.Key, l.stack.RunsPrefix()) }
+	isLease := func(damage protocol.Damage) bool { return strings.HasPrefix(damage.Key, l.stack.RunsPrefix()) }
 	// A damaged lease hides who is at work. Its run may be alive, and is given the time that any silent run gets.
 	if slices.ContainsFunc(w.Damage, isLease) {
 		if l.options.Notify != nil {
@@ -113,7 +104,7 @@ func (w *Wreckage) SetAside(ctx context.Context, replacements map[string]*record
 }
 
 // move lets go of the key only when the copy is durable, and only if the key still holds what was copied.
-func (w *Wreckage) move(ctx context.Context, damage Damage, replacement *records.Record) error {
+func (w *Wreckage) move(ctx context.Context, damage protocol.Damage, replacement *records.Record) error {
 	store, object := w.ledger.store, w.objects[damage.Key]
 	if _, err := store.Create(ctx, damage.Aside, object.Body); err != nil {
 		// An attempt that was cut short may have made it.

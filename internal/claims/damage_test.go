@@ -9,6 +9,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/memstore"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
@@ -62,11 +63,11 @@ func TestSetAside(t *testing.T) {
 }
 
 func TestARenameIsSkippedWhole(t *testing.T) {
-	saved := claims.Unstored{Changes: []claims.Change{{Key: "new"}, {Key: "old", MovesTo: "new"}, {Key: "other"}}}
+	saved := protocol.UnstoredChanges{Changes: []protocol.Change{{Key: "new"}, {Key: "old", MovesTo: "new"}, {Key: "other"}}}
 	for _, key := range []string{"old", "new"} {
 		rest, err := saved.Without([]string{key})
 		require.NoError(t, err)
-		require.Equal(t, []claims.Change{{Key: "other"}}, rest.Changes)
+		require.Equal(t, []protocol.Change{{Key: "other"}}, rest.Changes)
 	}
 	_, err := saved.Without([]string{"typo"})
 	require.ErrorContains(t, err, "no entry")

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
@@ -274,12 +275,9 @@ func (l *Ledger) ReadRoot(ctx context.Context) ([]*records.State, error) {
 	return snapshot.Resources, nil
 }
 
-// Stamp is the write ID of each record that holds state, by key.
-type Stamp map[string]string
-
 // Stamp identifies the records as they were read. The last configuration is no part of the state.
-func (l *Ledger) Stamp() Stamp {
-	stamp := Stamp{}
+func (l *Ledger) Stamp() protocol.Stamp {
+	stamp := protocol.Stamp{}
 	for key, s := range l.stored {
 		if s.raw.Kind != records.KindConfig {
 			stamp[key] = s.raw.WriteID

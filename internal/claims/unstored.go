@@ -7,66 +7,25 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Unstored is the changes that a ledger was left with when its store failed.
-type Unstored struct {
-	Run     string   `json:"run"`
-	Changes []Change `json:"changes"`
-}
-
-// Change is what one key held, and what it was to hold. Each is a record as stored, or absent.
-type Change struct {
-	Key string          `json:"key"`
-	Was json.RawMessage `json:"was,omitempty"`
-	Is  json.RawMessage `json:"is,omitempty"`
-	// MovesTo is the key at which a renamed resource goes on.
-	MovesTo string `json:"movesTo,omitempty"`
-	// Yields is set for a change that any later run makes again, and so gives way to one.
-	Yields bool `json:"yields,omitempty"`
-}
-
-// EntryLabel is that of the fact by which a refused recovery names the change that is in its way.
-const EntryLabel = "key"
-
 const onlyInFile = "Nothing was changed. An object that is only in the file still exists: import or delete it."
-
-// Without leaves out the changes at some keys. The two sides of a rename go together, since one alone
-// would lose the object or record it twice.
-func (u Unstored) Without(keys []string) (Unstored, error) {
-	left := map[string]bool{}
-	for _, key := range keys {
-		if !slices.ContainsFunc(u.Changes, func(change Change) bool { return change.Key == key }) {
-			return u, fmt.Errorf("the file has no entry with the key %q", key)
-		}
-		left[key] = true
-	}
-	for before := 0; before != len(left); {
-		before = len(left)
-		for _, change := range u.Changes {
-			if change.MovesTo != "" && (left[change.Key] || left[change.MovesTo]) {
-				left[change.Key], left[change.MovesTo] = true, true
-			}
-		}
-	}
-	u.Changes = slices.DeleteFunc(slices.Clone(u.Changes), func(change Change) bool { return left[change.Key] })
-	return u, nil
-}
 
 // Unstored returns the changes that only the store has stood in the way of. It returns nil unless a
 // provider's result is among them. It has to come before [Ledger.Release].
-func (l *Ledger) Unstored() (*Unstored, error) {
-	unstored, hasResult := &Unstored{Run: l.lease.id}, false
+func (l *Ledger) Unstored() (*protocol.UnstoredChanges, error) {
+	unstored, hasResult := &protocol.UnstoredChanges{Run: l.lease.id}, false
 	for _, key := range sorted(l.staged) {
 		if l.stuck[key] {
 			continue
 		}
 		was, is := l.Stored(key), l.staged[key]
 		hasResult = hasResult || l.isResult(key) || len(operationsBy(l.lease.id, was)) > 0 && !l.sameStates(was, is)
-		change := Change{Key: key, MovesTo: l.moves[key], Yields: l.kindOf(key) != records.KindResource || l.yields(key)}
+		change := protocol.Change{Key: key, MovesTo: l.moves[key], Yields: l.kindOf(key) != records.KindResource || l.yields(key)}
 		for field, record := range map[*json.RawMessage]*records.Record{&change.Was: was, &change.Is: is} {
 			encoded, err := encode(record)
 			if err != nil {
@@ -93,7 +52,7 @@ func ChangedSinceSaved(stack records.Stack) *refusal.Error {
 
 // StageUnstored stages another ledger's changes in one that has the stack to itself. It refuses them all if
 // one would go over what another run has done since, or if they would not leave the records whole.
-func (l *Ledger) StageUnstored(unstored Unstored) error {
+func (l *Ledger) StageUnstored(unstored protocol.UnstoredChanges) error {
 	refused := ChangedSinceSaved(l.stack)
 	for _, change := range unstored.Changes {
 		was, err := l.decodeSaved(change.Key, change.Was)
@@ -119,7 +78,7 @@ func (l *Ledger) StageUnstored(unstored Unstored) error {
 		case len(statesOf(was)) == 0 && idsOf(is) == idsOf(now):
 			// A later run has found the new object by itself.
 		default:
-			refused.About(l.Subject(change.Key), EntryLabel, change.Key, "in file", l.shownIDs(is), "in store", l.shownIDs(now))
+			refused.About(l.Subject(change.Key), protocol.EntryLabel, change.Key, "in file", l.shownIDs(is), "in store", l.shownIDs(now))
 		}
 	}
 	if len(refused.Items) > 0 {
@@ -211,7 +170,7 @@ func (l *Ledger) withEntry(item refusal.Item) refusal.Item {
 	referrer, target := l.stack.Key(records.KindResource, item.Subject), records.Reference(item.Facts[0].Value)
 	for _, key := range append([]string{referrer}, l.candidateKeys(target)...) {
 		if _, staged := l.staged[key]; staged {
-			item.Facts = append(item.Facts, refusal.Fact{Label: EntryLabel, Value: key}, refusal.Fact{Label: "in file", Value: l.shownIDs(l.Next(key))})
+			item.Facts = append(item.Facts, refusal.Fact{Label: protocol.EntryLabel, Value: key}, refusal.Fact{Label: "in file", Value: l.shownIDs(l.Next(key))})
 			break
 		}
 	}

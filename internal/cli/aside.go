@@ -11,9 +11,8 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/backend/diy"
-	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/link"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -55,7 +54,7 @@ func (a *settingAside) run(ctx context.Context) error {
 }
 
 func (a *settingAside) confirmAndDo(ctx context.Context, l *link.Link, stack records.Stack) error {
-	damage, err := link.SetAside.Call(ctx, l, run.AsideRequest{Stack: stack})
+	damage, err := link.SetAside.Call(ctx, l, protocol.AsideRequest{Stack: stack})
 	if err != nil {
 		return err
 	}
@@ -76,7 +75,7 @@ func (a *settingAside) confirmAndDo(ctx context.Context, l *link.Link, stack rec
 	if err := confirm(ctx, a.yes, os.Stdout); err != nil {
 		return err
 	}
-	if _, err := link.SetAside.Call(ctx, l, run.AsideRequest{Stack: stack, Confirmed: damage}); err != nil {
+	if _, err := link.SetAside.Call(ctx, l, protocol.AsideRequest{Stack: stack, Confirmed: damage}); err != nil {
 		return err
 	}
 	fmt.Printf("Set aside: %d\n%s", len(damage), start.Adapt(howToFinish(stack, damage)))
@@ -93,7 +92,7 @@ func effectOf(stack records.Stack, key string) string {
 	return ""
 }
 
-func howToFinish(stack records.Stack, damage []claims.Damage) string {
+func howToFinish(stack records.Stack, damage []protocol.Damage) string {
 	for _, d := range damage {
 		if strings.HasPrefix(d.Key, stack.Prefix()) && d.Key != stack.Key(records.KindSecrets, "") && d.Key != stack.Key(records.KindHandover, "") {
 			return fmt.Sprintf(`

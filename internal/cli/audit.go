@@ -10,8 +10,8 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/report"
-	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -71,7 +71,7 @@ func (a *audit) run(ctx context.Context) (found report.Audit, err error) {
 		return found, err
 	}
 	err = p.ask(ctx, func(ctx context.Context, job agent.Job) (err error) {
-		request := run.AuditRequest{Resource: resource.URN(a.resource)}
+		request := protocol.AuditRequest{Resource: resource.URN(a.resource)}
 		if urn := request.Resource; urn != "" && a.stack == "" {
 			request.Stack = records.Stack{Project: string(urn.Project()), Name: string(urn.Stack())}
 		} else if request.Stack, err = a.resolve(p, job); err != nil {

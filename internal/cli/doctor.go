@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plunge-iac/plunge/internal/agent"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
 
@@ -55,7 +55,7 @@ func diagnose(ctx context.Context, cwd string) (d diagnosis) {
 	pulumi, err := agent.FindPulumi(ctx)
 	d.Checks = []storeurl.Check{{Name: "cli", Status: storeurl.OK, Detail: "Pulumi " + pulumi.Version + ", at " + pulumi.Path}}
 	if err != nil {
-		d.Checks[0] = storeurl.Failure("cli", err, "put Pulumi "+run.MinimumCLI+" or later first on PATH")
+		d.Checks[0] = storeurl.Failure("cli", err, "put Pulumi "+protocol.MinimumCLI+" or later first on PATH")
 	}
 	d.examineStore(ctx, cwd)
 	d.OK = !slices.ContainsFunc(d.Checks, func(check storeurl.Check) bool { return check.Status == storeurl.Failed })

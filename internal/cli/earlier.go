@@ -8,7 +8,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/past"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 )
 
 const atHelp = `plunge adds one flag:
@@ -60,7 +60,7 @@ func (p *process) exportEarlier(ctx context.Context, job agent.Job) (agent.Exit,
 	return exit, p.report(outcome)
 }
 
-func describeEarlier(given run.Earlier) {
+func describeEarlier(given protocol.Earlier) {
 	local := ""
 	if _, offset := given.At.Local().Zone(); offset != 0 {
 		local = given.At.Local().Format(" (2006-01-02 15:04:05 MST)")

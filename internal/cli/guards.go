@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
 
@@ -18,7 +18,7 @@ const (
 	noDriftVariable    = "PLUNGE_NO_OVERWRITE_DRIFT"
 )
 
-func readGuards() (guards run.Guards, err error) {
+func readGuards() (guards protocol.Guards, err error) {
 	if guards.NoReplace, err = boolVariable(noReplaceVariable, false); err != nil {
 		return guards, err
 	}

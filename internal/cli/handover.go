@@ -15,14 +15,14 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/link"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
 
 // handover is `stack adopt` or `stack eject`.
 type handover struct {
 	verb   string
-	method link.Method[run.HandoverRequest, run.Handover]
+	method link.Method[protocol.HandoverRequest, protocol.Handover]
 	// next is what to tell the user afterwards.
 	next string
 
@@ -98,7 +98,7 @@ func (h *handover) run(ctx context.Context) error {
 	})
 }
 
-func (h *handover) request(p *process, job agent.Job) (request run.HandoverRequest, err error) {
+func (h *handover) request(p *process, job agent.Job) (request protocol.HandoverRequest, err error) {
 	request.KeepRecords = h.keepRecords
 	if h.file != "" {
 		request.FileName = h.file
@@ -126,7 +126,7 @@ func readText(path string) ([]byte, error) {
 	return body, err
 }
 
-func (h *handover) confirmAndDo(ctx context.Context, p *process, job agent.Job, l *link.Link, request run.HandoverRequest) error {
+func (h *handover) confirmAndDo(ctx context.Context, p *process, job agent.Job, l *link.Link, request protocol.HandoverRequest) error {
 	request.DryRun = true
 	plan, err := h.method.Call(ctx, l, request)
 	if err != nil {
@@ -158,13 +158,13 @@ func (h *handover) confirmAndDo(ctx context.Context, p *process, job agent.Job, 
 	}
 	plan.Digest = ""
 	return printJSON(struct {
-		run.Handover
+		protocol.Handover
 		Store  string `json:"store"`
 		DryRun bool   `json:"dryRun"`
 	}{plan, p.choice.url.String(), h.dryRun})
 }
 
-func (h *handover) describe(out io.Writer, p *process, plan run.Handover) {
+func (h *handover) describe(out io.Writer, p *process, plan protocol.Handover) {
 	if plan.AlreadyDone {
 		fmt.Fprintf(out, "Stack %s in %s is %sed already.\n", plan.Stack, p.choice.url, h.verb)
 		return

@@ -11,8 +11,8 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -72,7 +72,7 @@ func holdStack(ctx context.Context, t target, reason string) error {
 		return err
 	}
 	return askAboutHold(ctx, t, "hold", func(ctx context.Context, l *link.Link, stack records.Stack) error {
-		result, err := link.Hold.Call(ctx, l, run.HoldRequest{Stack: stack, Reason: reason})
+		result, err := link.Hold.Call(ctx, l, protocol.HoldRequest{Stack: stack, Reason: reason})
 		if err != nil {
 			return err
 		}

@@ -3,11 +3,11 @@ package cli
 import (
 	"errors"
 
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 )
 
 // report prints the warnings, and returns what is to decide the exit code.
-func (p *process) report(outcome run.Outcome) error {
+func (p *process) report(outcome protocol.Outcome) error {
 	for _, warning := range outcome.Warnings {
 		say("warning: %s", warning)
 	}

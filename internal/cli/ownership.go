@@ -17,19 +17,19 @@ import (
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/link"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/markers"
 )
 
 // remarking is `claim` or `release`.
 type remarking struct {
 	target
-	request          run.RemarkRequest
+	request          protocol.RemarkRequest
 	all, yes, dryRun bool
 }
 
 func ownershipCommands() []*cobra.Command {
-	claim, release := &remarking{}, &remarking{request: run.RemarkRequest{Release: true}}
+	claim, release := &remarking{}, &remarking{request: protocol.RemarkRequest{Release: true}}
 	claimCommand := claim.command(&cobra.Command{
 		Use:   "claim {<urn> | --all}",
 		Short: "Write this stack's markers on objects that its records hold",
@@ -130,7 +130,7 @@ func (r *remarking) confirmAndDo(ctx context.Context, l *link.Link, out io.Write
 	return nil
 }
 
-func (r *remarking) describe(out io.Writer, plan run.RemarkReport) {
+func (r *remarking) describe(out io.Writer, plan protocol.RemarkReport) {
 	if len(plan.Changes) > 0 && r.request.Release {
 		fmt.Fprintf(out, "To release, in stack %s:\n", r.request.Stack)
 	} else if len(plan.Changes) > 0 {
@@ -167,7 +167,7 @@ func (r *remarking) describe(out io.Writer, plan run.RemarkReport) {
 	}
 }
 
-func (r *remarking) conclude(out io.Writer, done run.RemarkReport) {
+func (r *remarking) conclude(out io.Writer, done protocol.RemarkReport) {
 	switch {
 	case len(done.Changes) == 0:
 	case !r.request.Release:

@@ -10,8 +10,8 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
 
@@ -23,7 +23,7 @@ type process struct {
 	// host is nil until one is found, or this process becomes it.
 	host     *contact
 	choice   storeChoice
-	settings run.Settings
+	settings protocol.Settings
 	// at is the time of `stack export --at`.
 	at   time.Time
 	wait time.Duration

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/plunge-iac/plunge/autoname"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
 )
 
 // readSettings reads the job's choices from the environment, and the stamp of the program that it runs.
@@ -36,18 +36,18 @@ func (p *process) readSettings(ctx context.Context) error {
 }
 
 // refreshSetting returns the mode that the default refresh has, for a command that gets one.
-func refreshSetting() (run.RefreshMode, error) {
-	if strings.EqualFold(strings.TrimSpace(os.Getenv(refreshVariable)), string(run.RefreshChanged)) {
-		return run.RefreshChanged, nil
+func refreshSetting() (protocol.RefreshMode, error) {
+	if strings.EqualFold(strings.TrimSpace(os.Getenv(refreshVariable)), string(protocol.RefreshChanged)) {
+		return protocol.RefreshChanged, nil
 	}
 	on, err := boolVariable(refreshVariable, true)
 	if err != nil {
-		return "", fmt.Errorf("%w, or to %s", err, run.RefreshChanged)
+		return "", fmt.Errorf("%w, or to %s", err, protocol.RefreshChanged)
 	}
 	if !on {
 		return "", nil
 	}
-	return run.RefreshAll, nil
+	return protocol.RefreshAll, nil
 }
 
 // readVariables reports every setting that is not valid.
@@ -65,7 +65,7 @@ func (p *process) readVariables() error {
 	p.settings.AllowRandomAutonames = isOn(randomNamesVariable, false)
 	p.settings.AllowOlderProgram = isOn(allowOlderVariable, false)
 	p.settings.RecordOwned = strings.Fields(strings.ReplaceAll(os.Getenv(recordOwnedVariable), ",", " "))
-	p.settings.DuringHold = strings.TrimSpace(os.Getenv(run.DuringHoldVariable))
+	p.settings.DuringHold = strings.TrimSpace(os.Getenv(protocol.DuringHoldVariable))
 	var err error
 	p.settings.Refresh, err = refreshSetting()
 	check(err)

@@ -12,8 +12,8 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
 )
 
 const (
@@ -44,7 +44,7 @@ func (p *process) runWaiting(ctx context.Context, job agent.Job) (exit agent.Exi
 	}
 	err = p.retryAfterConflicts(ctx, job, func() (mayRepeat bool, err error) {
 		held.Reset()
-		var outcome run.Outcome
+		var outcome protocol.Outcome
 		if exit, outcome, err = job.Run(ctx); err == nil {
 			err = p.report(outcome)
 		} else if outcome.Failure != "" {

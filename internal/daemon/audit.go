@@ -10,8 +10,8 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/backend"
 	"github.com/plunge-iac/plunge/internal/limits"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -62,7 +62,7 @@ func (a *audit) Failed(err error) {
 	}
 }
 
-func (a *audit) Ended(outcome run.Outcome) {
+func (a *audit) Ended(outcome protocol.Outcome) {
 	for _, update := range outcome.Updates {
 		a.log.Info("update", "stack", update.Stack.String(), "kind", update.Info.Kind, "result", update.Info.Result)
 	}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/limits"
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -89,14 +89,14 @@ func TestNoRouteLeadsToAStackThatIsNotAllowed(t *testing.T) {
 	require.Equal(t, http.StatusNotFound, status)
 
 	prod, ctx := records.Stack{Project: "shop", Name: "prod"}, t.Context()
-	unstored := run.Unstored{Format: 1, Stack: prod}
+	unstored := protocol.Unstored{Format: 1, Stack: prod}
 	unstored.Run = "r"
 	refused := func(_ any, err error) {
 		t.Helper()
 		require.True(t, refusal.Is(err, refusal.StackNotAllowed), err)
 	}
-	refused(link.Adopt.Call(ctx, j.Link, run.HandoverRequest{Stack: prod}))
-	refused(link.Eject.Call(ctx, j.Link, run.HandoverRequest{Stack: prod}))
+	refused(link.Adopt.Call(ctx, j.Link, protocol.HandoverRequest{Stack: prod}))
+	refused(link.Eject.Call(ctx, j.Link, protocol.HandoverRequest{Stack: prod}))
 	refused(link.Recover.Call(ctx, j.Link, unstored))
 	refused(link.AwaitEnd.Call(ctx, j.Link, refusal.Blocker{Project: "shop", Stack: "prod", Run: "r"}))
 	j.ok("GET", stacks+"shop/dev", "")
@@ -135,7 +135,7 @@ func TestRequestsPastTheLimits(t *testing.T) {
 	require.Contains(t, reply, "limit of 1024 MiB")
 
 	deep := strings.Repeat("[", limits.Nesting+1)
-	_, err := link.Adopt.Call(t.Context(), j.Link, run.HandoverRequest{File: pack(deep), FileName: "state.json.gz"})
+	_, err := link.Adopt.Call(t.Context(), j.Link, protocol.HandoverRequest{File: pack(deep), FileName: "state.json.gz"})
 	require.ErrorContains(t, err, fmt.Sprintf("limit of %d levels", limits.Nesting))
 
 	// The CLI ignores the reply to some entries, so the update has to fail by itself.

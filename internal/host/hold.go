@@ -5,12 +5,13 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/backend"
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
 
 func (j *job) serveHolds() {
-	serveSession(j, link.Hold, func(s *run.Session, ctx context.Context, request run.HoldRequest) (run.HoldResult, error) {
+	serveSession(j, link.Hold, func(s *run.Session, ctx context.Context, request protocol.HoldRequest) (protocol.HoldResult, error) {
 		result, err := s.Hold(ctx, request)
 		if !result.Already {
 			j.overseer.Changed(backend.StackChange(request.Stack, "hold", err))
@@ -18,7 +19,7 @@ func (j *job) serveHolds() {
 		return result, err
 	})
 	serveSession(j, link.ConfirmHold, (*run.Session).ConfirmHold)
-	serveSession(j, link.Unhold, func(s *run.Session, ctx context.Context, stack records.Stack) (run.Unholding, error) {
+	serveSession(j, link.Unhold, func(s *run.Session, ctx context.Context, stack records.Stack) (protocol.Unholding, error) {
 		result, err := s.Unhold(ctx, stack)
 		if result.Lifted || err != nil {
 			j.overseer.Changed(backend.StackChange(stack, "unhold", err))

@@ -17,8 +17,8 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/backend"
 	"github.com/plunge-iac/plunge/internal/backend/diy"
-	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
@@ -45,7 +45,7 @@ func New(open Open) *Host {
 
 // Serve serves one CLI process's link, until the job closes it.
 func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser, overseer Overseer) {
-	var outcome run.Outcome
+	var outcome protocol.Outcome
 	defer func() { overseer.Ended(outcome) }()
 	l, err := link.New(conn, false)
 	if err != nil {
@@ -88,16 +88,16 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser, overseer Over
 		j.patience.runIsStopping()
 		return link.None{}, nil
 	})
-	link.Finish.Handle(l, func(context.Context, link.None) (run.Outcome, error) { return j.finish(ctx), nil })
+	link.Finish.Handle(l, func(context.Context, link.None) (protocol.Outcome, error) { return j.finish(ctx), nil })
 	serveSession(j, link.Conceal, func(s *run.Session, _ context.Context, text string) (string, error) { return s.Conceal(text), nil })
 	serveSession(j, link.Adopt, j.handover("adopt", (*run.Session).Adopt))
 	serveSession(j, link.Eject, j.handover("eject", (*run.Session).Eject))
-	serveSession(j, link.Recover, func(s *run.Session, ctx context.Context, unstored run.Unstored) (int, error) {
+	serveSession(j, link.Recover, func(s *run.Session, ctx context.Context, unstored protocol.Unstored) (int, error) {
 		written, err := s.Recover(ctx, unstored)
 		overseer.Changed(backend.StackChange(unstored.Stack, "recover", err))
 		return written, err
 	})
-	serveSession(j, link.SetAside, func(s *run.Session, ctx context.Context, request run.AsideRequest) ([]claims.Damage, error) {
+	serveSession(j, link.SetAside, func(s *run.Session, ctx context.Context, request protocol.AsideRequest) ([]protocol.Damage, error) {
 		damage, err := s.SetAside(ctx, request)
 		if len(request.Confirmed) > 0 {
 			overseer.Changed(backend.StackChange(request.Stack, "set-aside", err))
@@ -202,11 +202,11 @@ func (j *job) greet(ctx context.Context, greeting link.Greeting) (warnings []str
 	return warnings, nil
 }
 
-func (j *job) finish(ctx context.Context) run.Outcome {
+func (j *job) finish(ctx context.Context) protocol.Outcome {
 	if session := j.session.Load(); session != nil {
 		return session.Close(ctx)
 	}
-	return run.Outcome{}
+	return protocol.Outcome{}
 }
 
 func (j *job) StackOpened(ctx context.Context, stack records.Stack, secrets apitype.SecretsProvidersV1) error {
@@ -235,11 +235,11 @@ func (j *job) Progress(ctx context.Context, text string) {
 	_, _ = link.Progress.Call(ctx, j.link, text)
 }
 
-type handoverFunc = func(*run.Session, context.Context, run.HandoverRequest) (run.Handover, error)
+type handoverFunc = func(*run.Session, context.Context, protocol.HandoverRequest) (protocol.Handover, error)
 
 // handover tells the overseer of an adoption or an ejection.
 func (j *job) handover(command string, do handoverFunc) handoverFunc {
-	return func(s *run.Session, ctx context.Context, request run.HandoverRequest) (run.Handover, error) {
+	return func(s *run.Session, ctx context.Context, request protocol.HandoverRequest) (protocol.Handover, error) {
 		plan, err := do(s, ctx, request)
 		if !request.DryRun && !plan.AlreadyDone {
 			j.overseer.Changed(backend.StackChange(cmp.Or(plan.Stack, request.Stack), command, err))

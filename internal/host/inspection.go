@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/report"
 	"github.com/plunge-iac/plunge/internal/run"
 )
@@ -11,7 +12,7 @@ import (
 func (j *job) serveInspection() {
 	serveSession(j, link.Status, (*run.Session).Status)
 	serveSession(j, link.Audit, (*run.Session).Audit)
-	serveSession(j, link.IdentifyStore, func(s *run.Session, ctx context.Context, _ link.None) (run.StoreStamp, error) {
+	serveSession(j, link.IdentifyStore, func(s *run.Session, ctx context.Context, _ link.None) (protocol.StoreStamp, error) {
 		return s.IdentifyStore(ctx)
 	})
 	serveSession(j, link.CanRecover, func(s *run.Session, ctx context.Context, target link.RecoveryTarget) (bool, error) {

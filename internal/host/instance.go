@@ -13,6 +13,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/limits"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/listers"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/markers"
 )
@@ -46,7 +47,7 @@ func (j *job) start(ctx context.Context, plugin link.Plugin, engine string) (*in
 }
 
 // FindPlugin implements [run.PluginFinder]. The instance has no process of the engine's.
-func (j *job) FindPlugin(ctx context.Context, spec run.PluginSpec) (run.Plugin, error) {
+func (j *job) FindPlugin(ctx context.Context, spec protocol.PluginSpec) (run.Plugin, error) {
 	plugin, err := link.FindPlugin.Call(ctx, j.link, spec)
 	i := &instance{job: j, plugin: plugin}
 	i.ended.Store(true)
@@ -128,11 +129,11 @@ func (i *instance) StartAgain(ctx context.Context) (rpc.ResourceProviderClient, 
 	return rpc.NewResourceProviderClient(conn), started.Engine, nil
 }
 
-func (i *instance) Catalog(ctx context.Context, key run.CatalogKey) (*markers.Catalog, error) {
+func (i *instance) Catalog(ctx context.Context, key protocol.CatalogKey) (*markers.Catalog, error) {
 	return link.Catalog.Call(ctx, i.job.link, key)
 }
 
-func (i *instance) KeepCatalog(ctx context.Context, key run.CatalogKey, catalog *markers.Catalog) {
+func (i *instance) KeepCatalog(ctx context.Context, key protocol.CatalogKey, catalog *markers.Catalog) {
 	// Without it the next run asks the provider again.
 	_, _ = link.KeepCatalog.Call(ctx, i.job.link, link.CatalogToKeep{Key: key, Catalog: catalog})
 }

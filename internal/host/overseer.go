@@ -2,6 +2,7 @@ package host
 
 import (
 	"github.com/plunge-iac/plunge/internal/backend"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -13,7 +14,7 @@ type Overseer interface {
 	Greeted(records.Runner)
 	Changed(backend.Change)
 	// Ended comes last, when the link's claims are free.
-	Ended(run.Outcome)
+	Ended(protocol.Outcome)
 }
 
 // Unwatched is the [Overseer] of a job's own host.
@@ -21,4 +22,4 @@ type Unwatched struct{ run.Unwatched }
 
 func (Unwatched) Greeted(records.Runner) {}
 func (Unwatched) Changed(backend.Change) {}
-func (Unwatched) Ended(run.Outcome)      {}
+func (Unwatched) Ended(protocol.Outcome) {}

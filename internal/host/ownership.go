@@ -7,21 +7,22 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/backend"
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/run"
 )
 
 // plannedRemarking waits between the two calls, with its providers running, while the user is asked.
 type plannedRemarking struct {
 	*run.Remarking
-	request run.RemarkRequest
+	request protocol.RemarkRequest
 }
 
 func (j *job) serveOwnership() {
 	var planned atomic.Pointer[plannedRemarking]
-	serveSession(j, link.PlanRemarking, func(s *run.Session, ctx context.Context, request run.RemarkRequest) (run.RemarkReport, error) {
+	serveSession(j, link.PlanRemarking, func(s *run.Session, ctx context.Context, request protocol.RemarkRequest) (protocol.RemarkReport, error) {
 		remarking, err := s.PlanRemarking(ctx, request)
 		if err != nil {
-			return run.RemarkReport{}, err
+			return protocol.RemarkReport{}, err
 		}
 		planned.Store(&plannedRemarking{remarking, request})
 		report := remarking.Report()
@@ -30,10 +31,10 @@ func (j *job) serveOwnership() {
 		}
 		return report, nil
 	})
-	serveSession(j, link.ApplyRemarking, func(_ *run.Session, ctx context.Context, _ link.None) (run.RemarkReport, error) {
+	serveSession(j, link.ApplyRemarking, func(_ *run.Session, ctx context.Context, _ link.None) (protocol.RemarkReport, error) {
 		plan := planned.Swap(nil)
 		if plan == nil {
-			return run.RemarkReport{}, errors.New("no claim or release has been planned")
+			return protocol.RemarkReport{}, errors.New("no claim or release has been planned")
 		}
 		err := plan.Apply(ctx)
 		report := plan.Report()
@@ -42,7 +43,7 @@ func (j *job) serveOwnership() {
 	})
 }
 
-func (j *job) tellOfRemarking(request run.RemarkRequest, report run.RemarkReport, err error) {
+func (j *job) tellOfRemarking(request protocol.RemarkRequest, report protocol.RemarkReport, err error) {
 	change := backend.Change{Stack: request.Stack, Operation: "claim", Result: backend.Succeeded}
 	if request.Release {
 		change.Operation = "release"

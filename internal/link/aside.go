@@ -1,9 +1,6 @@
 package link
 
-import (
-	"github.com/plunge-iac/plunge/internal/claims"
-	"github.com/plunge-iac/plunge/internal/run"
-)
+import "github.com/plunge-iac/plunge/internal/protocol"
 
 // SetAside lists a stack's damaged keys, or moves those that the user has confirmed.
-const SetAside Method[run.AsideRequest, []claims.Damage] = "set-aside"
+const SetAside Method[protocol.AsideRequest, []protocol.Damage] = "set-aside"

@@ -2,22 +2,22 @@ package link
 
 import (
 	"github.com/plunge-iac/plunge/internal/listers"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/markers"
 )
 
 // What the host asks of the job because it takes the job's cache, or a provider's credentials.
 const (
 	// Catalog gives nil where the host has to ask the provider.
-	Catalog     Method[run.CatalogKey, *markers.Catalog] = "catalog"
-	KeepCatalog Method[CatalogToKeep, None]              = "keep-catalog"
-	List        Method[ListRequest, listers.Listing]     = "list"
+	Catalog     Method[protocol.CatalogKey, *markers.Catalog] = "catalog"
+	KeepCatalog Method[CatalogToKeep, None]                   = "keep-catalog"
+	List        Method[ListRequest, listers.Listing]          = "list"
 )
 
 // CatalogToKeep is for the job's cache.
 type CatalogToKeep struct {
-	Key     run.CatalogKey   `json:"key"`
-	Catalog *markers.Catalog `json:"catalog"`
+	Key     protocol.CatalogKey `json:"key"`
+	Catalog *markers.Catalog    `json:"catalog"`
 }
 
 // ListRequest asks for a listing with the environment of a plugin's process.

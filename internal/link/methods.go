@@ -3,8 +3,8 @@ package link
 import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -28,14 +28,14 @@ const (
 	// Backend tunnels one HTTP connection of the CLI's.
 	Backend Method[None, None] = "backend"
 	// Engine tunnels one gRPC connection that the engine has made to a provider.
-	Engine Method[Plugin, None]                      = "engine"
-	Adopt  Method[run.HandoverRequest, run.Handover] = "adopt"
-	Eject  Method[run.HandoverRequest, run.Handover] = "eject"
+	Engine Method[Plugin, None]                                = "engine"
+	Adopt  Method[protocol.HandoverRequest, protocol.Handover] = "adopt"
+	Eject  Method[protocol.HandoverRequest, protocol.Handover] = "eject"
 	// Recover gives the number of records that it has written.
-	Recover Method[run.Unstored, int] = "recover"
+	Recover Method[protocol.Unstored, int] = "recover"
 	// PlanRemarking plans a claim or a release, and ApplyRemarking carries that plan out.
-	PlanRemarking  Method[run.RemarkRequest, run.RemarkReport] = "plan-remarking"
-	ApplyRemarking Method[None, run.RemarkReport]              = "apply-remarking"
+	PlanRemarking  Method[protocol.RemarkRequest, protocol.RemarkReport] = "plan-remarking"
+	ApplyRemarking Method[None, protocol.RemarkReport]                   = "apply-remarking"
 	// Conceal masks the stack's secrets in a text that the job is about to print. Only the host knows them all.
 	Conceal Method[string, string] = "conceal"
 	// AwaitEnd returns when another run has ended.
@@ -43,7 +43,7 @@ const (
 	// Stopping says that the run has been told to stop, so the host is not to wait long for its store.
 	Stopping Method[None, None] = "stopping"
 	// Finish comes last, when the CLI has ended.
-	Finish Method[None, run.Outcome] = "finish"
+	Finish Method[None, protocol.Outcome] = "finish"
 )
 
 // What the host asks of the job.
@@ -51,7 +51,7 @@ const (
 	// Dial tunnels a connection to a provider's process.
 	Dial Method[Process, None] = "dial"
 	// FindPlugin finds a provider's executable, in a session that has no CLI.
-	FindPlugin Method[run.PluginSpec, Plugin] = "find-plugin"
+	FindPlugin Method[protocol.PluginSpec, Plugin] = "find-plugin"
 	// Start starts a provider's process, which lasts until the stream closes.
 	Start       Method[Launch, Started]                           = "start"
 	StackOpened Method[StackSecrets, None]                        = "stack-opened"
@@ -68,17 +68,17 @@ const (
 
 // Greeting opens a session.
 type Greeting struct {
-	Protocol int          `json:"protocol"`
-	Revision int          `json:"revision"`
-	Store    string       `json:"store"`
-	Token    string       `json:"token"`
-	Settings run.Settings `json:"settings"`
+	Protocol int               `json:"protocol"`
+	Revision int               `json:"revision"`
+	Store    string            `json:"store"`
+	Token    string            `json:"token"`
+	Settings protocol.Settings `json:"settings"`
 	// Waivers lists the bucket's settings that the job goes on without.
 	Waivers string `json:"waivers,omitempty"`
 	// Changes is set for a command that is sure to write to the store.
 	Changes bool `json:"changes,omitempty"`
 	// History is sent for a command that reads it.
-	History run.History `json:"history,omitzero"`
+	History protocol.History `json:"history,omitzero"`
 }
 
 // Welcome answers a greeting.

@@ -1,13 +1,13 @@
 package link
 
 import (
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/records"
 )
 
 // What a job that has saved results asks of the host, before [Recover].
 const (
-	IdentifyStore Method[None, run.StoreStamp] = "identify-store"
+	IdentifyStore Method[None, protocol.StoreStamp] = "identify-store"
 	// CanRecover says whether a stack is in a state to take any results.
 	CanRecover Method[RecoveryTarget, bool] = "can-recover"
 )

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/stores"
 )
 
@@ -33,7 +33,7 @@ type actor struct {
 	counts    map[string]int
 	paused    bool
 	mutations int
-	outcome   run.Outcome
+	outcome   protocol.Outcome
 }
 
 func (s *simulation) newActor(name string, faulty bool) *actor {

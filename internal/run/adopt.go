@@ -12,7 +12,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -20,48 +22,16 @@ import (
 // record first and removes it last. Meanwhile no run changes the stack, and if the handover is cut
 // short, the same command finishes it.
 
-// HandoverRequest asks for an adoption or an ejection.
-type HandoverRequest struct {
-	// Stack may be empty if File is set.
-	Stack records.Stack `json:"stack"`
-	// File is an export to adopt in place of the stack's checkpoint, and FileName its name.
-	File     []byte `json:"file,omitempty"`
-	FileName string `json:"fileName,omitempty"`
-	// KeepRecords asks an adoption to go on from the stack's records, and only back up stock Pulumi's checkpoint.
-	KeepRecords bool `json:"keepRecords,omitempty"`
-	// DryRun only says what would be done. Confirmed, if set, is the Digest of what the user has seen.
-	DryRun    bool   `json:"dryRun,omitempty"`
-	Confirmed string `json:"confirmed,omitempty"`
-}
-
-// Handover says what an adoption or an ejection does.
-type Handover struct {
-	Stack records.Stack `json:"stack"`
-	// From and To are a key in the store, a file's name, or "records".
-	From      string `json:"from"`
-	To        string `json:"to"`
-	Backup    string `json:"backup,omitempty"`
-	Resources int    `json:"resources"`
-	// Secrets counts those that keep their ciphertext; Encrypted, those that came in the clear.
-	Secrets   int `json:"secrets"`
-	Encrypted int `json:"encrypted"`
-	// Unrecorded lists, for KeepRecords, the objects that only stock Pulumi's checkpoint holds.
-	Unrecorded []ObjectID `json:"unrecorded,omitempty"`
-	// AlreadyDone is set if there is nothing to do.
-	AlreadyDone bool   `json:"alreadyDone"`
-	Digest      string `json:"digest,omitempty"`
-}
-
 const inRecords = "records"
 
 // Adopt turns a stock checkpoint, or an export, into records. It calls no cloud.
-func (s *Session) Adopt(ctx context.Context, request HandoverRequest) (Handover, error) {
+func (s *Session) Adopt(ctx context.Context, request protocol.HandoverRequest) (protocol.Handover, error) {
 	if request.KeepRecords {
 		return s.keepRecords(ctx, request)
 	}
 	a, err := s.prepareAdoption(ctx, request)
 	if err != nil {
-		return Handover{}, err
+		return protocol.Handover{}, err
 	}
 	if request.DryRun || a.plan.AlreadyDone {
 		return a.plan, nil
@@ -74,15 +44,15 @@ func (s *Session) Adopt(ctx context.Context, request HandoverRequest) (Handover,
 
 type adoption struct {
 	*openStack
-	plan   Handover
+	plan   protocol.Handover
 	source *records.Snapshot
 	// fromCheckpoint is unset for a file. resume is the command that finishes the adoption.
 	fromCheckpoint bool
 	resume         string
 }
 
-func (s *Session) prepareAdoption(ctx context.Context, request HandoverRequest) (a *adoption, err error) {
-	a = &adoption{plan: Handover{Stack: request.Stack, To: inRecords}, fromCheckpoint: request.File == nil}
+func (s *Session) prepareAdoption(ctx context.Context, request protocol.HandoverRequest) (a *adoption, err error) {
+	a = &adoption{plan: protocol.Handover{Stack: request.Stack, To: inRecords}, fromCheckpoint: request.File == nil}
 	if !a.fromCheckpoint {
 		if a.source, err = diy.ParseState(ctx, request.File); err != nil || len(a.source.Resources) == 0 {
 			return nil, fmt.Errorf("%s is not the output of `pulumi stack export` for a stack with resources: %w",
@@ -194,11 +164,11 @@ func (a *adoption) checkSource() error {
 		}
 		live[state.URN] = live[state.URN] || !state.Delete
 	}
-	if a.plan.Secrets > 0 && !stateOf(a.source.Secrets).hasKey() {
+	if a.plan.Secrets > 0 && !secrecy.HasKey(a.source.Secrets) {
 		return a.refuse("only Pulumi Cloud can open its secrets").
 			WithFix("Run `pulumi stack change-secrets-provider passphrase` there, and export it again; or export it with --show-secrets.")
 	}
-	if stored := a.ledger.Stored(a.name.Key(records.KindSecrets, "")); stored != nil && a.keepsKey() && !sameKey(stored.Secrets, a.source.Secrets) {
+	if stored := a.ledger.Stored(a.name.Key(records.KindSecrets, "")); stored != nil && a.keepsKey() && !secrecy.SameKey(stored.Secrets, a.source.Secrets) {
 		return a.refuse("an empty stack of that name has another secrets key").
 			WithFix("Remove it first: plunge stack rm --preserve-config --stack %s", diy.QualifiedName(a.name))
 	}
@@ -208,7 +178,7 @@ func (a *adoption) checkSource() error {
 // keepsKey reports whether the stack goes on under the source's key. If all its secrets came in the
 // clear, they go under the stack's own, or a new one.
 func (a *adoption) keepsKey() bool {
-	return stateOf(a.source.Secrets).hasKey() && (a.plan.Secrets > 0 || a.plan.Encrypted == 0)
+	return secrecy.HasKey(a.source.Secrets) && (a.plan.Secrets > 0 || a.plan.Encrypted == 0)
 }
 
 func (a *adoption) changedMeanwhile() error {

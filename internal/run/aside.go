@@ -8,17 +8,12 @@ import (
 	"slices"
 
 	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/records"
 )
 
-// AsideRequest asks for a stack's damaged keys to be set aside. With nothing confirmed, they are only listed.
-type AsideRequest struct {
-	Stack     records.Stack   `json:"stack"`
-	Confirmed []claims.Damage `json:"confirmed,omitempty"`
-}
-
 // SetAside moves what cannot be read out of a stack's records. It does not open the stack, which the damage prevents.
-func (s *Session) SetAside(ctx context.Context, request AsideRequest) ([]claims.Damage, error) {
+func (s *Session) SetAside(ctx context.Context, request protocol.AsideRequest) ([]protocol.Damage, error) {
 	name := request.Stack
 	if err := cmp.Or(name.Check(), s.checkServed(name)); err != nil {
 		return nil, err
@@ -39,13 +34,13 @@ func (s *Session) SetAside(ctx context.Context, request AsideRequest) ([]claims.
 		return found.Damage, err
 	}
 	// Where a key's bytes go depends on the key and on those bytes.
-	if !slices.EqualFunc(found.Damage, request.Confirmed, func(a, b claims.Damage) bool { return a.Aside == b.Aside }) {
+	if !slices.EqualFunc(found.Damage, request.Confirmed, func(a, b protocol.Damage) bool { return a.Aside == b.Aside }) {
 		return nil, errors.New("the damaged keys have changed since they were shown, so nothing was moved; run the command again")
 	}
 	return found.Damage, found.SetAside(ctx, replacements)
 }
 
-// replacementsFor makes anew the two records that a stack cannot safely do without, and says so in their [claims.Damage].
+// replacementsFor makes anew the two records that a stack cannot safely do without, and says so in their [protocol.Damage].
 func (s *Session) replacementsFor(ctx context.Context, name records.Stack, found *claims.Wreckage) (map[string]*records.Record, error) {
 	secretsKey, handoverKey := name.Key(records.KindSecrets, ""), name.Key(records.KindHandover, "")
 	replacements := map[string]*records.Record{}

@@ -11,15 +11,10 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/lists"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/report"
 	"github.com/plunge-iac/plunge/records"
 )
-
-// AuditRequest asks for an audit of a stack, or of one resource in it.
-type AuditRequest struct {
-	Stack    records.Stack `json:"stack"`
-	Resource resource.URN  `json:"resource,omitempty"`
-}
 
 // audit sets records against their objects. It writes nothing, and calls no provider method that changes anything.
 type audit struct {
@@ -40,7 +35,7 @@ type audited struct {
 }
 
 // Audit sets a stack's records against the cloud.
-func (s *Session) Audit(ctx context.Context, request AuditRequest) (report.Audit, error) {
+func (s *Session) Audit(ctx context.Context, request protocol.AuditRequest) (report.Audit, error) {
 	ctx, endProviders := context.WithCancel(ctx)
 	defer endProviders()
 	a, all, err := s.openAudit(ctx, request)
@@ -96,7 +91,7 @@ func inParallel[T any](items []T, do func(T)) {
 }
 
 // openAudit returns the records that are to be audited.
-func (s *Session) openAudit(ctx context.Context, request AuditRequest) (*audit, []*records.Record, error) {
+func (s *Session) openAudit(ctx context.Context, request protocol.AuditRequest) (*audit, []*records.Record, error) {
 	if request.Resource != "" {
 		if a, all, err := s.openOne(ctx, request); a != nil || err != nil {
 			return a, all, err
@@ -133,7 +128,7 @@ func newAudit(ctx context.Context, o *openStack) *audit {
 
 // openOne reads a resource's record and its provider's, and the secrets record if they have a secret.
 // It returns no audit if there is no such record.
-func (s *Session) openOne(ctx context.Context, request AuditRequest) (*audit, []*records.Record, error) {
+func (s *Session) openOne(ctx context.Context, request protocol.AuditRequest) (*audit, []*records.Record, error) {
 	if err := request.Stack.Check(); err != nil {
 		return nil, nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -127,7 +128,7 @@ func (u *Update) admit(entry *journal.Entry) error {
 		return err
 	}
 	if entry.Kind == apitype.JournalEntryKindSecretsManager {
-		if u.frozen = !sameKey(u.secrets, entry.SecretsProvider); u.frozen {
+		if u.frozen = !secrecy.SameKey(u.secrets, entry.SecretsProvider); u.frozen {
 			return u.secretsMismatch("this run")
 		}
 	}

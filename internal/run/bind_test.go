@@ -15,7 +15,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/listers"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -36,7 +36,7 @@ func (c *lostCloud) StartAgain(context.Context) (rpc.ResourceProviderClient, str
 	return c, "", nil
 }
 
-func (c *lostCloud) Catalog(context.Context, run.CatalogKey) (*markers.Catalog, error) {
+func (c *lostCloud) Catalog(context.Context, protocol.CatalogKey) (*markers.Catalog, error) {
 	return markers.FamilyOf(c.token).Parse([]byte(c.source))
 }
 
@@ -108,7 +108,7 @@ func TestBindingByWhatEachCloudLists(t *testing.T) {
 			}
 
 			store := newStack(t)
-			session := newSession(store, run.Settings{})
+			session := newSession(store, protocol.Settings{})
 			request := apitype.BeginUpdateRequest{UpdateKind: apitype.UpdateUpdate}
 			request.JournalVersion = journal.Version
 			update, _, err := session.Begin(t.Context(), stack, request)
@@ -160,7 +160,7 @@ func TestBindingByWhatEachCloudLists(t *testing.T) {
 			warnings := session.Close(t.Context()).Warnings
 			require.Len(t, warnings, 1)
 			require.Contains(t, strings.ToLower(warnings[0]), strings.ToLower(c.id)+"stray1111 has this stack's markers")
-			_, base, err := newSession(store, run.Settings{}).Begin(t.Context(), stack, request)
+			_, base, err := newSession(store, protocol.Settings{}).Begin(t.Context(), stack, request)
 			require.NoError(t, err)
 			require.Equal(t, "main1111", base.Resources[1].Inputs[c.nameInput])
 		})

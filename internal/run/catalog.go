@@ -11,16 +11,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/markers"
 )
-
-// CatalogKey names what one version of a provider says of its types.
-type CatalogKey struct {
-	Package string `json:"package"`
-	Version string `json:"version"`
-	// Parameters is a digest of those that the plugin was given, if any.
-	Parameters string `json:"parameters,omitempty"`
-}
 
 // catalogLoad is the outcome of asking one plugin which of its types take markers.
 type catalogLoad struct {
@@ -68,7 +61,7 @@ func (p *Provider) catalog(ctx context.Context, wanted tokens.Type, connect conn
 	if family.Source == markers.ByToken {
 		return family.Parse(nil)
 	}
-	key, load := CatalogKey{Package: family.Package, Parameters: p.parameters()}, p.catalogLoad()
+	key, load := protocol.CatalogKey{Package: family.Package, Parameters: p.parameters()}, p.catalogLoad()
 	load.mu.Lock()
 	defer load.mu.Unlock()
 	// Other calls share the answer, so this one's cancellation must not spoil it.
@@ -94,7 +87,7 @@ func (l *catalogLoad) has(resourceType tokens.Type) (known bool) {
 }
 
 // fill tries the job's cache the first time, and then the provider.
-func (l *catalogLoad) fill(ctx context.Context, plugin Plugin, family *markers.Family, key CatalogKey, connect connector) error {
+func (l *catalogLoad) fill(ctx context.Context, plugin Plugin, family *markers.Family, key protocol.CatalogKey, connect connector) error {
 	client, err := connect()
 	if err != nil {
 		return err

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/deletevet"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
@@ -39,12 +40,12 @@ func (r *Remarking) planClaim(ctx context.Context) error {
 	for _, urn := range urns {
 		for _, state := range holds.records[urn].States {
 			if state.Manages() && !state.PendingReplacement && holds.current(holds.records[urn].MovedTo) == nil {
-				r.objects = append(r.objects, &remarked{MarkerChange: MarkerChange{URN: urn, ID: string(state.ID)}, state: state})
+				r.objects = append(r.objects, &remarked{MarkerChange: protocol.MarkerChange{URN: urn, ID: string(state.ID)}, state: state})
 			}
 		}
 	}
 	if len(r.objects) == 0 && r.request.URN != "" {
-		r.objects = []*remarked{{MarkerChange: MarkerChange{URN: r.request.URN}, skipped: "the stack manages no object for it"}}
+		r.objects = []*remarked{{MarkerChange: protocol.MarkerChange{URN: r.request.URN}, skipped: "the stack manages no object for it"}}
 		return nil
 	}
 	r.skipSharers()

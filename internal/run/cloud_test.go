@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/internal/listers"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -131,8 +131,10 @@ func (plugin) GetPluginInfo(context.Context, *emptypb.Empty, ...grpc.CallOption)
 	return &rpc.PluginInfo{}, nil
 }
 
-func (plugin) Catalog(context.Context, run.CatalogKey) (*markers.Catalog, error) { return nil, nil }
-func (plugin) KeepCatalog(context.Context, run.CatalogKey, *markers.Catalog)     {}
+func (plugin) Catalog(context.Context, protocol.CatalogKey) (*markers.Catalog, error) {
+	return nil, nil
+}
+func (plugin) KeepCatalog(context.Context, protocol.CatalogKey, *markers.Catalog) {}
 
 func (plugin) ListMarked(context.Context, listers.Request) (listers.Listing, error) {
 	return listers.Listing{Gaps: []listers.Gap{{Why: "this cloud has no index"}}}, nil

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/plunge-iac/plunge/internal/protocol"
 )
 
 // Complete ends the update. An error fails the command, and after a preview keeps its update from starting.
@@ -58,7 +60,7 @@ func (u *Update) completePreview(ctx context.Context, status apitype.UpdateStatu
 	if s := u.session; u.failed == nil && s.settings.SavesPlan {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.outcome.Plan = &PlanStamp{Stack: u.name, Records: u.ledger.Stamp(), Repairs: u.plannedRepairs()}
+		s.outcome.Plan = &protocol.PlanStamp{Stack: u.name, Records: u.ledger.Stamp(), Repairs: u.plannedRepairs()}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/past"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
@@ -20,15 +21,6 @@ const (
 	nearby    = 5 * time.Second
 	stepsBack = 20
 )
-
-// Earlier says which state an export with [Settings.At] has given.
-type Earlier struct {
-	Stack records.Stack `json:"stack"`
-	At    time.Time     `json:"at"`
-	// Last and Next are the changes on either side of it. Next is zero if there has been none.
-	Last time.Time `json:"last"`
-	Next time.Time `json:"next,omitzero"`
-}
 
 // LooksBack reports whether the process is an export of an earlier time.
 func (s *Session) LooksBack() bool { return !s.settings.At.IsZero() }
@@ -49,7 +41,7 @@ func (s *Session) ExportEarlier(ctx context.Context, name records.Stack) (*recor
 	if err != nil {
 		return nil, err
 	}
-	given := &Earlier{Stack: name, At: at}
+	given := &protocol.Earlier{Stack: name, At: at}
 	given.Last, given.Next = timeline.Around(at)
 	if !at.Equal(s.settings.At) {
 		s.warn("the records of %s did not form a whole state, so this is the nearest before it that does", past.Format(s.settings.At))

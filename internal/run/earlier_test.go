@@ -14,6 +14,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/past"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -73,7 +74,7 @@ func TestAnExportFromTheMiddleOfARun(t *testing.T) {
 		40: {refused: string(urn("lost"))},
 		60: {refused: "in the middle of a move"},
 	} {
-		session := NewSession(diy.Backend{}.WithArchive(kept), nil, Settings{At: second(at)}, nil)
+		session := NewSession(diy.Backend{}.WithArchive(kept), nil, protocol.Settings{At: second(at)}, nil)
 		snapshot, err := session.ExportEarlier(t.Context(), stack)
 		if want.refused != "" {
 			require.True(t, refusal.Is(err, refusal.NoEarlierState), "at %d: %v", at, err)

@@ -5,13 +5,14 @@ import (
 	"context"
 
 	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/records"
 )
 
 // Eject turns a stack's records back into a checkpoint, from which stock Pulumi carries on.
-func (s *Session) Eject(ctx context.Context, request HandoverRequest) (Handover, error) {
+func (s *Session) Eject(ctx context.Context, request protocol.HandoverRequest) (protocol.Handover, error) {
 	name := request.Stack
-	plan := Handover{Stack: name, From: inRecords, To: diy.CheckpointKey(name)}
+	plan := protocol.Handover{Stack: name, From: inRecords, To: diy.CheckpointKey(name)}
 	if err := name.Check(); err != nil {
 		return plan, err
 	}

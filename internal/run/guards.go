@@ -7,20 +7,10 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/internal/lists"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 )
-
-// Guards limit what one update may destroy. The zero value allows everything.
-type Guards struct {
-	NoReplace  bool `json:"noReplace,omitempty"`
-	MaxDeletes *int `json:"maxDeletes,omitempty"`
-	// NoOverwriteDrift keeps the default refresh from undoing a change that was made from outside.
-	NoOverwriteDrift bool `json:"noOverwriteDrift,omitempty"`
-}
-
-// IsZero reports whether no guard is on.
-func (g Guards) IsZero() bool { return g == Guards{} }
 
 // loss is an object that an update deletes or replaces.
 type loss struct {
@@ -96,7 +86,7 @@ func (known *losses) only(are func(*loss) bool, current func(resource.URN) resou
 }
 
 // judge returns nil if the guards allow all of the losses.
-func (g Guards) judge(known *losses) *refusal.Error {
+func judgeLosses(g protocol.Guards, known *losses) *refusal.Error {
 	if g.NoReplace {
 		if replaced := known.those(func(l *loss) bool { return l.replaced }); len(replaced) > 0 {
 			return listLosses(refusal.New(refusal.GuardRefused, "this run would replace %s, and --no-replace is set", countLosses(replaced)), replaced).

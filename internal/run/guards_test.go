@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -25,11 +25,11 @@ func TestGuardsAgreeWithWhatTheCloudSees(t *testing.T) {
 		seeds = append(seeds, seed)
 	}
 	for _, seed := range seeds {
-		play := func(guards run.Guards) (cloudSaw seen, err error) {
+		play := func(guards protocol.Guards) (cloudSaw seen, err error) {
 			r, store, objects := rand.New(rand.NewPCG(seed, 2)), newStack(t), newCloud()
 			p := program{}.evolve(r, 12, true)
 			require.NoError(t, (&engine{ctx: t.Context(), rand: r, session: session(store), cloud: objects}).run(p))
-			e := &engine{ctx: t.Context(), rand: r, session: newSession(store, run.Settings{Guards: guards, NoMarkers: seed%2 == 0}), cloud: objects}
+			e := &engine{ctx: t.Context(), rand: r, session: newSession(store, protocol.Settings{Guards: guards, NoMarkers: seed%2 == 0}), cloud: objects}
 			e.mutate = func(method string, old, _ *records.State, do func() string) error {
 				if method == "Delete" {
 					cloudSaw.deletes++
@@ -43,21 +43,21 @@ func TestGuardsAgreeWithWhatTheCloudSees(t *testing.T) {
 			err = e.run(p.evolve(r, 8, true))
 			return cloudSaw, err
 		}
-		free, err := play(run.Guards{})
+		free, err := play(protocol.Guards{})
 		require.NoError(t, err)
 
-		allowed, err := play(run.Guards{NoReplace: free.replacements == 0, MaxDeletes: &free.deletes})
+		allowed, err := play(protocol.Guards{NoReplace: free.replacements == 0, MaxDeletes: &free.deletes})
 		require.NoError(t, err, "seed %d", seed)
 		require.Equal(t, free, allowed, "seed %d", seed)
 		if free.replacements > 0 {
 			replacing++
-			stopped, err := play(run.Guards{NoReplace: true})
+			stopped, err := play(protocol.Guards{NoReplace: true})
 			require.True(t, refusal.Is(err, refusal.GuardRefused), "seed %d: %v", seed, err)
 			require.Zero(t, stopped, "seed %d", seed)
 		}
 		if free.deletes > 0 {
 			deleting++
-			stopped, err := play(run.Guards{MaxDeletes: new(free.deletes - 1)})
+			stopped, err := play(protocol.Guards{MaxDeletes: new(free.deletes - 1)})
 			require.True(t, refusal.Is(err, refusal.GuardRefused), "seed %d: %v", seed, err)
 			// With no preview, a replacement may delete before the rest is known.
 			require.True(t, stopped.deletes == 0 || stopped.deletesFirst && stopped.deletes < free.deletes, "seed %d: %+v", seed, stopped)

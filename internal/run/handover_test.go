@@ -20,12 +20,13 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/memstore"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
 
-func session(store *memstore.Store) *run.Session { return newSession(store, run.Settings{}) }
+func session(store *memstore.Store) *run.Session { return newSession(store, protocol.Settings{}) }
 
 func deployedStack(t *testing.T) *memstore.Store {
 	store := newStack(t)
@@ -58,7 +59,7 @@ func TestHandoversSurviveAKillAtEveryWrite(t *testing.T) {
 	want := exported(t, ours, stack)
 	stocks, renamed := ours.Clone(), records.Stack{Project: "shop", Name: "prod"}
 	eject := func(s *run.Session) error {
-		_, err := s.Eject(context.Background(), run.HandoverRequest{Stack: stack})
+		_, err := s.Eject(context.Background(), protocol.HandoverRequest{Stack: stack})
 		return err
 	}
 	require.NoError(t, eject(session(stocks)))
@@ -66,7 +67,7 @@ func TestHandoversSurviveAKillAtEveryWrite(t *testing.T) {
 	require.NoError(t, err)
 	adopt := func(file []byte) func(*run.Session) error {
 		return func(s *run.Session) error {
-			_, err := s.Adopt(context.Background(), run.HandoverRequest{Stack: stack, File: file, FileName: "state.json"})
+			_, err := s.Adopt(context.Background(), protocol.HandoverRequest{Stack: stack, File: file, FileName: "state.json"})
 			return err
 		}
 	}
@@ -159,7 +160,7 @@ func TestAdoptRefusesAndChangesNothing(t *testing.T) {
 		"another secrets key": {newStack(t), `"secrets_providers": {"type": "passphrase", "state": {"salt": "v1:other"}}, "resources": [` + root + `}]`},
 	} {
 		before := c.store.Writes()
-		_, err := session(c.store).Adopt(t.Context(), run.HandoverRequest{Stack: stack, File: []byte(`{"version": 3, "deployment": {` + c.deployment + `}}`)})
+		_, err := session(c.store).Adopt(t.Context(), protocol.HandoverRequest{Stack: stack, File: []byte(`{"version": 3, "deployment": {` + c.deployment + `}}`)})
 		refused, ok := errors.AsType[*refusal.Error](err)
 		require.True(t, ok, "%s: %v", want, err)
 		require.Contains(t, refused.Cause, want)
@@ -184,10 +185,10 @@ func TestPublicStatesComeBackEqual(t *testing.T) {
 			source, err := diy.ParseState(t.Context(), body)
 			require.NoError(t, err)
 			store := memstore.New()
-			request := run.HandoverRequest{File: body, FileName: path}
+			request := protocol.HandoverRequest{File: body, FileName: path}
 			// A checkpoint is adopted where it lies.
 			if first := source.Resources[0].URN; strings.Contains(path, "checkpoint") {
-				request = run.HandoverRequest{Stack: records.Stack{Project: string(first.Project()), Name: string(first.Stack())}}
+				request = protocol.HandoverRequest{Stack: records.Stack{Project: string(first.Project()), Name: string(first.Stack())}}
 				_, err := store.Create(t.Context(), diy.CheckpointKey(request.Stack), body)
 				require.NoError(t, err)
 			}
@@ -222,7 +223,7 @@ func TestPublicStatesComeBackEqual(t *testing.T) {
 			require.NoError(t, err)
 			same(adopted)
 
-			_, err = session(store).Eject(t.Context(), run.HandoverRequest{Stack: plan.Stack})
+			_, err = session(store).Eject(t.Context(), protocol.HandoverRequest{Stack: plan.Stack})
 			require.NoError(t, err)
 			checkpoint, err := diy.New(store).Checkpoint(t.Context(), plan.Stack)
 			require.NoError(t, err)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -44,7 +45,7 @@ func (s *Session) completeHeader(ctx context.Context, h *header) (*header, error
 	case record != nil:
 		h.secrets = record.Secrets
 	case checkpoint != nil:
-		if stateOf(checkpoint.Snapshot.Secrets).hasKey() {
+		if secrecy.HasKey(checkpoint.Snapshot.Secrets) {
 			h.secrets = checkpoint.Snapshot.Secrets
 		}
 	default:
@@ -84,7 +85,7 @@ func (s *Session) Stack(ctx context.Context, name records.Stack) (Tags, error) {
 		return nil, err
 	}
 	h := &header{name: name, checkpoint: checkpoint}
-	if checkpoint != nil && checkpoint.Ours && stateOf(checkpoint.Snapshot.Secrets).hasKey() {
+	if checkpoint != nil && checkpoint.Ours && secrecy.HasKey(checkpoint.Snapshot.Secrets) {
 		// It has a copy of the secrets record. That will do for the job's prompt, and an update checks the key.
 		seen.checkpoint, h.secrets = checkpoint, checkpoint.Snapshot.Secrets
 	} else if h, err = s.completeHeader(ctx, h); err != nil {

@@ -7,27 +7,13 @@ import (
 	"time"
 
 	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 )
 
-// HoldRequest asks for a hold.
-type HoldRequest struct {
-	Stack  records.Stack `json:"stack"`
-	Reason string        `json:"reason"`
-}
-
-// HoldResult is a hold that stands.
-type HoldResult struct {
-	Hold records.Hold `json:"hold"`
-	// Already is set if it stood before the request.
-	Already bool `json:"already,omitempty"`
-	// Runs had begun to write before the hold, and go on to their end.
-	Runs []refusal.Blocker `json:"runs,omitempty"`
-}
-
 // Hold keeps changing runs off a stack. It reads no resource's record, so it works on a damaged stack.
-func (s *Session) Hold(ctx context.Context, request HoldRequest) (result HoldResult, err error) {
+func (s *Session) Hold(ctx context.Context, request protocol.HoldRequest) (result protocol.HoldResult, err error) {
 	name, store := request.Stack, s.backend.Records()
 	wanted := records.Hold{Reason: request.Reason, Runner: s.settings.Runner, Since: time.Now().UTC().Truncate(time.Second)}
 	if err := errors.Join(name.Check(), wanted.Check()); err != nil {
@@ -44,7 +30,7 @@ func (s *Session) Hold(ctx context.Context, request HoldRequest) (result HoldRes
 	if standing.Reason != wanted.Reason {
 		return result, claims.Held(name, standing).WithFix("That hold stands as it was. To give another reason, first run: %s", name.UnholdCommand())
 	}
-	result = HoldResult{Hold: *standing, Already: !placed}
+	result = protocol.HoldResult{Hold: *standing, Already: !placed}
 	if result.Runs, err = claims.Leaseholders(ctx, store, name); err != nil {
 		return result, fmt.Errorf("stack %s is on hold, but runs may still be changing it: %w", name, err)
 	}
@@ -72,15 +58,8 @@ func (s *Session) ConfirmHold(ctx context.Context, name records.Stack) (stock bo
 	return h.stockWroteLast(), err
 }
 
-// Unholding says what [Session.Unhold] has found.
-type Unholding struct {
-	Lifted bool `json:"lifted"`
-	// Was is nil if there was no hold, or it was damaged.
-	Was *records.Hold `json:"was,omitempty"`
-}
-
 // Unhold lifts a stack's hold, even one that has outlived its stack.
-func (s *Session) Unhold(ctx context.Context, name records.Stack) (result Unholding, err error) {
+func (s *Session) Unhold(ctx context.Context, name records.Stack) (result protocol.Unholding, err error) {
 	if err := name.Check(); err != nil {
 		return result, err
 	}
@@ -90,10 +69,6 @@ func (s *Session) Unhold(ctx context.Context, name records.Stack) (result Unhold
 	}
 	return result, err
 }
-
-// DuringHoldVariable lets an update through a hold. Its value is the hold's reason, so that a setting that is
-// left behind in a shell or a pipeline does not defeat the next hold.
-const DuringHoldVariable = "PLUNGE_DURING_HOLD"
 
 // checkHold refuses a held stack before the program runs. A hold that comes later is the ledger's to
 // find, when it takes its lease; so an update need not look again after its preview.
@@ -114,7 +89,7 @@ func (u *Update) checkHold(ctx context.Context) error {
 	if !u.dryRun() || u.session.settings.Applies {
 		refused := claims.Held(u.name, hold)
 		return refused.WithFix("%s\nIf you hold the stack and this command is part of the repair, put this before it: %s=%s",
-			refused.Fix, DuringHoldVariable, refusal.Quoted(hold.Reason))
+			refused.Fix, protocol.DuringHoldVariable, refusal.Quoted(hold.Reason))
 	}
 	u.session.warn("stack %s is on hold, %s\nNo run can change it until: %s", u.name, hold, u.name.UnholdCommand())
 	return nil

@@ -13,13 +13,13 @@ import (
 	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/memstore"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
 
-var repair = run.HoldRequest{Stack: stack, Reason: "a repair"}
+var repair = protocol.HoldRequest{Stack: stack, Reason: "a repair"}
 
 // tapped calls before ahead of each request to a store.
 type tapped struct {
@@ -63,7 +63,7 @@ func TestARunAndAHoldNeverMissEachOther(t *testing.T) {
 				objects.put("id-001", drifted)
 
 				var requests, holdReads atomic.Int32
-				var result run.HoldResult
+				var result protocol.HoldResult
 				var then []stores.Entry
 				var holdErr error
 				watched := tapped{store, func(_, key string) {
@@ -75,7 +75,7 @@ func TestARunAndAHoldNeverMissEachOther(t *testing.T) {
 						then = recordVersions(t, store)
 					}
 				}}
-				err := (&engine{ctx: t.Context(), rand: r, session: newSession(watched, run.Settings{}), cloud: objects, refresh: true}).run(p)
+				err := (&engine{ctx: t.Context(), rand: r, session: newSession(watched, protocol.Settings{}), cloud: objects, refresh: true}).run(p)
 				require.NoError(t, holdErr)
 				require.LessOrEqual(t, holdReads.Load(), int32(2))
 				placed = requests.Load() >= at
@@ -105,7 +105,7 @@ func TestAnUpdateWithAPreviewReadsTheHoldTwice(t *testing.T) {
 		if strings.HasSuffix(key, stack.HoldKey()) {
 			reads.Add(1)
 		}
-	}}, run.Settings{Applies: true})
+	}}, protocol.Settings{Applies: true})
 	request := apitype.BeginUpdateRequest{UpdateKind: apitype.UpdateUpdate}
 	request.JournalVersion, request.Program.Options.DryRun = journal.Version, true
 	preview, _, err := s.Begin(t.Context(), stack, request)
@@ -129,7 +129,7 @@ func TestHoldsInOddStates(t *testing.T) {
 		require.True(t, result.Lifted)
 	}
 	for _, reason := range []string{"", " ", "two\nlines", "\u009b31m", "\u202eturned", "\xff", strings.Repeat("x", 501)} {
-		_, err := session(store).Hold(ctx, run.HoldRequest{Stack: stack, Reason: reason})
+		_, err := session(store).Hold(ctx, protocol.HoldRequest{Stack: stack, Reason: reason})
 		require.ErrorContains(t, err, "the reason ")
 	}
 
@@ -142,21 +142,21 @@ func TestHoldsInOddStates(t *testing.T) {
 	require.ErrorContains(t, err, "lifted")
 
 	// A stack of stock Pulumi's is kept from being adopted.
-	_, err = session(store).Eject(ctx, run.HandoverRequest{Stack: stack})
+	_, err = session(store).Eject(ctx, protocol.HandoverRequest{Stack: stack})
 	require.NoError(t, err)
 	hold()
 	stock, err := session(store).ConfirmHold(ctx, stack)
 	require.NoError(t, err)
 	require.True(t, stock)
-	_, err = session(store).Adopt(ctx, run.HandoverRequest{Stack: stack})
+	_, err = session(store).Adopt(ctx, protocol.HandoverRequest{Stack: stack})
 	require.True(t, refusal.Is(err, refusal.StackHeld), "%v", err)
 	unhold()
-	_, err = session(store).Adopt(ctx, run.HandoverRequest{Stack: stack})
+	_, err = session(store).Adopt(ctx, protocol.HandoverRequest{Stack: stack})
 	require.NoError(t, err)
 
 	// Results can be recovered under a hold.
 	hold()
-	unstored := run.Unstored{Format: 1, Stack: stack, Secrets: &passphrase}
+	unstored := protocol.Unstored{Format: 1, Stack: stack, Secrets: &passphrase}
 	unstored.Run = "dead"
 	_, err = session(store).Recover(ctx, unstored)
 	require.NoError(t, err)
@@ -168,7 +168,7 @@ func TestHoldsInOddStates(t *testing.T) {
 			require.NoError(t, session(store).RemoveStack(ctx, stack, true))
 		}
 	}}
-	_, err = newSession(racing, run.Settings{Runner: records.Runner{User: "late"}}).Hold(ctx, repair)
+	_, err = newSession(racing, protocol.Settings{Runner: records.Runner{User: "late"}}).Hold(ctx, repair)
 	require.NoError(t, err)
 	_, err = session(store).ConfirmHold(ctx, stack)
 	require.ErrorContains(t, err, "removed or renamed")

@@ -14,6 +14,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -36,7 +37,7 @@ func (s *Session) Import(ctx context.Context, name records.Stack, snapshot *reco
 		}
 		sources = append(sources, o)
 	}
-	if o.secrets == nil && stateOf(snapshot.Secrets).hasKey() {
+	if o.secrets == nil && secrecy.HasKey(snapshot.Secrets) {
 		o.secrets, o.keys.secrets = snapshot.Secrets, snapshot.Secrets
 	}
 	o.edited = true
@@ -168,10 +169,10 @@ func byURN(snapshot *records.Snapshot) map[resource.URN]journal.Resource {
 }
 
 func (o *openStack) checkImportedSecrets(snapshot *records.Snapshot) error {
-	if encrypted, _ := countSecrets(snapshot.Resources); encrypted == 0 || sameKey(o.secrets, snapshot.Secrets) {
+	if encrypted, _ := countSecrets(snapshot.Resources); encrypted == 0 || secrecy.SameKey(o.secrets, snapshot.Secrets) {
 		return checkEncrypted(snapshot.Resources)
 	}
-	if !stateOf(snapshot.Secrets).hasKey() {
+	if !secrecy.HasKey(snapshot.Secrets) {
 		return ServiceSecrets()
 	}
 	return refusal.New(refusal.SecretsMismatch, "the imported state's secrets are under another key than those of stack %s", o.name).

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -42,7 +43,7 @@ func TestAnImportListsTheObjectsThatLoseTheirRecords(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			store := newStack(t)
 			require.NoError(t, session(store).Import(t.Context(), stack, &records.Snapshot{Secrets: &passphrase, Resources: c.stored}))
-			importing := run.NewSession(diy.New(store), agent{}, run.Settings{ReplacesState: true}, &run.History{})
+			importing := run.NewSession(diy.New(store), agent{}, protocol.Settings{ReplacesState: true}, &protocol.History{})
 			require.NoError(t, importing.Import(t.Context(), stack, &records.Snapshot{Secrets: &passphrase, Resources: c.imported}))
 			warnings := strings.Join(importing.Close(t.Context()).Warnings, "\n")
 			require.Equal(t, c.listed, strings.Contains(warnings, string(urnOf("", kind, "a"))), warnings)

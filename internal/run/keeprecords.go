@@ -4,18 +4,13 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 )
 
 // This file takes a stack back after stock Pulumi has written its checkpoint. The records stay as they are, and
 // so do the stack's tags and stock's history. Stock's checkpoint is backed up.
-
-// ObjectID names one object of a state.
-type ObjectID struct {
-	URN string `json:"urn"`
-	ID  string `json:"id"`
-}
 
 // keepRecordsFix is the advice for a stack that has both records and a checkpoint of stock Pulumi's.
 func (h *header) keepRecordsFix() string {
@@ -25,8 +20,8 @@ func (h *header) keepRecordsFix() string {
 		h.command("stack export --file records.json"), h.command("stack import --file stock.json"))
 }
 
-func (s *Session) keepRecords(ctx context.Context, request HandoverRequest) (Handover, error) {
-	plan := Handover{Stack: request.Stack, From: inRecords, To: inRecords}
+func (s *Session) keepRecords(ctx context.Context, request protocol.HandoverRequest) (protocol.Handover, error) {
+	plan := protocol.Handover{Stack: request.Stack, From: inRecords, To: inRecords}
 	if err := request.Stack.Check(); err != nil {
 		return plan, err
 	}
@@ -81,11 +76,11 @@ func (o *openStack) checkHasRecordsToKeep() error {
 	return nil
 }
 
-func objectsOnlyIn(snapshot, other *records.Snapshot) (objects []ObjectID) {
+func objectsOnlyIn(snapshot, other *records.Snapshot) (objects []protocol.ObjectID) {
 	known := indexByID(other.Resources)
 	for _, state := range snapshot.Resources {
 		if state.Manages() && !known.holdsObjectOf(state) {
-			objects = append(objects, ObjectID{string(state.URN), string(state.ID)})
+			objects = append(objects, protocol.ObjectID{URN: string(state.URN), ID: string(state.ID)})
 		}
 	}
 	return objects

@@ -28,10 +28,10 @@ func (u *Update) guardPlan() error {
 	suspected := u.onlySuspected()
 	inDoubt := func(l *loss) bool { return suspected[keyOf(l.state)] && !u.plan.forced[l.state.URN] }
 	u.losses = planned.only(func(l *loss) bool { return !inDoubt(l) }, u.journal.Current)
-	if refused := guards.judge(&u.losses); refused != nil {
+	if refused := judgeLosses(guards, &u.losses); refused != nil {
 		return refused
 	}
-	if guards.judge(&planned) != nil {
+	if judgeLosses(guards, &planned) != nil {
 		for _, l := range planned.those(inDoubt) {
 			u.note("warning: %s may need replacing, which depends on a value that is not known yet. If it does, a guard may stop the update there.", l.state.URN)
 		}
@@ -75,7 +75,7 @@ func (u *Update) guardSteps(deletes, doomed, replaced []*records.State, replacin
 	if guards.NoReplace && replaces {
 		u.losses.add(slices.DeleteFunc(slices.Clone(deletes), func(state *records.State) bool { return !u.awaitsSuccessor(state) }), true)
 	}
-	if refused := guards.judge(&u.losses); refused != nil {
+	if refused := judgeLosses(guards, &u.losses); refused != nil {
 		return refused
 	}
 	if guards.NoReplace && replaces {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/memstore"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
@@ -74,7 +75,7 @@ func TestWholeRecordsAreEnoughToOpenAStack(t *testing.T) {
 			require.Equal(t, writes, store.Writes(), "a reader repairs nothing")
 
 			ejected := store.Clone()
-			_, err = session(ejected).Eject(t.Context(), run.HandoverRequest{Stack: stack})
+			_, err = session(ejected).Eject(t.Context(), protocol.HandoverRequest{Stack: stack})
 			require.NoError(t, err)
 			require.Equal(t, want, exported(t, ejected, stack))
 
@@ -110,7 +111,7 @@ func TestADamagedHandoverIsResolved(t *testing.T) {
 	t.Parallel()
 	ctx, ours := context.Background(), deployedStack(t)
 	stocks, renamed := ours.Clone(), records.Stack{Project: "shop", Name: "prod"}
-	_, err := session(stocks).Eject(ctx, run.HandoverRequest{Stack: stack})
+	_, err := session(stocks).Eject(ctx, protocol.HandoverRequest{Stack: stack})
 	require.NoError(t, err)
 	file, err := stocks.Get(ctx, diy.CheckpointKey(stack))
 	require.NoError(t, err)
@@ -119,11 +120,11 @@ func TestADamagedHandoverIsResolved(t *testing.T) {
 		case command == "plunge stack rename --stack organization/shop/dev organization/shop/prod":
 			err = s.Rename(ctx, stack, renamed)
 		case strings.HasPrefix(command, "plunge stack adopt --stack organization/shop/dev --file "):
-			_, err = s.Adopt(ctx, run.HandoverRequest{Stack: stack, File: file.Body, FileName: "state.json"})
+			_, err = s.Adopt(ctx, protocol.HandoverRequest{Stack: stack, File: file.Body, FileName: "state.json"})
 		case command == "plunge stack adopt --stack organization/shop/dev":
-			_, err = s.Adopt(ctx, run.HandoverRequest{Stack: stack})
+			_, err = s.Adopt(ctx, protocol.HandoverRequest{Stack: stack})
 		case command == "eject":
-			_, err = s.Eject(ctx, run.HandoverRequest{Stack: stack})
+			_, err = s.Eject(ctx, protocol.HandoverRequest{Stack: stack})
 		default:
 			err = errors.New("an unknown command: " + command)
 		}
@@ -160,9 +161,9 @@ func TestADamagedHandoverIsResolved(t *testing.T) {
 						return
 					}
 					overwrite(t, store, key, "{")
-					damage, err := session(store).SetAside(ctx, run.AsideRequest{Stack: c.damaged})
+					damage, err := session(store).SetAside(ctx, protocol.AsideRequest{Stack: c.damaged})
 					require.NoError(t, err, "after %d writes", killAfter)
-					_, err = session(store).SetAside(ctx, run.AsideRequest{Stack: c.damaged, Confirmed: damage})
+					_, err = session(store).SetAside(ctx, protocol.AsideRequest{Stack: c.damaged, Confirmed: damage})
 					require.NoError(t, err, "after %d writes", killAfter)
 					checkOneOwner(t, store.Clone(), renamed)
 

@@ -11,6 +11,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -86,7 +87,7 @@ func (s *Session) holdsCopyOf(ctx context.Context, other records.Stack, whole []
 	}
 	ours, ourSecrets := statesAndSecretsIn(whole)
 	theirs, theirSecrets := statesAndSecretsIn(found.Whole)
-	if len(ours) == 0 || ourSecrets != nil && theirSecrets != nil && !sameKey(ourSecrets, theirSecrets) {
+	if len(ours) == 0 || ourSecrets != nil && theirSecrets != nil && !secrecy.SameKey(ourSecrets, theirSecrets) {
 		return false, nil
 	}
 	// A provider's ID is random, and two resources are not created in the same instant.

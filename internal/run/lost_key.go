@@ -10,6 +10,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -41,7 +42,7 @@ func (s *Session) replacementSecrets(
 	ctx context.Context, name records.Stack, checkpoint *diy.Checkpoint, whole []*records.Record,
 ) (_ *apitype.SecretsProvidersV1, source string, _ error) {
 	// plunge wrote this copy from the record itself.
-	if checkpoint != nil && checkpoint.Ours && stateOf(checkpoint.Snapshot.Secrets).hasKey() {
+	if checkpoint != nil && checkpoint.Ours && secrecy.HasKey(checkpoint.Snapshot.Secrets) {
 		return checkpoint.Snapshot.Secrets, "the checkpoint's copy", nil
 	}
 	ciphertexts := ciphertextsIn(whole)

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/internal/listers"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -32,9 +33,9 @@ type Plugin interface {
 	// StartAgain starts another such process, for the host alone. It lasts until ctx ends.
 	StartAgain(ctx context.Context) (client rpc.ResourceProviderClient, engineAddress string, err error)
 	// Catalog returns what the job has cached, or can get without the provider, or else nil.
-	Catalog(ctx context.Context, key CatalogKey) (*markers.Catalog, error)
+	Catalog(ctx context.Context, key protocol.CatalogKey) (*markers.Catalog, error)
 	// KeepCatalog caches, if it can.
-	KeepCatalog(ctx context.Context, key CatalogKey, catalog *markers.Catalog)
+	KeepCatalog(ctx context.Context, key protocol.CatalogKey, catalog *markers.Catalog)
 	// ListMarked runs a lister with the process's environment.
 	ListMarked(ctx context.Context, request listers.Request) (listers.Listing, error)
 }

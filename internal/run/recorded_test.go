@@ -27,7 +27,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/props"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/proxy"
 	"github.com/plunge-iac/plunge/records"
@@ -79,7 +79,7 @@ func (p recordedPlugin) Path() string { return p.pkg }
 
 func (p recordedPlugin) Client() rpc.ResourceProviderClient { return p }
 
-func (p recordedPlugin) Catalog(_ context.Context, key run.CatalogKey) (*markers.Catalog, error) {
+func (p recordedPlugin) Catalog(_ context.Context, key protocol.CatalogKey) (*markers.Catalog, error) {
 	usual, types := markers.FamilyOf(tokens.Type(key.Package)).Usual, map[string]markers.Type{}
 	for _, e := range p.exchanges {
 		if create, ok := e.request.(*rpc.CreateRequest); ok && !create.Preview {
@@ -142,7 +142,7 @@ func TestRecordedTrafficPassesThroughTheProxy(t *testing.T) {
 			}
 			return stream.SendMsg(now.response)
 		})))
-		session := newSession(newStack(t), run.Settings{NoListers: true})
+		session := newSession(newStack(t), protocol.Settings{NoListers: true})
 		request := apitype.BeginUpdateRequest{UpdateKind: apitype.UpdateUpdate}
 		request.JournalVersion = journal.Version
 		update, _, err := session.Begin(t.Context(), stack, request)

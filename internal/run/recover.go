@@ -6,51 +6,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
-
-	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 )
 
-// The versions of an [Unstored]. It has the lowest that can hold it, so that an earlier plunge reads what it can.
-const (
-	// UnstoredFormat has changes to records.
-	UnstoredFormat = 1
-	// UnstoredStepsFormat adds steps.
-	UnstoredStepsFormat = 2
-)
-
-// Unstored is what an update had in hand when its store failed. Its secrets are ciphertext, as in the records.
-type Unstored struct {
-	Format  int                         `json:"plungeUnstored"`
-	Stack   records.Stack               `json:"stack"`
-	Secrets *apitype.SecretsProvidersV1 `json:"secrets"`
-	claims.Unstored
-	// Steps are the results that never reached the host. They come after the changes.
-	Steps []FinishedStep `json:"steps,omitempty"`
-	// Program is the version of the program that made those steps, if it had a stamp.
-	Program *records.Program `json:"program,omitempty"`
-}
-
-// Without leaves out the changes and the steps at some keys.
-func (u Unstored) Without(keys []string) (_ Unstored, err error) {
-	ofChanges := slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
-		return slices.ContainsFunc(u.Steps, func(step FinishedStep) bool { return step.keyIn(u.Stack) == key }) &&
-			!slices.ContainsFunc(u.Changes, func(change claims.Change) bool { return change.Key == key })
-	})
-	u.Steps = slices.DeleteFunc(slices.Clone(u.Steps), func(step FinishedStep) bool { return slices.Contains(keys, step.keyIn(u.Stack)) })
-	u.Unstored, err = u.Unstored.Without(ofChanges)
-	return u, err
-}
-
-// HasKey reports whether the results are encrypted with a secrets provider's key.
-func (u Unstored) HasKey(secrets *apitype.SecretsProvidersV1) bool {
-	return sameKey(secrets, u.Secrets)
-}
-
 // unstored returns nil if the store has every result.
-func (u *Update) unstored() *Unstored {
+func (u *Update) unstored() *protocol.Unstored {
 	left, err := u.ledger.Unstored()
 	if err != nil {
 		u.session.warn("the results that were not stored cannot be saved: %v", err)
@@ -58,16 +20,16 @@ func (u *Update) unstored() *Unstored {
 	if left == nil {
 		return nil
 	}
-	return &Unstored{Format: UnstoredFormat, Stack: u.name, Secrets: u.secrets, Unstored: *left}
+	return &protocol.Unstored{Format: protocol.UnstoredFormat, Stack: u.name, Secrets: u.secrets, UnstoredChanges: *left}
 }
 
 // Recover writes an update's unstored results to the records, and returns how many that took.
-func (s *Session) Recover(ctx context.Context, unstored Unstored) (written int, err error) {
-	if unstored.Format > UnstoredStepsFormat {
+func (s *Session) Recover(ctx context.Context, unstored protocol.Unstored) (written int, err error) {
+	if unstored.Format > protocol.UnstoredStepsFormat {
 		return 0, refusal.New(refusal.NewerRecordFormat, "a newer plunge has saved these results").WithFix("Upgrade plunge.")
 	}
 	if unstored.Format < 1 || unstored.Run == "" && len(unstored.Changes) > 0 || unstored.Stack.Check() != nil ||
-		slices.ContainsFunc(unstored.Steps, FinishedStep.isDamaged) {
+		slices.ContainsFunc(unstored.Steps, protocol.FinishedStep.IsDamaged) {
 		return 0, errors.New("that is not a file of unstored results; the run that failed has printed its path")
 	}
 	o, err := s.open(ctx, unstored.Stack)
@@ -82,7 +44,7 @@ func (s *Session) Recover(ctx context.Context, unstored Unstored) (written int, 
 	if err := o.takeWhole(ctx); err != nil {
 		return 0, err
 	}
-	if err := o.ledger.StageUnstored(unstored.Unstored); err != nil {
+	if err := o.ledger.StageUnstored(unstored.UnstoredChanges); err != nil {
 		return 0, err
 	}
 	o.creator = unstored.Program

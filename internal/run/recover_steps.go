@@ -9,43 +9,21 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 )
 
 // This file records the steps that a provider finished and whose results never reached the host.
 
-// FinishedStep is a create, an update or a delete that has taken effect.
-type FinishedStep struct {
-	Type apitype.OperationType `json:"type"`
-	// State is the resource's state after the step, or the one that the step has deleted.
-	State *records.State `json:"state"`
-	// OldCreated and OldModified are the times of the state that the step started from, if there was one.
-	// They show whether another run has replaced or changed the resource since.
-	OldCreated  *time.Time `json:"oldCreated,omitempty"`
-	OldModified *time.Time `json:"oldModified,omitempty"`
-}
-
-func (s FinishedStep) isDamaged() bool {
-	return s.State == nil || !s.State.URN.IsValid() || s.State.Type == "" ||
-		s.Type != apitype.OperationTypeCreating && s.Type != apitype.OperationTypeUpdating && s.Type != apitype.OperationTypeDeleting
-}
-
-func (s FinishedStep) keyIn(stack records.Stack) string {
-	if s.State == nil {
-		return ""
-	}
-	return stack.Key(records.KindResource, string(s.State.URN))
-}
-
 // isAbout reports whether a state is of the step's resource, under its name or a former one.
-func (s FinishedStep) isAbout(state *records.State) bool {
+func isAbout(s protocol.FinishedStep, state *records.State) bool {
 	return state.URN == s.State.URN || s.Type != apitype.OperationTypeDeleting && slices.Contains(s.State.Aliases, state.URN)
 }
 
 // startedFrom reports whether a state is still the one that the step started from. The run's own refresh may have
 // had a later time of modification than was worth storing.
-func (s FinishedStep) startedFrom(state *records.State) bool {
+func startedFrom(s protocol.FinishedStep, state *records.State) bool {
 	created, modified := timeOf(state.Created), timeOf(state.Modified)
 	return created.Equal(timeOf(s.OldCreated)) && !modified.After(timeOf(s.OldModified))
 }
@@ -59,7 +37,7 @@ func timeOf(t *time.Time) time.Time {
 
 // entryFor returns the journal entry that the engine would have sent, for a stack that now has these states.
 // It is nil if the records have no need of the step. inTheWay is a state that the step's new object would displace.
-func (s FinishedStep) entryFor(states []*records.State) (entry *journal.Entry, inTheWay *records.State) {
+func entryFor(s protocol.FinishedStep, states []*records.State) (entry *journal.Entry, inTheWay *records.State) {
 	find := func(match func(*records.State) bool) (*int64, *records.State) {
 		if i := slices.IndexFunc(states, match); i >= 0 {
 			return new(int64(i)), states[i]
@@ -69,7 +47,7 @@ func (s FinishedStep) entryFor(states []*records.State) (entry *journal.Entry, i
 	entry = &journal.Entry{JournalEntry: apitype.JournalEntry{Version: 1, Kind: apitype.JournalEntryKindSuccess}, State: s.State}
 	if s.Type != apitype.OperationTypeCreating {
 		at, old := find(func(state *records.State) bool {
-			return s.isAbout(state) && state.CanonicalID() == s.State.CanonicalID() && state.Delete == s.State.Delete && s.startedFrom(state)
+			return isAbout(s, state) && state.CanonicalID() == s.State.CanonicalID() && state.Delete == s.State.Delete && startedFrom(s, state)
 		})
 		if old == nil {
 			// The result is stored already, or a later run has dealt with the object.
@@ -86,19 +64,19 @@ func (s FinishedStep) entryFor(states []*records.State) (entry *journal.Entry, i
 		return entry, nil
 	}
 
-	at, live := find(func(state *records.State) bool { return s.isAbout(state) && !state.Delete })
+	at, live := find(func(state *records.State) bool { return isAbout(s, state) && !state.Delete })
 	hasObject := func(state *records.State) bool {
 		return state.Provider == s.State.Provider && state.Manages() && !state.PendingReplacement
 	}
 	_, own := find(func(state *records.State) bool {
-		return hasObject(state) && s.isAbout(state) && mayHoldOneObject(state, s.State)
+		return hasObject(state) && isAbout(s, state) && mayHoldOneObject(state, s.State)
 	})
 	// A state that is older than the object only happens to be like it.
 	_, other := find(func(state *records.State) bool {
 		return hasObject(state) && !timeOf(state.Created).Before(timeOf(s.State.Created)) && holdOneObject(state, s.State)
 	})
 	switch {
-	case live != nil && !live.PendingReplacement && s.OldCreated != nil && s.startedFrom(live):
+	case live != nil && !live.PendingReplacement && s.OldCreated != nil && startedFrom(s, live):
 		// An object that was gone and has been created again can have its old ID, so there is nothing to delete.
 		if hasObject(live) && holdOneObject(live, s.State) {
 			entry.RemoveOld = at
@@ -127,7 +105,7 @@ func isNeeded(needed *records.State, states []*records.State) bool {
 
 // stageSteps stages the steps' results on top of what is staged. It refuses them all if another run has given one
 // of the resources an object of its own.
-func (o *openStack) stageSteps(ctx context.Context, steps []FinishedStep) error {
+func (o *openStack) stageSteps(ctx context.Context, steps []protocol.FinishedStep) error {
 	if len(steps) == 0 {
 		return nil
 	}
@@ -139,9 +117,9 @@ func (o *openStack) stageSteps(ctx context.Context, steps []FinishedStep) error 
 	refused, decrypt := claims.ChangedSinceSaved(o.name), o.keys.decrypt(ctx)
 	for i, step := range steps {
 		o.revealMarkers(ctx, step.State)
-		entry, inTheWay := step.entryFor(base.Resources)
+		entry, inTheWay := entryFor(step, base.Resources)
 		if inTheWay != nil {
-			refused.About(string(step.State.URN), claims.EntryLabel, step.keyIn(o.name),
+			refused.About(string(step.State.URN), protocol.EntryLabel, step.KeyIn(o.name),
 				"in file", "id "+secrecy.ShownID(step.State, decrypt), "in store", "id "+secrecy.ShownID(inTheWay, decrypt))
 		}
 		if entry == nil {

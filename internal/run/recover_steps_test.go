@@ -9,8 +9,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -33,11 +33,11 @@ func TestRecoveringFinishedSteps(t *testing.T) {
 	wasA := func(s *records.State) { s.Aliases = []resource.URN{urn("a")} }
 	condemned := func(s *records.State) { s.Delete = true }
 	deletedFirst := func(s *records.State) { s.PendingReplacement = true }
-	fromOld := func(kind apitype.OperationType, state *records.State) run.FinishedStep {
-		return run.FinishedStep{Type: kind, State: state, OldCreated: hour(1), OldModified: hour(1)}
+	fromOld := func(kind apitype.OperationType, state *records.State) protocol.FinishedStep {
+		return protocol.FinishedStep{Type: kind, State: state, OldCreated: hour(1), OldModified: hour(1)}
 	}
 	old := thing("a", "old", 1, 1)
-	create := run.FinishedStep{Type: apitype.OperationTypeCreating, State: thing("a", "new", 5, 5)}
+	create := protocol.FinishedStep{Type: apitype.OperationTypeCreating, State: thing("a", "new", 5, 5)}
 	replace := fromOld(apitype.OperationTypeCreating, create.State)
 	update := fromOld(apitype.OperationTypeUpdating, thing("a", "old", 1, 5))
 	remove := fromOld(apitype.OperationTypeDeleting, old)
@@ -45,8 +45,8 @@ func TestRecoveringFinishedSteps(t *testing.T) {
 	onFunction := func(name string) func(*records.State) {
 		return func(s *records.State) { s.Inputs, s.Outputs["function"] = map[string]any{"function": name}, name }
 	}
-	createOf := func(state *records.State) run.FinishedStep {
-		return run.FinishedStep{Type: apitype.OperationTypeCreating, State: state}
+	createOf := func(state *records.State) protocol.FinishedStep {
+		return protocol.FinishedStep{Type: apitype.OperationTypeCreating, State: state}
 	}
 	const upper, lower = "/subscriptions/S/A", "/subscriptions/s/a"
 
@@ -54,7 +54,7 @@ func TestRecoveringFinishedSteps(t *testing.T) {
 	const refused = "refused"
 	for name, c := range map[string]struct {
 		stored states
-		step   run.FinishedStep
+		step   protocol.FinishedStep
 		want   []string
 	}{
 		"a create":                               {nil, create, []string{"a new 5"}},
@@ -94,7 +94,7 @@ func TestRecoveringFinishedSteps(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			store := newStack(t)
 			require.NoError(t, session(store).Import(t.Context(), stack, &records.Snapshot{Secrets: &passphrase, Resources: c.stored}))
-			saved := run.Unstored{Format: run.UnstoredStepsFormat, Stack: stack, Secrets: &passphrase, Steps: []run.FinishedStep{c.step}}
+			saved := protocol.Unstored{Format: protocol.UnstoredStepsFormat, Stack: stack, Secrets: &passphrase, Steps: []protocol.FinishedStep{c.step}}
 			before := recordVersions(t, store)
 			_, err := session(store).Recover(t.Context(), saved)
 			if len(c.want) > 0 && c.want[0] == refused {

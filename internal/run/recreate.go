@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -27,7 +28,7 @@ func (p *Provider) planRecreation(ctx context.Context, u *Update, urn resource.U
 	var gone []*records.State
 	var obstacle string
 	switch plan := u.session.settings.Plan; {
-	case plan != nil && plan.Repairs[urn] != PlannedCreate:
+	case plan != nil && plan.Repairs[urn] != protocol.PlannedCreate:
 		obstacle = "the saved plan does not create it"
 	case u.hasFlag("target"):
 		obstacle = "this run has targets"

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/plunge-iac/plunge/internal/drift"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
@@ -22,16 +23,6 @@ import (
 // This file reads the live objects for the default refresh. The engine does not refresh, and so starts from the
 // records just as it would under stock Pulumi. What the reads find reaches it only through the answers to its
 // Diff calls: see repair.go.
-
-// RefreshMode says which objects the default refresh reads. The zero value reads none.
-type RefreshMode string
-
-// The modes.
-const (
-	RefreshAll RefreshMode = "all"
-	// RefreshChanged reads only the objects that the run would change anyway.
-	RefreshChanged RefreshMode = "changed"
-)
 
 const (
 	// suspiciouslyMany objects gone, and none found, is more often a wrong account than an emptied one.
@@ -96,7 +87,7 @@ type providerSweep struct {
 
 // refreshesAll reports whether every object is read, in parallel and ahead of need. Otherwise each is read when the engine diffs it.
 func (u *Update) refreshesAll() bool {
-	return u.session.settings.Refresh == RefreshAll && u.session.settings.Plan == nil && !u.hasFlag("target")
+	return u.session.settings.Refresh == protocol.RefreshAll && u.session.settings.Plan == nil && !u.hasFlag("target")
 }
 
 // isRefreshed reports whether the default refresh reads a state's object.

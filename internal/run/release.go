@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 	"github.com/plunge-iac/plunge/deletevet"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
@@ -25,7 +26,7 @@ func (r *Remarking) planRelease(ctx context.Context) error {
 		return err
 	}
 	state := record.States[0]
-	object := &remarked{MarkerChange: MarkerChange{URN: state.URN, ID: string(state.ID)}, state: state}
+	object := &remarked{MarkerChange: protocol.MarkerChange{URN: state.URN, ID: string(state.ID)}, state: state}
 	r.objects = []*remarked{object}
 	if object.obstacle = r.keepsRecord(record); object.obstacle != nil {
 		return nil
@@ -135,7 +136,7 @@ func (r *Remarking) stageReleased(ctx context.Context, objects []*remarked) erro
 
 func (r *Remarking) planUnrecordedRelease(ctx context.Context) {
 	urn := r.request.URN
-	object := &remarked{MarkerChange: MarkerChange{URN: urn, ID: r.request.ID}}
+	object := &remarked{MarkerChange: protocol.MarkerChange{URN: urn, ID: r.request.ID}}
 	r.objects = []*remarked{object}
 	if !markers.InFamily(urn.Type()) {
 		object.skipped = whyNoFamily

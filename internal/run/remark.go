@@ -13,6 +13,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/lists"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
@@ -20,55 +21,16 @@ import (
 
 // This file is what `claim` and `release` share: a plan, and then, under the records' claims, the changes.
 
-// RemarkRequest is a `claim` or a `release`.
-type RemarkRequest struct {
-	Stack   records.Stack `json:"stack"`
-	Release bool          `json:"release,omitempty"`
-	// URN is empty for a claim of every resource.
-	URN resource.URN `json:"urn,omitempty"`
-	// From is the owner whose markers may go: a "<project>/<stack>", or the digest of one.
-	From string `json:"from,omitempty"`
-	// ID names an object to release that no record holds. Provider says through which, if the stack has several.
-	ID       string       `json:"id,omitempty"`
-	Provider resource.URN `json:"provider,omitempty"`
-}
-
-// RemarkReport is what a [Remarking] would do, or has done.
-type RemarkReport struct {
-	Changes []MarkerChange `json:"changes,omitempty"`
-	// Settled counts the objects that are as wanted already.
-	Settled int       `json:"settled,omitempty"`
-	Skipped []Skipped `json:"skipped,omitempty"`
-	// Refusal is about the objects that are left as they were, and should not be.
-	Refusal *refusal.Error `json:"refusal,omitempty"`
-	// Failed lists the resources whose change was tried, and did not work.
-	Failed []resource.URN `json:"failed,omitempty"`
-}
-
-// MarkerChange is the change of one object. If the markers stay, only its record changes.
-type MarkerChange struct {
-	URN    resource.URN `json:"urn"`
-	ID     string       `json:"id"`
-	Before markers.Tags `json:"before,omitempty"`
-	After  markers.Tags `json:"after,omitempty"`
-}
-
-// Skipped is an object that needs no markers.
-type Skipped struct {
-	URN resource.URN `json:"urn"`
-	Why string       `json:"why"`
-}
-
 // Remarking is a planned `claim` or `release`. Its providers run until the context of its planning ends.
 type Remarking struct {
 	*standalone
-	request RemarkRequest
+	request protocol.RemarkRequest
 	objects []*remarked
 }
 
 // remarked is one object of a [Remarking].
 type remarked struct {
-	MarkerChange
+	protocol.MarkerChange
 	// state is nil for an object that no record holds.
 	state *records.State
 	// read reads it afresh. It and live are nil for a type that has no markers.
@@ -93,7 +55,7 @@ type obstacle struct {
 }
 
 // PlanRemarking reads the objects concerned, and changes nothing.
-func (s *Session) PlanRemarking(ctx context.Context, request RemarkRequest) (*Remarking, error) {
+func (s *Session) PlanRemarking(ctx context.Context, request protocol.RemarkRequest) (*Remarking, error) {
 	if request.URN != "" && !request.URN.IsValid() || request.Release && request.URN == "" {
 		return nil, fmt.Errorf("%q is not a URN; `plunge status --json` and `plunge stack --show-urns` list the stack's resources", request.URN)
 	}
@@ -121,7 +83,7 @@ func (s *Session) PlanRemarking(ctx context.Context, request RemarkRequest) (*Re
 }
 
 // Report tells of the plan, or after [Remarking.Apply] of the outcome.
-func (r *Remarking) Report() (report RemarkReport) {
+func (r *Remarking) Report() (report protocol.RemarkReport) {
 	refused := &refusal.Error{Name: refusal.ClaimRefused}
 	var fixes []string
 	for _, object := range r.objects {
@@ -132,7 +94,7 @@ func (r *Remarking) Report() (report RemarkReport) {
 		case object.settled:
 			report.Settled++
 		case object.skipped != "":
-			report.Skipped = append(report.Skipped, Skipped{object.URN, object.skipped})
+			report.Skipped = append(report.Skipped, protocol.Skipped{URN: object.URN, Why: object.skipped})
 		default:
 			report.Changes = append(report.Changes, object.MarkerChange)
 		}

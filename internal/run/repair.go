@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/internal/drift"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
@@ -66,7 +67,7 @@ func (p *Provider) diffDrift(ctx context.Context, u *Update, request *rpc.DiffRe
 		return recorded, nil
 	}
 	programChanges := len(state.InitErrors) > 0 || hasChanges(withEnginesDiff(recorded, request))
-	if u.session.settings.Refresh == RefreshChanged && !programChanges {
+	if u.session.settings.Refresh == protocol.RefreshChanged && !programChanges {
 		return recorded, nil
 	}
 	urn := resource.URN(request.Urn)
@@ -262,13 +263,13 @@ func (u *Update) guardDrift() error {
 }
 
 // plannedRepairs lists what a preview's refresh has had the engine do, for a saved plan.
-func (u *Update) plannedRepairs() map[resource.URN]PlannedRepair {
-	planned := map[resource.URN]PlannedRepair{}
+func (u *Update) plannedRepairs() map[resource.URN]protocol.PlannedRepair {
+	planned := map[resource.URN]protocol.PlannedRepair{}
 	for _, urn := range u.refresh.repairs.keys() {
-		planned[urn] = PlannedUpdate
+		planned[urn] = protocol.PlannedUpdate
 	}
 	for _, urn := range u.refresh.recreated.values() {
-		planned[urn] = PlannedCreate
+		planned[urn] = protocol.PlannedCreate
 	}
 	return planned
 }

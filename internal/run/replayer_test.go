@@ -22,18 +22,19 @@ import (
 	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/memstore"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
 
-func newSession(store stores.Store, settings run.Settings) *run.Session {
-	return run.NewSession(diy.New(store), agent{}, settings, &run.History{})
+func newSession(store stores.Store, settings protocol.Settings) *run.Session {
+	return run.NewSession(diy.New(store), agent{}, settings, &protocol.History{})
 }
 
 func newStack(t *testing.T) *memstore.Store {
 	store := memstore.New()
-	require.NoError(t, newSession(store, run.Settings{}).CreateStack(t.Context(), stack, nil))
+	require.NoError(t, newSession(store, protocol.Settings{}).CreateStack(t.Context(), stack, nil))
 	return store
 }
 
@@ -135,7 +136,7 @@ func TestRecordsEqualTheReplayers(t *testing.T) {
 			for round := range 5 {
 				o := &oracle{t: t, restarts: renames}
 				e := &engine{
-					ctx: t.Context(), rand: r, session: newSession(store, run.Settings{}), cloud: objects,
+					ctx: t.Context(), rand: r, session: newSession(store, protocol.Settings{}), cloud: objects,
 					refresh: chance(r, 2), destroy: round == 4, failOneIn: 12,
 					began: func(base *records.Snapshot) { o.base = base },
 					sent: func(batch []*journal.Entry, err error) {
@@ -178,7 +179,7 @@ func TestARunThatChangesNothingWritesNothing(t *testing.T) {
 		p := program{}.evolve(r, 12, true)
 		up := func(refresh bool) int {
 			before := store.Writes()
-			e := &engine{ctx: t.Context(), rand: r, session: newSession(store, run.Settings{}), cloud: objects, refresh: refresh}
+			e := &engine{ctx: t.Context(), rand: r, session: newSession(store, protocol.Settings{}), cloud: objects, refresh: refresh}
 			require.NoError(t, e.run(p))
 			return store.Writes() - before
 		}
@@ -192,11 +193,11 @@ func TestRareEntriesMeanWhatTheyDoToTheReplayer(t *testing.T) {
 	t.Parallel()
 	store, r := newStack(t), rand.New(rand.NewPCG(1, 2))
 	p := program{resources: []spec{{key: "a", name: "a", component: true}, {key: "b", name: "b", parent: "a"}, {key: "c", name: "c", deps: []string{"b"}}}}
-	require.NoError(t, (&engine{ctx: t.Context(), rand: r, session: newSession(store, run.Settings{}), cloud: newCloud()}).run(p))
+	require.NoError(t, (&engine{ctx: t.Context(), rand: r, session: newSession(store, protocol.Settings{}), cloud: newCloud()}).run(p))
 
 	request := apitype.BeginUpdateRequest{UpdateKind: apitype.UpdateUpdate}
 	request.JournalVersion = journal.Version
-	session := newSession(store, run.Settings{})
+	session := newSession(store, protocol.Settings{})
 	update, base, err := session.Begin(t.Context(), stack, request)
 	require.NoError(t, err)
 	revealMarkers(base)

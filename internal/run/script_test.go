@@ -18,6 +18,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/memstore"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -43,7 +44,7 @@ func twoQueues(t *testing.T) (*memstore.Store, *cloud) {
 }
 
 func newScript(t *testing.T, store *memstore.Store, objects *cloud, job run.Agent, flags ...string) *script {
-	s := &script{t: t, store: store, session: run.NewSession(diy.New(store), job, run.Settings{}, &run.History{})}
+	s := &script{t: t, store: store, session: run.NewSession(diy.New(store), job, protocol.Settings{}, &protocol.History{})}
 	s.handler, _ = backend.NewHandler(s.session, backend.Caller{Changed: func(backend.Change) {}})
 	request := apitype.BeginUpdateRequest{UpdateKind: apitype.UpdateUpdate}
 	request.JournalVersion, request.Program.Metadata.Environment = journal.Version, map[string]string{}

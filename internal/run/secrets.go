@@ -1,11 +1,9 @@
 package run
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -15,6 +13,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
 
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -65,32 +64,9 @@ func (k *keyring) decrypt(ctx context.Context) records.Decrypt {
 	return func(ciphertext string) (string, error) { return k.DecryptValue(ctx, ciphertext) }
 }
 
-// secretsState is the state of Pulumi's passphrase and cloud secrets providers.
-type secretsState struct {
-	Salt         string `json:"salt"`
-	URL          string `json:"url"`
-	EncryptedKey []byte `json:"encryptedkey"`
-}
-
-func stateOf(secrets *apitype.SecretsProvidersV1) (state secretsState) {
-	if secrets != nil {
-		// A state that does not parse has no key, and so matches none.
-		_ = json.Unmarshal(secrets.State, &state)
-	}
-	return state
-}
-
-func (s secretsState) hasKey() bool { return s.Salt != "" || len(s.EncryptedKey) > 0 }
-
-// sameKey ignores a cloud provider's URL, which PULUMI_CLOUD_SECRET_OVERRIDE may change for one run.
-func sameKey(a, b *apitype.SecretsProvidersV1) bool {
-	x, y := stateOf(a), stateOf(b)
-	return x.hasKey() && x.Salt == y.Salt && bytes.Equal(x.EncryptedKey, y.EncryptedKey)
-}
-
 func (h *header) secretsMismatch(what string) *refusal.Error {
-	settings := "encryptionsalt: " + stateOf(h.secrets).Salt
-	if state := stateOf(h.secrets); state.Salt == "" {
+	settings := "encryptionsalt: " + secrecy.KeySettingsOf(h.secrets).Salt
+	if state := secrecy.KeySettingsOf(h.secrets); state.Salt == "" {
 		settings = fmt.Sprintf("secretsprovider: %s\n  encryptedkey: %s", state.URL, base64.StdEncoding.EncodeToString(state.EncryptedKey))
 	}
 	return refusal.New(refusal.SecretsMismatch, "%s does not use the key that the secrets of stack %s are stored under", what, h.name).

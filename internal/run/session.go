@@ -13,6 +13,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/backend/diy"
 	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -31,28 +32,12 @@ type Agent interface {
 	Progress(ctx context.Context, text string)
 }
 
-// Outcome is what the job tells its user once the CLI has ended.
-type Outcome struct {
-	Warnings []string       `json:"warnings,omitempty"`
-	Refusal  *refusal.Error `json:"refusal,omitempty"`
-	// Failure is set when an update's state was not stored, so the command must not exit 0.
-	Failure string `json:"failure,omitempty"`
-	// Unstored is for the job to save: one for each update that could not store a provider's result.
-	Unstored []Unstored `json:"unstored,omitempty"`
-	// Plan is the stamp for the plan that a preview has saved.
-	Plan *PlanStamp `json:"plan,omitempty"`
-	// Earlier is set by an export of an earlier time.
-	Earlier *Earlier `json:"earlier,omitempty"`
-	// Updates are for the job's [History]: the last of each stack that the process has run.
-	Updates []PastUpdate `json:"updates,omitempty"`
-}
-
 // Session is the host's side of one CLI process.
 type Session struct {
 	backend  diy.Backend
 	agent    Agent
-	settings Settings
-	history  *History
+	settings protocol.Settings
+	history  *protocol.History
 	overseer Overseer
 	identity storeIdentity
 	secrets  knownSecrets
@@ -67,13 +52,13 @@ type Session struct {
 	previewed *Update
 	providers []*Provider
 	catalogs  map[string]*catalogLoad
-	outcome   Outcome
+	outcome   protocol.Outcome
 	// glimpses spare a command the reads that the CLI's first question about a stack has made.
 	glimpses syncMap[records.Stack, glimpse]
 }
 
 // NewSession starts a session. history is that of the job's earlier sessions.
-func NewSession(backend diy.Backend, agent Agent, settings Settings, history *History) *Session {
+func NewSession(backend diy.Backend, agent Agent, settings protocol.Settings, history *protocol.History) *Session {
 	s := &Session{
 		backend: backend, settings: settings, history: history, overseer: Unwatched{},
 		exported: map[records.Stack]*openStack{}, updates: map[string]*Update{}, catalogs: map[string]*catalogLoad{},
@@ -84,7 +69,7 @@ func NewSession(backend diy.Backend, agent Agent, settings Settings, history *Hi
 }
 
 // Close ends the update of a CLI that did not live to complete it, and returns the outcome.
-func (s *Session) Close(ctx context.Context) Outcome {
+func (s *Session) Close(ctx context.Context) protocol.Outcome {
 	if u := s.running(); u != nil {
 		// Its errors are in the outcome.
 		_ = u.Complete(ctx, apitype.UpdateStatusFailed)
@@ -128,7 +113,7 @@ func (s *Session) warn(format string, args ...any) {
 	}
 }
 
-func (s *Session) notStored(text string, unstored *Unstored) {
+func (s *Session) notStored(text string, unstored *protocol.Unstored) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.outcome.Failure = text
@@ -154,23 +139,11 @@ func (s *Session) Update(id string) (*Update, error) {
 	return nil, fmt.Errorf("update %s: %w", id, ErrNotFound)
 }
 
-// History remembers the last update of each stack that one job ran. The Automation API reads that
-// after every update. No other history is kept.
-type History struct {
-	Updates []PastUpdate `json:"updates,omitempty"`
-}
-
-// PastUpdate is an update that has ended. The secrets in its configuration are ciphertext.
-type PastUpdate struct {
-	Stack records.Stack      `json:"stack"`
-	Info  apitype.UpdateInfo `json:"info"`
-}
-
 func (s *Session) remember(stack records.Stack, info apitype.UpdateInfo) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	others := slices.DeleteFunc(slices.Clone(s.outcome.Updates), func(past PastUpdate) bool { return past.Stack == stack })
-	s.outcome.Updates = append(others, PastUpdate{stack, info})
+	others := slices.DeleteFunc(slices.Clone(s.outcome.Updates), func(past protocol.PastUpdate) bool { return past.Stack == stack })
+	s.outcome.Updates = append(others, protocol.PastUpdate{Stack: stack, Info: info})
 }
 
 // LastUpdate returns the update of a stack that this job ran last.
@@ -182,14 +155,8 @@ func (s *Session) LastUpdate(stack records.Stack) (apitype.UpdateInfo, error) {
 			return past.Info, nil
 		}
 	}
-	return apitype.UpdateInfo{}, NoHistory("stack history")
+	return apitype.UpdateInfo{}, protocol.NoHistory("stack history")
 }
 
 // StackName is the stack that the update is of.
 func (u *Update) StackName() records.Stack { return u.name }
-
-// NoHistory refuses a command that needs a stack's history or backups.
-func NoHistory(command string) error {
-	return refusal.New(refusal.UnsupportedOnRecords, "`%s` needs a stack's history or backups, and plunge keeps none", command).
-		WithFix("The present state is in: plunge stack export\nIn a bucket, an earlier one is in: plunge stack export --at <time>")
-}

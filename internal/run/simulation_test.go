@@ -24,8 +24,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/memstore"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -359,7 +359,7 @@ func (a *actor) engine(refresh, destroy bool) *engine {
 	s := a.simulation
 	e := &engine{
 		ctx: context.Background(), rand: rand.New(rand.NewPCG(s.seed, s.rand.Uint64())), cloud: s.cloud,
-		session: newSession(a, run.Settings{Runner: records.Runner{User: a.name}}), refresh: refresh, destroy: destroy,
+		session: newSession(a, protocol.Settings{Runner: records.Runner{User: a.name}}), refresh: refresh, destroy: destroy,
 	}
 	if a.faulty {
 		e.failOneIn = 15

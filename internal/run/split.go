@@ -5,6 +5,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -15,7 +16,7 @@ import (
 func (o *openStack) checkRecordsAreHere(ctx context.Context) error {
 	backend := o.session.backend
 	if !backend.IsSplit() || o.checkpoint == nil || !o.checkpoint.Ours || len(o.checkpoint.Snapshot.Resources) == 0 ||
-		!stateOf(o.checkpoint.Snapshot.Secrets).hasKey() || len(o.ledger.Stamp()) > 0 {
+		!secrecy.HasKey(o.checkpoint.Snapshot.Secrets) || len(o.ledger.Stamp()) > 0 {
 		return nil
 	}
 	// An eject or a removal changes the checkpoint before the last record goes.

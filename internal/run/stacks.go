@@ -12,6 +12,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
@@ -94,7 +95,7 @@ func (s *Session) CreateStack(ctx context.Context, name records.Stack, secrets *
 		}
 		secrets = &made
 	}
-	if !stateOf(secrets).hasKey() {
+	if !secrecy.HasKey(secrets) {
 		return ServiceSecrets()
 	}
 	// The checkpoint goes first: of two that create the stack, it picks the one whose secrets stand.

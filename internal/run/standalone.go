@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/blang/semver"
 	"github.com/pulumi/pulumi/pkg/v3/resource/deploy/providers"
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
@@ -19,24 +18,14 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/props"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/records"
 )
-
-// PluginSpec says which plugin a provider's state asks for.
-type PluginSpec struct {
-	Name        string          `json:"name"`
-	Version     *semver.Version `json:"version,omitempty"`
-	DownloadURL string          `json:"downloadURL,omitempty"`
-	// EnvMappings gives the process the value of each key's variable, under the name that the key maps to.
-	EnvMappings map[string]string `json:"envMappings,omitempty"`
-	// Env is added to its environment.
-	Env []string `json:"env,omitempty"`
-}
 
 // PluginFinder is an [Agent] that can run providers with no engine.
 type PluginFinder interface {
 	// FindPlugin starts no process: [Plugin.StartAgain] does.
-	FindPlugin(ctx context.Context, spec PluginSpec) (Plugin, error)
+	FindPlugin(ctx context.Context, spec protocol.PluginSpec) (Plugin, error)
 }
 
 // standalone runs a stack's providers from their stored states, for a command that has no engine and no program.
@@ -174,13 +163,13 @@ type runningPlugin struct {
 func (r runningPlugin) Client() rpc.ResourceProviderClient { return r.client }
 
 // pluginOf reads from a provider's inputs what the engine does: its plugin, and the parameters that make that its package.
-func pluginOf(pkg tokens.Package, inputs resource.PropertyMap) (PluginSpec, []*rpc.ParameterizeRequest, error) {
+func pluginOf(pkg tokens.Package, inputs resource.PropertyMap) (protocol.PluginSpec, []*rpc.ParameterizeRequest, error) {
 	name, nameErr := providers.GetProviderName(pkg, inputs)
 	version, versionErr := providers.GetProviderVersion(inputs)
 	url, urlErr := providers.GetProviderDownloadURL(inputs)
 	mappings, mappingsErr := providers.GetEnvironmentVariableMappings(inputs)
 	parameters, parametersErr := providers.GetProviderParameterization(pkg, inputs)
-	spec := PluginSpec{Name: string(name), Version: version, DownloadURL: url, EnvMappings: mappings}
+	spec := protocol.PluginSpec{Name: string(name), Version: version, DownloadURL: url, EnvMappings: mappings}
 	if err := errors.Join(nameErr, versionErr, urlErr, mappingsErr, parametersErr); err != nil || parameters == nil {
 		return spec, nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -128,13 +129,10 @@ func (s *Session) openFor(ctx context.Context, u *Update, name records.Stack) (e
 	return u.takeFromStock(ctx)
 }
 
-// MinimumCLI is the oldest Pulumi that plunge runs.
-const MinimumCLI = "3.274.0"
-
 // NoJournal refuses a CLI that would send whole checkpoints.
 func NoJournal() error {
 	return refusal.New(refusal.UnsupportedCLI, "this pulumi sends no journal, which plunge needs to vet and store each step").
-		WithFix("Install Pulumi %s or later: https://www.pulumi.com/docs/install/", MinimumCLI)
+		WithFix("Install Pulumi %s or later: https://www.pulumi.com/docs/install/", protocol.MinimumCLI)
 }
 
 func (u *Update) dryRun() bool {

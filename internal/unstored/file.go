@@ -11,9 +11,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
 
-	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/mask"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -21,10 +20,10 @@ import (
 // File is one run's saved results.
 type File struct {
 	Path string `json:"-"`
-	run.Unstored
+	protocol.Unstored
 	// The stamp identifies the run's store. Store is its URL, and Place is that URL without its options.
 	// The first release wrote none of the three.
-	run.StoreStamp
+	protocol.StoreStamp
 	Store string `json:"store,omitempty"`
 	Place string `json:"place,omitempty"`
 	// Sealed, if set, has the changes and the steps, encrypted as a whole with the stack's key.
@@ -49,8 +48,8 @@ var pastTense = map[apitype.OperationType]string{
 }
 
 type sealedPart struct {
-	Changes []claims.Change    `json:"changes"`
-	Steps   []run.FinishedStep `json:"steps"`
+	Changes []protocol.Change       `json:"changes"`
+	Steps   []protocol.FinishedStep `json:"steps"`
 }
 
 // Parse reads a file's content.
@@ -96,7 +95,7 @@ func (f *File) Fill(ctx context.Context, results []Result, crypter config.Crypte
 	if err != nil {
 		return err
 	}
-	f.Format, f.Changes, f.Objects = run.UnstoredStepsFormat, nil, Describe(ctx, results, crypter)
+	f.Format, f.Changes, f.Objects = protocol.UnstoredStepsFormat, nil, Describe(ctx, results, crypter)
 	f.Sealed, err = crypter.EncryptValue(ctx, string(plaintext))
 	return err
 }
@@ -112,13 +111,13 @@ func (f *File) changesShowSecret(decrypt records.Decrypt) bool {
 			return err == nil && (holdsSecret(string(state.ID)) || holdsSecret(fmt.Sprint(state.Outputs)))
 		})
 	}
-	return slices.ContainsFunc(f.Changes, func(change claims.Change) bool { return showsSecret(change.Was) || showsSecret(change.Is) })
+	return slices.ContainsFunc(f.Changes, func(change protocol.Change) bool { return showsSecret(change.Was) || showsSecret(change.Is) })
 }
 
 // Open returns what the host is to recover.
-func (f *File) Open(ctx context.Context, crypter config.Crypter) (run.Unstored, error) {
+func (f *File) Open(ctx context.Context, crypter config.Crypter) (protocol.Unstored, error) {
 	opened := f.Unstored
-	if f.Sealed == "" || f.Format > run.UnstoredStepsFormat {
+	if f.Sealed == "" || f.Format > protocol.UnstoredStepsFormat {
 		return opened, nil
 	}
 	var part sealedPart
@@ -130,7 +129,7 @@ func (f *File) Open(ctx context.Context, crypter config.Crypter) (run.Unstored, 
 		return opened, fmt.Errorf("decrypt the results in %s with the stack's key: %w", f.Path, err)
 	}
 	if opened.Changes, opened.Steps = part.Changes, part.Steps; len(part.Steps) == 0 {
-		opened.Format = run.UnstoredFormat
+		opened.Format = protocol.UnstoredFormat
 	}
 	return opened, nil
 }

@@ -1,6 +1,6 @@
 package unstored
 
-import "github.com/plunge-iac/plunge/internal/run"
+import "github.com/plunge-iac/plunge/internal/protocol"
 
 // Origin is what a file shows of whether its results are for the store in use.
 type Origin int
@@ -17,9 +17,9 @@ const (
 )
 
 // OriginIn compares the file's store with the one in use, whose URL has that place.
-func (f *File) OriginIn(store run.StoreStamp, place string) Origin {
+func (f *File) OriginIn(store protocol.StoreStamp, place string) Origin {
 	switch saved := f.StoreStamp; {
-	case saved == run.StoreStamp{}:
+	case saved == protocol.StoreStamp{}:
 		return Unstated
 	case saved.ID == store.ID:
 		return ThisStore

@@ -19,7 +19,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/internal/props"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -82,10 +82,10 @@ func replyTo(request, response any, err error) *reply {
 }
 
 // step returns the result as the host recovers it, with its secrets encrypted.
-func (r Result) step(ctx context.Context, crypter config.Crypter) (step run.FinishedStep, err error) {
+func (r Result) step(ctx context.Context, crypter config.Crypter) (step protocol.FinishedStep, err error) {
 	begun := r.begun.Resource
 	// The engine gives a step's state the times of the old one, until the step has succeeded.
-	step = run.FinishedStep{Type: r.begun.Type, OldCreated: begun.Created, OldModified: begun.Modified}
+	step = protocol.FinishedStep{Type: r.begun.Type, OldCreated: begun.Created, OldModified: begun.Modified}
 	state := *cmp.Or(r.state, begun)
 	step.State = &state
 	if r.reply == nil || r.reply.deleted {

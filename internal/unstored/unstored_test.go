@@ -22,8 +22,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/structpb"
 
-	"github.com/plunge-iac/plunge/internal/claims"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -76,7 +75,7 @@ func send(t *testing.T, w *Witness, kind, answer int, fields obj) {
 		if answer == unreachable {
 			return nil, errors.New("no host")
 		}
-		receipt := run.Receipt{Stored: answer == http.StatusOK, Store: run.StoreStamp{ID: "ours"}}
+		receipt := protocol.Receipt{Stored: answer == http.StatusOK, Store: protocol.StoreStamp{ID: "ours"}}
 		reply := httptest.NewRecorder()
 		if answer != onlyAcknowledged {
 			reply.WriteHeader(answer)
@@ -179,7 +178,7 @@ func TestTheHostsChangesAreSealedIfTheyShowASecret(t *testing.T) {
 	for id, sealed := range map[string]bool{"a-1": false, "a-hunter2": true} {
 		record, err := json.Marshal(obj{"states": []obj{{"urn": thing, "id": id, "inputs": obj{"name": secret(t, "hunter2")}}}})
 		require.NoError(t, err)
-		fromHost := run.Unstored{Format: run.UnstoredFormat, Unstored: claims.Unstored{Changes: []claims.Change{{Key: "k", Is: record}}}}
+		fromHost := protocol.Unstored{Format: protocol.UnstoredFormat, UnstoredChanges: protocol.UnstoredChanges{Changes: []protocol.Change{{Key: "k", Is: record}}}}
 		file := &File{Unstored: fromHost}
 		require.NoError(t, file.Fill(t.Context(), nil, crypter))
 		require.Equal(t, sealed, file.Sealed != "" && file.Changes == nil)
@@ -199,7 +198,7 @@ func TestWhichFilesWaitForAStack(t *testing.T) {
 	save := func(stack records.Stack) (*File, *Draft) {
 		draft, err := folder.NewDraft(stack)
 		require.NoError(t, err)
-		file := &File{Path: draft.Path, Unstored: run.Unstored{Format: run.UnstoredFormat, Stack: stack}}
+		file := &File{Path: draft.Path, Unstored: protocol.Unstored{Format: protocol.UnstoredFormat, Stack: stack}}
 		require.NoError(t, file.Save())
 		return file, draft
 	}
@@ -229,7 +228,7 @@ func TestWhichFilesWaitForAStack(t *testing.T) {
 }
 
 func TestWhichStoreAFileIsFor(t *testing.T) {
-	inUse := run.StoreStamp{ID: "ours", Location: "here"}
+	inUse := protocol.StoreStamp{ID: "ours", Location: "here"}
 	for name, c := range map[string]struct {
 		id, location, place string
 		want                Origin
@@ -243,7 +242,7 @@ func TestWhichStoreAFileIsFor(t *testing.T) {
 		"no ID, and the host has two names": {"", "there", "url", SameURL},
 		"no ID, and nothing in common":      {"", "there", "other", OtherStore},
 	} {
-		file := &File{StoreStamp: run.StoreStamp{ID: c.id, Location: c.location}, Place: c.place}
+		file := &File{StoreStamp: protocol.StoreStamp{ID: c.id, Location: c.location}, Place: c.place}
 		require.Equal(t, c.want, file.OriginIn(inUse, "url"), name)
 	}
 }

@@ -20,7 +20,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -82,7 +82,7 @@ type Status struct {
 	// Slow is set while the host is slow over one.
 	Slow bool
 	// Store is what the host has said of its store. No step begins before that is known.
-	Store run.StoreStamp
+	Store protocol.StoreStamp
 }
 
 // NewWitness returns a witness that has seen nothing. hostLost reports whether the link has closed.
@@ -190,7 +190,7 @@ func (w *Witness) send(request *http.Request, toHost http.RoundTripper) (*http.R
 	request = request.Clone(context.WithoutCancel(request.Context()))
 	request.Body = io.NopCloser(bytes.NewReader(body))
 	response, err := toHost.RoundTrip(request)
-	var receipt run.Receipt
+	var receipt protocol.Receipt
 	if err == nil && response.StatusCode == http.StatusOK {
 		if receipt, err = readReceipt(response); err != nil {
 			response = nil
@@ -206,7 +206,7 @@ func (w *Witness) send(request *http.Request, toHost http.RoundTripper) (*http.R
 }
 
 // readReceipt leaves the response's body for the CLI to read.
-func readReceipt(response *http.Response) (receipt run.Receipt, err error) {
+func readReceipt(response *http.Response) (receipt protocol.Receipt, err error) {
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if err != nil {

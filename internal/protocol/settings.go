@@ -1,4 +1,4 @@
-package run
+package protocol
 
 import (
 	"time"
@@ -53,3 +53,24 @@ type Settings struct {
 	// CLIVersion goes into the manifest of a stack that the process changes.
 	CLIVersion string `json:"cliVersion,omitempty"`
 }
+
+// RefreshMode says which objects the default refresh reads. The zero value reads none.
+type RefreshMode string
+
+// The modes.
+const (
+	RefreshAll RefreshMode = "all"
+	// RefreshChanged reads only the objects that the run would change anyway.
+	RefreshChanged RefreshMode = "changed"
+)
+
+// Guards limit what one update may destroy. The zero value allows everything.
+type Guards struct {
+	NoReplace  bool `json:"noReplace,omitempty"`
+	MaxDeletes *int `json:"maxDeletes,omitempty"`
+	// NoOverwriteDrift keeps the default refresh from undoing a change that was made from outside.
+	NoOverwriteDrift bool `json:"noOverwriteDrift,omitempty"`
+}
+
+// IsZero reports whether no guard is on.
+func (g Guards) IsZero() bool { return g == Guards{} }
