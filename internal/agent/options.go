@@ -6,7 +6,7 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
 
-	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/diy"
 )
 
 // This file decides which arguments and variables the Pulumi CLI is started with.

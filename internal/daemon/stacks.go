@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/records"
 )
 

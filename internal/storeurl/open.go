@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/plunge-iac/plunge/internal/backend/diy"
+	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/remote"
 	"github.com/plunge-iac/plunge/stores"
 )
