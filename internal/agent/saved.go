@@ -93,7 +93,7 @@ func (a *agent) checkCallForSaved(ctx context.Context, argument any) error {
 		stack = argument.Stack
 	case protocol.HandoverRequest:
 		stack = argument.Stack
-	case protocol.RemarkRequest:
+	case protocol.RetagRequest:
 		stack = argument.Stack
 	default:
 		return nil

@@ -12,8 +12,8 @@ func (l *Ledger) isCutShort(operation records.Operation) bool {
 	return operation.Type == apitype.OperationTypeCreating && (operation.Run == "" || l.others.ended[operation.Run])
 }
 
-// CutShort lists the creates that ended runs began at one key, and recorded no result for.
-func (l *Ledger) CutShort(key string) []records.Operation {
+// InterruptedCreates lists the creates that ended runs began at one key, and recorded no result for.
+func (l *Ledger) InterruptedCreates(key string) []records.Operation {
 	raw := l.stored[key].raw
 	if raw == nil {
 		return nil

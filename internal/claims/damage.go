@@ -18,8 +18,8 @@ import (
 // ReleasedPrefix begins the key of each note of an object that a stack has released.
 func ReleasedPrefix(stack records.Stack) string { return "released/" + stack.String() + "/" }
 
-// Wreckage is what [FindDamage] has read.
-type Wreckage struct {
+// DamageReport is what [FindDamage] has read.
+type DamageReport struct {
 	Damage []protocol.Damage
 	// Whole are the records that could be read.
 	Whole []*records.Record
@@ -30,7 +30,7 @@ type Wreckage struct {
 
 // FindDamage reads a stack's records, leases and notes, and writes nothing. It refuses a stack that a newer
 // plunge has written, where this one cannot tell what is damage.
-func FindDamage(ctx context.Context, store stores.Store, stack records.Stack, options Options) (*Wreckage, error) {
+func FindDamage(ctx context.Context, store stores.Store, stack records.Stack, options Options) (*DamageReport, error) {
 	var entries []stores.Entry
 	for _, prefix := range []string{stack.Prefix(), stack.RunsPrefix(), ReleasedPrefix(stack)} {
 		listed, err := store.List(ctx, prefix)
@@ -46,7 +46,7 @@ func FindDamage(ctx context.Context, store stores.Store, stack records.Stack, op
 			decoded[i], errs[i] = records.Decode(stack, entries[i].Key, objects[i].Body)
 		}
 	})
-	w := &Wreckage{ledger: newLedger(store, stack, options), objects: map[string]stores.Object{}}
+	w := &DamageReport{ledger: newLedger(store, stack, options), objects: map[string]stores.Object{}}
 	for i, entry := range entries {
 		if refused, ok := errors.AsType[*refusal.Error](errs[i]); ok && refused.Name == refusal.DamagedRecord {
 			digest := sha256.Sum256(objects[i].Body)
@@ -66,7 +66,7 @@ func FindDamage(ctx context.Context, store stores.Store, stack records.Stack, op
 
 // SetAside moves the damage out of the stack, which it needs to itself. A key that has a replacement gets that
 // in the same write, and so is never empty.
-func (w *Wreckage) SetAside(ctx context.Context, replacements map[string]*records.Record) error {
+func (w *DamageReport) SetAside(ctx context.Context, replacements map[string]*records.Record) error {
 	l := w.ledger
 	isLease := func(damage protocol.Damage) bool { return strings.HasPrefix(damage.Key, l.stack.RunsPrefix()) }
 	// A damaged lease hides who is at work. Its run may be alive, and is given the time that any silent run gets.
@@ -104,7 +104,7 @@ func (w *Wreckage) SetAside(ctx context.Context, replacements map[string]*record
 }
 
 // move lets go of the key only when the copy is durable, and only if the key still holds what was copied.
-func (w *Wreckage) move(ctx context.Context, damage protocol.Damage, replacement *records.Record) error {
+func (w *DamageReport) move(ctx context.Context, damage protocol.Damage, replacement *records.Record) error {
 	store, object := w.ledger.store, w.objects[damage.Key]
 	if _, err := store.Create(ctx, damage.Aside, object.Body); err != nil {
 		// An attempt that was cut short may have made it.

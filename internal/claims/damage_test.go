@@ -23,7 +23,7 @@ func TestSetAside(t *testing.T) {
 			require.NoError(t, err)
 			return version
 		}
-		find := func() *claims.Wreckage {
+		find := func() *claims.DamageReport {
 			found, err := claims.FindDamage(ctx, store, stack, claims.Options{})
 			require.NoError(t, err)
 			return found

@@ -108,9 +108,9 @@ func newLedger(store stores.Store, stack records.Stack, options Options) *Ledger
 // RunID marks the operations that this run begins.
 func (l *Ledger) RunID() string { return l.lease.id }
 
-// FollowEngine says that the changes come from an update. Those that are only a refresh's then give
+// SetFromUpdate says that the changes come from an update. Those that are only a refresh's then give
 // way to other runs, where any other would be a conflict.
-func (l *Ledger) FollowEngine() { l.followsEngine = true }
+func (l *Ledger) SetFromUpdate() { l.followsEngine = true }
 
 func (l *Ledger) remember(key string, raw *records.Record, version stores.Version) {
 	l.unpin(key, raw)
@@ -229,18 +229,18 @@ func (l *Ledger) StageResult(key string) { l.results[key] = true }
 
 func (l *Ledger) isResult(key string) bool { return l.results[key] && len(statesOf(l.staged[key])) > 0 }
 
-// Doom has the next commit claim a resource that this run is going to delete, replace or rename, and
+// PlanRemoval has the next commit claim a resource that this run is going to delete, replace or rename, and
 // check that no other run has come to depend on it. The commit fails unless all such claims are won.
-func (l *Ledger) Doom(key string) {
+func (l *Ledger) PlanRemoval(key string) {
 	if len(provides(l.Stored(key))) > 0 {
 		l.doomed[key], l.uncleared[key] = true, true
 		delete(l.stuck, key)
 	}
 }
 
-// DoomRenamed is [Ledger.Doom] for a resource whose operation is staged under a new key.
-func (l *Ledger) DoomRenamed(from, to string) {
-	if l.Doom(from); l.doomed[from] && from != to {
+// PlanRename is [Ledger.PlanRemoval] for a resource whose operation is staged under a new key.
+func (l *Ledger) PlanRename(from, to string) {
+	if l.PlanRemoval(from); l.doomed[from] && from != to {
 		l.successors[from] = to
 	}
 }
@@ -253,8 +253,8 @@ func (l *Ledger) unclearedKeys() []string {
 	return sorted(l.uncleared)
 }
 
-// Reprieve takes back each [Ledger.Doom] that no commit has cleared.
-func (l *Ledger) Reprieve() {
+// CancelRemovals takes back each [Ledger.PlanRemoval] that no commit has cleared.
+func (l *Ledger) CancelRemovals() {
 	clear(l.successors)
 	maps.DeleteFunc(l.doomed, func(key string, _ bool) bool { return !l.cleared[key].Withdraws })
 }

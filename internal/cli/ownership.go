@@ -24,12 +24,12 @@ import (
 // remarking is `claim` or `release`.
 type remarking struct {
 	target
-	request          protocol.RemarkRequest
+	request          protocol.RetagRequest
 	all, yes, dryRun bool
 }
 
 func ownershipCommands() []*cobra.Command {
-	claim, release := &remarking{}, &remarking{request: protocol.RemarkRequest{Release: true}}
+	claim, release := &remarking{}, &remarking{request: protocol.RetagRequest{Release: true}}
 	claimCommand := claim.command(&cobra.Command{
 		Use:   "claim {<urn> | --all}",
 		Short: "Write this stack's markers on objects that its records hold",
@@ -108,7 +108,7 @@ func (r *remarking) run(ctx context.Context, verb string) error {
 }
 
 func (r *remarking) confirmAndDo(ctx context.Context, l *link.Link, out io.Writer) error {
-	report, err := link.PlanRemarking.Call(ctx, l, r.request)
+	report, err := link.PlanRetag.Call(ctx, l, r.request)
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (r *remarking) confirmAndDo(ctx context.Context, l *link.Link, out io.Write
 		if err := confirm(ctx, r.yes, out); err != nil {
 			return err
 		}
-		if report, err = link.ApplyRemarking.Call(ctx, l, link.None{}); ctx.Err() != nil {
+		if report, err = link.ApplyRetag.Call(ctx, l, link.None{}); ctx.Err() != nil {
 			return errors.New("interrupted; run the command again to finish it")
 		} else if err != nil {
 			return err
@@ -130,7 +130,7 @@ func (r *remarking) confirmAndDo(ctx context.Context, l *link.Link, out io.Write
 	return nil
 }
 
-func (r *remarking) describe(out io.Writer, plan protocol.RemarkReport) {
+func (r *remarking) describe(out io.Writer, plan protocol.RetagReport) {
 	if len(plan.Changes) > 0 && r.request.Release {
 		fmt.Fprintf(out, "To release, in stack %s:\n", r.request.Stack)
 	} else if len(plan.Changes) > 0 {
@@ -167,7 +167,7 @@ func (r *remarking) describe(out io.Writer, plan protocol.RemarkReport) {
 	}
 }
 
-func (r *remarking) conclude(out io.Writer, done protocol.RemarkReport) {
+func (r *remarking) conclude(out io.Writer, done protocol.RetagReport) {
 	switch {
 	case len(done.Changes) == 0:
 	case !r.request.Release:

@@ -19,7 +19,7 @@ func (j *job) serveHolds() {
 		return result, err
 	})
 	serveSession(j, link.ConfirmHold, (*run.Session).ConfirmHold)
-	serveSession(j, link.Unhold, func(s *run.Session, ctx context.Context, stack records.Stack) (protocol.Unholding, error) {
+	serveSession(j, link.Unhold, func(s *run.Session, ctx context.Context, stack records.Stack) (protocol.UnholdResult, error) {
 		result, err := s.Unhold(ctx, stack)
 		if result.Lifted || err != nil {
 			j.overseer.Changed(backend.StackChange(stack, "unhold", err))

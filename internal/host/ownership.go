@@ -11,39 +11,39 @@ import (
 	"github.com/plunge-iac/plunge/internal/run"
 )
 
-// plannedRemarking waits between the two calls, with its providers running, while the user is asked.
-type plannedRemarking struct {
-	*run.Remarking
-	request protocol.RemarkRequest
+// plannedRetag waits between the two calls, with its providers running, while the user is asked.
+type plannedRetag struct {
+	*run.Retag
+	request protocol.RetagRequest
 }
 
 func (j *job) serveOwnership() {
-	var planned atomic.Pointer[plannedRemarking]
-	serveSession(j, link.PlanRemarking, func(s *run.Session, ctx context.Context, request protocol.RemarkRequest) (protocol.RemarkReport, error) {
-		remarking, err := s.PlanRemarking(ctx, request)
+	var planned atomic.Pointer[plannedRetag]
+	serveSession(j, link.PlanRetag, func(s *run.Session, ctx context.Context, request protocol.RetagRequest) (protocol.RetagReport, error) {
+		retag, err := s.PlanRetag(ctx, request)
 		if err != nil {
-			return protocol.RemarkReport{}, err
+			return protocol.RetagReport{}, err
 		}
-		planned.Store(&plannedRemarking{remarking, request})
-		report := remarking.Report()
+		planned.Store(&plannedRetag{retag, request})
+		report := retag.Report()
 		if report.Refusal != nil {
 			j.overseer.Failed(report.Refusal)
 		}
 		return report, nil
 	})
-	serveSession(j, link.ApplyRemarking, func(_ *run.Session, ctx context.Context, _ link.None) (protocol.RemarkReport, error) {
+	serveSession(j, link.ApplyRetag, func(_ *run.Session, ctx context.Context, _ link.None) (protocol.RetagReport, error) {
 		plan := planned.Swap(nil)
 		if plan == nil {
-			return protocol.RemarkReport{}, errors.New("no claim or release has been planned")
+			return protocol.RetagReport{}, errors.New("no claim or release has been planned")
 		}
 		err := plan.Apply(ctx)
 		report := plan.Report()
-		j.tellOfRemarking(plan.request, report, err)
+		j.reportRetag(plan.request, report, err)
 		return report, err
 	})
 }
 
-func (j *job) tellOfRemarking(request protocol.RemarkRequest, report protocol.RemarkReport, err error) {
+func (j *job) reportRetag(request protocol.RetagRequest, report protocol.RetagReport, err error) {
 	change := backend.Change{Stack: request.Stack, Operation: "claim", Result: backend.Succeeded}
 	if request.Release {
 		change.Operation = "release"

@@ -9,6 +9,6 @@ import (
 const (
 	Hold Method[protocol.HoldRequest, protocol.HoldResult] = "hold"
 	// ConfirmHold says whether stock Pulumi keeps the stack.
-	ConfirmHold Method[records.Stack, bool]               = "confirm-hold"
-	Unhold      Method[records.Stack, protocol.Unholding] = "unhold"
+	ConfirmHold Method[records.Stack, bool]                  = "confirm-hold"
+	Unhold      Method[records.Stack, protocol.UnholdResult] = "unhold"
 )

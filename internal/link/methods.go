@@ -33,9 +33,9 @@ const (
 	Eject  Method[protocol.HandoverRequest, protocol.Handover] = "eject"
 	// Recover gives the number of records that it has written.
 	Recover Method[protocol.Unstored, int] = "recover"
-	// PlanRemarking plans a claim or a release, and ApplyRemarking carries that plan out.
-	PlanRemarking  Method[protocol.RemarkRequest, protocol.RemarkReport] = "plan-remarking"
-	ApplyRemarking Method[None, protocol.RemarkReport]                   = "apply-remarking"
+	// PlanRetag plans a claim or a release, and ApplyRetag carries that plan out.
+	PlanRetag  Method[protocol.RetagRequest, protocol.RetagReport] = "plan-remarking"
+	ApplyRetag Method[None, protocol.RetagReport]                  = "apply-remarking"
 	// Conceal masks the stack's secrets in a text that the job is about to print. Only the host knows them all.
 	Conceal Method[string, string] = "conceal"
 	// AwaitEnd returns when another run has ended.

@@ -20,8 +20,8 @@ type HoldResult struct {
 	Runs []refusal.Blocker `json:"runs,omitempty"`
 }
 
-// Unholding says what `plunge unhold` has found.
-type Unholding struct {
+// UnholdResult says what `plunge unhold` has found.
+type UnholdResult struct {
 	Lifted bool `json:"lifted"`
 	// Was is nil if there was no hold, or it was damaged.
 	Was *records.Hold `json:"was,omitempty"`

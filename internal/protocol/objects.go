@@ -14,8 +14,8 @@ type AuditRequest struct {
 	Resource resource.URN  `json:"resource,omitempty"`
 }
 
-// RemarkRequest is a `claim` or a `release`.
-type RemarkRequest struct {
+// RetagRequest is a `claim` or a `release`.
+type RetagRequest struct {
 	Stack   records.Stack `json:"stack"`
 	Release bool          `json:"release,omitempty"`
 	// URN is empty for a claim of every resource.
@@ -27,8 +27,8 @@ type RemarkRequest struct {
 	Provider resource.URN `json:"provider,omitempty"`
 }
 
-// RemarkReport is what a claim or a release would do, or has done.
-type RemarkReport struct {
+// RetagReport is what a claim or a release would do, or has done.
+type RetagReport struct {
 	Changes []MarkerChange `json:"changes,omitempty"`
 	// Settled counts the objects that are as wanted already.
 	Settled int       `json:"settled,omitempty"`

@@ -108,7 +108,7 @@ func (a *adoption) checkDestination() error {
 		return nil
 	case a.source == nil:
 		a.plan.From, a.plan.AlreadyDone = inRecords, true
-	case !a.fromCheckpoint && a.stocks():
+	case !a.fromCheckpoint && a.keptByStock():
 		return a.refuse("stock Pulumi keeps a stack of that name in this store").
 			WithFix("Adopt that one, by leaving out --file; or use another store.")
 	case a.holdsStates() && !a.fromCheckpoint && a.holdsSource():

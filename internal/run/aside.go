@@ -41,7 +41,7 @@ func (s *Session) SetAside(ctx context.Context, request protocol.AsideRequest) (
 }
 
 // replacementsFor makes anew the two records that a stack cannot safely do without, and says so in their [protocol.Damage].
-func (s *Session) replacementsFor(ctx context.Context, name records.Stack, found *claims.Wreckage) (map[string]*records.Record, error) {
+func (s *Session) replacementsFor(ctx context.Context, name records.Stack, found *claims.DamageReport) (map[string]*records.Record, error) {
 	secretsKey, handoverKey := name.Key(records.KindSecrets, ""), name.Key(records.KindHandover, "")
 	replacements := map[string]*records.Record{}
 	for i := range found.Damage {

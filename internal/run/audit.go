@@ -54,11 +54,11 @@ func (s *Session) Audit(ctx context.Context, request protocol.AuditRequest) (rep
 	inParallel(found, func(one *audited) { one.Object = a.examine(ctx, one.record, one.state) })
 	var unlisted []report.Unlisted
 	if request.Resource == "" {
-		var strays []*audited
-		if strays, unlisted, err = a.findOrphans(ctx, found); err != nil {
+		var orphanCandidates []*audited
+		if orphanCandidates, unlisted, err = a.findOrphans(ctx, found); err != nil {
 			return report.Audit{}, err
 		}
-		found = append(found, strays...)
+		found = append(found, orphanCandidates...)
 	}
 	if err := a.excuseChanging(ctx, found); err != nil {
 		return report.Audit{}, err

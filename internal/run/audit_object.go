@@ -31,7 +31,7 @@ func (a *audit) examine(ctx context.Context, record *records.Record, state *reco
 		return unknown(object, err.Error())
 	}
 
-	seen := sightingOf(state.URN, live)
+	seen := readResultOf(state.URN, live)
 	if seen.gone && markers.InFamily(state.Type) && markers.FamilyOf(state.Type).Expires(state.Type, inputs) {
 		object.State, object.Detail = report.InSync, "it has removed itself, as its inputs ask"
 		return object
@@ -73,10 +73,10 @@ func unknown(object report.Object, why string) report.Object {
 }
 
 // judge says whether an object is there and is its record's, as the vetting of a delete would.
-func (a *audit) judge(ctx context.Context, p *Provider, record *records.Record, state *records.State, seen sighting) (report.State, string) {
+func (a *audit) judge(ctx context.Context, p *Provider, record *records.Record, state *records.State, seen readResult) (report.State, string) {
 	object := a.claimTo(*record.Ownership, record.URN)
 	object.Gone, object.Markers = seen.gone, seen.markers
-	suspected := &suspect{state: state, ownership: *record.Ownership, provider: p, connect: p.liveClient, object: object}
+	suspected := &deleteCandidate{state: state, ownership: *record.Ownership, provider: p, connect: p.liveClient, object: object}
 	switch verdict := deletevet.Judge(object); {
 	case verdict.Action == deletevet.Forget:
 		return report.Gone, ""

@@ -34,8 +34,8 @@ func (a *audit) findOrphans(ctx context.Context, recorded []*audited) ([]*audite
 	for _, s := range sweeps {
 		unlisted = append(unlisted, s.unlisted...)
 	}
-	strays := unaccounted(a.straysOf(sweeps), a.stillMarked(recorded), nil)
-	if len(strays) == 0 {
+	orphanCandidates := unaccounted(a.straysOf(sweeps), a.stillMarked(recorded), nil)
+	if len(orphanCandidates) == 0 {
 		return a.openCreates(nil), unlisted, nil
 	}
 	// Another run may have made them since the records were read.
@@ -49,7 +49,7 @@ func (a *audit) findOrphans(ctx context.Context, recorded []*audited) ([]*audite
 	}
 	var mu sync.Mutex
 	var found []*audited
-	inParallel(strays, func(s stray) {
+	inParallel(orphanCandidates, func(s orphanCandidate) {
 		one := &audited{record: claimed.namedBy(s.Markers), foundBy: s.provider.identity().urn}
 		if one.Object = a.identify(ctx, s, one.record, holds); one.State != "" {
 			mu.Lock()
@@ -61,8 +61,8 @@ func (a *audit) findOrphans(ctx context.Context, recorded []*audited) ([]*audite
 }
 
 // straysOf has each listed object once, with a provider that may be able to read it if there is one.
-func (a *audit) straysOf(sweeps []*sweep) []stray {
-	byRef := map[string]stray{}
+func (a *audit) straysOf(sweeps []*sweep) []orphanCandidate {
+	byRef := map[string]orphanCandidate{}
 	for _, s := range sweeps {
 		for _, object := range s.listing.Objects {
 			if a.session.inOtherStore(object.Markers) {
@@ -70,7 +70,7 @@ func (a *audit) straysOf(sweeps []*sweep) []stray {
 			}
 			key := object.Ref + "\x00" + markers.Tags(object.Markers).URN()
 			if known, seen := byRef[key]; !seen || len(a.guessURNs(known)) == 0 {
-				byRef[key] = stray{object, s.provider, s.listing.Scope}
+				byRef[key] = orphanCandidate{object, s.provider, s.listing.Scope}
 			}
 		}
 	}
@@ -92,7 +92,7 @@ func (a *audit) stillMarked(recorded []*audited) holdings {
 
 // identify reads a listed object, since an index may be stale. It returns the zero value for one that is gone,
 // held or released. named is the record that its markers name, if any.
-func (a *audit) identify(ctx context.Context, s stray, named *records.Record, now holdings) report.Object {
+func (a *audit) identify(ctx context.Context, s orphanCandidate, named *records.Record, now holdings) report.Object {
 	urn, live, err := a.readStray(ctx, s, named)
 	var released *records.Record
 	if live != nil {
@@ -104,7 +104,7 @@ func (a *audit) identify(ctx context.Context, s stray, named *records.Record, no
 	if live == nil || released != nil || props.Text(live.Properties, "metadata.deletionTimestamp") != "" {
 		return report.Object{}
 	}
-	tags := sightingOf(urn, live).markers
+	tags := readResultOf(urn, live).markers
 	if !tags.OfStack(a.name.String()) || a.session.inOtherStore(tags) || now.holder(urn.Type(), live) != nil || a.holds.holder(urn.Type(), live) != nil {
 		return report.Object{}
 	}
@@ -114,7 +114,7 @@ func (a *audit) identify(ctx context.Context, s stray, named *records.Record, no
 }
 
 // readStray tries each type and ID that a listed object may have. It returns no reply if the object is gone.
-func (a *audit) readStray(ctx context.Context, s stray, named *records.Record) (_ resource.URN, _ *rpc.ReadResponse, failure error) {
+func (a *audit) readStray(ctx context.Context, s orphanCandidate, named *records.Record) (_ resource.URN, _ *rpc.ReadResponse, failure error) {
 	urns := a.guessURNs(s)
 	// A cloud may copy a recorded resource's markers to what it makes for that resource.
 	if len(urns) == 0 && named == nil {
@@ -137,7 +137,7 @@ func (a *audit) readStray(ctx context.Context, s stray, named *records.Record) (
 		family := markers.FamilyOf(urn.Type())
 		for _, id := range (listers.Type{Package: family.Package, Native: described.Native}).IDsOf(s.Object, s.scope) {
 			switch live, err := readObject(ctx, s.provider.liveClient, urn, id, nil, nil); {
-			case err == nil && !sightingOf(urn, live).gone:
+			case err == nil && !readResultOf(urn, live).gone:
 				return urn, live, nil
 			case err != nil && !meansAbsent(family, id, err):
 				failure = err

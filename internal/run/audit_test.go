@@ -214,9 +214,9 @@ func TestAuditDoubtsWhatItCannotKnow(t *testing.T) {
 		a.queue(name, false)
 		a.cloud.put(name, nil)
 	}
-	cutShort := a.queue("d", false)
-	cutShort.States, cutShort.Pending = nil, []records.Operation{{Type: apitype.OperationTypeCreating, Resource: cutShort.States[0], Run: "ended"}}
-	a.put(cutShort)
+	interruptedCreates := a.queue("d", false)
+	interruptedCreates.States, interruptedCreates.Pending = nil, []records.Operation{{Type: apitype.OperationTypeCreating, Resource: interruptedCreates.States[0], Run: "ended"}}
+	a.put(interruptedCreates)
 	found := a.audit("")
 	require.Equal(t, 3, found.Counts[report.Gone])
 	require.Contains(t, found.Objects[0].Detail, "the right account")

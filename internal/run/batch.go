@@ -61,7 +61,7 @@ func (u *Update) journalBatch(ctx context.Context, entries []*journal.Entry) err
 		u.withdraw(ctx, begins)
 		return u.failed
 	}
-	u.noteCutShort(begins)
+	u.noteInterruptedCreates(begins)
 	if err == nil {
 		u.removeNotesOfHeld(ctx, entries)
 	}
@@ -103,7 +103,7 @@ func (u *Update) withdraw(ctx context.Context, begins []*journal.Entry) {
 			u.seen.revoke(entry.Operation.Resource)
 		}
 	}
-	u.ledger.Reprieve()
+	u.ledger.CancelRemovals()
 	u.fail(u.store(ctx))
 }
 

@@ -63,9 +63,9 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest,
 		_, _ = p.planBinding(ctx, s, request)
 	}
 	u.seen.findings.set(urn, s.finding)
-	cutShort := len(s.step.cutShort) > 0
-	if !s.thorough && !p.session.settings.NoMarkers && (cutShort || len(u.holds.objects) == 0) {
-		u.seen.unsought.set(urn.Type(), true)
+	interruptedCreates := len(s.step.interruptedCreates) > 0
+	if !s.thorough && !p.session.settings.NoMarkers && (interruptedCreates || len(u.holds.objects) == 0) {
+		u.seen.unsearchedTypes.set(urn.Type(), true)
 	}
 	if request.Preview {
 		return next(ctx, request)
@@ -145,7 +145,7 @@ func (p *Provider) planBinding(ctx context.Context, s *search, request *rpc.Crea
 		return nil, err
 	}
 	// An object that names no store is bound as it is, since a stack in another store may hold it too. So is one whose tags cannot change.
-	found := sightingOf(s.urn, live).markers
+	found := readResultOf(s.urn, live).markers
 	if found.Store() == "" || s.checked.placement.CreateOnly {
 		s.checked.tags = s.checked.tags.WithStore(found.Store())
 	}
@@ -163,7 +163,7 @@ func (p *Provider) planBinding(ctx context.Context, s *search, request *rpc.Crea
 	if err != nil && !unready {
 		return nil, err
 	}
-	if sightingOf(s.urn, shaped).gone {
+	if readResultOf(s.urn, shaped).gone {
 		return nil, errors.New(live.Id + " was deleted as it was being bound; run the command again")
 	}
 	diff, err := client.Diff(ctx, &rpc.DiffRequest{
@@ -291,11 +291,11 @@ func (u *Update) noteBound(s *search, id string) {
 func (u *Update) settleCreate(state *records.State) {
 	found, _ := u.seen.findings.get(state.URN)
 	for path, name := range found.names {
-		if holder, key := storedHolder(state.Inputs, path); storedText(state.Inputs, path) != "" {
+		if holder, key := parentMap(state.Inputs, path); storedText(state.Inputs, path) != "" {
 			holder[key] = name
 		}
 	}
-	if begun, _ := u.seen.steps.get(state.URN); found.thorough && len(begun.cutShort) > 0 {
+	if begun, _ := u.seen.steps.get(state.URN); found.thorough && len(begun.interruptedCreates) > 0 {
 		u.journal.CloseCreates(state.URN)
 		u.ledger.CloseCreates(u.resourceKey(state.URN))
 	}

@@ -25,7 +25,7 @@ import (
 
 // This file is `plunge claim`: it writes a stack's markers on the objects that its records hold.
 
-func (r *Remarking) planClaim(ctx context.Context) error {
+func (r *Retag) planClaim(ctx context.Context) error {
 	if r.session.settings.NoMarkers {
 		return refusal.New(refusal.ClaimRefused, "PLUNGE_MARKERS is false, so no markers are written").WithFix("Unset it, and run the command again.")
 	}
@@ -40,16 +40,16 @@ func (r *Remarking) planClaim(ctx context.Context) error {
 	for _, urn := range urns {
 		for _, state := range holds.records[urn].States {
 			if state.Manages() && !state.PendingReplacement && holds.current(holds.records[urn].MovedTo) == nil {
-				r.objects = append(r.objects, &remarked{MarkerChange: protocol.MarkerChange{URN: urn, ID: string(state.ID)}, state: state})
+				r.objects = append(r.objects, &retagTarget{MarkerChange: protocol.MarkerChange{URN: urn, ID: string(state.ID)}, state: state})
 			}
 		}
 	}
 	if len(r.objects) == 0 && r.request.URN != "" {
-		r.objects = []*remarked{{MarkerChange: protocol.MarkerChange{URN: r.request.URN}, skipped: "the stack manages no object for it"}}
+		r.objects = []*retagTarget{{MarkerChange: protocol.MarkerChange{URN: r.request.URN}, skipped: "the stack manages no object for it"}}
 		return nil
 	}
 	r.skipSharers()
-	inParallel(r.objects, func(object *remarked) {
+	inParallel(r.objects, func(object *retagTarget) {
 		if object.skipped != "" {
 			return
 		}
@@ -64,11 +64,11 @@ func (r *Remarking) planClaim(ctx context.Context) error {
 }
 
 // skipSharers leaves an object that several states hold to the first, since it has room for one owner.
-func (r *Remarking) skipSharers() {
-	describe := func(object *remarked) deletevet.Description {
+func (r *Retag) skipSharers() {
+	describe := func(object *retagTarget) deletevet.Description {
 		return r.description(managed{object.state, r.known[records.Reference(object.state.Provider)]})
 	}
-	byID := map[string][]*remarked{}
+	byID := map[string][]*retagTarget{}
 	for _, object := range r.objects {
 		if !markers.InFamily(object.state.Type) {
 			continue
@@ -83,7 +83,7 @@ func (r *Remarking) skipSharers() {
 	}
 }
 
-func (r *Remarking) examineToClaim(ctx context.Context, object *remarked, ownership records.Ownership) error {
+func (r *Retag) examineToClaim(ctx context.Context, object *retagTarget, ownership records.Ownership) error {
 	state := object.state
 	if classified, certain := r.session.classify(state); certain {
 		object.skipped = classified.Why
@@ -157,17 +157,17 @@ func (r *Remarking) examineToClaim(ctx context.Context, object *remarked, owners
 }
 
 // isToldToTake reports whether the user has named the owner of an object that is another's.
-func (r *Remarking) isToldToTake(object deletevet.Object) bool {
+func (r *Retag) isToldToTake(object deletevet.Object) bool {
 	return isFrom(object.Markers, r.request.From) && (!object.InOtherStore() || !object.Markers.OfStack(object.Stack))
 }
 
 // isTakingFromStore reports whether only this command's --take-from-store makes those markers the stack's own.
-func (r *Remarking) isTakingFromStore(live markers.Tags, ownership records.Ownership) bool {
+func (r *Retag) isTakingFromStore(live markers.Tags, ownership records.Ownership) bool {
 	return live.Store() != "" && live.Store() != r.session.storeID() && !slices.Contains(ownership.FormerStores, live.Store())
 }
 
 // keepPlannedStoreID stores the ID that the planned markers have.
-func (r *Remarking) keepPlannedStoreID(ctx context.Context) error {
+func (r *Retag) keepPlannedStoreID(ctx context.Context) error {
 	planned := r.session.storeID()
 	if err := r.session.keepStoreID(ctx); err != nil || r.session.storeID() == planned {
 		return err
@@ -179,7 +179,7 @@ func (r *Remarking) keepPlannedStoreID(ctx context.Context) error {
 func isFrom(tags markers.Tags, from string) bool { return from != "" && tags.OfStack(from) }
 
 // stageRecordOwned notes why a type takes no markers, as an update would. Its records then no longer pass for unmarked.
-func (r *Remarking) stageRecordOwned() {
+func (r *Retag) stageRecordOwned() {
 	for _, object := range r.objects {
 		if object.unmarked != nil {
 			key := r.resourceKey(object.URN)
@@ -191,7 +191,7 @@ func (r *Remarking) stageRecordOwned() {
 }
 
 // stageClaimed gives each record what an update that marked its object would have left.
-func (r *Remarking) stageClaimed(ctx context.Context, objects []*remarked) error {
+func (r *Retag) stageClaimed(ctx context.Context, objects []*retagTarget) error {
 	for _, object := range objects {
 		key := r.resourceKey(object.URN)
 		record := *r.ledger.Next(key)
@@ -214,7 +214,7 @@ func (r *Remarking) stageClaimed(ctx context.Context, objects []*remarked) error
 }
 
 // marked is an object's state with its live outputs. Its inputs stay the program's, with the markers added.
-func (r *Remarking) marked(ctx context.Context, object *remarked) (*records.State, error) {
+func (r *Retag) marked(ctx context.Context, object *retagTarget) (*records.State, error) {
 	state := *object.state
 	inputs, err := r.withSecrets(state.Inputs)
 	if err != nil {

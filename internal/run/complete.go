@@ -70,7 +70,7 @@ func (u *Update) note(format string, args ...any) {
 
 // tellNotes leaves out what the update's preview has told.
 func (u *Update) tellNotes(ctx context.Context) {
-	if types := slices.Sorted(slices.Values(u.seen.unsought.keys())); len(types) > 0 {
+	if types := slices.Sorted(slices.Values(u.seen.unsearchedTypes.keys())); len(types) > 0 {
 		var names []string
 		for _, token := range types {
 			names = append(names, string(token))

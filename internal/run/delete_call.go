@@ -33,7 +33,7 @@ func isFresh(readAt time.Time) bool {
 type announcedDelete struct {
 	going managed
 	// vetted is nil with PLUNGE_MARKERS=false, and for an object that was expected to go with its deletedWith.
-	vetted *suspect
+	vetted *deleteCandidate
 	// staying are the other live states that have its ID.
 	staying []managed
 }
@@ -76,7 +76,7 @@ func (p *Provider) Delete(ctx context.Context, request *rpc.DeleteRequest,
 }
 
 // vetAlone vets an object for which the engine calls the provider after all, since its deletedWith stays.
-func (u *Update) vetAlone(ctx context.Context, state *records.State) (*suspect, error) {
+func (u *Update) vetAlone(ctx context.Context, state *records.State) (*deleteCandidate, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	delete(u.goesWithAnother, keyOf(state))

@@ -28,7 +28,7 @@ func (u *Update) vetOperations(ctx context.Context, operations []records.Operati
 	if err := u.checkWrapped(operations); err != nil {
 		return err
 	}
-	var doomed, replaced, deletes []*records.State
+	var toFollow, replaced, deletes []*records.State
 	var renamed []*records.State
 	for _, operation := range operations {
 		state := operation.Resource
@@ -57,7 +57,7 @@ func (u *Update) vetOperations(ctx context.Context, operations []records.Operati
 		if going, replacing = u.replacementAround(all, deletes); !replacing {
 			going = u.notKept(all, deletes)
 		}
-		doomed = append(doomed, going...)
+		toFollow = append(toFollow, going...)
 		// After a failed step the engine skips others, and sends no entry to say which. Any of them may stay.
 		if len(u.failedSteps) > 0 {
 			going = nil
@@ -66,23 +66,23 @@ func (u *Update) vetOperations(ctx context.Context, operations []records.Operati
 			u.kept = kept
 		}
 	}
-	if err := u.guardSteps(deletes, doomed, replaced, replacing); err != nil {
+	if err := u.guardSteps(deletes, toFollow, replaced, replacing); err != nil {
 		return err
 	}
 	// The engine may start the old provider of a replacement only for the delete. If none can stand in, that is vetted then.
 	vetNow := slices.DeleteFunc(slices.Clone(replaced), func(old *records.State) bool { return u.session.providerOf(old) == nil && u.standIn(old) == nil })
-	if err := cmp.Or(u.checkProgramAge(replaced), u.vet(ctx, slices.Concat(deletes, doomed, vetNow))); err != nil {
+	if err := cmp.Or(u.checkProgramAge(replaced), u.vet(ctx, slices.Concat(deletes, toFollow, vetNow))); err != nil {
 		return err
 	}
 	if err := u.noteRetained(ctx, deletes); err != nil {
 		return err
 	}
-	for _, state := range slices.Concat(deletes, doomed, replaced) {
-		u.ledger.Doom(u.resourceKey(u.journal.Current(state.URN)))
+	for _, state := range slices.Concat(deletes, toFollow, replaced) {
+		u.ledger.PlanRemoval(u.resourceKey(u.journal.Current(state.URN)))
 	}
 	for _, state := range renamed {
 		for _, alias := range state.Aliases {
-			u.ledger.DoomRenamed(u.resourceKey(u.journal.Current(alias)), u.resourceKey(state.URN))
+			u.ledger.PlanRename(u.resourceKey(u.journal.Current(alias)), u.resourceKey(state.URN))
 		}
 	}
 	for _, state := range deletes {

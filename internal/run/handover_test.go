@@ -57,13 +57,13 @@ func TestHandoversSurviveAKillAtEveryWrite(t *testing.T) {
 	t.Parallel()
 	ours := deployedStack(t)
 	want := exported(t, ours, stack)
-	stocks, renamed := ours.Clone(), records.Stack{Project: "shop", Name: "prod"}
+	keptByStock, renamed := ours.Clone(), records.Stack{Project: "shop", Name: "prod"}
 	eject := func(s *run.Session) error {
 		_, err := s.Eject(context.Background(), protocol.HandoverRequest{Stack: stack})
 		return err
 	}
-	require.NoError(t, eject(session(stocks)))
-	checkpoint, err := stocks.Get(t.Context(), diy.CheckpointKey(stack))
+	require.NoError(t, eject(session(keptByStock)))
+	checkpoint, err := keptByStock.Get(t.Context(), diy.CheckpointKey(stack))
 	require.NoError(t, err)
 	adopt := func(file []byte) func(*run.Session) error {
 		return func(s *run.Session) error {
@@ -77,7 +77,7 @@ func TestHandoversSurviveAKillAtEveryWrite(t *testing.T) {
 		to   records.Stack
 		do   func(*run.Session) error
 	}{
-		"adopt":        {stocks, stack, adopt(nil)},
+		"adopt":        {keptByStock, stack, adopt(nil)},
 		"adopt --file": {memstore.New(), stack, adopt(checkpoint.Body)},
 		"eject":        {ours, stack, eject},
 		"rename": {ours, renamed, func(s *run.Session) error {

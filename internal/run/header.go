@@ -62,8 +62,8 @@ func (s *Session) completeHeader(ctx context.Context, h *header) (*header, error
 	return h, nil
 }
 
-// glimpse is what the CLI was last told of a stack.
-type glimpse struct {
+// cachedHeader is what the CLI was last told of a stack.
+type cachedHeader struct {
 	tags Tags
 	// checkpoint is set, if it is plunge's, until an update has used it.
 	checkpoint *diy.Checkpoint
@@ -74,7 +74,7 @@ func (s *Session) Stack(ctx context.Context, name records.Stack) (Tags, error) {
 	if err := s.checkServed(name); err != nil {
 		return nil, err
 	}
-	var seen glimpse
+	var seen cachedHeader
 	var reads errgroup.Group
 	reads.Go(func() (err error) {
 		seen.tags, err = s.readTags(ctx, name)
@@ -96,13 +96,13 @@ func (s *Session) Stack(ctx context.Context, name records.Stack) (Tags, error) {
 			return nil, err
 		}
 	}
-	s.glimpses.set(name, seen)
+	s.cachedHeaders.set(name, seen)
 	return seen.tags, nil
 }
 
 // KnownStack is [Session.Stack], unless the CLI has asked that already.
 func (s *Session) KnownStack(ctx context.Context, name records.Stack) (Tags, error) {
-	if seen, ok := s.glimpses.get(name); ok {
+	if seen, ok := s.cachedHeaders.get(name); ok {
 		return seen.tags, nil
 	}
 	return s.Stack(ctx, name)
@@ -111,11 +111,11 @@ func (s *Session) KnownStack(ctx context.Context, name records.Stack) (Tags, err
 // openForUpdate goes by the checkpoint that the CLI's question has read, if the records too show a stack of
 // plunge's. That may be old by now, but an update reads it again before it changes anything.
 func (s *Session) openForUpdate(ctx context.Context, name records.Stack) (*openStack, error) {
-	seen, _ := s.glimpses.get(name)
+	seen, _ := s.cachedHeaders.get(name)
 	if seen.checkpoint == nil {
 		return s.open(ctx, name)
 	}
-	s.glimpses.set(name, glimpse{tags: seen.tags})
+	s.cachedHeaders.set(name, cachedHeader{tags: seen.tags})
 	o, err := s.openAs(ctx, &header{name: name, checkpoint: seen.checkpoint})
 	if err != nil {
 		return nil, err

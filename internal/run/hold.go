@@ -59,7 +59,7 @@ func (s *Session) ConfirmHold(ctx context.Context, name records.Stack) (stock bo
 }
 
 // Unhold lifts a stack's hold, even one that has outlived its stack.
-func (s *Session) Unhold(ctx context.Context, name records.Stack) (result protocol.Unholding, err error) {
+func (s *Session) Unhold(ctx context.Context, name records.Stack) (result protocol.UnholdResult, err error) {
 	if err := name.Check(); err != nil {
 		return result, err
 	}

@@ -118,16 +118,16 @@ func (o *openStack) claimTo(ownership records.Ownership, urns ...resource.URN) d
 
 // storedText is the string at a path in a state's properties, or "" if there is none or it is a secret.
 func storedText(properties map[string]any, path string) string {
-	holder, name := storedHolder(properties, path)
+	holder, name := parentMap(properties, path)
 	text, _ := holder[name].(string)
 	return text
 }
 
-func storedHolder(properties map[string]any, path string) (holder map[string]any, name string) {
+func parentMap(properties map[string]any, path string) (holder map[string]any, name string) {
 	name, rest, nested := strings.Cut(path, ".")
 	if !nested {
 		return properties, name
 	}
 	holder, _ = properties[name].(map[string]any)
-	return storedHolder(holder, rest)
+	return parentMap(holder, rest)
 }

@@ -54,7 +54,7 @@ func (s *Session) Import(ctx context.Context, name records.Stack, snapshot *reco
 		return err
 	}
 	if s.settings.ReplacesState {
-		if err := o.takeWhole(ctx); err != nil {
+		if err := o.takeExclusive(ctx); err != nil {
 			return err
 		}
 	}

@@ -82,12 +82,12 @@ func isCreate(operation records.Operation) bool {
 	return operation.Type == apitype.OperationTypeCreating
 }
 
-// noteCutShort comes after the claims, which is when the run that began a create is known to have ended.
-func (u *Update) noteCutShort(begins []*journal.Entry) {
+// noteInterruptedCreates comes after the claims, which is when the run that began a create is known to have ended.
+func (u *Update) noteInterruptedCreates(begins []*journal.Entry) {
 	for _, entry := range begins {
 		urn := entry.Operation.Resource.URN
 		if begun, ok := u.seen.steps.get(urn); ok {
-			begun.cutShort = u.ledger.CutShort(u.resourceKey(urn))
+			begun.interruptedCreates = u.ledger.InterruptedCreates(u.resourceKey(urn))
 			u.seen.steps.set(urn, begun)
 		}
 	}

@@ -55,10 +55,10 @@ func forcedByKnownInput(step apitype.StepEventMetadata) bool {
 }
 
 // guardSteps refuses operations that are about to begin, if the guards do not allow all that they lead to.
-// doomed will follow deletes, and replacing is set if those are the first half of a replacement.
-func (u *Update) guardSteps(deletes, doomed, replaced []*records.State, replacing bool) error {
+// toFollow will follow deletes, and replacing is set if those are the first half of a replacement.
+func (u *Update) guardSteps(deletes, toFollow, replaced []*records.State, replacing bool) error {
 	guards := u.session.settings.Guards
-	deletes, doomed, replaced = u.withoutRecreated(deletes), u.withoutRecreated(doomed), u.withoutRecreated(replaced)
+	deletes, toFollow, replaced = u.withoutRecreated(deletes), u.withoutRecreated(toFollow), u.withoutRecreated(replaced)
 	if guards.IsZero() || len(deletes)+len(replaced) == 0 {
 		return nil
 	}
@@ -70,7 +70,7 @@ func (u *Update) guardSteps(deletes, doomed, replaced []*records.State, replacin
 	}
 	// A destroy that runs the program checks its resources too, and replaces none.
 	replaces := u.request.UpdateKind != apitype.DestroyUpdate
-	u.losses.add(slices.Concat(deletes, doomed), replacing && replaces)
+	u.losses.add(slices.Concat(deletes, toFollow), replacing && replaces)
 	u.losses.add(replaced, true)
 	if guards.NoReplace && replaces {
 		u.losses.add(slices.DeleteFunc(slices.Clone(deletes), func(state *records.State) bool { return !u.awaitsSuccessor(state) }), true)

@@ -101,19 +101,19 @@ func TestADamagedCheckpointThatStockPulumiMayHaveWrittenIsLeftAlone(t *testing.T
 	require.Equal(t, writes, store.Writes())
 
 	// With no records, the checkpoint is all that there is of the stack.
-	stocks := memstore.New()
-	overwrite(t, stocks, diy.CheckpointKey(stack), "")
-	require.ErrorContains(t, session(stocks).CreateStack(t.Context(), stack, nil), "read the checkpoint")
+	keptByStock := memstore.New()
+	overwrite(t, keptByStock, diy.CheckpointKey(stack), "")
+	require.ErrorContains(t, session(keptByStock).CreateStack(t.Context(), stack, nil), "read the checkpoint")
 }
 
 // Wherever a move was killed, setting its damaged record aside leads to the same end as finishing it would have.
 func TestADamagedHandoverIsResolved(t *testing.T) {
 	t.Parallel()
 	ctx, ours := context.Background(), deployedStack(t)
-	stocks, renamed := ours.Clone(), records.Stack{Project: "shop", Name: "prod"}
-	_, err := session(stocks).Eject(ctx, protocol.HandoverRequest{Stack: stack})
+	keptByStock, renamed := ours.Clone(), records.Stack{Project: "shop", Name: "prod"}
+	_, err := session(keptByStock).Eject(ctx, protocol.HandoverRequest{Stack: stack})
 	require.NoError(t, err)
-	file, err := stocks.Get(ctx, diy.CheckpointKey(stack))
+	file, err := keptByStock.Get(ctx, diy.CheckpointKey(stack))
 	require.NoError(t, err)
 	carryOut := func(store *memstore.Store, command string) (err error) {
 		switch s := session(store); {
@@ -135,7 +135,7 @@ func TestADamagedHandoverIsResolved(t *testing.T) {
 		command string
 		damaged records.Stack
 	}{
-		{stocks, "plunge stack adopt --stack organization/shop/dev", stack},
+		{keptByStock, "plunge stack adopt --stack organization/shop/dev", stack},
 		{memstore.New(), "plunge stack adopt --stack organization/shop/dev --file state.json", stack},
 		{ours, "eject", stack},
 		{ours, "plunge stack rename --stack organization/shop/dev organization/shop/prod", stack},

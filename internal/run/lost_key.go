@@ -19,7 +19,7 @@ import (
 // recoverSecrets gives a stack its secrets provider back, if it has ciphertexts and no copy of that in the store.
 // The next change writes the record again.
 func (o *openStack) recoverSecrets(ctx context.Context) error {
-	if o.secrets != nil || o.stocks() {
+	if o.secrets != nil || o.keptByStock() {
 		return nil
 	}
 	var stored []*records.Record

@@ -29,8 +29,8 @@ func keyOf(state *records.State) objectKey {
 	return objectKey{providerID: providerID, urn: state.URN, id: state.ID}
 }
 
-// sighting is what a provider's Read said of an object.
-type sighting struct {
+// readResult is what a provider's Read said of an object.
+type readResult struct {
 	gone    bool
 	markers markers.Tags
 	// readAt is set for the reads of a refresh, which stand in for those of vetting while they are fresh.
@@ -48,16 +48,16 @@ type step struct {
 	ignored []string
 	// claim tells the resource's own marker.
 	claim deletevet.Object
-	// cutShort are the resource's creates that ended runs began, and recorded no result for.
-	cutShort []records.Operation
+	// interruptedCreates are the resource's creates that ended runs began, and recorded no result for.
+	interruptedCreates []records.Operation
 }
 
 // observations is what one update's provider hooks and its journal tell each other.
 // The zero value is ready to use.
 type observations struct {
-	sightings syncMap[objectKey, sighting]
+	readResults syncMap[objectKey, readResult]
 	// vetted holds the objects that may be deleted, as far as their early vetting shows. deletes are those that the engine has begun on.
-	vetted  syncMap[objectKey, *suspect]
+	vetted  syncMap[objectKey, *deleteCandidate]
 	deletes syncMap[objectKey, announcedDelete]
 	// stayingReads holds the reads of the states that have had the ID of one that was to be deleted.
 	stayingReads syncMap[*records.State, *rpc.ReadResponse]
@@ -81,8 +81,8 @@ type observations struct {
 	findings syncMap[resource.URN, finding]
 	// readsAhead are a preview's reads of the objects that it would update, and that no refresh has read.
 	readsAhead syncMap[resource.URN, readAhead]
-	// unsought holds the types whose objects may have been lost, and could not be looked for.
-	unsought syncMap[tokens.Type, bool]
+	// unsearchedTypes holds the types whose objects may have been lost, and could not be looked for.
+	unsearchedTypes syncMap[tokens.Type, bool]
 	// notes are for the user when the update completes, which after a preview is ahead of the prompt.
 	notes syncMap[string, bool]
 	// refused is the first refusal that a hook has made.
@@ -99,7 +99,7 @@ func (o *observations) settle(urn resource.URN) {
 func (o *observations) revoke(state *records.State) { o.deletes.delete(keyOf(state)) }
 
 func (o *observations) isGone(state *records.State) bool {
-	seen, _ := o.sightings.get(keyOf(state))
+	seen, _ := o.readResults.get(keyOf(state))
 	return seen.gone
 }
 

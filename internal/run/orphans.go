@@ -18,8 +18,8 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// stray is a listed object that no record seems to hold.
-type stray struct {
+// orphanCandidate is a listed object that no record seems to hold.
+type orphanCandidate struct {
 	listers.Object
 	provider *Provider
 	scope    listers.Scope
@@ -34,10 +34,10 @@ func (u *Update) warnOfOrphans(ctx context.Context) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	strays := u.listAll(ctx)
+	orphanCandidates := u.listAll(ctx)
 	now := u.holdings()
-	strays = unaccounted(unaccounted(strays, u.holds, u.plan.created), now, u.plan.created)
-	if len(strays) == 0 {
+	orphanCandidates = unaccounted(unaccounted(orphanCandidates, u.holds, u.plan.created), now, u.plan.created)
+	if len(orphanCandidates) == 0 {
 		return
 	}
 	// Another run may have recorded them since this one read the stack.
@@ -47,7 +47,7 @@ func (u *Update) warnOfOrphans(ctx context.Context) {
 	connections := map[*Provider]connector{}
 	var group errgroup.Group
 	group.SetLimit(parallelReads)
-	for _, s := range unaccounted(strays, now, u.plan.created) {
+	for _, s := range unaccounted(orphanCandidates, now, u.plan.created) {
 		if connections[s.provider] == nil {
 			connections[s.provider] = sync.OnceValues(func() (rpc.ResourceProviderClient, error) { return s.provider.startAgain(ctx) })
 		}
@@ -61,7 +61,7 @@ func (u *Update) warnOfOrphans(ctx context.Context) {
 }
 
 // listAll lists for each provider that has marked something in this update.
-func (u *Update) listAll(ctx context.Context) (strays []stray) {
+func (u *Update) listAll(ctx context.Context) (orphanCandidates []orphanCandidate) {
 	providers := slices.DeleteFunc(u.session.allProviders(), func(p *Provider) bool { return !p.serves(u) || len(p.survey.interests().Types) == 0 })
 	listings := make([]listing, len(providers))
 	var group sync.WaitGroup
@@ -73,16 +73,16 @@ func (u *Update) listAll(ctx context.Context) (strays []stray) {
 	for i, l := range listings {
 		for _, object := range l.Objects {
 			if !refs[object.Ref] && !u.session.inOtherStore(object.Markers) {
-				refs[object.Ref], strays = true, append(strays, stray{object, providers[i], l.Scope})
+				refs[object.Ref], orphanCandidates = true, append(orphanCandidates, orphanCandidate{object, providers[i], l.Scope})
 			}
 		}
 	}
-	return strays
+	return orphanCandidates
 }
 
 // unaccounted leaves out the objects that the records explain without a Read: those of a resource that is
 // about to be bound, and those of one that holds as many as have its markers. A listed name is often not the ID.
-func unaccounted(strays []stray, holds holdings, toCreate map[resource.URN]bool) []stray {
+func unaccounted(orphanCandidates []orphanCandidate, holds holdings, toCreate map[resource.URN]bool) []orphanCandidate {
 	room := map[string]int{}
 	give := func(urn resource.URN, objects int) {
 		for _, placement := range []markers.Placement{{Raw: true}, {Digests: true}} {
@@ -102,20 +102,20 @@ func unaccounted(strays []stray, holds holdings, toCreate map[resource.URN]bool)
 	for urn := range toCreate {
 		give(urn, 1)
 	}
-	key := func(s stray) string {
+	key := func(s orphanCandidate) string {
 		tags := markers.Tags(s.Markers)
 		if urn := tags.Resource(); urn != "" {
 			return string(urn.QualifiedType()) + "::" + urn.Name()
 		}
 		return tags.URN()
 	}
-	for _, s := range strays {
+	for _, s := range orphanCandidates {
 		room[key(s)]--
 	}
-	return slices.DeleteFunc(slices.Clone(strays), func(s stray) bool { return room[key(s)] >= 0 })
+	return slices.DeleteFunc(slices.Clone(orphanCandidates), func(s orphanCandidate) bool { return room[key(s)] >= 0 })
 }
 
-func (u *Update) confirmOrphan(ctx context.Context, s stray, holds holdings, connect connector) {
+func (u *Update) confirmOrphan(ctx context.Context, s orphanCandidate, holds holdings, connect connector) {
 	for _, urn := range u.guessURNs(s) {
 		described, err := s.provider.describeType(ctx, urn.Type(), connect)
 		if err != nil || described.WhyNot != "" || isCopy(urn.Type(), holds.namedBy(s.Markers)) {
@@ -135,7 +135,7 @@ func (u *Update) confirmOrphan(ctx context.Context, s stray, holds holdings, con
 			if err != nil {
 				continue
 			}
-			seen := sightingOf(urn, live)
+			seen := readResultOf(urn, live)
 			if seen.gone || !seen.markers.OfStack(u.name.String()) || u.session.inOtherStore(seen.markers) {
 				continue
 			}
@@ -162,7 +162,7 @@ func isCopy(resourceType tokens.Type, named *records.Record) bool {
 }
 
 // guessURNs returns URNs by which to read an object. Digests tell nothing, so there the listed name gives the type.
-func (o *openStack) guessURNs(s stray) (urns []resource.URN) {
+func (o *openStack) guessURNs(s orphanCandidate) (urns []resource.URN) {
 	family := markers.FamilyOf(s.provider.identity().urn.Type())
 	if urn := markers.Tags(s.Markers).Resource(); urn != "" {
 		if strings.HasPrefix(string(urn.Type()), family.Package+":") {

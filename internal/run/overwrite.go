@@ -74,18 +74,18 @@ func (p *Provider) vetUpdate(ctx context.Context, u *Update, request *rpc.Update
 	if len(begun.olds) > 0 {
 		key = keyOf(begun.olds[0])
 	}
-	seen, ok := u.seen.sightings.get(key)
+	seen, ok := u.seen.readResults.get(key)
 	if !ok || !isFresh(seen.readAt) {
 		live, err := readObject(ctx, p.liveClient, urn, request.Id, request.Olds, request.OldInputs)
 		if err != nil {
 			return nil, p.session.unreadableOwner(urn, request.Id, err)
 		}
-		seen, outputs = sightingOf(urn, live), cmp.Or(live.Properties, outputs)
+		seen, outputs = readResultOf(urn, live), cmp.Or(live.Properties, outputs)
 	}
 	return outputs, u.judgeUpdate(urn, request.Id, begun.claim, seen)
 }
 
-func (u *Update) judgeUpdate(urn resource.URN, id string, claim deletevet.Object, seen sighting) *refusal.Error {
+func (u *Update) judgeUpdate(urn resource.URN, id string, claim deletevet.Object, seen readResult) *refusal.Error {
 	claim.Gone, claim.Markers = seen.gone, seen.markers
 	why := deletevet.OtherOwner(claim)
 	if why == "" {
@@ -125,7 +125,7 @@ func (p *Provider) checkMarkersKept(c checked, urn resource.URN, outputs *struct
 // a `get`, so there the refusal waits for the step's event.
 func (p *Provider) vetImport(ctx context.Context, u *Update, urn resource.URN, live *rpc.ReadResponse) error {
 	begun, _ := u.seen.steps.get(urn)
-	seen := sightingOf(urn, live)
+	seen := readResultOf(urn, live)
 	if !u.dryRun() && !begun.imports || seen.gone || !markers.InFamily(urn.Type()) {
 		return nil
 	}

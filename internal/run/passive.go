@@ -98,7 +98,7 @@ func (c checked) mirrorMarkers(outputs *structpb.Struct, olds, news **structpb.S
 
 // needsNoMarkers reports whether a record owns an object that its markers would not let it delete.
 // The provider is asked only now, since most deletes need no description of their type.
-func (s *suspect) needsNoMarkers(ctx context.Context) bool {
+func (s *deleteCandidate) needsNoMarkers(ctx context.Context) bool {
 	if s.provider == nil || !markers.InFamily(s.state.Type) || deletevet.Judge(s.object).Action != deletevet.Refuse {
 		return false
 	}

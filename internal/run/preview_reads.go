@@ -32,14 +32,14 @@ func (p *Provider) readAheadOfUpdate(ctx context.Context, request *rpc.UpdateReq
 	}
 	// After an alias or a new version of the provider, the refresh knew the object under another key.
 	refreshed := slices.ContainsFunc(u.holds.objects[urn.Type()], func(state *records.State) bool {
-		return string(state.ID) == request.Id && (state.URN == urn || u.holds.current(urn) == nil) && u.seen.sightings.has(keyOf(state))
+		return string(state.ID) == request.Id && (state.URN == urn || u.holds.current(urn) == nil) && u.seen.readResults.has(keyOf(state))
 	})
 	if c, _ := u.seen.checked.get(urn); !c.guarded || refreshed {
 		return
 	}
 	var ahead readAhead
 	if live, err := readObject(ctx, p.liveClient, urn, request.Id, request.Olds, request.OldInputs); err == nil {
-		ahead.seen = sightingOf(urn, live)
+		ahead.seen = readResultOf(urn, live)
 	} else if ctx.Err() == nil {
 		ahead.failure = err
 	}
@@ -48,7 +48,7 @@ func (p *Provider) readAheadOfUpdate(ctx context.Context, request *rpc.UpdateReq
 
 // readAhead is the outcome of [Provider.readAheadOfUpdate].
 type readAhead struct {
-	seen    sighting
+	seen    readResult
 	failure error
 }
 
@@ -58,7 +58,7 @@ func (u *Update) vetPlannedUpdate(urn resource.URN, old *records.State) *refusal
 		return nil
 	}
 	claim := u.claimTo(u.holds.ownership(old.URN), urn, old.URN)
-	if seen, refreshed := u.seen.sightings.get(keyOf(old)); refreshed {
+	if seen, refreshed := u.seen.readResults.get(keyOf(old)); refreshed {
 		return u.judgeUpdate(urn, string(old.ID), claim, seen)
 	}
 	ahead, _ := u.seen.readsAhead.get(urn)

@@ -24,10 +24,10 @@ func (p *Provider) Read(ctx context.Context, request *rpc.ReadRequest,
 	if u == nil || !urn.IsValid() || err != nil && !partial {
 		return response, err
 	}
-	seen := sightingOf(urn, live)
+	seen := readResultOf(urn, live)
 	seen.readAt, seen.byEngine = time.Now(), true
 	for _, id := range []string{request.Id, live.Id} {
-		u.seen.sightings.set(objectKey{providerID: p.identity().id, urn: urn, id: resource.ID(id)}, seen)
+		u.seen.readResults.set(objectKey{providerID: p.identity().id, urn: urn, id: resource.ID(id)}, seen)
 	}
 	if len(request.Properties.GetFields()) > 0 {
 		p.session.keepStoreOutOfInputs(urn, request.Inputs, live.Inputs)
@@ -64,8 +64,8 @@ func readObject(ctx context.Context, connect connector, urn resource.URN, id str
 	return response, err
 }
 
-func sightingOf(urn resource.URN, response *rpc.ReadResponse) sighting {
-	seen := sighting{gone: isGone(response)}
+func readResultOf(urn resource.URN, response *rpc.ReadResponse) readResult {
+	seen := readResult{gone: isGone(response)}
 	if family := markers.FamilyOf(urn.Type()); family != nil {
 		_, seen.markers = family.Find(response.Properties)
 	}

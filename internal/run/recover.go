@@ -41,7 +41,7 @@ func (s *Session) Recover(ctx context.Context, unstored protocol.Unstored) (writ
 			WithFix("Nothing was changed. Name the store of the run that failed, with --backend.")
 	}
 	defer o.ledger.Release(context.WithoutCancel(ctx))
-	if err := o.takeWhole(ctx); err != nil {
+	if err := o.takeExclusive(ctx); err != nil {
 		return 0, err
 	}
 	if err := o.ledger.StageUnstored(unstored.UnstoredChanges); err != nil {

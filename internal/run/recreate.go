@@ -167,6 +167,6 @@ func (u *Update) withoutRecreated(states []*records.State) []*records.State {
 // freesItsName reports whether the run goes by an object's being gone. Other reads may or may not have ended by now,
 // and under a saved plan there are none, so they must not decide a name or an order.
 func (u *Update) freesItsName(state *records.State) bool {
-	seen, _ := u.seen.sightings.get(keyOf(state))
+	seen, _ := u.seen.readResults.get(keyOf(state))
 	return seen.gone && seen.byEngine || u.isRecreated(state)
 }

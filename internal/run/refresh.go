@@ -36,7 +36,7 @@ const (
 type liveRead struct {
 	// err is why the object could not be read. The other fields are then unset.
 	err error
-	sighting
+	readResult
 	// expired is set for an object that is gone because it removes itself when it has done its work.
 	expired bool
 	// live is nil unless the object differs from its record.
@@ -202,7 +202,7 @@ func (u *Update) readOnce(p *Provider, state *records.State) liveRead {
 	})
 	found := read()
 	if found.err == nil {
-		u.seen.sightings.getOrSet(keyOf(state), func() sighting { return found.sighting })
+		u.seen.readResults.getOrSet(keyOf(state), func() readResult { return found.readResult })
 	}
 	return found
 }
@@ -232,7 +232,7 @@ func (u *Update) readThrough(ctx context.Context, connect connector, state *reco
 		// The provider has a Read that tells nothing.
 		live.Properties = outputs
 	}
-	found := liveRead{sighting: sightingOf(state.URN, live)}
+	found := liveRead{readResult: readResultOf(state.URN, live)}
 	found.readAt, found.expired = time.Now(), found.gone && family != nil && family.Expires(state.Type, inputs)
 	if split := drift.Compare(outputs, live.Properties, inputs, family != nil); !found.gone && len(split.Changed)+len(split.Added.Fields) > 0 {
 		found.live = live

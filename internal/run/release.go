@@ -20,14 +20,14 @@ import (
 
 // This file is `plunge release`: it takes markers off an object, and drops the record that holds it, if one does.
 
-func (r *Remarking) planRelease(ctx context.Context) error {
+func (r *Retag) planRelease(ctx context.Context) error {
 	record, err := r.recordOf(refusal.ReleaseRefused, r.request.URN)
 	if err != nil {
 		return err
 	}
 	state := record.States[0]
-	object := &remarked{MarkerChange: protocol.MarkerChange{URN: state.URN, ID: string(state.ID)}, state: state}
-	r.objects = []*remarked{object}
+	object := &retagTarget{MarkerChange: protocol.MarkerChange{URN: state.URN, ID: string(state.ID)}, state: state}
+	r.objects = []*retagTarget{object}
 	if object.obstacle = r.keepsRecord(record); object.obstacle != nil {
 		return nil
 	}
@@ -38,7 +38,7 @@ func (r *Remarking) planRelease(ctx context.Context) error {
 }
 
 // keepsRecord says why a record cannot be dropped, or returns nil.
-func (r *Remarking) keepsRecord(record *records.Record) *obstacle {
+func (r *Retag) keepsRecord(record *records.Record) *obstacle {
 	state := record.States[0]
 	switch {
 	case !state.Manages() || state.PendingReplacement:
@@ -70,7 +70,7 @@ func (r *Remarking) keepsRecord(record *records.Record) *obstacle {
 }
 
 // isHalfRenamed reports whether two records stand for the resource, so that dropping one would bring the other back.
-func (r *Remarking) isHalfRenamed(record *records.Record) bool {
+func (r *Retag) isHalfRenamed(record *records.Record) bool {
 	for _, other := range r.holdings().records {
 		if other.MovedTo == record.URN {
 			return true
@@ -80,7 +80,7 @@ func (r *Remarking) isHalfRenamed(record *records.Record) bool {
 }
 
 // dependentsOf lists what needs a resource, directly or not, each ahead of what it needs.
-func (r *Remarking) dependentsOf(urn resource.URN) (dependents []*records.State) {
+func (r *Retag) dependentsOf(urn resource.URN) (dependents []*records.State) {
 	// The plan has seen that it is whole.
 	snapshot, _ := r.snapshot()
 	going := map[records.Reference]bool{records.Reference(urn): true}
@@ -98,7 +98,7 @@ func (r *Remarking) dependentsOf(urn resource.URN) (dependents []*records.State)
 	return dependents
 }
 
-func (r *Remarking) examineToRelease(ctx context.Context, object *remarked, ownership records.Ownership) error {
+func (r *Retag) examineToRelease(ctx context.Context, object *retagTarget, ownership records.Ownership) error {
 	state := object.state
 	// A type that the user wants record-owned may be one that cannot be read.
 	if !markers.InFamily(state.Type) || r.session.recordOwned(state.Type) && len(r.markersOf(state)) == 0 {
@@ -124,7 +124,7 @@ func (r *Remarking) examineToRelease(ctx context.Context, object *remarked, owne
 }
 
 // stageReleased notes the object first, so that no create of this stack's takes it for a free one.
-func (r *Remarking) stageReleased(ctx context.Context, objects []*remarked) error {
+func (r *Retag) stageReleased(ctx context.Context, objects []*retagTarget) error {
 	for _, object := range objects {
 		if err := r.session.noteReleased(ctx, []release{{marked: object.URN, id: object.state.ID, unmarked: true}}); err != nil {
 			return err
@@ -134,10 +134,10 @@ func (r *Remarking) stageReleased(ctx context.Context, objects []*remarked) erro
 	return nil
 }
 
-func (r *Remarking) planUnrecordedRelease(ctx context.Context) {
+func (r *Retag) planUnrecordedRelease(ctx context.Context) {
 	urn := r.request.URN
-	object := &remarked{MarkerChange: protocol.MarkerChange{URN: urn, ID: r.request.ID}}
-	r.objects = []*remarked{object}
+	object := &retagTarget{MarkerChange: protocol.MarkerChange{URN: urn, ID: r.request.ID}}
+	r.objects = []*retagTarget{object}
 	if !markers.InFamily(urn.Type()) {
 		object.skipped = whyNoFamily
 		return
@@ -151,7 +151,7 @@ func (r *Remarking) planUnrecordedRelease(ctx context.Context) {
 	}
 }
 
-func (r *Remarking) chooseProvider(resourceType tokens.Type) (*records.State, *obstacle) {
+func (r *Retag) chooseProvider(resourceType tokens.Type) (*records.State, *obstacle) {
 	pkg := markers.FamilyOf(resourceType).Package
 	var candidates []*records.State
 	var facts []string
@@ -177,7 +177,7 @@ func (r *Remarking) chooseProvider(resourceType tokens.Type) (*records.State, *o
 	return nil, &obstacle{"--provider does not name one of the stack's providers for " + pkg, "Choose the one for the object's account and region.", facts}
 }
 
-func (r *Remarking) examineUnrecorded(ctx context.Context, object *remarked, provider *records.State) error {
+func (r *Retag) examineUnrecorded(ctx context.Context, object *retagTarget, provider *records.State) error {
 	p, described, err := r.describeFor(ctx, provider, object.URN.Type())
 	if object.skipped = described.WhyNot; err != nil || object.skipped != "" {
 		return err
@@ -211,18 +211,18 @@ func mayFree(live markers.Tags, stack records.Stack, from string) bool {
 }
 
 // stillHeld looks for a record of the object: in this stack, in the one that its markers name, and in one that it has moved to.
-func (r *Remarking) stillHeld(ctx context.Context, object *remarked) (*obstacle, error) {
+func (r *Retag) stillHeld(ctx context.Context, object *retagTarget) (*obstacle, error) {
 	resourceType, live := object.URN.Type(), object.live.ReadResponse
 	holder := r.holdings().holder(resourceType, live)
 	note, err := r.released(ctx, resourceType, live.Id)
 	if err != nil {
 		return nil, err
 	}
-	suspects := []resource.URN{object.Before.Resource()}
+	candidates := []resource.URN{object.Before.Resource()}
 	if note != nil {
-		suspects = append(suspects, note.MovedTo)
+		candidates = append(candidates, note.MovedTo)
 	}
-	for _, urn := range suspects {
+	for _, urn := range candidates {
 		if holder != nil || urn == "" || stackOf(urn).Check() != nil || !r.session.overseer.Serves(stackOf(urn)) {
 			continue
 		}
@@ -244,8 +244,8 @@ func (r *Remarking) stillHeld(ctx context.Context, object *remarked) (*obstacle,
 }
 
 // claimUnrecorded takes the whole stack, since there is no record to claim, and any live run may be about to write one.
-func (r *Remarking) claimUnrecorded(ctx context.Context, object *remarked) error {
-	if err := r.takeWhole(ctx); err != nil {
+func (r *Retag) claimUnrecorded(ctx context.Context, object *retagTarget) error {
+	if err := r.takeExclusive(ctx); err != nil {
 		return err
 	}
 	var err error

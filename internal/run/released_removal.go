@@ -158,7 +158,7 @@ func (u *Update) removeNotesOfGone(ctx context.Context, p *Provider, urn resourc
 		if !ofThisType || !hasNameIn(strings.ToLower(id), name) {
 			continue
 		}
-		if live, err := p.newSearch(u, c, urn, inputs).read(ctx, id); err == nil && sightingOf(urn, live).gone {
+		if live, err := p.newSearch(u, c, urn, inputs).read(ctx, id); err == nil && readResultOf(urn, live).gone {
 			u.warnOfNoteFailure(u.releaseNotes.remove(ctx, u.openStack, key))
 		}
 	}

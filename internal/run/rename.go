@@ -34,7 +34,7 @@ func (s *Session) Rename(ctx context.Context, from, to records.Stack) error {
 	if resumes(old) {
 		err = old.ledger.Exclusive(ctx)
 	} else {
-		err = old.takeWhole(ctx)
+		err = old.takeExclusive(ctx)
 	}
 	if err == nil && !resumes(old) {
 		// Such an object has the old name in its markers, where no run of the renamed stack would look.

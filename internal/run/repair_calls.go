@@ -65,7 +65,7 @@ func (p *Provider) showDrift(ctx context.Context, u *Update, request *rpc.Update
 	if !isFresh(read.readAt) {
 		if again := u.readThrough(ctx, p.liveClient, planned.state); again.err == nil {
 			read = again
-			u.seen.sightings.set(keyOf(planned.state), read.sighting)
+			u.seen.readResults.set(keyOf(planned.state), read.readResult)
 		}
 	}
 	if read.live == nil {

@@ -33,7 +33,7 @@ type liveObject struct {
 	*rpc.ReadResponse
 }
 
-func (o *liveObject) markers() markers.Tags { return sightingOf(o.urn, o.ReadResponse).markers }
+func (o *liveObject) markers() markers.Tags { return readResultOf(o.urn, o.ReadResponse).markers }
 
 var errWouldReplace = errors.New("a change of its markers would replace it")
 
@@ -99,7 +99,7 @@ func (o *liveObject) readAgain(ctx context.Context, outputs, inputs *structpb.St
 	if err != nil {
 		return fmt.Errorf("read it again: %s", describe(err))
 	}
-	if sightingOf(o.urn, live).gone {
+	if readResultOf(o.urn, live).gone {
 		return errors.New("it was deleted meanwhile")
 	}
 	props.KeepSecrets(live.Inputs, inputs)

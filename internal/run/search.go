@@ -49,12 +49,12 @@ func (p *Provider) newSearch(u *Update, c checked, urn resource.URN, inputs *str
 		// A preview has no journal.
 		s.step.claim = u.claimTo(u.holds.ownership(urn), urn)
 		if record := u.holds.records[urn]; record != nil {
-			s.step.cutShort = slices.DeleteFunc(slices.Clone(record.Pending), func(o records.Operation) bool {
+			s.step.interruptedCreates = slices.DeleteFunc(slices.Clone(record.Pending), func(o records.Operation) bool {
 				return o.Type != apitype.OperationTypeCreating
 			})
 		}
 		// Nor does it show ignoreChanges, but an interrupted create has the one that the program had then.
-		for _, operation := range s.step.cutShort {
+		for _, operation := range s.step.interruptedCreates {
 			s.step.ignored = operation.Resource.IgnoreChanges
 		}
 	}
@@ -67,9 +67,9 @@ func (s *search) run(ctx context.Context) error {
 	defer cancel()
 	defer context.AfterFunc(s.provider.cancelled, cancel)()
 	u, kind, began := s.update, s.checked.kind(), time.Now()
-	cutShort := len(s.step.cutShort) > 0
+	interruptedCreates := len(s.step.interruptedCreates) > 0
 	// While the record is whole, whatever else has its markers is a copy, or was left on purpose.
-	lost := cutShort || u.holds.current(s.urn) == nil && len(s.step.olds) == 0
+	lost := interruptedCreates || u.holds.current(s.urn) == nil && len(s.step.olds) == 0
 	// An object that a program names is found by that name, so a costly listing adds nothing.
 	var wanted listers.Request
 	if byName := kind.ReadByName() && s.checked.naming.By == records.NamedByProgram; lost && (!kind.Costly() || !byName) {
@@ -78,14 +78,14 @@ func (s *search) run(ctx context.Context) error {
 	}
 	// A listing from before a takeover may lack what the dead run went on to make.
 	var notBefore time.Time
-	if cutShort {
+	if interruptedCreates {
 		notBefore = began
 	}
 	listing := s.provider.listFor(ctx, u.name, wanted, notBefore)
 	named := s.readByName(ctx, listing.Scope)
 	for wait := u.session.settings.IndexWait; lost && s.refused == nil; {
 		s.readListed(ctx, listing)
-		if named || len(s.matches) > 0 || !cutShort || u.dryRun() || !listing.covers(kind) || time.Since(began) >= wait {
+		if named || len(s.matches) > 0 || !interruptedCreates || u.dryRun() || !listing.covers(kind) || time.Since(began) >= wait {
 			break
 		}
 		if notBefore.Equal(began) {
@@ -125,7 +125,7 @@ func (s *search) conclude() {
 // It reports whether that leaves nothing for an index to find.
 func (s *search) readByName(ctx context.Context, scope listers.Scope) (conclusive bool) {
 	id, conclusive := s.idFor(s.inputs, scope), true
-	for _, operation := range s.step.cutShort {
+	for _, operation := range s.step.interruptedCreates {
 		// Inputs that cannot be decrypted give no ID.
 		inputs, _ := s.update.forProvider(operation.Resource.Inputs)
 		earlier := s.idFor(inputs, scope)
@@ -133,8 +133,8 @@ func (s *search) readByName(ctx context.Context, scope listers.Scope) (conclusiv
 			s.consider(ctx, earlier, []string{earlier}, true)
 		}
 	}
-	if id == "" || !s.checked.naming.predictable() && len(s.step.cutShort) == 0 {
-		return conclusive && len(s.step.cutShort) > 0
+	if id == "" || !s.checked.naming.predictable() && len(s.step.interruptedCreates) == 0 {
+		return conclusive && len(s.step.interruptedCreates) > 0
 	}
 	live, err := s.read(ctx, id)
 	// Most creates fail by themselves on a name that is taken.
@@ -174,7 +174,7 @@ func (s *search) idFor(inputs *structpb.Struct, scope listers.Scope) string {
 
 // judgeNamesake looks at the object that has the name which the create is about to use.
 func (s *search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
-	seen, claim := sightingOf(s.urn, live), s.step.claim
+	seen, claim := readResultOf(s.urn, live), s.step.claim
 	if seen.gone {
 		return
 	}
@@ -240,7 +240,7 @@ func (s *search) consider(ctx context.Context, ref string, ids []string, sure bo
 		}
 		if live, err := s.read(ctx, id); err != nil {
 			failure = err
-		} else if !sightingOf(s.urn, live).gone {
+		} else if !readResultOf(s.urn, live).gone {
 			s.accept(ctx, live)
 			return
 		}
@@ -264,13 +264,13 @@ func (s *search) doubt(ref string, failure error) {
 // If the stack has let go of it, it returns the note of that.
 func (s *search) accept(ctx context.Context, live *rpc.ReadResponse) (released *records.Record) {
 	terminating := props.Text(live.Properties, "metadata.deletionTimestamp") != ""
-	if terminating || !sightingOf(s.urn, live).markers.Name(s.urn) || s.update.holds.holder(s.urn.Type(), live) != nil ||
+	if terminating || !readResultOf(s.urn, live).markers.Name(s.urn) || s.update.holds.holder(s.urn.Type(), live) != nil ||
 		slices.ContainsFunc(s.matches, func(match *rpc.ReadResponse) bool { return sameID(s.urn, match.Id, live.Id) }) {
 		return nil
 	}
 	released, err := s.update.released(ctx, s.urn.Type(), live.Id)
 	claim := s.step.claim
-	switch claim.Markers = sightingOf(s.urn, live).markers; {
+	switch claim.Markers = readResultOf(s.urn, live).markers; {
 	case err != nil:
 		s.doubt(live.Id, err)
 	case released != nil:

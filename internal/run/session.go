@@ -53,8 +53,8 @@ type Session struct {
 	providers []*Provider
 	catalogs  map[string]*catalogLoad
 	outcome   protocol.Outcome
-	// glimpses spare a command the reads that the CLI's first question about a stack has made.
-	glimpses syncMap[records.Stack, glimpse]
+	// cachedHeaders spare a command the reads that the CLI's first question about a stack has made.
+	cachedHeaders syncMap[records.Stack, cachedHeader]
 }
 
 // NewSession starts a session. history is that of the job's earlier sessions.

@@ -76,7 +76,7 @@ func (s *Session) SetTags(ctx context.Context, name records.Stack, tags Tags) er
 	if _, err := s.readHeader(ctx, name); err != nil {
 		return err
 	}
-	s.glimpses.delete(name)
+	s.cachedHeaders.delete(name)
 	return s.backend.SetTags(ctx, name, tags)
 }
 
@@ -122,7 +122,7 @@ func (s *Session) RemoveStack(ctx context.Context, name records.Stack, force boo
 	ctx = context.WithoutCancel(ctx)
 	defer o.ledger.Release(ctx)
 	o.ledger.RespectHold()
-	if err := o.takeWhole(ctx); err != nil {
+	if err := o.takeExclusive(ctx); err != nil {
 		return err
 	}
 	if !force && o.holdsStates() {
@@ -140,8 +140,8 @@ func (s *Session) RemoveStack(ctx context.Context, name records.Stack, force boo
 	return o.remove(ctx)
 }
 
-// takeWhole makes sure that the stack is ours, and that no other run is on it or can start.
-func (o *openStack) takeWhole(ctx context.Context) error {
+// takeExclusive makes sure that the stack is ours, and that no other run is on it or can start.
+func (o *openStack) takeExclusive(ctx context.Context) error {
 	if err := o.checkOurs(); err != nil {
 		return err
 	}
@@ -196,7 +196,7 @@ func (s *Session) Export(ctx context.Context, name records.Stack) (*records.Snap
 	s.mu.Lock()
 	s.exported[name] = o
 	s.mu.Unlock()
-	if o.secrets == nil && o.stocks() {
+	if o.secrets == nil && o.keptByStock() {
 		return snapshot, nil
 	}
 	if o.secrets == nil {

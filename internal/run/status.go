@@ -43,7 +43,7 @@ func (s *Session) Status(ctx context.Context, name records.Stack) (report.Status
 		return report.Status{}, err
 	}
 	var resources []report.Resource
-	if o.stocks() {
+	if o.keptByStock() {
 		stack.KeptBy = report.KeptByStock
 		for urn, now := range byURN(o.checkpoint.Snapshot) {
 			resources = append(resources, describeRecord(&records.Record{URN: urn, States: now.States, Pending: now.Pending}, nil))

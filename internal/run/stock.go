@@ -17,8 +17,8 @@ import (
 
 // This file keeps the checkpoint and the lock by which stock Pulumi knows a stack of plunge's.
 
-// stocks reports whether stock Pulumi keeps the stack's resources, in its checkpoint.
-func (o *openStack) stocks() bool {
+// keptByStock reports whether stock Pulumi keeps the stack's resources, in its checkpoint.
+func (o *openStack) keptByStock() bool {
 	return o.stockWroteLast() && len(o.checkpoint.Snapshot.Resources)+len(o.checkpoint.Snapshot.Pending) > 0 &&
 		(len(o.ledger.Keys(records.KindResource)) == 0 || o.handover() != nil)
 }
@@ -27,7 +27,7 @@ func (h *header) stockWroteLast() bool { return h.checkpoint != nil && !h.checkp
 
 // snapshot is the stack's state. With a MissingReferenceError it is still whole.
 func (o *openStack) snapshot() (*records.Snapshot, error) {
-	if o.stocks() {
+	if o.keptByStock() {
 		return o.checkpoint.Snapshot, nil
 	}
 	snapshot, err := o.ledger.Snapshot()
@@ -44,7 +44,7 @@ func (o *openStack) checkOurs() error {
 		return refusal.New(refusal.HandoverRefused, "stack %s is in the middle of a move, which is running or was cut short", o.name).
 			WithFix("Finish it with: %s", unfinished.Name)
 	}
-	if o.stocks() {
+	if o.keptByStock() {
 		return refusal.New(refusal.AdoptionRequired, "stock Pulumi keeps stack %s, in a checkpoint", o.name).
 			About(o.checkpoint.Key, "resources", fmt.Sprint(len(o.checkpoint.Snapshot.Resources))).
 			WithFix("Move it to records with: plunge stack adopt --stack %s", diy.QualifiedName(o.name))

@@ -92,7 +92,7 @@ func (s *Session) Begin(ctx context.Context, name records.Stack, request apitype
 	}
 	u.holds, u.refresh = u.holdings(), newRefresher(u.base)
 	u.creator = s.settings.Program
-	u.ledger.FollowEngine()
+	u.ledger.SetFromUpdate()
 	u.journal = journal.New(u.base)
 	u.journal.IsGone = u.isRecreated
 	served := u.baseForEngine(ctx)

@@ -28,8 +28,8 @@ import (
 // parallelReads bounds the provider calls that vetting has in flight.
 const parallelReads = 16
 
-// suspect is one object that is to be judged.
-type suspect struct {
+// deleteCandidate is one object that is to be judged.
+type deleteCandidate struct {
 	state *records.State
 	// urn and key are its record's.
 	urn       resource.URN
@@ -56,10 +56,10 @@ func (u *Update) vet(ctx context.Context, states []*records.State) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	suspects := u.suspects(ctx, states)
+	candidates := u.candidates(ctx, states)
 	var group errgroup.Group
 	group.SetLimit(parallelReads)
-	for _, s := range suspects {
+	for _, s := range candidates {
 		group.Go(func() error {
 			u.examine(ctx, s)
 			return nil
@@ -71,7 +71,7 @@ func (u *Update) vet(ctx context.Context, states []*records.State) error {
 	var advice []string
 	suspected := sync.OnceValue(u.onlySuspected)
 	all := sync.OnceValue(u.journal.All)
-	for _, s := range suspects {
+	for _, s := range candidates {
 		verdict := deletevet.Judge(s.object)
 		if verdict.Action == deletevet.Refuse && s.object.Markers.OfStack(s.object.Stack) {
 			s.sharer = u.markedSharer(s.state, s.object, all())
@@ -118,13 +118,13 @@ func (u *Update) adviceFor(object deletevet.Object) []string {
 	}
 }
 
-// suspects picks the states for which the engine will call a provider's Delete, and that have no verdict yet.
-func (u *Update) suspects(ctx context.Context, states []*records.State) []*suspect {
+// candidates picks the states for which the engine will call a provider's Delete, and that have no verdict yet.
+func (u *Update) candidates(ctx context.Context, states []*records.State) []*deleteCandidate {
 	going := map[resource.URN]bool{}
 	for _, state := range states {
 		going[state.URN] = true
 	}
-	var suspects []*suspect
+	var candidates []*deleteCandidate
 	picked := map[objectKey]bool{}
 	connections, standIns := map[*Provider]connector{}, map[string]*Provider{}
 	for _, state := range states {
@@ -138,7 +138,7 @@ func (u *Update) suspects(ctx context.Context, states []*records.State) []*suspe
 		}
 		picked[key] = true
 		urn := u.journal.Current(state.URN)
-		s := &suspect{state: state, key: u.resourceKey(urn), provider: u.session.providerOf(state)}
+		s := &deleteCandidate{state: state, key: u.resourceKey(urn), provider: u.session.providerOf(state)}
 		s.ownership = records.Ownership{By: records.ByRecord, Unchecked: true}
 		if recorded := cmp.Or(u.recorded(urn), u.recorded(state.URN)); recorded != nil {
 			s.ownership = *recorded.Ownership
@@ -159,20 +159,20 @@ func (u *Update) suspects(ctx context.Context, states []*records.State) []*suspe
 			})
 		}
 		s.connect = connections[s.provider]
-		suspects = append(suspects, s)
+		candidates = append(candidates, s)
 	}
-	slices.SortStableFunc(suspects, func(a, b *suspect) int { return cmp.Compare(a.state.URN, b.state.URN) })
-	return suspects
+	slices.SortStableFunc(candidates, func(a, b *deleteCandidate) int { return cmp.Compare(a.state.URN, b.state.URN) })
+	return candidates
 }
 
 var errNoProvider = errors.New("its provider has not been configured through plunge")
 
 // examine finds out what the verdict needs to know. After a refresh that takes no call.
-func (u *Update) examine(ctx context.Context, s *suspect) {
+func (u *Update) examine(ctx context.Context, s *deleteCandidate) {
 	if s.object.RecordOwned = u.isRecordOwned(ctx, s); s.object.RecordOwned {
 		return
 	}
-	if seen, ok := u.seen.sightings.get(keyOf(s.state)); ok {
+	if seen, ok := u.seen.readResults.get(keyOf(s.state)); ok {
 		s.object.Gone, s.object.Markers, s.readAt = seen.gone, seen.markers, seen.readAt
 	} else {
 		u.readMarkers(ctx, s)
@@ -181,7 +181,7 @@ func (u *Update) examine(ctx context.Context, s *suspect) {
 }
 
 // readMarkers asks the provider what the object is like now.
-func (u *Update) readMarkers(ctx context.Context, s *suspect) {
+func (u *Update) readMarkers(ctx context.Context, s *deleteCandidate) {
 	seen, err := u.read(ctx, s)
 	if err != nil && !errors.Is(err, errNoProvider) {
 		err = errors.New(describe(err))
@@ -189,7 +189,7 @@ func (u *Update) readMarkers(ctx context.Context, s *suspect) {
 	s.object.Gone, s.object.Markers, s.object.Unreadable, s.readAt = seen.gone, seen.markers, err, time.Now()
 }
 
-func (o *openStack) isRecordOwned(ctx context.Context, s *suspect) bool {
+func (o *openStack) isRecordOwned(ctx context.Context, s *deleteCandidate) bool {
 	switch {
 	case !markers.InFamily(s.state.Type) && s.ownership.By != records.ByMarker, o.session.recordOwned(s.state.Type):
 		return true
@@ -208,22 +208,22 @@ func (o *openStack) isRecordOwned(ctx context.Context, s *suspect) bool {
 	return described.WhyNot != "" || tooLong != nil
 }
 
-func (u *Update) read(ctx context.Context, s *suspect) (sighting, error) {
+func (u *Update) read(ctx context.Context, s *deleteCandidate) (readResult, error) {
 	outputs, err := u.forProvider(s.state.Outputs)
 	if err != nil {
-		return sighting{}, err
+		return readResult{}, err
 	}
 	var inputs *structpb.Struct
 	if len(s.state.Inputs) > 0 {
 		if inputs, err = u.forProvider(s.state.Inputs); err != nil {
-			return sighting{}, err
+			return readResult{}, err
 		}
 	}
 	live, err := readObject(ctx, s.connect, s.state.URN, string(s.state.ID), outputs, inputs)
 	if err != nil {
-		return sighting{}, err
+		return readResult{}, err
 	}
-	return sightingOf(s.state.URN, live), nil
+	return readResultOf(s.state.URN, live), nil
 }
 
 // forProvider turns stored properties into the plain ones that every provider accepts.
@@ -235,7 +235,7 @@ func (o *openStack) forProvider(stored map[string]any) (*structpb.Struct, error)
 	return plugin.MarshalProperties(properties, plugin.MarshalOptions{ElideAssetContents: true})
 }
 
-func (u *Update) describeRefusal(refused *refusal.Error, s *suspect, verdict deletevet.Verdict) {
+func (u *Update) describeRefusal(refused *refusal.Error, s *deleteCandidate, verdict deletevet.Verdict) {
 	marker := describeMarkers(s.object.Markers)
 	if s.object.Unreadable != nil {
 		marker = "unknown"

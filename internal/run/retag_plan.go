@@ -21,15 +21,15 @@ import (
 
 // This file is what `claim` and `release` share: a plan, and then, under the records' claims, the changes.
 
-// Remarking is a planned `claim` or `release`. Its providers run until the context of its planning ends.
-type Remarking struct {
+// Retag is a planned `claim` or `release`. Its providers run until the context of its planning ends.
+type Retag struct {
 	*standalone
-	request protocol.RemarkRequest
-	objects []*remarked
+	request protocol.RetagRequest
+	objects []*retagTarget
 }
 
-// remarked is one object of a [Remarking].
-type remarked struct {
+// retagTarget is one object of a [Retag].
+type retagTarget struct {
 	protocol.MarkerChange
 	// state is nil for an object that no record holds.
 	state *records.State
@@ -46,7 +46,7 @@ type remarked struct {
 	failed   bool
 }
 
-func (r *remarked) changes() bool { return !r.settled && r.skipped == "" && r.obstacle == nil }
+func (r *retagTarget) changes() bool { return !r.settled && r.skipped == "" && r.obstacle == nil }
 
 // obstacle is why an object is refused, and the way on. facts alternate between label and value.
 type obstacle struct {
@@ -54,8 +54,8 @@ type obstacle struct {
 	facts      []string
 }
 
-// PlanRemarking reads the objects concerned, and changes nothing.
-func (s *Session) PlanRemarking(ctx context.Context, request protocol.RemarkRequest) (*Remarking, error) {
+// PlanRetag reads the objects concerned, and changes nothing.
+func (s *Session) PlanRetag(ctx context.Context, request protocol.RetagRequest) (*Retag, error) {
 	if request.URN != "" && !request.URN.IsValid() || request.Release && request.URN == "" {
 		return nil, fmt.Errorf("%q is not a URN; `plunge status --json` and `plunge stack --show-urns` list the stack's resources", request.URN)
 	}
@@ -69,7 +69,7 @@ func (s *Session) PlanRemarking(ctx context.Context, request protocol.RemarkRequ
 	if _, err := o.snapshot(); err != nil {
 		return nil, err
 	}
-	r := &Remarking{standalone: o.standalone(ctx), request: request}
+	r := &Retag{standalone: o.standalone(ctx), request: request}
 	r.env = func(provider tokens.Type) []string { return markers.FamilyOf(provider).RetagEnvironment() }
 	switch {
 	case request.ID != "":
@@ -82,8 +82,8 @@ func (s *Session) PlanRemarking(ctx context.Context, request protocol.RemarkRequ
 	return r, err
 }
 
-// Report tells of the plan, or after [Remarking.Apply] of the outcome.
-func (r *Remarking) Report() (report protocol.RemarkReport) {
+// Report tells of the plan, or after [Retag.Apply] of the outcome.
+func (r *Retag) Report() (report protocol.RetagReport) {
 	refused := &refusal.Error{Name: refusal.ClaimRefused}
 	var fixes []string
 	for _, object := range r.objects {
@@ -114,8 +114,8 @@ func (r *Remarking) Report() (report protocol.RemarkReport) {
 }
 
 // Apply makes the planned changes. A record changes only after its object has, so a rerun finishes what a kill has cut short.
-func (r *Remarking) Apply(ctx context.Context) error {
-	changing := slices.DeleteFunc(slices.Clone(r.objects), func(object *remarked) bool { return !object.changes() })
+func (r *Retag) Apply(ctx context.Context) error {
+	changing := slices.DeleteFunc(slices.Clone(r.objects), func(object *retagTarget) bool { return !object.changes() })
 	if len(changing) == 0 {
 		return nil
 	}
@@ -124,12 +124,12 @@ func (r *Remarking) Apply(ctx context.Context) error {
 	if err := r.claimRecords(ctx, changing); err != nil {
 		return err
 	}
-	inParallel(changing, func(object *remarked) {
+	inParallel(changing, func(object *retagTarget) {
 		if err := r.change(ctx, object); err != nil {
 			object.obstacle, object.failed = r.obstacleFor(object, err), true
 		}
 	})
-	changed := slices.DeleteFunc(changing, func(object *remarked) bool { return object.failed || object.state == nil })
+	changed := slices.DeleteFunc(changing, func(object *retagTarget) bool { return object.failed || object.state == nil })
 	stage := r.stageClaimed
 	if r.request.Release {
 		stage = r.stageReleased
@@ -145,7 +145,7 @@ func (r *Remarking) Apply(ctx context.Context) error {
 }
 
 // claimRecords keeps other runs from the objects until the ledger is released.
-func (r *Remarking) claimRecords(ctx context.Context, objects []*remarked) error {
+func (r *Retag) claimRecords(ctx context.Context, objects []*retagTarget) error {
 	if r.request.ID != "" {
 		return r.claimUnrecorded(ctx, objects[0])
 	}
@@ -159,7 +159,7 @@ func (r *Remarking) claimRecords(ctx context.Context, objects []*remarked) error
 	}
 	r.stageRecordOwned()
 	for _, object := range objects {
-		r.ledger.Doom(r.resourceKey(object.URN))
+		r.ledger.PlanRemoval(r.resourceKey(object.URN))
 	}
 	if err := r.ledger.Commit(ctx); err != nil {
 		return err
@@ -180,7 +180,7 @@ func (r *Remarking) claimRecords(ctx context.Context, objects []*remarked) error
 }
 
 // change reads the object again, since the question may have been open for long.
-func (r *Remarking) change(ctx context.Context, object *remarked) (err error) {
+func (r *Retag) change(ctx context.Context, object *retagTarget) (err error) {
 	if object.read == nil {
 		return nil
 	}
@@ -199,13 +199,13 @@ func (r *Remarking) change(ctx context.Context, object *remarked) (err error) {
 var errGone = errors.New("its provider does not find it")
 
 // reader returns the way to read a state's object.
-func (r *Remarking) reader(p *Provider, state *records.State, placement markers.Placement) func(context.Context) (*liveObject, error) {
+func (r *Retag) reader(p *Provider, state *records.State, placement markers.Placement) func(context.Context) (*liveObject, error) {
 	return func(ctx context.Context) (*liveObject, error) {
 		live, err := r.read(ctx, p, state)
 		if err != nil {
 			return nil, err
 		}
-		if sightingOf(state.URN, live).gone {
+		if readResultOf(state.URN, live).gone {
 			return nil, errGone
 		}
 		r.session.secrets.includeProperties(live.Inputs)
@@ -221,7 +221,7 @@ func (r *Remarking) reader(p *Provider, state *records.State, placement markers.
 }
 
 // describeFor starts the provider of a state, and asks it of a type.
-func (r *Remarking) describeFor(ctx context.Context, state *records.State, resourceType tokens.Type) (*Provider, markers.Type, error) {
+func (r *Retag) describeFor(ctx context.Context, state *records.State, resourceType tokens.Type) (*Provider, markers.Type, error) {
 	p, err := r.providerOf(state)
 	if err != nil {
 		return nil, markers.Type{}, err
@@ -237,7 +237,7 @@ func (r *Remarking) describeFor(ctx context.Context, state *records.State, resou
 }
 
 // obstacleFor gives the way on from a failure to read an object, or to change its markers.
-func (r *Remarking) obstacleFor(object *remarked, err error) *obstacle {
+func (r *Retag) obstacleFor(object *retagTarget, err error) *obstacle {
 	o := &obstacle{cause: err.Error(), fix: "Fix the cause, and run the command again."}
 	_, wouldChange := errors.AsType[wouldChangeError](err)
 	switch replaces := errors.Is(err, errWouldReplace); {
@@ -260,7 +260,7 @@ func (r *Remarking) obstacleFor(object *remarked, err error) *obstacle {
 }
 
 // recordOf refuses a URN that has no state.
-func (r *Remarking) recordOf(name refusal.Name, urn resource.URN) (*records.Record, error) {
+func (r *Retag) recordOf(name refusal.Name, urn resource.URN) (*records.Record, error) {
 	if record := r.recorded(urn); record != nil && len(record.States) > 0 {
 		return record, nil
 	}
