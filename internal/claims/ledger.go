@@ -7,6 +7,7 @@
 package claims
 
 import (
+	"log/slog"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -30,6 +31,8 @@ type Options struct {
 	Notify func(text string)
 	// Progress, if set, shows how far a long read or write has got, and takes that away when given no text.
 	Progress func(text string)
+	// Log, if set, gets the debug log.
+	Log *slog.Logger
 	// Cache spares the reads of records that it has at the listed version.
 	Cache cache.Stack
 	// Fits is set for a store that limits a record's size. It leaves room for a claim.

@@ -60,6 +60,8 @@ const (
 	Encrypt     Method[Secret, string]                            = "encrypt"
 	// Notify has the job print a line at once.
 	Notify Method[string, None] = "notify"
+	// Log has the job print one line of the host's debug log. The host sends none unless the settings ask for them.
+	Log Method[string, None] = "log"
 	// Signal passes on a signal that was meant for a script which has ended.
 	Signal Method[int, None] = "signal"
 	// InterruptStalled interrupts a CLI that would wait for ever. Unlike a user's signal, it lets --wait try again.

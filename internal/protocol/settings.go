@@ -48,6 +48,8 @@ type Settings struct {
 	PlanFile string `json:"planFile,omitempty"`
 	// At is the time as of which `stack export` reads the stack, if it is not now.
 	At time.Time `json:"at,omitzero"`
+	// Debug asks the host to send the job its debug log.
+	Debug bool `json:"debug,omitempty"`
 	// Runner is who other runs are told of.
 	Runner records.Runner `json:"runner"`
 	// CLIVersion goes into the manifest of a stack that the process changes.
