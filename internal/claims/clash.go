@@ -13,6 +13,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
@@ -148,7 +149,7 @@ func (c *commit) awaitAnnounced(ctx context.Context, key string, now stored) (st
 				return now, err
 			}
 		}
-		err := sleep(ctx, pollEvery/10)
+		err := storeio.Sleep(ctx, pollEvery/10)
 		if err == nil {
 			now, err = c.get(ctx, key)
 		}
@@ -269,7 +270,7 @@ func (l *Ledger) fence(ctx context.Context, key string, seen stored) (stored, er
 // fenceAll is best effort. A record that it fails for is fenced by whichever run it stands in the way of.
 func (l *Ledger) fenceAll(ctx context.Context, keys []string) {
 	fenced, errs := make([]stored, len(keys)), make([]error, len(keys))
-	inParallelUpTo(parallelWrites, len(keys), func(i int) { fenced[i], errs[i] = l.fence(ctx, keys[i], l.stored[keys[i]]) })
+	storeio.InParallel(storeio.ParallelWrites, len(keys), func(i int) { fenced[i], errs[i] = l.fence(ctx, keys[i], l.stored[keys[i]]) })
 	for i, key := range keys {
 		if errs[i] == nil {
 			l.remember(key, fenced[i].raw, fenced[i].version)

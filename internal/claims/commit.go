@@ -7,6 +7,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -62,7 +63,7 @@ func (l *Ledger) Commit(ctx context.Context) error {
 		}
 		return rank(a) - rank(b)
 	})
-	return firstKind(c.problems)
+	return storeio.FirstError(c.problems)
 }
 
 func (c *commit) open(key string) bool { return !c.failed[key] && !c.stuck[key] }

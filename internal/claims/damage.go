@@ -11,6 +11,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
@@ -37,11 +38,11 @@ func FindDamage(ctx context.Context, store stores.Store, stack records.Stack, op
 		if err != nil {
 			return nil, fmt.Errorf("list the records of stack %s: %w", stack, err)
 		}
-		entries = append(entries, slices.DeleteFunc(listed, func(entry stores.Entry) bool { return isLitter(entry.Key) })...)
+		entries = append(entries, slices.DeleteFunc(listed, func(entry stores.Entry) bool { return storeio.IsLitter(entry.Key) })...)
 	}
 	objects, errs := make([]stores.Object, len(entries)), make([]error, len(entries))
 	decoded := make([]*records.Record, len(entries))
-	inParallel(len(entries), func(i int) {
+	storeio.InParallel(storeio.ParallelReads, len(entries), func(i int) {
 		if objects[i], errs[i] = store.Get(ctx, entries[i].Key); errs[i] == nil {
 			decoded[i], errs[i] = records.Decode(stack, entries[i].Key, objects[i].Body)
 		}
@@ -74,7 +75,7 @@ func (w *DamageReport) SetAside(ctx context.Context, replacements map[string]*re
 		if l.options.Notify != nil {
 			l.options.Notify(fmt.Sprintf("waiting %s, since a damaged lease may be that of a live run", LeaseTime))
 		}
-		if err := sleep(ctx, LeaseTime); err != nil {
+		if err := storeio.Sleep(ctx, LeaseTime); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
@@ -67,7 +68,7 @@ func (s *lease) acquire(ctx context.Context) error {
 	go func() {
 		defer close(stopped)
 		// A failure shows when the lease is next needed.
-		for sleep(ctx, renewEvery) == nil && !refusal.Is(s.renew(context.WithoutCancel(ctx)), refusal.RecordConflict) {
+		for storeio.Sleep(ctx, renewEvery) == nil && !refusal.Is(s.renew(context.WithoutCancel(ctx)), refusal.RecordConflict) {
 			continue
 		}
 	}()
@@ -149,16 +150,5 @@ func (s *lease) release(ctx context.Context) {
 	}
 	if now, err := s.store.Get(ctx, s.key()); err == nil {
 		_ = s.store.Delete(ctx, s.key(), now.Version)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-timer.C:
-		return nil
 	}
 }

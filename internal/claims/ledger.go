@@ -19,10 +19,6 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// These bound the store requests that one ledger has in flight. S3 takes 3,500 writes and 5,500 reads a
-// second under one prefix.
-const parallelWrites, parallelReads = 64, 192
-
 // Options are what a ledger needs of its run.
 type Options struct {
 	Decrypt records.Decrypt

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
@@ -42,7 +43,7 @@ func Leased(ctx context.Context, store stores.Store, stack records.Stack) (ids [
 		return nil, fmt.Errorf("list the runs of stack %s: %w", stack, err)
 	}
 	for _, entry := range entries {
-		if !isLitter(entry.Key) {
+		if !storeio.IsLitter(entry.Key) {
 			ids = append(ids, strings.TrimPrefix(entry.Key, stack.RunsPrefix()))
 		}
 	}
@@ -52,7 +53,7 @@ func Leased(ctx context.Context, store stores.Store, stack records.Stack) (ids [
 // Watch looks at the leases of some runs until each is renewed or patience is out. It leaves out the runs that have ended.
 func Watch(ctx context.Context, store stores.Store, stack records.Stack, ids []string, patience time.Duration) ([]Run, error) {
 	runs, errs := make([]*Run, len(ids)), make([]error, len(ids))
-	inParallel(len(ids), func(i int) { runs[i], errs[i] = watch(ctx, store, stack, ids[i], patience) })
+	storeio.InParallel(storeio.ParallelReads, len(ids), func(i int) { runs[i], errs[i] = watch(ctx, store, stack, ids[i], patience) })
 	var standing []Run
 	for _, run := range runs {
 		if run != nil {
@@ -60,7 +61,7 @@ func Watch(ctx context.Context, store stores.Store, stack records.Stack, ids []s
 		}
 	}
 	slices.SortFunc(standing, func(a, b Run) int { return strings.Compare(a.ID, b.ID) })
-	return standing, firstKind(errs)
+	return standing, storeio.FirstError(errs)
 }
 
 func watch(ctx context.Context, store stores.Store, stack records.Stack, id string, patience time.Duration) (*Run, error) {
@@ -71,7 +72,7 @@ func watch(ctx context.Context, store stores.Store, stack records.Stack, id stri
 		if renewed := now.WriteID != first.WriteID; renewed || time.Since(began) >= patience {
 			return &Run{ID: id, Runner: *now.Runner, Exclusive: strings.HasPrefix(id, exclusivePrefix), Renewed: renewed}, nil
 		}
-		if err = sleep(ctx, pollEvery); err == nil {
+		if err = storeio.Sleep(ctx, pollEvery); err == nil {
 			now, err = ReadOne(ctx, store, stack, key)
 		}
 	}

@@ -5,14 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/plunge-iac/plunge/internal/protocol"
-	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
@@ -141,7 +138,7 @@ func (l *Ledger) list(ctx context.Context, prefix string, known map[string]store
 	for _, entry := range entries {
 		if entry.Version != "" && known[entry.Key].version == entry.Version {
 			unchanged[entry.Key] = known[entry.Key]
-		} else if !isLitter(entry.Key) {
+		} else if !storeio.IsLitter(entry.Key) {
 			changed = append(changed, entry)
 		}
 	}
@@ -164,7 +161,7 @@ func (l *Ledger) getListed(ctx context.Context, entries []stores.Entry) (map[str
 	found, errs := make([]stored, len(entries)), make([]error, len(entries))
 	progress := l.newProgress("reading", len(entries))
 	defer progress.end()
-	inParallel(len(entries), func(i int) {
+	storeio.InParallel(storeio.ParallelReads, len(entries), func(i int) {
 		defer progress.step()
 		if body := l.options.Cache.Get(entries[i]); body != nil {
 			found[i].version = entries[i].Version
@@ -179,25 +176,7 @@ func (l *Ledger) getListed(ctx context.Context, entries []stores.Entry) (map[str
 			read[entry.Key] = found[i]
 		}
 	}
-	return read, firstKind(errs)
-}
-
-func inParallel(n int, do func(i int)) { inParallelUpTo(parallelReads, n, do) }
-
-func inParallelUpTo(limit, n int, do func(i int)) {
-	if n == 1 {
-		do(0)
-		return
-	}
-	var group errgroup.Group
-	group.SetLimit(limit)
-	for i := range n {
-		group.Go(func() error {
-			do(i)
-			return nil
-		})
-	}
-	_ = group.Wait()
+	return read, storeio.FirstError(errs)
 }
 
 // get returns the zero value for a key that holds nothing.
@@ -219,31 +198,6 @@ func (l *Ledger) get(ctx context.Context, key string) (stored, error) {
 	return stored{raw: record, version: object.Version}, err
 }
 
-// isLitter reports whether a file manager or an editor left the key. No record's key looks so.
-func isLitter(key string) bool {
-	name := path.Base(key)
-	return strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~")
-}
-
-// firstKind returns the first error. If it is a refusal, it gains the items of the others of its name.
-func firstKind(errs []error) error {
-	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
-	if len(errs) == 0 {
-		return nil
-	}
-	first, ok := errors.AsType[*refusal.Error](errs[0])
-	if !ok {
-		return errs[0]
-	}
-	for _, err := range errs[1:] {
-		if other, ok := errors.AsType[*refusal.Error](err); ok && other.Name == first.Name && other != first {
-			first.Items = append(first.Items, other.Items...)
-			first.Blockers = append(first.Blockers, other.Blockers...)
-		}
-	}
-	return first
-}
-
 // ReadOne reads one of a stack's records, or returns nil if the key holds none.
 func ReadOne(ctx context.Context, store stores.Store, stack records.Stack, key string) (*records.Record, error) {
 	read, err := (&Ledger{store: store, stack: stack}).get(ctx, key)
@@ -253,7 +207,7 @@ func ReadOne(ctx context.Context, store stores.Store, stack records.Stack, key s
 // CountResources counts a stack's resource records, without reading them.
 func CountResources(ctx context.Context, store stores.Store, stack records.Stack) (int, error) {
 	entries, err := store.List(ctx, stack.Prefix()+"resources/")
-	return len(slices.DeleteFunc(entries, func(entry stores.Entry) bool { return isLitter(entry.Key) })), err
+	return len(slices.DeleteFunc(entries, func(entry stores.Entry) bool { return storeio.IsLitter(entry.Key) })), err
 }
 
 // ReadRoot reads the root's state and outputs as they are now, with other runs' changes. It returns none

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
@@ -93,7 +94,7 @@ func (l *Ledger) live(ctx context.Context, id string) (*refusal.Blocker, error) 
 			l.options.Notify(fmt.Sprintf("waiting %s for the lease of a run that seems to have died (%s)",
 				(LeaseTime - silence).Round(time.Second), now.raw.Runner))
 		}
-		if err := sleep(ctx, min(pollEvery, LeaseTime-silence)); err != nil {
+		if err := storeio.Sleep(ctx, min(pollEvery, LeaseTime-silence)); err != nil {
 			return nil, err
 		}
 	}
@@ -148,7 +149,7 @@ func (l *Ledger) checkRoom(ctx context.Context) error {
 	}
 	for _, entry := range entries {
 		id := strings.TrimPrefix(entry.Key, l.stack.RunsPrefix())
-		if id == l.lease.id || isLitter(id) || !l.exclusive && !strings.HasPrefix(id, exclusivePrefix) {
+		if id == l.lease.id || storeio.IsLitter(id) || !l.exclusive && !strings.HasPrefix(id, exclusivePrefix) {
 			continue
 		}
 		blocker, err := l.live(ctx, id)

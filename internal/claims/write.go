@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/plunge-iac/plunge/internal/lists"
+	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
@@ -44,7 +45,7 @@ func (c *commit) writeAll(ctx context.Context, wave []write) (landed []string) {
 	for i, w := range wave {
 		outcomes[i].raw = c.asStored(w)
 	}
-	inParallelUpTo(parallelWrites, len(wave), func(i int) {
+	storeio.InParallel(storeio.ParallelWrites, len(wave), func(i int) {
 		o := &outcomes[i]
 		if o.attempt, o.err = c.encodeToFit(wave[i], o.raw); o.err == nil {
 			o.version, o.err = c.put(ctx, wave[i].key, o.body, c.stored[wave[i].key].version)

@@ -1,0 +1,73 @@
+// Package storeio has the helpers for store requests that packages claims and lease share.
+package storeio
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+)
+
+// These bound the store requests that one caller has in flight. S3 takes 3,500 writes and 5,500 reads a
+// second under one prefix.
+const ParallelWrites, ParallelReads = 64, 192
+
+// InParallel calls do for each number below n, with at most limit calls at once, and waits for them all.
+func InParallel(limit, n int, do func(i int)) {
+	if n == 1 {
+		do(0)
+		return
+	}
+	var group errgroup.Group
+	group.SetLimit(limit)
+	for i := range n {
+		group.Go(func() error {
+			do(i)
+			return nil
+		})
+	}
+	_ = group.Wait()
+}
+
+// IsLitter reports whether a file manager or an editor left the key. No record's key looks so.
+func IsLitter(key string) bool {
+	name := path.Base(key)
+	return strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~")
+}
+
+// FirstError returns the first error. If it is a refusal, it gains the items of the others of its name.
+func FirstError(errs []error) error {
+	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+	if len(errs) == 0 {
+		return nil
+	}
+	first, ok := errors.AsType[*refusal.Error](errs[0])
+	if !ok {
+		return errs[0]
+	}
+	for _, err := range errs[1:] {
+		if other, ok := errors.AsType[*refusal.Error](err); ok && other.Name == first.Name && other != first {
+			first.Items = append(first.Items, other.Items...)
+			first.Blockers = append(first.Blockers, other.Blockers...)
+		}
+	}
+	return first
+}
+
+// Sleep waits for d, or returns the context's error if the context ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-timer.C:
+		return nil
+	}
+}
