@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
@@ -29,12 +30,12 @@ func (i intent) isEmpty() bool { return len(i.adds)+len(i.uses) == 0 && !i.withd
 
 func (l *Ledger) unannounced(key string) intent {
 	old, next := l.Stored(key), l.Next(key)
-	if l.exclusive {
+	if l.lease.Exclusive() {
 		return intent{}
 	}
 	var i intent
-	if i.begins = len(begun(l.lease.id, old, next)) > 0; i.begins {
-		i.uses = operationNeeds(l.lease.id, next).without(provides(next))
+	if i.begins = len(begun(l.lease.ID(), old, next)) > 0; i.begins {
+		i.uses = operationNeeds(l.lease.ID(), next).without(provides(next))
 	}
 	i.adds = needs(next).add(i.uses.list()...)
 	// Readers take a renamed record for its new one, so its referrers come to need what that needs.
@@ -46,7 +47,7 @@ func (l *Ledger) unannounced(key string) intent {
 
 // successorNeeds is what the record that takes over from key is to need, if there is one.
 func (l *Ledger) successorNeeds(key string) references {
-	needed := operationNeeds(l.lease.id, l.Next(l.successors[key]))
+	needed := operationNeeds(l.lease.ID(), l.Next(l.successors[key]))
 	if to, moving := l.moves[key]; moving && l.vacates(key) {
 		needed.add(orderingNeeds(l.staged[to]).list()...)
 	}
@@ -118,7 +119,7 @@ func (l *Ledger) announcement(key string, i intent) write {
 	}
 	if i.begins {
 		// One that has finished stays until its result is written: it may be all that tells of a new object.
-		record.Pending = slices.Concat(pendingOf(old), begun(l.lease.id, old, next))
+		record.Pending = slices.Concat(pendingOf(old), begun(l.lease.ID(), old, next))
 	}
 	// If the run dies in the provider's call, the object may be left with the marker of its new name.
 	if successor := l.Next(l.successors[key]); successor != nil && !slices.Contains(record.Ownership.Formerly, successor.URN) &&
@@ -173,7 +174,7 @@ func (c *commit) examine(ctx context.Context, intents map[string]intent) map[str
 	c.news = nil
 	// Nobody can have taken over what we hold if the lease has lasted until after the announcement.
 	if err == nil {
-		err = c.lease.confirm(ctx)
+		err = c.lease.Confirm(ctx)
 	}
 	for _, key := range sorted(intents) {
 		if problems[key] = err; err == nil {
@@ -247,7 +248,7 @@ func (c *commit) checkTarget(ctx context.Context, key string, reference records.
 	}
 	blocker, err := c.fenceIfDead(ctx, target, now)
 	if blocker != nil {
-		return withBlocker(refusal.New(refusal.InFlightDependency, "another run is changing a resource of stack %s that this run's change depends on", c.stack).
+		return lease.WithBlocker(refusal.New(refusal.InFlightDependency, "another run is changing a resource of stack %s that this run's change depends on", c.stack).
 			About(c.Subject(key), "needs", string(raw.URN)), blocker)
 	}
 	return err

@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
+	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/storeio"
@@ -20,6 +21,9 @@ import (
 
 // maxClashes bounds how often one commit reads a key again and retries.
 const maxClashes = 50
+
+// pollEvery is how often a run looks at a record that it is waiting on.
+const pollEvery = 25 * time.Millisecond
 
 // clash deals with a key that is not as this run read it. Either the ledger takes the present record
 // as the one to write over, or the key is given up on.
@@ -45,7 +49,7 @@ func (c *commit) clash(ctx context.Context, key string) {
 	c.keepFormerNames(key, now.raw)
 	c.remember(key, now.raw, now.version)
 	// An operation that a late write has put in the record has still to pass its check.
-	if next, staged := c.staged[key]; staged && len(operationsBy(c.lease.id, next)) == 0 {
+	if next, staged := c.staged[key]; staged && len(operationsBy(c.lease.ID(), next)) == 0 {
 		c.Stage(key, next)
 	}
 }
@@ -134,22 +138,18 @@ func (l *Ledger) merges(key string) bool {
 // awaitAnnounced waits while another run is between announcing a shared record and writing it.
 func (c *commit) awaitAnnounced(ctx context.Context, key string, now stored) (stored, error) {
 	for began := time.Now(); c.claimant(now.raw) != ""; {
-		if now.raw.Claim.Withdraws || time.Since(began) > LeaseTime {
-			blocker, err := c.live(ctx, now.raw.Claim.Run)
+		if now.raw.Claim.Withdraws || time.Since(began) > lease.Timeout {
+			blocker, err := c.others.Live(ctx, now.raw.Claim.Run)
 			if blocker != nil {
 				err = c.conflict(key, now.raw, "the other run is changing it")
 			}
 			return now, err
 		}
 		// If the claimant is dead, the wait has been its lease's.
-		if lease, err := c.get(ctx, c.stack.Key(records.KindRun, now.raw.Claim.Run)); err != nil {
+		if err := c.others.AwaitIfSilent(ctx, now.raw.Claim.Run); err != nil {
 			return now, err
-		} else if first := c.others.sighted[now.raw.Claim.Run]; lease.raw == nil || lease.version == first.version && time.Since(first.at) > renewEvery {
-			if _, err := c.live(ctx, now.raw.Claim.Run); err != nil {
-				return now, err
-			}
 		}
-		err := storeio.Sleep(ctx, pollEvery/10)
+		err := storeio.Sleep(ctx, pollEvery)
 		if err == nil {
 			now, err = c.get(ctx, key)
 		}
@@ -229,13 +229,13 @@ func (c *commit) fenceIfDead(ctx context.Context, key string, now map[string]sto
 	if !announces(seen.raw) {
 		return nil, nil
 	}
-	if blocker, err := c.live(ctx, seen.raw.Claim.Run); blocker != nil || err != nil {
+	if blocker, err := c.others.Live(ctx, seen.raw.Claim.Run); blocker != nil || err != nil {
 		return blocker, err
 	}
 	fenced, err := c.fence(ctx, key, seen)
 	if errors.Is(err, stores.ErrConflict) {
 		// It was not dead, but has finished; and what it did is not in the view that we checked.
-		return c.blocker(seen.raw.Claim.Run, seen.raw.Claim.Runner), nil
+		return lease.Blocker(c.stack, seen.raw.Claim.Run, seen.raw.Claim.Runner), nil
 	}
 	if err != nil {
 		return nil, fmt.Errorf("write record %s: %w", key, err)
@@ -250,11 +250,11 @@ func (c *commit) fenceIfDead(ctx context.Context, key string, now map[string]sto
 func (l *Ledger) fence(ctx context.Context, key string, seen stored) (stored, error) {
 	raw := *seen.raw
 	raw.Pending = slices.DeleteFunc(slices.Clone(raw.Pending), func(o records.Operation) bool {
-		return o.Run == seen.raw.Claim.Run && (o.Type != apitype.OperationTypeCreating || o.Run == l.lease.id)
+		return o.Run == seen.raw.Claim.Run && (o.Type != apitype.OperationTypeCreating || o.Run == l.lease.ID())
 	})
 	if raw.Claim = nil; len(raw.States) > 0 && len(l.pinsAt(key)) > 0 {
 		// As on each record that the run has changed, this says by whom.
-		raw.Claim = &records.Claim{Run: l.lease.id, Runner: l.options.Runner}
+		raw.Claim = &records.Claim{Run: l.lease.ID(), Runner: l.options.Runner}
 	}
 	sent, err := encode(orNil(&raw))
 	if err != nil {
@@ -286,6 +286,6 @@ func (l *Ledger) tidy(ctx context.Context) {
 	l.tidied = true
 	l.fenceAll(ctx, slices.DeleteFunc(sorted(l.stored), func(key string) bool {
 		raw := l.stored[key].raw
-		return !announces(raw) || !l.others.ended[raw.Claim.Run]
+		return !announces(raw) || !l.others.Ended(raw.Claim.Run)
 	}))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/storeio"
@@ -107,7 +108,7 @@ func (l *Ledger) yields(key string) bool {
 	next, staged := l.staged[key]
 	_, moving := l.moves[key]
 	if !l.followsEngine || !staged || old == nil || old.Kind != records.KindResource || moving || l.doomed[key] ||
-		len(operationsBy(l.lease.id, old))+len(operationsBy(l.lease.id, next)) > 0 {
+		len(operationsBy(l.lease.ID(), old))+len(operationsBy(l.lease.ID(), next)) > 0 {
 		return false
 	}
 	if next == nil {
@@ -167,7 +168,7 @@ func (c *commit) conflict(key string, theirs *records.Record, cause string) erro
 	refused := refusal.New(refusal.RecordConflict, "another run has got to a record of stack %s first", c.stack).
 		About(c.Subject(key), "cause", cause, "record", key)
 	if theirs == nil || theirs.Claim == nil || c.holds(theirs) {
-		return withBlocker(refused, nil)
+		return lease.WithBlocker(refused, nil)
 	}
-	return withBlocker(refused, c.blocker(theirs.Claim.Run, theirs.Claim.Runner))
+	return lease.WithBlocker(refused, lease.Blocker(c.stack, theirs.Claim.Run, theirs.Claim.Runner))
 }

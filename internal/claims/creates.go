@@ -9,7 +9,7 @@ import (
 )
 
 func (l *Ledger) isCutShort(operation records.Operation) bool {
-	return operation.Type == apitype.OperationTypeCreating && (operation.Run == "" || l.others.ended[operation.Run])
+	return operation.Type == apitype.OperationTypeCreating && (operation.Run == "" || l.others.Ended(operation.Run))
 }
 
 // InterruptedCreates lists the creates that ended runs began at one key, and recorded no result for.

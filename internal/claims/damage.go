@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/storeio"
@@ -73,9 +74,9 @@ func (w *DamageReport) SetAside(ctx context.Context, replacements map[string]*re
 	// A damaged lease hides who is at work. Its run may be alive, and is given the time that any silent run gets.
 	if slices.ContainsFunc(w.Damage, isLease) {
 		if l.options.Notify != nil {
-			l.options.Notify(fmt.Sprintf("waiting %s, since a damaged lease may be that of a live run", LeaseTime))
+			l.options.Notify(fmt.Sprintf("waiting %s, since a damaged lease may be that of a live run", lease.Timeout))
 		}
-		if err := storeio.Sleep(ctx, LeaseTime); err != nil {
+		if err := storeio.Sleep(ctx, lease.Timeout); err != nil {
 			return err
 		}
 	}
@@ -96,7 +97,7 @@ func (w *DamageReport) SetAside(ctx context.Context, replacements map[string]*re
 	if err := l.surveyRuns(ctx, nil); err != nil {
 		return err
 	}
-	l.exclusive, l.lease.id = true, exclusivePrefix+l.lease.id
+	l.setLease(lease.NewExclusive(l.store, l.stack, l.options.Runner))
 	if err := l.enter(ctx); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/memstore"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -51,7 +52,7 @@ func TestSetAside(t *testing.T) {
 		require.Len(t, found.Damage, len(bodies))
 		put(found.Damage[0].Aside, bodies[found.Damage[0].Key])
 		require.NoError(t, found.SetAside(ctx, nil), "a copy that a killed attempt made will do")
-		require.GreaterOrEqual(t, time.Since(began), claims.LeaseTime)
+		require.GreaterOrEqual(t, time.Since(began), lease.Timeout)
 		for _, damage := range found.Damage {
 			kept, err := store.Get(ctx, damage.Aside)
 			require.NoError(t, err)

@@ -15,6 +15,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/plunge-iac/plunge/internal/cache"
+	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
@@ -49,13 +50,11 @@ type Ledger struct {
 	store   stores.Store
 	stack   records.Stack
 	options Options
-	lease   *lease
+	lease   *lease.Lease
 	// current is lease, for Confirm.
-	current atomic.Pointer[lease]
-	others  others
+	current atomic.Pointer[lease.Lease]
+	others  *lease.Tracker
 	hold    holdCheck
-	// exclusive is set while no other run can be live, so nothing needs announcing.
-	exclusive bool
 	// followsEngine is set for an update's ledger, in which some changes are only a refresh's.
 	followsEngine bool
 
@@ -94,18 +93,18 @@ type Ledger struct {
 
 func newLedger(store stores.Store, stack records.Stack, options Options) *Ledger {
 	l := &Ledger{
-		store: store, stack: stack, options: options,
+		store: store, stack: stack, options: options, others: lease.NewTracker(store, stack, options.Notify),
 		staged: map[string]*records.Record{}, stuck: map[string]bool{}, results: map[string]bool{}, moves: map[string]string{},
 		doomed: map[string]bool{}, successors: map[string]string{}, cleared: map[string]records.Claim{}, dropped: references{},
 		providers: map[records.Reference]*records.State{}, unsure: map[string][]attempt{},
 		uncleared: map[string]bool{}, lookedAt: references{}, pins: map[records.Reference]string{},
 	}
-	l.setLease(newLease(store, stack, options.Runner))
+	l.setLease(lease.New(store, stack, options.Runner))
 	return l
 }
 
 // RunID marks the operations that this run begins.
-func (l *Ledger) RunID() string { return l.lease.id }
+func (l *Ledger) RunID() string { return l.lease.ID() }
 
 // SetFromUpdate says that the changes come from an update. Those that are only a refresh's then give
 // way to other runs, where any other would be a conflict.
@@ -139,7 +138,7 @@ func (l *Ledger) visible(raw *records.Record) *records.Record {
 
 // concealed reports whether an operation is another run's, which was or may have been live since we read.
 func (l *Ledger) concealed(operation records.Operation) bool {
-	return operation.Run != "" && operation.Run != l.lease.id && !l.others.endedBefore[operation.Run]
+	return operation.Run != "" && operation.Run != l.lease.ID() && !l.others.EndedBeforeSurvey(operation.Run)
 }
 
 func (l *Ledger) count(record *records.Record, by int) {
@@ -212,7 +211,7 @@ func (l *Ledger) Stage(key string, record *records.Record) {
 // stands for an equal one of ours, whose write is our claim.
 func (l *Ledger) Unchanged(key string, record *records.Record) bool {
 	old := l.Stored(key)
-	return len(l.unsure[key]) == 0 && len(begun(l.lease.id, old, record)) == 0 && records.Same(old, record, l.options.Decrypt)
+	return len(l.unsure[key]) == 0 && len(begun(l.lease.ID(), old, record)) == 0 && records.Same(old, record, l.options.Decrypt)
 }
 
 // StageMove notes that the states at one key continue at another. Both keys' contents must be staged too.
@@ -285,10 +284,20 @@ func sorted[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m))
 func (l *Ledger) OpenCreates() (open []records.Operation) {
 	for _, key := range sorted(l.stored) {
 		for _, operation := range l.stored[key].raw.Pending {
-			if operation.Type == apitype.OperationTypeCreating && (operation.Run == "" || l.others.ended[operation.Run]) {
+			if operation.Type == apitype.OperationTypeCreating && (operation.Run == "" || l.others.Ended(operation.Run)) {
 				open = append(open, operation)
 			}
 		}
 	}
 	return open
+}
+
+// Claimed returns the resources' records as they were read, with their claims and every run's operations.
+func (l *Ledger) Claimed() (all []*records.Record) {
+	for _, key := range sorted(l.stored) {
+		if raw := l.stored[key].raw; raw.Kind == records.KindResource {
+			all = append(all, raw)
+		}
+	}
+	return all
 }

@@ -26,7 +26,7 @@ func (c *commit) finishedSteps() []write {
 	if len(c.moves) > 0 {
 		return nil
 	}
-	keys := slices.DeleteFunc(sorted(c.staged), func(key string) bool { return len(operationsBy(c.lease.id, c.Stored(key))) == 0 })
+	keys := slices.DeleteFunc(sorted(c.staged), func(key string) bool { return len(operationsBy(c.lease.ID(), c.Stored(key))) == 0 })
 	return c.finalWrites(c.safeKeys(c.announcedKeys(keys)))
 }
 
@@ -68,7 +68,7 @@ func (c *commit) lastResort(keys []string) []string {
 	}
 	// A provider's result goes in regardless. So does all else when the stack is being put in or taken out as it stands.
 	for _, key := range keys {
-		if c.isResult(key) || c.exclusive && len(c.problems) == 0 {
+		if c.isResult(key) || c.lease.Exclusive() && len(c.problems) == 0 {
 			return []string{key}
 		}
 	}

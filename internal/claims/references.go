@@ -120,7 +120,7 @@ func announces(raw *records.Record) bool {
 }
 
 func (l *Ledger) holds(raw *records.Record) bool {
-	return raw != nil && raw.Claim != nil && raw.Claim.Run == l.lease.id
+	return raw != nil && raw.Claim != nil && raw.Claim.Run == l.lease.ID()
 }
 
 func (l *Ledger) allHeld(needed references) bool {

@@ -18,13 +18,13 @@ const onlyInFile = "Nothing was changed. An object that is only in the file stil
 // Unstored returns the changes that only the store has stood in the way of. It returns nil unless a
 // provider's result is among them. It has to come before [Ledger.Release].
 func (l *Ledger) Unstored() (*protocol.UnstoredChanges, error) {
-	unstored, hasResult := &protocol.UnstoredChanges{Run: l.lease.id}, false
+	unstored, hasResult := &protocol.UnstoredChanges{Run: l.lease.ID()}, false
 	for _, key := range sorted(l.staged) {
 		if l.stuck[key] {
 			continue
 		}
 		was, is := l.Stored(key), l.staged[key]
-		hasResult = hasResult || l.isResult(key) || len(operationsBy(l.lease.id, was)) > 0 && !l.sameStates(was, is)
+		hasResult = hasResult || l.isResult(key) || len(operationsBy(l.lease.ID(), was)) > 0 && !l.sameStates(was, is)
 		change := protocol.Change{Key: key, MovesTo: l.moves[key], Yields: l.kindOf(key) != records.KindResource || l.yields(key)}
 		for field, record := range map[*json.RawMessage]*records.Record{&change.Was: was, &change.Is: is} {
 			encoded, err := encode(record)

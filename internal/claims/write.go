@@ -86,8 +86,8 @@ func (c *commit) mayWrite(ctx context.Context, w write) bool {
 	kind := c.kindOf(w.key)
 	yields := c.yields(w.key)
 	var problem error
-	if c.exclusive {
-		problem = c.lease.confirm(ctx)
+	if c.lease.Exclusive() {
+		problem = c.lease.Confirm(ctx)
 	} else if kind != records.KindSecrets {
 		// A refresh claims nothing, but whoever places a hold knows of a run only by its lease.
 		problem = c.enterOnce(ctx)
@@ -100,7 +100,7 @@ func (c *commit) mayWrite(ctx context.Context, w write) bool {
 		// New values are not worth a wait. An object that has gone is: later steps build on that.
 		held := yields && w.final && w.record != nil && len(needs(w.record)) == len(needs(raw))
 		if !held {
-			blocker, err := c.live(ctx, claimant)
+			blocker, err := c.others.Live(ctx, claimant)
 			held, problem = blocker != nil, err
 		}
 		if held {
@@ -135,7 +135,7 @@ func (l *Ledger) kindOf(key string) records.Kind {
 func (l *Ledger) withBegunNames(next, old *records.Ownership) *records.Ownership {
 	kept := *next
 	for _, urn := range old.Formerly {
-		if len(operationsBy(l.lease.id, l.stored[l.stack.Key(records.KindResource, string(urn))].raw)) > 0 {
+		if len(operationsBy(l.lease.ID(), l.stored[l.stack.Key(records.KindResource, string(urn))].raw)) > 0 {
 			kept.Formerly = lists.AppendNew(slices.Clip(kept.Formerly), urn)
 		}
 	}
@@ -176,9 +176,9 @@ func (l *Ledger) asStored(w write) *records.Record {
 		claim = l.stillAnnounced(w.key, &raw)
 	}
 	// Records that no provider call changes are shared, and merged where runs meet on one.
-	if w.announced != nil || len(claim.Needs) > 0 || claim.Withdraws || len(operationsBy(l.lease.id, &raw)) > 0 ||
-		!l.exclusive && slices.ContainsFunc(raw.States, (*records.State).Manages) {
-		claim.Run, claim.Runner = l.lease.id, l.options.Runner
+	if w.announced != nil || len(claim.Needs) > 0 || claim.Withdraws || len(operationsBy(l.lease.ID(), &raw)) > 0 ||
+		!l.lease.Exclusive() && slices.ContainsFunc(raw.States, (*records.State).Manages) {
+		claim.Run, claim.Runner = l.lease.ID(), l.options.Runner
 		raw.Claim = &claim
 	}
 	return orNil(&raw)
@@ -194,7 +194,7 @@ func orNil(raw *records.Record) *records.Record {
 // stillAnnounced is the part of a key's announcement that its next record does not fulfil.
 func (l *Ledger) stillAnnounced(key string, next *records.Record) (claim records.Claim) {
 	cleared := l.cleared[key]
-	if len(operationsBy(l.lease.id, next)) > 0 {
+	if len(operationsBy(l.lease.ID(), next)) > 0 {
 		return cleared
 	}
 	claim.Needs = l.pinsAt(key)

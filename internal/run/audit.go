@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/report"
@@ -183,10 +184,10 @@ func (a *audit) excuseChanging(ctx context.Context, found []*audited) error {
 		ids = lists.AppendNew(ids, runsAtWork(one.record)...)
 	}
 	// Only a lease that has stood still for as long as a takeover needs is a dead run's.
-	runs, err := claims.Watch(ctx, store, a.name, ids, claims.Glance)
-	if err == nil && slices.ContainsFunc(runs, func(run claims.Run) bool { return !run.Renewed }) {
-		a.session.agent.Notify(ctx, fmt.Sprintf("waiting %s on the lease of a run that seems to have died", claims.LeaseTime))
-		runs, err = claims.Watch(ctx, store, a.name, ids, claims.LeaseTime)
+	runs, err := lease.Watch(ctx, store, a.name, ids, lease.Glance)
+	if err == nil && slices.ContainsFunc(runs, func(run lease.Run) bool { return !run.Renewed }) {
+		a.session.agent.Notify(ctx, fmt.Sprintf("waiting %s on the lease of a run that seems to have died", lease.Timeout))
+		runs, err = lease.Watch(ctx, store, a.name, ids, lease.Timeout)
 	}
 	if err != nil {
 		return err
@@ -195,7 +196,7 @@ func (a *audit) excuseChanging(ctx context.Context, found []*audited) error {
 		become := func(state report.State, detail string) {
 			one.Object = report.Object{State: state, URN: one.URN, Type: one.Type, ID: one.ID, PendingDelete: one.PendingDelete, Detail: detail}
 		}
-		if i := slices.IndexFunc(runs, func(run claims.Run) bool { return run.Renewed && slices.Contains(runsAtWork(one.record), run.ID) }); i >= 0 {
+		if i := slices.IndexFunc(runs, func(run lease.Run) bool { return run.Renewed && slices.Contains(runsAtWork(one.record), run.ID) }); i >= 0 {
 			become(report.Changing, "a live run holds it: "+runs[i].Runner.String())
 		} else if now, err := a.readRecord(ctx, one.record.URN); err != nil {
 			become(report.Unknown, err.Error())

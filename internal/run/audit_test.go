@@ -20,8 +20,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/memstore"
 	"github.com/plunge-iac/plunge/internal/protocol"
@@ -194,16 +194,16 @@ func TestAuditTellsALiveRunFromADeadOne(t *testing.T) {
 		require.Equal(t, report.Drifted, state())
 
 		// Its clock is a year out, and it is slow to renew.
-		lease := &records.Record{Kind: records.KindRun, Name: "other", Runner: &records.Runner{Started: time.Now().AddDate(-1, 0, 0)}}
+		other := &records.Record{Kind: records.KindRun, Name: "other", Runner: &records.Runner{Started: time.Now().AddDate(-1, 0, 0)}}
 		record.Claim, record.Pending = &records.Claim{Run: "other"}, []records.Operation{{Type: apitype.OperationTypeUpdating, Resource: record.States[0], Run: "other"}}
-		a.put(lease)
+		a.put(other)
 		a.put(record)
-		time.AfterFunc(claims.LeaseTime-time.Second, func() { a.put(lease) })
+		time.AfterFunc(lease.Timeout-time.Second, func() { a.put(other) })
 		require.Equal(t, report.Changing, state())
 
 		began := time.Now()
 		require.Equal(t, report.Drifted, state())
-		require.GreaterOrEqual(t, time.Since(began), claims.LeaseTime)
+		require.GreaterOrEqual(t, time.Since(began), lease.Timeout)
 	})
 }
 

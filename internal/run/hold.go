@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
@@ -22,16 +22,16 @@ func (s *Session) Hold(ctx context.Context, request protocol.HoldRequest) (resul
 	if _, err := s.readHeader(ctx, name); err != nil {
 		return result, err
 	}
-	standing, placed, err := claims.PlaceHold(context.WithoutCancel(ctx), store, name, wanted)
+	standing, placed, err := lease.PlaceHold(context.WithoutCancel(ctx), store, name, wanted)
 	if err != nil {
 		return result, err
 	}
 	// One unhold would end both repairs' holds.
 	if standing.Reason != wanted.Reason {
-		return result, claims.Held(name, standing).WithFix("That hold stands as it was. To give another reason, first run: %s", name.UnholdCommand())
+		return result, lease.Held(name, standing).WithFix("That hold stands as it was. To give another reason, first run: %s", name.UnholdCommand())
 	}
 	result = protocol.HoldResult{Hold: *standing, Already: !placed}
-	if result.Runs, err = claims.Leaseholders(ctx, store, name); err != nil {
+	if result.Runs, err = lease.Leaseholders(ctx, store, name); err != nil {
 		return result, fmt.Errorf("stack %s is on hold, but runs may still be changing it: %w", name, err)
 	}
 	return result, nil
@@ -45,13 +45,13 @@ func (s *Session) ConfirmHold(ctx context.Context, name records.Stack) (stock bo
 	}
 	h, err := s.readHeader(ctx, name)
 	if errors.Is(err, ErrNotFound) {
-		_, _, err := claims.LiftHold(ctx, s.backend.Records(), name)
+		_, _, err := lease.LiftHold(ctx, s.backend.Records(), name)
 		return false, errors.Join(fmt.Errorf("stack %s has been removed or renamed meanwhile, so there is nothing to hold", name), err)
 	}
 	if err != nil {
 		return false, err
 	}
-	hold, err := claims.ReadHold(ctx, s.backend.Records(), name)
+	hold, err := lease.ReadHold(ctx, s.backend.Records(), name)
 	if hold == nil && err == nil {
 		err = fmt.Errorf("someone has lifted the hold of stack %s meanwhile; to hold it, run the command again", name)
 	}
@@ -63,7 +63,7 @@ func (s *Session) Unhold(ctx context.Context, name records.Stack) (result protoc
 	if err := name.Check(); err != nil {
 		return result, err
 	}
-	if result.Was, result.Lifted, err = claims.LiftHold(ctx, s.backend.Records(), name); err == nil && !result.Lifted {
+	if result.Was, result.Lifted, err = lease.LiftHold(ctx, s.backend.Records(), name); err == nil && !result.Lifted {
 		// A misspelt name must not pass for a stack that is free.
 		_, err = s.readHeader(ctx, name)
 	}
@@ -78,7 +78,7 @@ func (u *Update) checkHold(ctx context.Context) error {
 	if u.preview != nil {
 		return nil
 	}
-	hold, err := claims.ReadHold(ctx, u.session.backend.Records(), u.name)
+	hold, err := lease.ReadHold(ctx, u.session.backend.Records(), u.name)
 	if hold == nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (u *Update) checkHold(ctx context.Context) error {
 		return nil
 	}
 	if !u.dryRun() || u.session.settings.Applies {
-		refused := claims.Held(u.name, hold)
+		refused := lease.Held(u.name, hold)
 		return refused.WithFix("%s\nIf you hold the stack and this command is part of the repair, put this before it: %s=%s",
 			refused.Fix, protocol.DuringHoldVariable, refusal.Quoted(hold.Reason))
 	}

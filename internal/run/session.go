@@ -11,8 +11,8 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
-	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
@@ -87,7 +87,7 @@ func (s *Session) Close(ctx context.Context) protocol.Outcome {
 
 // AwaitEnd returns when another run has ended, or has died and lost its claims.
 func (s *Session) AwaitEnd(ctx context.Context, blocker refusal.Blocker) error {
-	return claims.AwaitEnd(ctx, s.backend.Records(), blocker)
+	return lease.AwaitEnd(ctx, s.backend.Records(), blocker)
 }
 
 // Report keeps the first refusal for the outcome. It returns err.

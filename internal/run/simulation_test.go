@@ -21,8 +21,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/memstore"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -191,7 +191,7 @@ func (s *simulation) play() {
 	s.checkNoObjectIsLost()
 	started := time.Now()
 	last := s.mustSucceed("next", p, false)
-	if waited := time.Since(started); waited > claims.LeaseTime+time.Second {
+	if waited := time.Since(started); waited > lease.Timeout+time.Second {
 		s.violate(last, "P5: the next run waited %s", waited)
 	}
 	if chance(r, 2) {

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/deletevet"
-	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/props"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/report"
@@ -29,7 +29,7 @@ func (s *Session) Status(ctx context.Context, name records.Stack) (report.Status
 	}
 	unreadableID := s.loadStoreID(ctx)
 	stack := report.Stack{Name: name.String(), StoreID: s.storeID(), KeptBy: report.KeptByPlunge, Problems: []report.Problem{}}
-	hold, unreadableHold := claims.ReadHold(ctx, s.backend.Records(), name)
+	hold, unreadableHold := lease.ReadHold(ctx, s.backend.Records(), name)
 	if hold != nil {
 		stack.Hold = &report.Hold{Reason: hold.Reason, By: hold.Runner, Since: hold.Since, Command: name.UnholdCommand()}
 	}
@@ -98,11 +98,11 @@ func (s *Session) Overview(ctx context.Context) (report.Overview, error) {
 }
 
 func (s *Session) runsOf(ctx context.Context, name records.Stack) ([]report.Run, error) {
-	ids, err := claims.Leased(ctx, s.backend.Records(), name)
+	ids, err := lease.Leased(ctx, s.backend.Records(), name)
 	if err != nil {
 		return nil, err
 	}
-	watched, err := claims.Watch(ctx, s.backend.Records(), name, ids, claims.Glance)
+	watched, err := lease.Watch(ctx, s.backend.Records(), name, ids, lease.Glance)
 	runs := []report.Run{}
 	for _, run := range watched {
 		runs = append(runs, report.Run{ID: run.ID, By: run.Runner, Live: run.Renewed, Exclusive: run.Exclusive, Holds: []resource.URN{}})

@@ -1,4 +1,5 @@
-package claims
+// Package lease tells which runs are alive, and which may start.
+package lease
 
 import (
 	"context"
@@ -18,9 +19,9 @@ import (
 
 // Each machine measures these on its own clock; no two clocks are ever compared.
 const (
-	// LeaseTime is how long a lease must stand still before another run may remove it.
-	LeaseTime = 20 * time.Second
-	// trustTime is how long after a renewal a run counts on its lease. The rest of LeaseTime is margin.
+	// Timeout is how long a lease must stand still before another run may remove it.
+	Timeout = 20 * time.Second
+	// trustTime is how long after a renewal a run counts on its lease. The rest of Timeout is margin.
 	trustTime  = 10 * time.Second
 	renewEvery = 2 * time.Second
 )
@@ -28,8 +29,8 @@ const (
 // exclusivePrefix begins the ID of a run that needs the stack to itself.
 const exclusivePrefix = "exclusive-"
 
-// lease is the record whose existence keeps a run's claims alive.
-type lease struct {
+// Lease is the record whose existence keeps a run's claims alive.
+type Lease struct {
 	store  stores.Store
 	stack  records.Stack
 	runner records.Runner
@@ -46,16 +47,32 @@ type lease struct {
 	stopRenewing func()
 }
 
-func newLease(store stores.Store, stack records.Stack, runner records.Runner) *lease {
-	return &lease{store: store, stack: stack, runner: runner, id: strings.ToLower(rand.Text()), turn: make(chan struct{}, 1)}
+// New returns a lease that is not yet written.
+func New(store stores.Store, stack records.Stack, runner records.Runner) *Lease {
+	return &Lease{store: store, stack: stack, runner: runner, id: strings.ToLower(rand.Text()), turn: make(chan struct{}, 1)}
 }
 
-func (s *lease) key() string { return s.stack.Key(records.KindRun, s.id) }
+// NewExclusive is [New] for a run that needs the stack to itself.
+func NewExclusive(store stores.Store, stack records.Stack, runner records.Runner) *Lease {
+	s := New(store, stack, runner)
+	s.id = exclusivePrefix + s.id
+	return s
+}
 
-func (s *lease) held() bool { return s.renewed.Load() != nil }
+// ID is the run's ID.
+func (s *Lease) ID() string { return s.id }
 
-// acquire writes the lease, and keeps renewing it.
-func (s *lease) acquire(ctx context.Context) error {
+// Exclusive reports whether the run needs the stack to itself.
+func (s *Lease) Exclusive() bool { return isExclusive(s.id) }
+
+func isExclusive(id string) bool { return strings.HasPrefix(id, exclusivePrefix) }
+
+func (s *Lease) key() string { return s.stack.Key(records.KindRun, s.id) }
+
+func (s *Lease) Active() bool { return s.renewed.Load() != nil }
+
+// Acquire writes the lease, and keeps renewing it.
+func (s *Lease) Acquire(ctx context.Context) error {
 	if err := s.renew(ctx); err != nil {
 		return err
 	}
@@ -75,9 +92,9 @@ func (s *lease) acquire(ctx context.Context) error {
 	return nil
 }
 
-// confirm returns nil only if no other run can have removed the lease, nor can for some seconds.
-func (s *lease) confirm(ctx context.Context) error {
-	if !s.held() {
+// Confirm returns nil only if no other run can have removed the lease, nor can for some seconds.
+func (s *Lease) Confirm(ctx context.Context) error {
+	if !s.Active() {
 		return errors.New("this run has claimed nothing")
 	}
 	// A pause can fall inside a renewal, too.
@@ -93,12 +110,12 @@ func (s *lease) confirm(ctx context.Context) error {
 }
 
 // trusted asks both clocks: the monotonic one stops while a machine sleeps, and the wall clock can be set back.
-func (s *lease) trusted() bool {
+func (s *Lease) trusted() bool {
 	renewed := s.renewed.Load()
 	return renewed != nil && max(time.Since(*renewed), time.Since(renewed.Round(0))) < trustTime
 }
 
-func (s *lease) renew(ctx context.Context) error {
+func (s *Lease) renew(ctx context.Context) error {
 	s.turn <- struct{}{}
 	defer func() { <-s.turn }()
 	var err error
@@ -118,13 +135,13 @@ func (s *lease) renew(ctx context.Context) error {
 		s.lost = now.Version != s.version && (readErr == nil || errors.Is(readErr, stores.ErrNotFound))
 	}
 	if s.lost {
-		return refusal.New(refusal.RecordConflict, "this run was silent for over %s, and another has taken over its claims on stack %s", LeaseTime, s.stack).
+		return refusal.New(refusal.RecordConflict, "this run was silent for over %s, and another has taken over its claims on stack %s", Timeout, s.stack).
 			WithFix("Run the command again.")
 	}
 	return fmt.Errorf("write this run's lease, %s: %w", s.key(), err)
 }
 
-func (s *lease) write(ctx context.Context) (stores.Version, error) {
+func (s *Lease) write(ctx context.Context) (stores.Version, error) {
 	body, err := (&records.Record{Kind: records.KindRun, Name: s.id, Runner: &s.runner}).Encode()
 	if err != nil {
 		return "", err
@@ -136,8 +153,8 @@ func (s *lease) write(ctx context.Context) (stores.Version, error) {
 	return s.store.Update(ctx, s.key(), body, s.version)
 }
 
-// release removes the lease, and with it every claim of the run. If that fails, the lease runs out.
-func (s *lease) release(ctx context.Context) {
+// Release removes the lease, and with it every claim of the run. If that fails, the lease runs out.
+func (s *Lease) Release(ctx context.Context) {
 	if s.stopRenewing != nil {
 		s.stopRenewing()
 	}

@@ -1,8 +1,7 @@
-package claims
+package lease
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -26,30 +25,6 @@ type Run struct {
 	Renewed bool
 }
 
-// Claimed returns the resources' records as they were read, with their claims and every run's operations.
-func (l *Ledger) Claimed() (all []*records.Record) {
-	for _, key := range sorted(l.stored) {
-		if raw := l.stored[key].raw; raw.Kind == records.KindResource {
-			all = append(all, raw)
-		}
-	}
-	return all
-}
-
-// Leased lists the IDs of the runs that have a lease.
-func Leased(ctx context.Context, store stores.Store, stack records.Stack) (ids []string, err error) {
-	entries, err := store.List(ctx, stack.RunsPrefix())
-	if err != nil {
-		return nil, fmt.Errorf("list the runs of stack %s: %w", stack, err)
-	}
-	for _, entry := range entries {
-		if !storeio.IsLitter(entry.Key) {
-			ids = append(ids, strings.TrimPrefix(entry.Key, stack.RunsPrefix()))
-		}
-	}
-	return ids, nil
-}
-
 // Watch looks at the leases of some runs until each is renewed or patience is out. It leaves out the runs that have ended.
 func Watch(ctx context.Context, store stores.Store, stack records.Stack, ids []string, patience time.Duration) ([]Run, error) {
 	runs, errs := make([]*Run, len(ids)), make([]error, len(ids))
@@ -65,15 +40,14 @@ func Watch(ctx context.Context, store stores.Store, stack records.Stack, ids []s
 }
 
 func watch(ctx context.Context, store stores.Store, stack records.Stack, id string, patience time.Duration) (*Run, error) {
-	key := stack.Key(records.KindRun, id)
-	first, err := ReadOne(ctx, store, stack, key)
+	first, err := read(ctx, store, stack, id)
 	began := time.Now()
-	for now := first; now != nil && err == nil; {
-		if renewed := now.WriteID != first.WriteID; renewed || time.Since(began) >= patience {
-			return &Run{ID: id, Runner: *now.Runner, Exclusive: strings.HasPrefix(id, exclusivePrefix), Renewed: renewed}, nil
+	for now := first; now.exists() && err == nil; {
+		if renewed := now.writeID != first.writeID; renewed || time.Since(began) >= patience {
+			return &Run{ID: id, Runner: now.runner, Exclusive: isExclusive(id), Renewed: renewed}, nil
 		}
 		if err = storeio.Sleep(ctx, pollEvery); err == nil {
-			now, err = ReadOne(ctx, store, stack, key)
+			now, err = read(ctx, store, stack, id)
 		}
 	}
 	return nil, err
