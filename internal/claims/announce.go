@@ -20,7 +20,7 @@ type intent struct {
 	// adds are new references. uses are those of a provider call that is about to begin, new or not.
 	adds, uses references
 	// pins are those of uses that the record is to go on announcing.
-	pins      references
+	toPin     references
 	withdraws bool
 	// begins is set if a provider call is to follow.
 	begins bool
@@ -34,21 +34,21 @@ func (l *Ledger) unannounced(key string) intent {
 		return intent{}
 	}
 	var i intent
-	if i.begins = len(begun(l.lease.ID(), old, next)) > 0; i.begins {
+	if i.begins = len(newOperations(l.lease.ID(), old, next)) > 0; i.begins {
 		i.uses = operationNeeds(l.lease.ID(), next).without(provides(next))
 	}
 	i.adds = needs(next).add(i.uses.list()...)
 	// Readers take a renamed record for its new one, so its referrers come to need what that needs.
-	i.adds.add(l.successorNeeds(key).list()...)
-	i.adds.without(needs(old)).without(references{}.add(l.cleared[key].Needs...))
-	i.withdraws = !l.cleared[key].Withdraws && (l.doomed[key] || len(provides(old).without(provides(next))) > 0)
+	i.adds.add(l.needsAfterRename(key).list()...)
+	i.adds.without(needs(old)).without(references{}.add(l.checked[key].Needs...))
+	i.withdraws = !l.checked[key].Withdraws && (l.removals[key] || len(provides(old).without(provides(next))) > 0)
 	return i
 }
 
 // successorNeeds is what the record that takes over from key is to need, if there is one.
-func (l *Ledger) successorNeeds(key string) references {
-	needed := operationNeeds(l.lease.ID(), l.Next(l.successors[key]))
-	if to, moving := l.moves[key]; moving && l.vacates(key) {
+func (l *Ledger) needsAfterRename(key string) references {
+	needed := operationNeeds(l.lease.ID(), l.Next(l.plannedRenames[key]))
+	if to, moving := l.renames[key]; moving && l.losesAllStates(key) {
 		needed.add(orderingNeeds(l.staged[to]).list()...)
 	}
 	return needed.without(provides(l.Stored(key)))
@@ -56,14 +56,14 @@ func (l *Ledger) successorNeeds(key string) references {
 
 // announce writes and checks the intents that are ready, and reports whether there were any.
 func (c *commit) announce(ctx context.Context) bool {
-	intents, lost := map[string]intent{}, c.lostDoomed()
-	for _, keys := range [][]string{sorted(c.staged), c.unclearedKeys()} {
+	intents, lost := map[string]intent{}, c.anyRemovalFailed()
+	for _, keys := range [][]string{sorted(c.staged), c.removalsToAnnounce()} {
 		for _, key := range keys {
-			if lost && c.doomed[key] && !c.cleared[key].Withdraws {
+			if lost && c.removals[key] && !c.checked[key].Withdraws {
 				continue
 			}
 			// A target that is itself staged is written first.
-			if i := c.unannounced(key); c.open(key) && !i.isEmpty() && c.allHeld(i.adds) && c.allHeld(i.uses) {
+			if i := c.unannounced(key); c.canProceed(key) && !i.isEmpty() && c.allTargetsStored(i.adds) && c.allTargetsStored(i.uses) {
 				intents[key] = i
 			}
 		}
@@ -78,11 +78,11 @@ func (c *commit) announce(ctx context.Context) bool {
 	}
 	// Of two runs that go for one set, the first key decides. Otherwise each might win a part.
 	var landed []string
-	if first := slices.IndexFunc(wave, func(w write) bool { return c.doomed[w.key] && intents[w.key].withdraws }); first >= 0 && len(wave) > 1 {
+	if first := slices.IndexFunc(wave, func(w write) bool { return c.removals[w.key] && intents[w.key].withdraws }); first >= 0 && len(wave) > 1 {
 		landed = c.writeAll(ctx, wave[first:first+1])
 		wave = slices.Delete(wave, first, first+1)
 		if len(landed) == 0 {
-			wave = slices.DeleteFunc(wave, func(w write) bool { return c.doomed[w.key] })
+			wave = slices.DeleteFunc(wave, func(w write) bool { return c.removals[w.key] })
 		}
 	}
 	// The results of other steps need not wait for these checks.
@@ -98,9 +98,9 @@ func (c *commit) announce(ctx context.Context) bool {
 }
 
 // lostDoomed reports whether one of a set has been lost. There is then no use in claiming the rest.
-func (c *commit) lostDoomed() bool {
-	for _, key := range c.unclearedKeys() {
-		if !c.open(key) && !c.cleared[key].Withdraws {
+func (c *commit) anyRemovalFailed() bool {
+	for _, key := range c.removalsToAnnounce() {
+		if !c.canProceed(key) && !c.checked[key].Withdraws {
 			return true
 		}
 	}
@@ -119,37 +119,37 @@ func (l *Ledger) announcement(key string, i intent) write {
 	}
 	if i.begins {
 		// One that has finished stays until its result is written: it may be all that tells of a new object.
-		record.Pending = slices.Concat(pendingOf(old), begun(l.lease.ID(), old, next))
+		record.Pending = slices.Concat(pendingOf(old), newOperations(l.lease.ID(), old, next))
 	}
 	// If the run dies in the provider's call, the object may be left with the marker of its new name.
-	if successor := l.Next(l.successors[key]); successor != nil && !slices.Contains(record.Ownership.Formerly, successor.URN) &&
+	if successor := l.Next(l.plannedRenames[key]); successor != nil && !slices.Contains(record.Ownership.Formerly, successor.URN) &&
 		record.Ownership.By == records.ByMarker {
 		ownership := *record.Ownership
 		ownership.Formerly = append(slices.Clone(ownership.Formerly), successor.URN)
 		record.Ownership = &ownership
 	}
-	claim := l.cleared[key]
-	claim.Needs = references{}.add(i.adds.list()...).add(i.pins.list()...).add(claim.Needs...).list()
+	claim := l.checked[key]
+	claim.Needs = references{}.add(i.adds.list()...).add(i.toPin.list()...).add(claim.Needs...).list()
 	claim.Withdraws = claim.Withdraws || i.withdraws
 	return write{key: key, record: &record, announced: &claim}
 }
 
 // check clears each announced intent, or finds the run that stands in its way.
 func (c *commit) check(ctx context.Context, intents map[string]intent) {
-	problems := c.examine(ctx, intents)
+	problems := c.findConflicts(ctx, intents)
 	// A listing is not atomic. One that a run has ended in may have neither its pin nor the records that
 	// counted on that, but the next has those.
 	shared := maps.Clone(intents)
 	maps.DeleteFunc(shared, func(key string, i intent) bool {
 		return problems[key] != nil || !i.withdraws || !pinnable(c.Stored(key))
 	})
-	maps.Copy(problems, c.examine(ctx, shared))
+	maps.Copy(problems, c.findConflicts(ctx, shared))
 	for _, key := range sorted(intents) {
 		problem := problems[key]
 		if problem == nil {
 			c.pin(key, intents[key])
 		}
-		if problem != nil && !c.isResult(key) && !c.isResult(c.moves[key]) {
+		if problem != nil && !c.isResult(key) && !c.isResult(c.renames[key]) {
 			c.giveUp(key, problem)
 			continue
 		}
@@ -157,7 +157,7 @@ func (c *commit) check(ctx context.Context, intents map[string]intent) {
 			// The result goes in, but the call that came with it must not start.
 			c.problems = lists.AppendNew(c.problems, problem)
 		}
-		c.cleared[key] = *c.stored[key].raw.Claim
+		c.checked[key] = *c.stored[key].raw.Claim
 		if next, staged := c.staged[key]; staged && c.Unchanged(key, next) {
 			delete(c.staged, key)
 		}
@@ -165,27 +165,27 @@ func (c *commit) check(ctx context.Context, intents map[string]intent) {
 }
 
 // examine returns what stands in the way of each intent.
-func (c *commit) examine(ctx context.Context, intents map[string]intent) map[string]error {
+func (c *commit) findConflicts(ctx context.Context, intents map[string]intent) map[string]error {
 	problems := map[string]error{}
 	if len(intents) == 0 {
 		return problems
 	}
-	now, err := c.lookAround(ctx, intents)
-	c.news = nil
+	now, err := c.readForChecks(ctx, intents)
+	c.candidates = nil
 	// Nobody can have taken over what we hold if the lease has lasted until after the announcement.
 	if err == nil {
 		err = c.lease.Confirm(ctx)
 	}
 	for _, key := range sorted(intents) {
 		if problems[key] = err; err == nil {
-			problems[key] = c.checkOne(ctx, key, intents[key], now)
+			problems[key] = c.checkIntent(ctx, key, intents[key], now)
 		}
 	}
 	return problems
 }
 
 // lookAround reads afresh what the checks need: the targets, or for a withdrawal or a possible cycle, everything.
-func (c *commit) lookAround(ctx context.Context, intents map[string]intent) (map[string]stored, error) {
+func (c *commit) readForChecks(ctx context.Context, intents map[string]intent) (map[string]stored, error) {
 	targets := map[string]bool{}
 	for key, i := range intents {
 		if i.withdraws || c.couldCycle(key, i) {
@@ -205,7 +205,7 @@ func (l *Ledger) targets(i intent) map[records.Reference]string {
 		if l.pinned(reference) {
 			continue
 		}
-		if key := l.keyOf(reference, func(key string) bool { return l.Stored(key) != nil }); !l.holds(l.stored[key].raw) {
+		if key := l.keyOf(reference, func(key string) bool { return l.Stored(key) != nil }); !l.claimedByUs(l.stored[key].raw) {
 			targets[reference] = key
 		}
 	}
@@ -217,7 +217,7 @@ func (l *Ledger) couldCycle(key string, i intent) bool {
 	return len(i.adds) > 0 && len(statesOf(l.Stored(key))) > 0
 }
 
-func (c *commit) checkOne(ctx context.Context, key string, i intent, now map[string]stored) error {
+func (c *commit) checkIntent(ctx context.Context, key string, i intent, now map[string]stored) error {
 	targets := c.targets(i)
 	for _, reference := range slices.Sorted(maps.Keys(targets)) {
 		if err := c.checkTarget(ctx, key, reference, targets[reference], now); err != nil {
@@ -230,7 +230,7 @@ func (c *commit) checkOne(ctx context.Context, key string, i intent, now map[str
 		}
 	}
 	if c.couldCycle(key, i) {
-		ordering := orderingNeeds(c.Next(key)).add(i.uses.list()...).add(c.successorNeeds(key).list()...)
+		ordering := orderingNeeds(c.Next(key)).add(i.uses.list()...).add(c.needsAfterRename(key).list()...)
 		maps.DeleteFunc(ordering, func(reference records.Reference, _ bool) bool { return !i.adds[reference] })
 		return c.checkCycle(ctx, key, ordering, now)
 	}
@@ -243,10 +243,10 @@ func (c *commit) checkTarget(ctx context.Context, key string, reference records.
 	if !provides(raw)[reference] || was != nil && (is == nil || is.ID != was.ID && !is.External) {
 		return c.conflict(key, raw, "it depends on "+c.Subject(target)+", which another run has deleted or replaced")
 	}
-	if c.holds(raw) || !inFlight(raw) && (raw.Claim == nil || !raw.Claim.Withdraws) {
+	if c.claimedByUs(raw) || !inFlight(raw) && (raw.Claim == nil || !raw.Claim.Withdraws) {
 		return nil
 	}
-	blocker, err := c.fenceIfDead(ctx, target, now)
+	blocker, err := c.clearClaimIfDead(ctx, target, now)
 	if blocker != nil {
 		return lease.WithBlocker(refusal.New(refusal.InFlightDependency, "another run is changing a resource of stack %s that this run's change depends on", c.stack).
 			About(c.Subject(key), "needs", string(raw.URN)), blocker)
@@ -257,22 +257,22 @@ func (c *commit) checkTarget(ctx context.Context, key string, reference records.
 // checkReferrers looks for records that have come to need what key provides since this run read them.
 func (c *commit) checkReferrers(ctx context.Context, key string, now map[string]stored) error {
 	withdrawn := provides(c.Stored(key))
-	if !c.doomed[key] {
+	if !c.removals[key] {
 		withdrawn.without(provides(c.Next(key)))
 	}
-	for _, at := range c.newsIn(now) {
+	for _, at := range c.possibleReferrers(now) {
 		raw := now[at].raw
 		cause := "another run has made " + string(raw.URN) + " depend on it"
-		if at == key || c.holds(raw) {
+		if at == key || c.claimedByUs(raw) {
 			continue
 		}
-		if needs(raw).without(needs(c.Stored(at))).meet(withdrawn) {
+		if needs(raw).without(needs(c.Stored(at))).overlaps(withdrawn) {
 			return c.conflict(key, raw, cause)
 		}
-		if raw.Claim == nil || !withdrawn.meet(references{}.add(raw.Claim.Needs...)) {
+		if raw.Claim == nil || !withdrawn.overlaps(references{}.add(raw.Claim.Needs...)) {
 			continue
 		}
-		if blocker, err := c.fenceIfDead(ctx, at, now); err != nil {
+		if blocker, err := c.clearClaimIfDead(ctx, at, now); err != nil {
 			return err
 		} else if blocker != nil {
 			return c.conflict(key, raw, cause)
@@ -282,16 +282,16 @@ func (c *commit) checkReferrers(ctx context.Context, key string, now map[string]
 }
 
 // newsIn lists the records that differ from our view, or that announce something. It is worked out once for a view.
-func (c *commit) newsIn(now map[string]stored) []string {
-	if c.news == nil {
-		c.news = []string{}
+func (c *commit) possibleReferrers(now map[string]stored) []string {
+	if c.candidates == nil {
+		c.candidates = []string{}
 		for _, at := range sorted(now) {
-			if s := now[at]; !c.holds(s.raw) && (s.version != c.stored[at].version || announces(s.raw)) {
-				c.news = append(c.news, at)
+			if s := now[at]; !c.claimedByUs(s.raw) && (s.version != c.stored[at].version || hasAnnouncement(s.raw)) {
+				c.candidates = append(c.candidates, at)
 			}
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(c.news), func(at string) bool { return now[at].raw == nil })
+	return slices.DeleteFunc(slices.Clone(c.candidates), func(at string) bool { return now[at].raw == nil })
 }
 
 // checkCycle looks for a ring that key's new references would close with other runs' changes.
@@ -309,7 +309,7 @@ func (c *commit) checkCycle(ctx context.Context, key string, adds references, no
 		if raw != nil && raw.MovedTo != "" {
 			needed.add(records.Reference(raw.MovedTo))
 		}
-		if raw != nil && raw.Claim != nil && len(raw.Claim.Needs) > 0 && !c.holds(raw) {
+		if raw != nil && raw.Claim != nil && len(raw.Claim.Needs) > 0 && !c.claimedByUs(raw) {
 			announcers = append(announcers, at)
 			needed.add(raw.Claim.Needs...)
 		}
@@ -319,7 +319,7 @@ func (c *commit) checkCycle(ctx context.Context, key string, adds references, no
 		return nil
 	}
 	for _, at := range slices.Sorted(slices.Values(announcers)) {
-		if blocker, err := c.fenceIfDead(ctx, at, now); err != nil {
+		if blocker, err := c.clearClaimIfDead(ctx, at, now); err != nil {
 			return err
 		} else if blocker != nil {
 			return c.conflict(key, now[at].raw, cause)

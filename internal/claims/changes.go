@@ -17,12 +17,12 @@ func (l *Ledger) ChangedByOthers(ctx context.Context) (map[resource.URN]*records
 	}
 	changed := map[resource.URN]*records.Record{}
 	for key, s := range now {
-		if s.version != l.stored[key].version && !l.holds(s.raw) {
+		if s.version != l.stored[key].version && !l.claimedByUs(s.raw) {
 			changed[s.raw.URN] = s.raw
 		}
 	}
 	for key, s := range l.stored {
-		if s.raw.Kind == records.KindResource && now[key].raw == nil && len(l.unsure[key]) == 0 {
+		if s.raw.Kind == records.KindResource && now[key].raw == nil && len(l.unconfirmed[key]) == 0 {
 			changed[s.raw.URN] = nil
 		}
 	}

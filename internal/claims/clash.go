@@ -20,34 +20,34 @@ import (
 )
 
 // maxClashes bounds how often one commit reads a key again and retries.
-const maxClashes = 50
+const maxRetries = 50
 
 // pollEvery is how often a run looks at a record that it is waiting on.
 const pollEvery = 25 * time.Millisecond
 
 // clash deals with a key that is not as this run read it. Either the ledger takes the present record
 // as the one to write over, or the key is given up on.
-func (c *commit) clash(ctx context.Context, key string) {
+func (c *commit) retryOrGiveUp(ctx context.Context, key string) {
 	now, err := c.get(ctx, key)
-	if err == nil && c.merges(key) {
-		now, err = c.awaitAnnounced(ctx, key, now)
+	if err == nil && c.isMergeable(key) {
+		now, err = c.awaitSharedRecord(ctx, key, now)
 	}
-	if c.clashes[key]++; err == nil && c.clashes[key] > maxClashes {
+	if c.retries[key]++; err == nil && c.retries[key] > maxRetries {
 		err = c.conflict(key, now.raw, "other runs keep changing it")
 	}
-	if err == nil && !c.isOurs(key, now) {
+	if err == nil && !c.isOwnLateWrite(key, now) {
 		err = c.reconcile(key, now)
 	}
 	if err != nil {
 		c.giveUp(key, err)
 		return
 	}
-	if !c.holds(now.raw) {
-		delete(c.cleared, key)
+	if !c.claimedByUs(now.raw) {
+		delete(c.checked, key)
 	}
-	delete(c.unsure, key)
+	delete(c.unconfirmed, key)
 	c.keepFormerNames(key, now.raw)
-	c.remember(key, now.raw, now.version)
+	c.setStored(key, now.raw, now.version)
 	// An operation that a late write has put in the record has still to pass its check.
 	if next, staged := c.staged[key]; staged && len(operationsBy(c.lease.ID(), next)) == 0 {
 		c.Stage(key, next)
@@ -71,8 +71,8 @@ func (l *Ledger) keepFormerNames(key string, now *records.Record) {
 }
 
 // isOurs reports whether a record is a write of this run's that landed after it had been given up.
-func (l *Ledger) isOurs(key string, now stored) bool {
-	return slices.ContainsFunc(l.unsure[key], func(sent attempt) bool {
+func (l *Ledger) isOwnLateWrite(key string, now stored) bool {
+	return slices.ContainsFunc(l.unconfirmed[key], func(sent attempt) bool {
 		if sent.raw == nil || now.raw == nil {
 			return sent.raw == now.raw
 		}
@@ -94,20 +94,20 @@ func (c *commit) reconcile(key string, now stored) error {
 	case kind != records.KindResource:
 		// Only what this run has changed is staged, so here the later run wins.
 		return nil
-	case c.yields(key):
-	case c.merges(key) && c.mergeInto(key, now.raw):
+	case c.isRefreshOnly(key):
+	case c.isMergeable(key) && c.mergeInto(key, now.raw):
 		return nil
 	case revisionOf(old) == revisionOf(now.raw) && len(statesOf(old)) == len(statesOf(now.raw)) && now.raw != nil && now.raw.MovedTo == movedTo(old),
 		len(statesOf(old))+len(statesOf(now.raw)) == 0:
 		// It has only been refreshed, claimed or released. Whether a claim still stands is for the next try to see.
 		// A run that has been taken over writes no more, though: its claim was what made that safe.
 		// Nor may a rename carry to its new record the references that a refresh has dropped.
-		carriesDropped := c.successors[key] != "" && len(needs(old).without(needs(now.raw))) > 0
-		if !c.holds(old) && !carriesDropped {
+		carriesDropped := c.plannedRenames[key] != "" && len(needs(old).without(needs(now.raw))) > 0
+		if !c.claimedByUs(old) && !carriesDropped {
 			return nil
 		}
 	}
-	if announces(now.raw) {
+	if hasAnnouncement(now.raw) {
 		return c.conflict(key, now.raw, "the other run is changing it")
 	}
 	return c.conflict(key, now.raw, "it has changed since this run read it")
@@ -129,14 +129,14 @@ func movedTo(raw *records.Record) resource.URN {
 
 // merges reports whether a key's staged record is one that every first run writes: the root, a
 // component, a provider or a read.
-func (l *Ledger) merges(key string) bool {
+func (l *Ledger) isMergeable(key string) bool {
 	next := l.staged[key]
-	return l.followsEngine && !l.doomed[key] && next != nil && len(next.States) == 1 && len(next.Pending) == 0 &&
+	return l.fromUpdate && !l.removals[key] && next != nil && len(next.States) == 1 && len(next.Pending) == 0 &&
 		!next.States[0].Manages() && !next.States[0].Delete && len(statesOf(l.Stored(key))) <= 1
 }
 
 // awaitAnnounced waits while another run is between announcing a shared record and writing it.
-func (c *commit) awaitAnnounced(ctx context.Context, key string, now stored) (stored, error) {
+func (c *commit) awaitSharedRecord(ctx context.Context, key string, now stored) (stored, error) {
 	for began := time.Now(); c.claimant(now.raw) != ""; {
 		if now.raw.Claim.Withdraws || time.Since(began) > lease.Timeout {
 			blocker, err := c.others.Live(ctx, now.raw.Claim.Run)
@@ -179,7 +179,7 @@ func (c *commit) mergeInto(key string, theirs *records.Record) bool {
 		if len(statesOf(c.Stored(key))) > 0 {
 			return false
 		}
-		c.providers[ours.Provides()[1]] = winner
+		c.mergedProviders[ours.Provides()[1]] = winner
 		for at, record := range c.staged {
 			c.staged[at] = c.withStoredProviders(record)
 		}
@@ -197,16 +197,16 @@ func (c *commit) mergeInto(key string, theirs *records.Record) bool {
 
 // withStoredProviders gives a record the IDs of the providers that have won over this run's.
 func (l *Ledger) withStoredProviders(record *records.Record) *records.Record {
-	if record == nil || len(l.providers) == 0 {
+	if record == nil || len(l.mergedProviders) == 0 {
 		return record
 	}
 	translate := func(state *records.State) *records.State {
 		translated := *state
-		if winner := l.providers[records.Reference(state.Provider)]; winner != nil {
+		if winner := l.mergedProviders[records.Reference(state.Provider)]; winner != nil {
 			translated.Provider = string(winner.Provides()[1])
 		}
-		if provided := state.Provides(); l.providers[provided[len(provided)-1]] != nil {
-			winner := l.providers[provided[len(provided)-1]]
+		if provided := state.Provides(); l.mergedProviders[provided[len(provided)-1]] != nil {
+			winner := l.mergedProviders[provided[len(provided)-1]]
 			translated.ID, translated.Created = winner.ID, winner.Created
 		}
 		return &translated
@@ -224,15 +224,15 @@ func (l *Ledger) withStoredProviders(record *records.Record) *records.Record {
 
 // fenceIfDead returns the run that has announced a change to a record, if it is live. If not, it takes
 // the announcement out, so that a write of that run's which is still on its way cannot land.
-func (c *commit) fenceIfDead(ctx context.Context, key string, now map[string]stored) (*refusal.Blocker, error) {
+func (c *commit) clearClaimIfDead(ctx context.Context, key string, now map[string]stored) (*refusal.Blocker, error) {
 	seen := now[key]
-	if !announces(seen.raw) {
+	if !hasAnnouncement(seen.raw) {
 		return nil, nil
 	}
 	if blocker, err := c.others.Live(ctx, seen.raw.Claim.Run); blocker != nil || err != nil {
 		return blocker, err
 	}
-	fenced, err := c.fence(ctx, key, seen)
+	rewritten, err := c.clearClaim(ctx, key, seen)
 	if errors.Is(err, stores.ErrConflict) {
 		// It was not dead, but has finished; and what it did is not in the view that we checked.
 		return lease.Blocker(c.stack, seen.raw.Claim.Run, seen.raw.Claim.Runner), nil
@@ -240,14 +240,14 @@ func (c *commit) fenceIfDead(ctx context.Context, key string, now map[string]sto
 	if err != nil {
 		return nil, fmt.Errorf("write record %s: %w", key, err)
 	}
-	if now[key] = fenced; c.stored[key].version == seen.version {
-		c.remember(key, fenced.raw, fenced.version)
+	if now[key] = rewritten; c.stored[key].version == seen.version {
+		c.setStored(key, rewritten.raw, rewritten.version)
 	}
 	return nil, nil
 }
 
 // fence writes a record again without its claim. A create that another run left open stays.
-func (l *Ledger) fence(ctx context.Context, key string, seen stored) (stored, error) {
+func (l *Ledger) clearClaim(ctx context.Context, key string, seen stored) (stored, error) {
 	raw := *seen.raw
 	raw.Pending = slices.DeleteFunc(slices.Clone(raw.Pending), func(o records.Operation) bool {
 		return o.Run == seen.raw.Claim.Run && (o.Type != apitype.OperationTypeCreating || o.Run == l.lease.ID())
@@ -256,7 +256,7 @@ func (l *Ledger) fence(ctx context.Context, key string, seen stored) (stored, er
 		// As on each record that the run has changed, this says by whom.
 		raw.Claim = &records.Claim{Run: l.lease.ID(), Runner: l.options.Runner}
 	}
-	sent, err := encode(orNil(&raw))
+	sent, err := encode(nilIfEmpty(&raw))
 	if err != nil {
 		return stored{}, err
 	}
@@ -268,24 +268,24 @@ func (l *Ledger) fence(ctx context.Context, key string, seen stored) (stored, er
 }
 
 // fenceAll is best effort. A record that it fails for is fenced by whichever run it stands in the way of.
-func (l *Ledger) fenceAll(ctx context.Context, keys []string) {
-	fenced, errs := make([]stored, len(keys)), make([]error, len(keys))
-	storeio.InParallel(storeio.ParallelWrites, len(keys), func(i int) { fenced[i], errs[i] = l.fence(ctx, keys[i], l.stored[keys[i]]) })
+func (l *Ledger) clearClaims(ctx context.Context, keys []string) {
+	rewritten, errs := make([]stored, len(keys)), make([]error, len(keys))
+	storeio.InParallel(storeio.ParallelWrites, len(keys), func(i int) { rewritten[i], errs[i] = l.clearClaim(ctx, keys[i], l.stored[keys[i]]) })
 	for i, key := range keys {
 		if errs[i] == nil {
-			l.remember(key, fenced[i].raw, fenced[i].version)
+			l.setStored(key, rewritten[i].raw, rewritten[i].version)
 		}
 	}
 }
 
 // tidy takes out, once, the announcements of runs that had ended when the records were read.
-func (l *Ledger) tidy(ctx context.Context) {
-	if l.tidied {
+func (l *Ledger) clearStaleClaims(ctx context.Context) {
+	if l.staleClaimsCleared {
 		return
 	}
-	l.tidied = true
-	l.fenceAll(ctx, slices.DeleteFunc(sorted(l.stored), func(key string) bool {
+	l.staleClaimsCleared = true
+	l.clearClaims(ctx, slices.DeleteFunc(sorted(l.stored), func(key string) bool {
 		raw := l.stored[key].raw
-		return !announces(raw) || !l.others.Ended(raw.Claim.Run)
+		return !hasAnnouncement(raw) || !l.others.Ended(raw.Claim.Run)
 	}))
 }

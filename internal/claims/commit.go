@@ -19,11 +19,11 @@ type commit struct {
 	failed   map[string]bool
 	problems []error
 	// clashes counts, for each key, how often it has been read again after a lost write.
-	clashes map[string]int
+	retries map[string]int
 	// entry is why the run could not take a lease.
-	entry error
+	leaseErr error
 	// news caches [commit.newsIn].
-	news []string
+	candidates []string
 	// progress is nil for an update, whose engine shows its own.
 	progress *progress
 }
@@ -31,19 +31,19 @@ type commit struct {
 // Commit writes the staged changes. One key's failure does not hold back the others. What was not
 // written stays staged; the next call tries again, except where another run stands in the way.
 func (l *Ledger) Commit(ctx context.Context) error {
-	c := &commit{Ledger: l, failed: map[string]bool{}, clashes: map[string]int{}}
-	if !l.followsEngine {
+	c := &commit{Ledger: l, failed: map[string]bool{}, retries: map[string]int{}}
+	if !l.fromUpdate {
 		c.progress = l.newProgress("writing", len(l.staged))
 		defer c.progress.end()
 	}
-	l.tidy(ctx)
+	l.clearStaleClaims(ctx)
 	for key := range l.staged {
-		if l.staged[key] == nil && l.yields(key) {
-			l.dropped.add(provides(l.Stored(key)).list()...)
+		if l.staged[key] == nil && l.isRefreshOnly(key) {
+			l.goneTargets.add(provides(l.Stored(key)).list()...)
 		}
 	}
 	for {
-		c.unstageOrphanedPrunes()
+		c.keepReferencesToKeptRecords()
 		if c.announce(ctx) {
 			continue
 		}
@@ -53,7 +53,7 @@ func (l *Ledger) Commit(ctx context.Context) error {
 		}
 		c.writeAll(ctx, wave)
 	}
-	c.giveUpOnTheRest()
+	c.giveUpOnUnwritten()
 	// A conflict says more than the failures that came with it.
 	slices.SortStableFunc(c.problems, func(a, b error) int {
 		rank := func(err error) int {
@@ -67,21 +67,21 @@ func (l *Ledger) Commit(ctx context.Context) error {
 	return storeio.FirstError(c.problems)
 }
 
-func (c *commit) open(key string) bool { return !c.failed[key] && !c.stuck[key] }
+func (c *commit) canProceed(key string) bool { return !c.failed[key] && !c.blocked[key] }
 
 // giveUpOnTheRest deals with the changes that are left when no more can be written.
-func (c *commit) giveUpOnTheRest() {
+func (c *commit) giveUpOnUnwritten() {
 	others := len(c.problems) > 0
 	for _, key := range sorted(c.staged) {
 		switch {
-		case !c.open(key):
-		case c.yields(key):
+		case !c.canProceed(key):
+		case c.isRefreshOnly(key):
 			delete(c.staged, key)
 		case !others:
 			c.giveUp(key, c.conflict(key, nil, "it waits for a record that this run could not write"))
 		}
 	}
-	for _, key := range c.unclearedKeys() {
+	for _, key := range c.removalsToAnnounce() {
 		if len(c.problems) == 0 && !c.unannounced(key).isEmpty() {
 			c.giveUp(key, c.conflict(key, nil, "this run could not claim it"))
 		}
@@ -92,22 +92,22 @@ func (c *commit) giveUpOnTheRest() {
 func (c *commit) giveUp(key string, problem error) {
 	if _, refused := errors.AsType[*refusal.Error](problem); !refused {
 		c.failed[key] = true
-	} else if c.yields(key) && !refusal.Is(problem, refusal.StackHeld) {
+	} else if c.isRefreshOnly(key) && !refusal.Is(problem, refusal.StackHeld) {
 		delete(c.staged, key)
 		return
 	} else {
-		c.stuck[key] = true
+		c.blocked[key] = true
 	}
 	c.problems = lists.AppendNew(c.problems, problem)
 }
 
 // yields reports whether a key's staged change says only what a refresh has seen: other values, an
 // object that is gone, or the references to one. Any later refresh sees the same again.
-func (l *Ledger) yields(key string) bool {
+func (l *Ledger) isRefreshOnly(key string) bool {
 	old := l.Stored(key)
 	next, staged := l.staged[key]
-	_, moving := l.moves[key]
-	if !l.followsEngine || !staged || old == nil || old.Kind != records.KindResource || moving || l.doomed[key] ||
+	_, moving := l.renames[key]
+	if !l.fromUpdate || !staged || old == nil || old.Kind != records.KindResource || moving || l.removals[key] ||
 		len(operationsBy(l.lease.ID(), old))+len(operationsBy(l.lease.ID(), next)) > 0 {
 		return false
 	}
@@ -132,7 +132,7 @@ func (l *Ledger) onlyRefreshed(was, is *records.State) bool {
 		return false
 	}
 	before, after := references{}.add(was.Needs()...), references{}.add(is.Needs()...)
-	return len(references{}.add(is.Needs()...).without(before)) == 0 && len(before.without(after).without(l.dropped)) == 0
+	return len(references{}.add(is.Needs()...).without(before)) == 0 && len(before.without(after).without(l.goneTargets)) == 0
 }
 
 // sameState compares two states apart from their references, and from what blank clears.
@@ -146,8 +146,8 @@ func (l *Ledger) sameState(a, b *records.State, blank func(*records.State)) bool
 }
 
 // unstageOrphanedPrunes keeps the references to a resource whose record a refresh has had to leave.
-func (c *commit) unstageOrphanedPrunes() {
-	if len(c.dropped) == 0 {
+func (c *commit) keepReferencesToKeptRecords() {
+	if len(c.goneTargets) == 0 {
 		return
 	}
 	for _, key := range sorted(c.staged) {
@@ -156,7 +156,7 @@ func (c *commit) unstageOrphanedPrunes() {
 		}
 		for reference := range needs(c.Stored(key)).without(needs(c.staged[key])) {
 			target := c.keyOf(reference, func(key string) bool { return c.Stored(key) != nil })
-			if c.dropped[reference] && provides(c.Next(target))[reference] && c.yields(key) {
+			if c.goneTargets[reference] && provides(c.Next(target))[reference] && c.isRefreshOnly(key) {
 				delete(c.staged, key)
 			}
 		}
@@ -167,7 +167,7 @@ func (c *commit) unstageOrphanedPrunes() {
 func (c *commit) conflict(key string, theirs *records.Record, cause string) error {
 	refused := refusal.New(refusal.RecordConflict, "another run has got to a record of stack %s first", c.stack).
 		About(c.Subject(key), "cause", cause, "record", key)
-	if theirs == nil || theirs.Claim == nil || c.holds(theirs) {
+	if theirs == nil || theirs.Claim == nil || c.claimedByUs(theirs) {
 		return lease.WithBlocker(refused, nil)
 	}
 	return lease.WithBlocker(refused, lease.Blocker(c.stack, theirs.Claim.Run, theirs.Claim.Runner))

@@ -8,7 +8,7 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-func (l *Ledger) isCutShort(operation records.Operation) bool {
+func (l *Ledger) isInterruptedCreate(operation records.Operation) bool {
 	return operation.Type == apitype.OperationTypeCreating && (operation.Run == "" || l.others.Ended(operation.Run))
 }
 
@@ -18,14 +18,14 @@ func (l *Ledger) InterruptedCreates(key string) []records.Operation {
 	if raw == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(raw.Pending), func(o records.Operation) bool { return !l.isCutShort(o) })
+	return slices.DeleteFunc(slices.Clone(raw.Pending), func(o records.Operation) bool { return !l.isInterruptedCreate(o) })
 }
 
 // CloseCreates has the key's next write leave those out: their object has been found, or there is none.
 func (l *Ledger) CloseCreates(key string) {
 	if s := l.stored[key]; s.raw != nil {
 		raw := *s.raw
-		raw.Pending = slices.DeleteFunc(slices.Clone(raw.Pending), l.isCutShort)
-		l.remember(key, &raw, s.version)
+		raw.Pending = slices.DeleteFunc(slices.Clone(raw.Pending), l.isInterruptedCreate)
+		l.setStored(key, &raw, s.version)
 	}
 }

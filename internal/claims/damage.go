@@ -98,10 +98,10 @@ func (w *DamageReport) SetAside(ctx context.Context, replacements map[string]*re
 		return err
 	}
 	l.setLease(lease.NewExclusive(l.store, l.stack, l.options.Runner))
-	if err := l.enter(ctx); err != nil {
+	if err := l.ensureLease(ctx); err != nil {
 		return err
 	}
-	defer l.leave(context.WithoutCancel(ctx))
+	defer l.dropLease(context.WithoutCancel(ctx))
 	return moveAll(false)
 }
 

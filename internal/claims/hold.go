@@ -12,7 +12,7 @@ type holdCheck struct {
 	// except is the reason of a hold that lets this run through, or "".
 	except string
 	// met is the refusal, once there has been one. It spares each later commit a lease.
-	met error
+	refused error
 }
 
 // RespectHold has the ledger refuse to write to a stack that is on hold. The commands that repair a stack leave it out.
@@ -30,6 +30,6 @@ func (l *Ledger) checkHold(ctx context.Context) error {
 	if hold == nil || hold.IsFor(l.hold.except) {
 		return err
 	}
-	l.hold.met = lease.Held(l.stack, hold)
-	return l.hold.met
+	l.hold.refused = lease.Held(l.stack, hold)
+	return l.hold.refused
 }

@@ -56,48 +56,48 @@ type Ledger struct {
 	others  *lease.Tracker
 	hold    holdCheck
 	// followsEngine is set for an update's ledger, in which some changes are only a refresh's.
-	followsEngine bool
+	fromUpdate bool
 
 	stored map[string]stored
 	// holders and referrers count, for each reference, the stored records that provide and need it.
-	holders, referrers map[records.Reference]int
+	targetCount, referrerCount map[records.Reference]int
 
 	// staged maps a key to its next content, or to nil for its removal.
 	staged map[string]*records.Record
 	// stuck holds the staged keys that another run stands in the way of.
-	stuck map[string]bool
+	blocked map[string]bool
 	// results holds the staged keys that have the state of an object which this run has made or changed.
 	results map[string]bool
 	// moves maps the old key of each staged rename to the new one.
-	moves map[string]string
+	renames map[string]string
 	// doomed holds the keys whose resources this run is to delete, replace or rename.
-	doomed map[string]bool
+	removals map[string]bool
 	// uncleared has those of them that may have something to announce, so that a commit need not look at all.
-	uncleared map[string]bool
+	uncheckedRemovals map[string]bool
 	// successors maps those that a provider call is about to rename to their new keys.
-	successors map[string]string
+	plannedRenames map[string]string
 	// cleared holds what has been announced in each key's claim and has passed its check.
-	cleared map[string]records.Claim
+	checked map[string]records.Claim
 	// lookedAt holds the references that a step has checked, and pins the key that keeps each pinned one announced.
-	lookedAt references
-	pins     map[records.Reference]string
+	checkedTargets references
+	pinnedBy       map[records.Reference]string
 	// dropped holds the references of the resources that a refresh has found gone.
-	dropped references
+	goneTargets references
 	// providers maps a provider that this run made to the equal one that another stored first.
-	providers map[records.Reference]*records.State
+	mergedProviders map[records.Reference]*records.State
 	// unsure holds, for each key, our writes that failed but may land yet.
-	unsure map[string][]attempt
-	tidied bool
-	writes int
+	unconfirmed        map[string][]attempt
+	staleClaimsCleared bool
+	writes             int
 }
 
 func newLedger(store stores.Store, stack records.Stack, options Options) *Ledger {
 	l := &Ledger{
 		store: store, stack: stack, options: options, others: lease.NewTracker(store, stack, options.Notify),
-		staged: map[string]*records.Record{}, stuck: map[string]bool{}, results: map[string]bool{}, moves: map[string]string{},
-		doomed: map[string]bool{}, successors: map[string]string{}, cleared: map[string]records.Claim{}, dropped: references{},
-		providers: map[records.Reference]*records.State{}, unsure: map[string][]attempt{},
-		uncleared: map[string]bool{}, lookedAt: references{}, pins: map[records.Reference]string{},
+		staged: map[string]*records.Record{}, blocked: map[string]bool{}, results: map[string]bool{}, renames: map[string]string{},
+		removals: map[string]bool{}, plannedRenames: map[string]string{}, checked: map[string]records.Claim{}, goneTargets: references{},
+		mergedProviders: map[records.Reference]*records.State{}, unconfirmed: map[string][]attempt{},
+		uncheckedRemovals: map[string]bool{}, checkedTargets: references{}, pinnedBy: map[records.Reference]string{},
 	}
 	l.setLease(lease.New(store, stack, options.Runner))
 	return l
@@ -108,12 +108,12 @@ func (l *Ledger) RunID() string { return l.lease.ID() }
 
 // SetFromUpdate says that the changes come from an update. Those that are only a refresh's then give
 // way to other runs, where any other would be a conflict.
-func (l *Ledger) SetFromUpdate() { l.followsEngine = true }
+func (l *Ledger) SetFromUpdate() { l.fromUpdate = true }
 
-func (l *Ledger) remember(key string, raw *records.Record, version stores.Version) {
+func (l *Ledger) setStored(key string, raw *records.Record, version stores.Version) {
 	l.unpin(key, raw)
-	if l.doomed[key] {
-		l.uncleared[key] = true
+	if l.removals[key] {
+		l.uncheckedRemovals[key] = true
 	}
 	l.count(l.Stored(key), -1)
 	if raw == nil {
@@ -129,7 +129,7 @@ func (l *Ledger) visible(raw *records.Record) *records.Record {
 		return raw
 	}
 	visible := *raw
-	visible.Claim, visible.Pending = nil, slices.DeleteFunc(slices.Clone(raw.Pending), l.concealed)
+	visible.Claim, visible.Pending = nil, slices.DeleteFunc(slices.Clone(raw.Pending), l.isHidden)
 	if len(visible.States)+len(visible.Pending) == 0 {
 		return nil
 	}
@@ -137,16 +137,16 @@ func (l *Ledger) visible(raw *records.Record) *records.Record {
 }
 
 // concealed reports whether an operation is another run's, which was or may have been live since we read.
-func (l *Ledger) concealed(operation records.Operation) bool {
+func (l *Ledger) isHidden(operation records.Operation) bool {
 	return operation.Run != "" && operation.Run != l.lease.ID() && !l.others.EndedBeforeSurvey(operation.Run)
 }
 
 func (l *Ledger) count(record *records.Record, by int) {
 	for reference := range provides(record) {
-		l.holders[reference] += by
+		l.targetCount[reference] += by
 	}
 	for reference := range needs(record) {
-		l.referrers[reference] += by
+		l.referrerCount[reference] += by
 	}
 }
 
@@ -199,7 +199,7 @@ func (l *Ledger) Writes() int { return l.writes }
 // Stage sets what a key is to hold; nil removes it. A record that tells nothing new is not written.
 func (l *Ledger) Stage(key string, record *records.Record) {
 	record = l.withStoredProviders(record)
-	delete(l.stuck, key)
+	delete(l.blocked, key)
 	if l.Unchanged(key, record) {
 		delete(l.staged, key)
 	} else {
@@ -211,13 +211,13 @@ func (l *Ledger) Stage(key string, record *records.Record) {
 // stands for an equal one of ours, whose write is our claim.
 func (l *Ledger) Unchanged(key string, record *records.Record) bool {
 	old := l.Stored(key)
-	return len(l.unsure[key]) == 0 && len(begun(l.lease.ID(), old, record)) == 0 && records.Same(old, record, l.options.Decrypt)
+	return len(l.unconfirmed[key]) == 0 && len(newOperations(l.lease.ID(), old, record)) == 0 && records.Same(old, record, l.options.Decrypt)
 }
 
 // StageMove notes that the states at one key continue at another. Both keys' contents must be staged too.
 func (l *Ledger) StageMove(from, to string) {
 	if l.Stored(from) != nil {
-		l.moves[from] = to
+		l.renames[from] = to
 	}
 }
 
@@ -231,30 +231,30 @@ func (l *Ledger) isResult(key string) bool { return l.results[key] && len(states
 // check that no other run has come to depend on it. The commit fails unless all such claims are won.
 func (l *Ledger) PlanRemoval(key string) {
 	if len(provides(l.Stored(key))) > 0 {
-		l.doomed[key], l.uncleared[key] = true, true
-		delete(l.stuck, key)
+		l.removals[key], l.uncheckedRemovals[key] = true, true
+		delete(l.blocked, key)
 	}
 }
 
 // PlanRename is [Ledger.PlanRemoval] for a resource whose operation is staged under a new key.
 func (l *Ledger) PlanRename(from, to string) {
-	if l.PlanRemoval(from); l.doomed[from] && from != to {
-		l.successors[from] = to
+	if l.PlanRemoval(from); l.removals[from] && from != to {
+		l.plannedRenames[from] = to
 	}
 }
 
 // unclearedKeys lists, in order, the doomed keys that have yet to announce or clear something.
-func (l *Ledger) unclearedKeys() []string {
-	maps.DeleteFunc(l.uncleared, func(key string, _ bool) bool {
-		return !l.doomed[key] || l.cleared[key].Withdraws && l.successors[key] == ""
+func (l *Ledger) removalsToAnnounce() []string {
+	maps.DeleteFunc(l.uncheckedRemovals, func(key string, _ bool) bool {
+		return !l.removals[key] || l.checked[key].Withdraws && l.plannedRenames[key] == ""
 	})
-	return sorted(l.uncleared)
+	return sorted(l.uncheckedRemovals)
 }
 
 // CancelRemovals takes back each [Ledger.PlanRemoval] that no commit has cleared.
 func (l *Ledger) CancelRemovals() {
-	clear(l.successors)
-	maps.DeleteFunc(l.doomed, func(key string, _ bool) bool { return !l.cleared[key].Withdraws })
+	clear(l.plannedRenames)
+	maps.DeleteFunc(l.removals, func(key string, _ bool) bool { return !l.checked[key].Withdraws })
 }
 
 // Unrecorded lists the objects whose states are staged, and whose IDs no stored record has.

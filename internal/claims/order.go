@@ -10,20 +10,20 @@ import (
 // nextWave picks staged changes that may land in any order, or not at all, and leave the stored
 // records whole.
 func (c *commit) nextWave() []write {
-	if signposts := c.signposts(); len(signposts) > 0 {
-		return signposts
+	if redirects := c.redirects(); len(redirects) > 0 {
+		return redirects
 	}
 	keys := c.announcedKeys(sorted(c.staged))
 	safe := c.safeKeys(keys)
 	if len(safe) == 0 {
-		safe = c.lastResort(keys)
+		safe = c.breakDeadlock(keys)
 	}
 	return c.finalWrites(safe)
 }
 
 // finishedSteps is the part of the next wave that ends operations of this run's.
 func (c *commit) finishedSteps() []write {
-	if len(c.moves) > 0 {
+	if len(c.renames) > 0 {
 		return nil
 	}
 	keys := slices.DeleteFunc(sorted(c.staged), func(key string) bool { return len(operationsBy(c.lease.ID(), c.Stored(key))) == 0 })
@@ -31,7 +31,9 @@ func (c *commit) finishedSteps() []write {
 }
 
 func (c *commit) announcedKeys(staged []string) []string {
-	return slices.DeleteFunc(staged, func(key string) bool { return !c.open(key) || c.awaitsMove(key) || !c.unannounced(key).isEmpty() })
+	return slices.DeleteFunc(staged, func(key string) bool {
+		return !c.canProceed(key) || c.awaitsRename(key) || !c.unannounced(key).isEmpty()
+	})
 }
 
 func (c *commit) safeKeys(keys []string) []string {
@@ -45,7 +47,7 @@ func (c *commit) safeKeys(keys []string) []string {
 	}
 	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
 		added := needs(c.staged[key]).without(needs(c.Stored(key)))
-		return !c.allHeld(added) || c.mayCloseCycle(key, added) || c.withdrawsNeeded(key, wanted) || c.awaitsResources(key)
+		return !c.allTargetsStored(added) || c.mayCloseCycle(key, added) || c.withdrawsNeededTarget(key, wanted) || c.awaitsResources(key)
 	})
 }
 
@@ -59,10 +61,10 @@ func (c *commit) finalWrites(keys []string) []write {
 
 // lastResort picks a write when none is safe by the look of whole records, though it may be by states:
 // during a replacement the records can form a cycle.
-func (c *commit) lastResort(keys []string) []string {
+func (c *commit) breakDeadlock(keys []string) []string {
 	keys = slices.DeleteFunc(keys, c.awaitsResources)
 	for _, key := range keys {
-		if !c.withdrawsNeeded(key, nil) && c.leavesWhole(key) {
+		if !c.withdrawsNeededTarget(key, nil) && c.staysValidWith(key) {
 			return []string{key}
 		}
 	}
@@ -76,7 +78,7 @@ func (c *commit) lastResort(keys []string) []string {
 }
 
 // leavesWhole reports whether the stored records would assemble with one key's change.
-func (l *Ledger) leavesWhole(key string) bool {
+func (l *Ledger) staysValidWith(key string) bool {
 	var all []*records.Record
 	for at, s := range l.stored {
 		if at != key && s.visible != nil {
@@ -95,7 +97,7 @@ func (l *Ledger) leavesWhole(key string) bool {
 func (c *commit) awaitsResources(key string) bool {
 	next, old := c.staged[key], c.Stored(key)
 	if next != nil {
-		return next.Kind == records.KindOutput && c.holders[records.Reference(c.stack.RootURN())] == 0
+		return next.Kind == records.KindOutput && c.targetCount[records.Reference(c.stack.RootURN())] == 0
 	}
 	return old != nil && old.Kind == records.KindExtension && slices.ContainsFunc(sorted(c.staged), func(other string) bool {
 		return len(statesOf(c.Stored(other))) > 0
@@ -104,14 +106,14 @@ func (c *commit) awaitsResources(key string) bool {
 
 // signposts are the writes that point each renamed record at its new key, before that key gets the
 // states. From then on a reader takes the two for one resource.
-func (c *commit) signposts() []write {
+func (c *commit) redirects() []write {
 	var wave []write
-	for _, from := range sorted(c.moves) {
-		to := c.moves[from]
+	for _, from := range sorted(c.renames) {
+		to := c.renames[from]
 		_, staged := c.staged[from]
 		if _, unwritten := c.staged[to]; !staged || !unwritten || c.staged[to] == nil {
-			delete(c.moves, from)
-		} else if c.needsSignpost(from) && c.open(from) && c.unannounced(from).isEmpty() {
+			delete(c.renames, from)
+		} else if c.needsRedirect(from) && c.canProceed(from) && c.unannounced(from).isEmpty() {
 			pointing := *c.Stored(from)
 			pointing.MovedTo = c.staged[to].URN
 			wave = append(wave, write{key: from, record: &pointing})
@@ -120,26 +122,26 @@ func (c *commit) signposts() []write {
 	return wave
 }
 
-func (l *Ledger) needsSignpost(from string) bool {
-	to := l.moves[from]
-	return l.vacates(from) && len(statesOf(l.Stored(from))) > 0 && l.staged[to] != nil && l.Stored(from).MovedTo != l.staged[to].URN &&
+func (l *Ledger) needsRedirect(from string) bool {
+	to := l.renames[from]
+	return l.losesAllStates(from) && len(statesOf(l.Stored(from))) > 0 && l.staged[to] != nil && l.Stored(from).MovedTo != l.staged[to].URN &&
 		len(statesOf(l.Stored(to))) == 0
 }
 
 // vacates reports whether a key is to hold no state. It may yet hold an operation under its old name.
-func (l *Ledger) vacates(key string) bool { return len(statesOf(l.staged[key])) == 0 }
+func (l *Ledger) losesAllStates(key string) bool { return len(statesOf(l.staged[key])) == 0 }
 
 // awaitsMove reports whether a key is the old one of a rename whose new key has yet to be written, or
 // the new one of a rename whose old key has no signpost yet, or cannot be written.
-func (c *commit) awaitsMove(key string) bool {
-	for from, to := range c.moves {
-		stranded := !c.open(from) && movedTo(c.Stored(from)) == "" && !c.isResult(to)
-		if to == key && (c.needsSignpost(from) || stranded) {
+func (c *commit) awaitsRename(key string) bool {
+	for from, to := range c.renames {
+		stranded := !c.canProceed(from) && movedTo(c.Stored(from)) == "" && !c.isResult(to)
+		if to == key && (c.needsRedirect(from) || stranded) {
 			return true
 		}
 	}
 	seen := map[string]bool{}
-	for at := c.moves[key]; at != "" && !seen[at]; at = c.moves[at] {
+	for at := c.renames[key]; at != "" && !seen[at]; at = c.renames[at] {
 		seen[at] = true
 	}
 	// Keys that swap their states cannot wait for each other.
@@ -148,9 +150,9 @@ func (c *commit) awaitsMove(key string) bool {
 
 // withdrawsNeeded reports whether a key's change takes away something that a stored record needs,
 // or that is in wanted.
-func (l *Ledger) withdrawsNeeded(key string, wanted references) bool {
+func (l *Ledger) withdrawsNeededTarget(key string, wanted references) bool {
 	for reference := range provides(l.Stored(key)).without(provides(l.staged[key])) {
-		if l.referrers[reference] > 0 || wanted[reference] {
+		if l.referrerCount[reference] > 0 || wanted[reference] {
 			return true
 		}
 	}
@@ -162,13 +164,13 @@ func (l *Ledger) withdrawsNeeded(key string, wanted references) bool {
 func (l *Ledger) mayCloseCycle(key string, added references) bool {
 	edges := func(at string) references { return needs(l.Stored(at)).add(needs(l.staged[at]).list()...) }
 	names := []string{key}
-	for from, to := range l.moves {
+	for from, to := range l.renames {
 		if to == key {
 			names = append(names, from)
 		}
 	}
 	return len(added) > 0 && slices.ContainsFunc(names, func(name string) bool {
 		old := l.Stored(name)
-		return old != nil && l.referrers[records.Reference(old.URN)] > 0 && l.leadsTo(name, added, edges)
+		return old != nil && l.referrerCount[records.Reference(old.URN)] > 0 && l.leadsTo(name, added, edges)
 	})
 }

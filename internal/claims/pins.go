@@ -23,10 +23,10 @@ func (l *Ledger) choosePins(intents map[string]intent) {
 	chosen := references{}
 	for _, key := range sorted(intents) {
 		i := intents[key]
-		i.pins = references{}
+		i.toPin = references{}
 		for reference, target := range l.targets(i) {
-			if i.begins && !chosen[reference] && l.lookedAt[reference] && pinnable(l.Stored(target)) {
-				chosen[reference], i.pins[reference] = true, true
+			if i.begins && !chosen[reference] && l.checkedTargets[reference] && pinnable(l.Stored(target)) {
+				chosen[reference], i.toPin[reference] = true, true
 			}
 		}
 		intents[key] = i
@@ -35,29 +35,29 @@ func (l *Ledger) choosePins(intents map[string]intent) {
 
 // pin comes when a key's announcement has passed its check.
 func (l *Ledger) pin(key string, i intent) {
-	maps.Copy(l.lookedAt, i.uses)
-	for reference := range i.pins {
-		l.pins[reference] = key
+	maps.Copy(l.checkedTargets, i.uses)
+	for reference := range i.toPin {
+		l.pinnedBy[reference] = key
 	}
 }
 
 // pinned is false while a write that may have dropped the pin is in doubt.
 func (l *Ledger) pinned(reference records.Reference) bool {
-	key, ok := l.pins[reference]
-	return ok && len(l.unsure[key]) == 0
+	key, ok := l.pinnedBy[reference]
+	return ok && len(l.unconfirmed[key]) == 0
 }
 
 // pinsAt lists what a key's record is to go on announcing.
 func (l *Ledger) pinsAt(key string) []records.Reference {
-	return slices.DeleteFunc(slices.Clone(l.cleared[key].Needs), func(reference records.Reference) bool { return l.pins[reference] != key })
+	return slices.DeleteFunc(slices.Clone(l.checked[key].Needs), func(reference records.Reference) bool { return l.pinnedBy[reference] != key })
 }
 
 // unpin forgets the pins that a key's new record no longer announces.
 func (l *Ledger) unpin(key string, raw *records.Record) {
-	if old := l.stored[key].raw; l.holds(old) {
+	if old := l.stored[key].raw; l.claimedByUs(old) {
 		for _, reference := range old.Claim.Needs {
-			if l.pins[reference] == key && (!l.holds(raw) || !slices.Contains(raw.Claim.Needs, reference)) {
-				delete(l.pins, reference)
+			if l.pinnedBy[reference] == key && (!l.claimedByUs(raw) || !slices.Contains(raw.Claim.Needs, reference)) {
+				delete(l.pinnedBy, reference)
 			}
 		}
 	}

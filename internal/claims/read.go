@@ -15,7 +15,7 @@ import (
 )
 
 // rereads bounds how often records that do not assemble are read again while they keep changing.
-const rereads = 100
+const maxRereads = 100
 
 // Read loads a stack's records. store is rooted where the keys begin. It writes nothing.
 func Read(ctx context.Context, store stores.Store, stack records.Stack, options Options) (*Ledger, error) {
@@ -28,8 +28,8 @@ func Read(ctx context.Context, store stores.Store, stack records.Stack, options 
 func (l *Ledger) load(ctx context.Context) error {
 	read, err := l.list(ctx, l.stack.Prefix(), nil)
 	for attempt := 0; err == nil; attempt++ {
-		l.adopt(read)
-		if attempt == rereads {
+		l.setAllStored(read)
+		if attempt == maxRereads {
 			break
 		}
 		if _, broken := l.Snapshot(); broken == nil {
@@ -57,15 +57,15 @@ func (l *Ledger) load(ctx context.Context) error {
 	if err := l.surveyRuns(ctx, read); err != nil {
 		return err
 	}
-	l.adopt(read)
+	l.setAllStored(read)
 	return nil
 }
 
-func (l *Ledger) adopt(read map[string]stored) {
+func (l *Ledger) setAllStored(read map[string]stored) {
 	l.stored = make(map[string]stored, len(read))
-	l.holders, l.referrers = map[records.Reference]int{}, map[records.Reference]int{}
+	l.targetCount, l.referrerCount = map[records.Reference]int{}, map[records.Reference]int{}
 	for key, s := range read {
-		l.remember(key, s.raw, s.version)
+		l.setStored(key, s.raw, s.version)
 	}
 }
 
@@ -74,7 +74,7 @@ func (l *Ledger) followDangling(ctx context.Context, read map[string]stored) err
 	targets, referrers := map[string]bool{}, map[string]bool{}
 	for key, s := range read {
 		for reference := range needs(s.raw) {
-			if l.holders[reference] == 0 {
+			if l.targetCount[reference] == 0 {
 				referrers[key] = true
 				for _, target := range l.candidateKeys(reference) {
 					targets[target] = true
@@ -104,7 +104,7 @@ func (l *Ledger) reread(ctx context.Context, read map[string]stored, keys map[st
 // halfRenamed finds the keys of which a reader may have seen one side of a rename: two records that hold
 // one object, or a signpost to a record with no state.
 func (l *Ledger) halfRenamed(read map[string]stored) map[string]bool {
-	found, holder := map[string]bool{}, map[string]string{}
+	found, keyOfObject := map[string]bool{}, map[string]string{}
 	for key, s := range read {
 		if s.raw.MovedTo != "" {
 			if to := l.stack.Key(records.KindResource, string(s.raw.MovedTo)); len(statesOf(read[to].raw)) == 0 {
@@ -115,10 +115,10 @@ func (l *Ledger) halfRenamed(read map[string]stored) map[string]bool {
 			if !state.Manages() {
 				continue
 			}
-			if other, held := holder[objectOf(state)]; held && other != key {
+			if other, seen := keyOfObject[objectOf(state)]; seen && other != key {
 				found[key], found[other] = true, true
 			}
-			holder[objectOf(state)] = key
+			keyOfObject[objectOf(state)] = key
 		}
 	}
 	return found

@@ -27,7 +27,7 @@ func (r references) without(others references) references {
 
 func (r references) list() []records.Reference { return slices.Sorted(maps.Keys(r)) }
 
-func (r references) meet(others references) bool {
+func (r references) overlaps(others references) bool {
 	for reference := range r {
 		if others[reference] {
 			return true
@@ -90,7 +90,7 @@ func pendingOf(record *records.Record) []records.Operation {
 }
 
 // begun lists the operations of a run's that next has, and old has not.
-func begun(run string, old, next *records.Record) []records.Operation {
+func newOperations(run string, old, next *records.Record) []records.Operation {
 	return slices.DeleteFunc(operationsBy(run, next), func(is records.Operation) bool {
 		return slices.ContainsFunc(operationsBy(run, old), func(was records.Operation) bool {
 			return was.Type == is.Type && was.Resource.ID == is.Resource.ID
@@ -115,17 +115,17 @@ func inFlight(raw *records.Record) bool {
 }
 
 // announces reports whether a record's claimant has said that it will write it again.
-func announces(raw *records.Record) bool {
+func hasAnnouncement(raw *records.Record) bool {
 	return raw != nil && raw.Claim != nil && (len(raw.Claim.Needs) > 0 || raw.Claim.Withdraws || inFlight(raw) || len(raw.States) == 0)
 }
 
-func (l *Ledger) holds(raw *records.Record) bool {
+func (l *Ledger) claimedByUs(raw *records.Record) bool {
 	return raw != nil && raw.Claim != nil && raw.Claim.Run == l.lease.ID()
 }
 
-func (l *Ledger) allHeld(needed references) bool {
+func (l *Ledger) allTargetsStored(needed references) bool {
 	for reference := range needed {
-		if l.holders[reference] == 0 {
+		if l.targetCount[reference] == 0 {
 			return false
 		}
 	}

@@ -30,29 +30,29 @@ func (l *Ledger) claimant(raw *records.Record) string {
 }
 
 // enter takes a lease, unless the run has one, and makes sure that the stack is still there to change.
-func (l *Ledger) enter(ctx context.Context) error {
+func (l *Ledger) ensureLease(ctx context.Context) error {
 	if l.lease.Active() {
 		return nil
 	}
-	if l.hold.met != nil {
-		return l.hold.met
+	if l.hold.refused != nil {
+		return l.hold.refused
 	}
 	err := l.lease.Acquire(ctx)
 	if err == nil {
 		err = l.checkHold(ctx)
 	}
 	if err == nil {
-		err = l.checkRoom(ctx)
+		err = l.checkStackIsFree(ctx)
 	}
 	if err != nil {
-		l.leave(ctx)
+		l.dropLease(ctx)
 	}
 	return err
 }
 
 // checkRoom comes after the lease is written, so of a run and an exclusive one, one sees the other.
-func (l *Ledger) checkRoom(ctx context.Context) error {
-	if err := l.others.CheckRoom(ctx, l.lease); err != nil || l.lease.Exclusive() {
+func (l *Ledger) checkStackIsFree(ctx context.Context) error {
+	if err := l.others.CheckMayStart(ctx, l.lease); err != nil || l.lease.Exclusive() {
 		return err
 	}
 	keys := []string{l.stack.Key(records.KindSecrets, ""), l.stack.Key(records.KindHandover, "")}
@@ -67,16 +67,16 @@ func (l *Ledger) checkRoom(ctx context.Context) error {
 
 // Exclusive refuses if another run is live, keeps others from starting to write, and reads the records again.
 func (l *Ledger) Exclusive(ctx context.Context) error {
-	l.leave(ctx)
+	l.dropLease(ctx)
 	l.setLease(lease.NewExclusive(l.store, l.stack, l.options.Runner))
-	if err := l.enter(ctx); err != nil {
+	if err := l.ensureLease(ctx); err != nil {
 		return err
 	}
 	if err := l.load(ctx); err != nil {
 		return err
 	}
-	l.tidied = false
-	l.tidy(ctx)
+	l.staleClaimsCleared = false
+	l.clearStaleClaims(ctx)
 	return nil
 }
 
@@ -92,24 +92,24 @@ func (l *Ledger) Release(ctx context.Context) {
 	for _, key := range sorted(l.stored) {
 		// An operation whose result is unknown or unwritten may have made an object, so its record stays as it is.
 		open := len(operationsBy(l.lease.ID(), l.Next(key))) > 0 || l.isResult(key)
-		if raw := l.stored[key].raw; l.holds(raw) && announces(raw) && !open {
+		if raw := l.stored[key].raw; l.claimedByUs(raw) && hasAnnouncement(raw) && !open {
 			announced = append(announced, key)
 		}
 	}
-	l.fenceAll(ctx, announced)
+	l.clearClaims(ctx, announced)
 	l.others.RemoveExpired(ctx, l.lease)
-	l.leave(ctx)
+	l.dropLease(ctx)
 }
 
-func (l *Ledger) leave(ctx context.Context) {
+func (l *Ledger) dropLease(ctx context.Context) {
 	old := l.lease
 	old.Release(ctx)
 	l.others.MarkEnded(old.ID())
 	l.setLease(lease.New(l.store, l.stack, l.options.Runner))
-	clear(l.cleared)
-	clear(l.pins)
-	clear(l.doomed)
-	clear(l.successors)
+	clear(l.checked)
+	clear(l.pinnedBy)
+	clear(l.removals)
+	clear(l.plannedRenames)
 }
 
 func (l *Ledger) setLease(s *lease.Lease) {

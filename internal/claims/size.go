@@ -16,7 +16,7 @@ import (
 
 // leftOut begins the error that marks a state which lacks an output. The engine updates a resource that has
 // such an error, so no later run takes the state for whole.
-const leftOut = "plunge: the store has no room for the output "
+const omittedOutput = "plunge: the store has no room for the output "
 
 // TooLarge starts the refusal of records that a stack's store cannot hold.
 func TooLarge(stack records.Stack) *refusal.Error {
@@ -61,7 +61,7 @@ func (c *commit) tooLarge(w write, cause error) {
 		c.giveUp(w.key, refused.About(c.Subject(w.key), "cause", cause.Error()))
 		return
 	}
-	if !slices.ContainsFunc(live.InitErrors, func(text string) bool { return strings.HasPrefix(text, leftOut) }) {
+	if !slices.ContainsFunc(live.InitErrors, func(text string) bool { return strings.HasPrefix(text, omittedOutput) }) {
 		c.problems = append(c.problems, refused.About(c.Subject(w.key), "id", string(live.ID), "cause", cause.Error(),
 			"kept", "the object's ID and inputs, without its largest outputs; `plunge destroy` can delete it"))
 	}
@@ -81,6 +81,6 @@ func withoutLargestOutput(state records.State) *records.State {
 	}
 	state.Outputs = maps.Clone(state.Outputs)
 	delete(state.Outputs, largest)
-	state.InitErrors = append(slices.Clone(state.InitErrors), leftOut+largest)
+	state.InitErrors = append(slices.Clone(state.InitErrors), omittedOutput+largest)
 	return &state
 }

@@ -20,12 +20,12 @@ const onlyInFile = "Nothing was changed. An object that is only in the file stil
 func (l *Ledger) Unstored() (*protocol.UnstoredChanges, error) {
 	unstored, hasResult := &protocol.UnstoredChanges{Run: l.lease.ID()}, false
 	for _, key := range sorted(l.staged) {
-		if l.stuck[key] {
+		if l.blocked[key] {
 			continue
 		}
 		was, is := l.Stored(key), l.staged[key]
 		hasResult = hasResult || l.isResult(key) || len(operationsBy(l.lease.ID(), was)) > 0 && !l.sameStates(was, is)
-		change := protocol.Change{Key: key, MovesTo: l.moves[key], Yields: l.kindOf(key) != records.KindResource || l.yields(key)}
+		change := protocol.Change{Key: key, MovesTo: l.renames[key], Yields: l.kindOf(key) != records.KindResource || l.isRefreshOnly(key)}
 		for field, record := range map[*json.RawMessage]*records.Record{&change.Was: was, &change.Is: is} {
 			encoded, err := encode(record)
 			if err != nil {
@@ -65,7 +65,7 @@ func (l *Ledger) StageUnstored(unstored protocol.UnstoredChanges) error {
 		}
 		now := l.stored[change.Key].raw
 		switch {
-		case l.isAsLeft(change.Key, was, unstored.Run):
+		case l.isUnchangedSince(change.Key, was, unstored.Run):
 			l.Stage(change.Key, keepOpenCreates(is, now, unstored.Run))
 			if !change.Yields {
 				l.StageResult(change.Key)
@@ -99,7 +99,7 @@ func (l *Ledger) decodeSaved(key string, body json.RawMessage) (*records.Record,
 }
 
 // isAsLeft reports whether no run has changed a key since one read or wrote it, other than by a refresh.
-func (l *Ledger) isAsLeft(key string, was *records.Record, run string) bool {
+func (l *Ledger) isUnchangedSince(key string, was *records.Record, run string) bool {
 	now := l.stored[key].raw
 	switch {
 	case was != nil && was.Kind != records.KindResource, now != nil && now.Kind != records.KindResource:

@@ -43,7 +43,7 @@ func (c *commit) writeAll(ctx context.Context, wave []write) (landed []string) {
 	}
 	outcomes := make([]outcome, len(wave))
 	for i, w := range wave {
-		outcomes[i].raw = c.asStored(w)
+		outcomes[i].raw = c.recordToStore(w)
 	}
 	storeio.InParallel(storeio.ParallelWrites, len(wave), func(i int) {
 		o := &outcomes[i]
@@ -58,14 +58,14 @@ func (c *commit) writeAll(ctx context.Context, wave []write) (landed []string) {
 	for i, o := range outcomes {
 		switch w := wave[i]; {
 		case o.err == nil:
-			c.landed(w, o.raw, o.version)
+			c.noteWritten(w, o.raw, o.version)
 			landed = append(landed, w.key)
 		case errors.Is(o.err, stores.ErrConflict):
-			c.clash(ctx, w.key)
+			c.retryOrGiveUp(ctx, w.key)
 		case errors.Is(o.err, stores.ErrTooLarge):
 			c.tooLarge(w, o.err)
 		default:
-			c.unsure[w.key] = append(c.unsure[w.key], o.attempt)
+			c.unconfirmed[w.key] = append(c.unconfirmed[w.key], o.attempt)
 			c.giveUp(w.key, fmt.Errorf("write record %s: %w", w.key, o.err))
 		}
 	}
@@ -84,26 +84,26 @@ func encode(raw *records.Record) (attempt, error) {
 func (c *commit) mayWrite(ctx context.Context, w write) bool {
 	raw := c.stored[w.key].raw
 	kind := c.kindOf(w.key)
-	yields := c.yields(w.key)
+	refreshOnly := c.isRefreshOnly(w.key)
 	var problem error
 	if c.lease.Exclusive() {
 		problem = c.lease.Confirm(ctx)
 	} else if kind != records.KindSecrets {
 		// A refresh claims nothing, but whoever places a hold knows of a run only by its lease.
-		problem = c.enterOnce(ctx)
+		problem = c.ensureLeaseOnce(ctx)
 	}
 	if claimant := c.claimant(raw); problem == nil && claimant != "" {
-		if c.merges(w.key) {
-			c.clash(ctx, w.key)
+		if c.isMergeable(w.key) {
+			c.retryOrGiveUp(ctx, w.key)
 			return false
 		}
 		// New values are not worth a wait. An object that has gone is: later steps build on that.
-		held := yields && w.final && w.record != nil && len(needs(w.record)) == len(needs(raw))
-		if !held {
+		taken := refreshOnly && w.final && w.record != nil && len(needs(w.record)) == len(needs(raw))
+		if !taken {
 			blocker, err := c.others.Live(ctx, claimant)
-			held, problem = blocker != nil, err
+			taken, problem = blocker != nil, err
 		}
-		if held {
+		if taken {
 			problem = c.conflict(w.key, raw, "the other run holds it")
 		}
 	}
@@ -114,11 +114,11 @@ func (c *commit) mayWrite(ctx context.Context, w write) bool {
 }
 
 // enterOnce keeps a commit from asking for a lease again for each key, once that has failed.
-func (c *commit) enterOnce(ctx context.Context) error {
-	if c.entry == nil {
-		c.entry = c.enter(ctx)
+func (c *commit) ensureLeaseOnce(ctx context.Context) error {
+	if c.leaseErr == nil {
+		c.leaseErr = c.ensureLease(ctx)
 	}
-	return c.entry
+	return c.leaseErr
 }
 
 func (l *Ledger) kindOf(key string) records.Kind {
@@ -132,7 +132,7 @@ func (l *Ledger) kindOf(key string) records.Kind {
 
 // withBegunNames keeps the new name that a rename of this run's may be writing on the object, when the old
 // record is written again for another reason.
-func (l *Ledger) withBegunNames(next, old *records.Ownership) *records.Ownership {
+func (l *Ledger) withPendingRenames(next, old *records.Ownership) *records.Ownership {
 	kept := *next
 	for _, urn := range old.Formerly {
 		if len(operationsBy(l.lease.ID(), l.stored[l.stack.Key(records.KindResource, string(urn))].raw)) > 0 {
@@ -144,7 +144,7 @@ func (l *Ledger) withBegunNames(next, old *records.Ownership) *records.Ownership
 
 // asStored adds to a write's record what the engine knows nothing of: the claim, the revision, and the
 // creates that dead runs left open, whose objects may exist.
-func (l *Ledger) asStored(w write) *records.Record {
+func (l *Ledger) recordToStore(w write) *records.Record {
 	old := l.stored[w.key].raw
 	if l.kindOf(w.key) != records.KindResource {
 		return w.record
@@ -158,18 +158,18 @@ func (l *Ledger) asStored(w write) *records.Record {
 	}
 	raw.Revision, raw.Claim = "", nil
 	if old != nil {
-		raw.Revision, raw.Ownership = old.Revision, l.withBegunNames(raw.Ownership, old.Ownership)
+		raw.Revision, raw.Ownership = old.Revision, l.withPendingRenames(raw.Ownership, old.Ownership)
 		raw.Pending = slices.Concat(raw.Pending, slices.DeleteFunc(slices.Clone(old.Pending), func(o records.Operation) bool {
-			return !l.concealed(o) || o.Type != apitype.OperationTypeCreating
+			return !l.isHidden(o) || o.Type != apitype.OperationTypeCreating
 		}))
 	}
-	if w.final && l.yields(w.key) {
-		return orNil(&raw)
+	if w.final && l.isRefreshOnly(w.key) {
+		return nilIfEmpty(&raw)
 	}
 	if w.final && !l.sameStates(old, &raw) {
 		raw.Revision = rand.Text()
 	}
-	claim := l.cleared[w.key]
+	claim := l.checked[w.key]
 	if w.announced != nil {
 		claim = *w.announced
 	} else if w.final {
@@ -181,10 +181,10 @@ func (l *Ledger) asStored(w write) *records.Record {
 		claim.Run, claim.Runner = l.lease.ID(), l.options.Runner
 		raw.Claim = &claim
 	}
-	return orNil(&raw)
+	return nilIfEmpty(&raw)
 }
 
-func orNil(raw *records.Record) *records.Record {
+func nilIfEmpty(raw *records.Record) *records.Record {
 	if len(raw.States)+len(raw.Pending) == 0 && raw.Claim == nil {
 		return nil
 	}
@@ -193,32 +193,32 @@ func orNil(raw *records.Record) *records.Record {
 
 // stillAnnounced is the part of a key's announcement that its next record does not fulfil.
 func (l *Ledger) stillAnnounced(key string, next *records.Record) (claim records.Claim) {
-	cleared := l.cleared[key]
+	checked := l.checked[key]
 	if len(operationsBy(l.lease.ID(), next)) > 0 {
-		return cleared
+		return checked
 	}
 	claim.Needs = l.pinsAt(key)
 	unfinished := func(state *records.State) bool { return state.Delete || state.PendingReplacement }
-	claim.Withdraws = cleared.Withdraws && l.doomed[key] && len(next.States) > 0 &&
+	claim.Withdraws = checked.Withdraws && l.removals[key] && len(next.States) > 0 &&
 		(!l.results[key] && len(next.States) >= len(statesOf(l.Stored(key))) || slices.ContainsFunc(next.States, unfinished))
 	return claim
 }
 
-func (c *commit) landed(w write, raw *records.Record, version stores.Version) {
+func (c *commit) noteWritten(w write, raw *records.Record, version stores.Version) {
 	if w.final {
 		c.writes++
 		delete(c.staged, w.key)
 		delete(c.results, w.key)
-		delete(c.cleared, w.key)
-		if c.holds(raw) {
-			c.cleared[w.key] = *raw.Claim
+		delete(c.checked, w.key)
+		if c.claimedByUs(raw) {
+			c.checked[w.key] = *raw.Claim
 		}
-		if !c.cleared[w.key].Withdraws {
-			delete(c.doomed, w.key)
+		if !c.checked[w.key].Withdraws {
+			delete(c.removals, w.key)
 		}
 	}
-	c.remember(w.key, raw, version)
-	delete(c.unsure, w.key)
+	c.setStored(w.key, raw, version)
+	delete(c.unconfirmed, w.key)
 }
 
 // put writes body, or removes the key if body is nil. A write that failed may have landed, so it reads
@@ -227,7 +227,7 @@ func (l *Ledger) put(ctx context.Context, key string, body []byte, seen stores.V
 	switch {
 	case body == nil && seen == "":
 		// There is nothing to remove, unless an earlier write of ours has landed after all.
-		if len(l.unsure[key]) == 0 {
+		if len(l.unconfirmed[key]) == 0 {
 			return "", nil
 		}
 		err = stores.ErrConflict

@@ -54,38 +54,38 @@ func New(store stores.Store, stack records.Stack, runner records.Runner) *Lease 
 
 // NewExclusive is [New] for a run that needs the stack to itself.
 func NewExclusive(store stores.Store, stack records.Stack, runner records.Runner) *Lease {
-	s := New(store, stack, runner)
-	s.id = exclusivePrefix + s.id
-	return s
+	l := New(store, stack, runner)
+	l.id = exclusivePrefix + l.id
+	return l
 }
 
 // ID is the run's ID.
-func (s *Lease) ID() string { return s.id }
+func (l *Lease) ID() string { return l.id }
 
 // Exclusive reports whether the run needs the stack to itself.
-func (s *Lease) Exclusive() bool { return isExclusive(s.id) }
+func (l *Lease) Exclusive() bool { return isExclusive(l.id) }
 
 func isExclusive(id string) bool { return strings.HasPrefix(id, exclusivePrefix) }
 
-func (s *Lease) key() string { return s.stack.Key(records.KindRun, s.id) }
+func (l *Lease) key() string { return l.stack.Key(records.KindRun, l.id) }
 
-func (s *Lease) Active() bool { return s.renewed.Load() != nil }
+func (l *Lease) Active() bool { return l.renewed.Load() != nil }
 
 // Acquire writes the lease, and keeps renewing it.
-func (s *Lease) Acquire(ctx context.Context) error {
-	if err := s.renew(ctx); err != nil {
+func (l *Lease) Acquire(ctx context.Context) error {
+	if err := l.renew(ctx); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stopped := make(chan struct{})
-	s.stopRenewing = func() {
+	l.stopRenewing = func() {
 		cancel()
 		<-stopped
 	}
 	go func() {
 		defer close(stopped)
 		// A failure shows when the lease is next needed.
-		for storeio.Sleep(ctx, renewEvery) == nil && !refusal.Is(s.renew(context.WithoutCancel(ctx)), refusal.RecordConflict) {
+		for storeio.Sleep(ctx, renewEvery) == nil && !refusal.Is(l.renew(context.WithoutCancel(ctx)), refusal.RecordConflict) {
 			continue
 		}
 	}()
@@ -93,13 +93,13 @@ func (s *Lease) Acquire(ctx context.Context) error {
 }
 
 // Confirm returns nil only if no other run can have removed the lease, nor can for some seconds.
-func (s *Lease) Confirm(ctx context.Context) error {
-	if !s.Active() {
+func (l *Lease) Confirm(ctx context.Context) error {
+	if !l.Active() {
 		return errors.New("this run has claimed nothing")
 	}
 	// A pause can fall inside a renewal, too.
-	for attempt := 0; !s.trusted(); attempt++ {
-		if err := s.renew(ctx); err != nil {
+	for attempt := 0; !l.recentlyRenewed(); attempt++ {
+		if err := l.renew(ctx); err != nil {
 			return err
 		}
 		if attempt == 2 {
@@ -110,62 +110,62 @@ func (s *Lease) Confirm(ctx context.Context) error {
 }
 
 // trusted asks both clocks: the monotonic one stops while a machine sleeps, and the wall clock can be set back.
-func (s *Lease) trusted() bool {
-	renewed := s.renewed.Load()
+func (l *Lease) recentlyRenewed() bool {
+	renewed := l.renewed.Load()
 	return renewed != nil && max(time.Since(*renewed), time.Since(renewed.Round(0))) < trustTime
 }
 
-func (s *Lease) renew(ctx context.Context) error {
-	s.turn <- struct{}{}
-	defer func() { <-s.turn }()
+func (l *Lease) renew(ctx context.Context) error {
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
 	var err error
-	for attempt := 0; attempt < 3 && !s.lost; attempt++ {
+	for attempt := 0; attempt < 3 && !l.lost; attempt++ {
 		sent := time.Now()
 		var version stores.Version
-		if version, err = s.write(ctx); err == nil {
-			s.version, s.unanswered = version, nil
-			s.renewed.Store(&sent)
+		if version, err = l.write(ctx); err == nil {
+			l.version, l.unanswered = version, nil
+			l.renewed.Store(&sent)
 			return nil
 		}
 		// Nobody else writes the lease, but a first write of ours that lands late can bring a removed one back.
-		now, readErr := s.store.Get(ctx, s.key())
-		if readErr == nil && slices.Contains(s.unanswered, string(now.Body)) {
-			s.version, s.unanswered = now.Version, nil
+		now, readErr := l.store.Get(ctx, l.key())
+		if readErr == nil && slices.Contains(l.unanswered, string(now.Body)) {
+			l.version, l.unanswered = now.Version, nil
 		}
-		s.lost = now.Version != s.version && (readErr == nil || errors.Is(readErr, stores.ErrNotFound))
+		l.lost = now.Version != l.version && (readErr == nil || errors.Is(readErr, stores.ErrNotFound))
 	}
-	if s.lost {
-		return refusal.New(refusal.RecordConflict, "this run was silent for over %s, and another has taken over its claims on stack %s", Timeout, s.stack).
+	if l.lost {
+		return refusal.New(refusal.RecordConflict, "this run was silent for over %s, and another has taken over its claims on stack %s", Timeout, l.stack).
 			WithFix("Run the command again.")
 	}
-	return fmt.Errorf("write this run's lease, %s: %w", s.key(), err)
+	return fmt.Errorf("write this run's lease, %s: %w", l.key(), err)
 }
 
-func (s *Lease) write(ctx context.Context) (stores.Version, error) {
-	body, err := (&records.Record{Kind: records.KindRun, Name: s.id, Runner: &s.runner}).Encode()
+func (l *Lease) write(ctx context.Context) (stores.Version, error) {
+	body, err := (&records.Record{Kind: records.KindRun, Name: l.id, Runner: &l.runner}).Encode()
 	if err != nil {
 		return "", err
 	}
-	s.unanswered = append(s.unanswered, string(body))
-	if s.written = true; s.version == "" {
-		return s.store.Create(ctx, s.key(), body)
+	l.unanswered = append(l.unanswered, string(body))
+	if l.written = true; l.version == "" {
+		return l.store.Create(ctx, l.key(), body)
 	}
-	return s.store.Update(ctx, s.key(), body, s.version)
+	return l.store.Update(ctx, l.key(), body, l.version)
 }
 
 // Release removes the lease, and with it every claim of the run. If that fails, the lease runs out.
-func (s *Lease) Release(ctx context.Context) {
-	if s.stopRenewing != nil {
-		s.stopRenewing()
+func (l *Lease) Release(ctx context.Context) {
+	if l.stopRenewing != nil {
+		l.stopRenewing()
 	}
-	s.turn <- struct{}{}
-	defer func() { <-s.turn }()
-	s.lost = true
-	s.renewed.Store(nil)
-	if !s.written || s.version != "" && s.store.Delete(ctx, s.key(), s.version) == nil {
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
+	l.lost = true
+	l.renewed.Store(nil)
+	if !l.written || l.version != "" && l.store.Delete(ctx, l.key(), l.version) == nil {
 		return
 	}
-	if now, err := s.store.Get(ctx, s.key()); err == nil {
-		_ = s.store.Delete(ctx, s.key(), now.Version)
+	if now, err := l.store.Get(ctx, l.key()); err == nil {
+		_ = l.store.Delete(ctx, l.key(), now.Version)
 	}
 }

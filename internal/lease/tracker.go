@@ -22,20 +22,20 @@ type Tracker struct {
 	notify func(text string)
 
 	// sighted holds each lease as it was when the records were read.
-	sighted map[string]sighting
+	surveyed map[string]observation
 	// endedBefore holds the runs that records name, and that had no lease by then. ended also has those
 	// that have ended since.
-	endedBefore, ended map[string]bool
+	endedBeforeSurvey, ended map[string]bool
 }
 
-type sighting struct {
+type observation struct {
 	version stores.Version
 	at      time.Time
 }
 
 // NewTracker returns a tracker that knows of no run yet.
 func NewTracker(store stores.Store, stack records.Stack, notify func(text string)) *Tracker {
-	return &Tracker{store: store, stack: stack, notify: notify, endedBefore: map[string]bool{}, ended: map[string]bool{}}
+	return &Tracker{store: store, stack: stack, notify: notify, endedBeforeSurvey: map[string]bool{}, ended: map[string]bool{}}
 }
 
 // Survey reads the leases. named are the runs that the stack's records name.
@@ -44,12 +44,12 @@ func (t *Tracker) Survey(ctx context.Context, named []string) error {
 	if err != nil {
 		return err
 	}
-	t.sighted, t.endedBefore, t.ended = map[string]sighting{}, map[string]bool{}, map[string]bool{}
+	t.surveyed, t.endedBeforeSurvey, t.ended = map[string]observation{}, map[string]bool{}, map[string]bool{}
 	for id, s := range leases {
-		t.sighted[id] = sighting{version: s.version, at: time.Now()}
+		t.surveyed[id] = observation{version: s.version, at: time.Now()}
 	}
 	for _, id := range named {
-		if _, leased := t.sighted[id]; !leased {
+		if _, leased := t.surveyed[id]; !leased {
 			t.MarkEnded(id)
 		}
 	}
@@ -57,13 +57,13 @@ func (t *Tracker) Survey(ctx context.Context, named []string) error {
 }
 
 // MarkEnded counts a run as having ended before the survey.
-func (t *Tracker) MarkEnded(id string) { t.endedBefore[id], t.ended[id] = true, true }
+func (t *Tracker) MarkEnded(id string) { t.endedBeforeSurvey[id], t.ended[id] = true, true }
 
 // Ended reports whether a run is known to have ended.
 func (t *Tracker) Ended(id string) bool { return t.ended[id] }
 
 // EndedBeforeSurvey reports whether a run had ended when the leases were read.
-func (t *Tracker) EndedBeforeSurvey(id string) bool { return t.endedBefore[id] }
+func (t *Tracker) EndedBeforeSurvey(id string) bool { return t.endedBeforeSurvey[id] }
 
 // Live returns a run if it has shown life since we read, and nil if it has ended. A run that has done
 // neither is watched until it does, or until its lease may be removed.
@@ -71,7 +71,7 @@ func (t *Tracker) Live(ctx context.Context, id string) (*refusal.Blocker, error)
 	if id == "" || t.ended[id] {
 		return nil, nil
 	}
-	first := t.sighted[id]
+	first := t.surveyed[id]
 	for told := false; ; {
 		now, err := read(ctx, t.store, t.stack, id)
 		silence := time.Since(first.at)
@@ -107,7 +107,7 @@ func (t *Tracker) AwaitIfSilent(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	if first := t.sighted[id]; !now.exists() || now.version == first.version && time.Since(first.at) > renewEvery {
+	if first := t.surveyed[id]; !now.exists() || now.version == first.version && time.Since(first.at) > renewEvery {
 		_, err = t.Live(ctx, id)
 	}
 	return err
@@ -115,7 +115,7 @@ func (t *Tracker) AwaitIfSilent(ctx context.Context, id string) error {
 
 // RemoveExpired removes the leases of other runs that have stood still since the survey, if that is long enough.
 func (t *Tracker) RemoveExpired(ctx context.Context, own *Lease) {
-	for id, first := range t.sighted {
+	for id, first := range t.surveyed {
 		if id != own.id && time.Since(first.at) >= Timeout {
 			_, _ = t.Live(ctx, id)
 		}
@@ -123,7 +123,7 @@ func (t *Tracker) RemoveExpired(ctx context.Context, own *Lease) {
 }
 
 // CheckRoom comes after the lease is written, so of a run and an exclusive one, one sees the other.
-func (t *Tracker) CheckRoom(ctx context.Context, own *Lease) error {
+func (t *Tracker) CheckMayStart(ctx context.Context, own *Lease) error {
 	ids, err := Leased(ctx, t.store, t.stack)
 	if err != nil {
 		return err
