@@ -5,11 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/storeio"
-	"github.com/plunge-iac/plunge/records"
 )
 
 // commit is one call of [Ledger.Commit].
@@ -99,76 +97,4 @@ func (c *commit) giveUp(key string, problem error) {
 		c.blocked[key] = true
 	}
 	c.problems = lists.AppendNew(c.problems, problem)
-}
-
-// yields reports whether a key's staged change says only what a refresh has seen: other values, an
-// object that is gone, or the references to one. Any later refresh sees the same again.
-func (l *Ledger) isRefreshOnly(key string) bool {
-	old := l.Stored(key)
-	next, staged := l.staged[key]
-	_, moving := l.renames[key]
-	if !l.fromUpdate || !staged || old == nil || old.Kind != records.KindResource || moving || l.removals[key] ||
-		len(operationsBy(l.lease.ID(), old))+len(operationsBy(l.lease.ID(), next)) > 0 {
-		return false
-	}
-	if next == nil {
-		return true
-	}
-	for _, state := range next.States {
-		if !slices.ContainsFunc(old.States, func(was *records.State) bool { return l.onlyRefreshed(was, state) }) {
-			return false
-		}
-	}
-	return true
-}
-
-func (l *Ledger) onlyRefreshed(was, is *records.State) bool {
-	if !is.Custom || is.IsProvider() {
-		// A refresh changes nothing of these but their references.
-		if !l.sameState(was, is, func(*records.State) {}) {
-			return false
-		}
-	} else if !l.sameState(was, is, func(s *records.State) { s.ID, s.Inputs, s.Outputs, s.InitErrors = "", nil, nil, nil }) {
-		return false
-	}
-	before, after := references{}.add(was.Needs()...), references{}.add(is.Needs()...)
-	return len(references{}.add(is.Needs()...).without(before)) == 0 && len(before.without(after).without(l.goneTargets)) == 0
-}
-
-// sameState compares two states apart from their references, and from what blank clears.
-func (l *Ledger) sameState(a, b *records.State, blank func(*records.State)) bool {
-	rest := func(s records.State) *records.Record {
-		s.Parent, s.DeletedWith, s.Dependencies, s.ReplaceWith, s.PropertyDependencies = "", "", nil, nil, nil
-		blank(&s)
-		return &records.Record{States: []*records.State{&s}}
-	}
-	return records.Same(rest(*a), rest(*b), l.options.Decrypt)
-}
-
-// unstageOrphanedPrunes keeps the references to a resource whose record a refresh has had to leave.
-func (c *commit) keepReferencesToKeptRecords() {
-	if len(c.goneTargets) == 0 {
-		return
-	}
-	for _, key := range sorted(c.staged) {
-		if c.staged[key] == nil {
-			continue
-		}
-		for reference := range needs(c.Stored(key)).without(needs(c.staged[key])) {
-			target := c.keyOf(reference, func(key string) bool { return c.Stored(key) != nil })
-			if c.goneTargets[reference] && provides(c.Next(target))[reference] && c.isRefreshOnly(key) {
-				delete(c.staged, key)
-			}
-		}
-	}
-}
-
-// conflict describes why key cannot be written. theirs is the record that shows the other run, or nil.
-func (c *commit) conflict(key string, theirs *records.Record, cause string) error {
-	refused := refusal.New(refusal.RecordConflict, "another run has got to a record of stack %s first", c.stack).
-		About(c.Subject(key), "cause", cause, "record", key)
-	if theirs == nil || theirs.Claim == nil || c.claimedByUs(theirs) {
-		return lease.WithBlocker(refused, nil)
-	}
-	return lease.WithBlocker(refused, lease.Blocker(c.stack, theirs.Claim.Run, theirs.Claim.Runner))
 }

@@ -29,3 +29,15 @@ func (l *Ledger) CloseCreates(key string) {
 		l.setStored(key, &raw, s.version)
 	}
 }
+
+// OpenCreates lists the creates that ended runs began, and recorded no result for.
+func (l *Ledger) OpenCreates() (open []records.Operation) {
+	for _, key := range sorted(l.stored) {
+		for _, operation := range l.stored[key].raw.Pending {
+			if operation.Type == apitype.OperationTypeCreating && (operation.Run == "" || l.others.Ended(operation.Run)) {
+				open = append(open, operation)
+			}
+		}
+	}
+	return open
+}

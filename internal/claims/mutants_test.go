@@ -14,9 +14,9 @@ import (
 // The simulation is worth something only if it fails without each safeguard. This builds it with one taken out.
 func TestTheSimulationFailsWithoutEachSafeguard(t *testing.T) {
 	for name, mutant := range map[string]struct{ file, after, insert, promise string }{
-		"the claim":           {"runs.go", "func (l *Ledger) claimant(raw *records.Record) string {", `return ""`, "P[12]"},
+		"the claim":           {"claim.go", "func (l *Ledger) claimant(raw *records.Record) string {", `return ""`, "P[12]"},
 		"the order of writes": {"order.go", "func (l *Ledger) withdrawsNeededTarget(key string, wanted references) bool {", "return false", "P3"},
-		"the reference check": {"announce.go", "i intent, now map[string]stored) error {", "return nil", "P3"},
+		"the reference check": {"check.go", "i intent, now map[string]stored) error {", "return nil", "P3"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			source, err := os.ReadFile(mutant.file)

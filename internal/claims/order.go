@@ -104,50 +104,6 @@ func (c *commit) awaitsResources(key string) bool {
 	})
 }
 
-// signposts are the writes that point each renamed record at its new key, before that key gets the
-// states. From then on a reader takes the two for one resource.
-func (c *commit) redirects() []write {
-	var wave []write
-	for _, from := range sorted(c.renames) {
-		to := c.renames[from]
-		_, staged := c.staged[from]
-		if _, unwritten := c.staged[to]; !staged || !unwritten || c.staged[to] == nil {
-			delete(c.renames, from)
-		} else if c.needsRedirect(from) && c.canProceed(from) && c.unannounced(from).isEmpty() {
-			pointing := *c.Stored(from)
-			pointing.MovedTo = c.staged[to].URN
-			wave = append(wave, write{key: from, record: &pointing})
-		}
-	}
-	return wave
-}
-
-func (l *Ledger) needsRedirect(from string) bool {
-	to := l.renames[from]
-	return l.losesAllStates(from) && len(statesOf(l.Stored(from))) > 0 && l.staged[to] != nil && l.Stored(from).MovedTo != l.staged[to].URN &&
-		len(statesOf(l.Stored(to))) == 0
-}
-
-// vacates reports whether a key is to hold no state. It may yet hold an operation under its old name.
-func (l *Ledger) losesAllStates(key string) bool { return len(statesOf(l.staged[key])) == 0 }
-
-// awaitsMove reports whether a key is the old one of a rename whose new key has yet to be written, or
-// the new one of a rename whose old key has no signpost yet, or cannot be written.
-func (c *commit) awaitsRename(key string) bool {
-	for from, to := range c.renames {
-		stranded := !c.canProceed(from) && movedTo(c.Stored(from)) == "" && !c.isResult(to)
-		if to == key && (c.needsRedirect(from) || stranded) {
-			return true
-		}
-	}
-	seen := map[string]bool{}
-	for at := c.renames[key]; at != "" && !seen[at]; at = c.renames[at] {
-		seen[at] = true
-	}
-	// Keys that swap their states cannot wait for each other.
-	return len(seen) > 0 && !seen[key]
-}
-
 // withdrawsNeeded reports whether a key's change takes away something that a stored record needs,
 // or that is in wanted.
 func (l *Ledger) withdrawsNeededTarget(key string, wanted references) bool {

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
@@ -227,27 +225,4 @@ func (l *Ledger) ReadRoot(ctx context.Context) ([]*records.State, error) {
 	}
 	snapshot, _ := records.Assemble(l.stack, all)
 	return snapshot.Resources, nil
-}
-
-// Stamp identifies the records as they were read. The last configuration is no part of the state.
-func (l *Ledger) Stamp() protocol.Stamp {
-	stamp := protocol.Stamp{}
-	for key, s := range l.stored {
-		if s.raw.Kind != records.KindConfig {
-			stamp[key] = s.raw.WriteID
-		}
-	}
-	return stamp
-}
-
-// Subject names what a key holds, for a message.
-func (l *Ledger) Subject(key string) string {
-	for _, record := range []*records.Record{l.staged[key], l.stored[key].raw} {
-		if record != nil && record.Kind == records.KindResource {
-			return string(record.URN)
-		} else if record != nil {
-			return strings.TrimSpace(string(record.Kind) + " " + record.Name)
-		}
-	}
-	return key
 }

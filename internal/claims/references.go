@@ -61,43 +61,6 @@ func orderingNeeds(record *records.Record) references {
 	return needs(record)
 }
 
-func statesOf(record *records.Record) []*records.State {
-	if record == nil {
-		return nil
-	}
-	return record.States
-}
-
-// liveState returns the state that does not await deletion, or nil.
-func liveState(record *records.Record) *records.State {
-	states := statesOf(record)
-	if i := slices.IndexFunc(states, func(state *records.State) bool { return !state.Delete }); i >= 0 {
-		return states[i]
-	}
-	return nil
-}
-
-// operationsBy lists the pending operations that a run has begun on a record.
-func operationsBy(run string, record *records.Record) []records.Operation {
-	return slices.DeleteFunc(slices.Clone(pendingOf(record)), func(operation records.Operation) bool { return operation.Run != run })
-}
-
-func pendingOf(record *records.Record) []records.Operation {
-	if record == nil {
-		return nil
-	}
-	return record.Pending
-}
-
-// begun lists the operations of a run's that next has, and old has not.
-func newOperations(run string, old, next *records.Record) []records.Operation {
-	return slices.DeleteFunc(operationsBy(run, next), func(is records.Operation) bool {
-		return slices.ContainsFunc(operationsBy(run, old), func(was records.Operation) bool {
-			return was.Type == is.Type && was.Resource.ID == is.Resource.ID
-		})
-	})
-}
-
 // operationNeeds lists what the results of a run's operations on a record will need.
 func operationNeeds(run string, record *records.Record) references {
 	needed := references{}
@@ -107,20 +70,6 @@ func operationNeeds(run string, record *records.Record) references {
 		}
 	}
 	return needed
-}
-
-// inFlight reports whether a record's claimant has a provider call open on it.
-func inFlight(raw *records.Record) bool {
-	return raw != nil && raw.Claim != nil && len(operationsBy(raw.Claim.Run, raw)) > 0
-}
-
-// announces reports whether a record's claimant has said that it will write it again.
-func hasAnnouncement(raw *records.Record) bool {
-	return raw != nil && raw.Claim != nil && (len(raw.Claim.Needs) > 0 || raw.Claim.Withdraws || inFlight(raw) || len(raw.States) == 0)
-}
-
-func (l *Ledger) claimedByUs(raw *records.Record) bool {
-	return raw != nil && raw.Claim != nil && raw.Claim.Run == l.lease.ID()
 }
 
 func (l *Ledger) allTargetsStored(needed references) bool {

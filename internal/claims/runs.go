@@ -21,14 +21,6 @@ func (l *Ledger) surveyRuns(ctx context.Context, read map[string]stored) error {
 	return l.others.Survey(ctx, named)
 }
 
-// claimant is the other run that may hold a record, or "".
-func (l *Ledger) claimant(raw *records.Record) string {
-	if raw == nil || raw.Claim == nil || raw.Claim.Run == l.lease.ID() || l.others.Ended(raw.Claim.Run) {
-		return ""
-	}
-	return raw.Claim.Run
-}
-
 // enter takes a lease, unless the run has one, and makes sure that the stack is still there to change.
 func (l *Ledger) ensureLease(ctx context.Context) error {
 	if l.lease.Active() {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/plunge-iac/plunge/internal/protocol"
@@ -39,10 +38,6 @@ func (l *Ledger) Unstored() (*protocol.UnstoredChanges, error) {
 		return nil, nil
 	}
 	return unstored, nil
-}
-
-func (l *Ledger) sameStates(a, b *records.Record) bool {
-	return records.Same(&records.Record{States: statesOf(a)}, &records.Record{States: statesOf(b)}, l.options.Decrypt)
 }
 
 // ChangedSinceSaved starts the refusal of results that would go over what another run has done.
@@ -138,17 +133,6 @@ func listIDs(record *records.Record, idOf func(*records.State) string) string {
 		ids += " " + idOf(state)
 	}
 	return ids
-}
-
-// StagedSnapshot assembles the records as they will be once the staged changes are written.
-func (l *Ledger) StagedSnapshot() (*records.Snapshot, error) {
-	next := map[string]*records.Record{}
-	for _, key := range slices.Concat(sorted(l.stored), sorted(l.staged)) {
-		if record := l.Next(key); record != nil {
-			next[key] = record
-		}
-	}
-	return records.Assemble(l.stack, slices.Collect(maps.Values(next)))
 }
 
 // CheckStagedWhole refuses a recovery that would leave a resource referring to one that has no record.

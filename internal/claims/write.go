@@ -3,14 +3,10 @@ package claims
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
-
-	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
@@ -119,89 +115,6 @@ func (c *commit) ensureLeaseOnce(ctx context.Context) error {
 		c.leaseErr = c.ensureLease(ctx)
 	}
 	return c.leaseErr
-}
-
-func (l *Ledger) kindOf(key string) records.Kind {
-	for _, record := range []*records.Record{l.staged[key], l.stored[key].raw} {
-		if record != nil {
-			return record.Kind
-		}
-	}
-	return records.KindResource
-}
-
-// withBegunNames keeps the new name that a rename of this run's may be writing on the object, when the old
-// record is written again for another reason.
-func (l *Ledger) withPendingRenames(next, old *records.Ownership) *records.Ownership {
-	kept := *next
-	for _, urn := range old.Formerly {
-		if len(operationsBy(l.lease.ID(), l.stored[l.stack.Key(records.KindResource, string(urn))].raw)) > 0 {
-			kept.Formerly = lists.AppendNew(slices.Clip(kept.Formerly), urn)
-		}
-	}
-	return &kept
-}
-
-// asStored adds to a write's record what the engine knows nothing of: the claim, the revision, and the
-// creates that dead runs left open, whose objects may exist.
-func (l *Ledger) recordToStore(w write) *records.Record {
-	old := l.stored[w.key].raw
-	if l.kindOf(w.key) != records.KindResource {
-		return w.record
-	}
-	var raw records.Record
-	switch {
-	case w.record != nil:
-		raw = *w.record
-	case old != nil:
-		raw = records.Record{Kind: old.Kind, URN: old.URN, Ownership: old.Ownership}
-	}
-	raw.Revision, raw.Claim = "", nil
-	if old != nil {
-		raw.Revision, raw.Ownership = old.Revision, l.withPendingRenames(raw.Ownership, old.Ownership)
-		raw.Pending = slices.Concat(raw.Pending, slices.DeleteFunc(slices.Clone(old.Pending), func(o records.Operation) bool {
-			return !l.isHidden(o) || o.Type != apitype.OperationTypeCreating
-		}))
-	}
-	if w.final && l.isRefreshOnly(w.key) {
-		return nilIfEmpty(&raw)
-	}
-	if w.final && !l.sameStates(old, &raw) {
-		raw.Revision = rand.Text()
-	}
-	claim := l.checked[w.key]
-	if w.announced != nil {
-		claim = *w.announced
-	} else if w.final {
-		claim = l.stillAnnounced(w.key, &raw)
-	}
-	// Records that no provider call changes are shared, and merged where runs meet on one.
-	if w.announced != nil || len(claim.Needs) > 0 || claim.Withdraws || len(operationsBy(l.lease.ID(), &raw)) > 0 ||
-		!l.lease.Exclusive() && slices.ContainsFunc(raw.States, (*records.State).Manages) {
-		claim.Run, claim.Runner = l.lease.ID(), l.options.Runner
-		raw.Claim = &claim
-	}
-	return nilIfEmpty(&raw)
-}
-
-func nilIfEmpty(raw *records.Record) *records.Record {
-	if len(raw.States)+len(raw.Pending) == 0 && raw.Claim == nil {
-		return nil
-	}
-	return raw
-}
-
-// stillAnnounced is the part of a key's announcement that its next record does not fulfil.
-func (l *Ledger) stillAnnounced(key string, next *records.Record) (claim records.Claim) {
-	checked := l.checked[key]
-	if len(operationsBy(l.lease.ID(), next)) > 0 {
-		return checked
-	}
-	claim.Needs = l.pinsAt(key)
-	unfinished := func(state *records.State) bool { return state.Delete || state.PendingReplacement }
-	claim.Withdraws = checked.Withdraws && l.removals[key] && len(next.States) > 0 &&
-		(!l.results[key] && len(next.States) >= len(statesOf(l.Stored(key))) || slices.ContainsFunc(next.States, unfinished))
-	return claim
 }
 
 func (c *commit) noteWritten(w write, raw *records.Record, version stores.Version) {

@@ -1,0 +1,84 @@
+package claims
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/plunge-iac/plunge/internal/lease"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/storeio"
+	"github.com/plunge-iac/plunge/records"
+	"github.com/plunge-iac/plunge/stores"
+)
+
+// fenceIfDead returns the run that has announced a change to a record, if it is live. If not, it takes
+// the announcement out, so that a write of that run's which is still on its way cannot land.
+func (c *commit) clearClaimIfDead(ctx context.Context, key string, now map[string]stored) (*refusal.Blocker, error) {
+	seen := now[key]
+	if !hasAnnouncement(seen.raw) {
+		return nil, nil
+	}
+	if blocker, err := c.others.Live(ctx, seen.raw.Claim.Run); blocker != nil || err != nil {
+		return blocker, err
+	}
+	rewritten, err := c.clearClaim(ctx, key, seen)
+	if errors.Is(err, stores.ErrConflict) {
+		// It was not dead, but has finished; and what it did is not in the view that we checked.
+		return lease.Blocker(c.stack, seen.raw.Claim.Run, seen.raw.Claim.Runner), nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("write record %s: %w", key, err)
+	}
+	if now[key] = rewritten; c.stored[key].version == seen.version {
+		c.setStored(key, rewritten.raw, rewritten.version)
+	}
+	return nil, nil
+}
+
+// fence writes a record again without its claim. A create that another run left open stays.
+func (l *Ledger) clearClaim(ctx context.Context, key string, seen stored) (stored, error) {
+	raw := *seen.raw
+	raw.Pending = slices.DeleteFunc(slices.Clone(raw.Pending), func(o records.Operation) bool {
+		return o.Run == seen.raw.Claim.Run && (o.Type != apitype.OperationTypeCreating || o.Run == l.lease.ID())
+	})
+	if raw.Claim = nil; len(raw.States) > 0 && len(l.pinsAt(key)) > 0 {
+		// As on each record that the run has changed, this says by whom.
+		raw.Claim = &records.Claim{Run: l.lease.ID(), Runner: l.options.Runner}
+	}
+	sent, err := encode(nilIfEmpty(&raw))
+	if err != nil {
+		return stored{}, err
+	}
+	version, err := l.put(ctx, key, sent.body, seen.version)
+	if err == nil {
+		l.options.Cache.Put(stores.Entry{Key: key, Version: version}, sent.body)
+	}
+	return stored{raw: sent.raw, version: version}, err
+}
+
+// fenceAll is best effort. A record that it fails for is fenced by whichever run it stands in the way of.
+func (l *Ledger) clearClaims(ctx context.Context, keys []string) {
+	rewritten, errs := make([]stored, len(keys)), make([]error, len(keys))
+	storeio.InParallel(storeio.ParallelWrites, len(keys), func(i int) { rewritten[i], errs[i] = l.clearClaim(ctx, keys[i], l.stored[keys[i]]) })
+	for i, key := range keys {
+		if errs[i] == nil {
+			l.setStored(key, rewritten[i].raw, rewritten[i].version)
+		}
+	}
+}
+
+// tidy takes out, once, the announcements of runs that had ended when the records were read.
+func (l *Ledger) clearStaleClaims(ctx context.Context) {
+	if l.staleClaimsCleared {
+		return
+	}
+	l.staleClaimsCleared = true
+	l.clearClaims(ctx, slices.DeleteFunc(sorted(l.stored), func(key string) bool {
+		raw := l.stored[key].raw
+		return !hasAnnouncement(raw) || !l.others.Ended(raw.Claim.Run)
+	}))
+}
