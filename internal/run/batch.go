@@ -100,7 +100,7 @@ func (u *Update) withdraw(ctx context.Context, begins []*journal.Entry) {
 		// The CLI sends a batch again if it lost the reply. An operation that was let through then may be under way.
 		if _, running := u.runningSteps[entry.OperationID]; !running {
 			u.journal.Abandon(entry.OperationID)
-			u.seen.revoke(entry.Operation.Resource)
+			u.table.changeObject(keyOf(entry.Operation.Resource), func(r *objectRow) { r.announced = nil })
 		}
 	}
 	u.ledger.CancelRemovals()
@@ -147,15 +147,16 @@ func (u *Update) apply(entry *journal.Entry) error {
 	if err := u.addToJournal(entry); err != nil || entry.State == nil {
 		return err
 	}
-	if u.onlyRefreshed[entry.State.URN] = entry.IsRefresh; entry.IsRefresh {
+	u.table.change(entry.State.URN, func(r *row) { r.onlyRefreshed = entry.IsRefresh })
+	if entry.IsRefresh {
 		return nil
 	}
-	u.seen.settle(entry.State.URN)
+	u.table.change(entry.State.URN, func(r *row) { r.awaitsResult, r.replacesID = false, "" })
 	if entry.Kind == apitype.JournalEntryKindFailure {
 		return nil
 	}
 	u.settleCreate(entry.State)
-	if entry.Kind == apitype.JournalEntryKindSuccess && entry.State.Manages() && u.stepped[entry.State.URN] {
+	if entry.Kind == apitype.JournalEntryKindSuccess && entry.State.Manages() && u.table.row(entry.State.URN).stepped {
 		u.ledger.StageResult(u.resourceKey(entry.State.URN))
 	}
 	return nil
@@ -164,7 +165,7 @@ func (u *Update) apply(entry *journal.Entry) error {
 func (u *Update) addToJournal(entry *journal.Entry) error {
 	if entry.Kind == apitype.JournalEntryKindFailure {
 		if entry.State != nil {
-			u.failedSteps[records.Reference(entry.State.URN)] = true
+			u.table.change(entry.State.URN, func(r *row) { r.failed = true })
 		}
 		if u.mayHaveCreated(entry.OperationID) {
 			// The operation stays open, and so stays in its record, exactly as if the run had been killed.
@@ -188,7 +189,7 @@ func (u *Update) holdRefreshedInputs(changed map[resource.URN]journal.Resource) 
 	for urn, now := range changed {
 		delete(u.held, urn)
 		stored := u.ledger.Stored(u.resourceKey(urn))
-		if u.completed || !u.onlyRefreshed[urn] || stored == nil || len(stored.States) != 1 || len(now.States) != 1 {
+		if u.completed || !u.table.row(urn).onlyRefreshed || stored == nil || len(stored.States) != 1 || len(now.States) != 1 {
 			continue
 		}
 		respelt, probe := *now.States[0], *stored

@@ -52,7 +52,7 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest,
 	if u == nil || !urn.IsValid() {
 		return next(ctx, request)
 	}
-	c, _ := u.seen.checked.get(urn)
+	c := u.table.row(urn).checked
 	c.write(&request.Properties)
 	s, err := p.searchFor(ctx, u, c, urn, request.Properties)
 	if err != nil {
@@ -62,7 +62,7 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest,
 		// This finds out whether the update would refuse the bind. If a call fails, the update's may yet succeed.
 		_, _ = p.planBinding(ctx, s, request)
 	}
-	u.seen.findings.set(urn, s.finding)
+	u.table.change(urn, func(r *row) { r.finding = s.finding })
 	interruptedCreates := len(s.step.interruptedCreates) > 0
 	if !s.thorough && !p.session.settings.NoMarkers && (interruptedCreates || len(u.holds.objects) == 0) {
 		u.seen.unsearchedTypes.set(urn.Type(), true)
@@ -120,7 +120,7 @@ func (p *Provider) searchFor(ctx context.Context, u *Update, c checked, urn reso
 		}
 		c.naming.Name = autoname.Succeed(urn, c.naming.Name)
 		names[path], props.Place(inputs, path).Kind = c.naming.Name, structpb.NewStringValue(c.naming.Name).Kind
-		u.seen.checked.set(urn, c)
+		u.table.change(urn, func(r *row) { r.checked, r.isChecked = c, true })
 	}
 }
 
@@ -277,26 +277,30 @@ func keepIgnored(inputs, live *structpb.Struct, rules []string) error {
 
 func (u *Update) noteBound(s *search, id string) {
 	s.id, s.thorough = id, true
-	u.seen.findings.set(s.urn, s.finding)
+	u.table.change(s.urn, func(r *row) { r.finding = s.finding })
 	c := s.checked
 	if name, ok := s.names[c.described.Name.Path]; ok && name != c.naming.Name {
 		c.naming.keep(s.urn, name)
 		c.naming.Name, c.naming.C1 = name, c.naming.Uncovered == ""
-		u.seen.checked.set(s.urn, c)
+		u.table.change(s.urn, func(r *row) { r.checked, r.isChecked = c, true })
 	}
 }
 
 // settleCreate takes in what the proxy found for a create, when the engine sends a state of the resource.
 // The engine has the name that Check made up among the inputs, and with that its next run would replace the object.
 func (u *Update) settleCreate(state *records.State) {
-	found, _ := u.seen.findings.get(state.URN)
+	found := u.table.row(state.URN).finding
 	for path, name := range found.names {
 		if holder, key := parentMap(state.Inputs, path); storedText(state.Inputs, path) != "" {
 			holder[key] = name
 		}
 	}
-	if begun, _ := u.seen.steps.get(state.URN); found.thorough && len(begun.interruptedCreates) > 0 {
+	if begun := u.table.row(state.URN).step(); found.thorough && len(begun.interruptedCreates) > 0 {
 		u.journal.CloseCreates(state.URN)
 		u.ledger.CloseCreates(u.resourceKey(state.URN))
 	}
+}
+
+func (f finding) isSet() bool {
+	return f.id != "" || f.refused != nil || f.unmarked != "" || f.unreadable
 }

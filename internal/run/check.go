@@ -79,9 +79,9 @@ func (p *Provider) CheckConfig(urn resource.URN, config *structpb.Struct) error 
 func (u *Update) noteCheck(urn resource.URN, inputs *structpb.Struct) {
 	u.seen.programStarted.Store(true)
 	u.session.secrets.includeProperties(inputs)
-	u.seen.unsettled.set(urn, true)
+	u.table.change(urn, func(r *row) { r.awaitsResult = true })
 	if u.dryRun() && props.HasUnknown(inputs) {
-		u.seen.unknown.set(urn, true)
+		u.table.change(urn, func(r *row) { r.hasUnknownInput = true })
 	}
 }
 
@@ -109,7 +109,7 @@ func (p *Provider) Check(ctx context.Context, request *rpc.CheckRequest,
 	c.emptyTags = len(c.tags) > 0 && props.IsEmpty(props.At(request.News, c.placement.Property))
 	c.write(&request.News)
 	response, err := p.checkNamed(ctx, u, &c, request, next)
-	u.seen.checked.set(urn, c)
+	u.table.change(urn, func(r *row) { r.checked, r.isChecked = c, true })
 	if inputs := response.GetInputs(); len(c.tags) > 0 && props.IsUnknown(props.At(inputs, c.placement.Property)) {
 		// A saved plan has to allow for the markers that are hidden there once the tags are known.
 		inputs.Fields[markers.HiddenKey] = structpb.NewStringValue(plugin.UnknownStringValue)

@@ -46,12 +46,13 @@ func (p *Provider) Delete(ctx context.Context, request *rpc.DeleteRequest,
 	if u == nil || u.dryRun() {
 		return nil, p.refuse(outsideUpdate(request.Urn))
 	}
-	announced, ok := u.seen.deletes.get(objectKey{providerID: p.identity().id, urn: resource.URN(request.Urn), id: resource.ID(request.Id)})
-	if !ok {
+	begun := u.table.object(objectKey{providerID: p.identity().id, urn: resource.URN(request.Urn), id: resource.ID(request.Id)}).announced
+	if begun == nil {
 		return nil, p.refuse(refusal.New(refusal.DeleteRefused, "the engine asked for a delete that it had not announced").
 			About(request.Urn, "id", request.Id).
 			WithFix("Nothing was deleted. Please report this, with the version of Pulumi."))
 	}
+	announced := *begun
 	// It was gone already, and its successor may have its ID.
 	if u.isRecreated(announced.going.state) {
 		return &emptypb.Empty{}, nil
@@ -79,12 +80,12 @@ func (p *Provider) Delete(ctx context.Context, request *rpc.DeleteRequest,
 func (u *Update) vetAlone(ctx context.Context, state *records.State) (*deleteCandidate, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	delete(u.goesWithAnother, keyOf(state))
+	u.table.changeObject(keyOf(state), func(r *objectRow) { r.goesWithAnother = false })
 	if err := u.vet(ctx, []*records.State{state}); err != nil {
 		return nil, err
 	}
-	vetted, ok := u.seen.vetted.get(keyOf(state))
-	if !ok {
+	vetted := u.table.object(keyOf(state)).vetted
+	if vetted == nil {
 		return nil, fmt.Errorf("the delete of %s could not be vetted, and was not made; run the command again", state.URN)
 	}
 	return vetted, nil

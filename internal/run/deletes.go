@@ -3,7 +3,6 @@ package run
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -41,9 +40,9 @@ func (u *Update) vetOperations(ctx context.Context, operations []records.Operati
 		if operation.Type == apitype.OperationTypeCreating || operation.Type == importing {
 			replaced = append(replaced, olds...)
 		}
-		u.stepped[state.URN] = true
+		u.table.change(state.URN, func(r *row) { r.stepped = true })
 		for _, alias := range state.Aliases {
-			u.stepped[alias] = true
+			u.table.change(alias, func(r *row) { r.stepped = true })
 		}
 		if state.Manages() {
 			renamed = append(renamed, state)
@@ -59,10 +58,10 @@ func (u *Update) vetOperations(ctx context.Context, operations []records.Operati
 		}
 		toFollow = append(toFollow, going...)
 		// After a failed step the engine skips others, and sends no entry to say which. Any of them may stay.
-		if len(u.failedSteps) > 0 {
+		if len(u.failedSteps()) > 0 {
 			going = nil
 		}
-		if kept = u.keptBesides(all, slices.Concat(going, deletes)); !replacing && len(u.failedSteps) == 0 {
+		if kept = u.keptBesides(all, slices.Concat(going, deletes)); !replacing && len(u.failedSteps()) == 0 {
 			u.kept = kept
 		}
 	}
@@ -146,20 +145,23 @@ func (u *Update) replacedBy(state *records.State) []*records.State {
 // program, and returns the states that go in it. The journal does not say; but the replaced resource has
 // been checked and has no result yet, and each delete is of it or of a dependent.
 func (u *Update) replacementAround(all []journal.Listed, deletes []*records.State) (going []*records.State, replacing bool) {
-	replacedIDs := u.seen.replaces.values()
+	var replacedIDs []resource.ID
+	for _, urn := range u.table.where(func(r row) bool { return r.replacesID != "" }) {
+		replacedIDs = append(replacedIDs, u.table.row(urn).replacesID)
+	}
 	affected := map[records.Reference]bool{}
 	// Check does not show an alias. So a resource that has no state under its own URN may be any of its type.
 	// That is enough to tell a replacement by, but not to say which of them goes.
 	mayBeRenamed := map[tokens.Type]bool{}
-	for _, urn := range u.seen.unsettled.keys() {
-		mayBeRenamed[urn.Type()] = mayBeRenamed[urn.Type()] || len(u.failedSteps) == 0 && len(u.journal.States(urn)) == 0
+	for _, urn := range u.table.where(func(r row) bool { return r.awaitsResult }) {
+		mayBeRenamed[urn.Type()] = mayBeRenamed[urn.Type()] || len(u.failedSteps()) == 0 && len(u.journal.States(urn)) == 0
 	}
 	for _, listed := range all {
 		state := listed.State
 		if listed.Registered || state.PendingReplacement {
 			continue
 		}
-		checked := u.seen.unsettled.has(state.URN)
+		checked := u.table.row(state.URN).awaitsResult
 		diffed := !state.Delete && state.ID != "" && slices.Contains(replacedIDs, state.ID)
 		root := checked && !state.Delete
 		if diffed || root && dependOn(all, deletes, state) {
@@ -208,16 +210,16 @@ func (u *Update) notKept(all []journal.Listed, first []*records.State) []*record
 		return u.preview.plan.deletes
 	}
 	var going []*records.State
-	skipped := maps.Clone(u.failedSteps)
+	skipped := u.failedSteps()
 	for _, listed := range all {
 		switch {
 		case !listed.Registered && !listed.Delete && slices.ContainsFunc(listed.Needs(), func(need records.Reference) bool { return skipped[need] }):
 			skipped[records.Reference(listed.URN)] = true
 		case listed.Delete:
-			if !u.targeted() || u.stepped[listed.URN] {
+			if !u.targeted() || u.table.row(listed.URN).stepped {
 				going = append(going, listed.State)
 			}
-		case registeredGo, !listed.Registered && !u.stepped[listed.URN]:
+		case registeredGo, !listed.Registered && !u.table.row(listed.URN).stepped:
 			going = append(going, listed.State)
 		}
 	}
@@ -246,7 +248,7 @@ func (u *Update) keptBesides(all []journal.Listed, going []*records.State) map[r
 // announce lets the Delete hook go on with a state that has passed vetting. The engine calls no provider for any other.
 func (u *Update) announce(state *records.State, kept map[resource.ID][]*records.State) {
 	announced := announcedDelete{going: u.managed(state)}
-	if announced.vetted, _ = u.seen.vetted.get(keyOf(state)); announced.vetted == nil && !u.session.settings.NoMarkers && !u.goesWithAnother[keyOf(state)] {
+	if announced.vetted = u.table.object(keyOf(state)).vetted; announced.vetted == nil && !u.session.settings.NoMarkers && !u.table.object(keyOf(state)).goesWithAnother {
 		return
 	}
 	for _, other := range kept[resource.ID(state.CanonicalID())] {
@@ -254,5 +256,13 @@ func (u *Update) announce(state *records.State, kept map[resource.ID][]*records.
 			announced.staying = append(announced.staying, u.managed(other))
 		}
 	}
-	u.seen.deletes.set(keyOf(state), announced)
+	u.table.changeObject(keyOf(state), func(r *objectRow) { r.announced = &announced })
+}
+
+func (u *Update) failedSteps() map[records.Reference]bool {
+	failed := map[records.Reference]bool{}
+	for _, urn := range u.table.where(func(r row) bool { return r.failed }) {
+		failed[records.Reference(urn)] = true
+	}
+	return failed
 }

@@ -30,7 +30,7 @@ func (p *Provider) Diff(ctx context.Context, request *rpc.DiffRequest,
 		return next(ctx, request)
 	}
 	// Before a delete-first replacement, the engine diffs its dependents, unchecked, to see which have to go with it.
-	isRegistered := u.seen.unsettled.has(urn)
+	isRegistered := u.table.row(urn).awaitsResult
 	if isRegistered {
 		u.restoreAfterRemediation(request)
 	}
@@ -42,7 +42,7 @@ func (p *Provider) Diff(ctx context.Context, request *rpc.DiffRequest,
 		return nil, err
 	}
 	if replaces(response) {
-		u.seen.replaces.set(urn, resource.ID(request.Id))
+		u.table.change(urn, func(r *row) { r.replacesID = resource.ID(request.Id) })
 	}
 	u.deleteFirst(urn, response)
 	return response, nil
@@ -51,7 +51,7 @@ func (p *Provider) Diff(ctx context.Context, request *rpc.DiffRequest,
 // restoreAfterRemediation puts back the markers that a policy has dropped, by returning new inputs after Check.
 // It did the same in the last run, so the old inputs lack them too.
 func (u *Update) restoreAfterRemediation(request *rpc.DiffRequest) {
-	c, _ := u.seen.checked.get(resource.URN(request.Urn))
+	c := u.table.row(resource.URN(request.Urn)).checked
 	if len(c.tags) == 0 {
 		return
 	}
@@ -109,7 +109,7 @@ func (p *Provider) diffMarking(ctx context.Context, u *Update, c checked, reques
 	}
 	if staysAsItIs {
 		c.tags = live
-		u.seen.checked.set(resource.URN(request.Urn), c)
+		u.table.change(resource.URN(request.Urn), func(r *row) { r.checked, r.isChecked = c, true })
 		return response, nil
 	}
 
@@ -121,7 +121,7 @@ func (p *Provider) diffMarking(ctx context.Context, u *Update, c checked, reques
 	case (c.placement.CreateOnly || replaces(marking)) && len(live) > 0:
 		// After a rename the object keeps the markers that it was made with. Its record lists their name.
 		c.tags = live
-		u.seen.checked.set(resource.URN(request.Urn), c)
+		u.table.change(resource.URN(request.Urn), func(r *row) { r.checked, r.isChecked = c, true })
 	case c.placement.CreateOnly || replaces(marking):
 		urn := resource.URN(request.Urn)
 		return nil, p.refuse(refusal.New(refusal.MarkerRefused, "writing an object's markers would replace it").
@@ -129,7 +129,7 @@ func (p *Provider) diffMarking(ctx context.Context, u *Update, c checked, reques
 			WithFix("To leave objects of this type unmarked, and delete them on their records' word, set: %s", p.session.recordOwnedSetting(urn.Type())))
 	case response.Changes == rpc.DiffResponse_DIFF_NONE && marking.Changes != rpc.DiffResponse_DIFF_NONE:
 		c.onlyMarkers = true
-		u.seen.checked.set(resource.URN(request.Urn), c)
+		u.table.change(resource.URN(request.Urn), func(r *row) { r.checked, r.isChecked = c, true })
 		return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_SOME, Stables: marking.Stables, DeleteBeforeReplace: marking.DeleteBeforeReplace}, nil
 	}
 	return response, nil

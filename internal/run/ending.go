@@ -79,7 +79,7 @@ func (u *Update) replyTo(entries []*journal.Entry, err error) error {
 	for _, entry := range entries {
 		if entry != nil && entry.Begins() {
 			u.stoppedSteps[entry.OperationID] = true
-			u.stoppedURNs.set(entry.Operation.Resource.URN, true)
+			u.table.change(entry.Operation.Resource.URN, func(r *row) { r.stopped = true })
 		}
 	}
 	return nil
@@ -117,7 +117,7 @@ func (p *Provider) AdmitChange(ctx context.Context, urn string) error {
 	if u == nil || u.dryRun() {
 		return nil
 	}
-	if u.stoppedURNs.has(resource.URN(urn)) {
+	if u.table.row(resource.URN(urn)).stopped {
 		return status.Error(codes.FailedPrecondition, errUpdateStopped.Error())
 	}
 	return p.awaitSweep(ctx, u)

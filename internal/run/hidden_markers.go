@@ -25,8 +25,8 @@ import (
 func (p *Provider) MarkerHider(urn resource.URN) func(*structpb.Struct) {
 	var keepEmpty bool
 	if u := p.session.running(); u != nil {
-		c, isChecked := u.seen.checked.get(urn)
-		keepEmpty = c.emptyTags || !isChecked && u.holds.ownership(urn).EmptyTags
+		r := u.table.row(urn)
+		keepEmpty = r.checked.emptyTags || !r.isChecked && u.holds.ownership(urn).EmptyTags
 	}
 	return func(properties *structpb.Struct) { markers.FamilyOf(urn.Type()).Hide(properties, keepEmpty) }
 }

@@ -24,7 +24,7 @@ func (p *Provider) providerToImportWith() resource.URN {
 
 // refuseCreate returns the refusal of a create that has begun.
 func (u *Update) refuseCreate(urn resource.URN, found finding) *refusal.Error {
-	begun, _ := u.seen.steps.get(urn)
+	begun := u.table.row(urn).step()
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	var parent resource.URN
@@ -71,8 +71,8 @@ func (u *Update) adviseImport(urn resource.URN, found finding, parent resource.U
 // upWithoutRefusedCreates is the command that deploys the rest of the program, and so the parents and providers that an import needs.
 func (u *Update) upWithoutRefusedCreates() string {
 	words := []string{"up", "--exclude-dependents"}
-	for _, urn := range slices.Sorted(slices.Values(u.seen.findings.keys())) {
-		if found, _ := u.seen.findings.get(urn); found.refused != nil && !found.imported {
+	for _, urn := range u.table.where(func(r row) bool { return r.finding.isSet() }) {
+		if found := u.table.row(urn).finding; found.refused != nil && !found.imported {
 			words = append(words, "--exclude", refusal.Quoted(string(urn)))
 		}
 	}

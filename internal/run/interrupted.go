@@ -33,13 +33,13 @@ func (p *Provider) TrackedCreate(ctx context.Context, request *rpc.CreateRequest
 	return p.Create(ctx, request, func(ctx context.Context, request *rpc.CreateRequest) (*rpc.CreateResponse, error) {
 		u.removeNotesOfGone(ctx, p, urn, request.Properties)
 		// This comes first because the engine can report the failure before the call returns here.
-		earlier := u.createsInDoubt.has(urn)
-		u.createsInDoubt.set(urn, true)
+		earlier := u.table.row(urn).createInDoubt
+		u.table.change(urn, func(r *row) { r.createInDoubt = true })
 		started := time.Now()
 		response, err := next(ctx, request)
 		timedOut := request.Timeout > 0 && time.Since(started).Seconds() >= request.Timeout
 		if !earlier && isPlainError(err) && !timedOut && ctx.Err() == nil && p.cancelled.Err() == nil {
-			u.createsInDoubt.delete(urn)
+			u.table.change(urn, func(r *row) { r.createInDoubt = false })
 			u.warnIfNotRecreated(urn)
 		}
 		return response, err
@@ -75,7 +75,7 @@ func isPlainError(err error) bool {
 // mayHaveCreated reports whether a step that the engine calls failed is a create that may have made an object.
 func (u *Update) mayHaveCreated(operationID int64) bool {
 	operation, running := u.runningSteps[operationID]
-	return running && isCreate(operation) && u.createsInDoubt.has(operation.Resource.URN)
+	return running && isCreate(operation) && u.table.row(operation.Resource.URN).createInDoubt
 }
 
 func isCreate(operation records.Operation) bool {
@@ -86,9 +86,10 @@ func isCreate(operation records.Operation) bool {
 func (u *Update) noteInterruptedCreates(begins []*journal.Entry) {
 	for _, entry := range begins {
 		urn := entry.Operation.Resource.URN
-		if begun, ok := u.seen.steps.get(urn); ok {
+		if r := u.table.row(urn); r.begun != nil {
+			begun := *r.begun
 			begun.interruptedCreates = u.ledger.InterruptedCreates(u.resourceKey(urn))
-			u.seen.steps.set(urn, begun)
+			u.table.change(urn, func(r *row) { r.begun = &begun })
 		}
 	}
 }
@@ -99,7 +100,7 @@ func (u *Update) noteCreated(entry *journal.Entry) {
 		return
 	}
 	if operation, running := u.runningSteps[entry.OperationID]; running && isCreate(operation) && operation.Resource.Manages() {
-		u.createdIDs[operation.Resource.URN] = entry.State.ID
+		u.table.change(operation.Resource.URN, func(r *row) { r.createdID = entry.State.ID })
 	}
 }
 
@@ -108,10 +109,10 @@ func (u *Update) warnOfOpenCreates() {
 	for _, operation := range u.ledger.OpenCreates() {
 		urn := operation.Resource.URN
 		// A preview leaves to its update those that it can look for.
-		if found, _ := u.seen.findings.get(urn); u.dryRun() && found.thorough {
+		if found := u.table.row(urn).finding; u.dryRun() && found.thorough {
 			continue
 		}
-		if id := u.createdIDs[urn]; id != "" && !holdsID(u.recorded(urn), id) {
+		if id := u.table.row(urn).createdID; id != "" && !holdsID(u.recorded(urn), id) {
 			u.session.warn("%s was created with the ID %s, but its result could not be stored. The create stays pending, and the next `up` "+
 				"binds the object if it can find it. Otherwise import it: %s", urn, id, u.importCommand(urn, string(id)))
 			continue

@@ -171,7 +171,7 @@ func (s *Session) concealNew(ctx context.Context, live *structpb.Struct, stored 
 // keepRefreshedSecrets keeps an update's reply from storing in the clear a secret that only the default refresh has found.
 // One resource can read back what another wrote, as a bucket does its policy, and its provider does not know that to be a secret.
 func (u *Update) keepRefreshedSecrets(ctx context.Context, urn resource.URN, outputs *structpb.Struct) {
-	names, _ := u.seen.shownLive.get(urn)
+	names := u.table.row(urn).shownLive
 	for _, name := range names {
 		if value := outputs.GetFields()[name]; value != nil {
 			u.session.concealNew(ctx, &structpb.Struct{Fields: map[string]*structpb.Value{name: value}}, nil)

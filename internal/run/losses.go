@@ -94,7 +94,7 @@ func (u *Update) guardSteps(deletes, toFollow, replaced []*records.State, replac
 // awaitsSuccessor reports whether a resource of a state's type has been checked and has no result yet. The
 // engine begins no ordinary delete until each has one, so this is a replacement under a new name.
 func (u *Update) awaitsSuccessor(state *records.State) bool {
-	return slices.ContainsFunc(u.seen.unsettled.keys(), func(urn resource.URN) bool { return urn.Type() == state.Type })
+	return slices.ContainsFunc(u.table.where(func(r row) bool { return r.awaitsResult }), func(urn resource.URN) bool { return urn.Type() == state.Type })
 }
 
 // checkToldApart fails closed. Only a provider's calls tell a delete from the first half of a replacement,

@@ -27,7 +27,7 @@ func (p *Provider) diffWithMarkers(ctx context.Context, u *Update, request *rpc.
 	next next[rpc.DiffRequest, rpc.DiffResponse],
 ) (*rpc.DiffResponse, error) {
 	urn := resource.URN(request.Urn)
-	c, _ := u.seen.checked.get(urn)
+	c := u.table.row(urn).checked
 	if c.passive {
 		return c.diffLeavingMarkers(ctx, request, next)
 	}
@@ -39,7 +39,7 @@ func (p *Provider) diffWithMarkers(ctx context.Context, u *Update, request *rpc.
 		(live.Store() == "" || live.Store() == c.tags.Store())
 	if isRespelling {
 		c.tags = live
-		u.seen.checked.set(urn, c)
+		u.table.change(urn, func(r *row) { r.checked, r.isChecked = c, true })
 		return c.diffLeavingMarkers(ctx, request, next)
 	}
 	if u.leavesMarkers(c, request.Olds) {
@@ -63,7 +63,7 @@ func (u *Update) leavesMarkers(c checked, outputs *structpb.Struct) bool {
 // blindToLeftMarkers returns a Diff for the default refresh, which is not to put back markers that are to be left.
 func (u *Update) blindToLeftMarkers(diff next[rpc.DiffRequest, rpc.DiffResponse]) next[rpc.DiffRequest, rpc.DiffResponse] {
 	return func(ctx context.Context, request *rpc.DiffRequest) (*rpc.DiffResponse, error) {
-		c, _ := u.seen.checked.get(resource.URN(request.Urn))
+		c := u.table.row(resource.URN(request.Urn)).checked
 		// An update that only writes the markers asks for the rest of the object as it is, and so undoes nothing.
 		if c.onlyMarkers && c.family.UpdateStrips() {
 			return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_NONE}, nil
@@ -85,7 +85,7 @@ func (p *Provider) previewUpdate(ctx context.Context, request *rpc.UpdateRequest
 	if err != nil || u == nil {
 		return response, err
 	}
-	if c, _ := u.seen.checked.get(urn); c.onlyMarkers {
+	if c := u.table.row(urn).checked; c.onlyMarkers {
 		if state := u.holds.calledAbout(urn, request.Id); state != nil {
 			response.Properties, err = u.asProperties(state.Outputs)
 		}

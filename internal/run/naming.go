@@ -54,7 +54,7 @@ func (p *Provider) checkNamed(ctx context.Context, u *Update, c *checked, reques
 	rule, uncovered := autoname.Cover(c.family, subject, c.kind().Listed() || c.kind().ReadByName() || subject.Name.IsID)
 	n.By, n.Uncovered, n.covered = records.NamedByProvider, uncovered, uncovered == ""
 	if len(request.Olds.GetFields()) > 0 {
-		u.seen.deletesFirst.delete(urn)
+		u.table.change(urn, func(r *row) { r.deletesFirst, r.deletesFirstForName = false, false })
 	}
 
 	var proposals []string
@@ -134,7 +134,7 @@ func (u *Update) proposeNames(urn resource.URN, described markers.Type, rule aut
 		case u.freesItsName(old) && !old.PendingReplacement:
 			// Whatever refers to the object by its name is then right again.
 			return same, false
-		case (old.PendingReplacement || u.seen.deletesFirst.has(urn)) && u.passesNameOn(old, described.Native):
+		case (old.PendingReplacement || u.table.row(urn).deletesFirst) && u.passesNameOn(old, described.Native):
 			return same, true
 		}
 		hash = autoname.Successor(urn, name)
@@ -156,7 +156,7 @@ func (u *Update) proposeNames(urn resource.URN, described markers.Type, rule aut
 
 // stableName is the name of a resource's object, if plunge gave it.
 func (u *Update) stableName(urn resource.URN) string {
-	c, _ := u.seen.checked.get(urn)
+	c := u.table.row(urn).checked
 	// The record of an adopted stack has yet to say so.
 	if c.naming.kept && c.naming.By == records.NamedByPlunge {
 		return c.naming.Name

@@ -52,35 +52,13 @@ type step struct {
 	interruptedCreates []records.Operation
 }
 
-// observations is what one update's provider hooks and its journal tell each other.
-// The zero value is ready to use.
+// observations is what one update's provider hooks have seen of the update as a whole. The zero value is ready to use.
 type observations struct {
-	readResults syncMap[objectKey, readResult]
-	// vetted holds the objects that may be deleted, as far as their early vetting shows. deletes are those that the engine has begun on.
-	vetted  syncMap[objectKey, *deleteCandidate]
-	deletes syncMap[objectKey, announcedDelete]
 	// stayingReads holds the reads of the states that have had the ID of one that was to be deleted.
 	stayingReads syncMap[*records.State, *rpc.ReadResponse]
 	others       othersChanges
-	// shownLive lists the outputs that an update has been shown the live values of. Those may hold one of the stack's secrets.
-	shownLive syncMap[resource.URN, []string]
 	// secretsIncluded gives the session the update's secrets, when its first provider is configured.
 	secretsIncluded sync.Once
-	// unsettled holds the resources that have been checked and have no result yet.
-	unsettled syncMap[resource.URN, bool]
-	// replaces gives, for those of them and their dependents that a Diff would replace, the object's ID.
-	replaces syncMap[resource.URN, resource.ID]
-
-	checked syncMap[resource.URN, checked]
-	steps   syncMap[resource.URN, step]
-	// unknown holds the resources and providers that a preview has given an unknown input.
-	unknown syncMap[resource.URN, bool]
-	// deletesFirst holds those whose last Diff had the engine delete first. It is true where the provider would not have.
-	deletesFirst syncMap[resource.URN, bool]
-	// findings are what a create or an import has found in the cloud.
-	findings syncMap[resource.URN, finding]
-	// readsAhead are a preview's reads of the objects that it would update, and that no refresh has read.
-	readsAhead syncMap[resource.URN, readAhead]
 	// unsearchedTypes holds the types whose objects may have been lost, and could not be looked for.
 	unsearchedTypes syncMap[tokens.Type, bool]
 	// notes are for the user when the update completes, which after a preview is ahead of the prompt.
@@ -89,18 +67,6 @@ type observations struct {
 	refused atomic.Pointer[refusal.Error]
 	// programStarted is set once the engine has gone on from any refresh of its own.
 	programStarted atomic.Bool
-}
-
-func (o *observations) settle(urn resource.URN) {
-	o.unsettled.delete(urn)
-	o.replaces.delete(urn)
-}
-
-func (o *observations) revoke(state *records.State) { o.deletes.delete(keyOf(state)) }
-
-func (o *observations) isGone(state *records.State) bool {
-	seen, _ := o.readResults.get(keyOf(state))
-	return seen.gone
 }
 
 func (o *observations) refusal() error {

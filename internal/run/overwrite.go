@@ -32,7 +32,7 @@ func (p *Provider) Update(ctx context.Context, request *rpc.UpdateRequest,
 	if u == nil || u.dryRun() {
 		return nil, p.refuse(outsideUpdate(request.Urn))
 	}
-	c, _ := u.seen.checked.get(urn)
+	c := u.table.row(urn).checked
 	c.write(&request.News)
 	if c.passive {
 		p.keepLiveMarkers(c, request)
@@ -69,20 +69,20 @@ func (p *Provider) Update(ctx context.Context, request *rpc.UpdateRequest,
 // vetUpdate returns the object's freshest outputs. Just after a refresh it makes no call.
 func (p *Provider) vetUpdate(ctx context.Context, u *Update, request *rpc.UpdateRequest) (*structpb.Struct, *refusal.Error) {
 	urn, outputs := resource.URN(request.Urn), request.Olds
-	begun, _ := u.seen.steps.get(urn)
+	begun := u.table.row(urn).step()
 	key := objectKey{providerID: p.identity().id, urn: urn, id: resource.ID(request.Id)}
 	if len(begun.olds) > 0 {
 		key = keyOf(begun.olds[0])
 	}
-	seen, ok := u.seen.readResults.get(key)
-	if !ok || !isFresh(seen.readAt) {
+	seen := u.table.object(key).lastRead
+	if seen == nil || !isFresh(seen.readAt) {
 		live, err := readObject(ctx, p.liveClient, urn, request.Id, request.Olds, request.OldInputs)
 		if err != nil {
 			return nil, p.session.unreadableOwner(urn, request.Id, err)
 		}
-		seen, outputs = readResultOf(urn, live), cmp.Or(live.Properties, outputs)
+		seen, outputs = new(readResultOf(urn, live)), cmp.Or(live.Properties, outputs)
 	}
-	return outputs, u.judgeUpdate(urn, request.Id, begun.claim, seen)
+	return outputs, u.judgeUpdate(urn, request.Id, begun.claim, *seen)
 }
 
 func (u *Update) judgeUpdate(urn resource.URN, id string, claim deletevet.Object, seen readResult) *refusal.Error {
@@ -114,7 +114,8 @@ func (p *Provider) checkMarkersKept(c checked, urn resource.URN, outputs *struct
 	}
 	if _, live := c.family.Find(outputs); len(live) == 0 {
 		c.ownership = new(ownershipWithoutMarkers)
-		p.session.running().seen.checked.set(urn, c)
+		u := p.session.running()
+		u.table.change(urn, func(r *row) { r.checked, r.isChecked = c, true })
 	} else if !maps.Equal(live.WithStore(""), c.tags.WithStore("")) {
 		p.session.warn("the cloud did not keep the markers of %s, so its delete will be refused. To delete it on its record's word, set: %s",
 			urn, p.session.recordOwnedSetting(urn.Type()))
@@ -124,7 +125,7 @@ func (p *Provider) checkMarkersKept(c checked, urn resource.URN, outputs *struct
 // vetImport judges an object that has been read by its ID alone. A preview cannot yet tell an import from
 // a `get`, so there the refusal waits for the step's event.
 func (p *Provider) vetImport(ctx context.Context, u *Update, urn resource.URN, live *rpc.ReadResponse) error {
-	begun, _ := u.seen.steps.get(urn)
+	begun := u.table.row(urn).step()
 	seen := readResultOf(urn, live)
 	if !u.dryRun() && !begun.imports || seen.gone || !markers.InFamily(urn.Type()) {
 		return nil
@@ -149,7 +150,7 @@ func (p *Provider) vetImport(ctx context.Context, u *Update, urn resource.URN, l
 
 	refused := u.judgeImport(p, urn, live.Id, c, claim)
 	if u.dryRun() {
-		u.seen.findings.set(urn, finding{id: live.Id, refused: refused, imported: true})
+		u.table.change(urn, func(r *row) { r.finding = finding{id: live.Id, refused: refused, imported: true} })
 		return nil
 	}
 	if refused != nil {
@@ -158,7 +159,7 @@ func (p *Provider) vetImport(ctx context.Context, u *Update, urn resource.URN, l
 	if deletevet.OtherOwner(claim) != "" && c.ownership != nil {
 		c.ownership.ImportedAs = seen.markers.URN()
 	}
-	u.seen.checked.set(urn, c)
+	u.table.change(urn, func(r *row) { r.checked, r.isChecked = c, true })
 	return nil
 }
 
@@ -203,5 +204,5 @@ func (u *Update) noteStep(operation records.Operation, olds []*records.State) {
 			begun.claim.Stores = lists.AppendNew(begun.claim.Stores, claim.Stores...)
 		}
 	}
-	u.seen.steps.set(state.URN, begun)
+	u.table.change(state.URN, func(r *row) { r.begun = &begun })
 }

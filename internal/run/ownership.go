@@ -75,7 +75,7 @@ func (o *openStack) decideOwnership(subject *records.State, states []*records.St
 	if u == nil {
 		return ownership
 	}
-	c, _ := u.seen.checked.get(subject.URN)
+	c := u.table.row(subject.URN).checked
 	// A marker is given up only once it is off the object: it may be another owner's by now.
 	stillMarked := c.ownership != nil && !c.passive && before.By == records.ByMarker && c.ownership.By != records.ByMarker &&
 		slices.ContainsFunc(states, func(state *records.State) bool { return len(o.markersOf(state)) > 0 })

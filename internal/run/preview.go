@@ -110,8 +110,8 @@ func (u *Update) vetWrites() error {
 	for _, urn := range slices.Sorted(maps.Keys(u.plan.updated)) {
 		refusals = append(refusals, u.vetPlannedUpdate(urn, u.plan.updated[urn]))
 	}
-	for _, urn := range slices.Sorted(slices.Values(u.seen.findings.keys())) {
-		found, _ := u.seen.findings.get(urn)
+	for _, urn := range u.table.where(func(r row) bool { return r.finding.isSet() }) {
+		found := u.table.row(urn).finding
 		// The proxy did not know that the object is the one which an aliased resource replaces, or goes first.
 		old := u.plan.replaced[urn]
 		switch {
@@ -134,7 +134,7 @@ func (u *Update) vetWrites() error {
 // That may be what those reads need, such as a permission or the cluster that an object would be in.
 func (u *Update) plansOtherWrites() bool {
 	for urn := range u.plan.parents {
-		if found, _ := u.seen.findings.get(urn); !found.unreadable {
+		if found := u.table.row(urn).finding; !found.unreadable {
 			return true
 		}
 	}
@@ -169,7 +169,7 @@ func (u *Update) onlySuspected() map[objectKey]bool {
 			continue
 		}
 		provider, _ := state.ProviderURN()
-		unknown := u.seen.unknown.has(urn) || u.seen.unknown.has(cmp.Or(successors[provider], provider))
+		unknown := u.table.row(urn).hasUnknownInput || u.table.row(cmp.Or(successors[provider], provider)).hasUnknownInput
 		if unknown && !u.plan.forced[state.URN] && !slices.ContainsFunc(state.Needs(), func(need records.Reference) bool { return sure[need] }) {
 			suspected[keyOf(state)] = true
 			continue

@@ -32,9 +32,9 @@ func (p *Provider) readAheadOfUpdate(ctx context.Context, request *rpc.UpdateReq
 	}
 	// After an alias or a new version of the provider, the refresh knew the object under another key.
 	refreshed := slices.ContainsFunc(u.holds.objects[urn.Type()], func(state *records.State) bool {
-		return string(state.ID) == request.Id && (state.URN == urn || u.holds.current(urn) == nil) && u.seen.readResults.has(keyOf(state))
+		return string(state.ID) == request.Id && (state.URN == urn || u.holds.current(urn) == nil) && u.table.object(keyOf(state)).lastRead != nil
 	})
-	if c, _ := u.seen.checked.get(urn); !c.guarded || refreshed {
+	if c := u.table.row(urn).checked; !c.guarded || refreshed {
 		return
 	}
 	var ahead readAhead
@@ -43,7 +43,7 @@ func (p *Provider) readAheadOfUpdate(ctx context.Context, request *rpc.UpdateReq
 	} else if ctx.Err() == nil {
 		ahead.failure = err
 	}
-	u.seen.readsAhead.set(urn, ahead)
+	u.table.change(urn, func(r *row) { r.readAhead = ahead })
 }
 
 // readAhead is the outcome of [Provider.readAheadOfUpdate].
@@ -54,20 +54,20 @@ type readAhead struct {
 
 // vetPlannedUpdate returns the refusal that the update of a resource will meet, or nil.
 func (u *Update) vetPlannedUpdate(urn resource.URN, old *records.State) *refusal.Error {
-	if c, _ := u.seen.checked.get(urn); !c.guarded {
+	if c := u.table.row(urn).checked; !c.guarded {
 		return nil
 	}
 	claim := u.claimTo(u.holds.ownership(old.URN), urn, old.URN)
-	if seen, refreshed := u.seen.readResults.get(keyOf(old)); refreshed {
-		return u.judgeUpdate(urn, string(old.ID), claim, seen)
+	if seen := u.table.object(keyOf(old)).lastRead; seen != nil {
+		return u.judgeUpdate(urn, string(old.ID), claim, *seen)
 	}
-	ahead, _ := u.seen.readsAhead.get(urn)
+	ahead := u.table.row(urn).readAhead
 	var unreadable *refusal.Error
 	if ahead.failure != nil {
 		unreadable = u.session.unreadableOwner(urn, string(old.ID), ahead.failure)
 	}
 	refused := cmp.Or(unreadable, u.judgeUpdate(urn, string(old.ID), claim, ahead.seen))
-	if refused != nil && u.seen.unknown.has(urn) && !u.plan.changed[urn] {
+	if refused != nil && u.table.row(urn).hasUnknownInput && !u.plan.changed[urn] {
 		u.note("warning: %s may need an update, which depends on a value that is not known yet. If it does, the update will refuse that: %s", urn, refused.Cause)
 		return nil
 	}

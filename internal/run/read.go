@@ -27,7 +27,7 @@ func (p *Provider) Read(ctx context.Context, request *rpc.ReadRequest,
 	seen := readResultOf(urn, live)
 	seen.readAt, seen.byEngine = time.Now(), true
 	for _, id := range []string{request.Id, live.Id} {
-		u.seen.readResults.set(objectKey{providerID: p.identity().id, urn: urn, id: resource.ID(id)}, seen)
+		u.table.changeObject(objectKey{providerID: p.identity().id, urn: urn, id: resource.ID(id)}, func(r *objectRow) { r.lastRead = &seen })
 	}
 	if len(request.Properties.GetFields()) > 0 {
 		p.session.keepStoreOutOfInputs(urn, request.Inputs, live.Inputs)

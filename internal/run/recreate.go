@@ -46,11 +46,11 @@ func (p *Provider) planRecreation(ctx context.Context, u *Update, urn resource.U
 		return false, nil
 	}
 	for _, other := range gone {
-		u.refresh.recreated.set(keyOf(other), other.URN)
+		u.table.changeObject(keyOf(other), func(r *objectRow) { r.recreated = true })
 	}
 	renamed := keyOf(state)
 	renamed.urn = urn
-	u.refresh.recreated.set(renamed, urn)
+	u.table.changeObject(renamed, func(r *objectRow) { r.recreated = true })
 	return true, nil
 }
 
@@ -158,7 +158,9 @@ func (u *Update) mightBeReplacedFor(ctx context.Context, state *records.State, n
 }
 
 // isRecreated reports whether a state's object is gone, and is being made again. Nothing is lost with such a state.
-func (u *Update) isRecreated(state *records.State) bool { return u.refresh.recreated.has(keyOf(state)) }
+func (u *Update) isRecreated(state *records.State) bool {
+	return u.table.object(keyOf(state)).recreated
+}
 
 func (u *Update) withoutRecreated(states []*records.State) []*records.State {
 	return slices.DeleteFunc(slices.Clone(states), u.isRecreated)
@@ -167,6 +169,6 @@ func (u *Update) withoutRecreated(states []*records.State) []*records.State {
 // freesItsName reports whether the run goes by an object's being gone. Other reads may or may not have ended by now,
 // and under a saved plan there are none, so they must not decide a name or an order.
 func (u *Update) freesItsName(state *records.State) bool {
-	seen, _ := u.seen.readResults.get(keyOf(state))
-	return seen.gone && seen.byEngine || u.isRecreated(state)
+	object := u.table.object(keyOf(state))
+	return object.isGone() && object.lastRead.byEngine || u.isRecreated(state)
 }

@@ -3,7 +3,6 @@ package run
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -56,15 +55,6 @@ type refresher struct {
 	stop    context.CancelFunc
 	// viewed holds the resources that have views.
 	viewed map[resource.URN]bool
-
-	// repairs holds the resources whose update is to undo a change, and recreated the objects that are gone and are made again.
-	repairs   syncMap[resource.URN, repair]
-	recreated syncMap[objectKey, resource.URN]
-	// undoing says what each of those undoes, where a guard forbids that.
-	undoing syncMap[resource.URN, string]
-	// unread gives the cause for each resource whose object could not be compared. added holds those that have gained something.
-	unread syncMap[resource.URN, string]
-	added  syncMap[resource.URN, bool]
 }
 
 func newRefresher(base *records.Snapshot) *refresher {
@@ -202,7 +192,7 @@ func (u *Update) readOnce(p *Provider, state *records.State) liveRead {
 	})
 	found := read()
 	if found.err == nil {
-		u.seen.readResults.getOrSet(keyOf(state), func() readResult { return found.readResult })
+		u.table.changeObject(keyOf(state), func(r *objectRow) { r.lastRead = cmp.Or(r.lastRead, &found.readResult) })
 	}
 	return found
 }
@@ -242,12 +232,12 @@ func (u *Update) readThrough(ctx context.Context, connect connector, state *reco
 
 // tellOfRefresh sums up, when an update completes, what its refresh has had to leave as it is.
 func (u *Update) tellOfRefresh() {
-	if unread := slices.Sorted(slices.Values(u.refresh.unread.keys())); len(unread) > 0 {
-		cause, _ := u.refresh.unread.get(unread[0])
+	if unread := u.table.where(func(r row) bool { return r.unreadBecause != "" }); len(unread) > 0 {
+		cause := u.table.row(unread[0]).unreadBecause
 		cause, _, _ = strings.Cut(u.session.Conceal(cause), "\n")
 		u.note("warning: %s could not be refreshed, and the run went by the records. The first is %s: %s", countOfObjects(len(unread)), unread[0], cause)
 	}
-	if added := len(u.refresh.added.keys()); added > 0 {
+	if added := len(u.table.where(func(r row) bool { return r.hasAdditions })); added > 0 {
 		u.note("something has been added to %s from outside the program, and is left as it is. To see what, run: %s", countOfObjects(added), u.command("audit"))
 	}
 }

@@ -29,8 +29,6 @@ type releaseNotes struct {
 	listed sync.Once
 	keys   syncMap[string, bool]
 	notes  syncMap[string, *records.Record]
-	// written holds the objects that this update has noted as retained.
-	written syncMap[objectKey, bool]
 }
 
 func (n *releaseNotes) load(ctx context.Context, o *openStack) {
@@ -115,7 +113,7 @@ func (u *Update) removeNotesOfHeld(ctx context.Context, entries []*journal.Entry
 			continue
 		}
 		if entry.Begins() && entry.Operation.Type == apitype.OperationTypeDeleting {
-			if state := entry.Operation.Resource; u.releaseNotes.written.has(keyOf(state)) {
+			if state := entry.Operation.Resource; u.table.object(keyOf(state)).notedRetained {
 				// Vetting has just written this note.
 				u.releaseNotes.keys.set(noteKey(u.name, state.Type, string(state.ID)), true)
 			} else {
@@ -133,7 +131,7 @@ func (u *Update) removeNotesOfHeld(ctx context.Context, entries []*journal.Entry
 // removeNotesOfGone comes just before a create. It removes the note of each object that had the name which
 // the create uses, and is gone. Otherwise, if the create were interrupted, its object would pass for that one.
 func (u *Update) removeNotesOfGone(ctx context.Context, p *Provider, urn resource.URN, inputs *structpb.Struct) {
-	c, _ := u.seen.checked.get(urn)
+	c := u.table.row(urn).checked
 	if !c.marked {
 		return
 	}

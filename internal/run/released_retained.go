@@ -35,15 +35,15 @@ func (u *Update) noteRetained(ctx context.Context, deletes []*records.State) err
 	var retained []release
 	for _, state := range deletes {
 		// An object that is gone may have left its ID to its replacement.
-		if !state.Manages() || u.seen.isGone(state) {
+		if !state.Manages() || u.table.object(keyOf(state)).isGone() {
 			continue
 		}
 		// The engine takes a deletedWith option on trust, and programs also use it just to skip a delete.
-		if !u.goesWithAnother[keyOf(state)] && !u.isRetained(state, func() string { return u.terraformTypeOf(ctx, state) }) {
+		if !u.table.object(keyOf(state)).goesWithAnother && !u.isRetained(state, func() string { return u.terraformTypeOf(ctx, state) }) {
 			continue
 		}
 		retained = append(retained, release{marked: state.URN, id: state.ID})
-		u.releaseNotes.written.set(keyOf(state), true)
+		u.table.changeObject(keyOf(state), func(r *objectRow) { r.notedRetained = true })
 	}
 	return u.session.noteReleased(ctx, retained)
 }

@@ -82,19 +82,19 @@ func (p *Provider) diffDrift(ctx context.Context, u *Update, request *rpc.DiffRe
 		return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_SOME, Replaces: []string{"id"}},
 			p.undoing(u, urn, "is gone, though no run deleted it; this run creates it again")
 	case read.err != nil:
-		u.refresh.unread.set(urn, describe(read.err))
+		u.table.change(urn, func(r *row) { r.unreadBecause = cmp.Or(describe(read.err), "no cause was given") })
 	}
 	if read.live == nil {
 		return recorded, nil
 	}
 	planned, err := u.planRepair(ctx, request, repair{state: state, isAll: !programChanges}, read.live, next)
 	if err != nil {
-		u.refresh.unread.set(urn, describe(err))
+		u.table.change(urn, func(r *row) { r.unreadBecause = cmp.Or(describe(err), "no cause was given") })
 	}
 	if len(planned.undone) == 0 {
 		return recorded, nil
 	}
-	u.refresh.repairs.set(urn, planned)
+	u.table.change(urn, func(r *row) { r.repair = &planned })
 	if planned.isAll {
 		// It names no property, so that no replaceOnChanges can make a replacement of it.
 		recorded = &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_SOME, Stables: recorded.Stables}
@@ -108,7 +108,7 @@ func (u *Update) planRepair(ctx context.Context, request *rpc.DiffRequest, plann
 ) (repair, error) {
 	urn := resource.URN(request.Urn)
 	asked := proto.CloneOf(request)
-	c, _ := u.seen.checked.get(urn)
+	c := u.table.row(urn).checked
 	c.write(&asked.News)
 	diffFrom := func(olds, oldInputs *structpb.Struct) (*rpc.DiffResponse, error) {
 		// Some providers leave ignoreChanges to the engine.
@@ -148,7 +148,7 @@ func (u *Update) planRepair(ctx context.Context, request *rpc.DiffRequest, plann
 	// An addition is worth a line only if the provider minds it. Most are values that the cloud has filled in.
 	if len(split.Added.Fields) > 0 && planned.isAll && u.preview == nil {
 		if diff, err := diffFrom(joined(request.Olds, split.Added, nil), request.OldInputs); err == nil && hasChanges(diff) {
-			u.refresh.added.set(urn, true)
+			u.table.change(urn, func(r *row) { r.hasAdditions = true })
 		}
 	}
 	return planned, nil
@@ -243,7 +243,7 @@ func (p *Provider) undoing(u *Update, urn resource.URN, what string) error {
 		u.note("%s %s", urn, what)
 		return nil
 	}
-	if u.refresh.undoing.set(urn, what); u.dryRun() {
+	if u.table.change(urn, func(r *row) { r.forbiddenRepair = what }); u.dryRun() {
 		return nil
 	}
 	return p.fail(u.guardDrift())
@@ -251,8 +251,8 @@ func (p *Provider) undoing(u *Update, urn resource.URN, what string) error {
 
 func (u *Update) guardDrift() error {
 	refused := refusal.New(refusal.GuardRefused, "this run would undo changes that were made from outside, and --no-overwrite-drift is set")
-	for _, urn := range slices.Sorted(slices.Values(u.refresh.undoing.keys())) {
-		what, _ := u.refresh.undoing.get(urn)
+	for _, urn := range u.table.where(func(r row) bool { return r.forbiddenRepair != "" }) {
+		what := u.table.row(urn).forbiddenRepair
 		refused.About(string(urn), "cause", "it "+what)
 	}
 	if len(refused.Items) == 0 {
@@ -265,10 +265,10 @@ func (u *Update) guardDrift() error {
 // plannedRepairs lists what a preview's refresh has had the engine do, for a saved plan.
 func (u *Update) plannedRepairs() map[resource.URN]protocol.PlannedRepair {
 	planned := map[resource.URN]protocol.PlannedRepair{}
-	for _, urn := range u.refresh.repairs.keys() {
+	for _, urn := range u.table.where(func(r row) bool { return r.repair != nil }) {
 		planned[urn] = protocol.PlannedUpdate
 	}
-	for _, urn := range u.refresh.recreated.values() {
+	for _, urn := range u.table.recreated() {
 		planned[urn] = protocol.PlannedCreate
 	}
 	return planned

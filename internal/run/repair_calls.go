@@ -24,8 +24,8 @@ func (p *Provider) UpdateOrRepair(ctx context.Context, request *rpc.UpdateReques
 	if u == nil {
 		return p.Update(ctx, request, next)
 	}
-	planned, isRepair := u.refresh.repairs.get(urn)
-	if !isRepair || request.Preview && !planned.isAll {
+	planned := u.table.row(urn).repair
+	if planned == nil || request.Preview && !planned.isAll {
 		return p.PreviewedUpdate(ctx, request, next)
 	}
 	// A repair brings the object back to its record, so the record stays as it is. What the provider reads back
@@ -39,11 +39,11 @@ func (p *Provider) UpdateOrRepair(ctx context.Context, request *rpc.UpdateReques
 	if request.Preview {
 		return asRecorded, nil
 	}
-	if err := p.showDrift(ctx, u, request, planned); err != nil {
+	if err := p.showDrift(ctx, u, request, *planned); err != nil {
 		return nil, err
 	}
 	if !planned.isAll {
-		u.seen.shownLive.set(urn, planned.changed)
+		u.table.change(urn, func(r *row) { r.shownLive = planned.changed })
 		return p.Update(ctx, request, next)
 	}
 	_, err = p.Update(ctx, request, func(ctx context.Context, request *rpc.UpdateRequest) (*rpc.UpdateResponse, error) {
@@ -65,7 +65,7 @@ func (p *Provider) showDrift(ctx context.Context, u *Update, request *rpc.Update
 	if !isFresh(read.readAt) {
 		if again := u.readThrough(ctx, p.liveClient, planned.state); again.err == nil {
 			read = again
-			u.seen.readResults.set(keyOf(planned.state), read.readResult)
+			u.table.changeObject(keyOf(planned.state), func(r *objectRow) { r.lastRead = &read.readResult })
 		}
 	}
 	if read.live == nil {
@@ -108,7 +108,7 @@ func additionsToKeep(urn resource.URN, request *rpc.UpdateRequest, live *rpc.Rea
 
 // warnIfNotRecreated follows a create that has failed.
 func (u *Update) warnIfNotRecreated(urn resource.URN) {
-	if slices.Contains(u.refresh.recreated.values(), urn) {
+	if slices.Contains(u.table.recreated(), urn) {
 		u.session.warn("%s reads as gone, and could not be created again. Its record is kept. To go on without it, as stock Pulumi would, run: %s",
 			urn, u.command("up --refresh=false"))
 	}

@@ -27,12 +27,13 @@ func (u *Update) deleteFirst(urn resource.URN, diff *rpc.DiffResponse) {
 	if old == nil || u.freesItsName(old) || u.stableName(urn) == "" {
 		return
 	}
-	switch c, isChecked := u.seen.checked.get(urn); {
+	r := u.table.row(urn)
+	switch c, isChecked := r.checked, r.isChecked; {
 	case !isChecked && replaces(diff):
 		// It is a dependent of a resource that is deleted first, and goes ahead of that.
-		u.seen.deletesFirst.set(urn, false)
+		u.table.change(urn, func(r *row) { r.deletesFirst, r.deletesFirstForName = true, false })
 	case isChecked && c.naming.kept && c.naming.covered && u.passesNameOn(old, c.described.Native):
-		u.seen.deletesFirst.set(urn, !diff.DeleteBeforeReplace)
+		u.table.change(urn, func(r *row) { r.deletesFirst, r.deletesFirstForName = true, !diff.DeleteBeforeReplace })
 		diff.DeleteBeforeReplace = true
 	}
 }
@@ -46,7 +47,7 @@ func (u *Update) warnOfDeletingFirst() {
 			continue
 		}
 		deleted := u.plan.deletesFirst(state.URN)
-		if flipped, _ := u.seen.deletesFirst.get(state.URN); flipped && deleted {
+		if flipped := u.table.row(state.URN).deletesFirstForName; flipped && deleted {
 			causes[records.Reference(state.URN)] = state.URN
 			u.note("warning: %s is deleted before its replacement is created, since both have the name %s", state.URN, u.stableName(state.URN))
 			continue

@@ -44,8 +44,8 @@ type search struct {
 func (p *Provider) newSearch(u *Update, c checked, urn resource.URN, inputs *structpb.Struct) *search {
 	s := &search{provider: p, update: u, checked: c, urn: urn, inputs: inputs, tried: map[string]bool{}}
 	s.importProvider = p.providerToImportWith()
-	var begun bool
-	if s.step, begun = u.seen.steps.get(urn); !begun {
+	r := u.table.row(urn)
+	if s.step = r.step(); r.begun == nil {
 		// A preview has no journal.
 		s.step.claim = u.claimTo(u.holds.ownership(urn), urn)
 		if record := u.holds.records[urn]; record != nil {

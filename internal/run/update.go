@@ -30,13 +30,10 @@ type Update struct {
 	// preview is the preview that this update carries out, if it had one.
 	preview *Update
 	// holds is what the records held at the start.
-	holds   holdings
-	seen    observations
-	refresh *refresher
-	// createsInDoubt holds the resources whose provider was asked to create, and has not answered with a plain error.
-	createsInDoubt syncMap[resource.URN, bool]
-	// stoppedURNs holds the resources of stoppedSteps.
-	stoppedURNs  syncMap[resource.URN, bool]
+	holds        holdings
+	table        *table
+	seen         observations
+	refresh      *refresher
 	stall        stallWatch
 	releaseNotes releaseNotes
 
@@ -48,22 +45,13 @@ type Update struct {
 	runningSteps map[int64]records.Operation
 	// stoppedSteps holds the operations that were refused without the engine being told. Their results are ignored.
 	stoppedSteps map[int64]bool
-	// createdIDs holds the ID in each create's result, whether or not that could be stored.
-	createdIDs map[resource.URN]resource.ID
-	// stepped holds the URNs on which an operation other than a delete has begun.
-	stepped map[resource.URN]bool
-	// failedSteps holds the URNs whose create or update has failed.
-	failedSteps map[records.Reference]bool
-	// onlyRefreshed is true for a URN whose last result is a refresh's. held are those not worth a write yet.
-	onlyRefreshed map[resource.URN]bool
-	held          map[resource.URN]journal.Resource
+	// held are the records that are not worth a write yet.
+	held map[resource.URN]journal.Resource
 	// kept indexes the objects that stay, once the engine has begun on those that go.
-	kept map[resource.ID][]*records.State
-	// goesWithAnother holds the objects that the engine leaves to the delete of their deletedWith.
-	goesWithAnother map[objectKey]bool
-	plan            plan
-	losses          losses
-	changes         map[apitype.OpType]int
+	kept    map[resource.ID][]*records.State
+	plan    plan
+	losses  losses
+	changes map[apitype.OpType]int
 	// failed is the first refusal or failed write. The engine can go past an error, so it sticks.
 	failed error
 	// frozen is set once nothing that the engine sends may be stored.
@@ -79,10 +67,8 @@ func (s *Session) Begin(ctx context.Context, name records.Stack, request apitype
 	u := &Update{
 		ID: strings.ToLower(rand.Text()), JournalVersion: min(request.JournalVersion, journal.Version),
 		request: request, started: time.Now(),
-		plan: newPlan(), applied: map[int64]bool{}, stepped: map[resource.URN]bool{},
-		goesWithAnother: map[objectKey]bool{}, failedSteps: map[records.Reference]bool{},
-		onlyRefreshed: map[resource.URN]bool{}, held: map[resource.URN]journal.Resource{},
-		runningSteps: map[int64]records.Operation{}, stoppedSteps: map[int64]bool{}, createdIDs: map[resource.URN]resource.ID{},
+		plan: newPlan(), table: newTable(), applied: map[int64]bool{}, held: map[resource.URN]journal.Resource{},
+		runningSteps: map[int64]records.Operation{}, stoppedSteps: map[int64]bool{},
 	}
 	if u.JournalVersion < 1 {
 		return nil, nil, NoJournal()

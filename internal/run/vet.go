@@ -78,7 +78,7 @@ func (u *Update) vet(ctx context.Context, states []*records.State) error {
 		}
 		switch {
 		case verdict.Action != deletevet.Refuse, s.sharer != nil:
-			u.seen.vetted.set(keyOf(s.state), s)
+			u.table.changeObject(keyOf(s.state), func(r *objectRow) { r.vetted = s })
 		case u.dryRun() && (errors.Is(s.object.Unreadable, errNoProvider) || s.standIn && s.object.Unreadable != nil):
 			u.session.warn("the preview could not vet the delete of %s, since %v; the update will", s.state.URN, errNoProvider)
 		case s.standIn && s.object.Unreadable != nil:
@@ -130,10 +130,10 @@ func (u *Update) candidates(ctx context.Context, states []*records.State) []*del
 	for _, state := range states {
 		key := keyOf(state)
 		if going[state.DeletedWith] {
-			u.goesWithAnother[key] = true
+			u.table.changeObject(key, func(r *objectRow) { r.goesWithAnother = true })
 		}
-		_, judged := u.seen.vetted.get(key)
-		if judged || picked[key] || u.goesWithAnother[key] || !state.Manages() || state.RetainOnDelete || state.PendingReplacement {
+		judged := u.table.object(key).vetted != nil
+		if judged || picked[key] || u.table.object(key).goesWithAnother || !state.Manages() || state.RetainOnDelete || state.PendingReplacement {
 			continue
 		}
 		picked[key] = true
@@ -172,7 +172,7 @@ func (u *Update) examine(ctx context.Context, s *deleteCandidate) {
 	if s.object.RecordOwned = u.isRecordOwned(ctx, s); s.object.RecordOwned {
 		return
 	}
-	if seen, ok := u.seen.readResults.get(keyOf(s.state)); ok {
+	if seen := u.table.object(keyOf(s.state)).lastRead; seen != nil {
 		s.object.Gone, s.object.Markers, s.readAt = seen.gone, seen.markers, seen.readAt
 	} else {
 		u.readMarkers(ctx, s)
