@@ -112,9 +112,7 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser, overseer Over
 	j.serveHolds()
 	l.Serve(ctx)
 	// What is under way gets to give up its lease.
-	j.calls.Lock()
-	defer j.calls.Unlock()
-	j.closed = true
+	j.calls.close()
 	outcome = j.finish(ctx)
 	if j.cliEnded != nil {
 		j.cliEnded()
@@ -140,10 +138,7 @@ func (h *Host) Signal(ctx context.Context, signal int) {
 	}
 }
 
-var (
-	errNoHello = errors.New("the job has not said hello")
-	errClosed  = errors.New("the job has ended")
-)
+var errNoHello = errors.New("the job has not said hello")
 
 // job is the host's view of one link. It implements [run.Agent].
 type job struct {
@@ -153,10 +148,7 @@ type job struct {
 	requests *link.Listener
 	patience *patience
 	session  atomic.Pointer[run.Session]
-	// calls is held for reading by each call and request that is being served.
-	calls sync.RWMutex
-	// closed keeps a request that was still on its way from taking a lease which nobody would give up.
-	closed   bool
+	calls    callCounter
 	cliEnded func()
 
 	mu sync.Mutex
@@ -173,11 +165,11 @@ func (j *job) greet(ctx context.Context, greeting link.Greeting) (warnings []str
 	if err != nil {
 		return nil, err
 	}
-	j.calls.RLock()
-	defer j.calls.RUnlock()
-	if j.closed {
-		return nil, errClosed
+	end, err := j.calls.begin()
+	if err != nil {
+		return nil, err
 	}
+	defer end()
 	session := run.NewSession(store.WrapRecords(j.patience.limit), j, greeting.Settings, &greeting.History)
 	session.Oversee(j.overseer)
 	if !j.session.CompareAndSwap(nil, session) {
@@ -187,12 +179,12 @@ func (j *job) greet(ctx context.Context, greeting link.Greeting) (warnings []str
 	j.cliEnded = ended
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			j.calls.RLock()
-			defer j.calls.RUnlock()
-			if j.closed {
-				http.Error(w, errClosed.Error(), http.StatusGone)
+			end, err := j.calls.begin()
+			if err != nil {
+				http.Error(w, err.Error(), http.StatusGone)
 				return
 			}
+			defer end()
 			shim.ServeHTTP(w, r)
 		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
@@ -255,11 +247,11 @@ func serveSession[Argument, Result any](j *job, method link.Method[Argument, Res
 		if session == nil {
 			return result, errNoHello
 		}
-		j.calls.RLock()
-		defer j.calls.RUnlock()
-		if j.closed {
-			return result, errClosed
+		end, err := j.calls.begin()
+		if err != nil {
+			return result, err
 		}
+		defer end()
 		return handle(session, ctx, argument)
 	})
 }

@@ -28,14 +28,17 @@ func (u *Update) Journal(ctx context.Context, entries []*journal.Entry) error {
 			u.revealMarkers(ctx, entry.Carried()...)
 		}
 	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.dryRun() || u.completed {
-		return errors.New("this update takes no journal entries")
-	}
-	err := u.journalBatch(ctx, entries)
-	u.followSteps(entries, err)
-	return u.replyTo(entries, err)
+	var reply error
+	u.worker.do(func() {
+		if u.dryRun() || u.completed {
+			reply = errors.New("this update takes no journal entries")
+			return
+		}
+		err := u.journalBatch(ctx, entries)
+		u.followSteps(entries, err)
+		reply = u.replyTo(entries, err)
+	})
+	return reply
 }
 
 // journalBatch returns nil only when the entries are durable, and their operations may begin.
@@ -43,7 +46,7 @@ func (u *Update) journalBatch(ctx context.Context, entries []*journal.Entry) err
 	// To the engine, a resource whose inputs its refresh has respelt does not stay as it is.
 	writes, respelt := u.ledger.Writes(), len(u.held) > 0
 	defer func() {
-		u.unawaited = !respelt && u.ledger.Writes() == writes && !slices.ContainsFunc(entries, isAwaited)
+		u.unawaited.Store(!respelt && u.ledger.Writes() == writes && !slices.ContainsFunc(entries, isAwaited))
 	}()
 	u.fail(u.seen.refusal())
 	begins, rejected := u.applyResults(entries)
@@ -114,9 +117,7 @@ func isAwaited(entry *journal.Entry) bool {
 
 // Unawaited guesses that the engine has gone on without the reply to the last batch.
 func (u *Update) Unawaited() bool {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return u.unawaited
+	return u.unawaited.Load()
 }
 
 // admit checks an entry before anything of it is kept. An engine that encrypts with another key freezes

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -15,13 +16,15 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// catalogLoad is the outcome of asking one plugin which of its types take markers.
+// catalogLoad is what one plugin has said of which of its types take markers. It is asked for at most once.
 type catalogLoad struct {
-	mu      sync.Mutex
-	catalog *markers.Catalog
-	err     error
-	// final is set once the answer is not just the cache's.
-	final bool
+	// latest is the catalog from the job's cache, until the provider has been asked.
+	latest atomic.Pointer[markers.Catalog]
+
+	fromCache, fromProvider sync.Once
+	key                     protocol.CatalogKey
+	wasCached               bool
+	cacheErr, providerErr   error
 }
 
 type connector = func() (rpc.ResourceProviderClient, error)
@@ -48,60 +51,62 @@ func (p *Provider) catalogLoad() *catalogLoad {
 }
 
 // loadedCatalog returns what is already known of the provider's types, or nil.
-func (p *Provider) loadedCatalog() *markers.Catalog {
-	load := p.catalogLoad()
-	load.mu.Lock()
-	defer load.mu.Unlock()
-	return load.catalog
-}
+func (p *Provider) loadedCatalog() *markers.Catalog { return p.catalogLoad().latest.Load() }
 
-// catalog reads a cached catalog again if it lacks the wanted type: a local build may change and keep its version.
+// catalog returns the provider's description of its types. It tries the job's cache first. If the cached catalog lacks
+// the wanted type, it asks the provider after all, since a local build may change and keep its version.
 func (p *Provider) catalog(ctx context.Context, wanted tokens.Type, connect connector) (*markers.Catalog, error) {
 	family := markers.FamilyOf(wanted)
 	if family.Source == markers.ByToken {
 		return family.Parse(nil)
 	}
-	key, load := protocol.CatalogKey{Package: family.Package, Parameters: p.parameters()}, p.catalogLoad()
-	load.mu.Lock()
-	defer load.mu.Unlock()
 	// Other calls share the answer, so this one's cancellation must not spoil it.
-	ctx = context.WithoutCancel(ctx)
-	for !load.final && !load.has(wanted) {
-		if load.err = load.fill(ctx, p.plugin, family, key, connect); load.err != nil {
-			load.final = true
+	ctx, load := context.WithoutCancel(ctx), p.catalogLoad()
+	warnIfFailed := func(err error) error {
+		if err != nil {
 			p.session.warn("the schema of %s could not be read, so its new resources get no markers, "+
-				"and are deleted on their records' word: %s", p.plugin.Path(), describe(load.err))
+				"and are deleted on their records' word: %s", p.plugin.Path(), describe(err))
 		}
+		return err
 	}
-	if load.has(wanted) {
-		return load.catalog, nil
+	load.fromCache.Do(func() {
+		load.key = protocol.CatalogKey{Package: family.Package, Parameters: p.parameters()}
+		load.cacheErr = warnIfFailed(load.readCache(ctx, p.plugin, connect))
+	})
+	// The job reads a plugin's metadata from its files, and the provider itself has no more to say.
+	if load.has(wanted) || load.cacheErr != nil || load.wasCached && family.Source == markers.Metadata {
+		return load.latest.Load(), load.cacheErr
 	}
-	return load.catalog, load.err
+	load.fromProvider.Do(func() { load.providerErr = warnIfFailed(load.askProvider(ctx, p.plugin, family, connect)) })
+	return load.latest.Load(), load.providerErr
 }
 
 func (l *catalogLoad) has(resourceType tokens.Type) (known bool) {
-	if l.catalog != nil {
-		_, known = l.catalog.Type(resourceType)
+	if catalog := l.latest.Load(); catalog != nil {
+		_, known = catalog.Type(resourceType)
 	}
 	return known
 }
 
-// fill tries the job's cache the first time, and then the provider.
-func (l *catalogLoad) fill(ctx context.Context, plugin Plugin, family *markers.Family, key protocol.CatalogKey, connect connector) error {
+func (l *catalogLoad) readCache(ctx context.Context, plugin Plugin, connect connector) error {
 	client, err := connect()
 	if err != nil {
 		return err
 	}
-	// With no version, nothing is cached.
+	// A provider that does not tell its version has nothing cached.
 	info, _ := client.GetPluginInfo(ctx, &emptypb.Empty{})
-	key.Version = info.GetVersion()
-	if l.catalog == nil {
-		l.final = family.Source == markers.Metadata
-		if l.catalog, err = plugin.Catalog(ctx, key); err != nil || l.catalog != nil {
-			return err
-		}
+	l.key.Version = info.GetVersion()
+	catalog, err := plugin.Catalog(ctx, l.key)
+	l.latest.Store(catalog)
+	l.wasCached = catalog != nil
+	return err
+}
+
+func (l *catalogLoad) askProvider(ctx context.Context, plugin Plugin, family *markers.Family, connect connector) error {
+	client, err := connect()
+	if err != nil {
+		return err
 	}
-	l.final = true
 	var source []byte
 	if family.Source == markers.Schema {
 		var schema *rpc.GetSchemaResponse
@@ -117,8 +122,8 @@ func (l *catalogLoad) fill(ctx context.Context, plugin Plugin, family *markers.F
 	}
 	catalog, err := family.Parse(source)
 	if err == nil {
-		l.catalog = catalog
-		plugin.KeepCatalog(ctx, key, catalog)
+		l.latest.Store(catalog)
+		plugin.KeepCatalog(ctx, l.key, catalog)
 	}
 	return err
 }

@@ -13,11 +13,17 @@ import (
 
 // Complete ends the update. An error fails the command, and after a preview keeps its update from starting.
 func (u *Update) Complete(ctx context.Context, status apitype.UpdateStatus) error {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.completed {
-		return u.failed
-	}
+	var failed error
+	u.worker.do(func() {
+		if !u.completed {
+			u.complete(ctx, status)
+		}
+		failed = u.failed
+	})
+	return failed
+}
+
+func (u *Update) complete(ctx context.Context, status apitype.UpdateStatus) {
 	u.completed = true
 	u.stall.stop()
 	defer u.refresh.stop()
@@ -43,7 +49,6 @@ func (u *Update) Complete(ctx context.Context, status apitype.UpdateStatus) erro
 	if u.dryRun() {
 		s.previewed = u
 	}
-	return u.failed
 }
 
 func (u *Update) completePreview(ctx context.Context, status apitype.UpdateStatus) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -14,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/plunge-iac/plunge/deletevet"
+	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -33,7 +33,9 @@ func isFresh(readAt time.Time) bool {
 type announcedDelete struct {
 	going managed
 	// vetted is nil with PLUNGE_MARKERS=false, and for an object that was expected to go with its deletedWith.
-	vetted *deleteCandidate
+	vetted   *deleteCandidate
+	unvetted *deleteCandidate
+	all      []journal.Listed
 	// staying are the other live states that have its ID.
 	staying []managed
 }
@@ -59,7 +61,7 @@ func (p *Provider) Delete(ctx context.Context, request *rpc.DeleteRequest,
 	}
 	if announced.vetted == nil && !u.session.settings.NoMarkers {
 		var err error
-		if announced.vetted, err = u.vetAlone(ctx, announced.going.state); err != nil {
+		if announced.vetted, err = u.vetAlone(ctx, p, announced); err != nil {
 			return nil, p.fail(err)
 		}
 	}
@@ -77,12 +79,14 @@ func (p *Provider) Delete(ctx context.Context, request *rpc.DeleteRequest,
 }
 
 // vetAlone vets an object for which the engine calls the provider after all, since its deletedWith stays.
-func (u *Update) vetAlone(ctx context.Context, state *records.State) (*deleteCandidate, error) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.table.changeObject(keyOf(state), func(r *objectRow) { r.goesWithAnother = false })
-	if err := u.vet(ctx, []*records.State{state}); err != nil {
-		return nil, err
+func (u *Update) vetAlone(ctx context.Context, p *Provider, announced announcedDelete) (*deleteCandidate, error) {
+	state := announced.going.state
+	if announced.unvetted != nil {
+		s := *announced.unvetted
+		s.provider, s.connect = p, p.liveClient
+		if err := u.judgeAll(ctx, []*deleteCandidate{&s}, func() []journal.Listed { return announced.all }); err != nil {
+			return nil, err
+		}
 	}
 	vetted := u.table.object(keyOf(state)).vetted
 	if vetted == nil {
@@ -150,27 +154,29 @@ func (u *Update) vetAgain(ctx context.Context, p *Provider, announced announcedD
 	}
 }
 
-// othersChanges is the last look at what other runs have recorded. One look serves all the deletes of a few seconds.
 type othersChanges struct {
-	mu      sync.Mutex
 	readAt  time.Time
 	changed map[resource.URN]*records.Record
 }
 
 func (u *Update) changedByOthers(ctx context.Context) (map[resource.URN]*records.Record, error) {
-	look := &u.seen.others
-	look.mu.Lock()
-	defer look.mu.Unlock()
-	if isFresh(look.readAt) {
-		return look.changed, nil
+	isKnown := func() bool { last := u.seen.others.Load(); return last != nil && isFresh(last.readAt) }
+	var err error
+	if !isKnown() {
+		u.worker.do(func() {
+			if isKnown() {
+				return
+			}
+			var changed map[resource.URN]*records.Record
+			if changed, err = u.ledger.ChangedByOthers(ctx); err == nil {
+				u.seen.others.Store(&othersChanges{time.Now(), changed})
+			}
+		})
 	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	changed, err := u.ledger.ChangedByOthers(ctx)
-	if err == nil {
-		look.readAt, look.changed = time.Now(), changed
+	if err != nil {
+		return nil, err
 	}
-	return changed, err
+	return u.seen.others.Load().changed, nil
 }
 
 // recordedWithID picks, from other runs' records, the live states and the imports in progress that have a state's ID.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -84,8 +85,9 @@ func (u *Update) vetOperations(ctx context.Context, operations []records.Operati
 			u.ledger.PlanRename(u.resourceKey(u.journal.Current(alias)), u.resourceKey(state.URN))
 		}
 	}
+	all := sync.OnceValue(u.journal.All)
 	for _, state := range deletes {
-		u.announce(state, kept)
+		u.announce(state, kept, all)
 	}
 	return nil
 }
@@ -246,10 +248,13 @@ func (u *Update) keptBesides(all []journal.Listed, going []*records.State) map[r
 }
 
 // announce lets the Delete hook go on with a state that has passed vetting. The engine calls no provider for any other.
-func (u *Update) announce(state *records.State, kept map[resource.ID][]*records.State) {
+func (u *Update) announce(state *records.State, kept map[resource.ID][]*records.State, all func() []journal.Listed) {
 	announced := announcedDelete{going: u.managed(state)}
 	if announced.vetted = u.table.object(keyOf(state)).vetted; announced.vetted == nil && !u.session.settings.NoMarkers && !u.table.object(keyOf(state)).goesWithAnother {
 		return
+	}
+	if announced.vetted == nil && !u.session.settings.NoMarkers && callsDelete(state) {
+		announced.unvetted, announced.all = u.newCandidate(state), all()
 	}
 	for _, other := range kept[resource.ID(state.CanonicalID())] {
 		if itself := !state.Delete && other.URN == u.journal.Current(state.URN); !itself {

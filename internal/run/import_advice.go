@@ -25,15 +25,7 @@ func (p *Provider) providerToImportWith() resource.URN {
 // refuseCreate returns the refusal of a create that has begun.
 func (u *Update) refuseCreate(urn resource.URN, found finding) *refusal.Error {
 	begun := u.table.row(urn).step()
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	var parent resource.URN
-	for _, operation := range u.runningSteps {
-		if operation.Resource.URN == urn {
-			parent = operation.Resource.Parent
-		}
-	}
-	u.adviseImport(urn, found, parent, len(begun.olds) > 0)
+	u.adviseImport(urn, found, begun.parent, len(begun.olds) > 0)
 	return found.refused
 }
 

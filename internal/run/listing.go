@@ -50,24 +50,23 @@ func (l listing) lacks(wanted listers.Request) bool {
 
 // survey keeps one provider instance's listing, which serves all its creates.
 type survey struct {
-	// wantedMu guards wanted apart, so that Check never waits for a lister.
-	wantedMu sync.Mutex
-	wanted   listers.Request
-
-	mu   sync.Mutex
-	last listing
+	mu     sync.Mutex
+	wanted listers.Request
+	last   listing
+	// underWay is closed when the lister that is running has ended. It is nil if none is.
+	underWay chan struct{}
 }
 
 // want notes a marked resource's type, and where its inputs put it.
 func (s *survey) want(kind listers.Type, inputs *structpb.Struct) {
-	s.wantedMu.Lock()
-	defer s.wantedMu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	addInterest(&s.wanted, kind, inputs)
 }
 
 func (s *survey) interests() listers.Request {
-	s.wantedMu.Lock()
-	defer s.wantedMu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	return s.wanted
 }
 
@@ -86,11 +85,14 @@ func addInterest(request *listers.Request, kind listers.Type, inputs *structpb.S
 // listFor returns a listing that has looked for what is wanted, and began no earlier than notBefore.
 func (p *Provider) listFor(ctx context.Context, stack records.Stack, wanted listers.Request, notBefore time.Time) listing {
 	s := &p.survey
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if p.session.settings.NoListers || !s.last.began.IsZero() && !s.last.began.Before(notBefore) && !s.last.lacks(wanted) {
-		return s.last
+	if p.session.settings.NoListers {
+		return listing{}
 	}
+	if last, isEnough := s.awaitTurn(wanted, notBefore); isEnough {
+		return last
+	}
+	var result listing
+	defer func() { s.finish(result) }()
 	family := markers.FamilyOf(p.identity().urn.Type())
 	now := listing{asked: s.interests(), began: time.Now()}
 	now.asked.Package, now.asked.Stack = family.Package, family.Usual.StackMarker(stack.String())
@@ -114,6 +116,34 @@ func (p *Provider) listFor(ctx context.Context, stack records.Stack, wanted list
 			p.session.warn("the %s provider's objects could not be listed, %s: %s", family.Package, cost, gap.Why)
 		}
 	}
-	s.last = now
+	result = now
 	return now
+}
+
+// awaitTurn returns the last listing if that is enough. If not, it is the caller's turn to run a lister, and then to call finish.
+func (s *survey) awaitTurn(wanted listers.Request, notBefore time.Time) (_ listing, isEnough bool) {
+	for {
+		s.mu.Lock()
+		last, underWay := s.last, s.underWay
+		isEnough = !last.began.IsZero() && !last.began.Before(notBefore) && !last.lacks(wanted)
+		if underWay == nil && !isEnough {
+			s.underWay = make(chan struct{})
+		}
+		s.mu.Unlock()
+		if underWay == nil {
+			return last, isEnough
+		}
+		<-underWay
+	}
+}
+
+// finish keeps a lister's result, unless the lister was cancelled, and lets the next caller go on.
+func (s *survey) finish(result listing) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !result.began.IsZero() {
+		s.last = result
+	}
+	close(s.underWay)
+	s.underWay = nil
 }

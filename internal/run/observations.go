@@ -42,6 +42,7 @@ type readResult struct {
 // step is what the journal knows of a create, an update or an import that has begun.
 type step struct {
 	imports bool
+	parent  resource.URN
 	// olds are the states that it goes on from, under the resource's URN or an alias.
 	olds []*records.State
 	// ignored is its ignoreChanges.
@@ -56,7 +57,7 @@ type step struct {
 type observations struct {
 	// stayingReads holds the reads of the states that have had the ID of one that was to be deleted.
 	stayingReads syncMap[*records.State, *rpc.ReadResponse]
-	others       othersChanges
+	others       atomic.Pointer[othersChanges]
 	// secretsIncluded gives the session the update's secrets, when its first provider is configured.
 	secretsIncluded sync.Once
 	// unsearchedTypes holds the types whose objects may have been lost, and could not be looked for.

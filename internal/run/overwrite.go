@@ -196,7 +196,7 @@ func aliasAdvice(former resource.URN) string {
 // noteStep tells the provider hooks of an operation other than a delete that is about to begin.
 func (u *Update) noteStep(operation records.Operation, olds []*records.State) {
 	state := operation.Resource
-	begun := step{imports: operation.Type == importing, olds: olds, ignored: state.IgnoreChanges, claim: u.claimTo(records.Ownership{}, state.URN)}
+	begun := step{imports: operation.Type == importing, parent: state.Parent, olds: olds, ignored: state.IgnoreChanges, claim: u.claimTo(records.Ownership{}, state.URN)}
 	for _, old := range olds {
 		if recorded := u.recorded(u.journal.Current(old.URN)); recorded != nil {
 			claim := u.claimTo(*recorded.Ownership, old.URN)

@@ -45,8 +45,10 @@ func newPlan() plan {
 
 // Events notes what a preview plans, and any update's count of changes.
 func (u *Update) Events(events []apitype.EngineEvent) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
+	u.worker.do(func() { u.noteEvents(events) })
+}
+
+func (u *Update) noteEvents(events []apitype.EngineEvent) {
 	for _, event := range events {
 		if event.SummaryEvent != nil {
 			u.changes = event.SummaryEvent.ResourceChanges

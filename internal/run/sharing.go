@@ -19,7 +19,7 @@ import (
 // managed is a resource's state with that of its provider, which is nil if it is not at hand.
 type managed struct{ state, provider *records.State }
 
-// managed looks the provider up in the journal. The caller holds the update's mutex.
+// managed looks the provider up in the journal.
 func (u *Update) managed(state *records.State) managed {
 	urn, _ := state.ProviderURN()
 	return withProvider(state, u.journal.States(u.journal.Current(urn)))
@@ -118,7 +118,7 @@ func updatesInPlace(ctx context.Context, p *Provider, urn resource.URN, object d
 }
 
 // markedSharer returns the live state of the resource that an object's markers name, if that state has the same ID as
-// the one that goes. The object is then that resource's. The caller holds the update's mutex.
+// the one that goes. The object is then that resource's.
 func (u *Update) markedSharer(going *records.State, object deletevet.Object, all []journal.Listed) *records.State {
 	if object.InOtherStore() {
 		return nil

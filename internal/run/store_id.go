@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"unicode"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"golang.org/x/sync/singleflight"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/deletevet"
@@ -24,23 +24,30 @@ import (
 
 // storeIdentity is the ID of a session's store, once something has needed it.
 type storeIdentity struct {
-	// loading is held during a request to the store, so that many callers make one.
-	loading sync.Mutex
-	known   atomic.Pointer[diy.Identity]
+	// requests lets many callers share one request to the store.
+	requests singleflight.Group
+	known    atomic.Pointer[diy.Identity]
+}
+
+// fetch makes a request for the ID, unless isKnown finds that an earlier one has answered.
+func (i *storeIdentity) fetch(kind string, isKnown func(*diy.Identity) bool, request func() (diy.Identity, error)) error {
+	_, err, _ := i.requests.Do(kind, func() (any, error) {
+		if isKnown(i.known.Load()) {
+			return nil, nil
+		}
+		identity, err := request()
+		if err == nil {
+			i.known.Store(&identity)
+		}
+		return nil, err
+	})
+	return err
 }
 
 // loadStoreID has to come before any marker is judged or made. It writes nothing.
 func (s *Session) loadStoreID(ctx context.Context) error {
-	s.identity.loading.Lock()
-	defer s.identity.loading.Unlock()
-	if s.identity.known.Load() != nil {
-		return nil
-	}
-	identity, err := s.backend.Identity(ctx)
-	if err == nil {
-		s.identity.known.Store(&identity)
-	}
-	return err
+	return s.identity.fetch("read", func(known *diy.Identity) bool { return known != nil },
+		func() (diy.Identity, error) { return s.backend.Identity(ctx) })
 }
 
 // keepStoreID stores the ID if it is only derived so far. It has to come before the ID is put on an object.
@@ -48,16 +55,8 @@ func (s *Session) keepStoreID(ctx context.Context) error {
 	if err := s.loadStoreID(ctx); err != nil {
 		return err
 	}
-	s.identity.loading.Lock()
-	defer s.identity.loading.Unlock()
-	if s.identity.known.Load().Stored {
-		return nil
-	}
-	identity, err := s.backend.StoreIdentity(ctx, s.storeID())
-	if err == nil {
-		s.identity.known.Store(&identity)
-	}
-	return err
+	return s.identity.fetch("write", func(known *diy.Identity) bool { return known.Stored },
+		func() (diy.Identity, error) { return s.backend.StoreIdentity(ctx, s.storeID()) })
 }
 
 // storeID is empty until [Session.loadStoreID] has succeeded. Every store marker then counts as another store's.

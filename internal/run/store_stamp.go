@@ -13,9 +13,7 @@ import (
 
 // Receipt is for the last batch.
 func (u *Update) Receipt() protocol.Receipt {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	receipt := protocol.Receipt{Stored: u.failed == nil, Store: protocol.StoreStamp{Location: u.session.backend.LocationID()}}
+	receipt := protocol.Receipt{Stored: !u.hasFailed.Load(), Store: protocol.StoreStamp{Location: u.session.backend.LocationID()}}
 	if identity := u.session.identity.known.Load(); identity != nil && identity.Stored {
 		receipt.Store.ID = identity.ID
 	}

@@ -5,7 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -37,8 +37,10 @@ type Update struct {
 	stall        stallWatch
 	releaseNotes releaseNotes
 
-	// mu guards the fields below and the ledger. Provider hooks never take it: vetting calls providers under it.
-	mu      sync.Mutex
+	hasFailed, unawaited atomic.Bool
+
+	// Only the worker uses the fields below, and the ledger.
+	worker  worker
 	journal *journal.Journal
 	applied map[int64]bool
 	// runningSteps holds, by ID, the operations that have been allowed to begin and have no result yet.
@@ -55,10 +57,8 @@ type Update struct {
 	// failed is the first refusal or failed write. The engine can go past an error, so it sticks.
 	failed error
 	// frozen is set once nothing that the engine sends may be stored.
-	frozen bool
-	staged bool
-	// unawaited is set while the last batch had only resources that stay as they are.
-	unawaited bool
+	frozen    bool
+	staged    bool
 	completed bool
 }
 
@@ -174,20 +174,21 @@ func (u *Update) stage() bool {
 func (u *Update) fail(err error) {
 	if u.failed == nil && err != nil {
 		u.failed = u.session.Report(err)
+		u.hasFailed.Store(true)
 	}
 }
 
 // Abort fails the update because a request of its engine's could not be read. Results still get stored.
 func (u *Update) Abort(err error) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.fail(err)
-	u.journal.MissEntry()
-	// The request may have held the results of any of the running steps, which would then never come.
-	u.stall.forgetSteps()
-	if !u.dryRun() && u.continuesOnError() {
-		u.stall.start(u.interruptCLI)
-	}
+	u.worker.do(func() {
+		u.fail(err)
+		u.journal.MissEntry()
+		// The request may have held the results of any of the running steps, which would then never come.
+		u.stall.forgetSteps()
+		if !u.dryRun() && u.continuesOnError() {
+			u.stall.start(u.interruptCLI)
+		}
+	})
 }
 
 // targeted reports whether the command names only some of the stack's resources.

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/deletevet"
+	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/markers"
@@ -56,7 +57,10 @@ func (u *Update) vet(ctx context.Context, states []*records.State) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	candidates := u.candidates(ctx, states)
+	return u.judgeAll(ctx, u.candidates(ctx, states), sync.OnceValue(u.journal.All))
+}
+
+func (u *Update) judgeAll(ctx context.Context, candidates []*deleteCandidate, all func() []journal.Listed) error {
 	var group errgroup.Group
 	group.SetLimit(parallelReads)
 	for _, s := range candidates {
@@ -70,7 +74,6 @@ func (u *Update) vet(ctx context.Context, states []*records.State) error {
 	refused := &refusal.Error{Name: refusal.DeleteRefused}
 	var advice []string
 	suspected := sync.OnceValue(u.onlySuspected)
-	all := sync.OnceValue(u.journal.All)
 	for _, s := range candidates {
 		verdict := deletevet.Judge(s.object)
 		if verdict.Action == deletevet.Refuse && s.object.Markers.OfStack(s.object.Stack) {
@@ -133,17 +136,11 @@ func (u *Update) candidates(ctx context.Context, states []*records.State) []*del
 			u.table.changeObject(key, func(r *objectRow) { r.goesWithAnother = true })
 		}
 		judged := u.table.object(key).vetted != nil
-		if judged || picked[key] || u.table.object(key).goesWithAnother || !state.Manages() || state.RetainOnDelete || state.PendingReplacement {
+		if judged || picked[key] || u.table.object(key).goesWithAnother || !callsDelete(state) {
 			continue
 		}
 		picked[key] = true
-		urn := u.journal.Current(state.URN)
-		s := &deleteCandidate{state: state, key: u.resourceKey(urn), provider: u.session.providerOf(state)}
-		s.ownership = records.Ownership{By: records.ByRecord, Unchecked: true}
-		if recorded := cmp.Or(u.recorded(urn), u.recorded(state.URN)); recorded != nil {
-			s.ownership = *recorded.Ownership
-		}
-		s.urn, s.object = urn, u.claimTo(s.ownership, urn, state.URN)
+		s := u.newCandidate(state)
 		if s.provider == nil {
 			if standIns[state.Provider] == nil {
 				standIns[state.Provider] = u.standIn(state)
@@ -286,4 +283,19 @@ func (u *Update) checkProgramAge(states []*records.State) error {
 		return nil
 	}
 	return refused.WithFix("Update the checkout. For a deliberate rollback, pass: --allow-older-program")
+}
+
+func callsDelete(state *records.State) bool {
+	return state.Manages() && !state.RetainOnDelete && !state.PendingReplacement
+}
+
+func (u *Update) newCandidate(state *records.State) *deleteCandidate {
+	urn := u.journal.Current(state.URN)
+	s := &deleteCandidate{state: state, key: u.resourceKey(urn), provider: u.session.providerOf(state)}
+	s.ownership = records.Ownership{By: records.ByRecord, Unchecked: true}
+	if recorded := cmp.Or(u.recorded(urn), u.recorded(state.URN)); recorded != nil {
+		s.ownership = *recorded.Ownership
+	}
+	s.urn, s.object = urn, u.claimTo(s.ownership, urn, state.URN)
+	return s
 }
