@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
@@ -38,18 +37,32 @@ type Lease struct {
 
 	// renewed is when the last renewal that landed was sent. It is nil while the lease is not held.
 	renewed atomic.Pointer[time.Time]
-	// turn is held for a write of the lease, and guards the fields below.
-	turn          chan struct{}
+	// requests asks the renewing goroutine for a renewal at once. It closes stopped when it ends.
+	requests chan renewal
+	stopped  chan struct{}
+	// stop ends the renewing goroutine. It is nil until that has started.
+	stop context.CancelFunc
+
+	// The fields below need no lock, since they have one owner at a time: Acquire, then the renewing
+	// goroutine, and Release once that has stopped.
 	version       stores.Version
 	written, lost bool
 	// unanswered holds the bodies sent since version was last known.
-	unanswered   []string
-	stopRenewing func()
+	unanswered []string
+}
+
+// renewal is a request to renew the lease now.
+type renewal struct {
+	ctx    context.Context
+	result chan<- error
 }
 
 // New returns a lease that is not yet written.
 func New(store stores.Store, stack records.Stack, runner records.Runner) *Lease {
-	return &Lease{store: store, stack: stack, runner: runner, id: strings.ToLower(rand.Text()), turn: make(chan struct{}, 1)}
+	return &Lease{
+		store: store, stack: stack, runner: runner, id: strings.ToLower(rand.Text()),
+		requests: make(chan renewal), stopped: make(chan struct{}),
+	}
 }
 
 // NewExclusive is [New] for a run that needs the stack to itself.
@@ -76,20 +89,39 @@ func (l *Lease) Acquire(ctx context.Context) error {
 	if err := l.renew(ctx); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stopped := make(chan struct{})
-	l.stopRenewing = func() {
-		cancel()
-		<-stopped
-	}
-	go func() {
-		defer close(stopped)
-		// A failure shows when the lease is next needed.
-		for storeio.Sleep(ctx, renewEvery) == nil && !refusal.Is(l.renew(context.WithoutCancel(ctx)), refusal.RecordConflict) {
-			continue
-		}
-	}()
+	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
+	go l.keepRenewing(ctx)
 	return nil
+}
+
+// keepRenewing renews the lease at intervals and on request, until ctx ends or another run has removed the lease.
+func (l *Lease) keepRenewing(ctx context.Context) {
+	defer close(l.stopped)
+	due := time.After(renewEvery)
+	for !l.lost {
+		select {
+		case <-ctx.Done():
+			return
+		case request := <-l.requests:
+			request.result <- l.renew(request.ctx)
+		case <-due:
+			// Release waits for this write rather than cancel it, so that it knows which version to delete.
+			// If the write fails, Confirm tries again and reports the error.
+			_ = l.renew(context.WithoutCancel(ctx))
+			due = time.After(renewEvery)
+		}
+	}
+}
+
+// requestRenewal has the renewing goroutine renew the lease now, and waits for the result.
+func (l *Lease) requestRenewal(ctx context.Context) error {
+	result := make(chan error, 1)
+	select {
+	case l.requests <- renewal{ctx: ctx, result: result}:
+		return <-result
+	case <-l.stopped:
+		return l.takenOver()
+	}
 }
 
 // Confirm returns nil only if no other run can have removed the lease, nor can for some seconds.
@@ -99,7 +131,7 @@ func (l *Lease) Confirm(ctx context.Context) error {
 	}
 	// A pause can fall inside a renewal, too.
 	for attempt := 0; !l.recentlyRenewed(); attempt++ {
-		if err := l.renew(ctx); err != nil {
+		if err := l.requestRenewal(ctx); err != nil {
 			return err
 		}
 		if attempt == 2 {
@@ -116,8 +148,6 @@ func (l *Lease) recentlyRenewed() bool {
 }
 
 func (l *Lease) renew(ctx context.Context) error {
-	l.turn <- struct{}{}
-	defer func() { <-l.turn }()
 	var err error
 	for attempt := 0; attempt < 3 && !l.lost; attempt++ {
 		sent := time.Now()
@@ -135,10 +165,14 @@ func (l *Lease) renew(ctx context.Context) error {
 		l.lost = now.Version != l.version && (readErr == nil || errors.Is(readErr, stores.ErrNotFound))
 	}
 	if l.lost {
-		return refusal.New(refusal.RecordConflict, "this run was silent for over %s, and another has taken over its claims on stack %s", Timeout, l.stack).
-			WithFix("Run the command again.")
+		return l.takenOver()
 	}
 	return fmt.Errorf("write this run's lease, %s: %w", l.key(), err)
+}
+
+func (l *Lease) takenOver() error {
+	return refusal.New(refusal.RecordConflict, "this run was silent for over %s, and another has taken over its claims on stack %s", Timeout, l.stack).
+		WithFix("Run the command again.")
 }
 
 func (l *Lease) write(ctx context.Context) (stores.Version, error) {
@@ -155,12 +189,10 @@ func (l *Lease) write(ctx context.Context) (stores.Version, error) {
 
 // Release removes the lease, and with it every claim of the run. If that fails, the lease runs out.
 func (l *Lease) Release(ctx context.Context) {
-	if l.stopRenewing != nil {
-		l.stopRenewing()
+	if l.stop != nil {
+		l.stop()
+		<-l.stopped
 	}
-	l.turn <- struct{}{}
-	defer func() { <-l.turn }()
-	l.lost = true
 	l.renewed.Store(nil)
 	if !l.written || l.version != "" && l.store.Delete(ctx, l.key(), l.version) == nil {
 		return
