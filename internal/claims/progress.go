@@ -17,7 +17,8 @@ type progress struct {
 	mu          sync.Mutex
 	done, total int
 	next        time.Time
-	shown       bool
+	// showing is set during a call of show, which may wait for the job. shown is set once there has been one.
+	showing, shown bool
 }
 
 func (l *Ledger) newProgress(verb string, total int) *progress {
@@ -27,16 +28,23 @@ func (l *Ledger) newProgress(verb string, total int) *progress {
 	return &progress{show: l.options.Progress, verb: verb, total: total, next: time.Now().Add(progressAfter)}
 }
 
+// step counts one record. It is safe for concurrent use.
 func (p *progress) step() {
 	if p == nil {
 		return
 	}
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.done++; time.Now().After(p.next) {
-		p.show(fmt.Sprintf("%s records: %d of %d", p.verb, min(p.done, p.total), p.total))
-		p.next, p.shown = time.Now().Add(progressEvery), true
+	p.done++
+	done, due := p.done, !p.showing && time.Now().After(p.next)
+	p.showing = p.showing || due
+	p.mu.Unlock()
+	if !due {
+		return
 	}
+	p.show(fmt.Sprintf("%s records: %d of %d", p.verb, min(done, p.total), p.total))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.next, p.showing, p.shown = time.Now().Add(progressEvery), false, true
 }
 
 // end comes after the last step.
