@@ -30,12 +30,16 @@ func (c *commit) check(ctx context.Context, intents map[string]intent) {
 			c.giveUp(key, problem)
 			continue
 		}
+		if problem != nil {
+			c.logProblem("a check failed, but a provider's result is written regardless", problem, "record", key)
+		}
 		if problem != nil && intents[key].begins {
 			// The result goes in, but the call that came with it must not start.
 			c.problems = lists.AppendNew(c.problems, problem)
 		}
 		c.checked[key] = *c.stored[key].raw.Claim
 		if next, staged := c.staged[key]; staged && c.Unchanged(key, next) {
+			c.unchanged++
 			delete(c.staged, key)
 		}
 	}

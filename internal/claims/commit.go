@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -24,6 +25,8 @@ type commit struct {
 	candidates []string
 	// progress is nil for an update, whose engine shows its own.
 	progress *progress
+	// claimed, written and removed count the writes that have landed, for the log.
+	claimed, written, removed int
 }
 
 // Commit writes the staged changes. One key's failure does not hold back the others. What was not
@@ -34,6 +37,7 @@ func (l *Ledger) Commit(ctx context.Context) error {
 		c.progress = l.newProgress("writing", len(l.staged))
 		defer c.progress.end()
 	}
+	defer c.logSummary(ctx, time.Now())
 	l.clearStaleClaims(ctx)
 	for key := range l.staged {
 		if l.staged[key] == nil && l.isRefreshOnly(key) {
@@ -74,7 +78,7 @@ func (c *commit) giveUpOnUnwritten() {
 		switch {
 		case !c.canProceed(key):
 		case c.isRefreshOnly(key):
-			delete(c.staged, key)
+			c.giveWay(key)
 		case !others:
 			c.giveUp(key, c.conflict(key, nil, "it waits for a record that this run could not write"))
 		}
@@ -91,10 +95,11 @@ func (c *commit) giveUp(key string, problem error) {
 	if _, refused := errors.AsType[*refusal.Error](problem); !refused {
 		c.failed[key] = true
 	} else if c.isRefreshOnly(key) && !refusal.Is(problem, refusal.StackHeld) {
-		delete(c.staged, key)
+		c.giveWay(key)
 		return
 	} else {
 		c.blocked[key] = true
 	}
+	c.logProblem("gave up on a record", problem, "record", key)
 	c.problems = lists.AppendNew(c.problems, problem)
 }

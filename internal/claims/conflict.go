@@ -30,6 +30,7 @@ func (c *commit) retryOrGiveUp(ctx context.Context, key string) {
 		c.giveUp(key, err)
 		return
 	}
+	c.log.DebugContext(ctx, "read a record again, to retry its write", "record", key, "retry", c.retries[key])
 	if !c.claimedByUs(now.raw) {
 		delete(c.checked, key)
 	}
@@ -87,6 +88,7 @@ func (c *commit) reconcile(key string, now stored) error {
 
 // conflict describes why key cannot be written. theirs is the record that shows the other run, or nil.
 func (c *commit) conflict(key string, theirs *records.Record, cause string) error {
+	c.log.Debug("met a conflict", "record", key, "why", cause)
 	refused := refusal.New(refusal.RecordConflict, "another run has got to a record of stack %s first", c.stack).
 		About(c.Subject(key), "cause", cause, "record", key)
 	if theirs == nil || theirs.Claim == nil || c.claimedByUs(theirs) {

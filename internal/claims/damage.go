@@ -76,6 +76,7 @@ func (w *DamageReport) SetAside(ctx context.Context, replacements map[string]*re
 		if l.options.Notify != nil {
 			l.options.Notify(fmt.Sprintf("waiting %s, since a damaged lease may be that of a live run", lease.Timeout))
 		}
+		l.log.DebugContext(ctx, "waiting, since a damaged lease may be that of a live run", "limit", lease.Timeout)
 		if err := storeio.Sleep(ctx, lease.Timeout); err != nil {
 			return err
 		}

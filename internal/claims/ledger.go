@@ -50,6 +50,7 @@ type Ledger struct {
 	store   stores.Store
 	stack   records.Stack
 	options Options
+	log     *slog.Logger
 	lease   *lease.Lease
 	// current is lease, for Confirm.
 	current atomic.Pointer[lease.Lease]
@@ -89,11 +90,17 @@ type Ledger struct {
 	unconfirmed        map[string][]attempt
 	staleClaimsCleared bool
 	writes             int
+	// unchanged counts, for the log, the records that needed no write since the last commit.
+	unchanged int
 }
 
 func newLedger(store stores.Store, stack records.Stack, options Options) *Ledger {
+	log := slog.New(slog.DiscardHandler)
+	if options.Log != nil {
+		log = options.Log
+	}
 	l := &Ledger{
-		store: store, stack: stack, options: options, others: lease.NewTracker(store, stack, options.Notify),
+		store: store, stack: stack, options: options, log: log, others: lease.NewTracker(store, stack, options.Notify, log),
 		staged: map[string]*records.Record{}, blocked: map[string]bool{}, results: map[string]bool{}, renames: map[string]string{},
 		removals: map[string]bool{}, plannedRenames: map[string]string{}, checked: map[string]records.Claim{}, goneTargets: references{},
 		mergedProviders: map[records.Reference]*records.State{}, unconfirmed: map[string][]attempt{},

@@ -23,6 +23,12 @@ func (l *Ledger) isMergeable(key string) bool {
 
 // awaitAnnounced waits while another run is between announcing a shared record and writing it.
 func (c *commit) awaitSharedRecord(ctx context.Context, key string, now stored) (stored, error) {
+	if other := c.claimant(now.raw); other != "" {
+		c.log.DebugContext(ctx, "waiting for another run to write a shared record", "record", key, "other", other)
+		defer func(began time.Time) {
+			c.log.DebugContext(ctx, "stopped waiting for a shared record", "record", key, "waited", time.Since(began))
+		}(time.Now())
+	}
 	for began := time.Now(); c.claimant(now.raw) != ""; {
 		if now.raw.Claim.Withdraws || time.Since(began) > lease.Timeout {
 			blocker, err := c.others.Live(ctx, now.raw.Claim.Run)

@@ -52,8 +52,14 @@ func (c *commit) keepReferencesToKeptRecords() {
 		for reference := range needs(c.Stored(key)).without(needs(c.staged[key])) {
 			target := c.keyOf(reference, func(key string) bool { return c.Stored(key) != nil })
 			if c.goneTargets[reference] && provides(c.Next(target))[reference] && c.isRefreshOnly(key) {
-				delete(c.staged, key)
+				c.giveWay(key)
 			}
 		}
 	}
+}
+
+// giveWay drops a staged change that only a refresh made.
+func (l *Ledger) giveWay(key string) {
+	l.log.Debug("gave way: what a refresh saw is not written", "record", key)
+	delete(l.staged, key)
 }

@@ -37,9 +37,12 @@ func (l *Ledger) ensureLease(ctx context.Context) error {
 		err = l.checkStackIsFree(ctx)
 	}
 	if err != nil {
+		l.logProblem("this run may not start to write", err)
 		l.dropLease(ctx)
+		return err
 	}
-	return err
+	l.log.DebugContext(ctx, "took a lease", "run", l.lease.ID())
+	return nil
 }
 
 // checkRoom comes after the lease is written, so of a run and an exclusive one, one sees the other.
@@ -73,7 +76,14 @@ func (l *Ledger) Exclusive(ctx context.Context) error {
 }
 
 // Confirm returns nil only if the run's claims stand, so that it may start a provider call.
-func (l *Ledger) Confirm(ctx context.Context) error { return l.current.Load().Confirm(ctx) }
+func (l *Ledger) Confirm(ctx context.Context) error {
+	current := l.current.Load()
+	err := current.Confirm(ctx)
+	if err != nil {
+		l.logProblem("this run cannot count on its lease", err, "run", current.ID())
+	}
+	return err
+}
 
 // Release ends the run's claims. All of it is best effort: what it leaves runs out, and later runs tidy it.
 func (l *Ledger) Release(ctx context.Context) {
@@ -90,6 +100,7 @@ func (l *Ledger) Release(ctx context.Context) {
 	}
 	l.clearClaims(ctx, announced)
 	l.others.RemoveExpired(ctx, l.lease)
+	l.log.DebugContext(ctx, "releasing the lease", "run", l.lease.ID())
 	l.dropLease(ctx)
 }
 

@@ -12,6 +12,7 @@ func (l *Ledger) Stage(key string, record *records.Record) {
 	record = l.withStoredProviders(record)
 	delete(l.blocked, key)
 	if l.Unchanged(key, record) {
+		l.unchanged++
 		delete(l.staged, key)
 	} else {
 		l.staged[key] = record

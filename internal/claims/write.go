@@ -55,6 +55,7 @@ func (c *commit) writeAll(ctx context.Context, wave []write) (landed []string) {
 		switch w := wave[i]; {
 		case o.err == nil:
 			c.noteWritten(w, o.raw, o.version)
+			c.logWrite(ctx, w, o.raw)
 			landed = append(landed, w.key)
 		case errors.Is(o.err, stores.ErrConflict):
 			c.retryOrGiveUp(ctx, w.key)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -20,6 +21,7 @@ type Tracker struct {
 	store  stores.Store
 	stack  records.Stack
 	notify func(text string)
+	log    *slog.Logger
 
 	// sighted holds each lease as it was when the records were read.
 	surveyed map[string]observation
@@ -34,8 +36,11 @@ type observation struct {
 }
 
 // NewTracker returns a tracker that knows of no run yet.
-func NewTracker(store stores.Store, stack records.Stack, notify func(text string)) *Tracker {
-	return &Tracker{store: store, stack: stack, notify: notify, endedBeforeSurvey: map[string]bool{}, ended: map[string]bool{}}
+func NewTracker(store stores.Store, stack records.Stack, notify func(text string), log *slog.Logger) *Tracker {
+	return &Tracker{
+		store: store, stack: stack, notify: notify, log: log,
+		endedBeforeSurvey: map[string]bool{}, ended: map[string]bool{},
+	}
 }
 
 // Survey reads the leases. named are the runs that the stack's records name.
@@ -71,19 +76,22 @@ func (t *Tracker) Live(ctx context.Context, id string) (*refusal.Blocker, error)
 	if id == "" || t.ended[id] {
 		return nil, nil
 	}
-	first := t.surveyed[id]
-	for told := false; ; {
+	first, began := t.surveyed[id], time.Now()
+	for waiting, told := false, false; ; waiting = true {
 		now, err := read(ctx, t.store, t.stack, id)
 		silence := time.Since(first.at)
 		switch {
 		case err != nil:
 			return nil, err
 		case !now.exists():
+			t.log.DebugContext(ctx, "the other run has ended", "other", id, "waited", time.Since(began))
 			t.ended[id] = true
 			return nil, nil
 		case now.version != first.version:
+			t.log.DebugContext(ctx, "the other run is alive", "other", id, "waited", time.Since(began))
 			return Blocker(t.stack, id, now.runner), nil
 		case silence >= Timeout:
+			t.log.DebugContext(ctx, "removing the lease of a silent run, to take over its claims", "other", id, "silence", silence)
 			// The next look shows whether it was we, another taker, or the run itself that came first.
 			err := t.store.Delete(ctx, t.stack.Key(records.KindRun, id), now.version)
 			if err != nil && !errors.Is(err, stores.ErrConflict) && !errors.Is(err, stores.ErrOvertaken) {
@@ -94,6 +102,9 @@ func (t *Tracker) Live(ctx context.Context, id string) (*refusal.Blocker, error)
 			told = true
 			t.notify(fmt.Sprintf("waiting %s for the lease of a run that seems to have died (%s)",
 				(Timeout - silence).Round(time.Second), now.runner))
+		}
+		if !waiting {
+			t.log.DebugContext(ctx, "waiting for another run to renew its lease or to end", "other", id, "limit", Timeout-silence)
 		}
 		if err := storeio.Sleep(ctx, min(pollEvery, Timeout-silence)); err != nil {
 			return nil, err
@@ -150,7 +161,7 @@ func (t *Tracker) CheckMayStart(ctx context.Context, own *Lease) error {
 
 // AwaitEnd returns when a run has ended, or has died and lost its lease.
 func AwaitEnd(ctx context.Context, store stores.Store, blocker refusal.Blocker) error {
-	t := NewTracker(store, records.Stack{Project: blocker.Project, Name: blocker.Stack}, nil)
+	t := NewTracker(store, records.Stack{Project: blocker.Project, Name: blocker.Stack}, nil, slog.New(slog.DiscardHandler))
 	if err := t.stack.Check(); err != nil {
 		return err
 	}
