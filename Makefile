@@ -1,4 +1,4 @@
-.PHONY: bench build demo dist test lint
+.PHONY: bench build demo dist test test-all lint
 
 build:
 	go build -o bin/ ./cmd/...
@@ -15,16 +15,22 @@ demo:
 dist:
 	@release/dist
 
-# A part of the rig that cannot be had skips its tests, or under CI fails them.
-# The end-to-end tests build their own binaries, which the test cache cannot see.
+# The end-to-end tests build their own binaries, which the test cache cannot see, so every test runs again.
+RUN_TESTS = GOGC=400 go run ./e2e/testreport -count=1 -timeout 70m -parallel 4 ./...
+
+# This tier needs only Go: it builds the Pulumi CLI and its YAML language, and runs them on the simulated cloud.
 test:
-	@e2e/rig/get pulumi oldest-pulumi yaml node moto terraform-aws terraform-google terraform-azurerm \
+	@e2e/rig/get pulumi yaml >/dev/null
+	PLUNGE_TEST_TIER=go $(RUN_TESTS)
+
+# This tier adds the real providers and servers. A part that cannot be had skips its tests, or under CI fails them.
+test-all:
+	@e2e/rig/get pulumi yaml >/dev/null
+	@e2e/rig/get oldest-pulumi node moto terraform-aws terraform-google terraform-azurerm \
 	    apiserver seaweedfs gcs azurite buildah actionlint release >/dev/null; \
 	  if e2e/rig/get --find apiserver >/dev/null; then e2e/rig/get kubernetes >/dev/null; fi; \
 	  if e2e/rig/get --find moto terraform-aws >/dev/null; then e2e/rig/get bridge >/dev/null; fi; true
-	@skips=$$(mktemp); \
-	  PLUNGE_SKIP_LOG=$$skips GOGC=400 go test -count=1 -timeout 70m -parallel 4 ./...; status=$$?; \
-	  if [ -s $$skips ]; then echo "Skipped:"; cat $$skips; fi; rm -f $$skips; exit $$status
+	PLUNGE_TEST_TIER=all $(RUN_TESTS)
 
 lint:
 	go vet ./...

@@ -33,6 +33,7 @@ func (w *world) wiredOutside() *world {
 
 func TestTheAdviceForAStackOfStockPulumis(t *testing.T) {
 	t.Parallel()
+	oldest := rig.Part(t, "oldest-pulumi")
 	w := awkwardWorld(t)
 	w.program(obj{"a": res(queue)})
 	w.stock("stack", "init", w.stack).exits(0)
@@ -44,7 +45,7 @@ func TestTheAdviceForAStackOfStockPulumis(t *testing.T) {
 	require.NoError(t, os.Remove(filepath.Join(w.store, ".pulumi/meta.yaml")))
 	shell := w.wiredOutside()
 	shell.checkAdvice(refusal.LegacyLayout, w.byFlags("stack", "export"), func(a *advice) {
-		a.shell = a.shell.with("PATH=" + rig.Part(t, "oldest-pulumi") + ":" + shell.env["PATH"])
+		a.shell = a.shell.with("PATH=" + oldest + ":" + shell.env["PATH"])
 		a.runAndAgree("first on PATH, and run:")
 	})
 

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -43,10 +42,7 @@ func TestAnInlineProgramInGo(t *testing.T) {
 }
 
 func nodeWorld(t *testing.T) (_ *world, node string) {
-	node, err := exec.LookPath("node")
-	if err != nil {
-		rig.Skip(t, "there is no node on PATH")
-	}
+	node = rig.Program(t, "node")
 	return inlineWorld(t).with("NODE_PATH=" + rig.Part(t, "node") + "/node_modules"), node
 }
 

@@ -277,6 +277,7 @@ func TestWorkflowsAndReleaseScriptsPassTheirLinters(t *testing.T) {
 // A misspelt variable is ignored, so running an example does not show it.
 func TestPackagingNamesOnlyWhatExists(t *testing.T) {
 	t.Parallel()
+	rig.SkipIfShort(t, "a build")
 	require.NoError(t, build())
 	variable := regexp.MustCompile(`PLUNGE_[A-Z_]+`)
 	var known []string

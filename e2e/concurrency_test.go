@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/plunge-iac/plunge/e2e/rig"
 	"github.com/plunge-iac/plunge/e2e/simcloud"
 )
 
@@ -284,11 +284,10 @@ func TestAPausedRunStartsNoCallAfterATakeover(t *testing.T) {
 
 func TestAnOlderProgramDoesNotDeleteANewerOnesResources(t *testing.T) {
 	t.Parallel()
+	git := rig.Program(t, "git")
 	w := newWorld(t)
 	commit := func(date string) {
 		for _, args := range [][]string{{"init", "-q"}, {"add", "-A"}, {"-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-qm", date}} {
-			git, err := exec.LookPath("git")
-			require.NoError(t, err)
 			w.with("GIT_COMMITTER_DATE="+date).spawn(git, args...).wait().exits(0)
 		}
 	}

@@ -102,14 +102,11 @@ func TestCoverage(t *testing.T) {
 	for pkg, terraform := range map[string]string{"aws": "aws", "azure": "azurerm", "gcp": "google"} {
 		t.Run(pkg, func(t *testing.T) { check(t, pkg, parsed(t, pkg, mappingOf(t, terraform))) })
 	}
-	// The rig cannot get this file.
-	if path := os.Getenv("PLUNGE_AWS_NATIVE_METADATA"); path != "" {
-		t.Run("aws-native", func(t *testing.T) {
-			metadata, err := os.ReadFile(path)
-			require.NoError(t, err)
-			check(t, "aws-native", parsed(t, "aws-native", metadata))
-		})
-	}
+	t.Run("aws-native", func(t *testing.T) {
+		metadata, err := os.ReadFile(rig.Data(t, "PLUNGE_AWS_NATIVE_METADATA"))
+		require.NoError(t, err)
+		check(t, "aws-native", parsed(t, "aws-native", metadata))
+	})
 	t.Run("kubernetes", func(t *testing.T) {
 		body, err := os.ReadFile(filepath.Join(rig.Part(t, "kubernetes"), "schema.json"))
 		require.NoError(t, err)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -17,13 +16,8 @@ import (
 // its files are where the job sees an empty folder, and it sees the job's as one.
 func TestSidecarOnAnotherMachine(t *testing.T) {
 	t.Parallel()
-	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
-		t.Skip("network namespaces take root on Linux")
-	}
-	ip, err := exec.LookPath("ip")
-	if err != nil {
-		rig.Skip(t, "there is no ip on PATH; install iproute2")
-	}
+	rig.NeedRoot(t)
+	ip := rig.Program(t, "ip")
 	jobNet, daemonNet := fmt.Sprint("plunge-job-", os.Getpid()), fmt.Sprint("plunge-daemon-", os.Getpid())
 	configure := func(line string) {
 		output, err := exec.Command(ip, strings.Fields(line)...).CombinedOutput()

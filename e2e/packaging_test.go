@@ -32,6 +32,7 @@ var makeDist = sync.OnceValues(func() ([]byte, error) {
 
 func releaseArchive(t *testing.T) string {
 	t.Helper()
+	rig.SkipIfShort(t, "a build")
 	output, err := makeDist()
 	require.NoError(t, err, "%s", output)
 	return filepath.Join(binary("dist"), releaseName+".tar.gz")
@@ -138,6 +139,7 @@ func TestTheArchiveWorksAwayFromTheCheckout(t *testing.T) {
 
 func TestDistRefusesWhatItCannotMake(t *testing.T) {
 	t.Parallel()
+	rig.SkipIfShort(t, "make")
 	for setting, want := range map[string]string{"VERSION=1.2": "like v1.2.3", "PLATFORMS=windows/amd64": "use WSL"} {
 		dist := t.TempDir()
 		output, err := exec.Command("make", "-C", "..", "dist", "DIST="+dist, "VERSION="+releaseVersion, setting).CombinedOutput()
@@ -149,6 +151,7 @@ func TestDistRefusesWhatItCannotMake(t *testing.T) {
 
 func TestGoInstallFromAGitURL(t *testing.T) {
 	t.Parallel()
+	rig.Program(t, "git")
 	const module, tag = "github.com/plunge-iac/plunge", "v0.8.5"
 	m := newMachine(t)
 	releaseArchive(t)

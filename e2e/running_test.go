@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -152,9 +151,8 @@ func TestTheUsersPulumiIsLeftAsItWas(t *testing.T) {
 
 func TestTheListenersKeepOthersOut(t *testing.T) {
 	t.Parallel()
-	if runtime.GOOS != "linux" {
-		t.Skip("this test reads /proc")
-	}
+	// The ports are read from /proc.
+	rig.NeedLinux(t)
 	w := newWorld(t)
 	w.program(obj{"a": res(queue)})
 	w.faults(simcloud.Fault{Method: "Create", Effect: simcloud.Hold})

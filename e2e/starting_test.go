@@ -73,6 +73,7 @@ func TestAGuardHoldsHoweverARunIsStarted(t *testing.T) {
 
 func TestAnInlineProgramKeepsItsGuardsAndItsStampInAWiredShell(t *testing.T) {
 	t.Parallel()
+	rig.Program(t, "git")
 	w := inlineWorld(t)
 	w.shell(`git init -q; git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m first`).exits(0)
 	w.wired("", "inline up").exits(0)
@@ -84,6 +85,7 @@ func TestAnInlineProgramKeepsItsGuardsAndItsStampInAWiredShell(t *testing.T) {
 
 func TestACheckoutThatGitCannotRead(t *testing.T) {
 	t.Parallel()
+	rig.Program(t, "git")
 	const warning = "cannot tell whether its program is older"
 	w := newWorld(t)
 	noGit := w.with("PATH=" + rig.Part(t, "pulumi"))

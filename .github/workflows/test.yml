@@ -35,8 +35,9 @@ jobs:
           path: ~/.cache/plunge-rig
           key: rig-${{ hashFiles('e2e/rig/get', 'e2e/rig/**/go.sum', 'e2e/rig/**/package-lock.json') }}
           restore-keys: rig-
+      - run: go test -short -race ./...
       # Containers and network namespaces take root.
-      - run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" make test
+      - run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" make test-all
       - name: Take the caches back from root
         run: sudo chown -R "$USER" "$HOME"
       - run: make lint

@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -23,9 +22,7 @@ type Buildah struct {
 // NewBuildah needs Linux and root.
 func NewBuildah(t testing.TB) *Buildah {
 	t.Helper()
-	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
-		Skip(t, "containers need Linux and root")
-	}
+	NeedRoot(t)
 	b := &Buildah{t: t, part: Part(t, "buildah"), dir: t.TempDir()}
 	// Unless told, buildah raises a container's limits, which not every root may do.
 	require.NoError(t, os.WriteFile(filepath.Join(b.dir, "containers.conf"), fmt.Appendf(nil, `

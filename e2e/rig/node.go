@@ -2,7 +2,6 @@ package rig
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"testing"
@@ -25,10 +24,7 @@ func InstallNode(t testing.TB) Node {
 // InstallNodeWith is [InstallNode] for the CLI in that folder of the rig.
 func InstallNodeWith(t testing.TB, cli string) Node {
 	t.Helper()
-	node, err := exec.LookPath("node")
-	if err != nil {
-		Skip(t, "there is no node on PATH")
-	}
+	node := Program(t, "node")
 	modules := filepath.Join(Part(t, "node"), "node_modules")
 	// The CLI looks beside its own file, past any symbolic link. So it gets a hard link, on the same file system.
 	bin, err := os.MkdirTemp(filepath.Dir(cli), "node-installation-")

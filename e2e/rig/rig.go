@@ -1,17 +1,15 @@
-// Package rig starts, for a test, the real programs that ./get has installed.
+// Package rig gives a test the real programs that ./get has installed, and starts the servers among them. It also
+// decides which tier a test belongs to, from what the test asks for. It must not know how plunge works, so it imports
+// none of the product's packages.
 package rig
 
 import (
 	"bytes"
-	"fmt"
 	"math/rand/v2"
 	"net"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -19,62 +17,6 @@ import (
 
 // patience bounds a wait for something that is sure to happen.
 const patience = 3 * time.Minute
-
-var parts sync.Map
-
-// Part returns the folder of a part of the rig. Without it the test is skipped, or under CI fails.
-func Part(t testing.TB, name string) string {
-	t.Helper()
-	dir := find(name)
-	if dir == "" {
-		Skip(t, "the rig has no "+name+"; e2e/rig/get "+name+" gets it")
-	}
-	return dir
-}
-
-// Release returns the folder of the last release's plunge and plunged. They are built from the repository's history.
-// A copy of the source that has no history cannot have them, so there the test is skipped even under CI.
-func Release(t testing.TB) string {
-	t.Helper()
-	dir := find("release")
-	if dir == "" {
-		noteSkip(t, "the rig has no release; e2e/rig/get release builds it, from a checkout with the whole history")
-	}
-	return dir
-}
-
-// find returns "" for a part that the cache lacks.
-func find(name string) string {
-	_, thisFile, _, _ := runtime.Caller(0)
-	once, _ := parts.LoadOrStore(name, sync.OnceValue(func() string {
-		get := exec.Command(filepath.Join(filepath.Dir(thisFile), "get"), "--find", name)
-		get.Env = startingEnvironment
-		output, _ := get.Output()
-		return strings.TrimSpace(string(output))
-	}))
-	return once.(func() string)()
-}
-
-// startingEnvironment still finds the cache after a test has set HOME.
-var startingEnvironment = os.Environ()
-
-// Skip notes the test in PLUNGE_SKIP_LOG, which `make test` prints.
-func Skip(t testing.TB, why string) {
-	t.Helper()
-	if os.Getenv("CI") != "" {
-		t.Fatal(why)
-	}
-	noteSkip(t, why)
-}
-
-func noteSkip(t testing.TB, why string) {
-	t.Helper()
-	if log, err := os.OpenFile(os.Getenv("PLUNGE_SKIP_LOG"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
-		fmt.Fprintf(log, "  %s: %s\n", t.Name(), why)
-		_ = log.Close()
-	}
-	t.Skip(why)
-}
 
 // server is a program that runs until its test ends.
 type server struct {

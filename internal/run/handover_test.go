@@ -18,6 +18,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plunge-iac/plunge/e2e/rig"
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/memstore"
 	"github.com/plunge-iac/plunge/internal/protocol"
@@ -172,11 +173,7 @@ func TestAdoptRefusesAndChangesNothing(t *testing.T) {
 // Real states, from PLUNGE_PUBLIC_DATA, come back equal from both an adoption and an ejection.
 func TestPublicStatesComeBackEqual(t *testing.T) {
 	t.Parallel()
-	dir := os.Getenv("PLUNGE_PUBLIC_DATA")
-	if dir == "" {
-		t.Skip("PLUNGE_PUBLIC_DATA is unset")
-	}
-	paths, _ := filepath.Glob(filepath.Join(dir, "state", "*.json"))
+	paths, _ := filepath.Glob(filepath.Join(rig.Data(t, "PLUNGE_PUBLIC_DATA"), "state", "*.json"))
 	require.NotEmpty(t, paths)
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {

@@ -25,6 +25,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/plunge-iac/plunge/e2e/rig"
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/props"
 	"github.com/plunge-iac/plunge/internal/protocol"
@@ -125,10 +126,7 @@ func withoutMarkers(got, recorded *structpb.Struct, path string) {
 
 // Each provider sees what it was sent when it was recorded, but for the markers, and its answer comes back as it was.
 func TestRecordedTrafficPassesThroughTheProxy(t *testing.T) {
-	recordings, _ := filepath.Glob(filepath.Join(os.Getenv("PLUNGE_PUBLIC_DATA"), "grpc/*.json"))
-	if os.Getenv("PLUNGE_PUBLIC_DATA") == "" {
-		t.Skip("PLUNGE_PUBLIC_DATA is not set")
-	}
+	recordings, _ := filepath.Glob(filepath.Join(rig.Data(t, "PLUNGE_PUBLIC_DATA"), "grpc/*.json"))
 	require.NotEmpty(t, recordings)
 	calls, marked := 0, map[string]int{}
 	for _, path := range recordings {
