@@ -7,23 +7,26 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// A change to references is announced in its record's claim, then checked against the records as they
-// are by then, and only then made. Whoever adds a reference looks at its target, and whoever withdraws
-// one looks for its referrers; each has written first, so they cannot both miss the other.
+// This file has the first half of "announce, then check": it works out what each change must announce, and writes that
+// into the record's claim. The record's states stay as they are until check.go has found nothing in the way.
 
-// intent is what a key's change has yet to announce and clear.
+// intent is what the change to one key has yet to announce and check.
 type intent struct {
-	// adds are new references. uses are those of a provider call that is about to begin, new or not.
+	// adds are the references that the record does not have yet. uses are all the references of a provider call that is
+	// about to begin, whether new or not.
 	adds, uses references
-	// pins are those of uses that the record is to go on announcing.
-	toPin     references
+	// toPin are those of uses that the record is to keep announcing until the run ends.
+	toPin references
+	// withdraws is set if the resource is to be deleted, replaced or renamed.
 	withdraws bool
-	// begins is set if a provider call is to follow.
+	// begins is set if the change adds a pending operation, so that a provider call will follow.
 	begins bool
 }
 
 func (i intent) isEmpty() bool { return len(i.adds)+len(i.uses) == 0 && !i.withdraws && !i.begins }
 
+// unannounced returns what the change to a key has yet to announce and check. It is empty if the change is ready to be
+// written.
 func (l *Ledger) unannounced(key string) intent {
 	old, next := l.Stored(key), l.Next(key)
 	if l.lease.Exclusive() {
@@ -34,14 +37,15 @@ func (l *Ledger) unannounced(key string) intent {
 		i.uses = operationNeeds(l.lease.ID(), next).without(provides(next))
 	}
 	i.adds = needs(next).add(i.uses.list()...)
-	// Readers take a renamed record for its new one, so its referrers come to need what that needs.
+	// Readers treat a renamed record and its new one as one resource, so the old record announces what the new one
+	// needs.
 	i.adds.add(l.needsAfterRename(key).list()...)
 	i.adds.without(needs(old)).without(references{}.add(l.checked[key].Needs...))
 	i.withdraws = !l.checked[key].Withdraws && (l.removals[key] || len(provides(old).without(provides(next))) > 0)
 	return i
 }
 
-// announce writes and checks the intents that are ready, and reports whether there were any.
+// announce writes and checks the announcements that are ready, and reports whether there were any.
 func (c *commit) announce(ctx context.Context) bool {
 	intents, lost := map[string]intent{}, c.anyRemovalFailed()
 	for _, keys := range [][]string{sorted(c.staged), c.removalsToAnnounce()} {
@@ -49,7 +53,8 @@ func (c *commit) announce(ctx context.Context) bool {
 			if lost && c.removals[key] && !c.checked[key].Withdraws {
 				continue
 			}
-			// A target that is itself staged is written first.
+			// A change waits until the targets of its references are stored. An earlier wave writes those that are
+			// staged.
 			if i := c.unannounced(key); c.canProceed(key) && !i.isEmpty() && c.allTargetsStored(i.adds) && c.allTargetsStored(i.uses) {
 				intents[key] = i
 			}
@@ -63,7 +68,8 @@ func (c *commit) announce(ctx context.Context) bool {
 	for _, key := range sorted(intents) {
 		wave = append(wave, c.announcement(key, intents[key]))
 	}
-	// Of two runs that go for one set, the first key decides. Otherwise each might win a part.
+	// Claim the first planned removal alone, and the rest only if that succeeds. If two runs claimed the same set in
+	// parallel, each might win a part, and both would fail.
 	var landed []string
 	if first := slices.IndexFunc(wave, func(w write) bool { return c.removals[w.key] && intents[w.key].withdraws }); first >= 0 && len(wave) > 1 {
 		landed = c.writeAll(ctx, wave[first:first+1])
@@ -72,7 +78,7 @@ func (c *commit) announce(ctx context.Context) bool {
 			wave = slices.DeleteFunc(wave, func(w write) bool { return c.removals[w.key] })
 		}
 	}
-	// The results of other steps need not wait for these checks.
+	// The results of finished steps go in the same wave, so that they need not wait for these checks.
 	landed = append(landed, c.writeAll(ctx, append(wave, c.finishedSteps()...))...)
 	announced := make(map[string]intent, len(landed))
 	for _, key := range landed {
@@ -84,7 +90,8 @@ func (c *commit) announce(ctx context.Context) bool {
 	return true
 }
 
-// lostDoomed reports whether one of a set has been lost. There is then no use in claiming the rest.
+// anyRemovalFailed reports whether a planned removal could not be claimed. The run needs all of them, so there is then
+// no use in claiming the rest.
 func (c *commit) anyRemovalFailed() bool {
 	for _, key := range c.removalsToAnnounce() {
 		if !c.canProceed(key) && !c.checked[key].Withdraws {
@@ -94,7 +101,8 @@ func (c *commit) anyRemovalFailed() bool {
 	return false
 }
 
-// announcement keeps the stored states, and adds the claim and any operations that have begun.
+// announcement returns the write that announces an intent. It keeps the record's stored states, and adds the claim and
+// any new pending operations.
 func (l *Ledger) announcement(key string, i intent) write {
 	old, next := l.Stored(key), l.Next(key)
 	var record records.Record
@@ -105,10 +113,11 @@ func (l *Ledger) announcement(key string, i intent) write {
 		record.States = nil
 	}
 	if i.begins {
-		// One that has finished stays until its result is written: it may be all that tells of a new object.
+		// A finished operation stays until its result is written, since it may be the only trace of a new object.
 		record.Pending = slices.Concat(pendingOf(old), newOperations(l.lease.ID(), old, next))
 	}
-	// If the run dies in the provider's call, the object may be left with the marker of its new name.
+	// Note the new URN of a planned rename. If the run dies during the provider call, the object's marker may already
+	// have that URN, and a later run must still know the object for this resource's.
 	if successor := l.Next(l.plannedRenames[key]); successor != nil && !slices.Contains(record.Ownership.Formerly, successor.URN) &&
 		record.Ownership.By == records.ByMarker {
 		ownership := *record.Ownership

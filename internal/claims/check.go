@@ -11,11 +11,16 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// check clears each announced intent, or finds the run that stands in its way.
+// This file has the second half of "announce, then check". Once its announcements are stored, a run reads the other end
+// of each reference, to find the changes and announcements of other runs that contradict its own.
+
+// check checks intents whose announcements have landed. It notes those that pass in [Ledger.checked], which lets their
+// changes be written, and gives up on the others, unless they carry a provider's result.
 func (c *commit) check(ctx context.Context, intents map[string]intent) {
 	problems := c.findConflicts(ctx, intents)
-	// A listing is not atomic. One that a run has ended in may have neither its pin nor the records that
-	// counted on that, but the next has those.
+	// The withdrawal of a target that can be pinned is checked twice. A listing is not atomic: if another run ends
+	// during it, it may show neither that run's pin nor the new records that relied on the pin. A second listing shows
+	// those records.
 	shared := maps.Clone(intents)
 	maps.DeleteFunc(shared, func(key string, i intent) bool {
 		return problems[key] != nil || !i.withdraws || !pinnable(c.Stored(key))
@@ -34,7 +39,8 @@ func (c *commit) check(ctx context.Context, intents map[string]intent) {
 			c.logProblem("a check failed, but a provider's result is written regardless", problem, "record", key)
 		}
 		if problem != nil && intents[key].begins {
-			// The result goes in, but the call that came with it must not start.
+			// The result is written, but the commit must fail, so that the provider call that was staged with it does
+			// not start.
 			c.problems = lists.AppendNew(c.problems, problem)
 		}
 		c.checked[key] = *c.stored[key].raw.Claim
@@ -45,7 +51,7 @@ func (c *commit) check(ctx context.Context, intents map[string]intent) {
 	}
 }
 
-// examine returns what stands in the way of each intent.
+// findConflicts reads the store, and returns the error that stands in the way of each intent, or nil for it.
 func (c *commit) findConflicts(ctx context.Context, intents map[string]intent) map[string]error {
 	problems := map[string]error{}
 	if len(intents) == 0 {
@@ -53,7 +59,7 @@ func (c *commit) findConflicts(ctx context.Context, intents map[string]intent) m
 	}
 	now, err := c.readForChecks(ctx, intents)
 	c.candidates = nil
-	// Nobody can have taken over what we hold if the lease has lasted until after the announcement.
+	// If the lease is still good after the announcements, no other run can have cleared them as a dead run's.
 	if err == nil {
 		err = c.lease.Confirm(ctx)
 	}
@@ -65,7 +71,8 @@ func (c *commit) findConflicts(ctx context.Context, intents map[string]intent) m
 	return problems
 }
 
-// lookAround reads afresh what the checks need: the targets, or for a withdrawal or a possible cycle, everything.
+// readForChecks reads from the store what the checks need. That is just the targets, unless an intent withdraws
+// something or could close a cycle. Then it is every resource's record.
 func (c *commit) readForChecks(ctx context.Context, intents map[string]intent) (map[string]stored, error) {
 	targets := map[string]bool{}
 	for key, i := range intents {
@@ -79,7 +86,8 @@ func (c *commit) readForChecks(ctx context.Context, intents map[string]intent) (
 	return c.getAll(ctx, sorted(targets))
 }
 
-// targets maps each reference of an intent to its record's key, but for those that this run holds or has pinned.
+// targets maps each reference of an intent to the key of its target. It leaves out the targets that this run has
+// claimed or pinned, which no other run can withdraw.
 func (l *Ledger) targets(i intent) map[records.Reference]string {
 	targets := map[records.Reference]string{}
 	for reference := range maps.Clone(i.adds).add(i.uses.list()...) {
@@ -93,11 +101,13 @@ func (l *Ledger) targets(i intent) map[records.Reference]string {
 	return targets
 }
 
-// couldCycle is false for a new resource, which nothing refers to.
+// couldCycle reports whether an intent could close a cycle of references. That of a new resource cannot, since nothing
+// refers to it yet.
 func (l *Ledger) couldCycle(key string, i intent) bool {
 	return len(i.adds) > 0 && len(statesOf(l.Stored(key))) > 0
 }
 
+// checkIntent makes every check of one intent. now is what [commit.readForChecks] read.
 func (c *commit) checkIntent(ctx context.Context, key string, i intent, now map[string]stored) error {
 	targets := c.targets(i)
 	for _, reference := range slices.Sorted(maps.Keys(targets)) {
@@ -118,6 +128,8 @@ func (c *commit) checkIntent(ctx context.Context, key string, i intent, now map[
 	return nil
 }
 
+// checkTarget refuses if another run has deleted or replaced the target of one of key's references. It also refuses if
+// a live run has announced that it will, or has a provider call pending on the target.
 func (c *commit) checkTarget(ctx context.Context, key string, reference records.Reference, target string, now map[string]stored) error {
 	raw := now[target].raw
 	was, is := liveState(c.Stored(target)), liveState(raw)
@@ -135,7 +147,8 @@ func (c *commit) checkTarget(ctx context.Context, key string, reference records.
 	return err
 }
 
-// checkReferrers looks for records that have come to need what key provides since this run read them.
+// checkReferrers refuses to withdraw what key provides if another run has made a record need it since this run read
+// that record, or if a live run has announced such a need.
 func (c *commit) checkReferrers(ctx context.Context, key string, now map[string]stored) error {
 	withdrawn := provides(c.Stored(key))
 	if !c.removals[key] {
@@ -162,7 +175,9 @@ func (c *commit) checkReferrers(ctx context.Context, key string, now map[string]
 	return nil
 }
 
-// newsIn lists the records that differ from our view, or that announce something. It is worked out once for a view.
+// possibleReferrers lists the records in now that another run has changed since this run read them, or that have
+// another run's announcement. The list is worked out once for each read of the store, since a destroy checks every
+// resource against it.
 func (c *commit) possibleReferrers(now map[string]stored) []string {
 	if c.candidates == nil {
 		c.candidates = []string{}
@@ -175,14 +190,16 @@ func (c *commit) possibleReferrers(now map[string]stored) []string {
 	return slices.DeleteFunc(slices.Clone(c.candidates), func(at string) bool { return now[at].raw == nil })
 }
 
-// checkCycle looks for a ring that key's new references would close with other runs' changes.
+// checkCycle refuses if key's new references would close a cycle together with what other runs have written or
+// announced.
 func (c *commit) checkCycle(ctx context.Context, key string, adds references, now map[string]stored) error {
 	const cause = "with another run's changes, its new dependencies would form a cycle"
 	var announcers []string
 	edges := func(at string) references {
 		raw := now[at].raw
 		record := raw
-		// Our own staged change counts if it can land; the order of writes then sees to the rest.
+		// Go by our staged change of a record if nobody else has written that record. The order of writes then keeps
+		// our own changes from forming a cycle on the way.
 		if next, staged := c.staged[at]; staged && now[at].version == c.stored[at].version {
 			record = next
 		}
@@ -199,6 +216,7 @@ func (c *commit) checkCycle(ctx context.Context, key string, adds references, no
 	if !c.leadsTo(key, adds, edges) {
 		return nil
 	}
+	// The cycle may rest on the announcements of dead runs. Clear those, and look again.
 	for _, at := range slices.Sorted(slices.Values(announcers)) {
 		if blocker, err := c.clearClaimIfDead(ctx, at, now); err != nil {
 			return err

@@ -9,11 +9,13 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
+// claimedByUs reports whether a record has this run's claim.
 func (l *Ledger) claimedByUs(raw *records.Record) bool {
 	return raw != nil && raw.Claim != nil && raw.Claim.Run == l.lease.ID()
 }
 
-// claimant is the other run that may hold a record, or "".
+// claimant returns the ID of the other run whose claim on a record may still count, or "" if there is none. It makes no
+// request, so that run may yet turn out to be dead.
 func (l *Ledger) claimant(raw *records.Record) string {
 	if raw == nil || raw.Claim == nil || raw.Claim.Run == l.lease.ID() || l.others.Ended(raw.Claim.Run) {
 		return ""
@@ -21,18 +23,21 @@ func (l *Ledger) claimant(raw *records.Record) string {
 	return raw.Claim.Run
 }
 
-// inFlight reports whether a record's claimant has a provider call open on it.
+// inFlight reports whether a record's claimant has a provider call pending on it.
 func inFlight(raw *records.Record) bool {
 	return raw != nil && raw.Claim != nil && len(operationsBy(raw.Claim.Run, raw)) > 0
 }
 
-// announces reports whether a record's claimant has said that it will write it again.
+// hasAnnouncement reports whether a record's claim says that its run will write the record again: the run is adding or
+// withdrawing references, is in a provider call, or has yet to store the first state. A claim with no announcement
+// still keeps other runs from writing the record, but they may refer to it.
 func hasAnnouncement(raw *records.Record) bool {
 	return raw != nil && raw.Claim != nil && (len(raw.Claim.Needs) > 0 || raw.Claim.Withdraws || inFlight(raw) || len(raw.States) == 0)
 }
 
-// asStored adds to a write's record what the engine knows nothing of: the claim, the revision, and the
-// creates that dead runs left open, whose objects may exist.
+// recordToStore returns what a write is to put in the store, or nil to remove the key. It adds what the ledger's caller
+// does not see: this run's claim, the revision, and other runs' pending creates, which must stay since their objects
+// may exist.
 func (l *Ledger) recordToStore(w write) *records.Record {
 	old := l.stored[w.key].raw
 	if l.kindOf(w.key) != records.KindResource {
@@ -52,6 +57,7 @@ func (l *Ledger) recordToStore(w write) *records.Record {
 			return !l.isHidden(o) || o.Type != apitype.OperationTypeCreating
 		}))
 	}
+	// A refresh claims nothing and keeps the revision, so that other runs can still write over it.
 	if w.final && l.isRefreshOnly(w.key) {
 		return nilIfEmpty(&raw)
 	}
@@ -64,7 +70,8 @@ func (l *Ledger) recordToStore(w write) *records.Record {
 	} else if w.final {
 		claim = l.stillAnnounced(w.key, &raw)
 	}
-	// Records that no provider call changes are shared, and merged where runs meet on one.
+	// The record is claimed while it announces something or has an operation of ours. The record of a cloud object
+	// stays claimed after that too. Any other, such as a component's, is shared between runs: see merge.go.
 	if w.announced != nil || len(claim.Needs) > 0 || claim.Withdraws || len(operationsBy(l.lease.ID(), &raw)) > 0 ||
 		!l.lease.Exclusive() && slices.ContainsFunc(raw.States, (*records.State).Manages) {
 		claim.Run, claim.Runner = l.lease.ID(), l.options.Runner
@@ -73,6 +80,7 @@ func (l *Ledger) recordToStore(w write) *records.Record {
 	return nilIfEmpty(&raw)
 }
 
+// nilIfEmpty returns nil for a resource's record that has nothing left to store, so that its key is removed.
 func nilIfEmpty(raw *records.Record) *records.Record {
 	if len(raw.States)+len(raw.Pending) == 0 && raw.Claim == nil {
 		return nil
@@ -80,7 +88,9 @@ func nilIfEmpty(raw *records.Record) *records.Record {
 	return raw
 }
 
-// stillAnnounced is the part of a key's announcement that its next record does not fulfil.
+// stillAnnounced returns the part of a key's checked announcement that must stay when next is written. While an
+// operation of ours is pending, that is all of it. Otherwise it is the pins, and the withdrawal if the planned removal
+// is not yet complete.
 func (l *Ledger) stillAnnounced(key string, next *records.Record) (claim records.Claim) {
 	checked := l.checked[key]
 	if len(operationsBy(l.lease.ID(), next)) > 0 {

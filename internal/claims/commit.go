@@ -11,26 +11,29 @@ import (
 	"github.com/plunge-iac/plunge/internal/storeio"
 )
 
-// commit is one call of [Ledger.Commit].
+// commit is the state of one call of [Ledger.Commit].
 type commit struct {
 	*Ledger
-	// failed holds the keys that the store has failed for. They are tried again by the next commit.
+	// failed has the keys for which a request to the store failed. The next commit tries them again.
 	failed   map[string]bool
 	problems []error
-	// clashes counts, for each key, how often it has been read again after a lost write.
+	// retries counts, for each key, how often its record was read again because another run had written or claimed it.
 	retries map[string]int
-	// entry is why the run could not take a lease.
+	// leaseErr is why the run could not take a lease.
 	leaseErr error
-	// news caches [commit.newsIn].
+	// candidates caches the result of [commit.possibleReferrers].
 	candidates []string
-	// progress is nil for an update, whose engine shows its own.
+	// progress is nil for an update, since Pulumi shows that one's progress.
 	progress *progress
 	// claimed, written and removed count the writes that have landed, for the log.
 	claimed, written, removed int
 }
 
-// Commit writes the staged changes. One key's failure does not hold back the others. What was not
-// written stays staged; the next call tries again, except where another run stands in the way.
+// Commit writes the staged changes, and claims the planned removals. It takes the run's lease first if there is none
+// yet.
+//
+// A commit is not a transaction: one key's failure does not hold back the others. What was not written stays staged,
+// and the next commit tries it again, unless it was refused.
 func (l *Ledger) Commit(ctx context.Context) error {
 	c := &commit{Ledger: l, failed: map[string]bool{}, retries: map[string]int{}}
 	if !l.fromUpdate {
@@ -39,12 +42,15 @@ func (l *Ledger) Commit(ctx context.Context) error {
 	}
 	defer c.logSummary(ctx, time.Now())
 	l.clearStaleClaims(ctx)
+	// Note the resources that a refresh removes, so that dropping the references to them counts as part of that
+	// refresh.
 	for key := range l.staged {
 		if l.staged[key] == nil && l.isRefreshOnly(key) {
 			l.goneTargets.add(provides(l.Stored(key)).list()...)
 		}
 	}
 	for {
+		// Announce and check all that is ready, write one wave, and repeat: each wave can make more changes ready.
 		c.keepReferencesToKeptRecords()
 		if c.announce(ctx) {
 			continue
@@ -56,7 +62,7 @@ func (l *Ledger) Commit(ctx context.Context) error {
 		c.writeAll(ctx, wave)
 	}
 	c.giveUpOnUnwritten()
-	// A conflict says more than the failures that came with it.
+	// Put refusals first, since a conflict explains more than the failures that came with it.
 	slices.SortStableFunc(c.problems, func(a, b error) int {
 		rank := func(err error) int {
 			if _, refused := errors.AsType[*refusal.Error](err); refused {
@@ -69,9 +75,11 @@ func (l *Ledger) Commit(ctx context.Context) error {
 	return storeio.FirstError(c.problems)
 }
 
+// canProceed reports whether this commit has not given up on a key.
 func (c *commit) canProceed(key string) bool { return !c.failed[key] && !c.blocked[key] }
 
-// giveUpOnTheRest deals with the changes that are left when no more can be written.
+// giveUpOnUnwritten deals with the changes that are left when no more can be written safely. It reports them as
+// conflicts, unless an earlier problem already explains why they are left.
 func (c *commit) giveUpOnUnwritten() {
 	others := len(c.problems) > 0
 	for _, key := range sorted(c.staged) {
@@ -90,7 +98,8 @@ func (c *commit) giveUpOnUnwritten() {
 	}
 }
 
-// giveUp stops work on a key. A change that is only a refresh's just gives way to the other run.
+// giveUp stops this commit's work on a key, and notes the problem. If the change is only a refresh's and was refused,
+// it is dropped with no error, unless the stack is on hold.
 func (c *commit) giveUp(key string, problem error) {
 	if _, refused := errors.AsType[*refusal.Error](problem); !refused {
 		c.failed[key] = true

@@ -10,11 +10,12 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// maxClashes bounds how often one commit reads a key again and retries.
+// maxRetries bounds how often one commit reads a key again and retries its write.
 const maxRetries = 50
 
-// clash deals with a key that is not as this run read it. Either the ledger takes the present record
-// as the one to write over, or the key is given up on.
+// retryOrGiveUp deals with a record that another run has written or claimed since this run read it. It reads the record
+// again. If the staged change may be written over that, the ledger takes it as the stored version, and the commit tries
+// again. Otherwise it gives up on the key.
 func (c *commit) retryOrGiveUp(ctx context.Context, key string) {
 	now, err := c.get(ctx, key)
 	if err == nil && c.isMergeable(key) {
@@ -37,13 +38,14 @@ func (c *commit) retryOrGiveUp(ctx context.Context, key string) {
 	delete(c.unconfirmed, key)
 	c.keepFormerNames(key, now.raw)
 	c.setStored(key, now.raw, now.version)
-	// An operation that a late write has put in the record has still to pass its check.
+	// Stage the change again, which drops it if the record now says the same. But keep one with an operation of ours: a
+	// late write may have stored that operation, and it has still to pass its check.
 	if next, staged := c.staged[key]; staged && len(operationsBy(c.lease.ID(), next)) == 0 {
 		c.Stage(key, next)
 	}
 }
 
-// isOurs reports whether a record is a write of this run's that landed after it had been given up.
+// isOwnLateWrite reports whether now is the outcome of one of this run's unconfirmed writes, which landed after all.
 func (l *Ledger) isOwnLateWrite(key string, now stored) bool {
 	return slices.ContainsFunc(l.unconfirmed[key], func(sent attempt) bool {
 		if sent.raw == nil || now.raw == nil {
@@ -53,7 +55,8 @@ func (l *Ledger) isOwnLateWrite(key string, now stored) bool {
 	})
 }
 
-// reconcile returns nil if the staged change may go over the present record.
+// reconcile decides whether a key's staged change may be written over now, the record that another run has left there.
+// It returns nil if so, and otherwise the conflict. It may merge the two records. It makes no request.
 func (c *commit) reconcile(key string, now stored) error {
 	old, next := c.stored[key].raw, c.Next(key)
 	switch kind := c.kindOf(key); {
@@ -65,16 +68,18 @@ func (c *commit) reconcile(key string, now stored) error {
 			return nil
 		}
 	case kind != records.KindResource:
-		// Only what this run has changed is staged, so here the later run wins.
+		// For outputs, the configuration and the like, the last writer wins. A run stages only those that it has
+		// changed.
 		return nil
 	case c.isRefreshOnly(key):
 	case c.isMergeable(key) && c.mergeInto(key, now.raw):
 		return nil
 	case revisionOf(old) == revisionOf(now.raw) && len(statesOf(old)) == len(statesOf(now.raw)) && now.raw != nil && now.raw.MovedTo == movedTo(old),
 		len(statesOf(old))+len(statesOf(now.raw)) == 0:
-		// It has only been refreshed, claimed or released. Whether a claim still stands is for the next try to see.
-		// A run that has been taken over writes no more, though: its claim was what made that safe.
-		// Nor may a rename carry to its new record the references that a refresh has dropped.
+		// The other run has only refreshed, claimed or released the record, so the write may be retried, and the retry
+		// looks at the claim. There are two exceptions. If the record had our claim, this run has been taken over and
+		// must write no more. And a rename must not carry to its new record the references that the other run's refresh
+		// has dropped.
 		carriesDropped := c.plannedRenames[key] != "" && len(needs(old).without(needs(now.raw))) > 0
 		if !c.claimedByUs(old) && !carriesDropped {
 			return nil
@@ -86,7 +91,8 @@ func (c *commit) reconcile(key string, now stored) error {
 	return c.conflict(key, now.raw, "it has changed since this run read it")
 }
 
-// conflict describes why key cannot be written. theirs is the record that shows the other run, or nil.
+// conflict returns the RecordConflictError for a key. theirs is the record whose claim names the other run, or nil.
+// cause goes to the debug log too, so it may name URNs but nothing else from a record.
 func (c *commit) conflict(key string, theirs *records.Record, cause string) error {
 	c.log.Debug("met a conflict", "record", key, "why", cause)
 	refused := refusal.New(refusal.RecordConflict, "another run has got to a record of stack %s first", c.stack).

@@ -8,11 +8,13 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
+// isInterruptedCreate reports whether an operation is a create whose run has ended without recording a result. Its
+// object may exist. An operation that names no run, as in an imported state, counts too.
 func (l *Ledger) isInterruptedCreate(operation records.Operation) bool {
 	return operation.Type == apitype.OperationTypeCreating && (operation.Run == "" || l.others.Ended(operation.Run))
 }
 
-// InterruptedCreates lists the creates that ended runs began at one key, and recorded no result for.
+// InterruptedCreates lists the creates at one key whose runs have ended without recording a result.
 func (l *Ledger) InterruptedCreates(key string) []records.Operation {
 	raw := l.stored[key].raw
 	if raw == nil {
@@ -21,7 +23,8 @@ func (l *Ledger) InterruptedCreates(key string) []records.Operation {
 	return slices.DeleteFunc(slices.Clone(raw.Pending), func(o records.Operation) bool { return !l.isInterruptedCreate(o) })
 }
 
-// CloseCreates has the key's next write leave those out: their object has been found, or there is none.
+// CloseCreates has the key's next write drop its [Ledger.InterruptedCreates]. Call it once their object has been found,
+// or is known not to exist.
 func (l *Ledger) CloseCreates(key string) {
 	if s := l.stored[key]; s.raw != nil {
 		raw := *s.raw
@@ -30,7 +33,7 @@ func (l *Ledger) CloseCreates(key string) {
 	}
 }
 
-// OpenCreates lists the creates that ended runs began, and recorded no result for.
+// OpenCreates lists the [Ledger.InterruptedCreates] of every key.
 func (l *Ledger) OpenCreates() (open []records.Operation) {
 	for _, key := range sorted(l.stored) {
 		for _, operation := range l.stored[key].raw.Pending {

@@ -17,11 +17,12 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// ReleasedPrefix begins the key of each note of an object that a stack has released.
+// ReleasedPrefix begins the keys of the notes that name the objects which a stack has released, and no longer owns.
 func ReleasedPrefix(stack records.Stack) string { return "released/" + stack.String() + "/" }
 
-// DamageReport is what [FindDamage] has read.
+// DamageReport is what [FindDamage] has found.
 type DamageReport struct {
+	// Damage lists the keys whose contents cannot be decoded.
 	Damage []protocol.Damage
 	// Whole are the records that could be read.
 	Whole []*records.Record
@@ -30,8 +31,9 @@ type DamageReport struct {
 	objects map[string]stores.Object
 }
 
-// FindDamage reads a stack's records, leases and notes, and writes nothing. It refuses a stack that a newer
-// plunge has written, where this one cannot tell what is damage.
+// FindDamage reads a stack's records, leases and notes of released objects, and reports those that cannot be decoded.
+// It writes nothing. It refuses a stack that a newer plunge has written, where it cannot tell damage from a newer
+// format.
 func FindDamage(ctx context.Context, store stores.Store, stack records.Stack, options Options) (*DamageReport, error) {
 	var entries []stores.Entry
 	for _, prefix := range []string{stack.Prefix(), stack.RunsPrefix(), ReleasedPrefix(stack)} {
@@ -66,12 +68,13 @@ func FindDamage(ctx context.Context, store stores.Store, stack records.Stack, op
 	return w, nil
 }
 
-// SetAside moves the damage out of the stack, which it needs to itself. A key that has a replacement gets that
-// in the same write, and so is never empty.
+// SetAside takes the stack for itself, and moves the damaged contents to keys outside the stack. A key that is in
+// replacements is overwritten with that record rather than removed, and so is never empty.
 func (w *DamageReport) SetAside(ctx context.Context, replacements map[string]*records.Record) error {
 	l := w.ledger
 	isLease := func(damage protocol.Damage) bool { return strings.HasPrefix(damage.Key, l.stack.RunsPrefix()) }
-	// A damaged lease hides who is at work. Its run may be alive, and is given the time that any silent run gets.
+	// A damaged lease may be that of a live run, so wait as long as for any silent run. If the run renews the lease in
+	// that time, the move fails.
 	if slices.ContainsFunc(w.Damage, isLease) {
 		if l.options.Notify != nil {
 			l.options.Notify(fmt.Sprintf("waiting %s, since a damaged lease may be that of a live run", lease.Timeout))
@@ -92,6 +95,7 @@ func (w *DamageReport) SetAside(ctx context.Context, replacements map[string]*re
 		}
 		return nil
 	}
+	// Damaged leases go first, since taking the stack needs every lease to be readable.
 	if err := moveAll(true); err != nil {
 		return err
 	}
@@ -106,11 +110,12 @@ func (w *DamageReport) SetAside(ctx context.Context, replacements map[string]*re
 	return moveAll(false)
 }
 
-// move lets go of the key only when the copy is durable, and only if the key still holds what was copied.
+// move copies one damaged key aside. It removes or replaces the original only once the copy is durable, and only if the
+// key still has what was copied.
 func (w *DamageReport) move(ctx context.Context, damage protocol.Damage, replacement *records.Record) error {
 	store, object := w.ledger.store, w.objects[damage.Key]
 	if _, err := store.Create(ctx, damage.Aside, object.Body); err != nil {
-		// An attempt that was cut short may have made it.
+		// An earlier attempt that was interrupted may have made the copy already.
 		if kept, readErr := store.Get(ctx, damage.Aside); !errors.Is(err, stores.ErrConflict) || readErr != nil || !bytes.Equal(kept.Body, object.Body) {
 			return err
 		}

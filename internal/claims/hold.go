@@ -6,22 +6,26 @@ import (
 	"github.com/plunge-iac/plunge/internal/lease"
 )
 
-// holdCheck is what a ledger knows of the stack's hold.
+// holdCheck says how a ledger treats a hold, which a user places on a stack with `plunge hold`.
 type holdCheck struct {
 	respected bool
-	// except is the reason of a hold that lets this run through, or "".
+	// except is the reason of a hold that does not stop this run, or "".
 	except string
-	// met is the refusal, once there has been one. It spares each later commit a lease.
+	// refused is set once a hold has stopped this run, so that later commits need not take a lease to find that out
+	// again.
 	refused error
 }
 
-// RespectHold has the ledger refuse to write to a stack that is on hold. The commands that repair a stack leave it out.
+// RespectHold has the ledger refuse to write to a stack that is on hold. The commands that repair a stack do not call
+// it.
 func (l *Ledger) RespectHold() { l.hold.respected = true }
 
-// RespectHoldExcept is [Ledger.RespectHold] for a run that may be part of a repair. A hold with that reason lets it through.
+// RespectHoldExcept is [Ledger.RespectHold] for a run that may be part of a repair. A hold with that reason does not
+// stop it.
 func (l *Ledger) RespectHoldExcept(reason string) { l.hold.respected, l.hold.except = true, reason }
 
-// checkHold comes after the lease is written.
+// checkHold refuses if the stack is on hold. Call it after the lease is written, so that whoever places a hold later
+// sees this run.
 func (l *Ledger) checkHold(ctx context.Context) error {
 	if !l.hold.respected {
 		return nil

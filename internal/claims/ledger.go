@@ -1,9 +1,3 @@
-// Package claims lets any number of runs change one stack's records at once, with no lock.
-//
-// Each write is conditional on the version that its run read. A run claims a record before it calls a
-// provider, and its claims last as long as its lease. A write that adds or withdraws a reference is
-// announced first and checked second, so of two that would clash, one sees the other. Writes land in
-// an order that leaves a whole snapshot after each. docs/concurrency.md has the reasoning.
 package claims
 
 import (
@@ -20,27 +14,31 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// Options are what a ledger needs of its run.
+// Options are what a ledger needs from the run that uses it.
 type Options struct {
+	// Decrypt lets the ledger compare secrets, whose ciphertext differs each time that they are encrypted.
 	Decrypt records.Decrypt
-	Runner  records.Runner
+	// Runner says who is behind the run. Other runs show it in their conflicts.
+	Runner records.Runner
 	// Notify, if set, tells the user at once why the run is waiting.
 	Notify func(text string)
-	// Progress, if set, shows how far a long read or write has got, and takes that away when given no text.
+	// Progress, if set, shows how far a long read or write has got. An empty text clears the display.
 	Progress func(text string)
 	// Log, if set, gets the debug log.
 	Log *slog.Logger
-	// Cache spares the reads of records that it has at the listed version.
+	// Cache saves reading the records of which it has the listed version.
 	Cache cache.Stack
-	// Fits is set for a store that limits a record's size. It leaves room for a claim.
+	// Fits is set for a store that limits a record's size. It reports whether a body fits, with room left for a claim.
 	Fits func(body []byte) bool
 }
 
-// stored is a record at one version. The zero value is a key that holds nothing.
+// stored is a record as the store has it at one version. The zero value stands for a key that has no record.
 type stored struct {
+	// raw is the whole record, with its claim and every run's pending operations.
 	raw     *records.Record
 	version stores.Version
-	// visible is what this run's engine may know of it: no claim, and no live run's operations.
+	// visible is the part that the ledger's caller sees. It has no claim, and none of the pending operations of other
+	// live runs, which Pulumi would take for interrupted ones. It is nil if nothing else is left.
 	visible *records.Record
 }
 
@@ -52,42 +50,48 @@ type Ledger struct {
 	options Options
 	log     *slog.Logger
 	lease   *lease.Lease
-	// current is lease, for Confirm.
+	// current is the same as lease, for Confirm, which other goroutines call.
 	current atomic.Pointer[lease.Lease]
 	others  *lease.Tracker
 	hold    holdCheck
-	// followsEngine is set for an update's ledger, in which some changes are only a refresh's.
+	// fromUpdate is set if the changes come from Pulumi's engine. See [Ledger.SetFromUpdate].
 	fromUpdate bool
 
+	// stored has each record as this run last read or wrote it, by its key.
 	stored map[string]stored
-	// holders and referrers count, for each reference, the stored records that provide and need it.
+	// targetCount and referrerCount count, for each reference, the stored records that provide it and that need it.
 	targetCount, referrerCount map[records.Reference]int
 
-	// staged maps a key to its next content, or to nil for its removal.
+	// staged maps a key to the record that is to be written there, or to nil if its record is to be removed.
 	staged map[string]*records.Record
-	// stuck holds the staged keys that another run stands in the way of.
+	// blocked has the keys whose change was refused, usually because of another run. A commit skips them until they are
+	// staged again.
 	blocked map[string]bool
-	// results holds the staged keys that have the state of an object which this run has made or changed.
+	// results has the staged keys that carry a provider's result. See [Ledger.StageResult].
 	results map[string]bool
-	// moves maps the old key of each staged rename to the new one.
+	// renames maps the old key of each staged rename to the new one.
 	renames map[string]string
-	// doomed holds the keys whose resources this run is to delete, replace or rename.
+	// removals has the keys of the resources that this run plans to delete, replace or rename.
 	removals map[string]bool
-	// uncleared has those of them that may have something to announce, so that a commit need not look at all.
+	// uncheckedRemovals has those of them that may still have something to announce. It saves each commit from going
+	// through them all.
 	uncheckedRemovals map[string]bool
-	// successors maps those that a provider call is about to rename to their new keys.
+	// plannedRenames maps the old key of each resource that a provider call is about to rename to its new key.
 	plannedRenames map[string]string
-	// cleared holds what has been announced in each key's claim and has passed its check.
+	// checked has, for each key, what its claim announces and has passed its check.
 	checked map[string]records.Claim
-	// lookedAt holds the references that a step has checked, and pins the key that keeps each pinned one announced.
+	// checkedTargets has the references that some step of this run has checked. If one is needed again, it may be
+	// pinned.
 	checkedTargets references
-	pinnedBy       map[records.Reference]string
-	// dropped holds the references of the resources that a refresh has found gone.
+	// pinnedBy maps each pinned reference to the key of the record that keeps announcing it.
+	pinnedBy map[records.Reference]string
+	// goneTargets has the references to resources whose objects a refresh has found to be gone.
 	goneTargets references
-	// providers maps a provider that this run made to the equal one that another stored first.
+	// mergedProviders maps a provider that this run created to the equal one that another run stored first.
 	mergedProviders map[records.Reference]*records.State
-	// unsure holds, for each key, our writes that failed but may land yet.
-	unconfirmed        map[string][]attempt
+	// unconfirmed has, for each key, this run's writes that returned an error, but may have landed or may land yet.
+	unconfirmed map[string][]attempt
+	// staleClaimsCleared is set once [Ledger.clearStaleClaims] has run.
 	staleClaimsCleared bool
 	writes             int
 	// unchanged counts, for the log, the records that needed no write since the last commit.
@@ -110,13 +114,16 @@ func newLedger(store stores.Store, stack records.Stack, options Options) *Ledger
 	return l
 }
 
-// RunID marks the operations that this run begins.
+// RunID returns the ID that the caller must put on the pending operations that this run begins. It changes whenever the
+// run gives up its lease.
 func (l *Ledger) RunID() string { return l.lease.ID() }
 
-// SetFromUpdate says that the changes come from an update. Those that are only a refresh's then give
-// way to other runs, where any other would be a conflict.
+// SetFromUpdate says that the changes come from Pulumi's engine. Where they meet another run's, the ledger then merges
+// shared records and drops what only a refresh changed. Without it, both are conflicts.
 func (l *Ledger) SetFromUpdate() { l.fromUpdate = true }
 
+// setStored notes what the store now has at a key, and brings the pins and the counts of references up to date. raw is
+// nil if the key has no record.
 func (l *Ledger) setStored(key string, raw *records.Record, version stores.Version) {
 	l.unpin(key, raw)
 	if l.removals[key] {
@@ -131,6 +138,7 @@ func (l *Ledger) setStored(key string, raw *records.Record, version stores.Versi
 	l.count(l.Stored(key), +1)
 }
 
+// visible returns the part of a record that the ledger's caller sees, or nil.
 func (l *Ledger) visible(raw *records.Record) *records.Record {
 	if raw == nil || raw.Kind != records.KindResource {
 		return raw
@@ -143,11 +151,13 @@ func (l *Ledger) visible(raw *records.Record) *records.Record {
 	return &visible
 }
 
-// concealed reports whether an operation is another run's, which was or may have been live since we read.
+// isHidden reports whether a pending operation is that of another run which may have been alive when the records were
+// read. It stays hidden if that run ends later, so that the caller's view does not change under it.
 func (l *Ledger) isHidden(operation records.Operation) bool {
 	return operation.Run != "" && operation.Run != l.lease.ID() && !l.others.EndedBeforeSurvey(operation.Run)
 }
 
+// count adds by to the counts of the references that a record provides and needs.
 func (l *Ledger) count(record *records.Record, by int) {
 	for reference := range provides(record) {
 		l.targetCount[reference] += by
@@ -157,7 +167,7 @@ func (l *Ledger) count(record *records.Record, by int) {
 	}
 }
 
-// Snapshot assembles the stored records. See [records.Assemble] for its error.
+// Snapshot assembles the stored records, without the staged changes. See [records.Assemble] for its error.
 func (l *Ledger) Snapshot() (*records.Snapshot, error) {
 	all := make([]*records.Record, 0, len(l.stored))
 	for _, s := range l.stored {
@@ -172,10 +182,11 @@ func (l *Ledger) Snapshot() (*records.Snapshot, error) {
 	return snapshot, err
 }
 
-// Stored returns the record that a key held when last read or written, or nil.
+// Stored returns a key's record as it was last read or written, or nil. The record has no claim, and none of the
+// pending operations of other live runs.
 func (l *Ledger) Stored(key string) *records.Record { return l.stored[key].visible }
 
-// Next returns what a key will hold once the staged changes are written, or nil.
+// Next returns the record that a key will have once the staged changes are written, or nil.
 func (l *Ledger) Next(key string) *records.Record {
 	if record, ok := l.staged[key]; ok {
 		return record
@@ -183,7 +194,7 @@ func (l *Ledger) Next(key string) *records.Record {
 	return l.Stored(key)
 }
 
-// Keys lists, in order, the keys that hold or will hold a record of one of those kinds.
+// Keys lists, in order, the keys that have a stored or a staged record of one of those kinds.
 func (l *Ledger) Keys(kinds ...records.Kind) []string {
 	keys := map[string]bool{}
 	add := func(key string, record *records.Record) {
@@ -200,9 +211,10 @@ func (l *Ledger) Keys(kinds ...records.Kind) []string {
 	return sorted(keys)
 }
 
-// Writes counts the changes that this ledger has stored. Claims are none.
+// Writes counts the staged changes that this ledger has written. It does not count announcements and redirects.
 func (l *Ledger) Writes() int { return l.writes }
 
+// sorted returns a map's keys in order.
 func sorted[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
 // Claimed returns the resources' records as they were read, with their claims and every run's operations.
@@ -215,6 +227,7 @@ func (l *Ledger) Claimed() (all []*records.Record) {
 	return all
 }
 
+// kindOf returns the kind of a key's staged or stored record. A key that has neither counts as a resource's.
 func (l *Ledger) kindOf(key string) records.Kind {
 	for _, record := range []*records.Record{l.staged[key], l.stored[key].raw} {
 		if record != nil {
@@ -224,7 +237,8 @@ func (l *Ledger) kindOf(key string) records.Kind {
 	return records.KindResource
 }
 
-// Stamp identifies the records as they were read. The last configuration is no part of the state.
+// Stamp returns the write ID of each record, by which a saved plan can tell later whether the state has changed. It
+// leaves out the configuration of the last update, which is not part of the state.
 func (l *Ledger) Stamp() protocol.Stamp {
 	stamp := protocol.Stamp{}
 	for key, s := range l.stored {
@@ -235,7 +249,7 @@ func (l *Ledger) Stamp() protocol.Stamp {
 	return stamp
 }
 
-// Subject names what a key holds, for a message.
+// Subject names a key's record for a message: by its URN, or else by its kind and name.
 func (l *Ledger) Subject(key string) string {
 	for _, record := range []*records.Record{l.staged[key], l.stored[key].raw} {
 		if record != nil && record.Kind == records.KindResource {

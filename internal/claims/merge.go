@@ -10,18 +10,24 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// pollEvery is how often a run looks at a record that it is waiting on.
+// Every run of a program writes the same records for the root, the components, the providers and the resources that it
+// only reads. If those were conflicts, two first runs of an empty stack could never both succeed. So these records are
+// shared: where two runs agree on one, the later run merges its version with the stored one.
+
+// pollEvery is how often a run reads a shared record that it is waiting for.
 const pollEvery = 25 * time.Millisecond
 
-// merges reports whether a key's staged record is one that every first run writes: the root, a
-// component, a provider or a read.
+// isMergeable reports whether a key's staged record is a shared one: that of the root, a component, a provider or a
+// resource that is only read, with a single state and no pending operation.
 func (l *Ledger) isMergeable(key string) bool {
 	next := l.staged[key]
 	return l.fromUpdate && !l.removals[key] && next != nil && len(next.States) == 1 && len(next.Pending) == 0 &&
 		!next.States[0].Manages() && !next.States[0].Delete && len(statesOf(l.Stored(key))) <= 1
 }
 
-// awaitAnnounced waits while another run is between announcing a shared record and writing it.
+// awaitSharedRecord waits while another run has announced a shared record and has yet to write it, and returns the
+// record as it then is. It returns a conflict if a live run is withdrawing the record, or keeps it claimed for longer
+// than a lease lasts.
 func (c *commit) awaitSharedRecord(ctx context.Context, key string, now stored) (stored, error) {
 	if other := c.claimant(now.raw); other != "" {
 		c.log.DebugContext(ctx, "waiting for another run to write a shared record", "record", key, "other", other)
@@ -37,7 +43,7 @@ func (c *commit) awaitSharedRecord(ctx context.Context, key string, now stored) 
 			}
 			return now, err
 		}
-		// If the claimant is dead, the wait has been its lease's.
+		// A dead claimant never writes the record, so watch its lease too.
 		if err := c.others.AwaitIfSilent(ctx, now.raw.Claim.Run); err != nil {
 			return now, err
 		}
@@ -52,7 +58,8 @@ func (c *commit) awaitSharedRecord(ctx context.Context, key string, now stored) 
 	return now, nil
 }
 
-// mergeInto makes the staged record of a shared resource one with another run's, if the two agree.
+// mergeInto merges a key's staged record with theirs, which another run has stored, and reports whether it could. The
+// two must agree in all but the time of creation, the outputs, and a provider's ID.
 func (c *commit) mergeInto(key string, theirs *records.Record) bool {
 	if len(statesOf(theirs)) != 1 || theirs.MovedTo != "" {
 		return false
@@ -67,7 +74,8 @@ func (c *commit) mergeInto(key string, theirs *records.Record) bool {
 		return false
 	}
 	if ours.IsProvider() && ours.ID != winner.ID {
-		// A provider that both have only now made can be one. One that has replaced ours cannot.
+		// If both runs have just created the provider, this run takes over the other's ID. If the provider was stored
+		// before, a different ID means that it was replaced, which is a conflict.
 		if len(statesOf(c.Stored(key))) > 0 {
 			return false
 		}
@@ -79,7 +87,7 @@ func (c *commit) mergeInto(key string, theirs *records.Record) bool {
 	merged, state := *c.staged[key], *c.staged[key].States[0]
 	state.Created = winner.Created
 	if state.Outputs == nil {
-		// A component's outputs come later, and its winner may have got that far.
+		// A component registers its outputs later, and the other run may have got that far.
 		state.Outputs = winner.Outputs
 	}
 	merged.States = []*records.State{&state}
@@ -87,7 +95,8 @@ func (c *commit) mergeInto(key string, theirs *records.Record) bool {
 	return true
 }
 
-// withStoredProviders gives a record the IDs of the providers that have won over this run's.
+// withStoredProviders returns a copy of a record in which each of this run's merged providers has the ID that is
+// stored. The engine goes on using the ID that it made up, so every staged record needs this.
 func (l *Ledger) withStoredProviders(record *records.Record) *records.Record {
 	if record == nil || len(l.mergedProviders) == 0 {
 		return record

@@ -7,8 +7,11 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// nextWave picks staged changes that may land in any order, or not at all, and leave the stored
-// records whole.
+// This file decides the order of writes, so that the stored records are whole after each one. Nothing here makes a
+// request to the store.
+
+// nextWave picks the next writes: a set that leaves the stored records whole, whichever of them land and in whatever
+// order. It returns none when nothing more can be written. It makes no request.
 func (c *commit) nextWave() []write {
 	if redirects := c.redirects(); len(redirects) > 0 {
 		return redirects
@@ -21,7 +24,8 @@ func (c *commit) nextWave() []write {
 	return c.finalWrites(safe)
 }
 
-// finishedSteps is the part of the next wave that ends operations of this run's.
+// finishedSteps returns the safe writes to records that have a pending operation of this run's, which are the results
+// of its steps. It returns none during a rename, whose redirects must come first.
 func (c *commit) finishedSteps() []write {
 	if len(c.renames) > 0 {
 		return nil
@@ -30,17 +34,21 @@ func (c *commit) finishedSteps() []write {
 	return c.finalWrites(c.safeKeys(c.announcedKeys(keys)))
 }
 
+// announcedKeys filters staged keys, in place, down to those that have passed their checks, have not been given up on,
+// and do not wait for the other half of a rename.
 func (c *commit) announcedKeys(staged []string) []string {
 	return slices.DeleteFunc(staged, func(key string) bool {
 		return !c.canProceed(key) || c.awaitsRename(key) || !c.unannounced(key).isEmpty()
 	})
 }
 
+// safeKeys returns the keys whose changes keep the records whole: the targets of their new references are stored, they
+// close no cycle, and they withdraw nothing that is still needed.
 func (c *commit) safeKeys(keys []string) []string {
 	if len(keys) == 0 {
 		return nil
 	}
-	// What a staged change is to need is not withdrawn ahead of it.
+	// A target must also stay if a staged record needs it.
 	wanted := references{}
 	for _, record := range c.staged {
 		maps.Copy(wanted, needs(record))
@@ -51,6 +59,7 @@ func (c *commit) safeKeys(keys []string) []string {
 	})
 }
 
+// finalWrites returns the writes of those keys' staged changes.
 func (c *commit) finalWrites(keys []string) []write {
 	wave := make([]write, len(keys))
 	for i, key := range keys {
@@ -59,8 +68,9 @@ func (c *commit) finalWrites(keys []string) []write {
 	return wave
 }
 
-// lastResort picks a write when none is safe by the look of whole records, though it may be by states:
-// during a replacement the records can form a cycle.
+// breakDeadlock picks at most one key to write when [commit.safeKeys] finds none. That looks at whole records, and
+// during a replacement two records can refer to each other although their states form no cycle. So this tries each
+// change on the states themselves, which is slower.
 func (c *commit) breakDeadlock(keys []string) []string {
 	keys = slices.DeleteFunc(keys, c.awaitsResources)
 	for _, key := range keys {
@@ -68,7 +78,8 @@ func (c *commit) breakDeadlock(keys []string) []string {
 			return []string{key}
 		}
 	}
-	// A provider's result goes in regardless. So does all else when the stack is being put in or taken out as it stands.
+	// A provider's result is written even if that leaves the records broken. So is any change of a command that has the
+	// stack to itself, such as an import, which must store a state just as it is given.
 	for _, key := range keys {
 		if c.isResult(key) || c.lease.Exclusive() && len(c.problems) == 0 {
 			return []string{key}
@@ -77,7 +88,7 @@ func (c *commit) breakDeadlock(keys []string) []string {
 	return nil
 }
 
-// leavesWhole reports whether the stored records would assemble with one key's change.
+// staysValidWith reports whether the stored records would be whole with one key's staged change.
 func (l *Ledger) staysValidWith(key string) bool {
 	var all []*records.Record
 	for at, s := range l.stored {
@@ -92,8 +103,9 @@ func (l *Ledger) staysValidWith(key string) bool {
 	return err == nil
 }
 
-// awaitsResources holds an output back until the root is stored, and an extension's removal until the
-// resources that may use it have gone.
+// awaitsResources reports whether a record that is not a resource's must wait for those that are. A stack output waits
+// until the root is stored. The removal of an extension waits for the staged changes to stored resources, which may use
+// it.
 func (c *commit) awaitsResources(key string) bool {
 	next, old := c.staged[key], c.Stored(key)
 	if next != nil {
@@ -104,8 +116,8 @@ func (c *commit) awaitsResources(key string) bool {
 	})
 }
 
-// withdrawsNeeded reports whether a key's change takes away something that a stored record needs,
-// or that is in wanted.
+// withdrawsNeededTarget reports whether a key's change withdraws a reference that a stored record needs, or that is in
+// wanted.
 func (l *Ledger) withdrawsNeededTarget(key string, wanted references) bool {
 	for reference := range provides(l.Stored(key)).without(provides(l.staged[key])) {
 		if l.referrerCount[reference] > 0 || wanted[reference] {
@@ -115,8 +127,8 @@ func (l *Ledger) withdrawsNeededTarget(key string, wanted references) bool {
 	return false
 }
 
-// mayCloseCycle reports whether the added references lead back to key through what is stored or
-// staged. Then the write that drops a link of that ring has to land first.
+// mayCloseCycle reports whether the added references lead back to key through stored or staged records. If so, the
+// write that removes a link of that cycle has to land first.
 func (l *Ledger) mayCloseCycle(key string, added references) bool {
 	edges := func(at string) references { return needs(l.Stored(at)).add(needs(l.staged[at]).list()...) }
 	names := []string{key}

@@ -7,18 +7,20 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Nearly every step refers to the root, a component or a provider, which runs share and none holds. To
-// look at those for each step would cost it a round trip. So a run that needs one a second time pins it:
-// one of its records goes on announcing that need until the run ends. Whoever would withdraw the target
-// sees that announcement, as they would a new one, and later steps need no look of their own.
+// Nearly every step refers to the root, a component or a provider. Runs share those records, and none keeps a claim on
+// them, so each step would have to read them for its check. To save that round trip, a run that needs such a target for
+// a second step pins it: that step's record keeps announcing the need until the run ends. Any run that wants to
+// withdraw the target sees the announcement and refuses, so later steps need not check the target.
 
-// pinnable reports whether no provider call can change a record, so that only its withdrawal matters.
+// pinnable reports whether a record is that of the root, a component or a provider. No provider call changes those, so
+// a referrer only cares that they are not withdrawn.
 func pinnable(record *records.Record) bool {
 	states := statesOf(record)
 	return len(states) > 0 && !slices.ContainsFunc(states, func(state *records.State) bool { return state.Custom && !state.IsProvider() })
 }
 
-// choosePins has the first step of a wave that needs a shared target again announce it.
+// choosePins fills in each intent's toPin. A pinnable target that an earlier step has checked is pinned by the first
+// intent that begins an operation and needs it again.
 func (l *Ledger) choosePins(intents map[string]intent) {
 	chosen := references{}
 	for _, key := range sorted(intents) {
@@ -33,7 +35,7 @@ func (l *Ledger) choosePins(intents map[string]intent) {
 	}
 }
 
-// pin comes when a key's announcement has passed its check.
+// pin notes the targets and the pins of an intent that has passed its check.
 func (l *Ledger) pin(key string, i intent) {
 	maps.Copy(l.checkedTargets, i.uses)
 	for reference := range i.toPin {
@@ -41,18 +43,19 @@ func (l *Ledger) pin(key string, i intent) {
 	}
 }
 
-// pinned is false while a write that may have dropped the pin is in doubt.
+// pinned reports whether this run can rely on a pin. It cannot while a write to the pinning record is unconfirmed,
+// since that write may have removed the announcement.
 func (l *Ledger) pinned(reference records.Reference) bool {
 	key, ok := l.pinnedBy[reference]
 	return ok && len(l.unconfirmed[key]) == 0
 }
 
-// pinsAt lists what a key's record is to go on announcing.
+// pinsAt lists the pinned references that a key's record must keep announcing.
 func (l *Ledger) pinsAt(key string) []records.Reference {
 	return slices.DeleteFunc(slices.Clone(l.checked[key].Needs), func(reference records.Reference) bool { return l.pinnedBy[reference] != key })
 }
 
-// unpin forgets the pins that a key's new record no longer announces.
+// unpin forgets the pins that a key's stored record announces and its new record, raw, does not.
 func (l *Ledger) unpin(key string, raw *records.Record) {
 	if old := l.stored[key].raw; l.claimedByUs(old) {
 		for _, reference := range old.Claim.Needs {

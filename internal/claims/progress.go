@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// Work that is over within progressAfter shows nothing.
+// Progress is first shown after progressAfter, so that quick work shows none, and then at most every progressEvery.
 const progressAfter, progressEvery = time.Second, 200 * time.Millisecond
 
-// progress counts the records of a long read or write. A nil one counts nothing.
+// progress shows how many records a long read or write has done. A nil progress shows nothing.
 type progress struct {
 	show func(text string)
 	verb string
@@ -47,7 +47,7 @@ func (p *progress) step() {
 	p.next, p.showing, p.shown = time.Now().Add(progressEvery), false, true
 }
 
-// end comes after the last step.
+// end clears the display. Call it after the last step has returned.
 func (p *progress) end() {
 	if p != nil && p.shown {
 		p.show("")

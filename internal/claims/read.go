@@ -12,17 +12,19 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// rereads bounds how often records that do not assemble are read again while they keep changing.
+// maxRereads bounds how often [Ledger.load] reads records again while other runs keep changing them.
 const maxRereads = 100
 
-// Read loads a stack's records. store is rooted where the keys begin. It writes nothing.
+// Read reads a stack's records into a new ledger. It writes nothing and takes no lease. The keys in store are those of
+// [records.Stack.Key], with no further prefix.
 func Read(ctx context.Context, store stores.Store, stack records.Stack, options Options) (*Ledger, error) {
 	l := newLedger(store, stack, options)
 	return l, l.load(ctx)
 }
 
-// load reads until the records assemble, or stay as they are. A listing is not atomic, so a reference
-// may dangle, or an object show under two names, only because another run is writing.
+// load reads the records, and then the leases. A listing is not atomic, so while another run writes, a reference may
+// seem to dangle, or one object may show under two URNs. load reads such records again until they are whole or stop
+// changing. Records that are really broken are no error here: [Ledger.Snapshot] reports them.
 func (l *Ledger) load(ctx context.Context) error {
 	read, err := l.list(ctx, l.stack.Prefix(), nil)
 	for attempt := 0; err == nil; attempt++ {
@@ -41,7 +43,7 @@ func (l *Ledger) load(ctx context.Context) error {
 		same := func() bool {
 			return maps.EqualFunc(before, read, func(a, b stored) bool { return a.version == b.version })
 		}
-		// A whole new listing could fall behind a busy writer for ever, so follow the references first.
+		// Follow the dangling references first. New listings alone might never catch up with a busy writer.
 		if err = l.followDangling(ctx, read); err == nil && same() {
 			if read, err = l.list(ctx, l.stack.Prefix(), read); err == nil && same() {
 				break
@@ -51,14 +53,16 @@ func (l *Ledger) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A run's lease is written before its claims, so one that is absent after the records has ended.
+	// A run writes its lease before its claims. So a run that the records name, and that has no lease now, has ended.
 	if err := l.surveyRuns(ctx, read); err != nil {
 		return err
 	}
+	// Which pending operations are visible depends on which runs have ended, so work that out again.
 	l.setAllStored(read)
 	return nil
 }
 
+// setAllStored replaces the ledger's view of the store.
 func (l *Ledger) setAllStored(read map[string]stored) {
 	l.stored = make(map[string]stored, len(read))
 	l.targetCount, l.referrerCount = map[records.Reference]int{}, map[records.Reference]int{}
@@ -67,7 +71,8 @@ func (l *Ledger) setAllStored(read map[string]stored) {
 	}
 }
 
-// followDangling reads again what each dangling reference points at; or, if that is as it was, what makes it.
+// followDangling reads again the targets of the dangling references in read. If none of those has changed, it reads the
+// referrers again.
 func (l *Ledger) followDangling(ctx context.Context, read map[string]stored) error {
 	targets, referrers := map[string]bool{}, map[string]bool{}
 	for key, s := range read {
@@ -99,8 +104,8 @@ func (l *Ledger) reread(ctx context.Context, read map[string]stored, keys map[st
 	return changed, err
 }
 
-// halfRenamed finds the keys of which a reader may have seen one side of a rename: two records that hold
-// one object, or a signpost to a record with no state.
+// halfRenamed returns the keys that may have been read in the middle of a rename: two records that have one object, or
+// a redirect and its new record, if that has no state.
 func (l *Ledger) halfRenamed(read map[string]stored) map[string]bool {
 	found, keyOfObject := map[string]bool{}, map[string]string{}
 	for key, s := range read {
@@ -122,7 +127,7 @@ func (l *Ledger) halfRenamed(read map[string]stored) map[string]bool {
 	return found
 }
 
-// list reads the records under a prefix, but for those that known has at the listed version.
+// list reads the records under a prefix. It takes from known those that are listed at the same version.
 func (l *Ledger) list(ctx context.Context, prefix string, known map[string]stored) (map[string]stored, error) {
 	entries, err := l.store.List(ctx, prefix)
 	if err != nil {
@@ -145,7 +150,7 @@ func (l *Ledger) list(ctx context.Context, prefix string, known map[string]store
 	return read, err
 }
 
-// getAll leaves out the keys that hold nothing.
+// getAll reads some keys from the store, never from the cache. It leaves out those that have no record.
 func (l *Ledger) getAll(ctx context.Context, keys []string) (map[string]stored, error) {
 	entries := make([]stores.Entry, len(keys))
 	for i, key := range keys {
@@ -154,7 +159,7 @@ func (l *Ledger) getAll(ctx context.Context, keys []string) (map[string]stored, 
 	return l.getListed(ctx, entries)
 }
 
-// getListed takes from the cache those entries that have a version.
+// getListed reads listed records in parallel. It takes an entry from the cache if that has the listed version.
 func (l *Ledger) getListed(ctx context.Context, entries []stores.Entry) (map[string]stored, error) {
 	found, errs := make([]stored, len(entries)), make([]error, len(entries))
 	progress := l.newProgress("reading", len(entries))
@@ -177,7 +182,7 @@ func (l *Ledger) getListed(ctx context.Context, entries []stores.Entry) (map[str
 	return read, storeio.FirstError(errs)
 }
 
-// get returns the zero value for a key that holds nothing.
+// get reads one record from the store. It returns the zero value if the key has none.
 func (l *Ledger) get(ctx context.Context, key string) (stored, error) {
 	object, err := l.store.Get(ctx, key)
 	if errors.Is(err, stores.ErrNotFound) {
@@ -196,7 +201,7 @@ func (l *Ledger) get(ctx context.Context, key string) (stored, error) {
 	return stored{raw: record, version: object.Version}, err
 }
 
-// ReadOne reads one of a stack's records, or returns nil if the key holds none.
+// ReadOne reads one of a stack's records, or returns nil if the key has none.
 func ReadOne(ctx context.Context, store stores.Store, stack records.Stack, key string) (*records.Record, error) {
 	read, err := (&Ledger{store: store, stack: stack}).get(ctx, key)
 	return read.raw, err
@@ -208,8 +213,8 @@ func CountResources(ctx context.Context, store stores.Store, stack records.Stack
 	return len(slices.DeleteFunc(entries, func(entry stores.Entry) bool { return storeio.IsLitter(entry.Key) })), err
 }
 
-// ReadRoot reads the root's state and outputs as they are now, with other runs' changes. It returns none
-// if the stack has no root.
+// ReadRoot reads the root's state and the stack's outputs as they are now, with other runs' changes. It returns no
+// state if the stack has no root.
 func (l *Ledger) ReadRoot(ctx context.Context) ([]*records.State, error) {
 	read, err := l.list(ctx, l.stack.Prefix()+"outputs/", l.stored)
 	if err != nil {

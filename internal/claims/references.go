@@ -11,8 +11,10 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
+// references is a set of references.
 type references map[records.Reference]bool
 
+// add adds to the set in place, and returns it.
 func (r references) add(list ...records.Reference) references {
 	for _, reference := range list {
 		r[reference] = true
@@ -20,6 +22,7 @@ func (r references) add(list ...records.Reference) references {
 	return r
 }
 
+// without removes others from the set in place, and returns it.
 func (r references) without(others references) references {
 	maps.DeleteFunc(r, func(reference records.Reference, _ bool) bool { return others[reference] })
 	return r
@@ -36,6 +39,8 @@ func (r references) overlaps(others references) bool {
 	return false
 }
 
+// provides returns a new set of the references that a record is the target of: its URN, and for a provider also its URN
+// with each state's ID.
 func provides(record *records.Record) references {
 	provided := references{}
 	for _, state := range statesOf(record) {
@@ -44,7 +49,7 @@ func provides(record *records.Record) references {
 	return provided
 }
 
-// needs lists what a record's states need of other records.
+// needs returns a new set of the references that a record's states make to other records.
 func needs(record *records.Record) references {
 	needed := references{}
 	for _, state := range statesOf(record) {
@@ -53,7 +58,9 @@ func needs(record *records.Record) references {
 	return needed.without(provides(record))
 }
 
-// orderingNeeds leaves out those of states that await deletion, which can always go after the live one.
+// orderingNeeds returns the references that could put a record in a cycle, which are those of its live state. An old
+// state that waits to be deleted can always go after the live one in a snapshot, so it counts only if there is no live
+// state.
 func orderingNeeds(record *records.Record) references {
 	if live := liveState(record); live != nil {
 		return references{}.add(live.Needs()...)
@@ -61,7 +68,8 @@ func orderingNeeds(record *records.Record) references {
 	return needs(record)
 }
 
-// operationNeeds lists what the results of a run's operations on a record will need.
+// operationNeeds returns the references that the results of a run's pending operations on a record will need. A delete
+// has no result.
 func operationNeeds(run string, record *records.Record) references {
 	needed := references{}
 	for _, operation := range operationsBy(run, record) {
@@ -72,6 +80,7 @@ func operationNeeds(run string, record *records.Record) references {
 	return needed
 }
 
+// allTargetsStored reports whether each of the references is provided by a stored record.
 func (l *Ledger) allTargetsStored(needed references) bool {
 	for reference := range needed {
 		if l.targetCount[reference] == 0 {
@@ -81,7 +90,8 @@ func (l *Ledger) allTargetsStored(needed references) bool {
 	return true
 }
 
-// candidateKeys are those of the records that could provide a reference. A provider's may end in its ID.
+// candidateKeys returns the keys at which a reference's target could be. A reference to a provider is a URN, with or
+// without "::" and an ID after it. A name can contain "::" too, so both readings are returned.
 func (l *Ledger) candidateKeys(reference records.Reference) []string {
 	urn := string(reference)
 	keys := []string{l.stack.Key(records.KindResource, urn)}
@@ -91,7 +101,7 @@ func (l *Ledger) candidateKeys(reference records.Reference) []string {
 	return keys
 }
 
-// keyOf is the candidate key for which exists is true, or the last.
+// keyOf returns the key of a reference's target: the first candidate if exists is true for it, and otherwise the last.
 func (l *Ledger) keyOf(reference records.Reference, exists func(key string) bool) string {
 	keys := l.candidateKeys(reference)
 	if exists(keys[0]) {
@@ -100,7 +110,8 @@ func (l *Ledger) keyOf(reference records.Reference, exists func(key string) bool
 	return keys[len(keys)-1]
 }
 
-// leadsTo reports whether some path leads from references to key. edges gives nil for an unknown key.
+// leadsTo reports whether a chain of references leads from one of from to key. edges returns the references that the
+// record at a key makes, and none if there is no record.
 func (l *Ledger) leadsTo(key string, from references, edges func(key string) references) bool {
 	seen := map[string]bool{}
 	var reaches func(references) bool

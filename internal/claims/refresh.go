@@ -6,8 +6,9 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// yields reports whether a key's staged change says only what a refresh has seen: other values, an
-// object that is gone, or the references to one. Any later refresh sees the same again.
+// isRefreshOnly reports whether a key's staged change has only what a refresh has seen: new values, an object that is
+// gone, or the removal of references to such an object. Such a change can be dropped if another run is in the way,
+// since any later refresh sees the same again.
 func (l *Ledger) isRefreshOnly(key string) bool {
 	old := l.Stored(key)
 	next, staged := l.staged[key]
@@ -27,9 +28,11 @@ func (l *Ledger) isRefreshOnly(key string) bool {
 	return true
 }
 
+// onlyRefreshed reports whether a refresh alone could have turned the state was into is. It may change a custom
+// resource's ID, inputs, outputs and errors, and may drop references to objects that are gone.
 func (l *Ledger) onlyRefreshed(was, is *records.State) bool {
 	if !is.Custom || is.IsProvider() {
-		// A refresh changes nothing of these but their references.
+		// In a component or a provider, a refresh changes nothing but references.
 		if !l.sameState(was, is, func(*records.State) {}) {
 			return false
 		}
@@ -40,7 +43,8 @@ func (l *Ledger) onlyRefreshed(was, is *records.State) bool {
 	return len(references{}.add(is.Needs()...).without(before)) == 0 && len(before.without(after).without(l.goneTargets)) == 0
 }
 
-// unstageOrphanedPrunes keeps the references to a resource whose record a refresh has had to leave.
+// keepReferencesToKeptRecords drops the changes of a refresh that remove references to a gone object, if that object's
+// record is to stay after all because its removal gave way to another run.
 func (c *commit) keepReferencesToKeptRecords() {
 	if len(c.goneTargets) == 0 {
 		return

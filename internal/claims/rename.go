@@ -7,8 +7,13 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// signposts are the writes that point each renamed record at its new key, before that key gets the
-// states. From then on a reader takes the two for one resource.
+// A rename, which in Pulumi comes from an alias or from `state rename`, moves a resource's states to another key. No
+// store can write two keys at once, so it takes three writes. The first, the redirect, points the old record at the new
+// URN. The second writes the new record, and from then on readers treat the two as one resource. The third removes the
+// old record, once nothing refers to it.
+
+// redirects returns the first write of each rename that is ready, which sets MovedTo in the old record. It also forgets
+// the renames that are no longer staged.
 func (c *commit) redirects() []write {
 	var wave []write
 	for _, from := range sorted(c.renames) {
@@ -25,17 +30,20 @@ func (c *commit) redirects() []write {
 	return wave
 }
 
+// needsRedirect reports whether the old record of a rename has yet to be pointed at the new one. It need not be if the
+// old key keeps a state, or the new key has one already.
 func (l *Ledger) needsRedirect(from string) bool {
 	to := l.renames[from]
 	return l.losesAllStates(from) && len(statesOf(l.Stored(from))) > 0 && l.staged[to] != nil && l.Stored(from).MovedTo != l.staged[to].URN &&
 		len(statesOf(l.Stored(to))) == 0
 }
 
-// vacates reports whether a key is to hold no state. It may yet hold an operation under its old name.
+// losesAllStates reports whether a key's staged record has no state. It may still have a pending operation.
 func (l *Ledger) losesAllStates(key string) bool { return len(statesOf(l.staged[key])) == 0 }
 
-// awaitsMove reports whether a key is the old one of a rename whose new key has yet to be written, or
-// the new one of a rename whose old key has no signpost yet, or cannot be written.
+// awaitsRename reports whether a key must wait for the other half of a rename. The new key waits until the old record
+// has its redirect. If the old record cannot be written, only a provider's result goes ahead. The old key waits until
+// the new one is written.
 func (c *commit) awaitsRename(key string) bool {
 	for from, to := range c.renames {
 		stranded := !c.canProceed(from) && movedTo(c.Stored(from)) == "" && !c.isResult(to)
@@ -47,11 +55,12 @@ func (c *commit) awaitsRename(key string) bool {
 	for at := c.renames[key]; at != "" && !seen[at]; at = c.renames[at] {
 		seen[at] = true
 	}
-	// Keys that swap their states cannot wait for each other.
+	// Keys that swap their states do not wait, or each would wait for the other for ever.
 	return len(seen) > 0 && !seen[key]
 }
 
-// successorNeeds is what the record that takes over from key is to need, if there is one.
+// needsAfterRename returns the references that key's resource will need under its new URN. There are none unless it is
+// being renamed.
 func (l *Ledger) needsAfterRename(key string) references {
 	needed := operationNeeds(l.lease.ID(), l.Next(l.plannedRenames[key]))
 	if to, moving := l.renames[key]; moving && l.losesAllStates(key) {
@@ -60,8 +69,9 @@ func (l *Ledger) needsAfterRename(key string) references {
 	return needed.without(provides(l.Stored(key)))
 }
 
-// withBegunNames keeps the new name that a rename of this run's may be writing on the object, when the old
-// record is written again for another reason.
+// withPendingRenames returns the ownership next, with those of old's other URNs under which this run has a pending
+// operation. That provider call may be putting the URN in the object's marker, so the old record must keep listing it
+// when it is rewritten for another reason.
 func (l *Ledger) withPendingRenames(next, old *records.Ownership) *records.Ownership {
 	kept := *next
 	for _, urn := range old.Formerly {
@@ -72,7 +82,8 @@ func (l *Ledger) withPendingRenames(next, old *records.Ownership) *records.Owner
 	return &kept
 }
 
-// keepFormerNames gives a key's staged record the names that another run has since said its marker may have.
+// keepFormerNames adds to a key's staged record the URNs that another run has added to Ownership.Formerly since this
+// run read it. The object's marker may have one of them, so our write must not drop them.
 func (l *Ledger) keepFormerNames(key string, now *records.Record) {
 	next, old := l.staged[key], l.stored[key].raw
 	if next == nil || next.Ownership == nil || now == nil || now.Ownership == nil || old == nil || old.Ownership == nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
+// surveyRuns reads the leases, to learn which of the runs that the records mention have ended.
 func (l *Ledger) surveyRuns(ctx context.Context, read map[string]stored) error {
 	var named []string
 	for _, s := range read {
@@ -21,7 +22,8 @@ func (l *Ledger) surveyRuns(ctx context.Context, read map[string]stored) error {
 	return l.others.Survey(ctx, named)
 }
 
-// enter takes a lease, unless the run has one, and makes sure that the stack is still there to change.
+// ensureLease takes a lease, unless the run has one, and then checks that the run may change the stack. If it may not,
+// the lease is given up again.
 func (l *Ledger) ensureLease(ctx context.Context) error {
 	if l.lease.Active() {
 		return nil
@@ -45,7 +47,9 @@ func (l *Ledger) ensureLease(ctx context.Context) error {
 	return nil
 }
 
-// checkRoom comes after the lease is written, so of a run and an exclusive one, one sees the other.
+// checkStackIsFree refuses if this run and another cannot share the stack, or if the stack has been removed, renamed or
+// ejected since it was read. Those commands change the secrets record or the handover record. Call it after the lease
+// is written, so that any such command that starts later sees this run.
 func (l *Ledger) checkStackIsFree(ctx context.Context) error {
 	if err := l.others.CheckMayStart(ctx, l.lease); err != nil || l.lease.Exclusive() {
 		return err
@@ -60,7 +64,8 @@ func (l *Ledger) checkStackIsFree(ctx context.Context) error {
 	return err
 }
 
-// Exclusive refuses if another run is live, keeps others from starting to write, and reads the records again.
+// Exclusive takes the stack for this run alone, until [Ledger.Release]. It refuses if another run is alive, keeps
+// others from starting to write, and reads the records again.
 func (l *Ledger) Exclusive(ctx context.Context) error {
 	l.dropLease(ctx)
 	l.setLease(lease.NewExclusive(l.store, l.stack, l.options.Runner))
@@ -75,7 +80,8 @@ func (l *Ledger) Exclusive(ctx context.Context) error {
 	return nil
 }
 
-// Confirm returns nil only if the run's claims stand, so that it may start a provider call.
+// Confirm returns nil only if the run's claims still count. Call it just before each provider call that changes
+// something. It is safe for concurrent use.
 func (l *Ledger) Confirm(ctx context.Context) error {
 	current := l.current.Load()
 	err := current.Confirm(ctx)
@@ -85,14 +91,15 @@ func (l *Ledger) Confirm(ctx context.Context) error {
 	return err
 }
 
-// Release ends the run's claims. All of it is best effort: what it leaves runs out, and later runs tidy it.
+// Release ends the run's claims: it clears their announcements, and deletes the lease. It reports no error, since a
+// lease that stays behind expires, and later runs clear the announcements.
 func (l *Ledger) Release(ctx context.Context) {
 	if !l.lease.Active() {
 		return
 	}
 	var announced []string
 	for _, key := range sorted(l.stored) {
-		// An operation whose result is unknown or unwritten may have made an object, so its record stays as it is.
+		// An operation whose result is unknown or unwritten may have created an object, so its record stays as it is.
 		open := len(operationsBy(l.lease.ID(), l.Next(key))) > 0 || l.isResult(key)
 		if raw := l.stored[key].raw; l.claimedByUs(raw) && hasAnnouncement(raw) && !open {
 			announced = append(announced, key)
@@ -104,6 +111,8 @@ func (l *Ledger) Release(ctx context.Context) {
 	l.dropLease(ctx)
 }
 
+// dropLease releases the lease, and forgets all that rested on it. The ledger gets a new run ID, so that a later write
+// cannot bring the old claims back to life.
 func (l *Ledger) dropLease(ctx context.Context) {
 	old := l.lease
 	old.Release(ctx)

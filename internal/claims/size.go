@@ -14,18 +14,18 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// leftOut begins the error that marks a state which lacks an output. The engine updates a resource that has
-// such an error, so no later run takes the state for whole.
+// omittedOutput begins the error that is put in a state's InitErrors when one of its outputs is left out. Pulumi
+// updates a resource that has such an error, so no later run takes the state for complete.
 const omittedOutput = "plunge: the store has no room for the output "
 
-// TooLarge starts the refusal of records that a stack's store cannot hold.
+// TooLarge starts the refusal for records that are too large for a stack's store. The caller adds the records.
 func TooLarge(stack records.Stack) *refusal.Error {
 	return refusal.New(refusal.RecordTooLarge, "a record of stack %s is too large for its store", stack).
 		WithFix("Make the resource or the output smaller, or move the stack to a store in a bucket.")
 }
 
-// encodeToFit encodes a write. Where the store has no room for a record's states and its operations, the
-// operations go without their values, or else a large resource could never be changed or deleted.
+// encodeToFit encodes a write. If the record is too large for the store, its pending operations go without their inputs
+// and outputs. They repeat the state's, so a large resource could otherwise never be updated or deleted.
 func (l *Ledger) encodeToFit(w write, raw *records.Record) (attempt, error) {
 	fits := func(record *records.Record) bool {
 		sent, err := encode(record)
@@ -39,7 +39,7 @@ func (l *Ledger) encodeToFit(w write, raw *records.Record) (attempt, error) {
 	for i, operation := range lean.Pending {
 		state := *operation.Resource
 		state.Outputs = nil
-		// The result would hold these inputs.
+		// The result would have these inputs, so refuse now, before the provider is called.
 		if operation.Type != apitype.OperationTypeDeleting && !fits(&records.Record{States: []*records.State{&state}}) {
 			return attempt{}, fmt.Errorf("%w: its inputs alone do not fit", stores.ErrTooLarge)
 		}
@@ -52,8 +52,9 @@ func (l *Ledger) encodeToFit(w write, raw *records.Record) (attempt, error) {
 	return encode(&lean)
 }
 
-// tooLarge deals with a write that the store has no room for. If that is a claim, the provider is never
-// called. If it is a result, the largest output goes, again and again, so that the object's ID is stored.
+// tooLarge deals with a write that is too large for the store. A provider's result is staged again without its largest
+// output, as often as it takes, so that at least the object's ID is stored. Any other write is refused. If that is a
+// claim, the provider is never called.
 func (c *commit) tooLarge(w write, cause error) {
 	refused := TooLarge(c.stack)
 	live := liveState(c.staged[w.key])
@@ -71,10 +72,11 @@ func (c *commit) tooLarge(w write, cause error) {
 	c.staged[w.key] = &smaller
 }
 
+// withoutLargestOutput returns the state with its largest output replaced by an error that says so.
 func withoutLargestOutput(state records.State) *records.State {
 	largest, size := "", -1
 	for _, name := range sorted(state.Outputs) {
-		// They have been decoded from JSON.
+		// The outputs were decoded from JSON, so encoding them cannot fail.
 		if encoded, _ := json.Marshal(state.Outputs[name]); len(encoded) > size {
 			largest, size = name, len(encoded)
 		}

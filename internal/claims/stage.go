@@ -7,7 +7,8 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Stage sets what a key is to hold; nil removes it. A record that tells nothing new is not written.
+// Stage sets the record that the next commit is to write at a key. A nil record removes the key. Nothing is written if
+// the key is [Ledger.Unchanged].
 func (l *Ledger) Stage(key string, record *records.Record) {
 	record = l.withStoredProviders(record)
 	delete(l.blocked, key)
@@ -19,24 +20,28 @@ func (l *Ledger) Stage(key string, record *records.Record) {
 	}
 }
 
-// Unchanged reports whether the key surely holds all that record would tell. Another run's operation never
-// stands for an equal one of ours, whose write is our claim.
+// Unchanged reports whether writing record at a key would surely change nothing. It is false while an earlier write to
+// the key may still land. It is also false if record begins an operation, even if another run left an equal one there,
+// since that write is how this run claims the record.
 func (l *Ledger) Unchanged(key string, record *records.Record) bool {
 	old := l.Stored(key)
 	return len(l.unconfirmed[key]) == 0 && len(newOperations(l.lease.ID(), old, record)) == 0 && records.Same(old, record, l.options.Decrypt)
 }
 
-// StageMove notes that the states at one key continue at another. Both keys' contents must be staged too.
+// StageMove notes that a resource is renamed, so that its states move from one key to another. The caller must also
+// stage the new contents of both keys.
 func (l *Ledger) StageMove(from, to string) {
 	if l.Stored(from) != nil {
 		l.renames[from] = to
 	}
 }
 
-// StageResult notes that a key's next content has what a provider has just made or changed. A dangling
-// reference can be repaired and a lost object cannot, so it is written even if a check fails.
+// StageResult notes that a key's staged record has the state of an object that a provider has just created or changed.
+// That record is written even if a check of its references fails, since a dangling reference can be repaired and a lost
+// object cannot.
 func (l *Ledger) StageResult(key string) { l.results[key] = true }
 
+// isResult reports whether a key's staged record has a state that [Ledger.StageResult] protects.
 func (l *Ledger) isResult(key string) bool { return l.results[key] && len(statesOf(l.staged[key])) > 0 }
 
 // PlanRemoval has the next commit claim a resource that this run is going to delete, replace or rename, and
@@ -48,14 +53,15 @@ func (l *Ledger) PlanRemoval(key string) {
 	}
 }
 
-// PlanRename is [Ledger.PlanRemoval] for a resource whose operation is staged under a new key.
+// PlanRename is [Ledger.PlanRemoval] for a resource that a provider call is about to rename. The caller stages that
+// call's pending operation under the new key.
 func (l *Ledger) PlanRename(from, to string) {
 	if l.PlanRemoval(from); l.removals[from] && from != to {
 		l.plannedRenames[from] = to
 	}
 }
 
-// unclearedKeys lists, in order, the doomed keys that have yet to announce or clear something.
+// removalsToAnnounce lists, in order, the planned removals that may still have something to announce or check.
 func (l *Ledger) removalsToAnnounce() []string {
 	maps.DeleteFunc(l.uncheckedRemovals, func(key string, _ bool) bool {
 		return !l.removals[key] || l.checked[key].Withdraws && l.plannedRenames[key] == ""
@@ -63,13 +69,15 @@ func (l *Ledger) removalsToAnnounce() []string {
 	return sorted(l.uncheckedRemovals)
 }
 
-// CancelRemovals takes back each [Ledger.PlanRemoval] that no commit has cleared.
+// CancelRemovals forgets the planned removals whose claims have not passed their checks, and every planned rename. Call
+// it after a refused batch of steps, so that the next commit does not claim them.
 func (l *Ledger) CancelRemovals() {
 	clear(l.plannedRenames)
 	maps.DeleteFunc(l.removals, func(key string, _ bool) bool { return !l.checked[key].Withdraws })
 }
 
-// Unrecorded lists the objects whose states are staged, and whose IDs no stored record has.
+// Unrecorded lists the staged states of cloud objects that no stored record has. Those objects would be lost if the run
+// ended now.
 func (l *Ledger) Unrecorded() []*records.State {
 	recorded := map[string]bool{}
 	var unrecorded []*records.State

@@ -15,8 +15,9 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// fenceIfDead returns the run that has announced a change to a record, if it is live. If not, it takes
-// the announcement out, so that a write of that run's which is still on its way cannot land.
+// clearClaimIfDead returns the run that has an announcement on a record, if that run is alive. If it is dead, this
+// rewrites the record without the claim, and updates now. The rewrite changes the record's version, so a write that the
+// dead run sent earlier can no longer land.
 func (c *commit) clearClaimIfDead(ctx context.Context, key string, now map[string]stored) (*refusal.Blocker, error) {
 	seen := now[key]
 	if !hasAnnouncement(seen.raw) {
@@ -27,7 +28,8 @@ func (c *commit) clearClaimIfDead(ctx context.Context, key string, now map[strin
 	}
 	rewritten, err := c.clearClaim(ctx, key, seen)
 	if errors.Is(err, stores.ErrConflict) {
-		// It was not dead, but has finished; and what it did is not in the view that we checked.
+		// The record has changed since the check read it. The check has not seen that change, so the run counts as in
+		// the way.
 		return lease.Blocker(c.stack, seen.raw.Claim.Run, seen.raw.Claim.Runner), nil
 	}
 	if err != nil {
@@ -39,14 +41,16 @@ func (c *commit) clearClaimIfDead(ctx context.Context, key string, now map[strin
 	return nil, nil
 }
 
-// fence writes a record again without its claim. A create that another run left open stays.
+// clearClaim rewrites a record without its claim and the claimant's pending operations, or removes it if nothing else
+// is left. Another run's pending create stays, since its object may exist. It is safe to call for several keys at once.
 func (l *Ledger) clearClaim(ctx context.Context, key string, seen stored) (stored, error) {
 	raw := *seen.raw
 	raw.Pending = slices.DeleteFunc(slices.Clone(raw.Pending), func(o records.Operation) bool {
 		return o.Run == seen.raw.Claim.Run && (o.Type != apitype.OperationTypeCreating || o.Run == l.lease.ID())
 	})
 	if raw.Claim = nil; len(raw.States) > 0 && len(l.pinsAt(key)) > 0 {
-		// As on each record that the run has changed, this says by whom.
+		// This is our own record, which only announced pins. Keep a bare claim, as on every record that the run has
+		// changed, so that other runs can say who changed it.
 		raw.Claim = &records.Claim{Run: l.lease.ID(), Runner: l.options.Runner}
 	}
 	sent, err := encode(nilIfEmpty(&raw))
@@ -63,7 +67,8 @@ func (l *Ledger) clearClaim(ctx context.Context, key string, seen stored) (store
 	return stored{raw: sent.raw, version: version}, err
 }
 
-// fenceAll is best effort. A record that it fails for is fenced by whichever run it stands in the way of.
+// clearClaims clears the claims of several records, and ignores errors. A claim that stays is cleared by whichever run
+// it gets in the way of.
 func (l *Ledger) clearClaims(ctx context.Context, keys []string) {
 	rewritten, errs := make([]stored, len(keys)), make([]error, len(keys))
 	storeio.InParallel(storeio.ParallelWrites, len(keys), func(i int) { rewritten[i], errs[i] = l.clearClaim(ctx, keys[i], l.stored[keys[i]]) })
@@ -74,7 +79,8 @@ func (l *Ledger) clearClaims(ctx context.Context, keys []string) {
 	}
 }
 
-// tidy takes out, once, the announcements of runs that had ended when the records were read.
+// clearStaleClaims clears the announcements of runs that are known to have ended. It does so once for each read of the
+// records.
 func (l *Ledger) clearStaleClaims(ctx context.Context) {
 	if l.staleClaimsCleared {
 		return

@@ -12,10 +12,15 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
+// When the store fails after a provider has changed an object, the run saves the changes that it could not write to a
+// file, and `plunge recover` writes them later. This file takes those changes out of one ledger and stages them in
+// another.
+
 const onlyInFile = "Nothing was changed. An object that is only in the file still exists: import or delete it."
 
-// Unstored returns the changes that only the store has stood in the way of. It returns nil unless a
-// provider's result is among them. It has to come before [Ledger.Release].
+// Unstored returns the staged changes that could not be written because the store failed, for the caller to save in a
+// file. It leaves out those that were refused, and returns nil unless a provider's result is among the rest. Call it
+// before [Ledger.Release], which changes the run's ID.
 func (l *Ledger) Unstored() (*protocol.UnstoredChanges, error) {
 	unstored, hasResult := &protocol.UnstoredChanges{Run: l.lease.ID()}, false
 	for _, key := range sorted(l.staged) {
@@ -40,13 +45,14 @@ func (l *Ledger) Unstored() (*protocol.UnstoredChanges, error) {
 	return unstored, nil
 }
 
-// ChangedSinceSaved starts the refusal of results that would go over what another run has done.
+// ChangedSinceSaved starts the refusal for saved results that would overwrite what another run has done since.
 func ChangedSinceSaved(stack records.Stack) *refusal.Error {
 	return refusal.New(refusal.RecoveryRefused, "another run has changed stack %s since these results were saved", stack).WithFix(onlyInFile)
 }
 
-// StageUnstored stages another ledger's changes in one that has the stack to itself. It refuses them all if
-// one would go over what another run has done since, or if they would not leave the records whole.
+// StageUnstored stages the changes that an earlier run's [Ledger.Unstored] returned. Call [Ledger.Exclusive] first. It
+// refuses if one of them would overwrite what another run has done since, or if they would not leave the records whole.
+// The caller must then commit none.
 func (l *Ledger) StageUnstored(unstored protocol.UnstoredChanges) error {
 	refused := ChangedSinceSaved(l.stack)
 	for _, change := range unstored.Changes {
@@ -69,9 +75,9 @@ func (l *Ledger) StageUnstored(unstored protocol.UnstoredChanges) error {
 				l.StageMove(change.Key, change.MovesTo)
 			}
 		case change.Yields, l.sameStates(now, is), l.sameStates(was, is):
-			// It is in already, or says nothing that the records need.
+			// Skip it: it is only a refresh's or is not a resource's, it is stored already, or it changes no state.
 		case len(statesOf(was)) == 0 && idsOf(is) == idsOf(now):
-			// A later run has found the new object by itself.
+			// Skip it: a later run has found the new object and recorded it.
 		default:
 			refused.About(l.Subject(change.Key), protocol.EntryLabel, change.Key, "in file", l.shownIDs(is), "in store", l.shownIDs(now))
 		}
@@ -82,6 +88,7 @@ func (l *Ledger) StageUnstored(unstored protocol.UnstoredChanges) error {
 	return l.CheckStagedWhole()
 }
 
+// decodeSaved decodes a record from the saved file. An empty body stands for no record.
 func (l *Ledger) decodeSaved(key string, body json.RawMessage) (*records.Record, error) {
 	if len(body) == 0 {
 		return nil, nil
@@ -93,20 +100,22 @@ func (l *Ledger) decodeSaved(key string, body json.RawMessage) (*records.Record,
 	return record, err
 }
 
-// isAsLeft reports whether no run has changed a key since one read or wrote it, other than by a refresh.
+// isUnchangedSince reports whether a key's record is still was, as the run with that ID last saw it. A refresh since
+// then does not count as a change.
 func (l *Ledger) isUnchangedSince(key string, was *records.Record, run string) bool {
 	now := l.stored[key].raw
 	switch {
 	case was != nil && was.Kind != records.KindResource, now != nil && now.Kind != records.KindResource:
 		return records.Same(now, was, l.options.Decrypt)
 	case now != nil && now.Claim != nil && now.Claim.Run == run:
-		// A write of that run's has landed unknown to it.
+		// The last write is that run's own, though the run may never have learnt that it landed.
 		return true
 	}
 	return len(statesOf(now)) == len(statesOf(was)) && (len(statesOf(was)) == 0 || now.Revision == was.Revision)
 }
 
-// keepOpenCreates carries over the creates that other dead runs have left open, whose objects may exist.
+// keepOpenCreates gives the saved record is the pending operations that other dead runs have left in now, since their
+// objects may exist. A record that has pending operations of its own stays as it is.
 func keepOpenCreates(is, now *records.Record, run string) *records.Record {
 	if is == nil || len(is.Pending) > 0 {
 		return is
@@ -115,11 +124,12 @@ func keepOpenCreates(is, now *records.Record, run string) *records.Record {
 	return is
 }
 
+// idsOf lists the IDs of a record's states, for comparison only: an ID can give away a secret.
 func idsOf(record *records.Record) string {
 	return listIDs(record, func(state *records.State) string { return string(state.ID) })
 }
 
-// shownIDs is [idsOf] for a message.
+// shownIDs is [idsOf] for a message. It hides an ID that gives away a secret.
 func (l *Ledger) shownIDs(record *records.Record) string {
 	return listIDs(record, func(state *records.State) string { return secrecy.ShownID(state, l.options.Decrypt) })
 }
@@ -135,7 +145,7 @@ func listIDs(record *records.Record, idOf func(*records.State) string) string {
 	return ids
 }
 
-// CheckStagedWhole refuses a recovery that would leave a resource referring to one that has no record.
+// CheckStagedWhole refuses a recovery whose staged changes would leave a resource referring to one that has no record.
 func (l *Ledger) CheckStagedWhole() error {
 	if _, err := l.StagedSnapshot(); err != nil {
 		refused := refusal.New(refusal.RecoveryRefused, "with these results, stack %s would refer to resources that it no longer has", l.stack)
@@ -149,7 +159,8 @@ func (l *Ledger) CheckStagedWhole() error {
 	return nil
 }
 
-// withEntry adds to a dangling reference the change that makes it: the referrer's, or else the target's.
+// withEntry adds to a dangling reference's item the entry of the saved file that causes it, so that the user can skip
+// that entry. It is the referrer's if that is staged, and otherwise the target's.
 func (l *Ledger) withEntry(item refusal.Item) refusal.Item {
 	referrer, target := l.stack.Key(records.KindResource, item.Subject), records.Reference(item.Facts[0].Value)
 	for _, key := range append([]string{referrer}, l.candidateKeys(target)...) {

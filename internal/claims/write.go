@@ -12,24 +12,25 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// write is one conditional write. A nil record removes the key.
+// write is one conditional write to the store. A nil record removes the key.
 type write struct {
 	key    string
 	record *records.Record
-	// final is set if this is the key's staged change, and not a step on the way to it.
+	// final is set if this writes the key's staged change. It is not set for an announcement or a redirect, which only
+	// prepare that change.
 	final bool
-	// announced is the claim of an announcement.
+	// announced is the claim to write, if this is an announcement.
 	announced *records.Claim
 }
 
-// attempt is the bytes that were sent for a record. Both are nil for a removal.
+// attempt is a record and the bytes that were sent for it. Both are nil for a removal.
 type attempt struct {
 	raw  *records.Record
 	body []byte
 }
 
-// writeAll makes the writes that no live run's claim forbids, and returns the keys of those that landed.
-// Each of the others has been given up on, or is ready for another try.
+// writeAll sends a wave of writes in parallel, apart from those that [commit.mayWrite] forbids, and returns the keys of
+// those that landed. Each of the other keys has been given up on, or is ready for another try.
 func (c *commit) writeAll(ctx context.Context, wave []write) (landed []string) {
 	wave = slices.DeleteFunc(slices.Clone(wave), func(w write) bool { return !c.mayWrite(ctx, w) })
 	type outcome struct {
@@ -69,6 +70,7 @@ func (c *commit) writeAll(ctx context.Context, wave []write) (landed []string) {
 	return landed
 }
 
+// encode turns a record, or nil, into the bytes of one write.
 func encode(raw *records.Record) (attempt, error) {
 	if raw == nil {
 		return attempt{}, nil
@@ -77,7 +79,9 @@ func encode(raw *records.Record) (attempt, error) {
 	return attempt{raw: raw, body: body}, err
 }
 
-// mayWrite sees that the run has a lease if the write needs one, and that no live run holds the key.
+// mayWrite takes the run's lease if the write needs one, and reports whether the record is free of other live runs'
+// claims. It may wait to learn whether a claimant is alive. If it returns false, the key has been given up on, or is
+// ready for another try.
 func (c *commit) mayWrite(ctx context.Context, w write) bool {
 	raw := c.stored[w.key].raw
 	kind := c.kindOf(w.key)
@@ -86,7 +90,7 @@ func (c *commit) mayWrite(ctx context.Context, w write) bool {
 	if c.lease.Exclusive() {
 		problem = c.lease.Confirm(ctx)
 	} else if kind != records.KindSecrets {
-		// A refresh claims nothing, but whoever places a hold knows of a run only by its lease.
+		// Even a refresh, which claims nothing, takes a lease: that is how `plunge hold` learns of the run.
 		problem = c.ensureLeaseOnce(ctx)
 	}
 	if claimant := c.claimant(raw); problem == nil && claimant != "" {
@@ -94,7 +98,8 @@ func (c *commit) mayWrite(ctx context.Context, w write) bool {
 			c.retryOrGiveUp(ctx, w.key)
 			return false
 		}
-		// New values are not worth a wait. An object that has gone is: later steps build on that.
+		// A refresh that only saw new values gives way at once, without waiting to learn whether the claimant is alive.
+		// One that found an object gone does wait, since later steps build on that.
 		taken := refreshOnly && w.final && w.record != nil && len(needs(w.record)) == len(needs(raw))
 		if !taken {
 			blocker, err := c.others.Live(ctx, claimant)
@@ -110,7 +115,8 @@ func (c *commit) mayWrite(ctx context.Context, w write) bool {
 	return problem == nil
 }
 
-// enterOnce keeps a commit from asking for a lease again for each key, once that has failed.
+// ensureLeaseOnce is [Ledger.ensureLease], but once that has failed, it returns the same error for the rest of the
+// commit.
 func (c *commit) ensureLeaseOnce(ctx context.Context) error {
 	if c.leaseErr == nil {
 		c.leaseErr = c.ensureLease(ctx)
@@ -118,6 +124,7 @@ func (c *commit) ensureLeaseOnce(ctx context.Context) error {
 	return c.leaseErr
 }
 
+// noteWritten brings the ledger up to date after a write has landed. raw is what the key now has.
 func (c *commit) noteWritten(w write, raw *records.Record, version stores.Version) {
 	if w.final {
 		c.writes++
@@ -135,8 +142,9 @@ func (c *commit) noteWritten(w write, raw *records.Record, version stores.Versio
 	delete(c.unconfirmed, w.key)
 }
 
-// put writes body, or removes the key if body is nil. A write that failed may have landed, so it reads
-// the key back before it believes that.
+// put writes body, or removes the key if body is nil, on condition that the key is at version seen. A write that
+// returns an error may have landed, so put then reads the key back. It succeeds if the key has what it sent, and
+// returns [stores.ErrConflict] if the key has changed in another way.
 func (l *Ledger) put(ctx context.Context, key string, body []byte, seen stores.Version) (version stores.Version, err error) {
 	switch {
 	case body == nil && seen == "":

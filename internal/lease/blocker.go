@@ -5,12 +5,13 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Blocker describes a run for a refusal.
+// Blocker describes another run in the form that a refusal carries, and that [AwaitEnd] takes.
 func Blocker(stack records.Stack, id string, runner records.Runner) *refusal.Blocker {
 	return &refusal.Blocker{Project: stack.Project, Stack: stack.Name, Run: id, Runner: runner.String()}
 }
 
-// WithBlocker completes a conflict. blocker is nil if the other run is not known.
+// WithBlocker adds to a conflict the run that caused it, and the advice to wait for that run. The refusal must have an
+// item, unless blocker is nil, which means that the other run is not known.
 func WithBlocker(refused *refusal.Error, blocker *refusal.Blocker) *refusal.Error {
 	if blocker != nil {
 		refused.Blockers = append(refused.Blockers, *blocker)

@@ -1,4 +1,3 @@
-// Package lease tells which runs are alive, and which may start.
 package lease
 
 import (
@@ -16,11 +15,12 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// Each machine measures these on its own clock; no two clocks are ever compared.
+// These are measured on the local clock only.
 const (
-	// Timeout is how long a lease must stand still before another run may remove it.
+	// Timeout is how long a run must see a lease unchanged before it may delete the lease.
 	Timeout = 20 * time.Second
-	// trustTime is how long after a renewal a run counts on its lease. The rest of Timeout is margin.
+	// trustTime is how long after a renewal a run counts on its lease. The rest of Timeout is a margin for the provider
+	// call that the run then starts.
 	trustTime  = 10 * time.Second
 	renewEvery = 2 * time.Second
 )
@@ -28,16 +28,17 @@ const (
 // exclusivePrefix begins the ID of a run that needs the stack to itself.
 const exclusivePrefix = "exclusive-"
 
-// Lease is the record whose existence keeps a run's claims alive.
+// Lease is one run's own lease. It is used once: after [Lease.Release], or a failed [Lease.Acquire], the run needs a
+// new one, with a new ID. One goroutine calls Acquire and then Release. The other methods are safe for concurrent use.
 type Lease struct {
 	store  stores.Store
 	stack  records.Stack
 	runner records.Runner
 	id     string
 
-	// renewed is when the last renewal that landed was sent. It is nil while the lease is not held.
+	// renewed is when the last successful write of the lease was sent. It is nil unless the lease is active.
 	renewed atomic.Pointer[time.Time]
-	// requests asks the renewing goroutine for a renewal at once. It closes stopped when it ends.
+	// requests asks the renewing goroutine for a renewal at once. That goroutine closes stopped when it ends.
 	requests chan renewal
 	stopped  chan struct{}
 	// stop ends the renewing goroutine. It is nil until that has started.
@@ -45,9 +46,12 @@ type Lease struct {
 
 	// The fields below need no lock, since they have one owner at a time: Acquire, then the renewing
 	// goroutine, and Release once that has stopped.
-	version       stores.Version
+	version stores.Version
+	// written is set once a write has been sent, whether or not it landed. lost is set once another run has deleted the
+	// lease.
 	written, lost bool
-	// unanswered holds the bodies sent since version was last known.
+	// unanswered has the bodies of the writes that were sent since version was last known. One of them may have landed
+	// though it returned an error.
 	unanswered []string
 }
 
@@ -57,7 +61,7 @@ type renewal struct {
 	result chan<- error
 }
 
-// New returns a lease that is not yet written.
+// New returns a lease with a new run ID. It writes nothing.
 func New(store stores.Store, stack records.Stack, runner records.Runner) *Lease {
 	return &Lease{
 		store: store, stack: stack, runner: runner, id: strings.ToLower(rand.Text()),
@@ -82,9 +86,12 @@ func isExclusive(id string) bool { return strings.HasPrefix(id, exclusivePrefix)
 
 func (l *Lease) key() string { return l.stack.Key(records.KindRun, l.id) }
 
+// Active reports whether the lease has been acquired and not yet released. Another run may still have deleted it: only
+// [Lease.Confirm] tells that.
 func (l *Lease) Active() bool { return l.renewed.Load() != nil }
 
-// Acquire writes the lease, and keeps renewing it.
+// Acquire writes the lease, and keeps renewing it until [Lease.Release], even if ctx ends. Call Release after an error
+// too, since the write may have landed.
 func (l *Lease) Acquire(ctx context.Context) error {
 	if err := l.renew(ctx); err != nil {
 		return err
@@ -124,12 +131,13 @@ func (l *Lease) requestRenewal(ctx context.Context) error {
 	}
 }
 
-// Confirm returns nil only if no other run can have removed the lease, nor can for some seconds.
+// Confirm returns nil only if no other run can have deleted the lease, nor can in the next few seconds. It makes no
+// request if the lease was renewed recently, and otherwise renews it first.
 func (l *Lease) Confirm(ctx context.Context) error {
 	if !l.Active() {
 		return errors.New("this run has claimed nothing")
 	}
-	// A pause can fall inside a renewal, too.
+	// The process can be paused during a renewal too, so look at the time again after each.
 	for attempt := 0; !l.recentlyRenewed(); attempt++ {
 		if err := l.requestRenewal(ctx); err != nil {
 			return err
@@ -141,12 +149,14 @@ func (l *Lease) Confirm(ctx context.Context) error {
 	return nil
 }
 
-// trusted asks both clocks: the monotonic one stops while a machine sleeps, and the wall clock can be set back.
+// recentlyRenewed reports whether the lease was renewed within trustTime. It asks both clocks, because the monotonic
+// one stops while a machine sleeps, and the wall clock can be set back.
 func (l *Lease) recentlyRenewed() bool {
 	renewed := l.renewed.Load()
 	return renewed != nil && max(time.Since(*renewed), time.Since(renewed.Round(0))) < trustTime
 }
 
+// renew writes the lease, with up to three tries. It returns a RecordConflictError if another run has deleted it.
 func (l *Lease) renew(ctx context.Context) error {
 	var err error
 	for attempt := 0; attempt < 3 && !l.lost; attempt++ {
@@ -157,7 +167,9 @@ func (l *Lease) renew(ctx context.Context) error {
 			l.renewed.Store(&sent)
 			return nil
 		}
-		// Nobody else writes the lease, but a first write of ours that lands late can bring a removed one back.
+		// The write may have landed though its reply was lost, so read the lease back. Only a body in unanswered proves
+		// that. Any other change means that the lease was deleted, even if it is there now: a delayed copy of our first
+		// write can create it again.
 		now, readErr := l.store.Get(ctx, l.key())
 		if readErr == nil && slices.Contains(l.unanswered, string(now.Body)) {
 			l.version, l.unanswered = now.Version, nil
@@ -170,11 +182,13 @@ func (l *Lease) renew(ctx context.Context) error {
 	return fmt.Errorf("write this run's lease, %s: %w", l.key(), err)
 }
 
+// takenOver is the error of a run whose lease is gone.
 func (l *Lease) takenOver() error {
 	return refusal.New(refusal.RecordConflict, "this run was silent for over %s, and another has taken over its claims on stack %s", Timeout, l.stack).
 		WithFix("Run the command again.")
 }
 
+// write sends one write of the lease. Each has a new write ID, so the version changes in every kind of store.
 func (l *Lease) write(ctx context.Context) (stores.Version, error) {
 	body, err := (&records.Record{Kind: records.KindRun, Name: l.id, Runner: &l.runner}).Encode()
 	if err != nil {
@@ -187,7 +201,8 @@ func (l *Lease) write(ctx context.Context) (stores.Version, error) {
 	return l.store.Update(ctx, l.key(), body, l.version)
 }
 
-// Release removes the lease, and with it every claim of the run. If that fails, the lease runs out.
+// Release stops the renewals and deletes the lease, which ends every claim of the run. It reports no error, since a
+// lease that stays behind expires by itself.
 func (l *Lease) Release(ctx context.Context) {
 	if l.stop != nil {
 		l.stop()
@@ -197,6 +212,7 @@ func (l *Lease) Release(ctx context.Context) {
 	if !l.written || l.version != "" && l.store.Delete(ctx, l.key(), l.version) == nil {
 		return
 	}
+	// A write whose reply was lost may have left the lease at a version that we do not know.
 	if now, err := l.store.Get(ctx, l.key()); err == nil {
 		_ = l.store.Delete(ctx, l.key(), now.Version)
 	}

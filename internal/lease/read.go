@@ -20,6 +20,7 @@ type stored struct {
 
 func (s stored) exists() bool { return s.version != "" }
 
+// read reads one run's lease.
 func read(ctx context.Context, store stores.Store, stack records.Stack, id string) (stored, error) {
 	key := stack.Key(records.KindRun, id)
 	object, err := store.Get(ctx, key)
@@ -36,7 +37,7 @@ func read(ctx context.Context, store stores.Store, stack records.Stack, id strin
 	return stored{version: object.Version, writeID: record.WriteID, runner: *record.Runner}, nil
 }
 
-// readAll reads every lease of a stack, by its run's ID.
+// readAll reads every lease of a stack, by its run's ID. With an error, it returns those that it could read.
 func readAll(ctx context.Context, store stores.Store, stack records.Stack) (map[string]stored, error) {
 	ids, err := Leased(ctx, store, stack)
 	if err != nil {
@@ -53,7 +54,7 @@ func readAll(ctx context.Context, store stores.Store, stack records.Stack) (map[
 	return leases, storeio.FirstError(errs)
 }
 
-// Leased lists the IDs of the runs that have a lease.
+// Leased lists the IDs of the runs that have a lease, without reading the leases.
 func Leased(ctx context.Context, store stores.Store, stack records.Stack) (ids []string, err error) {
 	entries, err := store.List(ctx, stack.RunsPrefix())
 	if err != nil {

@@ -16,26 +16,28 @@ import (
 // pollEvery is how often a run looks at a lease that it is waiting on.
 const pollEvery = 250 * time.Millisecond
 
-// Tracker is what one run knows of the stack's other runs.
+// Tracker is what one run knows of the stack's other runs. It judges whether a run is alive by comparing its lease with
+// what [Tracker.Survey] saw. It is not safe for concurrent use.
 type Tracker struct {
 	store  stores.Store
 	stack  records.Stack
 	notify func(text string)
 	log    *slog.Logger
 
-	// sighted holds each lease as it was when the records were read.
+	// surveyed has each lease as the last survey saw it, by its run's ID.
 	surveyed map[string]observation
-	// endedBefore holds the runs that records name, and that had no lease by then. ended also has those
-	// that have ended since.
+	// endedBeforeSurvey has the runs that the survey was asked about, and that had no lease. ended has those too, and
+	// the runs that have been seen to end since.
 	endedBeforeSurvey, ended map[string]bool
 }
 
+// observation is the version that a lease had at some time on the local clock.
 type observation struct {
 	version stores.Version
 	at      time.Time
 }
 
-// NewTracker returns a tracker that knows of no run yet.
+// NewTracker returns a tracker that knows of no run yet. notify, which may be nil, tells the user why the run waits.
 func NewTracker(store stores.Store, stack records.Stack, notify func(text string), log *slog.Logger) *Tracker {
 	return &Tracker{
 		store: store, stack: stack, notify: notify, log: log,
@@ -43,7 +45,9 @@ func NewTracker(store stores.Store, stack records.Stack, notify func(text string
 	}
 }
 
-// Survey reads the leases. named are the runs that the stack's records name.
+// Survey forgets what the tracker knew, and reads the leases. named are the runs that the stack's records mention, and
+// those of them that have no lease have ended. Call it after reading the records: a run writes its lease before any
+// record, so the opposite order could take a run that has just started for one that has ended.
 func (t *Tracker) Survey(ctx context.Context, named []string) error {
 	leases, err := readAll(ctx, t.store, t.stack)
 	if err != nil {
@@ -61,17 +65,18 @@ func (t *Tracker) Survey(ctx context.Context, named []string) error {
 	return nil
 }
 
-// MarkEnded counts a run as having ended before the survey.
+// MarkEnded counts a run as having ended before the survey. A run calls it for its own released lease.
 func (t *Tracker) MarkEnded(id string) { t.endedBeforeSurvey[id], t.ended[id] = true, true }
 
-// Ended reports whether a run is known to have ended.
+// Ended reports whether a run is known to have ended. It makes no request.
 func (t *Tracker) Ended(id string) bool { return t.ended[id] }
 
-// EndedBeforeSurvey reports whether a run had ended when the leases were read.
+// EndedBeforeSurvey reports whether a run had already ended when the leases were surveyed.
 func (t *Tracker) EndedBeforeSurvey(id string) bool { return t.endedBeforeSurvey[id] }
 
-// Live returns a run if it has shown life since we read, and nil if it has ended. A run that has done
-// neither is watched until it does, or until its lease may be removed.
+// Live finds out whether a run is alive. It returns the run if its lease is new or renewed since the survey, and nil if
+// the lease is gone. Otherwise it waits for one of the two. If the lease stays unchanged until [Timeout] after the
+// survey, the run is dead: Live deletes its lease and returns nil.
 func (t *Tracker) Live(ctx context.Context, id string) (*refusal.Blocker, error) {
 	if id == "" || t.ended[id] {
 		return nil, nil
@@ -92,7 +97,7 @@ func (t *Tracker) Live(ctx context.Context, id string) (*refusal.Blocker, error)
 			return Blocker(t.stack, id, now.runner), nil
 		case silence >= Timeout:
 			t.log.DebugContext(ctx, "removing the lease of a silent run, to take over its claims", "other", id, "silence", silence)
-			// The next look shows whether it was we, another taker, or the run itself that came first.
+			// The delete can lose to a late renewal, or to another run's delete. The next read shows what happened.
 			err := t.store.Delete(ctx, t.stack.Key(records.KindRun, id), now.version)
 			if err != nil && !errors.Is(err, stores.ErrConflict) && !errors.Is(err, stores.ErrOvertaken) {
 				return nil, fmt.Errorf("remove the lease of a dead run: %w", err)
@@ -112,7 +117,8 @@ func (t *Tracker) Live(ctx context.Context, id string) (*refusal.Blocker, error)
 	}
 }
 
-// AwaitIfSilent calls [Tracker.Live] for a run whose lease is gone or has missed a renewal.
+// AwaitIfSilent returns at once if a run seems healthy. If its lease is gone or has missed a renewal, it waits as
+// [Tracker.Live] does. [Tracker.Ended] then tells the outcome.
 func (t *Tracker) AwaitIfSilent(ctx context.Context, id string) error {
 	now, err := read(ctx, t.store, t.stack, id)
 	if err != nil {
@@ -124,7 +130,8 @@ func (t *Tracker) AwaitIfSilent(ctx context.Context, id string) error {
 	return err
 }
 
-// RemoveExpired removes the leases of other runs that have stood still since the survey, if that is long enough.
+// RemoveExpired deletes the leases of other runs that have not changed since a survey at least [Timeout] ago. It never
+// waits, and ignores errors. This clears away the leases of dead runs whose claims were in nobody's way.
 func (t *Tracker) RemoveExpired(ctx context.Context, own *Lease) {
 	for id, first := range t.surveyed {
 		if id != own.id && time.Since(first.at) >= Timeout {
@@ -133,7 +140,8 @@ func (t *Tracker) RemoveExpired(ctx context.Context, own *Lease) {
 	}
 }
 
-// CheckRoom comes after the lease is written, so of a run and an exclusive one, one sees the other.
+// CheckMayStart refuses if another run is alive, and either it or own needs the stack to itself. Call it after own is
+// acquired, so that of two such runs at least one sees the other.
 func (t *Tracker) CheckMayStart(ctx context.Context, own *Lease) error {
 	ids, err := Leased(ctx, t.store, t.stack)
 	if err != nil {
@@ -159,7 +167,7 @@ func (t *Tracker) CheckMayStart(ctx context.Context, own *Lease) error {
 	return nil
 }
 
-// AwaitEnd returns when a run has ended, or has died and lost its lease.
+// AwaitEnd returns when a run has ended. If the run has died, that takes [Timeout], and AwaitEnd deletes its lease.
 func AwaitEnd(ctx context.Context, store stores.Store, blocker refusal.Blocker) error {
 	t := NewTracker(store, records.Stack{Project: blocker.Project, Name: blocker.Stack}, nil, slog.New(slog.DiscardHandler))
 	if err := t.stack.Check(); err != nil {

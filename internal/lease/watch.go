@@ -11,21 +11,24 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// This file is for those who report on a stack's runs, and take no part in them. Nothing here writes.
+// This file serves commands such as `status` and `audit`, which report on a stack's runs. Nothing here writes, so a
+// dead run's lease stays.
 
 // Glance is long enough for a healthy run to renew its lease twice.
 const Glance = 2*renewEvery + time.Second
 
-// Run is a run that has a lease.
+// Run is what [Watch] saw of a run that has a lease.
 type Run struct {
-	ID        string
-	Runner    records.Runner
+	ID     string
+	Runner records.Runner
+	// Exclusive is set if the run needs the stack to itself.
 	Exclusive bool
-	// Renewed is set if the lease changed while it was watched. Nothing else shows that its run is alive.
+	// Renewed is set if the lease changed while it was watched, which is the only proof that the run is alive.
 	Renewed bool
 }
 
-// Watch looks at the leases of some runs until each is renewed or patience is out. It leaves out the runs that have ended.
+// Watch watches the leases of some runs, each until it is renewed or patience has passed. It returns the runs in the
+// order of their IDs, without those that have ended.
 func Watch(ctx context.Context, store stores.Store, stack records.Stack, ids []string, patience time.Duration) ([]Run, error) {
 	runs, errs := make([]*Run, len(ids)), make([]error, len(ids))
 	storeio.InParallel(storeio.ParallelReads, len(ids), func(i int) { runs[i], errs[i] = watch(ctx, store, stack, ids[i], patience) })
@@ -39,6 +42,7 @@ func Watch(ctx context.Context, store stores.Store, stack records.Stack, ids []s
 	return standing, storeio.FirstError(errs)
 }
 
+// watch is [Watch] for one run. It returns nil if the run has ended.
 func watch(ctx context.Context, store stores.Store, stack records.Stack, id string, patience time.Duration) (*Run, error) {
 	first, err := read(ctx, store, stack, id)
 	began := time.Now()

@@ -1,4 +1,5 @@
-// Package storeio has the helpers for store requests that packages claims and lease share.
+// Package storeio has the helpers for making many store requests that packages claims and lease share. It must not
+// know what a record contains, nor which kind of store it is used with.
 package storeio
 
 import (
@@ -35,13 +36,15 @@ func InParallel(limit, n int, do func(i int)) {
 	_ = group.Wait()
 }
 
-// IsLitter reports whether a file manager or an editor left the key. No record's key looks so.
+// IsLitter reports whether a listed key is a file that a file manager or an editor left, such as .DS_Store. No record's
+// key looks like one.
 func IsLitter(key string) bool {
 	name := path.Base(key)
 	return strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~")
 }
 
-// FirstError returns the first error. If it is a refusal, it gains the items of the others of its name.
+// FirstError returns the first error that is not nil. If that is a refusal, it adds to it the items and blockers of the
+// other refusals of the same name, so that one message lists every record. It overwrites errs.
 func FirstError(errs []error) error {
 	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
 	if len(errs) == 0 {
