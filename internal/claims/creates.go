@@ -36,11 +36,7 @@ func (l *Ledger) CloseCreates(key string) {
 // OpenCreates lists the [Ledger.InterruptedCreates] of every key.
 func (l *Ledger) OpenCreates() (open []records.Operation) {
 	for _, key := range sorted(l.stored) {
-		for _, operation := range l.stored[key].raw.Pending {
-			if operation.Type == apitype.OperationTypeCreating && (operation.Run == "" || l.others.Ended(operation.Run)) {
-				open = append(open, operation)
-			}
-		}
+		open = append(open, l.InterruptedCreates(key)...)
 	}
 	return open
 }
