@@ -13,6 +13,9 @@ import (
 
 // The simulation is worth something only if it fails without each safeguard. This builds it with one taken out.
 func TestTheSimulationFailsWithoutEachSafeguard(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds and runs the simulation three times")
+	}
 	for name, mutant := range map[string]struct{ file, after, insert, promise string }{
 		"the claim":           {"claim.go", "func (l *Ledger) claimant(raw *records.Record) string {", `return ""`, "P[12]"},
 		"the order of writes": {"order.go", "func (l *Ledger) withdrawsNeededTarget(key string, wanted references) bool {", "return false", "P3"},
@@ -31,7 +34,7 @@ func TestTheSimulationFailsWithoutEachSafeguard(t *testing.T) {
 			require.NoError(t, os.WriteFile(overlay, replacements, 0o600))
 			require.NoError(t, os.WriteFile(changed, []byte(strings.Replace(string(source), mutant.after, mutant.after+"\n"+mutant.insert, 1)), 0o600))
 
-			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "../run", "-run", "TestSimulation").CombinedOutput()
+			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "../run", "-run", "TestSimulation$").CombinedOutput()
 			require.Error(t, err)
 			require.Regexp(t, `seed \d+: `+mutant.promise+":", string(output))
 		})
