@@ -7,14 +7,11 @@ var Usual = Placement{Property: "tags"}
 
 const awsMaxTags = 50
 
-var aws = register(&Family{
+var _ = register(&Family{
 	Package: "aws", Source: Mapping, Usual: Usual, maxTags: awsMaxTags,
 	defaults: "defaultTags.tags", ignoredKeys: "ignoreTags.keys", ignoredPrefixes: "ignoreTags.keyPrefixes",
 	parse: func(data []byte) (map[tokens.Type]Type, error) { return parseMapping(data, describeAWS) },
 })
-
-// ParseMapping reads the reply of the bridged AWS provider to GetMapping([MappingKey]).
-func ParseMapping(data []byte) (*Catalog, error) { return aws.Parse(data) }
 
 func describeAWS(b bridgedType, _ *bridgeMapping) Type {
 	placement := Placement{NoSpaces: hasAnyPrefix(b.terraform, "aws_fms_", "aws_rekognition_", "aws_mailmanager_")}

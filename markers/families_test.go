@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/internal/listers/aws"
 )
 
 const (
@@ -130,7 +132,7 @@ func TestConflicts(t *testing.T) {
 		`{"defaultTags": ` + unknown + `, "ignoreTags": {"keyPrefixes": [` + unknown + `]}}`:             0,
 		`{"region": "plunge-"}`: 0,
 	} {
-		require.Len(t, aws.Conflicts(properties(t, config)), want, config)
+		require.Len(t, families["aws"].Conflicts(properties(t, config)), want, config)
 	}
 }
 

@@ -40,7 +40,7 @@ func TestMarkersAreRevealedAmongTagsThatHaveChanged(t *testing.T) {
 		`["a"]`:          `["a"]`,
 	} {
 		inputs := properties(t, `{"tags": {"old": "tag", `+asMap+`}}`)
-		aws.Hide(inputs, false)
+		families["aws"].Hide(inputs, false)
 		inputs.Fields["tags"] = properties(t, `{"tags": `+changed+`}`).Fields["tags"]
 		Reveal(inputs)
 		require.JSONEq(t, `{"tags": `+want+`}`, protojson.Format(inputs))

@@ -105,7 +105,7 @@ func TestWriteAndRead(t *testing.T) {
 }
 
 func TestParseMapping(t *testing.T) {
-	catalog, err := ParseMapping([]byte(`{
+	catalog, err := FamilyOf("aws:s3/bucket:Bucket").Parse([]byte(`{
 		"resources": {
 			"aws_sqs_queue": {"tok": "aws:a:Queue", "fields": null}, "aws_fms_policy": {"tok": "aws:a:Policies"}, "aws_s3_bucket_legacy": {"tok": "aws:a:Bucket"},
 			"aws_s3_bucket_policy": {"tok": "aws:a:Policy"}, "aws_list": {"tok": "aws:a:List"}, "aws_computed": {"tok": "aws:a:Computed"}},
@@ -129,7 +129,7 @@ func TestParseMapping(t *testing.T) {
 	bucket, _ := catalog.Type("aws:a:Bucket")
 	require.Equal(t, Type{Native: "aws_s3_bucket", Placement: Usual}, bucket)
 	for _, unreadable := range []string{"", "{}", "[]"} {
-		_, err := ParseMapping([]byte(unreadable))
+		_, err := FamilyOf("aws:s3/bucket:Bucket").Parse([]byte(unreadable))
 		require.Error(t, err)
 	}
 }

@@ -61,14 +61,14 @@ func (h history) doubt(at time.Time, traced bool, counting []Rule) string {
 		return untracedWrite
 	}
 	if last != nil && !last.Removal && !last.Current && (len(later) == 0 || later[0].Origin == Created) {
-		return "another tool or an earlier plunge has deleted it, and the bucket does not say when; if that was earlier, delete its versions too"
+		return "another tool has deleted it, and the bucket does not say when; if that was earlier, delete its versions too"
 	}
 	return ""
 }
 
 const (
 	versioningWasOff = "it has been written since, while versioning was off"
-	untracedWrite    = "another tool or an earlier plunge has written it since, and their deletes leave no trace"
+	untracedWrite    = "another tool has written it since, and its deletes leave no trace"
 )
 
 // lapse reads the history of a key that every run rewrites. It says why some run between at and until may

@@ -116,7 +116,7 @@ func TestWhatAKeyHeldOnTheTenth(t *testing.T) {
 		"traced: no tombstone":        {retention: azure, a: "3c!", refused: "does not say when"},
 		"traced: none, and made anew": {retention: azure, a: "3c! 11c", refused: "does not say when"},
 		"traced: another's write":     {retention: azure, a: "11", refused: "leave no trace"},
-		"traced: an earlier plunge":   {retention: azure, witness: "2 11", refused: "leave no trace"},
+		"traced: another tool":        {retention: azure, witness: "2 11", refused: "leave no trace"},
 		"traced: stock, after eject":  {retention: azure, a: "3c 11xr!", secrets: "2c 12xr!", witness: "2c 11r 13", held: "3"},
 		"traced: beyond the days":     {retention: Retention{Traced: true, Rules: []Rule{{WrittenBefore: day(11)}}}, refused: "Choose a time after 2026-01-11"},
 	} {
