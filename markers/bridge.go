@@ -32,6 +32,9 @@ type terraformArgument struct {
 	ForceNew bool `json:"forceNew"`
 }
 
+// isSettable reports whether a program may give the argument a value. It is false for one that the type lacks.
+func (a terraformArgument) isSettable() bool { return a.Optional || a.Required }
+
 const terraformMap = 6
 
 // bridgeField is how the bridge departs from an argument.
@@ -74,7 +77,7 @@ func parseMapping(data []byte, describe func(bridgedType, *bridgeMapping) Type) 
 // place puts the markers in an argument, if it is a map that a program may set.
 func (b bridgedType) place(argument string, placement Placement) Type {
 	switch schema := b.arguments[argument]; {
-	case !schema.Optional && !schema.Required:
+	case !schema.isSettable():
 		return Type{WhyNot: whyNoTags}
 	case schema.Type != terraformMap:
 		return Type{WhyNot: "the type's tags are not a map"}

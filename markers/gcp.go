@@ -36,12 +36,12 @@ func describeGCP(b bridgedType, mapping *bridgeMapping) Type {
 	if b.terraform == "google_container_cluster" {
 		argument = "resource_labels"
 	}
+	if !b.arguments[argument].isSettable() {
+		return Type{WhyNot: "the type has no labels argument"}
+	}
 	described := b.place(argument, gcpLabels)
 	_, reported := b.arguments["effective_labels"]
 	_, usuallyReported := mapping.Provider.Resources["google_storage_bucket"]["effective_labels"]
-	if described.WhyNot == whyNoTags {
-		return Type{WhyNot: "the type has no labels argument"}
-	}
 	if described.WhyNot != "" || slices.Contains(otherLabels, b.terraform) || usuallyReported && !reported && argument == "labels" {
 		return Type{WhyNot: "the type's labels are not those of the object"}
 	}
