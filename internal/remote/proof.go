@@ -14,19 +14,59 @@ import (
 // ConditionalWrites is what a refusal calls the proof. It is no setting, and cannot be waived.
 const ConditionalWrites = "conditional_writes"
 
-// Prove tries each condition on a scratch key, once, and refuses a service that does not enforce those of
-// a create and an update. It reports whether deletes have to be made with tombstones.
+// proof is one attempt to check that the service enforces conditional writes.
+type proof struct {
+	// done is closed when the attempt has ended. The other fields may be read only after that.
+	done chan struct{}
+	// hasVerdict is false if the attempt failed for a reason that says nothing about the service, such as an outage.
+	hasVerdict bool
+	// refused is the refusal of a service that does not enforce the conditions, or nil.
+	refused error
+}
+
+// Prove checks, on a scratch key, that the service enforces the conditions of a create and an update, and refuses
+// one that does not. It reports whether deletes have to be made with tombstones.
+//
+// The verdict is kept for all later calls. A call that finds an attempt under way waits for it, and makes its own
+// only if that one ends without a verdict.
 func (s *Store) Prove(ctx context.Context) (tombstones bool, err error) {
-	s.proving.Lock()
-	defer s.proving.Unlock()
-	if !s.proved {
-		err := s.prove(ctx, s.options.Probes+strings.ToLower(rand.Text()))
-		if err != nil && !refusal.Is(err, refusal.ContractRefused) {
-			return false, fmt.Errorf("try the store's conditional writes: %w", err)
+	for {
+		attempt := s.proof.Load()
+		if attempt == nil {
+			attempt = &proof{done: make(chan struct{})}
+			if !s.proof.CompareAndSwap(nil, attempt) {
+				continue
+			}
+			if err := s.attemptProof(ctx, attempt); err != nil {
+				return false, fmt.Errorf("try the store's conditional writes: %w", err)
+			}
+		} else {
+			select {
+			case <-attempt.done:
+			case <-ctx.Done():
+				return false, ctx.Err()
+			}
 		}
-		s.proved, s.unsafe = true, err
+		if attempt.hasVerdict {
+			return s.service.needed.Load(), attempt.refused
+		}
 	}
-	return s.service.needed.Load(), s.unsafe
+}
+
+// attemptProof runs the checks and fills in the attempt. If it reaches no verdict, it makes way for another attempt.
+func (s *Store) attemptProof(ctx context.Context, attempt *proof) error {
+	defer func() {
+		if !attempt.hasVerdict {
+			s.proof.Store(nil)
+		}
+		close(attempt.done)
+	}()
+	err := s.prove(ctx, s.options.Probes+strings.ToLower(rand.Text()))
+	if err != nil && !refusal.Is(err, refusal.ContractRefused) {
+		return err
+	}
+	attempt.hasVerdict, attempt.refused = true, err
+	return nil
 }
 
 func (s *Store) prove(ctx context.Context, key string) error {

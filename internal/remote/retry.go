@@ -63,8 +63,12 @@ func (r *retrier) do(ctx context.Context, try func(context.Context) error) error
 		if timedOut {
 			err, timeout = fmt.Errorf("%w: no answer in %s", ErrUnavailable, timeout), timeout*timeoutGrowth
 		}
-		if again, err := r.note(err, began, sent); !again {
-			return err
+		again, notice, final := r.note(err, began, sent)
+		if !again {
+			return final
+		}
+		if notice != "" && r.notify != nil {
+			r.notify(notice)
 		}
 		delay := delays.NextBackOff()
 		if errors.Is(err, ErrBusy) {
@@ -88,12 +92,12 @@ func (r *retrier) coolingOff() error {
 }
 
 // note takes the outcome of a try, and says whether to make another or else what the call returns.
-func (r *retrier) note(err error, began, sent time.Time) (again bool, _ error) {
+func (r *retrier) note(err error, began, sent time.Time) (again bool, notice string, final error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !mayPass(err) {
 		r.answered, r.notified, r.downSince, r.gaveUp = true, false, time.Time{}, nil
-		return false, err
+		return false, "", err
 	}
 	// A failure from long ago, with no call since, is no sign that this is the same outage.
 	if r.downSince.IsZero() || began.Sub(r.failedAt) > r.patience {
@@ -106,15 +110,15 @@ func (r *retrier) note(err error, began, sent time.Time) (again bool, _ error) {
 	}
 	waited := max(time.Since(began), time.Since(r.downSince))
 	if waited < patience {
-		if r.notify != nil && r.answered && !r.notified && time.Since(r.downSince) > notifyAfter {
+		if r.answered && !r.notified && time.Since(r.downSince) > notifyAfter {
 			r.notified = true
-			r.notify(fmt.Sprintf("%v; trying again for up to %s", err, patience))
+			notice = fmt.Sprintf("%v; trying again for up to %s", err, patience)
 		}
-		return true, nil
+		return true, notice, nil
 	}
 	err = fmt.Errorf("%w (tried for %s)", err, waited.Round(time.Second))
 	if time.Since(r.downSince) >= patience {
 		r.gaveUp, r.gaveUpAt = err, time.Now()
 	}
-	return false, err
+	return false, "", err
 }

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/plunge-iac/plunge/stores"
@@ -35,10 +35,8 @@ type Store struct {
 	// A store that can be read and not written is down for the writes alone.
 	reads, writes retrier
 
-	// proving guards the proof of the conditions, and its verdict.
-	proving sync.Mutex
-	proved  bool
-	unsafe  error
+	// proof is the attempt of [Store.Prove] that is under way or has reached a verdict, or nil.
+	proof atomic.Pointer[proof]
 }
 
 // New returns the store in a bucket. It sends nothing yet.
