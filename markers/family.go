@@ -82,7 +82,7 @@ func (f *Family) LivePaths(outputs []string) []string {
 
 // Find returns the markers among an object's outputs or inputs, and where they are. It needs no catalog.
 func (f *Family) Find(properties *structpb.Struct) (Placement, Tags) {
-	for _, path := range f.LivePaths(slices.Sorted(maps.Keys(properties.GetFields()))) {
+	for _, path := range f.LivePaths(props.Names(properties)) {
 		holder := props.At(properties, path)
 		if tags := markersIn(holder); len(tags) > 0 {
 			placement := f.Usual
@@ -163,16 +163,15 @@ func (f *Family) defaultTags(config *structpb.Struct) map[string]*structpb.Value
 
 // Conflicts describes each setting of a provider's that would hide or override the markers.
 func (f *Family) Conflicts(config *structpb.Struct) (conflicts []string) {
-	const prefix = "plunge-"
 	for _, key := range slices.Sorted(maps.Keys(f.defaultTags(config))) {
-		if strings.HasPrefix(strings.ToLower(key), prefix) {
+		if strings.HasPrefix(strings.ToLower(key), KeyPrefix) {
 			conflicts = append(conflicts, fmt.Sprintf("%s has %q, which would override a marker", f.defaults, key))
 		}
 	}
 	for _, path := range []string{f.ignoredKeys, f.ignoredPrefixes} {
 		for _, value := range props.Settings(config, path) {
 			rule := value.GetStringValue()
-			if strings.HasPrefix(rule, prefix) || path == f.ignoredPrefixes && strings.HasPrefix(prefix, rule) {
+			if strings.HasPrefix(rule, KeyPrefix) || path == f.ignoredPrefixes && strings.HasPrefix(KeyPrefix, rule) {
 				conflicts = append(conflicts, fmt.Sprintf("%s has %q, which would hide a marker", path, rule))
 			}
 		}

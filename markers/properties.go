@@ -183,7 +183,7 @@ func KeepOthers(inputs, outputs *structpb.Struct, path string) {
 
 // Holders lists the paths at which inputs have markers: the placement's, and any that the provider has derived from it.
 func (p Placement) Holders(inputs *structpb.Struct) (paths []string) {
-	for _, path := range append(slices.Sorted(maps.Keys(inputs.GetFields())), p.Property) {
+	for _, path := range append(props.Names(inputs), p.Property) {
 		if holdsBoth(props.At(inputs, path)) && !slices.Contains(paths, path) {
 			paths = append(paths, path)
 		}

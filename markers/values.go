@@ -17,6 +17,9 @@ import (
 
 // The marker keys. A long URN continues in URNKey + "-2" up to "-4".
 const (
+	// KeyPrefix begins every marker's key.
+	KeyPrefix = "plunge-"
+
 	StackKey = "plunge-stack"
 	URNKey   = "plunge-urn"
 	// StoreKey has the ID of the store that holds the stack's records. An object may lack it, and have the other two.

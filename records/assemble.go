@@ -119,8 +119,8 @@ func missingReferences(stack Stack, unmet []unmetNeed) error {
 	if lostProvider {
 		return refused.WithFix("`state repair` cannot make up for a provider. Restore the stack with `stack export --at` and `stack import`.\n"+
 			"Or keep a `stack export` for the IDs, drop these records, dependents first, and have `up` bind or `import` the objects: %s",
-			"plunge state delete '<urn>' --stack organization/"+stack.String())
+			"plunge state delete '<urn>' --stack "+stack.QualifiedName())
 	}
 	return refused.WithFix("Restore the stack with `stack export --at` and `stack import`, or drop the references with: %s",
-		refusal.Command("plunge", "state", "repair", "--stack", "organization/"+stack.String()))
+		refusal.Command("plunge", "state", "repair", "--stack", stack.QualifiedName()))
 }

@@ -29,12 +29,7 @@ func (h Hold) String() string {
 }
 
 // Holder says who placed the hold.
-func (h Hold) Holder() string {
-	if h.Runner.CIJob != "" {
-		return h.Runner.User + "@" + h.Runner.Host + ", CI job " + h.Runner.CIJob
-	}
-	return h.Runner.User + "@" + h.Runner.Host
-}
+func (h Hold) Holder() string { return h.Runner.who() }
 
 // Check rejects a reason that says nothing, or that is not fit to print on others' terminals.
 func (h Hold) Check() error {
@@ -91,5 +86,5 @@ func (h Hold) IsFor(reason string) bool { return reason != "" && reason == h.Rea
 
 // UnholdCommand is the command line that lifts the stack's hold.
 func (s Stack) UnholdCommand() string {
-	return refusal.Command("plunge", "unhold", "--stack", "organization/"+s.String())
+	return refusal.Command("plunge", "unhold", "--stack", s.QualifiedName())
 }

@@ -21,6 +21,10 @@ type Stack struct {
 
 func (s Stack) String() string { return s.Project + "/" + s.Name }
 
+// QualifiedName is the name by which Pulumi's CLI finds the stack from any directory. A DIY backend has a single
+// organization, which is called "organization".
+func (s Stack) QualifiedName() string { return "organization/" + s.String() }
+
 var validName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,100}$`)
 
 // Check rejects names that Pulumi does not allow, or that cannot be a segment of a key.

@@ -157,12 +157,14 @@ type Runner struct {
 	Started time.Time `json:"started"`
 }
 
-func (r Runner) String() string {
-	text := r.User + "@" + r.Host
+func (r Runner) String() string { return r.who() + ", started " + r.Started.UTC().Format(time.RFC3339) }
+
+// who names the user, the machine, and the CI job if there is one.
+func (r Runner) who() string {
 	if r.CIJob != "" {
-		text += ", CI job " + r.CIJob
+		return r.User + "@" + r.Host + ", CI job " + r.CIJob
 	}
-	return text + ", started " + r.Started.UTC().Format(time.RFC3339)
+	return r.User + "@" + r.Host
 }
 
 // KeyIn is the record's key in a stack.
@@ -208,7 +210,7 @@ func Decode(stack Stack, key string, body []byte) (*Record, error) {
 			About(key, "cause", err.Error()).
 			WithFix("Move it out of the stack, with its bytes kept. A lost record then comes back with `stack export --at` and\n"+
 				"`stack import`, or with `state repair` and `up`. Begin with this, which prints the rest: %s",
-				refusal.Command("plunge", "stack", "set-aside", "--stack", "organization/"+stack.String()))
+				refusal.Command("plunge", "stack", "set-aside", "--stack", stack.QualifiedName()))
 	}
 	return &record, nil
 }

@@ -23,6 +23,10 @@ var (
 	ErrTooLarge = errors.New("the body is too large for the store")
 )
 
+// LostRace reports whether a write has failed because another writer changed the key: err is [ErrConflict] or
+// [ErrOvertaken]. To learn what the key holds now, read it again.
+func LostRace(err error) bool { return errors.Is(err, ErrConflict) || errors.Is(err, ErrOvertaken) }
+
 // Version names one content of a key. It is opaque and never empty. A store may derive it from
 // the bytes, so a writer that must tell its own write from an equal one puts a unique value in them.
 type Version string

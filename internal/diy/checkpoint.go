@@ -84,19 +84,28 @@ func (b Backend) Checkpoint(ctx context.Context, name records.Stack) (newest *Ch
 	return newest, nil
 }
 
+// readCheckpoint reads and parses the checkpoint at a key. It returns nil if there is none.
 func (b Backend) readCheckpoint(ctx context.Context, key string) (*Checkpoint, error) {
+	checkpoint, err := b.getUnparsed(ctx, key)
+	if checkpoint == nil {
+		return nil, err
+	}
+	if err := checkpoint.parse(); err != nil {
+		return nil, fmt.Errorf("read the checkpoint %s: %w", key, err)
+	}
+	return checkpoint, nil
+}
+
+// getUnparsed fetches the bytes of the checkpoint at a key. It returns nil if there is none, and with an error.
+func (b Backend) getUnparsed(ctx context.Context, key string) (*Checkpoint, error) {
 	object, err := b.store.Get(ctx, key)
 	if errors.Is(err, stores.ErrNotFound) {
 		return nil, nil
 	}
-	checkpoint := &Checkpoint{Key: key, version: object.Version, body: object.Body}
-	if err == nil {
-		err = checkpoint.parse()
-	}
 	if err != nil {
 		return nil, fmt.Errorf("read the checkpoint %s: %w", key, err)
 	}
-	return checkpoint, nil
+	return &Checkpoint{Key: key, version: object.Version, body: object.Body}, nil
 }
 
 // ParseState reads what `pulumi stack export` writes, or a checkpoint, of any version.

@@ -3,7 +3,6 @@ package diy
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/plunge-iac/plunge/records"
@@ -26,16 +25,15 @@ func (d DamagedCheckpoint) IsEmpty() bool { return len(bytes.Trim(d.file.body, "
 // DamagedCheckpoints tells whether [Backend.Checkpoint] has failed because of a file's content, or because of the store.
 func (b Backend) DamagedCheckpoints(ctx context.Context, name records.Stack) (damaged []DamagedCheckpoint, _ error) {
 	for _, key := range CheckpointKeys(name) {
-		object, err := b.store.Get(ctx, key)
-		if errors.Is(err, stores.ErrNotFound) {
+		file, err := b.getUnparsed(ctx, key)
+		if err != nil {
+			return nil, err
+		}
+		if file == nil {
 			continue
 		}
-		if err != nil {
-			return nil, fmt.Errorf("read the checkpoint %s: %w", key, err)
-		}
-		file := Checkpoint{Key: key, version: object.Version, body: object.Body}
 		if err := file.parse(); err != nil {
-			damaged = append(damaged, DamagedCheckpoint{Cause: err, file: file})
+			damaged = append(damaged, DamagedCheckpoint{Cause: err, file: *file})
 		}
 	}
 	return damaged, nil
@@ -51,7 +49,7 @@ func (b Backend) MoveToBackups(ctx context.Context, name records.Stack, damaged 
 		err = b.removeOne(ctx, damaged.file.Key+attributesSuffix)
 	}
 	// After a conflict another run has moved it, and the caller reads whatever is there now.
-	if err != nil && !errors.Is(err, stores.ErrConflict) && !errors.Is(err, stores.ErrOvertaken) {
+	if err != nil && !stores.LostRace(err) {
 		return "", fmt.Errorf("remove %s: %w", damaged.file.Key, err)
 	}
 	return damaged.file.BackupKey(name), nil

@@ -72,7 +72,7 @@ func (b Backend) WrapRecords(wrap func(stores.Store) stores.Store) Backend {
 }
 
 // QualifiedName is how the CLI names a stack from any directory.
-func QualifiedName(stack records.Stack) string { return Organization + "/" + stack.String() }
+func QualifiedName(stack records.Stack) string { return stack.QualifiedName() }
 
 func baseKey(stack records.Stack) string { return stacksPrefix + stack.String() }
 
@@ -256,7 +256,7 @@ func (b Backend) removeOne(ctx context.Context, key string) error {
 		if err == nil {
 			err = b.store.Delete(ctx, key, object.Version)
 		}
-		if !errors.Is(err, stores.ErrConflict) && !errors.Is(err, stores.ErrOvertaken) {
+		if !stores.LostRace(err) {
 			return err
 		}
 	}

@@ -5,7 +5,6 @@ package drift
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -33,7 +32,7 @@ type Split struct {
 // stands for no value. A property that live lacks counts as gone only if reportsAll is set: some providers read less than they create.
 func Compare(recorded, live, inputs *structpb.Struct, reportsAll bool) Split {
 	split := Split{Seen: &structpb.Struct{Fields: map[string]*structpb.Value{}}, Added: &structpb.Struct{Fields: map[string]*structpb.Value{}}}
-	for _, name := range namesIn(recorded, live) {
+	for _, name := range props.Names(recorded, live) {
 		was, is := recorded.GetFields()[name], live.GetFields()[name]
 		seen, added := was, (*structpb.Value)(nil)
 		// Names that begin with two underscores are a provider's notes to itself.
@@ -207,12 +206,6 @@ func isEmpty(value *structpb.Value) bool {
 
 func isZero(value *structpb.Value) bool {
 	return proto.Equal(value, structpb.NewNumberValue(0)) || proto.Equal(value, structpb.NewBoolValue(false))
-}
-
-func namesIn(a, b *structpb.Struct) []string {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(a.GetFields())), maps.Keys(b.GetFields()))
-	slices.Sort(names)
-	return slices.Compact(names)
 }
 
 func put(object *structpb.Struct, name string, value *structpb.Value) {

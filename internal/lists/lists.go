@@ -1,7 +1,10 @@
 // Package lists has what the standard slices package lacks.
 package lists
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // AppendNew appends the items that the list does not have yet, in their order.
 func AppendNew[T comparable](list []T, items ...T) []T {
@@ -11,4 +14,11 @@ func AppendNew[T comparable](list []T, items ...T) []T {
 		}
 	}
 	return list
+}
+
+// Union returns the items of all the lists, sorted and once each. It changes none of the lists.
+func Union[T cmp.Ordered](lists ...[]T) []T {
+	all := slices.Concat(lists...)
+	slices.Sort(all)
+	return slices.Compact(all)
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/internal/lists"
 )
 
 // DefaultsKey is where the Terraform bridge lists what it has filled in. It may be in any map.
@@ -240,4 +242,13 @@ func spread(value *structpb.Value) (values []*structpb.Value) {
 		values = append(values, Unwrap(item))
 	}
 	return values
+}
+
+// Names returns the top-level names that any of the property maps has, sorted and once each.
+func Names(all ...*structpb.Struct) []string {
+	var names []string
+	for _, properties := range all {
+		names = slices.AppendSeq(names, maps.Keys(properties.GetFields()))
+	}
+	return lists.Union(names)
 }

@@ -105,3 +105,13 @@ func (s Start) command(program, path, arguments string) string {
 	}
 	return strings.TrimSpace(program+" "+path+" "+Command(flags...)) + arguments
 }
+
+// SplitFix parts the text of a fix, put on one line, from the plunge command that it ends in, so that each can be laid
+// out in its own way. command is empty if there is none.
+func SplitFix(fix string) (text, command string) {
+	text, arguments, _ := strings.Cut(strings.ReplaceAll(fix, "\n", " "), ": plunge ")
+	if arguments == "" {
+		return text, ""
+	}
+	return text, "plunge " + arguments
+}

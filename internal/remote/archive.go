@@ -50,22 +50,11 @@ func (a archive) Retention(ctx context.Context, prefix string, now time.Time) (r
 
 func (a archive) Versions(ctx context.Context, prefix string) (versions []past.Version, err error) {
 	root := a.store.options.Root
-	for token := ""; ; {
-		var page []past.Version
-		var next string
-		if err := a.store.reads.do(ctx, func(ctx context.Context) (err error) {
-			page, next, err = a.service.VersionPage(ctx, root+prefix, token)
-			return err
-		}); err != nil {
-			return nil, err
-		}
-		if versions = append(versions, page...); next == "" {
-			break
-		}
-		if next == token {
-			return nil, errSamePage
-		}
-		token = next
+	versions, err = readPages(ctx, &a.store.reads, func(ctx context.Context, token string) ([]past.Version, string, error) {
+		return a.service.VersionPage(ctx, root+prefix, token)
+	})
+	if err != nil {
+		return nil, err
 	}
 	a.service.Order(versions)
 	for i := range versions {

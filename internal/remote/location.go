@@ -10,10 +10,7 @@ import (
 //
 // A store's permanent ID is derived from the result, so the spelling must never change.
 func LocationOf(endpoint string) string {
-	if !strings.Contains(endpoint, "://") {
-		endpoint = "https://" + endpoint
-	}
-	parsed, err := url.Parse(strings.ToLower(endpoint))
+	parsed, err := url.Parse(strings.ToLower(WithScheme(endpoint, "https")))
 	if err != nil {
 		// No request can be sent to it, so it is the location of no store.
 		return ""
@@ -29,4 +26,12 @@ func LocationOf(endpoint string) string {
 		host += ":" + port
 	}
 	return host + strings.TrimRight(parsed.Path, "/")
+}
+
+// WithScheme puts a scheme in front of an endpoint that has none.
+func WithScheme(endpoint, scheme string) string {
+	if strings.Contains(endpoint, "://") {
+		return endpoint
+	}
+	return scheme + "://" + endpoint
 }

@@ -83,18 +83,18 @@ func (s *Store) prove(ctx context.Context, key string) error {
 			_ = s.remove(context.WithoutCancel(ctx), s.bucket.Service, key, "")
 		}
 	}()
-	if _, err := write(""); !turnedDown(err) {
+	if _, err := write(""); !stores.LostRace(err) {
 		return mustFail("a create of a key that exists", err)
 	}
 	second, err := write(first)
-	if (turnedDown(err) || errors.Is(err, ErrRejected)) && s.bucket.Respell != nil {
+	if (stores.LostRace(err) || errors.Is(err, ErrRejected)) && s.bucket.Respell != nil {
 		s.bucket.Respell()
 		second, err = write(first)
 	}
 	if err != nil {
 		return mustPass("an update at the present version", err)
 	}
-	if _, err := write(first); !turnedDown(err) {
+	if _, err := write(first); !stores.LostRace(err) {
 		return mustFail("an update at an old version", err)
 	}
 	if now, err := s.Get(ctx, key); err != nil && !errors.Is(err, stores.ErrNotFound) {
@@ -108,11 +108,11 @@ func (s *Store) prove(ctx context.Context, key string) error {
 		s.service.needed.Store(true)
 		err = s.remove(ctx, s.bucket.Service, key, "")
 	}
-	if err != nil && !turnedDown(err) {
+	if err != nil && !stores.LostRace(err) {
 		return err
 	}
 	_, err = write(second)
-	if erased = turnedDown(err); !erased {
+	if erased = stores.LostRace(err); !erased {
 		return mustFail("an update of a key that has been deleted", err)
 	}
 	return nil
@@ -121,23 +121,19 @@ func (s *Store) prove(ctx context.Context, key string) error {
 // deletesConditionally has removed the key if it returns true.
 func (s *Store) deletesConditionally(ctx context.Context, key string, old, present stores.Version) (bool, error) {
 	err := s.remove(ctx, s.bucket.Service, key, old)
-	if turnedDown(err) {
+	if stores.LostRace(err) {
 		if err = s.remove(ctx, s.bucket.Service, key, present); err == nil {
 			return true, nil
 		}
 	}
-	if turnedDown(err) || errors.Is(err, ErrRejected) {
+	if stores.LostRace(err) || errors.Is(err, ErrRejected) {
 		return false, nil
 	}
 	return false, err
 }
 
-func turnedDown(err error) bool {
-	return errors.Is(err, stores.ErrConflict) || errors.Is(err, stores.ErrOvertaken)
-}
-
 func mustPass(what string, err error) error {
-	if turnedDown(err) || errors.Is(err, ErrRejected) {
+	if stores.LostRace(err) || errors.Is(err, ErrRejected) {
 		return unsafe("it does not take " + what + ": " + err.Error())
 	}
 	return err

@@ -160,27 +160,42 @@ func (s *Store) List(ctx context.Context, prefix string) (entries []stores.Entry
 	return entries, err
 }
 
+// listPages makes one pass over a listing.
 func (s *Store) listPages(ctx context.Context, prefix string) (entries []stores.Entry, err error) {
+	all, err := readPages(ctx, &s.reads, func(ctx context.Context, token string) ([]Listed, string, error) {
+		page, err := s.service.Page(ctx, s.options.Root+prefix, token)
+		return page.Entries, page.Next, err
+	})
+	for _, listed := range all {
+		// A cloud's web console stands for a folder by an object whose name ends in a slash.
+		if key := strings.TrimPrefix(listed.Key, s.options.Root); key != "" && !strings.HasSuffix(key, "/") {
+			entries = append(entries, stores.Entry{Key: key, Version: listed.Version})
+		}
+	}
+	return entries, err
+}
+
+// readPages returns the items of all the pages of a listing, or nothing and an error. It retries each page by itself.
+// fetch gets an empty token for the first page, and returns an empty one with the last.
+func readPages[Item any](
+	ctx context.Context, tries *retrier, fetch func(ctx context.Context, token string) (page []Item, next string, err error),
+) (all []Item, _ error) {
 	for token := ""; ; {
-		var page Page
-		if err := s.reads.do(ctx, func(ctx context.Context) (err error) {
-			page, err = s.service.Page(ctx, s.options.Root+prefix, token)
+		var page []Item
+		var next string
+		if err := tries.do(ctx, func(ctx context.Context) (err error) {
+			page, next, err = fetch(ctx, token)
 			return err
 		}); err != nil {
 			return nil, err
 		}
-		for _, listed := range page.Entries {
-			// A console shows a folder by an object whose name ends in a slash.
-			if key := strings.TrimPrefix(listed.Key, s.options.Root); key != "" && !strings.HasSuffix(key, "/") {
-				entries = append(entries, stores.Entry{Key: key, Version: listed.Version})
-			}
-		}
-		if page.Next == "" {
-			return entries, nil
-		}
-		if page.Next == token {
+		all = append(all, page...)
+		switch next {
+		case "":
+			return all, nil
+		case token:
 			return nil, errSamePage
 		}
-		token = page.Next
+		token = next
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/plunge-iac/plunge/internal/lists"
 )
 
 // Audit is a stack's records, set against its objects.
@@ -136,7 +138,7 @@ func merge(unlisted []Unlisted) []Unlisted {
 		}
 		types := []string{}
 		if len(u.Types) > 0 && len(merged[i].Types) > 0 {
-			types = slices.Compact(slices.Sorted(slices.Values(slices.Concat(merged[i].Types, u.Types))))
+			types = lists.Union(merged[i].Types, u.Types)
 		}
 		merged[i].Types = types
 	}

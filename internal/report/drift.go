@@ -171,8 +171,7 @@ func changes(path resource.PropertyPath, a, b *structpb.Value) (changed []resour
 	switch x, y := a.GetListValue().GetValues(), b.GetListValue().GetValues(); {
 	case isMap(a) && isMap(b):
 		x, y := props.Object(a).GetFields(), props.Object(b).GetFields()
-		names := slices.Concat(slices.Collect(maps.Keys(x)), slices.Collect(maps.Keys(y)))
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		for _, name := range props.Names(props.Object(a), props.Object(b)) {
 			if name != props.DefaultsKey && (len(path) > 0 || !strings.HasPrefix(name, "__")) {
 				below(name, x[name], y[name])
 			}

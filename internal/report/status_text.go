@@ -9,6 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/plunge-iac/plunge/internal/lists"
+	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -139,10 +140,10 @@ func (s Stack) drawNotices(p *page, about string) {
 		for _, detail := range problem.Details {
 			p.hang("  ", "    ", ordinary, detail)
 		}
-		advice, command, _ := strings.Cut(strings.ReplaceAll(problem.Fix, "\n", " "), ": plunge ")
+		advice, command := refusal.SplitFix(problem.Fix)
 		if command != "" {
 			p.say("  ", ordinary, "%s:", advice)
-			p.command("    ", "plunge "+command)
+			p.command("    ", command)
 		} else if advice != "" {
 			p.say("  ", ordinary, "%s", advice)
 		}

@@ -45,7 +45,7 @@ func newManagement(a account, address remote.Address, identity func() (azcore.To
 		return cannot("the account's subscription or resource group is not known",
 			"put subscription_id and resource_group in the store's URL, or set AZURE_SUBSCRIPTION_ID and AZURE_RESOURCE_GROUP")
 	case a.emulator:
-		endpoint := withScheme(host, "https")
+		endpoint := remote.WithScheme(host, "https")
 		options.Cloud = cloud.Configuration{Services: map[cloud.ServiceName]cloud.ServiceConfiguration{
 			cloud.ResourceManager: {Endpoint: endpoint, Audience: endpoint},
 		}}

@@ -91,7 +91,7 @@ func locate(address remote.Address) (a account, err error) {
 	case protocol != "http" && protocol != "https":
 		return a, fmt.Errorf("the protocol is %q; set it to http or https", protocol)
 	case a.endpoint != "":
-		a.endpoint = withScheme(a.endpoint, protocol)
+		a.endpoint = remote.WithScheme(a.endpoint, protocol)
 		_, isAzure := cloudOf(a.endpoint)
 		a.emulator = !isAzure
 	case a.name == "":
@@ -105,13 +105,6 @@ func locate(address remote.Address) (a account, err error) {
 	}
 	a.emulator = a.emulator || query.Get("metadata_host") != ""
 	return a, nil
-}
-
-func withScheme(endpoint, scheme string) string {
-	if strings.Contains(endpoint, "://") {
-		return endpoint
-	}
-	return scheme + "://" + endpoint
 }
 
 func hostOf(endpoint string) string {

@@ -85,20 +85,26 @@ func (s service) Page(ctx context.Context, prefix, token string) (remote.Page, e
 	return s.page(ctx, &storage.Query{Prefix: prefix}, token)
 }
 
-func (s service) page(ctx context.Context, query *storage.Query, token string) (page remote.Page, err error) {
-	if err := query.SetAttrSelection([]string{"Name", "Generation", "Size"}); err != nil {
-		return page, err
-	}
-	var objects []*storage.ObjectAttrs
-	if page.Next, err = iterator.NewPager(s.bucket.Objects(ctx, query), pageSize, token).NextPage(&objects); err != nil {
-		return page, s.classify(err)
-	}
+func (s service) page(ctx context.Context, query *storage.Query, token string) (remote.Page, error) {
+	objects, next, err := s.listObjects(ctx, query, token)
+	page := remote.Page{Next: next}
 	for _, object := range objects {
 		page.Entries = append(page.Entries, remote.Listed{
 			Entry: stores.Entry{Key: object.Name, Version: versionOf(object.Generation)}, Size: object.Size,
 		})
 	}
-	return page, nil
+	return page, err
+}
+
+// listObjects fetches one page of a listing. It asks for each object's name, generation and size, and for the attributes in more.
+func (s service) listObjects(ctx context.Context, query *storage.Query, token string, more ...string) (objects []*storage.ObjectAttrs, next string, err error) {
+	if err := query.SetAttrSelection(append([]string{"Name", "Generation", "Size"}, more...)); err != nil {
+		return nil, "", err
+	}
+	if next, err = iterator.NewPager(s.bucket.Objects(ctx, query), pageSize, token).NextPage(&objects); err != nil {
+		return nil, "", s.classify(err)
+	}
+	return objects, next, nil
 }
 
 // classifyForKey returns absent for a key that holds nothing. A missing bucket gets the same answer from

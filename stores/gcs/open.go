@@ -53,9 +53,7 @@ func open(ctx context.Context, address remote.Address) (*remote.Bucket, error) {
 	// The client signs, so the SDK is to look for no credentials of its own.
 	options := []option.ClientOption{option.WithHTTPClient(client), option.WithoutAuthentication()}
 	if emulator != "" {
-		if !strings.Contains(emulator, "://") {
-			emulator = "http://" + emulator
-		}
+		emulator = remote.WithScheme(emulator, "http")
 		options = append(options, option.WithEndpoint(strings.TrimSuffix(emulator, "/")+"/storage/v1/"))
 	} else if universe != "" {
 		options = append(options, option.WithUniverseDomain(universe))

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"cloud.google.com/go/storage"
-	"google.golang.org/api/iterator"
 	jsonapi "google.golang.org/api/storage/v1"
 
 	"github.com/plunge-iac/plunge/internal/past"
@@ -61,21 +60,14 @@ func cutOff(now time.Time, days int64, date string) time.Time {
 }
 
 func (s service) VersionPage(ctx context.Context, prefix, token string) (page []past.Version, next string, err error) {
-	query := &storage.Query{Prefix: prefix, Versions: true}
-	if err := query.SetAttrSelection([]string{"Name", "Generation", "Size", "Created", "Deleted"}); err != nil {
-		return nil, "", err
-	}
-	var objects []*storage.ObjectAttrs
-	if next, err = iterator.NewPager(s.bucket.Objects(ctx, query), pageSize, token).NextPage(&objects); err != nil {
-		return nil, "", s.classify(err)
-	}
+	objects, next, err := s.listObjects(ctx, &storage.Query{Prefix: prefix, Versions: true}, token, "Created", "Deleted")
 	for _, object := range objects {
 		page = append(page, past.Version{
 			Key: object.Name, ID: string(versionOf(object.Generation)), Size: object.Size,
 			Written: object.Created, Ended: object.Deleted, Current: object.Deleted.IsZero(),
 		})
 	}
-	return page, next, nil
+	return page, next, err
 }
 
 // Order goes by the times, since a later generation need not have a greater number.

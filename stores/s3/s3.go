@@ -128,11 +128,11 @@ func (s *service) classify(err error) error {
 		return stores.ErrConflict
 	case "NoSuchBucket":
 		return fmt.Errorf("%w: there is no bucket %s", remote.ErrNoBucket, *s.bucket)
-	case "ConditionalRequestConflict", "OperationAborted", "RequestTimeTooSkewed":
-		// The client has corrected its clock by now.
-		return fmt.Errorf("%w: %s", remote.ErrBusy, detail)
-	case "Throttling", "ThrottlingException", "KMS.ThrottlingException":
-		// These are from STS and KMS, and may come with a 400.
+	case "ConditionalRequestConflict", "OperationAborted",
+		// After this answer the SDK corrects its clock, so the next try can succeed.
+		"RequestTimeTooSkewed",
+		// These come from STS and KMS, and may have the status 400.
+		"Throttling", "ThrottlingException", "KMS.ThrottlingException":
 		return fmt.Errorf("%w: %s", remote.ErrBusy, detail)
 	case "InvalidObjectState":
 		// It comes with a 403, which would be taken for wrong credentials.
