@@ -19,6 +19,8 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/listers/survey"
+	"github.com/plunge-iac/plunge/internal/lists"
+	"github.com/plunge-iac/plunge/markers"
 )
 
 // List is the [listers.List] of aws and aws-native.
@@ -39,7 +41,7 @@ func List(ctx context.Context, request listers.Request) listers.Listing {
 		if !settings.SkipRequestingAccountID.IsOn() {
 			calls.Go(func() { found.Fail(l.locate(ctx, scope, settings.STSRegion)) })
 		}
-		regions := slices.Compact(slices.Sorted(slices.Values(append([]string{config.Region}, request.Regions...))))
+		regions := lists.Union([]string{config.Region}, request.Regions)
 		for _, region := range regions {
 			calls.Go(func() { found.Fail(l.tagged(ctx, region)) })
 		}
@@ -90,7 +92,7 @@ func (l lister) tagged(ctx context.Context, region string, kinds ...string) erro
 		o.Region, o.Protocol = region, awsjson.New11(schemas.ResourceGroupsTaggingAPI_20170126)
 	})
 	pages := tagging.NewGetResourcesPaginator(client, &tagging.GetResourcesInput{
-		TagFilters:          []taggingtypes.TagFilter{{Key: new(survey.StackKey), Values: []string{l.stack}}},
+		TagFilters:          []taggingtypes.TagFilter{{Key: new(markers.StackKey), Values: []string{l.stack}}},
 		ResourceTypeFilters: kinds,
 		ResourcesPerPage:    new(int32(100)),
 	})
@@ -110,27 +112,19 @@ type paginator[Page, Options any] interface {
 	NextPage(context.Context, ...func(*Options)) (Page, error)
 }
 
+// eachPage is [survey.EachPage] for the AWS SDK, whose NextPage also takes options.
 func eachPage[Page, Options any](ctx context.Context, pages paginator[Page, Options], visit func(Page)) error {
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return err
-		}
-		visit(page)
-	}
-	return nil
+	return survey.EachPage(ctx, pages.HasMorePages, func(ctx context.Context) (Page, error) { return pages.NextPage(ctx) }, visit)
 }
 
 // explain words the failure of an action. The SDK's text has a request ID, so no two would merge.
 func explain(err error, action string) error {
-	var missing noEndpoint
-	var answer smithy.APIError
+	missing, lacksEndpoint := errors.AsType[noEndpoint](err)
+	answer, answered := errors.AsType[smithy.APIError](err)
 	switch {
-	case err == nil:
-		return nil
-	case errors.As(err, &missing):
+	case lacksEndpoint:
 		return missing
-	case !errors.As(err, &answer):
+	case !answered:
 		return err
 	case strings.HasPrefix(answer.ErrorCode(), "AccessDenied"):
 		return &survey.Denied{Permission: action, Why: "AWS denied " + action + ": " + answer.ErrorMessage()}

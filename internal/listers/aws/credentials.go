@@ -99,15 +99,15 @@ func unlessEmpty(text string) *string {
 func signIn(ctx context.Context, config sdk.Config, found *survey.Survey) error {
 	keys, err := config.Credentials.Retrieve(ctx)
 	found.Conceal(keys.SecretAccessKey, keys.SessionToken)
-	var helper *processcreds.ProviderError
-	var call *smithy.OperationError
+	_, helperFailed := errors.AsType[*processcreds.ProviderError](err)
+	call, callFailed := errors.AsType[*smithy.OperationError](err)
 	switch {
 	case err == nil:
 		return nil
-	case errors.As(err, &helper):
+	case helperFailed:
 		// Its error quotes what the helper printed.
 		return errors.New("the profile's credential_process gave no credentials")
-	case errors.As(err, &call) && call.Service() == sts.ServiceID:
+	case callFailed && call.Service() == sts.ServiceID:
 		return explain(err, "sts:"+call.Operation())
 	}
 	return fmt.Errorf("get AWS credentials: %w", err)

@@ -22,8 +22,8 @@ func (l lister) iam(ctx context.Context, kind string) error {
 	client := iam.NewFromConfig(l.config)
 	if entity, ok := map[string]types.EntityType{"iam:role": types.EntityTypeRole, "iam:user": types.EntityTypeUser}[kind]; ok {
 		// This has the tags in its pages, but a narrow deployment role may not be allowed it.
-		var denied *survey.Denied
-		if err := l.authorizationDetails(ctx, client, entity); !errors.As(err, &denied) {
+		err := l.authorizationDetails(ctx, client, entity)
+		if _, denied := errors.AsType[*survey.Denied](err); !denied {
 			return err
 		}
 	}
@@ -40,8 +40,7 @@ func (l lister) iam(ctx context.Context, kind string) error {
 	for _, arn := range arns {
 		group.Go(func() error {
 			tags, err := calls.tags(ctx, client, arn, new(sdk.ToString(arn)[strings.LastIndex(sdk.ToString(arn), "/")+1:]))
-			var gone *types.NoSuchEntityException
-			if errors.As(err, &gone) {
+			if _, gone := errors.AsType[*types.NoSuchEntityException](err); gone {
 				return nil
 			}
 			l.seeIAM(arn, tags)

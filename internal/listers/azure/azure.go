@@ -12,12 +12,12 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/resources/armresources/v3"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/listers/survey"
+	"github.com/plunge-iac/plunge/markers"
 )
 
 const groupsAtOnce = 8
@@ -40,7 +40,7 @@ func List(ctx context.Context, request listers.Request) listers.Listing {
 			return err
 		}
 		l := lister{clients: clients, found: found,
-			filter: fmt.Sprintf("tagName eq '%s' and tagValue eq '%s'", survey.StackKey, strings.ReplaceAll(request.Stack, "'", "''"))}
+			filter: fmt.Sprintf("tagName eq '%s' and tagValue eq '%s'", markers.StackKey, strings.ReplaceAll(request.Stack, "'", "''"))}
 		groupType := "azurerm_resource_group"
 		if request.Package == "azure-native" {
 			groupType = "azure-native:resources:ResourceGroup"
@@ -58,7 +58,7 @@ type lister struct {
 
 func (l lister) groups(ctx context.Context) error {
 	pages := l.clients.NewResourceGroupsClient().NewListPager(&armresources.ResourceGroupsClientListOptions{Filter: &l.filter})
-	return explain(eachPage(ctx, pages, func(page armresources.ResourceGroupsClientListResponse) {
+	return explain(survey.EachPage(ctx, pages.More, pages.NextPage, func(page armresources.ResourceGroupsClientListResponse) {
 		for _, group := range page.Value {
 			l.see(group.ID, group.Tags)
 		}
@@ -102,15 +102,14 @@ func groupOf(id *string) string {
 
 func (l lister) inSubscription(ctx context.Context, filter *string, visit func([]*armresources.GenericResourceExpanded)) error {
 	pages := l.clients.NewClient().NewListPager(&armresources.ClientListOptions{Filter: filter})
-	return explain(eachPage(ctx, pages, func(page armresources.ClientListResponse) { visit(page.Value) }),
+	return explain(survey.EachPage(ctx, pages.More, pages.NextPage, func(page armresources.ClientListResponse) { visit(page.Value) }),
 		"Microsoft.Resources/subscriptions/resources/read")
 }
 
 func (l lister) inGroup(ctx context.Context, group string) error {
 	pages := l.clients.NewClient().NewListByResourceGroupPager(group, nil)
-	err := eachPage(ctx, pages, func(page armresources.ClientListByResourceGroupResponse) { l.seeAll(page.Value) })
-	var answer *azcore.ResponseError
-	if errors.As(err, &answer) && answer.ErrorCode == "ResourceGroupNotFound" {
+	err := survey.EachPage(ctx, pages.More, pages.NextPage, func(page armresources.ClientListByResourceGroupResponse) { l.seeAll(page.Value) })
+	if answer, ok := errors.AsType[*azcore.ResponseError](err); ok && answer.ErrorCode == "ResourceGroupNotFound" {
 		return nil
 	}
 	return explain(err, "Microsoft.Resources/subscriptions/resourceGroups/resources/read")
@@ -134,22 +133,11 @@ func (l lister) see(id *string, given map[string]*string) {
 	}
 }
 
-func eachPage[Page any](ctx context.Context, pages *runtime.Pager[Page], visit func(Page)) error {
-	for pages.More() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return err
-		}
-		visit(page)
-	}
-	return nil
-}
-
 // explain words the failure of a list that needs that action.
 func explain(err error, action string) error {
-	var answer *azcore.ResponseError
+	answer, answered := errors.AsType[*azcore.ResponseError](err)
 	switch {
-	case !errors.As(err, &answer):
+	case !answered:
 		return err
 	case answer.ErrorCode == "AuthorizationFailed":
 		return &survey.Denied{Permission: action, Why: "Azure denied " + action}

@@ -87,11 +87,7 @@ func (s settings) impersonate(ctx context.Context, c connection, account string)
 	for _, delegate := range s.ImpersonateServiceAccountDelegates {
 		request.Delegates = append(request.Delegates, accounts+delegate)
 	}
-	var answer *iamcredentials.GenerateAccessTokenResponse
-	err = retry(ctx, func() (err error) {
-		answer, err = service.Projects.ServiceAccounts.GenerateAccessToken(accounts+account, request).Context(ctx).Do()
-		return err
-	})
+	answer, err := retry(ctx, service.Projects.ServiceAccounts.GenerateAccessToken(accounts+account, request).Context(ctx).Do)
 	if err != nil {
 		return nil, fmt.Errorf("impersonate %s: %w", account, explain(err, "iam.serviceAccounts.getAccessToken"))
 	}

@@ -11,11 +11,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/googleapis/gax-go/v2"
+	"github.com/cenkalti/backoff/v5"
 	"google.golang.org/api/googleapi"
 
 	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/listers/survey"
+	"github.com/plunge-iac/plunge/internal/lists"
 )
 
 const attempts = 5
@@ -29,7 +30,7 @@ func List(ctx context.Context, request listers.Request) listers.Listing {
 		if !regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`).MatchString(request.Stack) {
 			return fmt.Errorf("%q cannot be a label's value", request.Stack)
 		}
-		projects := slices.Compact(slices.Sorted(slices.Values(append([]string{scope.Account}, request.Projects...))))
+		projects := lists.Union([]string{scope.Account}, request.Projects)
 		if projects = slices.DeleteFunc(projects, func(project string) bool { return project == "" }); len(projects) == 0 {
 			return errors.New("the provider has no project")
 		}
@@ -37,11 +38,11 @@ func List(ctx context.Context, request listers.Request) listers.Listing {
 		if err != nil {
 			return err
 		}
-		var lists sync.WaitGroup
+		var calls sync.WaitGroup
 		for _, project := range projects {
-			lists.Go(func() { lister{connection, project, request.Stack, found}.list(ctx, request.Types) })
+			calls.Go(func() { lister{connection, project, request.Stack, found}.list(ctx, request.Types) })
 		}
-		lists.Wait()
+		calls.Wait()
 		return nil
 	})
 }
@@ -74,38 +75,42 @@ func (l lister) list(ctx context.Context, types []string) {
 	l.found.Fail(inventoryErr, missed...)
 }
 
-// eachPage fetches pages until one gives no token for the next.
-func eachPage(ctx context.Context, permission string, fetch func(token string) (next string, err error)) error {
+// listCall is a request of one of Google's generated clients, which have no pager that can try a page again.
+type listCall[Call, Page any] interface {
+	PageToken(token string) Call
+	Do(...googleapi.CallOption) (Page, error)
+}
+
+// eachPage fetches the pages of a list that needs the permission. visit returns its page's token for the next one.
+func eachPage[Page any, Call listCall[Call, Page]](ctx context.Context, permission string, call Call, visit func(Page) (next string)) error {
 	for token := ""; ; {
-		var next string
-		err := retry(ctx, func() (err error) {
-			next, err = fetch(token)
-			return err
-		})
-		if err != nil || next == "" {
+		page, err := retry(ctx, call.PageToken(token).Do)
+		if err != nil {
 			return explain(err, permission)
 		}
-		token = next
+		if token = visit(page); token == "" {
+			return nil
+		}
 	}
 }
 
-// retry is needed because the generated clients try nothing again.
-func retry(ctx context.Context, call func() error) error {
-	backoff := gax.Backoff{Initial: 500 * time.Millisecond, Max: 8 * time.Second}
-	for attempt := 1; ; attempt++ {
-		if err := call(); !passing(err) || attempt == attempts {
-			return err
+// retry makes a call again after a failure that may pass, which Google's generated clients do not do by themselves.
+func retry[Answer any](ctx context.Context, do func(...googleapi.CallOption) (Answer, error)) (Answer, error) {
+	// The first pause is up to half a second, and each next one may be twice as long.
+	pauses := &backoff.ExponentialBackOff{InitialInterval: 250 * time.Millisecond, RandomizationFactor: 1, Multiplier: 2, MaxInterval: 4 * time.Second}
+	return backoff.Retry(ctx, func() (Answer, error) {
+		answer, err := do()
+		if err != nil && !passing(err) {
+			err = backoff.Permanent(err)
 		}
-		if err := gax.Sleep(ctx, backoff.Pause()); err != nil {
-			return err
-		}
-	}
+		return answer, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(attempts))
 }
 
 // passing reports whether a failure may not happen again.
 func passing(err error) bool {
-	var answer *googleapi.Error
-	return errors.As(err, &answer) && (answer.Code == http.StatusTooManyRequests || answer.Code >= 500 ||
+	answer, answered := errors.AsType[*googleapi.Error](err)
+	return answered && (answer.Code == http.StatusTooManyRequests || answer.Code >= 500 ||
 		hasReason(answer, "rateLimitExceeded", "userRateLimitExceeded"))
 }
 
@@ -120,9 +125,9 @@ func hasReason(answer *googleapi.Error, reasons ...string) bool {
 
 // explain words the failure of a call that needs that permission. An API that is switched off answers 403 too.
 func explain(err error, permission string) error {
-	var answer *googleapi.Error
+	answer, answered := errors.AsType[*googleapi.Error](err)
 	switch {
-	case !errors.As(err, &answer):
+	case !answered:
 		return err
 	case hasReason(answer, "USER_PROJECT_DENIED"):
 		permission = "serviceusage.services.use"

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/api/pubsub/v1"
 	"google.golang.org/api/storage/v1"
 
-	"github.com/plunge-iac/plunge/internal/listers/survey"
+	"github.com/plunge-iac/plunge/markers"
 )
 
 func (l lister) inventory(ctx context.Context) error {
@@ -17,17 +17,13 @@ func (l lister) inventory(ctx context.Context) error {
 		return err
 	}
 	search := service.V1.SearchAllResources("projects/" + l.project).Context(ctx).
-		Query("labels." + survey.StackKey + ":" + l.stack).ReadMask("name,project,labels").PageSize(500)
-	return eachPage(ctx, "cloudasset.assets.searchAllResources", func(token string) (string, error) {
-		page, err := search.PageToken(token).Do()
-		if err != nil {
-			return "", err
-		}
+		Query("labels." + markers.StackKey + ":" + l.stack).ReadMask("name,project,labels").PageSize(500)
+	return eachPage(ctx, "cloudasset.assets.searchAllResources", search, func(page *cloudasset.SearchAllResourcesResponse) string {
 		for _, asset := range page.Results {
 			// Some services name the project by its number, which the provider would take for another project.
 			l.found.See(strings.Replace(asset.Name, ".com/"+asset.Project+"/", ".com/projects/"+l.project+"/", 1), asset.Labels)
 		}
-		return page.NextPageToken, nil
+		return page.NextPageToken
 	})
 }
 
@@ -37,15 +33,11 @@ func (l lister) buckets(ctx context.Context) error {
 		return err
 	}
 	list := service.Buckets.List(l.project).Context(ctx).Fields("items(name,labels)", "nextPageToken")
-	return eachPage(ctx, "storage.buckets.list", func(token string) (string, error) {
-		page, err := list.PageToken(token).Do()
-		if err != nil {
-			return "", err
-		}
+	return eachPage(ctx, "storage.buckets.list", list, func(page *storage.Buckets) string {
 		for _, bucket := range page.Items {
 			l.found.See("//storage.googleapis.com/"+bucket.Name, bucket.Labels)
 		}
-		return page.NextPageToken, nil
+		return page.NextPageToken
 	})
 }
 
@@ -55,15 +47,11 @@ func (l lister) topics(ctx context.Context) error {
 		return err
 	}
 	list := service.Projects.Topics.List("projects/" + l.project).Context(ctx).PageSize(1000)
-	return eachPage(ctx, "pubsub.topics.list", func(token string) (string, error) {
-		page, err := list.PageToken(token).Do()
-		if err != nil {
-			return "", err
-		}
+	return eachPage(ctx, "pubsub.topics.list", list, func(page *pubsub.ListTopicsResponse) string {
 		for _, topic := range page.Topics {
 			l.found.See("//pubsub.googleapis.com/"+topic.Name, topic.Labels)
 		}
-		return page.NextPageToken, nil
+		return page.NextPageToken
 	})
 }
 
@@ -73,14 +61,10 @@ func (l lister) subscriptions(ctx context.Context) error {
 		return err
 	}
 	list := service.Projects.Subscriptions.List("projects/" + l.project).Context(ctx).PageSize(1000)
-	return eachPage(ctx, "pubsub.subscriptions.list", func(token string) (string, error) {
-		page, err := list.PageToken(token).Do()
-		if err != nil {
-			return "", err
-		}
+	return eachPage(ctx, "pubsub.subscriptions.list", list, func(page *pubsub.ListSubscriptionsResponse) string {
 		for _, subscription := range page.Subscriptions {
 			l.found.See("//pubsub.googleapis.com/"+subscription.Name, subscription.Labels)
 		}
-		return page.NextPageToken, nil
+		return page.NextPageToken
 	})
 }

@@ -22,12 +22,11 @@ import (
 	"github.com/plunge-iac/plunge/internal/kubeclient"
 	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/listers/survey"
+	"github.com/plunge-iac/plunge/internal/lists"
+	"github.com/plunge-iac/plunge/markers"
 )
 
-const (
-	callsAtOnce = 16
-	urnKey      = "plunge-urn"
-)
+const callsAtOnce = 16
 
 // List is the [listers.List] of kubernetes.
 func List(ctx context.Context, request listers.Request) listers.Listing {
@@ -36,7 +35,7 @@ func List(ctx context.Context, request listers.Request) listers.Listing {
 		if settings.RenderYAMLToDirectory != "" {
 			return nil
 		}
-		selector, err := labels.ValidatedSelectorFromSet(labels.Set{survey.StackKey: request.Stack})
+		selector, err := labels.ValidatedSelectorFromSet(labels.Set{markers.StackKey: request.Stack})
 		if err != nil {
 			return err
 		}
@@ -63,9 +62,8 @@ func List(ctx context.Context, request listers.Request) listers.Listing {
 		if err != nil {
 			return fmt.Errorf("ask the cluster for its kinds: %w", err)
 		}
-		namespaces := slices.DeleteFunc(append([]string{namespace}, request.Namespaces...), func(name string) bool { return name == "" })
-		slices.Sort(namespaces)
-		lister{client: client, selector: selector.String(), namespaces: slices.Compact(namespaces), found: found}.listAll(ctx, kinds)
+		namespaces := slices.DeleteFunc(lists.Union([]string{namespace}, request.Namespaces), func(name string) bool { return name == "" })
+		lister{client: client, selector: selector.String(), namespaces: namespaces, found: found}.listAll(ctx, kinds)
 		return nil
 	})
 }
@@ -86,10 +84,10 @@ var (
 func (l lister) listAll(ctx context.Context, kinds []kind) {
 	var mu sync.Mutex
 	objects := map[listers.KubernetesKind][]metav1.PartialObjectMetadata{}
-	var lists errgroup.Group
-	lists.SetLimit(callsAtOnce)
+	var calls errgroup.Group
+	calls.SetLimit(callsAtOnce)
 	for _, k := range kinds {
-		lists.Go(func() error {
+		calls.Go(func() error {
 			items := l.listKind(ctx, k)
 			mu.Lock()
 			defer mu.Unlock()
@@ -97,7 +95,7 @@ func (l lister) listAll(ctx context.Context, kinds []kind) {
 			return nil
 		})
 	}
-	_ = lists.Wait()
+	_ = calls.Wait()
 	objects[endpoints] = slices.DeleteFunc(objects[endpoints], func(e metav1.PartialObjectMetadata) bool { return copiesService(e, objects[services]) })
 	for k, items := range objects {
 		for _, item := range items {
@@ -112,7 +110,7 @@ func (l lister) listAll(ctx context.Context, kinds []kind) {
 func copiesService(e metav1.PartialObjectMetadata, services []metav1.PartialObjectMetadata) bool {
 	return e.Labels["endpoints.kubernetes.io/managed-by"] == "endpoint-controller" ||
 		slices.ContainsFunc(services, func(s metav1.PartialObjectMetadata) bool {
-			return s.Namespace == e.Namespace && s.Name == e.Name && s.Labels[urnKey] == e.Labels[urnKey]
+			return s.Namespace == e.Namespace && s.Name == e.Name && s.Labels[markers.URNKey] == e.Labels[markers.URNKey]
 		})
 }
 
@@ -156,7 +154,7 @@ func (l lister) list(ctx context.Context, k kind, namespace string) ([]metav1.Pa
 // explain words the failure of a list without naming its kind, so that many are one gap.
 func explain(err error) error {
 	var status apierrors.APIStatus
-	var unanswered *url.Error
+	unanswered, isUnanswered := errors.AsType[*url.Error](err)
 	switch {
 	case apierrors.IsNotFound(err): // Its definition has been deleted since discovery.
 		return nil
@@ -164,7 +162,7 @@ func explain(err error) error {
 		return &survey.Denied{Permission: "list", Why: "this user may not list these kinds"}
 	case errors.As(err, &status):
 		return fmt.Errorf("the cluster answered a list with %d %s", status.Status().Code, status.Status().Reason)
-	case errors.As(err, &unanswered):
+	case isUnanswered:
 		return fmt.Errorf("the cluster did not answer a list: %w", unanswered.Err)
 	}
 	return err

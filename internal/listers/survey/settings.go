@@ -9,16 +9,17 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-)
 
-// unknown is the engine's placeholder for a value that a preview cannot know.
-const unknown = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+
+	"github.com/plunge-iac/plunge/internal/props"
+)
 
 func decode(config json.RawMessage, settings any) error {
 	if len(config) == 0 {
 		return nil
 	}
-	if bytes.Contains(config, []byte(unknown)) {
+	if bytes.Contains(config, []byte(plugin.UnknownStringValue)) {
 		return errors.New("the provider's configuration is not known yet")
 	}
 	if err := json.Unmarshal(config, settings); err != nil {
@@ -85,7 +86,7 @@ func (s *Strings) UnmarshalJSON(data []byte) error {
 	}
 	*s = Strings{}
 	for key, value := range entries {
-		if key != "__defaults" && value != "" {
+		if key != props.DefaultsKey && value != "" {
 			(*s)[key] = string(value)
 		}
 	}

@@ -12,13 +12,12 @@ import (
 	"time"
 
 	"github.com/plunge-iac/plunge/internal/listers"
+	"github.com/plunge-iac/plunge/internal/lists"
+	"github.com/plunge-iac/plunge/internal/mask"
+	"github.com/plunge-iac/plunge/markers"
 )
 
 const (
-	// StackKey is the key of the marker that is searched for.
-	StackKey     = "plunge-stack"
-	markerPrefix = "plunge-"
-
 	// patience bounds a whole listing, which holds up a preview.
 	patience = time.Minute
 	// grace is for calls to say what they had not finished. A credential helper may never return.
@@ -77,14 +76,14 @@ func (s *Survey) Conceal(secrets ...string) {
 
 // See keeps an object if its tags have exactly the stack's marker. A cloud's own filter may be looser.
 func (s *Survey) See(ref string, tags map[string]string) {
-	if stack, marked := tags[StackKey]; !marked || stack != s.stack {
+	if stack, marked := tags[markers.StackKey]; !marked || stack != s.stack {
 		return
 	}
-	markers := maps.Clone(tags)
-	maps.DeleteFunc(markers, func(key, _ string) bool { return !strings.HasPrefix(key, markerPrefix) })
+	kept := maps.Clone(tags)
+	maps.DeleteFunc(kept, func(key, _ string) bool { return !strings.HasPrefix(key, markers.KeyPrefix) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.objects[ref] = listers.Object{Ref: ref, Markers: markers}
+	s.objects[ref] = listers.Object{Ref: ref, Markers: kept}
 }
 
 // Denied is a cloud's refusal for lack of a permission.
@@ -105,10 +104,10 @@ func CutAt(err error, words string) error {
 
 // Fail notes, unless err is nil, that those types could not be listed; with none, that all could not.
 func (s *Survey) Fail(err error, types ...string) {
-	var denied *Denied
+	denied, isDenied := errors.AsType[*Denied](err)
 	switch {
 	case err == nil:
-	case errors.As(err, &denied):
+	case isDenied:
 		s.Miss(listers.Gap{Types: types, Permission: denied.Permission, Why: err.Error()})
 	case errors.Is(err, context.DeadlineExceeded):
 		s.Miss(listers.Gap{Types: types, Why: "the listing ran out of time"})
@@ -142,7 +141,7 @@ func (s *Survey) listing() listers.Listing {
 		Objects: slices.SortedFunc(maps.Values(s.objects), func(a, b listers.Object) int { return cmp.Compare(a.Ref, b.Ref) }),
 	}
 	for _, gap := range s.gaps {
-		gap.Types, gap.Why = slices.Compact(slices.Sorted(slices.Values(gap.Types))), s.printable(gap.Why)
+		gap.Types, gap.Why = lists.Union(gap.Types), s.printable(gap.Why)
 		listing.Gaps = append(listing.Gaps, gap)
 	}
 	slices.SortFunc(listing.Gaps, func(a, b listers.Gap) int { return cmp.Compare(a.Why, b.Why) })
@@ -153,7 +152,7 @@ func (s *Survey) listing() listers.Listing {
 func (s *Survey) printable(why string) string {
 	for _, secret := range s.secrets {
 		if secret != "" {
-			why = strings.ReplaceAll(why, secret, "[secret]")
+			why = strings.ReplaceAll(why, secret, mask.Placeholder)
 		}
 	}
 	why = strings.Join(strings.Fields(why), " ")
@@ -161,4 +160,16 @@ func (s *Survey) printable(why string) string {
 		why = strings.ToValidUTF8(why[:longestWhy], "") + "..."
 	}
 	return why
+}
+
+// EachPage visits the pages of a list until there are no more, or one cannot be fetched.
+func EachPage[Page any](ctx context.Context, more func() bool, next func(context.Context) (Page, error), visit func(Page)) error {
+	for more() {
+		page, err := next(ctx)
+		if err != nil {
+			return err
+		}
+		visit(page)
+	}
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/plunge-iac/plunge/internal/listers"
@@ -60,7 +61,7 @@ func TestGivesUpOnACallThatNeverEnds(t *testing.T) {
 
 func TestLooksNowhereWithSettingsThatItCannotRead(t *testing.T) {
 	type settings struct{ Blocks List[Strings] }
-	for _, config := range []string{`{"other":"` + unknown + `"}`, `{"blocks":"text"}`} {
+	for _, config := range []string{`{"other":"` + plugin.UnknownStringValue + `"}`, `{"blocks":"text"}`} {
 		listing := Run(t.Context(), listers.Request{Config: []byte(config)}, func(context.Context, *Survey, settings) error {
 			t.Error("looked, with", config)
 			return nil
