@@ -70,9 +70,9 @@ func (r Rule) Spellings() []Rule {
 	return []Rule{r, {maxLength: shortest, lower: r.lower}}
 }
 
-var lastHash = regexp.MustCompile(`[0-9a-f]{7}(\.fifo)?$`)
+var trailingHash = regexp.MustCompile(`[0-9a-f]{7}(\.fifo)?$`)
 
 // Succeed returns a stable name with its [Successor] for its hash.
 func Succeed(urn resource.URN, name string) string {
-	return lastHash.ReplaceAllString(name, Successor(urn, name)+"${1}")
+	return trailingHash.ReplaceAllString(name, Successor(urn, name)+"${1}")
 }

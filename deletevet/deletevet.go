@@ -54,7 +54,7 @@ func Judge(object Object) Verdict {
 		return Verdict{Refuse, "its marker cannot be read: " + object.Unreadable.Error()}
 	case object.Gone:
 		return Verdict{Forget, "it is gone"}
-	case object.named():
+	case object.markersNameIt():
 		return Verdict{Delete, "its marker names this stack and resource"}
 	case len(object.Markers) == 0:
 		return Verdict{Refuse, "its type takes markers, but it carries none"}
@@ -65,7 +65,7 @@ func Judge(object Object) Verdict {
 	}
 }
 
-func (o Object) named() bool {
+func (o Object) markersNameIt() bool {
 	return !o.InOtherStore() && (slices.ContainsFunc(o.Names, o.Markers.Name) ||
 		o.Markers.OfStack(o.Stack) && (o.ImportedAs != "" && o.Markers.URN() == o.ImportedAs || o.Markers.CameFromNeighbor()))
 }
@@ -81,7 +81,7 @@ func OtherOwner(object Object) string {
 		return object.Markers.URN() == "" && object.Markers.OfStack(string(urn.Project())+"/"+string(urn.Stack()))
 	})
 	switch {
-	case object.Gone || object.named() || object.Markers.Stack() == "":
+	case object.Gone || object.markersNameIt() || object.Markers.Stack() == "":
 		return ""
 	case object.InOtherStore():
 		return "its marker names a stack in another store"

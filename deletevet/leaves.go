@@ -9,8 +9,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/props"
 )
 
-// leaving describes some Terraform types whose delete succeeds, and leaves the object in the cloud with its markers.
-type leaving struct {
+// leaveRule describes some Terraform types whose delete succeeds, and leaves the object in the cloud with its markers.
+type leaveRule struct {
 	// pkg is the Pulumi package that has the types.
 	pkg string
 	// types is empty where the rule holds for all of the package's types.
@@ -20,7 +20,7 @@ type leaving struct {
 	value    any
 }
 
-var leavingTypes = []leaving{
+var leaveRules = []leaveRule{
 	{pkg: "aws", property: "skipDestroy", value: true, types: strings.Fields(`
 		aws_cloudwatch_log_group aws_ecs_task_definition aws_lambda_function aws_db_parameter_group aws_db_option_group
 		aws_dx_connection aws_imagebuilder_component aws_mq_configuration aws_organizations_policy`)},
@@ -35,7 +35,7 @@ var leavingTypes = []leaving{
 // Both functions can be costly, so they are called only where the answer depends on them. terraformType returns the
 // type as the catalog has it, with no "_legacy". property returns the value that the resource's state has for a property, or nil.
 func LeavesObject(pkg string, terraformType func() string, property func(name string) *structpb.Value) bool {
-	return slices.ContainsFunc(leavingTypes, func(rule leaving) bool {
+	return slices.ContainsFunc(leaveRules, func(rule leaveRule) bool {
 		if rule.pkg != pkg || rule.property != "" && props.Unwrap(property(rule.property)).AsInterface() != rule.value {
 			return false
 		}

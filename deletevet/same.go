@@ -70,7 +70,7 @@ func Compare(a, b Description) Likeness {
 	} else if x != "" && y != "" || outputsDiffer(a, b, "region") {
 		return Different
 	}
-	if a.ProviderID == b.ProviderID || a.ProviderConfig != nil && b.ProviderConfig != nil && proto.Equal(placeOf(a.ProviderConfig), placeOf(b.ProviderConfig)) {
+	if a.ProviderID == b.ProviderID || a.ProviderConfig != nil && b.ProviderConfig != nil && proto.Equal(accountSettings(a.ProviderConfig), accountSettings(b.ProviderConfig)) {
 		return SameIDAndPlace
 	}
 	return SameID
@@ -91,8 +91,8 @@ func outputsDiffer(a, b Description, name string) bool {
 	return x != "" && y != "" && x != y
 }
 
-// placeOf is a provider's configuration without the settings that are known not to choose an account, a region or a cluster.
-func placeOf(config *structpb.Struct) *structpb.Struct {
+// accountSettings is a provider's configuration without the settings that are known not to choose an account, a region or a cluster.
+func accountSettings(config *structpb.Struct) *structpb.Struct {
 	place := props.Plain(config)
 	if mappings := props.At(place, "__internal.envVarMappings"); mappings != nil {
 		place.Fields["envVarMappings"] = mappings
@@ -133,7 +133,7 @@ func (p Pair) IsOneObject() bool {
 
 // wasWrittenOver reports whether the state that goes now reads, in place of a value of its own, that of the one which stays.
 func (p Pair) wasWrittenOver() bool {
-	was, is, others := values(p.Going.Outputs), values(p.GoingNow.Outputs), values(p.Staying.Outputs)
+	was, is, others := comparableValues(p.Going.Outputs), comparableValues(p.GoingNow.Outputs), comparableValues(p.Staying.Outputs)
 	for name, value := range was.Fields {
 		if now := is.Fields[name]; now != nil && !proto.Equal(now, value) && proto.Equal(now, others.Fields[name]) {
 			return true
@@ -154,12 +154,12 @@ func (p Pair) idIsMadeOfInputs() bool {
 
 // sameValues is false for two sets of properties that are empty, and so show nothing.
 func sameValues(a, b *structpb.Struct) bool {
-	x := values(a)
-	return len(x.Fields) > 0 && proto.Equal(x, values(b))
+	x := comparableValues(a)
+	return len(x.Fields) > 0 && proto.Equal(x, comparableValues(b))
 }
 
-// values returns properties without their markers, their secrecy, what is empty, and a provider's notes to itself.
-func values(properties *structpb.Struct) *structpb.Struct {
+// comparableValues returns properties without their markers, their secrecy, what is empty, and a provider's notes to itself.
+func comparableValues(properties *structpb.Struct) *structpb.Struct {
 	plain := props.Plain(properties)
 	markers.Rewrite(plain, nil)
 	maps.DeleteFunc(plain.Fields, func(name string, value *structpb.Value) bool {

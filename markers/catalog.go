@@ -55,7 +55,7 @@ func (f *Family) Parse(data []byte) (*Catalog, error) {
 		return nil, fmt.Errorf("read the provider's description of its types: %w", err)
 	}
 	for token, described := range types {
-		types[token] = described.withKind()
+		types[token] = described.withExceptions()
 	}
 	return &Catalog{types: types}, nil
 }

@@ -34,7 +34,7 @@ func (f *Family) Expires(resourceType tokens.Type, inputs *structpb.Struct) bool
 		})
 	}
 	for _, kind := range expiring {
-		if matchesAny(plainName(resourceType), strings.Fields(kind.patterns)) {
+		if matchesAny(normalizedToken(resourceType), strings.Fields(kind.patterns)) {
 			return kind.inputs == "" || slices.ContainsFunc(strings.Fields(kind.inputs), isSet)
 		}
 	}

@@ -72,8 +72,8 @@ func InFamily(resourceType tokens.Type) bool {
 	return FamilyOf(resourceType) != nil && !strings.HasPrefix(string(resourceType), "pulumi:")
 }
 
-// LivePaths lists, given the names of an object's outputs, the paths at which they may have its live tags.
-func (f *Family) LivePaths(outputs []string) []string {
+// livePaths lists, given the names of an object's outputs, the paths at which they may have its live tags.
+func (f *Family) livePaths(outputs []string) []string {
 	if f.live == nil {
 		return []string{f.Usual.Property}
 	}
@@ -82,11 +82,11 @@ func (f *Family) LivePaths(outputs []string) []string {
 
 // Find returns the markers among an object's outputs or inputs, and where they are. It needs no catalog.
 func (f *Family) Find(properties *structpb.Struct) (Placement, Tags) {
-	for _, path := range f.LivePaths(props.Names(properties)) {
-		holder := props.At(properties, path)
-		if tags := markersIn(holder); len(tags) > 0 {
+	for _, path := range f.livePaths(props.Names(properties)) {
+		tagsValue := props.At(properties, path)
+		if tags := markersIn(tagsValue); len(tags) > 0 {
 			placement := f.Usual
-			placement.Property, placement.Shape = path, shapeOf(holder)
+			placement.Property, placement.Shape = path, shapeOf(tagsValue)
 			return placement, tags
 		}
 	}
@@ -127,8 +127,8 @@ func (f *Family) For(urn resource.URN, store string, p Placement, inputs, config
 // Fit is [Family.For] for markers that are spelt already, such as those that an object has.
 func (f *Family) Fit(tags Tags, store string, p Placement, inputs, config *structpb.Struct) (_ Tags, whyNot string) {
 	tags = tags.WithStore("")
-	holder := props.At(inputs, p.Property)
-	if !p.fits(holder) && !props.IsUnknown(holder) {
+	tagsValue := props.At(inputs, p.Property)
+	if !p.fits(tagsValue) && !props.IsUnknown(tagsValue) {
 		return nil, "its tags do not have the shape that the provider's schema gives"
 	}
 	others := f.otherTags(p, inputs, config)
@@ -148,15 +148,15 @@ func (f *Family) HasOtherTags(p Placement, inputs, config *structpb.Struct) bool
 }
 
 func (f *Family) otherTags(p Placement, inputs, config *structpb.Struct) map[string]*structpb.Value {
-	others := othersIn(props.At(inputs, p.Property))
+	others := otherTagsIn(props.At(inputs, p.Property))
 	maps.Copy(others, f.defaultTags(config))
 	return others
 }
 
 func (f *Family) defaultTags(config *structpb.Struct) map[string]*structpb.Value {
 	all := map[string]*structpb.Value{}
-	for _, holder := range props.Settings(config, f.defaults) {
-		maps.Copy(all, entries(holder))
+	for _, tagsValue := range props.Settings(config, f.defaults) {
+		maps.Copy(all, tagsIn(tagsValue))
 	}
 	return all
 }

@@ -37,13 +37,13 @@ func (f *Family) TagPaths(names []string) []string {
 // Tags that consist of markers alone go as a whole, unless keepEmpty says that the program has given empty ones.
 func (f *Family) Hide(properties *structpb.Struct, keepEmpty bool) {
 	for _, path := range f.TagPaths(slices.Collect(maps.Keys(properties.GetFields()))) {
-		holder := props.At(properties, path)
-		if !slices.ContainsFunc(slices.Collect(maps.Keys(entries(holder))), IsKey) {
+		tagsValue := props.At(properties, path)
+		if !slices.ContainsFunc(slices.Collect(maps.Keys(tagsIn(tagsValue))), IsKey) {
 			continue
 		}
-		hidden := holder
-		if keepEmpty || len(othersIn(holder)) > 0 || hasUnknownItem(holder) || slices.Contains(alwaysPresent, path) || props.IsWrapped(properties, path) {
-			hidden = takeMarkers(holder)
+		hidden := tagsValue
+		if keepEmpty || len(otherTagsIn(tagsValue)) > 0 || hasUnknownItem(tagsValue) || slices.Contains(alwaysPresent, path) || props.IsWrapped(properties, path) {
+			hidden = takeMarkers(tagsValue)
 		} else {
 			props.Remove(properties, path)
 		}
@@ -55,22 +55,22 @@ func (f *Family) Hide(properties *structpb.Struct, keepEmpty bool) {
 }
 
 // hasUnknownItem reports whether a list of tags has one whose key a preview does not know.
-func hasUnknownItem(holder *structpb.Value) bool {
-	key, _ := shapeOf(holder).fields()
-	return slices.ContainsFunc(holder.GetListValue().GetValues(), func(item *structpb.Value) bool { return props.Text(props.Object(item), key) == "" })
+func hasUnknownItem(tagsValue *structpb.Value) bool {
+	key, _ := shapeOf(tagsValue).fields()
+	return slices.ContainsFunc(tagsValue.GetListValue().GetValues(), func(item *structpb.Value) bool { return props.Text(props.Object(item), key) == "" })
 }
 
 // takeMarkers removes a holder's markers, and returns them in the same shape. In a list, a null stands for each other
 // tag that comes before a marker.
-func takeMarkers(holder *structpb.Value) *structpb.Value {
-	list := holder.GetListValue()
+func takeMarkers(tagsValue *structpb.Value) *structpb.Value {
+	list := tagsValue.GetListValue()
 	if list == nil {
-		taken := maps.Clone(holder.GetStructValue().Fields)
+		taken := maps.Clone(tagsValue.GetStructValue().Fields)
 		maps.DeleteFunc(taken, func(key string, _ *structpb.Value) bool { return !IsKey(key) })
-		put(holder, Map, nil)
+		setMarkers(tagsValue, Map, nil)
 		return structpb.NewStructValue(&structpb.Struct{Fields: taken})
 	}
-	shape, taken := shapeOf(holder), &structpb.ListValue{}
+	shape, taken := shapeOf(tagsValue), &structpb.ListValue{}
 	key, _ := shape.fields()
 	for i, item := range list.Values {
 		if IsKey(props.Text(props.Object(item), key)) {
@@ -80,7 +80,7 @@ func takeMarkers(holder *structpb.Value) *structpb.Value {
 			taken.Values = append(taken.Values, item)
 		}
 	}
-	put(holder, shape, nil)
+	setMarkers(tagsValue, shape, nil)
 	return structpb.NewListValue(taken)
 }
 
@@ -90,26 +90,26 @@ func Reveal(properties *structpb.Struct) {
 	hidden := props.Object(properties.GetFields()[HiddenKey])
 	delete(properties.GetFields(), HiddenKey)
 	for path, taken := range hidden.GetFields() {
-		holder, items := props.Place(properties, path), props.Unwrap(taken).GetListValue()
+		tagsValue, items := props.Place(properties, path), props.Unwrap(taken).GetListValue()
 		switch {
-		case holder == nil:
-		case items != nil && (props.IsAbsent(holder) || holder.GetListValue() != nil):
-			holder.Kind = structpb.NewListValue(withItemsAt(holder, items)).Kind
-		case items == nil && props.IsAbsent(holder):
-			holder.Kind = taken.Kind
-		case items == nil && props.Object(holder) != nil:
-			put(holder, Map, nil)
+		case tagsValue == nil:
+		case items != nil && (props.IsAbsent(tagsValue) || tagsValue.GetListValue() != nil):
+			tagsValue.Kind = structpb.NewListValue(withItemsAt(tagsValue, items)).Kind
+		case items == nil && props.IsAbsent(tagsValue):
+			tagsValue.Kind = taken.Kind
+		case items == nil && props.Object(tagsValue) != nil:
+			setMarkers(tagsValue, Map, nil)
 			for key, value := range props.Object(taken).GetFields() {
-				add(holder, Map, key, value)
+				addTag(tagsValue, Map, key, value)
 			}
 		}
 	}
 }
 
 // withItemsAt returns a holder's other tags, with each item that is not null at its former place among them.
-func withItemsAt(holder *structpb.Value, items *structpb.ListValue) *structpb.ListValue {
-	if holder.GetListValue() != nil {
-		put(holder, shapeOf(holder), nil)
+func withItemsAt(tagsValue *structpb.Value, items *structpb.ListValue) *structpb.ListValue {
+	if tagsValue.GetListValue() != nil {
+		setMarkers(tagsValue, shapeOf(tagsValue), nil)
 	}
-	return &structpb.ListValue{Values: props.InsertInPlace(holder.GetListValue().GetValues(), items.Values)}
+	return &structpb.ListValue{Values: props.InsertInPlace(tagsValue.GetListValue().GetValues(), items.Values)}
 }

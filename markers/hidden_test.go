@@ -58,20 +58,20 @@ func TestRevealUndoesHide(t *testing.T) {
 		}
 		marked := &structpb.Struct{Fields: map[string]*structpb.Value{}}
 		for _, name := range []string{"tags", "tagsAll", "fileSystemTags"}[:1+random.IntN(3)] {
-			shape, holder := Shape(random.IntN(3)), structpb.NewListValue(&structpb.ListValue{})
+			shape, tagsValue := Shape(random.IntN(3)), structpb.NewListValue(&structpb.ListValue{})
 			if shape == Map {
-				holder = structpb.NewStructValue(&structpb.Struct{})
+				tagsValue = structpb.NewStructValue(&structpb.Struct{})
 			}
 			keys := []string{StackKey, URNKey, URNKey + "-2", StoreKey, "a", "b", "plunge-other"}
 			for _, i := range random.Perm(len(keys))[:random.IntN(len(keys)+1)] {
-				add(holder, shape, keys[i], sometimesSecret(structpb.NewStringValue(fmt.Sprint("value", i))))
+				addTag(tagsValue, shape, keys[i], sometimesSecret(structpb.NewStringValue(fmt.Sprint("value", i))))
 			}
-			marked.Fields[name] = sometimesSecret(holder)
+			marked.Fields[name] = sometimesSecret(tagsValue)
 		}
 		shown := proto.CloneOf(marked)
 		families["aws-native"].Hide(shown, random.IntN(2) == 0)
-		for name, holder := range shown.Fields {
-			for key := range entries(props.Unwrap(holder)) {
+		for name, tagsValue := range shown.Fields {
+			for key := range tagsIn(props.Unwrap(tagsValue)) {
 				require.False(t, IsKey(key), "seed %d: %s shows %s", seed, name, key)
 			}
 		}

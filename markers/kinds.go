@@ -33,8 +33,8 @@ var resubmitting = strings.Fields(`
 	azurerm_*_template_deployment azurerm_virtual_machine_run_command azurerm_virtual_machine_extension
 	google_dataflow_job google_dataflow_flex_template_job`)
 
-// withKind applies the lists above to a type that its provider's description would have marked.
-func (t Type) withKind() Type {
+// withExceptions applies the lists above to a type that its provider's description would have marked.
+func (t Type) withExceptions() Type {
 	if t.WhyNot != "" {
 		return t
 	}
@@ -70,14 +70,14 @@ func (t Type) ForObject(id, arn string) Type {
 // marked, but those that were have written over the markers of their neighbors.
 func (t Tags) CameFromNeighbor() bool {
 	urn := t.Resource()
-	return urn != "" && matchesAny(plainName(urn.Type()), []string{
+	return urn != "" && matchesAny(normalizedToken(urn.Type()), []string{
 		"aws:*accepter", "azure:kubernetescluster", "azure:containerservicekubernetescluster", "azure-native:containerservicemanagedcluster",
 	})
 }
 
-// plainName spells a token the same for a provider's own SDK and for Pulumi's dynamic bridge, where no catalog is at
+// normalizedToken spells a token the same for a provider's own SDK and for Pulumi's dynamic bridge, where no catalog is at
 // hand to give the native type: aws:emr/cluster:Cluster and aws:index/emrCluster:EmrCluster are both "aws:emrcluster".
-func plainName(token tokens.Type) string {
+func normalizedToken(token tokens.Type) string {
 	pkg, rest, _ := strings.Cut(string(token), ":")
 	module, name, _ := strings.Cut(rest, ":")
 	if module, _, _ = strings.Cut(module, "/"); module == "index" {

@@ -17,7 +17,7 @@ func TestKindsOfTypes(t *testing.T) {
 		"azurerm_resource_group_template_deployment": "resubmits", "google_dataflow_job": "resubmits",
 		"aws_vpc_peering_connection": "", "azurerm_kubernetes_cluster_node_pool": "", "google_container_cluster": "", "aws_s3_bucket": "",
 	} {
-		described := Type{Native: native, Placement: Usual}.withKind()
+		described := Type{Native: native, Placement: Usual}.withExceptions()
 		require.Equal(t, want == "ignores", described.IgnoresMarkers, native)
 		require.Equal(t, want == "ignores", described.WhyNot != "", native)
 		require.Equal(t, want == "resubmits", described.Placement.Resubmits, native)

@@ -32,7 +32,7 @@ func (t Type) ForInputs(olds, news *structpb.Struct) Type {
 	}
 	had, labels := props.At(olds, t.Placement.Property), props.At(news, t.Placement.Property)
 	// An object that has been marked without labels of its own stays as it is.
-	hadOnlyMarkers := len(markersIn(had)) > 0 && len(othersIn(had)) == 0
+	hadOnlyMarkers := len(markersIn(had)) > 0 && len(otherTagsIn(had)) == 0
 	if (props.IsAbsent(labels) || props.IsEmpty(labels)) && !hadOnlyMarkers {
 		t.WhyNot = "it has no labels, and with markers it would not get those of its pod template"
 	}
@@ -50,8 +50,8 @@ func resumeFieldManager(outputs *structpb.Struct) {
 	}
 }
 
-// absorbed begins the names of the managers whose fields the provider makes its own before it applies.
-var absorbed = []string{"kubectl", "before-first-apply", "pulumi-resource-kubernetes"}
+// absorbedManagers begins the names of the managers whose fields the provider makes its own before it applies.
+var absorbedManagers = []string{"kubectl", "before-first-apply", "pulumi-resource-kubernetes"}
 
 // keepManagedFields puts in inputs each field that the provider manages or is about to. An apply removes those that it lacks.
 func keepManagedFields(inputs, outputs *structpb.Struct) {
@@ -59,7 +59,7 @@ func keepManagedFields(inputs, outputs *structpb.Struct) {
 		entry := props.Object(item)
 		manager := props.Text(entry, "manager")
 		own := manager == props.Text(outputs, "__fieldManager") || strings.HasPrefix(manager, "pulumi-kubernetes") && props.Text(entry, "operation") == "Update"
-		if props.Text(entry, "subresource") != "status" && (own || hasAnyPrefix(manager, absorbed...)) {
+		if props.Text(entry, "subresource") != "status" && (own || hasAnyPrefix(manager, absorbedManagers...)) {
 			copyFields(inputs, outputs, props.Object(props.At(entry, "fieldsV1")))
 		}
 	}
@@ -87,8 +87,8 @@ func copyFields(to, from, set *structpb.Struct) {
 	}
 }
 
-// requests are kinds that the server answers and does not store.
-var requests = strings.Fields(`Binding TokenRequest TokenReview LocalSubjectAccessReview SelfSubjectAccessReview
+// requestOnlyKinds are kinds that the server answers and does not store.
+var requestOnlyKinds = strings.Fields(`Binding TokenRequest TokenReview LocalSubjectAccessReview SelfSubjectAccessReview
 	SelfSubjectReview SelfSubjectRulesReview SubjectAccessReview`)
 
 func describeKubernetes(token tokens.Type) Type {
@@ -101,7 +101,7 @@ func describeKubernetes(token tokens.Type) Type {
 		described.WhyNot = "a Helm, YAML or Kustomize resource has no labels of its own"
 	case strings.HasSuffix(kind, "Patch"):
 		described.WhyNot = "a Patch resource holds some fields of another's object"
-	case builtIn && (group == "meta" || strings.HasSuffix(kind, "List") || slices.Contains(requests, kind)):
+	case builtIn && (group == "meta" || strings.HasSuffix(kind, "List") || slices.Contains(requestOnlyKinds, kind)):
 		described.WhyNot = "the type is not a stored object"
 	default:
 		described.Placement, described.Name.Path = kubernetesLabels, "metadata.name"

@@ -32,9 +32,9 @@ func (s Shape) fields() (key, value string) {
 }
 
 // shapeOf tells the shape of tags that are there.
-func shapeOf(holder *structpb.Value) Shape {
-	switch items := holder.GetListValue().GetValues(); {
-	case holder.GetListValue() == nil:
+func shapeOf(tagsValue *structpb.Value) Shape {
+	switch items := tagsValue.GetListValue().GetValues(); {
+	case tagsValue.GetListValue() == nil:
 		return Map
 	case len(items) > 0 && props.Object(items[0]).GetFields()["Key"] != nil:
 		return CapitalPairs
@@ -42,14 +42,14 @@ func shapeOf(holder *structpb.Value) Shape {
 	return Pairs
 }
 
-// entries returns the tags in a holder of any shape.
-func entries(holder *structpb.Value) map[string]*structpb.Value {
-	all := maps.Clone(props.Object(holder).GetFields())
+// tagsIn returns the tags in a holder of any shape.
+func tagsIn(tagsValue *structpb.Value) map[string]*structpb.Value {
+	all := maps.Clone(props.Object(tagsValue).GetFields())
 	if all == nil {
 		all = map[string]*structpb.Value{}
 	}
-	key, value := shapeOf(holder).fields()
-	for _, item := range holder.GetListValue().GetValues() {
+	key, value := shapeOf(tagsValue).fields()
+	for _, item := range tagsValue.GetListValue().GetValues() {
 		if pair := props.Object(item); props.Text(pair, key) != "" {
 			all[props.Text(pair, key)] = pair.Fields[value]
 		}
@@ -58,16 +58,16 @@ func entries(holder *structpb.Value) map[string]*structpb.Value {
 	return all
 }
 
-// othersIn returns the tags in a holder that are no markers.
-func othersIn(holder *structpb.Value) map[string]*structpb.Value {
-	others := entries(holder)
+// otherTagsIn returns the tags in a holder that are no markers.
+func otherTagsIn(tagsValue *structpb.Value) map[string]*structpb.Value {
+	others := tagsIn(tagsValue)
 	maps.DeleteFunc(others, func(key string, _ *structpb.Value) bool { return IsKey(key) })
 	return others
 }
 
-func markersIn(holder *structpb.Value) Tags {
+func markersIn(tagsValue *structpb.Value) Tags {
 	tags := Tags{}
-	for key, value := range entries(holder) {
+	for key, value := range tagsIn(tagsValue) {
 		if text := props.Unwrap(value).GetStringValue(); IsKey(key) && text != "" {
 			tags[key] = text
 		}
@@ -79,44 +79,44 @@ func markersIn(holder *structpb.Value) Tags {
 	return tags
 }
 
-func holdsBoth(holder *structpb.Value) bool {
+func hasBothMarkers(tagsValue *structpb.Value) bool {
 	// Most values are neither, and this is asked of each.
-	if holder.GetListValue() == nil && holder.GetStructValue().GetFields()[StackKey] == nil {
+	if tagsValue.GetListValue() == nil && tagsValue.GetStructValue().GetFields()[StackKey] == nil {
 		return false
 	}
-	all := entries(holder)
+	all := tagsIn(tagsValue)
 	return all[StackKey] != nil && all[URNKey] != nil
 }
 
-// add appends a tag to a holder that does not have its key.
-func add(holder *structpb.Value, shape Shape, key string, value *structpb.Value) {
-	if list := holder.GetListValue(); list != nil {
+// addTag appends a tag to a holder that does not have its key.
+func addTag(tagsValue *structpb.Value, shape Shape, key string, value *structpb.Value) {
+	if list := tagsValue.GetListValue(); list != nil {
 		keyField, valueField := shape.fields()
 		list.Values = append(list.Values, structpb.NewStructValue(&structpb.Struct{Fields: map[string]*structpb.Value{
 			keyField: structpb.NewStringValue(key), valueField: value,
 		}}))
 		return
 	}
-	object := holder.GetStructValue()
+	object := tagsValue.GetStructValue()
 	if object.Fields == nil {
 		object.Fields = map[string]*structpb.Value{}
 	}
 	object.Fields[key] = value
 }
 
-// put makes tags a holder's only markers. If they are, it keeps their order.
-func put(holder *structpb.Value, shape Shape, tags Tags) {
-	if len(tags) > 0 && maps.Equal(markersIn(holder), tags) {
+// setMarkers makes tags a holder's only markers. If they are, it keeps their order.
+func setMarkers(tagsValue *structpb.Value, shape Shape, tags Tags) {
+	if len(tags) > 0 && maps.Equal(markersIn(tagsValue), tags) {
 		return
 	}
-	if list := holder.GetListValue(); list != nil {
+	if list := tagsValue.GetListValue(); list != nil {
 		key, _ := shape.fields()
 		list.Values = slices.DeleteFunc(list.Values, func(item *structpb.Value) bool { return IsKey(props.Text(props.Object(item), key)) })
 	} else {
-		maps.DeleteFunc(holder.GetStructValue().Fields, func(key string, _ *structpb.Value) bool { return IsKey(key) })
+		maps.DeleteFunc(tagsValue.GetStructValue().Fields, func(key string, _ *structpb.Value) bool { return IsKey(key) })
 	}
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
-		add(holder, shape, key, structpb.NewStringValue(tags[key]))
+		addTag(tagsValue, shape, key, structpb.NewStringValue(tags[key]))
 	}
 }
 
@@ -128,29 +128,29 @@ func (p Placement) Read(properties *structpb.Struct) Tags {
 // Write makes tags the only markers in a resource's inputs, and reports whether it could. It cannot
 // while the whole property is unknown, as in a preview, or has another shape.
 func (p Placement) Write(inputs *structpb.Struct, tags Tags) bool {
-	holder := props.Place(inputs, p.Property)
+	tagsValue := props.Place(inputs, p.Property)
 	switch {
-	case holder == nil || !p.fits(holder):
+	case tagsValue == nil || !p.fits(tagsValue):
 		return false
-	case props.IsAbsent(holder) && p.Shape == Map:
-		holder.Kind = &structpb.Value_StructValue{StructValue: &structpb.Struct{}}
-	case props.IsAbsent(holder):
-		holder.Kind = &structpb.Value_ListValue{ListValue: &structpb.ListValue{}}
+	case props.IsAbsent(tagsValue) && p.Shape == Map:
+		tagsValue.Kind = &structpb.Value_StructValue{StructValue: &structpb.Struct{}}
+	case props.IsAbsent(tagsValue):
+		tagsValue.Kind = &structpb.Value_ListValue{ListValue: &structpb.ListValue{}}
 	}
-	put(holder, p.Shape, tags)
+	setMarkers(tagsValue, p.Shape, tags)
 	return true
 }
 
-func (p Placement) fits(holder *structpb.Value) bool {
-	return props.IsAbsent(holder) || p.Shape == Map && props.Object(holder) != nil || p.Shape != Map && holder.GetListValue() != nil
+func (p Placement) fits(tagsValue *structpb.Value) bool {
+	return props.IsAbsent(tagsValue) || p.Shape == Map && props.Object(tagsValue) != nil || p.Shape != Map && tagsValue.GetListValue() != nil
 }
 
 // Rewrite puts tags in place of the markers wherever a map or a list of pairs holds both. With no tags,
 // it drops those that a program has copied from another resource.
 func Rewrite(properties *structpb.Struct, tags Tags) {
 	props.Walk(properties, func(value *structpb.Value) {
-		if holdsBoth(value) {
-			put(value, shapeOf(value), tags)
+		if hasBothMarkers(value) {
+			setMarkers(value, shapeOf(value), tags)
 		}
 	})
 }
@@ -162,21 +162,21 @@ const InputsKey = "__inputs"
 // derives from it, such as tagsAll.
 func (p Placement) Mirror(inputs, outputs *structpb.Struct) {
 	for _, path := range append(slices.Collect(maps.Keys(inputs.GetFields())), p.Property) {
-		holder := props.At(outputs, path)
-		if live := markersIn(holder); len(live) > 0 {
-			Placement{Property: path, Shape: shapeOf(holder)}.Write(inputs, live)
+		tagsValue := props.At(outputs, path)
+		if live := markersIn(tagsValue); len(live) > 0 {
+			Placement{Property: path, Shape: shapeOf(tagsValue)}.Write(inputs, live)
 		}
 	}
 }
 
 // KeepOthers adds to the inputs' tags those that only the live object has, so that writing them removes none.
 func KeepOthers(inputs, outputs *structpb.Struct, path string) {
-	holder := props.At(inputs, path)
-	have, live := entries(holder), entries(props.At(outputs, path))
+	tagsValue := props.At(inputs, path)
+	have, live := tagsIn(tagsValue), tagsIn(props.At(outputs, path))
 	for _, key := range slices.Sorted(maps.Keys(live)) {
 		// AWS keeps its own tags, and rejects them in a request.
-		if have[key] == nil && live[key] != nil && holdsBoth(holder) && !IsKey(key) && !strings.HasPrefix(key, reserved) {
-			add(holder, shapeOf(holder), key, proto.CloneOf(live[key]))
+		if have[key] == nil && live[key] != nil && hasBothMarkers(tagsValue) && !IsKey(key) && !strings.HasPrefix(key, awsReservedPrefix) {
+			addTag(tagsValue, shapeOf(tagsValue), key, proto.CloneOf(live[key]))
 		}
 	}
 }
@@ -184,7 +184,7 @@ func KeepOthers(inputs, outputs *structpb.Struct, path string) {
 // Holders lists the paths at which inputs have markers: the placement's, and any that the provider has derived from it.
 func (p Placement) Holders(inputs *structpb.Struct) (paths []string) {
 	for _, path := range append(props.Names(inputs), p.Property) {
-		if holdsBoth(props.At(inputs, path)) && !slices.Contains(paths, path) {
+		if hasBothMarkers(props.At(inputs, path)) && !slices.Contains(paths, path) {
 			paths = append(paths, path)
 		}
 	}

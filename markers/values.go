@@ -31,8 +31,8 @@ const (
 	maxURNParts = 4
 	stackDigits = 16
 	urnDigits   = 32
-	// reserved may not begin a tag's value in many AWS services, so no escaped value begins with it.
-	reserved = "aws:"
+	// awsReservedPrefix may not begin a tag's value in many AWS services, so no escaped value begins with it.
+	awsReservedPrefix = "aws:"
 )
 
 // Tags are the markers on one object, by key.
@@ -76,15 +76,15 @@ func (p Placement) For(urn resource.URN) (Tags, error) {
 	if len(tags[StackKey]) > maxValue {
 		return nil, fmt.Errorf("its stack's name does not fit in a tag of %d characters", maxValue)
 	}
-	rest := []rune(tail(urn))
+	rest := []rune(urnTail(urn))
 	if !p.Raw {
-		rest = []rune(p.escape(tail(urn)))
+		rest = []rune(p.escape(urnTail(urn)))
 	}
 	for part := 1; len(rest) > 0; part++ {
 		if part > maxURNParts {
 			return nil, fmt.Errorf("its URN does not fit in %d tags of %d characters", maxURNParts, maxValue)
 		}
-		if !p.Raw && strings.HasPrefix(strings.ToLower(string(rest)), reserved) {
+		if !p.Raw && strings.HasPrefix(strings.ToLower(string(rest)), awsReservedPrefix) {
 			rest = []rune(strings.Replace(string(rest), ":", "+3A", 1))
 		}
 		cut := min(len(rest), maxValue)
@@ -128,7 +128,7 @@ func (t Tags) Name(urn resource.URN) bool {
 	if t.Stack() != stackValue(urn) {
 		return t.OfStack(stackValue(urn)) && t.URN() == digest(string(urn), urnDigits)
 	}
-	return t.URN() == tail(urn) || t.unescapedURN() == tail(urn)
+	return t.URN() == urnTail(urn) || t.unescapedURN() == urnTail(urn)
 }
 
 // Resource returns the URN that the markers spell, or "" if they are digests or spell none.
@@ -181,8 +181,8 @@ func urnKey(part int) string {
 
 func stackValue(urn resource.URN) string { return string(urn.Project()) + "/" + string(urn.Stack()) }
 
-// tail is the URN without the stack and the project, which the stack marker holds.
-func tail(urn resource.URN) string { return string(urn.QualifiedType()) + "::" + urn.Name() }
+// urnTail is the URN without the stack and the project, which the stack marker holds.
+func urnTail(urn resource.URN) string { return string(urn.QualifiedType()) + "::" + urn.Name() }
 
 // escape writes as +XX each byte that some AWS service rejects in a tag's value, and + itself.
 func (p Placement) escape(text string) string {

@@ -56,13 +56,13 @@ func (s Stack) Key(kind Kind, name string) string {
 		if urn := resource.URN(name); urn.IsValid() {
 			readable = urn.Name()
 		}
-		return s.Prefix() + "resources/" + segment(readable, name)
+		return s.Prefix() + "resources/" + keySegment(readable, name)
 	case KindOutput, KindSnippet, KindExtension:
-		return s.Prefix() + string(kind) + "s/" + segment(name, name)
+		return s.Prefix() + string(kind) + "s/" + keySegment(name, name)
 	case KindRun:
 		return s.RunsPrefix() + name
 	case KindReleased:
-		return "released/" + s.String() + "/" + segment(name, name)
+		return "released/" + s.String() + "/" + keySegment(name, name)
 	default:
 		return s.Prefix() + string(kind)
 	}
@@ -70,8 +70,8 @@ func (s Stack) Key(kind Kind, name string) string {
 
 var notInSlug = regexp.MustCompile(`[^a-z0-9]+`)
 
-// segment is short and lower-case, so that it suits every store. The hash alone makes it unique.
-func segment(readable, identity string) string {
+// keySegment is short and lower-case, so that it suits every store. The hash alone makes it unique.
+func keySegment(readable, identity string) string {
 	const maxSlug = 40
 	slug := notInSlug.ReplaceAllString(strings.ToLower(readable), "-")
 	slug = strings.Trim(slug[:min(len(slug), maxSlug)], "-")

@@ -26,9 +26,9 @@ type unmetNeed struct {
 func order(states []*State, positions map[resource.URN]int) ([]*State, []unmetNeed) {
 	s := newSorter(states, positions)
 	for len(s.sorted) < len(s.states) {
-		if i, ok := s.nextFrom(&s.allPlaced); ok {
+		if i, ok := s.nextFrom(&s.ready); ok {
 			s.place(i)
-		} else if i, ok := s.nextFrom(&s.onePlaced); ok {
+		} else if i, ok := s.nextFrom(&s.nearlyReady); ok {
 			s.place(i)
 		} else {
 			s.place(s.breakCycle())
@@ -43,13 +43,13 @@ type sorter struct {
 	placed []bool
 	unmet  []unmetNeed
 
-	holders   map[Reference][]int
-	referrers map[Reference][]int
-	// waiting counts the holders of a reference that are not placed yet.
-	waiting map[Reference]int
+	providedBy map[Reference][]int
+	neededBy   map[Reference][]int
+	// unplaced counts the holders of a reference that are not placed yet.
+	unplaced map[Reference]int
 	// needOne and needAll count each state's references with no holder placed, and with any not placed.
-	needOne, needAll     []int
-	onePlaced, allPlaced indexHeap
+	needOne, needAll   []int
+	nearlyReady, ready indexHeap
 
 	// components lists those that each state holds up, until it is placed. contents counts such states for each
 	// component, and users lists the states that wait for them.
@@ -79,27 +79,27 @@ func newSorter(states []*State, positions map[resource.URN]int) *sorter {
 	n := len(states)
 	s := &sorter{
 		states: states, placed: make([]bool, n), needOne: make([]int, n), needAll: make([]int, n),
-		holders: map[Reference][]int{}, referrers: map[Reference][]int{}, waiting: map[Reference]int{},
+		providedBy: map[Reference][]int{}, neededBy: map[Reference][]int{}, unplaced: map[Reference]int{},
 	}
 	for i, state := range states {
 		for _, reference := range state.Provides() {
-			s.holders[reference] = append(s.holders[reference], i)
-			s.waiting[reference]++
+			s.providedBy[reference] = append(s.providedBy[reference], i)
+			s.unplaced[reference]++
 		}
 	}
 	s.waitForComponents(positions)
 	for i, state := range states {
 		for _, reference := range state.Needs() {
-			if len(s.holders[reference]) == 0 {
+			if len(s.providedBy[reference]) == 0 {
 				s.unmet = append(s.unmet, unmetNeed{state: state, reference: reference})
 				continue
 			}
-			s.referrers[reference] = append(s.referrers[reference], i)
+			s.neededBy[reference] = append(s.neededBy[reference], i)
 			s.needOne[i]++
 			s.needAll[i]++
 		}
 		if s.needAll[i] == 0 {
-			heap.Push(&s.allPlaced, i)
+			heap.Push(&s.ready, i)
 		}
 	}
 	return s
@@ -133,10 +133,10 @@ func (s *sorter) componentsAround(state *State) (components []Reference) {
 	// A damaged stack can have a cycle of parents.
 	for visited := []Reference{Reference(state.URN)}; ; {
 		parent := Reference(state.Parent)
-		if len(s.holders[parent]) == 0 || slices.Contains(visited, parent) {
+		if len(s.providedBy[parent]) == 0 || slices.Contains(visited, parent) {
 			return components
 		}
-		if state, visited = s.states[s.holders[parent][0]], append(visited, parent); !state.Custom {
+		if state, visited = s.states[s.providedBy[parent][0]], append(visited, parent); !state.Custom {
 			components = append(components, parent)
 		}
 	}
@@ -163,21 +163,21 @@ func (s *sorter) place(i int) {
 	}
 	for _, reference := range s.states[i].Provides() {
 		if s.nonePlaced(reference) {
-			release(s.referrers[reference], s.needOne, &s.onePlaced)
+			release(s.neededBy[reference], s.needOne, &s.nearlyReady)
 		}
-		if s.waiting[reference]--; s.waiting[reference] == 0 {
-			release(s.referrers[reference], s.needAll, &s.allPlaced)
+		if s.unplaced[reference]--; s.unplaced[reference] == 0 {
+			release(s.neededBy[reference], s.needAll, &s.ready)
 		}
 	}
 	for _, component := range s.components[i] {
 		if s.contents[component]--; s.contents[component] == 0 {
-			release(s.users[component], s.needAll, &s.allPlaced)
+			release(s.users[component], s.needAll, &s.ready)
 		}
 	}
 }
 
 func (s *sorter) nonePlaced(reference Reference) bool {
-	return s.waiting[reference] > 0 && s.waiting[reference] == len(s.holders[reference])
+	return s.unplaced[reference] > 0 && s.unplaced[reference] == len(s.providedBy[reference])
 }
 
 // breakCycle follows unplaced needs until it meets a state again, and reports that state's reference.
@@ -187,7 +187,7 @@ func (s *sorter) breakCycle() int {
 	for followed[i] == "" {
 		needs := s.states[i].Needs()
 		followed[i] = needs[slices.IndexFunc(needs, s.nonePlaced)]
-		i = s.holders[followed[i]][0]
+		i = s.providedBy[followed[i]][0]
 	}
 	s.unmet = append(s.unmet, unmetNeed{state: s.states[i], reference: followed[i], inCycle: true})
 	return i

@@ -44,7 +44,7 @@ func (c *Checkpoint) BackupKey(name records.Stack) string {
 
 // BackUp keeps a copy of a checkpoint, byte for byte.
 func (b Backend) BackUp(ctx context.Context, name records.Stack, checkpoint *Checkpoint) error {
-	return b.ensure(ctx, checkpoint.BackupKey(name), checkpoint.body)
+	return b.createIfAbsent(ctx, checkpoint.BackupKey(name), checkpoint.body)
 }
 
 // checkpointFile is [apitype.VersionedCheckpoint] with our mark, which stock Pulumi drops when it writes.
@@ -60,7 +60,7 @@ type checkpointBody struct {
 	Latest json.RawMessage `json:"latest,omitempty"`
 }
 
-const mark = "This stack's resources are in .pulumi/records. Run it with plunge."
+const plungeMark = "This stack's resources are in .pulumi/records. Run it with plunge."
 
 // CheckpointKey is where a new checkpoint goes.
 func CheckpointKey(name records.Stack) string { return baseKey(name) + checkpointExtensions[0] }
@@ -165,7 +165,7 @@ func (c *Checkpoint) parse() (err error) {
 			return err
 		}
 	}
-	marked, stopped := file.Plunge != "", isOnlyStopped(c.Snapshot, file.Checkpoint.Stack)
+	marked, stopped := file.Plunge != "", holdsOnlyStopProvider(c.Snapshot, file.Checkpoint.Stack)
 	if c.Ours = marked || stopped; c.Ours {
 		c.Outdated = !marked || !slices.ContainsFunc(c.Snapshot.Resources, IsStop)
 		c.Snapshot.Resources = slices.DeleteFunc(c.Snapshot.Resources, IsStop)
@@ -178,7 +178,7 @@ func (c *Checkpoint) parse() (err error) {
 func (b Backend) Publish(ctx context.Context, name records.Stack, old *Checkpoint, snapshot *records.Snapshot) error {
 	stopped := *snapshot
 	stopped.Resources = append(slices.Clone(snapshot.Resources), stopProvider(name))
-	return b.writeCheckpoint(ctx, name, old, &stopped, mark)
+	return b.writeCheckpoint(ctx, name, old, &stopped, plungeMark)
 }
 
 // HandBack is [Backend.Publish] for a whole state, which stock Pulumi is to carry on from.

@@ -112,23 +112,23 @@ func checkpointName(key string) string {
 	return ""
 }
 
-type meta struct {
+type metaFile struct {
 	Version int `yaml:"version"`
 }
 
 // CheckLayout refuses a bucket from before DIY had projects. Adding a stack to it would hide the others.
 func (b Backend) CheckLayout(ctx context.Context) error {
-	_, err := b.layout(ctx)
+	_, err := b.readLayout(ctx)
 	return err
 }
 
-func (b Backend) layout(ctx context.Context) (declared bool, err error) {
+func (b Backend) readLayout(ctx context.Context) (declared bool, err error) {
 	legacy := refusal.New(refusal.LegacyLayout, "this bucket has DIY's old layout, with no projects").
 		WithFix("Only Pulumi 3.274.1 or earlier can upgrade it. Put one of those first on PATH, and run:\n"+
 			"  PULUMI_DIY_BACKEND_IGNORE_DEPRECATION_ERROR=1 %s state upgrade", refusal.StockOnStore)
 	object, err := b.store.Get(ctx, metaKey)
 	if err == nil {
-		var m meta
+		var m metaFile
 		unreadable := encoding.YAML.Unmarshal(object.Body, &m)
 		if unreadable != nil || m.Version == 0 {
 			// plunge writes records only where the layout has projects, so they show that the file is damaged.
@@ -160,10 +160,10 @@ func (b Backend) layout(ctx context.Context) (declared bool, err error) {
 }
 
 func (b Backend) declareLayout(ctx context.Context) error {
-	if declared, err := b.layout(ctx); declared || err != nil {
+	if declared, err := b.readLayout(ctx); declared || err != nil {
 		return err
 	}
-	return b.ensure(ctx, metaKey, []byte("version: 1\n"))
+	return b.createIfAbsent(ctx, metaKey, []byte("version: 1\n"))
 }
 
 type tagsFile struct {
@@ -228,7 +228,7 @@ func (b Backend) put(ctx context.Context, key string, body []byte, seen stores.V
 	return nil
 }
 
-func (b Backend) ensure(ctx context.Context, key string, body []byte) error {
+func (b Backend) createIfAbsent(ctx context.Context, key string, body []byte) error {
 	if err := b.put(ctx, key, body, ""); !errors.Is(err, stores.ErrConflict) {
 		return err
 	}

@@ -46,7 +46,7 @@ func (b Backend) KeepStockOff(ctx context.Context, stack records.Stack) error {
 	if err != nil {
 		return err
 	}
-	return b.ensure(ctx, lockKey(stack), body)
+	return b.createIfAbsent(ctx, lockKey(stack), body)
 }
 
 // LetStockOn takes out the standing lock.

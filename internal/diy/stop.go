@@ -36,9 +36,9 @@ func IsStop(state *records.State) bool {
 	return state.Type == stopType && state.Inputs["version"] == stopMessage
 }
 
-// isOnlyStopped reports whether a snapshot is still what plunge wrote for the stack of that name. Stock Pulumi writes
+// holdsOnlyStopProvider reports whether a snapshot is still what plunge wrote for the stack of that name. Stock Pulumi writes
 // it back, without our mark, after it has been stopped.
-func isOnlyStopped(snapshot *records.Snapshot, qualifiedName string) bool {
+func holdsOnlyStopProvider(snapshot *records.Snapshot, qualifiedName string) bool {
 	isOwnStop := func(state *records.State) bool { return IsStop(state) && string(state.ID) == qualifiedName }
 	isOther := func(state *records.State) bool { return !isOwnStop(state) && state.Type != resource.RootStackType }
 	return slices.ContainsFunc(snapshot.Resources, isOwnStop) && !slices.ContainsFunc(snapshot.Resources, isOther) && len(snapshot.Pending) == 0

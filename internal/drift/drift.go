@@ -45,8 +45,8 @@ func Compare(recorded, live, inputs *structpb.Struct, reportsAll bool) Split {
 				split.Swapped = append(split.Swapped, name)
 			}
 		}
-		put(split.Seen, name, seen)
-		put(split.Added, name, added)
+		setIfPresent(split.Seen, name, seen)
+		setIfPresent(split.Added, name, added)
 	}
 	return split
 }
@@ -208,7 +208,7 @@ func isZero(value *structpb.Value) bool {
 	return proto.Equal(value, structpb.NewNumberValue(0)) || proto.Equal(value, structpb.NewBoolValue(false))
 }
 
-func put(object *structpb.Struct, name string, value *structpb.Value) {
+func setIfPresent(object *structpb.Struct, name string, value *structpb.Value) {
 	if value != nil {
 		object.Fields[name] = value
 	}

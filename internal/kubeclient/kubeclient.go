@@ -20,14 +20,14 @@ func For(config *rest.Config) (*http.Client, error) {
 	if err != nil || config.ExecProvider == nil {
 		return client, err
 	}
-	return &http.Client{Transport: renewing{client.Transport}, Timeout: client.Timeout}, nil
+	return &http.Client{Transport: retryAfter401{client.Transport}, Timeout: client.Timeout}, nil
 }
 
-// renewing sends a request once more after a 401. client-go runs the exec plugin again when it sees that
+// retryAfter401 sends a request once more after a 401. client-go runs the exec plugin again when it sees that
 // answer, but keeps the new token for the next request. A request that got a 401 has changed nothing.
-type renewing struct{ signing http.RoundTripper }
+type retryAfter401 struct{ signed http.RoundTripper }
 
-func (r renewing) RoundTrip(request *http.Request) (*http.Response, error) {
+func (r retryAfter401) RoundTrip(request *http.Request) (*http.Response, error) {
 	// The copy is made first, because client-go adds no token to a request that has one.
 	again := request.Clone(request.Context())
 	response, err := r.send(request)
@@ -44,8 +44,8 @@ func (r renewing) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // send cuts client-go's error short where it would quote the plugin's output, which may hold a token.
-func (r renewing) send(request *http.Request) (*http.Response, error) {
-	response, err := r.signing.RoundTrip(request)
+func (r retryAfter401) send(request *http.Request) (*http.Response, error) {
+	response, err := r.signed.RoundTrip(request)
 	if err != nil {
 		if before, _, quotes := strings.Cut(err.Error(), "decoding stdout"); quotes {
 			return nil, errors.New(before + "the kubeconfig's exec plugin printed no valid ExecCredential")

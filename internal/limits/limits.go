@@ -40,7 +40,7 @@ var (
 // CheckStep measures the JSON of a step that is about to begin. It refuses one that leaves no room for the
 // requests which follow from it, since by then the object exists.
 func CheckStep(body []byte) error {
-	var m meter
+	var m jsonMeter
 	if _, err := m.Write(body); err != nil {
 		return err
 	}
@@ -59,8 +59,8 @@ func Read(r io.Reader, length int64) ([]byte, error) {
 	return body, Check(body)
 }
 
-// small is the most that [ReadGzip] keeps of a body which it has yet to measure.
-const small = 16 << 20
+// maxUnmeasured is the most that [ReadGzip] keeps of a body which it has yet to measure.
+const maxUnmeasured = 16 << 20
 
 // ReadGzip is [Read] for a body that is known to be gzip, and gives the JSON in it.
 func ReadGzip(r io.Reader, length int64) (io.Reader, error) {
@@ -73,7 +73,7 @@ func ReadGzip(r io.Reader, length int64) (io.Reader, error) {
 		return nil, err
 	}
 	var start bytes.Buffer
-	if _, err = io.CopyN(io.MultiWriter(&meter{}, &start), inflated, small); errors.Is(err, io.EOF) {
+	if _, err = io.CopyN(io.MultiWriter(&jsonMeter{}, &start), inflated, maxUnmeasured); errors.Is(err, io.EOF) {
 		return &start, nil
 	} else if err != nil {
 		return nil, err
@@ -121,19 +121,19 @@ func Check(body []byte) error {
 		plain = inflated
 	default:
 	}
-	_, err := io.Copy(&meter{}, plain)
+	_, err := io.Copy(&jsonMeter{}, plain)
 	return err
 }
 
-// meter fails the write that takes JSON past a limit. Whether the JSON is valid is the decoder's to say.
-type meter struct {
+// jsonMeter fails the write that takes JSON past a limit. Whether the JSON is valid is the decoder's to say.
+type jsonMeter struct {
 	size, depth, values int
 	// indentation is what a record adds, with each value on a line of its own.
 	indentation       int
 	inString, escaped bool
 }
 
-func (m *meter) Write(p []byte) (int, error) {
+func (m *jsonMeter) Write(p []byte) (int, error) {
 	if m.size += len(p); m.size > Size {
 		return 0, errSize
 	}
@@ -168,7 +168,7 @@ func (m *meter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (m *meter) addValue() {
+func (m *jsonMeter) addValue() {
 	m.values++
 	m.indentation += 2 * max(m.depth, 0)
 }

@@ -56,7 +56,7 @@ func TestABombIsRefusedInLittleMemory(t *testing.T) {
 
 func TestAGzipBodyIsGivenWholeOrRefused(t *testing.T) {
 	read := func(text string) (io.Reader, error) { return ReadGzip(bytes.NewReader(gzipped(t, text)), -1) }
-	for _, length := range []int{0, small - 3, small - 2, small - 1, 2 * small} {
+	for _, length := range []int{0, maxUnmeasured - 3, maxUnmeasured - 2, maxUnmeasured - 1, 2 * maxUnmeasured} {
 		text := `"` + strings.Repeat("a", length) + `"`
 		body, err := read(text)
 		require.NoError(t, err)
@@ -99,9 +99,9 @@ func FuzzMeter(f *testing.F) {
 			deepest = max(deepest, depth)
 		}
 		padded := func(by int) io.Reader { return iotest.OneByteReader(strings.NewReader(strings.Repeat("[", by) + text)) }
-		_, err := io.Copy(&meter{}, padded(Nesting-deepest))
+		_, err := io.Copy(&jsonMeter{}, padded(Nesting-deepest))
 		require.NoError(t, err)
-		_, err = io.Copy(&meter{}, padded(Nesting-deepest+1))
+		_, err = io.Copy(&jsonMeter{}, padded(Nesting-deepest+1))
 		require.ErrorIs(t, err, errNesting)
 	})
 }

@@ -101,12 +101,12 @@ func (noRules) idsOf(string, Scope) []string { return nil }
 func (noRules) readByName() bool             { return false }
 func (noRules) idFor(Input, Scope) string    { return "" }
 
-// upserting are the bridged types whose create succeeds on a name that is taken.
-const upserting = `aws_sns_topic aws_sqs_queue aws_s3_bucket aws_s3_object aws_s3_bucket_object aws_ssm_parameter aws_ecs_cluster
+// upsertingTypes are the bridged types whose create succeeds on a name that is taken.
+const upsertingTypes = `aws_sns_topic aws_sqs_queue aws_s3_bucket aws_s3_object aws_s3_bucket_object aws_ssm_parameter aws_ecs_cluster
 	aws_cloudwatch_metric_alarm aws_cloudwatch_composite_alarm aws_cloudwatch_metric_stream aws_cloudwatch_event_rule
 	aws_sfn_state_machine aws_sfn_activity aws_elb aws_glue_job aws_glue_trigger`
 
 // Upserts reports whether a create of the type may take over an existing object of the same name.
 func (t Type) Upserts() bool {
-	return t.Package == "kubernetes" || t.Package == "azure-native" || hasWord(upserting, t.Native)
+	return t.Package == "kubernetes" || t.Package == "azure-native" || hasWord(upsertingTypes, t.Native)
 }

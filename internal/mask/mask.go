@@ -21,10 +21,10 @@ import (
 const Placeholder = "[secret]"
 
 const (
-	// shortest is the length below which a secret would match by chance, and give itself away by what it hid. Pulumi's is the same.
-	shortest = 3
-	// shortestLine is that length for one line of a longer secret, and for a secret's Base64.
-	shortestLine = 8
+	// minSecretLength is the length below which a secret would match by chance, and give itself away by what it hid. Pulumi's is the same.
+	minSecretLength = 3
+	// minPartLength is that length for one line of a longer secret, and for a secret's Base64.
+	minPartLength = 8
 )
 
 // Mask hides a set of secrets. The zero value hides none.
@@ -34,7 +34,7 @@ type Mask struct{ replacer *strings.Replacer }
 func New(secrets []string) Mask {
 	var texts []string
 	for _, secret := range secrets {
-		if len(secret) >= shortest && !strings.EqualFold(secret, "true") && !strings.EqualFold(secret, "false") {
+		if len(secret) >= minSecretLength && !strings.EqualFold(secret, "true") && !strings.EqualFold(secret, "false") {
 			texts = append(texts, spellings(secret)...)
 		}
 	}
@@ -64,7 +64,7 @@ func spellings(secret string) []string {
 	}
 	// A message may be cut at a line's end, or have its lines indented. The first and last lines of a PEM key are no secret.
 	for _, part := range append(strings.Split(secret, "\n"), base64.StdEncoding.EncodeToString([]byte(secret))) {
-		if part = strings.TrimSpace(part); len(part) >= shortestLine && !strings.HasPrefix(part, "-----") {
+		if part = strings.TrimSpace(part); len(part) >= minPartLength && !strings.HasPrefix(part, "-----") {
 			all = append(all, part)
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// seam is how far apart a service may date the end of a version and the write that replaced it.
-const seam = time.Second
+// replaceTolerance is how far apart a service may date the end of a version and the write that replaced it.
+const replaceTolerance = time.Second
 
 // history is one key's versions, the oldest first.
 type history []Version
@@ -22,26 +22,26 @@ func (h history) split(at time.Time) (last *Version, later history) {
 	return nil, h
 }
 
-// follows reports whether next took a version's place, as far as their times show.
-func follows(version, next Version) bool {
-	return version.Ended.IsZero() || next.Written.Sub(version.Ended) < seam
+// isReplacedBy reports whether next took a version's place, as far as their times show.
+func isReplacedBy(version, next Version) bool {
+	return version.Ended.IsZero() || next.Written.Sub(version.Ended) < replaceTolerance
 }
 
-// held returns the version that the key held, or nil.
-func (h history) held(at time.Time) *Version {
+// versionAt returns the version that the key held, or nil.
+func (h history) versionAt(at time.Time) *Version {
 	last, later := h.split(at)
 	switch {
 	case last == nil || last.Removal:
 		return nil
-	case last.Ended.IsZero(), last.Ended.After(at), len(later) > 0 && follows(*last, later[0]):
+	case last.Ended.IsZero(), last.Ended.After(at), len(later) > 0 && isReplacedBy(*last, later[0]):
 		return last
 	}
 	return nil
 }
 
-// doubt says why what the key held cannot be known, or returns "". counting are the rules that go by a
+// whyUnknown says why what the key held cannot be known, or returns "". counting are the rules that go by a
 // number of newer versions, and may have removed one from that time.
-func (h history) doubt(at time.Time, traced bool, counting []Rule) string {
+func (h history) whyUnknown(at time.Time, traced bool, counting []Rule) string {
 	last, later := h.split(at)
 	if slices.ContainsFunc(later, func(version Version) bool { return version.Unversioned }) {
 		return versioningWasOff
@@ -71,10 +71,10 @@ const (
 	untracedWrite    = "another tool has written it since, and its deletes leave no trace"
 )
 
-// lapse reads the history of a key that every run rewrites. It says why some run between at and until may
+// whyDeletesMayBeUnseen reads the history of a key that every run rewrites. It says why some run between at and until may
 // have removed other keys without a trace, or returns "". A zero until is now.
-func (h history) lapse(at, until time.Time, traced bool) string {
-	if h.held(at) == nil {
+func (h history) whyDeletesMayBeUnseen(at, until time.Time, traced bool) string {
+	if h.versionAt(at) == nil {
 		return "its version from that time is gone: it has expired, or versioning was off"
 	}
 	last, later := h.split(at)
@@ -86,7 +86,7 @@ func (h history) lapse(at, until time.Time, traced bool) string {
 			return versioningWasOff
 		case traced && version.Origin == "":
 			return untracedWrite
-		case !follows(*last, version):
+		case !isReplacedBy(*last, version):
 			return "some of its later versions are gone, so versioning may have been off"
 		}
 		last = &later[i]
@@ -98,7 +98,7 @@ func (h history) lapse(at, until time.Time, traced bool) string {
 func (h history) changes() (times []time.Time) {
 	for i, version := range h {
 		times = append(times, version.Written)
-		if !version.Ended.IsZero() && (i+1 == len(h) || !follows(version, h[i+1])) {
+		if !version.Ended.IsZero() && (i+1 == len(h) || !isReplacedBy(version, h[i+1])) {
 			times = append(times, version.Ended)
 		}
 	}

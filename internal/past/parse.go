@@ -19,8 +19,8 @@ var layouts = func() (all []string) {
 }()
 
 var (
-	term  = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?([a-z]+),? ?`)
-	units = map[string]time.Duration{
+	durationTerm = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?([a-z]+),? ?`)
+	units        = map[string]time.Duration{
 		"s sec secs second seconds": time.Second, "m min mins minute minutes": time.Minute, "h hr hrs hour hours": time.Hour,
 		"d day days": 24 * time.Hour, "w week weeks": 7 * 24 * time.Hour,
 	}
@@ -57,7 +57,7 @@ func parseDate(text string, now time.Time) (time.Time, bool) {
 func parseAgo(text string, now time.Time) (time.Time, bool) {
 	var seconds float64
 	for rest := strings.TrimSuffix(strings.TrimPrefix(text, "-"), " ago"); ; {
-		match := term.FindStringSubmatch(rest)
+		match := durationTerm.FindStringSubmatch(rest)
 		if match == nil || unitOf(match[2]) == 0 {
 			return time.Time{}, false
 		}

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// margin keeps clear of what a rule is about to remove, and of a clock that differs from the bucket's.
-	margin = time.Hour
+	// safetyMargin keeps clear of what a rule is about to remove, and of a clock that differs from the bucket's.
+	safetyMargin = time.Hour
 	// busyGap is the longest between two changes for them to be taken for one run's.
 	busyGap = 2 * time.Second
 )
@@ -48,7 +48,7 @@ func Read(ctx context.Context, archive Archive, scope Scope, now time.Time) (*Ti
 			WithFix("Put a backup of the store in another place, and export from that: plunge stack export --backend <its URL>\n" +
 				"A store on S3, Cloud Storage or Azure Blob keeps them.")
 	}
-	retention, err := archive.Retention(ctx, scope.Prefix, now.Add(margin))
+	retention, err := archive.Retention(ctx, scope.Prefix, now.Add(safetyMargin))
 	if err != nil {
 		return nil, refusal.New(refusal.NoEarlierState, "the bucket's settings cannot be read, so it is not known which versions it has kept").
 			About("its versioning and lifecycle rules", "cause", err.Error()).
@@ -64,7 +64,7 @@ func Read(ctx context.Context, archive Archive, scope Scope, now time.Time) (*Ti
 		witness, err = archive.Versions(ctx, scope.Witness[0])
 	}
 	if err != nil {
-		return nil, fmt.Errorf("list the earlier versions of stack %s: %w; %s", scope.Stack, err, permissions)
+		return nil, fmt.Errorf("list the earlier versions of stack %s: %w; %s", scope.Stack, err, permissionsHint)
 	}
 	t := &Timeline{scope: scope, archive: archive, retention: retention, keys: map[string]history{}}
 	t.witness = slices.DeleteFunc(witness, func(version Version) bool { return !slices.Contains(scope.Witness, version.Key) })
@@ -80,7 +80,7 @@ func Read(ctx context.Context, archive Archive, scope Scope, now time.Time) (*Ti
 	return t, nil
 }
 
-const permissions = "plunge's docs/restore.md has the permissions that this takes"
+const permissionsHint = "plunge's docs/restore.md has the permissions that this takes"
 
 // Around returns when the records last changed by at, and when they next did. Either may be zero.
 func (t *Timeline) Around(at time.Time) (last, next time.Time) {
@@ -99,8 +99,8 @@ func (t *Timeline) Busy(at time.Time) bool {
 	return !next.IsZero() && next.Sub(last) <= busyGap
 }
 
-// restBefore is a whole second just ahead of the burst of changes that ends with one.
-func (t *Timeline) restBefore(change time.Time) time.Time {
+// quietTimeBefore is a whole second just ahead of the burst of changes that ends with one.
+func (t *Timeline) quietTimeBefore(change time.Time) time.Time {
 	i, _ := slices.BinarySearchFunc(t.changes, change, time.Time.Compare)
 	for i > 0 && t.changes[i].Sub(t.changes[i-1]) <= busyGap {
 		i--
@@ -112,15 +112,15 @@ func (t *Timeline) restBefore(change time.Time) time.Time {
 func (t *Timeline) At(at time.Time) (*View, error) {
 	view := &View{timeline: t, held: map[string]Version{}}
 	for key, h := range t.keys {
-		if version := h.held(at); version != nil {
+		if version := h.versionAt(at); version != nil {
 			view.held[key] = *version
 		}
 	}
-	born := view.held[t.scope.Anchor].Written
+	createdAt := view.held[t.scope.Anchor].Written
 	if len(view.held) == 0 {
-		born = at
+		createdAt = at
 	}
-	counting, err := t.countingRules(at, born)
+	counting, err := t.countingRules(at, createdAt)
 	if err != nil {
 		return nil, err
 	}
@@ -129,11 +129,11 @@ func (t *Timeline) At(at time.Time) (*View, error) {
 	}
 	refused := refusal.New(refusal.NoEarlierState, "the bucket may not have all that stack %s held at %s", t.scope.Stack, Format(at))
 	for _, key := range slices.Sorted(maps.Keys(t.keys)) {
-		if doubt := t.keys[key].doubt(at, t.retention.Traced, counting); doubt != "" {
+		if doubt := t.keys[key].whyUnknown(at, t.retention.Traced, counting); doubt != "" {
 			refused.About(key, "cause", doubt)
 		}
 	}
-	if lapse := t.witness.lapse(at, t.removal(at), t.retention.Traced); lapse != "" {
+	if lapse := t.witness.whyDeletesMayBeUnseen(at, t.removedAt(at), t.retention.Traced); lapse != "" {
 		refused.About(t.scope.Witness[0], "cause", lapse)
 	}
 	if len(refused.Items) > 0 {
@@ -147,7 +147,7 @@ func (t *Timeline) noRecords(at time.Time) error {
 	last, next := t.Around(at)
 	var fixes []string
 	if !last.IsZero() {
-		fixes = append(fixes, fmt.Sprintf("It was removed, renamed or ejected at %s. It was last at rest at %s.", Format(last), Format(t.restBefore(last))))
+		fixes = append(fixes, fmt.Sprintf("It was removed, renamed or ejected at %s. It was last at rest at %s.", Format(last), Format(t.quietTimeBefore(last))))
 	}
 	if !next.IsZero() {
 		fixes = append(fixes, fmt.Sprintf("Its first record after that time is from %s. Before then it did not exist, stock Pulumi kept it, or its versions are gone.", Format(next)))
@@ -161,10 +161,10 @@ func (t *Timeline) noRecords(at time.Time) error {
 // countingRules returns the rules that have to be checked key by key. It refuses if another may have removed
 // a version from that time, since a key that has been deleted may then be gone altogether. born is when the
 // stack's first record was written, or zero if that is not known.
-func (t *Timeline) countingRules(at, born time.Time) (counting []Rule, _ error) {
+func (t *Timeline) countingRules(at, createdAt time.Time) (counting []Rule, _ error) {
 	for _, rule := range t.retention.Rules {
 		// What a key held was written no earlier than born, and ended no earlier than at.
-		since := born
+		since := createdAt
 		if t.retention.Traced {
 			// Whatever ended a version has left a later one, which tells of it.
 			since = at
@@ -193,13 +193,13 @@ func (t *Timeline) expired(at time.Time, rule Rule) error {
 	return refused.WithFix("Choose a time after %s.", Format(keptSince.Truncate(time.Minute).Add(time.Minute)))
 }
 
-// removal is when the stack that there was at a time ceased to be, or zero.
-func (t *Timeline) removal(at time.Time) time.Time {
+// removedAt is when the stack that there was at a time ceased to be, or zero.
+func (t *Timeline) removedAt(at time.Time) time.Time {
 	last, later := t.keys[t.scope.Anchor].split(at)
 	if len(later) > 0 && later[0].Removal {
 		return later[0].Written
 	}
-	if last != nil && (len(later) == 0 || !follows(*last, later[0])) {
+	if last != nil && (len(later) == 0 || !isReplacedBy(*last, later[0])) {
 		return last.Ended
 	}
 	return time.Time{}

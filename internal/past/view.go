@@ -36,7 +36,7 @@ func (v *View) Get(ctx context.Context, key string) (stores.Object, error) {
 			About(key, "version", version.ID).WithFix("Choose a later time.")
 	}
 	if err != nil {
-		return stores.Object{}, fmt.Errorf("version %s: %w; %s", version.ID, err, permissions)
+		return stores.Object{}, fmt.Errorf("version %s: %w; %s", version.ID, err, permissionsHint)
 	}
 	v.timeline.bodies.Store(id, body)
 	return stores.Object{Body: body, Version: id.Version}, nil

@@ -37,18 +37,18 @@ type statement struct {
 	Action    []string `json:",omitempty"`
 	NotAction []string `json:",omitempty"`
 	Resource  string
-	Condition namesAnother
+	Condition condition
 }
 
-// namesAnother holds where a key is in the request's context, and is none of some values. StringNotEquals
+// condition holds where a key is in the request's context, and is none of some values. StringNotEquals
 // alone would hold of a key that is absent too.
-type namesAnother struct {
+type condition struct {
 	Null            map[string]string
 	StringNotEquals map[string][]string
 }
 
-func noneOf(key string, values []string) namesAnother {
-	return namesAnother{Null: map[string]string{key: "false"}, StringNotEquals: map[string][]string{key: values}}
+func noneOf(key string, values []string) condition {
+	return condition{Null: map[string]string{key: "false"}, StringNotEquals: map[string][]string{key: values}}
 }
 
 // AWS returns an IAM policy for the role that runs some stacks. It only denies. excepted are further actions that
@@ -60,10 +60,10 @@ func AWS(stacks []records.Stack, excepted []string) (string, error) {
 	}
 	// An empty marker is none, and a release may write one on its way.
 	ours = append(ours, "")
-	var spared []string
+	var notDenied []string
 	for _, service := range readServices {
 		for _, verb := range readVerbs {
-			spared = append(spared, service+":"+verb)
+			notDenied = append(notDenied, service+":"+verb)
 		}
 	}
 	for _, action := range excepted {
@@ -71,9 +71,9 @@ func AWS(stacks []records.Stack, excepted []string) (string, error) {
 			return "", fmt.Errorf("%q is no IAM action; write it as in ec2:RunInstances or 'glue:Get*'", action)
 		}
 	}
-	spared = lists.AppendNew(append(spared, keyUses...), excepted...)
+	notDenied = lists.AppendNew(append(notDenied, keyUses...), excepted...)
 	policy := document{Version: "2012-10-17", Statement: []statement{{
-		Sid: "LeaveOtherStacksObjectsAlone", Effect: "Deny", NotAction: spared, Resource: "*",
+		Sid: "LeaveOtherStacksObjectsAlone", Effect: "Deny", NotAction: notDenied, Resource: "*",
 		Condition: noneOf("aws:ResourceTag/"+markers.StackKey, ours),
 	}, {
 		Sid: "WriteNoOtherStacksMarker", Effect: "Deny", Action: []string{"*"}, Resource: "*",

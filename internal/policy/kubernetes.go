@@ -26,8 +26,8 @@ var controlPlane = Subjects{
 	Groups: []string{"system:nodes", "system:serviceaccounts:kube-system"},
 }
 
-// everyone are the groups that the control plane is in too. As the deployer, it could touch no other stack's object.
-var everyone = []string{"system:authenticated", "system:serviceaccounts", "system:masters"}
+// universalGroups are the groups that the control plane is in too. As the deployer, it could touch no other stack's object.
+var universalGroups = []string{"system:authenticated", "system:serviceaccounts", "system:masters"}
 
 // Kubernetes returns a ValidatingAdmissionPolicy and its binding, named after the first stack. They keep the
 // deployer to the stacks' objects, and all others but the controllers off them.
@@ -47,7 +47,7 @@ func Kubernetes(stacks []records.Stack, deployer, controllers Subjects) (string,
 	var text strings.Builder
 	err = template.Must(template.New("").Parse(manifest)).Execute(&text, struct{ Name, Stacks, Key, Markers, IsDeployer, IsController string }{
 		Name: "plunge-" + ours[0], Stacks: strings.Join(names, ", "), Key: markers.StackKey, Markers: celList(ours),
-		IsDeployer: deployer.asked(), IsController: exempt.asked(),
+		IsDeployer: deployer.celMatch(), IsController: exempt.celMatch(),
 	})
 	return text.String(), err
 }
@@ -66,15 +66,15 @@ func (s Subjects) checkDeployer() error {
 		return errors.New("name the identity that deploys the stack, with --user or --group; `kubectl auth whoami` shows its names")
 	}
 	for _, name := range slices.Concat(s.Users, s.Groups) {
-		if slices.Contains(slices.Concat(everyone, controlPlane.Users, controlPlane.Groups), name) {
+		if slices.Contains(slices.Concat(universalGroups, controlPlane.Users, controlPlane.Groups), name) {
 			return fmt.Errorf("%s takes in the cluster's own controllers, which the policy would then stop; give the stack an identity of its own", name)
 		}
 	}
 	return nil
 }
 
-// asked is the CEL for whether the request is from one of them.
-func (s Subjects) asked() string {
+// celMatch is the CEL for whether the request is from one of them.
+func (s Subjects) celMatch() string {
 	var tests []string
 	if len(s.Users) > 0 {
 		tests = append(tests, "request.userInfo.?username.orValue('') in "+celList(s.Users))

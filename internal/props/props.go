@@ -221,14 +221,14 @@ func Settings(config *structpb.Struct, path string) []*structpb.Value {
 	for name := range strings.SplitSeq(path, ".") {
 		var inner []*structpb.Value
 		for _, value := range values {
-			inner = append(inner, spread(Object(value).GetFields()[name])...)
+			inner = append(inner, expandSetting(Object(value).GetFields()[name])...)
 		}
 		values = inner
 	}
 	return values
 }
 
-func spread(value *structpb.Value) (values []*structpb.Value) {
+func expandSetting(value *structpb.Value) (values []*structpb.Value) {
 	value = Unwrap(value)
 	if text := strings.TrimSpace(value.GetStringValue()); strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
 		if decoded := new(structpb.Value); protojson.Unmarshal([]byte(text), decoded) == nil {

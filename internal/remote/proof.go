@@ -61,7 +61,7 @@ func (s *Store) attemptProof(ctx context.Context, attempt *proof) error {
 		}
 		close(attempt.done)
 	}()
-	err := s.prove(ctx, s.options.Probes+strings.ToLower(rand.Text()))
+	err := s.checkConditions(ctx, s.options.Probes+strings.ToLower(rand.Text()))
 	if err != nil && !refusal.Is(err, refusal.ContractRefused) {
 		return err
 	}
@@ -69,12 +69,12 @@ func (s *Store) attemptProof(ctx context.Context, attempt *proof) error {
 	return nil
 }
 
-func (s *Store) prove(ctx context.Context, key string) error {
+func (s *Store) checkConditions(ctx context.Context, key string) error {
 	// Each body is new, since a version may be a hash of it.
 	write := func(seen stores.Version) (stores.Version, error) { return s.put(ctx, key, []byte(rand.Text()), seen) }
 	first, err := write("")
 	if err != nil {
-		return mustPass("a create", err)
+		return wantedSuccess("a create", err)
 	}
 	erased := false
 	defer func() {
@@ -84,7 +84,7 @@ func (s *Store) prove(ctx context.Context, key string) error {
 		}
 	}()
 	if _, err := write(""); !stores.LostRace(err) {
-		return mustFail("a create of a key that exists", err)
+		return wantedConflict("a create of a key that exists", err)
 	}
 	second, err := write(first)
 	if (stores.LostRace(err) || errors.Is(err, ErrRejected)) && s.bucket.Respell != nil {
@@ -92,15 +92,15 @@ func (s *Store) prove(ctx context.Context, key string) error {
 		second, err = write(first)
 	}
 	if err != nil {
-		return mustPass("an update at the present version", err)
+		return wantedSuccess("an update at the present version", err)
 	}
 	if _, err := write(first); !stores.LostRace(err) {
-		return mustFail("an update at an old version", err)
+		return wantedConflict("an update at an old version", err)
 	}
 	if now, err := s.Get(ctx, key); err != nil && !errors.Is(err, stores.ErrNotFound) {
 		return err
 	} else if now.Version != second {
-		return unsafe("a read after a write does not give that write's version")
+		return refuseEndpoint("a read after a write does not give that write's version")
 	}
 
 	enforced, err := s.deletesConditionally(ctx, key, first, second)
@@ -113,7 +113,7 @@ func (s *Store) prove(ctx context.Context, key string) error {
 	}
 	_, err = write(second)
 	if erased = stores.LostRace(err); !erased {
-		return mustFail("an update of a key that has been deleted", err)
+		return wantedConflict("an update of a key that has been deleted", err)
 	}
 	return nil
 }
@@ -132,21 +132,21 @@ func (s *Store) deletesConditionally(ctx context.Context, key string, old, prese
 	return false, err
 }
 
-func mustPass(what string, err error) error {
+func wantedSuccess(what string, err error) error {
 	if stores.LostRace(err) || errors.Is(err, ErrRejected) {
-		return unsafe("it does not take " + what + ": " + err.Error())
+		return refuseEndpoint("it does not take " + what + ": " + err.Error())
 	}
 	return err
 }
 
-func mustFail(what string, err error) error {
+func wantedConflict(what string, err error) error {
 	if err == nil {
-		return unsafe("it lets " + what + " through")
+		return refuseEndpoint("it lets " + what + " through")
 	}
-	return mustPass(what+" for a conflict", err)
+	return wantedSuccess(what+" for a conflict", err)
 }
 
-func unsafe(problem string) error {
+func refuseEndpoint(problem string) error {
 	return refusal.New(refusal.ContractRefused, "the store's endpoint does not enforce conditional writes").
 		About(ConditionalWrites, "problem", problem).
 		WithFix("Runs would overwrite each other's records there, so this cannot be waived. No state was written.\n" +

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// firstContact is the patience with a service that has never answered: its address is probably wrong.
-	firstContact = 5 * time.Second
-	firstDelay   = 50 * time.Millisecond
+	// firstContactPatience is the patience with a service that has never answered: its address is probably wrong.
+	firstContactPatience = 5 * time.Second
+	firstDelay           = 50 * time.Millisecond
 	// longestDelay leaves a lease several tries before it runs out.
 	longestDelay = 2 * time.Second
 	// keyInterval is how often Cloud Storage and R2 let one key be written, once they begin to count.
@@ -43,7 +43,7 @@ type retrier struct {
 	gaveUpAt time.Time
 }
 
-func mayPass(err error) bool { return errors.Is(err, ErrUnavailable) || errors.Is(err, ErrBusy) }
+func isTemporary(err error) bool { return errors.Is(err, ErrUnavailable) || errors.Is(err, ErrBusy) }
 
 func (r *retrier) do(ctx context.Context, try func(context.Context) error) error {
 	if err := errors.Join(ctx.Err(), r.coolingOff()); err != nil {
@@ -63,7 +63,7 @@ func (r *retrier) do(ctx context.Context, try func(context.Context) error) error
 		if timedOut {
 			err, timeout = fmt.Errorf("%w: no answer in %s", ErrUnavailable, timeout), timeout*timeoutGrowth
 		}
-		again, notice, final := r.note(err, began, sent)
+		again, notice, final := r.recordTry(err, began, sent)
 		if !again {
 			return final
 		}
@@ -91,11 +91,11 @@ func (r *retrier) coolingOff() error {
 	return nil
 }
 
-// note takes the outcome of a try, and says whether to make another or else what the call returns.
-func (r *retrier) note(err error, began, sent time.Time) (again bool, notice string, final error) {
+// recordTry takes the outcome of a try, and says whether to make another or else what the call returns.
+func (r *retrier) recordTry(err error, began, sent time.Time) (again bool, notice string, final error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !mayPass(err) {
+	if !isTemporary(err) {
 		r.answered, r.notified, r.downSince, r.gaveUp = true, false, time.Time{}, nil
 		return false, "", err
 	}
@@ -106,7 +106,7 @@ func (r *retrier) note(err error, began, sent time.Time) (again bool, notice str
 	r.failedAt = time.Now()
 	patience := r.patience
 	if !r.answered && !errors.Is(err, ErrBusy) {
-		patience = min(patience, firstContact)
+		patience = min(patience, firstContactPatience)
 	}
 	waited := max(time.Since(began), time.Since(r.downSince))
 	if waited < patience {

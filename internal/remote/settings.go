@@ -68,7 +68,7 @@ func (s *Store) inspect(ctx context.Context, inspection Inspection) (findings []
 	fix := inspection.Access
 	if errors.Is(err, ErrRejected) {
 		fix = "the server may lack this setting; if it is safe without, waive it"
-	} else if mayPass(err) {
+	} else if isTemporary(err) {
 		fix = "run the command again"
 	}
 	findings = nil

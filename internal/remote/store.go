@@ -61,35 +61,35 @@ func (s *Store) Get(ctx context.Context, key string) (object stores.Object, err 
 }
 
 func (s *Store) Create(ctx context.Context, key string, body []byte) (stores.Version, error) {
-	if err := s.mayWrite(ctx, key); err != nil {
+	if err := s.checkWrite(ctx, key); err != nil {
 		return "", err
 	}
 	return s.put(ctx, key, body, "")
 }
 
 func (s *Store) Update(ctx context.Context, key string, body []byte, seen stores.Version) (stores.Version, error) {
-	if err := s.mayChange(ctx, key, seen); err != nil {
+	if err := s.checkChange(ctx, key, seen); err != nil {
 		return "", err
 	}
 	return s.put(ctx, key, body, seen)
 }
 
 func (s *Store) Delete(ctx context.Context, key string, seen stores.Version) error {
-	if err := s.mayChange(ctx, key, seen); err != nil {
+	if err := s.checkChange(ctx, key, seen); err != nil {
 		return err
 	}
 	return s.remove(ctx, s.service, key, seen)
 }
 
-// mayChange keeps an empty version from the service, which would take it for another condition or for none.
-func (s *Store) mayChange(ctx context.Context, key string, seen stores.Version) error {
+// checkChange keeps an empty version from the service, which would take it for another condition or for none.
+func (s *Store) checkChange(ctx context.Context, key string, seen stores.Version) error {
 	if seen == "" {
 		return stores.ErrConflict
 	}
-	return s.mayWrite(ctx, key)
+	return s.checkWrite(ctx, key)
 }
 
-func (s *Store) mayWrite(ctx context.Context, key string) error {
+func (s *Store) checkWrite(ctx context.Context, key string) error {
 	if err := stores.CheckKey(key); err != nil || !s.bucket.Custom {
 		return err
 	}
@@ -112,7 +112,7 @@ func (s *Store) put(ctx context.Context, key string, body []byte, seen stores.Ve
 	if err == nil && bytes.Equal(now.Body, body) {
 		return now.Version, nil
 	}
-	return "", overtaken(err)
+	return "", lostReplyError(err)
 }
 
 func (s *Store) remove(ctx context.Context, service Service, key string, seen stores.Version) error {
@@ -123,7 +123,7 @@ func (s *Store) remove(ctx context.Context, service Service, key string, seen st
 	if _, err = s.Get(ctx, key); errors.Is(err, stores.ErrNotFound) {
 		return nil
 	}
-	return overtaken(err)
+	return lostReplyError(err)
 }
 
 // write sends a write until it is answered, which its condition makes safe. It is in doubt if it met a
@@ -138,7 +138,7 @@ func (s *Store) write(ctx context.Context, try func(context.Context) error) (inD
 	return unanswered && errors.Is(err, stores.ErrConflict), err
 }
 
-func overtaken(readErr error) error {
+func lostReplyError(readErr error) error {
 	if readErr != nil && !errors.Is(readErr, stores.ErrNotFound) {
 		return fmt.Errorf("read back a write whose reply was lost: %w", readErr)
 	}
@@ -147,11 +147,11 @@ func overtaken(readErr error) error {
 
 var errSamePage = errors.New("the store gives the same page of a listing again and again")
 
-// relists bounds how often a listing begins again.
-const relists = 3
+// maxListingPasses bounds how often a listing begins again.
+const maxListingPasses = 3
 
 func (s *Store) List(ctx context.Context, prefix string) (entries []stores.Entry, err error) {
-	for range relists {
+	for range maxListingPasses {
 		if entries, err = s.listPages(ctx, prefix); !errors.Is(err, ErrStaleToken) {
 			break
 		}

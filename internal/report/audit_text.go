@@ -17,36 +17,36 @@ var stateWords = map[State]string{
 	OtherOwner: "another owner's", Orphan: "orphan", Unknown: "could not tell",
 }
 
-var stateInks = map[State]ink{InSync: green, Changing: cyan, Drifted: yellow, Unmarked: yellow, Orphan: yellow, Gone: red, OtherOwner: red, Unknown: red}
+var stateColours = map[State]colourCode{InSync: green, Changing: cyan, Drifted: yellow, Unmarked: yellow, Orphan: yellow, Gone: red, OtherOwner: red, Unknown: red}
 
 // Text draws the audit for a screen. What needs attention comes last, where it stays in sight.
 func (a Audit) Text(screen Screen) string {
 	p := &page{Screen: screen}
-	p.say("", bold, "Audit of stack %s, in %s", a.Stack, a.Store)
-	p.gap()
+	p.paragraph("", bold, "Audit of stack %s, in %s", a.Stack, a.Store)
+	p.blankLine()
 	for i, object := range a.Objects {
-		if object.State != InSync && !a.continues(i) {
-			p.gap()
+		if object.State != InSync && !a.sharesCauseWithPrevious(i) {
+			p.blankLine()
 		}
-		p.hang(p.paint(stateInks[object.State], stateWords[object.State])+"  ", "    ", ordinary, object.title())
-		if !a.continues(i + 1) {
+		p.hanging(p.paint(stateColours[object.State], stateWords[object.State])+"  ", "    ", ordinary, object.title())
+		if !a.sharesCauseWithPrevious(i + 1) {
 			object.drawFacts(p)
 		}
 	}
 	if len(a.Unlisted) > 0 {
-		p.gap()
-		p.say("", bold, "Not listed, so an orphan among these would be missed:")
+		p.blankLine()
+		p.paragraph("", bold, "Not listed, so an orphan among these would be missed:")
 	}
 	for _, u := range a.Unlisted {
-		p.hang("  ", "    ", ordinary, u.types(escape)+": "+u.Why)
+		p.hanging("  ", "    ", ordinary, u.types(escape)+": "+u.Why)
 	}
-	p.gap()
-	p.say("", map[Result]ink{Clean: green, Findings: yellow, Incomplete: red}[a.Result], "%s", a.summary())
+	p.blankLine()
+	p.paragraph("", map[Result]colourCode{Clean: green, Findings: yellow, Incomplete: red}[a.Result], "%s", a.summary())
 	return p.String()
 }
 
-// continues reports whether an object could not be read for the same reason as the one before it.
-func (a Audit) continues(i int) bool {
+// sharesCauseWithPrevious reports whether an object could not be read for the same reason as the one before it.
+func (a Audit) sharesCauseWithPrevious(i int) bool {
 	return i > 0 && i < len(a.Objects) && a.Objects[i].State == Unknown && a.Objects[i-1].State == Unknown && a.Objects[i].Detail == a.Objects[i-1].Detail
 }
 
@@ -82,10 +82,10 @@ func (o Object) facts(prose, quote func(string) string) (facts []string) {
 
 func (o Object) drawFacts(p *page) {
 	for _, fact := range o.facts(escape, escape) {
-		p.hang("  ", "    ", ordinary, fact)
+		p.hanging("  ", "    ", ordinary, fact)
 	}
 	for _, remedy := range o.Remedies {
-		p.say("  ", faint, "%s:", remedy.Purpose)
+		p.paragraph("  ", faint, "%s:", remedy.Purpose)
 		p.command("    ", remedy.Command)
 	}
 }

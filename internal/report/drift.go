@@ -90,7 +90,7 @@ func (c Comparison) locate(named resource.PropertyPath) (Sides, []resource.Prope
 				return sides, changed
 			}
 		}
-		if depth <= 1 && (depth == 0 || slices.ContainsFunc(c.all(named[:1]), func(value *structpb.Value) bool { return value != nil })) {
+		if depth <= 1 && (depth == 0 || slices.ContainsFunc(c.valuesAt(named[:1]), func(value *structpb.Value) bool { return value != nil })) {
 			return Sides{}, nil
 		}
 	}
@@ -103,9 +103,9 @@ func (c Comparison) ignores(path resource.PropertyPath) bool {
 	})
 }
 
-// all returns the four values at a path.
-func (c Comparison) all(path resource.PropertyPath) []*structpb.Value {
-	return []*structpb.Value{at(c.Inputs.Recorded, path), at(c.Inputs.Live, path), at(c.Outputs.Recorded, path), at(c.Outputs.Live, path)}
+// valuesAt returns the four values at a path.
+func (c Comparison) valuesAt(path resource.PropertyPath) []*structpb.Value {
+	return []*structpb.Value{valueAt(c.Inputs.Recorded, path), valueAt(c.Inputs.Live, path), valueAt(c.Outputs.Recorded, path), valueAt(c.Outputs.Live, path)}
 }
 
 // describe shows no value that is a secret on any side, and no key inside one.
@@ -116,18 +116,18 @@ func (c Comparison) describe(sides Sides, path resource.PropertyPath) Property {
 			return props.IsSecret(value) || (depth == len(path) || value.GetListValue() != nil) && props.HasSecret(value)
 		}
 		name, _ := path[0].(string)
-		if slices.ContainsFunc(c.all(path[:depth]), secret) || slices.Contains(c.SecretOutputs, resource.PropertyKey(name)) {
+		if slices.ContainsFunc(c.valuesAt(path[:depth]), secret) || slices.Contains(c.SecretOutputs, resource.PropertyKey(name)) {
 			return Property{Path: c.Secrets.Conceal(path[:depth].String()), Secret: true}
 		}
 	}
-	recorded, live := at(sides.Recorded, path), at(sides.Live, path)
-	if c.Secrets.Finds(string(spell(recorded))) || c.Secrets.Finds(string(spell(live))) {
+	recorded, live := valueAt(sides.Recorded, path), valueAt(sides.Live, path)
+	if c.Secrets.Finds(string(toJSON(recorded))) || c.Secrets.Finds(string(toJSON(live))) {
 		return Property{Path: c.Secrets.Conceal(path.String()), Secret: true}
 	}
-	return Property{Path: c.Secrets.Conceal(path.String()), Recorded: spell(recorded), Live: spell(live)}
+	return Property{Path: c.Secrets.Conceal(path.String()), Recorded: toJSON(recorded), Live: toJSON(live)}
 }
 
-func spell(value *structpb.Value) json.RawMessage {
+func toJSON(value *structpb.Value) json.RawMessage {
 	if props.IsAbsent(value) {
 		return nil
 	}
@@ -139,8 +139,8 @@ func spell(value *structpb.Value) json.RawMessage {
 	return bytes.TrimSpace(text.Bytes())
 }
 
-// at returns the value at a path, still wrapped if it is a secret, or nil.
-func at(properties *structpb.Struct, path resource.PropertyPath) *structpb.Value {
+// valueAt returns the value at a path, still wrapped if it is a secret, or nil.
+func valueAt(properties *structpb.Struct, path resource.PropertyPath) *structpb.Value {
 	value := structpb.NewStructValue(properties)
 	for _, step := range path {
 		items := props.Unwrap(value).GetListValue().GetValues()
@@ -156,7 +156,7 @@ func at(properties *structpb.Struct, path resource.PropertyPath) *structpb.Value
 }
 
 func (s Sides) changesAt(path resource.PropertyPath) []resource.PropertyPath {
-	return changes(path, at(s.Recorded, path), at(s.Live, path))
+	return changes(path, valueAt(s.Recorded, path), valueAt(s.Live, path))
 }
 
 // changes lists the deepest paths at which two values differ. Empty is the same as absent, and a provider's

@@ -11,14 +11,14 @@ import (
 func (a Audit) Markdown() string {
 	var text strings.Builder
 	write := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
-	write("## Audit of stack %s\n\n%s", code(a.Stack), a.summary())
+	write("## Audit of stack %s\n\n%s", codeSpan(a.Stack), a.summary())
 	for _, object := range a.Objects {
 		if object.State == InSync {
 			continue
 		}
 		words := stateWords[object.State]
-		write("\n### %s: %s", strings.ToUpper(words[:1])+words[1:], code(object.title()))
-		if facts := object.facts(prose, code); len(facts) > 0 {
+		write("\n### %s: %s", strings.ToUpper(words[:1])+words[1:], codeSpan(object.title()))
+		if facts := object.facts(prose, codeSpan); len(facts) > 0 {
 			write("\n- %s", strings.Join(facts, "\n- "))
 		}
 		for _, remedy := range object.Remedies {
@@ -30,7 +30,7 @@ func (a Audit) Markdown() string {
 		write("\n### Not listed\n\nAn orphan among these would be missed.\n")
 	}
 	for _, u := range a.Unlisted {
-		write("- %s: %s", u.types(code), prose(u.Why))
+		write("- %s: %s", u.types(codeSpan), prose(u.Why))
 	}
 	return text.String()
 }
@@ -44,7 +44,7 @@ func fenceFor(text string) string {
 	return fence
 }
 
-func code(text string) string {
+func codeSpan(text string) string {
 	text = escape(text)
 	fence := fenceFor(text)
 	// A reader takes one space off each end.
@@ -61,5 +61,5 @@ func prose(text string) string {
 	if onlyWords.MatchString(text) {
 		return text
 	}
-	return code(text)
+	return codeSpan(text)
 }

@@ -21,17 +21,17 @@ type Screen struct {
 	Start refusal.Start
 }
 
-// ink is the parameter of an SGR sequence.
-type ink string
+// colourCode is the parameter of an SGR sequence.
+type colourCode string
 
 const (
-	ordinary ink = ""
-	bold     ink = "1"
-	faint    ink = "2"
-	red      ink = "31"
-	green    ink = "32"
-	yellow   ink = "33"
-	cyan     ink = "36"
+	ordinary colourCode = ""
+	bold     colourCode = "1"
+	faint    colourCode = "2"
+	red      colourCode = "31"
+	green    colourCode = "32"
+	yellow   colourCode = "33"
+	cyan     colourCode = "36"
 )
 
 // page is text for a screen. Its methods escape what they are given, so users' text cannot drive the terminal.
@@ -40,10 +40,10 @@ type page struct {
 	strings.Builder
 }
 
-// leastRoom is what an indent must leave of the width.
-const leastRoom = 16
+// minTextWidth is what an indent must leave of the width.
+const minTextWidth = 16
 
-func (p *page) paint(colour ink, text string) string {
+func (p *page) paint(colour colourCode, text string) string {
 	if !p.Colour || colour == ordinary || text == "" {
 		return text
 	}
@@ -52,26 +52,26 @@ func (p *page) paint(colour ink, text string) string {
 
 func (p *page) line(text string) { p.WriteString(strings.TrimRight(text, " ") + "\n") }
 
-// gap leaves one empty line.
-func (p *page) gap() {
+// blankLine leaves one empty line.
+func (p *page) blankLine() {
 	if text := p.String(); text != "" && !strings.HasSuffix(text, "\n\n") {
 		p.line("")
 	}
 }
 
-// say writes a paragraph.
-func (p *page) say(indent string, colour ink, format string, args ...any) {
-	p.hang(indent, indent, colour, fmt.Sprintf(format, args...))
+// paragraph writes a paragraph.
+func (p *page) paragraph(indent string, colour colourCode, format string, args ...any) {
+	p.hanging(indent, indent, colour, fmt.Sprintf(format, args...))
 }
 
-// hang writes a paragraph with one indent for its first line, and another for the rest.
-func (p *page) hang(first, rest string, colour ink, text string) {
+// hanging writes a paragraph with one indent for its first line, and another for the rest.
+func (p *page) hanging(first, rest string, colour colourCode, text string) {
 	room := 0
 	if p.Width > 0 {
-		first, rest = keepRight(first, p.Width-leastRoom), keepRight(rest, p.Width-leastRoom)
+		first, rest = keepRight(first, p.Width-minTextWidth), keepRight(rest, p.Width-minTextWidth)
 		room = p.Width - max(ansi.StringWidth(first), ansi.StringWidth(rest))
 	}
-	for _, line := range fold(escape(text), room) {
+	for _, line := range wrap(escape(text), room) {
 		p.line(first + p.paint(colour, line))
 		first = rest
 	}
@@ -80,8 +80,8 @@ func (p *page) hang(first, rest string, colour ink, text string) {
 // command writes a line that is to be copied. The terminal may fold it, which puts no break in the copy.
 func (p *page) command(indent, command string) { p.line(indent + p.paint(cyan, pasteable(command))) }
 
-// fold breaks text at spaces, and inside a word that is wider than room. With no room given, it breaks nothing.
-func fold(text string, room int) (lines []string) {
+// wrap breaks text at spaces, and inside a word that is wider than room. With no room given, it breaks nothing.
+func wrap(text string, room int) (lines []string) {
 	for room > 0 && ansi.StringWidth(text) > room {
 		line := ansi.Truncate(text, room, "")
 		if space := strings.LastIndex(text[:len(line)+1], " "); space > 0 {

@@ -16,25 +16,25 @@ import (
 // Text draws the stack for a screen.
 func (s Status) Text(screen Screen) string {
 	p := &page{Screen: screen}
-	p.say("", bold, "Stack %s, in %s", s.Name, s.Store)
+	p.paragraph("", bold, "Stack %s, in %s", s.Name, s.Store)
 	s.drawTree(p)
-	p.gap()
-	p.say("", ordinary, "%s.", s.summary())
+	p.blankLine()
+	p.paragraph("", ordinary, "%s.", s.summary())
 	if s.LastChange != nil && s.LastChange.By != nil {
-		p.say("", ordinary, "Last changed %s UTC, by %s.", s.LastChange.when(), who(*s.LastChange.By))
+		p.paragraph("", ordinary, "Last changed %s UTC, by %s.", s.LastChange.when(), who(*s.LastChange.By))
 	}
 	if s.StoreID != "" {
-		p.say("", ordinary, "The store's ID is %s.", s.StoreID)
+		p.paragraph("", ordinary, "The store's ID is %s.", s.StoreID)
 	}
 	claimAll := screen.Start.Adapt("plunge claim --all --stack organization/" + s.Name)
 	if s.Counts.Unmarked > 0 {
-		p.gap()
-		p.say("", yellow, "An object that is not yet marked cannot be deleted. The next `plunge up` marks it, and so does:")
+		p.blankLine()
+		p.paragraph("", yellow, "An object that is not yet marked cannot be deleted. The next `plunge up` marks it, and so does:")
 		p.command("  ", claimAll)
 	}
 	if s.Counts.NoStoreMarker > 0 {
-		p.gap()
-		p.say("", yellow, "The store's ID is missing from %s. A stack of this name in another store could take such an object for its own. "+
+		p.blankLine()
+		p.paragraph("", yellow, "The store's ID is missing from %s. A stack of this name in another store could take such an object for its own. "+
 			"This adds the ID wherever a tag can be added:", count(s.Counts.NoStoreMarker, "marked object"))
 		p.command("  ", claimAll)
 	}
@@ -67,11 +67,11 @@ func (s Status) drawTree(p *page) {
 			cells: []cell{{text: b.Name}, {b.Type, faint}, owner, {text: namer}, {text: b.LastChange.when()}},
 		})
 	}
-	p.gap()
+	p.blankLine()
 	t.draw(p)
-	p.gap()
+	p.blankLine()
 	for i, reason := range reasons {
-		p.hang(fmt.Sprintf("[%d] ", i+1), "    ", ordinary, reason)
+		p.hanging(fmt.Sprintf("[%d] ", i+1), "    ", ordinary, reason)
 	}
 }
 
@@ -119,33 +119,33 @@ func (s Stack) pending() (parts []string) {
 // drawNotices tells of the runs, the hold and the problems. about begins each, where a page has several stacks.
 func (s Stack) drawNotices(p *page, about string) {
 	for _, run := range s.Runs {
-		p.gap()
+		p.blankLine()
 		if run.Live {
-			p.say("", green, "%sRun %s is live: %s", about, shortID(run.ID), run.By)
+			p.paragraph("", green, "%sRun %s is live: %s", about, shortID(run.ID), run.By)
 		} else {
-			p.say("", yellow, "%sRun %s may have died: %s", about, shortID(run.ID), run.By)
-			p.say("  ", ordinary, "It did not renew its lease while plunge watched. There is nothing to unlock: a run that needs what it holds takes that over.")
+			p.paragraph("", yellow, "%sRun %s may have died: %s", about, shortID(run.ID), run.By)
+			p.paragraph("  ", ordinary, "It did not renew its lease while plunge watched. There is nothing to unlock: a run that needs what it holds takes that over.")
 		}
-		p.hang("  ", "    ", ordinary, "It holds "+run.holding()+".")
+		p.hanging("  ", "    ", ordinary, "It holds "+run.holding()+".")
 	}
 	if s.Hold != nil {
-		p.gap()
-		p.say("", red, "%sOn hold, by %s: %s", about, who(s.Hold.By), s.Hold.Reason)
-		p.say("  ", ordinary, "Since %s UTC. No run can change the stack until:", (&Change{Time: s.Hold.Since}).when())
+		p.blankLine()
+		p.paragraph("", red, "%sOn hold, by %s: %s", about, who(s.Hold.By), s.Hold.Reason)
+		p.paragraph("  ", ordinary, "Since %s UTC. No run can change the stack until:", (&Change{Time: s.Hold.Since}).when())
 		p.command("    ", s.Hold.Command)
 	}
 	for _, problem := range s.Problems {
-		p.gap()
-		p.say("", red, "%s%s", about, strings.TrimPrefix(problem.Name+": "+problem.Cause, ": "))
+		p.blankLine()
+		p.paragraph("", red, "%s%s", about, strings.TrimPrefix(problem.Name+": "+problem.Cause, ": "))
 		for _, detail := range problem.Details {
-			p.hang("  ", "    ", ordinary, detail)
+			p.hanging("  ", "    ", ordinary, detail)
 		}
 		advice, command := refusal.SplitFix(problem.Fix)
 		if command != "" {
-			p.say("  ", ordinary, "%s:", advice)
+			p.paragraph("  ", ordinary, "%s:", advice)
 			p.command("    ", command)
 		} else if advice != "" {
-			p.say("  ", ordinary, "%s", advice)
+			p.paragraph("  ", ordinary, "%s", advice)
 		}
 	}
 }
@@ -167,7 +167,7 @@ func (r Run) holding() string {
 // Text draws a line for each stack, and then what needs attention.
 func (o Overview) Text(screen Screen) string {
 	p := &page{Screen: screen}
-	p.say("", bold, "%s in %s", count(len(o.Stacks), "stack"), o.Store)
+	p.paragraph("", bold, "%s in %s", count(len(o.Stacks), "stack"), o.Store)
 	if len(o.Stacks) == 0 {
 		return p.String()
 	}
@@ -180,7 +180,7 @@ func (o Overview) Text(screen Screen) string {
 		}
 		t.rows = append(t.rows, row{guide: "  ", cells: cells, notes: s.pending()})
 	}
-	p.gap()
+	p.blankLine()
 	t.draw(p)
 	for _, s := range o.Stacks {
 		s.drawNotices(p, s.Name+": ")

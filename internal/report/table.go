@@ -24,13 +24,13 @@ type row struct {
 
 type cell struct {
 	text   string
-	colour ink
+	colour colourCode
 }
 
 const (
 	gutter = "  "
-	// leastShortened still shows the last part of most types.
-	leastShortened = 12
+	// minShortenedWidth still shows the last part of most types.
+	minShortenedWidth = 12
 )
 
 func (t table) draw(p *page) {
@@ -46,23 +46,23 @@ func (t table) draw(p *page) {
 		if fits {
 			t.drawRow(p, r, widths)
 		} else {
-			t.drawLoose(p, r)
+			t.drawWithoutColumns(p, r)
 		}
 		for _, note := range r.notes {
-			p.hang(r.guide, r.guide, yellow, note)
+			p.hanging(r.guide, r.guide, yellow, note)
 		}
 	}
 }
 
 func (t table) widths(screen int) (widths []int, fits bool) {
 	widths = make([]int, len(t.headings))
-	excess, leastFirst := len(gutter)*(len(widths)-1)-screen, leastRoom
+	excess, minFirstWidth := len(gutter)*(len(widths)-1)-screen, minTextWidth
 	for i, heading := range t.headings {
 		widths[i] = len(heading)
 		for _, r := range t.rows {
 			text := escape(r.cells[i].text)
 			if i == 0 {
-				text, leastFirst = r.lead+text, max(leastFirst, ansi.StringWidth(r.guide)+leastShortened)
+				text, minFirstWidth = r.lead+text, max(minFirstWidth, ansi.StringWidth(r.guide)+minShortenedWidth)
 			}
 			widths[i] = max(widths[i], ansi.StringWidth(text))
 		}
@@ -70,10 +70,10 @@ func (t table) widths(screen int) (widths []int, fits bool) {
 	}
 	// The widest gives way first.
 	for ; screen > 0 && excess > 0; excess-- {
-		switch canShorten := t.shortens > 0 && widths[t.shortens] > leastShortened; {
-		case canShorten && (widths[0] <= leastFirst || widths[0] < 2*widths[t.shortens]):
+		switch canShorten := t.shortens > 0 && widths[t.shortens] > minShortenedWidth; {
+		case canShorten && (widths[0] <= minFirstWidth || widths[0] < 2*widths[t.shortens]):
 			widths[t.shortens]--
-		case widths[0] > leastFirst:
+		case widths[0] > minFirstWidth:
 			widths[0]--
 		default:
 			return nil, false
@@ -91,14 +91,14 @@ func (t table) drawRow(p *page, r row, widths []int) {
 	}
 	p.line(line)
 	if rest := first[len(head):]; rest != "" {
-		for _, more := range fold(rest, widths[0]-ansi.StringWidth(r.guide)) {
+		for _, more := range wrap(rest, widths[0]-ansi.StringWidth(r.guide)) {
 			p.line(r.guide + p.paint(r.cells[0].colour, more))
 		}
 	}
 }
 
-func (t table) drawLoose(p *page, r row) {
-	p.hang(r.lead, r.guide, bold, r.cells[0].text)
+func (t table) drawWithoutColumns(p *page, r row) {
+	p.hanging(r.lead, r.guide, bold, r.cells[0].text)
 	var facts []string
 	for i := 1; i < len(r.cells); i++ {
 		heading, unit, _ := strings.Cut(strings.TrimSuffix(t.headings[i], ")"), " (")
@@ -109,6 +109,6 @@ func (t table) drawLoose(p *page, r row) {
 		}
 	}
 	if len(facts) > 0 {
-		p.hang(r.guide, r.guide, ordinary, strings.Join(facts, ", "))
+		p.hanging(r.guide, r.guide, ordinary, strings.Join(facts, ", "))
 	}
 }

@@ -32,7 +32,7 @@ func newManagement(a account, address remote.Address, identity func() (azcore.To
 		group:        cmp.Or(address.Query.Get("resource_group"), os.Getenv("AZURE_RESOURCE_GROUP")),
 		subscription: cmp.Or(address.Query.Get("subscription_id"), os.Getenv("AZURE_SUBSCRIPTION_ID")),
 	}}
-	cannot := func(why, access string) management {
+	unavailable := func(why, access string) management {
 		m.clients, m.access = func() (*armstorage.ClientFactory, error) { return nil, errors.New(why) }, access
 		return m
 	}
@@ -40,9 +40,9 @@ func newManagement(a account, address remote.Address, identity func() (azcore.To
 	options.Cloud, _ = cloudOf(a.endpoint)
 	switch host := address.Query.Get("metadata_host"); {
 	case a.emulator && host == "":
-		return cannot("the emulator has no management API", "waive it, or name the emulator's management API with metadata_host")
+		return unavailable("the emulator has no management API", "waive it, or name the emulator's management API with metadata_host")
 	case m.group == "" || m.subscription == "" || m.account == "":
-		return cannot("the account's subscription or resource group is not known",
+		return unavailable("the account's subscription or resource group is not known",
 			"put subscription_id and resource_group in the store's URL, or set AZURE_SUBSCRIPTION_ID and AZURE_RESOURCE_GROUP")
 	case a.emulator:
 		endpoint := remote.WithScheme(host, "https")

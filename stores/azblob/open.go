@@ -42,7 +42,7 @@ func Driver() remote.Driver {
 		Settings: []string{blobVersioning, lifecycleManagement, publicAccess},
 		Place: func(query url.Values) []string {
 			// What is wrong with the query is for open to say.
-			a, _ := locate(remote.Address{Query: query})
+			a, _ := findAccount(remote.Address{Query: query})
 			return []string{a.endpoint}
 		},
 		Open: open,
@@ -72,8 +72,8 @@ func connectionPart(name string) string {
 	return ""
 }
 
-// locate reads the query and the variables as DIY does. endpoint takes the place of them all.
-func locate(address remote.Address) (a account, err error) {
+// findAccount reads the query and the variables as DIY does. endpoint takes the place of them all.
+func findAccount(address remote.Address) (a account, err error) {
 	query := address.Query
 	on, err := address.Switches("cdn", "localemu")
 	if err != nil {
@@ -132,7 +132,7 @@ func clientOptions() azcore.ClientOptions {
 }
 
 func open(ctx context.Context, address remote.Address) (*remote.Bucket, error) {
-	a, err := locate(address)
+	a, err := findAccount(address)
 	if err != nil {
 		return nil, err
 	}

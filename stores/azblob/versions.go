@@ -39,11 +39,11 @@ func (s service) Retention(ctx context.Context, prefix string, now time.Time) (p
 		return past.Retention{}, classify(err)
 	}
 	rules, err := m.rules(ctx, clients)
-	return past.Retention{Versioning: true, Rules: expiries(rules, s.name+"/"+prefix, now)}, classify(err)
+	return past.Retention{Versioning: true, Rules: retentionRules(rules, s.name+"/"+prefix, now)}, classify(err)
 }
 
-// expiries returns the rules that delete previous versions under prefix. prefix begins with the container's name.
-func expiries(rules []*armstorage.ManagementPolicyRule, prefix string, now time.Time) (found []past.Rule) {
+// retentionRules returns the rules that delete previous versions under prefix. prefix begins with the container's name.
+func retentionRules(rules []*armstorage.ManagementPolicyRule, prefix string, now time.Time) (found []past.Rule) {
 	for _, pointer := range rules {
 		rule := valueOf(pointer)
 		if old := valueOf(actionsOf(rule).Version).Delete; old != nil && applies(rule, remote.MayReach, prefix) {

@@ -22,7 +22,7 @@ func TestWhichRulesRemoveEarlierVersions(t *testing.T) {
 		{"name": "elsewhere", "definition": {"filters": {"prefixMatch": ["logs/"]}, `+removes+`}},
 		{"name": "cools", "definition": {"actions": {"version": {"tierToCool": {"daysAfterCreationGreaterThan": 1}}}}}]`), &rules))
 	now := time.Now().UTC()
-	require.Equal(t, []past.Rule{{Name: `the rule "ours"`, WrittenBefore: now.AddDate(0, 0, -7)}}, expiries(rules, "state/dev/", now))
+	require.Equal(t, []past.Rule{{Name: `the rule "ours"`, WrittenBefore: now.AddDate(0, 0, -7)}}, retentionRules(rules, "state/dev/", now))
 }
 
 func TestABlobFromBeforeVersioningIsDatedByItsWrite(t *testing.T) {

@@ -27,8 +27,8 @@ const (
 	pruneRetries = 100
 )
 
-// inScratch calls use with a path in the scratch folder, and again if it had to make that first.
-func (s *store) inScratch(name string, use func(path string) error) error {
+// withScratchPath calls use with a path in the scratch folder, and again if it had to make that first.
+func (s *store) withScratchPath(name string, use func(path string) error) error {
 	path := filepath.Join(s.root, filepath.FromSlash(scratchFolder), name)
 	if err := use(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -41,7 +41,7 @@ func (s *store) inScratch(name string, use func(path string) error) error {
 
 func (s *store) writeScratch(body []byte) (string, error) {
 	var f *os.File
-	err := s.inScratch("write-"+rand.Text(), func(path string) (err error) {
+	err := s.withScratchPath("write-"+rand.Text(), func(path string) (err error) {
 		// The umask decides who may read, as it does for DIY's files beside ours.
 		f, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 		return err
@@ -60,22 +60,22 @@ func (s *store) lock(ctx context.Context, key string) (unlock func(), err error)
 	// Lower case, since two spellings are one file where the file system folds case.
 	shard := crc32.ChecksumIEEE([]byte(strings.ToLower(key))) % lockFiles
 	select {
-	case s.turns[shard] <- struct{}{}:
+	case s.lockQueues[shard] <- struct{}{}:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 	var lock *flock.Flock
-	if err := s.inScratch(fmt.Sprintf("lock-%02d", shard), func(path string) (err error) {
+	if err := s.withScratchPath(fmt.Sprintf("lock-%02d", shard), func(path string) (err error) {
 		lock = flock.New(path, flock.SetPermissions(0o666))
 		_, err = lock.TryLockContext(ctx, lockPoll)
 		return err
 	}); err != nil {
-		<-s.turns[shard]
+		<-s.lockQueues[shard]
 		return nil, fmt.Errorf("lock %s: %w", key, err)
 	}
 	return func() {
 		_ = lock.Close()
-		<-s.turns[shard]
+		<-s.lockQueues[shard]
 	}, nil
 }
 

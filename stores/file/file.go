@@ -24,8 +24,8 @@ import (
 
 type store struct {
 	root string
-	// turns has this process's writers queue for a lock file, where they would poll it.
-	turns [lockFiles]chan struct{}
+	// lockQueues has this process's writers queue for a lock file, where they would poll it.
+	lockQueues [lockFiles]chan struct{}
 	// syncs holds a *sharedSync for each folder.
 	syncs sync.Map
 }
@@ -38,8 +38,8 @@ func Open(dir string) (stores.Store, error) {
 		return nil, err
 	}
 	s := &store{root: root}
-	for i := range s.turns {
-		s.turns[i] = make(chan struct{}, 1)
+	for i := range s.lockQueues {
+		s.lockQueues[i] = make(chan struct{}, 1)
 	}
 	if err := s.checkRoot(); err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func (s *store) Create(ctx context.Context, key string, body []byte) (stores.Ver
 
 func (s *store) Update(ctx context.Context, key string, body []byte, seen stores.Version) (stores.Version, error) {
 	return s.write(ctx, key, body, func(scratch, name string) error {
-		return s.ifAt(ctx, key, seen, func() error { return os.Rename(scratch, name) })
+		return s.ifAtVersion(ctx, key, seen, func() error { return os.Rename(scratch, name) })
 	})
 }
 
@@ -90,7 +90,7 @@ func (s *store) Delete(ctx context.Context, key string, seen stores.Version) err
 	if err != nil {
 		return err
 	}
-	if err := s.ifAt(ctx, key, seen, func() error { return os.Remove(name) }); err != nil {
+	if err := s.ifAtVersion(ctx, key, seen, func() error { return os.Remove(name) }); err != nil {
 		return err
 	}
 	if err := s.syncFolderOf(name); err != nil {
@@ -144,8 +144,8 @@ func (s *store) write(
 	return versionOf(body), s.syncFolderOf(name)
 }
 
-// ifAt calls change while key is locked and at seen.
-func (s *store) ifAt(ctx context.Context, key string, seen stores.Version, change func() error) error {
+// ifAtVersion calls change while key is locked and at seen.
+func (s *store) ifAtVersion(ctx context.Context, key string, seen stores.Version, change func() error) error {
 	unlock, err := s.lock(ctx, key)
 	if err != nil {
 		return err

@@ -33,8 +33,8 @@ func versionOf(generation int64) stores.Version {
 	return stores.Version(strconv.FormatInt(generation, 10))
 }
 
-// at is the object on condition that it is at seen.
-func (s service) at(key string, seen stores.Version) (*storage.ObjectHandle, error) {
+// objectAt is the object on condition that it is at seen.
+func (s service) objectAt(key string, seen stores.Version) (*storage.ObjectHandle, error) {
 	generation, err := strconv.ParseInt(string(seen), 10, 64)
 	if err != nil || generation == 0 {
 		return nil, stores.ErrConflict
@@ -54,7 +54,7 @@ func (s service) Get(ctx context.Context, key string) (stores.Object, error) {
 func (s service) Put(ctx context.Context, key string, body []byte, seen stores.Version) (_ stores.Version, err error) {
 	object := s.bucket.Object(key).If(storage.Conditions{DoesNotExist: true})
 	if seen != "" {
-		if object, err = s.at(key, seen); err != nil {
+		if object, err = s.objectAt(key, seen); err != nil {
 			return "", err
 		}
 	}
@@ -71,7 +71,7 @@ func (s service) Put(ctx context.Context, key string, body []byte, seen stores.V
 func (s service) Delete(ctx context.Context, key string, seen stores.Version) (err error) {
 	object := s.bucket.Object(key)
 	if seen != "" {
-		if object, err = s.at(key, seen); err != nil {
+		if object, err = s.objectAt(key, seen); err != nil {
 			return err
 		}
 	}
@@ -117,8 +117,10 @@ func (s service) classifyForKey(ctx context.Context, key string, err, absent err
 	return cmp.Or(err, absent)
 }
 
-// byPolicy is true of an organization's refusal, which has the status of a failed condition.
-func byPolicy(item googleapi.ErrorItem) bool { return item.Reason == "orgPolicyConstraintFailed" }
+// isPolicyRefusal is true of an organization's refusal, which has the status of a failed condition.
+func isPolicyRefusal(item googleapi.ErrorItem) bool {
+	return item.Reason == "orgPolicyConstraintFailed"
+}
 
 func (s service) classify(err error) error {
 	answer, answered := errors.AsType[*googleapi.Error](err)
@@ -127,7 +129,7 @@ func (s service) classify(err error) error {
 		return fmt.Errorf("%w: there is no bucket %s", remote.ErrNoBucket, s.bucket.BucketName())
 	case !answered:
 		return remote.Unanswered(err)
-	case answer.Code == http.StatusPreconditionFailed && !slices.ContainsFunc(answer.Errors, byPolicy):
+	case answer.Code == http.StatusPreconditionFailed && !slices.ContainsFunc(answer.Errors, isPolicyRefusal):
 		return stores.ErrConflict
 	case answer.Code == http.StatusConflict:
 		return fmt.Errorf("%w: %s", remote.ErrBusy, answer.Message)

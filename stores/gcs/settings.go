@@ -39,17 +39,17 @@ func (s service) inspections(address remote.Address) []remote.Inspection {
 		},
 	}, {
 		Settings: []string{listIsolation},
-		Inspect:  func(ctx context.Context) ([]remote.Finding, error) { return s.findNeighbour(ctx, address), nil },
+		Inspect:  func(ctx context.Context) ([]remote.Finding, error) { return s.findOtherStore(ctx, address), nil },
 	}}
 }
 
-func update(bucket, flag string) string {
+func updateCommand(bucket, flag string) string {
 	return refusal.Command("gcloud", "storage", "buckets", "update", "gs://"+bucket, flag)
 }
 
 func judge(bucket *jsonapi.Bucket, address remote.Address) (findings []remote.Finding) {
 	fails := func(setting, problem, flag string) {
-		findings = append(findings, remote.Finding{Setting: setting, Problem: problem, Fix: update(address.Bucket, flag)})
+		findings = append(findings, remote.Finding{Setting: setting, Problem: problem, Fix: updateCommand(address.Bucket, flag)})
 	}
 	if bucket.Versioning == nil || !bucket.Versioning.Enabled {
 		fails(objectVersioning, "it is not enabled, so a record that is overwritten or deleted is gone", "--versioning")
@@ -80,7 +80,7 @@ func judgeLifecycle(rules []*jsonapi.BucketLifecycleRule, address remote.Address
 				destructive = append(destructive, fmt.Sprintf("rule %d, which the fix removes", i+1))
 				continue
 			}
-			expiresOld = expiresOld || applies(when, remote.Covers, address.Records) && !narrowed(when)
+			expiresOld = expiresOld || applies(when, remote.Covers, address.Records) && !skipsSomeVersions(when)
 		}
 		fixed.Rule = append(fixed.Rule, rule)
 	}
@@ -93,7 +93,7 @@ func judgeLifecycle(rules []*jsonapi.BucketLifecycleRule, address remote.Address
 	// These types hold nothing that fails to encode.
 	encoded, _ := json.Marshal(fixed)
 	return remote.LifecycleFindings(noncurrentLifecycle, destructive, expiresOld,
-		refusal.Command("printf", "%s", string(encoded))+" >plunge-lifecycle.json && "+update(address.Bucket, "--lifecycle-file=plunge-lifecycle.json"))
+		refusal.Command("printf", "%s", string(encoded))+" >plunge-lifecycle.json && "+updateCommand(address.Bucket, "--lifecycle-file=plunge-lifecycle.json"))
 }
 
 func conditionOf(rule *jsonapi.BucketLifecycleRule) (when jsonapi.BucketLifecycleRuleCondition) {
@@ -134,8 +134,8 @@ func noncurrentOnly(when jsonapi.BucketLifecycleRuleCondition) bool {
 		when.DaysSinceNoncurrentTime > 0 || slices.Contains(when.ForceSendFields, sinceNoncurrentTime)
 }
 
-// narrowed reports whether a rule leaves out some of the noncurrent versions under its prefix for good.
-func narrowed(when jsonapi.BucketLifecycleRuleCondition) bool {
+// skipsSomeVersions reports whether a rule leaves out some of the noncurrent versions under its prefix for good.
+func skipsSomeVersions(when jsonapi.BucketLifecycleRuleCondition) bool {
 	return len(when.MatchesSuffix)+len(when.MatchesStorageClass) > 0 || needsCustomTime(when) || when.IsLive != nil && *when.IsLive ||
 		when.SizeAboveBytes+when.SizeBelowBytes > 0 || when.MatchesPattern+when.CreatedBefore+when.NoncurrentTimeBefore != ""
 }
@@ -143,8 +143,8 @@ func narrowed(when jsonapi.BucketLifecycleRuleCondition) bool {
 // searchTime bounds the search for another store, which in a large bucket is not worth waiting for.
 const searchTime = 3 * time.Second
 
-// findNeighbour looks for another store's records on either side of ours. A listing that fails has found none.
-func (s service) findNeighbour(ctx context.Context, address remote.Address) []remote.Finding {
+// findOtherStore looks for another store's records on either side of ours. A listing that fails has found none.
+func (s service) findOtherStore(ctx context.Context, address remote.Address) []remote.Finding {
 	ctx, cancel := context.WithTimeout(ctx, searchTime)
 	defer cancel()
 	folder := strings.TrimPrefix(address.Records, address.Root)

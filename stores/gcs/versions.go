@@ -26,13 +26,13 @@ func (s service) Retention(ctx context.Context, prefix string, now time.Time) (p
 	}
 	retention := past.Retention{Versioning: bucket.Versioning != nil && bucket.Versioning.Enabled}
 	if bucket.Lifecycle != nil {
-		retention.Rules = expiries(bucket.Lifecycle.Rule, prefix, now)
+		retention.Rules = retentionRules(bucket.Lifecycle.Rule, prefix, now)
 	}
 	return retention, nil
 }
 
-// expiries takes the conditions that it does not read, such as a storage class, to be met.
-func expiries(rules []*jsonapi.BucketLifecycleRule, prefix string, now time.Time) (found []past.Rule) {
+// retentionRules takes the conditions that it does not read, such as a storage class, to be met.
+func retentionRules(rules []*jsonapi.BucketLifecycleRule, prefix string, now time.Time) (found []past.Rule) {
 	for i, rule := range rules {
 		when := conditionOf(rule)
 		if !deletes(rule) || when.IsLive != nil && *when.IsLive || !mayReach(when, prefix, remote.RecordMayEndIn) {

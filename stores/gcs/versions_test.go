@@ -23,5 +23,5 @@ func TestWhichRulesRemoveEarlierVersions(t *testing.T) {
 	day := func(n int) time.Time { return time.Date(2026, 1, n, 0, 0, 0, 0, time.UTC) }
 	require.Equal(t, []past.Rule{
 		{Name: "rule 1", EndedBefore: day(2)}, {Name: "rule 2", Newer: 3}, {Name: "rule 3", WrittenBefore: day(11)}, {Name: "rule 4"},
-	}, expiries(rules, "dev/", day(20)))
+	}, retentionRules(rules, "dev/", day(20)))
 }

@@ -65,7 +65,7 @@ var (
 	decompressor = sync.OnceValues(func() (*zstd.Decoder, error) { return zstd.NewReader(nil) })
 )
 
-func pack(body []byte) (map[string][]byte, error) {
+func encodeData(body []byte) (map[string][]byte, error) {
 	if len(body) <= compressAbove {
 		return map[string][]byte{plainField: append([]byte{}, body...)}, nil
 	}
@@ -83,7 +83,7 @@ func pack(body []byte) (map[string][]byte, error) {
 // fits leaves room for what a record gains as it is stored: its ownership, and a claim.
 func fits(body []byte) bool {
 	const room = 4 << 10
-	data, err := pack(body)
+	data, err := encodeData(body)
 	return err == nil && len(data[compressedField]) <= maxData-room
 }
 
@@ -95,7 +95,7 @@ func newSecret(key, estate string, body []byte, seen stores.Version) (secret, er
 			labels[label] = value
 		}
 	}
-	data, err := pack(body)
+	data, err := encodeData(body)
 	return secret{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, Data: data,
 		Metadata: metav1.ObjectMeta{

@@ -10,7 +10,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/refusal"
 )
 
-const otherWay = "To use any other kind of credentials with that server, take endpoint out of the URL and put it in AWS_ENDPOINT_URL_S3."
+const otherCredentialsHint = "To use any other kind of credentials with that server, take endpoint out of the URL and put it in AWS_ENDPOINT_URL_S3."
 
 // staticKeys chooses the keys for an endpoint that is not Amazon's, from what the SDK has read. The order is
 // the SDK's: the URL's profile, then the environment's keys, then the profile that the environment names.
@@ -32,19 +32,19 @@ func (o options) staticKeys(loaded aws.Config, loadErr error) (aws.Credentials, 
 	}
 	switch {
 	case o.query.Get("role") != "":
-		err = refuse("and so assumes no role").WithFix("Take role out of the URL.\n" + otherWay)
+		err = refuse("and so assumes no role").WithFix("Take role out of the URL.\n" + otherCredentialsHint)
 	case loadErr == nil && o.query.Get("profile") == "" && environment.Credentials.HasKeys():
 		return environment.Credentials, nil
 	case name == "":
 		err = refuse("and there are none").
-			WithFix("Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a profile that has keys, as in profile=default.\n" + otherWay)
+			WithFix("Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a profile that has keys, as in profile=default.\n" + otherCredentialsHint)
 	case loadErr != nil:
 		err = refuse("and the profile %q cannot be read: %v", name, loadErr).
 			WithFix("Check the profile's name, and give it aws_access_key_id and aws_secret_access_key.")
 	case profile.RoleARN != "":
-		err = refuse("and the profile %q assumes a role", name).WithFix("Name a profile that has keys and no role_arn.\n" + otherWay)
+		err = refuse("and the profile %q assumes a role", name).WithFix("Name a profile that has keys and no role_arn.\n" + otherCredentialsHint)
 	case !profile.Credentials.HasKeys():
-		err = refuse("and the profile %q has none", name).WithFix("Give the profile aws_access_key_id and aws_secret_access_key.\n" + otherWay)
+		err = refuse("and the profile %q has none", name).WithFix("Give the profile aws_access_key_id and aws_secret_access_key.\n" + otherCredentialsHint)
 	default:
 		return profile.Credentials, nil
 	}

@@ -91,7 +91,7 @@ func open(ctx context.Context, address remote.Address) (*remote.Bucket, error) {
 		Service: s, Location: locationOf(s.client.Options()), Credentials: "none",
 		// A variable or a profile can name an endpoint too.
 		Custom:      s.client.Options().BaseEndpoint != nil,
-		Respell:     func() { s.bareTags.Store(!s.bareTags.Load()) },
+		Respell:     func() { s.unquotedETags.Store(!s.unquotedETags.Load()) },
 		Inspections: s.inspections(commands{bucket: address.Bucket, flags: o.commandFlags()}, address.Records),
 	}
 	if s.client.Options().Region == "" {

@@ -28,8 +28,8 @@ type service struct {
 	// owner and kmsKey may be nil.
 	owner, kmsKey *string
 	encryption    types.ServerSideEncryption
-	// bareTags is set for a server that matches an ETag only without its quotes, as some versions of Ceph do.
-	bareTags atomic.Bool
+	// unquotedETags is set for a server that matches an ETag only without its quotes, as some versions of Ceph do.
+	unquotedETags atomic.Bool
 }
 
 func versionOf(etag *string) stores.Version {
@@ -40,7 +40,7 @@ func (s *service) ifMatch(seen stores.Version) *string {
 	switch {
 	case seen == "":
 		return nil
-	case s.bareTags.Load():
+	case s.unquotedETags.Load():
 		return new(string(seen))
 	}
 	return new(`"` + string(seen) + `"`)

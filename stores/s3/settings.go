@@ -130,7 +130,7 @@ func (c commands) judgeLifecycle(rules []types.LifecycleRule, records string) []
 		})
 	}
 	return remote.LifecycleFindings(lifecycle, destructive, expiresOld,
-		c.run("put-bucket-lifecycle-configuration", "--lifecycle-configuration", asArgument(types.BucketLifecycleConfiguration{Rules: fixed})))
+		c.run("put-bucket-lifecycle-configuration", "--lifecycle-configuration", cliJSON(types.BucketLifecycleConfiguration{Rules: fixed})))
 }
 
 // judgeArchiving only warns, since an archived record can be restored, and S3 may pass over small objects.
@@ -188,8 +188,8 @@ func (s scope) mayReach(records string) bool {
 	return !s.tagged && remote.MayHaveSize(s.above, s.below) && remote.MayReach(s.prefix, records)
 }
 
-// asArgument is the CLI's JSON for one of the SDK's values: the same names, with no nulls.
-func asArgument(value any) string {
+// cliJSON is the CLI's JSON for one of the SDK's values: the same names, with no nulls.
+func cliJSON(value any) string {
 	// These types hold nothing that fails to encode.
 	encoded, _ := json.Marshal(value)
 	var tree any

@@ -97,7 +97,7 @@ func TestARuleThatNoRecordCanMatchIsAccepted(t *testing.T) {
 			{"ID": "old", "Status": "Enabled", "Filter": {}, "NoncurrentVersionExpiration": {"NoncurrentDays": 30}}]`), &rules))
 		require.Equal(t, matches, len(commands{}.judgeLifecycle(rules, records)) > 0, filter)
 		require.Equal(t, matches, len(judgeArchiving(rules, records)) > 0, filter)
-		require.Equal(t, matches, len(expiries(rules[:1], records, time.Now())) > 0, filter)
+		require.Equal(t, matches, len(retentionRules(rules[:1], records, time.Now())) > 0, filter)
 		require.Equal(t, matches, strings.Contains(commands{}.judgeLifecycle(rules[:1], records)[0].Fix, "Disabled"), filter)
 	}
 }

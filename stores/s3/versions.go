@@ -29,11 +29,11 @@ func (s *service) Retention(ctx context.Context, prefix string, now time.Time) (
 		return past.Retention{}, s.classify(err)
 	}
 	rules, err := s.lifecycleRules(ctx)
-	return past.Retention{Versioning: true, Rules: expiries(rules, prefix, now)}, err
+	return past.Retention{Versioning: true, Rules: retentionRules(rules, prefix, now)}, err
 }
 
-// expiries takes a rule that can apply to some of the records to apply to all.
-func expiries(rules []types.LifecycleRule, prefix string, now time.Time) (found []past.Rule) {
+// retentionRules takes a rule that can apply to some of the records to apply to all.
+func retentionRules(rules []types.LifecycleRule, prefix string, now time.Time) (found []past.Rule) {
 	for _, rule := range rules {
 		if old := rule.NoncurrentVersionExpiration; old != nil && rule.Status == types.ExpirationStatusEnabled && scopeOf(rule).mayReach(prefix) {
 			found = append(found, past.Rule{
@@ -75,20 +75,20 @@ func (s *service) VersionPage(ctx context.Context, prefix, token string) (_ []pa
 	}
 	writes, markers := map[string][]past.Version{}, []past.Version{}
 	for _, v := range output.Versions {
-		write := listed(v.Key, v.VersionId, v.LastModified, v.IsLatest)
+		write := toVersion(v.Key, v.VersionId, v.LastModified, v.IsLatest)
 		write.Size = aws.ToInt64(v.Size)
 		writes[write.Key] = append(writes[write.Key], write)
 	}
 	for _, m := range output.DeleteMarkers {
-		marker := listed(m.Key, m.VersionId, m.LastModified, m.IsLatest)
+		marker := toVersion(m.Key, m.VersionId, m.LastModified, m.IsLatest)
 		marker.Removal = true
 		markers = append(markers, marker)
 	}
-	page, err := s.interleave(ctx, writes, markers)
+	page, err := s.mergeDeleteMarkers(ctx, writes, markers)
 	return page, next, err
 }
 
-func listed(key, id *string, modified *time.Time, latest *bool) past.Version {
+func toVersion(key, id *string, modified *time.Time, latest *bool) past.Version {
 	version := past.Version{Key: aws.ToString(key), ID: aws.ToString(id), Written: aws.ToTime(modified), Current: aws.ToBool(latest)}
 	if version.ID == "" || version.ID == nullVersion {
 		version.ID, version.Unversioned = nullVersion, true
@@ -96,14 +96,14 @@ func listed(key, id *string, modified *time.Time, latest *bool) past.Version {
 	return version
 }
 
-// interleave puts each delete marker back among its key's writes, from which the SDK has parted it.
-func (s *service) interleave(ctx context.Context, writes map[string][]past.Version, markers []past.Version) ([]past.Version, error) {
+// mergeDeleteMarkers puts each delete marker back among its key's writes, from which the SDK has parted it.
+func (s *service) mergeDeleteMarkers(ctx context.Context, writes map[string][]past.Version, markers []past.Version) ([]past.Version, error) {
 	places := make([]int, len(markers))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(remote.Connections)
 	for i, marker := range markers {
 		group.Go(func() (err error) {
-			places[i], err = s.placeOf(ctx, marker, writes[marker.Key])
+			places[i], err = s.markerPosition(ctx, marker, writes[marker.Key])
 			return err
 		})
 	}
@@ -121,9 +121,9 @@ func (s *service) interleave(ctx context.Context, writes map[string][]past.Versi
 	return page, nil
 }
 
-// placeOf counts the writes that are newer than a marker. Times are in whole seconds, so where they are
+// markerPosition counts the writes that are newer than a marker. Times are in whole seconds, so where they are
 // equal it asks what a listing has next after the marker.
-func (s *service) placeOf(ctx context.Context, marker past.Version, writes []past.Version) (int, error) {
+func (s *service) markerPosition(ctx context.Context, marker past.Version, writes []past.Version) (int, error) {
 	if marker.Current {
 		return 0, nil
 	}

@@ -23,5 +23,5 @@ func TestWhichRulesRemoveEarlierVersions(t *testing.T) {
 	require.Equal(t, []past.Rule{
 		{Name: `the rule "both"`, EndedBefore: now.AddDate(0, 0, -7), Newer: 3},
 		{Name: `the rule "part"`, EndedBefore: now.AddDate(0, 0, -1)},
-	}, expiries(rules, "dev/", now))
+	}, retentionRules(rules, "dev/", now))
 }

@@ -26,10 +26,10 @@ import (
 // List is the [listers.List] of aws and aws-native.
 func List(ctx context.Context, request listers.Request) listers.Listing {
 	return survey.Run(ctx, request, func(ctx context.Context, found *survey.Survey, settings settings) error {
-		found.Conceal(settings.secrets()...)
+		found.AddSecrets(settings.secrets()...)
 		config, err := settings.load(ctx, request.Package)
 		scope := listers.Scope{Partition: partitionOf(config.Region).name, Region: config.Region}
-		found.Locate(scope)
+		found.SetScope(scope)
 		if err != nil {
 			return err
 		}
@@ -39,18 +39,18 @@ func List(ctx context.Context, request listers.Request) listers.Listing {
 		l := lister{config: config, stack: request.Stack, found: found}
 		var calls sync.WaitGroup
 		if !settings.SkipRequestingAccountID.IsOn() {
-			calls.Go(func() { found.Fail(l.locate(ctx, scope, settings.STSRegion)) })
+			calls.Go(func() { found.AddError(l.findAccount(ctx, scope, settings.STSRegion)) })
 		}
 		regions := lists.Union([]string{config.Region}, request.Regions)
 		for _, region := range regions {
-			calls.Go(func() { found.Fail(l.tagged(ctx, region)) })
+			calls.Go(func() { found.AddError(l.listByTag(ctx, region)) })
 		}
 		home := partitionOf(config.Region).homeFor(config.Region)
 		for kind, types := range globalKinds(request) {
 			if strings.HasPrefix(kind, "iam:") {
-				calls.Go(func() { found.Fail(l.iam(ctx, kind), types...) })
+				calls.Go(func() { found.AddError(l.listIAM(ctx, kind), types...) })
 			} else if !slices.Contains(regions, home) {
-				calls.Go(func() { found.Fail(l.tagged(ctx, home, kind), types...) })
+				calls.Go(func() { found.AddError(l.listByTag(ctx, home, kind), types...) })
 			}
 		}
 		calls.Wait()
@@ -75,18 +75,18 @@ type lister struct {
 	found  *survey.Survey
 }
 
-func (l lister) locate(ctx context.Context, scope listers.Scope, stsRegion string) error {
+func (l lister) findAccount(ctx context.Context, scope listers.Scope, stsRegion string) error {
 	caller, err := newSTS(l.config, stsRegion).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
 	if err != nil {
-		return explain(err, "sts:GetCallerIdentity")
+		return describeFailure(err, "sts:GetCallerIdentity")
 	}
 	scope.Account = sdk.ToString(caller.Account)
-	l.found.Locate(scope)
+	l.found.SetScope(scope)
 	return nil
 }
 
-// tagged lists a region's objects of those kinds, or of all.
-func (l lister) tagged(ctx context.Context, region string, kinds ...string) error {
+// listByTag lists a region's objects of those kinds, or of all.
+func (l lister) listByTag(ctx context.Context, region string, kinds ...string) error {
 	client := tagging.NewFromConfig(l.config, func(o *tagging.Options) {
 		// The SDK prefers CBOR, which emulators do not speak.
 		o.Region, o.Protocol = region, awsjson.New11(schemas.ResourceGroupsTaggingAPI_20170126)
@@ -96,13 +96,13 @@ func (l lister) tagged(ctx context.Context, region string, kinds ...string) erro
 		ResourceTypeFilters: kinds,
 		ResourcesPerPage:    new(int32(100)),
 	})
-	return explain(eachPage(ctx, pages, func(page *tagging.GetResourcesOutput) {
+	return describeFailure(eachPage(ctx, pages, func(page *tagging.GetResourcesOutput) {
 		for _, resource := range page.ResourceTagMappingList {
 			tags := map[string]string{}
 			for _, tag := range resource.Tags {
 				tags[sdk.ToString(tag.Key)] = sdk.ToString(tag.Value)
 			}
-			l.found.See(sdk.ToString(resource.ResourceARN), tags)
+			l.found.AddObject(sdk.ToString(resource.ResourceARN), tags)
 		}
 	}), "tag:GetResources")
 }
@@ -117,8 +117,8 @@ func eachPage[Page, Options any](ctx context.Context, pages paginator[Page, Opti
 	return survey.EachPage(ctx, pages.HasMorePages, func(ctx context.Context) (Page, error) { return pages.NextPage(ctx) }, visit)
 }
 
-// explain words the failure of an action. The SDK's text has a request ID, so no two would merge.
-func explain(err error, action string) error {
+// describeFailure words the failure of an action. The SDK's text has a request ID, so no two would merge.
+func describeFailure(err error, action string) error {
 	missing, lacksEndpoint := errors.AsType[noEndpoint](err)
 	answer, answered := errors.AsType[smithy.APIError](err)
 	switch {

@@ -22,7 +22,7 @@ import (
 type role struct {
 	RoleARN, SessionName, ExternalID, SourceIdentity, Policy string
 	PolicyARNs, TransitiveTagKeys                            []string
-	Tags                                                     survey.Strings
+	Tags                                                     survey.StringMap
 	Duration                                                 string
 	DurationSeconds                                          int
 	WebIdentityToken, WebIdentityTokenFile                   string
@@ -68,10 +68,10 @@ func (r role) byCaller(client *sts.Client, duration time.Duration) sdk.Credentia
 func (r role) byWebIdentity(client *sts.Client, duration time.Duration) sdk.CredentialsProvider {
 	var token stscreds.IdentityTokenRetriever = identityToken(r.WebIdentityToken)
 	if r.WebIdentityToken == "" {
-		token = stscreds.IdentityTokenFile(survey.Home(survey.Text(r.WebIdentityTokenFile).Or("AWS_WEB_IDENTITY_TOKEN_FILE")))
+		token = stscreds.IdentityTokenFile(survey.ExpandHome(survey.Text(r.WebIdentityTokenFile).OrEnv("AWS_WEB_IDENTITY_TOKEN_FILE")))
 	}
-	return stscreds.NewWebIdentityRoleProvider(client, survey.Text(r.RoleARN).Or("AWS_ROLE_ARN"), token, func(o *stscreds.WebIdentityRoleOptions) {
-		o.RoleSessionName, o.Duration = survey.Text(r.SessionName).Or("AWS_ROLE_SESSION_NAME"), duration
+	return stscreds.NewWebIdentityRoleProvider(client, survey.Text(r.RoleARN).OrEnv("AWS_ROLE_ARN"), token, func(o *stscreds.WebIdentityRoleOptions) {
+		o.RoleSessionName, o.Duration = survey.Text(r.SessionName).OrEnv("AWS_ROLE_SESSION_NAME"), duration
 		o.Policy, o.PolicyARNs = unlessEmpty(r.Policy), r.policies()
 	})
 }
@@ -98,7 +98,7 @@ func unlessEmpty(text string) *string {
 // signIn gets the credentials before any list, so that a refused role is not taken for a refused list.
 func signIn(ctx context.Context, config sdk.Config, found *survey.Survey) error {
 	keys, err := config.Credentials.Retrieve(ctx)
-	found.Conceal(keys.SecretAccessKey, keys.SessionToken)
+	found.AddSecrets(keys.SecretAccessKey, keys.SessionToken)
 	_, helperFailed := errors.AsType[*processcreds.ProviderError](err)
 	call, callFailed := errors.AsType[*smithy.OperationError](err)
 	switch {
@@ -108,7 +108,7 @@ func signIn(ctx context.Context, config sdk.Config, found *survey.Survey) error 
 		// Its error quotes what the helper printed.
 		return errors.New("the profile's credential_process gave no credentials")
 	case callFailed && call.Service() == sts.ServiceID:
-		return explain(err, "sts:"+call.Operation())
+		return describeFailure(err, "sts:"+call.Operation())
 	}
 	return fmt.Errorf("get AWS credentials: %w", err)
 }

@@ -60,7 +60,7 @@ func customEndpoints(ctx context.Context, s settings, loaded sdk.Config) endpoin
 	}
 	// The Terraform provider still reads these older variables.
 	for _, service := range []string{"DYNAMODB", "IAM", "S3", "STS"} {
-		set(service, survey.Text(e.byService[serviceKey(service)]).Or("TF_AWS_"+service+"_ENDPOINT", "AWS_"+service+"_ENDPOINT"))
+		set(service, survey.Text(e.byService[serviceKey(service)]).OrEnv("TF_AWS_"+service+"_ENDPOINT", "AWS_"+service+"_ENDPOINT"))
 	}
 	for _, block := range s.Endpoints {
 		for service, url := range block {

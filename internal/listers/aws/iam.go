@@ -17,12 +17,12 @@ import (
 // tagCallsAtOnce is low because IAM's rate limit is, and the provider shares it.
 const tagCallsAtOnce = 4
 
-// iam lists one kind, such as "iam:role".
-func (l lister) iam(ctx context.Context, kind string) error {
+// listIAM lists one kind, such as "iam:role".
+func (l lister) listIAM(ctx context.Context, kind string) error {
 	client := iam.NewFromConfig(l.config)
 	if entity, ok := map[string]types.EntityType{"iam:role": types.EntityTypeRole, "iam:user": types.EntityTypeUser}[kind]; ok {
 		// This has the tags in its pages, but a narrow deployment role may not be allowed it.
-		err := l.authorizationDetails(ctx, client, entity)
+		err := l.listWithTags(ctx, client, entity)
 		if _, denied := errors.AsType[*survey.Denied](err); !denied {
 			return err
 		}
@@ -33,7 +33,7 @@ func (l lister) iam(ctx context.Context, kind string) error {
 	}
 	arns, err := calls.list(ctx, client)
 	if err != nil {
-		return explain(err, "iam:List"+calls.plural)
+		return describeFailure(err, "iam:List"+calls.plural)
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(tagCallsAtOnce)
@@ -43,30 +43,30 @@ func (l lister) iam(ctx context.Context, kind string) error {
 			if _, gone := errors.AsType[*types.NoSuchEntityException](err); gone {
 				return nil
 			}
-			l.seeIAM(arn, tags)
-			return explain(err, "iam:List"+calls.singular+"Tags")
+			l.addIAMObject(arn, tags)
+			return describeFailure(err, "iam:List"+calls.singular+"Tags")
 		})
 	}
 	return group.Wait()
 }
 
-func (l lister) authorizationDetails(ctx context.Context, client *iam.Client, entity types.EntityType) error {
+func (l lister) listWithTags(ctx context.Context, client *iam.Client, entity types.EntityType) error {
 	pages := iam.NewGetAccountAuthorizationDetailsPaginator(client,
 		&iam.GetAccountAuthorizationDetailsInput{Filter: []types.EntityType{entity}, MaxItems: fullPage})
-	return explain(eachPage(ctx, pages, func(page *iam.GetAccountAuthorizationDetailsOutput) {
+	return describeFailure(eachPage(ctx, pages, func(page *iam.GetAccountAuthorizationDetailsOutput) {
 		for _, role := range page.RoleDetailList {
-			l.seeIAM(role.Arn, role.Tags)
+			l.addIAMObject(role.Arn, role.Tags)
 		}
 		for _, user := range page.UserDetailList {
-			l.seeIAM(user.Arn, user.Tags)
+			l.addIAMObject(user.Arn, user.Tags)
 		}
 	}), "iam:GetAccountAuthorizationDetails")
 }
 
-func (l lister) seeIAM(arn *string, list []types.Tag) {
+func (l lister) addIAMObject(arn *string, list []types.Tag) {
 	tags := map[string]string{}
 	for _, tag := range list {
 		tags[sdk.ToString(tag.Key)] = sdk.ToString(tag.Value)
 	}
-	l.found.See(sdk.ToString(arn), tags)
+	l.found.AddObject(sdk.ToString(arn), tags)
 }

@@ -38,7 +38,7 @@ type settings struct {
 	AssumeRole, AssumeRoles                                survey.List[role]
 	AssumeRoleWithWebIdentity, AssumeRoleWithWebIdentities survey.List[role]
 
-	Endpoints                             survey.List[survey.Strings]
+	Endpoints                             survey.List[survey.StringMap]
 	UseFIPSEndpoint, UseDualstackEndpoint survey.Text
 
 	HTTPProxy, HTTPSProxy, NoProxy, CustomCABundle string
@@ -62,7 +62,7 @@ func (s settings) webIdentities() []role {
 
 // load returns the SDK's configuration. Its region is set, as far as it is known, even on failure.
 func (s settings) load(ctx context.Context, pkg string) (sdk.Config, error) {
-	partial := sdk.Config{Region: survey.Text(s.Region).Or("AWS_REGION", "AWS_DEFAULT_REGION")}
+	partial := sdk.Config{Region: survey.Text(s.Region).OrEnv("AWS_REGION", "AWS_DEFAULT_REGION")}
 	options, err := s.loadOptions(pkg)
 	if err != nil {
 		return partial, err
@@ -84,13 +84,13 @@ func (s settings) load(ctx context.Context, pkg string) (sdk.Config, error) {
 func (s settings) loadOptions(pkg string) ([]func(*sdkconfig.LoadOptions) error, error) {
 	if pkg == "aws-native" {
 		// There, the variable too outranks keys in the environment.
-		s.Profile = survey.Text(s.Profile).Or("AWS_PROFILE")
+		s.Profile = survey.Text(s.Profile).OrEnv("AWS_PROFILE")
 	}
 	options := []func(*sdkconfig.LoadOptions) error{
 		sdkconfig.WithRegion(s.Region),
 		sdkconfig.WithSharedConfigProfile(s.Profile),
-		sdkconfig.WithSharedConfigFiles(homes(s.SharedConfigFiles)),
-		sdkconfig.WithSharedCredentialsFiles(homes(append(s.SharedCredentialsFiles, s.SharedCredentialsFile))),
+		sdkconfig.WithSharedConfigFiles(expandPaths(s.SharedConfigFiles)),
+		sdkconfig.WithSharedCredentialsFiles(expandPaths(append(s.SharedCredentialsFiles, s.SharedCredentialsFile))),
 		sdkconfig.WithEC2IMDSEndpoint(s.EC2MetadataServiceEndpoint),
 		sdkconfig.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(s.configureTransport)),
 		sdkconfig.WithRetryer(s.newRetryer),
@@ -108,7 +108,7 @@ func (s settings) loadOptions(pkg string) ([]func(*sdkconfig.LoadOptions) error,
 		options = append(options, sdkconfig.WithUseDualStackEndpoint(sdk.DualStackEndpointStateEnabled))
 	}
 	if s.CustomCABundle != "" {
-		bundle, err := os.ReadFile(survey.Home(s.CustomCABundle))
+		bundle, err := os.ReadFile(survey.ExpandHome(s.CustomCABundle))
 		if err != nil {
 			return nil, fmt.Errorf("read customCaBundle: %w", err)
 		}
@@ -117,12 +117,12 @@ func (s settings) loadOptions(pkg string) ([]func(*sdkconfig.LoadOptions) error,
 	return options, nil
 }
 
-// homes returns nil for no paths, which leaves the SDK its defaults.
-func homes(paths []string) []string {
+// expandPaths returns nil for no paths, which leaves the SDK its defaults.
+func expandPaths(paths []string) []string {
 	var expanded []string
 	for _, path := range paths {
 		if path != "" {
-			expanded = append(expanded, survey.Home(os.ExpandEnv(path)))
+			expanded = append(expanded, survey.ExpandHome(os.ExpandEnv(path)))
 		}
 	}
 	return expanded

@@ -25,12 +25,12 @@ const groupsAtOnce = 8
 // List is the [listers.List] of azure and azure-native.
 func List(ctx context.Context, request listers.Request) listers.Listing {
 	return survey.Run(ctx, request, func(ctx context.Context, found *survey.Survey, settings settings) error {
-		found.Locate(listers.Scope{Account: settings.subscription()})
+		found.SetScope(listers.Scope{Account: settings.subscription()})
 		account, err := settings.signIn(ctx, request.Package, found)
 		if err != nil {
 			return err
 		}
-		found.Locate(listers.Scope{Account: account.subscription})
+		found.SetScope(listers.Scope{Account: account.subscription})
 		clients, err := armresources.NewClientFactory(account.subscription, account.credential, &arm.ClientOptions{
 			ClientOptions: policy.ClientOptions{Cloud: account.cloud, Retry: policy.RetryOptions{MaxRetries: 4, MaxRetryDelay: 30 * time.Second}},
 			// Otherwise a 409 makes the SDK change the subscription.
@@ -45,8 +45,8 @@ func List(ctx context.Context, request listers.Request) listers.Listing {
 		if request.Package == "azure-native" {
 			groupType = "azure-native:resources:ResourceGroup"
 		}
-		found.Fail(l.groups(ctx), groupType)
-		return l.resources(ctx)
+		found.AddError(l.listGroups(ctx), groupType)
+		return l.listResources(ctx)
 	})
 }
 
@@ -56,20 +56,20 @@ type lister struct {
 	found   *survey.Survey
 }
 
-func (l lister) groups(ctx context.Context) error {
+func (l lister) listGroups(ctx context.Context) error {
 	pages := l.clients.NewResourceGroupsClient().NewListPager(&armresources.ResourceGroupsClientListOptions{Filter: &l.filter})
-	return explain(survey.EachPage(ctx, pages.More, pages.NextPage, func(page armresources.ResourceGroupsClientListResponse) {
+	return describeFailure(survey.EachPage(ctx, pages.More, pages.NextPage, func(page armresources.ResourceGroupsClientListResponse) {
 		for _, group := range page.Value {
-			l.see(group.ID, group.Tags)
+			l.addObject(group.ID, group.Tags)
 		}
 	}), "Microsoft.Resources/subscriptions/resourceGroups/read")
 }
 
-// resources takes two steps, because a list that is filtered by a tag has no tags.
+// listResources takes two steps, because a list that is filtered by a tag has no tags.
 // It says only which groups to list in full, and they are far fewer than the objects.
-func (l lister) resources(ctx context.Context) error {
+func (l lister) listResources(ctx context.Context) error {
 	groups := map[string]bool{}
-	err := l.inSubscription(ctx, &l.filter, func(resources []*armresources.GenericResourceExpanded) {
+	err := l.listSubscription(ctx, &l.filter, func(resources []*armresources.GenericResourceExpanded) {
 		for _, resource := range resources {
 			groups[groupOf(resource.ID)] = true
 		}
@@ -78,12 +78,12 @@ func (l lister) resources(ctx context.Context) error {
 	case err != nil:
 		return err
 	case groups[""]:
-		return l.inSubscription(ctx, nil, l.seeAll)
+		return l.listSubscription(ctx, nil, l.addObjects)
 	}
 	var lists errgroup.Group
 	lists.SetLimit(groupsAtOnce)
 	for group := range groups {
-		lists.Go(func() error { return l.inGroup(ctx, group) })
+		lists.Go(func() error { return l.listGroup(ctx, group) })
 	}
 	return lists.Wait()
 }
@@ -100,28 +100,28 @@ func groupOf(id *string) string {
 	return strings.ToLower(parsed.ResourceGroupName)
 }
 
-func (l lister) inSubscription(ctx context.Context, filter *string, visit func([]*armresources.GenericResourceExpanded)) error {
+func (l lister) listSubscription(ctx context.Context, filter *string, visit func([]*armresources.GenericResourceExpanded)) error {
 	pages := l.clients.NewClient().NewListPager(&armresources.ClientListOptions{Filter: filter})
-	return explain(survey.EachPage(ctx, pages.More, pages.NextPage, func(page armresources.ClientListResponse) { visit(page.Value) }),
+	return describeFailure(survey.EachPage(ctx, pages.More, pages.NextPage, func(page armresources.ClientListResponse) { visit(page.Value) }),
 		"Microsoft.Resources/subscriptions/resources/read")
 }
 
-func (l lister) inGroup(ctx context.Context, group string) error {
+func (l lister) listGroup(ctx context.Context, group string) error {
 	pages := l.clients.NewClient().NewListByResourceGroupPager(group, nil)
-	err := survey.EachPage(ctx, pages.More, pages.NextPage, func(page armresources.ClientListByResourceGroupResponse) { l.seeAll(page.Value) })
+	err := survey.EachPage(ctx, pages.More, pages.NextPage, func(page armresources.ClientListByResourceGroupResponse) { l.addObjects(page.Value) })
 	if answer, ok := errors.AsType[*azcore.ResponseError](err); ok && answer.ErrorCode == "ResourceGroupNotFound" {
 		return nil
 	}
-	return explain(err, "Microsoft.Resources/subscriptions/resourceGroups/resources/read")
+	return describeFailure(err, "Microsoft.Resources/subscriptions/resourceGroups/resources/read")
 }
 
-func (l lister) seeAll(resources []*armresources.GenericResourceExpanded) {
+func (l lister) addObjects(resources []*armresources.GenericResourceExpanded) {
 	for _, resource := range resources {
-		l.see(resource.ID, resource.Tags)
+		l.addObject(resource.ID, resource.Tags)
 	}
 }
 
-func (l lister) see(id *string, given map[string]*string) {
+func (l lister) addObject(id *string, given map[string]*string) {
 	tags := map[string]string{}
 	for name, value := range given {
 		if value != nil {
@@ -129,12 +129,12 @@ func (l lister) see(id *string, given map[string]*string) {
 		}
 	}
 	if id != nil {
-		l.found.See(*id, tags)
+		l.found.AddObject(*id, tags)
 	}
 }
 
-// explain words the failure of a list that needs that action.
-func explain(err error, action string) error {
+// describeFailure words the failure of a list that needs that action.
+func describeFailure(err error, action string) error {
 	answer, answered := errors.AsType[*azcore.ResponseError](err)
 	switch {
 	case !answered:

@@ -60,26 +60,26 @@ func (s settings) identity(pkg string) (identity, error) {
 		return strings.TrimSpace(string(content))
 	}
 	i := identity{
-		tenant:              s.TenantID.Or("ARM_TENANT_ID"),
-		client:              valueOrFile(s.ClientID.Or("ARM_CLIENT_ID"), s.ClientIDFilePath.Or("ARM_CLIENT_ID_FILE_PATH")),
-		secret:              valueOrFile(s.ClientSecret.Or("ARM_CLIENT_SECRET"), s.ClientSecretFilePath.Or("ARM_CLIENT_SECRET_FILE_PATH")),
-		certificatePassword: s.ClientCertificatePassword.Or("ARM_CLIENT_CERTIFICATE_PASSWORD"),
-		requestURL:          s.OIDCRequestURL.Or("ARM_OIDC_REQUEST_URL", "ACTIONS_ID_TOKEN_REQUEST_URL"),
-		requestToken:        s.OIDCRequestToken.Or("ARM_OIDC_REQUEST_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN", "SYSTEM_ACCESSTOKEN"),
-		audience:            s.OIDCAudience.Or("ARM_OIDC_AUDIENCE"),
-		serviceConnection:   s.ADOPipelineServiceConnectionID.Or("ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID", "ARM_OIDC_AZURE_SERVICE_CONNECTION_ID"),
+		tenant:              s.TenantID.OrEnv("ARM_TENANT_ID"),
+		client:              valueOrFile(s.ClientID.OrEnv("ARM_CLIENT_ID"), s.ClientIDFilePath.OrEnv("ARM_CLIENT_ID_FILE_PATH")),
+		secret:              valueOrFile(s.ClientSecret.OrEnv("ARM_CLIENT_SECRET"), s.ClientSecretFilePath.OrEnv("ARM_CLIENT_SECRET_FILE_PATH")),
+		certificatePassword: s.ClientCertificatePassword.OrEnv("ARM_CLIENT_CERTIFICATE_PASSWORD"),
+		requestURL:          s.OIDCRequestURL.OrEnv("ARM_OIDC_REQUEST_URL", "ACTIONS_ID_TOKEN_REQUEST_URL"),
+		requestToken:        s.OIDCRequestToken.OrEnv("ARM_OIDC_REQUEST_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN", "SYSTEM_ACCESSTOKEN"),
+		audience:            s.OIDCAudience.OrEnv("ARM_OIDC_AUDIENCE"),
+		serviceConnection:   s.ADOPipelineServiceConnectionID.OrEnv("ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID", "ARM_OIDC_AZURE_SERVICE_CONNECTION_ID"),
 		skipDiscovery:       s.metadataHost() != "" || s.DisableInstanceDiscovery.IsOn("ARM_DISABLE_INSTANCE_DISCOVERY"),
 	}
 	if pkg == "azure" {
-		i.managedIdentityEndpoint = s.MSIEndpoint.Or("ARM_MSI_ENDPOINT") // azure-native accepts it, and ignores it.
+		i.managedIdentityEndpoint = s.MSIEndpoint.OrEnv("ARM_MSI_ENDPOINT") // azure-native accepts it, and ignores it.
 	}
-	useOIDC, tokenFile := s.UseOIDC.IsOn("ARM_USE_OIDC"), s.OIDCTokenFilePath.Or("ARM_OIDC_TOKEN_FILE_PATH")
+	useOIDC, tokenFile := s.UseOIDC.IsOn("ARM_USE_OIDC"), s.OIDCTokenFilePath.OrEnv("ARM_OIDC_TOKEN_FILE_PATH")
 	if s.UseAKSWorkloadIdentity.IsOn("ARM_USE_AKS_WORKLOAD_IDENTITY") {
-		useOIDC, tokenFile = true, survey.Text(tokenFile).Or("AZURE_FEDERATED_TOKEN_FILE")
-		i.tenant, i.client = survey.Text(i.tenant).Or("AZURE_TENANT_ID"), survey.Text(i.client).Or("AZURE_CLIENT_ID")
+		useOIDC, tokenFile = true, survey.Text(tokenFile).OrEnv("AZURE_FEDERATED_TOKEN_FILE")
+		i.tenant, i.client = survey.Text(i.tenant).OrEnv("AZURE_TENANT_ID"), survey.Text(i.client).OrEnv("AZURE_CLIENT_ID")
 	}
 	if useOIDC {
-		i.oidcToken = valueOrFile(s.OIDCToken.Or("ARM_OIDC_TOKEN"), tokenFile)
+		i.oidcToken = valueOrFile(s.OIDCToken.OrEnv("ARM_OIDC_TOKEN"), tokenFile)
 	}
 	var err error
 	i.certificate, err = s.certificate()
@@ -97,7 +97,7 @@ func (s settings) identity(pkg string) (identity, error) {
 		i.method = byOIDC
 	case s.UseMSI.IsOn("ARM_USE_MSI"):
 		i.method = byManagedIdentity
-	case s.UseCLI.Or("ARM_USE_CLI") == "" || s.UseCLI.IsOn("ARM_USE_CLI"):
+	case s.UseCLI.OrEnv("ARM_USE_CLI") == "" || s.UseCLI.IsOn("ARM_USE_CLI"):
 		i.method = byCLI
 	default:
 		failures = errors.Join(failures, errors.New("the provider has no credentials, and useCli is off"))
@@ -106,14 +106,14 @@ func (s settings) identity(pkg string) (identity, error) {
 }
 
 func (s settings) certificate() ([]byte, error) {
-	if encoded := s.ClientCertificate.Or("ARM_CLIENT_CERTIFICATE"); encoded != "" {
+	if encoded := s.ClientCertificate.OrEnv("ARM_CLIENT_CERTIFICATE"); encoded != "" {
 		certificate, err := base64.StdEncoding.DecodeString(encoded)
 		if err != nil {
 			return nil, fmt.Errorf("read clientCertificate: %w", err)
 		}
 		return certificate, nil
 	}
-	if path := s.ClientCertificatePath.Or("ARM_CLIENT_CERTIFICATE_PATH"); path != "" {
+	if path := s.ClientCertificatePath.OrEnv("ARM_CLIENT_CERTIFICATE_PATH"); path != "" {
 		return os.ReadFile(path)
 	}
 	return nil, nil

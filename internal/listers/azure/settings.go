@@ -31,10 +31,10 @@ type settings struct {
 	UseMSI, MSIEndpoint, UseCLI, UseDefaultAzureCredential survey.Text
 }
 
-func (s settings) subscription() string { return s.SubscriptionID.Or("ARM_SUBSCRIPTION_ID") }
+func (s settings) subscription() string { return s.SubscriptionID.OrEnv("ARM_SUBSCRIPTION_ID") }
 
 func (s settings) metadataHost() string {
-	return s.MetadataHost.Or("ARM_METADATA_HOSTNAME", "ARM_METADATA_HOST")
+	return s.MetadataHost.OrEnv("ARM_METADATA_HOSTNAME", "ARM_METADATA_HOST")
 }
 
 // account is where the provider works, and as whom.
@@ -47,12 +47,12 @@ type account struct {
 // signIn gets a token before any list, so that its failure is one gap.
 func (s settings) signIn(ctx context.Context, pkg string, found *survey.Survey) (account, error) {
 	who, err := s.identity(pkg)
-	found.Conceal(who.secrets()...)
+	found.AddSecrets(who.secrets()...)
 	if err != nil {
 		return account{}, err
 	}
 	a := account{subscription: s.subscription()}
-	environment := s.Environment.Or("ARM_ENVIRONMENT", "AZURE_ENVIRONMENT")
+	environment := s.Environment.OrEnv("ARM_ENVIRONMENT", "AZURE_ENVIRONMENT")
 	if who.method == byCLI {
 		current, err := showCLIAccount(ctx, a.subscription)
 		if err != nil {

@@ -28,8 +28,8 @@ func (s settings) ownCredentials() (*auth.Credentials, error) {
 	}
 	token, key := string(s.AccessToken), string(s.Credentials)
 	if token == "" && key == "" {
-		token = s.AccessToken.Or("GOOGLE_OAUTH_ACCESS_TOKEN")
-		key = s.Credentials.Or("GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON")
+		token = s.AccessToken.OrEnv("GOOGLE_OAUTH_ACCESS_TOKEN")
+		key = s.Credentials.OrEnv("GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON")
 	}
 	options := &credentials.DetectOptions{Scopes: s.scopes(), UniverseDomain: string(s.UniverseDomain)}
 	switch {
@@ -59,7 +59,7 @@ func signIn(ctx context.Context, own *auth.Credentials, found *survey.Survey) er
 	if err != nil {
 		return fmt.Errorf("sign in to Google Cloud: %w", survey.CutAt(err, "unable to parse"))
 	}
-	found.Conceal(token.Value)
+	found.AddSecrets(token.Value)
 	return nil
 }
 
@@ -89,7 +89,7 @@ func (s settings) impersonate(ctx context.Context, c connection, account string)
 	}
 	answer, err := retry(ctx, service.Projects.ServiceAccounts.GenerateAccessToken(accounts+account, request).Context(ctx).Do)
 	if err != nil {
-		return nil, fmt.Errorf("impersonate %s: %w", account, explain(err, "iam.serviceAccounts.getAccessToken"))
+		return nil, fmt.Errorf("impersonate %s: %w", account, describeFailure(err, "iam.serviceAccounts.getAccessToken"))
 	}
 	return s.withToken(answer.AccessToken), nil
 }

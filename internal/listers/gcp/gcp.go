@@ -25,7 +25,7 @@ const attempts = 5
 func List(ctx context.Context, request listers.Request) listers.Listing {
 	return survey.Run(ctx, request, func(ctx context.Context, found *survey.Survey, settings settings) error {
 		scope := settings.scope()
-		found.Locate(scope)
+		found.SetScope(scope)
 		// Such a value has nothing that the inventory's query language would take for syntax.
 		if !regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`).MatchString(request.Stack) {
 			return fmt.Errorf("%q cannot be a label's value", request.Stack)
@@ -69,10 +69,10 @@ func (l lister) list(ctx context.Context, types []string) {
 		if err := ownList(ctx); err == nil {
 			missed = slices.DeleteFunc(missed, func(other string) bool { return other == native })
 		} else if inventoryErr != nil {
-			l.found.Fail(err, native)
+			l.found.AddError(err, native)
 		}
 	}
-	l.found.Fail(inventoryErr, missed...)
+	l.found.AddError(inventoryErr, missed...)
 }
 
 // listCall is a request of one of Google's generated clients, which have no pager that can try a page again.
@@ -86,7 +86,7 @@ func eachPage[Page any, Call listCall[Call, Page]](ctx context.Context, permissi
 	for token := ""; ; {
 		page, err := retry(ctx, call.PageToken(token).Do)
 		if err != nil {
-			return explain(err, permission)
+			return describeFailure(err, permission)
 		}
 		if token = visit(page); token == "" {
 			return nil
@@ -100,15 +100,15 @@ func retry[Answer any](ctx context.Context, do func(...googleapi.CallOption) (An
 	pauses := &backoff.ExponentialBackOff{InitialInterval: 250 * time.Millisecond, RandomizationFactor: 1, Multiplier: 2, MaxInterval: 4 * time.Second}
 	return backoff.Retry(ctx, func() (Answer, error) {
 		answer, err := do()
-		if err != nil && !passing(err) {
+		if err != nil && !isTemporary(err) {
 			err = backoff.Permanent(err)
 		}
 		return answer, err
 	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(attempts))
 }
 
-// passing reports whether a failure may not happen again.
-func passing(err error) bool {
+// isTemporary reports whether a failure may not happen again.
+func isTemporary(err error) bool {
 	answer, answered := errors.AsType[*googleapi.Error](err)
 	return answered && (answer.Code == http.StatusTooManyRequests || answer.Code >= 500 ||
 		hasReason(answer, "rateLimitExceeded", "userRateLimitExceeded"))
@@ -123,15 +123,15 @@ func hasReason(answer *googleapi.Error, reasons ...string) bool {
 		})
 }
 
-// explain words the failure of a call that needs that permission. An API that is switched off answers 403 too.
-func explain(err error, permission string) error {
+// describeFailure words the failure of a call that needs that permission. An API that is switched off answers 403 too.
+func describeFailure(err error, permission string) error {
 	answer, answered := errors.AsType[*googleapi.Error](err)
 	switch {
 	case !answered:
 		return err
 	case hasReason(answer, "USER_PROJECT_DENIED"):
 		permission = "serviceusage.services.use"
-	case answer.Code != http.StatusForbidden || passing(err) || hasReason(answer, "SERVICE_DISABLED", "accessNotConfigured"):
+	case answer.Code != http.StatusForbidden || isTemporary(err) || hasReason(answer, "SERVICE_DISABLED", "accessNotConfigured"):
 		return fmt.Errorf("%s failed with %d: %s", permission, answer.Code, answer.Message)
 	}
 	return &survey.Denied{Permission: permission, Why: "Google Cloud denied " + permission + ": " + answer.Message}

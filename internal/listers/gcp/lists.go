@@ -21,7 +21,7 @@ func (l lister) inventory(ctx context.Context) error {
 	return eachPage(ctx, "cloudasset.assets.searchAllResources", search, func(page *cloudasset.SearchAllResourcesResponse) string {
 		for _, asset := range page.Results {
 			// Some services name the project by its number, which the provider would take for another project.
-			l.found.See(strings.Replace(asset.Name, ".com/"+asset.Project+"/", ".com/projects/"+l.project+"/", 1), asset.Labels)
+			l.found.AddObject(strings.Replace(asset.Name, ".com/"+asset.Project+"/", ".com/projects/"+l.project+"/", 1), asset.Labels)
 		}
 		return page.NextPageToken
 	})
@@ -35,7 +35,7 @@ func (l lister) buckets(ctx context.Context) error {
 	list := service.Buckets.List(l.project).Context(ctx).Fields("items(name,labels)", "nextPageToken")
 	return eachPage(ctx, "storage.buckets.list", list, func(page *storage.Buckets) string {
 		for _, bucket := range page.Items {
-			l.found.See("//storage.googleapis.com/"+bucket.Name, bucket.Labels)
+			l.found.AddObject("//storage.googleapis.com/"+bucket.Name, bucket.Labels)
 		}
 		return page.NextPageToken
 	})
@@ -49,7 +49,7 @@ func (l lister) topics(ctx context.Context) error {
 	list := service.Projects.Topics.List("projects/" + l.project).Context(ctx).PageSize(1000)
 	return eachPage(ctx, "pubsub.topics.list", list, func(page *pubsub.ListTopicsResponse) string {
 		for _, topic := range page.Topics {
-			l.found.See("//pubsub.googleapis.com/"+topic.Name, topic.Labels)
+			l.found.AddObject("//pubsub.googleapis.com/"+topic.Name, topic.Labels)
 		}
 		return page.NextPageToken
 	})
@@ -63,7 +63,7 @@ func (l lister) subscriptions(ctx context.Context) error {
 	list := service.Projects.Subscriptions.List("projects/" + l.project).Context(ctx).PageSize(1000)
 	return eachPage(ctx, "pubsub.subscriptions.list", list, func(page *pubsub.ListSubscriptionsResponse) string {
 		for _, subscription := range page.Subscriptions {
-			l.found.See("//pubsub.googleapis.com/"+subscription.Name, subscription.Labels)
+			l.found.AddObject("//pubsub.googleapis.com/"+subscription.Name, subscription.Labels)
 		}
 		return page.NextPageToken
 	})

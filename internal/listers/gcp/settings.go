@@ -22,10 +22,10 @@ type settings struct {
 	BillingProject, UserProjectOverride, RequestReason  survey.Text
 	Credentials, AccessToken, ImpersonateServiceAccount survey.Text
 	ImpersonateServiceAccountDelegates, Scopes          survey.List[string]
-	ExternalCredentials                                 survey.List[survey.Strings]
+	ExternalCredentials                                 survey.List[survey.StringMap]
 
 	// all has the custom endpoints, each under a key of its own.
-	all survey.Strings
+	all survey.StringMap
 }
 
 // UnmarshalJSON implements [json.Unmarshaler].
@@ -39,9 +39,9 @@ func (s *settings) UnmarshalJSON(data []byte) error {
 
 func (s settings) scope() listers.Scope {
 	scope := listers.Scope{
-		Account: s.Project.Or("GOOGLE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT", "CLOUDSDK_CORE_PROJECT"),
-		Region:  s.Region.Or("GOOGLE_REGION", "GCLOUD_REGION", "CLOUDSDK_COMPUTE_REGION"),
-		Zone:    s.Zone.Or("GOOGLE_ZONE", "GCLOUD_ZONE", "CLOUDSDK_COMPUTE_ZONE"),
+		Account: s.Project.OrEnv("GOOGLE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT", "CLOUDSDK_CORE_PROJECT"),
+		Region:  s.Region.OrEnv("GOOGLE_REGION", "GCLOUD_REGION", "CLOUDSDK_COMPUTE_REGION"),
+		Zone:    s.Zone.OrEnv("GOOGLE_ZONE", "GCLOUD_ZONE", "CLOUDSDK_COMPUTE_ZONE"),
 	}
 	if end := strings.LastIndex(scope.Zone, "-"); scope.Region == "" && end > 0 {
 		scope.Region = scope.Zone[:end]
@@ -79,7 +79,7 @@ type connection struct {
 func (s settings) connect(ctx context.Context, found *survey.Survey) (connection, error) {
 	c := connection{endpoints: s.endpoints(), options: []option.ClientOption{
 		option.WithUniverseDomain(string(s.UniverseDomain)),
-		option.WithRequestReason(s.RequestReason.Or("CLOUDSDK_CORE_REQUEST_REASON")),
+		option.WithRequestReason(s.RequestReason.OrEnv("CLOUDSDK_CORE_REQUEST_REASON")),
 	}}
 	var err error
 	if c.credentials, err = s.ownCredentials(); err != nil {
@@ -88,13 +88,13 @@ func (s settings) connect(ctx context.Context, found *survey.Survey) (connection
 	if err := signIn(ctx, c.credentials, found); err != nil {
 		return c, err
 	}
-	if account := s.ImpersonateServiceAccount.Or("GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"); account != "" {
+	if account := s.ImpersonateServiceAccount.OrEnv("GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"); account != "" {
 		if c.credentials, err = s.impersonate(ctx, c, account); err != nil {
 			return c, err
 		}
 	}
 	if s.UserProjectOverride.IsOn("USER_PROJECT_OVERRIDE") {
-		c.options = append(c.options, option.WithQuotaProject(cmp.Or(s.BillingProject.Or("GOOGLE_BILLING_PROJECT"), s.scope().Account)))
+		c.options = append(c.options, option.WithQuotaProject(cmp.Or(s.BillingProject.OrEnv("GOOGLE_BILLING_PROJECT"), s.scope().Account)))
 	}
 	return c, nil
 }

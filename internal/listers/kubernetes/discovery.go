@@ -49,7 +49,7 @@ func discover(ctx context.Context, api rest.Interface, wanted []string, found *s
 			}
 			if err := get(ctx, api, "/apis/"+version.String(), &served[i]); err != nil {
 				if types := inGroup(wanted, version.Group); len(types) > 0 {
-					found.Fail(fmt.Errorf("ask the cluster for the kinds of %s: %w", version, err), types...)
+					found.AddError(fmt.Errorf("ask the cluster for the kinds of %s: %w", version, err), types...)
 				}
 			}
 			return ctx.Err()

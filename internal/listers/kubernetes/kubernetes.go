@@ -31,7 +31,7 @@ const callsAtOnce = 16
 // List is the [listers.List] of kubernetes.
 func List(ctx context.Context, request listers.Request) listers.Listing {
 	return survey.Run(ctx, request, func(ctx context.Context, found *survey.Survey, settings settings) error {
-		found.Locate(listers.Scope{Namespace: settings.Namespace})
+		found.SetScope(listers.Scope{Namespace: settings.Namespace})
 		if settings.RenderYAMLToDirectory != "" {
 			return nil
 		}
@@ -43,8 +43,8 @@ func List(ctx context.Context, request listers.Request) listers.Listing {
 		if err != nil {
 			return err
 		}
-		found.Locate(listers.Scope{Namespace: namespace})
-		found.Conceal(config.BearerToken, config.Password)
+		found.SetScope(listers.Scope{Namespace: namespace})
+		found.AddSecrets(config.BearerToken, config.Password)
 		config = metadata.ConfigFor(config)
 		httpClient, err := kubeclient.For(config)
 		if err != nil {
@@ -100,7 +100,7 @@ func (l lister) listAll(ctx context.Context, kinds []kind) {
 	for k, items := range objects {
 		for _, item := range items {
 			if metav1.GetControllerOf(&item) == nil {
-				l.found.See(k.Ref(item.Namespace, item.Name), item.Labels)
+				l.found.AddObject(k.Ref(item.Namespace, item.Name), item.Labels)
 			}
 		}
 	}
@@ -117,17 +117,17 @@ func copiesService(e metav1.PartialObjectMetadata, services []metav1.PartialObje
 func (l lister) listKind(ctx context.Context, k kind) []metav1.PartialObjectMetadata {
 	items, err := l.list(ctx, k, metav1.NamespaceAll)
 	if !apierrors.IsForbidden(err) || !k.namespaced {
-		l.found.Fail(explain(err), k.tokens...)
+		l.found.AddError(describeFailure(err), k.tokens...)
 		return items
 	}
 	whole := true
 	for _, namespace := range l.namespaces {
 		more, err := l.list(ctx, k, namespace)
-		l.found.Fail(explain(err), k.tokens...)
+		l.found.AddError(describeFailure(err), k.tokens...)
 		items, whole = append(items, more...), whole && err == nil
 	}
 	if whole {
-		l.found.Miss(listers.Gap{Types: k.tokens, Permission: "list", Partial: true,
+		l.found.AddGap(listers.Gap{Types: k.tokens, Permission: "list", Partial: true,
 			Why: "this user may not list these kinds across the cluster, so they were listed only in " + strings.Join(l.namespaces, ", ")})
 	}
 	return items
@@ -151,8 +151,8 @@ func (l lister) list(ctx context.Context, k kind, namespace string) ([]metav1.Pa
 	return items, err
 }
 
-// explain words the failure of a list without naming its kind, so that many are one gap.
-func explain(err error) error {
+// describeFailure words the failure of a list without naming its kind, so that many are one gap.
+func describeFailure(err error) error {
 	var status apierrors.APIStatus
 	unanswered, isUnanswered := errors.AsType[*url.Error](err)
 	switch {

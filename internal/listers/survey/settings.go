@@ -39,8 +39,8 @@ func (t *Text) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Or returns the setting, or else the first of those variables that is set.
-func (t Text) Or(variables ...string) string {
+// OrEnv returns the setting, or else the first of those variables that is set.
+func (t Text) OrEnv(variables ...string) string {
 	value := string(t)
 	for _, name := range variables {
 		if value == "" {
@@ -52,7 +52,7 @@ func (t Text) Or(variables ...string) string {
 
 // IsOn reports whether the setting, or else one of those variables, is true.
 func (t Text) IsOn(variables ...string) bool {
-	on, _ := strconv.ParseBool(t.Or(variables...))
+	on, _ := strconv.ParseBool(t.OrEnv(variables...))
 	return on
 }
 
@@ -75,16 +75,16 @@ func (l *List[T]) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal([]byte(inner), (*[]T)(l))
 }
 
-// Strings is a map setting, without its empty entries and the bridge's own.
-type Strings map[string]string
+// StringMap is a map setting, without its empty entries and the bridge's own.
+type StringMap map[string]string
 
 // UnmarshalJSON implements [json.Unmarshaler].
-func (s *Strings) UnmarshalJSON(data []byte) error {
+func (s *StringMap) UnmarshalJSON(data []byte) error {
 	var entries map[string]Text
 	if err := json.Unmarshal(data, &entries); err != nil {
 		return err
 	}
-	*s = Strings{}
+	*s = StringMap{}
 	for key, value := range entries {
 		if key != props.DefaultsKey && value != "" {
 			(*s)[key] = string(value)
@@ -93,8 +93,8 @@ func (s *Strings) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Home returns the path with a leading "~" expanded, as the providers do.
-func Home(path string) string {
+// ExpandHome returns the path with a leading "~" expanded, as the providers do.
+func ExpandHome(path string) string {
 	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
 		return filepath.Join(home, path[2:])
 	}
@@ -103,8 +103,8 @@ func Home(path string) string {
 
 // FileOrContent reads a setting that is either a file's path or what the file would hold.
 func FileOrContent(setting string) ([]byte, error) {
-	if _, err := os.Stat(Home(setting)); err == nil {
-		return os.ReadFile(Home(setting))
+	if _, err := os.Stat(ExpandHome(setting)); err == nil {
+		return os.ReadFile(ExpandHome(setting))
 	}
 	return []byte(setting), nil
 }

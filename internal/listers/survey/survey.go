@@ -18,12 +18,12 @@ import (
 )
 
 const (
-	// patience bounds a whole listing, which holds up a preview.
-	patience = time.Minute
-	// grace is for calls to say what they had not finished. A credential helper may never return.
-	grace = 2 * time.Second
+	// timeLimit bounds a whole listing, which holds up a preview.
+	timeLimit = time.Minute
+	// gracePeriod is for calls to say what they had not finished. A credential helper may never return.
+	gracePeriod = 2 * time.Second
 
-	longestWhy = 600
+	maxReasonLength = 600
 )
 
 // Survey gathers one listing. Its methods may be called from many goroutines.
@@ -43,39 +43,39 @@ func Run[Settings any](ctx context.Context, request listers.Request, look func(c
 	s := &Survey{stack: request.Stack, objects: map[string]listers.Object{}}
 	var settings Settings
 	if err := decode(request.Config, &settings); err != nil {
-		s.Fail(err)
+		s.AddError(err)
 		return s.listing()
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	ended, abandoned := make(chan error, 1), make(chan struct{})
 	go func() { ended <- look(ctx, s, settings) }()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, func() { close(abandoned) }) })()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(gracePeriod, func() { close(abandoned) }) })()
 	select {
 	case err := <-ended:
-		s.Fail(err)
+		s.AddError(err)
 	case <-abandoned:
-		s.Fail(ctx.Err())
+		s.AddError(ctx.Err())
 	}
 	return s.listing()
 }
 
-// Locate sets the listing's scope.
-func (s *Survey) Locate(scope listers.Scope) {
+// SetScope sets the listing's scope.
+func (s *Survey) SetScope(scope listers.Scope) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.scope = scope
 }
 
-// Conceal keeps the values out of every gap's reason.
-func (s *Survey) Conceal(secrets ...string) {
+// AddSecrets keeps the values out of every gap's reason.
+func (s *Survey) AddSecrets(secrets ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.secrets = append(s.secrets, secrets...)
 }
 
-// See keeps an object if its tags have exactly the stack's marker. A cloud's own filter may be looser.
-func (s *Survey) See(ref string, tags map[string]string) {
+// AddObject keeps an object if its tags have exactly the stack's marker. A cloud's own filter may be looser.
+func (s *Survey) AddObject(ref string, tags map[string]string) {
 	if stack, marked := tags[markers.StackKey]; !marked || stack != s.stack {
 		return
 	}
@@ -102,22 +102,22 @@ func CutAt(err error, words string) error {
 	return err
 }
 
-// Fail notes, unless err is nil, that those types could not be listed; with none, that all could not.
-func (s *Survey) Fail(err error, types ...string) {
+// AddError notes, unless err is nil, that those types could not be listed; with none, that all could not.
+func (s *Survey) AddError(err error, types ...string) {
 	denied, isDenied := errors.AsType[*Denied](err)
 	switch {
 	case err == nil:
 	case isDenied:
-		s.Miss(listers.Gap{Types: types, Permission: denied.Permission, Why: err.Error()})
+		s.AddGap(listers.Gap{Types: types, Permission: denied.Permission, Why: err.Error()})
 	case errors.Is(err, context.DeadlineExceeded):
-		s.Miss(listers.Gap{Types: types, Why: "the listing ran out of time"})
+		s.AddGap(listers.Gap{Types: types, Why: "the listing ran out of time"})
 	default:
-		s.Miss(listers.Gap{Types: types, Why: err.Error()})
+		s.AddGap(listers.Gap{Types: types, Why: err.Error()})
 	}
 }
 
-// Miss notes a gap. It joins one that lacks the same permission, or has the same reason.
-func (s *Survey) Miss(gap listers.Gap) {
+// AddGap notes a gap. It joins one that lacks the same permission, or has the same reason.
+func (s *Survey) AddGap(gap listers.Gap) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	i := slices.IndexFunc(s.gaps, func(known listers.Gap) bool {
@@ -156,8 +156,8 @@ func (s *Survey) printable(why string) string {
 		}
 	}
 	why = strings.Join(strings.Fields(why), " ")
-	if len(why) > longestWhy {
-		why = strings.ToValidUTF8(why[:longestWhy], "") + "..."
+	if len(why) > maxReasonLength {
+		why = strings.ToValidUTF8(why[:maxReasonLength], "") + "..."
 	}
 	return why
 }

@@ -22,24 +22,24 @@ func run(t *testing.T, look func(*Survey)) listers.Listing {
 func TestKeepsTheMarkersOfThisStacksObjects(t *testing.T) {
 	listing := run(t, func(s *Survey) {
 		for range 2 {
-			s.See("ours", map[string]string{"plunge-stack": "shop/dev", "plunge-urn-2": "b", "plunge-store": "s", "team": "c"})
+			s.AddObject("ours", map[string]string{"plunge-stack": "shop/dev", "plunge-urn-2": "b", "plunge-store": "s", "team": "c"})
 		}
-		s.See("another's", map[string]string{"plunge-stack": "shop/Dev"})
-		s.See("unmarked", nil)
+		s.AddObject("another's", map[string]string{"plunge-stack": "shop/Dev"})
+		s.AddObject("unmarked", nil)
 	})
 	assert.Equal(t, []listers.Object{{Ref: "ours", Markers: map[string]string{"plunge-stack": "shop/dev", "plunge-urn-2": "b", "plunge-store": "s"}}}, listing.Objects)
 }
 
 func TestMergesAlikeGapsAndConcealsSecrets(t *testing.T) {
 	listing := run(t, func(s *Survey) {
-		s.Fail(&Denied{Permission: "p", Why: "a"}, "y")
-		s.Fail(&Denied{Permission: "p", Why: "another text"}, "x", "y")
-		s.Fail(&Denied{Permission: "q", Why: "b"}, "x")
-		s.Fail(&Denied{Permission: "q", Why: "b"})
-		s.Fail(&Denied{Permission: "q", Why: "b"}, "y")
-		s.Fail(errors.New("c\n\thunter2"), "z")
-		s.Fail(nil, "w")
-		s.Conceal("", "hunter2")
+		s.AddError(&Denied{Permission: "p", Why: "a"}, "y")
+		s.AddError(&Denied{Permission: "p", Why: "another text"}, "x", "y")
+		s.AddError(&Denied{Permission: "q", Why: "b"}, "x")
+		s.AddError(&Denied{Permission: "q", Why: "b"})
+		s.AddError(&Denied{Permission: "q", Why: "b"}, "y")
+		s.AddError(errors.New("c\n\thunter2"), "z")
+		s.AddError(nil, "w")
+		s.AddSecrets("", "hunter2")
 	})
 	assert.Equal(t, []listers.Gap{
 		{Types: []string{"x", "y"}, Permission: "p", Why: "a"}, {Permission: "q", Why: "b"}, {Types: []string{"z"}, Why: "c [secret]"},
@@ -51,7 +51,7 @@ func TestGivesUpOnACallThatNeverEnds(t *testing.T) {
 		never := make(chan struct{})
 		defer close(never)
 		listing := run(t, func(s *Survey) {
-			s.See("early", map[string]string{"plunge-stack": "shop/dev"})
+			s.AddObject("early", map[string]string{"plunge-stack": "shop/dev"})
 			<-never
 		})
 		assert.Len(t, listing.Objects, 1)
@@ -60,7 +60,7 @@ func TestGivesUpOnACallThatNeverEnds(t *testing.T) {
 }
 
 func TestLooksNowhereWithSettingsThatItCannotRead(t *testing.T) {
-	type settings struct{ Blocks List[Strings] }
+	type settings struct{ Blocks List[StringMap] }
 	for _, config := range []string{`{"other":"` + plugin.UnknownStringValue + `"}`, `{"blocks":"text"}`} {
 		listing := Run(t.Context(), listers.Request{Config: []byte(config)}, func(context.Context, *Survey, settings) error {
 			t.Error("looked, with", config)
@@ -72,8 +72,8 @@ func TestLooksNowhereWithSettingsThatItCannotRead(t *testing.T) {
 
 func TestReadsEveryFormOfABlock(t *testing.T) {
 	for _, form := range []string{`{"a":"b"}`, `[{"a":"b","c":null,"__defaults":[]}]`, `"{\"a\":\"b\"}"`, `"[{\"a\":\"b\"}]"`} {
-		var blocks List[Strings]
+		var blocks List[StringMap]
 		assert.NoError(t, decode([]byte(form), &blocks))
-		assert.Equal(t, List[Strings]{{"a": "b"}}, blocks, form)
+		assert.Equal(t, List[StringMap]{{"a": "b"}}, blocks, form)
 	}
 }
