@@ -65,6 +65,14 @@ const plungeMark = "This stack's resources are in .pulumi/records. Run it with p
 // CheckpointKey is where a new checkpoint goes.
 func CheckpointKey(name records.Stack) string { return baseKey(name) + checkpointExtensions[0] }
 
+// CheckpointKeys are all the keys that a stack's checkpoint may have. The first begins the others.
+func CheckpointKeys(name records.Stack) (keys []string) {
+	for _, extension := range checkpointExtensions {
+		keys = append(keys, baseKey(name)+extension)
+	}
+	return keys
+}
+
 // Checkpoint reads a stack's checkpoint, or returns nil if it has none. Where a change of compression has
 // left several, it takes the one that was written last, as DIY does.
 func (b Backend) Checkpoint(ctx context.Context, name records.Stack) (newest *Checkpoint, _ error) {

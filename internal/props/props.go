@@ -9,7 +9,6 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/internal/lists"
@@ -157,91 +156,6 @@ func Walk(properties *structpb.Struct, visit func(*structpb.Value)) {
 	for _, value := range properties.GetFields() {
 		walk(value)
 	}
-}
-
-// IsSecret reports whether a value is wrapped as a secret.
-func IsSecret(value *structpb.Value) bool {
-	fields := value.GetStructValue().GetFields()
-	return fields[sig.Key].GetStringValue() == sig.Secret ||
-		fields[sig.Key].GetStringValue() == sig.OutputValue && fields["secret"].GetBoolValue()
-}
-
-// Secret wraps a value as a secret.
-func Secret(value *structpb.Value) *structpb.Value {
-	return structpb.NewStructValue(&structpb.Struct{Fields: map[string]*structpb.Value{sig.Key: structpb.NewStringValue(sig.Secret), "value": value}})
-}
-
-// KeepSecrets makes secret each of the outputs whose counterpart among the inputs is.
-func KeepSecrets(outputs, inputs *structpb.Struct) {
-	for name, input := range inputs.GetFields() {
-		output := outputs.GetFields()[name]
-		switch {
-		case output == nil || IsSecret(output):
-		case IsSecret(input), input.GetListValue() != nil && HasSecret(input):
-			outputs.Fields[name] = Secret(output)
-		default:
-			KeepSecrets(Object(output), Object(input))
-		}
-	}
-}
-
-// HasSecret reports whether a value is a secret, or has one anywhere inside it.
-func HasSecret(value *structpb.Value) bool {
-	return IsSecret(value) || slices.ContainsFunc(value.GetListValue().GetValues(), HasSecret) ||
-		slices.ContainsFunc(slices.Collect(maps.Values(value.GetStructValue().GetFields())), HasSecret)
-}
-
-// Plain returns a copy with no wrappers.
-func Plain(properties *structpb.Struct) *structpb.Struct {
-	var plain func(*structpb.Value) *structpb.Value
-	plain = func(value *structpb.Value) *structpb.Value {
-		switch value = Unwrap(value); {
-		case value.GetStructValue() != nil:
-			return structpb.NewStructValue(Plain(value.GetStructValue()))
-		case value.GetListValue() != nil:
-			list := &structpb.ListValue{}
-			for _, item := range value.GetListValue().Values {
-				list.Values = append(list.Values, plain(item))
-			}
-			return structpb.NewListValue(list)
-		}
-		return &structpb.Value{Kind: value.GetKind()}
-	}
-	copied := &structpb.Struct{Fields: map[string]*structpb.Value{}}
-	for name, value := range properties.GetFields() {
-		copied.Fields[name] = plain(value)
-	}
-	return copied
-}
-
-// Settings returns the values at a path in a provider's configuration. There a map may come as JSON in
-// a string, and a Terraform block as a list of maps.
-func Settings(config *structpb.Struct, path string) []*structpb.Value {
-	values := []*structpb.Value{structpb.NewStructValue(config)}
-	for name := range strings.SplitSeq(path, ".") {
-		var inner []*structpb.Value
-		for _, value := range values {
-			inner = append(inner, expandSetting(Object(value).GetFields()[name])...)
-		}
-		values = inner
-	}
-	return values
-}
-
-func expandSetting(value *structpb.Value) (values []*structpb.Value) {
-	value = Unwrap(value)
-	if text := strings.TrimSpace(value.GetStringValue()); strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
-		if decoded := new(structpb.Value); protojson.Unmarshal([]byte(text), decoded) == nil {
-			value = Unwrap(decoded)
-		}
-	}
-	if value.GetListValue() == nil && !IsAbsent(value) {
-		return []*structpb.Value{value}
-	}
-	for _, item := range value.GetListValue().GetValues() {
-		values = append(values, Unwrap(item))
-	}
-	return values
 }
 
 // Names returns the top-level names that any of the property maps has, sorted and once each.
