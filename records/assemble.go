@@ -106,6 +106,7 @@ func missingReferences(stack Stack, unmet []unmetNeed) error {
 		return nil
 	}
 	refused := refusal.New(refusal.MissingReference, "the records of stack %s do not form a whole state", stack)
+	var missing []MissingReference
 	lostProvider := false
 	for _, need := range unmet {
 		lostProvider = lostProvider || !need.inCycle && string(need.reference) == need.state.Provider
@@ -115,12 +116,15 @@ func missingReferences(stack Stack, unmet []unmetNeed) error {
 		}
 		refused.About(string(need.state.URN),
 			"refers to", string(need.reference), "cause", cause, "record", stack.Key(KindResource, string(need.state.URN)))
+		missing = append(missing, MissingReference{Referrer: need.state.URN, Target: need.reference, Item: refused.Items[len(refused.Items)-1]})
 	}
 	if lostProvider {
-		return refused.WithFix("`state repair` cannot make up for a provider. Restore the stack with `stack export --at` and `stack import`.\n"+
+		refused = refused.WithFix("`state repair` cannot make up for a provider. Restore the stack with `stack export --at` and `stack import`.\n"+
 			"Or keep a `stack export` for the IDs, drop these records, dependents first, and have `up` bind or `import` the objects: %s",
 			"plunge state delete '<urn>' --stack "+stack.QualifiedName())
+	} else {
+		refused = refused.WithFix("Restore the stack with `stack export --at` and `stack import`, or drop the references with: %s",
+			refusal.Command("plunge", "state", "repair", "--stack", stack.QualifiedName()))
 	}
-	return refused.WithFix("Restore the stack with `stack export --at` and `stack import`, or drop the references with: %s",
-		refusal.Command("plunge", "state", "repair", "--stack", stack.QualifiedName()))
+	return &MissingReferencesError{Missing: missing, refused: refused}
 }

@@ -37,11 +37,12 @@ func Decode(stack Stack, key string, body []byte) (*Record, error) {
 		err = record.check(stack, key)
 	}
 	if err != nil {
-		return nil, refusal.New(refusal.DamagedRecord, "a record of stack %s cannot be read", stack).
+		refused := refusal.New(refusal.DamagedRecord, "a record of stack %s cannot be read", stack).
 			About(key, "cause", err.Error()).
 			WithFix("Move it out of the stack, with its bytes kept. A lost record then comes back with `stack export --at` and\n"+
 				"`stack import`, or with `state repair` and `up`. Begin with this, which prints the rest: %s",
 				refusal.Command("plunge", "stack", "set-aside", "--stack", stack.QualifiedName()))
+		return nil, &DamagedError{Cause: err, refused: refused}
 	}
 	return &record, nil
 }

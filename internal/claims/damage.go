@@ -11,7 +11,6 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/protocol"
-	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
@@ -52,11 +51,11 @@ func FindDamage(ctx context.Context, store stores.Store, stack records.Stack, op
 	})
 	w := &DamageReport{ledger: newLedger(store, stack, options), objects: map[string]stores.Object{}}
 	for i, entry := range entries {
-		if refused, ok := errors.AsType[*refusal.Error](errs[i]); ok && refused.Name == refusal.DamagedRecord {
+		if damaged, ok := errors.AsType[*records.DamagedError](errs[i]); ok {
 			digest := sha256.Sum256(objects[i].Body)
 			w.objects[entry.Key] = objects[i]
 			w.Damage = append(w.Damage, protocol.Damage{
-				Key: entry.Key, Cause: refused.Items[0].Facts[0].Value,
+				Key: entry.Key, Cause: damaged.Cause.Error(),
 				Aside: fmt.Sprintf("set-aside/%s/%x/%s", stack, digest[:6], entry.Key),
 			})
 		} else if errs[i] != nil && !errors.Is(errs[i], stores.ErrNotFound) {

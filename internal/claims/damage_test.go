@@ -50,6 +50,7 @@ func TestSetAside(t *testing.T) {
 		put(stack.Key(records.KindReleased, "y"), "[]")
 		found, began := find(), time.Now()
 		require.Len(t, found.Damage, len(bodies))
+		require.Contains(t, found.Damage[0].Cause, "invalid character")
 		put(found.Damage[0].Aside, bodies[found.Damage[0].Key])
 		require.NoError(t, found.SetAside(ctx, nil), "a copy that a killed attempt made will do")
 		require.GreaterOrEqual(t, time.Since(began), lease.Timeout)

@@ -8,6 +8,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -280,5 +282,16 @@ func TestWhichChangesAreOnlyARefreshs(t *testing.T) {
 			l.SetFromUpdate()
 			require.Equal(t, test.want, l.isRefreshOnly(keyFor("a")))
 		})
+	}
+}
+
+func TestARecoveryThatBreaksAReferenceNamesTheEntryToSkip(t *testing.T) {
+	for entry, record := range map[string]*records.Record{"a": nil, "c": queue("c", "missing")} {
+		l := ledgerOf(queue("a"), queue("b", "a"))
+		l.Stage(keyFor(entry), record)
+		var refused *refusal.Error
+		require.ErrorAs(t, l.CheckStagedWhole(), &refused)
+		require.Len(t, refused.Items, 1)
+		require.Contains(t, refused.Items[0].Facts, refusal.Fact{Label: protocol.EntryLabel, Value: keyFor(entry)})
 	}
 }

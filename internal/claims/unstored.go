@@ -149,9 +149,9 @@ func listIDs(record *records.Record, idOf func(*records.State) string) string {
 func (l *Ledger) CheckStagedWhole() error {
 	if _, err := l.StagedSnapshot(); err != nil {
 		refused := refusal.New(refusal.RecoveryRefused, "with these results, stack %s would refer to resources that it no longer has", l.stack)
-		if missing, ok := errors.AsType[*refusal.Error](err); ok {
-			for _, item := range missing.Items {
-				refused.Items = append(refused.Items, l.withEntry(item))
+		if broken, ok := errors.AsType[*records.MissingReferencesError](err); ok {
+			for _, missing := range broken.Missing {
+				refused.Items = append(refused.Items, l.withEntry(missing))
 			}
 		}
 		return refused.WithFix(onlyInFile)
@@ -161,9 +161,9 @@ func (l *Ledger) CheckStagedWhole() error {
 
 // withEntry adds to a dangling reference's item the entry of the saved file that causes it, so that the user can skip
 // that entry. It is the referrer's if that is staged, and otherwise the target's.
-func (l *Ledger) withEntry(item refusal.Item) refusal.Item {
-	referrer, target := l.stack.Key(records.KindResource, item.Subject), records.Reference(item.Facts[0].Value)
-	for _, key := range append([]string{referrer}, l.candidateKeys(target)...) {
+func (l *Ledger) withEntry(missing records.MissingReference) refusal.Item {
+	item, referrer := missing.Item, l.stack.Key(records.KindResource, string(missing.Referrer))
+	for _, key := range append([]string{referrer}, l.candidateKeys(missing.Target)...) {
 		if _, staged := l.staged[key]; staged {
 			item.Facts = append(item.Facts, refusal.Fact{Label: protocol.EntryLabel, Value: key}, refusal.Fact{Label: "in file", Value: l.shownIDs(l.Next(key))})
 			break
