@@ -1,5 +1,8 @@
-// Package autoname gives an unnamed resource the same name on every run, so that the cloud refuses a
-// second create of it. It does no I/O.
+// Package autoname gives a resource that the program leaves unnamed the same cloud name on every run, in place of
+// Pulumi's random suffix. If a run dies after a create, the cloud then refuses a second create of that name, and no
+// duplicate is made.
+//
+// It computes names from URNs and types. It does no I/O, and knows nothing of stores, records or provider processes.
 package autoname
 
 import (
@@ -13,10 +16,11 @@ import (
 
 const hashDigits = 7
 
-// Hash is the part of a resource's stable name that sets it apart from other stacks' and resources'.
+// Hash returns the seven hex digits that end a resource's stable name. They depend on its project, stack, type and
+// name, so that no other resource gets the same name.
 func Hash(urn resource.URN) string { return hash(urn) }
 
-// Successor is the hash for an object that has to exist beside the one with that name.
+// Successor returns the hash for a replacement that has to exist at the same time as the object with that name.
 func Successor(urn resource.URN, name string) string { return hash(urn, name) }
 
 func hash(urn resource.URN, more ...string) string {
@@ -25,15 +29,17 @@ func hash(urn resource.URN, more ...string) string {
 	return hex.EncodeToString(sum[:])[:hashDigits]
 }
 
-// Rule is what one type allows in a name, besides ASCII letters and digits.
+// Rule says which names a resource type allows. ASCII letters and digits are always allowed.
 type Rule struct {
 	maxLength int
-	// others are the other characters. With no hyphen among them, nothing separates the hash.
+	// others are the further characters that are allowed. If the hyphen is not among them, the hash follows the name
+	// directly.
 	others string
 	lower  bool
 }
 
-// Name is "<name>-<hash>", with the resource's name cut and respelt as far as the type needs.
+// Name returns "<resource's name>-<hash>". It shortens the resource's name, and replaces or drops characters, as far as
+// the rule requires.
 func (r Rule) Name(urn resource.URN, hash string) string {
 	separator := ""
 	if strings.Contains(r.others, "-") {
@@ -54,14 +60,15 @@ func (r Rule) Name(urn resource.URN, hash string) string {
 	if r.maxLength > 0 {
 		text = text[:max(0, min(len(text), r.maxLength-len(separator)-len(hash)))]
 	}
-	// Many services want a letter first, and no two hyphens in a row.
+	// Many services want a name to begin with a letter, and to have no two hyphens in a row.
 	if text = strings.Trim(text, "-"); text == "" {
 		text = "r"
 	}
 	return text + separator + hash
 }
 
-// Spellings lists the rules to try in turn. A provider may be stricter than its cloud: pulumi-azure is.
+// Spellings returns the rules to try in turn: this one, and then a short one with only letters and digits. The second
+// is for a provider that is stricter than its cloud, as pulumi-azure is.
 func (r Rule) Spellings() []Rule {
 	const shortest = 24
 	if r.maxLength > 0 && r.maxLength < shortest {
@@ -72,7 +79,8 @@ func (r Rule) Spellings() []Rule {
 
 var trailingHash = regexp.MustCompile(`[0-9a-f]{7}(\.fifo)?$`)
 
-// Succeed returns a stable name with its [Successor] for its hash.
+// Succeed returns the name for the replacement of an object with a stable name: the same name, with its hash changed to
+// the [Successor].
 func Succeed(urn resource.URN, name string) string {
 	return trailingHash.ReplaceAllString(name, Successor(urn, name)+"${1}")
 }

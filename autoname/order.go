@@ -5,7 +5,7 @@ import "fmt"
 // Order is the user's choice of how objects with stable names are replaced.
 type Order string
 
-// The orders.
+// The orders in which a resource can be replaced.
 const (
 	// ByDependents deletes first where nothing depends on the resource, and otherwise creates first.
 	ByDependents Order = ""
@@ -21,8 +21,10 @@ func ParseOrder(text string) (Order, error) {
 	return "", fmt.Errorf("set it to %s or %s, or leave it unset", CreateFirst, DeleteFirst)
 }
 
-// KeepsName reports whether a replacement is to have the old object's name, for which that object has to be deleted first.
-// The engine would then see no change in the dependents that refer to the object by name, and so would not attach them to the new one.
+// KeepsName reports whether a replacement gets the old object's name, which means deleting the old object first.
+//
+// By default that is done only if nothing depends on the resource. A dependent that refers to the object by name would
+// show no change, so the engine would not attach it to the new object.
 func (o Order) KeepsName(hasDependents bool) bool {
 	return o == DeleteFirst || o == ByDependents && !hasDependents
 }

@@ -7,10 +7,11 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 )
 
-// ConfigKey is the setting that holds the user's patterns.
+// ConfigKey is the key, in a stack's configuration, of Pulumi's own autonaming settings.
 const ConfigKey = "pulumi:autonaming"
 
-// autonamingLevel is the setting at its top, for a provider, or for a type. The most particular one counts.
+// autonamingLevel is one level of the [ConfigKey] setting: the top, one provider's, or one type's. The most specific
+// one applies.
 type autonamingLevel struct {
 	Mode      *string                    `json:"mode"`
 	Pattern   *string                    `json:"pattern"`
@@ -20,8 +21,8 @@ type autonamingLevel struct {
 
 var randomPart = regexp.MustCompile(`\$\{((hex|alphanum|string|num)\(\d+\)|uuid)\}`)
 
-// RandomPattern returns the pattern that the value of [ConfigKey] gives a type, if it has a random part.
-// The engine rejects a value that is not valid.
+// RandomPattern returns the naming pattern that applies to a type, if that pattern has a random part, and otherwise "".
+// setting is the value of [ConfigKey]. One that is not valid gives "", since the engine rejects it itself.
 func RandomPattern(setting string, resourceType tokens.Type) string {
 	var top autonamingLevel
 	if json.Unmarshal([]byte(setting), &top) != nil {

@@ -1,4 +1,7 @@
-// Package deletevet decides whether a live object may be deleted, imported or written over. It does no I/O.
+// Package deletevet decides whether a stack may delete, import or write over a live object, by comparing the object's
+// markers with the stack's record of it. It also decides whether two resource states are one object.
+//
+// The caller reads the objects. This package does no I/O, and knows nothing of stores or provider processes.
 package deletevet
 
 import (
@@ -9,25 +12,28 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// Object is what is known of the object that a state stands for.
+// Object holds the facts about one resource and its live object, from which a verdict is reached.
 type Object struct {
-	// Stack is the "<project>/<stack>" that would delete it.
+	// Stack is the "<project>/<stack>" of the stack that wants to delete or change the object.
 	Stack string
-	// Names are the resource's URN, and the former ones that its record lists.
+	// Names are the resource's URN, and the URNs that it had before it was renamed. The markers may name any of them.
 	Names []resource.URN
-	// Stores are the IDs that its store marker may have: that of the stack's store, and those that it has been taken over from.
+	// Stores are the store IDs that the markers may name: that of the stack's store, and those of stores that the stack
+	// has moved from.
 	Stores []string
-	// ImportedAs is a URN marker of this stack's that its record accepts besides.
+	// ImportedAs is the URN marker that the object had when this resource imported it, if that marker was of this
+	// stack. It is accepted too.
 	ImportedAs string
-	// RecordOwned is set where the object carries no markers by design. The fields below are then unused.
+	// RecordOwned is set if the object is not meant to carry markers, as when its type has no tags. [Judge] then
+	// ignores the fields below.
 	RecordOwned bool
-	// Unreadable is why the live object could not be read, if so.
+	// Unreadable is the error of reading the live object, or nil.
 	Unreadable error
 	Gone       bool
 	Markers    markers.Tags
 }
 
-// Action is what becomes of a delete. The zero value refuses it.
+// Action says what to do with a delete. The zero value refuses it.
 type Action int
 
 // The actions.
@@ -45,7 +51,8 @@ type Verdict struct {
 	Why    string
 }
 
-// Judge gives the verdict on deleting an object. A record alone permits it only for a record-owned type.
+// Judge decides whether an object may be deleted. Unless the object is record-owned, its live markers must name this
+// stack and this resource.
 func Judge(object Object) Verdict {
 	switch {
 	case object.RecordOwned:
@@ -65,17 +72,20 @@ func Judge(object Object) Verdict {
 	}
 }
 
+// markersNameIt reports whether the live markers show that the object belongs to this resource.
 func (o Object) markersNameIt() bool {
 	return !o.InOtherStore() && (slices.ContainsFunc(o.Names, o.Markers.Name) ||
 		o.Markers.OfStack(o.Stack) && (o.ImportedAs != "" && o.Markers.URN() == o.ImportedAs || o.Markers.CameFromNeighbor()))
 }
 
-// InOtherStore reports whether a stack in another store has marked the object. Markers that name no store are taken for this one's.
+// InOtherStore reports whether the object was marked by a stack that is kept in another store. Markers that name no
+// store count as this store's.
 func (o Object) InOtherStore() bool {
 	return o.Markers.Store() != "" && !slices.Contains(o.Stores, o.Markers.Store())
 }
 
-// OtherOwner says whose marker writing ours would take, or returns "" if nobody's.
+// OtherOwner says who else owns the object according to its markers, as a phrase for a message. It returns "" if nobody
+// does, in which case this resource may write its own markers.
 func OtherOwner(object Object) string {
 	ofStack := object.Markers.OfStack(object.Stack) || slices.ContainsFunc(object.Names, func(urn resource.URN) bool {
 		return object.Markers.URN() == "" && object.Markers.OfStack(string(urn.Project())+"/"+string(urn.Stack()))

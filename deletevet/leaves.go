@@ -9,13 +9,14 @@ import (
 	"github.com/plunge-iac/plunge/internal/props"
 )
 
-// leaveRule describes some Terraform types whose delete succeeds, and leaves the object in the cloud with its markers.
+// leaveRule describes Terraform types whose delete succeeds but leaves the object in the cloud, with its markers.
 type leaveRule struct {
 	// pkg is the Pulumi package that has the types.
 	pkg string
 	// types is empty where the rule holds for all of the package's types.
 	types []string
-	// property has to have that value. It is empty where the delete always leaves the object.
+	// property and value give the setting that has this effect. property is empty if the delete always leaves the
+	// object.
 	property string
 	value    any
 }

@@ -15,10 +15,10 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file is the one definition of "these two are the same object". An equal ID is not enough: two Lambda
-// permissions can share one, and so can objects of one name in two regions or accounts.
+// This file decides whether two states stand for the same object. An equal ID does not prove it: two Lambda permissions
+// can share one, and so can objects of the same name in two regions or accounts.
 
-// Description is what a state, or a provider's Read, says of an object.
+// Description is an object as a stored state describes it, or as a provider's Read does.
 type Description struct {
 	Type            tokens.Type
 	ID              string
@@ -28,18 +28,19 @@ type Description struct {
 	ProviderConfig *structpb.Struct
 }
 
-// Likeness is how much two descriptions show of being one object.
+// Likeness says how strong the evidence is that two descriptions are of one object.
 type Likeness int
 
 // The likenesses, from the least to the most.
 const (
-	// Different objects are certainly two.
+	// Different means that they are certainly two objects.
 	Different Likeness = iota
-	// SameID is all that is known of them. Their providers may be set to different accounts or regions.
+	// SameID means that only their type and ID are known to be equal. Their providers may be set to different accounts
+	// or regions.
 	SameID
-	// SameIDAndPlace also have providers that are set to the same account and region.
+	// SameIDAndPlace means that their providers are also set to the same account and region.
 	SameIDAndPlace
-	// Same objects are certainly one.
+	// Same means that they are certainly one object.
 	Same
 )
 
@@ -51,7 +52,7 @@ func HaveOneID(a, b Description) bool {
 	return a.Type == b.Type && a.ID != "" && a.ID != noIdentity && records.CanonicalID(a.Type, a.ID) == records.CanonicalID(b.Type, b.ID)
 }
 
-// Compare says what two descriptions show by themselves.
+// Compare judges two descriptions from their own content, without asking a provider.
 func Compare(a, b Description) Likeness {
 	if !HaveOneID(a, b) {
 		return Different
@@ -61,7 +62,8 @@ func Compare(a, b Description) Likeness {
 	if records.IsAzurePath(a.Type, a.ID) || isGoogle && strings.HasPrefix(a.ID, "projects/") {
 		return Same
 	}
-	// Dynamic resources all have one type, and differ in their code. Patches of one object differ in their field manager.
+	// All dynamic resources have one type, and are told apart by their code. Kubernetes patches of one object are told
+	// apart by their field manager.
 	if outputsDiffer(a, b, "__provider") || strings.HasSuffix(string(a.Type), "Patch") && outputsDiffer(a, b, "__fieldManager") {
 		return Different
 	}
@@ -91,7 +93,8 @@ func outputsDiffer(a, b Description, name string) bool {
 	return x != "" && y != "" && x != y
 }
 
-// accountSettings is a provider's configuration without the settings that are known not to choose an account, a region or a cluster.
+// accountSettings returns the part of a provider's configuration that may choose an account, a region or a cluster. It
+// leaves out the settings that are known not to.
 func accountSettings(config *structpb.Struct) *structpb.Struct {
 	place := props.Plain(config)
 	if mappings := props.At(place, "__internal.envVarMappings"); mappings != nil {
@@ -104,18 +107,19 @@ func accountSettings(config *structpb.Struct) *structpb.Struct {
 	return place
 }
 
-// Pair is two states with one ID: the one that is to be deleted, and one that stays.
+// Pair is two states with the same ID. One is about to be deleted, and the other stays in the stack.
 type Pair struct {
-	// Going and Staying are as the states have them.
+	// Going is the state that is to be deleted, and Staying the one that is kept, both as they are stored.
 	Going, Staying Description
-	// GoingNow and StayingNow are what a Read of each state returns. Where that tells nothing, they repeat the state.
+	// GoingNow and StayingNow are what the provider's Read returns for each. Where a Read tells nothing, they are
+	// copies of the stored states.
 	GoingNow, StayingNow Description
 	// UpdatesInPlace asks the provider whether it could turn GoingNow into what Staying's inputs ask for, without replacing it.
 	UpdatesInPlace func() bool
 }
 
-// IsOneObject reports whether there is evidence that deleting the one would delete the other's object.
-// Without any, the delete goes ahead, as it does under stock Pulumi.
+// IsOneObject reports whether there is evidence that deleting Going would destroy the object of Staying. Without
+// evidence the delete goes ahead, as it does under stock Pulumi.
 func (p Pair) IsOneObject() bool {
 	readAlike := sameValues(p.GoingNow.Outputs, p.StayingNow.Outputs)
 	switch Compare(p.GoingNow, p.StayingNow) {
@@ -124,14 +128,15 @@ func (p Pair) IsOneObject() bool {
 	case SameIDAndPlace:
 		return readAlike || sameValues(p.Going.Inputs, p.Staying.Inputs) || p.wasWrittenOver() || p.idIsMadeOfInputs() && p.UpdatesInPlace()
 	case SameID:
-		// Two accounts can have objects that are alike.
+		// Equal values prove nothing here, since two accounts can have objects that are alike.
 		return p.wasWrittenOver()
 	default:
 		return false
 	}
 }
 
-// wasWrittenOver reports whether the state that goes now reads, in place of a value of its own, that of the one which stays.
+// wasWrittenOver reports whether some output of Going has changed to the value that Staying has. That shows that
+// creating Staying wrote to the same object.
 func (p Pair) wasWrittenOver() bool {
 	was, is, others := comparableValues(p.Going.Outputs), comparableValues(p.GoingNow.Outputs), comparableValues(p.Staying.Outputs)
 	for name, value := range was.Fields {
@@ -142,7 +147,8 @@ func (p Pair) wasWrittenOver() bool {
 	return false
 }
 
-// idIsMadeOfInputs tells an ID that names an object from one that a provider gives to all its resources.
+// idIsMadeOfInputs reports whether the ID contains an input that both states share. Such an ID names an object, unlike
+// one that a provider gives to all its resources.
 func (p Pair) idIsMadeOfInputs() bool {
 	for name := range p.Going.Inputs.GetFields() {
 		if text := props.Text(p.Going.Inputs, name); text != "" && text == props.Text(p.Staying.Inputs, name) && strings.Contains(p.Going.ID, text) {
@@ -152,13 +158,15 @@ func (p Pair) idIsMadeOfInputs() bool {
 	return false
 }
 
-// sameValues is false for two sets of properties that are empty, and so show nothing.
+// sameValues reports whether two property maps have equal values. It is false for two empty maps, which are no
+// evidence.
 func sameValues(a, b *structpb.Struct) bool {
 	x := comparableValues(a)
 	return len(x.Fields) > 0 && proto.Equal(x, comparableValues(b))
 }
 
-// comparableValues returns properties without their markers, their secrecy, what is empty, and a provider's notes to itself.
+// comparableValues returns a copy of the properties without what can differ between two states of one object: markers,
+// secret wrappers, empty values, and the provider's internal "__" properties.
 func comparableValues(properties *structpb.Struct) *structpb.Struct {
 	plain := props.Plain(properties)
 	markers.Rewrite(plain, nil)

@@ -2,7 +2,8 @@ package markers
 
 import "github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
-// Usual is where the bridged AWS provider's types have their markers, when its schema is not at hand to say.
+// Usual is where most types of the bridged AWS provider have their markers. It is for callers that do not have the
+// provider's schema.
 var Usual = Placement{Property: "tags"}
 
 const awsMaxTags = 50

@@ -14,7 +14,7 @@ var _ = register(&Family{
 	Usual:       Placement{Property: "tags", Shape: Pairs},
 	defaults:    "defaultTags.tags", ignoredKeys: "ignoreTags.keys", ignoredPrefixes: "ignoreTags.keyPrefixes",
 	parse: parseAWSNative, maxTags: awsMaxTags,
-	// Some types have their own name for them, such as userPoolTags.
+	// Some types have a name of their own for their tags, such as userPoolTags.
 	live: func(outputs []string) []string {
 		return append([]string{"tags"}, slices.DeleteFunc(outputs, func(name string) bool {
 			return name == "tags" || !strings.Contains(strings.ToLower(name), "tag")
@@ -66,12 +66,13 @@ var cloudControlShapes = map[string]Shape{
 
 // The metadata leaves out these limits, which are in CloudFormation's own schemas.
 var (
-	// Some types of these services take one character less than the rest.
+	// Some types of these services take values of 255 characters, and not the usual 256.
 	servicesOf255 = strings.Fields(`AccessAnalyzer Deadline EC2 ECR EKS GlobalAccelerator IoT IoTWireless Kinesis
 		ManagedBlockchain NetworkFirewall QLDB Redshift Route53Resolver S3 Signer`)
 	maxValues = map[string]int{"Invoicing": 200, "SageMaker": 128, "RDS::DBProxy": 128, "RDS::DBProxyEndpoint": 128}
 	maxTags   = map[string]int{"Glue::Registry": 10, "Glue::Schema": 10, "SageMaker::Project": 40, "WorkspacesInstances::WorkspaceInstance": 30}
-	// These say tagUpdatable: false, and do not list their tags as create-only.
+	// The tags of these types cannot be changed. Their schemas say tagUpdatable: false, but do not list the tags as
+	// create-only.
 	frozenTags = strings.Fields(`AppFlow::Flow AuditManager::Assessment Evidently::Segment KendraRanking::ExecutionPlan
 		MediaPackage::PackagingConfiguration Omics::Configuration`)
 )

@@ -2,7 +2,7 @@ package markers
 
 import "github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
-// azureTags are raw, since Azure takes any character in a value.
+// azureTags is where Azure's types have their markers. The values are not escaped, since Azure takes any character.
 var azureTags = Placement{Property: "tags", Raw: true}
 
 const (

@@ -11,7 +11,7 @@ var _ = register(&Family{
 	Package: "azure-native", Source: Schema, Usual: azureTags, maxTags: azureMaxTags, defaults: "defaultTags", parse: parseAzureNative,
 })
 
-// schemaTags is the one property that matters among a resource's inputs or outputs in a Pulumi schema.
+// schemaTags reads the tags property, and nothing else, from a resource's inputs or outputs in a Pulumi schema.
 type schemaTags struct {
 	Tags *struct {
 		Values struct {

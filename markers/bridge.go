@@ -37,7 +37,7 @@ func (a terraformArgument) isSettable() bool { return a.Optional || a.Required }
 
 const terraformMap = 6
 
-// bridgeField is how the bridge departs from an argument.
+// bridgeField is what the bridge changes about a Terraform argument: its name in Pulumi, and whether it is autonamed.
 type bridgeField struct {
 	Name    string `json:"name"`
 	Default struct {
@@ -52,7 +52,7 @@ type bridgedType struct {
 	fields    map[string]bridgeField
 }
 
-// parseMapping has describe say where each type's markers go.
+// parseMapping reads a bridged provider's mapping. It calls describe for each type, to say where its markers go.
 func parseMapping(data []byte, describe func(bridgedType, *bridgeMapping) Type) (map[tokens.Type]Type, error) {
 	var mapping bridgeMapping
 	if err := json.Unmarshal(data, &mapping); err != nil {
@@ -74,7 +74,8 @@ func parseMapping(data []byte, describe func(bridgedType, *bridgeMapping) Type) 
 	return types, nil
 }
 
-// place puts the markers in an argument, if it is a map that a program may set.
+// place describes a type whose markers go in the given argument. The type takes none unless that argument is a map that
+// a program may set.
 func (b bridgedType) place(argument string, placement Placement) Type {
 	switch schema := b.arguments[argument]; {
 	case !schema.isSettable():
@@ -87,6 +88,7 @@ func (b bridgedType) place(argument string, placement Placement) Type {
 	}
 }
 
+// autonamed returns the input that the bridge fills with a generated name, or "".
 func (b bridgedType) autonamed() string {
 	for _, argument := range slices.Sorted(maps.Keys(b.fields)) {
 		if b.fields[argument].Default.Autonamed {

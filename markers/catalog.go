@@ -10,17 +10,19 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 )
 
-// CatalogFormat is part of a cached catalog's name. It goes up when a family reads its source differently.
+// CatalogFormat is part of the file name of a cached catalog. Raise it whenever a family parses its source differently,
+// so that old caches are not used.
 const CatalogFormat = 2
 
-// Type is what a provider says of one of its types.
+// Type describes one resource type: where its markers go, and which input is its name.
 type Type struct {
 	// Native is the Terraform or CloudFormation type, or else the token.
 	Native string `json:"native"`
 	// Placement is where its markers go. If it takes none, WhyNot says why.
 	Placement Placement `json:"placement,omitzero"`
 	WhyNot    string    `json:"whyNot,omitempty"`
-	// IgnoresMarkers is set for a type that has tags and takes no markers. Any that its object shows mean nothing.
+	// IgnoresMarkers is set for a type that has tags but is never marked. Markers that one of its objects shows say
+	// nothing about its owner.
 	IgnoresMarkers bool      `json:"ignoresMarkers,omitempty"`
 	Name           NameInput `json:"name,omitzero"`
 }
@@ -29,7 +31,8 @@ type Type struct {
 type NameInput struct {
 	Path      string `json:"path"`
 	MaxLength int    `json:"maxLength,omitempty"`
-	// Identifies is set where the schema has the name in the object's identifier, and IsID where it is all of it.
+	// Identifies is set if the schema makes the name part of the object's identifier. IsID is set if the name is the
+	// whole identifier.
 	Identifies bool `json:"identifies,omitempty"`
 	IsID       bool `json:"isID,omitempty"`
 }
@@ -42,7 +45,7 @@ type Catalog struct {
 	byToken func(tokens.Type) Type
 }
 
-// Parse reads what the family's [Source] gave. For [ByToken] that is nothing.
+// Parse builds the catalog from the data of the family's [Source]. For [ByToken], data is not used.
 func (f *Family) Parse(data []byte) (*Catalog, error) {
 	if f.Source == ByToken {
 		return &Catalog{byToken: f.byToken}, nil
@@ -77,7 +80,7 @@ func (c *Catalog) Lookup(resourceType tokens.Type) (placement Placement, whyNot 
 	return described.Placement, described.WhyNot
 }
 
-// All lists the types that the source named.
+// All yields every type in the catalog. For a [ByToken] family there are none.
 func (c *Catalog) All() iter.Seq2[tokens.Type, Type] { return maps.All(c.types) }
 
 // MarshalJSON implements [json.Marshaler], for a cache.

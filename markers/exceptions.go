@@ -10,7 +10,7 @@ import (
 // This file lists the types on which a marker would do harm, or would mean nothing. A pattern matches [Type.Native],
 // and has at most one "*".
 
-// unmarkable are the types that have tags and get no markers, by the reason.
+// unmarkable lists the types that have tags but get no markers, grouped by the reason.
 var unmarkable = []struct {
 	why      string
 	patterns []string
@@ -28,12 +28,14 @@ var unmarkable = []struct {
 	{"the type's tags take no hyphen in a key", strings.Fields(`AWS::SecurityHub::AutomationRule`)},
 }
 
-// resubmitting are the bridged types whose every update runs something again. Other families tell by rules of their own.
+// resubmitting are the bridged types for which any update, even of the tags alone, runs something again. The other
+// families work that out from their schemas.
 var resubmitting = strings.Fields(`
 	azurerm_*_template_deployment azurerm_virtual_machine_run_command azurerm_virtual_machine_extension
 	google_dataflow_job google_dataflow_flex_template_job`)
 
-// withExceptions applies the lists above to a type that its provider's description would have marked.
+// withExceptions applies the lists above to a type. It changes only one that would take markers according to its
+// provider's schema.
 func (t Type) withExceptions() Type {
 	if t.WhyNot != "" {
 		return t
@@ -55,7 +57,7 @@ func matchesAny(text string, patterns []string) bool {
 	})
 }
 
-// ForObject describes the type for one object, which may date from before AWS gave the type tags.
+// ForObject adjusts the type for one existing object. An object from before AWS gave its type tags cannot take markers.
 func (t Type) ForObject(id, arn string) Type {
 	hasShortARN := t.Native == "aws_ecs_service" && strings.HasPrefix(id, "arn:") && strings.Count(id, "/") == 1
 	hasNoARN := t.Native == "aws_appautoscaling_target" && arn == ""
@@ -65,9 +67,9 @@ func (t Type) ForObject(id, arn string) Type {
 	return t
 }
 
-// CameFromNeighbor reports whether the markers name a resource whose tags land on the objects of other resources:
-// an accepter's on its requester's connection, and an AKS cluster's on its route table. Such resources are no longer
-// marked, but those that were have written over the markers of their neighbors.
+// CameFromNeighbor reports whether the markers name a resource whose tags the cloud copies to the objects of other
+// resources: an accepter's to its requester's connection, and an AKS cluster's to its route table. plunge does not mark
+// such resources, but its first release did, and their markers may have overwritten those of the neighboring object.
 func (t Tags) CameFromNeighbor() bool {
 	urn := t.Resource()
 	return urn != "" && matchesAny(normalizedToken(urn.Type()), []string{
@@ -75,8 +77,9 @@ func (t Tags) CameFromNeighbor() bool {
 	})
 }
 
-// normalizedToken spells a token the same for a provider's own SDK and for Pulumi's dynamic bridge, where no catalog is at
-// hand to give the native type: aws:emr/cluster:Cluster and aws:index/emrCluster:EmrCluster are both "aws:emrcluster".
+// normalizedToken returns the same text for a type's token in a provider's own SDK and in Pulumi's dynamic bridge:
+// aws:emr/cluster:Cluster and aws:index/emrCluster:EmrCluster both give "aws:emrcluster". It is used where there is no
+// catalog to give the native type.
 func normalizedToken(token tokens.Type) string {
 	pkg, rest, _ := strings.Cut(string(token), ":")
 	module, name, _ := strings.Cut(rest, ":")

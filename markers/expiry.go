@@ -10,8 +10,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/props"
 )
 
-// expiring are the types whose objects remove themselves, or read as gone, once they have done their work.
-// A pattern matches [plainName]. If inputs are listed, only an object that has one of them does so.
+// expiring lists the types whose objects remove themselves, or read as gone, once they have done their work. The
+// patterns are matched against [normalizedToken]. If inputs are listed, only an object that sets one of them expires.
 var expiring = []struct{ patterns, inputs string }{
 	{patterns: "kubernetes:batchjob", inputs: "spec.ttlSecondsAfterFinished"},
 	{patterns: "aws:emrcluster"},

@@ -14,12 +14,12 @@ import (
 	"github.com/plunge-iac/plunge/internal/props"
 )
 
-// Source is where a provider says which of its types take markers.
+// Source says where to learn which of a provider's types take markers.
 type Source int
 
 // The sources.
 const (
-	// ByToken needs nothing of the provider: a type's token tells.
+	// ByToken means that a type's token is enough, and the provider need not be asked.
 	ByToken Source = iota
 	// Mapping is the reply to GetMapping([MappingKey]).
 	Mapping
@@ -29,7 +29,8 @@ const (
 	Metadata
 )
 
-// Family is what plunge knows of one provider's package. Each has a file here, which registers it.
+// Family is what plunge knows about marking the resources of one provider package, such as aws. Each family is
+// registered by a file of its own in this package.
 type Family struct {
 	Package string
 	Source  Source
@@ -38,14 +39,16 @@ type Family struct {
 	// Usual is where most of its types have their markers.
 	Usual Placement
 
-	// parse reads the source; byToken stands in for one.
+	// parse reads the source's data. A [ByToken] family has byToken in its place.
 	parse   func([]byte) (map[tokens.Type]Type, error)
 	byToken func(tokens.Type) Type
-	// live lists the outputs that may have an object's live tags, the most telling first. Unset, that is Usual's.
+	// live is given the names of an object's outputs, and returns those that may hold its live tags, the most reliable
+	// first. If it is nil, that is Usual's property.
 	live func(outputs []string) []string
 	// maxTags is how many tags most types take, if there is a limit.
 	maxTags int
-	// defaults, ignoredKeys and ignoredPrefixes are paths in the provider's configuration.
+	// defaults, ignoredKeys and ignoredPrefixes are the paths, in the provider's configuration, of its default tags and
+	// of the tag keys and prefixes that it ignores.
 	defaults, ignoredKeys, ignoredPrefixes string
 	// resume, if set, is [Family.Resume].
 	resume func(outputs *structpb.Struct)
@@ -93,29 +96,33 @@ func (f *Family) Find(properties *structpb.Struct) (Placement, Tags) {
 	return f.Usual, Tags{}
 }
 
-// Resume restores, in the outputs of a marked object that was read by its ID alone, what the provider
-// would have kept from creating it.
+// Resume repairs the outputs of a marked object that was read by its ID alone. It puts back what the provider would
+// have remembered from creating the object, such as the Kubernetes field manager.
 func (f *Family) Resume(outputs *structpb.Struct) {
 	if f.resume != nil {
 		f.resume(outputs)
 	}
 }
 
-// KeepLive adds to inputs what an update with them would take off the object, although no diff shows it.
+// KeepLive copies into inputs the live values that an update with those inputs would silently remove from the object,
+// although no diff shows it.
 func (f *Family) KeepLive(inputs, outputs *structpb.Struct) {
 	if f.keepLive != nil {
 		f.keepLive(inputs, outputs)
 	}
 }
 
-// UpdateStrips reports whether [Family.KeepLive] may have anything to add.
+// UpdateStrips reports whether an update in this family can silently remove live values, so that [Family.KeepLive] is
+// needed.
 func (f *Family) UpdateStrips() bool { return f.keepLive != nil }
 
-// RetagEnvironment lists the variables that a provider needs to write over markers that it has not written.
+// RetagEnvironment returns the environment variables that the provider needs in order to overwrite markers that someone
+// else wrote.
 func (f *Family) RetagEnvironment() []string { return slices.Clone(f.retagEnvironment) }
 
-// For returns one resource's markers, or else why it takes none. config is its provider's. The store's marker is left
-// out if store is empty, or if there is room only for the others.
+// For returns the markers of one resource, or else why it cannot take them. config is its provider's configuration,
+// whose default tags count against the type's limit. The store's marker is left out if store is empty, or if there is
+// room only for the others.
 func (f *Family) For(urn resource.URN, store string, p Placement, inputs, config *structpb.Struct) (tags Tags, whyNot string) {
 	tags, err := p.For(urn)
 	if err != nil {
@@ -124,7 +131,7 @@ func (f *Family) For(urn resource.URN, store string, p Placement, inputs, config
 	return f.Fit(tags, store, p, inputs, config)
 }
 
-// Fit is [Family.For] for markers that are spelt already, such as those that an object has.
+// Fit is [Family.For] for markers whose values are already known, such as those that an object has.
 func (f *Family) Fit(tags Tags, store string, p Placement, inputs, config *structpb.Struct) (_ Tags, whyNot string) {
 	tags = tags.WithStore("")
 	tagsValue := props.At(inputs, p.Property)

@@ -9,10 +9,10 @@ import (
 
 var gcpLabels = Placement{Property: "labels", Digests: true}
 
-// gcpMaxLabels leaves one of the 64 for the label by which the provider attributes an object to Pulumi.
+// gcpMaxLabels is one less than Google's 64, since the provider adds a label that attributes the object to Pulumi.
 const gcpMaxLabels = 63
 
-// dataprocMaxLabels leaves one of Dataproc's 32 in the same way.
+// dataprocMaxLabels is one less than Dataproc's 32, for the same reason.
 const dataprocMaxLabels = 31
 
 var _ = register(&Family{
@@ -45,7 +45,8 @@ func describeGCP(b bridgedType, mapping *bridgeMapping) Type {
 	if described.WhyNot != "" || slices.Contains(otherLabels, b.terraform) || usuallyReported && !reported && argument == "labels" {
 		return Type{WhyNot: "the type's labels are not those of the object"}
 	}
-	// A change of the labels reaches the object through this argument, which may be the only one to say that it replaces.
+	// A change of the labels reaches the object through effective_labels. That may be the only argument whose schema
+	// says that it forces a replacement.
 	described.Placement.CreateOnly = described.Placement.CreateOnly || b.arguments["effective_labels"].ForceNew
 	if strings.HasPrefix(b.terraform, "google_dataproc_") {
 		described.Placement.MaxTags = dataprocMaxLabels

@@ -33,8 +33,11 @@ func (f *Family) TagPaths(names []string) []string {
 	return paths
 }
 
-// Hide moves the markers among a resource's inputs or outputs to [HiddenKey]. [Reveal] undoes that exactly.
-// Tags that consist of markers alone go as a whole, unless keepEmpty says that the program has given empty ones.
+// Hide moves the markers out of the tags in a resource's inputs or outputs, and into [HiddenKey]. [Reveal] undoes that
+// exactly.
+//
+// If the tags held nothing but markers, the whole property is moved, so that the program sees none. Set keepEmpty if
+// the program gave empty tags, to leave them empty instead.
 func (f *Family) Hide(properties *structpb.Struct, keepEmpty bool) {
 	for _, path := range f.TagPaths(slices.Collect(maps.Keys(properties.GetFields()))) {
 		tagsValue := props.At(properties, path)
@@ -60,8 +63,8 @@ func hasUnknownItem(tagsValue *structpb.Value) bool {
 	return slices.ContainsFunc(tagsValue.GetListValue().GetValues(), func(item *structpb.Value) bool { return props.Text(props.Object(item), key) == "" })
 }
 
-// takeMarkers removes a holder's markers, and returns them in the same shape. In a list, a null stands for each other
-// tag that comes before a marker.
+// takeMarkers removes the markers from a map or a list of tags, and returns them in the same shape. In a list, a null
+// stands for each other tag that comes before a marker, so that the order can be restored.
 func takeMarkers(tagsValue *structpb.Value) *structpb.Value {
 	list := tagsValue.GetListValue()
 	if list == nil {
@@ -106,7 +109,8 @@ func Reveal(properties *structpb.Struct) {
 	}
 }
 
-// withItemsAt returns a holder's other tags, with each item that is not null at its former place among them.
+// withItemsAt returns a list of tags with its markers replaced by items, each at the index that it had. A null in items
+// is skipped.
 func withItemsAt(tagsValue *structpb.Value, items *structpb.ListValue) *structpb.ListValue {
 	if tagsValue.GetListValue() != nil {
 		setMarkers(tagsValue, shapeOf(tagsValue), nil)

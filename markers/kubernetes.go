@@ -13,11 +13,13 @@ import (
 
 var kubernetesLabels = Placement{Property: "metadata.labels", Digests: true}
 
-// No schema has the custom resources, and every object has labels.
+// Kubernetes types are described by their tokens, since no schema lists the custom resources, and every stored object
+// has labels.
 var _ = register(&Family{
 	Package: "kubernetes", Source: ByToken, Usual: kubernetesLabels, byToken: describeKubernetes,
 	resume: resumeFieldManager, keepLive: keepManagedFields,
-	// All that is applied but the markers is what is live, so the force takes no other field from its manager.
+	// Forcing is safe here. Apart from the markers, all that is applied is the live values, so no other field is taken
+	// from its manager.
 	retagEnvironment: []string{"PULUMI_K8S_ENABLE_PATCH_FORCE=true"},
 })
 
@@ -25,7 +27,8 @@ var _ = register(&Family{
 // copied in beside the markers, since the API server adds to a Job's template labels such as controller-uid.
 var inheritingLabels = strings.Fields(`kubernetes:batch/v1:Job kubernetes:core/v1:ReplicationController`)
 
-// ForInputs describes the type for a resource with those inputs, where markers would keep a default from its object.
+// ForInputs adjusts the type for one resource, given its old and new inputs. A Job or a ReplicationController with no
+// labels gets no markers, since they would keep it from inheriting its pod template's labels.
 func (t Type) ForInputs(olds, news *structpb.Struct) Type {
 	if t.WhyNot != "" || !slices.Contains(inheritingLabels, t.Native) {
 		return t
@@ -39,8 +42,8 @@ func (t Type) ForInputs(olds, news *structpb.Struct) Type {
 	return t
 }
 
-// resumeFieldManager has the provider go on as the manager that wrote the markers. Under a new name,
-// its server-side apply would conflict with the old one over each field that it changes.
+// resumeFieldManager sets the provider's field manager to the one that wrote the markers. Under a new name, its
+// server-side apply would conflict with the old manager over each field that it changes.
 func resumeFieldManager(outputs *structpb.Struct) {
 	for _, item := range props.At(outputs, "metadata.managedFields").GetListValue().GetValues() {
 		entry := props.Object(item)
@@ -50,10 +53,11 @@ func resumeFieldManager(outputs *structpb.Struct) {
 	}
 }
 
-// absorbedManagers begins the names of the managers whose fields the provider makes its own before it applies.
+// absorbedManagers are the prefixes of the field managers whose fields the provider takes over before it applies.
 var absorbedManagers = []string{"kubectl", "before-first-apply", "pulumi-resource-kubernetes"}
 
-// keepManagedFields puts in inputs each field that the provider manages or is about to. An apply removes those that it lacks.
+// keepManagedFields copies into inputs each live field that the provider manages or is about to take over. A
+// server-side apply would remove those that it leaves out.
 func keepManagedFields(inputs, outputs *structpb.Struct) {
 	for _, item := range props.At(outputs, "metadata.managedFields").GetListValue().GetValues() {
 		entry := props.Object(item)
@@ -65,7 +69,8 @@ func keepManagedFields(inputs, outputs *structpb.Struct) {
 	}
 }
 
-// copyFields copies what a FieldsV1 set names. A list goes whole, since its items are named by their keys.
+// copyFields copies the fields that a Kubernetes FieldsV1 set names. A list is copied whole, since the set names its
+// items by their keys.
 func copyFields(to, from, set *structpb.Struct) {
 	for member, inner := range set.GetFields() {
 		name, isField := strings.CutPrefix(member, "f:")

@@ -31,7 +31,7 @@ func (s Shape) fields() (key, value string) {
 	return "key", "value"
 }
 
-// shapeOf tells the shape of tags that are there.
+// shapeOf returns the shape that a value of tags has.
 func shapeOf(tagsValue *structpb.Value) Shape {
 	switch items := tagsValue.GetListValue().GetValues(); {
 	case tagsValue.GetListValue() == nil:
@@ -42,7 +42,7 @@ func shapeOf(tagsValue *structpb.Value) Shape {
 	return Pairs
 }
 
-// tagsIn returns the tags in a holder of any shape.
+// tagsIn returns the tags in a value of any [Shape], by key.
 func tagsIn(tagsValue *structpb.Value) map[string]*structpb.Value {
 	all := maps.Clone(props.Object(tagsValue).GetFields())
 	if all == nil {
@@ -58,7 +58,7 @@ func tagsIn(tagsValue *structpb.Value) map[string]*structpb.Value {
 	return all
 }
 
-// otherTagsIn returns the tags in a holder that are no markers.
+// otherTagsIn returns the tags that are not markers.
 func otherTagsIn(tagsValue *structpb.Value) map[string]*structpb.Value {
 	others := tagsIn(tagsValue)
 	maps.DeleteFunc(others, func(key string, _ *structpb.Value) bool { return IsKey(key) })
@@ -72,15 +72,16 @@ func markersIn(tagsValue *structpb.Value) Tags {
 			tags[key] = text
 		}
 	}
-	// A store owns nothing by itself. Whoever took the other markers off has set the object free.
+	// The store's marker alone does not count. Whoever removed the other markers meant to release the object.
 	if len(tags) == 1 {
 		delete(tags, StoreKey)
 	}
 	return tags
 }
 
+// hasBothMarkers reports whether a value is a map or a list of tags that has the stack's marker and the URN's.
 func hasBothMarkers(tagsValue *structpb.Value) bool {
-	// Most values are neither, and this is asked of each.
+	// This is asked of every value in a resource, so rule most of them out cheaply.
 	if tagsValue.GetListValue() == nil && tagsValue.GetStructValue().GetFields()[StackKey] == nil {
 		return false
 	}
@@ -88,7 +89,7 @@ func hasBothMarkers(tagsValue *structpb.Value) bool {
 	return all[StackKey] != nil && all[URNKey] != nil
 }
 
-// addTag appends a tag to a holder that does not have its key.
+// addTag adds a tag to a map or a list of tags that does not have its key yet.
 func addTag(tagsValue *structpb.Value, shape Shape, key string, value *structpb.Value) {
 	if list := tagsValue.GetListValue(); list != nil {
 		keyField, valueField := shape.fields()
@@ -104,7 +105,8 @@ func addTag(tagsValue *structpb.Value, shape Shape, key string, value *structpb.
 	object.Fields[key] = value
 }
 
-// setMarkers makes tags a holder's only markers. If they are, it keeps their order.
+// setMarkers replaces the markers in a map or a list of tags. If they are already equal it changes nothing, so that a
+// list keeps its order.
 func setMarkers(tagsValue *structpb.Value, shape Shape, tags Tags) {
 	if len(tags) > 0 && maps.Equal(markersIn(tagsValue), tags) {
 		return
@@ -145,8 +147,8 @@ func (p Placement) fits(tagsValue *structpb.Value) bool {
 	return props.IsAbsent(tagsValue) || p.Shape == Map && props.Object(tagsValue) != nil || p.Shape != Map && tagsValue.GetListValue() != nil
 }
 
-// Rewrite puts tags in place of the markers wherever a map or a list of pairs holds both. With no tags,
-// it drops those that a program has copied from another resource.
+// Rewrite replaces the markers in every map or list of tags, at any depth, that has both the stack's and the URN's.
+// With no tags it removes them, as is needed where a program has copied another resource's tags.
 func Rewrite(properties *structpb.Struct, tags Tags) {
 	props.Walk(properties, func(value *structpb.Value) {
 		if hasBothMarkers(value) {
@@ -158,8 +160,8 @@ func Rewrite(properties *structpb.Struct, tags Tags) {
 // InputsKey is the output in which some providers keep the inputs of their last create or update, to diff against.
 const InputsKey = "__inputs"
 
-// Mirror writes into inputs the markers that outputs have at the same path: the placement's, and any that the provider
-// derives from it, such as tagsAll.
+// Mirror copies the markers from outputs to the same places in inputs: the placement's property, and any input that the
+// provider derives from it, such as tagsAll.
 func (p Placement) Mirror(inputs, outputs *structpb.Struct) {
 	for _, path := range append(slices.Collect(maps.Keys(inputs.GetFields())), p.Property) {
 		tagsValue := props.At(outputs, path)
@@ -169,7 +171,8 @@ func (p Placement) Mirror(inputs, outputs *structpb.Struct) {
 	}
 }
 
-// KeepOthers adds to the inputs' tags those that only the live object has, so that writing them removes none.
+// KeepOthers adds to the marked tags at a path in inputs those that only the live object has, so that an update with
+// these inputs removes none.
 func KeepOthers(inputs, outputs *structpb.Struct, path string) {
 	tagsValue := props.At(inputs, path)
 	have, live := tagsIn(tagsValue), tagsIn(props.At(outputs, path))
@@ -181,7 +184,8 @@ func KeepOthers(inputs, outputs *structpb.Struct, path string) {
 	}
 }
 
-// Holders lists the paths at which inputs have markers: the placement's, and any that the provider has derived from it.
+// Holders returns the paths at which inputs have markers: the placement's property, and any that the provider has
+// derived from it.
 func (p Placement) Holders(inputs *structpb.Struct) (paths []string) {
 	for _, path := range append(props.Names(inputs), p.Property) {
 		if hasBothMarkers(props.At(inputs, path)) && !slices.Contains(paths, path) {

@@ -1,5 +1,9 @@
-// Package markers knows the tags by which a live object names the stack and the resource that own it:
-// their values, which types take them, and how they go into inputs and come out of outputs.
+// Package markers defines the tags, called markers, by which a live object names the stack and the resource that own
+// it. It computes their values, knows which resource types take them and in which property, and writes them into inputs
+// and reads them from outputs. docs/markers.md describes them for users.
+//
+// It works on property values and on schemas that the caller has fetched. It does no I/O, knows nothing of stores or
+// records, and does not decide what a marker permits: package deletevet does.
 package markers
 
 import (
@@ -22,7 +26,8 @@ const (
 
 	StackKey = "plunge-stack"
 	URNKey   = "plunge-urn"
-	// StoreKey has the ID of the store that holds the stack's records. An object may lack it, and have the other two.
+	// StoreKey has the ID of the store that holds the stack's records. It is optional: an object may have only the
+	// other two.
 	StoreKey = "plunge-store"
 )
 
@@ -38,18 +43,19 @@ const (
 // Tags are the markers on one object, by key.
 type Tags map[string]string
 
-// Placement says where a type's markers go, and how they are spelt there.
+// Placement says in which property a type's markers go, and how their values are written there.
 type Placement struct {
 	// Property is the input and output that holds the tags, with dots in a nested one's path.
 	Property string
 	Shape    Shape
-	// Digests is set for labels, whose values are too short for names.
+	// Digests is set where the markers are labels. A label's value is too short for a name, so it holds a hash.
 	Digests bool
 	// NoSpaces is set where a value may not have a space.
 	NoSpaces bool
 	// Raw writes the URN without escapes.
 	Raw bool
-	// MaxValue is the length of a value, if it is less than 256. MaxTags is how many tags fit, if fewer than is usual in its cloud.
+	// MaxValue is the longest value that the type takes, and MaxTags the most tags. Zero stands for the usual limit:
+	// 256 characters, and the family's number of tags.
 	MaxValue, MaxTags int
 	// CreateOnly is set where a change of the tags replaces the object.
 	CreateOnly bool
@@ -123,7 +129,8 @@ func (t Tags) URN() string {
 	return joined.String()
 }
 
-// Name reports whether the markers are those of a resource: escaped, raw or as digests.
+// Name reports whether the markers name the resource with that URN, in any of the forms that they can have: escaped,
+// raw or as digests.
 func (t Tags) Name(urn resource.URN) bool {
 	if t.Stack() != stackValue(urn) {
 		return t.OfStack(stackValue(urn)) && t.URN() == digest(string(urn), urnDigits)
@@ -131,7 +138,7 @@ func (t Tags) Name(urn resource.URN) bool {
 	return t.URN() == urnTail(urn) || t.unescapedURN() == urnTail(urn)
 }
 
-// Resource returns the URN that the markers spell, or "" if they are digests or spell none.
+// Resource returns the URN that the markers name. It returns "" if they are digests, or do not form a valid URN.
 func (t Tags) Resource() resource.URN {
 	project, stack, spelt := strings.Cut(t.Stack(), "/")
 	urn := resource.URN("urn:pulumi:" + stack + "::" + project + "::" + t.unescapedURN())

@@ -1,7 +1,8 @@
-// Package proxy relays the gRPC calls of a Pulumi engine to one provider.
+// Package proxy relays the gRPC calls of a Pulumi engine to one provider, and lets the caller intercept some methods.
 //
-// It forwards raw frames, with metadata, status details, streams and cancellation, so a method that
-// it has never heard of works. Only a method with a [Hook] is decoded.
+// It forwards raw frames, with their metadata, status details, streams and cancellation, so a method that it has never
+// heard of works. Only a method with a [Hook] is decoded. It must not know what the hooks do, or any message of the
+// provider protocol.
 package proxy
 
 import (
@@ -22,7 +23,7 @@ import (
 // Next passes a call on to the provider.
 type Next[Request, Response any] = func(context.Context, *Request) (*Response, error)
 
-// Hook stands between the engine and one unary method. Make one with [On].
+// Hook intercepts the calls of one unary method. Make one with [On].
 type Hook struct {
 	method string
 	serve  func(ctx context.Context, engine grpc.ServerStream, provider grpc.ClientConnInterface, options []grpc.CallOption) error
@@ -64,7 +65,8 @@ func On[Request, Response any, PRequest interface {
 
 // Options say what the proxy does besides relaying.
 type Options struct {
-	// Admit, if set, sees each call's method first. An error from it is the engine's answer.
+	// Admit, if set, is called with each call's method before anything else. If it returns an error, the engine gets
+	// that, and the provider is not called.
 	Admit func(method string) error
 	Hooks []Hook
 	// MaxMessage bounds the bytes of a message in either direction, compressed or not. Zero leaves
@@ -75,7 +77,8 @@ type Options struct {
 // maxCalls bounds the calls in flight on one connection. Further ones wait.
 const maxCalls = 10_000
 
-// window is fixed, since to work one out gRPC would answer each message with a ping.
+// window is the size of the flow-control window. It is fixed, since gRPC would otherwise send a ping after each message
+// to work one out.
 const window = 4 << 20
 
 // NewServer returns a server that stands in for provider.
@@ -90,11 +93,12 @@ func NewServer(provider grpc.ClientConnInterface, options Options) *grpc.Server 
 		grpc.ForceServerCodec(codec{}),
 		grpc.MaxRecvMsgSize(limit),
 		grpc.MaxConcurrentStreams(maxCalls),
-		// A worker keeps the stack that it has grown. Further calls get goroutines of their own.
+		// Workers are reused, which saves growing a new goroutine's stack for each call. When all are busy, a call gets
+		// a goroutine of its own.
 		grpc.NumStreamWorkers(8),
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
 		grpc.UnknownServiceHandler(func(_ any, engine grpc.ServerStream) (err error) {
-			// The process may serve other engines.
+			// A panic fails only this call, since the process may be serving other engines too.
 			defer func() {
 				if cause := recover(); cause != nil {
 					err = status.Errorf(codes.Internal, "a hook has panicked: %v\n%s", cause, debug.Stack())
@@ -116,6 +120,8 @@ func NewServer(provider grpc.ClientConnInterface, options Options) *grpc.Server 
 	)
 }
 
+// relay copies one call's messages in both directions, without decoding them. It treats every method as a stream, which
+// works for unary ones too.
 func relay(ctx context.Context, method string, engine grpc.ServerStream, conn grpc.ClientConnInterface, options []grpc.CallOption) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

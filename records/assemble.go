@@ -65,7 +65,8 @@ func Assemble(stack Stack, all []*Record) (*Snapshot, error) {
 	return snapshot, missingReferences(stack, unmet)
 }
 
-// finishedMoves maps each URN whose rename has reached its new record to the URN that it now has.
+// finishedMoves maps the old URN of each renamed resource to its present one. A rename counts once the new record holds
+// a state, even if the old record has not been removed yet.
 func finishedMoves(all []*Record) map[resource.URN]resource.URN {
 	holding := map[resource.URN]*Record{}
 	for _, record := range all {
@@ -75,7 +76,7 @@ func finishedMoves(all []*Record) map[resource.URN]resource.URN {
 	}
 	moved := map[resource.URN]resource.URN{}
 	for urn, record := range holding {
-		// Follow a chain of renames to its end. A ring has none, and is left as it stands.
+		// Follow a chain of renames to its end. A cycle has no end, and is left as it is.
 		for range holding {
 			next := holding[record.MovedTo]
 			if next == nil {

@@ -13,15 +13,15 @@ import (
 	"github.com/plunge-iac/plunge/internal/refusal"
 )
 
-// Hold keeps changing runs off a stack while someone repairs it.
+// Hold is what `plunge hold` stores. It keeps runs from changing a stack while someone repairs it.
 type Hold struct {
 	Reason string    `json:"reason"`
 	Runner Runner    `json:"runner"`
 	Since  time.Time `json:"since"`
 }
 
-// HoldKey is where a stack's hold is. It lies outside [Stack.Prefix], so that a release which knows
-// no holds still opens the stack.
+// HoldKey returns the key of the stack's hold. It lies outside [Stack.Prefix], so it is not read as one of the stack's
+// records.
 func (s Stack) HoldKey() string { return "holds/" + s.String() + "/hold" }
 
 func (h Hold) String() string {
@@ -48,7 +48,7 @@ func (h Hold) Check() error {
 
 const kindHold Kind = "hold"
 
-// storedHold begins as every record does.
+// storedHold is a hold as it is stored, with the same first fields as every record.
 type storedHold struct {
 	Format  int    `json:"format"`
 	WriteID string `json:"writeId"`
@@ -62,7 +62,8 @@ func (h Hold) Encode() ([]byte, error) {
 	return append(body, '\n'), err
 }
 
-// DecodeHold reads what is stored at [Stack.HoldKey]. One that cannot be read is refused, and so still holds.
+// DecodeHold reads what is stored at [Stack.HoldKey]. A hold that cannot be read gives a refusal, so it still keeps
+// runs off the stack.
 func DecodeHold(stack Stack, body []byte) (*Hold, error) {
 	var stored storedHold
 	err := json.Unmarshal(body, &stored)
@@ -81,7 +82,8 @@ func DecodeHold(stack Stack, body []byte) (*Hold, error) {
 	return &stored.Hold, nil
 }
 
-// IsFor reports whether this is the hold of the repair that a run says it is part of. A run that names none gives "".
+// IsFor reports whether a run that gives this reason is part of the repair that the hold is for, and so may go ahead.
+// An empty reason never matches.
 func (h Hold) IsFor(reason string) bool { return reason != "" && reason == h.Reason }
 
 // UnholdCommand is the command line that lifts the stack's hold.

@@ -24,5 +24,5 @@ func IsAzurePath(resourceType tokens.Type, id string) bool {
 	return strings.HasPrefix(id, "/subscriptions/") || strings.HasPrefix(id, "/providers/microsoft.")
 }
 
-// CanonicalID is that of the state's object.
+// CanonicalID returns the [CanonicalID] of the state's object.
 func (s *State) CanonicalID() string { return CanonicalID(s.Type, string(s.ID)) }

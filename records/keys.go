@@ -1,5 +1,8 @@
-// Package records is plunge's stored format: a stack's state as one record for each resource and
-// output, and the way from those back to a Pulumi snapshot. docs/records.md describes the format.
+// Package records defines plunge's stored format. It splits a stack's state into one record for each resource and
+// output, gives each a key, encodes and checks them, and assembles them into a Pulumi snapshot again. docs/records.md
+// describes the format.
+//
+// It does no I/O, and must not know of any store, or of how runs claim and write records.
 package records
 
 import (
@@ -13,7 +16,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 )
 
-// Stack names one program's deployment.
+// Stack identifies a Pulumi stack by its project and its name.
 type Stack struct {
 	Project string `json:"project"`
 	Name    string `json:"name"`
@@ -70,7 +73,8 @@ func (s Stack) Key(kind Kind, name string) string {
 
 var notInSlug = regexp.MustCompile(`[^a-z0-9]+`)
 
-// keySegment is short and lower-case, so that it suits every store. The hash alone makes it unique.
+// keySegment returns the last part of a record's key: a short form of the readable name, and a hash of the identity,
+// which alone makes it unique. It is short and in lower case, so that every store takes it.
 func keySegment(readable, identity string) string {
 	const maxSlug = 40
 	slug := notInSlug.ReplaceAllString(strings.ToLower(readable), "-")

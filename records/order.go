@@ -9,20 +9,23 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 )
 
-// unmetNeed is a reference that no order of the states satisfies.
+// unmetNeed is a reference that no order of the states can satisfy, because its target is missing or it is part of a
+// cycle.
 type unmetNeed struct {
 	state     *State
 	reference Reference
 	inCycle   bool
 }
 
-// order sorts states so that each follows what it needs, and otherwise by its position, if it has one, and age.
+// order sorts states so that each comes after all that it refers to. Otherwise they go by their position, if they have
+// one, and then by age.
 //
-// During a replacement a URN has several states. The integrity check wants one of them first. The
-// engine deletes in reverse order, so a referrer goes after all of them where that makes no cycle.
+// During a replacement a URN has several states. Pulumi's integrity check needs only one of them to come before a state
+// that refers to the URN. But the engine deletes in reverse order, so that state is put after all of them, unless that
+// would make a cycle.
 //
-// Likewise, what depends on a component goes after all that is in it. The engine counts a component's child as a
-// dependency only if it comes first, both for the order of deletes and for what --exclude-protected keeps.
+// Likewise, a state that depends on a component is put after all the component's children. The engine counts a child as
+// a dependency only if it comes first, both for the order of deletes and for what --exclude-protected keeps.
 func order(states []*State, positions map[resource.URN]int) ([]*State, []unmetNeed) {
 	s := newSorter(states, positions)
 	for len(s.sorted) < len(s.states) {
@@ -37,21 +40,24 @@ func order(states []*State, positions map[resource.URN]int) ([]*State, []unmetNe
 	return s.sorted, s.unmet
 }
 
+// sorter holds the progress of [order], which is a topological sort that always takes the first state that is ready.
 type sorter struct {
 	states []*State // an index here is a state's priority
 	sorted []*State
 	placed []bool
 	unmet  []unmetNeed
 
+	// providedBy and neededBy list the states that satisfy each reference, and those that have it.
 	providedBy map[Reference][]int
 	neededBy   map[Reference][]int
-	// unplaced counts the holders of a reference that are not placed yet.
+	// unplaced counts, for each reference, the states that satisfy it and are not placed yet.
 	unplaced map[Reference]int
-	// needOne and needAll count each state's references with no holder placed, and with any not placed.
+	// needOne counts each state's references for which no target is placed yet, and needAll those for which some target
+	// is not. A state goes into nearlyReady when the first reaches zero, and into ready when the second does.
 	needOne, needAll   []int
 	nearlyReady, ready indexHeap
 
-	// components lists those that each state holds up, until it is placed. contents counts such states for each
+	// components lists, for each state, the components that it is in. contents counts the unplaced states in each
 	// component, and users lists the states that wait for them.
 	components [][]Reference
 	contents   map[Reference]int
@@ -105,8 +111,9 @@ func newSorter(states []*State, positions map[resource.URN]int) *sorter {
 	return s
 }
 
-// waitForComponents has each state that depends on a component wait for what is in it. A state with a position
-// has its place from Pulumi's own order already, and one that awaits deletion goes last.
+// waitForComponents makes each state that depends on a component wait for the component's children. It does not wait
+// for a child that has a position, since Pulumi's own order has placed that, or for one that awaits deletion, since
+// that goes last.
 func (s *sorter) waitForComponents(positions map[resource.URN]int) {
 	s.components, s.contents, s.users = make([][]Reference, len(s.states)), map[Reference]int{}, map[Reference][]int{}
 	for i, state := range s.states {
@@ -151,6 +158,7 @@ func (s *sorter) nextFrom(ready *indexHeap) (int, bool) {
 	return 0, false
 }
 
+// place appends a state to the result, and makes ready the states that were waiting only for it.
 func (s *sorter) place(i int) {
 	s.placed[i] = true
 	s.sorted = append(s.sorted, s.states[i])
@@ -180,7 +188,8 @@ func (s *sorter) nonePlaced(reference Reference) bool {
 	return s.unplaced[reference] > 0 && s.unplaced[reference] == len(s.providedBy[reference])
 }
 
-// breakCycle follows unplaced needs until it meets a state again, and reports that state's reference.
+// breakCycle is called when no state is ready. It follows unsatisfied references until it meets a state for the second
+// time, notes that state's reference as unmet, and returns the state to be placed next.
 func (s *sorter) breakCycle() int {
 	followed := map[int]Reference{}
 	i := slices.Index(s.placed, false)

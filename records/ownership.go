@@ -2,7 +2,7 @@ package records
 
 import "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
-// Owner says whose word permits a delete.
+// Owner says what shows that an object may be deleted: its live markers, or its record alone.
 type Owner string
 
 // The owners.
@@ -15,19 +15,22 @@ const (
 type Ownership struct {
 	By  Owner  `json:"by"`
 	Why string `json:"why"`
-	// Unchecked is set where the type may take markers after all. A delete asks the provider again.
+	// Unchecked is set if the object was taken for record-owned without a check of whether its type takes markers. That
+	// is checked before it is deleted.
 	Unchecked bool `json:"unchecked,omitempty"`
 	// AwaitsUpdate is set for an object that gets its markers with the next update that the program asks for.
 	AwaitsUpdate bool `json:"awaitsUpdate,omitempty"`
 	// DropsMarkers is set for an object that came back without the markers that it was sent. It is sent none again.
 	DropsMarkers bool `json:"dropsMarkers,omitempty"`
-	// EmptyTags is set if the program gives the resource empty tags. It is then shown those, and not none, once the markers are hidden.
+	// EmptyTags is set if the program gives the resource empty tags. When the markers are hidden, the program is then
+	// shown empty tags and not absent ones.
 	EmptyTags bool `json:"emptyTags,omitempty"`
 	// Formerly lists earlier URNs of the resource, which its live marker may still name.
 	Formerly []resource.URN `json:"formerly,omitempty"`
 	// FormerStores lists the IDs of other stores that the live marker may still name, as it does after a stack has moved.
 	FormerStores []string `json:"formerStores,omitempty"`
-	// ImportedAs is the URN marker, of this stack's, that the object had when it was imported, and may still have.
+	// ImportedAs is the URN marker that the object had when it was imported, if that was a marker of this stack. The
+	// object may still have it.
 	ImportedAs string    `json:"importedAs,omitempty"`
 	Autoname   *Autoname `json:"autoname,omitempty"`
 }
@@ -45,12 +48,13 @@ const (
 	NamedByNone Namer = "none"
 )
 
-// Autoname tells of an object's name.
+// Autoname records an object's name, and who chose it.
 type Autoname struct {
 	By Namer `json:"by"`
 	// Name is left out if it is a secret.
 	Name string `json:"name,omitempty"`
-	// C1 is set where the name keeps a second create from making a second object. If not, Uncovered says why.
+	// C1 is set if the name is fixed, so that repeating the create cannot make a second object. If it is not set,
+	// Uncovered says why.
 	C1        bool   `json:"c1"`
 	Uncovered string `json:"uncovered,omitempty"`
 }

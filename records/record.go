@@ -23,13 +23,15 @@ const (
 	KindExtension Kind = "extension"
 	// KindConfig is the configuration of the last update.
 	KindConfig Kind = "config"
-	// KindSnapshot is what a snapshot says of itself and no other record holds. Most stacks have none.
+	// KindSnapshot holds the features and the unknown fields of the snapshot as a whole. Most stacks have no such
+	// record.
 	KindSnapshot Kind = "snapshot"
 	// KindHandover is there while a stack is being adopted, ejected or renamed, and keeps runs off it.
 	KindHandover Kind = "handover"
 	// KindRun is a live run's lease. It is not among its stack's records, but under [Stack.RunsPrefix].
 	KindRun Kind = "run"
-	// KindReleased names an object that has a stack's markers and is no longer its own. It outlives the stack.
+	// KindReleased notes that an object is no longer the stack's, although it still has the stack's markers. It is kept
+	// after the stack is removed.
 	KindReleased Kind = "released"
 )
 
@@ -42,12 +44,13 @@ type Record struct {
 
 	URN       resource.URN `json:"urn,omitempty"`
 	Ownership *Ownership   `json:"ownership,omitempty"`
-	// Program is the one that created the resource's object, if it had a stamp.
+	// Program is the version of the program that created the resource's object, if that is known.
 	Program *Program `json:"program,omitempty"`
 	// Revision is new whenever the states change other than by a refresh.
 	Revision string `json:"revision,omitempty"`
 	Claim    *Claim `json:"claim,omitempty"`
-	// MovedTo is set during a rename. Once that URN's record holds a state, this one's states are void.
+	// MovedTo is the new URN during a rename. Once the record of that URN holds a state, readers ignore this record's
+	// states.
 	MovedTo resource.URN `json:"movedTo,omitempty"`
 	// States are the live state, if there is one, and those that await deletion.
 	States  []*State    `json:"states,omitempty"`
@@ -82,7 +85,8 @@ type Program struct {
 // Claim keeps other runs from writing a record, for as long as the run's lease lasts.
 type Claim struct {
 	Run string `json:"run"`
-	// Runner outlasts the lease, so a run that finds the record changed can say by whom.
+	// Runner is who started the run. It is here as well as in the lease, so that another run can still name them after
+	// the lease has gone.
 	Runner Runner `json:"runner"`
 	// Needs are references that the run is about to add to the record.
 	Needs []Reference `json:"needs,omitempty"`

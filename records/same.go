@@ -15,9 +15,9 @@ import (
 // Decrypt returns the plaintext of one of the stack's secrets.
 type Decrypt func(ciphertext string) (string, error)
 
-// Same reports whether writing b over a would tell a reader nothing new. It ignores claims, new
-// ciphertext for the same plaintext, the time of modification, source positions, the order of dependencies, and
-// a state's empty lists. A secret that cannot be decrypted counts as changed.
+// Same reports whether two records are equal in all that matters, so that b need not be written over a. It ignores
+// claims, revisions, new ciphertext for the same plaintext, the time of modification, source positions, the order of
+// dependencies, and a state's empty lists. A secret that cannot be decrypted counts as changed.
 func Same(a, b *Record, decrypt Decrypt) bool {
 	if a == nil || b == nil {
 		return a == b
@@ -46,7 +46,8 @@ func (c comparer) states(a, b *State) bool {
 		c.values(a.ReplacementTrigger, b.ReplacementTrigger)
 }
 
-// withoutValues is the part of a state that holds no secret, in one spelling.
+// withoutValues returns the part of a state that can be compared as JSON. It drops the properties, which may hold
+// secrets, and what [Same] ignores, and it sorts the lists.
 func withoutValues(s State) State {
 	s.Inputs, s.Outputs, s.ReplacementTrigger = nil, nil, nil
 	s.Modified, s.SourcePosition, s.StackTrace = nil, "", nil
@@ -109,7 +110,8 @@ func (c comparer) settings(a, b apitype.ConfigValue) bool {
 		c.values(asStateValue(x), asStateValue(y))
 }
 
-// asStateValue respells the secrets in a configuration object, {"secure": ciphertext}, as a state has them.
+// asStateValue rewrites the secrets in a configuration object, {"secure": ciphertext}, in the form that a state has
+// them.
 func asStateValue(value any) any {
 	switch value := value.(type) {
 	case map[string]any:

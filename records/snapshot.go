@@ -20,12 +20,12 @@ type Snapshot struct {
 	Snippets   []Snippet                   `json:"snippets,omitempty"`
 	Extensions map[string]any              `json:"extensions,omitempty"`
 
-	// Features are those of the deployment's features that its contents do not show.
+	// Features are the features that the deployment declares, apart from those that follow from its contents.
 	Features []string `json:"-"`
 	unknown  unknownFields
 }
 
-// plainSnapshot has no JSON methods.
+// plainSnapshot is [Snapshot] without its JSON methods, so that they can encode it without calling themselves.
 type plainSnapshot Snapshot
 
 // MarshalJSON implements [json.Marshaler].

@@ -7,8 +7,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 )
 
-// ForResource returns the record of one URN, with no ownership yet, followed by the stack's output
-// records if it is the root. It returns nothing for a URN with no state and no pending operation.
+// ForResource returns the record of one URN, for the caller to set its ownership. For the stack's root resource, a
+// record for each of the stack's outputs follows. It returns nothing for a URN with no state and no pending operation.
 func ForResource(stack Stack, urn resource.URN, states []*State, pending []Operation) []*Record {
 	if len(states)+len(pending) == 0 {
 		return nil

@@ -8,8 +8,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 )
 
-// State is one resource state as Pulumi serialises it, with any fields that this plunge does not know.
-// States are shared: change a copy.
+// State is one resource state as Pulumi serialises it. It keeps any fields that this plunge does not know. A state may
+// be shared between records and snapshots, so change only a copy.
 type State struct {
 	apitype.ResourceV3
 	unknown unknownFields
@@ -34,7 +34,7 @@ func (s *State) Manages() bool { return s.Custom && !s.External && !s.IsProvider
 type Operation struct {
 	Type     apitype.OperationType `json:"type"`
 	Resource *State                `json:"resource"`
-	// Run is the ID of the run that began it. It is in records only, and may be absent.
+	// Run is the ID of the run that began it. It is stored only in records, and may be empty.
 	Run string `json:"run,omitempty"`
 }
 
@@ -64,7 +64,8 @@ func (s *State) Provides() []Reference {
 	return []Reference{Reference(s.URN)}
 }
 
-// Needs lists, in order and once each, what Pulumi's integrity check wants ahead of the state.
+// Needs returns the references that must be satisfied by earlier states for Pulumi's integrity check to pass, sorted
+// and once each.
 func (s *State) Needs() []Reference {
 	var needs []Reference
 	add := func(urns ...resource.URN) {

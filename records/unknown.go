@@ -12,8 +12,9 @@ import (
 // unknownFields are the members of a JSON object that its Go type has no field for.
 type unknownFields map[string]json.RawMessage
 
+// unmarshalKeeping decodes a JSON object into known, and returns the members that known has no field for.
 func unmarshalKeeping[T any](data []byte, known *T) (unknownFields, error) {
-	// Nearly always there are none, and one pass will do.
+	// There are nearly always no unknown members, and then one strict pass is enough.
 	strict := json.NewDecoder(bytes.NewReader(data))
 	if strict.DisallowUnknownFields(); strict.Decode(known) == nil {
 		return nil, nil
@@ -34,6 +35,7 @@ func unmarshalKeeping[T any](data []byte, known *T) (unknownFields, error) {
 	return members, nil
 }
 
+// marshalWith encodes known as a JSON object, and adds the unknown members to it.
 func marshalWith(known any, unknown unknownFields) ([]byte, error) {
 	data, err := json.Marshal(known)
 	if err != nil || len(unknown) == 0 {

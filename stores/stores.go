@@ -1,5 +1,8 @@
-// Package stores defines the conditional-write contract that holds plunge's records.
-// Each store is a sub-package, and must pass the suite in [github.com/plunge-iac/plunge/stores/storetest].
+// Package stores defines [Store], the interface to the place where plunge keeps its records: bytes under keys, where
+// every write has a condition. Each kind of store is a sub-package, and must pass the suite in
+// [github.com/plunge-iac/plunge/stores/storetest].
+//
+// A store must not know what the bytes mean, and imports nothing of Pulumi's.
 package stores
 
 import (
@@ -27,7 +30,7 @@ var (
 // [ErrOvertaken]. To learn what the key holds now, read it again.
 func LostRace(err error) bool { return errors.Is(err, ErrConflict) || errors.Is(err, ErrOvertaken) }
 
-// Version names one content of a key. It is opaque and never empty. A store may derive it from
+// Version identifies one content of a key, as an ETag does. It is opaque and never empty. A store may derive it from
 // the bytes, so a writer that must tell its own write from an equal one puts a unique value in them.
 type Version string
 
@@ -71,7 +74,8 @@ func CheckKey(key string) error {
 	return nil
 }
 
-// Within returns the part of a store whose keys begin with prefix, which ends in a slash.
+// Within returns a view of the keys that begin with prefix, in which they have that prefix taken off. prefix ends in a
+// slash.
 func Within(store Store, prefix string) Store { return within{store, prefix} }
 
 type within struct {

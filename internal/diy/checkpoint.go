@@ -20,13 +20,15 @@ import (
 
 var checkpointExtensions = []string{".json", ".json" + encoding.GZIPExt, ".json" + encoding.ZSTDExt}
 
-// Checkpoint is a stack's DIY checkpoint. For a stack of plunge's it holds only the root and its outputs.
+// Checkpoint is the file in which the DIY backend keeps a stack's state. For a stack that plunge keeps in records, it
+// holds only the root resource and the stack's outputs.
 type Checkpoint struct {
 	Key      string
 	Snapshot *records.Snapshot
-	// Ours is set if its content is what plunge wrote. Snapshot then leaves out the provider that stops stock Pulumi.
+	// Ours is set if plunge wrote the content. Snapshot then leaves out the made-up provider that stops stock Pulumi.
 	Ours bool
-	// Outdated is set for one of ours that lacks that provider or our mark, and so is to be written again.
+	// Outdated is set if the checkpoint is ours but lacks that provider or plunge's mark, and so has to be written
+	// again.
 	Outdated bool
 
 	version stores.Version
@@ -47,7 +49,8 @@ func (b Backend) BackUp(ctx context.Context, name records.Stack, checkpoint *Che
 	return b.createIfAbsent(ctx, checkpoint.BackupKey(name), checkpoint.body)
 }
 
-// checkpointFile is [apitype.VersionedCheckpoint] with our mark, which stock Pulumi drops when it writes.
+// checkpointFile is [apitype.VersionedCheckpoint] with one more field, plunge's mark. Stock Pulumi drops that field
+// when it writes the file.
 type checkpointFile struct {
 	Version    int            `json:"version"`
 	Features   []string       `json:"features,omitempty"`
@@ -65,7 +68,8 @@ const plungeMark = "This stack's resources are in .pulumi/records. Run it with p
 // CheckpointKey is where a new checkpoint goes.
 func CheckpointKey(name records.Stack) string { return baseKey(name) + checkpointExtensions[0] }
 
-// CheckpointKeys are all the keys that a stack's checkpoint may have. The first begins the others.
+// CheckpointKeys returns the keys that a stack's checkpoint may have, one for each compression. The first is a prefix
+// of the others.
 func CheckpointKeys(name records.Stack) (keys []string) {
 	for _, extension := range checkpointExtensions {
 		keys = append(keys, baseKey(name)+extension)
@@ -73,8 +77,8 @@ func CheckpointKeys(name records.Stack) (keys []string) {
 	return keys
 }
 
-// Checkpoint reads a stack's checkpoint, or returns nil if it has none. Where a change of compression has
-// left several, it takes the one that was written last, as DIY does.
+// Checkpoint reads a stack's checkpoint, or returns nil if it has none. If a change of compression has left several, it
+// takes the one that was written last, as the DIY backend does.
 func (b Backend) Checkpoint(ctx context.Context, name records.Stack) (newest *Checkpoint, _ error) {
 	for _, extension := range checkpointExtensions {
 		checkpoint, err := b.readCheckpoint(ctx, baseKey(name)+extension)
@@ -84,7 +88,7 @@ func (b Backend) Checkpoint(ctx context.Context, name records.Stack) (newest *Ch
 		if newest == nil || checkpoint != nil && checkpoint.Snapshot.Manifest.Time.After(newest.Snapshot.Manifest.Time) {
 			newest = checkpoint
 		}
-		// Stock Pulumi would have taken ours away in writing another.
+		// If stock Pulumi had written a newer one, it would have removed plunge's. So there is no need to look further.
 		if newest != nil && newest.Ours {
 			break
 		}
@@ -148,7 +152,7 @@ func ParseState(ctx context.Context, body []byte) (*records.Snapshot, error) {
 	return records.ParseDeployment(export)
 }
 
-// parse fills in what the checkpoint's body says.
+// parse decodes the checkpoint's body, and sets Snapshot, Ours and Outdated.
 func (c *Checkpoint) parse() (err error) {
 	marshaler := encoding.Compress(encoding.JSON, encoding.DetectCompression(c.body))
 	var file checkpointFile
@@ -181,15 +185,17 @@ func (c *Checkpoint) parse() (err error) {
 	return nil
 }
 
-// Publish writes the checkpoint of a stack of plunge's over old, which is nil for a new stack. It
-// returns [stores.ErrConflict] if old is not the present one.
+// Publish writes the checkpoint of a stack that plunge keeps in records, adding plunge's mark and the provider that
+// stops stock Pulumi. old is the checkpoint that was read, or nil for a new stack. If the file has changed since, it
+// returns [stores.ErrConflict].
 func (b Backend) Publish(ctx context.Context, name records.Stack, old *Checkpoint, snapshot *records.Snapshot) error {
 	stopped := *snapshot
 	stopped.Resources = append(slices.Clone(snapshot.Resources), stopProvider(name))
 	return b.writeCheckpoint(ctx, name, old, &stopped, plungeMark)
 }
 
-// HandBack is [Backend.Publish] for a whole state, which stock Pulumi is to carry on from.
+// HandBack writes a whole state as an ordinary checkpoint, from which stock Pulumi can carry on. old is as for
+// [Backend.Publish].
 func (b Backend) HandBack(ctx context.Context, name records.Stack, old *Checkpoint, snapshot *records.Snapshot) error {
 	return b.writeCheckpoint(ctx, name, old, snapshot, "")
 }

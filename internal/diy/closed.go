@@ -8,7 +8,8 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// RefusingNewStacks returns the backend with the creation of an empty stack failing with the given error.
+// RefusingNewStacks returns a backend on which creating an empty stack fails with the given error. Adopting and
+// renaming a stack still work.
 func (b Backend) RefusingNewStacks(refused error) Backend {
 	b.store = closedToNewStacks{Store: b.store, records: b.Records(), refused: refused}
 	return b
@@ -20,7 +21,8 @@ type closedToNewStacks struct {
 	refused error
 }
 
-// Create knows a new stack by its checkpoint coming before any record. An adoption and a rename write a record first.
+// Create refuses the checkpoint of a stack that has no records, which is how a new stack begins. An adoption and a
+// rename write a record first.
 func (c closedToNewStacks) Create(ctx context.Context, key string, body []byte) (stores.Version, error) {
 	if project, name, ok := strings.Cut(checkpointName(key), "/"); ok && strings.HasPrefix(key, stacksPrefix) {
 		existing, err := c.records.List(ctx, records.Stack{Project: project, Name: name}.Prefix())

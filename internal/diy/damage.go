@@ -9,7 +9,7 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// DamagedCheckpoint is a file that is where a stack's checkpoint goes, and cannot be read as one.
+// DamagedCheckpoint is a file at a checkpoint's key that cannot be parsed.
 type DamagedCheckpoint struct {
 	Cause error
 
@@ -22,7 +22,8 @@ func (d DamagedCheckpoint) Key() string { return d.file.Key }
 // IsEmpty reports whether the file holds nothing at all.
 func (d DamagedCheckpoint) IsEmpty() bool { return len(bytes.Trim(d.file.body, " \t\r\n\x00")) == 0 }
 
-// DamagedCheckpoints tells whether [Backend.Checkpoint] has failed because of a file's content, or because of the store.
+// DamagedCheckpoints returns those of a stack's checkpoint files that cannot be parsed. After [Backend.Checkpoint] has
+// failed, it shows whether a file's content or the store was the cause.
 func (b Backend) DamagedCheckpoints(ctx context.Context, name records.Stack) (damaged []DamagedCheckpoint, _ error) {
 	for _, key := range CheckpointKeys(name) {
 		file, err := b.getUnparsed(ctx, key)

@@ -1,5 +1,8 @@
-// Package diy keeps the files by which stock Pulumi's DIY backend knows a stack: its checkpoint, which
-// is the stack list, its tags and its locks. plunge's own state is in the records beside them.
+// Package diy reads and writes the files by which stock Pulumi's DIY backend knows a stack: its checkpoint, its tags
+// and its locks. plunge keeps them beside its own records, so that stock Pulumi still lists the stack and reads its
+// outputs, but cannot update it. The store's ID is kept here too.
+//
+// It must not know what is inside a record, how a run works, or which kind of store it is on.
 package diy
 
 import (
@@ -9,7 +12,7 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// Organization is the only one that a DIY backend has.
+// Organization is the name of the only organization that a DIY backend has.
 const Organization = "organization"
 
 const (
@@ -21,30 +24,33 @@ const (
 // RecordsPrefix begins the keys of plunge's records in a store.
 const RecordsPrefix = ".pulumi/records/"
 
-// Backend is the DIY backend at the root of a store, and the records that go with it.
+// Backend is one store, seen as a DIY backend with plunge's records in it. The methods that set an option return a
+// copy.
 type Backend struct {
 	store, records stores.Store
-	// allRecords is records without the wrappers, which keep a session to some stacks. Only stacks' names are read from it.
+	// allRecords is records without the wrappers of [Backend.WrapRecords], which limit a job to some stacks. It is used
+	// only to list the stacks' names.
 	allRecords stores.Store
-	// fits is set only where the two are apart.
+	// fits reports whether the records' store can hold a record. It is nil unless the backend is split.
 	fits    func(record []byte) bool
 	archive past.Archive
 	cache   cache.Store
-	// inBucket is set where the store is no disk.
+	// inBucket is set if the store is a bucket, and not a folder on a disk.
 	inBucket bool
-	// location says where the store is. Its ID is first derived from that.
+	// location identifies where the store is. A store that has no ID yet derives one from it.
 	location string
 }
 
-// New wraps a store that is rooted where a DIY backend is.
+// New returns the backend in a store whose root is that of a DIY backend, so that its keys begin with ".pulumi/".
 func New(store stores.Store) Backend { return Backend{store: store, records: store, allRecords: store} }
 
-// NewSplit has the records in a store that DIY cannot use, which holds only those that fit.
+// NewSplit returns a backend whose records are in a store of their own, which stock Pulumi cannot use. DIY's files are
+// in metadata. fits reports whether a record is small enough for the records' store.
 func NewSplit(metadata, records stores.Store, fits func(record []byte) bool) Backend {
 	return Backend{store: metadata, records: records, allRecords: records, fits: fits}
 }
 
-// IsSplit reports whether the records lie apart from DIY's files.
+// IsSplit reports whether the records and DIY's files are in different stores.
 func (b Backend) IsSplit() bool { return b.fits != nil }
 
 // Limit returns the test of whether the store can hold a record, or nil if it can hold any.
@@ -53,7 +59,8 @@ func (b Backend) Limit() (fits func(record []byte) bool) { return b.fits }
 // Records is the part of the store that holds plunge's records.
 func (b Backend) Records() stores.Store { return stores.Within(b.records, RecordsPrefix) }
 
-// WrapRecords returns the backend with a wrapper around the store of its records, which sees their whole keys.
+// WrapRecords returns the backend with a wrapper around the store of its records. The keys that the wrapper sees still
+// begin with [RecordsPrefix].
 func (b Backend) WrapRecords(wrap func(stores.Store) stores.Store) Backend {
 	b.records = wrap(b.records)
 	return b
@@ -64,20 +71,20 @@ func QualifiedName(stack records.Stack) string { return stack.QualifiedName() }
 
 func baseKey(stack records.Stack) string { return stacksPrefix + stack.String() }
 
-// WithArchive returns the backend with the earlier versions of its store's keys.
+// WithArchive returns the backend with access to the earlier versions of its store's keys.
 func (b Backend) WithArchive(archive past.Archive) Backend {
 	b.archive = archive
 	return b
 }
 
-// Archive is nil for a store that keeps no versions.
+// Archive returns the earlier versions of the store's keys, or nil for a store that keeps none.
 func (b Backend) Archive() past.Archive { return b.archive }
 
-// InBucket returns the backend as one in a bucket, with the host's copies of its records.
+// InBucket returns the backend marked as being in a bucket. copies is the host's local cache of its records.
 func (b Backend) InBucket(copies cache.Store) Backend {
 	b.inBucket, b.cache = true, copies
 	return b
 }
 
-// Cache is the zero value for a store whose records are read each time.
+// Cache returns the local cache of the records. It is the zero value for a store that has none.
 func (b Backend) Cache() cache.Store { return b.cache }

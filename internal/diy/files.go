@@ -8,7 +8,8 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// put creates the key if seen is empty.
+// put writes one of DIY's files, on condition that it is at the version seen. An empty version means that it must not
+// exist.
 func (b Backend) put(ctx context.Context, key string, body []byte, seen stores.Version) (err error) {
 	if seen == "" {
 		_, err = b.store.Create(ctx, key, body)
@@ -16,7 +17,7 @@ func (b Backend) put(ctx context.Context, key string, body []byte, seen stores.V
 		err = b.removeOne(ctx, key+attributesSuffix)
 	}
 	if errors.Is(err, stores.ErrOvertaken) {
-		// Whether or not it landed first, the file is now the other writer's.
+		// This write may have landed first, but the file now has the other writer's content.
 		err = stores.ErrConflict
 	}
 	if err != nil {
@@ -32,7 +33,8 @@ func (b Backend) createIfAbsent(ctx context.Context, key string, body []byte) er
 	return nil
 }
 
-// attributesSuffix names the file in which DIY on a disk keeps the checksum of another.
+// attributesSuffix ends the name of the file in which the DIY backend on a disk keeps another file's checksum. It has
+// to be removed when that file changes, or stock Pulumi would find a wrong checksum.
 const attributesSuffix = ".attrs"
 
 func (b Backend) remove(ctx context.Context, keys ...string) error {
@@ -44,6 +46,7 @@ func (b Backend) remove(ctx context.Context, keys ...string) error {
 	return nil
 }
 
+// removeOne deletes a key at whatever version it has. A key that does not exist is no error.
 func (b Backend) removeOne(ctx context.Context, key string) error {
 	for {
 		object, err := b.store.Get(ctx, key)

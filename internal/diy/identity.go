@@ -30,27 +30,28 @@ type identityFile struct {
 	ID     string `json:"id"`
 }
 
-// Identity is a store's ID.
+// Identity is a store's ID, and whether it has been written to the store.
 type Identity struct {
 	ID string
 	// Stored is false while the ID is only derived from the store's location. No object may be marked with it until it is stored.
 	Stored bool
 }
 
-// At returns the backend as one at a location, which is any text that is always the same for that place, and differs for any other.
+// At returns the backend with its location set. The location may be any text that is always the same for one store, and
+// differs between stores.
 func (b Backend) At(location string) Backend {
 	b.location = location
 	return b
 }
 
-// LocationID is the ID of a store at this location that holds none. It takes no request.
+// LocationID returns the ID that is derived from the store's location. It makes no request.
 func (b Backend) LocationID() string {
 	sum := sha256.Sum256([]byte(b.location))
 	return hex.EncodeToString(sum[:])[:identityDigits]
 }
 
-// Identity reads the store's ID, and writes nothing. A store that holds none has the ID of its location. So a store
-// that is lost and made again in the same place has the ID that it had, and one that is copied takes its ID along.
+// Identity reads the store's ID, and writes nothing. If none is stored, it is [Backend.LocationID]. So a store that is
+// lost and made again in the same place gets its old ID back, while a store that is copied takes its stored ID along.
 func (b Backend) Identity(ctx context.Context) (Identity, error) {
 	object, err := b.store.Get(ctx, identityKey)
 	if errors.Is(err, stores.ErrNotFound) {

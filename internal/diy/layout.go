@@ -16,12 +16,14 @@ type metaFile struct {
 	Version int `yaml:"version"`
 }
 
-// CheckLayout refuses a bucket from before DIY had projects. Adding a stack to it would hide the others.
+// CheckLayout refuses a bucket that has the DIY backend's old layout, without projects. Adding a stack to it would hide
+// the others from stock Pulumi.
 func (b Backend) CheckLayout(ctx context.Context) error {
 	_, err := b.readLayout(ctx)
 	return err
 }
 
+// readLayout does the work of [Backend.CheckLayout]. declared is set if meta.yaml is there and need not be written.
 func (b Backend) readLayout(ctx context.Context) (declared bool, err error) {
 	legacy := refusal.New(refusal.LegacyLayout, "this bucket has DIY's old layout, with no projects").
 		WithFix("Only Pulumi 3.274.1 or earlier can upgrade it. Put one of those first on PATH, and run:\n"+
@@ -31,7 +33,8 @@ func (b Backend) readLayout(ctx context.Context) (declared bool, err error) {
 		var m metaFile
 		unreadable := encoding.YAML.Unmarshal(object.Body, &m)
 		if unreadable != nil || m.Version == 0 {
-			// plunge writes records only where the layout has projects, so they show that the file is damaged.
+			// plunge writes records only in the layout with projects. So if there are records, the file is merely
+			// damaged.
 			if recorded, err := b.recordedStacks(ctx, ""); err != nil || len(recorded) > 0 {
 				return true, err
 			}
@@ -59,6 +62,7 @@ func (b Backend) readLayout(ctx context.Context) (declared bool, err error) {
 	return false, err
 }
 
+// declareLayout writes meta.yaml, unless it is there, so that stock Pulumi uses the layout with projects.
 func (b Backend) declareLayout(ctx context.Context) error {
 	if declared, err := b.readLayout(ctx); declared || err != nil {
 		return err

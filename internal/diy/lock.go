@@ -10,7 +10,8 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// lockFile is what stock Pulumi prints when it finds a lock: "created by <username>@<hostname>".
+// lockFile is the content of a DIY lock. Stock Pulumi prints "created by <username>@<hostname>" when it finds one, so
+// plunge puts its explanation in those fields.
 type lockFile struct {
 	Pid       int       `json:"pid"`
 	Username  string    `json:"username"`
@@ -22,7 +23,8 @@ func locksPrefix(stack records.Stack) string { return ".pulumi/locks/" + Qualifi
 
 func lockKey(stack records.Stack) string { return locksPrefix(stack) + "plunge.json" }
 
-// Locks lists the locks that stock Pulumi holds on a stack, and says whether plunge's stands.
+// Locks returns the keys of the locks that stock Pulumi holds on a stack. standing reports whether the lock of
+// [Backend.KeepStockOff] is there.
 func (b Backend) Locks(ctx context.Context, stack records.Stack) (stock []string, standing bool, err error) {
 	entries, err := b.store.List(ctx, locksPrefix(stack))
 	if err != nil {
@@ -38,7 +40,8 @@ func (b Backend) Locks(ctx context.Context, stack records.Stack) (stock []string
 	return stock, standing, nil
 }
 
-// KeepStockOff puts in the standing lock. plunge's runs ignore it, and stock Pulumi's stop at it.
+// KeepStockOff writes a permanent lock on the stack. plunge's runs ignore it, and stock Pulumi refuses to update the
+// stack while it is there.
 func (b Backend) KeepStockOff(ctx context.Context, stack records.Stack) error {
 	body, err := json.Marshal(lockFile{
 		Username: "plunge", Hostname: "this-stack-is-kept-in-records--run-it-with-plunge", Timestamp: time.Now(),
@@ -49,7 +52,7 @@ func (b Backend) KeepStockOff(ctx context.Context, stack records.Stack) error {
 	return b.createIfAbsent(ctx, lockKey(stack), body)
 }
 
-// LetStockOn takes out the standing lock.
+// LetStockOn removes the lock that [Backend.KeepStockOff] wrote.
 func (b Backend) LetStockOn(ctx context.Context, stack records.Stack) error {
 	return b.remove(ctx, lockKey(stack))
 }

@@ -45,8 +45,8 @@ func checkpointName(key string) string {
 	return ""
 }
 
-// recordedStacks lists the stacks that have records, in one project or in all if project is empty.
-// It finds a stack whose checkpoint, by which DIY lists it, has been lost.
+// recordedStacks lists the stacks that have records, in one project or in all if project is empty. The DIY backend
+// lists stacks by their checkpoints, and this also finds one whose checkpoint has been lost.
 func (b Backend) recordedStacks(ctx context.Context, project string) ([]records.Stack, error) {
 	const folder = RecordsPrefix + "stacks/"
 	prefix := folder
@@ -61,7 +61,8 @@ func (b Backend) recordedStacks(ctx context.Context, project string) ([]records.
 	for _, entry := range entries {
 		project, rest, _ := strings.Cut(strings.TrimPrefix(entry.Key, folder), "/")
 		name, rest, _ := strings.Cut(rest, "/")
-		// These are the records that show a stack to exist. A file manager's litter does not.
+		// Only a secrets record or a resource's record shows that a stack exists. Hidden files, such as .DS_Store, do
+		// not.
 		if rest == string(records.KindSecrets) || strings.HasPrefix(rest, "resources/") && !strings.HasPrefix(rest, "resources/.") {
 			stacks = append(stacks, records.Stack{Project: project, Name: name})
 		}
@@ -69,7 +70,7 @@ func (b Backend) recordedStacks(ctx context.Context, project string) ([]records.
 	return slices.Compact(stacks), nil
 }
 
-// Remove takes a stack off the list, with its tags and its standing lock.
+// Remove deletes a stack's checkpoint, its tags and plunge's lock on it. It leaves the records alone.
 func (b Backend) Remove(ctx context.Context, stack records.Stack) error {
 	keys := append([]string{baseKey(stack) + tagsSuffix}, CheckpointKeys(stack)...)
 	return b.remove(ctx, append(keys, lockKey(stack))...)

@@ -10,10 +10,10 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// The checkpoint of a stack of plunge's holds one made-up provider, which stops stock Pulumi. Before the engine
-// installs a plugin or takes a step, it parses the version of each provider in the state, and it quotes one that is
-// not a number. Listing stacks and reading outputs parse no version. Unlike the lock, this also stops a preview, and
-// `pulumi cancel` does not remove it.
+// The checkpoint of a stack that plunge keeps holds one made-up provider, which stops stock Pulumi. Before the engine
+// installs a plugin or takes a step, it parses the version of each provider in the state, and its error quotes a
+// version that is not valid. So this provider's version is a message to the user. Listing stacks and reading outputs
+// parse no version, and still work. Unlike the lock, this also stops a preview, and `pulumi cancel` does not remove it.
 
 const (
 	stopType tokens.Type = "pulumi:providers:plunge"
@@ -21,7 +21,8 @@ const (
 	stopMessage = "this stack is managed by plunge, so run the command with plunge, or first hand the stack back with: plunge stack eject"
 )
 
-// stopProvider has the stack's name for its ID, which stock Pulumi does not change when it renames a stack.
+// stopProvider returns the made-up provider. Its ID is the stack's name, which stock Pulumi leaves as it is when it
+// renames a stack. That shows whether the checkpoint still belongs to the same stack.
 func stopProvider(name records.Stack) *records.State {
 	return &records.State{ResourceV3: apitype.ResourceV3{
 		URN:  resource.NewURN(tokens.QName(name.Name), tokens.PackageName(name.Project), "", stopType, "run-this-stack-with-plunge"),
@@ -30,14 +31,14 @@ func stopProvider(name records.Stack) *records.State {
 	}}
 }
 
-// IsStop reports whether a state is the made-up provider. A snapshot that has it came from the checkpoint of a stack of
-// plunge's, and lacks that stack's resources.
+// IsStop reports whether a state is the made-up provider that stops stock Pulumi. A snapshot that has it came from a
+// checkpoint that plunge wrote, and so lacks the stack's resources.
 func IsStop(state *records.State) bool {
 	return state.Type == stopType && state.Inputs["version"] == stopMessage
 }
 
-// holdsOnlyStopProvider reports whether a snapshot is still what plunge wrote for the stack of that name. Stock Pulumi writes
-// it back, without our mark, after it has been stopped.
+// holdsOnlyStopProvider reports whether a snapshot has the named stack's made-up provider, and besides it only the root
+// resource. Stock Pulumi writes such a snapshot back, without plunge's mark, after it has been stopped.
 func holdsOnlyStopProvider(snapshot *records.Snapshot, qualifiedName string) bool {
 	isOwnStop := func(state *records.State) bool { return IsStop(state) && string(state.ID) == qualifiedName }
 	isOther := func(state *records.State) bool { return !isOwnStop(state) && state.Type != resource.RootStackType }

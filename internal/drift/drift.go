@@ -1,6 +1,8 @@
-// Package drift tells apart the two ways in which a live object can differ from its record. A value that the record
-// holds may have changed or gone, and the default refresh has the update put that back. Or something may have been
-// added, by hand or by another resource, and that is left alone. The package works on values, and does no I/O.
+// Package drift separates the two ways in which a live object can differ from its record. A value that the record holds
+// may have changed or gone, and the default refresh has the update put it back. Or something may have been added, by
+// hand or by another resource, and that is left alone.
+//
+// It works on property values. It does no I/O, and knows nothing of providers, stores or particular resource types.
 package drift
 
 import (
@@ -14,28 +16,31 @@ import (
 	"github.com/plunge-iac/plunge/internal/props"
 )
 
-// Split is what a provider's Read has returned, set against the recorded properties.
+// Split is a live object's properties, divided into what has changed and what has been added.
 type Split struct {
-	// Seen is the live object as if nothing had been added to it. Where it is as recorded, it has the recorded value itself.
+	// Seen is the live object without the additions. Where a property has not changed, it is the recorded value itself.
 	Seen *structpb.Struct
 	// Changed names, in order, the top-level properties in which Seen differs from the record.
 	Changed []string
 	// Added holds what has been added: whole properties, keys of maps at any depth, and members of lists.
 	// In a list, a null stands for each other member that comes before an added one.
 	Added *structpb.Struct
-	// Swapped names those of Changed in which a list of plain values has both lost and gained members. That may be an edit, as of
-	// a command's arguments, or a removal beside another resource's addition.
+	// Swapped names the properties in Changed where a list of plain values has both lost and gained members. That is
+	// ambiguous: it may be one edit, as of a command's arguments, or a removal and another resource's addition.
 	Swapped []string
 }
 
-// Compare splits live properties. inputs are the resource's. They tell a zero or a false that the program has set from one that
-// stands for no value. A property that live lacks counts as gone only if reportsAll is set: some providers read less than they create.
+// Compare sets live properties against recorded ones.
+//
+// inputs are the resource's inputs. They show whether a recorded 0 or false was set by the program, or only stands for
+// no value. A property that live lacks counts as removed only if reportsAll is set, since some providers read fewer
+// properties than they create.
 func Compare(recorded, live, inputs *structpb.Struct, reportsAll bool) Split {
 	split := Split{Seen: &structpb.Struct{Fields: map[string]*structpb.Value{}}, Added: &structpb.Struct{Fields: map[string]*structpb.Value{}}}
 	for _, name := range props.Names(recorded, live) {
 		was, is := recorded.GetFields()[name], live.GetFields()[name]
 		seen, added := was, (*structpb.Value)(nil)
-		// Names that begin with two underscores are a provider's notes to itself.
+		// Names that begin with two underscores are internal to the provider.
 		if name != props.DefaultsKey && (is != nil || reportsAll && !strings.HasPrefix(name, "__")) {
 			seen, added = compare(was, is, inputs.GetFields()[name])
 		}
@@ -51,6 +56,7 @@ func Compare(recorded, live, inputs *structpb.Struct, reportsAll bool) Split {
 	return split
 }
 
+// isSwap reports whether a list of plain values, at any depth, has both lost and gained members.
 func isSwap(recorded, seen, added *structpb.Value) bool {
 	for key, inner := range props.Object(added).GetFields() {
 		if isSwap(props.Object(recorded).GetFields()[key], props.Object(seen).GetFields()[key], inner) {
@@ -62,7 +68,8 @@ func isSwap(recorded, seen, added *structpb.Value) bool {
 	return hasLost && len(gained) > 0 && props.Object(gained[len(gained)-1]) == nil
 }
 
-// compare returns recorded itself as seen if nothing of it has changed. Either result is nil for no value.
+// compare splits one value, as [Compare] does a map. If nothing has changed, seen is the very pointer recorded, which
+// is how callers test for that. Either result is nil for no value.
 func compare(recorded, live, input *structpb.Value) (seen, added *structpb.Value) {
 	was, is := props.Unwrap(recorded), props.Unwrap(live)
 	switch {
@@ -103,13 +110,14 @@ func compareMaps(recorded, live, input *structpb.Value) (seen, added *structpb.V
 	return seen, added
 }
 
-// compareLists takes a list for a set, whose members a provider may give in any order. A live member that is
-// no recorded one, changed or not, has been added.
+// compareLists treats a list as a set, since a provider may return the members in any order. Each recorded member is
+// paired with a live one that is equal to it, or is an edit of it. The live members that are left over have been added.
 func compareLists(recorded, live, input *structpb.Value) (seen, added *structpb.Value) {
 	members, unpaired := recorded.GetListValue().Values, slices.Clone(live.GetListValue().Values)
 	inputs := props.Unwrap(input).GetListValue().GetValues()
 	paired := make([]*structpb.Value, len(members))
-	// The closer matches are made first, so that a loose one never takes the member that another needs.
+	// Equal members are paired before edited ones, so that a loose match never takes a member that another matches
+	// exactly.
 	for _, matches := range []func(was, is, input *structpb.Value) bool{isUnchanged, isEdited} {
 		for i, member := range members {
 			memberInput := member
@@ -149,7 +157,7 @@ func isUnchanged(recorded, live, input *structpb.Value) bool {
 	return seen == recorded
 }
 
-// namingFields say which member of a list one is, as a tag's key and a container's name do.
+// namingFields are the fields that identify a member of a list, as a tag's key and a container's name do.
 var namingFields = []string{"key", "Key", "name", "id"}
 
 // isEdited reports whether a live member is a recorded one that someone has edited: it has the same name or,
@@ -168,13 +176,16 @@ func isEdited(recorded, live, input *structpb.Value) bool {
 	if len(changed.Changed) != 1 {
 		return false
 	}
-	// A list with nothing left of it is no edit: a rule for the same port and other addresses is another rule.
+	// If the one field that differs is a list and all its members are gone, it is no edit. A firewall rule for the same
+	// port and other addresses is another rule.
 	left := props.Unwrap(changed.Seen.Fields[changed.Changed[0]])
 	return left.GetListValue() == nil || len(left.GetListValue().Values) > 0
 }
 
-// Join returns a copy of a value with what has been added to it. An input may lack a list that the cloud has filled in
-// and someone has added to. That list is then taken whole from output, which has the additions already. Any of them may be nil.
+// Join returns a copy of value with the additions from [Split.Added] merged in.
+//
+// An input may lack a list that the cloud has filled in and someone has added to. That list is then taken whole from
+// output, which has the additions already. Any argument may be nil.
 func Join(value, added, output *structpb.Value) *structpb.Value {
 	if isEmpty(props.Unwrap(value)) || isZero(props.Unwrap(value)) {
 		if added.GetListValue() != nil {

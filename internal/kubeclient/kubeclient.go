@@ -1,4 +1,7 @@
-// Package kubeclient makes the HTTP client with which the Kubernetes store and lister reach a cluster.
+// Package kubeclient makes the HTTP client with which the Kubernetes store and the Kubernetes lister reach a cluster.
+// The client renews an exec plugin's token, and keeps the plugin's output out of errors and logs.
+//
+// It must not know which requests are sent with it.
 package kubeclient
 
 import (
@@ -10,8 +13,8 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// client-go logs to stderr, in the middle of the progress display. When it fails to renew a token, its
-// message quotes what the exec plugin printed.
+// This turns client-go's log off. It would write to stderr in the middle of the progress display, and its message about
+// a failed renewal quotes what the exec plugin printed, which may hold a token.
 func init() { klog.SetLogger(klog.Logger{}) }
 
 // For returns a client that signs in as the configuration says.
@@ -23,12 +26,12 @@ func For(config *rest.Config) (*http.Client, error) {
 	return &http.Client{Transport: retryAfter401{client.Transport}, Timeout: client.Timeout}, nil
 }
 
-// retryAfter401 sends a request once more after a 401. client-go runs the exec plugin again when it sees that
-// answer, but keeps the new token for the next request. A request that got a 401 has changed nothing.
+// retryAfter401 sends a request once more after a 401. On that answer client-go runs the exec plugin again, but uses
+// the new token only for the next request. Repeating is safe, since a request that got a 401 has changed nothing.
 type retryAfter401 struct{ signed http.RoundTripper }
 
 func (r retryAfter401) RoundTrip(request *http.Request) (*http.Response, error) {
-	// The copy is made first, because client-go adds no token to a request that has one.
+	// Copy the request before client-go adds the old token to it, since it would not replace that token.
 	again := request.Clone(request.Context())
 	response, err := r.send(request)
 	if err != nil || response.StatusCode != http.StatusUnauthorized || request.Body != nil && request.GetBody == nil {
@@ -43,7 +46,8 @@ func (r retryAfter401) RoundTrip(request *http.Request) (*http.Response, error) 
 	return r.send(again)
 }
 
-// send cuts client-go's error short where it would quote the plugin's output, which may hold a token.
+// send makes one try. It cuts client-go's error short where that would quote the plugin's output, which may hold a
+// token.
 func (r retryAfter401) send(request *http.Request) (*http.Response, error) {
 	response, err := r.signed.RoundTrip(request)
 	if err != nil {

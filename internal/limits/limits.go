@@ -1,4 +1,5 @@
-// Package limits bounds what a host takes from a job, so that no one job can use up its memory.
+// Package limits bounds the size and the nesting of the JSON that a host takes from a job, so that one job cannot use
+// up the host's memory. It measures a body without decoding it, and must not know what the JSON means.
 package limits
 
 import (
@@ -14,12 +15,15 @@ import (
 
 // The limits on one request. Pulumi's own messages end at 400 MB.
 const (
-	// Size holds as sent and decompressed, and for the indentation that a record of it would have.
+	// Size is the most bytes that a body may have, both as sent and decompressed. It also bounds the indentation that
+	// the body would gain as a record.
 	Size = 1 << 30
-	// Nesting is more than any property can have, with room for the messages and records around it. Properties
-	// reach the engine as protocol buffers, which end at 10,000 nested messages, and each level takes at least two.
+	// Nesting is the most levels of maps and lists. No real property has as many: properties reach the engine as
+	// protocol buffers, which allow 10,000 nested messages, and each level takes at least two. The rest is room for the
+	// message or the record around the property.
 	Nesting = 5_100
-	// Values is needed besides Size since a decoded value takes many times the bytes of "{},".
+	// Values is the most JSON values. Size alone is not enough, since a decoded value takes far more memory than the
+	// three bytes of "{},".
 	Values = 32 << 20
 )
 
@@ -27,7 +31,7 @@ const (
 // inputs and its outputs, both old and new. One more share is left for all that is around them.
 const copiesOfAStep = 5
 
-// ErrExceeded is in the error for anything past a limit.
+// ErrExceeded is wrapped by every error about a limit.
 var ErrExceeded = errors.New("past plunge's limit")
 
 var (
@@ -37,8 +41,8 @@ var (
 	errStep    = fmt.Errorf("it is %w for one resource, of %d MiB or %d JSON values", ErrExceeded, Size/copiesOfAStep>>20, Values/copiesOfAStep)
 )
 
-// CheckStep measures the JSON of a step that is about to begin. It refuses one that leaves no room for the
-// requests which follow from it, since by then the object exists.
+// CheckStep measures the JSON of a step that is about to begin, against a stricter limit. Later requests about the step
+// hold several copies of its properties, and by then the object exists, so it would be too late to refuse them.
 func CheckStep(body []byte) error {
 	var m jsonMeter
 	if _, err := m.Write(body); err != nil {
@@ -59,7 +63,7 @@ func Read(r io.Reader, length int64) ([]byte, error) {
 	return body, Check(body)
 }
 
-// maxUnmeasured is the most that [ReadGzip] keeps of a body which it has yet to measure.
+// maxUnmeasured is the most bytes that [ReadGzip] decompresses into memory before it has measured the whole body.
 const maxUnmeasured = 16 << 20
 
 // ReadGzip is [Read] for a body that is known to be gzip, and gives the JSON in it.
@@ -81,6 +85,8 @@ func ReadGzip(r io.Reader, length int64) (io.Reader, error) {
 	return io.MultiReader(&start, inflated), Check(body)
 }
 
+// readSent reads a body as it was sent. If its length is unknown, it stops one byte past the limit, for [Check] to
+// refuse.
 func readSent(r io.Reader, length int64) ([]byte, error) {
 	if length > Size {
 		return nil, errSize
@@ -125,7 +131,8 @@ func Check(body []byte) error {
 	return err
 }
 
-// jsonMeter fails the write that takes JSON past a limit. Whether the JSON is valid is the decoder's to say.
+// jsonMeter is a writer that measures the JSON that is written to it, and fails once that is past a limit. It does not
+// check that the JSON is valid.
 type jsonMeter struct {
 	size, depth, values int
 	// indentation is what a record adds, with each value on a line of its own.

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// awsForm is one shape of a type's ARNs, and the IDs that go with it.
+// awsForm is one form that a type's ARNs can have, with the forms of the IDs that belong to it.
 type awsForm struct {
 	arn shape
 	ids []shape
@@ -14,9 +14,10 @@ type awsForm struct {
 
 type awsRules struct {
 	forms []awsForm
-	// bridged is set for the Terraform provider, whose resources may each name a region.
+	// bridged is set for the provider that is bridged from Terraform, where each resource may name a region of its own.
 	bridged bool
-	// nameInput is what aws-native calls the table's {name}, if its ID is built from that.
+	// nameInput is the aws-native input that fills the {name} part of a form. It is empty if the type's ID is not built
+	// from a name.
 	nameInput string
 }
 
@@ -164,7 +165,7 @@ func (r awsRules) formID(form awsForm, input Input, home Scope) string {
 	return form.ids[0].fill(value)
 }
 
-// customBus returns a rule's bus as its ID has it. The default bus is left out.
+// customBus returns an event rule's bus as it is written in the rule's ID. The default bus is left out there.
 func customBus(nameOrARN string, keepARN bool) string {
 	if _, name, isARN := strings.Cut(nameOrARN, ":event-bus/"); isARN && !keepARN {
 		nameOrARN = name

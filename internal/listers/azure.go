@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-// azureRules has no arm type for a type outside the table.
+// azureRules are the rules for one Azure type. arm is its Resource Manager type, and is empty for a type that the table
+// lacks.
 type azureRules struct {
 	arm       string
 	nameInput string
@@ -36,7 +37,8 @@ func azureNativeRules(token string) azureRules {
 
 func (r azureRules) listed() bool { return r.arm != "" }
 
-// idsOf respells the ID's fixed words, since Resource Manager lists them in whatever case they were last sent.
+// idsOf gives the ID's fixed words their usual letter case. Resource Manager lists them in whatever case they were last
+// sent.
 func (r azureRules) idsOf(ref string, _ Scope) []string {
 	if !r.listed() {
 		return []string{ref}

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// gcpRules are a type's rows of the table.
+// gcpRules are the rows of gcpKinds that describe one type.
 type gcpRules []gcpKind
 
 func gcpRulesOf(native string) gcpRules {

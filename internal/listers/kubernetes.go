@@ -49,7 +49,7 @@ func kubernetesTypesOf(ref string) []string {
 
 type kubernetesRules KubernetesKind
 
-// kubernetesRulesOf has none for what is not one whole object.
+// kubernetesRulesOf returns no rules for a type that is not one whole object, such as a patch, a list or a Helm chart.
 func kubernetesRulesOf(token string) rules {
 	kind, ok := KubernetesKindOf(token)
 	r := kubernetesRules(kind)
@@ -63,7 +63,7 @@ func (r kubernetesRules) builtIn() bool { return r.Group == "" || hasWord(builtI
 
 func (r kubernetesRules) listed() bool { return !r.builtIn() || !hasWord(unlistedKinds, r.Kind) }
 
-// idsOf ignores the version: one object is served at each.
+// idsOf ignores the API version, since a cluster serves the same object at every version.
 func (r kubernetesRules) idsOf(ref string, _ Scope) []string {
 	if kind, id, ok := splitKubernetesRef(ref); ok && kind.Group == r.Group && kind.Kind == r.Kind {
 		return []string{id}
@@ -79,7 +79,7 @@ func (r kubernetesRules) idFor(input Input, scope Scope) string {
 	case name == "":
 		return ""
 	case !r.builtIn():
-		// Check has filled in the namespace if the cluster says that the kind has one.
+		// For a custom resource, the provider's Check has filled in the namespace if the kind has one.
 		return kubernetesID(namespace, name)
 	case hasWord(clusterScopedKinds, r.Kind):
 		return name

@@ -1,5 +1,8 @@
-// Package listers says how live objects are found by their markers. It does no I/O, and imports no SDK:
-// each cloud's sub-package has a [List].
+// Package listers defines how a cloud is asked for the live objects that carry a stack's marker, and how a listed
+// object maps to the ID by which its provider reads it. Each cloud has a sub-package with a [List].
+//
+// This package is imported by the host, which has no cloud credentials. So it does no I/O, and must not import a
+// cloud's SDK.
 package listers
 
 import (
@@ -11,13 +14,13 @@ import (
 // with that provider's environment and directory. It reads, and changes nothing.
 type List func(context.Context, Request) Listing
 
-// Request is one provider instance's question.
+// Request asks for one stack's marked objects, as one configured provider would see them.
 type Request struct {
-	// Package is the provider's: aws, aws-native, azure, azure-native, gcp or kubernetes.
+	// Package is the provider's package: aws, aws-native, azure, azure-native, gcp or kubernetes.
 	Package string `json:"package"`
-	// Config is the provider's configuration, as an object with no secret wrappers. As the engine sends it,
-	// a value that is not a string may be JSON inside a string. An unknown value keeps the engine's
-	// placeholder, and then nothing is listed: without it, the lister would look in the default place.
+	// Config is the provider's configuration, as a JSON object with no secret wrappers. As the engine sends it, a value
+	// that is not a string may be JSON inside a string. An unknown value keeps the engine's placeholder. Nothing is
+	// then listed, since the lister might look in the wrong account or region.
 	Config json.RawMessage `json:"config"`
 	// Stack is the value of the stack marker.
 	Stack string `json:"stack"`
@@ -39,7 +42,8 @@ type Listing struct {
 	Scope Scope `json:"scope"`
 }
 
-// Object is a candidate. An index may be stale, so only the provider's Read confirms it.
+// Object is an object that a lister has found. A cloud's index may be out of date, so only the provider's Read confirms
+// that it exists.
 type Object struct {
 	// Ref is the cloud's own name for it, such as an ARN.
 	Ref string `json:"ref"`
@@ -49,9 +53,9 @@ type Object struct {
 
 // Gap is a part of the cloud that could not be listed.
 type Gap struct {
-	// Types are the native types that it concerns. If empty, it concerns all.
+	// Types are the native types that could not be listed. It is empty if none could.
 	Types []string `json:"types,omitempty"`
-	// Permission is set where the cloud refused for lack of it.
+	// Permission names the missing permission, if that is why the cloud refused.
 	Permission string `json:"permission,omitempty"`
 	Why        string `json:"why"`
 	// Partial is set where the types were listed in the stack's and the provider's namespaces, and in no other.
@@ -62,10 +66,10 @@ type Gap struct {
 type Scope struct {
 	Partition string `json:"partition,omitempty"`
 	Region    string `json:"region,omitempty"`
-	// Zone is the one for a Google Cloud object that names none.
+	// Zone is the default zone of a Google Cloud object.
 	Zone string `json:"zone,omitempty"`
 	// Account is an AWS account, an Azure subscription or a Google Cloud project.
 	Account string `json:"account,omitempty"`
-	// Namespace is the one for a Kubernetes object that names none.
+	// Namespace is the default namespace of a Kubernetes object.
 	Namespace string `json:"namespace,omitempty"`
 }

@@ -98,5 +98,5 @@ func inputFor(part string, input Input) string {
 	return ""
 }
 
-// hasWord reports whether a table's cell, a list with spaces between, has the word.
+// hasWord reports whether a word is in a table's cell, which is a list of words with spaces between them.
 func hasWord(cell, word string) bool { return slices.Contains(strings.Fields(cell), word) }

@@ -18,7 +18,8 @@ type Type struct {
 // The inputs are those that the provider's Check returned.
 type Input func(path ...string) string
 
-// rules are what is known of one type's IDs.
+// rules map between one type's inputs, its IDs and its cloud's names for its objects. Each method backs the exported
+// one of [Type] that has the same name.
 type rules interface {
 	listed() bool
 	idsOf(ref string, scope Scope) []string
@@ -26,7 +27,8 @@ type rules interface {
 	idFor(input Input, scope Scope) string
 }
 
-// knownRules spares each resource a search of the tables.
+// knownRules caches the rules of each [Type], so that the tables are searched once for each type and not for each
+// resource.
 var knownRules sync.Map
 
 func (t Type) rules() rules {
@@ -56,10 +58,11 @@ func (t Type) findRules() rules {
 	return noRules{}
 }
 
-// Listed reports whether a listing with no gap has the type's marked objects, once its index has caught up.
+// Listed reports whether the lister covers the type. A listing with no gap then has all its marked objects, once the
+// cloud's index has caught up.
 func (t Type) Listed() bool { return t.rules().listed() }
 
-// ListedApart reports whether the type costs calls of its own, which are made only if it is in [Request.Types].
+// ListedApart reports whether listing the type takes calls of its own. They are made only if it is in [Request.Types].
 func (t Type) ListedApart() bool {
 	return t.AWSGlobalKind() != "" || t.Package == "gcp" && hasWord(gcpOwnLists, t.Native)
 }
@@ -76,14 +79,15 @@ func (t Type) Costly() bool {
 // They are IDs to import by. The provider's Read may answer with another, which is the one that a state holds.
 func (t Type) IDsOf(object Object, scope Scope) []string { return t.rules().idsOf(object.Ref, scope) }
 
-// ReadByName reports whether [Type.IDFor] can give the type's IDs.
+// ReadByName reports whether the type's IDs follow from its inputs, so that [Type.IDFor] can give them.
 func (t Type) ReadByName() bool { return t.rules().readByName() }
 
 // IDFor returns the ID, in the sense of [Type.IDsOf], of what a create with those inputs would make,
 // or "" if it cannot be told beforehand.
 func (t Type) IDFor(input Input, scope Scope) string { return t.rules().idFor(input, scope) }
 
-// NativeTypes returns the types that a listed object may have, for a package whose markers do not say.
+// NativeTypes returns the types that a listed object may have. It is for Google Cloud and Kubernetes, whose markers are
+// digests and so do not name the type.
 func NativeTypes(pkg string, object Object) []string {
 	switch pkg {
 	case "gcp":

@@ -1,4 +1,4 @@
-// Package lists has what the standard slices package lacks.
+// Package lists has the set operations on slices that the standard slices package lacks. It knows nothing of plunge.
 package lists
 
 import (

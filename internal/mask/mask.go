@@ -1,4 +1,5 @@
-// Package mask finds a stack's secrets in text that a provider has written, and hides them. It does no I/O.
+// Package mask finds a stack's secrets in text that a provider has written, and hides them. The caller supplies the
+// plaintexts: this package does no I/O, and must not know how secrets are encrypted or where text is printed.
 package mask
 
 import (
@@ -21,9 +22,10 @@ import (
 const Placeholder = "[secret]"
 
 const (
-	// minSecretLength is the length below which a secret would match by chance, and give itself away by what it hid. Pulumi's is the same.
+	// minSecretLength is the length below which a secret is not masked, as in Pulumi. A shorter one would match by
+	// chance, and the places where it matched would give it away.
 	minSecretLength = 3
-	// minPartLength is that length for one line of a longer secret, and for a secret's Base64.
+	// minPartLength is the same bound for one line of a longer secret, and for a secret's Base64.
 	minPartLength = 8
 )
 
@@ -41,9 +43,9 @@ func New(secrets []string) Mask {
 	if len(texts) == 0 {
 		return Mask{}
 	}
-	// Of two that begin at one place, the replacer takes the first.
+	// The longest come first, since the replacer takes the first of those that match at one place.
 	slices.SortFunc(texts, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
-	// The placeholder stands for itself, so that text can be masked twice.
+	// The placeholder is mapped to itself, so that masking a text a second time changes nothing.
 	pairs := []string{Placeholder, Placeholder}
 	for _, text := range slices.Compact(texts) {
 		pairs = append(pairs, text, Placeholder)
@@ -51,6 +53,7 @@ func New(secrets []string) Mask {
 	return Mask{strings.NewReplacer(pairs...)}
 }
 
+// spellings returns a secret as it is, quoted, URL-encoded, in JSON, in Base64, and line by line.
 func spellings(secret string) []string {
 	unquoted := func(quoted string) string { return quoted[1 : len(quoted)-1] }
 	all := []string{secret, unquoted(strconv.Quote(secret)), url.QueryEscape(secret), url.PathEscape(secret)}
@@ -99,7 +102,7 @@ func appendSecrets(secrets []string, value *structpb.Value, inSecret bool) []str
 		secrets = append(secrets, text)
 	}
 	for name, inner := range value.GetStructValue().GetFields() {
-		// plunge has put the markers there, and they are in every report.
+		// Markers are never secret, even inside secret tags: plunge wrote them, and prints them in its reports.
 		if !markers.IsKey(name) && name != sig.Key && name != props.DefaultsKey {
 			secrets = appendSecrets(secrets, inner, inSecret)
 		}

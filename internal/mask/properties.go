@@ -10,9 +10,11 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// MakeSecret marks as secret, in place, each of a provider's properties that would otherwise put a secret in the state
-// in the clear: one that the stored state has as a secret, and one with a new text that finds says has a secret in it.
-// A text that the state has in the clear already is left so, and finds is not asked of it.
+// MakeSecret wraps as secrets, in place, those of a provider's properties that would otherwise put a secret into the
+// state in plain text. stored is the same properties in the stored state.
+//
+// A value is wrapped if it is a secret in stored, or if it is a new text in which finds sees a secret. A text that
+// stored already has in plain is left alone, and is not passed to finds.
 func MakeSecret(live *structpb.Struct, stored map[string]any, finds func(text string) bool) {
 	inTheClear := sync.OnceValue(func() map[string]bool { return ClearTexts(stored) })
 	isNewSecret := func(text string) bool { return text != "" && !inTheClear()[text] && finds(text) }
@@ -29,7 +31,7 @@ func makeSecret(value *structpb.Value, stored any, isNewSecret func(string) bool
 	storedList, _ := stored.([]any)
 	whole := storedMap[sig.Key] == sig.Secret || value.GetStringValue() != stored && isNewSecret(value.GetStringValue())
 	for key := range props.Object(value).GetFields() {
-		// A key cannot be a secret by itself.
+		// A key cannot be wrapped by itself, so a secret in a new key makes the whole map secret.
 		_, known := storedMap[key]
 		whole = whole || !known && !markers.IsKey(key) && isNewSecret(key)
 	}

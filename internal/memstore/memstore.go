@@ -1,4 +1,5 @@
-// Package memstore is an in-memory store for tests, with a hook for faults and checks.
+// Package memstore is a store in memory, for tests. It has a hook with which a test can make writes fail. Like every
+// store, it must not know what it holds.
 package memstore
 
 import (

@@ -1,5 +1,7 @@
-// Package past finds, among the versions that a bucket has kept, what its keys held at an earlier time,
-// and tells when that cannot be known. docs/restore.md has the reasoning.
+// Package past rebuilds what a stack's keys held at an earlier time, from the object versions that a bucket has kept.
+// It refuses whenever a version that it needs may have been lost. docs/restore.md has the reasoning.
+//
+// It must not know which cloud the bucket is in, or what is inside a record.
 package past
 
 import (
@@ -7,11 +9,13 @@ import (
 	"time"
 )
 
-// Archive is the earlier versions of a store's keys. Only a bucket has one.
+// Archive gives access to the earlier versions of a store's keys. Only a store in a bucket has one.
 type Archive interface {
-	// Retention reads the settings that bear on the keys under prefix, as they stand at now.
+	// Retention reads the versioning and lifecycle settings that apply to the keys under prefix. The rules' ages are
+	// counted back from now.
 	Retention(ctx context.Context, prefix string, now time.Time) (Retention, error)
-	// Versions lists those of the keys that begin with prefix. Each key's are in order, the oldest first.
+	// Versions lists all versions of the keys that begin with prefix. Each key's versions are in order, the oldest
+	// first.
 	Versions(ctx context.Context, prefix string) ([]Version, error)
 	// Read returns stores.ErrNotFound for a version that has gone since it was listed.
 	Read(ctx context.Context, version Version) ([]byte, error)
@@ -21,9 +25,9 @@ type Archive interface {
 type Version struct {
 	Key, ID string
 	Size    int64
-	// Written is by the store's clock.
+	// Written is when it was written, by the store's clock.
 	Written time.Time
-	// Ended is when it was replaced or removed, where the service says.
+	// Ended is when it was replaced or removed. It is zero if the service does not say.
 	Ended time.Time
 	// Current is set if no write or removal has followed it.
 	Current bool
@@ -31,11 +35,12 @@ type Version struct {
 	Removal bool
 	// Unversioned is set if versioning was off when it was written.
 	Unversioned bool
-	// Origin is set only in a traced bucket.
+	// Origin is set only in a bucket that has [Retention.Traced].
 	Origin Origin
 }
 
-// Origin is what plunge has noted on a version. It is stored, and empty for anyone else's write.
+// Origin says whether a write created its key or replaced an earlier version. plunge stores it in the version's
+// metadata, so it is empty for a version that another tool wrote.
 type Origin string
 
 // The origins.
@@ -47,21 +52,22 @@ const (
 // Retention says which versions a bucket keeps.
 type Retention struct {
 	Versioning bool
-	// Traced is set where the service does not say when a key was removed. There plunge notes each
-	// version's [Origin], and writes a tombstone ahead of each removal.
+	// Traced is set for a service that does not record when a key was deleted, such as Azure. There plunge leaves
+	// traces of its own: each version has an [Origin], and a tombstone is written before each delete.
 	Traced bool
 	Rules  []Rule
 }
 
-// Rule is a lifecycle rule, which removes the earlier versions that meet all its conditions. A zero one is none.
+// Rule is a lifecycle rule, which removes the earlier versions that meet all its conditions. A field that is zero is no
+// condition.
 type Rule struct {
 	Name                       string
 	EndedBefore, WrittenBefore time.Time
-	// Newer is how many later versions its key must have.
+	// Newer is how many later versions the key must have for a version to be removed.
 	Newer int
 }
 
-// DaysBefore is the cut-off of a condition on age, or zero if there is none.
+// DaysBefore turns a rule's age in days into a time. It returns the zero time if days is not positive.
 func DaysBefore(now time.Time, days float64) time.Time {
 	if days <= 0 {
 		return time.Time{}

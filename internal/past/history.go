@@ -22,12 +22,13 @@ func (h history) split(at time.Time) (last *Version, later history) {
 	return nil, h
 }
 
-// isReplacedBy reports whether next took a version's place, as far as their times show.
+// isReplacedBy reports whether next directly replaced version, with no time in between when the key was absent, as far
+// as their times show.
 func isReplacedBy(version, next Version) bool {
 	return version.Ended.IsZero() || next.Written.Sub(version.Ended) < replaceTolerance
 }
 
-// versionAt returns the version that the key held, or nil.
+// versionAt returns the version that the key held at a time, or nil if it did not exist.
 func (h history) versionAt(at time.Time) *Version {
 	last, later := h.split(at)
 	switch {
@@ -39,8 +40,8 @@ func (h history) versionAt(at time.Time) *Version {
 	return nil
 }
 
-// whyUnknown says why what the key held cannot be known, or returns "". counting are the rules that go by a
-// number of newer versions, and may have removed one from that time.
+// whyUnknown says why it cannot be known what the key held at a time, or returns "" if it can. counting are the
+// lifecycle rules that go by a number of newer versions, and may have removed a version from that time.
 func (h history) whyUnknown(at time.Time, traced bool, counting []Rule) string {
 	last, later := h.split(at)
 	if slices.ContainsFunc(later, func(version Version) bool { return version.Unversioned }) {
@@ -71,8 +72,9 @@ const (
 	untracedWrite    = "another tool has written it since, and its deletes leave no trace"
 )
 
-// whyDeletesMayBeUnseen reads the history of a key that every run rewrites. It says why some run between at and until may
-// have removed other keys without a trace, or returns "". A zero until is now.
+// whyDeletesMayBeUnseen looks at the history of a key that every run rewrites. A gap in that history means that some
+// run between at and until may have deleted other keys and left no version behind. It describes the gap, or returns ""
+// if there is none. A zero until means now.
 func (h history) whyDeletesMayBeUnseen(at, until time.Time, traced bool) string {
 	if h.versionAt(at) == nil {
 		return "its version from that time is gone: it has expired, or versioning was off"

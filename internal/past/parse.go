@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// With no offset, a time is local.
+// layouts are the forms of a date and time that [ParseTime] takes. One with no offset is in local time.
 var layouts = func() (all []string) {
 	for _, clock := range []string{"T15:04:05", "T15:04", " 15:04:05", " 15:04"} {
 		for _, zone := range []string{"", "Z07:00", "Z0700", " Z07:00", " Z0700"} {
@@ -26,7 +26,8 @@ var (
 	}
 )
 
-// ParseTime reads a time that is no later than now, in whose zone it takes one that names none.
+// ParseTime reads the value of --at: a date, a date and time, a time of today, or a duration such as "2h ago". A time
+// that names no zone is in that of now. A time after now is an error.
 func ParseTime(text string, now time.Time) (time.Time, error) {
 	spaced := strings.Join(strings.Fields(text), " ")
 	at, ok := parseAgo(strings.ToLower(spaced), now)

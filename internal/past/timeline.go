@@ -13,18 +13,21 @@ import (
 )
 
 const (
-	// safetyMargin keeps clear of what a rule is about to remove, and of a clock that differs from the bucket's.
+	// safetyMargin is added to the present time when the lifecycle rules are applied. It allows for a version that is
+	// about to expire, and for a clock that differs from the bucket's.
 	safetyMargin = time.Hour
-	// busyGap is the longest between two changes for them to be taken for one run's.
+	// busyGap is the longest time between two changes that are taken to be part of one run.
 	busyGap = 2 * time.Second
 )
 
-// Scope is the keys of one stack.
+// Scope says which keys make up one stack.
 type Scope struct {
 	Stack string
-	// Prefix begins the keys of its records. Anchor is the record that is written first and once, and removed last.
+	// Prefix begins the keys of its records. Anchor is the key of the record that lives exactly as long as the stack:
+	// it is written first, never changed, and removed last.
 	Prefix, Anchor string
-	// Witness is the spellings of a key that each changing run rewrites. The first begins the others.
+	// Witness lists the possible keys of a file that every run which changes the stack rewrites, namely its checkpoint.
+	// The first is a prefix of the others.
 	Witness []string
 }
 
@@ -82,7 +85,8 @@ func Read(ctx context.Context, archive Archive, scope Scope, now time.Time) (*Ti
 
 const permissionsHint = "plunge's docs/restore.md has the permissions that this takes"
 
-// Around returns when the records last changed by at, and when they next did. Either may be zero.
+// Around returns the time of the last change to the records up to at, and that of the next change. Either is zero if
+// there is none.
 func (t *Timeline) Around(at time.Time) (last, next time.Time) {
 	for _, change := range t.changes {
 		if change.After(at) {
@@ -99,7 +103,7 @@ func (t *Timeline) Busy(at time.Time) bool {
 	return !next.IsZero() && next.Sub(last) <= busyGap
 }
 
-// quietTimeBefore is a whole second just ahead of the burst of changes that ends with one.
+// quietTimeBefore returns a time, in whole seconds, just before the burst of changes that ends with the given change.
 func (t *Timeline) quietTimeBefore(change time.Time) time.Time {
 	i, _ := slices.BinarySearchFunc(t.changes, change, time.Time.Compare)
 	for i > 0 && t.changes[i].Sub(t.changes[i-1]) <= busyGap {
@@ -108,7 +112,7 @@ func (t *Timeline) quietTimeBefore(change time.Time) time.Time {
 	return t.changes[i].Add(-time.Second).Truncate(time.Second)
 }
 
-// At returns the records as they were. It refuses unless it is sure to have them all.
+// At returns the records as they were at a time. It refuses unless it is sure to have all of them.
 func (t *Timeline) At(at time.Time) (*View, error) {
 	view := &View{timeline: t, held: map[string]Version{}}
 	for key, h := range t.keys {
@@ -158,15 +162,15 @@ func (t *Timeline) noRecords(at time.Time) error {
 	return refused.WithFix("%s", strings.Join(fixes, "\n"))
 }
 
-// countingRules returns the rules that have to be checked key by key. It refuses if another may have removed
-// a version from that time, since a key that has been deleted may then be gone altogether. born is when the
-// stack's first record was written, or zero if that is not known.
+// countingRules returns the lifecycle rules that go by a number of newer versions, which have to be checked key by key.
+// It refuses if any other rule may have removed a version from that time, since a key that was deleted may then have
+// vanished with all its versions. createdAt is when the stack's first record was written, or zero if that is not known.
 func (t *Timeline) countingRules(at, createdAt time.Time) (counting []Rule, _ error) {
 	for _, rule := range t.retention.Rules {
-		// What a key held was written no earlier than born, and ended no earlier than at.
+		// A version that a key held at that time was written no earlier than createdAt, and ended no earlier than at.
 		since := createdAt
 		if t.retention.Traced {
-			// Whatever ended a version has left a later one, which tells of it.
+			// In a traced bucket, whatever ended a version has left a later one, from which a loss would be noticed.
 			since = at
 		}
 		switch {
@@ -193,7 +197,7 @@ func (t *Timeline) expired(at time.Time, rule Rule) error {
 	return refused.WithFix("Choose a time after %s.", Format(keptSince.Truncate(time.Minute).Add(time.Minute)))
 }
 
-// removedAt is when the stack that there was at a time ceased to be, or zero.
+// removedAt returns when the stack that existed at a time was removed, or zero if it has not been.
 func (t *Timeline) removedAt(at time.Time) time.Time {
 	last, later := t.keys[t.scope.Anchor].split(at)
 	if len(later) > 0 && later[0].Removal {

@@ -31,7 +31,7 @@ func (v *View) Get(ctx context.Context, key string) (stores.Object, error) {
 	}
 	body, err := v.timeline.archive.Read(ctx, version)
 	if errors.Is(err, stores.ErrNotFound) {
-		// A reader would take that error for a key that held nothing.
+		// ErrNotFound is not passed on, since the caller would conclude that the record did not exist at that time.
 		return stores.Object{}, refusal.New(refusal.NoEarlierState, "a version of a record of stack %s has just expired", v.timeline.scope.Stack).
 			About(key, "version", version.ID).WithFix("Choose a later time.")
 	}

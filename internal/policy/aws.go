@@ -14,13 +14,14 @@ import (
 // managedPolicySize is the most characters that IAM takes in a managed policy, apart from white space.
 const managedPolicySize = 6144
 
-// IAM has no wildcard for a service, so the reads are named service by service. These have all three verbs,
-// or some of them; a pattern that matches no action does no harm.
+// These are the actions that the role may still take on other stacks' objects. IAM has no wildcard for a service, so
+// the reads are named service by service. Not every service has all three verbs, but a pattern that matches no action
+// does no harm.
 var (
 	readVerbs    = []string{"Describe*", "Get*", "List*"}
 	readServices = strings.Fields(`acm autoscaling cloudformation cloudfront cloudwatch dynamodb ec2 ecr ecs eks elasticache
 		elasticfilesystem elasticloadbalancing events iam kinesis kms lambda logs rds s3 secretsmanager sns sqs ssm states`)
-	// A store's bucket and a stack's secrets are often under a key of another stack's.
+	// A store's bucket and a stack's secrets are often encrypted with a key that another stack owns.
 	keyUses = []string{"kms:Decrypt", "kms:Encrypt", "kms:GenerateDataKey*"}
 
 	validAction = regexp.MustCompile(`^[A-Za-z0-9-]+:[A-Za-z0-9*?]+$`)
@@ -40,8 +41,8 @@ type statement struct {
 	Condition condition
 }
 
-// condition holds where a key is in the request's context, and is none of some values. StringNotEquals
-// alone would hold of a key that is absent too.
+// condition is an IAM condition that holds if a key is in the request's context and has none of some values. It needs
+// the Null test, since StringNotEquals alone also holds for a key that is absent.
 type condition struct {
 	Null            map[string]string
 	StringNotEquals map[string][]string
@@ -51,14 +52,14 @@ func noneOf(key string, values []string) condition {
 	return condition{Null: map[string]string{key: "false"}, StringNotEquals: map[string][]string{key: values}}
 }
 
-// AWS returns an IAM policy for the role that runs some stacks. It only denies. excepted are further actions that
-// it lets the role take on other stacks' objects.
+// AWS returns an IAM policy for the role that runs the stacks. The policy has only Deny statements. excepted are
+// further actions that the role may take on other stacks' objects.
 func AWS(stacks []records.Stack, excepted []string) (string, error) {
 	ours, err := stackMarkers(markers.Usual, stacks)
 	if err != nil {
 		return "", err
 	}
-	// An empty marker is none, and a release may write one on its way.
+	// An empty marker names no stack, and `plunge release` may write one while it takes the markers off.
 	ours = append(ours, "")
 	var notDenied []string
 	for _, service := range readServices {

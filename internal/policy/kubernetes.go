@@ -20,17 +20,19 @@ var manifest string
 // Subjects are identities, by the names that the API server knows them by.
 type Subjects struct{ Users, Groups []string }
 
-// controlPlane collects garbage, empties namespaces, and copies labels to the objects that it makes.
+// controlPlane is always exempt from the policy, since it collects garbage, empties namespaces, and copies labels to
+// the objects that it makes.
 var controlPlane = Subjects{
 	Users:  []string{"system:apiserver", "system:kube-controller-manager", "system:kube-scheduler"},
 	Groups: []string{"system:nodes", "system:serviceaccounts:kube-system"},
 }
 
-// universalGroups are the groups that the control plane is in too. As the deployer, it could touch no other stack's object.
+// universalGroups are groups that the control plane is in too. If one were named as the deployer, the control plane
+// could not touch other stacks' objects.
 var universalGroups = []string{"system:authenticated", "system:serviceaccounts", "system:masters"}
 
-// Kubernetes returns a ValidatingAdmissionPolicy and its binding, named after the first stack. They keep the
-// deployer to the stacks' objects, and all others but the controllers off them.
+// Kubernetes returns a ValidatingAdmissionPolicy and its binding, named after the first stack. They keep the deployer
+// off other stacks' objects, and everyone but the deployer and the controllers off these stacks' objects.
 func Kubernetes(stacks []records.Stack, deployer, controllers Subjects) (string, error) {
 	ours, err := stackMarkers(markers.Placement{Digests: true}, stacks)
 	if err != nil {
@@ -73,7 +75,7 @@ func (s Subjects) checkDeployer() error {
 	return nil
 }
 
-// celMatch is the CEL for whether the request is from one of them.
+// celMatch returns a CEL expression that is true if the request comes from one of the subjects.
 func (s Subjects) celMatch() string {
 	var tests []string
 	if len(s.Users) > 0 {
@@ -85,7 +87,8 @@ func (s Subjects) celMatch() string {
 	return strings.Join(tests, " || ")
 }
 
-// celList is one line of printable ASCII, which a YAML block holds as it is. CEL reads Go's escapes.
+// celList writes a CEL list as one line of printable ASCII, which needs no further quoting in a YAML block. CEL reads
+// the same escapes as Go.
 func celList(texts []string) string {
 	quoted := make([]string, len(texts))
 	for i, text := range texts {

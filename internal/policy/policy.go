@@ -1,5 +1,8 @@
-// Package policy writes the policies with which a cloud itself keeps a role to its stacks' objects.
-// docs/cloud-policy.md says what each enforces.
+// Package policy writes the text of the IAM and Kubernetes admission policies that `plunge cloud-policy` prints. With
+// one in place, the cloud itself keeps a role off the objects of other stacks. docs/cloud-policy.md says what each
+// enforces.
+//
+// It only produces text, and must not call a cloud or a store.
 package policy
 
 import (
@@ -10,7 +13,8 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// stackMarkers returns the stacks' markers. A valid name has no character that a policy's language gives a meaning.
+// stackMarkers returns the value of each stack's marker. It checks the names, so that none has a character with a
+// meaning in a policy's language.
 func stackMarkers(placement markers.Placement, stacks []records.Stack) (values []string, _ error) {
 	if len(stacks) == 0 {
 		return nil, errors.New("a policy needs a stack")

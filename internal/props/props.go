@@ -1,5 +1,7 @@
-// Package props reads and edits properties as a provider's messages carry them, where any value may be
+// Package props reads and edits resource properties in the form that provider calls carry them, where any value may be
 // wrapped as a secret or an output, or be unknown. A path is property names joined by dots.
+//
+// It must not know of markers, records or any particular resource type.
 package props
 
 import (
@@ -14,10 +16,12 @@ import (
 	"github.com/plunge-iac/plunge/internal/lists"
 )
 
-// DefaultsKey is where the Terraform bridge lists what it has filled in. It may be in any map.
+// DefaultsKey is the key under which the Terraform bridge lists the defaults that it has filled in. It may be in any
+// map.
 const DefaultsKey = "__defaults"
 
-// Unwrap looks inside secrets and known outputs.
+// Unwrap returns the value inside any secret and output wrappers. Other values, and outputs that are unknown, are
+// returned as they are.
 func Unwrap(value *structpb.Value) *structpb.Value {
 	for {
 		fields := value.GetStructValue().GetFields()
@@ -29,7 +33,8 @@ func Unwrap(value *structpb.Value) *structpb.Value {
 	}
 }
 
-// Object returns the map that a value is, or nil. An asset or an unknown output is none.
+// Object returns the map inside a value, or nil if it is not a map. An asset and an unknown output do not count as
+// maps.
 func Object(value *structpb.Value) *structpb.Struct {
 	if object := Unwrap(value).GetStructValue(); object.GetFields()[sig.Key] == nil {
 		return object
@@ -37,7 +42,7 @@ func Object(value *structpb.Value) *structpb.Struct {
 	return nil
 }
 
-// At returns the value at a path, unwrapped, or nil. Below an unknown value, all is that value.
+// At returns the unwrapped value at a path, or nil. If the path leads through an unknown value, it returns that value.
 func At(properties *structpb.Struct, path string) *structpb.Value {
 	value := structpb.NewStructValue(properties)
 	for name := range strings.SplitSeq(path, ".") {
@@ -57,8 +62,8 @@ func Text(properties *structpb.Struct, path string) string {
 	return ""
 }
 
-// Place returns the value at a path, unwrapped, to be changed in place. What is absent on the way is added,
-// and the value itself as null. It returns nil if the way leads through something other than a map.
+// Place returns the unwrapped value at a path, for the caller to change in place. It adds any maps that are missing on
+// the way, and the value itself as null. It returns nil if the path leads through something that is not a map.
 func Place(properties *structpb.Struct, path string) *structpb.Value {
 	value := structpb.NewStructValue(properties)
 	for name := range strings.SplitSeq(path, ".") {
@@ -99,7 +104,8 @@ func parentOf(properties *structpb.Struct, path string) (parent *structpb.Struct
 	return properties, path
 }
 
-// InsertInPlace inserts into a list each of the items that is not null, as near as it can to that item's own index.
+// InsertInPlace inserts each of the items into the list, at the index that it has in items, or at the end if the list
+// is too short. A null in items is only a placeholder, and is skipped.
 func InsertInPlace(list, items []*structpb.Value) []*structpb.Value {
 	for i, item := range items {
 		if !IsAbsent(item) {
@@ -140,7 +146,7 @@ func HasUnknown(properties *structpb.Struct) (found bool) {
 	return found
 }
 
-// Walk visits each value, unwrapped, after those inside it.
+// Walk calls visit with every value in the properties, unwrapped. A map or a list is visited after its contents.
 func Walk(properties *structpb.Struct, visit func(*structpb.Value)) {
 	var walk func(*structpb.Value)
 	walk = func(value *structpb.Value) {

@@ -20,7 +20,8 @@ func Secret(value *structpb.Value) *structpb.Value {
 	return structpb.NewStructValue(&structpb.Struct{Fields: map[string]*structpb.Value{sig.Key: structpb.NewStringValue(sig.Secret), "value": value}})
 }
 
-// KeepSecrets makes secret each of the outputs whose counterpart among the inputs is.
+// KeepSecrets wraps as a secret, in place, each output whose input of the same name is a secret. A list is wrapped
+// whole if any of its members is.
 func KeepSecrets(outputs, inputs *structpb.Struct) {
 	for name, input := range inputs.GetFields() {
 		output := outputs.GetFields()[name]
@@ -40,7 +41,7 @@ func HasSecret(value *structpb.Value) bool {
 		slices.ContainsFunc(slices.Collect(maps.Values(value.GetStructValue().GetFields())), HasSecret)
 }
 
-// Plain returns a copy with no wrappers.
+// Plain returns a deep copy of the properties without secret and output wrappers.
 func Plain(properties *structpb.Struct) *structpb.Struct {
 	var plain func(*structpb.Value) *structpb.Value
 	plain = func(value *structpb.Value) *structpb.Value {

@@ -7,8 +7,8 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 )
 
-// Settings returns the values at a path in a provider's configuration. There a map may come as JSON in
-// a string, and a Terraform block as a list of maps.
+// Settings returns the values at a path in a provider's configuration. There a map may come as JSON in a string, and a
+// Terraform block as a list of maps, so one path can have several values.
 func Settings(config *structpb.Struct, path string) []*structpb.Value {
 	values := []*structpb.Value{structpb.NewStructValue(config)}
 	for name := range strings.SplitSeq(path, ".") {
@@ -21,6 +21,7 @@ func Settings(config *structpb.Struct, path string) []*structpb.Value {
 	return values
 }
 
+// expandSetting decodes a value that is JSON in a string. It returns a list's members, or else the value alone.
 func expandSetting(value *structpb.Value) (values []*structpb.Value) {
 	value = Unwrap(value)
 	if text := strings.TrimSpace(value.GetStringValue()); strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {

@@ -1,4 +1,7 @@
-// Package refusal is the form of every error by which plunge declines to go on.
+// Package refusal defines the named errors with which plunge declines to go on: their names, their text and their exit
+// codes. It also adapts the commands that they suggest to the way that plunge was started.
+//
+// It must not know when anything is refused, and imports no other package of plunge's.
 package refusal
 
 import (
@@ -78,7 +81,7 @@ type Error struct {
 	Blockers []Blocker `json:"blockers,omitempty"`
 }
 
-// Blocker is another run.
+// Blocker identifies another run, which holds what the refused run needs.
 type Blocker struct {
 	Project string `json:"project"`
 	Stack   string `json:"stack"`
@@ -98,7 +101,7 @@ type Fact struct {
 	Value string `json:"value"`
 }
 
-// New starts a refusal.
+// New returns a refusal whose cause is the formatted text. Add to it with [Error.About] and [Error.WithFix].
 func New(name Name, format string, args ...any) *Error {
 	return &Error{Name: name, Cause: fmt.Sprintf(format, args...)}
 }

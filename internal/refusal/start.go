@@ -7,27 +7,30 @@ import (
 	"strings"
 )
 
-// The code that refuses may run in plunged, and knows nothing of the user's command line. So it writes its advice
-// for the plainest case, `plunge up` in the project's folder, and the user's own process adapts that as it prints it.
+// The code that refuses may run in plunged, and knows nothing of the user's command line. So it writes its advice for
+// the plainest case, `plunge up` in the project's folder. The user's own process adapts the advice as it prints it.
 //
-// Advice that is to be pasted ends its line, and comes after a colon or an indent. A command in backticks only names one.
+// To be adapted, a command or a flag has to end its line, and come after a colon or an indent. A command in backticks
+// is only mentioned, and is left alone.
 
-// StockOnStore begins a command that stock Pulumi has to run on the store's own location.
+// StockOnStore is how advice begins a command that stock Pulumi has to run on the store's location. [Start.Adapt] fills
+// in the URL.
 const StockOnStore = "PULUMI_BACKEND_URL=<the store's URL, without plunge+> pulumi"
 
 // Start is how the user started plunge. The zero value changes no advice.
 type Start struct {
 	// Backend, Dir, Stack and ConfigFile are set if a command that is pasted into the same shell would not find them by itself.
 	Backend, Dir, Stack, ConfigFile string
-	// PrivateNetwork is set if plunged was reached by means of that flag.
+	// PrivateNetwork is set if the user reached plunged with --private-network.
 	PrivateNetwork bool
 	// StoreForStock is the URL by which stock Pulumi opens the store's location.
 	StoreForStock string
-	// StockPath is set in a shell where `pulumi` is plunge. StockBackend is then the PULUMI_BACKEND_URL that shellenv has replaced.
+	// StockPath is the path of stock Pulumi. It is set only in a shell where `plunge shellenv` has made `pulumi` run
+	// plunge. StockBackend is then the PULUMI_BACKEND_URL that the shell had before.
 	StockPath, StockBackend string
 	// Form is the form of the user's command, which decides how one of plunge's flags can be added to it.
 	Form Form
-	// Variables has the name of the variable for each of plunge's global flags.
+	// Variables maps each of plunge's global flags to the environment variable that has the same effect.
 	Variables map[string]string
 }
 
@@ -58,7 +61,7 @@ var (
 		`|: --([a-z-]+)(?:[ =]((?:` + quotedText + `|[^\s'])+))?$`)
 )
 
-// Adapt returns a message in which each piece of advice works for this start.
+// Adapt rewrites the commands and flags that a message suggests, so that they work when pasted into the user's shell.
 func (s Start) Adapt(message string) string {
 	return advicePattern.ReplaceAllStringFunc(message, func(advice string) string {
 		parts := advicePattern.FindStringSubmatch(advice)
@@ -75,7 +78,8 @@ func (s Start) Adapt(message string) string {
 	})
 }
 
-// command adds the flags that lead a command to the same store, project and stack, unless it has them or does not take them.
+// command returns a suggested command with the flags that lead it to the same store, project and stack as the user's.
+// It leaves out a flag that the command has already, or does not take.
 func (s Start) command(program, path, arguments string) string {
 	given := strings.Fields(quotedPattern.ReplaceAllString(arguments, ""))
 	var flags []string

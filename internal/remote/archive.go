@@ -19,7 +19,7 @@ type Versioned interface {
 	Retention(ctx context.Context, prefix string, now time.Time) (past.Retention, error)
 	// VersionPage lists some versions of the keys that begin with prefix. The first page's token is empty.
 	VersionPage(ctx context.Context, prefix, token string) (versions []past.Version, next string, err error)
-	// Order puts a whole listing in the order in which each key's versions were written.
+	// Order sorts a whole listing, so that each key's versions are in the order in which they were written.
 	Order(listed []past.Version)
 	GetVersion(ctx context.Context, key, id string) ([]byte, error)
 }
@@ -38,7 +38,8 @@ type archive struct {
 }
 
 func (a archive) Retention(ctx context.Context, prefix string, now time.Time) (retention past.Retention, err error) {
-	// As in an inspection, a setting that a server lacks is no outage of the store.
+	// This has a retrier of its own. A server may answer 500 for a setting that it lacks, and that must not count as an
+	// outage of the store.
 	tries := retrier{patience: a.store.options.Patience}
 	err = tries.do(ctx, func(ctx context.Context) (err error) {
 		retention, err = a.service.Retention(ctx, a.store.options.Root+prefix, now)
@@ -64,6 +65,7 @@ func (a archive) Versions(ctx context.Context, prefix string) (versions []past.V
 	return versions, a.markTombstones(ctx, versions)
 }
 
+// markTombstones sets Removal on the versions that are tombstones. It reads only those that have a tombstone's size.
 func (a archive) markTombstones(ctx context.Context, versions []past.Version) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(Connections)
@@ -73,7 +75,8 @@ func (a archive) markTombstones(ctx context.Context, versions []past.Version) er
 		}
 		group.Go(func() error {
 			body, err := a.Read(ctx, version)
-			// One that has just expired is of no use as a record, and is found out if it is needed as one.
+			// A version that has expired since the listing is passed over. If it is needed as a record, reading it will
+			// fail then.
 			if err != nil && !errors.Is(err, stores.ErrNotFound) {
 				return fmt.Errorf("read version %s of %s: %w", version.ID, version.Key, err)
 			}

@@ -13,9 +13,9 @@ import (
 
 // The kinds of failure that a [Service] reports, besides those of package stores.
 var (
-	// ErrUnavailable may pass. A write that fails so may have landed, or may land yet.
+	// ErrUnavailable is a failure that may be temporary. A write that fails with it may have landed, or may still land.
 	ErrUnavailable = errors.New("the store is unavailable")
-	// ErrBusy passes, and the request has changed nothing.
+	// ErrBusy is a temporary failure, such as throttling. The request has changed nothing.
 	ErrBusy = errors.New("the store is busy")
 	// ErrDenied is the answer to credentials that are wrong, have expired or lack a permission.
 	ErrDenied = errors.New("the store has refused the credentials")
@@ -23,13 +23,14 @@ var (
 	ErrRejected = errors.New("the store has rejected the request")
 	// ErrNoBucket is for a bucket, a container or a namespace that is missing.
 	ErrNoBucket = errors.New("the store does not exist")
-	// ErrNoCredentials is from [Driver.Open].
+	// ErrNoCredentials is returned by [Driver.Open] when it finds no credentials.
 	ErrNoCredentials = errors.New("there are no credentials for the store")
-	// ErrStaleToken has a listing begin again.
+	// ErrStaleToken reports that a page's token has expired. The store then begins the listing again.
 	ErrStaleToken = errors.New("the listing has taken too long")
 )
 
-// Classify gives the error of an answer its kind, by the HTTP status. detail is the service's own words.
+// Classify turns a service's error response into one of this package's errors, by its HTTP status. detail is the
+// service's own message.
 func Classify(status int, detail string) error {
 	kind := ErrRejected
 	switch {
@@ -43,11 +44,12 @@ func Classify(status int, detail string) error {
 	return fmt.Errorf("%w: %d %s", kind, status, detail)
 }
 
-// Unanswered gives its kind to the error of a request that got no answer, or only part of one.
+// Unanswered classifies the error of a request that got no response, or only part of one. A network failure becomes
+// [ErrUnavailable]. A certificate that is not trusted does not, since trying again would not help.
 func Unanswered(err error) error {
 	_, network := errors.AsType[net.Error](err)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		// The URL's query may hold a signature.
+		// Name only the host, since the URL's query may hold a signature.
 		host := "the store"
 		if parsed, err := url.Parse(failed.URL); err == nil {
 			host = parsed.Host
@@ -63,7 +65,8 @@ func Unanswered(err error) error {
 	return err
 }
 
-// ReadBody reads and closes the body of an answer. However that breaks off, another try may get it whole.
+// ReadBody reads and closes the body of a response. If the body breaks off, the error is [ErrUnavailable], so that the
+// request is tried again.
 func ReadBody(body io.ReadCloser) ([]byte, error) {
 	defer body.Close()
 	content, err := io.ReadAll(body)

@@ -6,13 +6,14 @@ import (
 	"strings"
 )
 
-// This file says which conditions of a lifecycle rule a record can meet. plunge gives a record no tag and no
-// custom time, so the drivers know that it meets no condition on those.
+// This file says which conditions of a bucket's lifecycle rule a record can meet. plunge gives a record no tag and no
+// custom time, so a rule with a condition on those never applies to one.
 
-// Covers reports whether a rule for the keys that begin with prefix applies to every record.
+// Covers reports whether a rule for the keys that begin with prefix applies to every record. records is the prefix of
+// the records' keys.
 func Covers(prefix, records string) bool { return strings.HasPrefix(records, prefix) }
 
-// MayReach reports whether such a rule applies to any record.
+// MayReach reports whether a rule for the keys that begin with prefix can apply to some record.
 func MayReach(prefix, records string) bool {
 	return Covers(prefix, records) || strings.HasPrefix(prefix, records)
 }

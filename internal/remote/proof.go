@@ -11,7 +11,8 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// ConditionalWrites is what a refusal calls the proof. It is no setting, and cannot be waived.
+// ConditionalWrites is the name under which a failure of [Store.Prove] is reported. Unlike a bucket's setting, it
+// cannot be waived.
 const ConditionalWrites = "conditional_writes"
 
 // proof is one attempt to check that the service enforces conditional writes.
@@ -69,6 +70,8 @@ func (s *Store) attemptProof(ctx context.Context, attempt *proof) error {
 	return nil
 }
 
+// checkConditions makes writes to a scratch key that must succeed, and writes that must conflict. It returns a refusal
+// if the service gets one wrong. It turns tombstones on if only the condition of a delete is ignored.
 func (s *Store) checkConditions(ctx context.Context, key string) error {
 	// Each body is new, since a version may be a hash of it.
 	write := func(seen stores.Version) (stores.Version, error) { return s.put(ctx, key, []byte(rand.Text()), seen) }
@@ -79,7 +82,7 @@ func (s *Store) checkConditions(ctx context.Context, key string) error {
 	erased := false
 	defer func() {
 		if !erased {
-			// What is left is litter, which nothing reads.
+			// A failure here only leaves a scratch key, which nothing reads.
 			_ = s.remove(context.WithoutCancel(ctx), s.bucket.Service, key, "")
 		}
 	}()
@@ -118,7 +121,8 @@ func (s *Store) checkConditions(ctx context.Context, key string) error {
 	return nil
 }
 
-// deletesConditionally has removed the key if it returns true.
+// deletesConditionally reports whether the service turns down a delete at an old version, and takes one at the present
+// version. If it returns true, the key has been deleted.
 func (s *Store) deletesConditionally(ctx context.Context, key string, old, present stores.Version) (bool, error) {
 	err := s.remove(ctx, s.bucket.Service, key, old)
 	if stores.LostRace(err) {
@@ -132,6 +136,8 @@ func (s *Store) deletesConditionally(ctx context.Context, key string, old, prese
 	return false, err
 }
 
+// wantedSuccess handles the error of a write that should have succeeded. If the service turned it down, the endpoint is
+// refused. Any other error is returned as it is.
 func wantedSuccess(what string, err error) error {
 	if stores.LostRace(err) || errors.Is(err, ErrRejected) {
 		return refuseEndpoint("it does not take " + what + ": " + err.Error())
@@ -139,6 +145,7 @@ func wantedSuccess(what string, err error) error {
 	return err
 }
 
+// wantedConflict handles a write that should have met a conflict and did not. err is nil if it succeeded.
 func wantedConflict(what string, err error) error {
 	if err == nil {
 		return refuseEndpoint("it lets " + what + " through")

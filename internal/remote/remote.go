@@ -1,6 +1,8 @@
-// Package remote turns a service that answers one request at a time into a store. It has all that the
-// stores behind a network share: retries, paging, lost replies, the proof that an endpoint enforces
-// conditions, and the verdict on a bucket's settings.
+// Package remote turns a [Service], which makes one try at each request, into a [stores.Store]. It has what all the
+// stores behind a network share: retries, paging, lost replies, the check that an endpoint enforces conditional writes,
+// and the checks of a bucket's settings.
+//
+// It must not know of any one cloud's SDK, or what is inside a record.
 package remote
 
 import (
@@ -14,7 +16,8 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// Service is a plain store. Each call is one try, and its errors have been through [Classify].
+// Service is the requests of one storage service. Each call makes one try, and its errors wrap one of this package's or
+// of package stores: see [Classify].
 type Service interface {
 	Get(ctx context.Context, key string) (stores.Object, error)
 	// Put writes only if key is at seen. An empty seen stands for a key that holds nothing.
@@ -25,7 +28,7 @@ type Service interface {
 	Page(ctx context.Context, prefix, token string) (Page, error)
 }
 
-// Page is part of a listing. It may be empty and still have a next.
+// Page is one page of a listing. It may be empty and still have a Next token.
 type Page struct {
 	Entries []Listed
 	Next    string
@@ -37,13 +40,13 @@ type Listed struct {
 	Size int64
 }
 
-// Driver is one kind of store.
+// Driver describes one kind of store, such as S3, and opens it.
 type Driver struct {
 	// Keys are the query keys that its URL takes, and Settings the names of its bucket checks.
 	Keys, Settings []string
-	// Place returns those values of a query which tell two buckets of one name apart.
+	// Place returns those values of a URL's query that tell two buckets of the same name apart, such as the endpoint.
 	Place func(query url.Values) []string
-	// Open finds the credentials, and asks nothing of the store.
+	// Open finds the credentials and makes a client. It sends no request to the store.
 	Open func(ctx context.Context, address Address) (*Bucket, error)
 }
 
@@ -69,20 +72,23 @@ func (a Address) Switches(keys ...string) (map[string]bool, error) {
 	return on, nil
 }
 
-// Bucket is an opened service.
+// Bucket is a service that a [Driver] has opened, with what is known about it.
 type Bucket struct {
 	Service Service
 	// Location tells two buckets of one name apart. It is the same however the place is spelled, whether in
 	// the URL or in the environment, and it holds no credentials. It is empty where the name is enough.
 	// A store's permanent ID is derived from it, so its spelling must never change.
 	Location string
-	// Credentials says where they came from, for a person.
+	// Credentials says where the credentials came from, in words for the user.
 	Credentials string
-	// Custom is set for an endpoint that is not the cloud's own, and so has to prove its conditions.
+	// Custom is set for an endpoint that is not the cloud's own. It has to pass [Store.Prove] before anything is
+	// written.
 	Custom bool
-	// Traced is set for a service whose versions do not say when a key was removed. A tombstone says it for them.
+	// Traced is set for a service that does not record when a key was deleted. A tombstone is then written before each
+	// delete of a record, to leave a version with that time.
 	Traced bool
-	// Respell, if set, has the service send versions in their other spelling from now on.
+	// Respell, if set, switches the service to another way of sending versions, such as ETags without quotes.
+	// [Store.Prove] tries that if an update at the right version is turned down.
 	Respell func()
 	// Fits, if set, reports whether the service can hold a body.
 	Fits        func(body []byte) bool
@@ -92,11 +98,12 @@ type Bucket struct {
 // Connections is how many connections a client should keep open, for requests that go out together.
 const Connections = 256
 
-// Transport is the default one with room for that many.
+// Transport returns Go's default HTTP transport, set to keep [Connections] connections open.
 func Transport() *http.Transport {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = Connections
-	// Over HTTP/2 every try shares one connection. If that dies in silence, only a ping gets them another.
+	// Over HTTP/2 all requests share one connection. If that dies without being closed, only a failed ping makes the
+	// client open another.
 	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second}
 	return transport
 }

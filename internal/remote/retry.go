@@ -11,24 +11,28 @@ import (
 )
 
 const (
-	// firstContactPatience is the patience with a service that has never answered: its address is probably wrong.
+	// firstContactPatience is how long to try a service that has never answered. It is short, since the address is
+	// probably wrong.
 	firstContactPatience = 5 * time.Second
 	firstDelay           = 50 * time.Millisecond
-	// longestDelay leaves a lease several tries before it runs out.
+	// longestDelay is the longest pause between two tries. It is short enough for several tries to renew a run's lease
+	// before that expires.
 	longestDelay = 2 * time.Second
-	// keyInterval is how often Cloud Storage and R2 let one key be written, once they begin to count.
+	// keyInterval is added to the pause after throttling. Cloud Storage and R2 limit the writes to one key to one a
+	// second.
 	keyInterval = time.Second
-	// firstTimeout bounds a try. It grows each time that it is reached, since the object may be large.
+	// firstTimeout is the time limit of the first try. It is multiplied by timeoutGrowth each time that it is reached,
+	// since the object may be large.
 	firstTimeout  = 15 * time.Second
 	timeoutGrowth = 4
 	// notifyAfter is how long an outage lasts before the user hears of it.
 	notifyAfter = 3 * time.Second
-	// coolOff is how long calls fail at once, after one has given up on an outage.
+	// coolOff is how long further calls fail at once, without a request, after one call has given up on an outage.
 	coolOff = time.Second
 )
 
-// retrier tries calls again until the service has failed for too long. Its calls share one outage, so
-// that a run does not wait anew for each record.
+// retrier tries calls again until the service has been failing for longer than patience. All its calls count from the
+// start of the same outage, so that a run does not wait that long again for each record.
 type retrier struct {
 	patience time.Duration
 	notify   func(text string)
@@ -36,7 +40,8 @@ type retrier struct {
 	mu       sync.Mutex
 	answered bool
 	notified bool
-	// downSince is zero unless the last try failed, at failedAt.
+	// downSince is when the present outage began, or zero if the last try was answered. failedAt is when the last try
+	// failed.
 	downSince, failedAt time.Time
 	// gaveUp is the error of the call that gave up last in this outage, at gaveUpAt.
 	gaveUp   error
@@ -45,6 +50,8 @@ type retrier struct {
 
 func isTemporary(err error) bool { return errors.Is(err, ErrUnavailable) || errors.Is(err, ErrBusy) }
 
+// do calls try until it succeeds, fails in a way that is not temporary, or patience runs out. Each try has a time
+// limit.
 func (r *retrier) do(ctx context.Context, try func(context.Context) error) error {
 	if err := errors.Join(ctx.Err(), r.coolingOff()); err != nil {
 		return err
@@ -91,7 +98,8 @@ func (r *retrier) coolingOff() error {
 	return nil
 }
 
-// recordTry takes the outcome of a try, and says whether to make another or else what the call returns.
+// recordTry notes the outcome of a try that was sent at sent, for a call that began at began. It says whether to try
+// again, with a notice for the user if one is due, or else which error the call returns.
 func (r *retrier) recordTry(err error, began, sent time.Time) (again bool, notice string, final error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -99,7 +107,7 @@ func (r *retrier) recordTry(err error, began, sent time.Time) (again bool, notic
 		r.answered, r.notified, r.downSince, r.gaveUp = true, false, time.Time{}, nil
 		return false, "", err
 	}
-	// A failure from long ago, with no call since, is no sign that this is the same outage.
+	// If the last failure was long ago, and no call was made since, this counts as a new outage.
 	if r.downSince.IsZero() || began.Sub(r.failedAt) > r.patience {
 		r.downSince, r.gaveUp = sent, nil
 	}

@@ -14,7 +14,8 @@ type Severity int
 const (
 	// Fails refuses the bucket, unless the setting is waived.
 	Fails Severity = iota
-	// Unreadable is as Fails for a command that writes. One that only reads is warned.
+	// Unreadable is for a setting that could not be read. It refuses a command that writes, as Fails does, and warns
+	// one that only reads.
 	Unreadable
 	// Destroys refuses the bucket whatever is waived: it would delete current records.
 	Destroys
@@ -34,9 +35,9 @@ type Finding struct {
 // Inspection reads some settings of a bucket, with one try for each request, and judges them.
 type Inspection struct {
 	Settings []string
-	// MayDestroy is set if it can find what no waiver excuses, and so is made even when waived.
+	// MayDestroy is set if it can make a finding of severity [Destroys]. It then runs even if its settings are waived.
 	MayDestroy bool
-	// Access says how to make the settings readable.
+	// Access tells the user how to get permission to read the settings.
 	Access  string
 	Inspect func(context.Context) ([]Finding, error)
 }
@@ -56,7 +57,8 @@ func (s *Store) Inspect(ctx context.Context, waived []string) []Finding {
 }
 
 func (s *Store) inspect(ctx context.Context, inspection Inspection) (findings []Finding) {
-	// Some servers answer 500 to what they lack. That is no outage of the store, and not worth a long wait.
+	// Each inspection has a retrier of its own. Some servers answer 500 for a setting that they lack, and that must not
+	// count as an outage of the store.
 	tries := retrier{patience: s.options.Patience}
 	err := tries.do(ctx, func(ctx context.Context) (err error) {
 		findings, err = inspection.Inspect(ctx)
@@ -78,11 +80,12 @@ func (s *Store) inspect(ctx context.Context, inspection Inspection) (findings []
 	return findings
 }
 
-// KeepDays is how long the rule that a fix adds keeps a record's earlier versions.
+// KeepDays is for how many days the lifecycle rule that plunge suggests keeps a record's earlier versions.
 const KeepDays = 30
 
-// LifecycleFindings words the verdict on a bucket's rules. destructive names those that would take away
-// current records. fix is the command that sets the whole list of rules right.
+// LifecycleFindings returns the finding about a bucket's lifecycle rules, if there is one. destructive names the rules
+// that would remove current records. expiresOld says whether some rule expires the records' earlier versions. fix is
+// the command that corrects the whole list of rules.
 func LifecycleFindings(setting string, destructive []string, expiresOld bool, fix string) []Finding {
 	var findings []Finding
 	if len(destructive) > 0 {

@@ -17,11 +17,11 @@ import (
 type Options struct {
 	// Root begins each key in the bucket. It need not be a valid key itself.
 	Root string
-	// Patience is how long the service may fail before a call does.
+	// Patience is how long to keep trying while the service fails, before a call returns the error.
 	Patience time.Duration
 	// Notify, if set, is told once of each outage that lasts.
 	Notify func(text string)
-	// Probes begins the keys that are written only to try the store.
+	// Probes is the prefix of the scratch keys that [Store.Prove] writes.
 	Probes string
 	// Use says how a key is used, which matters where the service has no conditional delete.
 	Use func(key string) Use
@@ -32,7 +32,7 @@ type Store struct {
 	bucket  *Bucket
 	options Options
 	service *tombstones
-	// A store that can be read and not written is down for the writes alone.
+	// Reads and writes have a retrier each, since a store may be down for writes alone.
 	reads, writes retrier
 
 	// proof is the attempt of [Store.Prove] that is under way or has reached a verdict, or nil.
@@ -81,7 +81,8 @@ func (s *Store) Delete(ctx context.Context, key string, seen stores.Version) err
 	return s.remove(ctx, s.service, key, seen)
 }
 
-// checkChange keeps an empty version from the service, which would take it for another condition or for none.
+// checkChange is checkWrite for an update or a delete. It turns down an empty version, which the service would take for
+// a create, or for a delete with no condition.
 func (s *Store) checkChange(ctx context.Context, key string, seen stores.Version) error {
 	if seen == "" {
 		return stores.ErrConflict
@@ -89,6 +90,7 @@ func (s *Store) checkChange(ctx context.Context, key string, seen stores.Version
 	return s.checkWrite(ctx, key)
 }
 
+// checkWrite checks the key, and has a custom endpoint pass [Store.Prove] before anything is written to it.
 func (s *Store) checkWrite(ctx context.Context, key string) error {
 	if err := stores.CheckKey(key); err != nil || !s.bucket.Custom {
 		return err
@@ -97,6 +99,8 @@ func (s *Store) checkWrite(ctx context.Context, key string) error {
 	return err
 }
 
+// put writes a key. If a reply was lost and the next try met a conflict, it reads the key to see whether its own write
+// landed.
 func (s *Store) put(ctx context.Context, key string, body []byte, seen stores.Version) (version stores.Version, err error) {
 	inDoubt, err := s.write(ctx, func(ctx context.Context) (err error) {
 		version, err = s.service.Put(ctx, s.options.Root+key, body, seen)
@@ -115,6 +119,8 @@ func (s *Store) put(ctx context.Context, key string, body []byte, seen stores.Ve
 	return "", lostReplyError(err)
 }
 
+// remove deletes a key. If a reply was lost and the next try met a conflict, the delete counts as done if the key is
+// gone.
 func (s *Store) remove(ctx context.Context, service Service, key string, seen stores.Version) error {
 	inDoubt, err := s.write(ctx, func(ctx context.Context) error { return service.Delete(ctx, s.options.Root+key, seen) })
 	if !inDoubt {
@@ -126,8 +132,8 @@ func (s *Store) remove(ctx context.Context, service Service, key string, seen st
 	return lostReplyError(err)
 }
 
-// write sends a write until it is answered, which its condition makes safe. It is in doubt if it met a
-// conflict after a try that may have landed: the other writer may be itself.
+// write tries a write until it is answered. Repeating is safe, since every write has a condition. inDoubt is set if it
+// met a conflict after a try that may have landed, in which case the conflict may be with its own earlier try.
 func (s *Store) write(ctx context.Context, try func(context.Context) error) (inDoubt bool, err error) {
 	var unanswered bool
 	err = s.writes.do(ctx, func(ctx context.Context) error {
@@ -138,6 +144,7 @@ func (s *Store) write(ctx context.Context, try func(context.Context) error) (inD
 	return unanswered && errors.Is(err, stores.ErrConflict), err
 }
 
+// lostReplyError is the error of a write that was in doubt, when reading the key back did not show the write.
 func lostReplyError(readErr error) error {
 	if readErr != nil && !errors.Is(readErr, stores.ErrNotFound) {
 		return fmt.Errorf("read back a write whose reply was lost: %w", readErr)
@@ -147,7 +154,7 @@ func lostReplyError(readErr error) error {
 
 var errSamePage = errors.New("the store gives the same page of a listing again and again")
 
-// maxListingPasses bounds how often a listing begins again.
+// maxListingPasses is how often a listing is begun before [ErrStaleToken] is returned.
 const maxListingPasses = 3
 
 func (s *Store) List(ctx context.Context, prefix string) (entries []stores.Entry, err error) {

@@ -13,31 +13,34 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// Use says what a delete of a key has to guard against, where the service ignores its condition.
+// Use says how a key is used. That decides how it is deleted on a service that ignores the condition of a delete.
 type Use int
 
 const (
-	// Reused keys may be created again. A tombstone stays: removing it could remove its successor.
+	// Reused keys may be created again. The tombstone stays, since deleting it with no condition could delete a new
+	// value that has replaced it.
 	Reused Use = iota
-	// Once keys are never created again, so their tombstone can go at once.
+	// Once keys are never created again, so the tombstone can be deleted right after it is written.
 	Once
-	// Shared keys are stock Pulumi's too, which would read a tombstone, and writes with no condition itself.
+	// Shared keys are also used by stock Pulumi, which would read a tombstone as content. They are read and then
+	// deleted with no condition, as stock Pulumi itself does.
 	Shared
 )
 
-// tombstone is the whole body of a key that holds nothing. It is part of the stored format.
+// tombstone is the body that marks a key as deleted. It is part of the stored format.
 const tombstone = `{"plunge":"deleted"}` + "\n"
 
-// tombstones makes a conditional delete out of a conditional update. It always reads them, since a reader
-// cannot know what the service's deletes do.
+// tombstones wraps a service to give it a conditional delete: it overwrites the key with a tombstone, by a conditional
+// update. Reads and listings always treat a tombstone as an absent key, since another process may have written one.
 type tombstones struct {
 	Service
 	use func(key string) Use
 	// needed is set once the service has been seen to lack the conditional delete.
 	needed atomic.Bool
-	// traced is set where a record's tombstone is wanted for its time, among the key's earlier versions.
+	// traced is [Bucket.Traced]. A tombstone is then written before a record is deleted, even if the service has a
+	// conditional delete.
 	traced bool
-	// known holds the entries that have been found to be tombstones.
+	// known holds the keys and versions that are known to be tombstones, so that a listing need not read them again.
 	known sync.Map
 }
 
@@ -50,6 +53,7 @@ func (t *tombstones) Get(ctx context.Context, key string) (stores.Object, error)
 	return object, err
 }
 
+// Put lets a create replace a tombstone.
 func (t *tombstones) Put(ctx context.Context, key string, body []byte, seen stores.Version) (stores.Version, error) {
 	version, err := t.Service.Put(ctx, key, body, seen)
 	if seen != "" || !errors.Is(err, stores.ErrConflict) {
@@ -90,7 +94,7 @@ func (t *tombstones) Delete(ctx context.Context, key string, seen stores.Version
 	if err != nil {
 		return err
 	}
-	// If either delete fails, the key still holds nothing, or has been created again.
+	// The tombstone has already deleted the key for every reader. So if removing the tombstone fails, no harm is done.
 	switch {
 	case !needed:
 		_ = t.Service.Delete(ctx, key, version)
@@ -102,6 +106,7 @@ func (t *tombstones) Delete(ctx context.Context, key string, seen stores.Version
 	return nil
 }
 
+// Page leaves out the tombstones. It reads each key that has a tombstone's size to find them.
 func (t *tombstones) Page(ctx context.Context, prefix, token string) (Page, error) {
 	page, err := t.Service.Page(ctx, prefix, token)
 	if err != nil {

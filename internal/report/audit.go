@@ -10,11 +10,11 @@ import (
 	"github.com/plunge-iac/plunge/internal/lists"
 )
 
-// Audit is a stack's records, set against its objects.
+// Audit is the result of comparing a stack's records with its live objects.
 type Audit struct {
 	Heading
 	Stack string `json:"stack"`
-	// Resource is set if only that one was audited, and nothing was listed.
+	// Resource is set if only that resource was audited. The cloud is then not searched for orphans.
 	Resource resource.URN  `json:"resource,omitempty"`
 	Result   Result        `json:"result"`
 	Counts   map[State]int `json:"counts"`
@@ -22,18 +22,18 @@ type Audit struct {
 	Unlisted []Unlisted    `json:"unlisted"`
 }
 
-// Result is an audit in a word.
+// Result sums up an audit in one word.
 type Result string
 
 // The results.
 const (
 	Clean    Result = "clean"
 	Findings Result = "findings"
-	// Incomplete has no finding, and an object of which nothing could be told.
+	// Incomplete means that nothing wrong was found, but the state of some object is [Unknown].
 	Incomplete Result = "incomplete"
 )
 
-// ExitCode is the command's.
+// ExitCode returns the code with which `plunge audit` exits.
 func (r Result) ExitCode() int {
 	switch r {
 	case Clean:
@@ -44,13 +44,13 @@ func (r Result) ExitCode() int {
 	return 1
 }
 
-// State is how an object stands to the records.
+// State says how a live object compares with its record.
 type State string
 
 // The states.
 const (
 	InSync State = "in-sync"
-	// Changing is an object that another run is at work on, or was during the audit.
+	// Changing means that another run is working on the object, or was during the audit.
 	Changing   State = "changing"
 	Drifted    State = "drifted"
 	Gone       State = "gone"
@@ -60,30 +60,31 @@ const (
 	Unknown    State = "unknown"
 )
 
-// states are in the order of a report.
+// states lists the states in the order in which a report shows them.
 var states = []State{InSync, Changing, Drifted, Gone, Unmarked, OtherOwner, Orphan, Unknown}
 
 // IsFinding reports whether the state is known to need someone's attention.
 func (s State) IsFinding() bool { return s != InSync && s != Changing && s != Unknown }
 
-// Object is what the audit has found of one live object, or of one that should be.
+// Object is the audit's finding about one object. The object may be live, recorded, or both.
 type Object struct {
 	State State `json:"state"`
-	// URN is the record's. For an object that has none, it is the one that the commands take.
+	// URN is that of the object's record. For an object with no record, it is the URN to use in the suggested commands.
 	URN  resource.URN `json:"urn,omitempty"`
 	Type string       `json:"type,omitempty"`
 	ID   string       `json:"id,omitempty"`
 	// PendingDelete is set for an object that its resource has replaced, and not yet deleted.
 	PendingDelete bool   `json:"pendingDelete,omitempty"`
 	Detail        string `json:"detail,omitempty"`
-	// Markers are the live ones, where they are what is wrong.
+	// Markers are the object's live markers. They are set only if they are what is wrong.
 	Markers    map[string]string `json:"markers,omitempty"`
 	Properties []Property        `json:"properties,omitempty"`
-	// Remedies are alternatives.
+	// Remedies are alternative ways to resolve the finding.
 	Remedies []Remedy `json:"remedies,omitempty"`
 }
 
-// Property is one that has drifted. A side on which it is absent is left out, and so are both if it is a secret.
+// Property is a property that has drifted. Recorded or Live is left out where the property is absent, and both are if
+// it is a secret.
 type Property struct {
 	Path     string          `json:"path"`
 	Recorded json.RawMessage `json:"recorded,omitempty"`
@@ -97,11 +98,11 @@ type Remedy struct {
 	Command string `json:"command"`
 }
 
-// Unlisted is types among whose objects an orphan would have been missed.
+// Unlisted names types whose objects could not be listed, so that an orphan among them would have been missed.
 type Unlisted struct {
-	// Package is empty where it is all of them.
+	// Package is empty if this concerns every package.
 	Package string `json:"package,omitempty"`
-	// Types is empty where it is all of the package's.
+	// Types is empty if this concerns every type of the package.
 	Types      []string `json:"types"`
 	Why        string   `json:"why"`
 	Permission string   `json:"permission,omitempty"`
@@ -128,7 +129,7 @@ func NewAudit(stack string, objects []Object, unlisted []Unlisted) Audit {
 	return a
 }
 
-// merge joins the types that have one reason.
+// merge joins the entries that have the same package and reason.
 func merge(unlisted []Unlisted) []Unlisted {
 	merged := []Unlisted{}
 	for _, u := range unlisted {

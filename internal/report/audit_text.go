@@ -66,7 +66,8 @@ func (o Object) title() string {
 	return o.URN.Name() + " (" + strings.Join(facts, ", ") + ")"
 }
 
-// facts passes a sentence through prose, and other text that may be a user's through quote.
+// facts returns the lines that describe the finding. The detail is passed through prose, and markers and values through
+// quote, so that the caller can escape them for its format.
 func (o Object) facts(prose, quote func(string) string) (facts []string) {
 	if o.Detail != "" {
 		facts = append(facts, prose(o.Detail))
@@ -90,12 +91,13 @@ func (o Object) drawFacts(p *page) {
 	}
 }
 
-// describe passes users' text through quote.
+// describe returns one line about the property. Its path and values are passed through quote.
 func (p Property) describe(quote func(string) string) string {
 	if p.Secret {
 		return quote(p.Path) + ": a secret, which differs"
 	}
-	// A policy document would bury the rest. Two values are cut alike, so that what differs is still shown.
+	// Long values, such as policy documents, are shortened. Both sides lose the same start, so that the first
+	// difference is still shown.
 	const longest, context = 200, 40
 	recorded, live, same := []rune(string(p.Recorded)), []rune(string(p.Live)), 0
 	for same < min(len(recorded), len(live)) && recorded[same] == live[same] {

@@ -19,18 +19,18 @@ import (
 // shapes lists the fields of each kind of object as the manual spells them: a name, "?" if it may be left out, and a type.
 type shapes map[string][]string
 
-func (s shapes) toJSON(t reflect.Type) string {
+func (s shapes) spell(t reflect.Type) string {
 	switch kind := t.Kind(); {
 	case t == reflect.TypeFor[time.Time]():
 		return "time"
 	case t == reflect.TypeFor[json.RawMessage]():
 		return "any"
 	case kind == reflect.Pointer:
-		return s.toJSON(t.Elem())
+		return s.spell(t.Elem())
 	case kind == reflect.Slice:
-		return "list of " + s.toJSON(t.Elem())
+		return "list of " + s.spell(t.Elem())
 	case kind == reflect.Map:
-		return "map of " + s.toJSON(t.Elem())
+		return "map of " + s.spell(t.Elem())
 	case kind != reflect.Struct:
 		return kind.String()
 	}
@@ -43,7 +43,7 @@ func (s shapes) toJSON(t reflect.Type) string {
 		if field.Anonymous {
 			name = "…"
 		}
-		fields = append(fields, name+" "+s.toJSON(field.Type))
+		fields = append(fields, name+" "+s.spell(field.Type))
 	}
 	s[t.Name()] = fields
 	return t.Name()
@@ -63,7 +63,7 @@ func TestTheManualHasTheJSONShapes(t *testing.T) {
 	}
 	actual := shapes{}
 	for _, top := range []any{report.Status{}, report.Overview{}, report.Audit{}} {
-		actual.toJSON(reflect.TypeOf(top))
+		actual.spell(reflect.TypeOf(top))
 	}
 	require.Equal(t, documented, actual)
 	require.Contains(t, string(manual), fmt.Sprintf("| `version` | int | `%d` |", report.Version))

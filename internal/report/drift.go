@@ -21,7 +21,7 @@ import (
 // Sides are a resource's properties as recorded and as live, with their secrets decrypted and still wrapped.
 type Sides struct{ Recorded, Live *structpb.Struct }
 
-// Comparison sets a state against what its provider's Read has returned.
+// Comparison holds a resource's stored state beside what its provider's Read has returned.
 type Comparison struct {
 	Inputs, Outputs Sides
 	// Ignored is the resource's ignoreChanges, and SecretOutputs its additionalSecretOutputs.
@@ -30,12 +30,14 @@ type Comparison struct {
 	Secrets       mask.Mask
 }
 
-// Differs reports whether anything does. Only the provider's Diff can say whether that is drift.
+// Differs reports whether any input or output differs, apart from the markers. Only the provider's Diff can say whether
+// a difference is drift.
 func (c Comparison) Differs() bool {
 	return len(c.Inputs.unmarked().changesAt(nil))+len(c.Outputs.unmarked().changesAt(nil)) > 0
 }
 
-// unmarked leaves out the markers, which are judged apart. An import records inputs that lack them.
+// unmarked returns a copy without the markers. They are audited separately, and an import records inputs that lack
+// them.
 func (s Sides) unmarked() Sides {
 	s = Sides{proto.CloneOf(s.Recorded), proto.CloneOf(s.Live)}
 	markers.Rewrite(s.Recorded, nil)
@@ -63,10 +65,11 @@ func (c Comparison) Drift(diff *rpc.DiffResponse) (drift []Property) {
 	return slices.CompactFunc(drift, func(a, b Property) bool { return a.Path == b.Path })
 }
 
-// pathsOf lists what a diff names. One that names nothing gives the empty path, which is everything.
+// pathsOf returns the property paths that a diff names. If it names none, the result is the empty path, which stands
+// for all properties.
 func pathsOf(diff *rpc.DiffResponse) (paths []resource.PropertyPath) {
 	for _, text := range slices.Sorted(maps.Keys(diff.DetailedDiff)) {
-		// What does not parse is the empty path, too.
+		// A path that cannot be parsed becomes the empty path too.
 		path, _ := resource.ParsePropertyPath(text)
 		paths = append(paths, path)
 	}
@@ -81,8 +84,9 @@ func pathsOf(diff *rpc.DiffResponse) (paths []resource.PropertyPath) {
 	return paths
 }
 
-// locate finds what has changed where a provider points. It looks higher up if need be, since a provider may number
-// a set's members in its own way. Where a whole property is as recorded, the provider has only respelt it.
+// locate returns the differences at a path that a provider's diff names. If there are none it tries the path's parents,
+// since a provider may number a set's members in its own way. If the whole top-level property is as recorded, the
+// provider has only reformatted it, and nothing is returned.
 func (c Comparison) locate(named resource.PropertyPath) (Sides, []resource.PropertyPath) {
 	for depth := len(named); ; depth-- {
 		for _, sides := range []Sides{c.Inputs, c.Outputs} {
@@ -103,15 +107,16 @@ func (c Comparison) ignores(path resource.PropertyPath) bool {
 	})
 }
 
-// valuesAt returns the four values at a path.
+// valuesAt returns the recorded and the live input and output at a path.
 func (c Comparison) valuesAt(path resource.PropertyPath) []*structpb.Value {
 	return []*structpb.Value{valueAt(c.Inputs.Recorded, path), valueAt(c.Inputs.Live, path), valueAt(c.Outputs.Recorded, path), valueAt(c.Outputs.Live, path)}
 }
 
-// describe shows no value that is a secret on any side, and no key inside one.
+// describe returns a changed property for the report. If it is a secret on any side, the values are left out, and the
+// path stops at the secret.
 func (c Comparison) describe(sides Sides, path resource.PropertyPath) Property {
 	for depth := 1; depth <= len(path); depth++ {
-		// A list's members move, so one secret among them covers it all.
+		// One secret in a list hides the whole list, since its members may have changed places.
 		secret := func(value *structpb.Value) bool {
 			return props.IsSecret(value) || (depth == len(path) || value.GetListValue() != nil) && props.HasSecret(value)
 		}
@@ -159,8 +164,8 @@ func (s Sides) changesAt(path resource.PropertyPath) []resource.PropertyPath {
 	return changes(path, valueAt(s.Recorded, path), valueAt(s.Live, path))
 }
 
-// changes lists the deepest paths at which two values differ. Empty is the same as absent, and a provider's
-// notes to itself do not count.
+// changes returns the deepest paths at which two values differ. An empty map or list equals an absent one, and a
+// provider's internal properties are ignored.
 func changes(path resource.PropertyPath, a, b *structpb.Value) (changed []resource.PropertyPath) {
 	a, b = props.Unwrap(a), props.Unwrap(b)
 	below := func(step any, a, b *structpb.Value) {

@@ -35,7 +35,7 @@ func (a Audit) Markdown() string {
 	return text.String()
 }
 
-// fenceFor is more backticks than the text has in a row.
+// fenceFor returns a run of backticks that is longer than any in the text.
 func fenceFor(text string) string {
 	fence := "`"
 	for strings.Contains(text, fence) {
@@ -47,7 +47,7 @@ func fenceFor(text string) string {
 func codeSpan(text string) string {
 	text = escape(text)
 	fence := fenceFor(text)
-	// A reader takes one space off each end.
+	// Markdown strips one space from each end of a code span.
 	if text == "" || fence != "`" || strings.TrimSpace(text) != text {
 		text = " " + text + " "
 	}
@@ -56,7 +56,7 @@ func codeSpan(text string) string {
 
 var onlyWords = regexp.MustCompile(`^[a-z][A-Za-z ,;']*$`)
 
-// prose leaves plain words as they are.
+// prose leaves a text of plain words as it is, and puts any other in a code span.
 func prose(text string) string {
 	if onlyWords.MatchString(text) {
 		return text

@@ -13,7 +13,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/refusal"
 )
 
-// Screen is where text goes. The zero value is a pipe or a file: no colour, and lines of any length.
+// Screen describes where text will be shown. The zero value suits a pipe or a file: no colour, and lines of any length.
 type Screen struct {
 	Width  int
 	Colour bool
@@ -21,7 +21,7 @@ type Screen struct {
 	Start refusal.Start
 }
 
-// colourCode is the parameter of an SGR sequence.
+// colourCode is the parameter of the terminal escape sequence (SGR) that sets a colour or a style.
 type colourCode string
 
 const (
@@ -40,7 +40,7 @@ type page struct {
 	strings.Builder
 }
 
-// minTextWidth is what an indent must leave of the width.
+// minTextWidth is how many columns an indent must leave for the text.
 const minTextWidth = 16
 
 func (p *page) paint(colour colourCode, text string) string {
@@ -52,7 +52,7 @@ func (p *page) paint(colour colourCode, text string) string {
 
 func (p *page) line(text string) { p.WriteString(strings.TrimRight(text, " ") + "\n") }
 
-// blankLine leaves one empty line.
+// blankLine writes an empty line, unless the page is empty or already ends in one.
 func (p *page) blankLine() {
 	if text := p.String(); text != "" && !strings.HasSuffix(text, "\n\n") {
 		p.line("")
@@ -127,12 +127,13 @@ func escape(text string) string {
 	return escaped.String()
 }
 
-// pasteable has a shell make the characters that would not show as themselves. In a quoted command they are all inside single quotes.
+// pasteable rewrites a shell command so that it has no invisible characters, and still means the same: the shell makes
+// each one with printf. It assumes that they are all inside single quotes, as they are in a quoted command.
 func pasteable(command string) string {
 	if escape(command) == command {
 		return command
 	}
-	// New lines take the next character with them.
+	// A match includes the character after any newlines, so that the newlines are not at the end of the substitution.
 	hidden := regexp.MustCompile(`(?:\n+[^']?|[^\pL\pM\pN\pP\pS\p{Zs}])+`)
 	return hidden.ReplaceAllStringFunc(command, func(run string) string {
 		// A command substitution drops the new lines at its end.

@@ -1,5 +1,7 @@
-// Package report is what `plunge status` and `plunge audit` say: the shapes that docs/status.md promises,
-// the comparison of a record with its object, and the text for a terminal or a CI summary. It does no I/O.
+// Package report defines what `plunge status` and `plunge audit` print: the JSON that docs/status.md promises, the
+// properties in which an object differs from its record, and the text for a terminal or a CI summary.
+//
+// The caller gathers the facts. This package does no I/O, and must not know how a store or a provider is reached.
 package report
 
 import (
@@ -12,7 +14,7 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Version is that of the JSON shapes. It goes up if a field is removed or changes its meaning.
+// Version is the version of the reports' JSON. It goes up if a field is removed or changes its meaning.
 const Version = 1
 
 // Heading begins each report.
@@ -35,7 +37,7 @@ type Overview struct {
 	Stacks []Stack `json:"stacks"`
 }
 
-// Keeper says where a stack's state is.
+// Keeper says which program keeps a stack's state: plunge in records, or stock Pulumi in a checkpoint.
 type Keeper string
 
 // The keepers.
@@ -58,7 +60,7 @@ type Stack struct {
 	Problems   []Problem `json:"problems"`
 }
 
-// Counts are of a stack's resources. The three kinds of owner count only those that have an object.
+// Counts are the numbers of a stack's resources. Marker, Unmarked and Record count only resources that have an object.
 type Counts struct {
 	Resources         int `json:"resources"`
 	Marker            int `json:"marker"`
@@ -76,16 +78,16 @@ type Change struct {
 	By   *records.Runner `json:"by,omitempty"`
 }
 
-// Hold keeps changing runs off a stack.
+// Hold is a hold that `plunge hold` has put on the stack.
 type Hold struct {
 	Reason string         `json:"reason"`
 	By     records.Runner `json:"by"`
 	Since  time.Time      `json:"since"`
-	// Command lifts it.
+	// Command is the command line that lifts the hold.
 	Command string `json:"command"`
 }
 
-// Run is a run that has a lease.
+// Run is a run that has a lease on the stack.
 type Run struct {
 	ID string         `json:"id"`
 	By records.Runner `json:"by"`
@@ -97,14 +99,14 @@ type Run struct {
 
 // Problem is something that would stop a run of the stack.
 type Problem struct {
-	// Name is the refusal's, if it is one.
+	// Name is the name of the refusal, if the problem is one.
 	Name    string   `json:"name,omitempty"`
 	Cause   string   `json:"cause"`
 	Details []string `json:"details,omitempty"`
 	Fix     string   `json:"fix,omitempty"`
 }
 
-// Owner says what shows a resource's object to be the stack's.
+// Owner says how plunge knows that a resource's object belongs to the stack.
 type Owner string
 
 // The owners.
@@ -178,7 +180,8 @@ type branch struct {
 	hasChildren bool
 }
 
-// tree has each resource once, even in a broken state: one whose parent is missing, or is its own descendant, is a root.
+// tree puts the resources in depth-first order. Each appears once, even in a broken state: a resource whose parent is
+// missing, or that is its own ancestor, becomes a root.
 func tree(resources []Resource) (branches []branch) {
 	resources = slices.SortedFunc(slices.Values(resources), func(a, b Resource) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.URN, b.URN))

@@ -116,7 +116,8 @@ func (s Stack) pending() (parts []string) {
 	return parts
 }
 
-// drawNotices tells of the runs, the hold and the problems. about begins each, where a page has several stacks.
+// drawNotices writes the stack's runs, hold and problems. about is put before each, to name the stack on a page that
+// has several.
 func (s Stack) drawNotices(p *page, about string) {
 	for _, run := range s.Runs {
 		p.blankLine()
@@ -202,5 +203,5 @@ func who(runner records.Runner) string {
 	return runner.User + "@" + runner.Host
 }
 
-// shortID is enough to tell a stack's runs apart.
+// shortID returns the start of a run's ID, which is enough to tell a stack's runs apart.
 func shortID(run string) string { return ansi.Truncate(strings.TrimPrefix(run, "exclusive-"), 8, "") }

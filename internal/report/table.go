@@ -6,8 +6,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-// table is rows under headings. To fit a screen it folds its first column and shortens one other.
-// If that is not enough, it gives up the columns.
+// table is rows under headings. To fit a narrow screen it wraps its first column and shortens one other. If that is not
+// enough, it writes each row as a paragraph.
 type table struct {
 	headings []string
 	// shortens is the column that may lose the start of its text, or 0 for none.
@@ -29,7 +29,7 @@ type cell struct {
 
 const (
 	gutter = "  "
-	// minShortenedWidth still shows the last part of most types.
+	// minShortenedWidth is the narrowest that a shortened column gets. It still shows the last part of most type names.
 	minShortenedWidth = 12
 )
 
@@ -68,7 +68,7 @@ func (t table) widths(screen int) (widths []int, fits bool) {
 		}
 		excess += widths[i]
 	}
-	// The widest gives way first.
+	// Take one column of the screen at a time from the first or the shortened column, the wider first.
 	for ; screen > 0 && excess > 0; excess-- {
 		switch canShorten := t.shortens > 0 && widths[t.shortens] > minShortenedWidth; {
 		case canShorten && (widths[0] <= minFirstWidth || widths[0] < 2*widths[t.shortens]):

@@ -34,8 +34,8 @@ func accountsNamed(name, endpoint string) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
-// checkAccount refuses credentials that are for another account than the store's URL names. variable is where
-// they are from, and theirs are the accounts that they name.
+// checkAccount refuses credentials that are for a different account than the one in the store's URL. variable is the
+// environment variable that they came from, and theirs are the accounts that it names.
 func (a account) checkAccount(query url.Values, variable string, theirs []string) error {
 	endpoint := ""
 	if query.Get("endpoint") != "" {
@@ -49,8 +49,8 @@ func (a account) checkAccount(query url.Values, variable string, theirs []string
 	return nil
 }
 
-// checkConnectionString matters most, since the SDK goes to a connection string's own account, whatever the
-// store's URL says. containerURL is where it would go.
+// checkConnectionString refuses a connection string for a different account than the one in the store's URL. The SDK
+// would go to the connection string's account whatever the URL says. containerURL is where it would go.
 func (a account) checkConnectionString(query url.Values, containerURL string) error {
 	variable := connectionVariable
 	if os.Getenv(variable) == "" {

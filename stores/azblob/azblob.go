@@ -1,4 +1,6 @@
-// Package azblob is the store behind plunge+azblob://: Azure Blob Storage.
+// Package azblob is the store behind plunge+azblob://, on Azure Blob Storage. It finds the credentials, makes one try
+// at each request, and judges the storage account's settings. It leaves retries and paging to package remote, and must
+// not know what it holds.
 //
 // A create sends If-None-Match: *, and an update or a delete sends If-Match with the ETag that was read.
 package azblob
@@ -31,7 +33,7 @@ type service struct {
 	management management
 }
 
-// versionOf drops the quotes, which a header has and a listing has not.
+// versionOf returns an ETag without its quotes, since a response header has them and a listing does not.
 func versionOf(etag *azcore.ETag) stores.Version {
 	return stores.Version(strings.Trim(string(valueOf(etag)), `"`))
 }

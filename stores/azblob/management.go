@@ -18,7 +18,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/remote"
 )
 
-// management reads an account's settings. Only Resource Manager has them, and it takes no account key.
+// management reads a storage account's settings. Only Azure Resource Manager has them, and it does not accept an
+// account key.
 type management struct {
 	commands
 	records string
@@ -63,7 +64,7 @@ func newManagement(a account, address remote.Address, identity func() (azcore.To
 	return m
 }
 
-// emulatorToken stands in for a token, which only an OAuth server could give.
+// emulatorToken is a dummy credential for an emulator's management API, so that no real token is sent there.
 type emulatorToken struct{}
 
 func (emulatorToken) GetToken(context.Context, policy.TokenRequestOptions) (azcore.AccessToken, error) {

@@ -41,7 +41,7 @@ func Driver() remote.Driver {
 		},
 		Settings: []string{blobVersioning, lifecycleManagement, publicAccess},
 		Place: func(query url.Values) []string {
-			// What is wrong with the query is for open to say.
+			// An error in the query is reported by open.
 			a, _ := findAccount(remote.Address{Query: query})
 			return []string{a.endpoint}
 		},
@@ -52,7 +52,8 @@ func Driver() remote.Driver {
 // account is where a URL and the environment say that the container is.
 type account struct {
 	name, endpoint string
-	// emulator is set where nothing but the environment's credentials may be used.
+	// emulator is set for an endpoint that might not be Azure's. Only a key, a SAS token or a connection string from
+	// the environment is used with it.
 	emulator bool
 	// cdn is set where the domain is that of a CDN in front of the account.
 	cdn bool
@@ -72,7 +73,8 @@ func connectionPart(name string) string {
 	return ""
 }
 
-// findAccount reads the query and the variables as DIY does. endpoint takes the place of them all.
+// findAccount reads the URL's query and the environment as Pulumi's DIY backend does. The query key endpoint overrides
+// all the others.
 func findAccount(address remote.Address) (a account, err error) {
 	query := address.Query
 	on, err := address.Switches("cdn", "localemu")
@@ -152,7 +154,8 @@ func open(ctx context.Context, address remote.Address) (*remote.Bucket, error) {
 	}, nil
 }
 
-// connect takes the first credentials that there are, in DIY's order.
+// connect makes the container's client with the first credentials that it finds, in the order that Pulumi's DIY backend
+// uses.
 func (a account) connect(
 	ctx context.Context, address remote.Address, identity func() (azcore.TokenCredential, error),
 ) (client *container.Client, source string, err error) {

@@ -20,7 +20,7 @@ const (
 	blockBlob = "blockBlob"
 )
 
-// commands spells the Azure CLI's commands for one storage account.
+// commands builds the Azure CLI commands that findings suggest, for one storage account.
 type commands struct{ account, group, subscription string }
 
 func (c commands) run(command []string, accountFlag string, args ...string) string {
@@ -53,8 +53,9 @@ func (c commands) judgePublicAccess(properties armstorage.AccountProperties) []r
 	}}
 }
 
-// judgeLifecycle's fix has all the account's rules, since the command replaces them. As in a rule's
-// prefixes, records begins with the container's name.
+// judgeLifecycle checks the account's lifecycle rules. The command that it suggests repeats all of them, since it
+// replaces the whole list. records is the prefix of the records' keys, and begins with the container's name as a rule's
+// prefixes do.
 func (c commands) judgeLifecycle(rules []*armstorage.ManagementPolicyRule, records string) []remote.Finding {
 	var destructive []string
 	var expiresOld bool
@@ -89,8 +90,8 @@ func filtersOf(rule armstorage.ManagementPolicyRule) armstorage.ManagementPolicy
 	return valueOf(valueOf(rule.Definition).Filters)
 }
 
-// applies reports whether a rule is enabled, is for block blobs, and stands in a relation to the records.
-// A record has no index tags, so a rule that asks for one applies to none.
+// applies reports whether a rule is enabled, is for block blobs, and has a prefix that passes the test to:
+// [remote.Covers] or [remote.MayReach]. A record has no index tags, so a rule that asks for one applies to none.
 func applies(rule armstorage.ManagementPolicyRule, to func(prefix, records string) bool, records string) bool {
 	filters := filtersOf(rule)
 	return (rule.Enabled == nil || *rule.Enabled) && len(filters.BlobIndexMatch) == 0 &&

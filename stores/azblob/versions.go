@@ -22,7 +22,8 @@ var _ remote.Versioned = service{}
 const (
 	// originKey is the metadata that holds a version's origin. It is part of the stored format.
 	originKey = "plunge"
-	// byETag begins the ID that stands in for that of a blob from before versioning, which has none.
+	// byETag is the prefix of a made-up version ID. A blob that was written before versioning was turned on has no ID,
+	// so its ETag is used.
 	byETag = "etag:"
 	// stampGap is the most by which a version's ID and its Last-Modified, in whole seconds, differ for one write.
 	stampGap = 2 * time.Second

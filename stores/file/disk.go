@@ -23,11 +23,12 @@ const (
 	// Keys share a fixed set of lock files, since removing a lock file safely needs another lock.
 	lockFiles = 64
 	lockPoll  = time.Millisecond
-	// pruneRetries bounds how often a create may lose its folder to a delete's pruning.
+	// pruneRetries is how often a create tries again when a concurrent delete removes its folder for being empty.
 	pruneRetries = 100
 )
 
-// withScratchPath calls use with a path in the scratch folder, and again if it had to make that first.
+// withScratchPath calls use with a path in the scratch folder. If that folder is missing, it creates it and calls use
+// again.
 func (s *store) withScratchPath(name string, use func(path string) error) error {
 	path := filepath.Join(s.root, filepath.FromSlash(scratchFolder), name)
 	if err := use(path); !errors.Is(err, fs.ErrNotExist) {
@@ -57,7 +58,7 @@ func (s *store) writeScratch(body []byte) (string, error) {
 }
 
 func (s *store) lock(ctx context.Context, key string) (unlock func(), err error) {
-	// Lower case, since two spellings are one file where the file system folds case.
+	// The key is put in lower case, since on some file systems two keys that differ only in case are one file.
 	shard := crc32.ChecksumIEEE([]byte(strings.ToLower(key))) % lockFiles
 	select {
 	case s.lockQueues[shard] <- struct{}{}:
@@ -91,7 +92,8 @@ func (s *store) link(scratch, name string) (err error) {
 	return err
 }
 
-// makeFolder creates dir and its parents durably, but never the root: a missing root is a missing bucket.
+// makeFolder creates dir and its parents, and syncs them. It never creates the store's root, since a missing root has
+// to be an error.
 func (s *store) makeFolder(dir string) error {
 	if dir == s.root {
 		return s.checkRoot()
@@ -108,8 +110,8 @@ func (s *store) makeFolder(dir string) error {
 	return s.syncFolderOf(dir)
 }
 
-// syncFolderOf makes a change to name durable. If another process has pruned the folder since,
-// the nearest one that remains holds the outcome.
+// syncFolderOf makes a change to name durable by syncing its folder. If another process has removed that folder since,
+// it syncs the nearest parent that remains.
 func (s *store) syncFolderOf(name string) error {
 	dir := filepath.Dir(name)
 	shared, _ := s.syncs.LoadOrStore(dir, &sharedSync{})

@@ -1,8 +1,9 @@
-// Package file is the store behind plunge+file://: one file for each key, on one host.
+// Package file is the store behind plunge+file://. It keeps each key as a file in a directory, for the processes of one
+// machine. Like every store, it must not know what it holds.
 //
-// A body is written and synced under a scratch name first, so a reader never sees half of one.
-// A create is a hard link, which fails on an existing name. An update or a delete compares under
-// a kernel lock, which a killed process gives up by itself.
+// A body is written and synced under a scratch name first, so a reader never sees half of one. A create is a hard link,
+// which fails if the name exists. An update or a delete compares the version under a kernel lock, which is released by
+// itself if the process is killed.
 package file
 
 import (
@@ -24,7 +25,8 @@ import (
 
 type store struct {
 	root string
-	// lockQueues has this process's writers queue for a lock file, where they would poll it.
+	// lockQueues has one slot for each lock file. This process's writers wait for the slot, so that only one of them
+	// polls the file.
 	lockQueues [lockFiles]chan struct{}
 	// syncs holds a *sharedSync for each folder.
 	syncs sync.Map
@@ -69,7 +71,7 @@ func (s *store) Create(ctx context.Context, key string, body []byte) (stores.Ver
 	return s.write(ctx, key, body, func(scratch, name string) error {
 		err := s.link(scratch, name)
 		if err == nil {
-			// One that is left is litter in the store's own folder.
+			// A failure here only leaves a file in the scratch folder, which nothing reads.
 			_ = os.Remove(scratch)
 		}
 		if errors.Is(err, fs.ErrExist) {

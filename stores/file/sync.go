@@ -2,9 +2,10 @@ package file
 
 import "sync"
 
-// sharedSync lets one sync of a folder serve all the changes that were made before it began.
+// sharedSync lets concurrent writers to a folder share one fsync. A sync counts for every change that was made before
+// it began.
 type sharedSync struct {
-	// running is held for a sync.
+	// running is held during a sync, so that the next one waits, and more writers can join it.
 	running sync.Mutex
 
 	mu sync.Mutex

@@ -19,8 +19,8 @@ const (
 	sinceNoncurrentTime = "DaysSinceNoncurrentTime"
 )
 
-// readBucket reads the bucket's settings. It does without the SDK's call, which would drop a condition of
-// zero days, so that a harmless rule would look like one that deletes everything, and be printed as one.
+// readBucket reads the bucket's settings with a plain request. The SDK's call drops a condition of zero days, so that a
+// harmless rule would look like one that deletes everything.
 func (s service) readBucket(ctx context.Context) (*jsonapi.Bucket, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.api+"b/"+url.PathEscape(s.bucket.BucketName()), nil)
 	if err != nil {
@@ -41,7 +41,8 @@ func (s service) readBucket(ctx context.Context) (*jsonapi.Bucket, error) {
 	return decodeBucket(body)
 }
 
-// decodeBucket names each of those conditions that a rule has in its ForceSendFields.
+// decodeBucket decodes a bucket's settings. The API's types cannot tell zero days from no condition, so it lists each
+// such condition that is present in the rule's ForceSendFields.
 func decodeBucket(body []byte) (*jsonapi.Bucket, error) {
 	var bucket jsonapi.Bucket
 	var given struct {

@@ -1,6 +1,8 @@
-// Package gcs is the store behind plunge+gs://: Google Cloud Storage.
+// Package gcs is the store behind plunge+gs://, on Google Cloud Storage. It finds the credentials, makes one try at
+// each request, and judges the bucket's settings. It leaves retries and paging to package remote, and must not know
+// what it holds.
 //
-// A version is an object's generation, and each write sends ifGenerationMatch: zero to create.
+// A version is an object's generation. Each write sends ifGenerationMatch, which is zero for a create.
 package gcs
 
 import (
@@ -33,7 +35,7 @@ func versionOf(generation int64) stores.Version {
 	return stores.Version(strconv.FormatInt(generation, 10))
 }
 
-// objectAt is the object on condition that it is at seen.
+// objectAt returns the object's handle, with the condition that it is at the version seen.
 func (s service) objectAt(key string, seen stores.Version) (*storage.ObjectHandle, error) {
 	generation, err := strconv.ParseInt(string(seen), 10, 64)
 	if err != nil || generation == 0 {
@@ -59,7 +61,7 @@ func (s service) Put(ctx context.Context, key string, body []byte, seen stores.V
 		}
 	}
 	writer := object.NewWriter(ctx)
-	// One request, and no buffer of 16 MiB for each record.
+	// This uploads in one request, and saves a buffer of 16 MiB for each record.
 	writer.ChunkSize = 0
 	_, err = writer.Write(body)
 	if err = cmp.Or(writer.Close(), err); err != nil {
@@ -107,8 +109,8 @@ func (s service) listObjects(ctx context.Context, query *storage.Query, token st
 	return objects, next, nil
 }
 
-// classifyForKey returns absent for a key that holds nothing. A missing bucket gets the same answer from
-// the service, so a listing has to tell the two apart.
+// classifyForKey classifies the error of a request for one key, and returns absent if the key does not exist. The
+// service gives the same answer for a missing bucket, so it makes a listing to tell the two apart.
 func (s service) classifyForKey(ctx context.Context, key string, err, absent error) error {
 	if err = s.classify(err); !errors.Is(err, remote.ErrNoBucket) {
 		return err
@@ -117,7 +119,8 @@ func (s service) classifyForKey(ctx context.Context, key string, err, absent err
 	return cmp.Or(err, absent)
 }
 
-// isPolicyRefusal is true of an organization's refusal, which has the status of a failed condition.
+// isPolicyRefusal reports whether an organization policy has refused the request. That has the same status, 412, as a
+// failed condition.
 func isPolicyRefusal(item googleapi.ErrorItem) bool {
 	return item.Reason == "orgPolicyConstraintFailed"
 }

@@ -50,7 +50,7 @@ func open(ctx context.Context, address remote.Address) (*remote.Bucket, error) {
 		}
 		client.Transport = &oauth2.Transport{Source: tokens, Base: client.Transport}
 	}
-	// The client signs, so the SDK is to look for no credentials of its own.
+	// The HTTP client adds the token, so the SDK must not look for credentials of its own.
 	options := []option.ClientOption{option.WithHTTPClient(client), option.WithoutAuthentication()}
 	if emulator != "" {
 		emulator = remote.WithScheme(emulator, "http")
@@ -82,7 +82,8 @@ func locationOf(api string) string {
 	return location
 }
 
-// findTokens looks where DIY does, in its order. For an emulator it takes only a token that needs no server.
+// findTokens looks for credentials where Pulumi's DIY backend does, in the same order. For an emulator it takes only a
+// token from the environment, so that real credentials are not sent there.
 func findTokens(ctx context.Context, emulator bool, universe string) (tokens oauth2.TokenSource, source string, err error) {
 	token, inline := os.Getenv(tokenVariable), os.Getenv(credentialsVariable)
 	if token != "" && (emulator || inline == "") {
@@ -97,7 +98,8 @@ func findTokens(ctx context.Context, emulator bool, universe string) (tokens oau
 	if source = credentialsVariable; inline != "" {
 		found, err = google.CredentialsFromJSONWithParams(ctx, []byte(inline), parameters) //nolint:staticcheck // the user's own, of any type
 	} else {
-		// DIY's scope. With the narrower one, a service account may not impersonate another.
+		// This is the scope that the DIY backend asks for. With the narrower one, a service account may not impersonate
+		// another.
 		source, parameters.Scopes = "application default credentials", []string{jsonapi.CloudPlatformScope}
 		found, err = google.FindDefaultCredentialsWithParams(ctx, parameters)
 	}

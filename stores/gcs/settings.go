@@ -69,7 +69,8 @@ func judge(bucket *jsonapi.Bucket, address remote.Address) (findings []remote.Fi
 	return findings
 }
 
-// judgeLifecycle's fix has all the bucket's rules, since the command replaces them.
+// judgeLifecycle checks the bucket's lifecycle rules. The command that it suggests repeats all of them, since it
+// replaces the whole list.
 func judgeLifecycle(rules []*jsonapi.BucketLifecycleRule, address remote.Address) []remote.Finding {
 	var destructive []string
 	var expiresOld bool
@@ -134,7 +135,8 @@ func noncurrentOnly(when jsonapi.BucketLifecycleRuleCondition) bool {
 		when.DaysSinceNoncurrentTime > 0 || slices.Contains(when.ForceSendFields, sinceNoncurrentTime)
 }
 
-// skipsSomeVersions reports whether a rule leaves out some of the noncurrent versions under its prefix for good.
+// skipsSomeVersions reports whether a rule has a condition that some noncurrent versions under its prefix will never
+// meet.
 func skipsSomeVersions(when jsonapi.BucketLifecycleRuleCondition) bool {
 	return len(when.MatchesSuffix)+len(when.MatchesStorageClass) > 0 || needsCustomTime(when) || when.IsLive != nil && *when.IsLive ||
 		when.SizeAboveBytes+when.SizeBelowBytes > 0 || when.MatchesPattern+when.CreatedBefore+when.NoncurrentTimeBefore != ""
@@ -143,7 +145,8 @@ func skipsSomeVersions(when jsonapi.BucketLifecycleRuleCondition) bool {
 // searchTime bounds the search for another store, which in a large bucket is not worth waiting for.
 const searchTime = 3 * time.Second
 
-// findOtherStore looks for another store's records on either side of ours. A listing that fails has found none.
+// findOtherStore warns if these credentials can list another store's records in the same bucket. It searches the keys
+// before this store's and those after. A listing that fails counts as having found none.
 func (s service) findOtherStore(ctx context.Context, address remote.Address) []remote.Finding {
 	ctx, cancel := context.WithTimeout(ctx, searchTime)
 	defer cancel()

@@ -31,7 +31,8 @@ func (s service) Retention(ctx context.Context, prefix string, now time.Time) (p
 	return retention, nil
 }
 
-// retentionRules takes the conditions that it does not read, such as a storage class, to be met.
+// retentionRules returns the rules that may delete earlier versions under prefix. To be safe, it assumes that the
+// conditions which it does not read, such as a storage class, are met.
 func retentionRules(rules []*jsonapi.BucketLifecycleRule, prefix string, now time.Time) (found []past.Rule) {
 	for i, rule := range rules {
 		when := conditionOf(rule)
@@ -70,7 +71,7 @@ func (s service) VersionPage(ctx context.Context, prefix, token string) (page []
 	return page, next, err
 }
 
-// Order goes by the times, since a later generation need not have a greater number.
+// Order sorts by time, since a later generation need not have a greater number.
 func (service) Order(listed []past.Version) {
 	slices.SortFunc(listed, func(a, b past.Version) int { return cmp.Or(a.Written.Compare(b.Written), strings.Compare(a.ID, b.ID)) })
 }

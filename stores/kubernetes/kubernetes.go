@@ -1,6 +1,7 @@
-// Package kubernetes is the store behind plunge+k8s://: one Secret for each key, in one namespace.
+// Package kubernetes is the store behind plunge+k8s://. It keeps each key as a Secret in one namespace, and makes one
+// try at each request. It leaves retries and paging to package remote, and must not know what it holds.
 //
-// A create fails on an existing Secret, and an update or a delete names the resourceVersion that was read.
+// A create fails if the Secret exists, and an update or a delete names the resourceVersion that was read.
 package kubernetes
 
 import (
@@ -104,7 +105,7 @@ func (s service) Page(ctx context.Context, prefix, token string) (page remote.Pa
 	for _, item := range list.Items {
 		key := item.Annotations[keyAnnotation]
 		if item.Name != nameOf(key) {
-			// To pass over it could be to lose a record.
+			// Skipping this Secret could lose a record.
 			return page, fmt.Errorf("the Secret %s has a record's labels, and its annotation %s does not fit its name; restore it, or delete it if it is a copy",
 				item.Name, keyAnnotation)
 		}
@@ -116,8 +117,8 @@ func (s service) Page(ctx context.Context, prefix, token string) (page remote.Pa
 	return page, err
 }
 
-// checkNamespace tells a missing namespace from an empty one. Credentials that may not look at it have
-// their rights from a binding that is in it, as a rule.
+// checkNamespace returns an error if the namespace is missing, so that it is not taken for an empty store. If the
+// credentials may not read namespaces, it assumes that this one exists, since their role binding is usually inside it.
 func (s service) checkNamespace(ctx context.Context) error {
 	err := send(ctx, s.client.Get().Resource("namespaces").Name(s.namespace), nil, nil)
 	switch {
@@ -148,7 +149,7 @@ func (s service) classifyWrite(ctx context.Context, err error) error {
 	case apierrors.IsNotFound(err):
 		return cmp.Or(s.checkNamespace(ctx), stores.ErrConflict)
 	case apierrors.IsConflict(err) && kindIn(err) == "resourcequotas":
-		// Two writes have met on the namespace's count of Secrets.
+		// Two writes have raced to update the namespace's quota of Secrets. The record itself has no conflict.
 		return fmt.Errorf("%w: %w", remote.ErrBusy, err)
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
 		return stores.ErrConflict

@@ -42,7 +42,7 @@ func open(_ context.Context, address remote.Address) (*remote.Bucket, error) {
 	// The dynamic client's settings know of no types, so none has to be registered.
 	config = dynamic.ConfigFor(config)
 	config.APIPath, config.GroupVersion = "/api", &schema.GroupVersion{Version: "v1"}
-	// The server says when it is too much. The client's own limit is five requests a second.
+	// Turn off the client's own limit of five requests a second. The server throttles if it has to.
 	config.QPS, config.UserAgent, config.WarningHandler = -1, manager, rest.NoWarnings{}
 	client, err := kubeclient.For(config)
 	if err == nil {

@@ -14,14 +14,15 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// These are the stored format.
+// The names of a Secret's labels, annotation and fields. They are part of the stored format.
 const (
 	keyAnnotation = "plunge-key"
 	managerLabel  = "app.kubernetes.io/managed-by"
 	manager       = "plunge"
 	// estateLabel is the one that choudoufu's admission policy reads.
 	estateLabel = "tofu-estate"
-	// folderLabel and a depth name each folder that a key is in, since a listing can select only by labels.
+	// folderLabel is followed by a depth. A Secret has one such label for each folder that its key is in, since a
+	// listing can select only by labels.
 	folderLabel = "plunge-folder-"
 
 	plainField      = "record"
@@ -30,11 +31,13 @@ const (
 
 const (
 	maxData = 1 << 20
-	// compressAbove keeps most records readable with kubectl alone.
+	// compressAbove is the size above which a body is compressed. Smaller ones, which is most, can be read with kubectl
+	// alone.
 	compressAbove = 128 << 10
 )
 
-// secret is as much of a Secret as plunge uses. The API's own type would cost every start of the binary.
+// secret has the fields of a Kubernetes Secret that plunge uses. Importing the API's own type would slow every start of
+// the binary.
 type secret struct {
 	metav1.TypeMeta
 	Metadata metav1.ObjectMeta `json:"metadata"`
@@ -80,7 +83,8 @@ func encodeData(body []byte) (map[string][]byte, error) {
 	return map[string][]byte{compressedField: compressed}, nil
 }
 
-// fits leaves room for what a record gains as it is stored: its ownership, and a claim.
+// fits reports whether a Secret can hold a record. It leaves room for the ownership and the claim that are added to the
+// record later.
 func fits(body []byte) bool {
 	const room = 4 << 10
 	data, err := encodeData(body)

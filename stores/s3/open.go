@@ -32,7 +32,7 @@ var switchKeys = []string{
 // Driver is how plunge opens an s3:// URL.
 func Driver() remote.Driver {
 	return remote.Driver{
-		// awssdk and rate_limiter_capacity are about DIY's own client.
+		// awssdk and rate_limiter_capacity configure the DIY backend's own client. They are accepted and ignored.
 		Keys: append([]string{
 			"region", "profile", "role", "endpoint", "bucket_owner", "ssetype", "kmskeyid",
 			"request_checksum_calculation", "response_checksum_validation", "awssdk", "rate_limiter_capacity",
@@ -43,7 +43,7 @@ func Driver() remote.Driver {
 	}
 }
 
-// options are a URL's query, read as DIY reads it.
+// options are a URL's query, read as Pulumi's DIY backend reads it.
 type options struct {
 	query url.Values
 	on    map[string]bool
@@ -154,8 +154,8 @@ func (o options) load(ctx context.Context) (loaded aws.Config, err error) {
 	return loaded, nil
 }
 
-// renewEarly keeps a request from arriving with a token that has just expired, which would fail the run.
-// The SDK uses one up to its last instant by this machine's clock, and a role's lasts a quarter of an hour.
+// renewEarly has credentials renewed a minute before they expire. By default the SDK uses them up to their last
+// instant, and a request that arrives with an expired token would fail the run.
 func renewEarly(cache *aws.CredentialsCacheOptions) {
 	cache.ExpiryWindow = max(cache.ExpiryWindow, time.Minute)
 }
@@ -174,7 +174,7 @@ func (o options) apply(client *s3.Options) {
 		client.EndpointOptions.UseFIPSEndpoint = aws.FIPSEndpointStateEnabled
 	}
 	if o.endpoint != "" {
-		// The endpoint says it all, and the SDK takes neither of these beside one.
+		// The SDK rejects the FIPS and dual-stack options together with an endpoint.
 		client.BaseEndpoint = &o.endpoint
 		client.EndpointOptions.UseFIPSEndpoint, client.EndpointOptions.UseDualStackEndpoint = aws.FIPSEndpointStateDisabled, aws.DualStackEndpointStateDisabled
 	}
@@ -202,7 +202,7 @@ func (o options) apply(client *s3.Options) {
 	}
 }
 
-// commandFlags point the AWS CLI at the same bucket.
+// commandFlags returns the flags that lead the AWS CLI to the same bucket.
 func (o options) commandFlags() (flags []string) {
 	for _, flag := range [][]string{{"--endpoint-url", o.endpoint}, {"--region", o.query.Get("region")}, {"--profile", o.query.Get("profile")}} {
 		if flag[1] != "" {

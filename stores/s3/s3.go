@@ -1,4 +1,6 @@
-// Package s3 is the store behind plunge+s3://: Amazon S3, and the servers that imitate it.
+// Package s3 is the store behind plunge+s3://, on Amazon S3 and the servers that imitate it. It finds the credentials,
+// makes one try at each request, and judges the bucket's settings. It leaves retries and paging to package remote, and
+// must not know what it holds.
 //
 // A create sends If-None-Match: *, and an update or a delete sends If-Match with the ETag that was read.
 package s3

@@ -63,7 +63,7 @@ func (s *service) lifecycleRules(ctx context.Context) ([]types.LifecycleRule, er
 	return output.Rules, nil
 }
 
-// commands spells the AWS CLI's commands for one bucket.
+// commands builds the AWS CLI commands that findings suggest, for one bucket.
 type commands struct {
 	bucket string
 	flags  []string
@@ -99,7 +99,8 @@ func (c commands) judgePublicAccess(block *types.PublicAccessBlockConfiguration)
 	}}
 }
 
-// judgeLifecycle's fix has all the bucket's rules, since the command replaces them.
+// judgeLifecycle checks the bucket's lifecycle rules. The command that it suggests repeats all of them, since it
+// replaces the whole list.
 func (c commands) judgeLifecycle(rules []types.LifecycleRule, records string) []remote.Finding {
 	var destructive []string
 	var expiresOld bool
@@ -133,8 +134,9 @@ func (c commands) judgeLifecycle(rules []types.LifecycleRule, records string) []
 		c.run("put-bucket-lifecycle-configuration", "--lifecycle-configuration", cliJSON(types.BucketLifecycleConfiguration{Rules: fixed})))
 }
 
-// judgeArchiving only warns, since an archived record can be restored, and S3 may pass over small objects.
-// Such a rule seldom meets stock Pulumi's checkpoint, which each update rewrites. A record can lie for years.
+// judgeArchiving warns of a rule that may move current records to an archive. It is only a warning, since an archived
+// record can be restored, and S3 may skip small objects. Such a rule seldom affects stock Pulumi, which rewrites its
+// checkpoint with each update, but a record can stay unchanged for years.
 func judgeArchiving(rules []types.LifecycleRule, records string) []remote.Finding {
 	archives := func(to types.Transition) bool {
 		return to.StorageClass == types.TransitionStorageClassGlacier || to.StorageClass == types.TransitionStorageClassDeepArchive
@@ -188,7 +190,7 @@ func (s scope) mayReach(records string) bool {
 	return !s.tagged && remote.MayHaveSize(s.above, s.below) && remote.MayReach(s.prefix, records)
 }
 
-// cliJSON is the CLI's JSON for one of the SDK's values: the same names, with no nulls.
+// cliJSON encodes one of the SDK's values as the AWS CLI takes it: with the same names, and no nulls.
 func cliJSON(value any) string {
 	// These types hold nothing that fails to encode.
 	encoded, _ := json.Marshal(value)

@@ -32,7 +32,8 @@ func (s *service) Retention(ctx context.Context, prefix string, now time.Time) (
 	return past.Retention{Versioning: true, Rules: retentionRules(rules, prefix, now)}, err
 }
 
-// retentionRules takes a rule that can apply to some of the records to apply to all.
+// retentionRules returns the rules that may delete earlier versions under prefix. To be safe, a rule that can apply to
+// some of the records is taken to apply to all.
 func retentionRules(rules []types.LifecycleRule, prefix string, now time.Time) (found []past.Rule) {
 	for _, rule := range rules {
 		if old := rule.NoncurrentVersionExpiration; old != nil && rule.Status == types.ExpirationStatusEnabled && scopeOf(rule).mayReach(prefix) {
@@ -56,7 +57,7 @@ func (s *service) GetVersion(ctx context.Context, key, id string) ([]byte, error
 	return remote.ReadBody(output.Body)
 }
 
-// Order has only to turn the listing round, since S3 gives the newest first.
+// Order reverses the listing, since S3 gives each key's newest version first.
 func (*service) Order(listed []past.Version) { slices.Reverse(listed) }
 
 func (s *service) VersionPage(ctx context.Context, prefix, token string) (_ []past.Version, next string, _ error) {
@@ -96,7 +97,8 @@ func toVersion(key, id *string, modified *time.Time, latest *bool) past.Version 
 	return version
 }
 
-// mergeDeleteMarkers puts each delete marker back among its key's writes, from which the SDK has parted it.
+// mergeDeleteMarkers puts each delete marker in its place among its key's writes. The SDK returns the two in separate
+// lists.
 func (s *service) mergeDeleteMarkers(ctx context.Context, writes map[string][]past.Version, markers []past.Version) ([]past.Version, error) {
 	places := make([]int, len(markers))
 	group, ctx := errgroup.WithContext(ctx)
@@ -110,7 +112,7 @@ func (s *service) mergeDeleteMarkers(ctx context.Context, writes map[string][]pa
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	// From the oldest, so that no insertion moves a place that is still to be used.
+	// Begin with the oldest marker, so that no insertion shifts a position that is still to be used.
 	for i, marker := range slices.Backward(markers) {
 		writes[marker.Key] = slices.Insert(writes[marker.Key], min(places[i], len(writes[marker.Key])), marker)
 	}
@@ -121,8 +123,8 @@ func (s *service) mergeDeleteMarkers(ctx context.Context, writes map[string][]pa
 	return page, nil
 }
 
-// markerPosition counts the writes that are newer than a marker. Times are in whole seconds, so where they are
-// equal it asks what a listing has next after the marker.
+// markerPosition returns how many of a key's writes are newer than a delete marker. S3's times are in whole seconds, so
+// where they are equal it asks S3 which version comes next after the marker.
 func (s *service) markerPosition(ctx context.Context, marker past.Version, writes []past.Version) (int, error) {
 	if marker.Current {
 		return 0, nil

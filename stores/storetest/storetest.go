@@ -1,4 +1,5 @@
-// Package storetest is the conformance suite for [stores.Store].
+// Package storetest is the conformance suite that every [stores.Store] must pass. It uses only that interface, and must
+// not know of any one store.
 package storetest
 
 import (
@@ -42,7 +43,8 @@ func Run(t *testing.T, open func(t *testing.T) stores.Store) {
 
 const racers = 8
 
-// rounds counts up to twenty rounds of a race, and fewer on a store that is slow when a key is contended.
+// rounds yields the numbers of the rounds of a race: twenty, or as few as three on a store that is slow when writers
+// contend for a key.
 func rounds(yield func(int) bool) {
 	began := time.Now()
 	for round := 0; round < 20 && (round < 3 || time.Since(began) < 3*time.Second) && yield(round); round++ {

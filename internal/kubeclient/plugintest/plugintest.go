@@ -1,4 +1,5 @@
-// Package plugintest gives tests a cluster whose user signs in with an exec plugin.
+// Package plugintest gives tests a stand-in for a cluster whose user signs in with an exec plugin. It knows nothing of
+// the Kubernetes API: the test supplies the handler.
 package plugintest
 
 import (
@@ -16,7 +17,7 @@ import (
 // Cluster is a loopback server that accepts one token at a time. Its plugin is a shell script that prints a
 // token with no expiry time, so a client learns only from a 401 that the token has expired.
 type Cluster struct {
-	// Kubeconfig is the path of one that has the server and the plugin.
+	// Kubeconfig is the path of a kubeconfig file that names the server and the plugin.
 	Kubeconfig string
 	// Unauthorized counts the requests that were answered with 401.
 	Unauthorized atomic.Int64

@@ -1,4 +1,5 @@
-// Package aws finds marked objects by the Resource Groups Tagging API, and by IAM's own lists.
+// Package aws lists a stack's marked objects on AWS, with the Resource Groups Tagging API and IAM's own lists. It signs
+// in as the provider would. It only reads, and must not know of records or of what is done with a listing.
 package aws
 
 import (
@@ -75,6 +76,7 @@ type lister struct {
 	found  *survey.Survey
 }
 
+// findAccount asks STS which account the credentials are for, and adds it to the listing's scope.
 func (l lister) findAccount(ctx context.Context, scope listers.Scope, stsRegion string) error {
 	caller, err := newSTS(l.config, stsRegion).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
 	if err != nil {
@@ -85,7 +87,8 @@ func (l lister) findAccount(ctx context.Context, scope listers.Scope, stsRegion 
 	return nil
 }
 
-// listByTag lists a region's objects of those kinds, or of all.
+// listByTag lists the marked objects of a region with the tagging API. kinds limits that to some kinds of ARN, such as
+// "route53:hostedzone".
 func (l lister) listByTag(ctx context.Context, region string, kinds ...string) error {
 	client := tagging.NewFromConfig(l.config, func(o *tagging.Options) {
 		// The SDK prefers CBOR, which emulators do not speak.
@@ -117,7 +120,8 @@ func eachPage[Page, Options any](ctx context.Context, pages paginator[Page, Opti
 	return survey.EachPage(ctx, pages.HasMorePages, func(ctx context.Context) (Page, error) { return pages.NextPage(ctx) }, visit)
 }
 
-// describeFailure words the failure of an action. The SDK's text has a request ID, so no two would merge.
+// describeFailure turns the error of an action into the reason for a gap. It drops the SDK's own text, whose request ID
+// would keep equal failures from being merged.
 func describeFailure(err error, action string) error {
 	missing, lacksEndpoint := errors.AsType[noEndpoint](err)
 	answer, answered := errors.AsType[smithy.APIError](err)
@@ -129,7 +133,7 @@ func describeFailure(err error, action string) error {
 	case strings.HasPrefix(answer.ErrorCode(), "AccessDenied"):
 		return &survey.Denied{Permission: action, Why: "AWS denied " + action + ": " + answer.ErrorMessage()}
 	case answer.ErrorCode() == "SignatureDoesNotMatch" || answer.ErrorCode() == "InvalidSignatureException":
-		// Its message quotes the request, with the session token.
+		// AWS's message is left out, since it quotes the request with its session token.
 		return fmt.Errorf("%s failed: %s", action, answer.ErrorCode())
 	}
 	return fmt.Errorf("%s failed: %s: %s", action, answer.ErrorCode(), answer.ErrorMessage())

@@ -18,7 +18,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/listers/survey"
 )
 
-// role is a block that assumes one. A trust policy may ask for any of these, so all are passed on.
+// role is the provider's settings for assuming one role. A trust policy may require any of them, so all are passed on.
 type role struct {
 	RoleARN, SessionName, ExternalID, SourceIdentity, Policy string
 	PolicyARNs, TransitiveTagKeys                            []string
@@ -95,7 +95,8 @@ func unlessEmpty(text string) *string {
 	return &text
 }
 
-// signIn gets the credentials before any list, so that a refused role is not taken for a refused list.
+// signIn gets the credentials before anything is listed, so that a role which cannot be assumed is not reported as a
+// list that was denied.
 func signIn(ctx context.Context, config sdk.Config, found *survey.Survey) error {
 	keys, err := config.Credentials.Retrieve(ctx)
 	found.AddSecrets(keys.SecretAccessKey, keys.SessionToken)
@@ -105,7 +106,7 @@ func signIn(ctx context.Context, config sdk.Config, found *survey.Survey) error 
 	case err == nil:
 		return nil
 	case helperFailed:
-		// Its error quotes what the helper printed.
+		// The SDK's error is left out, since it quotes what the helper printed.
 		return errors.New("the profile's credential_process gave no credentials")
 	case callFailed && call.Service() == sts.ServiceID:
 		return describeFailure(err, "sts:"+call.Operation())

@@ -15,7 +15,7 @@ import (
 
 const taggingService = "resourcegroupstaggingapi"
 
-// endpoints are a provider's custom ones.
+// endpoints are the custom endpoints that a provider is set to use.
 type endpoints struct {
 	// byService has keys from [serviceKey].
 	byService map[string]string
@@ -25,7 +25,8 @@ type endpoints struct {
 	skipsSignIn bool
 }
 
-// serviceKey is the same for a service's SDK ID, its variable, and its keys in a profile and in the provider.
+// serviceKey normalizes a service's name, so that its SDK ID, its environment variable, and its keys in a profile and
+// in the provider's settings all give the same key.
 func serviceKey(name string) string {
 	key := strings.ToLower(strings.NewReplacer(" ", "", "_", "").Replace(name))
 	if key == "resourcegroupstagging" {
@@ -34,7 +35,8 @@ func serviceKey(name string) string {
 	return key
 }
 
-// customEndpoints gathers them from the weakest source to the strongest.
+// customEndpoints collects the custom endpoints from the profile, the environment and the provider's settings. Later
+// sources override earlier ones.
 func customEndpoints(ctx context.Context, s settings, loaded sdk.Config) endpoints {
 	e := endpoints{byService: map[string]string{}, general: sdk.ToString(loaded.BaseEndpoint),
 		skipsSignIn: s.SkipCredentialsValidation.IsOn() && s.SkipRequestingAccountID.IsOn()}
@@ -82,15 +84,15 @@ func (e *endpoints) outsideAWS() bool {
 	return e.skipsSignIn && len(e.byService) > 0
 }
 
-// noEndpoint is the refusal to call a service in the public cloud.
+// noEndpoint is the error for a service that has no custom endpoint, when the credentials must not be sent to AWS.
 type noEndpoint string
 
 func (service noEndpoint) Error() string {
 	return "the provider has custom endpoints and does not sign in at AWS, so set its endpoint for " + string(service) + " too, or AWS_ENDPOINT_URL for all"
 }
 
-// ResolveEndpoint gives a service only the endpoint that is set for it, or for all. It leaves any other to
-// the SDK, which sends it to AWS, unless that would be a listing with credentials from outside AWS.
+// ResolveEndpoint returns the custom endpoint that is set for the service, or the one that is set for all. If there is
+// none, the SDK sends the request to AWS. That is refused for a listing whose credentials are from outside AWS.
 //
 //nolint:staticcheck // See [settings.load].
 func (e *endpoints) ResolveEndpoint(service, region string, _ ...any) (sdk.Endpoint, error) {

@@ -17,11 +17,12 @@ import (
 // tagCallsAtOnce is low because IAM's rate limit is, and the provider shares it.
 const tagCallsAtOnce = 4
 
-// listIAM lists one kind, such as "iam:role".
+// listIAM lists the marked objects of one of IAM's kinds, such as "iam:role".
 func (l lister) listIAM(ctx context.Context, kind string) error {
 	client := iam.NewFromConfig(l.config)
 	if entity, ok := map[string]types.EntityType{"iam:role": types.EntityTypeRole, "iam:user": types.EntityTypeUser}[kind]; ok {
-		// This has the tags in its pages, but a narrow deployment role may not be allowed it.
+		// This call returns the tags with the objects, which saves a call for each. A narrow deployment role may not be
+		// allowed it.
 		err := l.listWithTags(ctx, client, entity)
 		if _, denied := errors.AsType[*survey.Denied](err); !denied {
 			return err

@@ -7,18 +7,20 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 )
 
-// iamKind has the calls for one kind of IAM's objects, whose lists have no tags.
+// iamKind holds the calls that list one kind of IAM object and read one object's tags. IAM's lists do not include the
+// tags.
 type iamKind struct {
 	// singular and plural are as in the names of those calls.
 	singular, plural string
 	list             func(context.Context, *iam.Client) (arns []*string, err error)
-	// tags needs one page: an object has at most 50.
+	// tags reads only one page, since an object has at most 50 tags.
 	tags func(ctx context.Context, client *iam.Client, arn, name *string) ([]types.Tag, error)
 }
 
 var fullPage = new(int32(1000))
 
-// orEmpty lets a failed call's answer be read as one with nothing in it.
+// orEmpty replaces the nil output of a failed call with an empty one, so that its fields can be read before the error
+// is checked.
 func orEmpty[Output any](output *Output, err error) (*Output, error) {
 	if err != nil {
 		return new(Output), err

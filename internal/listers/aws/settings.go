@@ -26,8 +26,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/listers/survey"
 )
 
-// settings are those of every version of pulumi-aws, of the dynamically bridged provider, and of aws-native.
-// Their names differ from the keys only in letter case.
+// settings are the configuration of pulumi-aws in any version, of the dynamically bridged provider, and of aws-native.
+// The fields' names differ from the keys only in letter case.
 type settings struct {
 	Region, STSRegion, Profile  string
 	AccessKey, SecretKey, Token string
@@ -67,7 +67,8 @@ func (s settings) load(ctx context.Context, pkg string) (sdk.Config, error) {
 	if err != nil {
 		return partial, err
 	}
-	// Unlike a client's own endpoint, a resolver also reaches the STS client that a profile's role gets.
+	// The endpoints are given as a resolver. Unlike a client's own endpoint, that also applies to the STS client which
+	// the SDK makes for a profile's role.
 	var custom endpoints
 	loaded, err := sdkconfig.LoadDefaultConfig(ctx, append(options, sdkconfig.WithEndpointResolverWithOptions(&custom))...) //nolint:staticcheck
 	if err != nil {
@@ -83,7 +84,7 @@ func (s settings) load(ctx context.Context, pkg string) (sdk.Config, error) {
 
 func (s settings) loadOptions(pkg string) ([]func(*sdkconfig.LoadOptions) error, error) {
 	if pkg == "aws-native" {
-		// There, the variable too outranks keys in the environment.
+		// In aws-native, AWS_PROFILE also takes precedence over keys in the environment.
 		s.Profile = survey.Text(s.Profile).OrEnv("AWS_PROFILE")
 	}
 	options := []func(*sdkconfig.LoadOptions) error{
@@ -117,7 +118,8 @@ func (s settings) loadOptions(pkg string) ([]func(*sdkconfig.LoadOptions) error,
 	return options, nil
 }
 
-// expandPaths returns nil for no paths, which leaves the SDK its defaults.
+// expandPaths expands "~" and variables in the paths. It returns nil if there are none, so that the SDK uses its
+// default files.
 func expandPaths(paths []string) []string {
 	var expanded []string
 	for _, path := range paths {
@@ -141,7 +143,8 @@ func (s settings) configureTransport(transport *http.Transport) {
 	}
 }
 
-// newRetryer heeds maxRetries only where it is low: the providers' default of 25 would outlast a listing.
+// newRetryer follows the provider's maxRetries only if that is low. The default of 25 would take longer than a listing
+// may.
 func (s settings) newRetryer() sdk.Retryer {
 	attempts := 6
 	if limit, err := strconv.Atoi(string(s.MaxRetries)); err == nil && limit > 0 {

@@ -1,4 +1,5 @@
-// Package azure finds marked objects by Resource Manager's lists.
+// Package azure lists a stack's marked objects on Azure, with Resource Manager's lists. It signs in as the provider
+// would. It only reads, and must not know of records or of what is done with a listing.
 package azure
 
 import (
@@ -33,7 +34,7 @@ func List(ctx context.Context, request listers.Request) listers.Listing {
 		found.SetScope(listers.Scope{Account: account.subscription})
 		clients, err := armresources.NewClientFactory(account.subscription, account.credential, &arm.ClientOptions{
 			ClientOptions: policy.ClientOptions{Cloud: account.cloud, Retry: policy.RetryOptions{MaxRetries: 4, MaxRetryDelay: 30 * time.Second}},
-			// Otherwise a 409 makes the SDK change the subscription.
+			// Otherwise the SDK answers a 409 by registering a resource provider, which changes the subscription.
 			DisableRPRegistration: true,
 		})
 		if err != nil {
@@ -65,8 +66,8 @@ func (l lister) listGroups(ctx context.Context) error {
 	}), "Microsoft.Resources/subscriptions/resourceGroups/read")
 }
 
-// listResources takes two steps, because a list that is filtered by a tag has no tags.
-// It says only which groups to list in full, and they are far fewer than the objects.
+// listResources lists in two steps, because Azure leaves the tags out of a list that is filtered by a tag. The filtered
+// list shows which resource groups have marked objects, and those groups are then listed in full.
 func (l lister) listResources(ctx context.Context) error {
 	groups := map[string]bool{}
 	err := l.listSubscription(ctx, &l.filter, func(resources []*armresources.GenericResourceExpanded) {
@@ -133,7 +134,7 @@ func (l lister) addObject(id *string, given map[string]*string) {
 	}
 }
 
-// describeFailure words the failure of a list that needs that action.
+// describeFailure turns the error of a list into the reason for a gap. action is the permission that the list needs.
 func describeFailure(err error, action string) error {
 	answer, answered := errors.AsType[*azcore.ResponseError](err)
 	switch {

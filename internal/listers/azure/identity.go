@@ -30,7 +30,7 @@ const (
 	byCLI
 )
 
-// identity is the provider's, with its variables and files read.
+// identity is how the provider signs in, with the values from its variables and files filled in.
 type identity struct {
 	method         method
 	tenant, client string
@@ -183,7 +183,7 @@ func (i identity) managedIdentity(client policy.ClientOptions) (azcore.TokenCred
 	return azidentity.NewManagedIdentityCredential(options)
 }
 
-// sendTo stands in for an option that the SDK lacks: the managed identity's endpoint.
+// sendTo redirects requests to a managed identity's custom endpoint, for which the SDK has no option.
 type sendTo struct{ endpoint *url.URL }
 
 func (s sendTo) Do(request *policy.Request) (*http.Response, error) {

@@ -18,7 +18,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/listers/survey"
 )
 
-// settings are those of azure and of azure-native. Their names differ from the keys only in letter case.
+// settings are the configuration of the azure and azure-native providers. The fields' names differ from the keys only
+// in letter case.
 type settings struct {
 	SubscriptionID, TenantID, Environment, MetadataHost, DisableInstanceDiscovery survey.Text
 
@@ -37,14 +38,14 @@ func (s settings) metadataHost() string {
 	return s.MetadataHost.OrEnv("ARM_METADATA_HOSTNAME", "ARM_METADATA_HOST")
 }
 
-// account is where the provider works, and as whom.
+// account is the cloud and the subscription that the provider works in, and its credential.
 type account struct {
 	cloud        cloud.Configuration
 	subscription string
 	credential   azcore.TokenCredential
 }
 
-// signIn gets a token before any list, so that its failure is one gap.
+// signIn gets a token before anything is listed, so that a failure to sign in is reported once.
 func (s settings) signIn(ctx context.Context, pkg string, found *survey.Survey) (account, error) {
 	who, err := s.identity(pkg)
 	found.AddSecrets(who.secrets()...)
@@ -78,7 +79,8 @@ func (s settings) signIn(ctx context.Context, pkg string, found *survey.Survey) 
 	return a, nil
 }
 
-// fixedToken outlasts a listing. The CLI's credential would run `az` again for each use.
+// fixedToken is a credential that always gives the same token, which is valid for longer than a listing takes. The
+// Azure CLI's credential would run `az` again for each request.
 type fixedToken azcore.AccessToken
 
 func (t fixedToken) GetToken(context.Context, policy.TokenRequestOptions) (azcore.AccessToken, error) {

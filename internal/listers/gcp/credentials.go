@@ -21,7 +21,8 @@ func (s settings) scopes() []string {
 	return []string{iamcredentials.CloudPlatformScope}
 }
 
-// ownCredentials are those before any impersonation. Either setting outranks both kinds of variable.
+// ownCredentials returns the provider's credentials before any impersonation. The settings accessToken and credentials
+// both take precedence over the environment.
 func (s settings) ownCredentials() (*auth.Credentials, error) {
 	if len(s.ExternalCredentials) > 0 {
 		return nil, errors.New("plunge cannot list with the provider's externalCredentials")
@@ -53,7 +54,7 @@ func (s settings) ownCredentials() (*auth.Credentials, error) {
 	return nil, errors.New("the provider's credentials are neither a key nor the path of one")
 }
 
-// signIn gets a token before any list, so that its failure is one gap.
+// signIn gets a token before anything is listed, so that a failure to sign in is reported once.
 func signIn(ctx context.Context, own *auth.Credentials, found *survey.Survey) error {
 	token, err := own.Token(ctx)
 	if err != nil {
@@ -76,7 +77,8 @@ func (s settings) withToken(token string) *auth.Credentials {
 	})
 }
 
-// impersonate gets one token, which outlasts a listing. The SDK's own helper takes no endpoint.
+// impersonate gets one token for a service account, which is valid for longer than a listing takes. The SDK's own
+// helper cannot use a custom endpoint.
 func (s settings) impersonate(ctx context.Context, c connection, account string) (*auth.Credentials, error) {
 	service, err := open(ctx, c, "iamCredentials", iamcredentials.NewService)
 	if err != nil {

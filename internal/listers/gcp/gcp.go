@@ -1,4 +1,5 @@
-// Package gcp finds marked objects by Cloud Asset Inventory, and by a few services' own lists.
+// Package gcp lists a stack's marked objects on Google Cloud, with Cloud Asset Inventory and a few services' own lists.
+// It signs in as the provider would. It only reads, and must not know of records or of what is done with a listing.
 package gcp
 
 import (
@@ -26,7 +27,7 @@ func List(ctx context.Context, request listers.Request) listers.Listing {
 	return survey.Run(ctx, request, func(ctx context.Context, found *survey.Survey, settings settings) error {
 		scope := settings.scope()
 		found.SetScope(scope)
-		// Such a value has nothing that the inventory's query language would take for syntax.
+		// The value goes into a query. A valid label has no character that the query language would take for syntax.
 		if !regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`).MatchString(request.Stack) {
 			return fmt.Errorf("%q cannot be a label's value", request.Stack)
 		}
@@ -54,7 +55,8 @@ type lister struct {
 	found          *survey.Survey
 }
 
-// list has a gap for a type only if neither the inventory nor its own service could list it.
+// list asks the inventory, and also the own lists of the wanted types that have one. A type gets a gap only if neither
+// could list it.
 func (l lister) list(ctx context.Context, types []string) {
 	inventoryErr := l.inventory(ctx)
 	missed := listers.GCPInventoryTypes()
@@ -123,7 +125,8 @@ func hasReason(answer *googleapi.Error, reasons ...string) bool {
 		})
 }
 
-// describeFailure words the failure of a call that needs that permission. An API that is switched off answers 403 too.
+// describeFailure turns the error of a call that needs the permission into the reason for a gap. A 403 does not always
+// mean that the permission is missing: an API that is switched off answers so too.
 func describeFailure(err error, permission string) error {
 	answer, answered := errors.AsType[*googleapi.Error](err)
 	switch {

@@ -16,7 +16,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/listers/survey"
 )
 
-// settings are the provider's. Their names differ from the keys only in letter case.
+// settings are the provider's configuration. The fields' names differ from the keys only in letter case.
 type settings struct {
 	Project, Region, Zone, UniverseDomain               survey.Text
 	BillingProject, UserProjectOverride, RequestReason  survey.Text
@@ -24,7 +24,7 @@ type settings struct {
 	ImpersonateServiceAccountDelegates, Scopes          survey.List[string]
 	ExternalCredentials                                 survey.List[survey.StringMap]
 
-	// all has the custom endpoints, each under a key of its own.
+	// all has every setting by its key. The custom endpoints are read from it, since each service has a key of its own.
 	all survey.StringMap
 }
 

@@ -16,18 +16,20 @@ import (
 	"github.com/plunge-iac/plunge/internal/listers/survey"
 )
 
-// kind is one to list, at the best version that serves it.
+// kind is a kind to list, at the cluster's preferred version for it.
 type kind struct {
 	listers.KubernetesKind
 	resource   schema.GroupVersionResource
 	namespaced bool
-	// tokens are Pulumi's, one for each version.
+	// tokens are Pulumi's type tokens for the kind, one for each version.
 	tokens []string
 }
 
-// discover does without client-go's discovery package, which links every built-in type into the binary.
+// discover asks the cluster which kinds it serves. It avoids client-go's discovery package, which would link every
+// built-in type into the binary.
 //
-// An API that does not answer is a gap only for the wanted types in it: many clusters have a broken one for metrics.
+// An API group that does not answer is a gap only for the wanted types in it, since many clusters have a broken one for
+// metrics.
 func discover(ctx context.Context, api rest.Interface, wanted []string, found *survey.Survey) ([]kind, error) {
 	var groups metav1.APIGroupList
 	if err := get(ctx, api, "/apis", &groups); err != nil {
@@ -83,7 +85,8 @@ func kindsOf(versions []schema.GroupVersion, served []metav1.APIResourceList) []
 	for i, version := range versions {
 		for _, r := range served[i].APIResources {
 			k := listers.KubernetesKind{Group: version.Group, Version: version.Version, Kind: r.Kind}
-			// What cannot be created is no program's. Pod metrics, for one, show their pod's labels.
+			// A kind that cannot be created is not a program's resource, but may show markers: pod metrics have their
+			// pod's labels.
 			if strings.Contains(r.Name, "/") || !slices.Contains(r.Verbs, "list") || !slices.Contains(r.Verbs, "create") ||
 				!(listers.Type{Package: "kubernetes", Native: k.Token()}).Listed() {
 				continue

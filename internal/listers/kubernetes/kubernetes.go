@@ -1,4 +1,6 @@
-// Package kubernetes finds marked objects by a label selector, in every kind that a cluster serves.
+// Package kubernetes lists a stack's marked objects in a cluster, with a label selector on every kind that the cluster
+// serves. It connects as the provider would. It only reads, and must not know of records or of what is done with a
+// listing.
 package kubernetes
 
 import (
@@ -71,7 +73,7 @@ func List(ctx context.Context, request listers.Request) listers.Listing {
 type lister struct {
 	client   metadata.Interface
 	selector string
-	// namespaces are listed one by one where the whole cluster may not be.
+	// namespaces are listed one by one if the user may not list a kind across the whole cluster.
 	namespaces []string
 	found      *survey.Survey
 }
@@ -106,7 +108,8 @@ func (l lister) listAll(ctx context.Context, kinds []kind) {
 	}
 }
 
-// copiesService reports whether Endpoints have their labels from a Service. Unlike an EndpointSlice, they name no owner.
+// copiesService reports whether an Endpoints object has only copied its labels from a Service. Unlike an EndpointSlice,
+// it has no owner reference to show that.
 func copiesService(e metav1.PartialObjectMetadata, services []metav1.PartialObjectMetadata) bool {
 	return e.Labels["endpoints.kubernetes.io/managed-by"] == "endpoint-controller" ||
 		slices.ContainsFunc(services, func(s metav1.PartialObjectMetadata) bool {
@@ -151,7 +154,8 @@ func (l lister) list(ctx context.Context, k kind, namespace string) ([]metav1.Pa
 	return items, err
 }
 
-// describeFailure words the failure of a list without naming its kind, so that many are one gap.
+// describeFailure turns the error of a list into the reason for a gap. It does not name the kind, so that equal
+// failures of many kinds are merged.
 func describeFailure(err error) error {
 	var status apierrors.APIStatus
 	unanswered, isUnanswered := errors.AsType[*url.Error](err)

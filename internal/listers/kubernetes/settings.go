@@ -13,7 +13,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/listers/survey"
 )
 
-// settings are the provider's. Their names differ from the keys only in letter case.
+// settings are the provider's configuration. The fields' names differ from the keys only in letter case.
 type settings struct {
 	// Kubeconfig is a path, or the content as text or as an object.
 	Kubeconfig                                         survey.Text

@@ -1,4 +1,5 @@
-// Package listertest keeps the listers' tests on loopback, and away from the developer's own credentials.
+// Package listertest keeps the listers' tests on loopback, and away from the developer's own credentials. It must not
+// know of any one cloud's API.
 package listertest
 
 import (
@@ -86,7 +87,7 @@ func JSON(t *testing.T, value any) []byte {
 	return encoded
 }
 
-// Refs returns those of the listing's objects.
+// Refs returns the Ref of each object in the listing.
 func Refs(listing listers.Listing) []string {
 	var refs []string
 	for _, object := range listing.Objects {

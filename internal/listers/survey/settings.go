@@ -28,7 +28,8 @@ func decode(config json.RawMessage, settings any) error {
 	return nil
 }
 
-// Text is a setting of any type. One that is not a string is kept as JSON, as the engine often sends it anyway.
+// Text is a setting of any type, as text. A value that is not a string is kept as JSON, which is how the engine often
+// sends it anyway.
 type Text string
 
 // UnmarshalJSON implements [json.Unmarshaler].
@@ -39,7 +40,7 @@ func (t *Text) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// OrEnv returns the setting, or else the first of those variables that is set.
+// OrEnv returns the setting, or if that is empty the value of the first of those environment variables that is set.
 func (t Text) OrEnv(variables ...string) string {
 	value := string(t)
 	for _, name := range variables {
@@ -50,7 +51,7 @@ func (t Text) OrEnv(variables ...string) string {
 	return value
 }
 
-// IsOn reports whether the setting, or else one of those variables, is true.
+// IsOn reports whether [Text.OrEnv] gives a true value.
 func (t Text) IsOn(variables ...string) bool {
 	on, _ := strconv.ParseBool(t.OrEnv(variables...))
 	return on
@@ -75,7 +76,7 @@ func (l *List[T]) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal([]byte(inner), (*[]T)(l))
 }
 
-// StringMap is a map setting, without its empty entries and the bridge's own.
+// StringMap is a setting that is a map. It leaves out empty entries, and the Terraform bridge's list of defaults.
 type StringMap map[string]string
 
 // UnmarshalJSON implements [json.Unmarshaler].

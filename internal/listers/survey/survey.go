@@ -1,4 +1,7 @@
-// Package survey is what the clouds' listers share: it gathers one listing, and reads a provider's settings.
+// Package survey has what the clouds' listers share: it collects one listing from concurrent calls, and reads a
+// provider's settings from its configuration, the environment and files.
+//
+// It must not know of any one cloud.
 package survey
 
 import (
@@ -18,9 +21,10 @@ import (
 )
 
 const (
-	// timeLimit bounds a whole listing, which holds up a preview.
+	// timeLimit bounds a whole listing, since a preview waits for it.
 	timeLimit = time.Minute
-	// gracePeriod is for calls to say what they had not finished. A credential helper may never return.
+	// gracePeriod is how long after the time limit the calls get to report what they had not finished. After that they
+	// are abandoned, since a credential helper may never return.
 	gracePeriod = 2 * time.Second
 
 	maxReasonLength = 600
@@ -37,8 +41,8 @@ type Survey struct {
 	secrets []string
 }
 
-// Run decodes the provider's settings, and returns what look has found when it ends or time is up.
-// An error from look is a gap for all types.
+// Run makes one listing. It decodes the provider's settings, calls look, and returns what look has added to the survey
+// by the time that it ends or runs out of time. An error from look becomes a gap for all types.
 func Run[Settings any](ctx context.Context, request listers.Request, look func(context.Context, *Survey, Settings) error) listers.Listing {
 	s := &Survey{stack: request.Stack, objects: map[string]listers.Object{}}
 	var settings Settings
@@ -67,14 +71,15 @@ func (s *Survey) SetScope(scope listers.Scope) {
 	s.scope = scope
 }
 
-// AddSecrets keeps the values out of every gap's reason.
+// AddSecrets names values, such as tokens, that are to be masked in the reason of every gap.
 func (s *Survey) AddSecrets(secrets ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.secrets = append(s.secrets, secrets...)
 }
 
-// AddObject keeps an object if its tags have exactly the stack's marker. A cloud's own filter may be looser.
+// AddObject adds an object to the listing, if its tags have exactly the stack's marker. The test is made here since a
+// cloud's own filter may be looser.
 func (s *Survey) AddObject(ref string, tags map[string]string) {
 	if stack, marked := tags[markers.StackKey]; !marked || stack != s.stack {
 		return
@@ -94,7 +99,8 @@ type Denied struct {
 
 func (d *Denied) Error() string { return d.Why }
 
-// CutAt ends an error's text at those words, after which an SDK quotes what a credential helper printed.
+// CutAt cuts an error's text off after the given words. Use it where an SDK goes on to quote what a credential helper
+// printed, which may be a secret.
 func CutAt(err error, words string) error {
 	if before, _, quotes := strings.Cut(err.Error(), words); quotes {
 		return errors.New(before + words)
@@ -102,7 +108,7 @@ func CutAt(err error, words string) error {
 	return err
 }
 
-// AddError notes, unless err is nil, that those types could not be listed; with none, that all could not.
+// AddError adds a gap for the given types, or for all types if none is given. It does nothing if err is nil.
 func (s *Survey) AddError(err error, types ...string) {
 	denied, isDenied := errors.AsType[*Denied](err)
 	switch {
@@ -116,7 +122,7 @@ func (s *Survey) AddError(err error, types ...string) {
 	}
 }
 
-// AddGap notes a gap. It joins one that lacks the same permission, or has the same reason.
+// AddGap adds a gap to the listing. Gaps that lack the same permission, or have the same reason, are merged into one.
 func (s *Survey) AddGap(gap listers.Gap) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
