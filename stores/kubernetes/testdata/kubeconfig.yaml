@@ -1,0 +1,6 @@
+clusters:
+  - name: staging
+    cluster: { server: "https://staging.invalid:6443" }
+contexts:
+  - name: staging
+    context: { cluster: staging }
