@@ -32,6 +32,9 @@ func zstded(t *testing.T, text string) []byte {
 func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
 
 func TestABombIsRefusedInLittleMemory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it decompresses several GiB")
+	}
 	for name, pack := range map[string]func(*testing.T, string) []byte{"gzip": gzipped, "zstd": zstded} {
 		// Both formats read pieces that follow each other as one stream.
 		text := func(mebibytes int) []byte {
@@ -55,6 +58,9 @@ func TestABombIsRefusedInLittleMemory(t *testing.T) {
 }
 
 func TestAGzipBodyIsGivenWholeOrRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it compresses some 160 MiB")
+	}
 	read := func(text string) (io.Reader, error) { return ReadGzip(bytes.NewReader(gzipped(t, text)), -1) }
 	for _, length := range []int{0, maxUnmeasured - 3, maxUnmeasured - 2, maxUnmeasured - 1, 2 * maxUnmeasured} {
 		text := `"` + strings.Repeat("a", length) + `"`
@@ -104,4 +110,13 @@ func FuzzMeter(f *testing.F) {
 		_, err = io.Copy(&jsonMeter{}, padded(Nesting-deepest+1))
 		require.ErrorIs(t, err, errNesting)
 	})
+}
+
+func TestAStepHasToLeaveRoomForLaterRequests(t *testing.T) {
+	values := func(n int) []byte { return bytes.Repeat([]byte(","), n) }
+	require.NoError(t, CheckStep(values(Values/copiesOfAStep)))
+	tooMany := values(Values/copiesOfAStep + 1)
+	require.ErrorIs(t, CheckStep(tooMany), errStep)
+	require.NoError(t, Check(tooMany), "any other request may be that large")
+	require.ErrorIs(t, CheckStep([]byte(nested(Nesting+1))), errNesting)
 }

@@ -1,9 +1,12 @@
 package refusal
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -24,4 +27,19 @@ func TestThePageOfErrorsHasEachNameWithItsExitCode(t *testing.T) {
 	}
 	require.Contains(t, declared, string(DeleteRefused))
 	require.Equal(t, declared, documented)
+}
+
+func TestARefusalsText(t *testing.T) {
+	refused := New(DeleteRefused, "%d queue is not ours", 1).About("queue", "id", "queue-1", "cause", "no marker").WithFix("Claim the queue.")
+	const text = "DeleteRefusedError: 1 queue is not ours\n\n  queue\n    id:        queue-1\n    cause:     no marker\n\nClaim the queue."
+	require.EqualError(t, refused, text)
+
+	mask := strings.NewReplacer("queue", "[secret]").Replace
+	require.EqualError(t, refused.Rewritten(mask), mask(text))
+	require.EqualError(t, refused, text, "Rewritten makes a copy")
+	require.Nil(t, (*Error)(nil).Rewritten(mask))
+
+	require.True(t, Is(fmt.Errorf("wrapped: %w", refused), DeleteRefused))
+	require.False(t, Is(refused, ImportRefused))
+	require.False(t, Is(errors.New(text), DeleteRefused))
 }

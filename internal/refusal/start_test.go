@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestAdaptAddsTheFlagsThatACommandLacksAndTakes(t *testing.T) {
@@ -42,5 +43,16 @@ func TestAdaptSaysWhereAFlagGoes(t *testing.T) {
 		{WiredForm, "start plunged with: --allow-stack a/b", "start plunged with: --allow-stack a/b"},
 	} {
 		assert.Equal(t, c.want, Start{Form: c.form, Variables: variables}.Adapt(c.message))
+	}
+}
+
+func TestSplitFix(t *testing.T) {
+	for fix, want := range map[string][2]string{
+		"":                                       {},
+		"Upgrade plunge.":                        {"Upgrade plunge.", ""},
+		"Wait.\nOr run: plunge unhold --stack x": {"Wait. Or run", "plunge unhold --stack x"},
+	} {
+		text, command := SplitFix(fix)
+		require.Equal(t, want, [2]string{text, command}, fix)
 	}
 }

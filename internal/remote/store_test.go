@@ -201,3 +201,46 @@ func TestWhatIsNotWorthWaitingFor(t *testing.T) {
 		}
 	})
 }
+
+func TestReadPages(t *testing.T) {
+	errBroken := errors.New("broken")
+	for name, c := range map[string]struct {
+		// next maps each token to the one that its page gives. A page that is missing fails.
+		next map[string]string
+		want []string
+		err  error
+	}{
+		"one page":            {next: map[string]string{"": ""}, want: []string{""}},
+		"three pages":         {next: map[string]string{"": "b", "b": "c", "c": ""}, want: []string{"", "b", "c"}},
+		"a page that fails":   {next: map[string]string{"": "b"}, err: errBroken},
+		"a page that repeats": {next: map[string]string{"": "b", "b": "b"}, err: errSamePage},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			tries := 0
+			got, err := readPages(t.Context(), &retrier{patience: time.Minute}, func(_ context.Context, token string) ([]string, string, error) {
+				next, found := c.next[token]
+				if tries++; tries%2 == 1 {
+					return []string{"half a page"}, next, errDown
+				} else if !found {
+					return nil, "", errBroken
+				}
+				return []string{token}, next, nil
+			})
+			require.ErrorIs(t, err, c.err, name)
+			require.Equal(t, c.want, got, name)
+		})
+	}
+}
+
+func TestALongOutageIsAnnouncedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var notices []string
+		tries := &retrier{patience: time.Minute, answered: true}
+		tries.notify = func(text string) {
+			require.NoError(t, tries.coolingOff(), "other calls can go on meanwhile")
+			notices = append(notices, text)
+		}
+		require.ErrorIs(t, tries.do(t.Context(), func(context.Context) error { return errDown }), ErrUnavailable)
+		require.Equal(t, []string{"the store is unavailable: 503 down; trying again for up to 1m0s"}, notices)
+	})
+}
