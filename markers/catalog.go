@@ -74,12 +74,6 @@ func (c *Catalog) Type(resourceType tokens.Type) (_ Type, known bool) {
 	return Type{Native: string(resourceType), WhyNot: "the provider's schema does not have the type"}, false
 }
 
-// Lookup returns a type's placement, or else why it has none.
-func (c *Catalog) Lookup(resourceType tokens.Type) (placement Placement, whyNot string) {
-	described, _ := c.Type(resourceType)
-	return described.Placement, described.WhyNot
-}
-
 // All yields every type in the catalog. For a [ByToken] family there are none.
 func (c *Catalog) All() iter.Seq2[tokens.Type, Type] { return maps.All(c.types) }
 

@@ -39,11 +39,11 @@ func checkTypes(t *testing.T, pkg tokens.Type, source string, want map[tokens.Ty
 		require.NoError(t, json.Unmarshal(cached, &catalog))
 	}
 	for token, want := range want {
-		placement, whyNot := catalog.Lookup(pkg + ":" + token)
+		described, _ := catalog.Type(pkg + ":" + token)
 		if why, isReason := want.(string); isReason {
-			require.Contains(t, whyNot, why, token)
+			require.Contains(t, described.WhyNot, why, token)
 		} else {
-			require.Equal(t, want, placement, "%s: %s", token, whyNot)
+			require.Equal(t, want, described.Placement, "%s: %s", token, described.WhyNot)
 		}
 	}
 	return catalog

@@ -116,15 +116,15 @@ func TestParseMapping(t *testing.T) {
 			"aws_computed": {"tags": {"type": 6, "computed": true}}}}}`))
 	require.NoError(t, err)
 	for token, want := range map[tokens.Type]Placement{"aws:a:Queue": {Property: "tags"}, "aws:a:Policies": {Property: "tags", NoSpaces: true}} {
-		placement, whyNot := catalog.Lookup(token)
-		require.Empty(t, whyNot)
-		require.Equal(t, want, placement)
+		described, _ := catalog.Type(token)
+		require.Empty(t, described.WhyNot)
+		require.Equal(t, want, described.Placement)
 	}
 	for token, want := range map[tokens.Type]string{
 		"aws:a:Policy": "no tags argument", "aws:a:Computed": "no tags argument", "aws:a:List": "not a map", "aws:a:Other": "does not have the type",
 	} {
-		_, whyNot := catalog.Lookup(token)
-		require.Contains(t, whyNot, want)
+		described, _ := catalog.Type(token)
+		require.Contains(t, described.WhyNot, want)
 	}
 	bucket, _ := catalog.Type("aws:a:Bucket")
 	require.Equal(t, Type{Native: "aws_s3_bucket", Placement: Usual}, bucket)

@@ -30,8 +30,8 @@ func TestMetadataIsDownloadedOnceForEachVersion(t *testing.T) {
 	for _, version := range []string{"1.2.3", "1.2.3", "v1.3.0", "1.2.3"} {
 		catalog, err := findCatalog(t.Context(), protocol.CatalogKey{Package: "aws-native", Version: version})
 		require.NoError(t, err)
-		placement, _ := catalog.Lookup("aws-native:a:B")
-		require.Equal(t, "tags", placement.Property)
+		described, _ := catalog.Type("aws-native:a:B")
+		require.Equal(t, "tags", described.Placement.Property)
 	}
 	require.Equal(t, []string{"/v1.2.3", "/v1.3.0"}, asked)
 
