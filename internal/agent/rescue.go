@@ -51,7 +51,7 @@ func (a *agent) startRescue(ctx context.Context) *rescue {
 
 func (r *rescue) watch(ctx context.Context, signals <-chan os.Signal) {
 	tellHost := sync.OnceFunc(func() {
-		// A host that does not know the method goes on waiting for its store.
+		// If this fails, the host is lost, which the loop below finds out.
 		go func() { _, _ = link.Stopping.Call(ctx, r.link, link.None{}) }()
 	})
 	tellUser := sync.OnceFunc(func() {

@@ -51,10 +51,7 @@ func (p *process) exportEarlier(ctx context.Context, job agent.Job) (agent.Exit,
 	if err != nil {
 		return exit, err
 	}
-	if exit.Code == 0 && outcome.Earlier == nil {
-		return exit, errors.New("plunged is too old for --at, and has exported the present state instead; discard that, and upgrade it")
-	}
-	if exit.Code == 0 {
+	if exit.Code == 0 && outcome.Earlier != nil {
 		describeEarlier(*outcome.Earlier)
 	}
 	return exit, p.report(outcome)
