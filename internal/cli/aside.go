@@ -19,7 +19,7 @@ import (
 // settingAside is `stack set-aside`. It takes no key, so it cannot be pointed at a record that is whole.
 type settingAside struct {
 	target
-	yes, dryRun bool
+	confirmation
 }
 
 func newSetAsideCommand() *cobra.Command {
@@ -34,13 +34,12 @@ needs the stack to itself, and says how to finish the repair. If this is cut sho
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.run(cmd.Context()) },
 	}
 	a.addFlags(cmd)
-	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask")
-	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "only show what would be done")
+	a.addConfirmationFlags(cmd)
 	return cmd
 }
 
 func (a *settingAside) run(ctx context.Context) error {
-	p, err := a.newProcess("stack", "set-aside", fmt.Sprint("--dry-run=", a.dryRun))
+	p, err := a.newProcess("stack", "set-aside", a.dryRunFlag())
 	if err != nil {
 		return err
 	}
@@ -72,7 +71,7 @@ func (a *settingAside) confirmAndDo(ctx context.Context, l *link.Link, stack rec
 	if a.dryRun {
 		return nil
 	}
-	if err := confirm(ctx, a.yes, os.Stdout); err != nil {
+	if err := a.confirm(ctx, os.Stdout); err != nil {
 		return err
 	}
 	if _, err := link.SetAside.Call(ctx, l, protocol.AsideRequest{Stack: stack, Confirmed: damage}); err != nil {

@@ -27,9 +27,10 @@ type handover struct {
 	next string
 
 	target
-	file              string
-	yes, dryRun, json bool
-	keepRecords       bool
+	confirmation
+	file        string
+	json        bool
+	keepRecords bool
 }
 
 func newStackCommand() *cobra.Command {
@@ -65,15 +66,13 @@ func (h *handover) command(short, long, example string) *cobra.Command {
 		},
 	}
 	h.addFlags(cmd)
-	flags := cmd.Flags()
-	flags.BoolVarP(&h.yes, "yes", "y", false, "do not ask")
-	flags.BoolVar(&h.dryRun, "dry-run", false, "only show what would be done")
-	flags.BoolVarP(&h.json, "json", "j", false, "print the result as JSON")
+	h.addConfirmationFlags(cmd)
+	cmd.Flags().BoolVarP(&h.json, "json", "j", false, "print the result as JSON")
 	return cmd
 }
 
 func (h *handover) run(ctx context.Context) error {
-	p, err := h.newProcess("stack", h.verb, fmt.Sprint("--dry-run=", h.dryRun))
+	p, err := h.newProcess("stack", h.verb, h.dryRunFlag())
 	if err != nil {
 		return err
 	}
@@ -139,7 +138,7 @@ func (h *handover) confirmAndDo(ctx context.Context, p *process, job agent.Job, 
 	}
 	h.describe(out, p, plan)
 	if !h.dryRun && !plan.AlreadyDone {
-		if err := confirm(ctx, h.yes, out); err != nil {
+		if err := h.confirm(ctx, out); err != nil {
 			return err
 		}
 		request.DryRun, request.Confirmed = false, plan.Digest

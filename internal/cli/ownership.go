@@ -24,8 +24,9 @@ import (
 // remarking is `claim` or `release`.
 type remarking struct {
 	target
-	request          protocol.RetagRequest
-	all, yes, dryRun bool
+	confirmation
+	request protocol.RetagRequest
+	all     bool
 }
 
 func ownershipCommands() []*cobra.Command {
@@ -65,8 +66,7 @@ func (r *remarking) command(cmd *cobra.Command) *cobra.Command {
 		return r.run(cmd.Context(), cmd.Name())
 	}
 	r.addFlags(cmd)
-	cmd.Flags().BoolVarP(&r.yes, "yes", "y", false, "do not ask")
-	cmd.Flags().BoolVar(&r.dryRun, "dry-run", false, "only show what would be done")
+	r.addConfirmationFlags(cmd)
 	return cmd
 }
 
@@ -95,7 +95,7 @@ func (r *remarking) takeArguments(args []string, idGiven bool) error {
 }
 
 func (r *remarking) run(ctx context.Context, verb string) error {
-	p, err := r.newProcess(verb, fmt.Sprint("--dry-run=", r.dryRun))
+	p, err := r.newProcess(verb, r.dryRunFlag())
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func (r *remarking) confirmAndDo(ctx context.Context, l *link.Link, out io.Write
 	}
 	r.describe(out, report)
 	if len(report.Changes) > 0 && !r.dryRun {
-		if err := confirm(ctx, r.yes, out); err != nil {
+		if err := r.confirm(ctx, out); err != nil {
 			return err
 		}
 		if report, err = link.ApplyRetag.Call(ctx, l, link.None{}); ctx.Err() != nil {

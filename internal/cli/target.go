@@ -1,16 +1,12 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
 	"github.com/spf13/cobra"
 
 	"github.com/plunge-iac/plunge/internal/agent"
@@ -53,28 +49,4 @@ func (t *target) resolve(p *process, job agent.Job) (records.Stack, error) {
 	default:
 		return records.Stack{}, fmt.Errorf("%q does not say which stack is meant; write organization/<project>/<stack>", name)
 	}
-}
-
-// confirm asks whether to go ahead, unless the user has said yes already.
-func confirm(ctx context.Context, yes bool, out io.Writer) error {
-	if yes {
-		return nil
-	}
-	if !cmdutil.Interactive() {
-		return errors.New("there is no terminal to ask on; pass --yes to go ahead, or --dry-run")
-	}
-	fmt.Fprint(out, "Go ahead? [y/N] ")
-	answered := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		answered <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case answer := <-answered:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
-	case <-ctx.Done():
-	}
-	return errors.New("nothing was changed")
 }
