@@ -18,7 +18,12 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	"golang.org/x/term"
 
+	"github.com/plunge-iac/plunge/internal/child"
+	"github.com/plunge-iac/plunge/internal/console"
+	"github.com/plunge-iac/plunge/internal/environ"
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/plugins"
+	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/unstored"
@@ -28,7 +33,7 @@ import (
 type Job struct {
 	Pulumi     Pulumi
 	Invocation Invocation
-	Project    Project
+	Project    projects.Project
 	// Store is the URL that the host is to open. Place is the same for any URL of that store.
 	Store, Place string
 	// StoreName is the URL as it is shown to the user.
@@ -48,16 +53,16 @@ type Job struct {
 
 	Prompter *Prompter
 	Scratch  *Scratch
-	Signals  *Signals
+	Signals  *child.Signals
 	// Connect opens the connection to the host.
 	Connect func(context.Context) (io.ReadWriteCloser, error)
 }
 
 // Run runs the CLI, and returns how it ended and what the host has to say.
-func (j Job) Run(ctx context.Context) (exit Exit, outcome protocol.Outcome, err error) {
+func (j Job) Run(ctx context.Context) (exit child.Exit, outcome protocol.Outcome, err error) {
 	defer func() {
 		if stopped, ok := errors.AsType[interrupted](err); ok {
-			exit, err = killedBy(stopped.signal), nil
+			exit, err = child.KilledBy(stopped.signal), nil
 		}
 	}()
 	v := j.Invocation
@@ -102,11 +107,11 @@ func (j Job) withoutCLI(ctx context.Context, ask func(*agent) error) error {
 	}
 	defer a.link.Close()
 	whileAsking, asked := context.WithCancel(ctx)
-	providers := newProviders(whileAsking, a.link, a.witness, func(format string, args ...any) { _ = Notify("warning: " + fmt.Sprintf(format, args...)) })
-	defer providers.running.Wait()
+	providers := plugins.NewProviders(whileAsking, a.link, a.witness, func(format string, args ...any) { _ = console.Notify("warning: " + fmt.Sprintf(format, args...)) })
+	defer providers.Wait()
 	defer asked()
 	link.FindPlugin.Handle(a.link, func(ctx context.Context, wanted protocol.PluginSpec) (link.Plugin, error) {
-		return providers.find(ctx, a.Project, wanted)
+		return providers.Find(ctx, a.Project, wanted)
 	})
 	if err := a.serveHost(ctx); err != nil {
 		return err
@@ -131,7 +136,7 @@ func (j Job) connect(ctx context.Context) (*agent, error) {
 		return nil, err
 	}
 	return &agent{
-		Job: j, link: l, token: rand.Text(), overlay: overlay{}, witness: unstored.NewWitness(l.Closed),
+		Job: j, link: l, token: rand.Text(), overlay: environ.Overlay{}, witness: unstored.NewWitness(l.Closed),
 		keys: &keys{project: j.Project, configFile: j.Invocation.Value("config-file")},
 	}, nil
 }
@@ -140,7 +145,7 @@ type agent struct {
 	Job
 	link    *link.Link
 	token   string
-	overlay overlay
+	overlay environ.Overlay
 	keys    *keys
 	witness *unstored.Witness
 	stacks  openedStacks
@@ -158,44 +163,44 @@ func (a *agent) warn(format string, args ...any) {
 	a.warnings = append(a.warnings, fmt.Sprintf(format, args...))
 }
 
-func (a *agent) runCLI(ctx context.Context) (Exit, error) {
+func (a *agent) runCLI(ctx context.Context) (child.Exit, error) {
 	whileCLIRuns, cliEnded := context.WithCancel(ctx)
-	providers := newProviders(whileCLIRuns, a.link, a.witness, a.warn)
-	defer providers.running.Wait()
+	providers := plugins.NewProviders(whileCLIRuns, a.link, a.witness, a.warn)
+	defer providers.Wait()
 	defer cliEnded()
 	if err := a.serveHost(ctx); err != nil {
-		return Exit{}, err
+		return child.Exit{}, err
 	}
-	backend, err := serveFront(whileCLIRuns, a.link, a.token, providers.serveStub, a.witness)
+	backend, err := serveFront(whileCLIRuns, a.link, a.token, providers.ServeStub, a.witness)
 	if err != nil {
-		return Exit{}, err
+		return child.Exit{}, err
 	}
 	h, err := a.buildHome(backend)
 	if err != nil {
-		return Exit{}, fmt.Errorf("mirror the Pulumi home: %w", err)
+		return child.Exit{}, fmt.Errorf("mirror the Pulumi home: %w", err)
 	}
 	if a.Invocation.runsProviders() {
 		release, err := a.wrapPluginsOnPath()
 		if err != nil {
-			return Exit{}, fmt.Errorf("wrap the plugins on PATH: %w", err)
+			return child.Exit{}, fmt.Errorf("wrap the plugins on PATH: %w", err)
 		}
 		defer release()
 		if err := a.wrapProviders(h, providers); err != nil {
-			return Exit{}, fmt.Errorf("wrap the providers: %w", err)
+			return child.Exit{}, fmt.Errorf("wrap the providers: %w", err)
 		}
-		defer h.keepSchemas()
-		defer h.watchInstalls(ctx, a.warn)()
+		defer h.KeepSchemas()
+		defer h.WatchInstalls(ctx, a.warn)()
 	}
 	a.pointAt(h)
 	cmd := exec.Command(a.Pulumi.Path, a.args()...)
 	cmd.Stdout = a.Stdout
-	if cmd.Env, err = a.overlay.environ(); err != nil {
-		return Exit{}, err
+	if cmd.Env, err = a.overlay.Environ(); err != nil {
+		return child.Exit{}, err
 	}
 	if a.Invocation.printsBackend() {
 		finish, err := a.showStore(cmd, backend)
 		if err != nil {
-			return Exit{}, fmt.Errorf("pass Pulumi's output on: %w", err)
+			return child.Exit{}, fmt.Errorf("pass Pulumi's output on: %w", err)
 		}
 		defer finish()
 	}
@@ -215,7 +220,7 @@ func (a *agent) serveHost(ctx context.Context) error {
 		if err := k.prompter.serve(fifo, func() { a.Signals.Injected <- syscall.SIGINT }); err != nil {
 			return err
 		}
-		a.overlay.set("PULUMI_CONFIG_PASSPHRASE_FILE", fifo)
+		a.overlay.Set("PULUMI_CONFIG_PASSPHRASE_FILE", fifo)
 	}
 	k.handle(a.link)
 	link.StackOpened.Handle(a.link, a.stackOpened)
@@ -225,14 +230,11 @@ func (a *agent) serveHost(ctx context.Context) error {
 		return link.None{}, nil
 	})
 	link.InterruptStalled.Handle(a.link, func(ctx context.Context, _ link.None) (link.None, error) {
-		select {
-		case a.Signals.stalled <- struct{}{}:
-		case <-ctx.Done():
-		}
+		a.Signals.InterruptStalled(ctx)
 		return link.None{}, nil
 	})
 	link.Notify.Handle(a.link, func(_ context.Context, text string) (link.None, error) {
-		return link.None{}, Notify(a.Start.Adapt(text))
+		return link.None{}, console.Notify(a.Start.Adapt(text))
 	})
 	link.Progress.Handle(a.link, showProgress)
 	go a.link.Serve(ctx)
@@ -249,17 +251,6 @@ func (a *agent) serveHost(ctx context.Context) error {
 		Protocol: link.Protocol, Revision: link.Revision, Store: a.Store, Token: a.token, Settings: settings, Waivers: a.Waivers, Changes: a.Invocation.changes(),
 		History: history,
 	})
-}
-
-// Notify prints a line at once, even while a CLI has the terminal.
-func Notify(text string) error {
-	// The CLI may have put the terminal in raw mode, where a new line needs its own return.
-	end := "\n"
-	if term.IsTerminal(int(os.Stderr.Fd())) {
-		end = "\r\n"
-	}
-	_, err := fmt.Fprint(os.Stderr, "plunge: ", text, end)
-	return err
 }
 
 // showProgress writes over its own last line, on a terminal alone.
@@ -294,7 +285,7 @@ func (a *agent) greet(ctx context.Context, greeting link.Greeting) error {
 			a.warn("%s", warning)
 		}
 		return err
-	case sig := <-a.Signals.caught:
+	case sig := <-a.Signals.Caught():
 		return interrupted{sig.(syscall.Signal)}
 	}
 }
@@ -308,7 +299,7 @@ func (a *agent) buildHome(backend string) (*home, error) {
 	if err := errors.Join(err, dirErr); err != nil {
 		return nil, err
 	}
-	h := &home{dir: dir, real: real, backend: backend, selections: a.Selections}
+	h := &home{Home: plugins.Home{Real: real, Mirror: dir}, backend: backend, selections: a.Selections}
 	return h, h.build(a.Invocation.runsProviders(), workspace.Account{AccessToken: a.token, Username: a.Settings.Runner.User})
 }
 
@@ -317,15 +308,15 @@ func (a *agent) wrapPluginsOnPath() (release func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	a.overlay.set("PATH", pathWith(dir))
-	return wrapAmbient(dir, a.Pulumi)
+	a.overlay.Set("PATH", pathWith(dir))
+	return plugins.WrapOnPath(dir, a.Pulumi.Path)
 }
 
-func (a *agent) wrapProviders(h *home, providers *providers) error {
-	attached, attachErr := providers.attach(a.Project)
+func (a *agent) wrapProviders(h *home, providers *plugins.Providers) error {
+	attached, attachErr := providers.Attach(a.Project)
 	if attached != "" {
-		a.overlay.set("PULUMI_DEBUG_PROVIDERS", attached)
+		a.overlay.Set("PULUMI_DEBUG_PROVIDERS", attached)
 	}
-	a.overlay.set(agentVariable, h.backend+" "+a.token)
-	return errors.Join(attachErr, h.wrapInstalled())
+	a.overlay.Set(plugins.AgentVariable, h.backend+" "+a.token)
+	return errors.Join(attachErr, h.WrapInstalled())
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/plugins"
 	"github.com/plunge-iac/plunge/internal/unstored"
 )
 
@@ -22,8 +23,8 @@ var publicRegistry = url.URL{Scheme: "https", Host: "api.pulumi.com"}
 
 // serveFront opens the one HTTP port of a CLI process: its backend, and where its stubs report.
 // It returns the port's URL.
-func serveFront(ctx context.Context, l *link.Link, token string, stubs http.HandlerFunc, witness *unstored.Witness) (string, error) {
-	listener, err := Listen(ctx)
+func serveFront(ctx context.Context, l *link.Link, token string, serveStub http.HandlerFunc, witness *unstored.Witness) (string, error) {
+	listener, err := link.ListenOnLoopback(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -35,7 +36,7 @@ func serveFront(ctx context.Context, l *link.Link, token string, stubs http.Hand
 		},
 	}
 	mux := http.NewServeMux()
-	mux.Handle("POST "+stubPath, stubs)
+	mux.Handle("POST "+plugins.StubPath, serveStub)
 	mux.Handle("GET /api/registry/", forwardTo(&publicRegistry, http.DefaultTransport))
 	mux.Handle("/", forwardTo(&url.URL{Scheme: "http", Host: "plunge"}, witness.Transport(toHost)))
 	server := &http.Server{

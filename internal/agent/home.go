@@ -3,15 +3,15 @@ package agent
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/natefinch/atomic"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/plunge-iac/plunge/internal/plugins"
+	"github.com/plunge-iac/plunge/internal/stubs"
 )
 
 const (
@@ -20,12 +20,12 @@ const (
 )
 
 // sharedFolders are made in the real home if it lacks them, so that what the CLI caches there lasts.
-var sharedFolders = []string{workspace.PluginDir, workspace.PolicyDir, "logs", "mappings", schemasFolder}
+var sharedFolders = []string{workspace.PluginDir, workspace.PolicyDir, "logs", "mappings", plugins.SchemasFolder}
 
 // home is a PULUMI_HOME for one CLI process. It mirrors the user's, but has a login and selected stacks
 // of its own, and may have plugins of its own.
 type home struct {
-	dir, real string
+	plugins.Home
 	// backend is the address by which the CLI knows the store.
 	backend string
 	// selections is where the stacks selected in this store are kept between commands.
@@ -37,43 +37,28 @@ type home struct {
 func (h *home) build(ownPlugins bool, account workspace.Account) error {
 	for _, name := range sharedFolders {
 		// A home that cannot be written still serves.
-		_ = os.MkdirAll(filepath.Join(h.real, name), 0o700)
+		_ = os.MkdirAll(filepath.Join(h.Real, name), 0o700)
 	}
 	own := []string{credentialsFile, workspacesFolder}
 	if ownPlugins {
 		own = append(own, workspace.PluginDir)
 	}
-	if err := mirror(h.real, h.dir, own...); err != nil {
+	if err := stubs.Mirror(h.Real, h.Mirror, own...); err != nil {
 		return err
 	}
 	// The CLI asks for the latest version once a day, and notes the answer here. The link may dangle.
 	const versionCache = ".cachedVersionInfo"
-	_ = os.Symlink(filepath.Join(h.real, versionCache), filepath.Join(h.dir, versionCache))
+	_ = os.Symlink(filepath.Join(h.Real, versionCache), filepath.Join(h.Mirror, versionCache))
 
 	account.LastValidatedAt = time.Now()
 	login := workspace.Credentials{
 		Current:  h.backend,
 		Accounts: map[string]workspace.Account{h.backend: account},
 	}
-	if err := writeJSON(filepath.Join(h.dir, credentialsFile), login); err != nil {
+	if err := writeJSON(filepath.Join(h.Mirror, credentialsFile), login); err != nil {
 		return err
 	}
 	return h.loadSelections()
-}
-
-// mirror fills a new folder with links to the entries of another, except those named.
-func mirror(from, to string, except ...string) error {
-	entries, err := os.ReadDir(from)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	errs := []error{os.MkdirAll(to, 0o700)}
-	for _, entry := range entries {
-		if !slices.Contains(except, entry.Name()) {
-			errs = append(errs, os.Symlink(filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())))
-		}
-	}
-	return errors.Join(errs...)
 }
 
 func writeJSON(path string, value any) error {

@@ -2,16 +2,11 @@ package agent
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
-
 	"github.com/plunge-iac/plunge/internal/cmdline"
+	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 )
@@ -108,7 +103,7 @@ func (v Invocation) runsProviders() bool {
 }
 
 // GetsDefaultRefresh reports whether it falls to plunge to refresh. Whoever says anything of a refresh gets just what stock Pulumi does.
-func (v Invocation) GetsDefaultRefresh(project Project) bool {
+func (v Invocation) GetsDefaultRefresh(project projects.Project) bool {
 	always := project.Project != nil && project.Options != nil && project.Options.Refresh == "always"
 	return v.isAny("up", "preview") && len(v.Values("refresh")) == 0 && !always
 }
@@ -173,39 +168,5 @@ func (v Invocation) refuseUnknownCommand() error {
 		word, strings.Join(append([]string{"pulumi"}, v.Command()...), " ")).WithFix("%s", fix)
 }
 
-// Project is where a command runs.
-type Project struct {
-	// WorkDir is the working directory, after --cwd.
-	WorkDir string
-	// Path and Project are empty outside a project.
-	Path string
-	*workspace.Project
-}
-
 // FindProject loads the project that the command is in.
-func (v Invocation) FindProject() (Project, error) {
-	dir, err := filepath.Abs(v.Value("cwd"))
-	if err != nil {
-		return Project{}, err
-	}
-	found := Project{WorkDir: dir}
-	if _, err := os.Stat(dir); err != nil {
-		return found, fmt.Errorf("the working directory: %w", err)
-	}
-	found.Path, err = workspace.DetectProjectPathFrom(dir)
-	if errors.Is(err, workspace.ErrProjectNotFound) || err == nil && found.Path == "" {
-		return found, nil
-	}
-	if err == nil {
-		found.Project, err = workspace.LoadProject(found.Path)
-	}
-	return found, err
-}
-
-// Backend is the URL that the project's file names, or "".
-func (p Project) Backend() string {
-	if p.Project == nil || p.Project.Backend == nil {
-		return ""
-	}
-	return p.Project.Backend.URL
-}
+func (v Invocation) FindProject() (projects.Project, error) { return projects.Find(v.Value("cwd")) }

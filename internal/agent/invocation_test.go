@@ -7,6 +7,7 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/refusal"
 )
 
@@ -51,7 +52,7 @@ func TestWhichCommandsGetTheDefaultRefresh(t *testing.T) {
 
 		"up -r": false, "up -yr": false, "up -yr=false": false, "up -m -- --refresh=false": false, "PULUMI_OPTION_REFRESH=false up": false,
 		"destroy": false,
-	}, func(_ *testing.T, v Invocation) bool { return v.GetsDefaultRefresh(Project{}) })
+	}, func(_ *testing.T, v Invocation) bool { return v.GetsDefaultRefresh(projects.Project{}) })
 }
 
 func TestWhichCommandsChangeTheStore(t *testing.T) {

@@ -14,33 +14,33 @@ import (
 // pointAt gives the CLI its settings.
 func (a *agent) pointAt(h *home) {
 	o := a.overlay
-	o.set("PULUMI_HOME", h.dir)
-	o.set("PULUMI_BACKEND_URL", h.backend)
-	o.set("PULUMI_API", h.backend)
-	o.set("PULUMI_ACCESS_TOKEN", a.token)
-	o.set("PULUMI_CREDENTIAL_STORE", "plaintext")
-	o.unset("PULUMI_CREDENTIALS_PATH", "PULUMI_CREDENTIAL_HELPER", "PULUMI_CREDENTIAL_HELPER_ARGS",
+	o.Set("PULUMI_HOME", h.Mirror)
+	o.Set("PULUMI_BACKEND_URL", h.backend)
+	o.Set("PULUMI_API", h.backend)
+	o.Set("PULUMI_ACCESS_TOKEN", a.token)
+	o.Set("PULUMI_CREDENTIAL_STORE", "plaintext")
+	o.Unset("PULUMI_CREDENTIALS_PATH", "PULUMI_CREDENTIAL_HELPER", "PULUMI_CREDENTIAL_HELPER_ARGS",
 		"PULUMI_CONSOLE_DOMAIN", "PULUMI_DISABLE_JOURNALING", "PULUMI_DISABLE_BEGIN_UPDATE")
 	// Without this, the CLI takes the user's name for the organization of a short name in PULUMI_STACK.
-	o.set("PULUMI_DEFAULT_ORGANIZATION", diy.Organization)
+	o.Set("PULUMI_DEFAULT_ORGANIZATION", diy.Organization)
 	// To the CLI we are a service, whose default secrets provider is the service. These two make it a passphrase.
-	o.set("PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER", "true")
+	o.Set("PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER", "true")
 	if chosen := os.Getenv("PULUMI_OPTION_SECRETS_PROVIDER"); chosen == "" || chosen == "default" {
-		o.set("PULUMI_OPTION_SECRETS_PROVIDER", passphrase.Type)
+		o.Set("PULUMI_OPTION_SECRETS_PROVIDER", passphrase.Type)
 	}
 	// Beside the journal the CLI serialises a whole snapshot at each step, and discards it. This stops that.
 	// Without a journal it would give up crash safety, but the host refuses such an update.
-	o.set("PULUMI_SKIP_CHECKPOINTS", "true")
+	o.Set("PULUMI_SKIP_CHECKPOINTS", "true")
 	if os.Getenv("PULUMI_JOURNALING_BATCH_PERIOD") == "" {
-		o.set("PULUMI_JOURNALING_BATCH_PERIOD", "1")
+		o.Set("PULUMI_JOURNALING_BATCH_PERIOD", "1")
 	}
 	if a.Invocation.Is("about") {
 		// Without this, it shows no URL for the backend.
-		o.set("PULUMI_CONSOLE_DOMAIN", strings.TrimPrefix(h.backend, "http://"))
+		o.Set("PULUMI_CONSOLE_DOMAIN", strings.TrimPrefix(h.backend, "http://"))
 	}
 	if a.Invocation.Is("state") {
 		// So that these work on a broken state. The host refuses to let them break a whole one.
-		o.set("PULUMI_OPTION_DISABLE_INTEGRITY_CHECKING", "true")
+		o.Set("PULUMI_OPTION_DISABLE_INTEGRITY_CHECKING", "true")
 	}
 }
 

@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/plunge-iac/plunge/internal/environ"
+	"github.com/plunge-iac/plunge/internal/stubs"
 )
 
 // lookForCLIsEvery is well below the time that the CLI takes to run any program.
@@ -69,13 +72,13 @@ func findDescendants(processes procfs.Procs, known map[int]bool) map[int]bool {
 func otherCLI(process procfs.Proc) (path string, found bool) {
 	// A stub's executable is plunge. A process that cannot be read has ended, or is another user's.
 	path, _ = process.Executable()
-	if filepath.Base(path) != "pulumi" || isStub(path) {
+	if filepath.Base(path) != "pulumi" || stubs.IsStub(path) {
 		return "", false
 	}
-	environ, _ := process.Environ()
+	variables, _ := process.Environ()
 	args, _ := process.CmdLine()
-	hasOverlay := slices.ContainsFunc(environ, func(entry string) bool { return strings.HasPrefix(entry, overlayVariable+"=") })
-	if len(environ) == 0 || len(args) == 0 || hasOverlay {
+	hasOverlay := slices.ContainsFunc(variables, func(entry string) bool { return strings.HasPrefix(entry, environ.OverlayVariable+"=") })
+	if len(variables) == 0 || len(args) == 0 || hasOverlay {
 		return "", false
 	}
 	command := Parse(args[1:])

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/natefinch/atomic"
 
@@ -16,14 +15,6 @@ import (
 
 // stampField is the top-level member of a saved plan that holds our stamp. Pulumi ignores it.
 const stampField = "plunge"
-
-// Resolve returns the path of a file that the command is given.
-func (p Project) Resolve(name string) string {
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(p.WorkDir, name)
-}
 
 func readPlan(path string) (members map[string]json.RawMessage, err error) {
 	body, err := os.ReadFile(path)

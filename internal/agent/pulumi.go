@@ -2,10 +2,8 @@ package agent
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +13,7 @@ import (
 	"github.com/blang/semver"
 
 	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/stubs"
 )
 
 // Pulumi is the stock CLI.
@@ -27,12 +26,10 @@ const (
 	installHint = "install Pulumi " + protocol.MinimumCLI + " or later (https://www.pulumi.com/docs/install/), and put it on PATH"
 	// checkedVariable spares the stubs of one job from asking the same CLI for its version again.
 	checkedVariable = "PLUNGE_INTERNAL_CLI"
-	// stubsMark is a file in each folder of stubs, whichever plunge made it.
-	stubsMark = ".plunge-stubs"
 )
 
 // StockPath is where the stock CLI is on PATH, past our stubs.
-func StockPath() (path string, found bool) { return lookPastStubs("pulumi") }
+func StockPath() (path string, found bool) { return stubs.LookPast("pulumi") }
 
 // FindPulumi finds the stock CLI on PATH, past our stubs, and checks its version.
 func FindPulumi(ctx context.Context) (Pulumi, error) {
@@ -75,37 +72,13 @@ func (p Pulumi) try(ctx context.Context, args []string) error {
 	return nil
 }
 
-func lookPastStubs(name string) (string, bool) {
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		// As with exec.LookPath, a relative entry is not trusted.
-		if path := filepath.Join(dir, name); filepath.IsAbs(dir) && isExecutable(path) && !isStub(path) {
-			return path, true
-		}
-	}
-	return "", false
-}
-
-func isExecutable(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
-}
-
-func isStub(path string) bool {
-	if _, err := os.Stat(filepath.Join(filepath.Dir(path), stubsMark)); err == nil {
-		return true
-	}
-	self, _ := os.Executable()
-	target, _ := filepath.EvalSymlinks(path)
-	return target == self
-}
-
 // PutStubOnPath makes `pulumi` mean plunge for the processes that this one starts.
 func PutStubOnPath(scratch *Scratch) error {
 	dir, err := scratch.stubsFolder("bin")
 	if err != nil {
 		return err
 	}
-	if err := linkStub(filepath.Join(dir, "pulumi")); err != nil {
+	if err := stubs.Link(filepath.Join(dir, "pulumi")); err != nil {
 		return err
 	}
 	return os.Setenv("PATH", pathWith(dir))
@@ -116,43 +89,11 @@ func PutKeptStubOnPath(parent string) error {
 	if strings.ContainsRune(parent, filepath.ListSeparator) {
 		return fmt.Errorf("a folder in %q cannot be on PATH", parent)
 	}
-	dir, err := KeepStub(parent)
+	dir, err := stubs.KeepPulumi(parent)
 	if err != nil || strings.HasPrefix(os.Getenv("PATH"), dir+string(filepath.ListSeparator)) {
 		return err
 	}
 	return os.Setenv("PATH", pathWith(dir))
 }
 
-// KeepStub returns a lasting folder, under parent, in which `pulumi` is this plunge.
-func KeepStub(parent string) (string, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
-	// A folder for each plunge, so that no job changes which one another job runs.
-	dir := filepath.Join(parent, fmt.Sprintf("%.8x", sha256.Sum256([]byte(self))))
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	if err := os.WriteFile(filepath.Join(dir, stubsMark), nil, 0o600); err != nil {
-		return "", err
-	}
-	if err := os.Symlink(self, filepath.Join(dir, "pulumi")); !errors.Is(err, fs.ErrExist) {
-		return dir, err
-	}
-	return dir, nil
-}
-
 func pathWith(dir string) string { return dir + string(filepath.ListSeparator) + os.Getenv("PATH") }
-
-// linkStub makes path the plunge binary under another name, in one step even if something is there.
-func linkStub(path string) error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	if err := os.Symlink(self, path+".new"); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
-}

@@ -13,6 +13,8 @@ import (
 
 	"github.com/pulumi/pulumi/pkg/v3/secrets/cloud"
 
+	"github.com/plunge-iac/plunge/internal/child"
+	"github.com/plunge-iac/plunge/internal/console"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/unstored"
@@ -55,7 +57,7 @@ func (r *rescue) watch(ctx context.Context, signals <-chan os.Signal) {
 		go func() { _, _ = link.Stopping.Call(ctx, r.link, link.None{}) }()
 	})
 	tellUser := sync.OnceFunc(func() {
-		_ = Notify("the host cannot be reached; waiting for the provider calls in flight, to save their results")
+		_ = console.Notify("the host cannot be reached; waiting for the provider calls in flight, to save their results")
 	})
 	fetchKeys := sync.OnceFunc(func() { go r.fetchCloudKeys() })
 	ticker := time.NewTicker(rescueEvery)
@@ -127,7 +129,7 @@ func (r *rescue) save(ctx context.Context, fromHost *protocol.Unstored, results 
 }
 
 // finish saves what is left when the run has ended, and adds to the outcome's failure what the user is to know of it.
-func (r *rescue) finish(ctx context.Context, exit Exit, outcome *protocol.Outcome, hostHasReported bool) {
+func (r *rescue) finish(ctx context.Context, exit child.Exit, outcome *protocol.Outcome, hostHasReported bool) {
 	r.stopWatching()
 	ctx = context.WithoutCancel(ctx)
 	var results []unstored.Result

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/plunge-iac/plunge/internal/console"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -125,7 +126,7 @@ func (a *agent) checkSaved(
 		if changes {
 			return refused
 		}
-		_ = Notify("warning: " + refused.Cause + ": " + file.Path)
+		_ = console.Notify("warning: " + refused.Cause + ": " + file.Path)
 	}
 	if len(files) == 0 {
 		return nil
@@ -151,11 +152,11 @@ func (a *agent) checkSaved(
 			// It is from a stack of the same name elsewhere.
 		case origin == unstored.OtherStore:
 			if sameKey {
-				_ = Notify(fmt.Sprintf("warning: %s has results for a stack %s with the same secrets key, in another store, %s (ID %s). They are not used here.",
+				_ = console.Notify(fmt.Sprintf("warning: %s has results for a stack %s with the same secrets key, in another store, %s (ID %s). They are not used here.",
 					file.Path, stack, file.Store, storeIDOf(file)))
 			}
 		case !changes:
-			_ = Notify(fmt.Sprintf("warning: stack %s lacks results that an earlier run could not store. Put them back with: %s",
+			_ = console.Notify(fmt.Sprintf("warning: stack %s lacks results that an earlier run could not store. Put them back with: %s",
 				stack, a.Start.Adapt(a.recoverCommand(file.Path, nil))))
 		case origin == unstored.SameURL:
 			refused := a.refuseOtherStore(file, store)
@@ -222,7 +223,7 @@ func (a *agent) recoverFirst(ctx context.Context, file *unstored.File) error {
 			About(file.Path, "cause", err.Error()).
 			WithFix("Fix the cause, and run:\n  %s\n%s", a.recoverCommand(file.Path, nil), wayPast(file.Path))
 	}
-	_ = Notify(fmt.Sprintf("recovered the results that an earlier run saved in %s. Records written: %d", file.Path, written))
+	_ = console.Notify(fmt.Sprintf("recovered the results that an earlier run saved in %s. Records written: %d", file.Path, written))
 	return nil
 }
 
@@ -257,7 +258,7 @@ func (a *agent) recover(ctx context.Context, file *unstored.File, skip []string)
 		err = folder.MarkRecovered(file)
 	}
 	if err != nil {
-		_ = Notify(fmt.Sprintf("warning: %s could not be marked as recovered, so delete it: %v", file.Path, err))
+		_ = console.Notify(fmt.Sprintf("warning: %s could not be marked as recovered, so delete it: %v", file.Path, err))
 	}
 	return written, nil
 }

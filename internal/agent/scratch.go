@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
+
+	"github.com/plunge-iac/plunge/internal/stubs"
 )
 
 const (
@@ -66,9 +68,6 @@ func (s *Scratch) folder(name string) (string, error) {
 }
 
 func (s *Scratch) stubsFolder(name string) (string, error) {
-	dir, err := s.folder(name)
-	if err != nil {
-		return "", err
-	}
-	return dir, os.WriteFile(filepath.Join(dir, stubsMark), nil, 0o600)
+	dir := filepath.Join(s.dir, name)
+	return dir, stubs.MakeFolder(dir)
 }

@@ -14,12 +14,13 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/records"
 )
 
 // keys answers the host's questions about secrets. The keys themselves stay in the job.
 type keys struct {
-	project Project
+	project projects.Project
 	// configFile is the --config-file flag.
 	configFile string
 	// prompter is nil unless the passphrase has to be asked for.
@@ -96,7 +97,7 @@ func (k *keys) stackFile(stack records.Stack) (path string, file *workspace.Proj
 		path = k.project.Resolve(k.configFile)
 	}
 	// The CLI prints the file's warnings itself.
-	file, err = workspace.LoadProjectStack(quietSink(), k.project.Project, path)
+	file, err = workspace.LoadProjectStack(projects.QuietSink(), k.project.Project, path)
 	return path, file, err
 }
 

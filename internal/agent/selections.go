@@ -12,6 +12,7 @@ import (
 	pkgworkspace "github.com/pulumi/pulumi/pkg/v3/workspace"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
+	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -21,7 +22,7 @@ const anyAddress = "plunge"
 
 func (h *home) loadSelections() error {
 	h.selected = readSelections(h.selections, anyAddress)
-	dir := filepath.Join(h.dir, workspacesFolder)
+	dir := filepath.Join(h.Mirror, workspacesFolder)
 	errs := []error{os.MkdirAll(dir, 0o700)}
 	for name, stack := range h.selected {
 		errs = append(errs, writeSelection(filepath.Join(dir, name), h.backend, stack))
@@ -31,7 +32,7 @@ func (h *home) loadSelections() error {
 
 // saveSelections keeps what this command changed, and leaves alone what others did meanwhile.
 func (h *home) saveSelections() error {
-	now := readSelections(filepath.Join(h.dir, workspacesFolder), h.backend)
+	now := readSelections(filepath.Join(h.Mirror, workspacesFolder), h.backend)
 	names := maps.Clone(h.selected)
 	maps.Copy(names, now)
 	var errs []error
@@ -67,7 +68,7 @@ func writeSelection(path, backend, stack string) error {
 }
 
 // selectionFile is the CLI's name for the file that has a project's selected stacks.
-func (p Project) selectionFile() string {
+func selectionFile(p projects.Project) string {
 	path, err := filepath.EvalSymlinks(p.Path)
 	if err != nil {
 		path = p.Path
@@ -81,11 +82,11 @@ func (j Job) SelectedStack(isInner func(backend string) bool) string {
 	if j.Project.Project == nil {
 		return ""
 	}
-	if stack := readSelections(j.Selections, anyAddress)[j.Project.selectionFile()]; stack != "" {
+	if stack := readSelections(j.Selections, anyAddress)[selectionFile(j.Project)]; stack != "" {
 		return stack
 	}
 	var stock pkgworkspace.Settings
-	path, _ := workspace.GetPulumiPath(workspacesFolder, j.Project.selectionFile())
+	path, _ := workspace.GetPulumiPath(workspacesFolder, selectionFile(j.Project))
 	body, _ := os.ReadFile(path)
 	_ = json.Unmarshal(body, &stock)
 	for backend, stack := range stock.Stacks {
@@ -104,5 +105,5 @@ func (j Job) Select(stack records.Stack) error {
 	if err := os.MkdirAll(j.Selections, 0o700); err != nil {
 		return err
 	}
-	return writeSelection(filepath.Join(j.Selections, j.Project.selectionFile()), anyAddress, "organization/"+stack.String())
+	return writeSelection(filepath.Join(j.Selections, selectionFile(j.Project)), anyAddress, "organization/"+stack.String())
 }

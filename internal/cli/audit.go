@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/child"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/report"
@@ -22,7 +23,7 @@ type audit struct {
 	json, markdown bool
 }
 
-func newAuditCommand(exit *agent.Exit) *cobra.Command {
+func newAuditCommand(exit *child.Exit) *cobra.Command {
 	var a audit
 	cmd := &cobra.Command{
 		Use:   "audit",

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/console"
 )
 
 // A script can start a Pulumi CLI other than the one on its PATH, as an Automation API program does that installs
@@ -25,7 +26,7 @@ func watchForBypass(ctx context.Context, script string) (ended func(succeeded bo
 	go func() {
 		cli := agent.AwaitOtherCLI(ctx)
 		if cli != "" {
-			_ = agent.Notify("warning: " + script + " has started " + cli + ", which runs without plunge: it uses stock Pulumi's backend, " +
+			_ = console.Notify("warning: " + script + " has started " + cli + ", which runs without plunge: it uses stock Pulumi's backend, " +
 				"marks no objects and vets no deletes. " + useTheStub)
 		}
 		warned <- cli != ""

@@ -13,7 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/child"
+	"github.com/plunge-iac/plunge/internal/environ"
+	"github.com/plunge-iac/plunge/internal/plugins"
 	"github.com/plunge-iac/plunge/internal/refusal"
 )
 
@@ -27,9 +29,9 @@ const exitFailure = 1
 const pulumisConflict = "[409] Conflict: Another update is currently in progress."
 
 // Main runs whatever args[0] names: plunge, plunged or a stub.
-func Main(ctx context.Context, args []string) agent.Exit {
+func Main(ctx context.Context, args []string) child.Exit {
 	if filepath.Base(args[0]) == "plunged" {
-		return agent.Exit{Code: Daemon(ctx, args[1:])}
+		return child.Exit{Code: Daemon(ctx, args[1:])}
 	}
 	exit, err := dispatch(ctx, filepath.Base(args[0]), args[1:])
 	if err == nil {
@@ -40,7 +42,7 @@ func Main(ctx context.Context, args []string) agent.Exit {
 		if filepath.Base(args[0]) == "pulumi" && refused.ExitCode() == refusal.ExitConflict {
 			say("as Pulumi would put it: %s", pulumisConflict)
 		}
-		return agent.Exit{Code: refused.ExitCode()}
+		return child.Exit{Code: refused.ExitCode()}
 	}
 	say("error: %v", err)
 	if exit.Code == 0 {
@@ -49,17 +51,17 @@ func Main(ctx context.Context, args []string) agent.Exit {
 	return exit
 }
 
-func dispatch(ctx context.Context, name string, args []string) (exit agent.Exit, err error) {
-	if agent.RunsUsersCode(name) {
-		if err := errors.Join(agent.LiftOverlay(), forgetThisRun()); err != nil {
+func dispatch(ctx context.Context, name string, args []string) (exit child.Exit, err error) {
+	if plugins.RunsUsersCode(name) {
+		if err := errors.Join(environ.LiftOverlay(), forgetThisRun()); err != nil {
 			return exit, err
 		}
-		return exit, agent.ExecRealPlugin()
+		return exit, plugins.ExecRealPlugin()
 	}
-	if strings.HasPrefix(name, agent.ProviderPrefix) {
-		return agent.RunProviderStub(ctx)
+	if strings.HasPrefix(name, plugins.ProviderPrefix) {
+		return plugins.RunProviderStub(ctx)
 	}
-	if err := agent.LiftOverlay(); err != nil {
+	if err := environ.LiftOverlay(); err != nil {
 		return exit, err
 	}
 	if name == "pulumi" {
@@ -88,7 +90,7 @@ func say(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, "plunge:", start.Adapt(fmt.Sprintf(format, args...)))
 }
 
-func newRoot(exit *agent.Exit) *cobra.Command {
+func newRoot(exit *child.Exit) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "plunge",
 		Short: "Run stock Pulumi with a record for each resource, markers on live objects, and vetted deletes",

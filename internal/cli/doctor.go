@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
@@ -74,7 +75,7 @@ func (d *diagnosis) examineStore(ctx context.Context, cwd string) {
 		d.Checks = append(d.Checks, storeurl.Check{Name: "plunged", Status: storeurl.OK, Detail: host.Version + ", at " + host.Address})
 	}
 	var choice storeChoice
-	project, err := agent.Parse([]string{"--cwd=" + cwd}).FindProject()
+	project, err := projects.Find(cwd)
 	if err == nil {
 		choice, err = chooseStore(project, host)
 	}

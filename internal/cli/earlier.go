@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/child"
 	"github.com/plunge-iac/plunge/internal/past"
 	"github.com/plunge-iac/plunge/internal/protocol"
 )
@@ -46,7 +47,7 @@ func (p *process) takeAt() (err error) {
 }
 
 // exportEarlier runs the CLI, and says how --at was understood.
-func (p *process) exportEarlier(ctx context.Context, job agent.Job) (agent.Exit, error) {
+func (p *process) exportEarlier(ctx context.Context, job agent.Job) (child.Exit, error) {
 	exit, outcome, err := job.Run(ctx)
 	if err != nil {
 		return exit, err

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/child"
 )
 
 // forgetFlags has the test restore the variables that flags set.
@@ -37,7 +37,7 @@ func TestOnlyAnEmptyFlagIsRefused(t *testing.T) {
 		"run --backend=":                          "--backend is empty",
 	} {
 		forgetFlags(t)
-		cmd, args, err := newRoot(new(agent.Exit)).Find(strings.Fields(commandLine))
+		cmd, args, err := newRoot(new(child.Exit)).Find(strings.Fields(commandLine))
 		require.NoError(t, err)
 		require.NoError(t, cmd.ParseFlags(args))
 		if err := applyGlobalFlags(cmd); complaint == "" {
@@ -73,7 +73,7 @@ func TestShellenvCarriesEveryFlag(t *testing.T) {
 		args, want = append(args, "--"+flag.name+"="+values[flag.name]), append(want, "export "+flag.variable+"='"+values[flag.name]+"';")
 	}
 	var script bytes.Buffer
-	root := newRoot(new(agent.Exit))
+	root := newRoot(new(child.Exit))
 	root.SetOut(&script)
 	root.SetArgs(args)
 	require.NoError(t, root.ExecuteContext(t.Context()))

@@ -11,11 +11,12 @@ import (
 	"golang.org/x/term"
 
 	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/child"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/report"
 )
 
-func inspectionCommands(exit *agent.Exit) []*cobra.Command {
+func inspectionCommands(exit *child.Exit) []*cobra.Command {
 	return []*cobra.Command{newStatusCommand(), newAuditCommand(exit)}
 }
 

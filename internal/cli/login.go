@@ -11,7 +11,7 @@ import (
 	"github.com/natefinch/atomic"
 	"github.com/spf13/cobra"
 
-	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
 
@@ -31,7 +31,7 @@ With no URL, show the store that is in use.`,
   plunge login 'plunge+k8s://records?metadata=s3://acme-state/meta'`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			project, err := agent.Parse(nil).FindProject()
+			project, err := projects.Find("")
 			if err != nil {
 				return err
 			}
@@ -58,7 +58,7 @@ With no URL, show the store that is in use.`,
 	}
 }
 
-func logIn(ctx context.Context, text string, project agent.Project) (storeurl.URL, error) {
+func logIn(ctx context.Context, text string, project projects.Project) (storeurl.URL, error) {
 	url, err := storeurl.Parse(text, project.WorkDir)
 	if err != nil {
 		return url, err

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/child"
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/storeurl"
@@ -19,7 +21,7 @@ import (
 type process struct {
 	pulumi     agent.Pulumi
 	invocation agent.Invocation
-	project    agent.Project
+	project    projects.Project
 	// host is nil until one is found, or this process becomes it.
 	host     *contact
 	choice   storeChoice
@@ -33,7 +35,7 @@ type process struct {
 	adoptsExport bool
 
 	scratch *agent.Scratch
-	signals *agent.Signals
+	signals *child.Signals
 }
 
 func newProcess(ctx context.Context, pulumiArgs []string, isScript bool) (*process, error) {
@@ -55,30 +57,30 @@ func newProcess(ctx context.Context, pulumiArgs []string, isScript bool) (*proce
 	return p, p.readSettings(ctx)
 }
 
-func (p *process) runPulumi(ctx context.Context) (agent.Exit, error) {
+func (p *process) runPulumi(ctx context.Context) (child.Exit, error) {
 	switch {
 	case p.invocation.Is("whoami"):
-		return agent.Exit{}, p.whoami(ctx)
+		return child.Exit{}, p.whoami(ctx)
 	case p.invocation.Is("login"):
-		return agent.Exit{}, p.answerLogin(ctx)
+		return child.Exit{}, p.answerLogin(ctx)
 	case p.invocation.Is("cancel"):
 		fmt.Println("Nothing to cancel: a stack under plunge has no lock.")
-		return agent.Exit{}, nil
+		return child.Exit{}, nil
 	case p.invocation.Is("logout"):
 		// The user's own Pulumi login is not this job's to end.
 		fmt.Println("Logged out of", p.choice.url)
-		return agent.Exit{}, nil
+		return child.Exit{}, nil
 	}
 	if err := p.invocation.CheckAllowed(); err != nil {
 		// The advice may have a command for stock Pulumi, which does not know the stack that plunge has selected.
 		if job, err := p.job(); err == nil {
 			start.Stack = cmp.Or(start.Stack, p.selectedStack(job))
 		}
-		return agent.Exit{}, err
+		return child.Exit{}, err
 	}
 	job, err := p.job()
 	if err != nil {
-		return agent.Exit{}, err
+		return child.Exit{}, err
 	}
 	if !p.at.IsZero() {
 		return p.exportEarlier(ctx, job)

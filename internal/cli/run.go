@@ -16,6 +16,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/child"
+	"github.com/plunge-iac/plunge/internal/console"
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/host"
 	"github.com/plunge-iac/plunge/internal/link"
@@ -34,7 +36,7 @@ const (
 	exitNotFound  = 127
 )
 
-func newRunCommand(exit *agent.Exit) *cobra.Command {
+func newRunCommand(exit *child.Exit) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- <command> [args...]",
 		Short: "Run pulumi, a script or an Automation API program under plunge",
@@ -61,11 +63,11 @@ conflict that a rerun may clear, and 42 for any other refusal.`,
 	return cmd
 }
 
-func runCommand(ctx context.Context, args []string) (agent.Exit, error) {
+func runCommand(ctx context.Context, args []string) (child.Exit, error) {
 	isPulumi := filepath.Base(args[0]) == "pulumi"
 	if isPulumi && args[0] != "pulumi" {
 		if err := putFirstOnPath(args[0]); err != nil {
-			return agent.Exit{Code: exitNotFound}, err
+			return child.Exit{Code: exitNotFound}, err
 		}
 	}
 	var pulumiArgs []string
@@ -74,15 +76,15 @@ func runCommand(ctx context.Context, args []string) (agent.Exit, error) {
 	}
 	p, err := newProcess(ctx, pulumiArgs, !isPulumi)
 	if err != nil {
-		return agent.Exit{}, err
+		return child.Exit{}, err
 	}
 	if isPulumi && p.invocation.NeedsNoBackend() {
-		return agent.Exit{}, p.pulumi.Exec(p.invocation.Args)
+		return child.Exit{}, p.pulumi.Exec(p.invocation.Args)
 	}
 	if err := p.chooseStore(ctx); err != nil {
-		return agent.Exit{}, err
+		return child.Exit{}, err
 	}
-	return p.withHost(ctx, func(ctx context.Context) (agent.Exit, error) {
+	return p.withHost(ctx, func(ctx context.Context) (child.Exit, error) {
 		if isPulumi {
 			return p.runPulumi(ctx)
 		}
@@ -103,9 +105,9 @@ func putFirstOnPath(pulumi string) error {
 }
 
 // runStub is plunge under the name `pulumi`, started by a script.
-func runStub(ctx context.Context, args []string) (agent.Exit, error) {
+func runStub(ctx context.Context, args []string) (child.Exit, error) {
 	if err := useProgramsHistory(); err != nil {
-		return agent.Exit{}, err
+		return child.Exit{}, err
 	}
 	if isFenced() {
 		// No `plunge run` has made the choices for it, and it has not been pointed elsewhere.
@@ -113,27 +115,27 @@ func runStub(ctx context.Context, args []string) (agent.Exit, error) {
 	}
 	p, err := newProcess(ctx, args, false)
 	if err != nil {
-		return agent.Exit{}, err
+		return child.Exit{}, err
 	}
 	if p.invocation.NeedsNoBackend() {
-		return agent.Exit{}, p.pulumi.Exec(p.invocation.Args)
+		return child.Exit{}, p.pulumi.Exec(p.invocation.Args)
 	}
 	if p.host, err = findHost(ctx); err != nil {
-		return agent.Exit{}, err
+		return child.Exit{}, err
 	}
 	if other := p.turnedToBackend(); other != "" {
-		return agent.Exit{}, p.runWithoutPlunge(other, args)
+		return child.Exit{}, p.runWithoutPlunge(other, args)
 	}
 	if p.choice, err = p.storeChoice(); err != nil {
-		return agent.Exit{}, err
+		return child.Exit{}, err
 	}
 	return p.withHost(ctx, p.runPulumi)
 }
 
 // withHost runs a job. Unless the environment names a host, this process is the host.
-func (p *process) withHost(ctx context.Context, job func(context.Context) (agent.Exit, error)) (exit agent.Exit, err error) {
+func (p *process) withHost(ctx context.Context, job func(context.Context) (child.Exit, error)) (exit child.Exit, err error) {
 	p.noteStart()
-	p.signals = agent.CatchSignals()
+	p.signals = child.CatchSignals()
 	if p.scratch, err = agent.NewScratch(); err != nil {
 		return exit, err
 	}
@@ -177,7 +179,7 @@ func (p *process) withHost(ctx context.Context, job func(context.Context) (agent
 }
 
 // opener holds the stores that this process has opened.
-var opener = storeurl.Opener{Notify: func(text string) { _ = agent.Notify(text) }}
+var opener = storeurl.Opener{Notify: func(text string) { _ = console.Notify(text) }}
 
 func (p *process) openStore(ctx context.Context, greeting link.Greeting) (diy.Backend, []string, error) {
 	url, err := storeurl.Parse(greeting.Store, "/")
@@ -199,20 +201,20 @@ func (p *process) ask(ctx context.Context, command func(context.Context, agent.J
 	if err := p.chooseStore(ctx); err != nil {
 		return err
 	}
-	_, err := p.withHost(ctx, func(ctx context.Context) (agent.Exit, error) {
+	_, err := p.withHost(ctx, func(ctx context.Context) (child.Exit, error) {
 		ctx, stop := p.signals.Interruptible(ctx)
 		defer stop()
 		job, err := p.job()
 		if err == nil {
 			err = p.askWaiting(ctx, job, command)
 		}
-		return agent.Exit{}, err
+		return child.Exit{}, err
 	})
 	return err
 }
 
 func serveHost(ctx context.Context, h *host.Host) (*contact, error) {
-	listener, err := agent.Listen(ctx)
+	listener, err := link.ListenOnLoopback(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -239,15 +241,15 @@ func serveHost(ctx context.Context, h *host.Host) (*contact, error) {
 		os.Setenv(tokenVariable, own.Token), os.Unsetenv(caVariable))
 }
 
-func (p *process) runScript(ctx context.Context, args []string) (agent.Exit, error) {
+func (p *process) runScript(ctx context.Context, args []string) (child.Exit, error) {
 	if err := errors.Join(os.Setenv(jobDirVariable, p.project.WorkDir), p.fenceOffOtherCLIs()); err != nil {
-		return agent.Exit{}, err
+		return child.Exit{}, err
 	}
 	ended := watchForBypass(ctx, args[0])
 	exit, err := p.signals.Run(exec.Command(args[0], args[1:]...))
 	ended(err == nil && exit.Code == 0)
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist) {
-		return agent.Exit{Code: exitNotFound}, fmt.Errorf("there is no command %q", args[0])
+		return child.Exit{Code: exitNotFound}, fmt.Errorf("there is no command %q", args[0])
 	}
 	if err != nil {
 		exit.Code = exitCannotRun

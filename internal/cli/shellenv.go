@@ -16,8 +16,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/storeurl"
+	"github.com/plunge-iac/plunge/internal/stubs"
 )
 
 const (
@@ -111,7 +113,7 @@ func carriedSettings(workDir string) map[string]string {
 		switch isPath := carriedPaths.MatchString(name); {
 		case value == "":
 		case isPath && (notSwitch != nil || !strings.HasSuffix(name, "_CACHE")):
-			carried[name] = agent.Project{WorkDir: workDir}.Resolve(value)
+			carried[name] = projects.Project{WorkDir: workDir}.Resolve(value)
 		case isPath, hasFlag, slices.Contains(carriedVariables, name):
 			carried[name] = value
 		}
@@ -150,7 +152,7 @@ func wire() (w wiring, err error) {
 	if strings.ContainsAny(home, ":\r\n") {
 		return w, fmt.Errorf("a folder in %q cannot be on PATH; set %s to one with no colon or line break", home, homeVariable)
 	}
-	w.stubs, err = agent.KeepStub(filepath.Join(home, "stubs"))
+	w.stubs, err = stubs.KeepPulumi(filepath.Join(home, "stubs"))
 	return w, err
 }
 

@@ -9,14 +9,14 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/child"
 	"github.com/plunge-iac/plunge/internal/refusal"
 )
 
 func expand(t *testing.T, commandLine string) (string, error) {
 	args, err := shellquote.Split(commandLine)
 	require.NoError(t, err)
-	args, err = expandShortForm(t.Context(), newRoot(new(agent.Exit)), args)
+	args, err = expandShortForm(t.Context(), newRoot(new(child.Exit)), args)
 	return shellquote.Join(args...), err
 }
 

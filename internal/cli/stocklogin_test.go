@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/projects"
 )
 
 func TestTheStoreOfSomeoneWithAStockLogin(t *testing.T) {
@@ -53,7 +53,7 @@ func TestTheStoreOfSomeoneWithAStockLogin(t *testing.T) {
 				require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
 				require.NoError(t, os.WriteFile(path, []byte("plunge+file:///chosen\n"), 0o600))
 			}
-			choice, err := (&process{project: agent.Project{WorkDir: dir}, adoptsExport: c.export}).storeChoice()
+			choice, err := (&process{project: projects.Project{WorkDir: dir}, adoptsExport: c.export}).storeChoice()
 			require.NoError(t, err)
 			got := strings.Replace(choice.url.String(), "plunge+file://"+dir+"/plunge/store", "default", 1)
 			if choice.unusable != nil {

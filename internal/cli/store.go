@@ -13,8 +13,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/daemon"
+	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
@@ -43,7 +43,7 @@ const defaultSource = "the default"
 type namedBackend struct{ url, source string }
 
 // pulumiBackends lists the backends that stock Pulumi would look for, in its order.
-func pulumiBackends(project agent.Project) []namedBackend {
+func pulumiBackends(project projects.Project) []namedBackend {
 	named := []namedBackend{
 		{stockBackendURL(), pulumiBackendVariable},
 		{strings.TrimSpace(project.Backend()), project.Path},
@@ -52,7 +52,7 @@ func pulumiBackends(project agent.Project) []namedBackend {
 }
 
 // namedStore finds the store that a flag, a variable or the project names.
-func namedStore(project agent.Project) (namedBackend, bool) {
+func namedStore(project projects.Project) (namedBackend, bool) {
 	if url := strings.TrimSpace(os.Getenv(backendVariable)); url != "" {
 		return namedBackend{url, "--backend or " + backendVariable}, true
 	}
@@ -67,7 +67,7 @@ func namedStore(project agent.Project) (namedBackend, bool) {
 // chooseStore picks the store, which with a plunged is that one's. It refuses to let a store that nobody has
 // named stand in for another backend that is named here: the stack would look empty, and `up` would create
 // everything again.
-func chooseStore(project agent.Project, host *contact) (storeChoice, error) {
+func chooseStore(project projects.Project, host *contact) (storeChoice, error) {
 	choice, err := (&process{project: project, host: host}).storeChoice()
 	return choice, cmp.Or(err, choice.unusable)
 }
@@ -111,7 +111,7 @@ func (p *process) storeChoice() (choice storeChoice, err error) {
 }
 
 // checkServed refuses a store other than the one that a plunged serves.
-func checkServed(named namedBackend, served storeurl.URL, project agent.Project) error {
+func checkServed(named namedBackend, served storeurl.URL, project projects.Project) error {
 	url, err := storeurl.Parse(named.url, project.WorkDir)
 	if err != nil {
 		return fmt.Errorf("%w (from %s)", err, named.source)

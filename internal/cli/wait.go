@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/child"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -36,7 +37,7 @@ func waitSetting() (time.Duration, error) {
 
 // runWaiting runs the CLI, and after each conflict waits for the other run and runs it again, from fresh
 // state. It is the same command line, so it asks again for whatever it asked for before.
-func (p *process) runWaiting(ctx context.Context, job agent.Job) (exit agent.Exit, err error) {
+func (p *process) runWaiting(ctx context.Context, job agent.Job) (exit child.Exit, err error) {
 	// Only the last attempt's JSON is the command's.
 	var held bytes.Buffer
 	if p.wait > 0 && p.invocation.PrintsJSON() {

@@ -41,3 +41,12 @@ func watchPeer(_, address string, socket syscall.RawConn) (err error) {
 	}
 	return err
 }
+
+// ListenOnLoopback opens a loopback port until ctx ends. Whatever serves it must ask for a token.
+func ListenOnLoopback(ctx context.Context) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err == nil {
+		context.AfterFunc(ctx, func() { _ = listener.Close() })
+	}
+	return listener, err
+}

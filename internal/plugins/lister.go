@@ -1,4 +1,4 @@
-package agent
+package plugins
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 
+	"github.com/plunge-iac/plunge/internal/child"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/listers/aws"
@@ -25,7 +26,7 @@ var listersByPackage = map[string]listers.List{
 
 // list runs a lister in a process of its own. The SDKs take their credentials from the environment, and
 // a provider's need not be this process's.
-func (p *providers) list(_ context.Context, request link.ListRequest) (listing listers.Listing, err error) {
+func (p *Providers) list(_ context.Context, request link.ListRequest) (listing listers.Listing, err error) {
 	l, err := p.launchOf(request.Plugin)
 	if err != nil {
 		return listing, err
@@ -40,7 +41,7 @@ func (p *providers) list(_ context.Context, request link.ListRequest) (listing l
 		return listing, err
 	}
 	cmd, said := exec.CommandContext(p.ctx, self), &tail{}
-	cmd.Args, cmd.Env, cmd.Dir, cmd.WaitDelay = []string{listerName}, l.Env, l.Dir, stopGrace
+	cmd.Args, cmd.Env, cmd.Dir, cmd.WaitDelay = []string{listerName}, l.Env, l.Dir, child.StopGrace
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(question), said
 	answer, err := cmd.Output()
 	if err != nil {

@@ -1,4 +1,11 @@
-package agent
+// Package plugins finds, wraps and starts the job's Pulumi plugins, so that each call to a provider passes through the host.
+//
+// A wrapped provider has a stub in place of its executable. The stub starts the real provider, and gives the engine a
+// port of this package's, which leads over the link to the host and from there back to the provider. The package also
+// does for the host what needs a provider's environment or the job's cache: it runs listers and keeps catalogs.
+//
+// It makes no decision about a resource, and knows nothing of the command line or the store.
+package plugins
 
 import (
 	"errors"
@@ -8,10 +15,16 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/plunge-iac/plunge/internal/projects"
+	"github.com/plunge-iac/plunge/internal/stubs"
 )
 
 // ProviderPrefix begins the name of a provider's executable, and so of its stub.
 const ProviderPrefix = "pulumi-resource-"
+
+// Home is the user's Pulumi home, and the temporary mirror of it that one CLI process is given.
+type Home struct{ Real, Mirror string }
 
 // realLink names the link, beside a stub, to the executable that it stands for.
 func realLink(stub string) string {
@@ -22,25 +35,25 @@ func wrap(stub, real string) error {
 	if err := os.Symlink(real, realLink(stub)); err != nil {
 		return err
 	}
-	return linkStub(stub)
+	return stubs.Link(stub)
 }
 
 // executableToWrap returns the name of a plugin's executable, if it is a provider or a language host and has one.
 func executableToWrap(plugin workspace.PluginInfo) (name string, ok bool) {
 	name = plugin.Spec().File()
 	wrapped := plugin.Kind == apitype.ResourcePlugin || RunsUsersCode(name)
-	return name, wrapped && isExecutable(filepath.Join(plugin.Path, name))
+	return name, wrapped && stubs.IsExecutable(filepath.Join(plugin.Path, name))
 }
 
-// wrapInstalled mirrors the real home's plugins, with a stub in place of the executable of each provider and language host.
-func (h *home) wrapInstalled() error {
-	dir := filepath.Join(h.dir, workspace.PluginDir)
-	plugins, err := workspace.GetPluginsFromDir(filepath.Join(h.real, workspace.PluginDir))
+// WrapInstalled mirrors the real home's plugins, with a stub in place of the executable of each provider and language host.
+func (h Home) WrapInstalled() error {
+	dir := filepath.Join(h.Mirror, workspace.PluginDir)
+	plugins, err := workspace.GetPluginsFromDir(filepath.Join(h.Real, workspace.PluginDir))
 	errs := []error{err, os.MkdirAll(dir, 0o700)}
 	for _, plugin := range plugins {
 		// The CLI takes only a real folder for a plugin, so the links are one level down.
 		folder := filepath.Join(dir, filepath.Base(plugin.Path))
-		errs = append(errs, mirror(plugin.Path, folder))
+		errs = append(errs, stubs.Mirror(plugin.Path, folder))
 		if name, ok := executableToWrap(plugin); ok {
 			errs = append(errs, wrap(filepath.Join(folder, name), filepath.Join(plugin.Path, name)))
 		}
@@ -58,7 +71,7 @@ func pluginsOnPath() map[string]string {
 			if !strings.HasPrefix(file.Name(), ProviderPrefix) && !RunsUsersCode(file.Name()) {
 				continue
 			}
-			if real, ok := lookPastStubs(file.Name()); ok {
+			if real, ok := stubs.LookPast(file.Name()); ok {
 				found[file.Name()] = real
 			}
 		}
@@ -66,9 +79,9 @@ func pluginsOnPath() map[string]string {
 	return found
 }
 
-// wrapAmbient fills a folder with a stub for each plugin that the CLI would take ahead of the installed ones.
+// WrapOnPath fills a folder with a stub for each plugin that the CLI would take ahead of the installed ones.
 // The stubs work until release is called.
-func wrapAmbient(dir string, cli Pulumi) (release func(), err error) {
+func WrapOnPath(dir string, cli string) (release func(), err error) {
 	onPath := pluginsOnPath()
 	for name, real := range onPath {
 		if RunsUsersCode(name) {
@@ -86,7 +99,7 @@ type localProvider struct{ name, version, path string }
 
 // localProviders lists the executable ones. The engine starts these by their path, which no stub can
 // take the place of, so it is told to attach to us instead.
-func (p Project) localProviders() []localProvider {
+func localProviders(p projects.Project) []localProvider {
 	if p.Project == nil {
 		return nil
 	}
@@ -105,24 +118,9 @@ func (p Project) localProviders() []localProvider {
 		if !filepath.IsAbs(dir) {
 			dir = filepath.Join(filepath.Dir(p.Path), dir)
 		}
-		if path := filepath.Join(dir, ProviderPrefix+plugin.Name); isExecutable(path) {
+		if path := filepath.Join(dir, ProviderPrefix+plugin.Name); stubs.IsExecutable(path) {
 			local = append(local, localProvider{name: plugin.Name, version: plugin.Version, path: path})
 		}
 	}
 	return local
-}
-
-// programDir is the working directory that the engine gives providers.
-func (p Project) programDir() string {
-	root := filepath.Dir(p.Path)
-	main := p.Main
-	if !filepath.IsAbs(main) {
-		main = filepath.Join(root, main)
-	}
-	if info, err := os.Stat(main); err == nil && info.IsDir() {
-		return main
-	} else if err == nil {
-		return filepath.Dir(main)
-	}
-	return root
 }

@@ -1,4 +1,4 @@
-package agent
+package plugins
 
 import (
 	"errors"
@@ -10,6 +10,8 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/plunge-iac/plunge/internal/stubs"
 )
 
 // The CLI hands its own environment to the plugins that run the user's code: the language hosts, and the providers
@@ -41,14 +43,14 @@ func ExecRealPlugin() error {
 
 // findLanguageHosts returns, by name, the plugins that run the user's code and that the CLI would take ahead of the
 // installed ones. It takes those on PATH first, and then those that it ships with, beside its own file.
-func findLanguageHosts(onPath map[string]string, cli Pulumi) map[string]string {
+func findLanguageHosts(onPath map[string]string, cli string) map[string]string {
 	found := map[string]string{}
-	if file, err := filepath.EvalSymlinks(cli.Path); err == nil {
+	if file, err := filepath.EvalSymlinks(cli); err == nil {
 		beside, _ := os.ReadDir(filepath.Dir(file))
 		for _, entry := range beside {
 			language, isLanguage := strings.CutPrefix(entry.Name(), languagePrefix)
 			shipped := RunsUsersCode(entry.Name()) && (!isLanguage || workspace.IsPluginBundled(apitype.LanguagePlugin, language))
-			if path := filepath.Join(filepath.Dir(file), entry.Name()); shipped && isExecutable(path) {
+			if path := filepath.Join(filepath.Dir(file), entry.Name()); shipped && stubs.IsExecutable(path) {
 				found[entry.Name()] = path
 			}
 		}
@@ -70,7 +72,7 @@ func findLanguageHosts(onPath map[string]string, cli Pulumi) map[string]string {
 func wrapLanguageHosts(dir string, hosts map[string]string) (release func(), err error) {
 	const selfLink = ".plunge"
 	passage := filepath.Join(dir, ".passage")
-	if err := errors.Join(os.Mkdir(passage, 0o700), linkStub(filepath.Join(dir, selfLink))); err != nil {
+	if err := errors.Join(os.Mkdir(passage, 0o700), stubs.Link(filepath.Join(dir, selfLink))); err != nil {
 		return nil, err
 	}
 	held, err := os.Open(passage)

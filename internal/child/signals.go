@@ -1,44 +1,12 @@
-package agent
+package child
 
 import (
 	"context"
-	"errors"
-	"io"
 	"os"
 	"os/exec"
 	"os/signal"
-	"runtime"
 	"syscall"
-
-	"github.com/plunge-iac/plunge/internal/canary"
 )
-
-// Exit is how a command ended.
-type Exit struct {
-	Code int
-	// Signal is set if one killed it.
-	Signal syscall.Signal
-}
-
-// Do ends this process in the same way.
-func (e Exit) Do() {
-	if e.Signal == syscall.SIGINT || e.Signal == syscall.SIGTERM || e.Signal == syscall.SIGHUP {
-		// A shell stops its script only if the child died of the signal.
-		signal.Reset(e.Signal)
-		runtime.LockOSThread()
-		raise(e.Signal)
-	}
-	os.Exit(e.Code)
-}
-
-func killedBy(sig syscall.Signal) Exit { return Exit{Code: 128 + int(sig), Signal: sig} }
-
-func exitOf(state *os.ProcessState) Exit {
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return killedBy(status.Signal())
-	}
-	return Exit{Code: state.ExitCode()}
-}
 
 // Signals sees to it that each signal meant for plunge reaches its child exactly once. Pulumi takes a
 // second one to mean "stop now".
@@ -79,15 +47,15 @@ func (s *Signals) Run(cmd *exec.Cmd) (Exit, error) {
 	defer func() { s.canary.stop() }()
 	select {
 	case sig := <-s.caught:
-		return killedBy(sig.(syscall.Signal)), nil
+		return KilledBy(sig.(syscall.Signal)), nil
 	default:
 	}
-	done, err := start(cmd)
+	done, err := Start(cmd)
 	if err != nil {
 		return Exit{}, err
 	}
 	s.relay(done, func(sig syscall.Signal) { _ = cmd.Process.Signal(sig) })
-	return exitOf(cmd.ProcessState), nil
+	return ExitOf(cmd.ProcessState), nil
 }
 
 // Interruptible returns a context that a signal ends, for while there is no child to pass one to.
@@ -139,64 +107,13 @@ func (s *Signals) relay(done <-chan struct{}, forward func(syscall.Signal)) {
 	}
 }
 
-// start starts a command that, where the system can see to it, does not outlive this process.
-// done is closed when it has ended, and its ProcessState is set.
-func start(cmd *exec.Cmd) (done <-chan struct{}, err error) {
-	if cmd.SysProcAttr == nil {
-		cmd.SysProcAttr = &syscall.SysProcAttr{}
-	}
-	dieWithParent(cmd.SysProcAttr)
-	started, ended := make(chan error), make(chan struct{})
-	go func() {
-		// The kernel's idea of the parent is the thread that started the child.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		err := cmd.Start()
-		if started <- err; err == nil {
-			_ = cmd.Wait()
-		}
-		close(ended)
-	}()
-	return ended, <-started
-}
+// Caught delivers the signals that this process gets, to a caller that waits for something else while no child runs.
+func (s *Signals) Caught() <-chan os.Signal { return s.caught }
 
-// canaryProcess is this program run again, to echo for as long as no signal has killed it.
-type canaryProcess struct {
-	cmd *exec.Cmd
-	in  io.WriteCloser
-	out io.Reader
-}
-
-// startCanary returns nil, with a warning, if it cannot start one. Every signal is then passed on.
-func startCanary() *canaryProcess {
-	self, err := os.Executable()
-	c := &canaryProcess{cmd: &exec.Cmd{Path: self, Args: []string{canary.Name}}}
-	var inErr, outErr error
-	c.in, inErr = c.cmd.StdinPipe()
-	c.out, outErr = c.cmd.StdoutPipe()
-	if err = errors.Join(err, inErr, outErr); err == nil {
-		err = c.cmd.Start()
-	}
-	if err != nil {
-		_ = Notify("warning: one Ctrl-C may reach Pulumi twice and stop it at once, since plunge could not start a helper process: " + err.Error())
-		return nil
-	}
-	// Wait until it is ready. If a signal kills it first, the next look finds it dead.
-	c.alive()
-	return c
-}
-
-func (c *canaryProcess) alive() bool {
-	ping := []byte{'.'}
-	_, err := c.in.Write(ping)
-	if err == nil {
-		_, err = io.ReadFull(c.out, ping)
-	}
-	return err == nil
-}
-
-func (c *canaryProcess) stop() {
-	if c != nil {
-		_ = errors.Join(c.in.Close(), c.cmd.Wait())
+// InterruptStalled interrupts the running child on plunge's own account. That does not count as a received signal.
+func (s *Signals) InterruptStalled(ctx context.Context) {
+	select {
+	case s.stalled <- struct{}{}:
+	case <-ctx.Done():
 	}
 }

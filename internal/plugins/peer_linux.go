@@ -1,4 +1,4 @@
-package agent
+package plugins
 
 import (
 	"bufio"
@@ -8,13 +8,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"syscall"
 )
-
-func dieWithParent(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = syscall.SIGKILL }
-
-// raise signals the calling thread, so the signal is handled before it returns.
-func raise(sig syscall.Signal) { _ = syscall.Tgkill(os.Getpid(), syscall.Gettid(), sig) }
 
 // socketTable lists each TCP socket with its owner.
 var socketTable = "/proc/net/tcp"

@@ -1,9 +1,8 @@
 //go:build !linux
 
-package agent
+package child
 
 import (
-	"net"
 	"os"
 	"syscall"
 	"time"
@@ -17,9 +16,3 @@ func raise(sig syscall.Signal) {
 	// Another thread may be the one to handle it.
 	time.Sleep(time.Second)
 }
-
-// Only Linux says whose a TCP socket is. Elsewhere our port for a provider is as open as the
-// provider's own, behind it, is under stock Pulumi.
-func checkPeer(net.Conn) error { return nil }
-
-func canCheckPeers() error { return nil }

@@ -1,4 +1,4 @@
-package agent
+package plugins
 
 import (
 	"context"
@@ -21,7 +21,7 @@ import (
 // This file sees to it that a create, an update or a delete that is in flight outlives the loss of the host.
 
 // serveDial connects the host to the providers' processes, by way of the witness.
-func (p *providers) serveDial() {
+func (p *Providers) serveDial() {
 	if p.link.InProcess() {
 		// This host cannot be lost, so its calls need no proxy.
 		p.link.ShareInterceptor(p.witness.Intercept)
@@ -51,7 +51,7 @@ func (p *providers) serveDial() {
 }
 
 // relay passes the host's calls on to a provider, over a connection that is the job's own.
-func (p *providers) relay(host net.Conn, provider *grpc.ClientConn) {
+func (p *Providers) relay(host net.Conn, provider *grpc.ClientConn) {
 	defer provider.Close()
 	serveOne(p.ctx, host, proxy.NewServer(provider, proxy.Options{MaxMessage: limits.Size, Hooks: []proxy.Hook{
 		proxy.On(rpc.ResourceProvider_Create_FullMethodName, toItsEnd[rpc.CreateRequest, rpc.CreateResponse]),
@@ -69,7 +69,7 @@ func toItsEnd[Request, Response any](ctx context.Context, request *Request, next
 }
 
 // serveEngine serves one connection that the engine has made to a provider.
-func (p *providers) serveEngine(ctx context.Context, plugin link.Plugin, engine net.Conn) {
+func (p *Providers) serveEngine(ctx context.Context, plugin link.Plugin, engine net.Conn) {
 	switch {
 	case p.link.Closed():
 		serveOne(ctx, engine, proxy.NewServer(nil, proxy.Options{Admit: answerWithoutHost}))

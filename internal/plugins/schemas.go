@@ -1,4 +1,4 @@
-package agent
+package plugins
 
 import (
 	"os"
@@ -14,27 +14,27 @@ import (
 // effort: without it Pulumi fetches a schema again, which is slower and no less right.
 
 const (
-	schemasFolder = "schemas"
+	SchemasFolder = "schemas"
 	// Older language hosts keep their cache among the plugins, with this prefix.
 	oldSchemaPrefix = "schema-"
 )
 
 // shareSchemas marks as new each cached schema that is still good. Pulumi distrusts one that is older
 // than its plugin's folder, and the mirrored folders are always new.
-func (h *home) shareSchemas(plugins []workspace.PluginInfo) {
+func (h Home) shareSchemas(plugins []workspace.PluginInfo) {
 	now := time.Now()
-	for folder, prefix := range map[string]string{schemasFolder: "", workspace.PluginDir: oldSchemaPrefix} {
-		cached, _ := os.ReadDir(filepath.Join(h.real, folder))
+	for folder, prefix := range map[string]string{SchemasFolder: "", workspace.PluginDir: oldSchemaPrefix} {
+		cached, _ := os.ReadDir(filepath.Join(h.Real, folder))
 		for _, schema := range cached {
 			name, isSchema := strings.CutPrefix(schema.Name(), prefix)
 			info, err := schema.Info()
 			if !isSchema || err != nil || !isFresh(name, info.ModTime(), plugins) {
 				continue
 			}
-			path := filepath.Join(h.real, folder, schema.Name())
+			path := filepath.Join(h.Real, folder, schema.Name())
 			_ = os.Chtimes(path, now, now)
 			if folder == workspace.PluginDir {
-				_ = os.Symlink(path, filepath.Join(h.dir, folder, schema.Name()))
+				_ = os.Symlink(path, filepath.Join(h.Mirror, folder, schema.Name()))
 			}
 		}
 	}
@@ -52,15 +52,15 @@ func isFresh(schema string, cached time.Time, plugins []workspace.PluginInfo) (f
 	return fresh
 }
 
-// keepSchemas copies to the real home the schemas that were cached among the mirrored plugins.
-func (h *home) keepSchemas() {
-	entries, _ := os.ReadDir(filepath.Join(h.dir, workspace.PluginDir))
+// KeepSchemas copies to the real home the schemas that were cached among the mirrored plugins.
+func (h Home) KeepSchemas() {
+	entries, _ := os.ReadDir(filepath.Join(h.Mirror, workspace.PluginDir))
 	for _, entry := range entries {
 		if !entry.Type().IsRegular() || !strings.HasPrefix(entry.Name(), oldSchemaPrefix) || filepath.Ext(entry.Name()) != ".json" {
 			continue
 		}
-		if schema, err := os.Open(filepath.Join(h.dir, workspace.PluginDir, entry.Name())); err == nil {
-			_ = atomic.WriteFile(filepath.Join(h.real, workspace.PluginDir, entry.Name()), schema)
+		if schema, err := os.Open(filepath.Join(h.Mirror, workspace.PluginDir, entry.Name())); err == nil {
+			_ = atomic.WriteFile(filepath.Join(h.Real, workspace.PluginDir, entry.Name()), schema)
 			_ = schema.Close()
 		}
 	}

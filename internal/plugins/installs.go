@@ -1,4 +1,4 @@
-package agent
+package plugins
 
 import (
 	"context"
@@ -22,7 +22,7 @@ import (
 // On the first we make the second a FIFO, which holds the CLI until the plugin is wrapped. Should
 // unpacking ever be quicker than that, the host refuses the provider's first step.
 type installWatcher struct {
-	home *home
+	home Home
 	dir  string
 	warn func(format string, args ...any)
 	// known holds the folders that need nothing more; gates are the FIFOs that have been opened.
@@ -32,9 +32,9 @@ type installWatcher struct {
 
 const lastUsedSuffix = ".lastused"
 
-// watchInstalls returns the function that ends the watch.
-func (h *home) watchInstalls(ctx context.Context, warn func(string, ...any)) (stop func()) {
-	w := &installWatcher{home: h, dir: filepath.Join(h.dir, workspace.PluginDir), warn: warn, known: map[string]bool{}}
+// WatchInstalls returns the function that ends the watch.
+func (h Home) WatchInstalls(ctx context.Context, warn func(string, ...any)) (stop func()) {
+	w := &installWatcher{home: h, dir: filepath.Join(h.Mirror, workspace.PluginDir), warn: warn, known: map[string]bool{}}
 	entries, _ := os.ReadDir(w.dir)
 	for _, entry := range entries {
 		w.known[entry.Name()] = true
@@ -112,7 +112,7 @@ func (w *installWatcher) adopt(ctx context.Context, plugin workspace.PluginInfo)
 	if environments, _ := filepath.Glob(filepath.Join(plugin.Path, "*", "pyvenv.cfg")); len(environments) > 0 {
 		return errors.New("it was installed for this run only; keep it with `plunge install`")
 	}
-	kept, keepErr := atomicinstall.NewStore(filepath.Join(w.home.real, workspace.PluginDir)).
+	kept, keepErr := atomicinstall.NewStore(filepath.Join(w.home.Real, workspace.PluginDir)).
 		Install(ctx, filepath.Base(plugin.Path), func(_ context.Context, dir string) error {
 			return os.CopyFS(dir, os.DirFS(plugin.Path))
 		})

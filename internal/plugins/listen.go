@@ -1,27 +1,21 @@
-package agent
+package plugins
 
 import (
 	"context"
 	"net"
 	"sync"
+
+	"github.com/plunge-iac/plunge/internal/console"
+	"github.com/plunge-iac/plunge/internal/link"
 )
 
-// Listen opens a loopback port until ctx ends. Whatever serves it must ask for a token.
-func Listen(ctx context.Context) (net.Listener, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err == nil {
-		context.AfterFunc(ctx, func() { _ = listener.Close() })
-	}
-	return listener, err
-}
-
-// listenPrivately is [Listen] for a caller that sends no token: it turns away other users' connections.
+// listenPrivately is [link.ListenOnLoopback] for a caller that sends no token: it turns away other users' connections.
 func listenPrivately(ctx context.Context) (net.Listener, error) {
 	if err := canCheckPeers(); err != nil {
 		return nil, err
 	}
-	listener, err := Listen(ctx)
-	return &privateListener{Listener: listener, notify: Notify}, err
+	listener, err := link.ListenOnLoopback(ctx)
+	return &privateListener{Listener: listener, notify: console.Notify}, err
 }
 
 type privateListener struct {

@@ -1,4 +1,4 @@
-package agent
+package plugins
 
 import (
 	"context"
@@ -22,13 +22,15 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/plunge-iac/plunge/internal/child"
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/unstored"
 )
 
-// providers are the provider processes of one CLI, and the ports at which its engine reaches them
+// Providers are the provider processes of one CLI, and the ports at which its engine reaches them
 // by way of the host.
-type providers struct {
+type Providers struct {
 	link *link.Link
 	warn func(format string, args ...any)
 	// witness sees the calls that change an object.
@@ -44,8 +46,8 @@ type providers struct {
 	standIn func() (string, error)
 }
 
-func newProviders(ctx context.Context, l *link.Link, witness *unstored.Witness, warn func(string, ...any)) *providers {
-	p := &providers{link: l, warn: warn, witness: witness, ctx: ctx}
+func NewProviders(ctx context.Context, l *link.Link, witness *unstored.Witness, warn func(string, ...any)) *Providers {
+	p := &Providers{link: l, warn: warn, witness: witness, ctx: ctx}
 	p.standIn = sync.OnceValues(p.serveStandInEngine)
 	p.serveDial()
 	link.Start.HandleTunnel(l, p.start)
@@ -57,14 +59,14 @@ func newProviders(ctx context.Context, l *link.Link, witness *unstored.Witness, 
 	return p
 }
 
-func (p *providers) addLaunch(l launch) int {
+func (p *Providers) addLaunch(l launch) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.launches = append(p.launches, l)
 	return len(p.launches) - 1
 }
 
-func (p *providers) addProcess(port int) link.Process {
+func (p *Providers) addProcess(port int) link.Process {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.ports = append(p.ports, port)
@@ -72,7 +74,7 @@ func (p *providers) addProcess(port int) link.Process {
 }
 
 // listen opens a port that leads to a plugin's proxy, until ctx ends.
-func (p *providers) listen(ctx context.Context, plugin link.Plugin) (port int, err error) {
+func (p *Providers) listen(ctx context.Context, plugin link.Plugin) (port int, err error) {
 	listener, err := listenPrivately(ctx)
 	if err != nil {
 		return 0, err
@@ -89,8 +91,8 @@ func (p *providers) listen(ctx context.Context, plugin link.Plugin) (port int, e
 	return listener.Addr().(*net.TCPAddr).Port, nil
 }
 
-// serveStub serves one stub for as long as its provider runs.
-func (p *providers) serveStub(w http.ResponseWriter, r *http.Request) {
+// ServeStub serves one stub for as long as its provider runs.
+func (p *Providers) ServeStub(w http.ResponseWriter, r *http.Request) {
 	p.running.Add(1)
 	defer p.running.Done()
 	var request stubRequest
@@ -119,24 +121,24 @@ func (p *providers) serveStub(w http.ResponseWriter, r *http.Request) {
 		send("stop")
 		select {
 		case <-r.Context().Done():
-		case <-time.After(2 * stopGrace):
+		case <-time.After(2 * child.StopGrace):
 		}
 	}
 }
 
-// attach returns the value of PULUMI_DEBUG_PROVIDERS that sends the engine to us for a project's providers.
-func (p *providers) attach(project Project) (string, error) {
+// Attach returns the value of PULUMI_DEBUG_PROVIDERS that sends the engine to us for a project's providers.
+func (p *Providers) Attach(project projects.Project) (string, error) {
 	var entries, names []string
 	for entry := range strings.SplitSeq(os.Getenv("PULUMI_DEBUG_PROVIDERS"), ",") {
 		if name, _, ok := strings.Cut(entry, ":"); ok {
 			entries, names = append(entries, entry), append(names, name)
 		}
 	}
-	for _, local := range project.localProviders() {
+	for _, local := range localProviders(project) {
 		if slices.Contains(names, local.name) {
 			continue
 		}
-		id := p.addLaunch(project.launchOf(local.path))
+		id := p.addLaunch(launchIn(project, local.path))
 		port, err := p.listen(p.ctx, link.Plugin{ID: id, Path: local.path, Version: local.version})
 		if err != nil {
 			return "", err
@@ -146,7 +148,7 @@ func (p *providers) attach(project Project) (string, error) {
 	return strings.Join(entries, ","), nil
 }
 
-func (p *providers) addressOf(process link.Process) (string, error) {
+func (p *Providers) addressOf(process link.Process) (string, error) {
 	p.mu.Lock()
 	ports := p.ports
 	p.mu.Unlock()
@@ -156,7 +158,7 @@ func (p *providers) addressOf(process link.Process) (string, error) {
 	return "127.0.0.1:" + strconv.Itoa(ports[process-1]), nil
 }
 
-func (p *providers) launchOf(plugin int) (launch, error) {
+func (p *Providers) launchOf(plugin int) (launch, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if plugin < 0 || plugin >= len(p.launches) || len(p.launches[plugin].Args) == 0 {
@@ -165,7 +167,7 @@ func (p *providers) launchOf(plugin int) (launch, error) {
 	return p.launches[plugin], nil
 }
 
-func (p *providers) start(_ context.Context, request link.Launch) (link.Started, func(net.Conn), error) {
+func (p *Providers) start(_ context.Context, request link.Launch) (link.Started, func(net.Conn), error) {
 	l, err := p.launchOf(request.Plugin)
 	if err != nil {
 		return link.Started{}, nil, err
@@ -194,14 +196,14 @@ func (p *providers) start(_ context.Context, request link.Launch) (link.Started,
 }
 
 // run starts a provider that lasts until ctx ends, and returns its port.
-func (p *providers) run(ctx context.Context, l launch) (int, error) {
+func (p *Providers) run(ctx context.Context, l launch) (int, error) {
 	announced := make(chan string, 1)
 	output := &tail{}
 	cmd := l.command()
 	cmd.Stdout, cmd.Stderr = &firstLine{rest: output, handle: func(line string) { announced <- line }}, output
 	// A group of its own, as under stock, keeps the terminal's Ctrl-C from it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	done, err := start(cmd)
+	done, err := child.Start(cmd)
 	if err != nil {
 		return 0, err
 	}
@@ -212,7 +214,7 @@ func (p *providers) run(ctx context.Context, l launch) (int, error) {
 			dismissed = true
 		case <-done:
 		}
-		stop(-cmd.Process.Pid, done)
+		child.Stop(-cmd.Process.Pid, done)
 		// The host can hear of a crash, and dismiss the provider, before the process has been reaped.
 		if !dismissed && !cmd.ProcessState.Success() || cmd.ProcessState.ExitCode() == panicExitCode {
 			lastWords, err := link.Conceal.Call(context.WithoutCancel(ctx), p.link, output.String())
@@ -267,7 +269,7 @@ func (standInEngine) Log(context.Context, *rpc.LogRequest) (*emptypb.Empty, erro
 	return &emptypb.Empty{}, nil
 }
 
-func (p *providers) serveStandInEngine() (address string, err error) {
+func (p *Providers) serveStandInEngine() (address string, err error) {
 	listener, err := listenPrivately(p.ctx)
 	if err != nil {
 		return "", err
@@ -279,3 +281,6 @@ func (p *providers) serveStandInEngine() (address string, err error) {
 	go func() { _ = server.Serve(listener) }()
 	return listener.Addr().String(), nil
 }
+
+// Wait returns when every provider process has ended.
+func (p *Providers) Wait() { p.running.Wait() }

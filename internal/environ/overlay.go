@@ -1,4 +1,4 @@
-package agent
+package environ
 
 import (
 	"encoding/json"
@@ -8,11 +8,11 @@ import (
 	"strings"
 )
 
-// overlayVariable tells the CLI's descendants which variables plunge set for the CLI alone.
-const overlayVariable = "PLUNGE_INTERNAL_OVERLAY"
+// OverlayVariable tells the CLI's descendants which variables plunge set for the CLI alone.
+const OverlayVariable = "PLUNGE_INTERNAL_OVERLAY"
 
-// overlay is the difference between the user's environment and the CLI's.
-type overlay map[string]change
+// Overlay is the difference between the user's environment and the CLI's.
+type Overlay map[string]change
 
 // change has nil for a variable that is unset.
 type change struct {
@@ -27,9 +27,9 @@ func lookupEnv(name string) *string {
 	return nil
 }
 
-func (o overlay) set(name, value string) { o[name] = change{Was: lookupEnv(name), Is: &value} }
+func (o Overlay) Set(name, value string) { o[name] = change{Was: lookupEnv(name), Is: &value} }
 
-func (o overlay) unset(names ...string) {
+func (o Overlay) Unset(names ...string) {
 	for _, name := range names {
 		if was := lookupEnv(name); was != nil {
 			o[name] = change{Was: was}
@@ -37,8 +37,8 @@ func (o overlay) unset(names ...string) {
 	}
 }
 
-// environ is this process's environment with the overlay on it.
-func (o overlay) environ() ([]string, error) {
+// Environ is this process's environment with the overlay on it.
+func (o Overlay) Environ() ([]string, error) {
 	environ := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		_, changed := o[name]
@@ -50,18 +50,18 @@ func (o overlay) environ() ([]string, error) {
 		}
 	}
 	encoded, err := json.Marshal(o)
-	return append(environ, overlayVariable+"="+string(encoded)), err
+	return append(environ, OverlayVariable+"="+string(encoded)), err
 }
 
 // LiftOverlay gives a descendant of the CLI the user's environment back. A variable that something
 // in between has changed stays as it is.
 func LiftOverlay() error {
-	encoded, ok := os.LookupEnv(overlayVariable)
+	encoded, ok := os.LookupEnv(OverlayVariable)
 	if !ok {
 		return nil
 	}
-	var o overlay
-	errs := []error{json.Unmarshal([]byte(encoded), &o), os.Unsetenv(overlayVariable)}
+	var o Overlay
+	errs := []error{json.Unmarshal([]byte(encoded), &o), os.Unsetenv(OverlayVariable)}
 	for name, c := range o {
 		switch now := lookupEnv(name); {
 		case (now == nil) != (c.Is == nil) || now != nil && *now != *c.Is:

@@ -1,4 +1,4 @@
-package agent
+package plugins
 
 import (
 	"bufio"
@@ -14,15 +14,15 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
+
+	"github.com/plunge-iac/plunge/internal/child"
+	"github.com/plunge-iac/plunge/internal/environ"
 )
 
 const (
-	// agentVariable holds the agent's URL and token, for the stubs.
-	agentVariable = "PLUNGE_INTERNAL_AGENT"
-	stubPath      = "/plunge/stub"
-	// stopGrace is how long a provider gets between an interrupt and a kill.
-	stopGrace = 2 * time.Second
+	// AgentVariable holds the agent's URL and token, for the stubs.
+	AgentVariable = "PLUNGE_INTERNAL_AGENT"
+	StubPath      = "/plunge/stub"
 )
 
 // launch is how to start a provider.
@@ -43,21 +43,21 @@ type stubRequest struct {
 
 // RunProviderStub is plunge under a provider's name. It starts the real provider as the engine would
 // have, and gives the engine the agent's port in place of the provider's.
-func RunProviderStub(ctx context.Context) (Exit, error) {
+func RunProviderStub(ctx context.Context) (child.Exit, error) {
 	if os.Args[0] == listerName {
-		return Exit{}, runLister(ctx)
+		return child.Exit{}, runLister(ctx)
 	}
 	real, err := findRealPlugin()
 	if err != nil {
-		return Exit{}, err
+		return child.Exit{}, err
 	}
-	agentURL, token, _ := strings.Cut(os.Getenv(agentVariable), " ")
-	if err := LiftOverlay(); err != nil {
-		return Exit{}, err
+	agentURL, token, _ := strings.Cut(os.Getenv(AgentVariable), " ")
+	if err := environ.LiftOverlay(); err != nil {
+		return child.Exit{}, err
 	}
 	dir, err := os.Getwd()
 	if err != nil {
-		return Exit{}, err
+		return child.Exit{}, err
 	}
 	// The engine interrupts the whole process group, so the provider has had any that we get.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE)
@@ -84,9 +84,9 @@ func RunProviderStub(ctx context.Context) (Exit, error) {
 			close(dismissed)
 		}()
 	}}
-	done, err := start(cmd)
+	done, err := child.Start(cmd)
 	if err != nil {
-		return Exit{}, err
+		return child.Exit{}, err
 	}
 	select {
 	case <-done:
@@ -96,9 +96,9 @@ func RunProviderStub(ctx context.Context) (Exit, error) {
 		if syscall.Getpgrp() == os.Getpid() {
 			target = -os.Getpid()
 		}
-		stop(target, done)
+		child.Stop(target, done)
 	}
-	return exitOf(cmd.ProcessState), nil
+	return child.ExitOf(cmd.ProcessState), nil
 }
 
 // findRealPlugin returns the executable that this stub stands for.
@@ -120,7 +120,7 @@ func register(ctx context.Context, agentURL, token string, request stubRequest) 
 	if err != nil {
 		return nil, err
 	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, agentURL+stubPath, bytes.NewReader(body))
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, agentURL+StubPath, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -141,22 +141,8 @@ func register(ctx context.Context, agentURL, token string, request stubRequest) 
 func (l launch) command() *exec.Cmd {
 	cmd := exec.Command(l.Path, l.Args...)
 	// A child of the provider's may hold its output open for ever.
-	cmd.Env, cmd.Dir, cmd.WaitDelay = l.Env, l.Dir, stopGrace
+	cmd.Env, cmd.Dir, cmd.WaitDelay = l.Env, l.Dir, child.StopGrace
 	return cmd
-}
-
-// stop interrupts a process, or a group if target is negative, and then kills what is left of it.
-func stop(target int, done <-chan struct{}) {
-	_ = syscall.Kill(target, syscall.SIGINT)
-	select {
-	case <-done:
-		if target > 0 {
-			return
-		}
-	case <-time.After(stopGrace):
-	}
-	_ = syscall.Kill(target, syscall.SIGKILL)
-	<-done
 }
 
 // firstLine gives handle the first line that is written, with its end, and copies the rest.

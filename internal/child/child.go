@@ -1,0 +1,78 @@
+// Package child starts the processes that plunge runs, passes signals on to them, and ends plunge as they have ended.
+//
+// It knows nothing of what a process is for, be it Pulumi, a script or a provider.
+package child
+
+import (
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+)
+
+// Exit is how a command ended.
+type Exit struct {
+	Code int
+	// Signal is set if one killed it.
+	Signal syscall.Signal
+}
+
+// Do ends this process in the same way.
+func (e Exit) Do() {
+	if e.Signal == syscall.SIGINT || e.Signal == syscall.SIGTERM || e.Signal == syscall.SIGHUP {
+		// A shell stops its script only if the child died of the signal.
+		signal.Reset(e.Signal)
+		runtime.LockOSThread()
+		raise(e.Signal)
+	}
+	os.Exit(e.Code)
+}
+
+func KilledBy(sig syscall.Signal) Exit { return Exit{Code: 128 + int(sig), Signal: sig} }
+
+func ExitOf(state *os.ProcessState) Exit {
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return KilledBy(status.Signal())
+	}
+	return Exit{Code: state.ExitCode()}
+}
+
+// Start starts a command that, where the system can see to it, does not outlive this process.
+// done is closed when it has ended, and its ProcessState is set.
+func Start(cmd *exec.Cmd) (done <-chan struct{}, err error) {
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	dieWithParent(cmd.SysProcAttr)
+	started, ended := make(chan error), make(chan struct{})
+	go func() {
+		// The kernel's idea of the parent is the thread that started the child.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := cmd.Start()
+		if started <- err; err == nil {
+			_ = cmd.Wait()
+		}
+		close(ended)
+	}()
+	return ended, <-started
+}
+
+// StopGrace is how long a process gets between an interrupt and a kill.
+const StopGrace = 2 * time.Second
+
+// Stop interrupts a process, or a group if target is negative, and then kills what is left of it.
+func Stop(target int, done <-chan struct{}) {
+	_ = syscall.Kill(target, syscall.SIGINT)
+	select {
+	case <-done:
+		if target > 0 {
+			return
+		}
+	case <-time.After(StopGrace):
+	}
+	_ = syscall.Kill(target, syscall.SIGKILL)
+	<-done
+}
