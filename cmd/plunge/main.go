@@ -13,8 +13,5 @@ import (
 
 func main() {
 	terminal.Restore()
-	stopProfile := startProfile()
-	exit := cli.Main(context.Background(), os.Args)
-	stopProfile()
-	exit.Do()
+	cli.Main(context.Background(), os.Args, os.Environ()).Do()
 }

@@ -11,5 +11,5 @@ import (
 
 func main() {
 	terminal.Restore()
-	os.Exit(cli.Daemon(context.Background(), os.Args[1:]))
+	os.Exit(cli.Daemon(context.Background(), os.Args[1:], os.Environ()))
 }

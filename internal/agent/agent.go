@@ -26,6 +26,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/settings"
 	"github.com/plunge-iac/plunge/internal/unstored"
 )
 
@@ -38,13 +39,12 @@ type Job struct {
 	Store, Place string
 	// StoreName is the URL as it is shown to the user.
 	StoreName string
-	// Waivers lists the settings of its bucket that the job goes on without.
-	Waivers string
 	// Selections is the folder that remembers which stacks are selected in that store.
 	Selections string
-	// History is the folder that remembers the job's updates.
-	History  string
-	Settings protocol.Settings
+	// Settings are this process's. The CLI gets their environment, with an overlay on it.
+	Settings settings.Settings
+	// HostSettings are what the host is sent.
+	HostSettings protocol.Settings
 	// Start adapts the advice in what the job prints while it runs.
 	Start refusal.Start
 
@@ -67,13 +67,13 @@ func (j Job) Run(ctx context.Context) (exit child.Exit, outcome protocol.Outcome
 	}()
 	v := j.Invocation
 	if plan := v.Value("plan"); plan != "" && v.Is("up") {
-		if j.Settings.Plan, err = readStamp(j.Project.Resolve(plan)); err != nil {
+		if j.HostSettings.Plan, err = readStamp(j.Project.Resolve(plan)); err != nil {
 			return exit, outcome, err
 		}
-		j.Settings.PlanFile = plan
+		j.HostSettings.PlanFile = plan
 	}
 	savedPlan := v.Value("save-plan")
-	j.Settings.SavesPlan = savedPlan != "" && v.Is("preview")
+	j.HostSettings.SavesPlan = savedPlan != "" && v.Is("preview")
 	a, err := j.connect(ctx)
 	if err != nil {
 		return exit, outcome, err
@@ -107,7 +107,7 @@ func (j Job) withoutCLI(ctx context.Context, ask func(*agent) error) error {
 	}
 	defer a.link.Close()
 	whileAsking, asked := context.WithCancel(ctx)
-	providers := plugins.NewProviders(whileAsking, a.link, a.witness, func(format string, args ...any) { _ = console.Notify("warning: " + fmt.Sprintf(format, args...)) })
+	providers := plugins.NewProviders(whileAsking, a.link, a.Settings, a.witness, func(format string, args ...any) { _ = console.Notify("warning: " + fmt.Sprintf(format, args...)) })
 	defer providers.Wait()
 	defer asked()
 	link.FindPlugin.Handle(a.link, func(ctx context.Context, wanted protocol.PluginSpec) (link.Plugin, error) {
@@ -165,7 +165,7 @@ func (a *agent) warn(format string, args ...any) {
 
 func (a *agent) runCLI(ctx context.Context) (child.Exit, error) {
 	whileCLIRuns, cliEnded := context.WithCancel(ctx)
-	providers := plugins.NewProviders(whileCLIRuns, a.link, a.witness, a.warn)
+	providers := plugins.NewProviders(whileCLIRuns, a.link, a.Settings, a.witness, a.warn)
 	defer providers.Wait()
 	defer cliEnded()
 	if err := a.serveHost(ctx); err != nil {
@@ -194,7 +194,7 @@ func (a *agent) runCLI(ctx context.Context) (child.Exit, error) {
 	a.pointAt(h)
 	cmd := exec.Command(a.Pulumi.Path, a.args()...)
 	cmd.Stdout = a.Stdout
-	if cmd.Env, err = a.overlay.Environ(); err != nil {
+	if cmd.Env, err = a.Settings.Env.WithOverlay(a.overlay); err != nil {
 		return child.Exit{}, err
 	}
 	if a.Invocation.printsBackend() {
@@ -214,7 +214,7 @@ func (a *agent) runCLI(ctx context.Context) (child.Exit, error) {
 // serveHost starts to answer the host's calls, and opens the session.
 func (a *agent) serveHost(ctx context.Context) error {
 	k := a.keys
-	if needsPrompter(a.Invocation) {
+	if needsPrompter(a.Settings.Env, a.Invocation) {
 		k.prompter = a.Prompter
 		fifo := filepath.Join(a.Scratch.dir, "passphrase")
 		if err := k.prompter.serve(fifo, func() { a.Signals.Injected <- syscall.SIGINT }); err != nil {
@@ -236,30 +236,30 @@ func (a *agent) serveHost(ctx context.Context) error {
 	link.Notify.Handle(a.link, func(_ context.Context, text string) (link.None, error) {
 		return link.None{}, console.Notify(a.Start.Adapt(text))
 	})
-	link.Progress.Handle(a.link, showProgress)
+	link.Progress.Handle(a.link, a.showProgress)
 	go a.link.Serve(ctx)
 
-	settings := a.Settings
-	settings.Repairing, settings.CLIVersion = a.Invocation.repairs(), a.Pulumi.Version
-	settings.HidesLostParents = a.Invocation.Is("state") && !a.Invocation.Is("state", "repair") && !a.Invocation.Is("state", "edit")
-	settings.ReplacesState = a.Invocation.Is("stack", "import")
+	sent := a.HostSettings
+	sent.Repairing, sent.CLIVersion = a.Invocation.repairs(), a.Pulumi.Version
+	sent.HidesLostParents = a.Invocation.Is("state") && !a.Invocation.Is("state", "repair") && !a.Invocation.Is("state", "edit")
+	sent.ReplacesState = a.Invocation.Is("stack", "import")
 	var history protocol.History
 	if a.Invocation.Is("stack", "history") {
 		history = a.readHistory()
 	}
 	return a.greet(ctx, link.Greeting{
-		Protocol: link.Protocol, Revision: link.Revision, Store: a.Store, Token: a.token, Settings: settings, Waivers: a.Waivers, Changes: a.Invocation.changes(),
+		Protocol: link.Protocol, Revision: link.Revision, Store: a.Store, Token: a.token, Settings: sent, Waivers: a.Settings.Waivers, Changes: a.Invocation.changes(),
 		History: history,
 	})
 }
 
 // showProgress writes over its own last line, on a terminal alone.
-func showProgress(_ context.Context, text string) (_ link.None, err error) {
+func (a *agent) showProgress(_ context.Context, text string) (_ link.None, err error) {
 	const clearLine = "\r\x1b[K"
 	if text != "" {
 		text = "plunge: " + text
 	}
-	if term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb" {
+	if term.IsTerminal(int(os.Stderr.Fd())) && a.Settings.Env.Get("TERM") != "dumb" {
 		_, err = fmt.Fprint(os.Stderr, clearLine, text)
 	}
 	return link.None{}, err
@@ -300,7 +300,7 @@ func (a *agent) buildHome(backend string) (*home, error) {
 		return nil, err
 	}
 	h := &home{Home: plugins.Home{Real: real, Mirror: dir}, backend: backend, selections: a.Selections}
-	return h, h.build(a.Invocation.runsProviders(), workspace.Account{AccessToken: a.token, Username: a.Settings.Runner.User})
+	return h, h.build(a.Invocation.runsProviders(), workspace.Account{AccessToken: a.token, Username: a.HostSettings.Runner.User})
 }
 
 func (a *agent) wrapPluginsOnPath() (release func(), err error) {
@@ -308,8 +308,8 @@ func (a *agent) wrapPluginsOnPath() (release func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	a.overlay.Set("PATH", pathWith(dir))
-	return plugins.WrapOnPath(dir, a.Pulumi.Path)
+	a.overlay.Set("PATH", a.Settings.Env.PathStartingWith(dir))
+	return plugins.WrapOnPath(a.Settings.Env, dir, a.Pulumi.Path)
 }
 
 func (a *agent) wrapProviders(h *home, providers *plugins.Providers) error {
@@ -317,6 +317,6 @@ func (a *agent) wrapProviders(h *home, providers *plugins.Providers) error {
 	if attached != "" {
 		a.overlay.Set("PULUMI_DEBUG_PROVIDERS", attached)
 	}
-	a.overlay.Set(plugins.AgentVariable, h.backend+" "+a.token)
+	a.overlay.Set(settings.AgentVariable, h.backend+" "+a.token)
 	return errors.Join(attachErr, h.WrapInstalled())
 }

@@ -42,10 +42,10 @@ type keptUpdate struct {
 
 // readHistory skips what it cannot read: the host then refuses `stack history`.
 func (j Job) readHistory() (history protocol.History) {
-	entries, _ := os.ReadDir(j.History)
+	entries, _ := os.ReadDir(j.Settings.Inherited.History)
 	for _, entry := range entries {
 		var kept keptUpdate
-		body, _ := os.ReadFile(filepath.Join(j.History, entry.Name()))
+		body, _ := os.ReadFile(filepath.Join(j.Settings.Inherited.History, entry.Name()))
 		if filepath.Ext(entry.Name()) == ".json" && json.Unmarshal(body, &kept) == nil && kept.Store == j.Place {
 			history.Updates = append(history.Updates, kept.PastUpdate)
 		}
@@ -55,12 +55,12 @@ func (j Job) readHistory() (history protocol.History) {
 
 func (j Job) keepHistory(updates []protocol.PastUpdate) error {
 	for _, update := range updates {
-		if err := os.Mkdir(j.History, 0o700); errors.Is(err, fs.ErrNotExist) {
+		if err := os.Mkdir(j.Settings.Inherited.History, 0o700); errors.Is(err, fs.ErrNotExist) {
 			// The job has ended before this process.
 			return nil
 		}
 		name := fmt.Sprintf("%x.json", sha256.Sum256([]byte(j.Place+"\x00"+update.Stack.String())))
-		if err := writeJSON(filepath.Join(j.History, name), keptUpdate{j.Place, update}); err != nil {
+		if err := writeJSON(filepath.Join(j.Settings.Inherited.History, name), keptUpdate{j.Place, update}); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/plunge-iac/plunge/internal/cmdline"
+	"github.com/plunge-iac/plunge/internal/environ"
 	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -26,27 +27,28 @@ func newInvocation(line cmdline.Line) Invocation {
 }
 
 // newReader returns a reader to which ownFlags may stand anywhere. They are written as in the table of package cmdline.
-func newReader(ownFlags []string) cmdline.Reader {
-	return cmdline.Reader{Added: map[string][]string{"": ownFlags, "stack export": {AtFlag + "="}}}
+func newReader(env environ.Env, ownFlags []string) cmdline.Reader {
+	return cmdline.Reader{Env: env, Added: map[string][]string{"": ownFlags, "stack export": {AtFlag + "="}}}
 }
 
 // Parse reads a command line without running the CLI, so it has to guess at any flag that plunge does not know.
 // That is enough for plunge's own commands. One that the CLI is to run needs [Read].
-func Parse(args []string, ownFlags ...string) Invocation {
+func Parse(env environ.Env, args []string, ownFlags ...string) Invocation {
 	// It fails only if it asks the CLI.
-	line, _ := newReader(ownFlags).Read(args)
+	line, _ := newReader(env, ownFlags).Read(args)
 	return newInvocation(line)
 }
 
 // Read reads a command line as the installed CLI will, and asks that one about any flag that plunge does not know.
-func Read(ctx context.Context, args []string, ownFlags ...string) (Invocation, error) {
-	reader := newReader(ownFlags)
+// It calls find only if it has to ask.
+func Read(ctx context.Context, env environ.Env, find func(context.Context) (Pulumi, error), args []string, ownFlags ...string) (Invocation, error) {
+	reader := newReader(env, ownFlags)
 	reader.Try = func(args []string) error {
-		pulumi, err := FindPulumi(ctx)
+		pulumi, err := find(ctx)
 		if err != nil {
 			return err
 		}
-		return pulumi.try(ctx, args)
+		return pulumi.try(ctx, env, args)
 	}
 	line, err := reader.Read(args)
 	return newInvocation(line), err

@@ -15,11 +15,11 @@ import (
 func parseShell(t *testing.T, commandLine string) Invocation {
 	args, err := shellquote.Split(commandLine)
 	require.NoError(t, err)
+	var env []string
 	for ; len(args) > 0 && strings.HasPrefix(args[0], "PULUMI_"); args = args[1:] {
-		name, value, _ := strings.Cut(args[0], "=")
-		t.Setenv(name, value)
+		env = append(env, args[0])
 	}
-	return Parse(args)
+	return Parse(env, args)
 }
 
 func checkEach[T any](t *testing.T, cases map[string]T, got func(*testing.T, Invocation) T) {

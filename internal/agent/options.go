@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"os"
 	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
@@ -25,13 +24,13 @@ func (a *agent) pointAt(h *home) {
 	o.Set("PULUMI_DEFAULT_ORGANIZATION", diy.Organization)
 	// To the CLI we are a service, whose default secrets provider is the service. These two make it a passphrase.
 	o.Set("PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER", "true")
-	if chosen := os.Getenv("PULUMI_OPTION_SECRETS_PROVIDER"); chosen == "" || chosen == "default" {
+	if chosen := a.Settings.Env.Get("PULUMI_OPTION_SECRETS_PROVIDER"); chosen == "" || chosen == "default" {
 		o.Set("PULUMI_OPTION_SECRETS_PROVIDER", passphrase.Type)
 	}
 	// Beside the journal the CLI serialises a whole snapshot at each step, and discards it. This stops that.
 	// Without a journal it would give up crash safety, but the host refuses such an update.
 	o.Set("PULUMI_SKIP_CHECKPOINTS", "true")
-	if os.Getenv("PULUMI_JOURNALING_BATCH_PERIOD") == "" {
+	if a.Settings.Env.Get("PULUMI_JOURNALING_BATCH_PERIOD") == "" {
 		o.Set("PULUMI_JOURNALING_BATCH_PERIOD", "1")
 	}
 	if a.Invocation.Is("about") {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -77,10 +75,9 @@ func otherCLI(process procfs.Proc) (path string, found bool) {
 	}
 	variables, _ := process.Environ()
 	args, _ := process.CmdLine()
-	hasOverlay := slices.ContainsFunc(variables, func(entry string) bool { return strings.HasPrefix(entry, environ.OverlayVariable+"=") })
-	if len(variables) == 0 || len(args) == 0 || hasOverlay {
+	if len(variables) == 0 || len(args) == 0 || environ.Env(variables).HasOverlay() {
 		return "", false
 	}
-	command := Parse(args[1:])
+	command := Parse(variables, args[1:])
 	return path, command.UsesStacks() && !command.NeedsNoBackend() && !command.isAny("login", "logout", "whoami")
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/cmdutil"
+
+	"github.com/plunge-iac/plunge/internal/environ"
 )
 
 // Prompter asks for a passphrase once, for both the CLI and plunge.
@@ -26,9 +28,9 @@ type Prompter struct {
 	bySalt  map[string]string
 }
 
-func needsPrompter(invocation Invocation) bool {
-	_, given := os.LookupEnv("PULUMI_CONFIG_PASSPHRASE")
-	return !given && os.Getenv("PULUMI_CONFIG_PASSPHRASE_FILE") == "" &&
+func needsPrompter(env environ.Env, invocation Invocation) bool {
+	_, given := env.Lookup("PULUMI_CONFIG_PASSPHRASE")
+	return !given && env.Get("PULUMI_CONFIG_PASSPHRASE_FILE") == "" &&
 		cmdutil.Interactive() && !invocation.IsOn("non-interactive")
 }
 

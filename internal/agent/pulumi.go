@@ -4,15 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 
 	"github.com/blang/semver"
 
+	"github.com/plunge-iac/plunge/internal/environ"
 	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/settings"
 	"github.com/plunge-iac/plunge/internal/stubs"
 )
 
@@ -22,25 +22,18 @@ type Pulumi struct {
 	Version string
 }
 
-const (
-	installHint = "install Pulumi " + protocol.MinimumCLI + " or later (https://www.pulumi.com/docs/install/), and put it on PATH"
-	// checkedVariable spares the stubs of one job from asking the same CLI for its version again.
-	checkedVariable = "PLUNGE_INTERNAL_CLI"
-)
-
-// StockPath is where the stock CLI is on PATH, past our stubs.
-func StockPath() (path string, found bool) { return stubs.LookPast("pulumi") }
+const installHint = "install Pulumi " + protocol.MinimumCLI + " or later (https://www.pulumi.com/docs/install/), and put it on PATH"
 
 // FindPulumi finds the stock CLI on PATH, past our stubs, and checks its version.
-func FindPulumi(ctx context.Context) (Pulumi, error) {
-	path, ok := StockPath()
+func FindPulumi(ctx context.Context, s settings.Settings) (Pulumi, error) {
+	path, ok := stubs.LookPast(s.Env, "pulumi")
 	if !ok {
 		return Pulumi{}, fmt.Errorf("plunge runs the stock `pulumi`, and there is none on PATH; %s", installHint)
 	}
-	if version, checked, _ := strings.Cut(os.Getenv(checkedVariable), " "); checked == path {
-		return Pulumi{Path: path, Version: version}, nil
+	if s.Inherited.CLIPath == path {
+		return Pulumi{Path: path, Version: s.Inherited.CLIVersion}, nil
 	}
-	output, err := versionOf(ctx, path)
+	output, err := versionOf(ctx, s.Env, path)
 	if err != nil {
 		return Pulumi{}, fmt.Errorf("`%s version` failed (%w); %s", path, err, installHint)
 	}
@@ -51,17 +44,18 @@ func FindPulumi(ctx context.Context) (Pulumi, error) {
 			return Pulumi{}, fmt.Errorf("%s is Pulumi %s, which is too old for plunge; %s", path, found.Version, installHint)
 		}
 	}
-	return found, os.Setenv(checkedVariable, found.Version+" "+path)
+	return found, nil
 }
 
-// Exec replaces this process with the CLI, which gets none of plunge's settings.
-func (p Pulumi) Exec(args []string) error {
-	return syscall.Exec(p.Path, append([]string{p.Path}, args...), os.Environ())
+// Exec replaces this process with the CLI, which then runs without plunge.
+func (p Pulumi) Exec(env environ.Env, args []string) error {
+	return syscall.Exec(p.Path, append([]string{p.Path}, args...), env)
 }
 
 // try runs the CLI with arguments that print help, to see whether it accepts them. The error is its complaint.
-func (p Pulumi) try(ctx context.Context, args []string) error {
+func (p Pulumi) try(ctx context.Context, env environ.Env, args []string) error {
 	cmd := exec.CommandContext(ctx, p.Path, args...)
+	cmd.Env = env
 	_, err := cmd.Output()
 	if failed, ok := errors.AsType[*exec.ExitError](err); ok && len(failed.Stderr) > 0 {
 		err = errors.New(strings.TrimPrefix(strings.TrimSpace(string(failed.Stderr)), "error: "))
@@ -71,29 +65,3 @@ func (p Pulumi) try(ctx context.Context, args []string) error {
 	}
 	return nil
 }
-
-// PutStubOnPath makes `pulumi` mean plunge for the processes that this one starts.
-func PutStubOnPath(scratch *Scratch) error {
-	dir, err := scratch.stubsFolder("bin")
-	if err != nil {
-		return err
-	}
-	if err := stubs.Link(filepath.Join(dir, "pulumi")); err != nil {
-		return err
-	}
-	return os.Setenv("PATH", pathWith(dir))
-}
-
-// PutKeptStubOnPath is [PutStubOnPath] with the folder that [KeepStub] returns.
-func PutKeptStubOnPath(parent string) error {
-	if strings.ContainsRune(parent, filepath.ListSeparator) {
-		return fmt.Errorf("a folder in %q cannot be on PATH", parent)
-	}
-	dir, err := stubs.KeepPulumi(parent)
-	if err != nil || strings.HasPrefix(os.Getenv("PATH"), dir+string(filepath.ListSeparator)) {
-		return err
-	}
-	return os.Setenv("PATH", pathWith(dir))
-}
-
-func pathWith(dir string) string { return dir + string(filepath.ListSeparator) + os.Getenv("PATH") }

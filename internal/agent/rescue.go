@@ -111,12 +111,12 @@ func (r *rescue) save(ctx context.Context, fromHost *protocol.Unstored, results 
 		}
 		return nil, nil
 	}
-	file.Program = r.Settings.Program
+	file.Program = r.HostSettings.Program
 	if err := file.Fill(ctx, results, stackCrypter{r.keys, file.Secrets}); err != nil {
 		return nil, err
 	}
 	if r.draft == nil {
-		folder, err := unstored.DefaultFolder()
+		folder, err := r.savedResults()
 		if err == nil {
 			r.draft, err = folder.NewDraft(file.Stack)
 		}

@@ -111,7 +111,7 @@ func (a *agent) changesStack() bool {
 func (a *agent) checkSaved(
 	ctx context.Context, stack records.Stack, secrets *apitype.SecretsProvidersV1, changes bool, resolve func(*unstored.File) error,
 ) error {
-	folder, err := unstored.DefaultFolder()
+	folder, err := a.savedResults()
 	if err != nil {
 		return nil //nolint:nilerr // with no home, no run has saved anything
 	}
@@ -187,7 +187,7 @@ func (a *agent) checkStoreOf(ctx context.Context, file *unstored.File) error {
 		return err
 	}
 	origin := file.OriginIn(store, a.Place)
-	if origin == unstored.ThisStore || origin == unstored.Unstated || a.Settings.TakeFromStore == storeIDOf(file) {
+	if origin == unstored.ThisStore || origin == unstored.Unstated || a.HostSettings.TakeFromStore == storeIDOf(file) {
 		return nil
 	}
 	return a.refuseOtherStore(file, store)
@@ -253,7 +253,7 @@ func (a *agent) recover(ctx context.Context, file *unstored.File, skip []string)
 	if err != nil {
 		return 0, err
 	}
-	folder, err := unstored.DefaultFolder()
+	folder, err := a.savedResults()
 	if err == nil {
 		err = folder.MarkRecovered(file)
 	}
@@ -289,9 +289,9 @@ func (j Job) recoverCommand(path string, skip []string) string {
 	for _, key := range skip {
 		words = append(words, "--skip", key)
 	}
-	if len(skip) > 0 && j.Settings.TakeFromStore != "" {
+	if len(skip) > 0 && j.HostSettings.TakeFromStore != "" {
 		// The command repeats a recovery, which may have needed this.
-		words = append(words, "--take-from-store", j.Settings.TakeFromStore)
+		words = append(words, "--take-from-store", j.HostSettings.TakeFromStore)
 	}
 	return refusal.Command(words...)
 }
@@ -302,4 +302,10 @@ func (j Job) storeName() string {
 		return url.String()
 	}
 	return storeurl.Redact(j.Store)
+}
+
+// savedResults is the folder in which this machine's runs save the results that they could not store.
+func (j Job) savedResults() (unstored.Folder, error) {
+	home, err := j.Settings.Home.Get()
+	return unstored.Folder(home.Unstored()), err
 }

@@ -71,3 +71,12 @@ func (s *Scratch) stubsFolder(name string) (string, error) {
 	dir := filepath.Join(s.dir, name)
 	return dir, stubs.MakeFolder(dir)
 }
+
+// PulumiStub makes a folder in which `pulumi` is this plunge, and returns it.
+func (s *Scratch) PulumiStub() (string, error) {
+	dir, err := s.stubsFolder("bin")
+	if err != nil {
+		return "", err
+	}
+	return dir, stubs.Link(filepath.Join(dir, "pulumi"))
+}

@@ -13,17 +13,20 @@ import (
 
 	"github.com/blang/semver"
 	"github.com/natefinch/atomic"
+
+	"github.com/plunge-iac/plunge/internal/environ"
+	"github.com/plunge-iac/plunge/internal/settings"
 )
 
 // versionOf returns what `pulumi version` prints. That takes longer than plunge's own start, so it is cached.
-func versionOf(ctx context.Context, path string) ([]byte, error) {
+func versionOf(ctx context.Context, env environ.Env, path string) ([]byte, error) {
 	cached := versionCache(path)
 	output, _ := os.ReadFile(cached)
 	if _, err := semver.ParseTolerant(string(output)); err == nil {
 		return output, nil
 	}
 	ask := exec.CommandContext(ctx, path, "version")
-	ask.Env = append(os.Environ(), "PULUMI_SKIP_UPDATE_CHECK=true", "PULUMI_BACKEND_URL=")
+	ask.Env = env.With("PULUMI_SKIP_UPDATE_CHECK", "true").With(settings.PulumiBackendVariable, "")
 	output, err := ask.Output()
 	// A version manager's shim stays the same file for any version.
 	if built, notGo := buildinfo.ReadFile(path); err == nil && notGo == nil && cached != "" && strings.HasPrefix(built.Path, "github.com/pulumi/pulumi/") {

@@ -22,8 +22,8 @@ type settingAside struct {
 	confirmation
 }
 
-func newSetAsideCommand() *cobra.Command {
-	var a settingAside
+func (a *app) newSetAsideCommand() *cobra.Command {
+	s := settingAside{target: target{app: a}}
 	cmd := &cobra.Command{
 		Use:   "set-aside",
 		Short: "Move damaged records and stray files out of a stack",
@@ -31,28 +31,28 @@ func newSetAsideCommand() *cobra.Command {
 .pulumi/records/set-aside. Nothing is deleted, and no cloud is called. It shows the keys and asks,
 needs the stack to itself, and says how to finish the repair. If this is cut short, run it again.`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.run(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return s.run(cmd.Context()) },
 	}
-	a.addFlags(cmd)
-	a.addConfirmationFlags(cmd)
+	s.addFlags(cmd)
+	s.addConfirmationFlags(cmd)
 	return cmd
 }
 
-func (a *settingAside) run(ctx context.Context) error {
-	p, err := a.newProcess("stack", "set-aside", a.dryRunFlag())
+func (s *settingAside) run(ctx context.Context) error {
+	p, err := s.prepare("stack", "set-aside", s.dryRunFlag())
 	if err != nil {
 		return err
 	}
 	return p.ask(ctx, func(ctx context.Context, job agent.Job) error {
-		stack, err := a.resolve(p, job)
+		stack, err := s.resolve(p, job)
 		if err != nil {
 			return err
 		}
-		return job.Ask(ctx, func(l *link.Link) error { return a.confirmAndDo(ctx, l, stack) })
+		return job.Ask(ctx, func(l *link.Link) error { return s.confirmAndDo(ctx, l, stack) })
 	})
 }
 
-func (a *settingAside) confirmAndDo(ctx context.Context, l *link.Link, stack records.Stack) error {
+func (s *settingAside) confirmAndDo(ctx context.Context, l *link.Link, stack records.Stack) error {
 	damage, err := link.SetAside.Call(ctx, l, protocol.AsideRequest{Stack: stack})
 	if err != nil {
 		return err
@@ -68,16 +68,16 @@ func (a *settingAside) confirmAndDo(ctx context.Context, l *link.Link, stack rec
 			fmt.Printf("    then:  %s\n", effect)
 		}
 	}
-	if a.dryRun {
+	if s.dryRun {
 		return nil
 	}
-	if err := a.confirm(ctx, os.Stdout); err != nil {
+	if err := s.confirm(ctx, os.Stdout); err != nil {
 		return err
 	}
 	if _, err := link.SetAside.Call(ctx, l, protocol.AsideRequest{Stack: stack, Confirmed: damage}); err != nil {
 		return err
 	}
-	fmt.Printf("Set aside: %d\n%s", len(damage), start.Adapt(howToFinish(stack, damage)))
+	fmt.Printf("Set aside: %d\n%s", len(damage), s.start.Adapt(howToFinish(stack, damage)))
 	return nil
 }
 

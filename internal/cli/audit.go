@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plunge-iac/plunge/internal/agent"
-	"github.com/plunge-iac/plunge/internal/child"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/report"
@@ -23,8 +22,8 @@ type audit struct {
 	json, markdown bool
 }
 
-func newAuditCommand(exit *child.Exit) *cobra.Command {
-	var a audit
+func (a *app) newAuditCommand() *cobra.Command {
+	c := audit{target: target{app: a}}
 	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "Set a stack's records against the cloud, and change nothing",
@@ -38,44 +37,44 @@ The exit code is 0 if all is in sync, 2 if there are findings, and 1 if it could
   plunge audit --stack prod --markdown >> "$GITHUB_STEP_SUMMARY"`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if a.json && a.markdown {
+			if c.json && c.markdown {
 				return errors.New("give --json or --markdown, and not both")
 			}
-			if cmd.Flags().Changed("resource") && !resource.URN(a.resource).IsValid() {
-				return fmt.Errorf("--resource is %q, which is not a URN; `plunge status --json` lists the stack's", a.resource)
+			if cmd.Flags().Changed("resource") && !resource.URN(c.resource).IsValid() {
+				return fmt.Errorf("--resource is %q, which is not a URN; `plunge status --json` lists the stack's", c.resource)
 			}
-			found, err := a.run(cmd.Context())
+			found, err := c.run(cmd.Context())
 			if err != nil {
 				return err
 			}
-			if a.markdown {
+			if c.markdown {
 				_, err = fmt.Print(found.Markdown())
 			} else {
-				err = show(found, a.json)
+				err = a.show(found, c.json)
 			}
 			if err == nil {
-				exit.Code = found.Result.ExitCode()
+				a.exit.Code = found.Result.ExitCode()
 			}
 			return err
 		},
 	}
-	a.addFlags(cmd)
-	cmd.Flags().StringVar(&a.resource, "resource", "", "audit only the resource with this `URN`, and list nothing")
-	cmd.Flags().BoolVarP(&a.json, "json", "j", false, "print the audit as JSON")
-	cmd.Flags().BoolVar(&a.markdown, "markdown", false, "print the audit as Markdown, for a CI summary")
+	c.addFlags(cmd)
+	cmd.Flags().StringVar(&c.resource, "resource", "", "audit only the resource with this `URN`, and list nothing")
+	cmd.Flags().BoolVarP(&c.json, "json", "j", false, "print the audit as JSON")
+	cmd.Flags().BoolVar(&c.markdown, "markdown", false, "print the audit as Markdown, for a CI summary")
 	return cmd
 }
 
-func (a *audit) run(ctx context.Context) (found report.Audit, err error) {
-	p, err := a.newProcess("audit")
+func (c *audit) run(ctx context.Context) (found report.Audit, err error) {
+	p, err := c.prepare("audit")
 	if err != nil {
 		return found, err
 	}
 	err = p.ask(ctx, func(ctx context.Context, job agent.Job) (err error) {
-		request := protocol.AuditRequest{Resource: resource.URN(a.resource)}
-		if urn := request.Resource; urn != "" && a.stack == "" {
+		request := protocol.AuditRequest{Resource: resource.URN(c.resource)}
+		if urn := request.Resource; urn != "" && c.stack == "" {
 			request.Stack = records.Stack{Project: string(urn.Project()), Name: string(urn.Stack())}
-		} else if request.Stack, err = a.resolve(p, job); err != nil {
+		} else if request.Stack, err = c.resolve(p, job); err != nil {
 			return err
 		}
 		return job.Ask(ctx, func(l *link.Link) (err error) {
@@ -89,7 +88,7 @@ func (a *audit) run(ctx context.Context) (found report.Audit, err error) {
 	found.Heading = p.heading()
 	for _, object := range found.Objects {
 		for i, remedy := range object.Remedies {
-			object.Remedies[i].Command = start.Adapt(remedy.Command)
+			object.Remedies[i].Command = c.start.Adapt(remedy.Command)
 		}
 	}
 	return found, nil

@@ -14,13 +14,13 @@ import (
 const useTheStub = "Have it run the `pulumi` that is first on its PATH; in the Automation API, leave out the pulumiCommand option."
 
 // noteUse tells the `plunge run` above this process, if there is one, that its script has come through plunge.
-func noteUse() {
+func noteUse(history string) {
 	// If this fails, the folder is there already or the job has ended.
-	_ = os.Mkdir(os.Getenv(historyVariable), 0o700)
+	_ = os.Mkdir(history, 0o700)
 }
 
 // watchForBypass warns as soon as a script runs a CLI without plunge. Call ended when the script has.
-func watchForBypass(ctx context.Context, script string) (ended func(succeeded bool)) {
+func (p *process) watchForBypass(ctx context.Context, script string) (ended func(succeeded bool)) {
 	ctx, stop := context.WithCancel(ctx)
 	warned := make(chan bool)
 	go func() {
@@ -34,8 +34,8 @@ func watchForBypass(ctx context.Context, script string) (ended func(succeeded bo
 	return func(succeeded bool) {
 		stop()
 		// This also covers a CLI that plunge cannot see, such as one in a container.
-		if _, err := os.Stat(os.Getenv(historyVariable)); !<-warned && err != nil && succeeded {
-			say("warning: %s ran no Pulumi command under plunge. If it has a Pulumi CLI of its own, that one ran without plunge. %s", script, useTheStub)
+		if _, err := os.Stat(p.settings.Inherited.History); !<-warned && err != nil && succeeded {
+			p.say("warning: %s ran no Pulumi command under plunge. If it has a Pulumi CLI of its own, that one ran without plunge. %s", script, useTheStub)
 		}
 	}
 }

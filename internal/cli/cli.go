@@ -1,7 +1,11 @@
-// Package cli is plunge's commands.
+// Package cli defines the commands of plunge and plunged, and decides from the program's name which one this process is.
+//
+// It is the only package that knows both sides: it sets up the job, which runs Pulumi, and either starts a host in this
+// process or finds one elsewhere. It makes no decision about a resource or a record.
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,10 +17,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/child"
 	"github.com/plunge-iac/plunge/internal/environ"
 	"github.com/plunge-iac/plunge/internal/plugins"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/settings"
 )
 
 // version is stamped by a release build.
@@ -28,69 +34,105 @@ const exitFailure = 1
 // pulumisConflict is the text on stderr by which the Automation API, in each language, knows a ConcurrentUpdateError.
 const pulumisConflict = "[409] Conflict: Another update is currently in progress."
 
-// Main runs whatever args[0] names: plunge, plunged or a stub.
-func Main(ctx context.Context, args []string) child.Exit {
-	if filepath.Base(args[0]) == "plunged" {
-		return child.Exit{Code: Daemon(ctx, args[1:])}
+// app is what all of plunge's commands share. One process has one.
+type app struct {
+	// settings are read once, in [Main]. The flags, and what the process finds out, are then added to the value.
+	settings settings.Settings
+	// start says how the user started plunge, so that the advice in a message works in their shell.
+	// It is complete before a job begins.
+	start refusal.Start
+	// exit is set by a command that ends with a code of its own, or with its child's.
+	exit child.Exit
+}
+
+// Main runs whatever args[0] names: plunge, plunged or a stub. env is the process's environment.
+func Main(ctx context.Context, args []string, env environ.Env) child.Exit {
+	s, err := settings.Parse(env)
+	defer startProfile(s.CPUProfile)()
+	name := filepath.Base(args[0])
+	if name == "plunged" {
+		return child.Exit{Code: runDaemon(ctx, args[1:], s)}
 	}
-	exit, err := dispatch(ctx, filepath.Base(args[0]), args[1:])
+	a := &app{settings: s}
 	if err == nil {
-		return exit
+		err = a.dispatch(ctx, name, args)
+	}
+	if err == nil {
+		return a.exit
 	}
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
-		say("%v", refused)
-		if filepath.Base(args[0]) == "pulumi" && refused.ExitCode() == refusal.ExitConflict {
-			say("as Pulumi would put it: %s", pulumisConflict)
+		a.say("%v", refused)
+		if name == "pulumi" && refused.ExitCode() == refusal.ExitConflict {
+			a.say("as Pulumi would put it: %s", pulumisConflict)
 		}
 		return child.Exit{Code: refused.ExitCode()}
 	}
-	say("error: %v", err)
-	if exit.Code == 0 {
-		exit.Code = exitFailure
-	}
-	return exit
+	a.say("error: %v", err)
+	a.exit.Code = cmp.Or(a.exit.Code, exitFailure)
+	return a.exit
 }
 
-func dispatch(ctx context.Context, name string, args []string) (exit child.Exit, err error) {
+// dispatch does the work of the program that this process was started as. args begin with that program's path.
+func (a *app) dispatch(ctx context.Context, name string, args []string) (err error) {
 	if plugins.RunsUsersCode(name) {
-		if err := errors.Join(environ.LiftOverlay(), forgetThisRun()); err != nil {
-			return exit, err
-		}
-		return exit, plugins.ExecRealPlugin()
+		return plugins.ExecRealPlugin(args, a.settings.ProgramEnv())
 	}
 	if strings.HasPrefix(name, plugins.ProviderPrefix) {
-		return plugins.RunProviderStub(ctx)
+		a.exit, err = plugins.RunProviderStub(ctx, args, a.settings)
+		return err
 	}
-	if err := environ.LiftOverlay(); err != nil {
-		return exit, err
+	// From here on, libraries are called that read the process's own environment.
+	if err := a.settings.Env.Install(); err != nil {
+		return err
 	}
 	if name == "pulumi" {
-		noteStub()
-		return runStub(ctx, args)
+		a.noteStub()
+		a.exit, err = a.runStub(ctx, args[1:])
+		return err
 	}
-	root := newRoot(&exit)
+	return a.execute(ctx, args[1:])
+}
+
+// execute runs one of plunge's commands, or the short form of a Pulumi command.
+func (a *app) execute(ctx context.Context, args []string) error {
+	root := a.newRoot()
 	if typed, _, _ := root.Find(args); typed != nil && typed.Name() == "run" {
-		if err := noteRun(); err != nil {
-			return exit, err
+		if err := a.noteRun(); err != nil {
+			return err
 		}
 	}
-	if args, err = expandShortForm(ctx, root, args); err != nil {
-		return exit, err
+	args, err := a.expandShortForm(ctx, root, args)
+	if err != nil {
+		return err
 	}
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && cmd.Name() == "shellenv" {
-		fenceAfterFailure(cmd)
+		a.fenceAfterFailure(cmd)
 	}
-	return exit, err
+	return err
 }
 
-// say speaks on stderr, which leaves stdout to the command.
-func say(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, "plunge:", start.Adapt(fmt.Sprintf(format, args...)))
+// say prints a message on stderr, which leaves stdout to the command.
+func (a *app) say(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "plunge:", a.start.Adapt(fmt.Sprintf(format, args...)))
 }
 
-func newRoot(exit *child.Exit) *cobra.Command {
+// findPulumi finds the stock CLI, and spares later calls and child processes from checking its version again.
+func (a *app) findPulumi(ctx context.Context) (agent.Pulumi, error) {
+	pulumi, err := agent.FindPulumi(ctx, a.settings)
+	if err == nil {
+		a.settings = a.settings.WithCheckedCLI(pulumi.Path, pulumi.Version)
+	}
+	return pulumi, err
+}
+
+// findHost returns the host that the settings name, or nil if this process has to be its own.
+func (a *app) findHost(ctx context.Context) (*Host, error) {
+	return FindHost(ctx, a.settings.Host, buildVersion(), a.say)
+}
+
+func (a *app) newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "plunge",
 		Short: "Run stock Pulumi with a record for each resource, markers on live objects, and vetted deletes",
@@ -113,14 +155,16 @@ For the flags of one, ask it: "plunge up --help".`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	addGlobalFlags(root)
-	root.AddCommand(newRunCommand(exit), withPulumisHelp(newStackCommand()), newLoginCommand(), newLogoutCommand(), newDoctorCommand(), newShellenvCommand(), &cobra.Command{
+	a.addGlobalFlags(root)
+	root.AddCommand(a.newRunCommand(), a.withPulumisHelp(a.newStackCommand()), a.newLoginCommand(), a.newLogoutCommand(), a.newDoctorCommand())
+	root.AddCommand(a.newShellenvCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print plunge's version",
 		Args:  cobra.NoArgs,
 		Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), root.Version) },
 	})
-	root.AddCommand(slices.Concat(inspectionCommands(exit), ownershipCommands(), holdCommands(), policyCommands())...)
+	root.AddCommand(a.newStatusCommand(), a.newAuditCommand(), a.newPolicyCommand())
+	root.AddCommand(slices.Concat(a.ownershipCommands(), a.holdCommands())...)
 	groupCommands(root)
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/storeurl"
@@ -23,7 +21,7 @@ type diagnosis struct {
 	Checks []storeurl.Check `json:"checks"`
 }
 
-func newDoctorCommand() *cobra.Command {
+func (a *app) newDoctorCommand() *cobra.Command {
 	var asJSON bool
 	var cwd string
 	cmd := &cobra.Command{
@@ -35,7 +33,7 @@ It changes no stack: it writes one scratch key, and removes it. The exit code is
   plunge doctor --json --backend 'plunge+s3://acme-state?region=eu-west-1'`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			d := diagnose(cmd.Context(), cwd)
+			d := a.diagnose(cmd.Context(), cwd)
 			if asJSON {
 				err = printJSON(d)
 			} else {
@@ -52,42 +50,42 @@ It changes no stack: it writes one scratch key, and removes it. The exit code is
 	return cmd
 }
 
-func diagnose(ctx context.Context, cwd string) (d diagnosis) {
-	pulumi, err := agent.FindPulumi(ctx)
+func (a *app) diagnose(ctx context.Context, cwd string) (d diagnosis) {
+	pulumi, err := a.findPulumi(ctx)
 	d.Checks = []storeurl.Check{{Name: "cli", Status: storeurl.OK, Detail: "Pulumi " + pulumi.Version + ", at " + pulumi.Path}}
 	if err != nil {
 		d.Checks[0] = storeurl.Failure("cli", err, "put Pulumi "+protocol.MinimumCLI+" or later first on PATH")
 	}
-	d.examineStore(ctx, cwd)
+	d.examineStore(ctx, a, cwd)
 	d.OK = !slices.ContainsFunc(d.Checks, func(check storeurl.Check) bool { return check.Status == storeurl.Failed })
 	return d
 }
 
 // examineStore leaves the checks to a plunged if there is one, since only that has the credentials.
-func (d *diagnosis) examineStore(ctx context.Context, cwd string) {
-	host, err := findHost(ctx)
+func (d *diagnosis) examineStore(ctx context.Context, a *app, cwd string) {
+	host, err := a.findHost(ctx)
 	if err != nil {
 		d.Checks = append(d.Checks, storeurl.Failure("plunged", err, "see plunge's docs/sidecar.md"))
 		return
 	}
-	served := host.servedStore() != ""
+	served := host != nil && host.Store != ""
 	if served {
 		d.Checks = append(d.Checks, storeurl.Check{Name: "plunged", Status: storeurl.OK, Detail: host.Version + ", at " + host.Address})
 	}
-	var choice storeChoice
+	var choice Choice
 	project, err := projects.Find(cwd)
 	if err == nil {
-		choice, err = chooseStore(project, host)
+		choice, err = a.newChooser(project, host).ChooseUsable()
 	}
 	if err != nil {
 		d.Checks = append(d.Checks, storeurl.Failure("store", err, "correct that, or name the store with --backend"))
 		return
 	}
-	d.Store = choice.url.String()
-	d.Checks = append(d.Checks, storeurl.Check{Name: "store", Status: storeurl.OK, Detail: d.Store + ", from " + choice.source})
+	d.Store = choice.URL.String()
+	d.Checks = append(d.Checks, storeurl.Check{Name: "store", Status: storeurl.OK, Detail: d.Store + ", from " + choice.Source})
 	var checks []storeurl.Check
 	if !served {
-		checks = choice.url.Examine(ctx, os.Getenv(storeurl.WaiversVariable))
+		checks = choice.URL.Examine(ctx, a.settings.Store, a.settings.Waivers)
 	} else if err := host.Examine(ctx, &checks); err != nil {
 		checks = []storeurl.Check{storeurl.Failure("read", err, "see plunged's log")}
 	}

@@ -53,12 +53,12 @@ func (p *process) exportEarlier(ctx context.Context, job agent.Job) (child.Exit,
 		return exit, err
 	}
 	if exit.Code == 0 && outcome.Earlier != nil {
-		describeEarlier(*outcome.Earlier)
+		p.describeEarlier(*outcome.Earlier)
 	}
 	return exit, p.report(outcome)
 }
 
-func describeEarlier(given protocol.Earlier) {
+func (p *process) describeEarlier(given protocol.Earlier) {
 	local := ""
 	if _, offset := given.At.Local().Zone(); offset != 0 {
 		local = given.At.Local().Format(" (2006-01-02 15:04:05 MST)")
@@ -67,6 +67,6 @@ func describeEarlier(given protocol.Earlier) {
 	if !given.Next.IsZero() {
 		next = "next changed at " + past.Format(given.Next)
 	}
-	say("this is stack %s as it was at %s%s", given.Stack, past.Format(given.At), local)
-	say("its records had last changed at %s, and %s", past.Format(given.Last), next)
+	p.say("this is stack %s as it was at %s%s", given.Stack, past.Format(given.At), local)
+	p.say("its records had last changed at %s, and %s", past.Format(given.Last), next)
 }

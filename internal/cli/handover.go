@@ -33,8 +33,8 @@ type handover struct {
 	keepRecords bool
 }
 
-func newStackCommand() *cobra.Command {
-	adopt := &handover{verb: "adopt", method: link.Adopt,
+func (a *app) newStackCommand() *cobra.Command {
+	adopt := &handover{target: target{app: a}, verb: "adopt", method: link.Adopt,
 		next: "Run `plunge claim --all` or `plunge up` next: either writes the markers, without which a destroy is refused."}
 	adoptCommand := adopt.command("Turn a stock stack's state into records",
 		`Turn the DIY checkpoint at the store's own URL, or an export, into records. No cloud is called.
@@ -48,10 +48,10 @@ Stock Pulumi is kept off the stack from then on. If this is cut short, run it ag
 		"after stock Pulumi has written a stack that is in records, back up its checkpoint and go on from the records")
 	adoptCommand.MarkFlagsMutuallyExclusive("file", "keep-records")
 
-	eject := &handover{verb: "eject", method: link.Eject,
+	eject := &handover{target: target{app: a}, verb: "eject", method: link.Eject,
 		next: "Stock Pulumi can carry on with it. Its next `up` takes the markers off."}
 	stack := &cobra.Command{Use: "stack", Short: "Move a stack in or out, or repair its records (the other stack commands are Pulumi's)"}
-	stack.AddCommand(adoptCommand, newRecoverCommand(), newSetAsideCommand(), eject.command("Hand a stack back to stock Pulumi",
+	stack.AddCommand(adoptCommand, a.newRecoverCommand(), a.newSetAsideCommand(), eject.command("Hand a stack back to stock Pulumi",
 		`Turn a stack's records into a DIY checkpoint at the same URL, and remove them. No cloud is called.
 If this is cut short, run it again.`, "  plunge stack eject --stack dev"))
 	return stack
@@ -72,7 +72,7 @@ func (h *handover) command(short, long, example string) *cobra.Command {
 }
 
 func (h *handover) run(ctx context.Context) error {
-	p, err := h.newProcess("stack", h.verb, h.dryRunFlag())
+	p, err := h.prepare("stack", h.verb, h.dryRunFlag())
 	if err != nil {
 		return err
 	}
@@ -80,11 +80,7 @@ func (h *handover) run(ctx context.Context) error {
 		h.next = "The records are the stack's state. Run `plunge preview` to see whether stock Pulumi has changed any object."
 	}
 	if p.adoptsExport = h.file != ""; !p.adoptsExport {
-		source, err := p.takeStockURL()
-		if err != nil {
-			return err
-		}
-		if source != "" && h.method == link.Adopt {
+		if source := p.useStockBackendAsStore(); source != "" && h.method == link.Adopt {
 			h.next = fmt.Sprintf("To go on under plunge, put %s before the URL in %s.\n%s", storeurl.Prefix, source, h.next)
 		}
 	}
@@ -147,7 +143,7 @@ func (h *handover) confirmAndDo(ctx context.Context, p *process, job agent.Job, 
 		}
 		if h.method == link.Adopt {
 			if err := job.Select(plan.Stack); err != nil {
-				say("warning: the stack could not be selected: %v", err)
+				h.say("warning: the stack could not be selected: %v", err)
 			}
 		}
 		fmt.Fprintf(out, "Done. %s\n", h.next)
@@ -160,16 +156,16 @@ func (h *handover) confirmAndDo(ctx context.Context, p *process, job agent.Job, 
 		protocol.Handover
 		Store  string `json:"store"`
 		DryRun bool   `json:"dryRun"`
-	}{plan, p.choice.url.String(), h.dryRun})
+	}{plan, p.choice.URL.String(), h.dryRun})
 }
 
 func (h *handover) describe(out io.Writer, p *process, plan protocol.Handover) {
 	if plan.AlreadyDone {
-		fmt.Fprintf(out, "Stack %s in %s is %sed already.\n", plan.Stack, p.choice.url, h.verb)
+		fmt.Fprintf(out, "Stack %s in %s is %sed already.\n", plan.Stack, p.choice.URL, h.verb)
 		return
 	}
 	fmt.Fprintf(out, "To %s stack %s, in %s:\n  from:      %s\n  to:        %s\n  resources: %d\n  secrets:   %d, with their ciphertext kept\n",
-		h.verb, plan.Stack, p.choice.url, plan.From, plan.To, plan.Resources, plan.Secrets)
+		h.verb, plan.Stack, p.choice.URL, plan.From, plan.To, plan.Resources, plan.Secrets)
 	if plan.Encrypted > 0 {
 		fmt.Fprintf(out, "             %d in the clear, to be encrypted with the stack's key\n", plan.Encrypted)
 	}

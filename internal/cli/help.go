@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-
-	"github.com/plunge-iac/plunge/internal/agent"
 )
 
 // groupCommands sorts the root's commands under headings. Any other is listed after them.
@@ -33,7 +31,7 @@ func groupCommands(root *cobra.Command) {
 }
 
 // withPulumisHelp gives a command that both programs have Pulumi's help, and then plunge's own subcommands.
-func withPulumisHelp(shared *cobra.Command) *cobra.Command {
+func (a *app) withPulumisHelp(shared *cobra.Command) *cobra.Command {
 	ordinary := shared.HelpFunc()
 	shared.SetHelpFunc(func(cmd *cobra.Command, args []string) {
 		if cmd != shared {
@@ -41,14 +39,14 @@ func withPulumisHelp(shared *cobra.Command) *cobra.Command {
 			return
 		}
 		out := cmd.OutOrStdout()
-		pulumi, err := agent.FindPulumi(cmd.Root().Context())
+		pulumi, err := a.findPulumi(cmd.Root().Context())
 		if err == nil {
 			help := exec.CommandContext(cmd.Root().Context(), pulumi.Path, cmd.Name(), "--help")
-			help.Stdout, help.Stderr = out, os.Stderr
+			help.Env, help.Stdout, help.Stderr = a.settings.Env, out, os.Stderr
 			err = help.Run()
 		}
 		if err != nil {
-			say("warning: Pulumi's own commands are not listed: %v", err)
+			a.say("warning: Pulumi's own commands are not listed: %v", err)
 		}
 		fmt.Fprintln(out, "\nCommands that plunge adds:")
 		for _, own := range cmd.Commands() {

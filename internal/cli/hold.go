@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -16,8 +15,8 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-func holdCommands() []*cobra.Command {
-	var t target
+func (a *app) holdCommands() []*cobra.Command {
+	t := target{app: a}
 	var reason string
 	hold := &cobra.Command{
 		Use:   "hold --reason <text>",
@@ -50,7 +49,7 @@ the stack is quiet. --wait limits that; the hold stands either way.`,
 
 // askAboutHold runs one of the two commands on a link to the host.
 func askAboutHold(ctx context.Context, t target, command string, ask func(context.Context, *link.Link, records.Stack) error) error {
-	p, err := t.newProcess(command)
+	p, err := t.prepare(command)
 	if err != nil {
 		return err
 	}
@@ -67,7 +66,7 @@ func holdStack(ctx context.Context, t target, reason string) error {
 	if err := (records.Hold{Reason: reason}).Check(); err != nil {
 		return fmt.Errorf("%w; say in one line why the stack is held, as in: plunge hold --reason 'restoring the database'", err)
 	}
-	limit, err := waitSetting()
+	wait, err := t.settings.Wait.Get()
 	if err != nil {
 		return err
 	}
@@ -82,12 +81,12 @@ func holdStack(ctx context.Context, t target, reason string) error {
 			fmt.Printf("Stack %s is on hold: %s\n", stack, reason)
 		}
 		waiting := ctx
-		if strings.TrimSpace(os.Getenv(waitVariable)) != "" {
+		if wait.IsSet {
 			var cancel func()
-			waiting, cancel = context.WithTimeout(ctx, limit)
+			waiting, cancel = context.WithTimeout(ctx, wait.Limit)
 			defer cancel()
 		}
-		if err := awaitQuiet(waiting, l, stack, result.Runs); err != nil {
+		if err := t.awaitQuiet(waiting, l, stack, result.Runs); err != nil {
 			return err
 		}
 		stock, err := link.ConfirmHold.Call(ctx, l, stack)
@@ -95,22 +94,22 @@ func holdStack(ctx context.Context, t target, reason string) error {
 		case err != nil:
 			return err
 		case stock:
-			say("warning: stock Pulumi keeps this stack, and knows no holds; only plunge is kept off it")
+			t.say("warning: stock Pulumi keeps this stack, and knows no holds; only plunge is kept off it")
 		default:
 			fmt.Print("No run is changing it. ")
 		}
-		fmt.Printf("When the repair is over, run: %s\n", start.Adapt(stack.UnholdCommand()))
+		fmt.Printf("When the repair is over, run: %s\n", t.start.Adapt(stack.UnholdCommand()))
 		return nil
 	})
 }
 
 // awaitQuiet returns nil when the runs that were ahead of a hold have ended.
-func awaitQuiet(ctx context.Context, l *link.Link, stack records.Stack, runs []refusal.Blocker) error {
+func (a *app) awaitQuiet(ctx context.Context, l *link.Link, stack records.Stack, runs []refusal.Blocker) error {
 	for _, blocker := range runs {
-		say("waiting for a run that began before the hold: %s", blocker.Runner)
+		a.say("waiting for a run that began before the hold: %s", blocker.Runner)
 	}
 	for i, blocker := range runs {
-		stop := remindOf(blocker)
+		stop := a.remindOf(blocker)
 		_, err := link.AwaitEnd.Call(ctx, l, blocker)
 		stop()
 		if err != nil && ctx.Err() == nil {
@@ -127,7 +126,7 @@ func awaitQuiet(ctx context.Context, l *link.Link, stack records.Stack, runs []r
 	return nil
 }
 
-func remindOf(blocker refusal.Blocker) (stop func()) {
+func (a *app) remindOf(blocker refusal.Blocker) (stop func()) {
 	ticker, stopped := time.NewTicker(progressEvery), make(chan struct{})
 	go func() {
 		defer ticker.Stop()
@@ -136,7 +135,7 @@ func remindOf(blocker refusal.Blocker) (stop func()) {
 			case <-stopped:
 				return
 			case <-ticker.C:
-				say("still waiting for %s", blocker.Runner)
+				a.say("still waiting for %s", blocker.Runner)
 			}
 		}
 	}()

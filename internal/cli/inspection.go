@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -11,14 +12,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/plunge-iac/plunge/internal/agent"
-	"github.com/plunge-iac/plunge/internal/child"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/report"
 )
-
-func inspectionCommands(exit *child.Exit) []*cobra.Command {
-	return []*cobra.Command{newStatusCommand(), newAuditCommand(exit)}
-}
 
 // status is `plunge status`.
 type status struct {
@@ -26,8 +22,8 @@ type status struct {
 	all, json bool
 }
 
-func newStatusCommand() *cobra.Command {
-	var s status
+func (a *app) newStatusCommand() *cobra.Command {
+	s := status{target: target{app: a}}
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show a stack's resources, who owns each, and the runs now live",
@@ -50,14 +46,12 @@ func (s *status) run(ctx context.Context) error {
 	if s.all && s.stack != "" {
 		return errors.New("--all is for every stack, and --stack for one; give only one of them")
 	}
-	p, err := s.newProcess("status")
-	if err == nil {
-		// So that a stock stack can be looked at before it is adopted.
-		_, err = p.takeStockURL()
-	}
+	p, err := s.prepare("status")
 	if err != nil {
 		return err
 	}
+	// So that a stock stack can be looked at before it is adopted.
+	p.useStockBackendAsStore()
 	return p.ask(ctx, func(ctx context.Context, job agent.Job) error {
 		if s.all {
 			return job.Ask(ctx, func(l *link.Link) error { return s.showAll(ctx, p, l) })
@@ -72,8 +66,8 @@ func (s *status) run(ctx context.Context) error {
 				return err
 			}
 			found.Heading = p.heading()
-			adaptAdvice(found.Stack)
-			return show(found, s.json)
+			s.adaptAdvice(found.Stack)
+			return s.show(found, s.json)
 		})
 	})
 }
@@ -85,9 +79,9 @@ func (s *status) showAll(ctx context.Context, p *process, l *link.Link) error {
 	}
 	found.Heading = p.heading()
 	for _, stack := range found.Stacks {
-		adaptAdvice(stack)
+		s.adaptAdvice(stack)
 	}
-	if err := show(found, s.json); err != nil {
+	if err := s.show(found, s.json); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(found.Stacks, func(stack report.Stack) bool { return stack.KeptBy == "" }) {
@@ -97,28 +91,35 @@ func (s *status) showAll(ctx context.Context, p *process, l *link.Link) error {
 }
 
 // adaptAdvice changes the commands in a stack's hold and in its problems.
-func adaptAdvice(stack report.Stack) {
+func (a *app) adaptAdvice(stack report.Stack) {
 	if stack.Hold != nil {
-		stack.Hold.Command = start.Adapt(stack.Hold.Command)
+		stack.Hold.Command = a.start.Adapt(stack.Hold.Command)
 	}
 	for i, problem := range stack.Problems {
-		stack.Problems[i].Fix = start.Adapt(problem.Fix)
+		stack.Problems[i].Fix = a.start.Adapt(problem.Fix)
 	}
 }
 
 func (p *process) heading() report.Heading {
-	return report.Heading{Version: report.Version, Store: p.choice.url.String()}
+	return report.Heading{Version: report.Version, Store: p.choice.URL.String()}
 }
 
-func show(found interface{ Text(report.Screen) string }, asJSON bool) error {
+func (a *app) show(found interface{ Text(report.Screen) string }, asJSON bool) error {
 	if asJSON {
 		return printJSON(found)
 	}
 	var screen report.Screen
 	if width, _, err := term.GetSize(int(os.Stdout.Fd())); err == nil {
-		screen = report.Screen{Width: width, Colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+		screen = report.Screen{Width: width, Colour: a.settings.Env.Get("NO_COLOR") == "" && a.settings.Env.Get("TERM") != "dumb"}
 	}
-	screen.Start = start
+	screen.Start = a.start
 	_, err := fmt.Print(found.Text(screen))
 	return err
+}
+
+func printJSON(value any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/natefinch/atomic"
@@ -15,7 +14,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
 
-func newLoginCommand() *cobra.Command {
+func (a *app) newLoginCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "login [url]",
 		Short: "Remember a store for later commands",
@@ -35,64 +34,66 @@ With no URL, show the store that is in use.`,
 			if err != nil {
 				return err
 			}
-			host, err := findHost(cmd.Context())
+			host, err := a.findHost(cmd.Context())
 			if err != nil {
 				return err
 			}
+			chooser := a.newChooser(project, host)
 			var url storeurl.URL
 			if text := cmp.Or(append(args, cmd.Flag("backend").Value.String())...); text == "" {
-				var choice storeChoice
-				choice, err = chooseStore(project, host)
-				url = choice.url
-			} else if host.servedStore() == "" {
-				url, err = logIn(cmd.Context(), text, project)
-			} else if url, err = storeurl.Parse(host.Store, project.WorkDir); err == nil {
+				var choice Choice
+				choice, err = chooser.ChooseUsable()
+				url = choice.URL
+			} else if chooser.Served == "" {
+				url, err = a.logIn(cmd.Context(), text, chooser)
+			} else if url, err = storeurl.Parse(chooser.Served, project.WorkDir); err == nil {
 				// There is nothing to remember, and the job has no credentials to try.
-				err = checkServed(namedBackend{text, "`plunge login`"}, url, project)
+				err = chooser.CheckServed(Backend{URL: text, Source: "`plunge login`"}, url)
 			}
 			if err == nil {
-				fmt.Fprintf(cmd.OutOrStdout(), "Logged in to %s as %s\n", url, userName())
+				fmt.Fprintf(cmd.OutOrStdout(), "Logged in to %s as %s\n", url, UserName())
 			}
 			return err
 		},
 	}
 }
 
-func logIn(ctx context.Context, text string, project projects.Project) (storeurl.URL, error) {
-	url, err := storeurl.Parse(text, project.WorkDir)
+// logIn checks that a store can be opened, and remembers it.
+func (a *app) logIn(ctx context.Context, text string, chooser Chooser) (storeurl.URL, error) {
+	url, err := storeurl.Parse(text, chooser.Project.WorkDir)
 	if err != nil {
 		return url, err
 	}
-	_, warnings, err := opener.Open(ctx, url, storeurl.Request{Waivers: os.Getenv(storeurl.WaiversVariable)})
+	_, warnings, err := a.newOpener().Open(ctx, url, storeurl.Request{Waivers: a.settings.Waivers})
 	if err != nil {
 		return url, err
 	}
 	for _, warning := range warnings {
-		say("warning: %s", warning)
+		a.say("warning: %s", warning)
 	}
-	path, err := loginFile()
+	home, err := a.settings.Home.Get()
 	if err != nil {
 		return url, err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := os.MkdirAll(string(home), 0o700); err != nil {
 		return url, err
 	}
-	if named, ok := namedStore(project); ok && !url.Matches(named.url, project.WorkDir) {
-		say("warning: %s names %s, which comes before the login", named.source, storeurl.Redact(named.url))
+	if named, ok := chooser.Named(); ok && !url.Matches(named.URL, chooser.Project.WorkDir) {
+		a.say("warning: %s names %s, which comes before the login", named.Source, storeurl.Redact(named.URL))
 	}
 	// Without create_dir: if the directory goes missing later, that is an error and not an empty store.
-	return url, atomic.WriteFile(path, strings.NewReader(url.String()+"\n"))
+	return url, atomic.WriteFile(home.LoginFile(), strings.NewReader(url.String()+"\n"))
 }
 
-func newLogoutCommand() *cobra.Command {
+func (a *app) newLogoutCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "logout",
 		Short: "Forget the store of `plunge login`",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			path, err := loginFile()
+			home, err := a.settings.Home.Get()
 			if err == nil {
-				err = os.RemoveAll(path)
+				err = os.RemoveAll(home.LoginFile())
 			}
 			if err == nil {
 				fmt.Fprintln(cmd.OutOrStdout(), "Logged out")

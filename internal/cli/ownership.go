@@ -29,8 +29,8 @@ type remarking struct {
 	all     bool
 }
 
-func ownershipCommands() []*cobra.Command {
-	claim, release := &remarking{}, &remarking{request: protocol.RetagRequest{Release: true}}
+func (a *app) ownershipCommands() []*cobra.Command {
+	claim, release := &remarking{target: target{app: a}}, &remarking{target: target{app: a}, request: protocol.RetagRequest{Release: true}}
 	claimCommand := claim.command(&cobra.Command{
 		Use:   "claim {<urn> | --all}",
 		Short: "Write this stack's markers on objects that its records hold",
@@ -95,7 +95,7 @@ func (r *remarking) takeArguments(args []string, idGiven bool) error {
 }
 
 func (r *remarking) run(ctx context.Context, verb string) error {
-	p, err := r.newProcess(verb, r.dryRunFlag())
+	p, err := r.prepare(verb, r.dryRunFlag())
 	if err != nil {
 		return err
 	}

@@ -11,26 +11,18 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/plunge-iac/plunge/internal/daemon"
+	"github.com/plunge-iac/plunge/internal/environ"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/settings"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
-
-const privateNetworkVariable = "PLUNGE_PRIVATE_NETWORK"
-
-// daemonVariables stand in for the flags that are not given.
-var daemonVariables = map[string]string{
-	"listen": "PLUNGE_LISTEN", "backend": backendVariable, "token-file": tokenFileVariable, "drain": "PLUNGE_DRAIN",
-	"allow-stack": "PLUNGE_ALLOW_STACK", "tls-cert": "PLUNGE_TLS_CERT", "tls-key": "PLUNGE_TLS_KEY", "private-network": privateNetworkVariable,
-}
 
 type daemonFlags struct {
 	listen, backend, tokenFile, tlsCert, tlsKey string
@@ -39,9 +31,15 @@ type daemonFlags struct {
 	drain                                       time.Duration
 }
 
-// Daemon runs plunged, and returns its exit code.
-func Daemon(ctx context.Context, args []string) int {
-	root := newDaemonRoot()
+// Daemon runs plunged, and returns its exit code. env is the process's environment.
+func Daemon(ctx context.Context, args []string, env environ.Env) int {
+	// The only error is about a Pulumi CLI's overlay, which changes none of plunged's settings.
+	s, _ := settings.Parse(env)
+	return runDaemon(ctx, args, s)
+}
+
+func runDaemon(ctx context.Context, args []string, s settings.Settings) int {
+	root := newDaemonRoot(s)
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
@@ -54,7 +52,7 @@ func Daemon(ctx context.Context, args []string) int {
 	return 0
 }
 
-func newDaemonRoot() *cobra.Command {
+func newDaemonRoot(s settings.Settings) *cobra.Command {
 	var f daemonFlags
 	root := &cobra.Command{
 		Use:   "plunged",
@@ -69,10 +67,10 @@ It logs JSON to stderr. On SIGTERM it takes no new run, and exits when the runni
     --listen :7420 --tls-cert tls.crt --tls-key tls.key`,
 		Version: buildVersion(), Args: cobra.NoArgs, SilenceUsage: true, SilenceErrors: true,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := setFromVariables(cmd.Flags()); err != nil {
+			if err := s.FillDaemonFlags(cmd.Flags()); err != nil {
 				return err
 			}
-			config, err := f.config(cmd.Flags().Changed("token-file"))
+			config, err := f.config(s, cmd.Flags().Changed("token-file"))
 			if err != nil {
 				return err
 			}
@@ -88,11 +86,11 @@ It logs JSON to stderr. On SIGTERM it takes no new run, and exits when the runni
 	shared.StringVar(&f.tlsCert, "tls-cert", "", "serve TLS with the certificate chain in this PEM `file`")
 	flags.StringVar(&f.tlsKey, "tls-key", "", "the PEM `file` with the certificate's key")
 	flags.StringVar(&f.backend, "backend", "", "the `URL` of the store to serve")
-	flags.StringVar(&f.tokenFile, "token-file", "", "the `file` with the jobs' token, created if there is none; "+tokenVariable+" can hold the token instead")
+	flags.StringVar(&f.tokenFile, "token-file", "", "the `file` with the jobs' token, created if there is none; "+settings.TokenVariable+" can hold the token instead")
 	flags.StringArrayVar(&f.allowStack, "allow-stack", nil, "serve only the stacks whose <project>/<stack> matches this `glob`; may be repeated")
 	flags.BoolVar(&f.privateNetwork, "private-network", false, "allow plain text beyond loopback")
 	flags.DurationVar(&f.drain, "drain", 5*time.Minute, "how long running jobs may go on after SIGTERM")
-	for name, variable := range daemonVariables {
+	for name, variable := range settings.DaemonVariables {
 		root.Flag(name).Usage += " (or " + variable + ")"
 	}
 	root.AddCommand(&cobra.Command{
@@ -100,7 +98,7 @@ It logs JSON to stderr. On SIGTERM it takes no new run, and exits when the runni
 		Short: "Exit 0 if the plunged with these settings is ready",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := setFromVariables(cmd.Flags()); err != nil {
+			if err := s.FillDaemonFlags(cmd.Flags()); err != nil {
 				return err
 			}
 			return f.checkHealth(cmd.Context())
@@ -109,33 +107,17 @@ It logs JSON to stderr. On SIGTERM it takes no new run, and exits when the runni
 	return root
 }
 
-// setFromVariables leaves a flag's Changed to say whether it was on the command line.
-func setFromVariables(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		variable := daemonVariables[flag.Name]
-		text := strings.TrimSpace(os.Getenv(variable))
-		if flag.Changed || text == "" || flag.Value.Set(text) == nil {
-			return
-		}
-		wanted := map[string]string{"bool": "true or false", "duration": "a duration, such as 90s or 10m"}[flag.Value.Type()]
-		err = errors.Join(err, fmt.Errorf("%s is %q; set it to %s", variable, text, wanted))
-	})
-	return err
-}
-
-func (f daemonFlags) config(tokenFileIsFlag bool) (config daemon.Config, err error) {
+func (f daemonFlags) config(s settings.Settings, tokenFileIsFlag bool) (config daemon.Config, err error) {
 	config = daemon.Config{
-		Listen: f.listen, Waivers: os.Getenv(storeurl.WaiversVariable), Version: buildVersion(),
+		Listen: f.listen, Waivers: s.Waivers, StoreOptions: s.Store, Version: buildVersion(),
 		Log: slog.New(slog.NewJSONHandler(os.Stderr, nil)),
 	}
 	// This is no error, since some CI systems give a service all of its job's variables.
-	for _, variable := range []string{noReplaceVariable, maxDeletesVariable, noDriftVariable} {
-		if os.Getenv(variable) != "" {
-			config.Log.Warn("a guard has no effect in plunged's environment; set it in each job's", "variable", variable)
-		}
+	for _, variable := range s.GuardVariables() {
+		config.Log.Warn("a guard has no effect in plunged's environment; set it in each job's", "variable", variable)
 	}
 	if f.backend == "" {
-		return config, fmt.Errorf("there is no store to serve; name one with --backend or %s", backendVariable)
+		return config, fmt.Errorf("there is no store to serve; name one with --backend or %s", settings.BackendVariable)
 	}
 	if f.drain < 0 {
 		return config, fmt.Errorf("--drain is %s; give a duration, such as 90s or 10m", f.drain)
@@ -153,7 +135,7 @@ func (f daemonFlags) config(tokenFileIsFlag bool) (config daemon.Config, err err
 	if config.Certificate, err = f.certificate(); err != nil {
 		return config, err
 	}
-	config.Token, err = f.token(tokenFileIsFlag)
+	config.Token, err = f.token(s.Host.Token, tokenFileIsFlag)
 	return config, err
 }
 
@@ -178,12 +160,12 @@ func (f daemonFlags) certificate() (*tls.Certificate, error) {
 		"give --tls-cert and --tls-key, or --private-network if nobody else can read that network", f.listen)
 }
 
-func (f daemonFlags) token(fileIsFlag bool) (string, error) {
-	if token := strings.TrimSpace(os.Getenv(tokenVariable)); token != "" && !fileIsFlag {
-		return readToken(token, "")
+func (f daemonFlags) token(inVariable string, fileIsFlag bool) (string, error) {
+	if inVariable != "" && !fileIsFlag {
+		return readToken(inVariable, "")
 	}
 	if f.tokenFile == "" {
-		return "", fmt.Errorf("jobs need a token; give --token-file, which is created if there is none, or set %s", tokenVariable)
+		return "", fmt.Errorf("jobs need a token; give --token-file, which is created if there is none, or set %s", settings.TokenVariable)
 	}
 	if err := createTokenFile(f.tokenFile); err != nil {
 		return "", fmt.Errorf("create the token file: %w", err)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -13,7 +12,7 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-func policyCommands() []*cobra.Command {
+func (a *app) newPolicyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cloud-policy aws|kubernetes",
 		Short: "Print a policy with which the cloud keeps a role to one stack's objects",
@@ -28,13 +27,13 @@ It is for you to read and apply. No cloud is called, and no store is opened.`,
 		},
 	}
 	cmd.FParseErrWhitelist.UnknownFlags = true
-	cmd.AddCommand(newAWSPolicyCommand(), newKubernetesPolicyCommand())
-	return []*cobra.Command{cmd}
+	cmd.AddCommand(a.newAWSPolicyCommand(), a.newKubernetesPolicyCommand())
+	return cmd
 }
 
-func newAWSPolicyCommand() *cobra.Command {
+func (a *app) newAWSPolicyCommand() *cobra.Command {
 	var excepted []string
-	cmd := printingPolicy(&cobra.Command{
+	cmd := a.printingPolicy(&cobra.Command{
 		Use:   "aws",
 		Short: "Print an IAM policy for the role that deploys the stack",
 		Long: `Print an IAM policy to attach to the role that deploys the stack, beside those that grant it access.
@@ -47,9 +46,9 @@ It binds only where a service gives IAM an object's tags.`,
 	return cmd
 }
 
-func newKubernetesPolicyCommand() *cobra.Command {
+func (a *app) newKubernetesPolicyCommand() *cobra.Command {
 	var deployer, controllers policy.Subjects
-	cmd := printingPolicy(&cobra.Command{
+	cmd := a.printingPolicy(&cobra.Command{
 		Use:   "kubernetes",
 		Short: "Print a ValidatingAdmissionPolicy and its binding",
 		Long: `Print a ValidatingAdmissionPolicy and its binding, for Kubernetes 1.30 or later. Only the identity that
@@ -66,8 +65,8 @@ or write them. That identity can touch no other stack's object. Each flag but --
 	return cmd
 }
 
-func printingPolicy(cmd *cobra.Command, write func([]records.Stack) (string, error)) *cobra.Command {
-	var t target
+func (a *app) printingPolicy(cmd *cobra.Command, write func([]records.Stack) (string, error)) *cobra.Command {
+	t := target{app: a}
 	var also []string
 	t.addFlags(cmd)
 	cmd.Flags().StringArrayVar(&also, "also", nil, "another `stack` that the same identity deploys, or this one's former name")
@@ -88,12 +87,12 @@ func printingPolicy(cmd *cobra.Command, write func([]records.Stack) (string, err
 
 // resolveWith returns the target's stack and then the others. It needs a store's URL only to find the selected one.
 func (t *target) resolveWith(ctx context.Context, others []string) (stacks []records.Stack, _ error) {
-	p, err := t.newProcess("cloud-policy")
+	p, err := t.prepare("cloud-policy")
 	if err != nil {
 		return nil, err
 	}
 	var job agent.Job
-	if t.stack == "" && os.Getenv("PULUMI_STACK") == "" && p.project.Project != nil {
+	if t.stack == "" && t.settings.Env.Get("PULUMI_STACK") == "" && p.project.Project != nil {
 		if err = p.chooseStore(ctx); err == nil {
 			job, err = p.job()
 		}

@@ -3,60 +3,18 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
-	"os"
-	"time"
 
-	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/child"
 	"github.com/plunge-iac/plunge/internal/link"
-	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/settings"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
 
-// process is what one plunge process has found out about its command.
-type process struct {
-	pulumi     agent.Pulumi
-	invocation agent.Invocation
-	project    projects.Project
-	// host is nil until one is found, or this process becomes it.
-	host     *contact
-	choice   storeChoice
-	settings protocol.Settings
-	// at is the time of `stack export --at`.
-	at   time.Time
-	wait time.Duration
-	// stack is the --stack of a command of plunge's own.
-	stack string
-	// adoptsExport is set for `stack adopt --file`.
-	adoptsExport bool
-
-	scratch *agent.Scratch
-	signals *child.Signals
-}
-
-func newProcess(ctx context.Context, pulumiArgs []string, isScript bool) (*process, error) {
-	invocation, err := agent.Read(ctx, pulumiArgs)
-	if err != nil {
-		return nil, err
-	}
-	p := &process{invocation: invocation}
-	if err := p.takeAt(); err != nil {
-		return nil, err
-	}
-	if p.pulumi, err = agent.FindPulumi(ctx); err != nil || !isScript && invocation.NeedsNoBackend() {
-		return p, err
-	}
-	if p.project, err = invocation.FindProject(); err != nil {
-		return nil, err
-	}
-	p.noteStart()
-	return p, p.readSettings(ctx)
-}
-
+// runPulumi runs one Pulumi command under plunge. It answers the few that are about the backend itself.
 func (p *process) runPulumi(ctx context.Context) (child.Exit, error) {
 	switch {
 	case p.invocation.Is("whoami"):
@@ -68,13 +26,13 @@ func (p *process) runPulumi(ctx context.Context) (child.Exit, error) {
 		return child.Exit{}, nil
 	case p.invocation.Is("logout"):
 		// The user's own Pulumi login is not this job's to end.
-		fmt.Println("Logged out of", p.choice.url)
+		fmt.Println("Logged out of", p.choice.URL)
 		return child.Exit{}, nil
 	}
 	if err := p.invocation.CheckAllowed(); err != nil {
 		// The advice may have a command for stock Pulumi, which does not know the stack that plunge has selected.
 		if job, err := p.job(); err == nil {
-			start.Stack = cmp.Or(start.Stack, p.selectedStack(job))
+			p.start.Stack = cmp.Or(p.start.Stack, p.selectedStack(job))
 		}
 		return child.Exit{}, err
 	}
@@ -88,26 +46,21 @@ func (p *process) runPulumi(ctx context.Context) (child.Exit, error) {
 	return p.runWaiting(ctx, job)
 }
 
-func (p *process) job() (agent.Job, error) {
-	if p.choice.unusable != nil && p.invocation.UsesStacks() {
-		return agent.Job{}, p.choice.unusable
+// report prints the warnings of a run, and returns the error that decides its exit code.
+func (p *process) report(outcome protocol.Outcome) error {
+	for _, warning := range outcome.Warnings {
+		p.say("warning: %s", warning)
 	}
-	selections, err := selectionsFolder(p.choice.url)
-	p.settings.Runner, p.settings.At = thisRunner(), p.at
-	return agent.Job{
-		Pulumi: p.pulumi, Invocation: p.invocation, Project: p.project,
-		Store: p.choice.url.WithOptions(), Place: p.choice.url.Place(), StoreName: p.choice.url.String(),
-		Waivers:    os.Getenv(storeurl.WaiversVariable),
-		Selections: selections, History: os.Getenv(historyVariable), Settings: p.settings, Start: start,
-		Prompter: &agent.Prompter{}, Scratch: p.scratch, Signals: p.signals, Connect: p.host.connect,
-	}, err
-}
-
-func printJSON(value any) error {
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	switch {
+	case outcome.Refusal != nil && outcome.Failure != "":
+		p.say("error: %s", outcome.Failure)
+		return outcome.Refusal
+	case outcome.Refusal != nil:
+		return outcome.Refusal
+	case outcome.Failure != "":
+		return errors.New(outcome.Failure)
+	}
+	return nil
 }
 
 // reachStore has the host open the store, since the host's credentials are those that count.
@@ -129,11 +82,11 @@ func (p *process) whoami(ctx context.Context) error {
 		return printJSON(struct {
 			User string `json:"user"`
 			URL  string `json:"url"`
-		}{userName(), p.choice.url.String()})
+		}{UserName(), p.choice.URL.String()})
 	case p.invocation.IsOn("verbose"):
-		fmt.Printf("User: %s\nOrganizations: \nBackend URL: %s\nBackend from: %s\n", userName(), p.choice.url, p.choice.source)
+		fmt.Printf("User: %s\nOrganizations: \nBackend URL: %s\nBackend from: %s\n", UserName(), p.choice.URL, p.choice.Source)
 	default:
-		fmt.Println(userName())
+		fmt.Println(UserName())
 	}
 	return nil
 }
@@ -147,18 +100,18 @@ func (p *process) answerLogin(ctx context.Context) error {
 	if p.invocation.IsOn("local") {
 		target = "file://~"
 	}
-	if isFence(target) {
+	if settings.IsFence(target) {
 		// The script has passed PULUMI_BACKEND_URL on.
-		target = stockBackendURL()
+		target = p.settings.StockBackend
 	}
-	if target != "" && !p.choice.url.Matches(target, p.project.WorkDir) {
+	if target != "" && !p.choice.URL.Matches(target, p.project.WorkDir) {
 		return refusal.New(refusal.BackendMismatch, "`pulumi login %s` names another backend than this run's store, %s",
-			storeurl.Redact(target), p.choice.url).
-			WithFix("%s", wayOver(target))
+			storeurl.Redact(target), p.choice.URL).
+			WithFix("%s", HowToMoveFrom(target))
 	}
 	if err := p.reachStore(ctx); err != nil {
 		return err
 	}
-	fmt.Printf("Logged in to %s as %s\n", p.choice.url, userName())
+	fmt.Printf("Logged in to %s as %s\n", p.choice.URL, UserName())
 	return nil
 }

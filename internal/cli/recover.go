@@ -11,7 +11,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/unstored"
 )
 
-func newRecoverCommand() *cobra.Command {
+func (a *app) newRecoverCommand() *cobra.Command {
 	var file string
 	var skip []string
 	cmd := &cobra.Command{
@@ -26,7 +26,7 @@ other's ID with --take-from-store.
 
 On the machine that has the file, a Pulumi command that changes the stack does this first by itself.`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return recoverFrom(cmd.Context(), file, skip) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.recoverFrom(cmd.Context(), file, skip) },
 	}
 	cmd.Flags().StringVar(&file, "file", "", "the file that the run has saved")
 	cmd.Flags().StringArrayVar(&skip, "skip", nil, "leave out the file's entry with this `key`; may be repeated")
@@ -35,7 +35,7 @@ On the machine that has the file, a Pulumi command that changes the stack does t
 	return cmd
 }
 
-func recoverFrom(ctx context.Context, path string, skip []string) error {
+func (a *app) recoverFrom(ctx context.Context, path string, skip []string) error {
 	body, err := readText(path)
 	if err != nil {
 		return err
@@ -44,7 +44,7 @@ func recoverFrom(ctx context.Context, path string, skip []string) error {
 	if err != nil {
 		return err
 	}
-	p := &process{invocation: agent.Parse([]string{"stack", "recover"})}
+	p := &process{app: a, invocation: agent.Parse(a.settings.Env, []string{"stack", "recover"})}
 	if p.project, err = p.invocation.FindProject(); err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func recoverFrom(ctx context.Context, path string, skip []string) error {
 		if err == nil && len(skip) > 0 {
 			fmt.Printf("Stack %s has all that is in %s but what was skipped. Records written: %d\n"+
 				"An object of a skipped entry may have no record. To look for it: %s\n",
-				file.Stack, path, written, start.Adapt("plunge audit --stack "+diy.QualifiedName(file.Stack)))
+				file.Stack, path, written, a.start.Adapt("plunge audit --stack "+diy.QualifiedName(file.Stack)))
 		} else if err == nil {
 			fmt.Printf("Stack %s has all that is in %s, which you can delete. Records written: %d\n", file.Stack, path, written)
 		}

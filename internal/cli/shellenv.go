@@ -7,42 +7,17 @@ import (
 	"io"
 	"maps"
 	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/plunge-iac/plunge/internal/agent"
-	"github.com/plunge-iac/plunge/internal/projects"
+	"github.com/plunge-iac/plunge/internal/environ"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/storeurl"
+	"github.com/plunge-iac/plunge/internal/settings"
 	"github.com/plunge-iac/plunge/internal/stubs"
 )
-
-const (
-	// fence is a backend that nobody can open or create. A CLI that goes round the stub prints it, and fails.
-	fence = "file:///dev/null/this-pulumi-is-not-under-plunge/put-the-folder-from-plunge-shellenv-first-on-PATH"
-	// fencedVariable holds the PULUMI_BACKEND_URL that the fence has replaced.
-	fencedVariable = "PLUNGE_INTERNAL_BACKEND_URL"
-	// historyVariable is the folder in which a job's Pulumi processes leave their last updates.
-	historyVariable = "PLUNGE_INTERNAL_HISTORY"
-)
-
-// isFenced reports whether shellenv has wired up this process's environment.
-func isFenced() bool { return os.Getenv(pulumiBackendVariable) == fence }
-
-func isFence(url string) bool { return url == fence || url == guardsFence }
-
-// stockBackendURL is PULUMI_BACKEND_URL as the user has set it.
-func stockBackendURL() string {
-	if isFence(os.Getenv(pulumiBackendVariable)) {
-		return strings.TrimSpace(os.Getenv(fencedVariable))
-	}
-	return strings.TrimSpace(os.Getenv(pulumiBackendVariable))
-}
 
 // wiring is what shellenv changes in a job's environment.
 type wiring struct {
@@ -51,7 +26,7 @@ type wiring struct {
 	variables map[string]string
 }
 
-func newShellenvCommand() *cobra.Command {
+func (a *app) newShellenvCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "shellenv",
 		Short: "Wire up a shell or a CI job, so that a plain `pulumi` runs under plunge",
@@ -65,11 +40,11 @@ any other way fails before its first step. So install Pulumi before this, not af
   PULUMI_PROVIDER_PROXY=127.0.0.1:7420 plunge shellenv --github`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			w, err := wire()
+			w, err := a.wire()
 			if err != nil {
 				return err
 			}
-			return w.apply(cmd, "")
+			return w.apply(cmd, a.settings.Env, "")
 		},
 	}
 	cmd.Flags().Bool("github", false, "append to the files in GITHUB_ENV and GITHUB_PATH, and print nothing")
@@ -77,9 +52,9 @@ any other way fails before its first step. So install Pulumi before this, not af
 }
 
 // apply makes the changes for a GitHub job, or prints them for a shell, followed by more of the shell's commands.
-func (w wiring) apply(shellenv *cobra.Command, more string) error {
+func (w wiring) apply(shellenv *cobra.Command, env environ.Env, more string) error {
 	if github, _ := shellenv.Flags().GetBool("github"); github {
-		return w.appendToGitHub()
+		return w.appendToGitHub(env)
 	}
 	_, err := io.WriteString(shellenv.OutOrStdout(), w.shell()+more)
 	return err
@@ -87,47 +62,17 @@ func (w wiring) apply(shellenv *cobra.Command, more string) error {
 
 // fenceAfterFailure follows any failure of shellenv, even one in reading its flags. An eval of nothing would
 // succeed, and leave the job to stock Pulumi.
-func fenceAfterFailure(shellenv *cobra.Command) {
+func (a *app) fenceAfterFailure(shellenv *cobra.Command) {
 	// The command has failed already, and most likely for the same cause.
-	_ = wiring{variables: map[string]string{pulumiBackendVariable: fence}}.apply(shellenv, "false\n")
+	_ = wiring{variables: settings.FenceOnly()}.apply(shellenv, a.settings.Env, "false\n")
 }
 
-// carriedVariables are the settings that shellenv passes on as they are, beside those of the global flags.
-var carriedVariables = []string{
-	hostVariable, connectTimeoutVariable, storeurl.WaiversVariable, "PLUNGE_STORE_TIMEOUT", refreshVariable, markersVariable,
-	rawMarkersVariable, recordOwnedVariable, randomNamesVariable, listersVariable, indexWaitVariable, commitVariable, commitTimeVariable,
-	replaceVariable,
-}
-
-// carriedPaths matches the settings that name a file or a folder.
-var carriedPaths = regexp.MustCompile(`^PLUNGE_(HOME|TOKEN_FILE|TLS_CA|\w+_CACHE|\w+_METADATA)$`)
-
-// carriedSettings returns plunge's settings in a form that holds in any directory.
-func carriedSettings(workDir string) map[string]string {
-	carried := map[string]string{}
-	for _, entry := range os.Environ() {
-		name, value, _ := strings.Cut(entry, "=")
-		hasFlag := slices.ContainsFunc(globalFlags, func(flag globalFlag) bool { return flag.variable == name })
-		// A cache's variable may turn it off, in place of naming its folder.
-		_, notSwitch := strconv.ParseBool(strings.ToLower(strings.TrimSpace(value)))
-		switch isPath := carriedPaths.MatchString(name); {
-		case value == "":
-		case isPath && (notSwitch != nil || !strings.HasSuffix(name, "_CACHE")):
-			carried[name] = projects.Project{WorkDir: workDir}.Resolve(value)
-		case isPath, hasFlag, slices.Contains(carriedVariables, name):
-			carried[name] = value
-		}
-	}
-	return carried
-}
-
-// wire carries over plunge's settings, since they may be set for this command alone. It leaves out the token, since
-// what it prints ends up in logs.
-func wire() (w wiring, err error) {
-	if err := new(process).readVariables(); err != nil {
+// wire works out what shellenv changes, and makes the folders that it names.
+func (a *app) wire() (w wiring, err error) {
+	if _, err := a.settings.Run.Get(); err != nil {
 		return w, err
 	}
-	home, err := plungeHome()
+	home, err := a.settings.Home.Get()
 	if err != nil {
 		return w, err
 	}
@@ -135,24 +80,16 @@ func wire() (w wiring, err error) {
 	if err != nil {
 		return w, err
 	}
-	w.variables = carriedSettings(workDir)
-	w.variables[pulumiBackendVariable], w.variables[fencedVariable] = fence, storeurl.Redact(stockBackendURL())
-	for name, text := range map[string]string{backendVariable: strings.TrimSpace(os.Getenv(backendVariable)), fencedVariable: stockBackendURL()} {
-		if storeurl.IsPlunge(text) || name == backendVariable && text != "" {
-			url, err := storeurl.Parse(text, workDir)
-			if err != nil {
-				return w, err
-			}
-			w.variables[name] = url.WithOptions()
-		}
-	}
-	if w.variables[historyVariable], err = agent.NewHistory(filepath.Join(home, "jobs")); err != nil {
+	if w.variables, err = a.settings.ForShell(workDir); err != nil {
 		return w, err
 	}
-	if strings.ContainsAny(home, ":\r\n") {
-		return w, fmt.Errorf("a folder in %q cannot be on PATH; set %s to one with no colon or line break", home, homeVariable)
+	if w.variables[settings.HistoryVariable], err = agent.NewHistory(home.Histories()); err != nil {
+		return w, err
 	}
-	w.stubs, err = stubs.KeepPulumi(filepath.Join(home, "stubs"))
+	if strings.ContainsAny(string(home), ":\r\n") {
+		return w, fmt.Errorf("a folder in %q cannot be on PATH; set %s to one with no colon or line break", home, settings.HomeVariable)
+	}
+	w.stubs, err = stubs.KeepPulumi(home.Stubs())
 	return w, err
 }
 
@@ -167,21 +104,21 @@ func (w wiring) shell() string {
 	return script.String()
 }
 
-func (w wiring) appendToGitHub() error {
+func (w wiring) appendToGitHub(env environ.Env) error {
 	// No value can guess this, so none can end itself and set another variable.
 	end := "plunge_" + rand.Text()
 	var entries strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(w.variables)) {
 		fmt.Fprintf(&entries, "%s<<%s\n%s\n%s\n", name, end, w.variables[name], end)
 	}
-	if err := appendToFileIn("GITHUB_ENV", entries.String()); err != nil || w.stubs == "" {
+	if err := appendToFileIn(env, "GITHUB_ENV", entries.String()); err != nil || w.stubs == "" {
 		return err
 	}
-	return appendToFileIn("GITHUB_PATH", w.stubs+"\n")
+	return appendToFileIn(env, "GITHUB_PATH", w.stubs+"\n")
 }
 
-func appendToFileIn(variable, text string) error {
-	path := os.Getenv(variable)
+func appendToFileIn(env environ.Env, variable, text string) error {
+	path := env.Get(variable)
 	if path == "" {
 		return fmt.Errorf(`%s is not set, so this is no step of GitHub Actions; in a shell, run: eval "$(plunge shellenv)"`, variable)
 	}

@@ -9,20 +9,21 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/settings"
 )
 
 // expandShortForm turns a Pulumi command into a `run` of it, and leaves plunge's own commands as they are.
 // plunge's flags may stand wherever one of Pulumi's own global flags could.
-func expandShortForm(ctx context.Context, root *cobra.Command, args []string) ([]string, error) {
+func (a *app) expandShortForm(ctx context.Context, root *cobra.Command, args []string) ([]string, error) {
 	var names, declared []string
-	for _, flag := range globalFlags {
-		text := "*" + flag.name
-		if !flag.isSwitch {
+	for _, flag := range settings.Flags {
+		text := "*" + flag.Name
+		if !flag.IsSwitch {
 			text += "="
 		}
-		names, declared = append(names, flag.name), append(declared, text)
+		names, declared = append(names, flag.Name), append(declared, text)
 	}
-	invocation := agent.Parse(args, declared...)
+	invocation := agent.Parse(a.settings.Env, args, declared...)
 	command, subcommand := invocation.Word(0), invocation.Word(1)
 	if command == "help" {
 		command, subcommand = subcommand, invocation.Word(2)
@@ -37,7 +38,7 @@ func expandShortForm(ctx context.Context, root *cobra.Command, args []string) ([
 	if command == "" && invocation.Is("help") || completes || found != root && found.Name() != "stack" {
 		return args, nil
 	}
-	invocation, err := agent.Read(ctx, args, declared...)
+	invocation, err := agent.Read(ctx, a.settings.Env, a.findPulumi, args, declared...)
 	if err != nil || invocation.Word(0) == "" {
 		return args, err
 	}

@@ -9,20 +9,19 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plunge-iac/plunge/internal/child"
 	"github.com/plunge-iac/plunge/internal/refusal"
 )
 
-func expand(t *testing.T, commandLine string) (string, error) {
+func expand(t *testing.T, a *app, commandLine string) (string, error) {
 	args, err := shellquote.Split(commandLine)
 	require.NoError(t, err)
-	args, err = expandShortForm(t.Context(), newRoot(new(child.Exit)), args)
+	args, err = a.expandShortForm(t.Context(), a.newRoot(), args)
 	return shellquote.Join(args...), err
 }
 
 func TestTheShortForm(t *testing.T) {
 	// None of these needs a question to the CLI.
-	t.Setenv("PATH", "")
+	a := newApp(t)
 	for given, want := range map[string]string{
 		"up -m -hotfix":                                   "run -- pulumi up -m -hotfix",
 		"up -m '-remove x'":                               "run -- pulumi up -m '-remove x'",
@@ -46,7 +45,7 @@ func TestTheShortForm(t *testing.T) {
 		"stack -h":                                        "help stack",
 		"stack -s -h":                                     "run -- pulumi stack -s -h",
 	} {
-		got, err := expand(t, given)
+		got, err := expand(t, a, given)
 		require.NoError(t, err, given)
 		require.Equal(t, want, got, given)
 	}
@@ -54,11 +53,11 @@ func TestTheShortForm(t *testing.T) {
 		"", "--version", "-v", "--help", "help", "help stack adopt", "completion bash", "__complete sta", "run -- pulumi up", "version",
 		"-s up status", "--backend up status --all", "claim --all --yes", "stack adopt --file up", "stack -s dev eject", "login --backend x",
 	} {
-		got, err := expand(t, own)
+		got, err := expand(t, a, own)
 		require.NoError(t, err, own)
 		require.Equal(t, own, got)
 	}
-	_, err := expand(t, "do a:b:C create --name --no-replace")
+	_, err := expand(t, a, "do a:b:C create --name --no-replace")
 	require.True(t, refusal.Is(err, refusal.UnsupportedCLI), "%v", err)
 }
 
@@ -71,18 +70,17 @@ version) echo v9.0.0 ;;
 *) echo "error: unknown flag" >&2; exit 1 ;;
 esac
 `), 0o700))
-	t.Setenv("PATH", dir)
-	t.Setenv("PLUNGE_INTERNAL_CLI", "")
+	a := newApp(t, "PATH="+dir)
 	for given, want := range map[string]string{
 		"--quiet up --no-replace": "run --no-replace=true -- pulumi up --quiet",
 		"up --quiet --no-replace": "run --no-replace=true -- pulumi up --quiet",
 		"up --label --no-replace": "run -- pulumi up --label --no-replace",
 	} {
-		got, err := expand(t, given)
+		got, err := expand(t, a, given)
 		require.NoError(t, err, given)
 		require.Equal(t, want, got, given)
 	}
-	_, err := expand(t, "up --typo --no-replace")
+	_, err := expand(t, a, "up --typo --no-replace")
 	require.Error(t, err)
 	require.True(t, strings.HasSuffix(err.Error(), "unknown flag"), err)
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -9,60 +10,49 @@ import (
 	"io"
 	"io/fs"
 	"net"
-	"os"
+	"net/http"
 	"strings"
 	"time"
 
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/settings"
 )
 
 // This file finds the host that a job's environment names: a plunged, or the `plunge run` above it.
 
-const (
-	caVariable             = "PLUNGE_TLS_CA"
-	connectTimeoutVariable = "PLUNGE_CONNECT_TIMEOUT"
-	defaultConnectTimeout  = 30 * time.Second
-)
-
-// contact is a host, and what it says of itself.
-type contact struct {
+// Host is a host, and what it says of itself.
+type Host struct {
 	link.Endpoint
 	link.Description
+	// patience is how long a host that is not ready is waited for.
 	patience time.Duration
+	say      func(format string, args ...any)
 	// serve is set if the host is this process, and so needs no socket between.
 	serve func(io.ReadWriteCloser)
 }
 
-// servedStore is the store of a plunged, or "" where the job chooses its own.
-func (c *contact) servedStore() string {
-	if c == nil {
-		return ""
-	}
-	return c.Store
-}
-
-// findHost returns nil if the environment names none. It waits for one that is still starting.
-func findHost(ctx context.Context) (c *contact, err error) {
-	c = &contact{Endpoint: link.Endpoint{Address: strings.TrimSpace(os.Getenv(hostVariable))}}
+// FindHost contacts the host that the settings name, and returns nil if they name none. It waits for one that is still
+// starting, and tells the user so through say. version is this plunge's.
+func FindHost(ctx context.Context, named settings.Host, version string, say func(format string, args ...any)) (c *Host, err error) {
+	c = &Host{Endpoint: link.Endpoint{Address: named.Address}, say: say}
 	if c.Address == "" {
 		return nil, nil
 	}
 	if host, port, err := net.SplitHostPort(c.Address); err != nil || host == "" || port == "" || strings.ContainsAny(c.Address, "/@?# ") {
-		return nil, fmt.Errorf("%s is no host:port; set it to plunged's address, such as 127.0.0.1:7420", hostVariable)
+		return nil, fmt.Errorf("%s is no host:port; set it to plunged's address, such as 127.0.0.1:7420", settings.HostVariable)
 	}
-	inVariable, file := strings.TrimSpace(os.Getenv(tokenVariable)), os.Getenv(tokenFileVariable)
-	if inVariable == "" && file == "" {
-		return nil, fmt.Errorf("%s names a plunged, and the job has no token for it; set %s or %s", hostVariable, tokenFileVariable, tokenVariable)
+	if named.Token == "" && named.TokenFile == "" {
+		return nil, fmt.Errorf("%s names a plunged, and the job has no token for it; set %s or %s", settings.HostVariable, settings.TokenFileVariable, settings.TokenVariable)
 	}
-	if c.patience, err = durationVariable(connectTimeoutVariable, defaultConnectTimeout); err != nil {
+	if c.patience, err = named.ConnectTimeout.Get(); err != nil {
 		return nil, err
 	}
-	if c.TLS, err = clientTLS(c.Address); err != nil {
+	if c.TLS, err = clientTLS(named); err != nil {
 		return nil, err
 	}
 	err = c.patiently(ctx, func(ctx context.Context) (err error) {
 		// The daemon makes the file as it starts.
-		if c.Token, err = readToken(inVariable, file); errors.Is(err, fs.ErrNotExist) || errors.Is(err, errEmpty) {
+		if c.Token, err = readToken(named.Token, named.TokenFile); errors.Is(err, fs.ErrNotExist) || errors.Is(err, errEmpty) {
 			return fmt.Errorf("%w (%w)", link.ErrNotYet, err)
 		} else if err == nil {
 			c.Description, err = c.Describe(ctx)
@@ -70,34 +60,34 @@ func findHost(ctx context.Context) (c *contact, err error) {
 		return err
 	})
 	if err == nil && (c.Protocol != link.Protocol || c.Revision != link.Revision) {
-		err = link.Mismatch(fmt.Sprintf("this plunge is %s; plunged at %s, which is %s,", buildVersion(), c.Address, c.Version))
+		err = link.Mismatch(fmt.Sprintf("this plunge is %s; plunged at %s, which is %s,", version, c.Address, c.Version))
 	}
 	return c, err
 }
 
 // clientTLS is nil only where the token may travel in the clear.
-func clientTLS(address string) (*tls.Config, error) {
-	private, err := boolVariable(privateNetworkVariable, false)
+func clientTLS(named settings.Host) (*tls.Config, error) {
+	private, err := named.PrivateNetwork.Get()
 	if err != nil {
 		return nil, err
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if file := os.Getenv(caVariable); file != "" {
+	if file := named.CAFile; file != "" {
 		pem, err := readText(file)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", caVariable, err)
+			return nil, fmt.Errorf("%s: %w", settings.CAVariable, err)
 		}
 		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s names %s, which holds no PEM certificate", caVariable, file)
+			return nil, fmt.Errorf("%s names %s, which holds no PEM certificate", settings.CAVariable, file)
 		}
-	} else if private || link.IsLoopback(address) {
+	} else if private || link.IsLoopback(named.Address) {
 		return nil, nil
 	}
 	return config, nil
 }
 
-// connect opens a link, waiting for a place if the host is full.
-func (c *contact) connect(ctx context.Context) (conn io.ReadWriteCloser, err error) {
+// Open opens a link, waiting for a place if the host is full.
+func (c *Host) Open(ctx context.Context) (conn io.ReadWriteCloser, err error) {
 	if c.serve != nil {
 		ours, theirs := link.Pipe()
 		go c.serve(theirs)
@@ -111,14 +101,14 @@ func (c *contact) connect(ctx context.Context) (conn io.ReadWriteCloser, err err
 }
 
 // patiently tries until the host is ready, or the time is up.
-func (c *contact) patiently(ctx context.Context, try func(context.Context) error) error {
+func (c *Host) patiently(ctx context.Context, try func(context.Context) error) error {
 	// Even with no patience, one try needs its time.
 	ctx, cancel := context.WithTimeout(ctx, max(c.patience, time.Second))
 	defer cancel()
 	err := try(ctx)
 	for tries := 1; errors.Is(err, link.ErrNotYet) && ctx.Err() == nil; tries++ {
 		if tries == 5 {
-			say("waiting for plunged at %s", c.Address)
+			c.say("waiting for plunged at %s", c.Address)
 		}
 		select {
 		case <-ctx.Done():
@@ -135,38 +125,47 @@ func (c *contact) patiently(ctx context.Context, try func(context.Context) error
 	return nil
 }
 
-func (c *contact) fixFor(err error) string {
+func (c *Host) fixFor(err error) string {
 	switch {
 	case errors.Is(err, link.ErrNotYet):
-		return fmt.Sprintf("; see its log, check %s, or wait longer than %s with %s", hostVariable, c.patience, connectTimeoutVariable)
+		return fmt.Sprintf("; see its log, check %s, or wait longer than %s with %s", settings.HostVariable, c.patience, settings.ConnectTimeoutVariable)
 	case errors.Is(err, link.ErrToken):
-		return fmt.Sprintf("; give the job plunged's own, in %s or else %s", tokenVariable, tokenFileVariable)
+		return fmt.Sprintf("; give the job plunged's own, in %s or else %s", settings.TokenVariable, settings.TokenFileVariable)
 	case errors.Is(err, link.ErrWantsTLS), errors.Is(err, link.ErrCertificate):
-		return fmt.Sprintf("; set %s to the PEM file of its certificate's authority, and use a name that the certificate has", caVariable)
+		return fmt.Sprintf("; set %s to the PEM file of its certificate's authority, and use a name that the certificate has", settings.CAVariable)
 	case errors.Is(err, link.ErrLacksTLS):
-		return fmt.Sprintf("; give it a certificate or, if nobody else can read that network, set %s=true and no %s in the job", privateNetworkVariable, caVariable)
+		return fmt.Sprintf("; give it a certificate or, if nobody else can read that network, set %s=true and no %s in the job", settings.PrivateNetworkVariable, settings.CAVariable)
 	case errors.Is(err, link.ErrNoHost):
-		return fmt.Sprintf("; check %s, and run one version on both sides", hostVariable)
+		return fmt.Sprintf("; check %s, and run one version on both sides", settings.HostVariable)
 	}
 	return ""
 }
 
-// errorWithResults is the error of a run that still had results in hand, and what the user is told of those.
-type errorWithResults struct {
-	cause   error
-	results string
-}
-
-func (e errorWithResults) Error() string { return e.cause.Error() + "\n" + e.results }
-
-// explainLoss adds to a lost link what it means for the stack.
-func (c *contact) explainLoss(err error) error {
-	if both, ok := errors.AsType[errorWithResults](err); ok {
-		return errorWithResults{c.explainLoss(both.cause), both.results}
+// ServeHost makes this process a host, until ctx ends. serve is given each link: those of this process, and those that its
+// descendants open to a loopback port with the returned token.
+func ServeHost(ctx context.Context, version string, serve func(io.ReadWriteCloser)) (*Host, error) {
+	listener, err := link.ListenOnLoopback(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if !errors.Is(err, link.ErrLost) {
-		return err
+	own := &Host{
+		Endpoint:    link.Endpoint{Address: listener.Addr().String(), Token: rand.Text()},
+		Description: link.Description{Protocol: link.Protocol, Revision: link.Revision, Version: version},
+		serve:       serve,
 	}
-	return fmt.Errorf("%w\nThe host at %s has stopped, or cannot be reached, so no further provider call was started. "+ //nolint:staticcheck // these are sentences
-		"Run the command again when it is back.", err, c.Address)
+	mux := http.NewServeMux()
+	mux.Handle("GET "+link.DescriptionPath, own.Description)
+	mux.Handle(link.Path, link.Acceptor(serve))
+	server := &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if link.Authorized(r, own.Token) {
+				mux.ServeHTTP(w, r)
+			} else {
+				http.Error(w, "this needs the plunge host's token", http.StatusUnauthorized)
+			}
+		}),
+		ReadHeaderTimeout: time.Minute,
+	}
+	go func() { _ = server.Serve(listener) }()
+	return own, nil
 }

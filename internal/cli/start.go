@@ -4,79 +4,57 @@ import (
 	"cmp"
 	"os"
 	"slices"
-	"strings"
 
-	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/settings"
 	"github.com/plunge-iac/plunge/internal/storeurl"
+	"github.com/plunge-iac/plunge/internal/stubs"
 )
 
 // This file finds out how the user started plunge, so that the advice in a message works in the shell that they did it from.
 
-const (
-	// givenFlagsVariable lists the global flags that were given. Their variables alone would not tell a script's
-	// `pulumi` which settings the user's shell lacks.
-	givenFlagsVariable = "PLUNGE_INTERNAL_FLAGS"
-	// startDirVariable is set under `plunge run`, to the folder that the user ran that in.
-	startDirVariable = "PLUNGE_INTERNAL_START_DIR"
-)
-
-// start is what this process knows so far of how it was started. It is complete before a job begins.
-var start refusal.Start
-
-// noteGivenFlag is called for each global flag on the command line.
-func noteGivenFlag(name string) error {
-	if wasGiven(name) {
-		return nil
-	}
-	return os.Setenv(givenFlagsVariable, strings.TrimSpace(os.Getenv(givenFlagsVariable)+" "+name))
-}
-
-func wasGiven(flag string) bool {
-	return slices.Contains(strings.Fields(os.Getenv(givenFlagsVariable)), flag)
-}
-
 // noteRun is called if the user has typed `plunge run`, and not a short form of it.
-func noteRun() error {
-	start.Form = refusal.RunForm
+func (a *app) noteRun() error {
+	a.start.Form = refusal.RunForm
 	dir, err := os.Getwd()
-	if err != nil {
-		return err
+	if err == nil {
+		a.settings = a.settings.WithStartDir(dir)
 	}
-	return os.Setenv(startDirVariable, cmp.Or(os.Getenv(startDirVariable), dir))
+	return err
 }
 
-// noteStub is called if this process is a `pulumi`.
-func noteStub() {
-	if start.Form = refusal.WiredForm; os.Getenv(startDirVariable) != "" {
-		start.Form = refusal.RunForm
+// noteStub is called if this process was started as `pulumi`.
+func (a *app) noteStub() {
+	if a.start.Form = refusal.WiredForm; a.settings.Inherited.StartDir != "" {
+		a.start.Form = refusal.RunForm
 	}
 }
 
-// noteStart brings [start] up to date, once the project has been found and again once the store has been chosen.
+// noteStart brings [app.start] up to date, once the project has been found and again once the store has been chosen.
 func (p *process) noteStart() {
+	start, inherited := &p.start, p.settings.Inherited
 	start.Variables = map[string]string{}
-	for _, flag := range globalFlags {
-		start.Variables[flag.name] = flag.variable
+	for _, flag := range settings.Flags {
+		start.Variables[flag.Name] = flag.Variable
 	}
 	start.Stack, start.ConfigFile = cmp.Or(p.stack, p.invocation.Value("stack")), p.invocation.Value("config-file")
-	start.PrivateNetwork = wasGiven("private-network")
+	start.PrivateNetwork = slices.Contains(inherited.GivenFlags, "private-network")
 	here, _ := os.Getwd()
-	// An inline program's CLI runs in a temporary folder.
+	// An inline program's CLI runs in a temporary folder, which is of no use in advice.
 	inline := p.invocation.Value("client") != "" || p.invocation.Value("exec-kind") == "auto.inline"
-	if p.project.WorkDir != cmp.Or(os.Getenv(startDirVariable), here) && !inline {
+	if p.project.WorkDir != cmp.Or(inherited.StartDir, here) && !inline {
 		start.Dir = p.project.WorkDir
 	}
-	if isFenced() {
-		start.StockPath, _ = agent.StockPath()
-		start.StockBackend = storeurl.Redact(stockBackendURL())
+	if p.settings.UnderShellenv() {
+		start.StockPath, _ = stubs.LookPast(p.settings.Env, "pulumi")
+		start.StockBackend = storeurl.Redact(p.settings.StockBackend)
 	}
-	if p.choice.source == "" {
+	if !p.choice.IsMade() {
 		return
 	}
-	start.StoreForStock = p.choice.url.ForStock()
+	start.StoreForStock = p.choice.URL.ForStock()
 	// An inline program may have named the store in its own settings.
-	if wasGiven("backend") || inline {
-		start.Backend = p.choice.url.String()
+	if slices.Contains(inherited.GivenFlags, "backend") || inline {
+		start.Backend = p.choice.URL.String()
 	}
 }

@@ -14,7 +14,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/environ"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/settings"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -23,9 +25,9 @@ import (
 // that backend. In the default store the same stacks would look empty, and `up` would create everything again.
 
 // findStockLogin returns the backend that stock Pulumi is logged in to. Its URL is empty if that cannot be read.
-func findStockLogin() (login namedBackend, found bool) {
+func findStockLogin(env environ.Env) (login Backend, found bool) {
 	home, _ := workspace.GetPulumiHomeDir()
-	path := filepath.Join(cmp.Or(os.Getenv(workspace.PulumiCredentialsPathEnvVar), home), "credentials.json")
+	path := filepath.Join(cmp.Or(env.Get(workspace.PulumiCredentialsPathEnvVar), home), "credentials.json")
 	// Pulumi's own reader would make the folder, and may ask the system's keychain for a key.
 	body, err := os.ReadFile(path)
 	var credentials workspace.Credentials
@@ -34,60 +36,61 @@ func findStockLogin() (login namedBackend, found bool) {
 	}
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist), securestore.IsEnvelope(body):
-		return namedBackend{source: path}, true
+		return Backend{Source: path}, true
 	case credentials.Current != "":
-		return namedBackend{credentials.Current, "pulumi login"}, true
-	case os.Getenv("PULUMI_ACCESS_TOKEN") != "":
-		return namedBackend{cmp.Or(os.Getenv("PULUMI_API"), "https://api.pulumi.com"), "PULUMI_ACCESS_TOKEN"}, true
+		return Backend{credentials.Current, "pulumi login"}, true
+	case env.Get("PULUMI_ACCESS_TOKEN") != "":
+		return Backend{cmp.Or(env.Get("PULUMI_API"), "https://api.pulumi.com"), "PULUMI_ACCESS_TOKEN"}, true
 	}
-	return namedBackend{}, false
+	return Backend{}, false
 }
 
-// respectStockLogin revises the choice of the default store. forExport is set for `stack adopt --file`.
-func respectStockLogin(choice storeChoice, workDir string, forExport bool) storeChoice {
-	login, found := findStockLogin()
-	if !found || choice.url.Matches(login.url, workDir) {
+// respectStockLogin revises the choice of the default store.
+func (c Chooser) respectStockLogin(choice Choice) Choice {
+	workDir, forExport := c.Project.WorkDir, c.AdoptsExport
+	login, found := findStockLogin(c.Settings.Env)
+	if !found || choice.URL.Matches(login.URL, workDir) {
 		return choice
 	}
-	inUse := defaultStoreHasStacks()
-	samePlace, err := storeurl.Parse(storeurl.Prefix+login.url, workDir)
+	// The default store is in the home, so that has been found.
+	home, _ := c.Settings.Home.Get()
+	inUse := defaultStoreHasStacks(home)
+	samePlace, err := storeurl.Parse(storeurl.Prefix+login.URL, workDir)
 	// An export is a stack on its way out of the login's backend, unless plunge already works there.
-	if err == nil && storeurl.IsDIY(login.url) && !inUse && (!forExport || hasSelections(samePlace)) {
-		return storeChoice{url: samePlace, source: login.source}
+	if err == nil && storeurl.IsDIY(login.URL) && !inUse && (!forExport || hasSelections(home, samePlace)) {
+		return Choice{URL: samePlace, Source: login.Source}
 	}
-	choice.noNewStacks = loggedInElsewhere(login, choice.url)
+	choice.NoNewStacks = loggedInElsewhere(login, choice.URL)
 	if !inUse && !forExport {
-		choice.unusable = choice.noNewStacks
+		choice.Unusable = choice.NoNewStacks
 	}
 	return choice
 }
 
-func loggedInElsewhere(login namedBackend, defaultStore storeurl.URL) error {
-	where := storeurl.Redact(login.url) + " (from " + login.source + ")"
-	if login.url == "" {
-		where = "a backend that plunge cannot read from " + login.source
+func loggedInElsewhere(login Backend, defaultStore storeurl.URL) error {
+	where := storeurl.Redact(login.URL) + " (from " + login.Source + ")"
+	if login.URL == "" {
+		where = "a backend that plunge cannot read from " + login.Source
 	}
 	fix := "To move a stack from there into plunge's default store, run:\n" +
 		"  pulumi stack export --file state.json\n  plunge stack adopt --file state.json\n"
-	if storeurl.IsDIY(login.url) {
-		fix += "To adopt it where it is, run:\n  plunge stack adopt --backend " + refusal.Command(storeurl.Prefix+storeurl.Redact(login.url)) + "\n"
+	if storeurl.IsDIY(login.URL) {
+		fix += "To adopt it where it is, run:\n  plunge stack adopt --backend " + refusal.Command(storeurl.Prefix+storeurl.Redact(login.URL)) + "\n"
 	}
 	return refusal.New(refusal.BackendMismatch, "stock Pulumi is logged in to %s, and no plunge store is named. "+
 		"A stack that is kept there would be empty in the default store, and `up` would create everything again", where).
 		WithFix("%sTo make new stacks, choose their store first. For the default one, run:\n  plunge login %s", fix, refusal.Command(defaultStore.WithOptions()))
 }
 
-func defaultStoreHasStacks() bool {
-	dir, err := defaultStoreFolder()
-	return err == nil && slices.ContainsFunc(diy.CheckpointKeys(records.Stack{Project: "*", Name: "*"}), func(pattern string) bool {
-		checkpoints, _ := fs.Glob(os.DirFS(dir), pattern)
+func defaultStoreHasStacks(home settings.Home) bool {
+	return slices.ContainsFunc(diy.CheckpointKeys(records.Stack{Project: "*", Name: "*"}), func(pattern string) bool {
+		checkpoints, _ := fs.Glob(os.DirFS(home.DefaultStore()), pattern)
 		return len(checkpoints) > 0
 	})
 }
 
 // hasSelections reports whether this user has selected a stack in that store under plunge.
-func hasSelections(store storeurl.URL) bool {
-	dir, _ := selectionsFolder(store)
-	_, err := os.Stat(dir)
+func hasSelections(home settings.Home, store storeurl.URL) bool {
+	_, err := os.Stat(home.Selections(store))
 	return err == nil
 }

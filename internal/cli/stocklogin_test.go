@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/internal/projects"
+	"github.com/plunge-iac/plunge/internal/settings"
 )
 
 func TestTheStoreOfSomeoneWithAStockLogin(t *testing.T) {
@@ -31,7 +32,7 @@ func TestTheStoreOfSomeoneWithAStockLogin(t *testing.T) {
 		"a database":              {credentials: `{"current": "postgres://u:pw@db/state"}`, want: "default, unusable"},
 		"encrypted":               {credentials: `{"$pulumiSecureStore": 1}`, want: "default, unusable"},
 		"damaged":                 {credentials: `{"curr`, want: "default, unusable"},
-		"a named store":           {credentials: cloud, variable: backendVariable + "=plunge+file:///srv", want: "plunge+file:///srv"},
+		"a named store":           {credentials: cloud, variable: "PLUNGE_BACKEND_URL=plunge+file:///srv", want: "plunge+file:///srv"},
 		"a plunge login":          {credentials: bucket, file: "plunge/login", want: "plunge+file:///chosen"},
 		"the cloud, and stacks":   {credentials: cloud, file: inDefault, want: "default, closed"},
 		"a bucket, and stacks":    {credentials: bucket, file: inDefault, want: "default, closed"},
@@ -40,27 +41,21 @@ func TestTheStoreOfSomeoneWithAStockLogin(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			for _, name := range []string{backendVariable, pulumiBackendVariable, "PULUMI_ACCESS_TOKEN", "PULUMI_CREDENTIALS_PATH", tokenFileVariable} {
-				t.Setenv(name, "")
-			}
-			t.Setenv("PULUMI_HOME", dir)
-			t.Setenv(homeVariable, filepath.Join(dir, "plunge"))
-			if name, value, ok := strings.Cut(c.variable, "="); ok {
-				t.Setenv(name, value)
-			}
+			s, err := settings.Parse([]string{"PULUMI_CREDENTIALS_PATH=" + dir, "PLUNGE_HOME=" + filepath.Join(dir, "plunge"), c.variable})
+			require.NoError(t, err)
 			require.NoError(t, os.WriteFile(filepath.Join(dir, "credentials.json"), []byte(c.credentials), 0o600))
 			if path := filepath.Join(dir, c.file); c.file != "" {
 				require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
 				require.NoError(t, os.WriteFile(path, []byte("plunge+file:///chosen\n"), 0o600))
 			}
-			choice, err := (&process{project: projects.Project{WorkDir: dir}, adoptsExport: c.export}).storeChoice()
+			choice, err := Chooser{Settings: s, Project: projects.Project{WorkDir: dir}, AdoptsExport: c.export}.Choose()
 			require.NoError(t, err)
-			got := strings.Replace(choice.url.String(), "plunge+file://"+dir+"/plunge/store", "default", 1)
-			if choice.unusable != nil {
+			got := strings.Replace(choice.URL.String(), "plunge+file://"+dir+"/plunge/store", "default", 1)
+			if choice.Unusable != nil {
 				got += ", unusable"
-				require.ErrorContains(t, choice.unusable, "plunge stack adopt")
-				require.NotContains(t, choice.unusable.Error(), ":pw@")
-			} else if choice.noNewStacks != nil {
+				require.ErrorContains(t, choice.Unusable, "plunge stack adopt")
+				require.NotContains(t, choice.Unusable.Error(), ":pw@")
+			} else if choice.NoNewStacks != nil {
 				got += ", closed"
 			}
 			require.Equal(t, c.want, got)

@@ -2,127 +2,176 @@ package cli
 
 import (
 	"cmp"
-	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/plunge-iac/plunge/internal/daemon"
 	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/settings"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
 
-const (
-	backendVariable       = "PLUNGE_BACKEND_URL"
-	pulumiBackendVariable = "PULUMI_BACKEND_URL"
-	homeVariable          = "PLUNGE_HOME"
-	// overriddenVariable lists, a line each, the other backends that were named where a job started.
-	overriddenVariable = "PLUNGE_INTERNAL_OVERRIDDEN"
-)
-
-// storeChoice is the store in use, and what named it.
-type storeChoice struct {
-	url    storeurl.URL
-	source string
-	// overridden are the other backends that are named here, and that the choice takes the place of.
-	overridden []namedBackend
-	// noNewStacks refuses the creation of a stack in the store, and unusable any command on a stack. Either may be nil.
-	noNewStacks, unusable error
+// Choice is the store in use, and what named it.
+type Choice struct {
+	URL storeurl.URL
+	// Source says, for a person, where the URL came from.
+	Source string
+	// Overridden lists the stock backends that are named here too, and that the store takes the place of.
+	Overridden []Backend
+	// NoNewStacks is the refusal to create a stack in the store, and Unusable that of any command on a stack. They are
+	// set if the user is logged in to another backend, where their stacks may be. Either may be nil.
+	NoNewStacks, Unusable error
 }
 
-// defaultSource is the source of the store that nobody has chosen.
-const defaultSource = "the default"
+// IsMade is false for the zero value.
+func (c Choice) IsMade() bool { return c.Source != "" }
 
-type namedBackend struct{ url, source string }
+// Backend is the URL of a store or of a stock backend, and where it came from.
+type Backend struct{ URL, Source string }
 
-// pulumiBackends lists the backends that stock Pulumi would look for, in its order.
-func pulumiBackends(project projects.Project) []namedBackend {
-	named := []namedBackend{
-		{stockBackendURL(), pulumiBackendVariable},
-		{strings.TrimSpace(project.Backend()), project.Path},
-	}
-	return slices.DeleteFunc(named, func(backend namedBackend) bool { return backend.url == "" })
+// Chooser holds all that the choice of a store depends on, but for the files of the two logins.
+type Chooser struct {
+	Settings settings.Settings
+	Project  projects.Project
+	// Served is the URL of the store that the job's plunged serves, or "" if the job has none.
+	Served string
+	// AdoptsExport is set for `stack adopt --file`.
+	AdoptsExport bool
 }
 
-// namedStore finds the store that a flag, a variable or the project names.
-func namedStore(project projects.Project) (namedBackend, bool) {
-	if url := strings.TrimSpace(os.Getenv(backendVariable)); url != "" {
-		return namedBackend{url, "--backend or " + backendVariable}, true
-	}
-	backends := pulumiBackends(project)
-	i := slices.IndexFunc(backends, func(backend namedBackend) bool { return storeurl.IsPlunge(backend.url) })
-	if i < 0 {
-		return namedBackend{}, false
-	}
-	return backends[i], true
-}
-
-// chooseStore picks the store, which with a plunged is that one's. It refuses to let a store that nobody has
-// named stand in for another backend that is named here: the stack would look empty, and `up` would create
-// everything again.
-func chooseStore(project projects.Project, host *contact) (storeChoice, error) {
-	choice, err := (&process{project: project, host: host}).storeChoice()
-	return choice, cmp.Or(err, choice.unusable)
-}
-
-// storeChoice is [chooseStore] for a process that may not need the store, such as one that starts a script.
-func (p *process) storeChoice() (choice storeChoice, err error) {
-	project, host := p.project, p.host
-	named, isNamed := namedStore(project)
-	chosen := named
-	if served := host.servedStore(); served != "" {
-		chosen = namedBackend{served, "plunged at " + host.Address}
+// Choose picks the store, in the order that docs/reference.md gives. It refuses to let a store that nobody has named
+// stand in for a stock backend that is named: the stack would look empty, and `up` would create everything again.
+//
+// The choice may be [Choice.Unusable], which does not matter to a process that only starts a script.
+func (c Chooser) Choose() (choice Choice, err error) {
+	named, isNamed := c.Named()
+	chosen, isDefault := named, false
+	if c.Served != "" {
+		chosen = Backend{c.Served, "plunged at " + c.Settings.Host.Address}
 	} else if !isNamed {
-		if chosen, err = fallbackStore(); err != nil {
+		if chosen, isDefault, err = c.loginOrDefault(); err != nil {
 			return choice, err
 		}
 	}
-	choice.source = chosen.source
-	if choice.url, err = storeurl.Parse(chosen.url, project.WorkDir); err != nil {
-		return choice, fmt.Errorf("%w (from %s)", err, chosen.source)
+	choice.Source = chosen.Source
+	if choice.URL, err = c.parse(chosen); err != nil {
+		return choice, err
 	}
-	if isNamed && chosen != named {
-		if err := checkServed(named, choice.url, project); err != nil {
+	if isNamed && c.Served != "" {
+		if err := c.CheckServed(named, choice.URL); err != nil {
 			return choice, err
 		}
 	}
-	for _, backend := range pulumiBackends(project) {
-		if choice.url.Matches(backend.url, project.WorkDir) {
+	stock := c.pulumiBackends()
+	for _, backend := range stock {
+		if choice.URL.Matches(backend.URL, c.Project.WorkDir) {
 			// As under stock, the variable hides the project's setting.
 			break
 		}
 		if !isNamed {
 			return choice, refusal.New(refusal.BackendMismatch, "%s names the backend %s, and plunge would use %s in its place",
-				backend.source, storeurl.Redact(backend.url), choice.url).WithFix("%s", wayOver(backend.url))
+				backend.Source, storeurl.Redact(backend.URL), choice.URL).WithFix("%s", HowToMoveFrom(backend.URL))
 		}
-		choice.overridden = append(choice.overridden, backend)
+		choice.Overridden = append(choice.Overridden, backend)
 	}
-	if choice.source == defaultSource && len(pulumiBackends(project)) == 0 {
-		choice = respectStockLogin(choice, project.WorkDir, p.adoptsExport)
+	if isDefault && len(stock) == 0 {
+		choice = c.respectStockLogin(choice)
 	}
 	return choice, nil
 }
 
-// checkServed refuses a store other than the one that a plunged serves.
-func checkServed(named namedBackend, served storeurl.URL, project projects.Project) error {
-	url, err := storeurl.Parse(named.url, project.WorkDir)
-	if err != nil {
-		return fmt.Errorf("%w (from %s)", err, named.source)
-	}
-	if url.Place() != served.Place() {
-		return daemon.OtherStore(named.source, url.String(), served)
-	}
-	return nil
+// ChooseUsable is [Chooser.Choose] for a command that is about the store itself.
+func (c Chooser) ChooseUsable() (Choice, error) {
+	choice, err := c.Choose()
+	return choice, cmp.Or(err, choice.Unusable)
 }
 
-func wayOver(backend string) string {
+func (c Chooser) parse(backend Backend) (storeurl.URL, error) {
+	url, err := storeurl.Parse(backend.URL, c.Project.WorkDir)
+	if err != nil {
+		err = fmt.Errorf("%w (from %s)", err, backend.Source)
+	}
+	return url, err
+}
+
+// pulumiBackends lists the backends that stock Pulumi would look for, in its order.
+func (c Chooser) pulumiBackends() []Backend {
+	named := []Backend{
+		{c.Settings.StockBackend, settings.PulumiBackendVariable},
+		{strings.TrimSpace(c.Project.Backend()), c.Project.Path},
+	}
+	return slices.DeleteFunc(named, func(backend Backend) bool { return backend.URL == "" })
+}
+
+// Named finds the store that a flag, a variable or the project names.
+func (c Chooser) Named() (Backend, bool) {
+	if url := c.Settings.Backend; url != "" {
+		return Backend{url, "--backend or " + settings.BackendVariable}, true
+	}
+	for _, backend := range c.pulumiBackends() {
+		if storeurl.IsPlunge(backend.URL) {
+			return backend, true
+		}
+	}
+	return Backend{}, false
+}
+
+// CheckServed refuses a named store that is not the one which a plunged serves.
+func (c Chooser) CheckServed(named Backend, served storeurl.URL) error {
+	url, err := c.parse(named)
+	if err == nil && url.Place() != served.Place() {
+		return daemon.OtherStore(named.Source, url.String(), served)
+	}
+	return err
+}
+
+// UnadoptedBackend returns the DIY backend that stock Pulumi would use here, unless a store is named.
+func (c Chooser) UnadoptedBackend() (Backend, bool) {
+	backends := c.pulumiBackends()
+	if _, named := c.Named(); named || len(backends) == 0 || !storeurl.IsDIY(backends[0].URL) {
+		return Backend{}, false
+	}
+	return backends[0], true
+}
+
+// ScriptsOwnBackend returns the stock backend that a script has pointed one of its `pulumi` processes at, or "".
+// That is one which is neither the store's own place, nor was overridden when the job started.
+func (c Chooser) ScriptsOwnBackend() string {
+	backends := c.pulumiBackends()
+	if len(backends) == 0 || storeurl.IsPlunge(backends[0].URL) || slices.Contains(c.Settings.Inherited.Overridden, backends[0].URL) {
+		return ""
+	}
+	if choice, _ := c.Choose(); choice.URL.Matches(backends[0].URL, c.Project.WorkDir) {
+		return ""
+	}
+	return backends[0].URL
+}
+
+// loginOrDefault returns the store of `plunge login`, or else the default one.
+func (c Chooser) loginOrDefault() (_ Backend, isDefault bool, _ error) {
+	// A job that has half of a plunged's settings is likely on a CI runner, where the default store would vanish with it.
+	if host := c.Settings.Host; host.Address == "" && host.TokenFile != "" {
+		return Backend{}, false, fmt.Errorf("%s is set for a plunged, and %s does not say where that is; set it to the host:port, or name a store with --backend",
+			settings.TokenFileVariable, settings.HostVariable)
+	}
+	home, err := c.Settings.Home.Get()
+	if err != nil {
+		return Backend{}, false, err
+	}
+	url, err := os.ReadFile(home.LoginFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return Backend{storeurl.ForDirectory(home.DefaultStore()).WithOptions(), "the default"}, true, nil
+	}
+	return Backend{string(url), "plunge login"}, false, err
+}
+
+// HowToMoveFrom is the advice for someone whose stack is in a backend other than the store.
+func HowToMoveFrom(backend string) string {
 	ways := "To keep the stack where it is, run stock Pulumi."
 	if inner := strings.TrimPrefix(backend, storeurl.Prefix); storeurl.IsDIY(inner) {
 		flag := refusal.Command("--backend", storeurl.Prefix+storeurl.Redact(inner))
@@ -130,94 +179,4 @@ func wayOver(backend string) string {
 	}
 	return ways + "\nTo move it to another store, run:\n  pulumi stack export --file state.json\n" +
 		"  plunge stack adopt --file state.json --backend plunge+file:///path/to/store"
-}
-
-// chooseStore makes the choice where a job starts, and leaves in the environment what its stubs need
-// to make the same one from another directory.
-func (p *process) chooseStore(ctx context.Context) (err error) {
-	if p.host, err = findHost(ctx); err != nil {
-		return err
-	}
-	if p.choice, err = p.storeChoice(); err != nil {
-		return err
-	}
-	var overridden []string
-	for _, backend := range p.choice.overridden {
-		say("using %s (from %s), and not %s (from %s)", p.choice.url, p.choice.source, storeurl.Redact(backend.url), backend.source)
-		overridden = append(overridden, backend.url)
-	}
-	errs := []error{os.Setenv(overriddenVariable, strings.Join(overridden, "\n"))}
-	if os.Getenv(backendVariable) != "" {
-		errs = append(errs, os.Setenv(backendVariable, p.choice.url.WithOptions()))
-	}
-	return errors.Join(errs...)
-}
-
-// takeStockURL lets the DIY URL that stock Pulumi would use stand for the store at the same place, unless
-// a store is named. It returns what named that URL, or "".
-func (p *process) takeStockURL() (source string, err error) {
-	backends := pulumiBackends(p.project)
-	if _, named := namedStore(p.project); named || len(backends) == 0 || !storeurl.IsDIY(backends[0].url) {
-		return "", nil
-	}
-	return backends[0].source, os.Setenv(backendVariable, storeurl.Prefix+backends[0].url)
-}
-
-// turnedToBackend returns the backend, other than a plunge store, that a script has pointed this CLI at.
-func (p *process) turnedToBackend() string {
-	backends := pulumiBackends(p.project)
-	if len(backends) == 0 || storeurl.IsPlunge(backends[0].url) ||
-		slices.Contains(strings.Split(os.Getenv(overriddenVariable), "\n"), backends[0].url) {
-		return ""
-	}
-	if choice, _ := p.storeChoice(); choice.url.Matches(backends[0].url, p.project.WorkDir) {
-		return ""
-	}
-	return backends[0].url
-}
-
-// plungeHome holds the login, the selected stacks and the default store.
-func plungeHome() (string, error) {
-	if dir := os.Getenv(homeVariable); dir != "" {
-		return filepath.Abs(dir)
-	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return "", fmt.Errorf("%w; set PLUNGE_HOME", err)
-	}
-	return filepath.Join(home, ".plunge"), nil
-}
-
-func loginFile() (string, error) {
-	home, err := plungeHome()
-	return filepath.Join(home, "login"), err
-}
-
-func defaultStoreFolder() (string, error) {
-	home, err := plungeHome()
-	return filepath.Join(home, "store"), err
-}
-
-func fallbackStore() (namedBackend, error) {
-	// On a CI runner, the default store would vanish with the job.
-	if os.Getenv(hostVariable) == "" && os.Getenv(tokenFileVariable) != "" {
-		return namedBackend{}, fmt.Errorf("%s is set for a plunged, and %s does not say where that is; set it to the host:port, or name a store with --backend",
-			tokenFileVariable, hostVariable)
-	}
-	path, err := loginFile()
-	if err != nil {
-		return namedBackend{}, err
-	}
-	url, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		dir, err := defaultStoreFolder()
-		return namedBackend{storeurl.ForDirectory(dir).WithOptions(), defaultSource}, err
-	}
-	return namedBackend{string(url), "plunge login"}, err
-}
-
-func selectionsFolder(store storeurl.URL) (string, error) {
-	home, err := plungeHome()
-	sum := sha256.Sum256([]byte(store.Place()))
-	return filepath.Join(home, "workspaces", hex.EncodeToString(sum[:8])), err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,16 +14,19 @@ import (
 )
 
 // target is how a command of plunge's own is told its stack, in Pulumi's way.
-type target struct{ stack, cwd string }
+type target struct {
+	*app
+	stack, cwd string
+}
 
 func (t *target) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&t.stack, "stack", "s", "", "the stack; by default the selected one")
 	cmd.Flags().StringVarP(&t.cwd, "cwd", "C", "", "run as if started in this directory")
 }
 
-// newProcess starts the command that words spell, in the target's project.
-func (t *target) newProcess(words ...string) (p *process, err error) {
-	p = &process{invocation: agent.Parse(append(words, "--cwd="+t.cwd), "*dry-run"), stack: t.stack}
+// prepare starts the command that words spell, in the target's project.
+func (t *target) prepare(words ...string) (p *process, err error) {
+	p = &process{app: t.app, invocation: agent.Parse(t.settings.Env, append(words, "--cwd="+t.cwd), "*dry-run"), stack: t.stack}
 	p.project, err = p.invocation.FindProject()
 	p.noteStart()
 	return p, err
@@ -32,8 +34,8 @@ func (t *target) newProcess(words ...string) (p *process, err error) {
 
 // selectedStack is the stack of a command that names none, or "".
 func (p *process) selectedStack(job agent.Job) string {
-	return cmp.Or(os.Getenv("PULUMI_STACK"), job.SelectedStack(func(backend string) bool {
-		return p.choice.url.Matches(backend, p.project.WorkDir)
+	return cmp.Or(p.settings.Env.Get("PULUMI_STACK"), job.SelectedStack(func(backend string) bool {
+		return p.choice.URL.Matches(backend, p.project.WorkDir)
 	}))
 }
 

@@ -8,16 +8,15 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/plunge-iac/plunge/internal/settings"
 )
 
-const (
-	tokenFileVariable = "PLUNGE_TOKEN_FILE"
-	minTokenLength    = 16
-)
+const minTokenLength = 16
 
 // readToken takes the token from PLUNGE_TOKEN, or else from a file. No error repeats it.
 func readToken(inVariable, file string) (string, error) {
-	token, source := strings.TrimSpace(inVariable), tokenVariable
+	token, source := strings.TrimSpace(inVariable), settings.TokenVariable
 	if token == "" {
 		body, err := readText(file)
 		if err != nil {

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/plunge-iac/plunge/internal/agent"
@@ -17,23 +15,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/refusal"
 )
 
-const (
-	waitVariable = "PLUNGE_WAIT"
-	// progressEvery is how often a wait says that it is still waiting.
-	progressEvery = 10 * time.Second
-)
-
-func waitSetting() (time.Duration, error) {
-	text := strings.TrimSpace(os.Getenv(waitVariable))
-	if text == "" {
-		return 0, nil
-	}
-	wait, err := time.ParseDuration(text)
-	if err != nil || wait < 0 {
-		return 0, fmt.Errorf("--wait or %s is %q; give a duration, such as 90s or 10m", waitVariable, text)
-	}
-	return wait, nil
-}
+// progressEvery is how often a wait says that it is still waiting.
+const progressEvery = 10 * time.Second
 
 // runWaiting runs the CLI, and after each conflict waits for the other run and runs it again, from fresh
 // state. It is the same command line, so it asks again for whatever it asked for before.
@@ -78,13 +61,13 @@ func (p *process) retryAfterConflicts(ctx context.Context, job agent.Job, try fu
 		if attempt == 1 {
 			deadline = time.Now().Add(p.wait)
 		}
-		say("%v", conflict.WithFix(""))
+		p.say("%v", conflict.WithFix(""))
 		if ended, err := p.outwait(ctx, job, conflict, deadline, attempt); err != nil {
 			return err
 		} else if !ended {
 			return conflict.WithFix("The wait of %s is over. Run the command again, or wait longer.", p.wait)
 		}
-		say("running it again")
+		p.say("running it again")
 	}
 }
 
@@ -101,7 +84,7 @@ func (p *process) outwait(ctx context.Context, job agent.Job, conflict *refusal.
 				_, err := link.AwaitEnd.Call(waiting, l, blocker)
 				ended <- err
 			}()
-			if err := showWait(ended, blocker, deadline); err != nil {
+			if err := p.showWait(ended, blocker, deadline); err != nil {
 				return err
 			}
 		}
@@ -121,13 +104,13 @@ func (p *process) outwait(ctx context.Context, job agent.Job, conflict *refusal.
 	return err == nil, err
 }
 
-func showWait(ended <-chan error, blocker refusal.Blocker, deadline time.Time) error {
+func (p *process) showWait(ended <-chan error, blocker refusal.Blocker, deadline time.Time) error {
 	for pause := time.Second; ; pause = progressEvery {
 		select {
 		case err := <-ended:
 			return err
 		case <-time.After(pause):
-			say("waiting for %s; %s left", blocker.Runner, time.Until(deadline).Round(time.Second))
+			p.say("waiting for %s; %s left", blocker.Runner, time.Until(deadline).Round(time.Second))
 		}
 	}
 }

@@ -5,13 +5,14 @@ package cmdline
 import (
 	"encoding/csv"
 	"errors"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/plunge-iac/plunge/internal/environ"
 )
 
 // Line is one command line, read.
@@ -19,6 +20,7 @@ type Line struct {
 	// Args are the arguments after "pulumi".
 	Args []string
 
+	env     environ.Env
 	command *cobra.Command
 	// words name the command as the user has spelt it. An older CLI may lack the name that the table has.
 	words []string
@@ -41,6 +43,8 @@ type use struct{ name, value string }
 
 // Reader reads command lines. Its zero value knows the table alone.
 type Reader struct {
+	// Env is the environment that the CLI will have. Its PULUMI_OPTION_ variables give flags their values.
+	Env environ.Env
 	// Added are flags that plunge takes out before the CLI runs, by the words of their command, written as in the table.
 	Added map[string][]string
 	// Try runs the installed CLI, and returns nil if it succeeds. It is only given arguments that print help. If it
@@ -83,7 +87,7 @@ func (r Reader) read(args []string, learned []learnedFlag) Line {
 	if command == root {
 		declare(root, "version")
 	}
-	line := Line{Args: args, command: command, words: spelling(command, args, rest)}
+	line := Line{Args: args, env: r.Env, command: command, words: spelling(command, args, rest)}
 	for afterUnknown := false; len(rest) > 0; {
 		next := readPart(command.Flags(), rest)
 		next.inDoubt, afterUnknown = afterUnknown, next.mayLackValue()
@@ -187,7 +191,7 @@ func (l Line) Values(name string) []string { return append(l.fromVariable(name),
 
 func (l Line) fromVariable(name string) []string {
 	flag := l.command.Flags().Lookup(name)
-	value := os.Getenv("PULUMI_OPTION_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_")))
+	value := l.env.Get("PULUMI_OPTION_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_")))
 	if flag == nil || value == "" {
 		return nil
 	}

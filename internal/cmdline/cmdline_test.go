@@ -10,8 +10,7 @@ import (
 )
 
 func TestValues(t *testing.T) {
-	t.Setenv("PULUMI_OPTION_TARGET", `a,"b,c"`)
-	t.Setenv("PULUMI_OPTION_STACK", "from-variable")
+	reader := Reader{Env: []string{`PULUMI_OPTION_TARGET=a,"b,c"`, "PULUMI_OPTION_STACK=from-variable"}}
 	for _, c := range []struct {
 		args, flag string
 		want       []string
@@ -35,7 +34,7 @@ func TestValues(t *testing.T) {
 		{"up -f -j", "json", []string{"true"}},
 		{"do a:b:C create -yC dir", "cwd", []string{"dir"}},
 	} {
-		line, err := Reader{}.Read(strings.Fields(c.args))
+		line, err := reader.Read(strings.Fields(c.args))
 		require.NoError(t, err)
 		require.Equal(t, c.want, line.Values(c.flag), c.args)
 	}

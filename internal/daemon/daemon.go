@@ -33,8 +33,9 @@ const (
 
 // Config is what a daemon is started with.
 type Config struct {
-	Listen string
-	Store  storeurl.URL
+	Listen       string
+	Store        storeurl.URL
+	StoreOptions storeurl.Options
 	// Waivers lists the bucket's settings that the daemon goes on without. No job can add to it.
 	Waivers string
 	Token   string

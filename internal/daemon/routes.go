@@ -32,7 +32,7 @@ func (d *Daemon) routes(serving context.Context) http.Handler {
 	private.Handle("GET "+link.DescriptionPath, link.Description{Protocol: link.Protocol, Revision: link.Revision, Version: d.config.Version, Store: d.store.url.String()})
 	private.HandleFunc("POST "+link.ExaminePath, func(w http.ResponseWriter, _ *http.Request) {
 		// A failed write means that the job has gone.
-		_ = json.NewEncoder(w).Encode(d.store.url.Examine(serving, d.config.Waivers))
+		_ = json.NewEncoder(w).Encode(d.store.url.Examine(serving, d.config.StoreOptions, d.config.Waivers))
 	})
 	private.Handle("GET /metrics", d.metrics.handler)
 

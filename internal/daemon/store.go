@@ -19,6 +19,7 @@ const recheckEvery = 5 * time.Minute
 // store is the one store that a daemon serves.
 type store struct {
 	url     storeurl.URL
+	options storeurl.Options
 	waivers string
 	notify  func(string)
 
@@ -28,8 +29,8 @@ type store struct {
 }
 
 func openStore(ctx context.Context, config Config) (s *store, warnings []string, err error) {
-	s = &store{waivers: config.Waivers, notify: func(text string) { config.Log.Warn("store", "warning", text) }}
-	if _, warnings, err = (&storeurl.Opener{Notify: s.notify}).Open(ctx, config.Store, storeurl.Request{Waivers: s.waivers}); err != nil {
+	s = &store{options: config.StoreOptions, waivers: config.Waivers, notify: func(text string) { config.Log.Warn("store", "warning", text) }}
+	if _, warnings, err = (&storeurl.Opener{Options: s.options, Notify: s.notify}).Open(ctx, config.Store, storeurl.Request{Waivers: s.waivers}); err != nil {
 		return nil, nil, err
 	}
 	// Without create_dir: if the directory goes missing later, that is an error and not an empty store.
@@ -57,7 +58,7 @@ func (s *store) currentOpener() *storeurl.Opener {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.opener == nil || time.Since(s.checked) > recheckEvery {
-		s.opener, s.checked = &storeurl.Opener{Notify: s.notify}, time.Now()
+		s.opener, s.checked = &storeurl.Opener{Options: s.options, Notify: s.notify}, time.Now()
 	}
 	return s.opener
 }

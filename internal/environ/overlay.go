@@ -2,74 +2,77 @@ package environ
 
 import (
 	"encoding/json"
-	"errors"
-	"os"
+	"maps"
 	"slices"
-	"strings"
 )
 
-// OverlayVariable tells the CLI's descendants which variables plunge set for the CLI alone.
-const OverlayVariable = "PLUNGE_INTERNAL_OVERLAY"
+// overlayVariable lists, as JSON, what an overlay has changed, so that a descendant of the CLI can undo it.
+const overlayVariable = "PLUNGE_INTERNAL_OVERLAY"
 
-// Overlay is the difference between the user's environment and the CLI's.
-type Overlay map[string]change
+// Overlay holds changes to an environment that are meant for the Pulumi CLI alone, such as its temporary home. The CLI
+// hands its environment on to plugins and programs, so plunge's stubs undo the changes again.
+//
+// A nil value unsets the variable.
+type Overlay map[string]*string
 
-// change has nil for a variable that is unset.
+// Set makes the overlay set a variable.
+func (o Overlay) Set(name, value string) { o[name] = &value }
+
+// Unset makes the overlay unset some variables.
+func (o Overlay) Unset(names ...string) {
+	for _, name := range names {
+		o[name] = nil
+	}
+}
+
+// change is a variable's value before and after an overlay. nil stands for unset.
 type change struct {
 	Was *string `json:"was"`
 	Is  *string `json:"is"`
 }
 
-func lookupEnv(name string) *string {
-	if value, ok := os.LookupEnv(name); ok {
+// WithOverlay returns the environment with the overlay's changes, and with a note of them for [Env.WithoutOverlay].
+func (e Env) WithOverlay(o Overlay) (Env, error) {
+	changes := map[string]change{}
+	for _, name := range slices.Sorted(maps.Keys(o)) {
+		if was := e.valueOf(name); was != nil || o[name] != nil {
+			changes[name] = change{Was: was, Is: o[name]}
+			e = e.withValue(name, o[name])
+		}
+	}
+	encoded, err := json.Marshal(changes)
+	return e.With(overlayVariable, string(encoded)), err
+}
+
+// HasOverlay reports whether the environment is that of a CLI which plunge has started, or is inherited from one.
+func (e Env) HasOverlay() bool { return e.valueOf(overlayVariable) != nil }
+
+// WithoutOverlay undoes [Env.WithOverlay]. A variable that some process in between has changed keeps its new value.
+func (e Env) WithoutOverlay() (Env, error) {
+	encoded, ok := e.Lookup(overlayVariable)
+	if !ok {
+		return e, nil
+	}
+	var changes map[string]change
+	err := json.Unmarshal([]byte(encoded), &changes)
+	for _, name := range slices.Sorted(maps.Keys(changes)) {
+		if now, set := e.valueOf(name), changes[name].Is; now == set || now != nil && set != nil && *now == *set {
+			e = e.withValue(name, changes[name].Was)
+		}
+	}
+	return e.Without(overlayVariable), err
+}
+
+func (e Env) valueOf(name string) *string {
+	if value, ok := e.Lookup(name); ok {
 		return &value
 	}
 	return nil
 }
 
-func (o Overlay) Set(name, value string) { o[name] = change{Was: lookupEnv(name), Is: &value} }
-
-func (o Overlay) Unset(names ...string) {
-	for _, name := range names {
-		if was := lookupEnv(name); was != nil {
-			o[name] = change{Was: was}
-		}
+func (e Env) withValue(name string, value *string) Env {
+	if value == nil {
+		return e.Without(name)
 	}
-}
-
-// Environ is this process's environment with the overlay on it.
-func (o Overlay) Environ() ([]string, error) {
-	environ := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		_, changed := o[name]
-		return changed
-	})
-	for name, c := range o {
-		if c.Is != nil {
-			environ = append(environ, name+"="+*c.Is)
-		}
-	}
-	encoded, err := json.Marshal(o)
-	return append(environ, OverlayVariable+"="+string(encoded)), err
-}
-
-// LiftOverlay gives a descendant of the CLI the user's environment back. A variable that something
-// in between has changed stays as it is.
-func LiftOverlay() error {
-	encoded, ok := os.LookupEnv(OverlayVariable)
-	if !ok {
-		return nil
-	}
-	var o Overlay
-	errs := []error{json.Unmarshal([]byte(encoded), &o), os.Unsetenv(OverlayVariable)}
-	for name, c := range o {
-		switch now := lookupEnv(name); {
-		case (now == nil) != (c.Is == nil) || now != nil && *now != *c.Is:
-		case c.Was == nil:
-			errs = append(errs, os.Unsetenv(name))
-		default:
-			errs = append(errs, os.Setenv(name, *c.Was))
-		}
-	}
-	return errors.Join(errs...)
+	return e.With(name, *value)
 }

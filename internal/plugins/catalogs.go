@@ -21,6 +21,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/settings"
 	"github.com/plunge-iac/plunge/markers"
 )
 
@@ -28,16 +29,11 @@ import (
 
 const downloadTimeout = 2 * time.Minute
 
-// familyVariable is a setting of one package's, such as PLUNGE_AZURE_NATIVE_CACHE.
-func familyVariable(pkg, setting string) string {
-	return "PLUNGE_" + strings.ToUpper(strings.ReplaceAll(pkg, "-", "_")) + "_" + setting
-}
-
-func catalogPath(key protocol.CatalogKey) (string, error) {
+func catalogPath(where settings.Catalog, key protocol.CatalogKey) (string, error) {
 	if key.Version == "" {
 		return "", errors.New("the provider does not tell its version")
 	}
-	dir := strings.TrimSpace(os.Getenv(familyVariable(key.Package, "CACHE")))
+	dir := where.CacheFolder
 	if dir == "" {
 		cache, err := os.UserCacheDir()
 		if err != nil {
@@ -49,8 +45,8 @@ func catalogPath(key protocol.CatalogKey) (string, error) {
 	return filepath.Join(dir, fmt.Sprintf("%s.%d.json", url.PathEscape(name), markers.CatalogFormat)), nil
 }
 
-func keepCatalog(key protocol.CatalogKey, catalog *markers.Catalog) error {
-	path, err := catalogPath(key)
+func keepCatalog(where settings.Catalog, key protocol.CatalogKey, catalog *markers.Catalog) error {
+	path, err := catalogPath(where, key)
 	if err != nil {
 		return err
 	}
@@ -61,8 +57,8 @@ func keepCatalog(key protocol.CatalogKey, catalog *markers.Catalog) error {
 	return atomic.WriteFile(path, bytes.NewReader(body))
 }
 
-func cachedCatalog(key protocol.CatalogKey) *markers.Catalog {
-	path, err := catalogPath(key)
+func cachedCatalog(where settings.Catalog, key protocol.CatalogKey) *markers.Catalog {
+	path, err := catalogPath(where, key)
 	if err != nil {
 		return nil
 	}
@@ -74,30 +70,29 @@ func cachedCatalog(key protocol.CatalogKey) *markers.Catalog {
 }
 
 // findCatalog returns nil where only the provider can tell.
-func findCatalog(ctx context.Context, key protocol.CatalogKey) (*markers.Catalog, error) {
+func findCatalog(ctx context.Context, where settings.Catalog, key protocol.CatalogKey) (*markers.Catalog, error) {
 	family := markers.FamilyOf(tokens.Type(key.Package))
 	if family == nil || family.Source != markers.Metadata {
-		return cachedCatalog(key), nil
+		return cachedCatalog(where, key), nil
 	}
-	variable := familyVariable(key.Package, "METADATA")
 	// Nothing says that the user's file is this version's, so it is not cached.
-	if path := strings.TrimSpace(os.Getenv(variable)); path != "" {
+	if path := where.MetadataFile; path != "" {
 		catalog, err := readMetadata(family, path)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", variable, err)
+			return nil, fmt.Errorf("%s: %w", where.MetadataVariable, err)
 		}
 		return catalog, nil
 	}
-	if catalog := cachedCatalog(key); catalog != nil {
+	if catalog := cachedCatalog(where, key); catalog != nil {
 		return catalog, nil
 	}
 	source := fmt.Sprintf(family.MetadataURL, url.PathEscape(strings.TrimPrefix(key.Version, "v")))
 	catalog, err := downloadMetadata(ctx, family, source)
 	if err != nil {
-		return nil, fmt.Errorf("%w; fetch %s, and name the file in %s", err, source, variable)
+		return nil, fmt.Errorf("%w; fetch %s, and name the file in %s", err, source, where.MetadataVariable)
 	}
 	// Without it the next run downloads again.
-	_ = keepCatalog(key, catalog)
+	_ = keepCatalog(where, key, catalog)
 	return catalog, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/settings"
 	"github.com/plunge-iac/plunge/markers"
 )
 
@@ -24,20 +25,19 @@ func TestMetadataIsDownloadedOnceForEachVersion(t *testing.T) {
 	family := markers.FamilyOf("aws-native")
 	defer func(real string) { family.MetadataURL = real }(family.MetadataURL)
 	family.MetadataURL = server.URL + "/v%s"
-	t.Setenv("PLUNGE_AWS_NATIVE_CACHE", t.TempDir())
-	t.Setenv("PLUNGE_AWS_NATIVE_METADATA", "")
+	where := settings.Catalogs{"PLUNGE_AWS_NATIVE_CACHE": t.TempDir()}.For("aws-native")
 
 	for _, version := range []string{"1.2.3", "1.2.3", "v1.3.0", "1.2.3"} {
-		catalog, err := findCatalog(t.Context(), protocol.CatalogKey{Package: "aws-native", Version: version})
+		catalog, err := findCatalog(t.Context(), where, protocol.CatalogKey{Package: "aws-native", Version: version})
 		require.NoError(t, err)
 		described, _ := catalog.Type("aws-native:a:B")
 		require.Equal(t, "tags", described.Placement.Property)
 	}
 	require.Equal(t, []string{"/v1.2.3", "/v1.3.0"}, asked)
 
-	_, err := findCatalog(t.Context(), protocol.CatalogKey{Package: "aws-native", Version: "9.9.9"})
+	_, err := findCatalog(t.Context(), where, protocol.CatalogKey{Package: "aws-native", Version: "9.9.9"})
 	require.ErrorContains(t, err, "404")
-	t.Setenv("PLUNGE_AWS_NATIVE_METADATA", "missing.json")
-	_, err = findCatalog(t.Context(), protocol.CatalogKey{Package: "aws-native", Version: "1.2.3"})
+	where.MetadataFile = "missing.json"
+	_, err = findCatalog(t.Context(), where, protocol.CatalogKey{Package: "aws-native", Version: "1.2.3"})
 	require.ErrorContains(t, err, "PLUNGE_AWS_NATIVE_METADATA: open missing.json")
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"slices"
 
 	"github.com/blang/semver"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -24,9 +24,9 @@ func (p *Providers) Find(ctx context.Context, project projects.Project, wanted p
 	if err != nil {
 		return link.Plugin{}, err
 	}
-	l := launchIn(project, path)
+	l := p.launchIn(project, path)
 	for from, to := range wanted.EnvMappings {
-		if value, set := os.LookupEnv(from); set {
+		if value, set := p.env.Lookup(from); set {
 			l.Env = append(l.Env, to+"="+value)
 		}
 	}
@@ -35,10 +35,10 @@ func (p *Providers) Find(ctx context.Context, project projects.Project, wanted p
 }
 
 // launchIn starts an executable where, and with what, the engine would.
-func launchIn(p projects.Project, path string) launch {
-	l := launch{Path: path, Args: []string{""}, Dir: p.WorkDir, Env: os.Environ()}
-	if p.Project != nil {
-		l.Dir, l.Env = p.ProgramDir(), append(l.Env, "PULUMI_PROJECT="+string(p.Name))
+func (p *Providers) launchIn(project projects.Project, path string) launch {
+	l := launch{Path: path, Args: []string{""}, Dir: project.WorkDir, Env: slices.Clone(p.env)}
+	if project.Project != nil {
+		l.Dir, l.Env = project.ProgramDir(), append(l.Env, "PULUMI_PROJECT="+string(project.Name))
 	}
 	return l
 }

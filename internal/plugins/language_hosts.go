@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
+	"github.com/plunge-iac/plunge/internal/environ"
 	"github.com/plunge-iac/plunge/internal/stubs"
 )
 
@@ -33,12 +34,12 @@ func RunsUsersCode(name string) bool {
 }
 
 // ExecRealPlugin replaces this stub with the plugin that it stands for.
-func ExecRealPlugin() error {
-	real, err := findRealPlugin()
+func ExecRealPlugin(args []string, env environ.Env) error {
+	real, err := findRealPlugin(args[0])
 	if err != nil {
 		return err
 	}
-	return fmt.Errorf("start %s: %w", real, syscall.Exec(real, append([]string{real}, os.Args[1:]...), os.Environ()))
+	return fmt.Errorf("start %s: %w", real, syscall.Exec(real, append([]string{real}, args[1:]...), env))
 }
 
 // findLanguageHosts returns, by name, the plugins that run the user's code and that the CLI would take ahead of the

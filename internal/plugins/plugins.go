@@ -16,6 +16,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
+	"github.com/plunge-iac/plunge/internal/environ"
 	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/stubs"
 )
@@ -63,15 +64,15 @@ func (h Home) WrapInstalled() error {
 }
 
 // pluginsOnPath returns the providers and the language hosts that the CLI would find on PATH, by their files' names.
-func pluginsOnPath() map[string]string {
+func pluginsOnPath(env environ.Env) map[string]string {
 	found := map[string]string{}
-	for _, entry := range filepath.SplitList(os.Getenv("PATH")) {
+	for _, entry := range env.Path() {
 		files, _ := os.ReadDir(entry)
 		for _, file := range files {
 			if !strings.HasPrefix(file.Name(), ProviderPrefix) && !RunsUsersCode(file.Name()) {
 				continue
 			}
-			if real, ok := stubs.LookPast(file.Name()); ok {
+			if real, ok := stubs.LookPast(env, file.Name()); ok {
 				found[file.Name()] = real
 			}
 		}
@@ -81,8 +82,8 @@ func pluginsOnPath() map[string]string {
 
 // WrapOnPath fills a folder with a stub for each plugin that the CLI would take ahead of the installed ones.
 // The stubs work until release is called.
-func WrapOnPath(dir string, cli string) (release func(), err error) {
-	onPath := pluginsOnPath()
+func WrapOnPath(env environ.Env, dir string, cli string) (release func(), err error) {
+	onPath := pluginsOnPath(env)
 	for name, real := range onPath {
 		if RunsUsersCode(name) {
 			continue

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,15 +22,20 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/plunge-iac/plunge/internal/child"
+	"github.com/plunge-iac/plunge/internal/environ"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/projects"
+	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/settings"
 	"github.com/plunge-iac/plunge/internal/unstored"
+	"github.com/plunge-iac/plunge/markers"
 )
 
 // Providers are the provider processes of one CLI, and the ports at which its engine reaches them
 // by way of the host.
 type Providers struct {
 	link *link.Link
+	env  environ.Env
 	warn func(format string, args ...any)
 	// witness sees the calls that change an object.
 	witness *unstored.Witness
@@ -46,15 +50,17 @@ type Providers struct {
 	standIn func() (string, error)
 }
 
-func NewProviders(ctx context.Context, l *link.Link, witness *unstored.Witness, warn func(string, ...any)) *Providers {
-	p := &Providers{link: l, warn: warn, witness: witness, ctx: ctx}
+func NewProviders(ctx context.Context, l *link.Link, s settings.Settings, witness *unstored.Witness, warn func(string, ...any)) *Providers {
+	p := &Providers{link: l, env: s.Env, warn: warn, witness: witness, ctx: ctx}
 	p.standIn = sync.OnceValues(p.serveStandInEngine)
 	p.serveDial()
 	link.Start.HandleTunnel(l, p.start)
 	link.List.Handle(l, p.list)
-	link.Catalog.Handle(l, findCatalog)
+	link.Catalog.Handle(l, func(ctx context.Context, key protocol.CatalogKey) (*markers.Catalog, error) {
+		return findCatalog(ctx, s.Catalogs.For(key.Package), key)
+	})
 	link.KeepCatalog.Handle(l, func(_ context.Context, kept link.CatalogToKeep) (link.None, error) {
-		return link.None{}, keepCatalog(kept.Key, kept.Catalog)
+		return link.None{}, keepCatalog(s.Catalogs.For(kept.Key.Package), kept.Key, kept.Catalog)
 	})
 	return p
 }
@@ -129,7 +135,7 @@ func (p *Providers) ServeStub(w http.ResponseWriter, r *http.Request) {
 // Attach returns the value of PULUMI_DEBUG_PROVIDERS that sends the engine to us for a project's providers.
 func (p *Providers) Attach(project projects.Project) (string, error) {
 	var entries, names []string
-	for entry := range strings.SplitSeq(os.Getenv("PULUMI_DEBUG_PROVIDERS"), ",") {
+	for entry := range strings.SplitSeq(p.env.Get("PULUMI_DEBUG_PROVIDERS"), ",") {
 		if name, _, ok := strings.Cut(entry, ":"); ok {
 			entries, names = append(entries, entry), append(names, name)
 		}
@@ -138,7 +144,7 @@ func (p *Providers) Attach(project projects.Project) (string, error) {
 		if slices.Contains(names, local.name) {
 			continue
 		}
-		id := p.addLaunch(launchIn(project, local.path))
+		id := p.addLaunch(p.launchIn(project, local.path))
 		port, err := p.listen(p.ctx, link.Plugin{ID: id, Path: local.path, Version: local.version})
 		if err != nil {
 			return "", err

@@ -16,13 +16,11 @@ import (
 	"syscall"
 
 	"github.com/plunge-iac/plunge/internal/child"
-	"github.com/plunge-iac/plunge/internal/environ"
+	"github.com/plunge-iac/plunge/internal/settings"
 )
 
 const (
-	// AgentVariable holds the agent's URL and token, for the stubs.
-	AgentVariable = "PLUNGE_INTERNAL_AGENT"
-	StubPath      = "/plunge/stub"
+	StubPath = "/plunge/stub"
 )
 
 // launch is how to start a provider.
@@ -43,16 +41,12 @@ type stubRequest struct {
 
 // RunProviderStub is plunge under a provider's name. It starts the real provider as the engine would
 // have, and gives the engine the agent's port in place of the provider's.
-func RunProviderStub(ctx context.Context) (child.Exit, error) {
-	if os.Args[0] == listerName {
+func RunProviderStub(ctx context.Context, args []string, s settings.Settings) (child.Exit, error) {
+	if args[0] == listerName {
 		return child.Exit{}, runLister(ctx)
 	}
-	real, err := findRealPlugin()
+	real, err := findRealPlugin(args[0])
 	if err != nil {
-		return child.Exit{}, err
-	}
-	agentURL, token, _ := strings.Cut(os.Getenv(AgentVariable), " ")
-	if err := environ.LiftOverlay(); err != nil {
 		return child.Exit{}, err
 	}
 	dir, err := os.Getwd()
@@ -63,7 +57,7 @@ func RunProviderStub(ctx context.Context) (child.Exit, error) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE)
 
 	dismissed := make(chan struct{})
-	l := launch{Path: real, Args: os.Args[1:], Env: os.Environ(), Dir: dir}
+	l := launch{Path: real, Args: args[1:], Env: s.Env, Dir: dir}
 	cmd := l.command()
 	cmd.Stdin, cmd.Stderr = os.Stdin, os.Stderr
 	cmd.Stdout = &firstLine{rest: os.Stdout, handle: func(line string) {
@@ -73,7 +67,7 @@ func RunProviderStub(ctx context.Context) (child.Exit, error) {
 			fmt.Print(line)
 			return
 		}
-		lifeline, err := register(ctx, agentURL, token, stubRequest{Launch: l, Port: port})
+		lifeline, err := register(ctx, s.Agent, stubRequest{Launch: l, Port: port})
 		if err != nil {
 			fmt.Fprintln(os.Stderr, "plunge:", err)
 			close(dismissed)
@@ -102,8 +96,8 @@ func RunProviderStub(ctx context.Context) (child.Exit, error) {
 }
 
 // findRealPlugin returns the executable that this stub stands for.
-func findRealPlugin() (string, error) {
-	stub, err := exec.LookPath(os.Args[0])
+func findRealPlugin(name string) (string, error) {
+	stub, err := exec.LookPath(name)
 	if err != nil {
 		return "", err
 	}
@@ -115,16 +109,16 @@ func findRealPlugin() (string, error) {
 }
 
 // register prints the engine's port, and returns the rest of the agent's reply.
-func register(ctx context.Context, agentURL, token string, request stubRequest) (*bufio.Reader, error) {
+func register(ctx context.Context, agent settings.Agent, request stubRequest) (*bufio.Reader, error) {
 	body, err := json.Marshal(request)
 	if err != nil {
 		return nil, err
 	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, agentURL+StubPath, bytes.NewReader(body))
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, agent.URL+StubPath, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	post.Header.Set("Authorization", "Bearer "+token)
+	post.Header.Set("Authorization", "Bearer "+agent.Token)
 	response, err := new(http.Transport).RoundTrip(post) //nolint:bodyclose // the reply lasts as long as this process
 	if err != nil {
 		return nil, fmt.Errorf("reach the plunge that runs this Pulumi: %w", err)

@@ -86,9 +86,11 @@ func testAzureCredentials(t *testing.T, server rig.Store, proxy *rig.Proxy) {
 	_, err = recordsAt(t, access).Create(t.Context(), "other", []byte("x"))
 	require.ErrorContains(t, err, "refused the credentials")
 
-	t.Setenv(patienceVariable, "0s")
 	proxy.Set(rig.Reset)
-	_, _, err = tryOpen(t, access.URL, Request{})
+	parsed, err := Parse(access.URL, "/")
+	require.NoError(t, err)
+	impatient := Opener{Options: Options{Timeout: func() (time.Duration, error) { return 0, nil }}}
+	_, _, err = impatient.Open(t.Context(), parsed, Request{})
 	require.ErrorContains(t, err, "unavailable")
 	require.NotContains(t, err.Error(), "sig=")
 }

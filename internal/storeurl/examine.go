@@ -54,19 +54,19 @@ func Failure(name string, err error, fix string) Check {
 
 // Examine checks the credentials, the store and its bucket, as far as each lets it get. It writes and
 // removes one scratch key.
-func (u URL) Examine(ctx context.Context, waivers string) []Check {
+func (u URL) Examine(ctx context.Context, options Options, waivers string) []Check {
 	waived, err := u.waivers(waivers)
 	if err != nil {
 		return []Check{Failure("waivers", err, "correct the name, or take it out")}
 	}
-	checks, b, store := u.examineAccess(ctx)
+	checks, b, store := u.examineAccess(ctx, options)
 	if store != nil && b != nil {
 		writes := !slices.ContainsFunc(checks, func(check Check) bool { return check.Name == "write" && check.Status == Warning })
 		checks = append(checks, examineSettings(b.store.Inspect(ctx, waived), drivers[u.scheme].Settings, waived, writes)...)
 	}
 	if u.metadata != nil {
 		var more []Check
-		more, _, store = u.metadata.examineAccess(ctx)
+		more, _, store = u.metadata.examineAccess(ctx, options)
 		for _, check := range more {
 			check.Name = "metadata_" + check.Name
 			checks = append(checks, check)
@@ -83,12 +83,12 @@ func (u URL) Examine(ctx context.Context, waivers string) []Check {
 }
 
 // examineAccess returns the store if it can be read, and its bucket if it has one.
-func (u URL) examineAccess(ctx context.Context) (checks []Check, b *bucket, store stores.Store) {
+func (u URL) examineAccess(ctx context.Context, options Options) (checks []Check, b *bucket, store stores.Store) {
 	var err error
 	if u.scheme == fileScheme {
 		store, err = u.openFile()
 	} else {
-		if b, err = u.sign(ctx, nil); err != nil {
+		if b, err = u.sign(ctx, options, nil); err != nil {
 			return []Check{Failure("credentials", err, "see the URL's keys and the credentials of this store in plunge's docs/stores.md")}, nil, nil
 		}
 		checks = []Check{{Name: "credentials", Status: OK, Detail: "from " + b.Credentials}}

@@ -8,18 +8,13 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/remote"
 	"github.com/plunge-iac/plunge/stores"
 )
 
-const (
-	patienceVariable = "PLUNGE_STORE_TIMEOUT"
-	defaultPatience  = time.Minute
-	probesPrefix     = diy.RecordsPrefix + "probes/"
-)
+const probesPrefix = diy.RecordsPrefix + "probes/"
 
 // Request is what a command wants of a store.
 type Request struct {
@@ -33,6 +28,7 @@ type Request struct {
 // Opener opens stores with this process's credentials. It connects to a bucket and checks it once, however
 // many commands a script runs. The zero value is ready.
 type Opener struct {
+	Options Options
 	// Notify, if set, tells the user at once that a store is being waited for.
 	Notify func(text string)
 
@@ -80,7 +76,7 @@ func (o *Opener) Open(ctx context.Context, u URL, request Request) (backend diy.
 		store = readOnly{store, func() error { return u.contractRefused(findings) }}
 	}
 	if u.metadata == nil {
-		return diy.New(store).At(location).WithArchive(b.store.Archive()).InBucket(u.cache()), warningsOf(findings), nil
+		return diy.New(store).At(location).WithArchive(b.store.Archive()).InBucket(o.Options.cacheFor(u)), warningsOf(findings), nil
 	}
 	// The bucket checks are for the sake of records, so the metadata gets none.
 	metadata, metadataBucket, err := o.connect(ctx, *u.metadata)
@@ -116,7 +112,7 @@ func (o *Opener) connect(ctx context.Context, u URL) (_ stores.Store, b *bucket,
 	if b = o.buckets[u.String()]; b != nil {
 		return b.store, b, nil
 	}
-	if b, err = u.sign(ctx, o.Notify); err == nil {
+	if b, err = u.sign(ctx, o.Options, o.Notify); err == nil {
 		err = u.reach(ctx, b)
 	}
 	if err != nil {
@@ -130,8 +126,8 @@ func (o *Opener) connect(ctx context.Context, u URL) (_ stores.Store, b *bucket,
 }
 
 // sign finds the credentials.
-func (u URL) sign(ctx context.Context, notify func(string)) (*bucket, error) {
-	patience, err := patience()
+func (u URL) sign(ctx context.Context, options Options, notify func(string)) (*bucket, error) {
+	patience, err := options.timeout()
 	if err != nil {
 		return nil, err
 	}
@@ -150,18 +146,6 @@ func (u URL) reach(ctx context.Context, b *bucket) error {
 		return &fixable{err, fix}
 	}
 	return err
-}
-
-func patience() (time.Duration, error) {
-	text := strings.TrimSpace(os.Getenv(patienceVariable))
-	if text == "" {
-		return defaultPatience, nil
-	}
-	patience, err := time.ParseDuration(text)
-	if err != nil || patience < 0 {
-		return 0, fmt.Errorf("%s is %q; give a duration, such as 90s or 10m", patienceVariable, text)
-	}
-	return patience, nil
 }
 
 func useOf(key string) remote.Use {

@@ -12,13 +12,15 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/plunge-iac/plunge/internal/environ"
 )
 
 // markerFile is in each folder of stubs, whichever plunge made it.
 const markerFile = ".plunge-stubs"
 
-func LookPast(name string) (string, bool) {
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+func LookPast(env environ.Env, name string) (string, bool) {
+	for _, dir := range env.Path() {
 		// As with exec.LookPath, a relative entry is not trusted.
 		if path := filepath.Join(dir, name); filepath.IsAbs(dir) && IsExecutable(path) && !IsStub(path) {
 			return path, true

@@ -22,20 +22,6 @@ import (
 // Folder is the directory that holds a machine's saved results.
 type Folder string
 
-// DefaultFolder is the one in plunge's home.
-func DefaultFolder() (Folder, error) {
-	home := os.Getenv("PLUNGE_HOME")
-	if home == "" {
-		user, err := os.UserHomeDir()
-		if err != nil {
-			return "", fmt.Errorf("%w; set PLUNGE_HOME", err)
-		}
-		home = filepath.Join(user, ".plunge")
-	}
-	path, err := filepath.Abs(filepath.Join(home, "unstored"))
-	return Folder(path), err
-}
-
 // lockOf is held for as long as the run that writes a file lives. That run may yet store the results itself.
 func lockOf(path string) string {
 	return filepath.Join(filepath.Dir(path)+"-locks", filepath.Base(path))

@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/child"
+	"github.com/plunge-iac/plunge/internal/console"
+	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/host"
+	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/storeurl"
+	"github.com/plunge-iac/plunge/internal/stubs"
+)
+
+// This file gives a job its host, and the temporary files and settings that its child processes need.
+
+// withHost runs a job. Unless the settings name a host, this process is the host.
+func (p *process) withHost(ctx context.Context, job func(context.Context) (child.Exit, error)) (exit child.Exit, err error) {
+	p.noteStart()
+	p.signals = child.CatchSignals()
+	if p.scratch, err = agent.NewScratch(); err != nil {
+		return exit, err
+	}
+	defer func() {
+		if err := p.scratch.Close(); err != nil {
+			p.say("warning: %v", err)
+		}
+	}()
+	if err := p.putStubOnPath(); err != nil {
+		return exit, err
+	}
+	if history := p.settings.Inherited.History; history != "" {
+		noteUse(history)
+	} else {
+		p.settings = p.settings.WithHistory(p.scratch.History())
+	}
+	if p.host != nil {
+		exit, err = job(ctx)
+		return exit, explainLoss(err, p.host.Address)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	h := host.New(p.storeOpener())
+	if p.host, err = ServeHost(ctx, buildVersion(), func(conn io.ReadWriteCloser) { h.Serve(ctx, conn, host.Unwatched{}) }); err != nil {
+		return exit, err
+	}
+	p.settings = p.settings.WithOwnHost(p.host.Address, p.host.Token)
+	exit, err = job(ctx)
+
+	// A script may leave a Pulumi behind, which needs its host to the end. A signal that was meant for
+	// this process, and ended the script, is then meant for that Pulumi.
+	if exit.Signal != 0 && exit.Signal == p.signals.Forwarded {
+		h.Signal(ctx, int(exit.Signal))
+	}
+	idle := make(chan struct{})
+	go func() {
+		h.Wait()
+		close(idle)
+	}()
+	p.signals.Relay(idle, func(sig syscall.Signal) { h.Signal(ctx, int(sig)) })
+	return exit, err
+}
+
+// putStubOnPath makes `pulumi` mean plunge for the processes that this one starts. A program may copy PATH into a
+// resource's inputs, so the stub's folder is the same in each run, unless plunge's home cannot hold it.
+func (p *process) putStubOnPath() error {
+	var dir string
+	home, err := p.settings.Home.Get()
+	if err == nil && !strings.ContainsRune(string(home), filepath.ListSeparator) {
+		dir, err = stubs.KeepPulumi(home.Stubs())
+	}
+	if err != nil || dir == "" {
+		if dir, err = p.scratch.PulumiStub(); err != nil {
+			return err
+		}
+	}
+	if path := p.settings.Env.Path(); len(path) < 2 || path[0] != dir {
+		p.settings = p.settings.WithFirstOnPath(dir)
+	}
+	return nil
+}
+
+func (a *app) newOpener() *storeurl.Opener {
+	return &storeurl.Opener{Options: a.settings.Store, Notify: func(text string) { _ = console.Notify(text) }}
+}
+
+// storeOpener returns the function by which this process's own host opens the store that a job's greeting names.
+func (p *process) storeOpener() func(context.Context, link.Greeting) (diy.Backend, []string, error) {
+	opener, choice := p.newOpener(), p.choice
+	return func(ctx context.Context, greeting link.Greeting) (diy.Backend, []string, error) {
+		url, err := storeurl.Parse(greeting.Store, "/")
+		if err != nil {
+			return diy.Backend{}, nil, err
+		}
+		backend, warnings, err := opener.Open(ctx, url, storeurl.Request{Waivers: greeting.Waivers, Changes: greeting.Changes})
+		if err == nil && choice.NoNewStacks != nil && url.Place() == choice.URL.Place() {
+			backend = backend.RefusingNewStacks(choice.NoNewStacks)
+		}
+		return backend, warnings, err
+	}
+}
+
+// errorWithResults is the error of a run that still had results in hand, and what the user is told of those.
+type errorWithResults struct {
+	cause   error
+	results string
+}
+
+func (e errorWithResults) Error() string { return e.cause.Error() + "\n" + e.results }
+
+// explainLoss adds to the error of a lost link what it means for the stack. address is the host's.
+func explainLoss(err error, address string) error {
+	if both, ok := errors.AsType[errorWithResults](err); ok {
+		return errorWithResults{explainLoss(both.cause, address), both.results}
+	}
+	if !errors.Is(err, link.ErrLost) {
+		return err
+	}
+	return fmt.Errorf("%w\nThe host at %s has stopped, or cannot be reached, so no further provider call was started. "+ //nolint:staticcheck // these are sentences
+		"Run the command again when it is back.", err, address)
+}

@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/plunge-iac/plunge/internal/child"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/settings"
+	"github.com/plunge-iac/plunge/internal/storeurl"
+)
+
+// runStub is plunge under the name `pulumi`, as a script, a program or a shell after `plunge shellenv` starts it.
+func (a *app) runStub(ctx context.Context, args []string) (child.Exit, error) {
+	if err := a.useProgramsHistory(); err != nil {
+		return child.Exit{}, err
+	}
+	if a.settings.UnderShellenv() {
+		// No `plunge run` has chosen a store for this process, and no script has pointed it at another backend.
+		return a.runCommand(ctx, append([]string{"pulumi"}, args...))
+	}
+	p, err := a.newProcess(ctx, args, false)
+	if err != nil {
+		return child.Exit{}, err
+	}
+	if p.invocation.NeedsNoBackend() {
+		return child.Exit{}, p.becomePulumi(p.invocation.Args)
+	}
+	if p.host, err = a.findHost(ctx); err != nil {
+		return child.Exit{}, err
+	}
+	if other := p.chooser().ScriptsOwnBackend(); other != "" {
+		return child.Exit{}, p.runWithoutPlunge(other, args)
+	}
+	if p.choice, err = p.chooser().Choose(); err != nil {
+		return child.Exit{}, err
+	}
+	return p.withHost(ctx, p.runPulumi)
+}
+
+// useProgramsHistory gives a `pulumi` that a Pulumi program has started a folder for its last updates, which the
+// Automation API reads back with another process. Such a `pulumi` inherits no folder, so all of one user's share one.
+func (a *app) useProgramsHistory() error {
+	if a.settings.Inherited.History != "" {
+		return nil
+	}
+	home, err := a.settings.Home.Get()
+	if err != nil {
+		return err
+	}
+	// In a home that cannot be written, every command but `stack history` still works.
+	_ = os.MkdirAll(home.Histories(), 0o700)
+	a.settings = a.settings.WithHistory(filepath.Join(home.Histories(), "programs"))
+	return nil
+}
+
+// runWithoutPlunge hands this process to the CLI, for a backend that a script has named, unless a guard would be lost.
+func (p *process) runWithoutPlunge(backend string, args []string) error {
+	if !p.hostSettings.Guards.IsZero() && p.invocation.MayDelete() {
+		return refusal.New(refusal.GuardRefused, "this pulumi is pointed at %s, where plunge cannot enforce its guards", storeurl.Redact(backend)).
+			WithFix("To run this one command with no guard, put this before it: %s= %s= %s=",
+				settings.NoReplaceVariable, settings.MaxDeletesVariable, settings.NoDriftVariable)
+	}
+	p.say("this pulumi is pointed at %s, so it runs without plunge", storeurl.Redact(backend))
+	p.settings = p.settings.WithoutFence()
+	return p.becomePulumi(args)
+}

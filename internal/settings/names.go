@@ -1,0 +1,51 @@
+package settings
+
+// The variables that docs/reference.md describes. Those that other packages name in their messages are exported.
+const (
+	BackendVariable        = "PLUNGE_BACKEND_URL"
+	HomeVariable           = "PLUNGE_HOME"
+	HostVariable           = "PULUMI_PROVIDER_PROXY"
+	TokenVariable          = "PLUNGE_TOKEN"
+	TokenFileVariable      = "PLUNGE_TOKEN_FILE"
+	CAVariable             = "PLUNGE_TLS_CA"
+	ConnectTimeoutVariable = "PLUNGE_CONNECT_TIMEOUT"
+	PrivateNetworkVariable = "PLUNGE_PRIVATE_NETWORK"
+	NoReplaceVariable      = "PLUNGE_NO_REPLACE"
+	MaxDeletesVariable     = "PLUNGE_MAX_DELETES"
+	NoDriftVariable        = "PLUNGE_NO_OVERWRITE_DRIFT"
+	RefreshVariable        = "PLUNGE_REFRESH"
+	CommitVariable         = "PLUNGE_PROGRAM_COMMIT"
+	CommitTimeVariable     = "PLUNGE_PROGRAM_TIME"
+	CPUProfileVariable     = "PLUNGE_CPU_PROFILE"
+	PulumiBackendVariable  = "PULUMI_BACKEND_URL"
+
+	waitVariable          = "PLUNGE_WAIT"
+	allowOlderVariable    = "PLUNGE_ALLOW_OLDER_PROGRAM"
+	takeFromStoreVariable = "PLUNGE_TAKE_FROM_STORE"
+	markersVariable       = "PLUNGE_MARKERS"
+	rawMarkersVariable    = "PLUNGE_RAW_MARKERS"
+	recordOwnedVariable   = "PLUNGE_RECORD_OWNED"
+	randomNamesVariable   = "PLUNGE_ALLOW_RANDOM_AUTONAMES"
+	replaceVariable       = "PLUNGE_REPLACE"
+	listersVariable       = "PLUNGE_LISTERS"
+	indexWaitVariable     = "PLUNGE_INDEX_WAIT"
+	storeTimeoutVariable  = "PLUNGE_STORE_TIMEOUT"
+	recordCacheVariable   = "PLUNGE_RECORD_CACHE"
+)
+
+// The variables by which plunge's processes tell their descendants something. [Inherited] says what each one holds.
+const (
+	// AgentVariable holds the URL and the token of an [Agent], with a space between them.
+	AgentVariable = "PLUNGE_INTERNAL_AGENT"
+
+	HistoryVariable    = "PLUNGE_INTERNAL_HISTORY"
+	givenFlagsVariable = "PLUNGE_INTERNAL_FLAGS"
+	startDirVariable   = "PLUNGE_INTERNAL_START_DIR"
+	scriptDirVariable  = "PLUNGE_INTERNAL_DIR"
+	overriddenVariable = "PLUNGE_INTERNAL_OVERRIDDEN"
+	knownCLIVariable   = "PLUNGE_INTERNAL_CLI"
+	// ownHostVariable repeats the host's address if that host is a plunge process, whose port and token last for one run.
+	ownHostVariable = "PLUNGE_INTERNAL_OWN_HOST"
+	// fencedVariable holds the PULUMI_BACKEND_URL that a fence has replaced.
+	fencedVariable = "PLUNGE_INTERNAL_BACKEND_URL"
+)

@@ -1,0 +1,119 @@
+// Package settings turns an environment and plunge's global flags into one typed value, [Settings].
+//
+// No other package of plunge's reads a PLUNGE_ variable. The command reads the environment once, and passes the value
+// down. A child process, such as a script's `pulumi` stub, gets its settings through [Settings.Env].
+//
+// The package opens no file and no connection, and does not know which command is running. So it does not fail for
+// a bad value: it keeps the error in a [Checked], and only a command that needs that setting reports it.
+package settings
+
+import (
+	"strings"
+	"time"
+
+	"github.com/plunge-iac/plunge/internal/environ"
+	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/storeurl"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// Settings is all that the environment and the global flags say. The methods that change a setting return a new value.
+type Settings struct {
+	// Env is the environment for a child process, from which that process reads these same settings. It is the user's
+	// own, with a variable for each flag that was given and for each later change. Pulumi's variables and PATH are read from it.
+	Env environ.Env
+
+	// Home is plunge's own folder.
+	Home Checked[Home]
+	// Backend is the store's URL from --backend or its variable, or "".
+	Backend string
+	// StockBackend is the PULUMI_BACKEND_URL that the user has set, even if a fence has taken its place.
+	StockBackend string
+	// Waivers lists the bucket checks to go on without. Package storeurl knows their names, and checks the list.
+	Waivers string
+	// Store says how long a store is waited for, and where its records are cached.
+	Store storeurl.Options
+	// Host leads to a plunged, or to the `plunge run` above this process.
+	Host Host
+	// Catalogs says where providers' descriptions of their types are kept.
+	Catalogs Catalogs
+
+	// Run has the choices that the host is sent. Its error lists every bad value among them and in Wait.
+	Run Checked[protocol.Settings]
+	// Program is the version of the program if the user has stated it, or else nil.
+	Program Checked[*records.Program]
+	// Wait says how long to wait after a conflict.
+	Wait Checked[Wait]
+	// CPUProfile is the file for a profile of this process. It is not passed on to children, which would overwrite it.
+	CPUProfile string
+
+	// Inherited is what the plunge processes above this one have found out.
+	Inherited Inherited
+	// Agent is set in a provider's stub. It is not passed on to the provider.
+	Agent Agent
+}
+
+// Checked is a setting's value, or else the error that says what is wrong with it.
+type Checked[T any] struct {
+	value T
+	err   error
+}
+
+func checked[T any](value T, err error) Checked[T] { return Checked[T]{value, err} }
+
+// Get returns the value or the error.
+func (c Checked[T]) Get() (T, error) { return c.value, c.err }
+
+// Host is how a job reaches a host that is another process.
+type Host struct {
+	// Address is a host:port. If it is empty, the job is its own host.
+	Address string
+	// Token comes before TokenFile.
+	Token, TokenFile string
+	// CAFile holds the certificates that the host's must be signed by.
+	CAFile string
+	// PrivateNetwork allows plain text beyond loopback.
+	PrivateNetwork Checked[bool]
+	// ConnectTimeout is how long to wait for a host that is not ready.
+	ConnectTimeout Checked[time.Duration]
+}
+
+// Wait is the --wait flag.
+type Wait struct {
+	Limit time.Duration
+	// IsSet tells a limit of zero from none, for `plunge hold`, which by default waits for as long as it takes.
+	IsSet bool
+}
+
+// Agent is where a provider's stub reports to the plunge that has started the CLI.
+type Agent struct{ URL, Token string }
+
+// Parse reads the settings from an environment. If a Pulumi CLI under plunge has handed that down, Parse first undoes
+// the changes that were meant for that CLI alone. It fails only if the note of those changes is damaged.
+func Parse(env environ.Env) (Settings, error) {
+	users, err := env.WithoutOverlay()
+	s := Settings{CPUProfile: env.Get(CPUProfileVariable)}
+	s.Agent.URL, s.Agent.Token, _ = strings.Cut(env.Get(AgentVariable), " ")
+	return s.withEnv(users.Without(CPUProfileVariable)), err
+}
+
+// withEnv derives from env every setting that children inherit. Each change goes through here, so the fields and
+// [Settings.Env] cannot come to disagree.
+func (s Settings) withEnv(env environ.Env) Settings {
+	v := variables{env}
+	s.Env = env
+	s.Home = checked(v.home())
+	s.Backend, s.StockBackend = v.text(BackendVariable), v.stockBackend()
+	s.Waivers, s.Store = env.Get(storeurl.WaiversVariable), v.store()
+	s.Host = Host{
+		Address: v.text(HostVariable), Token: v.text(TokenVariable), TokenFile: env.Get(TokenFileVariable), CAFile: env.Get(CAVariable),
+		PrivateNetwork: checked(v.isOn(PrivateNetworkVariable, false)),
+		ConnectTimeout: checked(v.duration(ConnectTimeoutVariable, 30*time.Second)),
+	}
+	s.Catalogs = v.catalogs()
+	s.Run, s.Program, s.Wait = checked(v.run()), checked(v.program()), checked(v.wait())
+	s.Inherited = v.inherited()
+	return s
+}
+
+func (s Settings) with(name, value string) Settings { return s.withEnv(s.Env.With(name, value)) }
