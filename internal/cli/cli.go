@@ -20,6 +20,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/child"
 	"github.com/plunge-iac/plunge/internal/environ"
+	"github.com/plunge-iac/plunge/internal/hostconn"
 	"github.com/plunge-iac/plunge/internal/plugins"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/settings"
@@ -128,8 +129,8 @@ func (a *app) findPulumi(ctx context.Context) (agent.Pulumi, error) {
 }
 
 // findHost returns the host that the settings name, or nil if this process has to be its own.
-func (a *app) findHost(ctx context.Context) (*Host, error) {
-	return FindHost(ctx, a.settings.Host, buildVersion(), a.say)
+func (a *app) findHost(ctx context.Context) (*hostconn.Host, error) {
+	return hostconn.Find(ctx, a.settings.Host, buildVersion(), a.say)
 }
 
 func (a *app) newRoot() *cobra.Command {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/storechoice"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
 
@@ -72,7 +73,7 @@ func (d *diagnosis) examineStore(ctx context.Context, a *app, cwd string) {
 	if served {
 		d.Checks = append(d.Checks, storeurl.Check{Name: "plunged", Status: storeurl.OK, Detail: host.Version + ", at " + host.Address})
 	}
-	var choice Choice
+	var choice storechoice.Choice
 	project, err := projects.Find(cwd)
 	if err == nil {
 		choice, err = a.newChooser(project, host).ChooseUsable()

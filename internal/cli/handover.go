@@ -3,20 +3,17 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/storeurl"
+	"github.com/plunge-iac/plunge/internal/textfile"
 )
 
 // handover is `stack adopt` or `stack eject`.
@@ -97,28 +94,12 @@ func (h *handover) request(p *process, job agent.Job) (request protocol.Handover
 	request.KeepRecords = h.keepRecords
 	if h.file != "" {
 		request.FileName = h.file
-		if request.File, err = readText(p.project.Resolve(h.file)); err != nil || h.stack == "" {
+		if request.File, err = textfile.Read(p.project.Resolve(h.file)); err != nil || h.stack == "" {
 			return request, err
 		}
 	}
 	request.Stack, err = h.resolve(p, job)
 	return request, err
-}
-
-var errEmpty = errors.New("is empty")
-
-// readText reads a file as a shell's redirection may have saved it, with a byte order mark.
-func readText(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	body, err := io.ReadAll(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())))
-	if err == nil && len(body) == 0 {
-		err = fmt.Errorf("%s %w", path, errEmpty)
-	}
-	return body, err
 }
 
 func (h *handover) confirmAndDo(ctx context.Context, p *process, job agent.Job, l *link.Link, request protocol.HandoverRequest) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/console"
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/host"
+	"github.com/plunge-iac/plunge/internal/hostconn"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 	"github.com/plunge-iac/plunge/internal/stubs"
@@ -48,7 +49,7 @@ func (p *process) withHost(ctx context.Context, job func(context.Context) (child
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	h := host.New(p.storeOpener())
-	if p.host, err = ServeHost(ctx, buildVersion(), func(conn io.ReadWriteCloser) { h.Serve(ctx, conn, host.Unwatched{}) }); err != nil {
+	if p.host, err = hostconn.Serve(ctx, buildVersion(), func(conn io.ReadWriteCloser) { h.Serve(ctx, conn, host.Unwatched{}) }); err != nil {
 		return exit, err
 	}
 	p.settings = p.settings.WithOwnHost(p.host.Address, p.host.Token)

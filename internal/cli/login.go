@@ -10,7 +10,9 @@ import (
 	"github.com/natefinch/atomic"
 	"github.com/spf13/cobra"
 
+	"github.com/plunge-iac/plunge/internal/origin"
 	"github.com/plunge-iac/plunge/internal/projects"
+	"github.com/plunge-iac/plunge/internal/storechoice"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
 
@@ -41,17 +43,17 @@ With no URL, show the store that is in use.`,
 			chooser := a.newChooser(project, host)
 			var url storeurl.URL
 			if text := cmp.Or(append(args, cmd.Flag("backend").Value.String())...); text == "" {
-				var choice Choice
+				var choice storechoice.Choice
 				choice, err = chooser.ChooseUsable()
 				url = choice.URL
 			} else if chooser.Served == "" {
 				url, err = a.logIn(cmd.Context(), text, chooser)
 			} else if url, err = storeurl.Parse(chooser.Served, project.WorkDir); err == nil {
 				// There is nothing to remember, and the job has no credentials to try.
-				err = chooser.CheckServed(Backend{URL: text, Source: "`plunge login`"}, url)
+				err = chooser.CheckServed(storechoice.Backend{URL: text, Source: "`plunge login`"}, url)
 			}
 			if err == nil {
-				fmt.Fprintf(cmd.OutOrStdout(), "Logged in to %s as %s\n", url, UserName())
+				fmt.Fprintf(cmd.OutOrStdout(), "Logged in to %s as %s\n", url, origin.UserName())
 			}
 			return err
 		},
@@ -59,7 +61,7 @@ With no URL, show the store that is in use.`,
 }
 
 // logIn checks that a store can be opened, and remembers it.
-func (a *app) logIn(ctx context.Context, text string, chooser Chooser) (storeurl.URL, error) {
+func (a *app) logIn(ctx context.Context, text string, chooser storechoice.Chooser) (storeurl.URL, error) {
 	url, err := storeurl.Parse(text, chooser.Project.WorkDir)
 	if err != nil {
 		return url, err

@@ -8,10 +8,13 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/child"
+	"github.com/plunge-iac/plunge/internal/hostconn"
+	"github.com/plunge-iac/plunge/internal/origin"
 	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/settings"
+	"github.com/plunge-iac/plunge/internal/storechoice"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
 
@@ -22,8 +25,8 @@ type process struct {
 	invocation agent.Invocation
 	project    projects.Project
 	// host is nil until one is found, or this process becomes it.
-	host   *Host
-	choice Choice
+	host   *hostconn.Host
+	choice storechoice.Choice
 	// hostSettings are the user's choices, adjusted to the command.
 	hostSettings protocol.Settings
 	// at is the time of `stack export --at`.
@@ -61,7 +64,7 @@ func (a *app) newProcess(ctx context.Context, pulumiArgs []string, isScript bool
 		return nil, err
 	}
 	if p.invocation.Deploys() && p.hostSettings.Program == nil {
-		p.hostSettings.Program = ProgramFromGit(ctx, p.settings.Env, p.programDir(), p.say)
+		p.hostSettings.Program = origin.ProgramFromGit(ctx, p.settings.Env, p.programDir(), p.say)
 	}
 	p.hostSettings, err = fitToCommand(p.hostSettings, p.invocation, p.project)
 	return p, err
@@ -105,15 +108,15 @@ func (p *process) programDir() string {
 }
 
 // newChooser prepares the choice of a store. host may be nil.
-func (a *app) newChooser(project projects.Project, host *Host) Chooser {
-	chooser := Chooser{Settings: a.settings, Project: project}
+func (a *app) newChooser(project projects.Project, host *hostconn.Host) storechoice.Chooser {
+	chooser := storechoice.Chooser{Settings: a.settings, Project: project}
 	if host != nil {
 		chooser.Served = host.Store
 	}
 	return chooser
 }
 
-func (p *process) chooser() Chooser {
+func (p *process) chooser() storechoice.Chooser {
 	chooser := p.newChooser(p.project, p.host)
 	chooser.AdoptsExport = p.adoptsExport
 	return chooser
@@ -155,7 +158,7 @@ func (p *process) job() (agent.Job, error) {
 		return agent.Job{}, p.choice.Unusable
 	}
 	home, err := p.settings.Home.Get()
-	p.hostSettings.Runner, p.hostSettings.At = ThisRunner(), p.at
+	p.hostSettings.Runner, p.hostSettings.At = origin.Runner(), p.at
 	return agent.Job{
 		Pulumi: p.pulumi, Invocation: p.invocation, Project: p.project,
 		Store: p.choice.URL.WithOptions(), Place: p.choice.URL.Place(), StoreName: p.choice.URL.String(),

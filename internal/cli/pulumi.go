@@ -8,9 +8,11 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/child"
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/origin"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/settings"
+	"github.com/plunge-iac/plunge/internal/storechoice"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
 
@@ -82,11 +84,11 @@ func (p *process) whoami(ctx context.Context) error {
 		return printJSON(struct {
 			User string `json:"user"`
 			URL  string `json:"url"`
-		}{UserName(), p.choice.URL.String()})
+		}{origin.UserName(), p.choice.URL.String()})
 	case p.invocation.IsOn("verbose"):
-		fmt.Printf("User: %s\nOrganizations: \nBackend URL: %s\nBackend from: %s\n", UserName(), p.choice.URL, p.choice.Source)
+		fmt.Printf("User: %s\nOrganizations: \nBackend URL: %s\nBackend from: %s\n", origin.UserName(), p.choice.URL, p.choice.Source)
 	default:
-		fmt.Println(UserName())
+		fmt.Println(origin.UserName())
 	}
 	return nil
 }
@@ -107,11 +109,11 @@ func (p *process) answerLogin(ctx context.Context) error {
 	if target != "" && !p.choice.URL.Matches(target, p.project.WorkDir) {
 		return refusal.New(refusal.BackendMismatch, "`pulumi login %s` names another backend than this run's store, %s",
 			storeurl.Redact(target), p.choice.URL).
-			WithFix("%s", HowToMoveFrom(target))
+			WithFix("%s", storechoice.HowToMoveFrom(target))
 	}
 	if err := p.reachStore(ctx); err != nil {
 		return err
 	}
-	fmt.Printf("Logged in to %s as %s\n", p.choice.URL, UserName())
+	fmt.Printf("Logged in to %s as %s\n", p.choice.URL, origin.UserName())
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/textfile"
 	"github.com/plunge-iac/plunge/internal/unstored"
 )
 
@@ -36,7 +37,7 @@ On the machine that has the file, a Pulumi command that changes the stack does t
 }
 
 func (a *app) recoverFrom(ctx context.Context, path string, skip []string) error {
-	body, err := readText(path)
+	body, err := textfile.Read(path)
 	if err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ func openStore(ctx context.Context, config Config) (s *store, warnings []string,
 // open takes from the job only which store it means: the URL's options and the waivers are the daemon's.
 func (s *store) open(ctx context.Context, greeting link.Greeting) (diy.Backend, []string, error) {
 	if !storeurl.IsPlunge(greeting.Store) || !s.url.Matches(greeting.Store, "/") {
-		return diy.Backend{}, nil, OtherStore("the job", greeting.Store, s.url)
+		return diy.Backend{}, nil, storeurl.OtherStore("the job", greeting.Store, s.url)
 	}
 	// The clients are shared, so one job's end must not end them.
 	backend, warnings, err := s.currentOpener().Open(context.WithoutCancel(ctx), s.url, storeurl.Request{Waivers: s.waivers, Changes: greeting.Changes})
@@ -61,10 +61,4 @@ func (s *store) currentOpener() *storeurl.Opener {
 		s.opener, s.checked = &storeurl.Opener{Options: s.options, Notify: s.notify}, time.Now()
 	}
 	return s.opener
-}
-
-// OtherStore refuses a job in which source names another store than the daemon's.
-func OtherStore(source, named string, served storeurl.URL) error {
-	return refusal.New(refusal.BackendMismatch, "%s names the store %s, and plunged serves only %s", source, storeurl.Redact(named), served).
-		WithFix("Name no store, to use plunged's. Or unset PULUMI_PROVIDER_PROXY, to open the other one with the job's own credentials.")
 }

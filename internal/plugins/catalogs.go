@@ -16,12 +16,10 @@ import (
 
 	"github.com/natefinch/atomic"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/settings"
+	"github.com/plunge-iac/plunge/internal/textfile"
 	"github.com/plunge-iac/plunge/markers"
 )
 
@@ -124,7 +122,7 @@ func downloadMetadata(ctx context.Context, family *markers.Family, source string
 }
 
 func parseMetadata(family *markers.Family, source io.Reader) (*markers.Catalog, error) {
-	body, err := io.ReadAll(transform.NewReader(source, unicode.BOMOverride(encoding.Nop.NewDecoder())))
+	body, err := textfile.ReadAll(source)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/remote"
 	"github.com/plunge-iac/plunge/stores/azblob"
 	"github.com/plunge-iac/plunge/stores/gcs"
@@ -166,4 +167,10 @@ func Redact(text string) string {
 		}
 	}
 	return start + "?" + strings.Join(pairs, "&")
+}
+
+// OtherStore refuses a job in which source names another store than the one that plunged serves.
+func OtherStore(source, named string, served URL) error {
+	return refusal.New(refusal.BackendMismatch, "%s names the store %s, and plunged serves only %s", source, Redact(named), served).
+		WithFix("Name no store, to use plunged's. Or unset PULUMI_PROVIDER_PROXY, to open the other one with the job's own credentials.")
 }

@@ -1,4 +1,7 @@
-package cli
+// Package hostconn gives a job its connection to a host: a plunged, the `plunge run` above it, or its own process.
+//
+// It deals with addresses, tokens, TLS and waiting. It does not know what a host does, or what is sent over a link.
+package hostconn
 
 import (
 	"context"
@@ -16,9 +19,8 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/settings"
+	"github.com/plunge-iac/plunge/internal/textfile"
 )
-
-// This file finds the host that a job's environment names: a plunged, or the `plunge run` above it.
 
 // Host is a host, and what it says of itself.
 type Host struct {
@@ -31,9 +33,9 @@ type Host struct {
 	serve func(io.ReadWriteCloser)
 }
 
-// FindHost contacts the host that the settings name, and returns nil if they name none. It waits for one that is still
+// Find contacts the host that the settings name, and returns nil if they name none. It waits for one that is still
 // starting, and tells the user so through say. version is this plunge's.
-func FindHost(ctx context.Context, named settings.Host, version string, say func(format string, args ...any)) (c *Host, err error) {
+func Find(ctx context.Context, named settings.Host, version string, say func(format string, args ...any)) (c *Host, err error) {
 	c = &Host{Endpoint: link.Endpoint{Address: named.Address}, say: say}
 	if c.Address == "" {
 		return nil, nil
@@ -52,7 +54,7 @@ func FindHost(ctx context.Context, named settings.Host, version string, say func
 	}
 	err = c.patiently(ctx, func(ctx context.Context) (err error) {
 		// The daemon makes the file as it starts.
-		if c.Token, err = readToken(named.Token, named.TokenFile); errors.Is(err, fs.ErrNotExist) || errors.Is(err, errEmpty) {
+		if c.Token, err = link.ReadToken(named.Token, named.TokenFile); errors.Is(err, fs.ErrNotExist) || errors.Is(err, textfile.ErrEmpty) {
 			return fmt.Errorf("%w (%w)", link.ErrNotYet, err)
 		} else if err == nil {
 			c.Description, err = c.Describe(ctx)
@@ -73,7 +75,7 @@ func clientTLS(named settings.Host) (*tls.Config, error) {
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if file := named.CAFile; file != "" {
-		pem, err := readText(file)
+		pem, err := textfile.Read(file)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", settings.CAVariable, err)
 		}
@@ -141,9 +143,9 @@ func (c *Host) fixFor(err error) string {
 	return ""
 }
 
-// ServeHost makes this process a host, until ctx ends. serve is given each link: those of this process, and those that its
+// Serve makes this process a host, until ctx ends. serve is given each link: those of this process, and those that its
 // descendants open to a loopback port with the returned token.
-func ServeHost(ctx context.Context, version string, serve func(io.ReadWriteCloser)) (*Host, error) {
+func Serve(ctx context.Context, version string, serve func(io.ReadWriteCloser)) (*Host, error) {
 	listener, err := link.ListenOnLoopback(ctx)
 	if err != nil {
 		return nil, err

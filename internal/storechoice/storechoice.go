@@ -1,4 +1,8 @@
-package cli
+// Package storechoice decides which store a job uses, from the flags, the variables, the project, the logins and plunged.
+//
+// Its main duty is to refuse a choice under which an existing stack would look empty. It opens no store, and does not
+// know which command is running.
+package storechoice
 
 import (
 	"cmp"
@@ -9,7 +13,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plunge-iac/plunge/internal/daemon"
 	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/settings"
@@ -125,7 +128,7 @@ func (c Chooser) Named() (Backend, bool) {
 func (c Chooser) CheckServed(named Backend, served storeurl.URL) error {
 	url, err := c.parse(named)
 	if err == nil && url.Place() != served.Place() {
-		return daemon.OtherStore(named.Source, url.String(), served)
+		return storeurl.OtherStore(named.Source, url.String(), served)
 	}
 	return err
 }

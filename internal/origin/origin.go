@@ -1,4 +1,7 @@
-package cli
+// Package origin finds out where a run comes from: who started it, and from which commit of the program.
+//
+// It only reports. What follows from that, such as refusing an older program, is for the host to decide.
+package origin
 
 import (
 	"bytes"
@@ -21,8 +24,6 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file says where a run comes from: who started it, and from which version of the program.
-
 func UserName() string {
 	if current, err := user.Current(); err == nil && current.Username != "" {
 		return current.Username
@@ -30,7 +31,7 @@ func UserName() string {
 	return "uid-" + strconv.Itoa(os.Getuid())
 }
 
-func ThisRunner() records.Runner {
+func Runner() records.Runner {
 	host, _ := os.Hostname()
 	ci := ciutil.DetectVars()
 	job := strings.TrimSpace(string(ci.Name) + " " + cmp.Or(ci.BuildURL, ci.BuildID, ci.BuildNumber))

@@ -1,0 +1,117 @@
+package daemon
+
+import (
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/storeurl"
+)
+
+// Options are plunged's flags and variables, as the user has given them. [Options.Config] checks them.
+type Options struct {
+	Listen, Backend string
+	// Token comes before TokenFile, which is created if it does not exist.
+	Token, TokenFile string
+	TLSCert, TLSKey  string
+	AllowStack       []string
+	PrivateNetwork   bool
+	Drain            time.Duration
+
+	// These go into the [Config] as they are.
+	StoreOptions     storeurl.Options
+	Waivers, Version string
+	Log              *slog.Logger
+}
+
+// Config checks the options, and loads the files that they name.
+func (o Options) Config() (config Config, err error) {
+	config = Config{Listen: o.Listen, StoreOptions: o.StoreOptions, Waivers: o.Waivers, Version: o.Version, Log: o.Log}
+	if o.Backend == "" {
+		return config, errors.New("there is no store to serve; name one with --backend or PLUNGE_BACKEND_URL")
+	}
+	if o.Drain < 0 {
+		return config, fmt.Errorf("--drain is %s; give a duration, such as 90s or 10m", o.Drain)
+	}
+	workDir, err := os.Getwd()
+	if err != nil {
+		return config, err
+	}
+	if config.Store, err = storeurl.Parse(o.Backend, workDir); err != nil {
+		return config, err
+	}
+	if config.Allowed, err = ParseStacks(o.AllowStack); err != nil {
+		return config, fmt.Errorf("--allow-stack: %w", err)
+	}
+	if config.Certificate, err = o.certificate(); err != nil {
+		return config, err
+	}
+	config.Token, err = o.token()
+	return config, err
+}
+
+// certificate is nil where plain text will do.
+func (o Options) certificate() (*tls.Certificate, error) {
+	if _, _, err := net.SplitHostPort(o.Listen); err != nil {
+		return nil, fmt.Errorf("--listen is %q; give a host:port, such as 127.0.0.1:7420", o.Listen)
+	}
+	switch {
+	case o.TLSCert != "" && o.TLSKey != "":
+		certificate, err := tls.LoadX509KeyPair(o.TLSCert, o.TLSKey)
+		if err != nil {
+			return nil, fmt.Errorf("load --tls-cert %s and --tls-key %s: %w", o.TLSCert, o.TLSKey, err)
+		}
+		return &certificate, nil
+	case o.TLSCert != "" || o.TLSKey != "":
+		return nil, errors.New("TLS takes both --tls-cert and --tls-key")
+	case link.IsLoopback(o.Listen) || o.PrivateNetwork:
+		return nil, nil
+	}
+	return nil, fmt.Errorf("%s is beyond loopback, where the token and the stacks' secrets would travel in the clear; "+
+		"give --tls-cert and --tls-key, or --private-network if nobody else can read that network", o.Listen)
+}
+
+func (o Options) token() (string, error) {
+	if o.Token != "" {
+		return link.ReadToken(o.Token, "")
+	}
+	if o.TokenFile == "" {
+		return "", errors.New("jobs need a token; give --token-file, which is created if there is none, or set PLUNGE_TOKEN")
+	}
+	if err := createTokenFile(o.TokenFile); err != nil {
+		return "", fmt.Errorf("create the token file: %w", err)
+	}
+	return link.ReadToken("", o.TokenFile)
+}
+
+// createTokenFile makes a token that only this user can read, unless there is one.
+func createTokenFile(path string) error {
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), ".token-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = fmt.Fprintln(draft, rand.Text())
+	if err := errors.Join(err, draft.Close()); err != nil {
+		return err
+	}
+	// A link, so that a waiting job never reads half of it, and no other daemon's token is replaced.
+	if err := os.Link(draft.Name(), path); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
