@@ -3,11 +3,13 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -51,6 +53,8 @@ type Job struct {
 	// Stdout, if set, takes the CLI's output in place of this process's.
 	Stdout io.Writer
 
+	// Log is the debug log.
+	Log      *slog.Logger
 	Prompter *Prompter
 	Scratch  *Scratch
 	Signals  *child.Signals
@@ -107,7 +111,7 @@ func (j Job) withoutCLI(ctx context.Context, ask func(*agent) error) error {
 	}
 	defer a.link.Close()
 	whileAsking, asked := context.WithCancel(ctx)
-	providers := plugins.NewProviders(whileAsking, a.link, a.Settings, a.witness, func(format string, args ...any) { _ = console.Notify("warning: " + fmt.Sprintf(format, args...)) })
+	providers := plugins.NewProviders(whileAsking, a.link, a.Settings, a.Log, a.witness, func(format string, args ...any) { _ = console.Notify("warning: " + fmt.Sprintf(format, args...)) })
 	defer providers.Wait()
 	defer asked()
 	link.FindPlugin.Handle(a.link, func(ctx context.Context, wanted protocol.PluginSpec) (link.Plugin, error) {
@@ -165,7 +169,7 @@ func (a *agent) warn(format string, args ...any) {
 
 func (a *agent) runCLI(ctx context.Context) (child.Exit, error) {
 	whileCLIRuns, cliEnded := context.WithCancel(ctx)
-	providers := plugins.NewProviders(whileCLIRuns, a.link, a.Settings, a.witness, a.warn)
+	providers := plugins.NewProviders(whileCLIRuns, a.link, a.Settings, a.Log, a.witness, a.warn)
 	defer providers.Wait()
 	defer cliEnded()
 	if err := a.serveHost(ctx); err != nil {
@@ -204,7 +208,10 @@ func (a *agent) runCLI(ctx context.Context) (child.Exit, error) {
 		}
 		defer finish()
 	}
+	a.Log.Debug("starting pulumi", "path", a.Pulumi.Path, "version", a.Pulumi.Version, "command", a.Invocation.Name(),
+		"wrapsProviders", a.Invocation.runsProviders())
 	exit, err := a.Signals.Run(cmd)
+	a.Log.Debug("pulumi has ended", "code", exit.Code)
 	if err := h.saveSelections(); err != nil {
 		a.warn("the selected stack could not be remembered: %v", err)
 	}
@@ -236,6 +243,7 @@ func (a *agent) serveHost(ctx context.Context) error {
 	link.Notify.Handle(a.link, func(_ context.Context, text string) (link.None, error) {
 		return link.None{}, console.Notify(a.Start.Adapt(text))
 	})
+	link.Log.Handle(a.link, func(_ context.Context, line string) (link.None, error) { return link.None{}, console.Println(line) })
 	link.Progress.Handle(a.link, a.showProgress)
 	go a.link.Serve(ctx)
 
@@ -243,6 +251,8 @@ func (a *agent) serveHost(ctx context.Context) error {
 	sent.Repairing, sent.CLIVersion = a.Invocation.repairs(), a.Pulumi.Version
 	sent.HidesLostParents = a.Invocation.Is("state") && !a.Invocation.Is("state", "repair") && !a.Invocation.Is("state", "edit")
 	sent.ReplacesState = a.Invocation.Is("stack", "import")
+	a.Log.Debug("greeting the host", "changesStore", a.Invocation.changes(), "defaultRefresh", cmp.Or(sent.Refresh, "off"),
+		"markers", !sent.NoMarkers, "listers", !sent.NoListers, "guarded", !sent.Guards.IsZero(), "programHasCommit", sent.Program != nil)
 	var history protocol.History
 	if a.Invocation.Is("stack", "history") {
 		history = a.readHistory()
@@ -299,7 +309,7 @@ func (a *agent) buildHome(backend string) (*home, error) {
 	if err := errors.Join(err, dirErr); err != nil {
 		return nil, err
 	}
-	h := &home{Home: plugins.Home{Real: real, Mirror: dir}, backend: backend, selections: a.Selections}
+	h := &home{Home: plugins.Home{Real: real, Mirror: dir, Log: a.Log}, backend: backend, selections: a.Selections}
 	return h, h.build(a.Invocation.runsProviders(), workspace.Account{AccessToken: a.token, Username: a.HostSettings.Runner.User})
 }
 
@@ -309,7 +319,7 @@ func (a *agent) wrapPluginsOnPath() (release func(), err error) {
 		return nil, err
 	}
 	a.overlay.Set("PATH", a.Settings.Env.PathStartingWith(dir))
-	return plugins.WrapOnPath(a.Settings.Env, dir, a.Pulumi.Path)
+	return plugins.WrapOnPath(a.Settings.Env, a.Log, dir, a.Pulumi.Path)
 }
 
 func (a *agent) wrapProviders(h *home, providers *plugins.Providers) error {

@@ -63,6 +63,10 @@ func (v Invocation) isAny(commands ...string) bool {
 	return len(v.words) > 0 && slices.Contains(commands, v.words[0])
 }
 
+// Name is the command's words, such as "config set". They come from the table of commands and never from an argument, so
+// the name is safe to log.
+func (v Invocation) Name() string { return strings.Join(v.Command(), " ") }
+
 // Word returns the nth word, or "".
 func (v Invocation) Word(n int) string {
 	if n >= len(v.words) {
@@ -140,8 +144,8 @@ func (v Invocation) repairs() bool {
 // CheckAllowed refuses what would go round plunge or damage a stack's file, before the CLI starts.
 func (v Invocation) CheckAllowed() error {
 	changes := func(word string) bool { return slices.Contains([]string{"create", "patch", "delete", "upsert"}, word) }
-	switch command := v.Command(); {
-	case len(v.Positional()) > 0 && slices.Contains([]string{"", "stack", "state"}, strings.Join(command, " ")):
+	switch {
+	case len(v.Positional()) > 0 && slices.Contains([]string{"", "stack", "state"}, v.Name()):
 		// Under any other command, a subcommand that is new cannot change a stack's state or its objects.
 		return v.refuseUnknownCommand()
 	case v.Is("do") && v.IsOn("stateless") && !v.IsOn("dry-run") && !v.AsksForHelp() && slices.ContainsFunc(v.Args, changes):

@@ -82,6 +82,7 @@ func (r *rescue) watch(ctx context.Context, signals <-chan os.Signal) {
 		}
 		if atRisk := status.Failed || status.Slow || stopping || lost; status.Version != savedVersion && (atRisk || r.draft != nil) {
 			savedVersion = status.Version
+			r.Log.Debug("looking for results to save", "storeFailed", status.Failed, "storeSlow", status.Slow, "stopping", stopping, "hostLost", lost)
 			// The save at the end of the run reports any error.
 			_, _ = r.save(context.WithoutCancel(ctx), nil, r.witness.Results(false))
 		}
@@ -107,6 +108,7 @@ func (r *rescue) save(ctx context.Context, fromHost *protocol.Unstored, results 
 		file.Stack, file.Secrets = results[0].Stack, r.stacks.secretsOf(results[0].Stack)
 	default:
 		if r.draft != nil {
+			r.Log.Debug("removing saved results", "why", "the store has them now", "file", r.draft.Path)
 			r.draft.Discard()
 		}
 		return nil, nil
@@ -125,7 +127,9 @@ func (r *rescue) save(ctx context.Context, fromHost *protocol.Unstored, results 
 		}
 	}
 	file.Path = r.draft.Path
-	return file, file.Save()
+	err := file.Save()
+	r.Log.Debug("saving results", "file", file.Path, "steps", len(results), "fromHost", fromHost != nil, "saved", err == nil)
+	return file, err
 }
 
 // finish saves what is left when the run has ended, and adds to the outcome's failure what the user is to know of it.

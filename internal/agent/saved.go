@@ -246,6 +246,7 @@ func (a *agent) recover(ctx context.Context, file *unstored.File, skip []string)
 	if results, err = results.Without(skip); err != nil {
 		return 0, fmt.Errorf("--skip: %w", err)
 	}
+	a.Log.Debug("recovering saved results", "file", file.Path, "skipped", len(skip))
 	written, err := link.Recover.Call(ctx, a.link, results)
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		return 0, a.adviseOnRefusal(refused, file, skip)

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/child"
+	"github.com/plunge-iac/plunge/internal/console"
 	"github.com/plunge-iac/plunge/internal/environ"
 	"github.com/plunge-iac/plunge/internal/hostconn"
 	"github.com/plunge-iac/plunge/internal/plugins"
@@ -39,11 +41,18 @@ const pulumisConflict = "[409] Conflict: Another update is currently in progress
 type app struct {
 	// settings are read once, in [Main]. The flags, and what the process finds out, are then added to the value.
 	settings settings.Settings
+	log      *slog.Logger
 	// start says how the user started plunge, so that the advice in a message works in their shell.
 	// It is complete before a job begins.
 	start refusal.Start
 	// exit is set by a command that ends with a code of its own, or with its child's.
 	exit child.Exit
+}
+
+func newApp(s settings.Settings) *app {
+	// A bad value is reported with the other settings, by the commands that check those.
+	on, _ := s.Debug.Get()
+	return &app{settings: s, log: console.NewLog(on)}
 }
 
 // Main runs whatever args[0] names: plunge, plunged or a stub. env is the process's environment.
@@ -54,7 +63,7 @@ func Main(ctx context.Context, args []string, env environ.Env) child.Exit {
 	if name == "plunged" {
 		return child.Exit{Code: runDaemon(ctx, args[1:], s)}
 	}
-	a := &app{settings: s}
+	a := newApp(s)
 	if err == nil {
 		err = a.dispatch(ctx, name, args)
 	}
@@ -130,7 +139,12 @@ func (a *app) findPulumi(ctx context.Context) (agent.Pulumi, error) {
 
 // findHost returns the host that the settings name, or nil if this process has to be its own.
 func (a *app) findHost(ctx context.Context) (*hostconn.Host, error) {
-	return hostconn.Find(ctx, a.settings.Host, buildVersion(), a.say)
+	found, err := hostconn.Find(ctx, a.settings.Host, buildVersion(), a.say)
+	if err == nil && found != nil {
+		a.log.Debug("using another process as the host", "why", settings.HostVariable+" names it", "address", found.Address,
+			"version", found.Version, "plunged", found.Store != "", "tls", found.TLS != nil)
+	}
+	return found, err
 }
 
 func (a *app) newRoot() *cobra.Command {

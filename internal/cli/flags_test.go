@@ -10,11 +10,11 @@ import (
 	"github.com/plunge-iac/plunge/internal/settings"
 )
 
-// newApp returns an app with no environment but those entries.
-func newApp(t *testing.T, env ...string) *app {
+// appWith returns an app with no environment but those entries.
+func appWith(t *testing.T, env ...string) *app {
 	s, err := settings.Parse(env)
 	require.NoError(t, err)
-	return &app{settings: s}
+	return newApp(s)
 }
 
 func TestOnlyAnEmptyFlagIsRefused(t *testing.T) {
@@ -33,7 +33,7 @@ func TestOnlyAnEmptyFlagIsRefused(t *testing.T) {
 		"status --wait=":                          "--wait is empty",
 		"run --backend=":                          "--backend is empty",
 	} {
-		a := newApp(t)
+		a := appWith(t)
 		cmd, args, err := a.newRoot().Find(strings.Fields(commandLine))
 		require.NoError(t, err)
 		require.NoError(t, cmd.ParseFlags(args))
@@ -55,7 +55,7 @@ func TestShellenvCarriesEveryFlag(t *testing.T) {
 		args, want = append(args, "--"+flag.Name+"="+values[flag.Name]), append(want, "export "+flag.Variable+"='"+values[flag.Name]+"';")
 	}
 	var script bytes.Buffer
-	root := newApp(t, "PLUNGE_HOME="+t.TempDir()).newRoot()
+	root := appWith(t, "PLUNGE_HOME="+t.TempDir()).newRoot()
 	root.SetOut(&script)
 	root.SetArgs(args)
 	require.NoError(t, root.ExecuteContext(t.Context()))

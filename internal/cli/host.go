@@ -16,6 +16,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/host"
 	"github.com/plunge-iac/plunge/internal/hostconn"
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/settings"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 	"github.com/plunge-iac/plunge/internal/stubs"
 )
@@ -25,6 +26,8 @@ import (
 // withHost runs a job. Unless the settings name a host, this process is the host.
 func (p *process) withHost(ctx context.Context, job func(context.Context) (child.Exit, error)) (exit child.Exit, err error) {
 	p.noteStart()
+	p.log.Debug("using a store", "store", p.choice.URL.String(), "from", p.choice.Source, "overriddenBackends", len(p.choice.Overridden),
+		"newStacksAllowed", p.choice.NoNewStacks == nil)
 	p.signals = child.CatchSignals()
 	if p.scratch, err = agent.NewScratch(); err != nil {
 		return exit, err
@@ -52,6 +55,7 @@ func (p *process) withHost(ctx context.Context, job func(context.Context) (child
 	if p.host, err = hostconn.Serve(ctx, buildVersion(), func(conn io.ReadWriteCloser) { h.Serve(ctx, conn, host.Unwatched{}) }); err != nil {
 		return exit, err
 	}
+	p.log.Debug("using this process as the host", "why", settings.HostVariable+" is not set", "address", p.host.Address)
 	p.settings = p.settings.WithOwnHost(p.host.Address, p.host.Token)
 	exit, err = job(ctx)
 

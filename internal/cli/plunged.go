@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"time"
 
@@ -40,7 +39,6 @@ func runDaemon(ctx context.Context, args []string, s settings.Settings) int {
 func newDaemonRoot(s settings.Settings) *cobra.Command {
 	o := daemon.Options{
 		Token: s.Host.Token, StoreOptions: s.Store, Waivers: s.Waivers, Version: buildVersion(),
-		Log: slog.New(slog.NewJSONHandler(os.Stderr, nil)),
 	}
 	root := &cobra.Command{
 		Use:   "plunged",
@@ -58,6 +56,11 @@ It logs JSON to stderr. On SIGTERM it takes no new run, and exits when the runni
 			if err := s.FillDaemonFlags(cmd.Flags()); err != nil {
 				return err
 			}
+			debug, err := s.Debug.Get()
+			if err != nil {
+				return err
+			}
+			o.Log = daemon.NewLog(debug)
 			if cmd.Flags().Changed("token-file") {
 				// The flag comes before the variable that holds the token itself.
 				o.Token = ""

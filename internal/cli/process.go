@@ -163,7 +163,7 @@ func (p *process) job() (agent.Job, error) {
 		Pulumi: p.pulumi, Invocation: p.invocation, Project: p.project,
 		Store: p.choice.URL.WithOptions(), Place: p.choice.URL.Place(), StoreName: p.choice.URL.String(),
 		Selections: home.Selections(p.choice.URL), Settings: p.settings, HostSettings: p.hostSettings, Start: p.start,
-		Prompter: &agent.Prompter{}, Scratch: p.scratch, Signals: p.signals, Connect: p.host.Open,
+		Log: p.log, Prompter: &agent.Prompter{}, Scratch: p.scratch, Signals: p.signals, Connect: p.host.Open,
 	}, err
 }
 

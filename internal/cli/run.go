@@ -64,7 +64,7 @@ func (a *app) runCommand(ctx context.Context, args []string) (child.Exit, error)
 		return child.Exit{}, err
 	}
 	if isPulumi && p.invocation.NeedsNoBackend() {
-		return child.Exit{}, p.becomePulumi(p.invocation.Args)
+		return child.Exit{}, p.becomePulumi(p.invocation.Args, "the command needs no backend")
 	}
 	if err := p.chooseStore(ctx); err != nil {
 		return child.Exit{}, err
@@ -89,8 +89,11 @@ func (a *app) putFirstOnPath(pulumi string) error {
 	return err
 }
 
-// becomePulumi replaces this process with the stock CLI. It returns only if that fails.
-func (p *process) becomePulumi(args []string) error { return p.pulumi.Exec(p.settings.Env, args) }
+// becomePulumi replaces this process with the stock CLI. It returns only if that fails. why is for the log.
+func (p *process) becomePulumi(args []string, why string) error {
+	p.log.Debug("running pulumi without plunge", "why", why, "path", p.pulumi.Path, "command", p.invocation.Name())
+	return p.pulumi.Exec(p.settings.Env, args)
+}
 
 // runScript runs a command whose `pulumi` is plunge's stub.
 func (p *process) runScript(ctx context.Context, args []string) (child.Exit, error) {
@@ -101,6 +104,7 @@ func (p *process) runScript(ctx context.Context, args []string) (child.Exit, err
 	}
 	script := exec.Command(args[0], args[1:]...)
 	script.Env = p.settings.Env
+	p.log.Debug("starting a script", "name", filepath.Base(args[0]), "guarded", !p.hostSettings.Guards.IsZero())
 	ended := p.watchForBypass(ctx, args[0])
 	exit, err := p.signals.Run(script)
 	ended(err == nil && exit.Code == 0)

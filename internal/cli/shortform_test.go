@@ -21,7 +21,7 @@ func expand(t *testing.T, a *app, commandLine string) (string, error) {
 
 func TestTheShortForm(t *testing.T) {
 	// None of these needs a question to the CLI.
-	a := newApp(t)
+	a := appWith(t)
 	for given, want := range map[string]string{
 		"up -m -hotfix":                                   "run -- pulumi up -m -hotfix",
 		"up -m '-remove x'":                               "run -- pulumi up -m '-remove x'",
@@ -70,7 +70,7 @@ version) echo v9.0.0 ;;
 *) echo "error: unknown flag" >&2; exit 1 ;;
 esac
 `), 0o700))
-	a := newApp(t, "PATH="+dir)
+	a := appWith(t, "PATH="+dir)
 	for given, want := range map[string]string{
 		"--quiet up --no-replace": "run --no-replace=true -- pulumi up --quiet",
 		"up --quiet --no-replace": "run --no-replace=true -- pulumi up --quiet",

@@ -25,7 +25,7 @@ func (a *app) runStub(ctx context.Context, args []string) (child.Exit, error) {
 		return child.Exit{}, err
 	}
 	if p.invocation.NeedsNoBackend() {
-		return child.Exit{}, p.becomePulumi(p.invocation.Args)
+		return child.Exit{}, p.becomePulumi(p.invocation.Args, "the command needs no backend")
 	}
 	if p.host, err = a.findHost(ctx); err != nil {
 		return child.Exit{}, err
@@ -64,5 +64,5 @@ func (p *process) runWithoutPlunge(backend string, args []string) error {
 	}
 	p.say("this pulumi is pointed at %s, so it runs without plunge", storeurl.Redact(backend))
 	p.settings = p.settings.WithoutFence()
-	return p.becomePulumi(args)
+	return p.becomePulumi(args, "the script has pointed it at a stock backend")
 }

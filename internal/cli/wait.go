@@ -55,9 +55,14 @@ func (p *process) retryAfterConflicts(ctx context.Context, job agent.Job, try fu
 	for attempt := 1; ; attempt++ {
 		mayRepeat, err := try()
 		conflict, refused := errors.AsType[*refusal.Error](err)
-		if !refused || conflict.ExitCode() != refusal.ExitConflict || p.wait == 0 || !mayRepeat {
+		if !refused || conflict.ExitCode() != refusal.ExitConflict {
 			return err
 		}
+		if p.wait == 0 || !mayRepeat {
+			p.log.Debug("not waiting after a conflict", "refusal", conflict.Name, "wait", p.wait, "commandCanRunAgain", mayRepeat)
+			return err
+		}
+		p.log.Debug("waiting after a conflict", "refusal", conflict.Name, "attempt", attempt, "runsInTheWay", len(conflict.Blockers), "wait", p.wait)
 		if attempt == 1 {
 			deadline = time.Now().Add(p.wait)
 		}
@@ -67,6 +72,7 @@ func (p *process) retryAfterConflicts(ctx context.Context, job agent.Job, try fu
 		} else if !ended {
 			return conflict.WithFix("The wait of %s is over. Run the command again, or wait longer.", p.wait)
 		}
+		p.log.Debug("trying again", "why", "the runs that were in the way have ended", "attempt", attempt+1)
 		p.say("running it again")
 	}
 }
@@ -79,6 +85,7 @@ func (p *process) outwait(ctx context.Context, job agent.Job, conflict *refusal.
 	defer cancel()
 	err := job.Ask(waiting, func(l *link.Link) error {
 		for _, blocker := range conflict.Blockers {
+			p.log.Debug("waiting for a run to end", "run", blocker.Run)
 			ended := make(chan error, 1)
 			go func() {
 				_, err := link.AwaitEnd.Call(waiting, l, blocker)

@@ -4,19 +4,21 @@
 package console
 
 import (
-	"fmt"
 	"os"
 
 	"golang.org/x/term"
 )
 
-// Notify prints a line at once, even while a CLI has the terminal.
-func Notify(text string) error {
-	// The CLI may have put the terminal in raw mode, where a new line needs its own return.
+// Notify prints a message of plunge's at once, even while a CLI has the terminal.
+func Notify(text string) error { return Println("plunge: " + text) }
+
+// Println prints one line as it is, in a single write, so that the lines of several processes do not mix.
+func Println(line string) error {
+	// The CLI may have put the terminal in raw mode, where a new line needs its own carriage return.
 	end := "\n"
 	if term.IsTerminal(int(os.Stderr.Fd())) {
 		end = "\r\n"
 	}
-	_, err := fmt.Fprint(os.Stderr, "plunge: ", text, end)
+	_, err := os.Stderr.WriteString(line + end)
 	return err
 }

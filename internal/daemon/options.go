@@ -115,3 +115,12 @@ func createTokenFile(path string) error {
 	}
 	return nil
 }
+
+// NewLog returns plunged's log, which is JSON on stderr. debug lowers its level from info.
+func NewLog(debug bool) *slog.Logger {
+	level := slog.LevelInfo
+	if debug {
+		level = slog.LevelDebug
+	}
+	return slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+}

@@ -61,6 +61,8 @@ func (d *Daemon) serveLink(serving context.Context, w http.ResponseWriter, r *ht
 		return
 	}
 	defer d.leave()
+	d.config.Log.Debug("link opened", "peer", r.RemoteAddr)
+	defer d.config.Log.Debug("link closed", "peer", r.RemoteAddr)
 	link.Acceptor(func(conn io.ReadWriteCloser) {
 		defer context.AfterFunc(serving, func() { _ = conn.Close() })()
 		// The run ends because its connection does. If its provider calls were cancelled first, the engine would

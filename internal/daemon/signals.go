@@ -11,8 +11,8 @@ import (
 
 // ServeUntilSignalled drains on the first signal, and stops waiting on the second.
 func ServeUntilSignalled(ctx context.Context, config Config, drain time.Duration) error {
-	// What libraries log is then JSON too.
-	slog.SetDefault(config.Log)
+	// What libraries log is then JSON too. Their debug lines stay out, since nothing keeps a secret from those.
+	slog.SetDefault(NewLog(false))
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	// A log collector that goes away must not end the runs.

@@ -99,6 +99,7 @@ func (w *installWatcher) collect(ctx context.Context) {
 		// A failed installation removes its folder and then its mark, so look at the folder again.
 		if _, err := os.Stat(plugin.Path); err == nil && !w.known[filepath.Base(plugin.Path)] {
 			w.known[filepath.Base(plugin.Path)] = true
+			w.home.Log.Debug("pulumi has installed a plugin", "plugin", filepath.Base(plugin.Path))
 			if err := w.adopt(ctx, plugin); err != nil {
 				w.warn("plugin %s: %v", plugin.Name, err)
 			}
@@ -119,7 +120,7 @@ func (w *installWatcher) adopt(ctx context.Context, plugin workspace.PluginInfo)
 	if keepErr != nil {
 		keepErr = fmt.Errorf("it was installed for this run only: %w", keepErr)
 	}
-	name, ok := executableToWrap(plugin)
+	name, ok := w.home.executableToWrap(plugin)
 	if !ok {
 		return keepErr
 	}

@@ -43,7 +43,9 @@ func (p *Providers) list(_ context.Context, request link.ListRequest) (listing l
 	cmd, said := exec.CommandContext(p.ctx, self), &tail{}
 	cmd.Args, cmd.Env, cmd.Dir, cmd.WaitDelay = []string{listerName}, l.Env, l.Dir, child.StopGrace
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(question), said
+	p.log.Debug("starting a lister", "package", request.Request.Package)
 	answer, err := cmd.Output()
+	p.log.Debug("a lister has ended", "package", request.Request.Package, "failed", err != nil)
 	if err != nil {
 		return listing, fmt.Errorf("the lister failed: %w: %s", err, said)
 	}

@@ -9,8 +9,11 @@ package plugins
 
 import (
 	"errors"
+	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -25,7 +28,10 @@ import (
 const ProviderPrefix = "pulumi-resource-"
 
 // Home is the user's Pulumi home, and the temporary mirror of it that one CLI process is given.
-type Home struct{ Real, Mirror string }
+type Home struct {
+	Real, Mirror string
+	Log          *slog.Logger
+}
 
 // realLink names the link, beside a stub, to the executable that it stands for.
 func realLink(stub string) string {
@@ -39,11 +45,18 @@ func wrap(stub, real string) error {
 	return stubs.Link(stub)
 }
 
-// executableToWrap returns the name of a plugin's executable, if it is a provider or a language host and has one.
-func executableToWrap(plugin workspace.PluginInfo) (name string, ok bool) {
+// executableToWrap returns the name of an installed plugin's executable, if it is a provider or a language host and has one.
+func (h Home) executableToWrap(plugin workspace.PluginInfo) (name string, ok bool) {
 	name = plugin.Spec().File()
-	wrapped := plugin.Kind == apitype.ResourcePlugin || RunsUsersCode(name)
-	return name, wrapped && stubs.IsExecutable(filepath.Join(plugin.Path, name))
+	if plugin.Kind != apitype.ResourcePlugin && !RunsUsersCode(name) {
+		return "", false
+	}
+	if !stubs.IsExecutable(filepath.Join(plugin.Path, name)) {
+		h.Log.Debug("leaving a plugin unwrapped", "why", "it has no executable", "plugin", filepath.Base(plugin.Path))
+		return "", false
+	}
+	h.Log.Debug("wrapping a plugin", "found", "among the installed plugins", "plugin", filepath.Base(plugin.Path))
+	return name, true
 }
 
 // WrapInstalled mirrors the real home's plugins, with a stub in place of the executable of each provider and language host.
@@ -55,7 +68,7 @@ func (h Home) WrapInstalled() error {
 		// The CLI takes only a real folder for a plugin, so the links are one level down.
 		folder := filepath.Join(dir, filepath.Base(plugin.Path))
 		errs = append(errs, stubs.Mirror(plugin.Path, folder))
-		if name, ok := executableToWrap(plugin); ok {
+		if name, ok := h.executableToWrap(plugin); ok {
 			errs = append(errs, wrap(filepath.Join(folder, name), filepath.Join(plugin.Path, name)))
 		}
 	}
@@ -82,17 +95,20 @@ func pluginsOnPath(env environ.Env) map[string]string {
 
 // WrapOnPath fills a folder with a stub for each plugin that the CLI would take ahead of the installed ones.
 // The stubs work until release is called.
-func WrapOnPath(env environ.Env, dir string, cli string) (release func(), err error) {
+func WrapOnPath(env environ.Env, log *slog.Logger, dir string, cli string) (release func(), err error) {
 	onPath := pluginsOnPath(env)
 	for name, real := range onPath {
 		if RunsUsersCode(name) {
 			continue
 		}
+		log.Debug("wrapping a provider", "found", "on PATH", "path", real)
 		if err := wrap(filepath.Join(dir, name), real); err != nil {
 			return nil, err
 		}
 	}
-	return wrapLanguageHosts(dir, findLanguageHosts(onPath, cli))
+	hosts := findLanguageHosts(onPath, cli)
+	log.Debug("wrapping the plugins that run the program", "names", slices.Sorted(maps.Keys(hosts)))
+	return wrapLanguageHosts(dir, hosts)
 }
 
 // localProvider is a provider that the project's file gives a path for.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"slices"
@@ -36,6 +37,7 @@ import (
 type Providers struct {
 	link *link.Link
 	env  environ.Env
+	log  *slog.Logger
 	warn func(format string, args ...any)
 	// witness sees the calls that change an object.
 	witness *unstored.Witness
@@ -50,8 +52,8 @@ type Providers struct {
 	standIn func() (string, error)
 }
 
-func NewProviders(ctx context.Context, l *link.Link, s settings.Settings, witness *unstored.Witness, warn func(string, ...any)) *Providers {
-	p := &Providers{link: l, env: s.Env, warn: warn, witness: witness, ctx: ctx}
+func NewProviders(ctx context.Context, l *link.Link, s settings.Settings, log *slog.Logger, witness *unstored.Witness, warn func(string, ...any)) *Providers {
+	p := &Providers{link: l, env: s.Env, log: log, warn: warn, witness: witness, ctx: ctx}
 	p.standIn = sync.OnceValues(p.serveStandInEngine)
 	p.serveDial()
 	link.Start.HandleTunnel(l, p.start)
@@ -116,6 +118,7 @@ func (p *Providers) ServeStub(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
+	p.log.Debug("the engine has started a provider through its stub", "path", request.Launch.Path)
 	send := func(line any) {
 		_, _ = fmt.Fprintln(w, line)
 		_ = http.NewResponseController(w).Flush()
@@ -137,6 +140,7 @@ func (p *Providers) Attach(project projects.Project) (string, error) {
 	var entries, names []string
 	for entry := range strings.SplitSeq(p.env.Get("PULUMI_DEBUG_PROVIDERS"), ",") {
 		if name, _, ok := strings.Cut(entry, ":"); ok {
+			p.log.Debug("leaving a provider unwrapped", "why", "PULUMI_DEBUG_PROVIDERS names it", "name", name)
 			entries, names = append(entries, entry), append(names, name)
 		}
 	}
@@ -149,6 +153,7 @@ func (p *Providers) Attach(project projects.Project) (string, error) {
 		if err != nil {
 			return "", err
 		}
+		p.log.Debug("wrapping a provider", "found", "in Pulumi.yaml", "path", local.path)
 		entries, names = append(entries, local.name+":"+strconv.Itoa(port)), append(names, local.name)
 	}
 	return strings.Join(entries, ","), nil
@@ -185,6 +190,7 @@ func (p *Providers) start(_ context.Context, request link.Launch) (link.Started,
 		}
 	}
 	l.Args = append(slices.Clone(l.Args[:len(l.Args)-1]), engine)
+	p.log.Debug("starting a provider for the host", "path", l.Path, "hasEngine", request.Engine != "")
 	ctx, dismiss := context.WithCancel(p.ctx)
 	port, err := p.run(ctx, l)
 	if err != nil {
@@ -221,6 +227,7 @@ func (p *Providers) run(ctx context.Context, l launch) (int, error) {
 		case <-done:
 		}
 		child.Stop(-cmd.Process.Pid, done)
+		p.log.Debug("a provider has ended", "path", l.Path, "wasStopped", dismissed, "code", cmd.ProcessState.ExitCode())
 		// The host can hear of a crash, and dismiss the provider, before the process has been reaped.
 		if !dismissed && !cmd.ProcessState.Success() || cmd.ProcessState.ExitCode() == panicExitCode {
 			lastWords, err := link.Conceal.Call(context.WithoutCancel(ctx), p.link, output.String())

@@ -30,6 +30,7 @@ const (
 	listersVariable       = "PLUNGE_LISTERS"
 	indexWaitVariable     = "PLUNGE_INDEX_WAIT"
 	storeTimeoutVariable  = "PLUNGE_STORE_TIMEOUT"
+	logVariable           = "PLUNGE_LOG"
 	recordCacheVariable   = "PLUNGE_RECORD_CACHE"
 )
 

@@ -38,12 +38,14 @@ type Settings struct {
 	// Catalogs says where providers' descriptions of their types are kept.
 	Catalogs Catalogs
 
-	// Run has the choices that the host is sent. Its error lists every bad value among them and in Wait.
+	// Run has the choices that the host is sent. Its error lists every bad value among them, and those of Wait and Debug.
 	Run Checked[protocol.Settings]
 	// Program is the version of the program if the user has stated it, or else nil.
 	Program Checked[*records.Program]
 	// Wait says how long to wait after a conflict.
 	Wait Checked[Wait]
+	// Debug turns on the debug log.
+	Debug Checked[bool]
 	// CPUProfile is the file for a profile of this process. It is not passed on to children, which would overwrite it.
 	CPUProfile string
 
@@ -112,7 +114,7 @@ func (s Settings) withEnv(env environ.Env) Settings {
 	}
 	s.Catalogs = v.catalogs()
 	s.Run, s.Program, s.Wait = checked(v.run()), checked(v.program()), checked(v.wait())
-	s.Inherited = v.inherited()
+	s.Debug, s.Inherited = checked(v.debug()), v.inherited()
 	return s
 }
 

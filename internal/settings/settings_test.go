@@ -31,7 +31,7 @@ type view struct {
 	home                          Home
 	backend, stock, waivers       string
 	address, token, tokenFile, ca string
-	private, noCache              bool
+	private, noCache, debug       bool
 	connectTimeout, storeTimeout  time.Duration
 	cacheFolder, profile          string
 	catalog                       Catalog
@@ -48,6 +48,7 @@ func viewOf(s Settings) (view, map[string]string) {
 	v.run, v.program, v.wait = get(errs, "Run", s.Run.Get), get(errs, "Program", s.Program.Get), get(errs, "Wait", s.Wait.Get)
 	v.home, v.storeTimeout = get(errs, "Home", s.Home.Get), get(errs, "Timeout", s.Store.Timeout)
 	v.private, v.connectTimeout = get(errs, "PrivateNetwork", s.Host.PrivateNetwork.Get), get(errs, "ConnectTimeout", s.Host.ConnectTimeout.Get)
+	v.debug = get(errs, "Debug", s.Debug.Get)
 	return v, errs
 }
 
@@ -68,7 +69,7 @@ func TestEachVariableChangesOnlyItsOwnSetting(t *testing.T) {
 	stamp := &records.Program{Commit: "abc", Time: time.Date(2026, 1, 2, 15, 4, 5, 0, time.UTC)}
 	for entries, change := range map[string]func(*view){
 		"": func(*view) {},
-		"PLUNGE_MARKERS= ;PLUNGE_WAIT=;PLUNGE_RECORD_CACHE=true": func(*view) {},
+		"PLUNGE_MARKERS= ;PLUNGE_WAIT=;PLUNGE_LOG=;PLUNGE_RECORD_CACHE=true": func(*view) {},
 
 		"PLUNGE_HOME=/srv/p/":                    func(v *view) { v.home = "/srv/p" },
 		"PLUNGE_BACKEND_URL= plunge+s3://b\n":    func(v *view) { v.backend = "plunge+s3://b" },
@@ -88,6 +89,7 @@ func TestEachVariableChangesOnlyItsOwnSetting(t *testing.T) {
 		"PLUNGE_AWS_NATIVE_METADATA=/m":          func(v *view) { v.catalog.MetadataFile = "/m" },
 		"PLUNGE_WAIT=90s":                        func(v *view) { v.wait = Wait{Limit: 90 * time.Second, IsSet: true} },
 		"PLUNGE_WAIT=0":                          func(v *view) { v.wait = Wait{IsSet: true} },
+		"PLUNGE_LOG=Debug":                       func(v *view) { v.debug, v.run.Debug = true, true },
 		"PLUNGE_MARKERS=FALSE":                   func(v *view) { v.run.NoMarkers = true },
 		"PLUNGE_RAW_MARKERS=true":                func(v *view) { v.run.RawMarkers = true },
 		"PLUNGE_LISTERS=0":                       func(v *view) { v.run.NoListers = true },
@@ -134,6 +136,7 @@ func TestABadValueFailsOnlyTheSettingsThatNeedIt(t *testing.T) {
 		{"PLUNGE_TAKE_FROM_STORE=0123456789AB", "Run", `--take-from-store or PLUNGE_TAKE_FROM_STORE is "0123456789AB"` + anID},
 		{"PLUNGE_TAKE_FROM_STORE=0123456789abc", "Run", `--take-from-store or PLUNGE_TAKE_FROM_STORE is "0123456789abc"` + anID},
 		{"PLUNGE_INDEX_WAIT=1;PLUNGE_MARKERS=no", "Run", `PLUNGE_MARKERS is "no"` + aBool + "\n" + `PLUNGE_INDEX_WAIT is "1"` + aDuration},
+		{"PLUNGE_LOG=true", "Run Debug", `PLUNGE_LOG is "true"; set it to debug, or leave it unset`},
 		{"PLUNGE_WAIT=10", "Run Wait", `--wait or PLUNGE_WAIT is "10"; give a duration, such as 90s or 10m`},
 		{"PLUNGE_STORE_TIMEOUT=10", "Timeout", `PLUNGE_STORE_TIMEOUT is "10"; give a duration, such as 90s or 10m`},
 		{"PLUNGE_CONNECT_TIMEOUT=10", "ConnectTimeout", `PLUNGE_CONNECT_TIMEOUT is "10"` + aDuration},

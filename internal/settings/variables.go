@@ -79,6 +79,8 @@ func (v variables) run() (run protocol.Settings, err error) {
 	errs = append(errs, err)
 	run.Guards, err = v.guards()
 	errs = append(errs, err)
+	run.Debug, err = v.debug()
+	errs = append(errs, err)
 	_, err = v.wait()
 	return run, errors.Join(append(errs, err)...)
 }
@@ -139,6 +141,14 @@ func (v variables) guards() (guards protocol.Guards, err error) {
 func (v variables) wait() (Wait, error) {
 	limit, err := v.durationOr(waitVariable, 0, "--wait or %s is %q; give a duration, such as 90s or 10m")
 	return Wait{Limit: limit, IsSet: v.text(waitVariable) != ""}, err
+}
+
+func (v variables) debug() (bool, error) {
+	text := v.text(logVariable)
+	if text != "" && !strings.EqualFold(text, "debug") {
+		return false, fmt.Errorf("%s is %q; set it to debug, or leave it unset", logVariable, text)
+	}
+	return text != "", nil
 }
 
 // program returns nil if neither of its two variables is set.
