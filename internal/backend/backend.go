@@ -17,7 +17,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/limits"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/session"
+	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -31,15 +32,15 @@ type Caller struct {
 }
 
 type server struct {
-	session *run.Session
+	session *session.Session
 	caller  Caller
 	mux     *http.ServeMux
 	steps   steps
 }
 
 // NewHandler serves one CLI process, after which ended is to be called. The caller has checked the token.
-func NewHandler(session *run.Session, caller Caller) (_ http.Handler, ended func()) {
-	s := &server{session: session, caller: caller, mux: http.NewServeMux(), steps: steps{report: caller.Changed, open: map[stepID]Change{}}}
+func NewHandler(served *session.Session, caller Caller) (_ http.Handler, ended func()) {
+	s := &server{session: served, caller: caller, mux: http.NewServeMux(), steps: steps{report: caller.Changed, open: map[stepID]Change{}}}
 	s.route("GET /api/user", s.user)
 	s.route("GET /api/user/organizations/default", s.defaultOrganization)
 	s.route("GET /api/capabilities", s.capabilities)
@@ -71,7 +72,7 @@ func (s *server) route(pattern string, handle func(*http.Request) (any, error)) 
 		response, err := handle(r)
 		w.Header().Set("Content-Type", "application/json")
 		if err != nil {
-			failure := asStatus(s.session.Report(err))
+			failure := asStatus(s.session.Report.Fail(err))
 			w.WriteHeader(failure.status)
 			response = apitype.ErrorResponse{Code: failure.status, Message: failure.message}
 		}
@@ -92,11 +93,11 @@ func asStatus(err error) statusError {
 	switch {
 	case errors.Is(err, limits.ErrExceeded):
 		return statusError{http.StatusRequestEntityTooLarge, err.Error()}
-	case errors.Is(err, run.ErrNotFound):
+	case errors.Is(err, stacks.ErrNotFound):
 		return statusError{http.StatusNotFound, err.Error()}
-	case errors.Is(err, run.ErrExists):
+	case errors.Is(err, stacks.ErrExists):
 		return statusError{http.StatusConflict, err.Error()}
-	case errors.Is(err, run.ErrHasResources):
+	case errors.Is(err, stacks.ErrHasResources):
 		return statusError{http.StatusBadRequest, "Bad Request: Stack still contains resources."}
 	default:
 		return statusError{http.StatusFailedDependency, err.Error()}

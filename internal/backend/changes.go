@@ -62,20 +62,20 @@ type stepID struct {
 }
 
 // follow takes a batch. Unless it was acknowledged, its steps will not start.
-func (s *steps) follow(u *run.Update, entries []*journal.Entry, acknowledged bool) {
+func (s *steps) follow(u *run.Run, entries []*journal.Entry, acknowledged bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, entry := range entries {
 		if journal.Check(entry) != nil {
 			continue
 		}
-		id := stepID{u.ID, entry.OperationID}
+		id := stepID{u.ID(), entry.OperationID}
 		if change, begun := s.open[id]; begun && stepResults[entry.Kind] != "" {
 			delete(s.open, id)
 			change.Result = stepResults[entry.Kind]
 			s.report(change)
 		} else if acknowledged && entry.Begins() && changingOperations[entry.Operation.Type] != "" {
-			s.open[id] = Change{u.StackName(), changingOperations[entry.Operation.Type], entry.Operation.Resource.URN, Unknown}
+			s.open[id] = Change{u.Stack(), changingOperations[entry.Operation.Type], entry.Operation.Resource.URN, Unknown}
 		}
 	}
 }

@@ -10,7 +10,8 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/protocol"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/secrecy"
+	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -25,7 +26,7 @@ func (s *server) routeStacks() {
 	s.route("POST "+projectPath, s.createStack)
 	s.routeStack("GET", "", s.getStack)
 	s.routeStack("DELETE", "", func(r *http.Request, stack records.Stack) (any, error) {
-		return nil, s.changed(stack, "rm", s.session.RemoveStack(r.Context(), stack, r.URL.Query().Get("force") == "true"))
+		return nil, s.changed(stack, "rm", s.session.Stacks.RemoveStack(r.Context(), stack, r.URL.Query().Get("force") == "true"))
 	})
 	s.routeStack("PATCH", "/tags", s.setTags)
 	s.routeStack("GET", "/export", s.export)
@@ -35,7 +36,7 @@ func (s *server) routeStacks() {
 	s.routeRefused("GET", "/export/{version}", func() error { return protocol.NoHistory("stack export --version") })
 	s.routeStack("POST", "/rename", s.rename)
 	for _, path := range []string{"/encrypt", "/decrypt", "/batch-encrypt", "/batch-decrypt"} {
-		s.routeRefused("POST", path, run.ServiceSecrets)
+		s.routeRefused("POST", path, secrecy.RefuseServiceKey)
 	}
 }
 
@@ -59,7 +60,7 @@ func (s *server) listStacks(r *http.Request) (any, error) {
 	if organization := query.Get("organization"); organization != "" && organization != diy.Organization {
 		return response, nil
 	}
-	summaries, err := s.session.Stacks(r.Context(), query.Get("project"))
+	summaries, err := s.session.Stacks.List(r.Context(), query.Get("project"))
 	for _, summary := range summaries {
 		if !hasTag(summary.Tags, query) {
 			continue
@@ -76,7 +77,7 @@ func (s *server) listStacks(r *http.Request) (any, error) {
 	return response, err
 }
 
-func hasTag(tags run.Tags, query url.Values) bool {
+func hasTag(tags stacks.Tags, query url.Values) bool {
 	for name, value := range tags {
 		if (!query.Has("tagName") || name == query.Get("tagName")) && (!query.Has("tagValue") || value == query.Get("tagValue")) {
 			return true
@@ -86,9 +87,9 @@ func hasTag(tags run.Tags, query url.Values) bool {
 }
 
 func (s *server) projectExists(r *http.Request) (any, error) {
-	summaries, err := s.session.Stacks(r.Context(), r.PathValue("project"))
+	summaries, err := s.session.Stacks.List(r.Context(), r.PathValue("project"))
 	if err == nil && len(summaries) == 0 {
-		err = run.ErrNotFound
+		err = stacks.ErrNotFound
 	}
 	return nil, err
 }
@@ -111,19 +112,19 @@ func (s *server) createStack(r *http.Request) (any, error) {
 			return nil, err
 		}
 	}
-	return apitype.CreateStackResponse{}, s.changed(stack, "init", s.session.CreateStack(r.Context(), stack, initial.Secrets))
+	return apitype.CreateStackResponse{}, s.changed(stack, "init", s.session.Stacks.CreateStack(r.Context(), stack, initial.Secrets))
 }
 
 func (s *server) getStack(r *http.Request, stack records.Stack) (any, error) {
-	if s.session.LooksBack() {
+	if s.session.Stacks.LooksBack() {
 		// The stack may be gone by now. The export says whether it was there then.
 		return describeStack(stack, nil), nil
 	}
-	tags, err := s.session.Stack(r.Context(), stack)
+	tags, err := s.session.Store.Describe(r.Context(), stack)
 	return describeStack(stack, tags), err
 }
 
-func describeStack(stack records.Stack, tags run.Tags) apitype.Stack {
+func describeStack(stack records.Stack, tags stacks.Tags) apitype.Stack {
 	return apitype.Stack{
 		OrgName: diy.Organization, ProjectName: stack.Project, StackName: tokens.QName(stack.Name),
 		Tags: tags,
@@ -131,11 +132,11 @@ func describeStack(stack records.Stack, tags run.Tags) apitype.Stack {
 }
 
 func (s *server) setTags(r *http.Request, stack records.Stack) (any, error) {
-	tags, err := decode[run.Tags](r)
+	tags, err := decode[stacks.Tags](r)
 	if err != nil {
 		return nil, err
 	}
-	return nil, s.changed(stack, "tag", s.session.SetTags(r.Context(), stack, tags))
+	return nil, s.changed(stack, "tag", s.session.Store.SetTags(r.Context(), stack, tags))
 }
 
 func (s *server) rename(r *http.Request, stack records.Stack) (any, error) {
@@ -144,13 +145,13 @@ func (s *server) rename(r *http.Request, stack records.Stack) (any, error) {
 		return nil, err
 	}
 	renamed := records.Stack{Project: cmp.Or(request.NewProject, stack.Project), Name: cmp.Or(request.NewName, stack.Name)}
-	return nil, s.changed(stack, "rename", s.session.Rename(r.Context(), stack, renamed))
+	return nil, s.changed(stack, "rename", s.session.Stacks.Rename(r.Context(), stack, renamed))
 }
 
 func (s *server) export(r *http.Request, stack records.Stack) (any, error) {
-	export := s.session.Export
-	if s.session.LooksBack() {
-		export = s.session.ExportEarlier
+	export := s.session.Stacks.Export
+	if s.session.Stacks.LooksBack() {
+		export = s.session.Stacks.ExportEarlier
 	}
 	snapshot, err := export(r.Context(), stack)
 	if err != nil {
@@ -168,11 +169,11 @@ func (s *server) importStack(r *http.Request, stack records.Stack) (any, error) 
 	if err != nil {
 		return nil, err
 	}
-	return apitype.ImportStackResponse{UpdateID: finishedID}, s.changed(stack, "import", s.session.Import(r.Context(), stack, snapshot))
+	return apitype.ImportStackResponse{UpdateID: finishedID}, s.changed(stack, "import", s.session.Stacks.Import(r.Context(), stack, snapshot))
 }
 
 func (s *server) history(r *http.Request, stack records.Stack) (any, error) {
-	info, err := s.session.LastUpdate(stack)
+	info, err := s.session.Runs.LastUpdate(stack)
 	if page := r.URL.Query().Get("page"); page != "" && page != "1" {
 		return apitype.GetHistoryResponse{}, err
 	}
@@ -184,6 +185,6 @@ type latestUpdate struct {
 }
 
 func (s *server) lastConfig(r *http.Request, stack records.Stack) (any, error) {
-	config, err := s.session.LastConfig(r.Context(), stack)
+	config, err := s.session.Stacks.LastConfig(r.Context(), stack)
 	return latestUpdate{Info: apitype.UpdateInfo{Config: config}}, err
 }

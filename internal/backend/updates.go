@@ -24,31 +24,31 @@ func (s *server) routeUpdates() {
 		return apitype.UpdateResults{Status: apitype.StatusSucceeded}, nil
 	})
 
-	routeUpdate(s, "PATCH", "/journalentries", func(r *http.Request, u *run.Update, batch journalBatch) (any, error) {
+	routeUpdate(s, "PATCH", "/journalentries", func(r *http.Request, u *run.Run, batch journalBatch) (any, error) {
 		entries := batch.entries()
 		err := u.Journal(r.Context(), entries)
 		receipt := u.Receipt()
 		s.steps.follow(u, entries, err == nil)
-		if u.Unawaited() {
+		if u.WasUnawaited() {
 			time.Sleep(gatherFor)
 		}
 		return receipt, err
 	})
-	routeUpdate(s, "POST", "/events/batch", func(_ *http.Request, u *run.Update, batch apitype.EngineEventBatch) (any, error) {
+	routeUpdate(s, "POST", "/events/batch", func(_ *http.Request, u *run.Run, batch apitype.EngineEventBatch) (any, error) {
 		u.Events(batch.Events)
 		return nil, nil
 	})
-	routeUpdate(s, "POST", "/renew_lease", func(*http.Request, *run.Update, apitype.RenewUpdateLeaseRequest) (any, error) {
+	routeUpdate(s, "POST", "/renew_lease", func(*http.Request, *run.Run, apitype.RenewUpdateLeaseRequest) (any, error) {
 		return apitype.RenewUpdateLeaseResponse{Token: s.caller.Token}, nil
 	})
-	routeUpdate(s, "POST", "/complete", func(r *http.Request, u *run.Update, request apitype.CompleteUpdateRequest) (any, error) {
+	routeUpdate(s, "POST", "/complete", func(r *http.Request, u *run.Run, request apitype.CompleteUpdateRequest) (any, error) {
 		return nil, u.Complete(r.Context(), request.Status)
 	})
 }
 
-func routeUpdate[Request any](s *server, method, path string, handle func(*http.Request, *run.Update, Request) (any, error)) {
+func routeUpdate[Request any](s *server, method, path string, handle func(*http.Request, *run.Run, Request) (any, error)) {
 	s.routeStack(method, "/update/{update}"+path, func(r *http.Request, _ records.Stack) (any, error) {
-		u, err := s.session.Update(r.PathValue("update"))
+		u, err := s.session.Runs.Find(r.PathValue("update"))
 		if err != nil {
 			return nil, err
 		}
@@ -67,18 +67,18 @@ func (s *server) begin(r *http.Request, stack records.Stack) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	tags, err := s.session.KnownStack(r.Context(), stack)
+	tags, err := s.session.Store.DescribeOnce(r.Context(), stack)
 	if err != nil {
 		return nil, err
 	}
-	u, base, err := s.session.Begin(r.Context(), stack, request)
+	u, base, err := s.session.Runs.Begin(r.Context(), stack, request)
 	if err != nil {
 		return nil, err
 	}
 	deployment, err := base.Deployment()
 	return apitype.BeginUpdateResponse{
 		StartUpdateResponse:   apitype.StartUpdateResponse{Version: 1, Token: s.caller.Token, JournalVersion: u.JournalVersion},
-		UpdateProgramResponse: apitype.UpdateProgramResponse{UpdateID: u.ID},
+		UpdateProgramResponse: apitype.UpdateProgramResponse{UpdateID: u.ID()},
 		Deployment:            &deployment,
 		Stack:                 describeStack(stack, tags),
 	}, err

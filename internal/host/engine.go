@@ -16,9 +16,9 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/plunge-iac/plunge/internal/intercept"
 	"github.com/plunge-iac/plunge/internal/limits"
 	"github.com/plunge-iac/plunge/internal/link"
-	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/proxy"
 )
 
@@ -59,14 +59,14 @@ func (c *engineConn) hooks() []proxy.Hook {
 		proxy.On(rpc.ResourceProvider_Attach_FullMethodName, c.attach),
 		proxy.On(rpc.ResourceProvider_CheckConfig_FullMethodName, checkingConfig[rpc.CheckResponse](c, (*rpc.CheckRequest).GetNews)),
 		proxy.On(rpc.ResourceProvider_CheckConfig2_FullMethodName, checkingConfig[rpc.CheckConfigResponse](c, (*rpc.CheckConfigRequest).GetNewInputs)),
-		proxy.On(rpc.ResourceProvider_Parameterize_FullMethodName, to(c, (*run.Provider).Parameterize)),
-		proxy.On(rpc.ResourceProvider_Check_FullMethodName, withHiddenMarkers(c, to(c, (*run.Provider).Check))),
-		proxy.On(rpc.ResourceProvider_Diff_FullMethodName, withHiddenMarkers(c, to(c, (*run.Provider).Diff))),
-		proxy.On(rpc.ResourceProvider_Create_FullMethodName, withHiddenMarkers(c, unlessStopped(c, (*run.Provider).TrackedCreate))),
-		proxy.On(rpc.ResourceProvider_Read_FullMethodName, withHiddenMarkers(c, to(c, (*run.Provider).Read))),
-		proxy.On(rpc.ResourceProvider_Update_FullMethodName, withHiddenMarkers(c, unlessStopped(c, (*run.Provider).UpdateOrRepair))),
-		proxy.On(rpc.ResourceProvider_Delete_FullMethodName, withHiddenMarkers(c, unlessStopped(c, (*run.Provider).Delete))),
-		proxy.On(rpc.ResourceProvider_Invoke_FullMethodName, invokeFunction),
+		proxy.On(rpc.ResourceProvider_Parameterize_FullMethodName, to(c, (*intercept.Provider).Parameterize)),
+		proxy.On(rpc.ResourceProvider_Check_FullMethodName, to(c, intercept.WithHiddenMarkers((*intercept.Provider).Check))),
+		proxy.On(rpc.ResourceProvider_Diff_FullMethodName, to(c, intercept.WithHiddenMarkers((*intercept.Provider).Diff))),
+		proxy.On(rpc.ResourceProvider_Create_FullMethodName, to(c, intercept.WithHiddenMarkers((*intercept.Provider).Create))),
+		proxy.On(rpc.ResourceProvider_Read_FullMethodName, to(c, intercept.WithHiddenMarkers((*intercept.Provider).Read))),
+		proxy.On(rpc.ResourceProvider_Update_FullMethodName, to(c, intercept.WithHiddenMarkers((*intercept.Provider).Update))),
+		proxy.On(rpc.ResourceProvider_Delete_FullMethodName, to(c, intercept.WithHiddenMarkers((*intercept.Provider).Delete))),
+		proxy.On(rpc.ResourceProvider_Invoke_FullMethodName, intercept.Invoke),
 	}
 }
 
@@ -74,27 +74,12 @@ type handler[Request, Response any] = func(context.Context, *Request, proxy.Next
 
 // to binds a hook to the instance that the connection turns out to be for.
 func to[Request, Response any](
-	c *engineConn, hook func(*run.Provider, context.Context, *Request, proxy.Next[Request, Response]) (*Response, error),
+	c *engineConn, hook intercept.Hook[Request, Response],
 ) handler[Request, Response] {
 	return func(ctx context.Context, request *Request, next proxy.Next[Request, Response]) (*Response, error) {
 		response, err := hook(c.current().provider, ctx, request, next)
 		// The engine prints the error, and masks only the secrets of the configuration.
-		return response, c.job.session.Load().ConcealError(err)
-	}
-}
-
-// unlessStopped is [to] for a call that changes an object.
-func unlessStopped[Request, Response any, PRequest interface {
-	*Request
-	GetUrn() string
-}](
-	c *engineConn, hook func(*run.Provider, context.Context, *Request, proxy.Next[Request, Response]) (*Response, error),
-) handler[Request, Response] {
-	return func(ctx context.Context, request *Request, next proxy.Next[Request, Response]) (*Response, error) {
-		if err := c.current().provider.AdmitChange(ctx, PRequest(request).GetUrn()); err != nil {
-			return nil, err
-		}
-		return to(c, hook)(ctx, request, next)
+		return response, c.job.session.Load().Report.ConcealError(err)
 	}
 }
 
@@ -163,17 +148,17 @@ func (c *engineConn) configure(ctx context.Context, request *rpc.ConfigureReques
 ) (*rpc.ConfigureResponse, error) {
 	i := c.current()
 	wanted := strings.TrimPrefix(request.GetArgs().GetFields()["version"].GetStringValue(), "v")
-	if own := c.plugin.Version; own != "" && wanted != "" && wanted != own && i.registered.Load() && !i.provider.Parameterized() {
+	if own := c.plugin.Version; own != "" && wanted != "" && wanted != own && i.registered.Load() && !i.provider.Instance.Parameterized() {
 		return nil, status.Errorf(codes.FailedPrecondition, "%s needs version %s, and Pulumi.yaml has %s at version %s. "+
 			"plunge runs a provider that has a path in Pulumi.yaml at that one version: "+
 			"install both as plugins, or take the version out of that entry", request.GetUrn(), wanted, c.plugin.Path, own)
 	}
-	return to(c, (*run.Provider).Configure)(ctx, request, next)
+	return to(c, (*intercept.Provider).Configure)(ctx, request, next)
 }
 
 func (c *engineConn) cancel(ctx context.Context, request *emptypb.Empty, next proxy.Next[emptypb.Empty, emptypb.Empty]) (*emptypb.Empty, error) {
 	c.current().cancelled.Store(true)
-	c.current().provider.Cancel()
+	c.current().provider.Instance.Cancel()
 	return next(ctx, request)
 }
 
@@ -188,7 +173,7 @@ func (c *engineConn) NewStream(ctx context.Context, desc *grpc.StreamDesc, metho
 	return c.current().conn.NewStream(ctx, desc, method, options...)
 }
 
-// InterruptStalled implements [run.Interrupter].
+// InterruptStalled interrupts a CLI that would wait for ever, as Ctrl-C does.
 func (j *job) InterruptStalled(ctx context.Context) {
 	if _, err := link.InterruptStalled.Call(ctx, j.link, link.None{}); err != nil {
 		// The job is from an earlier release, or is ending already.

@@ -20,7 +20,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/session"
+	"github.com/plunge-iac/plunge/internal/stackops"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -89,22 +90,24 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser, overseer Over
 		return link.None{}, nil
 	})
 	link.Finish.Handle(l, func(context.Context, link.None) (protocol.Outcome, error) { return j.finish(ctx), nil })
-	serveSession(j, link.Conceal, func(s *run.Session, _ context.Context, text string) (string, error) { return s.Conceal(text), nil })
-	serveSession(j, link.Adopt, j.handover("adopt", (*run.Session).Adopt))
-	serveSession(j, link.Eject, j.handover("eject", (*run.Session).Eject))
-	serveSession(j, link.Recover, func(s *run.Session, ctx context.Context, unstored protocol.Unstored) (int, error) {
+	serveSession(j, link.Conceal, func(s *session.Session, _ context.Context, text string) (string, error) {
+		return s.Report.Conceal(text), nil
+	})
+	serveStacks(j, link.Adopt, j.handover("adopt", (*stackops.Commands).Adopt))
+	serveStacks(j, link.Eject, j.handover("eject", (*stackops.Commands).Eject))
+	serveStacks(j, link.Recover, func(s *stackops.Commands, ctx context.Context, unstored protocol.Unstored) (int, error) {
 		written, err := s.Recover(ctx, unstored)
 		overseer.Changed(backend.StackChange(unstored.Stack, "recover", err))
 		return written, err
 	})
-	serveSession(j, link.SetAside, func(s *run.Session, ctx context.Context, request protocol.AsideRequest) ([]protocol.Damage, error) {
+	serveStacks(j, link.SetAside, func(s *stackops.Commands, ctx context.Context, request protocol.AsideRequest) ([]protocol.Damage, error) {
 		damage, err := s.SetAside(ctx, request)
 		if len(request.Confirmed) > 0 {
 			overseer.Changed(backend.StackChange(request.Stack, "set-aside", err))
 		}
 		return damage, err
 	})
-	serveSession(j, link.AwaitEnd, func(s *run.Session, ctx context.Context, blocker refusal.Blocker) (link.None, error) {
+	serveStacks(j, link.AwaitEnd, func(s *stackops.Commands, ctx context.Context, blocker refusal.Blocker) (link.None, error) {
 		return link.None{}, s.AwaitEnd(ctx, blocker)
 	})
 	j.serveInspection()
@@ -140,14 +143,14 @@ func (h *Host) Signal(ctx context.Context, signal int) {
 
 var errNoHello = errors.New("the job has not said hello")
 
-// job is the host's view of one link. It implements [run.Agent].
+// job is the host's view of one link. It implements [session.Job].
 type job struct {
 	host     *Host
 	link     *link.Link
 	overseer Overseer
 	requests *link.Listener
 	patience *patience
-	session  atomic.Pointer[run.Session]
+	session  atomic.Pointer[session.Session]
 	calls    callCounter
 	cliEnded func()
 
@@ -170,12 +173,14 @@ func (j *job) greet(ctx context.Context, greeting link.Greeting) (warnings []str
 		return nil, err
 	}
 	defer end()
-	session := run.NewSession(store.WrapRecords(j.patience.limit), j, greeting.Settings, &greeting.History)
-	session.Oversee(j.overseer)
-	if !j.session.CompareAndSwap(nil, session) {
+	started := session.New(session.Options{
+		Backend: store.WrapRecords(j.patience.limit), Job: j, Settings: greeting.Settings, History: greeting.History,
+		Plugins: j, Interrupt: j.InterruptStalled, Serves: j.overseer.Serves, OnFailure: j.overseer.Failed,
+	})
+	if !j.session.CompareAndSwap(nil, started) {
 		return nil, errors.New("the job has said hello twice")
 	}
-	shim, ended := backend.NewHandler(session, backend.Caller{User: greeting.Settings.Runner.User, Token: greeting.Token, Changed: j.overseer.Changed})
+	shim, ended := backend.NewHandler(started, backend.Caller{User: greeting.Settings.Runner.User, Token: greeting.Token, Changed: j.overseer.Changed})
 	j.cliEnded = ended
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -195,8 +200,8 @@ func (j *job) greet(ctx context.Context, greeting link.Greeting) (warnings []str
 }
 
 func (j *job) finish(ctx context.Context) protocol.Outcome {
-	if session := j.session.Load(); session != nil {
-		return session.Close(ctx)
+	if s := j.session.Load(); s != nil {
+		return s.Close(ctx)
 	}
 	return protocol.Outcome{}
 }
@@ -227,11 +232,11 @@ func (j *job) Progress(ctx context.Context, text string) {
 	_, _ = link.Progress.Call(ctx, j.link, text)
 }
 
-type handoverFunc = func(*run.Session, context.Context, protocol.HandoverRequest) (protocol.Handover, error)
+type handoverFunc = func(*stackops.Commands, context.Context, protocol.HandoverRequest) (protocol.Handover, error)
 
 // handover tells the overseer of an adoption or an ejection.
 func (j *job) handover(command string, do handoverFunc) handoverFunc {
-	return func(s *run.Session, ctx context.Context, request protocol.HandoverRequest) (protocol.Handover, error) {
+	return func(s *stackops.Commands, ctx context.Context, request protocol.HandoverRequest) (protocol.Handover, error) {
 		plan, err := do(s, ctx, request)
 		if !request.DryRun && !plan.AlreadyDone {
 			j.overseer.Changed(backend.StackChange(cmp.Or(plan.Stack, request.Stack), command, err))
@@ -241,10 +246,10 @@ func (j *job) handover(command string, do handoverFunc) handoverFunc {
 }
 
 // serveSession answers a method with one of the session's.
-func serveSession[Argument, Result any](j *job, method link.Method[Argument, Result], handle func(*run.Session, context.Context, Argument) (Result, error)) {
+func serveSession[Argument, Result any](j *job, method link.Method[Argument, Result], handle func(*session.Session, context.Context, Argument) (Result, error)) {
 	method.Handle(j.link, func(ctx context.Context, argument Argument) (result Result, err error) {
-		session := j.session.Load()
-		if session == nil {
+		s := j.session.Load()
+		if s == nil {
 			return result, errNoHello
 		}
 		end, err := j.calls.begin()
@@ -252,6 +257,13 @@ func serveSession[Argument, Result any](j *job, method link.Method[Argument, Res
 			return result, err
 		}
 		defer end()
-		return handle(session, ctx, argument)
+		return handle(s, ctx, argument)
+	})
+}
+
+// serveStacks is [serveSession] for a command that needs only the store.
+func serveStacks[Argument, Result any](j *job, method link.Method[Argument, Result], handle func(*stackops.Commands, context.Context, Argument) (Result, error)) {
+	serveSession(j, method, func(s *session.Session, ctx context.Context, argument Argument) (Result, error) {
+		return handle(s.Stacks, ctx, argument)
 	})
 }

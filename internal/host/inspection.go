@@ -6,19 +6,22 @@ import (
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/report"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/session"
+	"github.com/plunge-iac/plunge/internal/stackops"
 )
 
 func (j *job) serveInspection() {
-	serveSession(j, link.Status, (*run.Session).Status)
-	serveSession(j, link.Audit, (*run.Session).Audit)
-	serveSession(j, link.IdentifyStore, func(s *run.Session, ctx context.Context, _ link.None) (protocol.StoreStamp, error) {
+	serveStacks(j, link.Status, (*stackops.Commands).Status)
+	serveSession(j, link.Audit, func(s *session.Session, ctx context.Context, request protocol.AuditRequest) (report.Audit, error) {
+		return s.Objects.Audit(ctx, request)
+	})
+	serveStacks(j, link.IdentifyStore, func(s *stackops.Commands, ctx context.Context, _ link.None) (protocol.StoreStamp, error) {
 		return s.IdentifyStore(ctx)
 	})
-	serveSession(j, link.CanRecover, func(s *run.Session, ctx context.Context, target link.RecoveryTarget) (bool, error) {
+	serveStacks(j, link.CanRecover, func(s *stackops.Commands, ctx context.Context, target link.RecoveryTarget) (bool, error) {
 		return s.CanRecover(ctx, target.Stack)
 	})
-	serveSession(j, link.Overview, func(s *run.Session, ctx context.Context, _ link.None) (report.Overview, error) {
+	serveStacks(j, link.Overview, func(s *stackops.Commands, ctx context.Context, _ link.None) (report.Overview, error) {
 		return s.Overview(ctx)
 	})
 }

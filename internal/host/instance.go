@@ -10,20 +10,21 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/plunge-iac/plunge/internal/intercept"
 	"github.com/plunge-iac/plunge/internal/limits"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/protocol"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/provider"
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// instance is one provider process that the engine uses. It implements [run.Plugin].
+// instance is one provider process that the engine uses. It implements [provider.Plugin].
 type instance struct {
 	job      *job
 	plugin   link.Plugin
 	conn     *grpc.ClientConn
-	provider *run.Provider
+	provider *intercept.Provider
 	stop     context.CancelFunc
 	// cancelled is set by the call with which the engine begins to close a provider.
 	cancelled, ended atomic.Bool
@@ -46,8 +47,8 @@ func (j *job) start(ctx context.Context, plugin link.Plugin, engine string) (*in
 	return j.add(ctx, stop, plugin, started.Process)
 }
 
-// FindPlugin implements [run.PluginFinder]. The instance has no process of the engine's.
-func (j *job) FindPlugin(ctx context.Context, spec protocol.PluginSpec) (run.Plugin, error) {
+// FindPlugin implements [provider.Finder]. The instance has no process of the engine's.
+func (j *job) FindPlugin(ctx context.Context, spec protocol.PluginSpec) (provider.Plugin, error) {
 	plugin, err := link.FindPlugin.Call(ctx, j.link, spec)
 	i := &instance{job: j, plugin: plugin}
 	i.ended.Store(true)
@@ -62,7 +63,7 @@ func (j *job) add(ctx context.Context, stop context.CancelFunc, plugin link.Plug
 		return nil, err
 	}
 	i := &instance{job: j, plugin: plugin, conn: conn, stop: stop, connections: 1}
-	i.provider = j.session.Load().NewProvider(i)
+	i.provider = j.session.Load().Interceptor.NewProvider(i)
 	j.instances = append(j.instances, i)
 	return i, nil
 }

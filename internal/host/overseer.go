@@ -3,13 +3,15 @@ package host
 import (
 	"github.com/plunge-iac/plunge/internal/backend"
 	"github.com/plunge-iac/plunge/internal/protocol"
-	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
 
 // Overseer limits and watches one link, for a host that is not the job's own.
 type Overseer interface {
-	run.Overseer
+	// Serves reports whether the job may read or change a stack.
+	Serves(records.Stack) bool
+	// Failed is told of each refusal and each other error, perhaps more than once.
+	Failed(error)
 	// Greeted comes before the store is opened.
 	Greeted(records.Runner)
 	Changed(backend.Change)
@@ -18,8 +20,10 @@ type Overseer interface {
 }
 
 // Unwatched is the [Overseer] of a job's own host.
-type Unwatched struct{ run.Unwatched }
+type Unwatched struct{}
 
-func (Unwatched) Greeted(records.Runner) {}
-func (Unwatched) Changed(backend.Change) {}
-func (Unwatched) Ended(protocol.Outcome) {}
+func (Unwatched) Serves(records.Stack) bool { return true }
+func (Unwatched) Failed(error)              {}
+func (Unwatched) Greeted(records.Runner)    {}
+func (Unwatched) Changed(backend.Change)    {}
+func (Unwatched) Ended(protocol.Outcome)    {}

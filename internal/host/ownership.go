@@ -7,20 +7,21 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/backend"
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/liveops"
 	"github.com/plunge-iac/plunge/internal/protocol"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/session"
 )
 
 // plannedRetag waits between the two calls, with its providers running, while the user is asked.
 type plannedRetag struct {
-	*run.Retag
+	*liveops.Retag
 	request protocol.RetagRequest
 }
 
 func (j *job) serveOwnership() {
 	var planned atomic.Pointer[plannedRetag]
-	serveSession(j, link.PlanRetag, func(s *run.Session, ctx context.Context, request protocol.RetagRequest) (protocol.RetagReport, error) {
-		retag, err := s.PlanRetag(ctx, request)
+	serveSession(j, link.PlanRetag, func(s *session.Session, ctx context.Context, request protocol.RetagRequest) (protocol.RetagReport, error) {
+		retag, err := s.Objects.PlanRetag(ctx, request)
 		if err != nil {
 			return protocol.RetagReport{}, err
 		}
@@ -31,7 +32,7 @@ func (j *job) serveOwnership() {
 		}
 		return report, nil
 	})
-	serveSession(j, link.ApplyRetag, func(_ *run.Session, ctx context.Context, _ link.None) (protocol.RetagReport, error) {
+	serveSession(j, link.ApplyRetag, func(_ *session.Session, ctx context.Context, _ link.None) (protocol.RetagReport, error) {
 		plan := planned.Swap(nil)
 		if plan == nil {
 			return protocol.RetagReport{}, errors.New("no claim or release has been planned")

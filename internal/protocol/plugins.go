@@ -20,3 +20,12 @@ type CatalogKey struct {
 	// Parameters is a digest of those that the plugin was given, if any.
 	Parameters string `json:"parameters,omitempty"`
 }
+
+// MissingPlugin says that the job does not have a provider's plugin.
+type MissingPlugin struct {
+	Cause string `json:"cause"`
+	// Install is the command that installs it.
+	Install string `json:"install"`
+}
+
+func (m *MissingPlugin) Error() string { return m.Cause + ", or install it with: " + m.Install }

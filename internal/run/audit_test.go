@@ -25,8 +25,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/memstore"
 	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/provider"
 	"github.com/plunge-iac/plunge/internal/report"
-	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
@@ -93,7 +93,7 @@ func (a *auditor) drift(id string) {
 
 func (a *auditor) audit(urn resource.URN) report.Audit {
 	a.log = nil
-	found, err := run.NewSession(diy.New(a), a, protocol.Settings{}, &protocol.History{}).Audit(a.t.Context(), protocol.AuditRequest{Stack: stack, Resource: urn})
+	found, err := startSession(diy.New(a), a, protocol.Settings{}).Objects.Audit(a.t.Context(), protocol.AuditRequest{Stack: stack, Resource: urn})
 	require.NoError(a.t, err)
 	return found
 }
@@ -116,7 +116,7 @@ func (a *auditor) List(ctx context.Context, prefix string) ([]stores.Entry, erro
 	return a.memory.List(ctx, prefix)
 }
 
-func (a *auditor) FindPlugin(context.Context, protocol.PluginSpec) (run.Plugin, error) {
+func (a *auditor) FindPlugin(context.Context, protocol.PluginSpec) (provider.Plugin, error) {
 	return auditedPlugin{plugin{cloud: a.cloud}, a}, nil
 }
 
@@ -237,7 +237,7 @@ func TestStatusAndAuditOfAHalfReplacedResource(t *testing.T) {
 	record.States[0].Modified = new(time.Date(2026, 3, 4, 5, 6, 7, 0, time.UTC))
 	record.Claim = &records.Claim{Run: "ended", Runner: records.Runner{User: "ana", Host: "laptop"}}
 	a.put(record)
-	found, err := run.NewSession(diy.New(a), nil, protocol.Settings{}, &protocol.History{}).Status(t.Context(), stack)
+	found, err := startSession(diy.New(a), nil, protocol.Settings{}).Stacks.Status(t.Context(), stack)
 	require.NoError(t, err)
 	require.Equal(t, report.Counts{Resources: 2, Unmarked: 1, PendingDeletes: 1}, found.Counts)
 	require.Contains(t, found.Text(report.Screen{}), "pending: the delete of old")

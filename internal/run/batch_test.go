@@ -101,12 +101,12 @@ func TestWhateverMayBeginCanBeStoredAndReadAgain(t *testing.T) {
 			event := apitype.EngineEvent{ResOutputsEvent: &apitype.ResOutputsEvent{Metadata: apitype.StepEventMetadata{
 				New: &apitype.StepEventStateMetadata{Inputs: state.Inputs, Outputs: state.Outputs},
 			}}}
-			require.True(t, s.request("POST", "/update/"+s.update.ID+"/events/batch", apitype.EngineEventBatch{Events: []apitype.EngineEvent{event}}))
+			require.True(t, s.request("POST", "/update/"+s.update.ID()+"/events/batch", apitype.EngineEventBatch{Events: []apitype.EngineEvent{event}}))
 			_, err := s.end()
 			require.NoError(t, err)
 
 			// A `state` command exports the stack and imports it again.
-			snapshot, err := s.session.Export(t.Context(), stack)
+			snapshot, err := s.session.Stacks.Export(t.Context(), stack)
 			require.NoError(t, err)
 			deployment, err := snapshot.Deployment()
 			require.NoError(t, err)

@@ -111,7 +111,7 @@ func TestBindingByWhatEachCloudLists(t *testing.T) {
 			session := newSession(store, protocol.Settings{})
 			request := apitype.BeginUpdateRequest{UpdateKind: apitype.UpdateUpdate}
 			request.JournalVersion = journal.Version
-			update, _, err := session.Begin(t.Context(), stack, request)
+			update, _, err := session.Runs.Begin(t.Context(), stack, request)
 			require.NoError(t, err)
 			sequence := int64(0)
 			send := func(entry journal.Entry, kind apitype.JournalEntryKind, operation int64) {
@@ -123,7 +123,7 @@ func TestBindingByWhatEachCloudLists(t *testing.T) {
 			providerURN := urnOf(providerType, "default")
 			send(journal.Entry{State: &records.State{ResourceV3: apitype.ResourceV3{URN: providerURN, Type: providerType, Custom: true, ID: "p"}}},
 				apitype.JournalEntryKindSuccess, 1)
-			p := session.NewProvider(cloud)
+			p := session.Interceptor.NewProvider(cloud)
 			_, err = p.Configure(t.Context(), &rpc.ConfigureRequest{Urn: new(string(providerURN)), Id: new("p")},
 				func(context.Context, *rpc.ConfigureRequest) (*rpc.ConfigureResponse, error) {
 					return &rpc.ConfigureResponse{}, nil
@@ -160,7 +160,7 @@ func TestBindingByWhatEachCloudLists(t *testing.T) {
 			warnings := session.Close(t.Context()).Warnings
 			require.Len(t, warnings, 1)
 			require.Contains(t, strings.ToLower(warnings[0]), strings.ToLower(c.id)+"stray1111 has this stack's markers")
-			_, base, err := newSession(store, protocol.Settings{}).Begin(t.Context(), stack, request)
+			_, base, err := newSession(store, protocol.Settings{}).Runs.Begin(t.Context(), stack, request)
 			require.NoError(t, err)
 			require.Equal(t, "main1111", base.Resources[1].Inputs[c.nameInput])
 		})

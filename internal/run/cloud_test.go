@@ -3,7 +3,6 @@ package run_test
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -12,6 +11,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -29,7 +30,7 @@ const (
 var (
 	stack      = records.Stack{Project: "shop", Name: "dev"}
 	passphrase = apitype.SecretsProvidersV1{Type: "passphrase", State: []byte(`{"salt":"v1:test"}`)}
-	errCloud   = errors.New("the cloud said no")
+	errCloud   = status.Error(codes.Unknown, "the cloud said no")
 )
 
 // agent is a job whose ciphertexts are their plaintexts, and then "#" and a nonce.

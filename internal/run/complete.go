@@ -2,89 +2,134 @@ package run
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/plunge-iac/plunge/internal/orphans"
 	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/secrecy"
+	"github.com/plunge-iac/plunge/records"
 )
 
-// Complete ends the update. An error fails the command, and after a preview keeps its update from starting.
-func (u *Update) Complete(ctx context.Context, status apitype.UpdateStatus) error {
-	var failed error
-	u.worker.do(func() {
-		if !u.completed {
-			u.complete(ctx, status)
+// Complete ends the run. An error fails the command, and after a preview it keeps the update from starting.
+func (r *Run) Complete(ctx context.Context, status apitype.UpdateStatus) (failure error) {
+	r.worker.do(func() {
+		if !r.isCompleted {
+			r.isCompleted = true
+			r.complete(ctx, status)
 		}
-		failed = u.failed
+		failure = r.failure
 	})
-	return failed
+	return failure
 }
 
-func (u *Update) complete(ctx context.Context, status apitype.UpdateStatus) {
-	u.completed = true
-	u.stall.stop()
-	defer u.refresh.stop()
-	u.fail(u.seen.refusal())
-	if u.dryRun() {
-		u.completePreview(ctx, status)
+func (r *Run) complete(ctx context.Context, status apitype.UpdateStatus) {
+	u := r.update
+	r.stall.stop()
+	defer r.hooks.Refresh.Stop()
+	r.failIfCallRefused()
+	if u.Command.IsPreview {
+		r.completePreview(ctx, status)
 	} else {
-		u.completeUpdate(context.WithoutCancel(ctx), status)
+		r.completeUpdate(context.WithoutCancel(ctx), status)
 	}
-	u.warnOfOpenCreates()
-	if u.failed == nil && status == apitype.UpdateStatusSucceeded {
-		u.warnOfOrphans(ctx)
+	r.warnOfOpenCreates()
+	if r.failure == nil && status == apitype.UpdateStatusSucceeded && r.looksForOrphans() {
+		orphans.Warn(ctx, u, r.plan.Created)
 	}
-	u.tellOfRefresh()
-	u.warnOfDeletingFirst()
-	u.tellNotes(ctx)
-	s := u.session
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.current == u {
-		s.current = nil
-	}
-	if u.dryRun() {
-		s.previewed = u
+	r.hooks.Refresh.Summarize()
+	r.noteDeletedFirst()
+	r.noteUnsearchedTypes()
+	r.tellNotes(ctx)
+	r.runner.Interceptor.End(r.hooks)
+	if u.Command.IsPreview {
+		r.runner.previewed.Store(r)
 	}
 }
 
-func (u *Update) completePreview(ctx context.Context, status apitype.UpdateStatus) {
-	if u.failed == nil && status == apitype.UpdateStatusSucceeded {
-		u.fail(u.awaitSweeps(ctx))
-		u.fail(u.guardDrift())
-		u.fail(u.guardPlan())
-		u.fail(u.vet(ctx, u.plan.deletes))
-	}
-	// Also if it has failed: another owner's marker may be why a provider's own preview did.
-	if u.failed == nil {
-		u.fail(u.vetWrites())
-	}
-	if s := u.session; u.failed == nil && s.settings.SavesPlan {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.outcome.Plan = &protocol.PlanStamp{Stack: u.name, Records: u.ledger.Stamp(), Repairs: u.plannedRepairs()}
-	}
+// looksForOrphans is true for `up` and `preview`. An update that had a preview leaves the looking to that.
+func (r *Run) looksForOrphans() bool {
+	u := r.update
+	isUp := u.Command.Kind == apitype.UpdateUpdate || u.Command.Kind == apitype.PreviewUpdate
+	return isUp && !u.HasPreview && !u.Settings.NoMarkers && !u.Settings.NoListers
 }
 
-func (u *Update) note(format string, args ...any) {
-	u.seen.notes.set(fmt.Sprintf(format, args...), true)
+// completeUpdate stores what is left of an update, and gives up its claims. What could not be stored goes to the job, which saves it in a file.
+func (r *Run) completeUpdate(ctx context.Context, status apitype.UpdateStatus) {
+	u, ledger := r.update, r.update.Stack.Ledger
+	if err := r.commit(ctx); err != nil {
+		r.fail(err)
+	} else if !r.isFrozen && (r.failure == nil || ledger.Writes() > 0) {
+		// The configuration is kept for `config refresh`, and for a destroy outside the project.
+		ledger.Stage(u.Stack.Name.Key(records.KindConfig, ""), &records.Record{Kind: records.KindConfig, Config: u.Command.Config})
+		r.fail(ledger.Commit(ctx))
+		r.fail(u.Stack.Publish(ctx))
+	}
+	unstored, err := ledger.Unstored()
+	if err != nil {
+		u.Report.Warn("the results that were not stored cannot be saved: %v", err)
+	}
+	ledger.Release(ctx)
+	if r.hasPlainError() || len(ledger.Unrecorded()) > 0 || unstored != nil {
+		r.reportNotStored(ctx, unstored)
+	}
+	r.rememberForHistory(status)
 }
 
-// tellNotes leaves out what the update's preview has told.
-func (u *Update) tellNotes(ctx context.Context) {
-	if types := slices.Sorted(slices.Values(u.seen.unsearchedTypes.keys())); len(types) > 0 {
-		var names []string
-		for _, token := range types {
-			names = append(names, string(token))
+// hasPlainError reports whether the run has failed with something other than a refusal, such as a write that did not work.
+func (r *Run) hasPlainError() bool {
+	_, isRefusal := errors.AsType[*refusal.Error](r.failure)
+	return r.failure != nil && !isRefusal
+}
+
+// reportNotStored fails the command because its state was not stored whole. unstored is nil if there is nothing for the job to save.
+func (r *Run) reportNotStored(ctx context.Context, unstored *protocol.UnstoredChanges) {
+	stack := r.update.Stack
+	var text strings.Builder
+	fmt.Fprintf(&text, "the state of stack %s was not stored whole", stack.Name)
+	if r.hasPlainError() {
+		fmt.Fprintf(&text, ": %v", r.failure)
+	}
+	for i, state := range stack.Ledger.Unrecorded() {
+		if i == 0 && unstored != nil {
+			text.WriteString("\nThese objects exist, and no record holds them yet:")
+		} else if i == 0 {
+			text.WriteString("\nThese objects exist, and no record holds them. Import or delete each:")
 		}
-		u.note("could not look for existing objects of these types, which matters only if records were lost: %s", strings.Join(names, ", "))
+		fmt.Fprintf(&text, "\n  %s\n    id: %s", state.URN, secrecy.ShownID(state, stack.Keys.Decrypter(ctx)))
 	}
-	for _, note := range slices.Sorted(slices.Values(u.seen.notes.keys())) {
-		if u.preview == nil || !u.preview.seen.notes.has(note) {
-			u.session.agent.Notify(ctx, note)
+	r.update.Report.Change(func(outcome *protocol.Outcome) { outcome.Failure = text.String() })
+	if unstored == nil {
+		return
+	}
+	toSave := protocol.Unstored{Format: protocol.UnstoredFormat, Stack: stack.Name, Secrets: stack.Keys.Provider, UnstoredChanges: *unstored}
+	r.update.Report.Change(func(outcome *protocol.Outcome) { outcome.Unstored = append(outcome.Unstored, toSave) })
+	// The results of these creates are known, so the user must not be told to go and look for their objects.
+	for _, change := range unstored.Changes {
+		if next := stack.Ledger.Next(change.Key); next != nil && len(next.Pending) == 0 {
+			stack.Ledger.CloseCreates(change.Key)
 		}
 	}
+}
+
+// rememberForHistory makes this the stack's last update, for [Runner.LastUpdate] and for the job's later CLI processes.
+func (r *Run) rememberForHistory(status apitype.UpdateStatus) {
+	program := r.request.Program
+	last := protocol.PastUpdate{Stack: r.Stack(), Info: apitype.UpdateInfo{
+		Kind: r.request.UpdateKind, StartTime: r.started.Unix(), EndTime: time.Now().Unix(), Result: apitype.FailedResult, Version: 1,
+		Message: program.Metadata.Message, Environment: program.Metadata.Environment, Config: program.Config, ResourceChanges: r.plan.Counts,
+	}}
+	if status == apitype.UpdateStatusSucceeded && r.failure == nil {
+		last.Info.Result = apitype.SucceededResult
+	}
+	r.update.Report.Change(func(outcome *protocol.Outcome) {
+		others := slices.DeleteFunc(slices.Clone(outcome.Updates), func(past protocol.PastUpdate) bool { return past.Stack == last.Stack })
+		outcome.Updates = append(others, last)
+	})
 }

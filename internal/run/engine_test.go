@@ -16,8 +16,10 @@ import (
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/plunge-iac/plunge/internal/intercept"
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/session"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -27,7 +29,7 @@ import (
 type engine struct {
 	ctx     context.Context
 	rand    *rand.Rand
-	session *run.Session
+	session *session.Session
 	cloud   *cloud
 
 	refresh, destroy bool
@@ -38,10 +40,10 @@ type engine struct {
 	sent   func([]*journal.Entry, error)
 	mutate func(method string, old, state *records.State, do func() string) error
 
-	update    *run.Update
+	update    *run.Run
 	olds      []*known
 	byKey     map[string]*known
-	providers map[string]*run.Provider
+	providers map[string]*intercept.Provider
 	batch     []*journal.Entry
 	sequence  int64
 }
@@ -58,7 +60,7 @@ func (e *engine) run(p program) error {
 	if request.JournalVersion = journal.Version; e.destroy {
 		request.UpdateKind = apitype.DestroyUpdate
 	}
-	update, base, err := e.session.Begin(e.ctx, stack, request)
+	update, base, err := e.session.Runs.Begin(e.ctx, stack, request)
 	if err != nil {
 		return err
 	}
@@ -66,7 +68,7 @@ func (e *engine) run(p program) error {
 	if e.began != nil {
 		e.began(base)
 	}
-	e.update, e.byKey, e.providers = update, map[string]*known{}, map[string]*run.Provider{}
+	e.update, e.byKey, e.providers = update, map[string]*known{}, map[string]*intercept.Provider{}
 	e.setOlds(base.Resources)
 	e.add(&journal.Entry{JournalEntry: apitype.JournalEntry{Kind: apitype.JournalEntryKindSecretsManager, SecretsProvider: &passphrase}})
 	status := apitype.UpdateStatusSucceeded
@@ -178,10 +180,10 @@ func (e *engine) step(kind apitype.OperationType, state *records.State, call fun
 	return made, nil
 }
 
-func (e *engine) provider(reference string) *run.Provider {
+func (e *engine) provider(reference string) *intercept.Provider {
 	urn, id := (&records.State{ResourceV3: apitype.ResourceV3{Provider: reference}}).ProviderURN()
 	if e.providers[id] == nil {
-		e.providers[id] = e.session.NewProvider(plugin{cloud: e.cloud})
+		e.providers[id] = e.session.Interceptor.NewProvider(plugin{cloud: e.cloud})
 		_, _ = e.providers[id].Configure(e.ctx, &rpc.ConfigureRequest{Urn: new(string(urn)), Id: &id},
 			func(context.Context, *rpc.ConfigureRequest) (*rpc.ConfigureResponse, error) {
 				return &rpc.ConfigureResponse{}, nil

@@ -28,7 +28,7 @@ func TestGuardsAgreeWithWhatTheCloudSees(t *testing.T) {
 		play := func(guards protocol.Guards) (cloudSaw seen, err error) {
 			r, store, objects := rand.New(rand.NewPCG(seed, 2)), newStack(t), newCloud()
 			p := program{}.evolve(r, 12, true)
-			require.NoError(t, (&engine{ctx: t.Context(), rand: r, session: session(store), cloud: objects}).run(p))
+			require.NoError(t, (&engine{ctx: t.Context(), rand: r, session: sessionOn(store), cloud: objects}).run(p))
 			e := &engine{ctx: t.Context(), rand: r, session: newSession(store, protocol.Settings{Guards: guards, NoMarkers: seed%2 == 0}), cloud: objects}
 			e.mutate = func(method string, old, _ *records.State, do func() string) error {
 				if method == "Delete" {

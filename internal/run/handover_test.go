@@ -23,23 +23,24 @@ import (
 	"github.com/plunge-iac/plunge/internal/memstore"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/session"
+	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/records"
 )
 
-func session(store *memstore.Store) *run.Session { return newSession(store, protocol.Settings{}) }
+func sessionOn(store *memstore.Store) *session.Session { return newSession(store, protocol.Settings{}) }
 
 func deployedStack(t *testing.T) *memstore.Store {
 	store := newStack(t)
 	p := program{outputs: map[string]any{"out": "x"}, resources: []spec{
 		{key: "a", name: "a", component: true}, {key: "b", name: "b", parent: "a"}, {key: "c", name: "c", deps: []string{"b"}},
 	}}
-	require.NoError(t, (&engine{ctx: t.Context(), rand: rand.New(rand.NewPCG(1, 1)), session: session(store), cloud: newCloud()}).run(p))
+	require.NoError(t, (&engine{ctx: t.Context(), rand: rand.New(rand.NewPCG(1, 1)), session: sessionOn(store), cloud: newCloud()}).run(p))
 	return store
 }
 
 func exported(t *testing.T, store *memstore.Store, name records.Stack) []string {
-	snapshot, err := session(store).Export(t.Context(), name)
+	snapshot, err := sessionOn(store).Stacks.Export(t.Context(), name)
 	require.NoError(t, err)
 	return contents(convert[*apitype.DeploymentV3](snapshot))
 }
@@ -59,16 +60,16 @@ func TestHandoversSurviveAKillAtEveryWrite(t *testing.T) {
 	ours := deployedStack(t)
 	want := exported(t, ours, stack)
 	keptByStock, renamed := ours.Clone(), records.Stack{Project: "shop", Name: "prod"}
-	eject := func(s *run.Session) error {
-		_, err := s.Eject(context.Background(), protocol.HandoverRequest{Stack: stack})
+	eject := func(s *session.Session) error {
+		_, err := s.Stacks.Eject(context.Background(), protocol.HandoverRequest{Stack: stack})
 		return err
 	}
-	require.NoError(t, eject(session(keptByStock)))
+	require.NoError(t, eject(sessionOn(keptByStock)))
 	checkpoint, err := keptByStock.Get(t.Context(), diy.CheckpointKey(stack))
 	require.NoError(t, err)
-	adopt := func(file []byte) func(*run.Session) error {
-		return func(s *run.Session) error {
-			_, err := s.Adopt(context.Background(), protocol.HandoverRequest{Stack: stack, File: file, FileName: "state.json"})
+	adopt := func(file []byte) func(*session.Session) error {
+		return func(s *session.Session) error {
+			_, err := s.Stacks.Adopt(context.Background(), protocol.HandoverRequest{Stack: stack, File: file, FileName: "state.json"})
 			return err
 		}
 	}
@@ -76,13 +77,13 @@ func TestHandoversSurviveAKillAtEveryWrite(t *testing.T) {
 	for name, c := range map[string]struct {
 		from *memstore.Store
 		to   records.Stack
-		do   func(*run.Session) error
+		do   func(*session.Session) error
 	}{
 		"adopt":        {keptByStock, stack, adopt(nil)},
 		"adopt --file": {memstore.New(), stack, adopt(checkpoint.Body)},
 		"eject":        {ours, stack, eject},
-		"rename": {ours, renamed, func(s *run.Session) error {
-			if err := s.Rename(context.Background(), stack, renamed); !errors.Is(err, run.ErrNotFound) {
+		"rename": {ours, renamed, func(s *session.Session) error {
+			if err := s.Stacks.Rename(context.Background(), stack, renamed); !errors.Is(err, stacks.ErrNotFound) {
 				return err
 			}
 			return nil
@@ -90,7 +91,7 @@ func TestHandoversSurviveAKillAtEveryWrite(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			whole := c.from.Clone()
-			require.NoError(t, c.do(session(whole)))
+			require.NoError(t, c.do(sessionOn(whole)))
 			for killAfter := range int32(whole.Writes() - c.from.Writes()) {
 				synctest.Test(t, func(t *testing.T) {
 					store := c.from.Clone()
@@ -101,15 +102,15 @@ func TestHandoversSurviveAKillAtEveryWrite(t *testing.T) {
 						}
 						return apply()
 					}
-					_ = c.do(session(store))
+					_ = c.do(sessionOn(store))
 					if store.AroundWrite = nil; name == "adopt" || name == "eject" {
 						require.Equal(t, want, exported(t, store, stack), "after %d writes", killAfter)
 					}
 					checkOneOwner(t, store.Clone(), renamed)
 
-					err := c.do(session(store))
+					err := c.do(sessionOn(store))
 					// A rename that had only its empty old stack left to remove is over.
-					if !errors.Is(err, run.ErrExists) {
+					if !errors.Is(err, stacks.ErrExists) {
 						require.NoError(t, err, "after %d writes", killAfter)
 						// Nothing stands in for the dead run's lease until another run needs to write.
 						dead := func(key string) bool {
@@ -130,7 +131,7 @@ func checkOneOwner(t *testing.T, store *memstore.Store, renamed records.Stack) {
 	request := apitype.BeginUpdateRequest{UpdateKind: apitype.PreviewUpdate}
 	request.JournalVersion = 1
 	for _, name := range []records.Stack{stack, renamed} {
-		if _, base, err := session(store).Begin(t.Context(), name, request); err == nil && len(base.Resources) > 0 {
+		if _, base, err := sessionOn(store).Runs.Begin(t.Context(), name, request); err == nil && len(base.Resources) > 0 {
 			require.Len(t, base.Resources, 5, "a run would start from part of the state")
 			owners = append(owners, name.String())
 		}
@@ -161,7 +162,7 @@ func TestAdoptRefusesAndChangesNothing(t *testing.T) {
 		"another secrets key": {newStack(t), `"secrets_providers": {"type": "passphrase", "state": {"salt": "v1:other"}}, "resources": [` + root + `}]`},
 	} {
 		before := c.store.Writes()
-		_, err := session(c.store).Adopt(t.Context(), protocol.HandoverRequest{Stack: stack, File: []byte(`{"version": 3, "deployment": {` + c.deployment + `}}`)})
+		_, err := sessionOn(c.store).Stacks.Adopt(t.Context(), protocol.HandoverRequest{Stack: stack, File: []byte(`{"version": 3, "deployment": {` + c.deployment + `}}`)})
 		refused, ok := errors.AsType[*refusal.Error](err)
 		require.True(t, ok, "%s: %v", want, err)
 		require.Contains(t, refused.Cause, want)
@@ -189,7 +190,7 @@ func TestPublicStatesComeBackEqual(t *testing.T) {
 				_, err := store.Create(t.Context(), diy.CheckpointKey(request.Stack), body)
 				require.NoError(t, err)
 			}
-			plan, err := session(store).Adopt(t.Context(), request)
+			plan, err := sessionOn(store).Stacks.Adopt(t.Context(), request)
 			require.NoError(t, err)
 
 			want := convert[map[string]any](source)
@@ -216,11 +217,11 @@ func TestPublicStatesComeBackEqual(t *testing.T) {
 				}
 				require.Equal(t, want, got)
 			}
-			adopted, err := session(store).Export(t.Context(), plan.Stack)
+			adopted, err := sessionOn(store).Stacks.Export(t.Context(), plan.Stack)
 			require.NoError(t, err)
 			same(adopted)
 
-			_, err = session(store).Eject(t.Context(), protocol.HandoverRequest{Stack: plan.Stack})
+			_, err = sessionOn(store).Stacks.Eject(t.Context(), protocol.HandoverRequest{Stack: plan.Stack})
 			require.NoError(t, err)
 			checkpoint, err := diy.New(store).Checkpoint(t.Context(), plan.Stack)
 			require.NoError(t, err)

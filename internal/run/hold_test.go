@@ -57,7 +57,7 @@ func TestARunAndAHoldNeverMissEachOther(t *testing.T) {
 			for at, placed := int32(1), true; placed; at++ {
 				r, store, objects := rand.New(rand.NewPCG(1, 1)), newStack(t), newCloud()
 				p := program{resources: []spec{{key: "b", name: "b"}}}
-				require.NoError(t, (&engine{ctx: t.Context(), rand: r, session: session(store), cloud: objects}).run(p))
+				require.NoError(t, (&engine{ctx: t.Context(), rand: r, session: sessionOn(store), cloud: objects}).run(p))
 				drifted := objects.get("id-001")
 				drifted["value"], p.resources[0].value = 1.0, value
 				objects.put("id-001", drifted)
@@ -71,7 +71,7 @@ func TestARunAndAHoldNeverMissEachOther(t *testing.T) {
 						holdReads.Add(1)
 					}
 					if requests.Add(1) == at {
-						result, holdErr = session(store).Hold(t.Context(), repair)
+						result, holdErr = sessionOn(store).Stacks.Hold(t.Context(), repair)
 						then = recordVersions(t, store)
 					}
 				}}
@@ -108,7 +108,7 @@ func TestAnUpdateWithAPreviewReadsTheHoldTwice(t *testing.T) {
 	}}, protocol.Settings{Applies: true})
 	request := apitype.BeginUpdateRequest{UpdateKind: apitype.UpdateUpdate}
 	request.JournalVersion, request.Program.Options.DryRun = journal.Version, true
-	preview, _, err := s.Begin(t.Context(), stack, request)
+	preview, _, err := s.Runs.Begin(t.Context(), stack, request)
 	require.NoError(t, err)
 	require.NoError(t, preview.Complete(t.Context(), apitype.UpdateStatusSucceeded))
 	r := rand.New(rand.NewPCG(1, 1))
@@ -120,57 +120,57 @@ func TestHoldsInOddStates(t *testing.T) {
 	t.Parallel()
 	ctx, store := t.Context(), deployedStack(t)
 	hold := func() {
-		_, err := session(store).Hold(ctx, repair)
+		_, err := sessionOn(store).Stacks.Hold(ctx, repair)
 		require.NoError(t, err)
 	}
 	unhold := func() {
-		result, err := session(store).Unhold(ctx, stack)
+		result, err := sessionOn(store).Stacks.Unhold(ctx, stack)
 		require.NoError(t, err)
 		require.True(t, result.Lifted)
 	}
 	for _, reason := range []string{"", " ", "two\nlines", "\u009b31m", "\u202eturned", "\xff", strings.Repeat("x", 501)} {
-		_, err := session(store).Hold(ctx, protocol.HoldRequest{Stack: stack, Reason: reason})
+		_, err := sessionOn(store).Stacks.Hold(ctx, protocol.HoldRequest{Stack: stack, Reason: reason})
 		require.ErrorContains(t, err, "the reason ")
 	}
 
 	// A hold that cannot be read still holds, and can be lifted.
 	_, err := store.Create(ctx, diy.RecordsPrefix+stack.HoldKey(), []byte("{"))
 	require.NoError(t, err)
-	require.ErrorContains(t, session(store).RemoveStack(ctx, stack, true), "plunge unhold")
+	require.ErrorContains(t, sessionOn(store).Stacks.RemoveStack(ctx, stack, true), "plunge unhold")
 	unhold()
-	_, err = session(store).ConfirmHold(ctx, stack)
+	_, err = sessionOn(store).Stacks.ConfirmHold(ctx, stack)
 	require.ErrorContains(t, err, "lifted")
 
 	// A stack of stock Pulumi's is kept from being adopted.
-	_, err = session(store).Eject(ctx, protocol.HandoverRequest{Stack: stack})
+	_, err = sessionOn(store).Stacks.Eject(ctx, protocol.HandoverRequest{Stack: stack})
 	require.NoError(t, err)
 	hold()
-	stock, err := session(store).ConfirmHold(ctx, stack)
+	stock, err := sessionOn(store).Stacks.ConfirmHold(ctx, stack)
 	require.NoError(t, err)
 	require.True(t, stock)
-	_, err = session(store).Adopt(ctx, protocol.HandoverRequest{Stack: stack})
+	_, err = sessionOn(store).Stacks.Adopt(ctx, protocol.HandoverRequest{Stack: stack})
 	require.True(t, refusal.Is(err, refusal.StackHeld), "%v", err)
 	unhold()
-	_, err = session(store).Adopt(ctx, protocol.HandoverRequest{Stack: stack})
+	_, err = sessionOn(store).Stacks.Adopt(ctx, protocol.HandoverRequest{Stack: stack})
 	require.NoError(t, err)
 
 	// Results can be recovered under a hold.
 	hold()
 	unstored := protocol.Unstored{Format: 1, Stack: stack, Secrets: &passphrase}
 	unstored.Run = "dead"
-	_, err = session(store).Recover(ctx, unstored)
+	_, err = sessionOn(store).Stacks.Recover(ctx, unstored)
 	require.NoError(t, err)
 	unhold()
 
 	// A removal that was ahead of the hold leaves none behind.
 	racing := tapped{store, func(method, key string) {
 		if method == "write" && strings.HasSuffix(key, stack.HoldKey()) {
-			require.NoError(t, session(store).RemoveStack(ctx, stack, true))
+			require.NoError(t, sessionOn(store).Stacks.RemoveStack(ctx, stack, true))
 		}
 	}}
-	_, err = newSession(racing, protocol.Settings{Runner: records.Runner{User: "late"}}).Hold(ctx, repair)
+	_, err = newSession(racing, protocol.Settings{Runner: records.Runner{User: "late"}}).Stacks.Hold(ctx, repair)
 	require.NoError(t, err)
-	_, err = session(store).ConfirmHold(ctx, stack)
+	_, err = sessionOn(store).Stacks.ConfirmHold(ctx, stack)
 	require.ErrorContains(t, err, "removed or renamed")
 	require.NotContains(t, keysOf(t, store), diy.RecordsPrefix+stack.HoldKey())
 }

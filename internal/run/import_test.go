@@ -11,7 +11,6 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/protocol"
-	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -42,9 +41,9 @@ func TestAnImportListsTheObjectsThatLoseTheirRecords(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			store := newStack(t)
-			require.NoError(t, session(store).Import(t.Context(), stack, &records.Snapshot{Secrets: &passphrase, Resources: c.stored}))
-			importing := run.NewSession(diy.New(store), agent{}, protocol.Settings{ReplacesState: true}, &protocol.History{})
-			require.NoError(t, importing.Import(t.Context(), stack, &records.Snapshot{Secrets: &passphrase, Resources: c.imported}))
+			require.NoError(t, sessionOn(store).Stacks.Import(t.Context(), stack, &records.Snapshot{Secrets: &passphrase, Resources: c.stored}))
+			importing := startSession(diy.New(store), agent{}, protocol.Settings{ReplacesState: true})
+			require.NoError(t, importing.Stacks.Import(t.Context(), stack, &records.Snapshot{Secrets: &passphrase, Resources: c.imported}))
 			warnings := strings.Join(importing.Close(t.Context()).Warnings, "\n")
 			require.Equal(t, c.listed, strings.Contains(warnings, string(urnOf("", kind, "a"))), warnings)
 			require.NotContains(t, warnings, string(urnOf("", kind, "b")))

@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/plunge-iac/plunge/internal/intercept"
 )
 
 func TestACreateWhoseOutcomeIsUnknownStaysPending(t *testing.T) {
@@ -46,10 +48,10 @@ func TestACreateWhoseOutcomeIsUnknownStaysPending(t *testing.T) {
 				store, objects := twoQueues(t)
 				s := newScript(t, store, objects, agent{})
 				require.True(t, s.send(s.beginCreate(1, "new")))
-				_, _ = s.provider.TrackedCreate(t.Context(), &rpc.CreateRequest{Urn: string(queueURN("new")), Properties: toStruct(nil), Timeout: 1},
+				_, _ = s.provider.Create(t.Context(), &rpc.CreateRequest{Urn: string(queueURN("new")), Properties: toStruct(nil), Timeout: 1},
 					func(context.Context, *rpc.CreateRequest) (*rpc.CreateResponse, error) {
 						if c.cancelled {
-							s.provider.Cancel()
+							s.provider.Instance.Cancel()
 						}
 						if c.timedOut {
 							time.Sleep(time.Second)
@@ -113,7 +115,8 @@ func TestAStepThatIsRefusedBesideOutputsIsStoppedAtItsProvider(t *testing.T) {
 	}
 	require.True(t, s.send(outputs(), s.begin(1, apitype.OperationTypeDeleting, s.old("b"))))
 	require.False(t, s.update.Receipt().Stored, "the job must not take the acknowledgement for a stored batch")
-	require.Error(t, s.provider.AdmitChange(t.Context(), string(queueURN("b"))))
+	_, stopped := s.provider.Delete(t.Context(), &rpc.DeleteRequest{Urn: string(queueURN("b"))}, nil)
+	require.ErrorContains(t, stopped, intercept.ErrUpdateStopped.Error())
 	// A retained resource's delete calls no provider, and so succeeds.
 	deleted := s.success(1, nil)
 	deleted.RemoveOld = s.index("b")

@@ -15,7 +15,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/memstore"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -34,7 +34,7 @@ func overwrite(t *testing.T, store *memstore.Store, key, body string) {
 
 func changeQueues(t *testing.T, store *memstore.Store, objects *cloud) error {
 	p := program{resources: []spec{{key: "a", name: "a", value: 1}, {key: "b", name: "b"}}}
-	return (&engine{ctx: t.Context(), rand: rand.New(rand.NewPCG(1, 1)), session: session(store), cloud: objects}).run(p)
+	return (&engine{ctx: t.Context(), rand: rand.New(rand.NewPCG(1, 1)), session: sessionOn(store), cloud: objects}).run(p)
 }
 
 func TestWholeRecordsAreEnoughToOpenAStack(t *testing.T) {
@@ -60,22 +60,22 @@ func TestWholeRecordsAreEnoughToOpenAStack(t *testing.T) {
 				overwrite(t, store, key, body)
 			}
 			writes := store.Writes()
-			_, err := session(store).Stack(t.Context(), stack)
+			_, err := sessionOn(store).Store.Describe(t.Context(), stack)
 			require.NoError(t, err)
 			require.Equal(t, want, exported(t, store, stack))
-			listed, err := session(store).Stacks(t.Context(), "")
+			listed, err := sessionOn(store).Stacks.List(t.Context(), "")
 			require.NoError(t, err)
 			require.Len(t, listed, 1)
 			require.Equal(t, 4, listed[0].Resources)
-			overview, err := session(store).Overview(t.Context())
+			overview, err := sessionOn(store).Stacks.Overview(t.Context())
 			require.NoError(t, err)
 			require.Len(t, overview.Stacks, 1)
 			require.Empty(t, overview.Stacks[0].Problems)
-			require.ErrorIs(t, session(store).CreateStack(t.Context(), stack, nil), run.ErrExists)
+			require.ErrorIs(t, sessionOn(store).Stacks.CreateStack(t.Context(), stack, nil), stacks.ErrExists)
 			require.Equal(t, writes, store.Writes(), "a reader repairs nothing")
 
 			ejected := store.Clone()
-			_, err = session(ejected).Eject(t.Context(), protocol.HandoverRequest{Stack: stack})
+			_, err = sessionOn(ejected).Stacks.Eject(t.Context(), protocol.HandoverRequest{Stack: stack})
 			require.NoError(t, err)
 			require.Equal(t, want, exported(t, ejected, stack))
 
@@ -103,7 +103,7 @@ func TestADamagedCheckpointThatStockPulumiMayHaveWrittenIsLeftAlone(t *testing.T
 	// With no records, the checkpoint is all that there is of the stack.
 	keptByStock := memstore.New()
 	overwrite(t, keptByStock, diy.CheckpointKey(stack), "")
-	require.ErrorContains(t, session(keptByStock).CreateStack(t.Context(), stack, nil), "read the checkpoint")
+	require.ErrorContains(t, sessionOn(keptByStock).Stacks.CreateStack(t.Context(), stack, nil), "read the checkpoint")
 }
 
 // Wherever a move was killed, setting its damaged record aside leads to the same end as finishing it would have.
@@ -111,20 +111,20 @@ func TestADamagedHandoverIsResolved(t *testing.T) {
 	t.Parallel()
 	ctx, ours := context.Background(), deployedStack(t)
 	keptByStock, renamed := ours.Clone(), records.Stack{Project: "shop", Name: "prod"}
-	_, err := session(keptByStock).Eject(ctx, protocol.HandoverRequest{Stack: stack})
+	_, err := sessionOn(keptByStock).Stacks.Eject(ctx, protocol.HandoverRequest{Stack: stack})
 	require.NoError(t, err)
 	file, err := keptByStock.Get(ctx, diy.CheckpointKey(stack))
 	require.NoError(t, err)
 	carryOut := func(store *memstore.Store, command string) (err error) {
-		switch s := session(store); {
+		switch s := sessionOn(store); {
 		case command == "plunge stack rename --stack organization/shop/dev organization/shop/prod":
-			err = s.Rename(ctx, stack, renamed)
+			err = s.Stacks.Rename(ctx, stack, renamed)
 		case strings.HasPrefix(command, "plunge stack adopt --stack organization/shop/dev --file "):
-			_, err = s.Adopt(ctx, protocol.HandoverRequest{Stack: stack, File: file.Body, FileName: "state.json"})
+			_, err = s.Stacks.Adopt(ctx, protocol.HandoverRequest{Stack: stack, File: file.Body, FileName: "state.json"})
 		case command == "plunge stack adopt --stack organization/shop/dev":
-			_, err = s.Adopt(ctx, protocol.HandoverRequest{Stack: stack})
+			_, err = s.Stacks.Adopt(ctx, protocol.HandoverRequest{Stack: stack})
 		case command == "eject":
-			_, err = s.Eject(ctx, protocol.HandoverRequest{Stack: stack})
+			_, err = s.Stacks.Eject(ctx, protocol.HandoverRequest{Stack: stack})
 		default:
 			err = errors.New("an unknown command: " + command)
 		}
@@ -161,9 +161,9 @@ func TestADamagedHandoverIsResolved(t *testing.T) {
 						return
 					}
 					overwrite(t, store, key, "{")
-					damage, err := session(store).SetAside(ctx, protocol.AsideRequest{Stack: c.damaged})
+					damage, err := sessionOn(store).Stacks.SetAside(ctx, protocol.AsideRequest{Stack: c.damaged})
 					require.NoError(t, err, "after %d writes", killAfter)
-					_, err = session(store).SetAside(ctx, protocol.AsideRequest{Stack: c.damaged, Confirmed: damage})
+					_, err = sessionOn(store).Stacks.SetAside(ctx, protocol.AsideRequest{Stack: c.damaged, Confirmed: damage})
 					require.NoError(t, err, "after %d writes", killAfter)
 					checkOneOwner(t, store.Clone(), renamed)
 
@@ -177,7 +177,7 @@ func TestADamagedHandoverIsResolved(t *testing.T) {
 					if strings.Contains(c.command, "rename") {
 						to = renamed
 					}
-					if err := carryOut(store, c.command); !errors.Is(err, run.ErrNotFound) && !errors.Is(err, run.ErrExists) {
+					if err := carryOut(store, c.command); !errors.Is(err, stacks.ErrNotFound) && !errors.Is(err, stacks.ErrExists) {
 						require.NoError(t, err, "after %d writes", killAfter)
 					}
 					require.Equal(t, exported(t, whole, to), exported(t, store, to), "after %d writes", killAfter)

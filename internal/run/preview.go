@@ -2,131 +2,98 @@ package run
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
+	"github.com/plunge-iac/plunge/internal/binding"
+	"github.com/plunge-iac/plunge/internal/guards"
+	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/records"
+	"github.com/plunge-iac/plunge/internal/steps"
+	"github.com/plunge-iac/plunge/internal/vetting"
 )
 
-// plan is what a preview's events have said that it would do.
-type plan struct {
-	deletes []*records.State
-	// replaced and updated give the old state for each new URN.
-	replaced, updated map[resource.URN]*records.State
-	created, imported map[resource.URN]bool
-	// parents has the parent of each resource for which a provider would create or update an object.
-	parents map[resource.URN]resource.URN
-	// changed is true, by new URN, where an input whose value is known calls for the update.
-	changed map[resource.URN]bool
-	// forced is true, by old URN, where an input whose value is known calls for the replacement.
-	forced map[resource.URN]bool
-	// deletedAt and recreatedAt order the two halves of a replacement, by its old URN. An update has these too.
-	deletedAt, recreatedAt map[resource.URN]int
+// This file has a preview refuse, at its end, what its update would refuse later. A refused update then never starts.
+
+// Events takes in a batch of the engine's events.
+func (r *Run) Events(batch []apitype.EngineEvent) {
+	r.worker.do(func() {
+		for _, event := range batch {
+			r.plan.Add(event, r.journal.States)
+		}
+	})
 }
 
-func (p plan) deletesFirst(urn resource.URN) bool {
-	deleted, isDeleted := p.deletedAt[urn]
-	recreated, isRecreated := p.recreatedAt[urn]
-	return isDeleted && (!isRecreated || deleted < recreated)
-}
-
-func newPlan() plan {
-	return plan{
-		replaced: map[resource.URN]*records.State{}, updated: map[resource.URN]*records.State{},
-		created: map[resource.URN]bool{}, imported: map[resource.URN]bool{}, forced: map[resource.URN]bool{},
-		parents: map[resource.URN]resource.URN{}, changed: map[resource.URN]bool{},
-		deletedAt: map[resource.URN]int{}, recreatedAt: map[resource.URN]int{},
+func (r *Run) completePreview(ctx context.Context, status apitype.UpdateStatus) {
+	u := r.update
+	if r.failure == nil && status == apitype.UpdateStatusSucceeded {
+		r.fail(r.hooks.Refresh.AwaitAll(ctx))
+		r.fail(r.hooks.Refresh.CheckGuard())
+		doubtful := r.plan.DoubtfulReplacements(u.Base.Resources, func(urn resource.URN) bool { return u.Table.Row(urn).HasUnknownInput })
+		r.fail(r.guardPreview(doubtful))
+		r.fail(r.vetter().Vet(ctx, r.plan.Deletes, func(key recorded.Key) bool { return doubtful[key] }))
+	}
+	// This is done even if the engine says that the preview has failed, since another owner's marker may be why a provider's own preview did.
+	if r.failure == nil {
+		r.fail(r.vetPlannedWrites())
+	}
+	if r.failure == nil && u.Settings.SavesPlan {
+		stamp := &protocol.PlanStamp{Stack: u.Stack.Name, Records: u.Stack.Ledger.Stamp(), Repairs: r.hooks.Refresh.PlannedRepairs()}
+		u.Report.Change(func(outcome *protocol.Outcome) { outcome.Plan = stamp })
 	}
 }
 
-// Events notes what a preview plans, and any update's count of changes.
-func (u *Update) Events(events []apitype.EngineEvent) {
-	u.worker.do(func() { u.noteEvents(events) })
-}
-
-func (u *Update) noteEvents(events []apitype.EngineEvent) {
-	for _, event := range events {
-		if event.SummaryEvent != nil {
-			u.changes = event.SummaryEvent.ResourceChanges
-		}
-		if event.ResourcePreEvent == nil {
-			continue
-		}
-		step := event.ResourcePreEvent.Metadata
-		if step.Old != nil && step.Op == apitype.OpDeleteReplaced {
-			u.plan.deletedAt[resource.URN(step.Old.URN)] = event.Sequence
-		} else if step.Old != nil && step.Op == apitype.OpCreateReplacement {
-			u.plan.recreatedAt[resource.URN(step.Old.URN)] = event.Sequence
-		}
-		if !u.dryRun() {
-			continue
-		}
-		writes := step.Op == apitype.OpCreate || step.Op == apitype.OpCreateReplacement || step.Op == apitype.OpUpdate
-		if writes && step.New != nil && step.New.Custom && step.New.Provider != "" {
-			u.plan.parents[resource.URN(step.URN)] = resource.URN(step.New.Parent)
-		}
-		switch urn, old := resource.URN(step.URN), u.baseState(step.Old); {
-		case step.Op == apitype.OpCreate:
-			u.plan.created[urn] = true
-		case step.Op == apitype.OpImport || step.Op == apitype.OpImportReplacement:
-			u.plan.imported[urn] = true
-		case old == nil:
-		case step.Op == apitype.OpDelete || step.Op == apitype.OpDeleteReplaced:
-			u.plan.deletes = append(u.plan.deletes, old)
-		case step.Op == apitype.OpCreateReplacement:
-			u.plan.replaced[urn] = old
-			// The engine gives "id" as the reason for a replacement that --replace or a taint asks for.
-			u.plan.forced[old.URN] = forcedByKnownInput(step) || slices.Equal(step.Keys, []string{"id"})
-		case step.Op == apitype.OpUpdate:
-			step.Keys = step.Diffs
-			u.plan.updated[urn], u.plan.changed[urn] = old, forcedByKnownInput(step)
-		}
-	}
-}
-
-// baseState finds an event's state in the base, since events mask secrets.
-func (u *Update) baseState(shown *apitype.StepEventStateMetadata) *records.State {
-	if shown == nil {
+// guardPreview refuses a preview that the guards do not allow.
+func (r *Run) guardPreview(doubtful map[recorded.Key]bool) (err error) {
+	u := r.update
+	if u.Settings.Guards.IsZero() {
 		return nil
 	}
-	states := u.journal.States(resource.URN(shown.URN))
-	if i := slices.IndexFunc(states, func(s *records.State) bool { return string(s.ID) == shown.ID }); i >= 0 {
-		return states[i]
+	preview := guards.Preview{
+		Deleted: r.withoutRecreated(r.plan.Deletes), Replaced: r.withoutRecreated(slices.Collect(maps.Values(r.plan.Replaced))), Doubtful: doubtful,
 	}
-	if len(states) == 0 {
-		return nil
+	// To import another object for a resource replaces the one that it has.
+	for _, old := range r.plan.Deletes {
+		if r.plan.Imported[old.URN] {
+			preview.Replaced = append(preview.Replaced, old)
+		}
 	}
-	// The refresh has given the object another ID.
-	moved := *states[0]
-	moved.ID = resource.ID(shown.ID)
-	return &moved
+	var mayStop []resource.URN
+	r.removals, mayStop, err = guards.CheckPreview(u.Settings.Guards, preview, r.journal.Current)
+	for _, urn := range mayStop {
+		u.Note("warning: %s may need replacing, which depends on a value that is not known yet. If it does, a guard may stop the update there.", urn)
+	}
+	return err
 }
 
-// vetWrites refuses now the creates, updates and imports that the update would refuse later, so that it changes nothing.
-func (u *Update) vetWrites() error {
+// vetPlannedWrites refuses the creates, updates and imports that the update would refuse.
+func (r *Run) vetPlannedWrites() error {
+	u, plan := r.update, r.plan
 	var refusals []*refusal.Error
-	for _, urn := range slices.Sorted(maps.Keys(u.plan.updated)) {
-		refusals = append(refusals, u.vetPlannedUpdate(urn, u.plan.updated[urn]))
+	for _, urn := range slices.Sorted(maps.Keys(plan.Updated)) {
+		refusals = append(refusals, vetting.PlannedUpdate(u, urn, plan.Updated[urn], plan.SurelyUpdated[urn]))
 	}
-	for _, urn := range u.table.where(func(r row) bool { return r.finding.isSet() }) {
-		found := u.table.row(urn).finding
-		// The proxy did not know that the object is the one which an aliased resource replaces, or goes first.
-		old := u.plan.replaced[urn]
+	for _, urn := range u.Table.Where(func(*steps.Row) bool { return true }) {
+		found, old := u.Table.Row(urn).Finding, plan.Replaced[urn]
 		switch {
-		case found.imported && !u.plan.imported[urn], old != nil && old.URN != urn && sameID(urn, string(old.ID), found.id), u.plan.deletesFirst(found.holder):
-		case found.unreadable && u.plansOtherWrites():
-			u.note("warning: an object that %s may meet cannot be read yet. If that is still so at its create, the update will refuse it.", urn)
-		case found.refused != nil:
-			u.adviseImport(urn, found, u.plan.parents[urn], old != nil)
-			refusals = append(refusals, found.refused)
-		case found.id != "" && !found.imported:
-			u.note("would bind %s to %s, which exists, in place of creating it", urn, found.id)
-		case found.unmarked != "":
-			u.note("warning: %s exists, with no markers, and has the name of %s. The create will fail, or will take that object over.", found.unmarked, urn)
+		case found.Imported && !plan.Imported[urn]:
+			// The read was for a `get`, and not for an import.
+		case old != nil && old.URN != urn && recorded.SameID(urn, string(old.ID), found.ID), plan.DeletesFirst(found.Holder):
+			// The hook could not know that the object in the way is the one that a renamed resource replaces, or one that is deleted first.
+		case found.Unreadable && r.plansOtherWrites():
+			u.Note("warning: an object that %s may meet cannot be read yet. If that is still so at its create, the update will refuse it.", urn)
+		case found.Refused != nil:
+			binding.AdviseImport(u, urn, found, plan.Parents[urn], old != nil)
+			refusals = append(refusals, found.Refused)
+		case found.ID != "" && !found.Imported:
+			u.Note("would bind %s to %s, which exists, in place of creating it", urn, found.ID)
+		case found.Unmarked != "":
+			u.Note("warning: %s exists, with no markers, and has the name of %s. The create will fail, or will take that object over.", found.Unmarked, urn)
 		}
 	}
 	return joinRefusals(refusals)
@@ -134,9 +101,9 @@ func (u *Update) vetWrites() error {
 
 // plansOtherWrites reports whether the preview creates or updates anything besides the resources whose reads have failed.
 // That may be what those reads need, such as a permission or the cluster that an object would be in.
-func (u *Update) plansOtherWrites() bool {
-	for urn := range u.plan.parents {
-		if found := u.table.row(urn).finding; !found.unreadable {
+func (r *Run) plansOtherWrites() bool {
+	for urn := range r.plan.Parents {
+		if !r.update.Table.Row(urn).Finding.Unreadable {
 			return true
 		}
 	}
@@ -155,30 +122,4 @@ func joinRefusals(refusals []*refusal.Error) error {
 		}
 	}
 	return first
-}
-
-// onlySuspected returns the states that a preview replaces for no other reason than an input which it cannot
-// know. Marking a cluster is enough to make its kubeconfig unknown, and all that is in it look replaced.
-func (u *Update) onlySuspected() map[objectKey]bool {
-	successors := map[resource.URN]resource.URN{}
-	for urn, old := range u.plan.replaced {
-		successors[old.URN] = urn
-	}
-	suspected, sure := map[objectKey]bool{}, map[records.Reference]bool{}
-	for _, state := range u.base.Resources {
-		urn, replaced := successors[state.URN]
-		if !replaced || state.Delete {
-			continue
-		}
-		provider, _ := state.ProviderURN()
-		unknown := u.table.row(urn).hasUnknownInput || u.table.row(cmp.Or(successors[provider], provider)).hasUnknownInput
-		if unknown && !u.plan.forced[state.URN] && !slices.ContainsFunc(state.Needs(), func(need records.Reference) bool { return sure[need] }) {
-			suspected[keyOf(state)] = true
-			continue
-		}
-		for _, reference := range state.Provides() {
-			sure[reference] = true
-		}
-	}
-	return suspected
 }

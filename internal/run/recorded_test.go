@@ -143,7 +143,7 @@ func TestRecordedTrafficPassesThroughTheProxy(t *testing.T) {
 		session := newSession(newStack(t), protocol.Settings{NoListers: true})
 		request := apitype.BeginUpdateRequest{UpdateKind: apitype.UpdateUpdate}
 		request.JournalVersion = journal.Version
-		update, _, err := session.Begin(t.Context(), stack, request)
+		update, _, err := session.Runs.Begin(t.Context(), stack, request)
 		require.NoError(t, err)
 		// No recording has a journal, and the proxy passes on a create only for a run that holds a claim.
 		require.NoError(t, update.Journal(t.Context(), []*journal.Entry{{
@@ -165,7 +165,7 @@ func TestRecordedTrafficPassesThroughTheProxy(t *testing.T) {
 				pkg = string(urn.Type().Package())
 			}
 			if engines[pkg] == nil {
-				p := session.NewProvider(recordedPlugin{pkg: pkg, exchanges: exchanges})
+				p := session.Interceptor.NewProvider(recordedPlugin{pkg: pkg, exchanges: exchanges})
 				engines[pkg] = serve(t, proxy.NewServer(provider, proxy.Options{Hooks: []proxy.Hook{
 					proxy.On(rpc.ResourceProvider_Configure_FullMethodName, p.Configure), proxy.On(rpc.ResourceProvider_Check_FullMethodName, p.Check),
 					proxy.On(rpc.ResourceProvider_Diff_FullMethodName, p.Diff), proxy.On(rpc.ResourceProvider_Create_FullMethodName, p.Create),

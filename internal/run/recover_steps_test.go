@@ -93,21 +93,21 @@ func TestRecoveringFinishedSteps(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			store := newStack(t)
-			require.NoError(t, session(store).Import(t.Context(), stack, &records.Snapshot{Secrets: &passphrase, Resources: c.stored}))
+			require.NoError(t, sessionOn(store).Stacks.Import(t.Context(), stack, &records.Snapshot{Secrets: &passphrase, Resources: c.stored}))
 			saved := protocol.Unstored{Format: protocol.UnstoredStepsFormat, Stack: stack, Secrets: &passphrase, Steps: []protocol.FinishedStep{c.step}}
 			before := recordVersions(t, store)
-			_, err := session(store).Recover(t.Context(), saved)
+			_, err := sessionOn(store).Stacks.Recover(t.Context(), saved)
 			if len(c.want) > 0 && c.want[0] == refused {
 				require.True(t, refusal.Is(err, refusal.RecoveryRefused), "%v", err)
 				rest, err := saved.Without([]string{stack.Key(records.KindResource, string(c.step.State.URN))})
 				require.NoError(t, err)
-				_, err = session(store).Recover(t.Context(), rest)
+				_, err = sessionOn(store).Stacks.Recover(t.Context(), rest)
 				require.NoError(t, err)
 				require.Equal(t, before, recordVersions(t, store))
 				return
 			}
 			require.NoError(t, err)
-			snapshot, err := session(store).Export(t.Context(), stack)
+			snapshot, err := sessionOn(store).Stacks.Export(t.Context(), stack)
 			require.NoError(t, err)
 			var got []string
 			for _, s := range snapshot.Resources {
@@ -120,7 +120,7 @@ func TestRecoveringFinishedSteps(t *testing.T) {
 				got = append(got, line)
 			}
 			require.ElementsMatch(t, c.want, got)
-			written, err := session(store).Recover(t.Context(), saved)
+			written, err := sessionOn(store).Stacks.Recover(t.Context(), saved)
 			require.NoError(t, err)
 			require.Zero(t, written, "a second recovery changes nothing")
 		})

@@ -23,18 +23,19 @@ import (
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/memstore"
 	"github.com/plunge-iac/plunge/internal/protocol"
-	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/provider"
+	"github.com/plunge-iac/plunge/internal/session"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
 
-func newSession(store stores.Store, settings protocol.Settings) *run.Session {
-	return run.NewSession(diy.New(store), agent{}, settings, &protocol.History{})
+func newSession(store stores.Store, settings protocol.Settings) *session.Session {
+	return startSession(diy.New(store), agent{}, settings)
 }
 
 func newStack(t *testing.T) *memstore.Store {
 	store := memstore.New()
-	require.NoError(t, newSession(store, protocol.Settings{}).CreateStack(t.Context(), stack, nil))
+	require.NoError(t, newSession(store, protocol.Settings{}).Stacks.CreateStack(t.Context(), stack, nil))
 	return store
 }
 
@@ -198,7 +199,7 @@ func TestRareEntriesMeanWhatTheyDoToTheReplayer(t *testing.T) {
 	request := apitype.BeginUpdateRequest{UpdateKind: apitype.UpdateUpdate}
 	request.JournalVersion = journal.Version
 	session := newSession(store, protocol.Settings{})
-	update, base, err := session.Begin(t.Context(), stack, request)
+	update, base, err := session.Runs.Begin(t.Context(), stack, request)
 	require.NoError(t, err)
 	revealMarkers(base)
 	at := func(name string) int64 {
@@ -242,9 +243,19 @@ func TestRareEntriesMeanWhatTheyDoToTheReplayer(t *testing.T) {
 		require.Equal(t, contents(o.deployment()), contents(stored), entry.Kind)
 	}
 	require.NoError(t, update.Complete(t.Context(), apitype.UpdateStatusSucceeded))
-	exported, err := session.Export(t.Context(), stack)
+	exported, err := session.Stacks.Export(t.Context(), stack)
 	require.NoError(t, err)
 	deployment, err := exported.Deployment()
 	require.NoError(t, err)
 	require.Equal(t, []string{"byteString", "snippets-prototype"}, deployment.Features)
+}
+
+// startSession gives the session whichever of the optional parts the job has.
+func startSession(backend diy.Backend, job session.Job, settings protocol.Settings) *session.Session {
+	options := session.Options{Backend: backend, Job: job, Settings: settings}
+	options.Plugins, _ = job.(provider.Finder)
+	if cli, ok := job.(interface{ InterruptStalled(context.Context) }); ok {
+		options.Interrupt = cli.InterruptStalled
+	}
+	return session.New(options)
 }

@@ -16,10 +16,12 @@ import (
 	"github.com/plunge-iac/plunge/internal/backend"
 	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/intercept"
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/memstore"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/session"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -27,11 +29,11 @@ import (
 type script struct {
 	t        *testing.T
 	store    *memstore.Store
-	session  *run.Session
+	session  *session.Session
 	handler  http.Handler
-	update   *run.Update
+	update   *run.Run
 	base     *records.Snapshot
-	provider *run.Provider
+	provider *intercept.Provider
 	sequence int64
 }
 
@@ -39,12 +41,12 @@ type script struct {
 func twoQueues(t *testing.T) (*memstore.Store, *cloud) {
 	store, objects := newStack(t), newCloud()
 	p := program{resources: []spec{{key: "a", name: "a"}, {key: "b", name: "b"}}}
-	require.NoError(t, (&engine{ctx: t.Context(), rand: rand.New(rand.NewPCG(1, 1)), session: session(store), cloud: objects}).run(p))
+	require.NoError(t, (&engine{ctx: t.Context(), rand: rand.New(rand.NewPCG(1, 1)), session: sessionOn(store), cloud: objects}).run(p))
 	return store, objects
 }
 
-func newScript(t *testing.T, store *memstore.Store, objects *cloud, job run.Agent, flags ...string) *script {
-	s := &script{t: t, store: store, session: run.NewSession(diy.New(store), job, protocol.Settings{}, &protocol.History{})}
+func newScript(t *testing.T, store *memstore.Store, objects *cloud, job session.Job, flags ...string) *script {
+	s := &script{t: t, store: store, session: startSession(diy.New(store), job, protocol.Settings{})}
 	s.handler, _ = backend.NewHandler(s.session, backend.Caller{Changed: func(backend.Change) {}})
 	request := apitype.BeginUpdateRequest{UpdateKind: apitype.UpdateUpdate}
 	request.JournalVersion, request.Program.Metadata.Environment = journal.Version, map[string]string{}
@@ -52,9 +54,9 @@ func newScript(t *testing.T, store *memstore.Store, objects *cloud, job run.Agen
 		request.Program.Metadata.Environment["pulumi.flag."+flag] = "true"
 	}
 	var err error
-	s.update, s.base, err = s.session.Begin(t.Context(), stack, request)
+	s.update, s.base, err = s.session.Runs.Begin(t.Context(), stack, request)
 	require.NoError(t, err)
-	e := &engine{ctx: t.Context(), session: s.session, cloud: objects, providers: map[string]*run.Provider{}}
+	e := &engine{ctx: t.Context(), session: s.session, cloud: objects, providers: map[string]*intercept.Provider{}}
 	s.provider = e.provider(s.old("a").Provider)
 	return s
 }
@@ -108,7 +110,7 @@ func (s *script) request(method, path string, body any) bool {
 }
 
 func (s *script) send(entries ...any) bool {
-	return s.request("PATCH", "/update/"+s.update.ID+"/journalentries", map[string]any{"entries": entries})
+	return s.request("PATCH", "/update/"+s.update.ID()+"/journalentries", map[string]any{"entries": entries})
 }
 
 // end completes the update, and returns its error and its warnings.

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"context"
 	"sync"
 	"time"
 )
@@ -11,12 +10,6 @@ const stallTime = 3 * time.Second
 
 // exitTime takes its place once the CLI has been interrupted. The engine gives its plugins 5 seconds each to exit.
 const exitTime = 15 * time.Second
-
-// Interrupter is an [Agent] that runs a CLI.
-type Interrupter interface {
-	// InterruptStalled interrupts the CLI, as Ctrl-C does.
-	InterruptStalled(ctx context.Context)
-}
 
 // stallWatch notices that an engine has nothing left to do, and yet does not end. It never interrupts a
 // running step or a provider's call, so no result is lost. The zero value is ready to use.
@@ -85,31 +78,4 @@ func (w *stallWatch) change(do func()) {
 	} else if w.timer != nil {
 		w.timer.Reset(w.quiet)
 	}
-}
-
-// Busy notes that the engine is calling the provider, and so has not stalled, until done is called.
-func (p *Provider) Busy() (done func()) {
-	if u := p.session.running(); u != nil {
-		return u.stall.busy()
-	}
-	return func() {}
-}
-
-// InterruptStalled implements [Interrupter] for the session's wrapper around its agent.
-func (a concealingAgent) InterruptStalled(ctx context.Context) {
-	if cli, ok := a.Agent.(Interrupter); ok {
-		cli.InterruptStalled(ctx)
-	}
-}
-
-func (u *Update) interruptCLI(first bool) {
-	cli, ok := u.session.agent.(Interrupter)
-	if !ok {
-		return
-	}
-	ctx := context.Background()
-	if first {
-		u.session.agent.Notify(ctx, "with --continue-on-error, Pulumi waits for ever for a step that has failed; interrupting it, now that no other step is running")
-	}
-	cli.InterruptStalled(ctx)
 }

@@ -1,0 +1,89 @@
+// Package advice spells the commands and the sentences that tell a user how to resolve a refusal or a warning. Each command
+// names its stack, and can be pasted into a shell. Package refusal later adapts them to the way that plunge was started.
+//
+// It only makes text. It must not know the store or any provider, and decides nothing about a run.
+package advice
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+
+	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/lists"
+	"github.com/plunge-iac/plunge/internal/owners"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// Commands spells the commands for one stack.
+type Commands struct{ rules owners.Rules }
+
+// For returns the commands for the stack that the rules are for.
+func For(rules owners.Rules) Commands { return Commands{rules} }
+
+// CommandOn returns a plunge command for a stack. The words have to be quoted for a shell already.
+func CommandOn(stack records.Stack, words ...string) string {
+	return "plunge " + strings.Join(words, " ") + " --stack " + refusal.Command(diy.QualifiedName(stack))
+}
+
+// Command is [CommandOn] for this stack.
+func (c Commands) Command(words ...string) string { return CommandOn(c.rules.Stack, words...) }
+
+// Stock returns a command for stock Pulumi, to run on the checkpoint that it has for the stack in this store.
+func (c Commands) Stock(words string) string {
+	return refusal.StockOnStore + " " + words + " --stack " + refusal.Command(diy.QualifiedName(c.rules.Stack))
+}
+
+// Drop returns the command that drops a resource's record, and leaves its object as it is.
+func (c Commands) Drop(urn resource.URN) string {
+	return c.Command("state delete", refusal.Quoted(string(urn)))
+}
+
+// Import returns the command that imports an object as a resource.
+func (c Commands) Import(urn resource.URN, id string, flags ...string) string {
+	start := []string{"plunge", "import", "--stack", diy.QualifiedName(c.rules.Stack), "--protect=false"}
+	return refusal.Command(slices.Concat(start, flags, []string{"--", string(urn.Type()), urn.Name(), id})...)
+}
+
+// ClearCreates returns the command that forgets the creates which were interrupted.
+func (c Commands) ClearCreates() string { return c.Command("refresh --clear-pending-creates") }
+
+// KeepRecords returns the advice for a stack that has both records and a checkpoint that stock Pulumi wrote.
+func (c Commands) KeepRecords() string {
+	return fmt.Sprintf("To go on from the records, run the command below. It backs up stock's checkpoint, and lists the objects that only that holds.\n  %s\n"+
+		"To go on from stock's state instead, first save it with stock Pulumi:\n  %s\nThen run the command above, and these:\n  %s\n  %s",
+		c.Command("stack adopt --keep-records"), c.Stock("stack export --file stock.json"),
+		c.Command("stack export --file records.json"), c.Command("stack import --file stock.json"))
+}
+
+// RecordOwned returns the setting that adds a type to those that are record-owned already.
+func (c Commands) RecordOwned(resourceType tokens.Type) string {
+	listed := lists.AppendNew(slices.Clone(c.rules.RecordOwned), string(resourceType))
+	return "PLUNGE_RECORD_OWNED=" + refusal.Command(strings.Join(listed, ","))
+}
+
+// Alias returns the advice for a resource that may have been renamed from another.
+func Alias(former resource.URN) string {
+	return fmt.Sprintf("If the resource was renamed, give it an alias: %s", refusal.Quoted(string(former)))
+}
+
+// CountOfObjects returns "1 object", "2 objects", and so on.
+func CountOfObjects(n int) string {
+	if n == 1 {
+		return "1 object"
+	}
+	return fmt.Sprintf("%d objects", n)
+}
+
+// DescribeMarkers returns an object's markers as a message shows them.
+func DescribeMarkers(tags markers.Tags) string {
+	if len(tags) == 0 {
+		return "none"
+	}
+	return tags.String()
+}

@@ -1,0 +1,90 @@
+package intercept
+
+import (
+	"context"
+	"slices"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/internal/marking"
+	"github.com/plunge-iac/plunge/internal/props"
+	"github.com/plunge-iac/plunge/internal/provider"
+	"github.com/plunge-iac/plunge/internal/steps"
+	"github.com/plunge-iac/plunge/markers"
+)
+
+type checkCall = provider.Call[rpc.CheckRequest, rpc.CheckResponse]
+
+// Check adds the markers and a name to a resource's inputs. The engine stores those inputs, and sends them with the create or the update.
+func (p *Provider) Check(ctx context.Context, request *rpc.CheckRequest, next checkCall) (_ *rpc.CheckResponse, err error) {
+	defer func() { err = p.toEngine(err) }()
+	u, urn := p.running(), resource.URN(request.Urn)
+	if u == nil || !urn.IsValid() {
+		return next(ctx, request)
+	}
+	u.noteChecked(urn, request.News)
+	// `pulumi import` takes an object as it is. The next update marks it.
+	if u.Command.IsImport() {
+		return next(ctx, request)
+	}
+	// A program may have copied another resource's tags, markers and all.
+	markers.Rewrite(request.News, nil)
+	if !markers.InFamily(urn.Type()) {
+		return next(ctx, request)
+	}
+	plan, err := p.planMarkers(ctx, u, urn, request.Olds, request.News)
+	if err != nil {
+		return nil, err
+	}
+	plan.EmptyTags = len(plan.Tags) > 0 && props.IsEmpty(props.At(request.News, plan.Placement.Property))
+	plan.Write(&request.News)
+	response, err := u.checkWithName(ctx, &plan, request, next)
+	u.Table.Change(urn, func(row *steps.Row) { row.Plan, row.HasPlan = plan, true })
+	if inputs := response.GetInputs(); len(plan.Tags) > 0 && props.IsUnknown(props.At(inputs, plan.Placement.Property)) {
+		// A saved plan has to allow for the markers that are hidden there once the tags are known.
+		inputs.Fields[markers.HiddenKey] = structpb.NewStringValue(plugin.UnknownStringValue)
+	}
+	// A type that is costly to list is listed only for a create that needs it.
+	if plan.Marked && !plan.Kind().Costly() {
+		p.Instance.WantListed(plan.Kind(), response.GetInputs())
+	}
+	return response, err
+}
+
+// noteChecked notes that the program has registered a resource or a provider with those inputs.
+func (u *Update) noteChecked(urn resource.URN, inputs *structpb.Struct) {
+	u.ProgramStarted.Store(true)
+	u.Report.Secrets.IncludeProperties(inputs)
+	hasUnknown := u.Command.IsPreview && props.HasUnknown(inputs)
+	u.Table.Change(urn, func(row *steps.Row) { row.AwaitsResult, row.HasUnknownInput = true, row.HasUnknownInput || hasUnknown })
+}
+
+// planMarkers gathers what package marking needs to decide whether a resource is marked, and with what.
+func (p *Provider) planMarkers(ctx context.Context, u *Update, urn resource.URN, olds, news *structpb.Struct) (marking.Plan, error) {
+	r := marking.Resource{
+		URN: urn, Olds: olds, News: news, ProviderConfig: p.Instance.Config(), Record: u.Start.Records[urn], Current: u.Start.Current(urn),
+		Rules: u.Stack.Owners(), RawMarkers: u.Settings.RawMarkers,
+		ListedInConfig: slices.Contains(marking.RecordOwnedIn(u.Command.Config), string(urn.Type())),
+	}
+	if r.IsTurnedOff() {
+		return marking.TurnedOff(r, u.Stack.Keys.MarkersOf), nil
+	}
+	described, err := p.Instance.DescribeType(ctx, urn.Type(), p.Instance.Client)
+	if err != nil {
+		return marking.WithoutSchema(r), nil //nolint:nilerr // DescribeType has warned of it, and the run goes on
+	}
+	storeMarker, store := marking.StoreMarkerOf(r, described), u.Stack.Store
+	if !storeMarker.IsWanted {
+		return marking.Decide(r, described, ""), nil
+	}
+	// The store's ID has to be stored before it is first put on an object. A preview stores nothing.
+	if u.Command.IsPreview || storeMarker.Old != "" && storeMarker.Old == store.ID() {
+		err = store.LoadID(ctx)
+	} else {
+		err = store.KeepID(ctx)
+	}
+	return marking.Decide(r, described, store.ID()), err
+}

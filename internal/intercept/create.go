@@ -1,0 +1,96 @@
+package intercept
+
+import (
+	"context"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+
+	"github.com/plunge-iac/plunge/internal/binding"
+	"github.com/plunge-iac/plunge/internal/marking"
+	"github.com/plunge-iac/plunge/internal/props"
+	"github.com/plunge-iac/plunge/internal/provider"
+	"github.com/plunge-iac/plunge/internal/recorded"
+	"github.com/plunge-iac/plunge/internal/steps"
+)
+
+type createCall = provider.Call[rpc.CreateRequest, rpc.CreateResponse]
+
+// Create binds the resource's object if it exists, and otherwise has the provider create it.
+func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest, next createCall) (_ *rpc.CreateResponse, err error) {
+	defer func() { err = p.toEngine(err) }()
+	u, urn := p.running(), resource.URN(request.Urn)
+	if err := p.admit(ctx, u, request.Urn, request.Preview); err != nil {
+		return nil, err
+	}
+	if u == nil || !urn.IsValid() {
+		return next(ctx, request)
+	}
+	// A policy may have dropped the markers since Check.
+	plan := u.Table.Row(urn).Plan
+	plan.Write(&request.Properties)
+	search, err := binding.Look(ctx, u.Update, p.Instance, request)
+	if err != nil {
+		return nil, err
+	}
+	if request.Preview {
+		// A preview is refused at its end, for all its creates at once.
+		return next(ctx, request)
+	}
+	if err := search.Refusal(); err != nil {
+		return nil, err
+	}
+	if search.CanBind() {
+		return search.Bind(ctx, request)
+	}
+	// A run that was paused, and whose claims another has taken over, must not start a call.
+	if err := u.Stack.Ledger.Confirm(ctx); err != nil {
+		return nil, err
+	}
+	p.removeOutdatedNotes(ctx, u, plan, request)
+	response, err := p.createAndTrack(ctx, u, request, next)
+	if err != nil {
+		if search.Unmarked != "" {
+			u.Note("warning: the create of %s failed, and %s has its name already, with no markers. If that is the cause, import the object, "+
+				"delete it, or give the resource another name.", urn, search.Unmarked)
+		}
+		p.explainDeniedTagging(u, plan, urn, request.Properties, err)
+		return nil, err
+	}
+	u.checkMarkersKept(plan, urn, response.GetProperties())
+	if search.Unmarked != "" && recorded.SameID(urn, search.Unmarked, response.Id) {
+		u.Report.Warn("%s existed, unmarked, and the create of %s accepted that. It is now this stack's, and goes when the resource does.", response.Id, urn)
+	}
+	return response, nil
+}
+
+// removeOutdatedNotes removes the stack's note of each released object that had the create's name, and is gone.
+func (p *Provider) removeOutdatedNotes(ctx context.Context, u *Update, plan marking.Plan, request *rpc.CreateRequest) {
+	// An object that only the cloud names never gets an earlier one's ID.
+	urn, name := resource.URN(request.Urn), props.Text(request.Properties, plan.Described.Name.Path)
+	if !plan.Marked || name == "" {
+		return
+	}
+	u.Released.RemoveForGone(ctx, urn.Type(), name, func(id string) bool {
+		live, err := provider.ReadByID(ctx, p.Instance.Client, urn, id)
+		return err == nil && provider.IsGone(live)
+	})
+}
+
+// createAndTrack calls the provider, and notes in the row whether that may have made an object. The journal cannot tell, since the
+// engine reports a provider that died just as it does one that refused.
+func (p *Provider) createAndTrack(ctx context.Context, u *Update, request *rpc.CreateRequest, next createCall) (*rpc.CreateResponse, error) {
+	urn := resource.URN(request.Urn)
+	// This comes before the call, because the engine can report a failure before the call returns here.
+	var earlierMayHave bool
+	u.Table.Change(urn, func(row *steps.Row) { earlierMayHave, row.MayHaveCreated = row.MayHaveCreated, true })
+	started := time.Now()
+	response, err := next(ctx, request)
+	timedOut := request.Timeout > 0 && time.Since(started).Seconds() >= request.Timeout
+	if !earlierMayHave && provider.MadeNothing(err) && !timedOut && ctx.Err() == nil && !p.Instance.IsCancelled() {
+		u.Table.Change(urn, func(row *steps.Row) { row.MayHaveCreated = false })
+		u.Refresh.CreateFailed(urn)
+	}
+	return response, err
+}

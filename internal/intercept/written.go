@@ -1,0 +1,46 @@
+package intercept
+
+import (
+	"maps"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/internal/lists"
+	"github.com/plunge-iac/plunge/internal/marking"
+	"github.com/plunge-iac/plunge/internal/owners"
+	"github.com/plunge-iac/plunge/internal/provider"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/steps"
+)
+
+// This file looks at what has become of the markers that a create or an update has sent.
+
+// checkMarkersKept makes an object that has come back with no markers record-owned. If it has come back with
+// other markers, it warns now, since that would otherwise come to light only at the delete.
+func (u *Update) checkMarkersKept(plan marking.Plan, urn resource.URN, outputs *structpb.Struct) {
+	if !plan.Marked {
+		return
+	}
+	if _, live := plan.Family.Find(outputs); len(live) == 0 {
+		u.Table.Change(urn, func(row *steps.Row) { row.Plan.Ownership = owners.MarkersNotKept() })
+	} else if !maps.Equal(live.WithStore(""), plan.Tags.WithStore("")) {
+		u.Report.Warn("the cloud did not keep the markers of %s, so its delete will be refused. To delete it on its record's word, set: %s",
+			urn, u.Advice().RecordOwned(urn.Type()))
+	}
+}
+
+// explainDeniedTagging adds a refusal if a call has failed only because the deployer may not write the markers.
+// The engine still has to get the provider's own error, which may have the state of an object that was created.
+func (p *Provider) explainDeniedTagging(u *Update, plan marking.Plan, urn resource.URN, inputs *structpb.Struct, err error) {
+	right := provider.DeniedTagging(err)
+	if !plan.Marked || right == "" || plan.Family.HasOtherTags(plan.Placement, inputs, p.Instance.Config()) {
+		return
+	}
+	inConfig := strings.Join(lists.AppendNew(marking.RecordOwnedIn(u.Command.Config), string(urn.Type())), ",")
+	_ = p.toEngine(refusal.New(refusal.MarkerRefused, "the cloud does not allow this deployer to write an object's markers").
+		About(string(urn), "denied", right, "to leave unmarked", u.Advice().Command("config set", marking.RecordOwnedKey, refusal.Command(inConfig))).
+		WithFix("Give the deployer that right. Or leave objects of this type unmarked, and delete them on their records' word: "+
+			"in the stack's configuration, as shown, or with %s", u.Advice().RecordOwned(urn.Type())))
+}

@@ -1,0 +1,101 @@
+package liveops
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+
+	"github.com/plunge-iac/plunge/internal/listers"
+	"github.com/plunge-iac/plunge/internal/owners"
+	"github.com/plunge-iac/plunge/internal/provider"
+	"github.com/plunge-iac/plunge/internal/recorded"
+	"github.com/plunge-iac/plunge/internal/report"
+	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// sweep is the listing of all that one provider can see.
+type sweep struct {
+	stored   *records.State
+	provider *provider.Instance
+	listing  provider.Listing
+	unlisted []report.Unlisted
+}
+
+// list asks also for the types that cost calls of their own: the orphan may have been the stack's last of its type.
+func (a *audit) list(ctx context.Context, s *sweep) {
+	miss := func(why, permission string, types ...string) {
+		s.unlisted = append(s.unlisted, report.Unlisted{Package: string(s.stored.Type.Name()), Types: types, Why: why, Permission: permission})
+	}
+	states := a.statesOf(s.stored)
+	switch settings := a.stack.Store.Settings; {
+	case markers.FamilyOf(s.stored.Type) == nil:
+		if slices.ContainsFunc(states, (*records.State).Manages) {
+			miss(owners.WhyNoFamily, "")
+		}
+		return
+	case settings.NoListers:
+		miss("PLUNGE_LISTERS is false", "")
+		return
+	case settings.NoMarkers:
+		miss("PLUNGE_MARKERS is false", "")
+		return
+	}
+	p, err := a.providers.of(s.stored)
+	var catalog *markers.Catalog
+	if err == nil {
+		catalog, err = p.Catalog(ctx, append(states, s.stored)[0].Type, p.Client)
+	}
+	if err != nil {
+		miss(unknown(report.Object{}, err).Detail, "")
+		return
+	}
+	pkg, tokenOf := markers.FamilyOf(s.stored.Type).Package, map[string]tokens.Type{}
+	for token, described := range catalog.All() {
+		tokenOf[described.Native] = token
+		if kind := (listers.Type{Package: pkg, Native: described.Native}); described.WhyNot == "" && kind.ListedApart() {
+			p.WantListed(kind, nil)
+		}
+	}
+	for _, state := range states {
+		described, _ := catalog.Type(state.Type)
+		// Inputs that cannot be decrypted name no place.
+		inputs, _ := a.stack.Keys.Plain(state.Inputs)
+		switch kind := (listers.Type{Package: pkg, Native: described.Native}); {
+		case described.WhyNot != "" || a.stack.Owners().IsListed(state.Type):
+			miss("their objects carry no markers", "", string(state.Type))
+		case !kind.Listed():
+			miss("plunge knows of no way to list them", "", string(state.Type))
+			fallthrough
+		default:
+			p.WantListed(kind, inputs)
+		}
+	}
+	s.provider, s.listing = p, p.List(ctx, a.stack.Name, p.Interests(), time.Time{})
+	for _, gap := range s.listing.Gaps {
+		var types []string
+		for _, native := range gap.Types {
+			types = append(types, cmp.Or(string(tokenOf[native]), native))
+		}
+		if gap.Partial {
+			gap.Why = "listed only in the namespaces that the stack and its provider name: " + gap.Why
+		}
+		miss(gap.Why, gap.Permission, types...)
+	}
+}
+
+// statesOf lists the states that a provider manages, or had begun to create.
+func (a *audit) statesOf(stored *records.State) (states []*records.State) {
+	for _, record := range a.stack.Ledger.Claimed() {
+		states = append(states, record.States...)
+		for _, operation := range record.Pending {
+			states = append(states, operation.Resource)
+		}
+	}
+	return slices.DeleteFunc(states, func(state *records.State) bool {
+		return !state.Manages() || state.Provider != string(recorded.ReferenceTo(stored))
+	})
+}

@@ -1,0 +1,281 @@
+package liveops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+
+	"github.com/plunge-iac/plunge/internal/advice"
+	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/lists"
+	"github.com/plunge-iac/plunge/internal/parallel"
+	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/provider"
+	"github.com/plunge-iac/plunge/internal/recorded"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/stacks"
+	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file is what `claim` and `release` share: a plan, and then, under the records' claims, the changes.
+
+// Retag is a planned `claim` or `release`. Its providers run until the context of its planning ends.
+type Retag struct {
+	stack     *stacks.Stack
+	providers *storedProviders
+	request   protocol.RetagRequest
+	objects   []*retagTarget
+}
+
+// retagTarget is one object of a [Retag].
+type retagTarget struct {
+	protocol.MarkerChange
+	// state is nil for an object that no record index.
+	state *records.State
+	// read reads it afresh. It and live are nil for a type that has no markers.
+	read func(context.Context) (*liveObject, error)
+	live *liveObject
+	// unmarked is the ownership of an object that gets no markers, if its record does not say so yet.
+	unmarked *records.Ownership
+
+	// At most one of these is set, for an object that is left as it is.
+	settled  bool
+	skipped  string
+	obstacle *obstacle
+	failed   bool
+}
+
+func (r *retagTarget) changes() bool { return !r.settled && r.skipped == "" && r.obstacle == nil }
+
+// obstacle is why an object is refused, and the way on. facts alternate between label and value.
+type obstacle struct {
+	cause, fix string
+	facts      []string
+}
+
+// PlanRetag reads the objects concerned, and changes nothing.
+func (c *Commands) PlanRetag(ctx context.Context, request protocol.RetagRequest) (*Retag, error) {
+	if request.URN != "" && !request.URN.IsValid() || request.Release && request.URN == "" {
+		return nil, fmt.Errorf("%q is not a URN; `plunge status --json` and `plunge stack --show-urns` list the stack's resources", request.URN)
+	}
+	stack, err := c.store.Open(ctx, request.Stack)
+	if err != nil {
+		return nil, err
+	}
+	if err := stack.CheckOurs(); err != nil {
+		return nil, err
+	}
+	if _, err := stack.Snapshot(); err != nil {
+		return nil, err
+	}
+	r := &Retag{stack: stack, providers: c.providersOf(ctx, stack), request: request}
+	r.providers.env = func(providerType tokens.Type) []string { return markers.FamilyOf(providerType).RetagEnvironment() }
+	switch {
+	case request.ID != "":
+		r.planUnrecordedRelease(ctx)
+	case request.Release:
+		err = r.planRelease(ctx)
+	default:
+		err = r.planClaim(ctx)
+	}
+	return r, err
+}
+
+// Report tells of the plan, or after [Retag.Apply] of the outcome.
+func (r *Retag) Report() (report protocol.RetagReport) {
+	refused := &refusal.Error{Name: refusal.ClaimRefused}
+	var fixes []string
+	for _, object := range r.objects {
+		switch {
+		case object.obstacle != nil:
+			refused.About(string(object.URN), slices.Concat([]string{"id", object.ID, "cause", object.obstacle.cause}, object.obstacle.facts)...)
+			fixes = lists.AppendNew(fixes, object.obstacle.fix)
+		case object.settled:
+			report.Settled++
+		case object.skipped != "":
+			report.Skipped = append(report.Skipped, protocol.Skipped{URN: object.URN, Why: object.skipped})
+		default:
+			report.Changes = append(report.Changes, object.MarkerChange)
+		}
+		if object.failed {
+			report.Failed = append(report.Failed, object.URN)
+		}
+	}
+	if len(refused.Items) == 0 {
+		return report
+	}
+	refused.Cause = fmt.Sprintf("stack %s cannot mark %s as its own", r.stack.Name, advice.CountOfObjects(len(refused.Items)))
+	if r.request.Release {
+		refused.Name, refused.Cause = refusal.ReleaseRefused, fmt.Sprintf("stack %s cannot release an object", r.stack.Name)
+	}
+	report.Refusal = refused.WithFix("%s", strings.Join(fixes, "\n")).Rewritten(r.stack.Store.Report.Conceal)
+	return report
+}
+
+// Apply makes the planned changes. A record changes only after its object has, so a rerun finishes what a kill has cut short.
+func (r *Retag) Apply(ctx context.Context) error {
+	changing := slices.DeleteFunc(slices.Clone(r.objects), func(object *retagTarget) bool { return !object.changes() })
+	if len(changing) == 0 {
+		return nil
+	}
+	detached := context.WithoutCancel(ctx)
+	defer r.stack.Ledger.Release(detached)
+	if err := r.claimRecords(ctx, changing); err != nil {
+		return err
+	}
+	parallel.Each(provider.ParallelReads, changing, func(object *retagTarget) {
+		if err := r.change(ctx, object); err != nil {
+			object.obstacle, object.failed = r.obstacleFor(object, err), true
+		}
+	})
+	changed := slices.DeleteFunc(changing, func(object *retagTarget) bool { return object.failed || object.state == nil })
+	stage := r.stageClaimed
+	if r.request.Release {
+		stage = r.stageReleased
+	}
+	err := stage(detached, changed)
+	if err == nil {
+		err = r.stack.Ledger.Commit(detached)
+	}
+	if err != nil {
+		return fmt.Errorf("the markers have changed, and the records have not; run the command again: %w", err)
+	}
+	return r.stack.Publish(detached)
+}
+
+// claimRecords keeps other runs from the objects until the ledger is released.
+func (r *Retag) claimRecords(ctx context.Context, objects []*retagTarget) error {
+	if r.request.ID != "" {
+		return r.claimUnrecorded(ctx, objects[0])
+	}
+	if err := r.stack.PrepareToChange(ctx); err != nil {
+		return err
+	}
+	if !r.request.Release {
+		if err := r.keepPlannedStoreID(ctx); err != nil {
+			return err
+		}
+	}
+	r.stageRecordOwned()
+	for _, object := range objects {
+		r.stack.Ledger.PlanRemoval(r.stack.ResourceKey(object.URN))
+	}
+	if err := r.stack.Ledger.Commit(ctx); err != nil {
+		return err
+	}
+	// A claim goes over a record that a refresh has written since the plan.
+	for _, object := range objects {
+		states := r.stack.Record(object.URN).States
+		i := slices.IndexFunc(states, func(now *records.State) bool {
+			return now.CanonicalID() == object.state.CanonicalID() && now.Delete == object.state.Delete
+		})
+		if i < 0 {
+			return refusal.New(refusal.RecordConflict, "a refresh has given an object of stack %s another ID", r.stack.Name).
+				About(string(object.URN), "id", object.ID).WithFix("Nothing was changed. Run the command again.")
+		}
+		object.state = states[i]
+	}
+	return nil
+}
+
+// change reads the object again, since the question may have been open for long.
+func (r *Retag) change(ctx context.Context, object *retagTarget) (err error) {
+	if object.read == nil {
+		return nil
+	}
+	if object.live, err = object.read(ctx); err != nil {
+		return err
+	}
+	if now := object.live.markers(); !maps.Equal(now, object.Before) {
+		return fmt.Errorf("its markers have changed meanwhile, to %s", advice.DescribeMarkers(now))
+	}
+	if maps.Equal(object.Before, object.After) {
+		return nil
+	}
+	return object.live.retag(ctx, object.After, r.stack.Ledger.Confirm)
+}
+
+var errGone = errors.New("its provider does not find it")
+
+// reader returns the way to read a state's object.
+func (r *Retag) reader(p *provider.Instance, state *records.State, placement markers.Placement) func(context.Context) (*liveObject, error) {
+	return func(ctx context.Context) (*liveObject, error) {
+		live, err := readState(ctx, r.stack.Keys, p, state)
+		if err != nil {
+			return nil, err
+		}
+		if provider.Observe(state.URN, live).Gone {
+			return nil, errGone
+		}
+		r.stack.Store.Report.Secrets.IncludeProperties(live.Inputs)
+		if len(state.Outputs) == 0 {
+			markers.FamilyOf(state.Type).Resume(live.Properties)
+		}
+		object := &liveObject{provider: p, urn: state.URN, placement: placement, ReadResponse: live}
+		if state.CustomTimeouts != nil {
+			object.timeout = state.CustomTimeouts.Update
+		}
+		return object, nil
+	}
+}
+
+// describeFor starts the provider of a state, and asks it of a type.
+func (r *Retag) describeFor(ctx context.Context, state *records.State, resourceType tokens.Type) (*provider.Instance, markers.Type, error) {
+	p, err := r.providers.of(state)
+	if err != nil {
+		return nil, markers.Type{}, err
+	}
+	if conflicts := markers.FamilyOf(resourceType).Conflicts(p.Config()); len(conflicts) > 0 {
+		return nil, markers.Type{}, fmt.Errorf("in the stored configuration of its provider, %s", conflicts[0])
+	}
+	described, err := p.DescribeType(ctx, resourceType, p.Client)
+	if err != nil {
+		return nil, described, fmt.Errorf("its provider's schema cannot be read: %s", provider.Message(err))
+	}
+	return p, described, nil
+}
+
+// obstacleFor gives the way on from a failure to read an object, or to change its markers.
+func (r *Retag) obstacleFor(object *retagTarget, err error) *obstacle {
+	o := &obstacle{cause: err.Error(), fix: "Fix the cause, and run the command again."}
+	_, wouldChange := errors.AsType[wouldChangeError](err)
+	switch replaces := errors.Is(err, errWouldReplace); {
+	case object.state == nil && errors.Is(err, errGone):
+		o.fix = "Check the ID, the type in the URN, and the provider's account and region."
+	case object.state == nil && (replaces || wouldChange):
+		o.fix = "The object keeps its markers for as long as it exists. To delete it, import it and then leave it out of the program."
+		o.facts = []string{"to import", r.stack.Advice().Import(object.URN, object.ID)}
+	case errors.Is(err, errGone):
+		o.fix, o.facts = "If it exists, the credentials or the region are wrong. If not, drop its record.", []string{"to drop", r.stack.Advice().Drop(object.URN)}
+	case replaces && r.request.Release:
+		o.fix = "Dropping the record leaves the object as it is, with its markers. `plunge state move` hands both to another stack."
+		o.facts = []string{"to drop", r.stack.Advice().Drop(object.URN)}
+	case replaces:
+		o.fix = "To leave objects of this type unmarked, and delete them on their records' word, set: " + r.stack.Advice().RecordOwned(object.URN.Type())
+	case wouldChange:
+		o.fix = "Let an update settle that first, and run the command again: " + r.stack.Advice().Command("up")
+	}
+	return o
+}
+
+// recordOf refuses a URN that has no state.
+func (r *Retag) recordOf(name refusal.Name, urn resource.URN) (*records.Record, error) {
+	if record := r.stack.Record(urn); record != nil && len(record.States) > 0 {
+		return record, nil
+	}
+	refused := refusal.New(name, "stack %s has no record of a resource", r.stack.Name).About(string(urn))
+	switch {
+	case r.stack.Owners().IsForeign(urn):
+		return nil, refused.WithFix("The URN is another stack's. Name that one with: --stack %s", refusal.Command(diy.QualifiedName(recorded.StackOf(urn))))
+	case r.request.Release:
+		return nil, refused.WithFix("It may be released already. For an object that has markers and no record, add --id. These are listed by: %s", r.stack.Advice().Command("audit"))
+	}
+	return nil, refused.WithFix("Take an object that has no record in with `plunge import`. The stack's resources are listed by: %s", r.stack.Advice().Command("status"))
+}

@@ -1,0 +1,98 @@
+package provider
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/plunge-iac/plunge/markers"
+)
+
+// This file reads providers' errors. Most carry no code that says what went wrong, so only their text can tell.
+
+// Message returns an error's text without gRPC's wrapping.
+func Message(err error) string { return status.Convert(err).Message() }
+
+// PartialState takes the state out of the error by which a provider says that an object exists and is not ready.
+func PartialState(response *rpc.ReadResponse, err error) (_ *rpc.ReadResponse, partial bool) {
+	for _, detail := range status.Convert(err).Details() {
+		if state, ok := detail.(*rpc.ErrorResourceInitFailed); ok && state.Id != "" && state.Properties != nil {
+			return &rpc.ReadResponse{Id: state.Id, Properties: state.Properties, Inputs: state.Inputs, RefreshBeforeUpdate: state.RefreshBeforeUpdate}, true
+		}
+	}
+	return response, false
+}
+
+// EditPartialState returns an error in which edit has changed the state that comes with it, if one does. A provider sends
+// such a state for an object that exists and is not ready.
+func EditPartialState(err error, edit func(*rpc.ErrorResourceInitFailed)) error {
+	failure := status.Convert(err).Proto()
+	for _, detail := range failure.Details {
+		var state rpc.ErrorResourceInitFailed
+		if detail.UnmarshalTo(&state) != nil {
+			continue
+		}
+		if edit(&state); detail.MarshalFrom(&state) == nil {
+			return status.ErrorProto(failure)
+		}
+	}
+	return err
+}
+
+var (
+	// saysAbsent is how the importers of many Terraform types answer for an object that does not exist.
+	saysAbsent = regexp.MustCompile(`(?i)couldn't find|not ?found|does not exist|non-?existent|no ?such\w|\b404\b`)
+	// saysDenied is how a cloud answers a caller that may not look, often in the same sentence.
+	saysDenied = regexp.MustCompile(`(?i)denied|forbidden|unauthori[sz]ed|unauthenticated|not (authori[sz]ed|allowed|permitted)|authori[sz]ation ?(error|fail)|` +
+		`(n[o']t have|has no|have no|lacks?|lacking|missing|insufficient|without|no) (the |sufficient |enough )?(required |necessary )?(access|permissions?|privileges?|rights)\b|` +
+		`(no|valid|default|retrieve|load|find) credentials?|credentials (were |was |are )?not|expired ?token|token (has |is )?expired|\b40[13]\b`)
+)
+
+// meansAbsent reports whether the error of a Read by an ID alone says that there is no such object. Only bridged
+// providers answer so. An error that may be a denial is no absence: the object may exist, and be someone else's.
+func meansAbsent(family *markers.Family, id string, err error) bool {
+	text := strings.ReplaceAll(Message(err), id, "")
+	return family.Source == markers.Mapping && saysAbsent.MatchString(text) && !saysDenied.MatchString(text)
+}
+
+// namesTagging finds the right to write tags in a cloud's error: iam:TagRole, ec2:CreateTags, s3:PutBucketTagging,
+// Microsoft.Resources/tags/write or compute.disks.setLabels.
+var namesTagging = regexp.MustCompile(`\b[\w-]+: ?(Tag[A-Z]\w*|(Create|Add|Put|Update|Change)\w*Tag\w*)|/tags/write\b|\.setLabels\b`)
+
+// DeniedTagging returns the right to write tags that an error says the caller lacks, or "" if it says no such thing.
+func DeniedTagging(err error) string {
+	if !saysDenied.MatchString(Message(err)) {
+		return ""
+	}
+	return namesTagging.FindString(Message(err))
+}
+
+// stoppedWaiting matches what providers and gRPC say when a request may have been carried out, and they never
+// learned its answer. A connection that could not be opened is not among these, since nothing was sent.
+var stoppedWaiting = regexp.MustCompile(`(?i)` +
+	// The provider, or something on the way, gave up.
+	`context canceled|deadline exceeded|timeout (while waiting|awaiting|exceeded)|timed out|i/o timeout|\bETIMEDOUT\b|gateway time-?out|bad gateway` +
+	// The connection broke.
+	`|connection (was )?(reset|aborted|closed|lost)|forcibly closed|closed (network |idle )?connection|broken pipe|(unexpected|:) EOF\b` +
+	`|socket hang up|\bECONN(RESET|ABORTED)\b|\bEPIPE\b|\bGOAWAY\b|stream error` +
+	// The answer could not be passed on.
+	`|message larger than max`)
+
+// MadeNothing reports whether err is a provider's own answer that it has made nothing.
+func MadeNothing(err error) bool {
+	answer, fromProvider := status.FromError(err)
+	switch answer.Code() {
+	case codes.OK, codes.Unavailable, codes.Canceled, codes.DeadlineExceeded, codes.Internal, codes.DataLoss:
+		return false
+	default:
+		madeObject := slices.ContainsFunc(answer.Details(), func(detail any) bool {
+			partial, ok := detail.(*rpc.ErrorResourceInitFailed)
+			return ok && partial.Id != ""
+		})
+		return fromProvider && !madeObject && !stoppedWaiting.MatchString(answer.Message())
+	}
+}

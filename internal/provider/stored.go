@@ -1,0 +1,121 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/deploy/providers"
+	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/internal/keyring"
+	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file configures a provider from its stored state, where the engine has not started it or there is no engine.
+
+// Finder finds plugins for a command that has no engine.
+type Finder interface {
+	// FindPlugin starts no process. [Plugin.StartAgain] does that.
+	FindPlugin(ctx context.Context, spec protocol.PluginSpec) (Plugin, error)
+}
+
+// StartStored starts the provider that a stored state describes, as the engine would. The process gets env in addition to
+// the job's environment, and lasts until ctx ends.
+func (s *Set) StartStored(ctx context.Context, finder Finder, stored *records.State, keys *keyring.Keyring, env []string) (*Instance, error) {
+	inputs, err := stack.DeserializeProperties(stored.Inputs, keys)
+	if err != nil {
+		return nil, fmt.Errorf("decrypt its configuration: %w", err)
+	}
+	spec, parameterizes, err := pluginOf(tokens.Package(stored.Type.Name()), inputs)
+	if err != nil {
+		return nil, err
+	}
+	spec.Env = env
+	found, err := finder.FindPlugin(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	p, dir := s.New(found), filepath.Dir(found.Path())
+	p.setup.handshake = &rpc.ProviderHandshakeRequest{RootDirectory: &dir, ProgramDirectory: &dir, ConfigureWithUrn: true}
+	p.setup.parameterizes = parameterizes
+	p.setup.configure = &rpc.ConfigureRequest{
+		Name: new(stored.URN.Name()), Type: new(string(stored.Type)),
+		AcceptSecrets: true, AcceptResources: true, SendsOldInputs: true, SendsOldInputsToDelete: true,
+	}
+	if err := fillConfiguration(p.setup.configure, stored, keys); err != nil {
+		return nil, err
+	}
+	client, acceptsSecrets, err := p.start(ctx)
+	p.Plugin, p.acceptsSecrets = runningPlugin{found, client}, acceptsSecrets
+	return p, err
+}
+
+// Reconfigured returns an instance that has this one's plugin, and the configuration in another provider's stored state.
+// It has no process of its own, so reach it with [Instance.Another].
+func (p *Instance) Reconfigured(stored *records.State, keys *keyring.Keyring) (*Instance, error) {
+	other := p.set.New(p.Plugin)
+	other.setup = p.currentSetup()
+	other.setup.configure = proto.CloneOf(other.setup.configure)
+	return other, fillConfiguration(other.setup.configure, stored, keys)
+}
+
+func fillConfiguration(request *rpc.ConfigureRequest, stored *records.State, keys *keyring.Keyring) error {
+	config, err := keys.Plain(stored.Inputs)
+	if err != nil {
+		return err
+	}
+	delete(config.Fields, "__internal")
+	request.Args, request.Urn, request.Id = config, new(string(stored.URN)), new(string(stored.ID))
+	request.Variables = variablesOf(stored.Type.Name(), config) //nolint:staticcheck // older providers read nothing else
+	return nil
+}
+
+func variablesOf(pkg tokens.TypeName, config *structpb.Struct) map[string]string {
+	variables := map[string]string{}
+	for key, value := range config.Fields {
+		if text, err := value.MarshalJSON(); err == nil && key != "version" {
+			variables[string(pkg)+":config:"+key] = cmp.Or(value.GetStringValue(), string(text))
+		}
+	}
+	return variables
+}
+
+// MapsEnvironment reports whether a provider's process gets variables, and so perhaps credentials, of its own.
+func MapsEnvironment(stored *records.State) bool {
+	internal, _ := stored.Inputs["__internal"].(map[string]any)
+	mappings, _ := internal["envVarMappings"].(map[string]any)
+	return len(mappings) > 0
+}
+
+// runningPlugin is a plugin whose process the host has started.
+type runningPlugin struct {
+	Plugin
+	client rpc.ResourceProviderClient
+}
+
+func (r runningPlugin) Client() rpc.ResourceProviderClient { return r.client }
+
+// pluginOf reads from a provider's inputs what the engine does: its plugin, and the parameters that make that its package.
+func pluginOf(pkg tokens.Package, inputs resource.PropertyMap) (protocol.PluginSpec, []*rpc.ParameterizeRequest, error) {
+	name, nameErr := providers.GetProviderName(pkg, inputs)
+	version, versionErr := providers.GetProviderVersion(inputs)
+	url, urlErr := providers.GetProviderDownloadURL(inputs)
+	mappings, mappingsErr := providers.GetEnvironmentVariableMappings(inputs)
+	parameters, parametersErr := providers.GetProviderParameterization(pkg, inputs)
+	spec := protocol.PluginSpec{Name: string(name), Version: version, DownloadURL: url, EnvMappings: mappings}
+	if err := errors.Join(nameErr, versionErr, urlErr, mappingsErr, parametersErr); err != nil || parameters == nil {
+		return spec, nil, err
+	}
+	return spec, []*rpc.ParameterizeRequest{{Parameters: &rpc.ParameterizeRequest_Value{Value: &rpc.ParameterizeRequest_ParametersValue{
+		Name: parameters.Name, Version: parameters.Version.String(), Value: parameters.Value,
+	}}}}, nil
+}

@@ -1,0 +1,190 @@
+package refresh
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/internal/diffs"
+	"github.com/plunge-iac/plunge/internal/drift"
+	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/provider"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/steps"
+	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file changes the answer to a Diff, so that the engine plans a step which undoes what the refresh has found.
+
+type diffCall = provider.Call[rpc.DiffRequest, rpc.DiffResponse]
+
+// diffedState returns the state that the engine is diffing, or nil if the default refresh is not to look at its object.
+func (r *Refresher) diffedState(request *rpc.DiffRequest) *records.State {
+	u, urn := r.update, resource.URN(request.Urn)
+	if u.Settings.Refresh == "" || !urn.IsValid() {
+		return nil
+	}
+	if plan := u.Settings.Plan; plan != nil && plan.Repairs[urn] == "" {
+		return nil
+	}
+	state := u.Start.StateOfCall(urn, request.Id)
+	if state == nil || !r.covers(state) {
+		return nil
+	}
+	return state
+}
+
+// HasExpired reports whether the object that the engine is diffing has removed itself, as a finished job does.
+func (r *Refresher) HasExpired(ctx context.Context, p *provider.Instance, request *rpc.DiffRequest) bool {
+	state := r.diffedState(request)
+	if state == nil || !markers.FamilyOf(state.Type).Expires(state.Type, request.OldInputs) {
+		return false
+	}
+	// [Refresher.Diff] meets any error again.
+	read, _ := r.readForDiff(ctx, p, state)
+	return read.expired
+}
+
+// Diff returns what the engine is to hear in place of fromRecord, which is the provider's diff from the record to the program.
+func (r *Refresher) Diff(ctx context.Context, p *provider.Instance, request *rpc.DiffRequest, fromRecord *rpc.DiffResponse, next diffCall) (*rpc.DiffResponse, error) {
+	u, urn, state := r.update, resource.URN(request.Urn), r.diffedState(request)
+	if state == nil {
+		return fromRecord, nil
+	}
+	programChanges := len(state.InitErrors) > 0 || diffs.HasChanges(diffs.Completed(fromRecord, request))
+	if u.Settings.Refresh == protocol.RefreshChanged && !programChanges {
+		return fromRecord, nil
+	}
+	read, err := r.readForDiff(ctx, p, state)
+	switch {
+	case err != nil:
+		return nil, err
+	case read.isMissing():
+		if recreates, err := r.planRecreation(ctx, p, urn, state, next); !recreates || err != nil {
+			return fromRecord, err
+		}
+		return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_SOME, Replaces: []string{"id"}},
+			r.announce(urn, "is gone, though no run deleted it; this run creates it again")
+	case read.err != nil:
+		r.noteUnread(urn, read.err)
+	}
+	if read.live == nil {
+		return fromRecord, nil
+	}
+	repair, err := r.planRepair(ctx, request, steps.Repair{State: state, IsWholeUpdate: !programChanges}, read.live, next)
+	if err != nil {
+		r.noteUnread(urn, err)
+	}
+	if len(repair.Undone) == 0 {
+		return fromRecord, nil
+	}
+	u.Table.Change(urn, func(row *steps.Row) { row.Drift.Repair = &repair })
+	if repair.IsWholeUpdate {
+		// This diff names no property, so that no replaceOnChanges option can make a replacement of it.
+		fromRecord = &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_SOME, Stables: fromRecord.Stables}
+	}
+	return fromRecord, r.announce(urn, "has been changed from outside; this run puts back: "+strings.Join(repair.Undone, ", "))
+}
+
+func (r *Refresher) noteUnread(urn resource.URN, err error) {
+	r.update.Table.Change(urn, func(row *steps.Row) { row.Drift.ReadError = err })
+}
+
+// planRepair asks the provider what an update would undo, if it saw the object without what has been added to it.
+func (r *Refresher) planRepair(ctx context.Context, request *rpc.DiffRequest, repair steps.Repair, live *rpc.ReadResponse, next diffCall) (steps.Repair, error) {
+	u, urn := r.update, resource.URN(request.Urn)
+	asked := proto.CloneOf(request)
+	u.Table.Row(urn).Plan.Write(&asked.News)
+	diffFrom := func(olds, oldInputs *structpb.Struct) (*rpc.DiffResponse, error) {
+		// Some providers leave ignoreChanges to the engine.
+		asked.Olds, asked.OldInputs = proto.CloneOf(olds), proto.CloneOf(oldInputs)
+		if err := errors.Join(
+			diffs.KeepIgnored(asked.Olds, request.Olds, request.IgnoreChanges), diffs.KeepIgnored(asked.OldInputs, request.OldInputs, request.IgnoreChanges),
+		); err != nil {
+			return nil, err
+		}
+		diff, err := next(ctx, asked)
+		if err != nil {
+			return nil, err
+		}
+		return diffs.Completed(diff, asked), nil
+	}
+	split := drift.Compare(request.Olds, live.Properties, request.OldInputs, markers.InFamily(urn.Type()))
+	repair.Changed = split.Changed
+	// Each round leaves out the changes that would take a replacement to undo.
+	for len(repair.Changed) > 0 {
+		diff, err := diffFrom(withLiveValues(urn, request.Olds, request.OldInputs, live, repair.Changed))
+		if err != nil {
+			return repair, err
+		}
+		forcing := diffs.ForcingReplacement(diff, repair.State.ReplaceOnChanges, repair.Changed)
+		if len(forcing) == 0 {
+			repair.Undone = undoneBy(diff, repair)
+			break
+		}
+		u.Note("warning: %s has been changed from outside (%s), and only a replacement would undo that, so it is left as it is. To replace it, run: %s",
+			urn, strings.Join(forcing, ", "), u.Advice().Command("up --refresh"))
+		repair.Changed = slices.DeleteFunc(slices.Clone(repair.Changed), func(name string) bool { return slices.Contains(forcing, name) })
+	}
+	if swapped := slices.DeleteFunc(split.Swapped, func(name string) bool { return !slices.Contains(repair.Undone, name) }); len(swapped) > 0 {
+		u.Note("warning: %s has been changed from outside (%s), where some values have gone and others have been added. plunge cannot tell "+
+			"whether those are to stay, so the object is left as it is. To put back the program's values, run: %s", urn, strings.Join(swapped, ", "), u.Advice().Command("up --refresh"))
+		repair.Undone = nil
+		return repair, nil
+	}
+	// An addition is worth a line only if the provider minds it. Most are values that the cloud has filled in.
+	if len(split.Added.Fields) > 0 && repair.IsWholeUpdate && !u.HasPreview {
+		if diff, err := diffFrom(withAdditions(request.Olds, split.Added, nil), request.OldInputs); err == nil && diffs.HasChanges(diff) {
+			u.Table.Change(urn, func(row *steps.Row) { row.Drift.HasAdditions = true })
+		}
+	}
+	return repair, nil
+}
+
+// undoneBy names the properties that the update which follows from a diff would put back.
+func undoneBy(diff *rpc.DiffResponse, planned steps.Repair) []string {
+	if !diffs.HasChanges(diff) {
+		return nil
+	}
+	// If the program asks for no change, the whole diff comes of the drift, whichever properties it names.
+	if undone := diffs.ChangedAmong(diff, planned.Changed); len(undone) > 0 || !planned.IsWholeUpdate {
+		return undone
+	}
+	return planned.Changed
+}
+
+// announce tells the user that the run is about to undo a change made from outside. With --no-overwrite-drift it refuses
+// that instead: an update at once, and a preview at its end, so that it can name all such changes.
+func (r *Refresher) announce(urn resource.URN, what string) error {
+	u := r.update
+	if !u.Settings.Guards.NoOverwriteDrift {
+		u.Note("%s %s", urn, what)
+		return nil
+	}
+	u.Table.Change(urn, func(row *steps.Row) { row.Drift.Forbidden = what })
+	if u.Command.IsPreview {
+		return nil
+	}
+	return r.CheckGuard()
+}
+
+// CheckGuard refuses the changes that the refresh would undo and that --no-overwrite-drift forbids it to, if there are any.
+func (r *Refresher) CheckGuard() error {
+	u := r.update
+	refused := refusal.New(refusal.GuardRefused, "this run would undo changes that were made from outside, and --no-overwrite-drift is set")
+	for _, urn := range u.Table.Where(func(row *steps.Row) bool { return row.Drift.Forbidden != "" }) {
+		refused.About(string(urn), "cause", "it "+u.Table.Row(urn).Drift.Forbidden)
+	}
+	if len(refused.Items) == 0 {
+		return nil
+	}
+	return refused.WithFix("None of these was changed. Put in the program the changes that are to stay. To see them, run: %s\n"+
+		"To undo them, run the command again with: --no-overwrite-drift=false", u.Advice().Command("audit"))
+}

@@ -1,0 +1,181 @@
+package refresh
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+
+	"github.com/plunge-iac/plunge/internal/advice"
+	"github.com/plunge-iac/plunge/internal/drift"
+	"github.com/plunge-iac/plunge/internal/parallel"
+	"github.com/plunge-iac/plunge/internal/provider"
+	"github.com/plunge-iac/plunge/internal/recorded"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/steps"
+	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file reads the live objects, each at most once for a command.
+
+// liveRead is what the default refresh has found of one object.
+type liveRead struct {
+	// err is why the object could not be read. The other fields are then unset.
+	err error
+	provider.Observation
+	// expired is set for an object that is gone because it removes itself when it has done its work.
+	expired bool
+	// live is nil unless the object differs from its record.
+	live *rpc.ReadResponse
+}
+
+// isMissing reports whether the object is gone, and should not be.
+func (l liveRead) isMissing() bool { return l.Gone && !l.expired }
+
+// sweep is the reading of all the objects of one provider.
+type sweep struct {
+	done chan struct{}
+	// refused is set, once it is done, if it has found none of them.
+	refused *refusal.Error
+}
+
+// ProviderConfigured starts to read a provider's objects, if the refresh reads them all.
+func (r *Refresher) ProviderConfigured(p *provider.Instance) {
+	// A provider whose resources are all excluded may be one that cannot be reached.
+	if r.readsAll() && !r.update.Command.IsPartial() {
+		r.startSweep(p, p.ID())
+	}
+}
+
+// startSweep starts to read, through p, all the objects that the records give to the provider of that ID. It does so only once.
+func (r *Refresher) startSweep(p *provider.Instance, providerID string) *sweep {
+	s, isNew := r.sweeps.GetOrSet(providerID, func() *sweep { return &sweep{done: make(chan struct{})} })
+	if isNew {
+		go func() {
+			defer close(s.done)
+			s.refused = r.readAll(p, providerID)
+		}()
+	}
+	return s
+}
+
+func (r *Refresher) readAll(p *provider.Instance, providerID string) *refusal.Error {
+	u := r.update
+	states := slices.DeleteFunc(slices.Clone(u.Base.Resources), func(state *records.State) bool {
+		return recorded.KeyOf(state).ProviderID != providerID || !r.covers(state)
+	})
+	var found, gone atomic.Int64
+	parallel.Each(min(readsAtOnce, max(1, cmp.Or(u.Command.Parallel, readsAtOnce))), states, func(state *records.State) {
+		if read := r.readOnce(p, state); read.isMissing() {
+			gone.Add(1)
+		} else if read.err == nil && !read.Gone {
+			found.Add(1)
+		}
+	})
+	if found.Load() > 0 || gone.Load() < provider.SuspiciouslyManyGone {
+		return nil
+	}
+	return refusal.New(refusal.EmptyRefresh, "the refresh found none of a provider's objects; its credentials or region may be wrong").
+		About(string(p.URN()), "gone", advice.CountOfObjects(int(gone.Load()))).
+		WithFix("No record was dropped. If the objects really are gone, run: %s", u.Advice().Command("refresh"))
+}
+
+// await returns when the sweep is done, with its refusal if it has one.
+func (s *sweep) await(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-s.done:
+	}
+	if s.refused != nil {
+		return s.refused
+	}
+	return nil
+}
+
+// AwaitProvider has to come before a provider changes anything. Its objects are then all read as they were before the update,
+// and a wrong account is noticed before anything is created in it.
+func (r *Refresher) AwaitProvider(ctx context.Context, p *provider.Instance) error {
+	s, started := r.sweeps.Get(p.ID())
+	if !started {
+		return nil
+	}
+	ctx, cancel := p.UntilCancelled(ctx)
+	defer cancel()
+	return s.await(ctx)
+}
+
+// AwaitAll is [Refresher.AwaitProvider] for every provider, at the end of a preview.
+func (r *Refresher) AwaitAll(ctx context.Context) error {
+	for _, s := range r.sweeps.Copy() {
+		if err := s.await(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readForDiff returns what has become of an object that the engine is diffing through p.
+func (r *Refresher) readForDiff(ctx context.Context, p *provider.Instance, state *records.State) (liveRead, error) {
+	ctx, cancel := p.UntilCancelled(ctx)
+	defer cancel()
+	if r.readsAll() {
+		// After an upgrade of a default provider, the states have another provider's ID than p.
+		if err := r.startSweep(p, recorded.KeyOf(state).ProviderID).await(ctx); err != nil {
+			return liveRead{}, err
+		}
+	}
+	read := make(chan liveRead, 1)
+	go func() { read <- r.readOnce(p, state) }()
+	select {
+	case <-ctx.Done():
+		return liveRead{}, ctx.Err()
+	case found := <-read:
+		return found, nil
+	}
+}
+
+// readOnce reads an object, unless this command has done so. It puts the read in the object's row, where vetting finds it.
+func (r *Refresher) readOnce(p *provider.Instance, state *records.State) liveRead {
+	key := recorded.KeyOf(state)
+	read, _ := r.reads.GetOrSet(key, func() func() liveRead {
+		return sync.OnceValue(func() liveRead {
+			connect, _ := r.readers.GetOrSet(p, func() provider.Connect { return p.Another(r.running) })
+			ctx, cancel := context.WithTimeout(r.running, readTimeout)
+			defer cancel()
+			return r.read(ctx, connect, state)
+		})
+	})
+	found := read()
+	if found.err == nil {
+		r.update.Table.ChangeObject(key, func(object *steps.Object) { object.LastRead = cmp.Or(object.LastRead, &found.Observation) })
+	}
+	return found
+}
+
+func (r *Refresher) read(ctx context.Context, connect provider.Connect, state *records.State) liveRead {
+	inputs, outputs, err := r.update.Stack.Keys.PlainState(state)
+	if err != nil {
+		return liveRead{err: err}
+	}
+	live, err := provider.Read(ctx, connect, state.URN, string(state.ID), outputs, inputs)
+	if err != nil {
+		return liveRead{err: err}
+	}
+	family := markers.FamilyOf(state.Type)
+	if live.Id != "" && live.Properties == nil && family == nil {
+		// The provider has a Read that tells nothing.
+		live.Properties = outputs
+	}
+	found := liveRead{Observation: provider.Observe(state.URN, live)}
+	found.ReadAt, found.expired = time.Now(), found.Gone && family != nil && family.Expires(state.Type, inputs)
+	if split := drift.Compare(outputs, live.Properties, inputs, family != nil); !found.Gone && len(split.Changed)+len(split.Added.Fields) > 0 {
+		found.live = live
+	}
+	return found
+}

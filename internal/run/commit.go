@@ -1,0 +1,69 @@
+package run
+
+import (
+	"context"
+	"maps"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/owners"
+	"github.com/plunge-iac/plunge/internal/stacks"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file turns what the journal has changed into records, and writes them.
+
+// commit writes what the journal has changed, along with the claims that have been planned.
+func (r *Run) commit(ctx context.Context) error {
+	if r.isFrozen {
+		return nil
+	}
+	r.stage()
+	return r.update.Stack.Ledger.Commit(ctx)
+}
+
+// stage gives the ledger what the journal has changed since the last time. Each record gets its ownership from its resource's row.
+func (r *Run) stage() {
+	u, changes := r.update, r.journal.Changes()
+	if !r.hasStaged {
+		// This clears what an earlier run left half done, such as the old record of a rename, or outputs with no stack resource.
+		u.Stack.AddAbsent(changes.Resources)
+		r.hasStaged = true
+	}
+	r.deferRespelledInputs(changes.Resources)
+	u.Stack.StageResources(changes.Resources, stacks.Origin{
+		LastRecord: u.Stack.Record, Program: u.Settings.Program,
+		Decision: func(urn resource.URN) owners.Decision { return u.Table.Row(urn).Plan.Decision() },
+	})
+	if changes.Rest != nil {
+		u.Stack.StageExtras(changes.Rest)
+	}
+}
+
+// deferRespelledInputs takes out of changed, until the run completes, each resource whose inputs Pulumi's own refresh has only
+// respelled. Providers do that on every read, and the resource's own step then puts the program's spelling back. Writing both would
+// cost two writes for each resource in a run that changes nothing.
+func (r *Run) deferRespelledInputs(changed map[resource.URN]journal.Resource) {
+	stack := r.update.Stack
+	for urn, now := range changed {
+		delete(r.deferredWrites, urn)
+		if r.isCompleted || len(now.States) != 1 || !r.update.Table.Row(urn).IsOnlyRefreshed {
+			continue
+		}
+		stored := stack.Ledger.Stored(stack.ResourceKey(urn))
+		if stored == nil || len(stored.States) != 1 {
+			continue
+		}
+		withOldInputs, probe := *now.States[0], *stored
+		withOldInputs.Inputs = stored.States[0].Inputs
+		probe.States, probe.Pending, probe.MovedTo = []*records.State{&withOldInputs}, now.Pending, ""
+		if stack.Ledger.Unchanged(stack.ResourceKey(urn), &probe) {
+			r.deferredWrites[urn] = now
+			delete(changed, urn)
+		}
+	}
+	if r.isCompleted {
+		maps.Copy(changed, r.deferredWrites)
+	}
+}

@@ -1,0 +1,71 @@
+package run
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/plunge-iac/plunge/internal/steps"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file has the lines that the user is shown when a run completes.
+
+// tellNotes shows the run's notes, apart from those that its preview has shown.
+func (r *Run) tellNotes(ctx context.Context) {
+	var told []string
+	if r.preview != nil {
+		told = r.preview.update.Notes()
+	}
+	for _, note := range r.update.Notes() {
+		if _, wasTold := slices.BinarySearch(told, note); !wasTold {
+			r.update.Report.Notify(ctx, note)
+		}
+	}
+}
+
+func (r *Run) noteUnsearchedTypes() {
+	var types []string
+	for _, urn := range r.update.Table.Where(func(row *steps.Row) bool { return row.IsUnsearched }) {
+		types = append(types, string(urn.Type()))
+	}
+	if slices.Sort(types); len(types) > 0 {
+		r.update.Note("could not look for existing objects of these types, which matters only if records were lost: %s", strings.Join(slices.Compact(types), ", "))
+	}
+}
+
+// noteDeletedFirst names each resource that is deleted before its replacement is created only because of a stable name,
+// and each dependent that may be left without it.
+func (r *Run) noteDeletedFirst() {
+	u := r.update
+	// causes gives, for each resource that is deleted first, the one with the stable name that is the reason.
+	causes := map[records.Reference]resource.URN{}
+	for _, state := range u.Base.Resources {
+		if state.Delete {
+			continue
+		}
+		isDeletedFirst := r.plan.DeletesFirst(state.URN)
+		if isDeletedFirst && u.Table.Row(state.URN).DeletesFirstForName {
+			causes[records.Reference(state.URN)] = state.URN
+			u.Note("warning: %s is deleted before its replacement is created, since both have the name %s", state.URN, u.StableName(state.URN))
+			continue
+		}
+		if len(causes) == 0 {
+			continue
+		}
+		needs := state.Needs()
+		i := slices.IndexFunc(needs, func(need records.Reference) bool { return causes[need] != "" })
+		const remedy = "To create that one's replacement first, under another name, unset PLUNGE_REPLACE."
+		switch {
+		case i < 0:
+		case isDeletedFirst:
+			causes[records.Reference(state.URN)] = causes[needs[i]]
+			u.Note("warning: %s is deleted and created again, since it depends on %s, which is deleted first. %s", state.URN, causes[needs[i]], remedy)
+		case state.Manages():
+			u.Note("warning: %s depends on %s, which is deleted first. If it refers to that by name, Pulumi sees no change, "+
+				"and does not attach it to the replacement. %s", state.URN, needs[i], remedy)
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package run
+
+import (
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/recorded"
+	"github.com/plunge-iac/plunge/internal/secrecy"
+	"github.com/plunge-iac/plunge/internal/steps"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file adds the engine's entries to the journal, and notes each result in its resource's row.
+
+// applyResults applies every entry that does not begin an operation, and returns those that do. An entry that is rejected fails
+// the run, so no step starts after it. The other results still count.
+func (r *Run) applyResults(entries []*journal.Entry) (begins []*journal.Entry, anyRejected bool) {
+	for _, entry := range entries {
+		r.noteCreatedID(entry)
+		if r.isFrozen || entry != nil && r.stopped[entry.OperationID] {
+			continue
+		}
+		err := r.checkEntry(entry)
+		if err == nil && entry.Begins() {
+			begins = append(begins, entry)
+		} else if err == nil {
+			err = r.apply(entry)
+		}
+		if err != nil {
+			r.fail(err)
+			r.journal.MissEntry()
+			anyRejected = true
+		}
+	}
+	return begins, anyRejected
+}
+
+// checkEntry checks an entry before anything of it is kept. An engine that encrypts with another key freezes
+// the run, since none of its results could be read again.
+func (r *Run) checkEntry(entry *journal.Entry) error {
+	isAboutKey := entry != nil && entry.Kind == apitype.JournalEntryKindSecretsManager
+	if err := journal.Check(entry); err != nil {
+		// A secrets provider that cannot be read cannot be compared, so it may be another.
+		r.isFrozen = isAboutKey
+		return err
+	}
+	if stack := r.update.Stack; isAboutKey && !secrecy.SameKey(stack.Keys.Provider, entry.SecretsProvider) {
+		r.isFrozen = true
+		return stack.SecretsMismatch("this run")
+	}
+	return secrecy.CheckEncrypted(entry.Carried())
+}
+
+// apply adds an entry to the journal, unless it has done so before.
+func (r *Run) apply(entry *journal.Entry) error {
+	if r.applied[entry.SequenceID] {
+		return nil
+	}
+	r.applied[entry.SequenceID] = true
+	u, state := r.update, entry.State
+	if entry.Operation != nil {
+		entry.Operation.Run = u.Stack.Ledger.RunID()
+	}
+	if err := r.addToJournal(entry); err != nil || state == nil {
+		return err
+	}
+	var row steps.Row
+	u.Table.Change(state.URN, func(changed *steps.Row) {
+		if changed.IsOnlyRefreshed = entry.IsRefresh; !entry.IsRefresh {
+			changed.AwaitsResult, changed.ReplacesID = false, ""
+		}
+		row = *changed
+	})
+	if entry.IsRefresh || entry.Kind == apitype.JournalEntryKindFailure {
+		return nil
+	}
+	r.applyFinding(state, row)
+	if entry.Kind == apitype.JournalEntryKindSuccess && state.Manages() && row.IsStepped {
+		u.Stack.Ledger.StageResult(u.Stack.ResourceKey(state.URN))
+	}
+	return nil
+}
+
+func (r *Run) addToJournal(entry *journal.Entry) error {
+	if entry.Kind == apitype.JournalEntryKindFailure {
+		if entry.State != nil {
+			r.update.Table.Change(entry.State.URN, func(row *steps.Row) { row.HasFailed = true })
+		}
+		if r.mayHaveCreated(entry.OperationID) {
+			// The operation stays open, and so stays in its record, exactly as if the run had been killed.
+			return nil
+		}
+	}
+	err := r.journal.Add(entry)
+	if err != nil && entry.Kind == apitype.JournalEntryKindSuccess {
+		// The entry names a state that the journal does not have there. Its own state may still be that of a new object, and must not be lost.
+		r.fail(err)
+		r.journal.MissEntry()
+		return r.journal.Add(entry)
+	}
+	return err
+}
+
+// applyFinding brings a resource's new state in line with what the search before its create has found.
+func (r *Run) applyFinding(state *records.State, row steps.Row) {
+	// The engine has the name that Check gave among the inputs. If the object has another, the next run would replace it.
+	for path, name := range row.Finding.Names {
+		if parent, key := recorded.ParentMap(state.Inputs, path); recorded.Text(state.Inputs, path) != "" {
+			parent[key] = name
+		}
+	}
+	// If an earlier, interrupted create had made an object, the search would have found it.
+	if row.Finding.Thorough && len(row.Operation().InterruptedCreates) > 0 {
+		r.journal.CloseCreates(state.URN)
+		r.update.Stack.Ledger.CloseCreates(r.update.Stack.ResourceKey(state.URN))
+	}
+}

@@ -1,0 +1,68 @@
+package run
+
+import (
+	"context"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/recorded"
+	"github.com/plunge-iac/plunge/internal/released"
+	"github.com/plunge-iac/plunge/internal/steps"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file keeps the stack's notes of released objects in step with a run. Package released says what those are for.
+
+// noteRetained stores a note for each object that a delete which is about to begin may leave in the cloud.
+func (r *Run) noteRetained(ctx context.Context, deletes []*records.State) error {
+	u := r.update
+	var retained []released.Object
+	for _, state := range deletes {
+		// An object that is gone may have left its ID to its replacement.
+		object := u.Table.ObjectOf(state)
+		if !state.Manages() || object.IsGone() {
+			continue
+		}
+		// The engine takes a deletedWith option on trust, and programs also use it just to skip a delete.
+		if object.GoesWithAnother || u.Stack.Keys.IsRetained(state, func() string { return r.terraformTypeOf(ctx, state) }) {
+			retained = append(retained, released.Object{MarkedAs: state.URN, ID: state.ID})
+			u.Table.ChangeObject(recorded.KeyOf(state), func(object *steps.Object) { object.NotedRetained = true })
+		}
+	}
+	return released.Write(ctx, u.Stack.Store, retained)
+}
+
+// terraformTypeOf returns "" if the state's provider cannot be asked. DescribeType warns of that.
+func (r *Run) terraformTypeOf(ctx context.Context, state *records.State) string {
+	p := r.update.Providers.Of(state)
+	if p == nil {
+		return ""
+	}
+	described, _ := p.DescribeType(ctx, state.Type, p.Client)
+	return described.Native
+}
+
+// removeOutdatedNotes removes the notes of the objects that a stored batch has created or changed, or is really about to delete.
+func (r *Run) removeOutdatedNotes(ctx context.Context, entries []*journal.Entry) {
+	u := r.update
+	var claimed []*records.State
+	for _, entry := range entries {
+		if journal.Check(entry) != nil {
+			continue
+		}
+		if entry.Begins() && entry.Operation.Type == apitype.OperationTypeDeleting {
+			if state := entry.Operation.Resource; u.Table.ObjectOf(state).NotedRetained {
+				r.hooks.Released.Written(state)
+			} else {
+				claimed = append(claimed, state)
+			}
+		} else if operation, isRunning := r.running[entry.OperationID]; isRunning && entry.Kind == apitype.JournalEntryKindSuccess {
+			record := u.Stack.Ledger.Stored(u.Stack.ResourceKey(operation.Resource.URN))
+			if record != nil && len(record.States) > 0 && !record.States[0].Delete {
+				claimed = append(claimed, record.States[0])
+			}
+		}
+	}
+	r.hooks.Released.RemoveForClaimed(ctx, claimed)
+}

@@ -1,0 +1,139 @@
+package run
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/plunge-iac/plunge/internal/events"
+	"github.com/plunge-iac/plunge/internal/intercept"
+	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/parallel"
+	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/provider"
+	"github.com/plunge-iac/plunge/internal/refresh"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/released"
+	"github.com/plunge-iac/plunge/internal/stacks"
+	"github.com/plunge-iac/plunge/internal/steps"
+	"github.com/plunge-iac/plunge/internal/vetting"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// Runner starts the runs of one CLI process. That is usually a preview and then its update. It is safe for concurrent use.
+type Runner struct {
+	Store       *stacks.Store
+	Providers   *provider.Set
+	Interceptor *intercept.Interceptor
+	// History has the updates that the job's earlier CLI processes ran.
+	History protocol.History
+	// Interrupt, if set, interrupts the CLI as Ctrl-C does.
+	Interrupt func(context.Context)
+
+	runs parallel.Map[string, *Run]
+	// latest is the run that began last, and previewed is a preview that has completed and that no run has followed yet.
+	latest, previewed atomic.Pointer[Run]
+}
+
+// Begin starts a run, and returns it with the state that the engine is to start from.
+func (rr *Runner) Begin(ctx context.Context, name records.Stack, request apitype.BeginUpdateRequest) (*Run, *records.Snapshot, error) {
+	u := &steps.Update{
+		ID: strings.ToLower(rand.Text()), Command: steps.CommandOf(request), Settings: rr.Store.Settings,
+		Providers: rr.Providers, Report: rr.Store.Report, Log: rr.Store.Log,
+	}
+	r := &Run{
+		JournalVersion: min(request.JournalVersion, journal.Version), runner: rr, request: request, started: time.Now(), update: u,
+		applied: map[int64]bool{}, running: map[int64]records.Operation{}, stopped: map[int64]bool{},
+		deferredWrites: map[resource.URN]journal.Resource{}, plan: events.NewPlan(u.Command.IsPreview),
+	}
+	if r.JournalVersion < 1 {
+		return nil, nil, NoJournal()
+	}
+	if err := r.open(ctx, name, rr.previewed.Swap(nil)); err != nil {
+		return nil, nil, err
+	}
+	u.Start = u.Stack.Index()
+	u.Stack.Ledger.SetFromUpdate()
+	r.journal = journal.New(u.Base)
+	r.journal.IsGone = u.Table.IsRecreated
+	var previewsRefresh *refresh.Refresher
+	if r.preview != nil {
+		previewsRefresh = r.preview.hooks.Refresh
+	}
+	r.hooks = &intercept.Update{
+		Update: u, Refresh: refresh.New(u, previewsRefresh), Released: released.NewCleaner(u.Stack), Busy: r.stall.busy,
+		Deletes: &vetting.Final{Update: u, ChangedByOthers: r.changedByOthers},
+	}
+	forEngine := *u.Base
+	forEngine.Resources = slices.Clone(u.Base.Resources)
+	for i, state := range forEngine.Resources {
+		forEngine.Resources[i] = u.Stack.Keys.HideMarkers(ctx, state, u.Start.Ownership(state.URN).EmptyTags)
+	}
+	rr.runs.Set(u.ID, r)
+	rr.latest.Store(r)
+	rr.Interceptor.Begin(r.hooks)
+	return r, &forEngine, nil
+}
+
+// open reads the stack, and refuses a run that may not start. An update that follows its preview goes on with the state that the
+// preview had, so that it never deletes what appeared while the prompt was open.
+func (r *Run) open(ctx context.Context, name records.Stack, preview *Run) (err error) {
+	u := r.update
+	// A saved plan is a better base yet, and is checked against the records as they are now.
+	if preview != nil && u.Settings.Plan == nil && !u.Command.IsPreview && preview.Stack() == name && preview.update.Command.Kind == u.Command.Kind {
+		r.preview, u.HasPreview, u.Stack, u.Base = preview, true, preview.update.Stack, preview.update.Base
+	} else {
+		if u.Stack, err = r.runner.Store.OpenForUpdate(ctx, name); err != nil {
+			return err
+		}
+		if u.Base, err = u.Stack.Snapshot(); err != nil {
+			return err
+		}
+	}
+	if err := checkHold(ctx, u); err != nil {
+		return err
+	}
+	if err := errors.Join(u.Stack.CheckOurs(), checkSavedPlan(u)); err != nil || u.Command.IsPreview {
+		return err
+	}
+	return u.Stack.PrepareToChange(ctx)
+}
+
+// Find returns the run with that ID.
+func (rr *Runner) Find(id string) (*Run, error) {
+	if r, ok := rr.runs.Get(id); ok {
+		return r, nil
+	}
+	return nil, fmt.Errorf("update %s: %w", id, stacks.ErrNotFound)
+}
+
+// Close ends the run of a CLI that did not live to complete it. Any error of that goes into the command's outcome.
+func (rr *Runner) Close(ctx context.Context) {
+	if r := rr.latest.Load(); r != nil {
+		_ = r.Complete(ctx, apitype.UpdateStatusFailed)
+	}
+}
+
+// LastUpdate returns the update of a stack that this job ran last. The Automation API asks for that after each update.
+func (rr *Runner) LastUpdate(stack records.Stack) (apitype.UpdateInfo, error) {
+	for _, past := range slices.Concat(rr.Store.Report.Outcome().Updates, rr.History.Updates) {
+		if past.Stack == stack {
+			return past.Info, nil
+		}
+	}
+	return apitype.UpdateInfo{}, protocol.NoHistory("stack history")
+}
+
+// NoJournal refuses a CLI that would send whole checkpoints.
+func NoJournal() error {
+	return refusal.New(refusal.UnsupportedCLI, "this pulumi sends no journal, which plunge needs to vet and store each step").
+		WithFix("Install Pulumi %s or later: https://www.pulumi.com/docs/install/", protocol.MinimumCLI)
+}

@@ -1,0 +1,256 @@
+package stackops
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/lists"
+	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/secrecy"
+	"github.com/plunge-iac/plunge/internal/stacks"
+	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
+)
+
+const inRecords = "records"
+
+// Adopt turns a stock checkpoint, or an export, into records. It calls no cloud.
+func (c *Commands) Adopt(ctx context.Context, request protocol.HandoverRequest) (protocol.Handover, error) {
+	if request.KeepRecords {
+		return c.keepRecords(ctx, request)
+	}
+	a, err := c.prepareAdoption(ctx, request)
+	if err != nil {
+		return protocol.Handover{}, err
+	}
+	if request.DryRun || a.plan.AlreadyDone {
+		return a.plan, nil
+	}
+	if request.Confirmed != "" && request.Confirmed != a.plan.Digest {
+		return a.plan, a.changedMeanwhile()
+	}
+	return a.plan, a.carryOut(ctx)
+}
+
+// adoption is one run of `plunge stack adopt`.
+type adoption struct {
+	stack *stacks.Stack
+	move  stacks.Move
+	// plan is what the user is shown.
+	plan protocol.Handover
+	// source is the state to adopt. It is nil if the records have it already.
+	source *records.Snapshot
+	// fromCheckpoint is set if that is the stack's own checkpoint, and not a file.
+	fromCheckpoint bool
+}
+
+func (c *Commands) prepareAdoption(ctx context.Context, request protocol.HandoverRequest) (a *adoption, err error) {
+	a = &adoption{plan: protocol.Handover{Stack: request.Stack, To: inRecords}, fromCheckpoint: request.File == nil}
+	if !a.fromCheckpoint {
+		if a.source, err = diy.ParseState(ctx, request.File); err != nil || len(a.source.Resources) == 0 {
+			return nil, fmt.Errorf("%s is not the output of `pulumi stack export` for a stack with resources: %w",
+				request.FileName, cmp.Or(err, errors.New("it has none")))
+		}
+		if first := a.source.Resources[0].URN; a.plan.Stack.Name == "" {
+			a.plan.Stack = records.Stack{Project: string(first.Project()), Name: string(first.Stack())}
+		}
+		a.plan.From, a.plan.Digest = request.FileName, fmt.Sprintf("%x", sha256.Sum256(request.File))
+	}
+	name := a.plan.Stack
+	if err := cmp.Or(name.Check(), c.store.Backend.CheckLayout(ctx)); err != nil {
+		return nil, err
+	}
+	header, err := c.store.ReadHeader(ctx, name)
+	if errors.Is(err, stacks.ErrNotFound) && !a.fromCheckpoint {
+		header = &stacks.Header{Name: name}
+	} else if errors.Is(err, stacks.ErrNotFound) {
+		return nil, fmt.Errorf("%w in this store; for a stack that is kept elsewhere, pass its export with --file", err)
+	} else if err != nil {
+		return nil, err
+	}
+	if a.stack, err = c.store.OpenAs(ctx, header); err != nil {
+		return nil, err
+	}
+	a.move = stacks.Adoption(name)
+	if !a.fromCheckpoint {
+		a.move = stacks.AdoptionOfFile(name, refusal.Command(request.FileName))
+	} else if header.StockWroteLast() {
+		a.source = header.Checkpoint.Snapshot
+		a.plan.From, a.plan.Backup, a.plan.Digest = header.Checkpoint.Key, header.Checkpoint.BackupKey(name), header.Checkpoint.Digest()
+	}
+	if err := a.checkDestination(); err != nil || a.source == nil || a.plan.AlreadyDone {
+		return a, err
+	}
+	a.plan.Resources = len(a.source.Resources)
+	a.plan.Secrets, a.plan.Encrypted = secrecy.Count(a.source.Resources)
+	_, err = a.stack.CheckStockLocks(ctx)
+	return a, cmp.Or(err, a.checkSource())
+}
+
+func (a *adoption) refuse(cause string, args ...any) *refusal.Error {
+	return refusal.New(refusal.HandoverRefused, "stack %s cannot be adopted: %s", a.stack.Name, fmt.Sprintf(cause, args...))
+}
+
+// checkDestination refuses to write over anything but what an earlier try of this adoption has left.
+func (a *adoption) checkDestination() error {
+	unfinished := a.stack.UnfinishedMove()
+	switch {
+	case unfinished != nil && !unfinished.IsFinishedBy(a.move):
+		return a.stack.CheckOurs()
+	case unfinished != nil:
+		return nil
+	case a.source == nil:
+		a.plan.From, a.plan.AlreadyDone = inRecords, true
+	case !a.fromCheckpoint && a.stack.KeptByStock():
+		return a.refuse("stock Pulumi keeps a stack of that name in this store").
+			WithFix("Adopt that one, by leaving out --file; or use another store.")
+	case a.stack.HasStates() && !a.fromCheckpoint && a.holdsSource():
+		a.plan.AlreadyDone = true
+	case a.stack.HasRecords():
+		refused := a.refuse("it has records already, which did not come from this state").About(a.stack.Name.Prefix())
+		if a.stack.StockWroteLast() {
+			return refused.WithFix("%s", a.stack.Advice().KeepRecords())
+		}
+		return refused.WithFix("Adopt it into another store. Or, to save the records and then replace them with this state, run:\n  %s\n  %s",
+			a.stack.Advice().Command("stack export --file records.json"), a.stack.Advice().Command("stack import --file", refusal.Command(a.plan.From)))
+	}
+	return nil
+}
+
+// holdsSource reports whether the records hold just the objects of the source, as after its adoption.
+func (a *adoption) holdsSource() bool {
+	identities := func(states []*records.State) (all []string) {
+		for _, state := range states {
+			all = append(all, string(state.URN)+"\x00"+string(state.ID))
+		}
+		return slices.Sorted(slices.Values(all))
+	}
+	stored, _ := a.stack.Ledger.Snapshot()
+	return slices.Equal(identities(stored.Resources), identities(a.source.Resources))
+}
+
+func (a *adoption) checkSource() error {
+	if i := slices.IndexFunc(a.source.Resources, diy.IsStop); i >= 0 {
+		return a.refuse("this state is what stock Pulumi sees of stack %s, whose resources plunge keeps in records", a.source.Resources[i].ID).
+			WithFix("Get its whole state with: plunge stack export --backend <the URL of its store> --file state.json --stack %s", refusal.Command(string(a.source.Resources[i].ID)))
+	}
+	if len(a.source.Pending) > 0 {
+		refused := a.refuse("it has pending operations, whose outcome is unknown")
+		for _, operation := range a.source.Pending {
+			refused.About(string(operation.Resource.URN), "operation", string(operation.Type))
+		}
+		refresh := "pulumi refresh"
+		if a.fromCheckpoint {
+			refresh = a.stack.Advice().Stock("refresh")
+		}
+		return refused.WithFix("Settle them with stock Pulumi first: %s", refresh)
+	}
+	live := map[resource.URN]bool{}
+	for _, state := range a.source.Resources {
+		if string(state.URN.Stack()) != a.stack.Name.Name {
+			return a.refuse("the state is that of stack %s", state.URN.Stack()).About(string(state.URN)).
+				WithFix("Adopt it under that name. `plunge stack rename` can change the name afterwards.")
+		}
+		if !state.Delete && live[state.URN] {
+			return a.refuse("it has two live states for one resource").About(string(state.URN)).
+				WithFix("Remove one with stock Pulumi first, with `pulumi state delete`.")
+		}
+		live[state.URN] = live[state.URN] || !state.Delete
+	}
+	if a.plan.Secrets > 0 && !secrecy.HasKey(a.source.Secrets) {
+		return a.refuse("only Pulumi Cloud can open its secrets").
+			WithFix("Run `pulumi stack change-secrets-provider passphrase` there, and export it again; or export it with --show-secrets.")
+	}
+	if stored := a.stack.Ledger.Stored(a.stack.Name.Key(records.KindSecrets, "")); stored != nil && a.keepsKey() && !secrecy.SameKey(stored.Secrets, a.source.Secrets) {
+		return a.refuse("an empty stack of that name has another secrets key").
+			WithFix("Remove it first: plunge stack rm --preserve-config --stack %s", diy.QualifiedName(a.stack.Name))
+	}
+	return cmp.Or(checkWhole(a.stack.Name, a.source), a.stack.CheckFits(a.source))
+}
+
+// keepsKey reports whether the stack goes on under the source's key. If all its secrets came in the
+// clear, they go under the stack's own, or a new one.
+func (a *adoption) keepsKey() bool {
+	return secrecy.HasKey(a.source.Secrets) && (a.plan.Secrets > 0 || a.plan.Encrypted == 0)
+}
+
+func (a *adoption) changedMeanwhile() error {
+	return a.refuse("stock Pulumi has changed it just now").WithFix("Run the command again.")
+}
+
+func (a *adoption) carryOut(ctx context.Context) error {
+	backend := a.stack.Store.Backend
+	if a.source != nil {
+		if err := a.settleSecrets(ctx); err != nil {
+			return err
+		}
+	}
+	defer a.stack.Ledger.Release(context.WithoutCancel(ctx))
+	a.stack.Ledger.RespectHold()
+	if err := cmp.Or(a.stack.Ledger.Exclusive(ctx), a.checkDestination()); err != nil {
+		return err
+	}
+	if a.source == nil {
+		// Only the last step was left.
+		return a.stack.RemoveRecords(ctx, records.KindHandover)
+	}
+	if err := a.stack.KeepStockOff(ctx); err != nil {
+		return err
+	}
+	current, err := backend.Checkpoint(ctx, a.stack.Name)
+	if err != nil {
+		return err
+	}
+	if (current == nil) != (a.stack.Checkpoint == nil) || current != nil && current.Digest() != a.stack.Checkpoint.Digest() {
+		return a.changedMeanwhile()
+	}
+	if a.fromCheckpoint {
+		if err := backend.BackUp(ctx, a.stack.Name, current); err != nil {
+			return err
+		}
+	}
+	// Until the checkpoint is replaced it is the stack's state, and the records are only a copy.
+	return fill(ctx, a.stack, a.move, a.source, a.positions(), current)
+}
+
+func (a *adoption) settleSecrets(ctx context.Context) error {
+	if a.keepsKey() {
+		a.stack.Keys.Provider = a.source.Secrets
+	} else if a.plan.Encrypted > 0 && a.stack.Keys.Provider == nil {
+		made, err := a.stack.Store.Job.NewSecrets(ctx, a.stack.Name)
+		if err != nil {
+			return err
+		}
+		a.stack.Keys.Provider = &made
+	}
+	if a.stack.Keys.Provider != nil || a.source.Secrets != nil && a.source.Secrets.Type == "service" {
+		a.source.Secrets = a.stack.Keys.Provider
+	}
+	return a.stack.Keys.EncryptAll(ctx, a.source.Resources)
+}
+
+// positions makes up an earlier record for each resource, so that the stack keeps its order, and remembers the store that it was deployed from.
+func (a *adoption) positions() func(resource.URN) *records.Record {
+	earlier := map[resource.URN]*records.Record{}
+	for i, state := range a.source.Resources {
+		if earlier[state.URN] == nil {
+			ownership, _ := a.stack.Owners().Classify(state)
+			earlier[state.URN] = &records.Record{Position: i + 1, Ownership: &ownership}
+		}
+		if !markers.InFamily(state.Type) {
+			continue
+		}
+		if ownership, store := earlier[state.URN].Ownership, a.stack.Keys.MarkersIn(state.Type, state.Inputs).Store(); store != "" {
+			ownership.FormerStores = lists.AppendNew(ownership.FormerStores, store)
+		}
+	}
+	return func(urn resource.URN) *records.Record { return earlier[urn] }
+}

@@ -1,0 +1,76 @@
+package stackops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// SetAside moves what cannot be read out of a stack's records. It does not open the stack, which the damage prevents.
+func (c *Commands) SetAside(ctx context.Context, request protocol.AsideRequest) ([]protocol.Damage, error) {
+	name := request.Stack
+	if err := cmp.Or(name.Check(), c.store.CheckServed(name)); err != nil {
+		return nil, err
+	}
+	found, err := claims.FindDamage(ctx, c.store.Backend.Records(), name, claims.Options{
+		Runner: c.store.Settings.Runner, Notify: func(text string) { c.store.Report.Notify(ctx, text) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(found.Damage) == 0 {
+		// A misspelt name must not pass for a stack that is whole.
+		_, err := c.store.ReadHeader(ctx, name)
+		return nil, err
+	}
+	replacements, err := c.replacementsFor(ctx, name, found)
+	if err != nil || len(request.Confirmed) == 0 {
+		return found.Damage, err
+	}
+	// Where a key's bytes go depends on the key and on those bytes.
+	if !slices.EqualFunc(found.Damage, request.Confirmed, func(a, b protocol.Damage) bool { return a.Aside == b.Aside }) {
+		return nil, errors.New("the damaged keys have changed since they were shown, so nothing was moved; run the command again")
+	}
+	return found.Damage, found.SetAside(ctx, replacements)
+}
+
+// replacementsFor makes anew the two records that a stack cannot safely do without, and says so in their [protocol.Damage].
+func (c *Commands) replacementsFor(ctx context.Context, name records.Stack, found *claims.DamageReport) (map[string]*records.Record, error) {
+	secretsKey, handoverKey := name.Key(records.KindSecrets, ""), name.Key(records.KindHandover, "")
+	replacements := map[string]*records.Record{}
+	for i := range found.Damage {
+		damage := &found.Damage[i]
+		if damage.Key != secretsKey && damage.Key != handoverKey {
+			continue
+		}
+		checkpoint, err := c.store.Backend.Checkpoint(ctx, name)
+		if damage.Key == secretsKey {
+			// Any checkpoint that cannot be read leaves the stack's own file to go by.
+			secrets, source, err := c.replacementSecrets(ctx, name, checkpoint, found.Whole)
+			if err != nil {
+				return nil, err
+			}
+			replacements[secretsKey] = &records.Record{Kind: records.KindSecrets, Secrets: secrets}
+			damage.Then = "it is written again, from " + source
+			continue
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w; only that file tells how far the move of stack %s had got, so restore it first", err, name)
+		}
+		move, err := c.unfinishedMove(ctx, name, checkpoint, found.Whole)
+		if err != nil {
+			return nil, err
+		}
+		if damage.Then = "nothing takes its place, since no move of the stack is left to finish"; move != nil {
+			replacements[handoverKey] = move.Record()
+			damage.Then = "it is written again, and keeps runs off the stack until you finish its move with: " + move.Command
+		}
+	}
+	return replacements, nil
+}

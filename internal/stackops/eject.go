@@ -1,0 +1,113 @@
+package stackops
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/marking"
+	"github.com/plunge-iac/plunge/internal/owners"
+	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/secrecy"
+	"github.com/plunge-iac/plunge/internal/stacks"
+	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// Eject turns a stack's records back into a checkpoint, from which stock Pulumi carries on.
+func (c *Commands) Eject(ctx context.Context, request protocol.HandoverRequest) (protocol.Handover, error) {
+	name := request.Stack
+	plan := protocol.Handover{Stack: name, From: inRecords, To: diy.CheckpointKey(name)}
+	if err := name.Check(); err != nil {
+		return plan, err
+	}
+	stack, err := c.store.Open(ctx, name)
+	if err != nil {
+		return plan, err
+	}
+	if stack.Checkpoint != nil {
+		plan.To = stack.Checkpoint.Key
+	}
+	move := stacks.Ejection(name)
+	snapshot, err := toEject(stack)
+	if err != nil {
+		return plan, err
+	}
+	plan.Resources = len(snapshot.Resources)
+	plan.Secrets, _ = secrecy.Count(snapshot.Resources)
+	_, standing, err := c.store.Backend.Locks(ctx, name)
+	plan.AlreadyDone = stack.StockWroteLast() && !standing && len(stack.Ledger.Stamp()) == 0
+	if request.DryRun {
+		warnOfUnmarking(ctx, stack, snapshot.Resources)
+	}
+	if err != nil || request.DryRun || plan.AlreadyDone {
+		return plan, err
+	}
+
+	defer stack.Ledger.Release(context.WithoutCancel(ctx))
+	stack.Ledger.RespectHold()
+	if err := stack.Ledger.Exclusive(ctx); err != nil {
+		return plan, err
+	}
+	if err := stack.ClearDamagedCheckpoint(ctx); err != nil {
+		return plan, err
+	}
+	if stack.Checkpoint, err = c.store.Backend.Checkpoint(ctx, name); err != nil {
+		return plan, err
+	}
+	if snapshot, err = toEject(stack); err != nil {
+		return plan, err
+	}
+	// Once the checkpoint is written it is the stack's state, and the records are only a copy.
+	if !stack.StockWroteLast() {
+		if err := stack.BeginMove(ctx, move); err != nil {
+			return plan, err
+		}
+		if err := c.store.Backend.HandBack(ctx, name, stack.Checkpoint, snapshot); err != nil {
+			return plan, err
+		}
+	}
+	for _, kinds := range [][]records.Kind{stacks.StateKinds, {records.KindSecrets}, {records.KindHandover}} {
+		if err := stack.RemoveRecords(ctx, kinds...); err != nil {
+			return plan, err
+		}
+	}
+	return plan, c.store.Backend.LetStockOn(ctx, name)
+}
+
+// toEject returns the state that stock Pulumi is to have.
+func toEject(stack *stacks.Stack) (*records.Snapshot, error) {
+	unfinished := stack.UnfinishedMove()
+	resuming := unfinished.IsFinishedBy(stacks.Ejection(stack.Name))
+	if stack.StockWroteLast() && (resuming || unfinished == nil && !stack.HasRecords()) {
+		return stack.Checkpoint.Snapshot, nil
+	}
+	if !resuming {
+		if err := stack.CheckOurs(); err != nil {
+			return nil, err
+		}
+	}
+	snapshot, err := stack.Snapshot()
+	if stack.Checkpoint != nil {
+		snapshot.Secrets = cmp.Or(snapshot.Secrets, stack.Checkpoint.Snapshot.Secrets)
+	}
+	return snapshot, err
+}
+
+// warnOfUnmarking names the objects that stock Pulumi would replace, to take their markers off.
+func warnOfUnmarking(ctx context.Context, stack *stacks.Stack, states []*records.State) {
+	for _, state := range states {
+		record := stack.Record(state.URN)
+		if record == nil || record.Ownership.By != records.ByMarker || state.Delete {
+			continue
+		}
+		holder := markers.FamilyOf(state.Type).Usual.Property
+		if owners.ReasonOf(*record.Ownership) == owners.TagsFixedAtCreation ||
+			slices.ContainsFunc(state.ReplaceOnChanges, func(rule string) bool { return marking.CoversMarkers(rule, strings.Split(holder, ".")) }) {
+			stack.Store.Report.Notify(ctx, fmt.Sprintf("warning: stock Pulumi would replace %s to take its markers off. First add %q to its ignoreChanges.", state.URN, holder))
+		}
+	}
+}

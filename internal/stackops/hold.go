@@ -1,0 +1,71 @@
+package stackops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/plunge-iac/plunge/internal/lease"
+	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/stacks"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// Hold keeps changing runs off a stack. It reads no resource's record, so it works on a damaged stack.
+func (c *Commands) Hold(ctx context.Context, request protocol.HoldRequest) (result protocol.HoldResult, err error) {
+	name, store := request.Stack, c.store.Backend.Records()
+	wanted := records.Hold{Reason: request.Reason, Runner: c.store.Settings.Runner, Since: time.Now().UTC().Truncate(time.Second)}
+	if err := errors.Join(name.Check(), wanted.Check()); err != nil {
+		return result, err
+	}
+	if _, err := c.store.ReadHeader(ctx, name); err != nil {
+		return result, err
+	}
+	standing, placed, err := lease.PlaceHold(context.WithoutCancel(ctx), store, name, wanted)
+	if err != nil {
+		return result, err
+	}
+	// One unhold would end both repairs' holds.
+	if standing.Reason != wanted.Reason {
+		return result, lease.Held(name, standing).WithFix("That hold stands as it was. To give another reason, first run: %s", name.UnholdCommand())
+	}
+	result = protocol.HoldResult{Hold: *standing, Already: !placed}
+	if result.Runs, err = lease.Leaseholders(ctx, store, name); err != nil {
+		return result, fmt.Errorf("stack %s is on hold, but runs may still be changing it: %w", name, err)
+	}
+	return result, nil
+}
+
+// ConfirmHold comes when the runs that were ahead of a hold have ended. One of them may have removed the
+// stack, or handed it to stock Pulumi, which knows no holds.
+func (c *Commands) ConfirmHold(ctx context.Context, name records.Stack) (stock bool, err error) {
+	if err := name.Check(); err != nil {
+		return false, err
+	}
+	header, err := c.store.ReadHeader(ctx, name)
+	if errors.Is(err, stacks.ErrNotFound) {
+		_, _, err := lease.LiftHold(ctx, c.store.Backend.Records(), name)
+		return false, errors.Join(fmt.Errorf("stack %s has been removed or renamed meanwhile, so there is nothing to hold", name), err)
+	}
+	if err != nil {
+		return false, err
+	}
+	hold, err := lease.ReadHold(ctx, c.store.Backend.Records(), name)
+	if hold == nil && err == nil {
+		err = fmt.Errorf("someone has lifted the hold of stack %s meanwhile; to hold it, run the command again", name)
+	}
+	return header.StockWroteLast(), err
+}
+
+// Unhold lifts a stack's hold, even one that has outlived its stack.
+func (c *Commands) Unhold(ctx context.Context, name records.Stack) (result protocol.UnholdResult, err error) {
+	if err := name.Check(); err != nil {
+		return result, err
+	}
+	if result.Was, result.Lifted, err = lease.LiftHold(ctx, c.store.Backend.Records(), name); err == nil && !result.Lifted {
+		// A misspelt name must not pass for a stack that is free.
+		_, err = c.store.ReadHeader(ctx, name)
+	}
+	return result, err
+}

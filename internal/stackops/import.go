@@ -1,0 +1,180 @@
+package stackops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/plunge-iac/plunge/internal/advice"
+	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/recorded"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/released"
+	"github.com/plunge-iac/plunge/internal/sameobject"
+	"github.com/plunge-iac/plunge/internal/secrecy"
+	"github.com/plunge-iac/plunge/internal/stacks"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// Import makes snapshot a stack's state. It serves `stack import` and the `state` commands, and writes
+// only what differs from the records as this process read them.
+func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *records.Snapshot) error {
+	if i := slices.IndexFunc(snapshot.Resources, diy.IsStop); i >= 0 {
+		return refusal.New(refusal.HandoverRefused, "this state is what stock Pulumi sees of a stack that plunge keeps, and has none of its resources").
+			WithFix("Nothing was changed. Export the whole state with plunge, in that stack's store, and import that:\n  %s\n  %s",
+				refusal.Command("plunge", "stack", "export", "--file", "state.json", "--stack", string(snapshot.Resources[i].ID)),
+				advice.CommandOn(name, "stack import --file state.json"))
+	}
+	var sources []*stacks.Stack
+	all := c.exported.Copy()
+	for _, exported := range all {
+		sources = append(sources, exported.stack)
+	}
+	stack := all[name].stack
+	if stack == nil {
+		var err error
+		if stack, err = c.store.Open(ctx, name); err != nil {
+			return err
+		}
+		sources = append(sources, stack)
+	}
+	if stack.Keys.Provider == nil && secrecy.HasKey(snapshot.Secrets) {
+		stack.Keys.Provider = snapshot.Secrets
+	}
+	for _, state := range snapshot.Resources {
+		state.Parent = cmp.Or(state.Parent, all[name].lostParents[state.URN])
+	}
+	if err := checkImportedSecrets(stack, snapshot); err != nil {
+		return err
+	}
+	if err := cmp.Or(checkStaysWhole(stack, snapshot), stack.CheckFits(snapshot)); err != nil {
+		return err
+	}
+	ctx = context.WithoutCancel(ctx)
+	defer stack.Ledger.Release(ctx)
+	if err := stack.PrepareToChange(ctx); err != nil {
+		return err
+	}
+	if c.store.Settings.ReplacesState {
+		if err := stack.TakeExclusive(ctx); err != nil {
+			return err
+		}
+	}
+	// The other command that imports a state is `refresh`, which is how the user clears such a create.
+	if c.store.Settings.ReplacesState || c.store.Settings.Repairing {
+		addOpenCreatesTo(stack, snapshot)
+	}
+	before := stack.Index()
+	// An object that is about to lose its record may be one that a `state move` has just given to another stack.
+	released.RemoveForRecorded(ctx, stack, func(note *records.Record) bool { return note.MovedTo == "" })
+	changed := journal.ByURN(snapshot)
+	inherited := findMoves(stack, changed, sources)
+	last := func(urn resource.URN) *records.Record { return cmp.Or(stack.Record(urn), inherited[urn]) }
+	if err := storeSnapshot(ctx, stack, snapshot, changed, stacks.Origin{LastRecord: last, Edited: true}); err != nil {
+		return err
+	}
+	if c.store.Settings.ReplacesState {
+		warnOfDroppedRecords(stack, before, snapshot)
+	}
+	return stack.Publish(ctx)
+}
+
+// warnOfDroppedRecords lists what a stack held before an import, and no longer does.
+func warnOfDroppedRecords(stack *stacks.Stack, before recorded.Index, snapshot *records.Snapshot) {
+	imported, kept := journal.ByURN(snapshot), sameobject.NewIndex(snapshot.Resources)
+	var list strings.Builder
+	for _, urn := range slices.Sorted(maps.Keys(before.Records)) {
+		for _, state := range before.Records[urn].States {
+			if hasObject := state.Manages() && !state.PendingReplacement; hasObject && !kept.HoldsObjectOf(state) {
+				fmt.Fprintf(&list, "\n  %s\n    id:        %s\n    to import: %s", urn, state.ID, stack.Advice().Import(urn, string(state.ID)))
+			} else if !hasObject && len(imported[urn].States) == 0 {
+				fmt.Fprintf(&list, "\n  %s", urn)
+			}
+		}
+	}
+	if list.Len() > 0 {
+		stack.Store.Report.Warn("these resources are not in the imported state, so they have lost their records. No object was deleted. "+
+			"The next `up` binds those that the program has and plunge can find; import or delete the others.%s", list.String())
+	}
+}
+
+// storeSnapshot makes a snapshot, whose resources are in changed, all that the stack holds.
+func storeSnapshot(ctx context.Context, stack *stacks.Stack, snapshot *records.Snapshot, changed map[resource.URN]journal.Resource, origin stacks.Origin) error {
+	stack.AddAbsent(changed)
+	stack.StageResources(changed, origin)
+	stack.StageExtras(snapshot)
+	if err := released.WriteForMovedIn(ctx, stack); err != nil {
+		return err
+	}
+	if err := stack.Ledger.Commit(ctx); err != nil {
+		return err
+	}
+	released.RemoveForRecorded(ctx, stack, func(*records.Record) bool { return true })
+	return nil
+}
+
+// checkStaysWhole refuses a snapshot with missing references, unless the stack is being repaired step by step.
+func checkStaysWhole(stack *stacks.Stack, snapshot *records.Snapshot) error {
+	if _, alreadyBroken := stack.Ledger.Snapshot(); alreadyBroken != nil {
+		return nil //nolint:nilerr // that is what is being repaired
+	}
+	return checkWhole(stack.Name, snapshot)
+}
+
+func checkWhole(name records.Stack, snapshot *records.Snapshot) error {
+	_, err := records.Assemble(name, []*records.Record{{Kind: records.KindResource, States: snapshot.Resources}})
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		refused.Cause = fmt.Sprintf("the state for stack %s refers to resources that it does not have", name)
+		return refused.WithFix("Nothing was changed. Mend the state first: `pulumi state repair` drops such references.")
+	}
+	return err
+}
+
+func checkImportedSecrets(stack *stacks.Stack, snapshot *records.Snapshot) error {
+	if encrypted, _ := secrecy.Count(snapshot.Resources); encrypted == 0 || secrecy.SameKey(stack.Keys.Provider, snapshot.Secrets) {
+		return secrecy.CheckEncrypted(snapshot.Resources)
+	}
+	if !secrecy.HasKey(snapshot.Secrets) {
+		return secrecy.RefuseServiceKey()
+	}
+	return refusal.New(refusal.SecretsMismatch, "the imported state's secrets are under another key than those of stack %s", stack.Name).
+		About(stack.Name.Key(records.KindSecrets, "")).
+		WithFix("Import it into a stack that was created with the state's own Pulumi.%s.yaml in place.", stack.Name.Name)
+}
+
+// findMoves fills in MovedFrom for each new URN whose object a stack that this process read had
+// under another. It returns their records.
+func findMoves(stack *stacks.Stack, changed map[resource.URN]journal.Resource, sources []*stacks.Stack) map[resource.URN]*records.Record {
+	formerly := map[string][]*records.Record{}
+	for _, source := range sources {
+		for _, key := range source.Ledger.Keys(records.KindResource) {
+			record := source.Ledger.Stored(key)
+			if record == nil || len(record.States) == 0 || len(changed[record.URN].States) > 0 {
+				continue
+			}
+			id := record.States[0].CanonicalID()
+			formerly[id] = append(formerly[id], record)
+		}
+	}
+	inherited := map[resource.URN]*records.Record{}
+	for urn, now := range changed {
+		if len(now.States) == 0 || stack.Ledger.Stored(stack.ResourceKey(urn)) != nil {
+			continue
+		}
+		candidates := slices.DeleteFunc(slices.Clone(formerly[now.States[0].CanonicalID()]), func(record *records.Record) bool {
+			return !sameobject.AcrossEdit(record.States[0], now.States[0])
+		})
+		if len(candidates) == 1 {
+			now.MovedFrom = []resource.URN{candidates[0].URN}
+			changed[urn], inherited[candidates[0].URN] = now, candidates[0]
+		}
+	}
+	return inherited
+}

@@ -1,0 +1,81 @@
+package stackops
+
+import (
+	"context"
+
+	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/sameobject"
+	"github.com/plunge-iac/plunge/internal/secrecy"
+	"github.com/plunge-iac/plunge/internal/stacks"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file takes a stack back after stock Pulumi has written its checkpoint. The records stay as they are, and
+// so do the stack's tags and stock's history. Stock's checkpoint is backed up.
+
+func (c *Commands) keepRecords(ctx context.Context, request protocol.HandoverRequest) (protocol.Handover, error) {
+	plan := protocol.Handover{Stack: request.Stack, From: inRecords, To: inRecords}
+	if err := request.Stack.Check(); err != nil {
+		return plan, err
+	}
+	stack, err := c.store.Open(ctx, request.Stack)
+	if err != nil {
+		return plan, err
+	}
+	if plan.AlreadyDone = !stack.StockWroteLast(); plan.AlreadyDone {
+		return plan, stack.CheckOurs()
+	}
+	if err := checkHasRecordsToKeep(stack); err != nil {
+		return plan, err
+	}
+	// A state with missing references is still whole enough to compare.
+	kept, _ := stack.Ledger.Snapshot()
+	plan.Backup, plan.Digest, plan.Resources = stack.Checkpoint.BackupKey(stack.Name), stack.Checkpoint.Digest(), len(kept.Resources)
+	plan.Secrets, _ = secrecy.Count(kept.Resources)
+	plan.Unrecorded = objectsOnlyIn(stack.Checkpoint.Snapshot, kept)
+	if _, err := stack.CheckStockLocks(ctx); err != nil || request.DryRun {
+		return plan, err
+	}
+
+	defer stack.Ledger.Release(context.WithoutCancel(ctx))
+	stack.Ledger.RespectHold()
+	if err := stack.Ledger.Exclusive(ctx); err != nil {
+		return plan, err
+	}
+	if err := checkHasRecordsToKeep(stack); err != nil {
+		return plan, err
+	}
+	if err := stack.KeepStockOff(ctx); err != nil {
+		return plan, err
+	}
+	if request.Confirmed != "" && request.Confirmed != plan.Digest {
+		return plan, (&adoption{stack: stack}).changedMeanwhile()
+	}
+	if err := c.store.Backend.BackUp(ctx, stack.Name, stack.Checkpoint); err != nil {
+		return plan, err
+	}
+	// This fails if stock Pulumi has written the checkpoint again since it was read.
+	return plan, stack.PublishOver(ctx, stack.Checkpoint, nil)
+}
+
+func checkHasRecordsToKeep(stack *stacks.Stack) error {
+	if stack.UnfinishedMove() != nil {
+		return stack.CheckOurs()
+	}
+	if !stack.HasRecords() {
+		return refusal.New(refusal.HandoverRefused, "stack %s has no records to keep, and its state is stock Pulumi's checkpoint", stack.Name).
+			WithFix("Adopt that with: %s", stack.Advice().Command("stack adopt"))
+	}
+	return nil
+}
+
+func objectsOnlyIn(snapshot, other *records.Snapshot) (objects []protocol.ObjectID) {
+	known := sameobject.NewIndex(other.Resources)
+	for _, state := range snapshot.Resources {
+		if state.Manages() && !known.HoldsObjectOf(state) {
+			objects = append(objects, protocol.ObjectID{URN: string(state.URN), ID: string(state.ID)})
+		}
+	}
+	return objects
+}

@@ -1,0 +1,49 @@
+package stackops
+
+import (
+	"slices"
+
+	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/recorded"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/stacks"
+	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file keeps a command from losing track of a create that was interrupted, and may have made an object.
+
+// checkNoOpenCreates refuses a command that would lose track of an interrupted create for which lost is true.
+func checkNoOpenCreates(stack *stacks.Stack, command string, lost func(records.Operation) bool) error {
+	refused := refusal.New(refusal.PendingCreate, "`%s` would lose track of a create in stack %s that was interrupted, and may have made an object", command, stack.Name)
+	for _, operation := range stack.Ledger.OpenCreates() {
+		if lost(operation) {
+			refused.About(string(operation.Resource.URN))
+		}
+	}
+	if len(refused.Items) == 0 {
+		return nil
+	}
+	return refused.WithFix("Nothing was changed. To have plunge look for the object and record it, with the resource in the program, run: %s\n"+
+		"If there is no such object, or you have imported or deleted it, run: %s", stack.Advice().Command("up"), stack.Advice().ClearCreates())
+}
+
+// isFoundByMarkers reports whether a later run would look for a create's object by markers that name the stack.
+func isFoundByMarkers(operation records.Operation) bool {
+	return markers.InFamily(operation.Resource.Type)
+}
+
+// addOpenCreatesTo adds the stack's interrupted creates to a state that lacks them. `stack import` and
+// `state move` drop all pending operations, and the user has not said that these made no object.
+func addOpenCreatesTo(stack *stacks.Stack, snapshot *records.Snapshot) {
+	imported := journal.ByURN(snapshot)
+	for _, operation := range stack.Ledger.OpenCreates() {
+		urn := operation.Resource.URN
+		if slices.ContainsFunc(imported[urn].Pending, recorded.IsCreate) {
+			continue
+		}
+		snapshot.Pending = append(snapshot.Pending, operation)
+		stack.Store.Report.Warn("the interrupted create of %s stays pending, since it may have made an object. The next `up` looks for that. "+
+			"If there is none, run: %s", urn, stack.Advice().ClearCreates())
+	}
+}

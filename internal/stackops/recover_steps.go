@@ -1,0 +1,152 @@
+package stackops
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/sameobject"
+	"github.com/plunge-iac/plunge/internal/secrecy"
+	"github.com/plunge-iac/plunge/internal/stacks"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file records the steps that a provider finished and whose results never reached the host.
+
+// isAbout reports whether a state is of the step's resource, under its name or a former one.
+func isAbout(s protocol.FinishedStep, state *records.State) bool {
+	return state.URN == s.State.URN || s.Type != apitype.OperationTypeDeleting && slices.Contains(s.State.Aliases, state.URN)
+}
+
+// startedFrom reports whether a state is still the one that the step started from. The run's own refresh may have
+// had a later time of modification than was worth storing.
+func startedFrom(s protocol.FinishedStep, state *records.State) bool {
+	created, modified := timeOf(state.Created), timeOf(state.Modified)
+	return created.Equal(timeOf(s.OldCreated)) && !modified.After(timeOf(s.OldModified))
+}
+
+func timeOf(t *time.Time) time.Time {
+	if t == nil {
+		return time.Time{}
+	}
+	return *t
+}
+
+// entryFor returns the journal entry that the engine would have sent, for a stack that now has these states.
+// It is nil if the records have no need of the step. inTheWay is a state that the step's new object would displace.
+func entryFor(s protocol.FinishedStep, states []*records.State) (entry *journal.Entry, inTheWay *records.State) {
+	find := func(match func(*records.State) bool) (*int64, *records.State) {
+		if i := slices.IndexFunc(states, match); i >= 0 {
+			return new(int64(i)), states[i]
+		}
+		return nil, nil
+	}
+	entry = &journal.Entry{JournalEntry: apitype.JournalEntry{Version: 1, Kind: apitype.JournalEntryKindSuccess}, State: s.State}
+	if s.Type != apitype.OperationTypeCreating {
+		at, old := find(func(state *records.State) bool {
+			return isAbout(s, state) && state.CanonicalID() == s.State.CanonicalID() && state.Delete == s.State.Delete && startedFrom(s, state)
+		})
+		if old == nil {
+			// The result is stored already, or a later run has dealt with the object.
+			return nil, nil
+		}
+		entry.RemoveOld = at
+		if s.Type == apitype.OperationTypeDeleting {
+			entry.State = nil
+			if !old.Delete && isNeeded(old, states) {
+				// It was deleted ahead of its replacement.
+				entry.RemoveOld, entry.PendingReplacementOld = nil, at
+			}
+		}
+		return entry, nil
+	}
+
+	at, live := find(func(state *records.State) bool { return isAbout(s, state) && !state.Delete })
+	hasObject := func(state *records.State) bool {
+		return state.Provider == s.State.Provider && state.Manages() && !state.PendingReplacement
+	}
+	_, own := find(func(state *records.State) bool {
+		return hasObject(state) && isAbout(s, state) && sameobject.Possibly(state, s.State)
+	})
+	// A state that is older than the object only happens to be like it.
+	_, other := find(func(state *records.State) bool {
+		return hasObject(state) && !timeOf(state.Created).Before(timeOf(s.State.Created)) && sameobject.Certainly(state, s.State)
+	})
+	switch {
+	case live != nil && !live.PendingReplacement && s.OldCreated != nil && startedFrom(s, live):
+		// An object that was gone and has been created again can have its old ID, so there is nothing to delete.
+		if hasObject(live) && sameobject.Certainly(live, s.State) {
+			entry.RemoveOld = at
+		} else {
+			entry.DeleteOld = at
+		}
+	case own != nil:
+		// The result is stored already, or a later run has found the object.
+		return nil, nil
+	case live != nil && !live.PendingReplacement:
+		return nil, live
+	case other != nil:
+		// The object has been imported under another name.
+		return nil, other
+	default:
+		entry.RemoveOld = at
+	}
+	return entry, nil
+}
+
+func isNeeded(needed *records.State, states []*records.State) bool {
+	return slices.ContainsFunc(states, func(state *records.State) bool {
+		return slices.Contains(state.Needs(), records.Reference(needed.URN))
+	})
+}
+
+// stageSteps stages the steps' results on top of what is staged. It refuses them all if another run has given one
+// of the resources an object of its own.
+func stageSteps(ctx context.Context, stack *stacks.Stack, steps []protocol.FinishedStep, program *records.Program) error {
+	if len(steps) == 0 {
+		return nil
+	}
+	base, err := stack.Ledger.StagedSnapshot()
+	if err != nil {
+		return err
+	}
+	var entries []*journal.Entry
+	refused, decrypt := claims.ChangedSinceSaved(stack.Name), stack.Keys.Decrypter(ctx)
+	for i, step := range steps {
+		stack.Keys.RevealMarkers(ctx, step.State)
+		entry, inTheWay := entryFor(step, base.Resources)
+		if inTheWay != nil {
+			refused.About(string(step.State.URN), protocol.EntryLabel, step.KeyIn(stack.Name),
+				"in file", "id "+secrecy.ShownID(step.State, decrypt), "in store", "id "+secrecy.ShownID(inTheWay, decrypt))
+		}
+		if entry == nil {
+			continue
+		}
+		entry.OperationID = int64(i + 1)
+		entries = append(entries, entry)
+		// Each result answers one open operation. Any other is another run's, whose object may exist too.
+		if open := slices.IndexFunc(base.Pending, func(operation records.Operation) bool {
+			return operation.Type == step.Type && operation.Resource.URN == step.State.URN
+		}); open >= 0 {
+			base.Pending = slices.Delete(base.Pending, open, open+1)
+		}
+	}
+	if len(refused.Items) > 0 {
+		return refused
+	}
+	replay := journal.New(base)
+	for _, entry := range entries {
+		if err := replay.Add(entry); err != nil {
+			return err
+		}
+	}
+	changed := replay.Changes().Resources
+	stack.AddAbsent(changed)
+	stack.StageResources(changed, stacks.Origin{LastRecord: stack.Record, Program: program})
+	return stack.Ledger.CheckStagedWhole()
+}

@@ -1,0 +1,161 @@
+package stackops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/pulumi/pulumi/pkg/v3/resource/edit"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+
+	"github.com/plunge-iac/plunge/internal/lists"
+	"github.com/plunge-iac/plunge/internal/stacks"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// Rename moves a stack to another name. Its records list their former URNs, which the live markers name
+// until the next update.
+func (c *Commands) Rename(ctx context.Context, from, to records.Stack) error {
+	if err := cmp.Or(to.Check(), c.store.CheckServed(to)); err != nil {
+		return err
+	}
+	ctx = context.WithoutCancel(ctx)
+	old, err := c.store.Open(ctx, from)
+	if err != nil {
+		return err
+	}
+	defer old.Ledger.Release(ctx)
+	old.Ledger.RespectHold()
+	move := stacks.Renaming(from, to)
+	resumes := func(stack *stacks.Stack) bool { return stack.UnfinishedMove().IsFinishedBy(move) }
+	if resumes(old) {
+		err = old.Ledger.Exclusive(ctx)
+	} else {
+		err = old.TakeExclusive(ctx)
+	}
+	if err == nil && !resumes(old) {
+		// Such an object has the old name in its markers, where no run of the renamed stack would look.
+		err = checkNoOpenCreates(old, "stack rename", isFoundByMarkers)
+	}
+	if err != nil {
+		return err
+	}
+
+	header, err := c.store.ReadHeader(ctx, to)
+	exists := err == nil
+	if errors.Is(err, stacks.ErrNotFound) {
+		header = &stacks.Header{Name: to}
+	} else if err != nil {
+		return err
+	}
+	if exists && !resumes(old) {
+		return fmt.Errorf("stack %s %w", to, stacks.ErrExists)
+	}
+	header.Secrets = old.Keys.Provider
+	renamed, err := c.store.OpenAs(ctx, header)
+	if err != nil {
+		return err
+	}
+	// If the new stack is there and its handover is over, only the removal of the old one is left.
+	if !exists || resumes(renamed) {
+		if err := copyTo(ctx, old, renamed, move); err != nil {
+			return err
+		}
+	} else if !holdsAllOf(renamed, old) {
+		return errors.Join(fmt.Errorf("stack %s %w", to, stacks.ErrExists), old.RemoveRecords(ctx, records.KindHandover))
+	}
+	return old.Remove(ctx)
+}
+
+// holdsAllOf tells a finished copy from a stack that someone has created under the name since.
+func holdsAllOf(stack *stacks.Stack, old *stacks.Stack) bool {
+	snapshot, _ := old.Snapshot()
+	formerly, err := renameStates(snapshot, old.Name, stack.Name)
+	for urn := range formerly {
+		if stack.Record(urn) == nil {
+			return false
+		}
+	}
+	return err == nil
+}
+
+func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, move stacks.Move) error {
+	backend := stack.Store.Backend
+	snapshot, err := stack.Snapshot()
+	if err != nil {
+		return err
+	}
+	formerly, err := renameStates(snapshot, stack.Name, renamed.Name)
+	if err != nil {
+		return err
+	}
+	defer renamed.Ledger.Release(ctx)
+	tags, err := stack.Store.ReadTags(ctx, stack.Name)
+	for _, step := range []func() error{
+		func() error { return renamed.Ledger.Exclusive(ctx) },
+		func() error { return stack.BeginMove(ctx, move) },
+		func() error { return renamed.BeginMove(ctx, move) },
+		func() error { return renamed.KeepStockOff(ctx) },
+		func() error { return backend.SetTags(ctx, renamed.Name, tags) },
+	} {
+		if err == nil {
+			err = step()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if config := stack.Ledger.Stored(stack.Name.Key(records.KindConfig, "")); config != nil {
+		renamed.Ledger.Stage(config.KeyIn(renamed.Name), config)
+	}
+	return fill(ctx, renamed, move, snapshot, func(urn resource.URN) *records.Record {
+		record := *stack.Record(formerly[urn])
+		ownership := *record.Ownership
+		ownership.Formerly = lists.AppendNew([]resource.URN{record.URN}, ownership.Formerly...)
+		record.Ownership = &ownership
+		return &record
+	}, renamed.Checkpoint)
+}
+
+// renameStates gives a snapshot's states their URNs in another stack, and maps those to the ones they had.
+func renameStates(snapshot *records.Snapshot, from, to records.Stack) (map[resource.URN]resource.URN, error) {
+	// Pulumi renames in place, and a ledger's states are shared.
+	deployment, err := snapshot.Deployment()
+	if err != nil {
+		return nil, err
+	}
+	own, err := records.ParseDeployment(deployment)
+	if err != nil {
+		return nil, err
+	}
+	*snapshot = *own
+	states := snapshot.Resources
+	for _, operation := range snapshot.Pending {
+		states = append(states[:len(states):len(states)], operation.Resource)
+	}
+	var all apitype.DeploymentV3
+	for _, state := range states {
+		all.Resources = append(all.Resources, state.ResourceV3)
+	}
+	oldName, oldErr := tokens.ParseStackName(from.Name)
+	newName, newErr := tokens.ParseStackName(to.Name)
+	if err := errors.Join(oldErr, newErr); err != nil {
+		return nil, err
+	}
+	options := edit.RenameStackOptions{OldName: oldName, OldProject: tokens.PackageName(from.Project)}
+	if err := edit.RenameStack(&all, newName, tokens.PackageName(to.Project), options); err != nil {
+		return nil, err
+	}
+	formerly, names := map[resource.URN]resource.URN{}, map[resource.URN]resource.URN{}
+	for i, state := range states {
+		formerly[all.Resources[i].URN], names[state.URN] = state.URN, all.Resources[i].URN
+		state.ResourceV3 = all.Resources[i]
+	}
+	for i, snippet := range snapshot.Snippets {
+		snapshot.Snippets[i] = snippet.Renamed(names)
+	}
+	return formerly, nil
+}

@@ -1,0 +1,196 @@
+package stackops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/plunge-iac/plunge/deletevet"
+	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/lease"
+	"github.com/plunge-iac/plunge/internal/owners"
+	"github.com/plunge-iac/plunge/internal/recorded"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/report"
+	"github.com/plunge-iac/plunge/internal/stacks"
+	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// Status tells what the store knows of a stack. It decrypts nothing, and writes nothing.
+func (c *Commands) Status(ctx context.Context, name records.Stack) (report.Status, error) {
+	stack, err := c.store.OpenToInspect(ctx, name)
+	if err != nil {
+		return report.Status{}, err
+	}
+	unreadableID := c.store.LoadID(ctx)
+	summary := report.Stack{Name: name.String(), StoreID: c.store.ID(), KeptBy: report.KeptByPlunge, Problems: []report.Problem{}}
+	hold, unreadableHold := lease.ReadHold(ctx, c.store.Backend.Records(), name)
+	if hold != nil {
+		summary.Hold = &report.Hold{Reason: hold.Reason, By: hold.Runner, Since: hold.Since, Command: name.UnholdCommand()}
+	}
+	_, broken := stack.Snapshot()
+	for _, err := range []error{stack.CheckOurs(), stack.CheckRecordsAreHere(ctx), broken, unreadableHold, unreadableID} {
+		if err != nil {
+			summary.Problems = append(summary.Problems, problemOf(err))
+		}
+	}
+	if summary.Runs, err = c.runsOf(ctx, name); err != nil {
+		return report.Status{}, err
+	}
+	var resources []report.Resource
+	if stack.KeptByStock() {
+		summary.KeptBy = report.KeptByStock
+		for urn, now := range journal.ByURN(stack.Checkpoint.Snapshot) {
+			resources = append(resources, describeRecord(&records.Record{URN: urn, States: now.States, Pending: now.Pending}, nil))
+		}
+		return report.NewStatus(summary, resources), nil
+	}
+	for _, record := range recorded.WithoutRenamed(stack.Ledger.Claimed()) {
+		if r := describeRecord(record, summary.Runs); len(record.States)+len(r.PendingOperations) > 0 || r.HeldBy != "" {
+			r.Owner, r.Why = ownerOf(stack, record)
+			r.NoStoreMarker = r.Owner == report.OwnedByMarker && lacksStoreMarker(record.States[0])
+			resources = append(resources, r)
+		}
+	}
+	return report.NewStatus(summary, resources), nil
+}
+
+// Overview sums up each stack that the session may see. One that cannot be read does not hide the others.
+func (c *Commands) Overview(ctx context.Context) (report.Overview, error) {
+	names, err := c.store.List(ctx, "")
+	if err != nil {
+		return report.Overview{}, err
+	}
+	summaries := make([]report.Stack, len(names))
+	var group errgroup.Group
+	group.SetLimit(stacksAtOnce)
+	for i, name := range names {
+		group.Go(func() error {
+			status, err := c.Status(ctx, name)
+			if summaries[i] = status.Stack; err != nil {
+				summaries[i] = report.Stack{Name: name.String(), Runs: []report.Run{}, Problems: []report.Problem{problemOf(err)}}
+			}
+			return ctx.Err()
+		})
+	}
+	return report.Overview{Stacks: summaries}, group.Wait()
+}
+
+func (c *Commands) runsOf(ctx context.Context, name records.Stack) ([]report.Run, error) {
+	ids, err := lease.Leased(ctx, c.store.Backend.Records(), name)
+	if err != nil {
+		return nil, err
+	}
+	watched, err := lease.Watch(ctx, c.store.Backend.Records(), name, ids, lease.Glance)
+	runs := []report.Run{}
+	for _, run := range watched {
+		runs = append(runs, report.Run{ID: run.ID, By: run.Runner, Live: run.Renewed, Exclusive: run.Exclusive, Holds: []resource.URN{}})
+	}
+	return runs, err
+}
+
+func problemOf(err error) report.Problem {
+	refused, ok := errors.AsType[*refusal.Error](err)
+	if !ok {
+		return report.Problem{Cause: err.Error()}
+	}
+	problem := report.Problem{Name: string(refused.Name), Cause: refused.Cause, Fix: refused.Fix}
+	for _, item := range refused.Items {
+		parts := []string{item.Subject}
+		for _, fact := range item.Facts {
+			parts = append(parts, fact.Label+": "+fact.Value)
+		}
+		problem.Details = append(problem.Details, strings.Join(parts, "; "))
+	}
+	return problem
+}
+
+// describeRecord tells all but the owner. runs are those that have a lease.
+func describeRecord(record *records.Record, runs []report.Run) report.Resource {
+	leased := func(id string) string {
+		if slices.ContainsFunc(runs, func(run report.Run) bool { return run.ID == id }) {
+			return id
+		}
+		return ""
+	}
+	r := report.Resource{URN: record.URN, Type: string(record.URN.Type()), Name: record.URN.Name(), Owner: report.NoObject}
+	if record.Claim != nil {
+		r.HeldBy = leased(record.Claim.Run)
+	}
+	if record.Ownership != nil && record.Ownership.Autoname != nil {
+		r.NamedBy = record.Ownership.Autoname.By
+	}
+	for _, operation := range record.Pending {
+		r.Parent = operation.Resource.Parent
+		r.PendingOperations = append(r.PendingOperations, report.Operation{Type: string(operation.Type), Run: leased(operation.Run)})
+	}
+	for i, state := range record.States {
+		if i == 0 {
+			r.Parent, r.LastChange = state.Parent, lastChange(record, state)
+		}
+		if state.Delete {
+			r.PendingDeletes = append(r.PendingDeletes, state.ID)
+		} else {
+			r.ID = state.ID
+		}
+	}
+	return r
+}
+
+func lastChange(record *records.Record, state *records.State) *report.Change {
+	at := cmp.Or(state.Modified, state.Created)
+	if at == nil {
+		return nil
+	}
+	change := &report.Change{Time: *at}
+	// The claim is that of the record's last writer, which may have changed only a dependency or an option.
+	if record.Claim != nil && len(record.Pending) == 0 && !record.Claim.Runner.Started.After(*at) {
+		change.By = &record.Claim.Runner
+	}
+	return change
+}
+
+// ownerOf goes by the record's ownership, and by the markers that its provider last saw.
+func ownerOf(stack *stacks.Stack, record *records.Record) (report.Owner, string) {
+	ownership := record.Ownership
+	if len(record.States) == 0 {
+		return report.NoObject, "no object is recorded yet"
+	}
+	state := record.States[0]
+	if !state.Manages() {
+		return report.NoObject, ownership.Why
+	}
+	reason := owners.ReasonOf(*ownership)
+	mayTakeMarkers := ownership.Unchecked && reason != owners.ListedByUser && reason != owners.ProviderNotMarked
+	if !markers.InFamily(state.Type) || ownership.By == records.ByRecord && !mayTakeMarkers {
+		return report.OwnedByRecord, ownership.Why
+	}
+	object := stack.Owners().Expect(*ownership, record.URN)
+	var secret bool
+	object.Markers, secret = recorded.Markers(state.Type, state.Outputs)
+	verdict := deletevet.Judge(object)
+	switch {
+	case verdict.Action == deletevet.Delete:
+		return report.OwnedByMarker, verdict.Why
+	case ownership.By == records.ByRecord:
+		return report.NotYetMarked, ownership.Why
+	case secret:
+		return report.OwnedByMarker, ownership.Why
+	}
+	return report.NotYetMarked, "when last read, " + verdict.Why
+}
+
+// lacksStoreMarker reports whether a marked object is known to name no store.
+func lacksStoreMarker(state *records.State) bool {
+	tags, secret := recorded.Markers(state.Type, state.Outputs)
+	if secret {
+		tags, _ = recorded.Markers(state.Type, state.Inputs)
+	}
+	return tags.Stack() != "" && tags.Store() == ""
+}

@@ -1,0 +1,86 @@
+package stacks
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file lets a stack whose records are whole do without the files that plunge keeps for stock Pulumi.
+
+// ReadCheckpoint returns a stack's checkpoint, or nil if it has none. If the checkpoint is damaged and the stack
+// has records, it returns the damage in its place. For a stack with no records, that is an error.
+func (s *Store) ReadCheckpoint(ctx context.Context, name records.Stack) (*diy.Checkpoint, []diy.DamagedCheckpoint, error) {
+	checkpoint, unreadable := s.Backend.Checkpoint(ctx, name)
+	if unreadable == nil {
+		return checkpoint, nil, nil
+	}
+	damaged, err := s.Backend.DamagedCheckpoints(ctx, name)
+	if err != nil || len(damaged) == 0 {
+		return nil, nil, unreadable
+	}
+	if found, err := s.hasRecords(ctx, name); err != nil || !found {
+		return nil, nil, cmp.Or(err, unreadable)
+	}
+	s.Report.Warn("the checkpoint %s cannot be read, so stack %s was opened from its records alone: %v", damaged[0].Key(), name, damaged[0].Cause)
+	return nil, damaged, nil
+}
+
+func (s *Store) hasRecords(ctx context.Context, name records.Stack) (bool, error) {
+	secrets, err := s.ReadRecord(ctx, name, records.KindSecrets, "")
+	if err != nil || secrets != nil {
+		return secrets != nil, err
+	}
+	resources, err := claims.CountResources(ctx, s.Backend.Records(), name)
+	return resources > 0, err
+}
+
+// ClearDamagedCheckpoint comes before a change. It moves a damaged checkpoint to the backups, so that a new
+// one can be written. It refuses if the file may hold a state that stock Pulumi wrote.
+func (s *Stack) ClearDamagedCheckpoint(ctx context.Context) error {
+	if len(s.damagedCheckpoints) == 0 {
+		return nil
+	}
+	// Stock Pulumi cannot run while plunge's lock stands, but owns the checkpoint during a part of each handover.
+	standing, err := s.CheckStockLocks(ctx)
+	if err != nil {
+		return err
+	}
+	for _, damaged := range s.damagedCheckpoints {
+		if s.UnfinishedMove() != nil || !standing && !damaged.IsEmpty() {
+			return refusal.New(refusal.StockCheckpoint, "the checkpoint of stack %s is damaged, and stock Pulumi may have written it", s.Name).
+				About(damaged.Key(), "cause", damaged.Cause.Error()).
+				WithFix("Nothing was changed. If stock Pulumi has been run on this stack, restore that file from a backup or an earlier version.\n" +
+					"If not, move the file out of the store. plunge then writes a new one from the records.")
+		}
+	}
+	for _, damaged := range s.damagedCheckpoints {
+		backup, err := s.Store.Backend.MoveToBackups(ctx, s.Name, damaged)
+		if err != nil {
+			return err
+		}
+		s.Store.Report.Warn("the damaged checkpoint %s was moved to %s", damaged.Key(), backup)
+	}
+	s.damagedCheckpoints = nil
+	// A change of compression may have left another one beside it.
+	s.Checkpoint, err = s.Store.Backend.Checkpoint(ctx, s.Name)
+	return err
+}
+
+// ReadTags returns a stack's tags, or none if their file is damaged.
+func (s *Store) ReadTags(ctx context.Context, name records.Stack) (Tags, error) {
+	tags, err := s.Backend.Tags(ctx, name)
+	_, notJSON := errors.AsType[*json.SyntaxError](err)
+	_, notTags := errors.AsType[*json.UnmarshalTypeError](err)
+	if notJSON || notTags {
+		s.Report.Warn("stack %s is shown with no tags, since their file is damaged (%v). Setting a tag writes a new one.", name, err)
+		return nil, nil
+	}
+	return tags, err
+}

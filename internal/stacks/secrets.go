@@ -1,0 +1,65 @@
+package stacks
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/secrecy"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file finds the secrets provider of a stack whose `secrets` record is missing, and refuses a run that has another.
+
+// recoverSecrets gives a stack its secrets provider back, if it has ciphertexts and no copy of that in the store.
+// The next change writes the record again.
+func (s *Stack) recoverSecrets(ctx context.Context) error {
+	if s.Keys.Provider != nil || s.KeptByStock() {
+		return nil
+	}
+	var stored []*records.Record
+	for _, key := range s.Ledger.Keys(StateKinds...) {
+		stored = append(stored, s.Ledger.Stored(key))
+	}
+	ciphertexts := secrecy.CiphertextsIn(stored)
+	if len(ciphertexts) == 0 {
+		return nil
+	}
+	secrets, err := s.Store.SecretsFromStackFile(ctx, s.Name, ciphertexts)
+	if err == nil {
+		s.Keys.Provider = secrets
+	}
+	return err
+}
+
+// SecretsFromStackFile returns the secrets provider in the job's Pulumi.<stack>.yaml, once it has decrypted each ciphertext.
+func (s *Store) SecretsFromStackFile(ctx context.Context, name records.Stack, ciphertexts []string) (*apitype.SecretsProvidersV1, error) {
+	secrets, err := s.Job.NewSecrets(ctx, name)
+	for _, ciphertext := range ciphertexts {
+		if err == nil {
+			_, err = s.Job.Decrypt(ctx, secrets, ciphertext)
+		}
+	}
+	if err != nil {
+		return nil, refusal.New(refusal.SecretsMismatch, "the store has lost the secrets settings of stack %s, and those given here do not decrypt its secrets", name).
+			About(name.Key(records.KindSecrets, ""), "cause", fmt.Sprint(err)).
+			WithFix("Nothing was changed. Run the command in the stack's project, with its passphrase or key, and with its own Pulumi.%s.yaml,\n"+
+				"which has `encryptionsalt` or `encryptedkey`. Or restore that key, under .pulumi/records, from a backup or an earlier version.", name.Name)
+	}
+	return &secrets, nil
+}
+
+// SecretsMismatch refuses something, such as "this run", that encrypts with another key than the stack's.
+func (s *Stack) SecretsMismatch(what string) *refusal.Error {
+	settings := "encryptionsalt: " + secrecy.KeySettingsOf(s.Keys.Provider).Salt
+	if state := secrecy.KeySettingsOf(s.Keys.Provider); state.Salt == "" {
+		settings = fmt.Sprintf("secretsprovider: %s\n  encryptedkey: %s", state.URL, base64.StdEncoding.EncodeToString(state.EncryptedKey))
+	}
+	return refusal.New(refusal.SecretsMismatch, "%s does not use the key that the secrets of stack %s are stored under", what, s.Name).
+		About(s.Name.Key(records.KindSecrets, "")).
+		WithFix("Put the stack's own settings in its configuration file (by default Pulumi.%s.yaml), and set again any secret there:\n  %s",
+			s.Name.Name, settings)
+}

@@ -1,0 +1,128 @@
+package stacks
+
+import (
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/owners"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file turns changed resources into records, and stages those in the ledger. Nothing is written until the ledger commits.
+
+// Origin says where the states that are being staged come from.
+type Origin struct {
+	// LastRecord returns the last record of a URN, in this stack or in the one that the resource comes from, or nil.
+	LastRecord func(resource.URN) *records.Record
+	// Decision, if set, returns what the running update has decided for a resource.
+	Decision func(resource.URN) owners.Decision
+	// Program is the version of the program that made the objects which are new, if it is known.
+	Program *records.Program
+	// Edited is set if the states come from a user, as in `stack import`.
+	Edited bool
+}
+
+// StageResources stages the records of the resources that have changed.
+func (s *Stack) StageResources(changed map[resource.URN]journal.Resource, origin Origin) {
+	// Every ownership is worked out before anything is staged, since staging the removal of a renamed resource's old record
+	// would hide what that record said.
+	split := make(map[resource.URN][]*records.Record, len(changed))
+	for urn, now := range changed {
+		split[urn] = records.ForResource(s.Name, urn, now.States, now.Pending)
+		if len(split[urn]) > 0 {
+			record, change := split[urn][0], s.describeChange(urn, now, origin)
+			record.Ownership = s.Owners().Next(change)
+			record.Program, record.Position = provenance(change, origin.Program)
+		}
+	}
+	for urn, parts := range split {
+		key := s.ResourceKey(urn)
+		var record *records.Record
+		if len(parts) > 0 {
+			record, parts = parts[0], parts[1:]
+		}
+		s.Ledger.Stage(key, record)
+		// Each of the stack's outputs has a record of its own.
+		if urn == s.Name.RootURN() {
+			s.stageAll(parts, records.KindOutput)
+		}
+		for _, from := range changed[urn].MovedFrom {
+			s.Ledger.StageMove(s.ResourceKey(from), key)
+		}
+	}
+}
+
+func (s *Stack) describeChange(urn resource.URN, now journal.Resource, origin Origin) owners.Change {
+	change := owners.Change{
+		States: now.States, Pending: now.Pending, Stored: s.Ledger.Stored(s.ResourceKey(urn)), Edited: origin.Edited, MarkersOf: s.Keys.MarkersOf,
+		Sources: []owners.Source{{URN: urn, Record: origin.LastRecord(urn)}},
+	}
+	for _, from := range now.MovedFrom {
+		change.Sources = append(change.Sources, owners.Source{URN: from, Record: origin.LastRecord(from), IsRecordedHere: s.Record(from) != nil})
+	}
+	if origin.Decision != nil {
+		change.Decision = origin.Decision(urn)
+	}
+	return change
+}
+
+// provenance returns the program that made a resource's object, which is creator if the object is new, and the position
+// that the resource had in the state that was adopted.
+func provenance(change owners.Change, creator *records.Program) (program *records.Program, position int) {
+	if len(change.States) == 0 {
+		return nil, 0
+	}
+	state := change.States[0]
+	if state.Manages() {
+		program = creator
+	}
+	// A refresh may give an object another ID, but never another time of creation.
+	isSameObject := func(old *records.State) bool {
+		return old.ID == state.ID && state.Created == nil || state.Created != nil && old.Created != nil && old.Created.Equal(*state.Created)
+	}
+	for _, source := range change.Sources {
+		if previous := source.Record; previous != nil {
+			position = max(position, previous.Position)
+			if slices.ContainsFunc(previous.States, isSameObject) {
+				program = previous.Program
+			}
+		}
+	}
+	return program, position
+}
+
+// StageExtras stages a snapshot's snippets, extensions and features.
+func (s *Stack) StageExtras(snapshot *records.Snapshot) {
+	s.stageAll(snapshot.Extras(), records.KindSnippet, records.KindExtension, records.KindSnapshot)
+}
+
+// stageAll makes wanted the stack's only records of those kinds.
+func (s *Stack) stageAll(wanted []*records.Record, kinds ...records.Kind) {
+	next := map[string]*records.Record{}
+	for _, key := range s.Ledger.Keys(kinds...) {
+		next[key] = nil
+	}
+	for _, record := range wanted {
+		next[record.KeyIn(s.Name)] = record
+	}
+	for key, record := range next {
+		s.Ledger.Stage(key, record)
+	}
+}
+
+// AddAbsent adds to changed, as gone, each stored URN that it does not have.
+func (s *Stack) AddAbsent(changed map[resource.URN]journal.Resource) {
+	urns := []resource.URN{s.Name.RootURN()}
+	for _, key := range s.Ledger.Keys(records.KindResource) {
+		if record := s.Ledger.Stored(key); record != nil {
+			urns = append(urns, record.URN)
+		}
+	}
+	for _, urn := range urns {
+		if _, ok := changed[urn]; !ok {
+			changed[urn] = journal.Resource{}
+		}
+	}
+}

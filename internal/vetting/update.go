@@ -1,0 +1,104 @@
+package vetting
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/plunge-iac/plunge/deletevet"
+	"github.com/plunge-iac/plunge/internal/advice"
+	"github.com/plunge-iac/plunge/internal/provider"
+	"github.com/plunge-iac/plunge/internal/recorded"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/steps"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// This file keeps an update from writing this stack's markers over another owner's. The object's delete would pass after that.
+
+// BeforeUpdate refuses the update of an object that another owner has marked. It returns the object's freshest outputs.
+// Just after a refresh it makes no call.
+func BeforeUpdate(ctx context.Context, u *steps.Update, p *provider.Instance, request *rpc.UpdateRequest) (*structpb.Struct, error) {
+	urn, outputs := resource.URN(request.Urn), request.Olds
+	begun := u.Table.Row(urn).Operation()
+	key := recorded.Key{ProviderID: p.ID(), URN: urn, ID: resource.ID(request.Id)}
+	if len(begun.Olds) > 0 {
+		key = recorded.KeyOf(begun.Olds[0])
+	}
+	seen := u.Table.Object(key).LastRead
+	if seen == nil || !provider.IsFresh(seen.ReadAt) {
+		live, err := provider.Read(ctx, p.Client, urn, request.Id, request.Olds, request.OldInputs)
+		if err != nil {
+			return nil, u.Advice().UnreadableOwner(urn, request.Id, provider.Message(err))
+		}
+		seen, outputs = new(provider.Observe(urn, live)), cmp.Or(live.Properties, outputs)
+	}
+	if refused := judgeUpdate(u.Advice(), urn, request.Id, begun.Expected, *seen); refused != nil {
+		return nil, refused
+	}
+	return outputs, nil
+}
+
+func judgeUpdate(commands advice.Commands, urn resource.URN, id string, object deletevet.Object, seen provider.Observation) *refusal.Error {
+	object.Gone, object.Markers = seen.Gone, seen.Markers
+	why := deletevet.OtherOwner(object)
+	if why == "" {
+		return nil
+	}
+	fix := "If the object is this resource's after all, take it. If not, drop the record, which leaves the object as it is."
+	if object.InOtherStore() && seen.Markers.OfStack(object.Stack) {
+		fix = commands.OtherStore() + "\nDropping a record leaves its object as it is."
+	}
+	return refusal.New(refusal.OverwriteRefused, "an update would take an object from its owner").
+		About(string(urn), "id", id, "cause", why, "marker", seen.Markers.String(), "to take", commands.Take(urn, seen.Markers), "to drop", commands.Drop(urn)).
+		WithFix("%s", fix)
+}
+
+// ReadForPreview reads the markers of an object that a preview would update, unless a refresh has read them. The preview is refused
+// only at its end, by [PlannedUpdate], since until then it is not known which state the update starts from.
+func ReadForPreview(ctx context.Context, u *steps.Update, p *provider.Instance, request *rpc.UpdateRequest) {
+	urn := resource.URN(request.Urn)
+	if !u.Table.Row(urn).Plan.Guarded {
+		return
+	}
+	// After an alias or a new version of the provider, the refresh knew the object under another key.
+	if slices.ContainsFunc(u.Start.Objects[urn.Type()], func(state *records.State) bool {
+		return string(state.ID) == request.Id && (state.URN == urn || u.Start.Current(urn) == nil) && u.Table.ObjectOf(state).LastRead != nil
+	}) {
+		return
+	}
+	var seen provider.Observation
+	live, err := provider.Read(ctx, p.Client, urn, request.Id, request.Olds, request.OldInputs)
+	if err == nil {
+		seen = provider.Observe(urn, live)
+	} else if ctx.Err() != nil {
+		err = nil
+	}
+	u.Table.Change(urn, func(row *steps.Row) { row.PreviewRead, row.PreviewReadError = seen, err })
+}
+
+// PlannedUpdate returns the refusal that an update which a preview has planned will meet, or nil. isSure is unset if the update
+// may come only of an input that the preview does not know.
+func PlannedUpdate(u *steps.Update, urn resource.URN, old *records.State, isSure bool) *refusal.Error {
+	row := u.Table.Row(urn)
+	if !row.Plan.Guarded {
+		return nil
+	}
+	expected := u.Stack.Owners().Expect(u.Start.Ownership(old.URN), urn, old.URN)
+	if seen := u.Table.ObjectOf(old).LastRead; seen != nil {
+		return judgeUpdate(u.Advice(), urn, string(old.ID), expected, *seen)
+	}
+	refused := judgeUpdate(u.Advice(), urn, string(old.ID), expected, row.PreviewRead)
+	if row.PreviewReadError != nil {
+		refused = u.Advice().UnreadableOwner(urn, string(old.ID), provider.Message(row.PreviewReadError))
+	}
+	if refused != nil && row.HasUnknownInput && !isSure {
+		u.Note("warning: %s may need an update, which depends on a value that is not known yet. If it does, the update will refuse that: %s", urn, refused.Cause)
+		return nil
+	}
+	return refused
+}

@@ -1,0 +1,139 @@
+// Package vetting checks, against an object's live markers, that the stack owns what it is about to delete, update or import.
+//
+// A delete is vetted twice. [Early] vets all of an update's deletes before the first of them begins, so that a refused run deletes
+// nothing. [Final] looks again just before the provider is called, since a run can wait at its prompt, or in a slow step, for an hour.
+//
+// The package gathers the facts, and words the refusals. The verdicts are those of packages owners and deletevet. It must not
+// know the journal's protocol or the proxy, and changes no record and no object.
+package vetting
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+
+	"github.com/plunge-iac/plunge/deletevet"
+	"github.com/plunge-iac/plunge/internal/advice"
+	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/lists"
+	"github.com/plunge-iac/plunge/internal/owners"
+	"github.com/plunge-iac/plunge/internal/parallel"
+	"github.com/plunge-iac/plunge/internal/provider"
+	"github.com/plunge-iac/plunge/internal/recorded"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/steps"
+	"github.com/plunge-iac/plunge/markers"
+)
+
+var errNoProvider = errors.New("its provider has not been configured through plunge")
+
+const droppingAdvice = "Dropping a record, as shown, leaves its object as it is."
+
+// judgeAll reads the candidates' markers, and puts each that may be deleted in its object's row. It refuses all the others in one error.
+// all returns the stack's states. isDoubtful is for a preview, and reports whether a replacement may not happen after all.
+func judgeAll(ctx context.Context, u *steps.Update, candidates []*steps.DeleteCandidate, all func() []journal.Listed, isDoubtful func(recorded.Key) bool) error {
+	parallel.Each(provider.ParallelReads, candidates, func(c *steps.DeleteCandidate) { examine(ctx, u, c) })
+	refused := &refusal.Error{Name: refusal.DeleteRefused}
+	var fixes []string
+	for _, c := range candidates {
+		key, verdict, unreadable := recorded.KeyOf(c.State), deletevet.Judge(c.Object), c.Object.Unreadable
+		if verdict.Action == deletevet.Refuse && c.Object.Markers.OfStack(c.Object.Stack) {
+			c.Sharer = markedSharer(u.Stack.Owners(), c.State, c.Object, all())
+		}
+		switch isPreview := u.Command.IsPreview; {
+		case verdict.Action != deletevet.Refuse, c.Sharer != nil:
+			u.Table.ChangeObject(key, func(object *steps.Object) { object.Vetted = c })
+		case isPreview && (errors.Is(unreadable, errNoProvider) || c.IsStandIn && unreadable != nil):
+			u.Report.Warn("the preview could not vet the delete of %s, since %v; the update will", c.State.URN, errNoProvider)
+		case c.IsStandIn && unreadable != nil:
+			// The engine starts the object's own provider before its delete begins, and it is vetted again then.
+		case isPreview && unreadable == nil && len(c.Object.Markers) == 0 && isDoubtful(key):
+			u.Note("warning: %s has no markers yet. If it turns out to need replacing, the update will refuse that.", c.State.URN)
+		default:
+			describeRefusal(u, refused, c, verdict)
+			fixes = lists.AppendNew(fixes, adviceFor(u.Advice(), c.Object)...)
+		}
+	}
+	if len(refused.Items) == 0 {
+		return nil
+	}
+	refused.Cause = fmt.Sprintf("this run would delete %s that stack %s cannot show to be its own", advice.CountOfObjects(len(refused.Items)), u.Stack.Name)
+	return refused.WithFix("None of these was deleted. %s", strings.Join(append(fixes, droppingAdvice), "\n"))
+}
+
+// examine finds out what the verdict on a candidate needs to know. After a refresh that takes no call.
+func examine(ctx context.Context, u *steps.Update, c *steps.DeleteCandidate) {
+	if c.Object.RecordOwned = u.Stack.Owners().IsRecordOwned(c.State, c.Ownership, describerOf(ctx, c)); c.Object.RecordOwned {
+		return
+	}
+	if seen := u.Table.ObjectOf(c.State).LastRead; seen != nil {
+		c.Object.Gone, c.Object.Markers, c.ReadAt = seen.Gone, seen.Markers, seen.ReadAt
+	} else {
+		readMarkers(ctx, u, c)
+	}
+	c.Object.RecordOwned = owners.IsExcused(c.State, c.Ownership, c.Object, describerOf(ctx, c))
+}
+
+func describerOf(ctx context.Context, c *steps.DeleteCandidate) owners.Describe {
+	if c.Provider == nil {
+		return nil
+	}
+	return func() (markers.Type, error) { return c.Provider.DescribeType(ctx, c.State.Type, c.Connect) }
+}
+
+// readMarkers asks the provider what a candidate's object is like now.
+func readMarkers(ctx context.Context, u *steps.Update, c *steps.DeleteCandidate) {
+	inputs, outputs, err := u.Stack.Keys.PlainState(c.State)
+	if len(c.State.Inputs) == 0 {
+		inputs = nil
+	}
+	var live *rpc.ReadResponse
+	if err == nil {
+		live, err = provider.Read(ctx, c.Connect, c.State.URN, string(c.State.ID), outputs, inputs)
+	}
+	var seen provider.Observation
+	if err == nil {
+		seen = provider.Observe(c.State.URN, live)
+	} else if !errors.Is(err, errNoProvider) {
+		err = errors.New(provider.Message(err))
+	}
+	c.Object.Gone, c.Object.Markers, c.Object.Unreadable, c.ReadAt = seen.Gone, seen.Markers, err, time.Now()
+}
+
+func describeRefusal(u *steps.Update, refused *refusal.Error, c *steps.DeleteCandidate, verdict deletevet.Verdict) {
+	marker := advice.DescribeMarkers(c.Object.Markers)
+	if c.Object.Unreadable != nil {
+		marker = "unknown"
+	}
+	facts := []string{"id", string(c.State.ID), "cause", verdict.Why, "marker", marker, "record", u.Stack.ResourceKey(c.URN)}
+	switch {
+	case c.Object.Unreadable != nil:
+	case deletevet.OtherOwner(c.Object) == "":
+		facts = append(facts, "to mark", u.Advice().Take(c.URN, nil))
+	default:
+		facts = append(facts, "to take", u.Advice().Take(c.URN, c.Object.Markers))
+	}
+	refused.About(string(c.URN), append(facts, "to drop", u.Advice().Drop(c.URN))...)
+}
+
+// adviceFor returns the lines of advice for an object whose delete is refused.
+func adviceFor(commands advice.Commands, object deletevet.Object) []string {
+	switch {
+	case object.Unreadable != nil:
+		return []string{"Where a read failed, fix the cause and run the command again. If the account or the cluster is gone for good, drop the records."}
+	case object.Markers.Stack() == "" || object.Markers.URN() == "":
+		return []string{
+			"If an unmarked object is this stack's, mark it, as shown; or mark them all with: " + commands.Command("claim --all"),
+			"If its cloud does not keep markers, delete it on its record's word, with: " + commands.RecordOwned(object.Names[0].Type()),
+		}
+	case object.InOtherStore() && object.Markers.OfStack(object.Stack):
+		return []string{commands.OtherStore()}
+	default:
+		return []string{"An object with another owner's marker is not this resource's to delete. If the resource was renamed, give it an alias. " +
+			"If that owner is done with the object, take it, as shown."}
+	}
+}
