@@ -40,6 +40,7 @@ func Look(ctx context.Context, u *steps.Update, p *provider.Instance, request *r
 		// This finds out whether the update would refuse the bind. If a call fails now, the update's may yet succeed.
 		_, _ = s.prepare(ctx, request)
 	}
+	s.log()
 	// An object can be without its record only if a create was interrupted, or the stack's records were lost altogether.
 	mayBeLost := len(s.step.InterruptedCreates) > 0 || len(u.Start.Objects) == 0
 	u.Table.Change(urn, func(row *steps.Row) {
@@ -66,6 +67,7 @@ func searchForFreeName(ctx context.Context, u *steps.Update, p *provider.Instanc
 		if !s.nameTaken || len(s.matches) > 0 || plan.Naming.By != records.NamedByPlunge || attempt == maxSuccessors {
 			return s, nil
 		}
+		u.Log.Debug("a stable name is taken, so the create moves on to its successor", "urn", urn)
 		plan.Naming.Name = autoname.Succeed(urn, plan.Naming.Name)
 		s.setName(inputs, plan.Described.Name.Path, plan.Naming.Name)
 		u.Table.Change(urn, func(row *steps.Row) { row.Plan = plan })

@@ -1,6 +1,7 @@
 package intercept
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/provider"
 	"github.com/plunge-iac/plunge/internal/steps"
 	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
 )
 
 type checkCall = provider.Call[rpc.CheckRequest, rpc.CheckResponse]
@@ -43,6 +45,7 @@ func (p *Provider) Check(ctx context.Context, request *rpc.CheckRequest, next ch
 	plan.Write(&request.News)
 	response, err := u.checkWithName(ctx, &plan, request, next)
 	u.Table.Change(urn, func(row *steps.Row) { row.Plan, row.HasPlan = plan, true })
+	u.Log.Debug("checked a resource", "urn", urn, "marked", plan.Marked, "why", cmp.Or(plan.Ownership, &records.Ownership{Why: "its record's ownership stays"}).Why, "namedBy", plan.Naming.By)
 	if inputs := response.GetInputs(); len(plan.Tags) > 0 && props.IsUnknown(props.At(inputs, plan.Placement.Property)) {
 		// A saved plan has to allow for the markers that are hidden there once the tags are known.
 		inputs.Fields[markers.HiddenKey] = structpb.NewStringValue(plugin.UnknownStringValue)

@@ -141,6 +141,7 @@ func (p *Provider) diffMarking(ctx context.Context, u *Update, plan marking.Plan
 			About(request.Urn, "id", request.Id, "cause", "its "+plan.Placement.Property+" cannot be changed in place").
 			WithFix("To leave objects of this type unmarked, and delete them on their records' word, set: %s", u.Advice().RecordOwned(urn.Type()))
 	case response.Changes == rpc.DiffResponse_DIFF_NONE && marked.Changes != rpc.DiffResponse_DIFF_NONE:
+		u.Log.Debug("asked for an update that only writes an object's markers", "urn", urn)
 		u.Table.Change(urn, func(row *steps.Row) { row.Plan.OnlyMarkers = true })
 		return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_SOME, Stables: marked.Stables, DeleteBeforeReplace: marked.DeleteBeforeReplace}, nil
 	}

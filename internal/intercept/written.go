@@ -24,6 +24,7 @@ func (u *Update) checkMarkersKept(plan marking.Plan, urn resource.URN, outputs *
 		return
 	}
 	if _, live := plan.Family.Find(outputs); len(live) == 0 {
+		u.Log.Debug("an object has come back without its markers, and is record-owned from now on", "urn", urn)
 		u.Table.Change(urn, func(row *steps.Row) { row.Plan.Ownership = owners.MarkersNotKept() })
 	} else if !maps.Equal(live.WithStore(""), plan.Tags.WithStore("")) {
 		u.Report.Warn("the cloud did not keep the markers of %s, so its delete will be refused. To delete it on its record's word, set: %s",

@@ -24,6 +24,7 @@ func Warn(ctx context.Context, u *steps.Update, toCreate map[resource.URN]bool) 
 	defer cancel()
 	listed, now := listAll(ctx, u), u.Stack.Index()
 	candidates := Unexplained(Unexplained(listed, u.Start, toCreate), now, toCreate)
+	u.Log.Debug("looked for orphans", "listed", len(listed), "unexplained", len(candidates))
 	if len(candidates) == 0 {
 		return
 	}

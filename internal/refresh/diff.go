@@ -8,6 +8,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -60,6 +61,7 @@ func (r *Refresher) Diff(ctx context.Context, p *provider.Instance, request *rpc
 	}
 	programChanges := len(state.InitErrors) > 0 || diffs.HasChanges(diffs.Completed(fromRecord, request))
 	if u.Settings.Refresh == protocol.RefreshChanged && !programChanges {
+		u.Log.Debug("the refresh skips an object, since the program does not change it", "urn", urn)
 		return fromRecord, nil
 	}
 	read, err := r.readForDiff(ctx, p, state)
@@ -83,6 +85,7 @@ func (r *Refresher) Diff(ctx context.Context, p *provider.Instance, request *rpc
 		r.noteUnread(urn, err)
 	}
 	if len(repair.Undone) == 0 {
+		u.Log.Debug("an object differs from its record, and the refresh has nothing to put back", "urn", urn)
 		return fromRecord, nil
 	}
 	u.Table.Change(urn, func(row *steps.Row) { row.Drift.Repair = &repair })
@@ -94,6 +97,7 @@ func (r *Refresher) Diff(ctx context.Context, p *provider.Instance, request *rpc
 }
 
 func (r *Refresher) noteUnread(urn resource.URN, err error) {
+	r.update.Log.Debug("the refresh goes by the record, since the object could not be compared with it", "urn", urn, "code", status.Code(err))
 	r.update.Table.Change(urn, func(row *steps.Row) { row.Drift.ReadError = err })
 }
 
@@ -164,6 +168,7 @@ func undoneBy(diff *rpc.DiffResponse, planned steps.Repair) []string {
 // that instead: an update at once, and a preview at its end, so that it can name all such changes.
 func (r *Refresher) announce(urn resource.URN, what string) error {
 	u := r.update
+	u.Log.Debug("the refresh has found a change from outside", "urn", urn, "finding", what)
 	if !u.Settings.Guards.NoOverwriteDrift {
 		u.Note("%s %s", urn, what)
 		return nil

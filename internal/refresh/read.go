@@ -77,6 +77,7 @@ func (r *Refresher) readAll(p *provider.Instance, providerID string) *refusal.Er
 			found.Add(1)
 		}
 	})
+	u.Log.Debug("the refresh has read a provider's objects", "provider", p.URN(), "recorded", len(states), "found", found.Load(), "gone", gone.Load())
 	if found.Load() > 0 || gone.Load() < provider.SuspiciouslyManyGone {
 		return nil
 	}

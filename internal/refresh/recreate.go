@@ -45,6 +45,7 @@ func (r *Refresher) planRecreation(ctx context.Context, p *provider.Instance, ur
 		gone, obstacle = r.goneWith(ctx, p, state, diff)
 	}
 	if obstacle != "" {
+		u.Log.Debug("an object is gone, and is not created again", "urn", urn, "why", obstacle)
 		u.Note("warning: %s is gone, and is not created again, since %s. To create it, run: %s", urn, obstacle, u.Advice().Command("up --refresh"))
 		return false, nil
 	}

@@ -73,6 +73,7 @@ func (r *Run) takeIn(ctx context.Context, entries []*journal.Entry) error {
 
 // withdraw takes back the claims and the approvals of operations that may not begin after all.
 func (r *Run) withdraw(ctx context.Context, begins []*journal.Entry) {
+	r.update.Log.Debug("the run has failed, so these steps do not begin", "steps", len(begins))
 	for _, entry := range begins {
 		// The CLI sends a batch again if it lost the reply. An operation that was let through then may be under way.
 		if _, isRunning := r.running[entry.OperationID]; !isRunning {

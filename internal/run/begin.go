@@ -65,6 +65,7 @@ func (r *Run) noteBeginning(operations []records.Operation) (batch beginning) {
 	u := r.update
 	for _, operation := range operations {
 		state := operation.Resource
+		u.Log.Debug("the engine begins a step", "operation", operation.Type, "urn", state.URN)
 		u.Report.Secrets.IncludeStates(u.Stack.Keys, state)
 		if operation.Type == apitype.OperationTypeDeleting {
 			batch.deletes = append(batch.deletes, state)
@@ -124,6 +125,7 @@ func (r *Run) foresee(beginning []*records.State) deletes.Forecast {
 		progress.Previewed = r.preview.plan.Deletes
 	}
 	forecast := deletes.Foresee(progress, beginning)
+	u.Log.Debug("worked out what the run will delete", "states", len(forecast.Going), "forReplacement", forecast.IsReplacement, "final", forecast.IsFinal)
 	if forecast.IsFinal {
 		r.staying = forecast.Staying
 	}

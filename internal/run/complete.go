@@ -47,6 +47,7 @@ func (r *Run) complete(ctx context.Context, status apitype.UpdateStatus) {
 	r.noteDeletedFirst()
 	r.noteUnsearchedTypes()
 	r.tellNotes(ctx)
+	u.Log.Debug("completed a run", "engineStatus", status, "failedByPlunge", r.failure != nil, "recordsWritten", u.Stack.Ledger.Writes())
 	r.runner.Interceptor.End(r.hooks)
 	if u.Command.IsPreview {
 		r.runner.previewed.Store(r)

@@ -88,6 +88,7 @@ func (r *Run) addToJournal(entry *journal.Entry) error {
 		}
 		if r.mayHaveCreated(entry.OperationID) {
 			// The operation stays open, and so stays in its record, exactly as if the run had been killed.
+			r.update.Log.Debug("a create has failed and may have made an object, so it stays pending", "urn", r.running[entry.OperationID].Resource.URN)
 			return nil
 		}
 	}

@@ -26,6 +26,7 @@ func (r *Run) noteRetained(ctx context.Context, deletes []*records.State) error 
 		}
 		// The engine takes a deletedWith option on trust, and programs also use it just to skip a delete.
 		if object.GoesWithAnother || u.Stack.Keys.IsRetained(state, func() string { return r.terraformTypeOf(ctx, state) }) {
+			u.Log.Debug("a delete may leave its object in the cloud, which is noted so that no create binds it", "urn", state.URN)
 			retained = append(retained, released.Object{MarkedAs: state.URN, ID: state.ID})
 			u.Table.ChangeObject(recorded.KeyOf(state), func(object *steps.Object) { object.NotedRetained = true })
 		}

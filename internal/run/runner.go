@@ -77,6 +77,7 @@ func (rr *Runner) Begin(ctx context.Context, name records.Stack, request apitype
 	for i, state := range forEngine.Resources {
 		forEngine.Resources[i] = u.Stack.Keys.HideMarkers(ctx, state, u.Start.Ownership(state.URN).EmptyTags)
 	}
+	u.Log.Debug("began a run", "stack", name, "kind", u.Command.Kind, "preview", u.Command.IsPreview, "afterPreview", u.HasPreview, "states", len(u.Base.Resources), "refresh", u.Settings.Refresh)
 	rr.runs.Set(u.ID, r)
 	rr.latest.Store(r)
 	rr.Interceptor.Begin(r.hooks)

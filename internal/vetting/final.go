@@ -46,6 +46,7 @@ func (f *Final) MayDelete(ctx context.Context, p *provider.Instance, urn resourc
 			WithFix("Nothing was deleted. Please report this, with the version of Pulumi.")
 	case u.Table.IsRecreated(approved.Going.State):
 		// The object was gone already, and its replacement may have its ID.
+		u.Log.Debug("skipped a delete, since the object was gone and has been created again", "urn", urn)
 		return false, nil
 	case approved.Vetted != nil:
 		return f.vetAgain(ctx, p, approved, *approved.Vetted)
@@ -82,6 +83,7 @@ func (f *Final) vetAgain(ctx context.Context, p *provider.Instance, approved *st
 		return isChanged && record == nil
 	})
 	leaveTo := func(sharer *records.State) (bool, error) {
+		u.Log.Debug("skipped a delete, since a state that stays has the same object", "urn", state.URN, "heldBy", sharer.URN)
 		u.Report.Warn("%s was not deleted with the old state of %s, since %s still holds it. "+
 			"If the resource was renamed, an alias says so.", state.ID, state.URN, sharer.URN)
 		return false, nil
@@ -107,6 +109,7 @@ func (f *Final) vetAgain(ctx context.Context, p *provider.Instance, approved *st
 		c.Object.RecordOwned = owners.IsExcused(c.State, c.Ownership, c.Object, describerOf(ctx, &c))
 	}
 	verdict := deletevet.Judge(c.Object)
+	logVerdict(u, "vetted a delete again, just before the call", &c, verdict)
 	for _, other := range staying {
 		if verdict.Action == deletevet.Refuse && !c.Object.InOtherStore() && c.Object.Markers.Name(other.State.URN) {
 			return leaveTo(other.State)

@@ -41,6 +41,7 @@ func judgeAll(ctx context.Context, u *steps.Update, candidates []*steps.DeleteCa
 	var fixes []string
 	for _, c := range candidates {
 		key, verdict, unreadable := recorded.KeyOf(c.State), deletevet.Judge(c.Object), c.Object.Unreadable
+		logVerdict(u, "vetted a delete", c, verdict)
 		if verdict.Action == deletevet.Refuse && c.Object.Markers.OfStack(c.Object.Stack) {
 			c.Sharer = markedSharer(u.Stack.Owners(), c.State, c.Object, all())
 		}

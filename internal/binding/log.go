@@ -1,0 +1,19 @@
+package binding
+
+// log says what a search has come to, and why.
+func (s *Search) log() {
+	var result string
+	switch {
+	case !s.plan.Marked:
+		result = "create it without looking, since it has no markers to be found by"
+	case s.Refused != nil:
+		result = "refuse, since " + s.Refused.Cause
+	case len(s.matches) == 1:
+		result = "bind it, since an object has the resource's markers and no record"
+	case s.Thorough:
+		result = "create it, since no object has the resource's markers"
+	default:
+		result = "create it, although objects of its type could not be looked for"
+	}
+	s.update.Log.Debug("looked for the object of a create", "urn", s.urn, "result", result, "read", len(s.tried), "interruptedCreates", len(s.step.InterruptedCreates))
+}
