@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/plunge-iac/plunge/internal/lease"
+	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
@@ -44,7 +45,7 @@ func FindDamage(ctx context.Context, store stores.Store, stack records.Stack, op
 	}
 	objects, errs := make([]stores.Object, len(entries)), make([]error, len(entries))
 	decoded := make([]*records.Record, len(entries))
-	storeio.InParallel(storeio.ParallelReads, len(entries), func(i int) {
+	parallel.Times(storeio.ParallelReads, len(entries), func(i int) {
 		if objects[i], errs[i] = store.Get(ctx, entries[i].Key); errs[i] == nil {
 			decoded[i], errs[i] = records.Decode(stack, entries[i].Key, objects[i].Body)
 		}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
@@ -164,7 +165,7 @@ func (l *Ledger) getListed(ctx context.Context, entries []stores.Entry) (map[str
 	found, errs := make([]stored, len(entries)), make([]error, len(entries))
 	progress := l.newProgress("reading", len(entries))
 	defer progress.end()
-	storeio.InParallel(storeio.ParallelReads, len(entries), func(i int) {
+	parallel.Times(storeio.ParallelReads, len(entries), func(i int) {
 		defer progress.step()
 		if body := l.options.Cache.Get(entries[i]); body != nil {
 			found[i].version = entries[i].Version

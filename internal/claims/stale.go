@@ -9,6 +9,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/plunge-iac/plunge/internal/lease"
+	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
@@ -71,7 +72,7 @@ func (l *Ledger) clearClaim(ctx context.Context, key string, seen stored) (store
 // it gets in the way of.
 func (l *Ledger) clearClaims(ctx context.Context, keys []string) {
 	rewritten, errs := make([]stored, len(keys)), make([]error, len(keys))
-	storeio.InParallel(storeio.ParallelWrites, len(keys), func(i int) { rewritten[i], errs[i] = l.clearClaim(ctx, keys[i], l.stored[keys[i]]) })
+	parallel.Times(storeio.ParallelWrites, len(keys), func(i int) { rewritten[i], errs[i] = l.clearClaim(ctx, keys[i], l.stored[keys[i]]) })
 	for i, key := range keys {
 		if errs[i] == nil {
 			l.setStored(key, rewritten[i].raw, rewritten[i].version)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
@@ -42,7 +43,7 @@ func (c *commit) writeAll(ctx context.Context, wave []write) (landed []string) {
 	for i, w := range wave {
 		outcomes[i].raw = c.recordToStore(w)
 	}
-	storeio.InParallel(storeio.ParallelWrites, len(wave), func(i int) {
+	parallel.Times(storeio.ParallelWrites, len(wave), func(i int) {
 		o := &outcomes[i]
 		if o.attempt, o.err = c.encodeToFit(wave[i], o.raw); o.err == nil {
 			o.version, o.err = c.put(ctx, wave[i].key, o.body, c.stored[wave[i].key].version)

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/stores"
 )
 
@@ -38,7 +39,7 @@ func newPatience() *patience {
 	return p
 }
 
-func (p *patience) limit(store stores.Store) stores.Store { return impatientStore{store, p} }
+func (p *patience) limit(store stores.Store) stores.Store { return storeio.Wrap(store, p.around) }
 
 // allowance is how long the store gets for a request that begins now, counted from when the run is told to stop.
 func (p *patience) allowance() time.Duration {
@@ -65,10 +66,11 @@ func (p *patience) answered() {
 	p.reducedUntil = time.Time{}
 }
 
-func within[Result any](ctx context.Context, p *patience, request func(context.Context) (Result, error)) (result Result, err error) {
+// around gives a request to the store only its allowance, once the run has been told to stop.
+func (p *patience) around(ctx context.Context, _ storeio.Request, send func(context.Context) error) error {
 	allowed := p.allowance()
 	if allowed == 0 {
-		return result, errStoppedWaiting
+		return errStoppedWaiting
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -79,37 +81,12 @@ func within[Result any](ctx context.Context, p *patience, request func(context.C
 			cancel(errStoppedWaiting)
 		}
 	})()
-	if result, err = request(ctx); err == nil {
+	err := send(ctx)
+	if err == nil {
 		p.answered()
 	} else if errors.Is(context.Cause(ctx), errStoppedWaiting) {
 		p.missed(allowed)
-		return result, errStoppedWaiting
+		return errStoppedWaiting
 	}
-	return result, err
-}
-
-type impatientStore struct {
-	store    stores.Store
-	patience *patience
-}
-
-func (s impatientStore) Get(ctx context.Context, key string) (stores.Object, error) {
-	return within(ctx, s.patience, func(ctx context.Context) (stores.Object, error) { return s.store.Get(ctx, key) })
-}
-
-func (s impatientStore) Create(ctx context.Context, key string, body []byte) (stores.Version, error) {
-	return within(ctx, s.patience, func(ctx context.Context) (stores.Version, error) { return s.store.Create(ctx, key, body) })
-}
-
-func (s impatientStore) Update(ctx context.Context, key string, body []byte, seen stores.Version) (stores.Version, error) {
-	return within(ctx, s.patience, func(ctx context.Context) (stores.Version, error) { return s.store.Update(ctx, key, body, seen) })
-}
-
-func (s impatientStore) Delete(ctx context.Context, key string, seen stores.Version) error {
-	_, err := within(ctx, s.patience, func(ctx context.Context) (struct{}, error) { return struct{}{}, s.store.Delete(ctx, key, seen) })
 	return err
-}
-
-func (s impatientStore) List(ctx context.Context, prefix string) ([]stores.Entry, error) {
-	return within(ctx, s.patience, func(ctx context.Context) ([]stores.Entry, error) { return s.store.List(ctx, prefix) })
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
@@ -44,7 +45,7 @@ func readAll(ctx context.Context, store stores.Store, stack records.Stack) (map[
 		return nil, err
 	}
 	found, errs := make([]stored, len(ids)), make([]error, len(ids))
-	storeio.InParallel(storeio.ParallelReads, len(ids), func(i int) { found[i], errs[i] = read(ctx, store, stack, ids[i]) })
+	parallel.Times(storeio.ParallelReads, len(ids), func(i int) { found[i], errs[i] = read(ctx, store, stack, ids[i]) })
 	leases := map[string]stored{}
 	for i, id := range ids {
 		if found[i].exists() {

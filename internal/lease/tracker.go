@@ -2,7 +2,6 @@ package lease
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -99,7 +98,7 @@ func (t *Tracker) Live(ctx context.Context, id string) (*refusal.Blocker, error)
 			t.log.DebugContext(ctx, "removing the lease of a silent run, to take over its claims", "other", id, "silence", silence)
 			// The delete can lose to a late renewal, or to another run's delete. The next read shows what happened.
 			err := t.store.Delete(ctx, t.stack.Key(records.KindRun, id), now.version)
-			if err != nil && !errors.Is(err, stores.ErrConflict) && !errors.Is(err, stores.ErrOvertaken) {
+			if err != nil && !stores.LostRace(err) {
 				return nil, fmt.Errorf("remove the lease of a dead run: %w", err)
 			}
 			continue

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
@@ -31,7 +32,7 @@ type Run struct {
 // order of their IDs, without those that have ended.
 func Watch(ctx context.Context, store stores.Store, stack records.Stack, ids []string, patience time.Duration) ([]Run, error) {
 	runs, errs := make([]*Run, len(ids)), make([]error, len(ids))
-	storeio.InParallel(storeio.ParallelReads, len(ids), func(i int) { runs[i], errs[i] = watch(ctx, store, stack, ids[i], patience) })
+	parallel.Times(storeio.ParallelReads, len(ids), func(i int) { runs[i], errs[i] = watch(ctx, store, stack, ids[i], patience) })
 	var standing []Run
 	for _, run := range runs {
 		if run != nil {

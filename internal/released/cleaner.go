@@ -121,7 +121,7 @@ func (c *Cleaner) remove(ctx context.Context, key string) error {
 		err = store.Delete(ctx, key, note.Version)
 	}
 	// After a conflict, another run has removed the note, or has written a new one.
-	if err != nil && !errors.Is(err, stores.ErrNotFound) && !errors.Is(err, stores.ErrConflict) && !errors.Is(err, stores.ErrOvertaken) {
+	if err != nil && !errors.Is(err, stores.ErrNotFound) && !stores.LostRace(err) {
 		return err
 	}
 	c.keys.Delete(key)

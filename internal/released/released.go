@@ -91,7 +91,7 @@ func write(ctx context.Context, store stores.Store, object Object) error {
 		}
 	}
 	// If another run has just written the note, that will do.
-	if err != nil && !errors.Is(err, stores.ErrConflict) && !errors.Is(err, stores.ErrOvertaken) {
+	if err != nil && !stores.LostRace(err) {
 		return fmt.Errorf("note that stack %s lets go of %s: %w", object.MarkedAs.Stack(), object.ID, err)
 	}
 	return nil

@@ -24,6 +24,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/owners"
 	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
@@ -70,7 +71,7 @@ type Store struct {
 // NewStore returns a store for one command.
 func NewStore(backend diy.Backend, options Options) *Store {
 	s := &Store{Options: options}
-	s.Backend = backend.WrapRecords(func(store stores.Store) stores.Store { return servedRecords{store, s} })
+	s.Backend = backend.WrapRecords(func(store stores.Store) stores.Store { return storeio.Wrap(store, s.checkKey) })
 	return s
 }
 

@@ -1,4 +1,4 @@
-// Package storeio has the helpers for making many store requests that packages claims and lease share. It must not
+// Package storeio has the helpers for making many store requests, and for standing in front of each. It must not
 // know what a record contains, nor which kind of store it is used with.
 package storeio
 
@@ -10,31 +10,12 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/plunge-iac/plunge/internal/refusal"
 )
 
 // These bound the store requests that one caller has in flight. S3 takes 3,500 writes and 5,500 reads a
 // second under one prefix.
 const ParallelWrites, ParallelReads = 64, 192
-
-// InParallel calls do for each number below n, with at most limit calls at once, and waits for them all.
-func InParallel(limit, n int, do func(i int)) {
-	if n == 1 {
-		do(0)
-		return
-	}
-	var group errgroup.Group
-	group.SetLimit(limit)
-	for i := range n {
-		group.Go(func() error {
-			do(i)
-			return nil
-		})
-	}
-	_ = group.Wait()
-}
 
 // IsLitter reports whether a listed key is a file that a file manager or an editor left, such as .DS_Store. No record's
 // key looks like one.

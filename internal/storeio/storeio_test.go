@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/storeio"
 )
@@ -15,7 +16,7 @@ import (
 func TestInParallelKeepsToItsLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began, started := time.Now(), make([]time.Duration, 5)
-		storeio.InParallel(2, len(started), func(i int) {
+		parallel.Times(2, len(started), func(i int) {
 			started[i] = time.Since(began) / time.Second
 			time.Sleep(time.Second)
 		})
