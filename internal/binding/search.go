@@ -96,6 +96,7 @@ func (s *Search) run(ctx context.Context) error {
 		if notBefore.Equal(began) {
 			u.Report.Notify(ctx, fmt.Sprintf("a run ended while it was creating %s; waiting up to %s for the cloud's index to show its object", s.urn, wait))
 		}
+		u.Log.Debug("waiting for the cloud's index to show the object of an interrupted create", "urn", s.urn, "waited", time.Since(began), "limit", wait)
 		select {
 		case <-ctx.Done():
 			return ctx.Err()

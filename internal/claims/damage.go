@@ -17,8 +17,11 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
+// ReleasedFolder has the notes of the objects that stacks have released.
+const ReleasedFolder = "released/"
+
 // ReleasedPrefix begins the keys of the notes that name the objects which a stack has released, and no longer owns.
-func ReleasedPrefix(stack records.Stack) string { return "released/" + stack.String() + "/" }
+func ReleasedPrefix(stack records.Stack) string { return ReleasedFolder + stack.String() + "/" }
 
 // DamageReport is what [FindDamage] has found.
 type DamageReport struct {

@@ -74,3 +74,5 @@ func (a *audit) Ended(outcome protocol.Outcome) {
 	a.metrics.runs.Inc()
 	a.metrics.active.Dec()
 }
+
+func (a *audit) Log() *slog.Logger { return a.log }

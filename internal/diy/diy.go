@@ -66,6 +66,12 @@ func (b Backend) WrapRecords(wrap func(stores.Store) stores.Store) Backend {
 	return b
 }
 
+// WrapAll returns the backend with a wrapper around every store that it uses.
+func (b Backend) WrapAll(wrap func(stores.Store) stores.Store) Backend {
+	b.store, b.records, b.allRecords = wrap(b.store), wrap(b.records), wrap(b.allRecords)
+	return b
+}
+
 // QualifiedName is how the CLI names a stack from any directory.
 func QualifiedName(stack records.Stack) string { return stack.QualifiedName() }
 

@@ -173,9 +173,10 @@ func (j *job) greet(ctx context.Context, greeting link.Greeting) (warnings []str
 		return nil, err
 	}
 	defer end()
+	log := j.debugLog(ctx, greeting.Settings)
 	started := session.New(session.Options{
-		Backend: store.WrapRecords(j.patience.limit), Job: j, Settings: greeting.Settings, History: greeting.History,
-		Plugins: j, Interrupt: j.InterruptStalled, Serves: j.overseer.Serves, OnFailure: j.overseer.Failed,
+		Backend: logStoreRequests(ctx, store, log).WrapRecords(j.patience.limit), Job: j, Settings: greeting.Settings, History: greeting.History,
+		Plugins: j, Interrupt: j.InterruptStalled, Serves: j.overseer.Serves, OnFailure: j.overseer.Failed, Log: log,
 	})
 	if !j.session.CompareAndSwap(nil, started) {
 		return nil, errors.New("the job has said hello twice")

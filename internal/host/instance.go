@@ -90,11 +90,15 @@ func (j *job) launch(ctx context.Context, launch link.Launch) (link.Started, err
 
 // dial connects to a process through the job, until ctx ends.
 func (j *job) dial(ctx context.Context, process link.Process) (*grpc.ClientConn, error) {
+	interceptors := []grpc.UnaryClientInterceptor{logProviderCalls(j.session.Load().Store.Log)}
+	if shortcut := j.link.SharedInterceptor(); shortcut != nil {
+		interceptors = append(interceptors, shortcut)
+	}
 	conn, err := grpc.NewClient("passthrough:///127.0.0.1",
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(limits.Size)),
 		grpc.WithIdleTimeout(0),
-		grpc.WithUnaryInterceptor(j.link.SharedInterceptor()),
+		grpc.WithChainUnaryInterceptor(interceptors...),
 		// To work a window out, gRPC would answer each message with a ping.
 		grpc.WithStaticStreamWindowSize(link.Window), grpc.WithStaticConnWindowSize(link.Window),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {

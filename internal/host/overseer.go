@@ -1,6 +1,8 @@
 package host
 
 import (
+	"log/slog"
+
 	"github.com/plunge-iac/plunge/internal/backend"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/records"
@@ -15,6 +17,8 @@ type Overseer interface {
 	// Greeted comes before the store is opened.
 	Greeted(records.Runner)
 	Changed(backend.Change)
+	// Log is where the debug log goes, besides to a job that asks for it.
+	Log() *slog.Logger
 	// Ended comes last, when the link's claims are free.
 	Ended(protocol.Outcome)
 }
@@ -24,6 +28,7 @@ type Unwatched struct{}
 
 func (Unwatched) Serves(records.Stack) bool { return true }
 func (Unwatched) Failed(error)              {}
+func (Unwatched) Log() *slog.Logger         { return slog.New(slog.DiscardHandler) }
 func (Unwatched) Greeted(records.Runner)    {}
 func (Unwatched) Changed(backend.Change)    {}
 func (Unwatched) Ended(protocol.Outcome)    {}

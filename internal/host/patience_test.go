@@ -7,16 +7,18 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/plunge-iac/plunge/internal/storeio"
 )
 
 // ask makes a request that the store answers after some time.
 func ask(ctx context.Context, p *patience, takes time.Duration) error {
-	_, err := within(ctx, p, func(ctx context.Context) (struct{}, error) {
+	err := p.around(ctx, storeio.Request{}, func(ctx context.Context) error {
 		select {
 		case <-time.After(takes):
-			return struct{}{}, nil
+			return nil
 		case <-ctx.Done():
-			return struct{}{}, ctx.Err()
+			return ctx.Err()
 		}
 	})
 	return err

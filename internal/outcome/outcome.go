@@ -1,5 +1,5 @@
-// Package outcome collects what the host has to tell the user about one command: warnings, the first refusal, results
-// that could not be stored, and the debug log. Every text leaves the host through it, with the stack's secrets masked.
+// Package outcome collects what the host has to tell the user about one command: warnings, the first refusal, and results
+// that could not be stored. Every text leaves the host through it, with the stack's secrets masked.
 //
 // It must not know the store or any provider, and decides nothing.
 package outcome
@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 
@@ -35,14 +36,15 @@ type Reporter struct {
 
 	terminal  Terminal
 	onFailure func(error)
+	log       *slog.Logger
 
 	mu      sync.Mutex
 	outcome protocol.Outcome
 }
 
 // New returns a reporter. onFailure is told of each refusal and each other error, perhaps more than once.
-func New(terminal Terminal, onFailure func(error)) *Reporter {
-	return &Reporter{terminal: terminal, onFailure: onFailure}
+func New(terminal Terminal, onFailure func(error), log *slog.Logger) *Reporter {
+	return &Reporter{terminal: terminal, onFailure: onFailure, log: log}
 }
 
 // Notify shows the user a line at once.
@@ -63,6 +65,7 @@ func (r *Reporter) Fail(err error) error {
 		r.onFailure(r.ConcealError(err))
 	}
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		r.log.Debug("refused", "error", refused.Name, "why", refused.Cause, "items", len(refused.Items))
 		r.Change(func(collected *protocol.Outcome) { collected.Refusal = cmp.Or(collected.Refusal, refused) })
 	}
 	return err

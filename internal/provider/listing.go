@@ -108,6 +108,7 @@ func (p *Instance) List(ctx context.Context, stack records.Stack, wanted listers
 	if ctx.Err() != nil {
 		return Listing{}
 	}
+	p.set.log.Debug("listed the objects that have the stack's marker", "provider", p.URN(), "objects", len(now.Objects), "gaps", len(now.Gaps), "failed", err != nil, "took", time.Since(now.began))
 	if err != nil {
 		now.Gaps = []listers.Gap{{Why: err.Error()}}
 	}

@@ -106,6 +106,11 @@ func (r *Refresher) AwaitProvider(ctx context.Context, p *provider.Instance) err
 	if !started {
 		return nil
 	}
+	select {
+	case <-s.done:
+	default:
+		r.update.Log.Debug("a change waits until the refresh has read all of its provider's objects", "provider", p.URN())
+	}
 	ctx, cancel := p.UntilCancelled(ctx)
 	defer cancel()
 	return s.await(ctx)

@@ -67,7 +67,7 @@ func New(options Options) *Session {
 		options.OnFailure = func(error) {}
 	}
 	log := cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	report := outcome.New(options.Job, options.OnFailure)
+	report := outcome.New(options.Job, options.OnFailure, log)
 	store := stacks.NewStore(options.Backend, stacks.Options{Job: options.Job, Settings: options.Settings, Report: report, Log: log, Serves: options.Serves})
 	providers := provider.NewSet(report, log, options.Settings.NoListers)
 	interceptor := intercept.New(store, providers)

@@ -76,7 +76,7 @@ func TestAnExportFromTheMiddleOfARun(t *testing.T) {
 		40: {refused: string(urn("lost"))},
 		60: {refused: "in the middle of a move"},
 	} {
-		report := outcome.New(nil, nil)
+		report := outcome.New(nil, nil, nil)
 		store := stacks.NewStore(diy.Backend{}.WithArchive(kept), stacks.Options{Settings: protocol.Settings{At: second(at)}, Report: report, Serves: func(records.Stack) bool { return true }})
 		snapshot, err := New(store).ExportEarlier(t.Context(), stack)
 		if want.refused != "" {

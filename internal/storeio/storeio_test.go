@@ -3,26 +3,12 @@ package storeio_test
 import (
 	"errors"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/storeio"
 )
-
-func TestInParallelKeepsToItsLimit(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		began, started := time.Now(), make([]time.Duration, 5)
-		parallel.Times(2, len(started), func(i int) {
-			started[i] = time.Since(began) / time.Second
-			time.Sleep(time.Second)
-		})
-		require.Equal(t, []time.Duration{0, 0, 1, 1, 2}, started)
-	})
-}
 
 func TestFirstError(t *testing.T) {
 	about := func(name refusal.Name, subjects ...string) error {

@@ -1,0 +1,99 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"path"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
+
+	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/storeio"
+	"github.com/plunge-iac/plunge/stores"
+)
+
+// This file is the host's half of the debug log. The log says why a run did what it did, and which requests it made. It never has a
+// property's value, an object's ID or an error's text, since any of those may have a secret in it.
+
+// debugLog returns the logger for a job's session. Its lines go to the job if that has asked for them, and to the overseer's log.
+func (j *job) debugLog(ctx context.Context, settings protocol.Settings) *slog.Logger {
+	handlers := []slog.Handler{j.overseer.Log().Handler()}
+	if settings.Debug {
+		handlers = append(handlers, slog.NewTextHandler(linesToJob{ctx, j}, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	}
+	return slog.New(slog.NewMultiHandler(handlers...))
+}
+
+// linesToJob has the job print each line that is written to it.
+type linesToJob struct {
+	ctx context.Context
+	job *job
+}
+
+func (w linesToJob) Write(line []byte) (int, error) {
+	text := strings.TrimSuffix(string(line), "\n")
+	// No secret should be there, but the line leaves the host, and so is masked like any other text.
+	if s := w.job.session.Load(); s != nil {
+		text = s.Report.Conceal(text)
+	}
+	_, err := link.Log.Call(w.ctx, w.job.link, text)
+	return len(line), err
+}
+
+// logStoreRequests returns the backend with a line in the log for each request to its store.
+func logStoreRequests(ctx context.Context, backend diy.Backend, log *slog.Logger) diy.Backend {
+	if !log.Enabled(ctx, slog.LevelDebug) {
+		return backend
+	}
+	return backend.WrapAll(func(store stores.Store) stores.Store {
+		return storeio.Wrap(store, func(ctx context.Context, request storeio.Request, send func(context.Context) error) error {
+			began := time.Now()
+			err := send(ctx)
+			log.Debug("store request", "operation", request.Operation, "key", shownKey(request.Key), "result", storeResult(err), "took", time.Since(began))
+			return err
+		})
+	})
+}
+
+// shownKey leaves out the end of the key of a released object's note, which has the start of the object's ID.
+func shownKey(key string) string {
+	if strings.Contains(key, claims.ReleasedFolder) && !strings.HasSuffix(key, "/") {
+		return path.Dir(key) + "/..."
+	}
+	return key
+}
+
+func storeResult(err error) string {
+	switch {
+	case err == nil:
+		return "ok"
+	case errors.Is(err, stores.ErrNotFound):
+		return "not found"
+	case stores.LostRace(err):
+		return "conflict"
+	}
+	return "failed"
+}
+
+// logProviderCalls returns an interceptor that adds a line to the log for each call to a provider, whether the engine or plunge made it.
+func logProviderCalls(log *slog.Logger) grpc.UnaryClientInterceptor {
+	return func(ctx context.Context, method string, request, response any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+		if !log.Enabled(ctx, slog.LevelDebug) {
+			return invoke(ctx, method, request, response, conn, options...)
+		}
+		began, about := time.Now(), []any{"method", path.Base(method)}
+		if withURN, ok := request.(interface{ GetUrn() string }); ok {
+			about = append(about, "urn", withURN.GetUrn())
+		}
+		err := invoke(ctx, method, request, response, conn, options...)
+		log.Debug("provider call", append(about, "result", status.Code(err), "took", time.Since(began))...)
+		return err
+	}
+}
