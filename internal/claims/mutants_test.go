@@ -34,7 +34,7 @@ func TestTheSimulationFailsWithoutEachSafeguard(t *testing.T) {
 			require.NoError(t, os.WriteFile(overlay, replacements, 0o600))
 			require.NoError(t, os.WriteFile(changed, []byte(strings.Replace(string(source), mutant.after, mutant.after+"\n"+mutant.insert, 1)), 0o600))
 
-			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "../run", "-run", "TestSimulation$").CombinedOutput()
+			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "../session", "-run", "TestSimulation$").CombinedOutput()
 			require.Error(t, err)
 			require.Regexp(t, `seed \d+: `+mutant.promise+":", string(output))
 		})
