@@ -50,6 +50,9 @@ func (j *job) start(ctx context.Context, plugin link.Plugin, engine string) (*in
 // FindPlugin implements [provider.Finder]. The instance has no process of the engine's.
 func (j *job) FindPlugin(ctx context.Context, spec protocol.PluginSpec) (provider.Plugin, error) {
 	plugin, err := link.FindPlugin.Call(ctx, j.link, spec)
+	if plugin.Missing != nil {
+		return nil, plugin.Missing
+	}
 	i := &instance{job: j, plugin: plugin}
 	i.ended.Store(true)
 	return i, err

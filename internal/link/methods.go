@@ -102,6 +102,8 @@ type Plugin struct {
 	Process Process `json:"process,omitempty"`
 	// Version is set if the engine, left to itself, would use the plugin for that version only.
 	Version string `json:"version,omitempty"`
+	// Missing is set, and nothing else, if [FindPlugin] has not found the plugin.
+	Missing *protocol.MissingPlugin `json:"missing,omitempty"`
 }
 
 // Launch asks for a process of a plugin.

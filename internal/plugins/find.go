@@ -21,6 +21,10 @@ import (
 // Find readies a plugin for a command that has no engine to start it.
 func (p *Providers) Find(ctx context.Context, project projects.Project, wanted protocol.PluginSpec) (link.Plugin, error) {
 	path, err := pluginPath(ctx, project, wanted)
+	if missing, ok := errors.AsType[*protocol.MissingPlugin](err); ok {
+		// An error crosses the link as text, and the host needs the two parts of this one.
+		return link.Plugin{Missing: missing}, nil
+	}
 	if err != nil {
 		return link.Plugin{}, err
 	}
@@ -53,7 +57,9 @@ func pluginPath(ctx context.Context, p projects.Project, wanted protocol.PluginS
 	spec := workspace.PluginDescriptor{Kind: apitype.ResourcePlugin, Name: wanted.Name, Version: wanted.Version, PluginDownloadURL: wanted.DownloadURL}
 	path, err := workspace.GetPluginPath(ctx, projects.QuietSink(), spec, nil)
 	if _, missing := errors.AsType[*workspace.MissingError](err); missing {
-		return "", fmt.Errorf("the provider plugin %s is not installed; run this in the project's folder, or install it with: %s", spec, installCommand(wanted))
+		return "", &protocol.MissingPlugin{
+			Cause: fmt.Sprintf("the provider plugin %s is not installed; run this in the project's folder", spec), Install: installCommand(wanted),
+		}
 	}
 	if err == nil && !stubs.IsExecutable(path) {
 		err = fmt.Errorf("the provider plugin %s has no executable at %s, and only Pulumi can run it from source", spec, path)
