@@ -16,28 +16,123 @@ linters:
     errcheck:
       # It returns its receiver, for chaining.
       exclude-functions: ["(*github.com/plunge-iac/plunge/internal/refusal.Error).About"]
-    # Imports point inward: see docs/how-it-works.md.
+    # ARCHITECTURE.md gives the reasons for these rules. A new package in internal counts as the host's until it is listed here.
     depguard:
       rules:
-        stores:
+        job-does-not-import-host:
+          files: ["!$test", "**/internal/{agent,canary,child,cmdline,console,environ,hostconn,origin,plugins,projects,settings,startup,storechoice,stubs,unstored}/**"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/plunge-iac/plunge/internal, desc: the job reaches the host only through package link }
+          allow:
+            - github.com/plunge-iac/plunge/internal/agent
+            - github.com/plunge-iac/plunge/internal/cache
+            - github.com/plunge-iac/plunge/internal/canary
+            - github.com/plunge-iac/plunge/internal/child
+            - github.com/plunge-iac/plunge/internal/cmdline
+            - github.com/plunge-iac/plunge/internal/console
+            - github.com/plunge-iac/plunge/internal/diy
+            - github.com/plunge-iac/plunge/internal/environ
+            - github.com/plunge-iac/plunge/internal/hostconn
+            - github.com/plunge-iac/plunge/internal/journal
+            - github.com/plunge-iac/plunge/internal/kubeclient
+            - github.com/plunge-iac/plunge/internal/limits
+            - github.com/plunge-iac/plunge/internal/link
+            - github.com/plunge-iac/plunge/internal/listers
+            - github.com/plunge-iac/plunge/internal/lists
+            - github.com/plunge-iac/plunge/internal/mask
+            - github.com/plunge-iac/plunge/internal/origin
+            - github.com/plunge-iac/plunge/internal/parallel
+            - github.com/plunge-iac/plunge/internal/past
+            - github.com/plunge-iac/plunge/internal/plugins
+            - github.com/plunge-iac/plunge/internal/projects
+            - github.com/plunge-iac/plunge/internal/props
+            - github.com/plunge-iac/plunge/internal/protocol
+            - github.com/plunge-iac/plunge/internal/refusal
+            - github.com/plunge-iac/plunge/internal/remote
+            - github.com/plunge-iac/plunge/internal/report
+            - github.com/plunge-iac/plunge/internal/secrecy
+            - github.com/plunge-iac/plunge/internal/settings
+            - github.com/plunge-iac/plunge/internal/startup
+            - github.com/plunge-iac/plunge/internal/storechoice
+            - github.com/plunge-iac/plunge/internal/storeurl
+            - github.com/plunge-iac/plunge/internal/stubs
+            - github.com/plunge-iac/plunge/internal/textfile
+            - github.com/plunge-iac/plunge/internal/unstored
+        shared-imports-neither:
+          files: ["!$test", "**/internal/{cache,diy,journal,kubeclient,limits,link,listers,lists,mask,parallel,past,props,protocol,refusal,remote,report,secrecy,storeurl,textfile}/**"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/plunge-iac/plunge/internal, desc: both the job and the host import this package }
+          allow:
+            - github.com/plunge-iac/plunge/internal/cache
+            - github.com/plunge-iac/plunge/internal/diy
+            - github.com/plunge-iac/plunge/internal/journal
+            - github.com/plunge-iac/plunge/internal/kubeclient
+            - github.com/plunge-iac/plunge/internal/limits
+            - github.com/plunge-iac/plunge/internal/link
+            - github.com/plunge-iac/plunge/internal/listers
+            - github.com/plunge-iac/plunge/internal/lists
+            - github.com/plunge-iac/plunge/internal/mask
+            - github.com/plunge-iac/plunge/internal/parallel
+            - github.com/plunge-iac/plunge/internal/past
+            - github.com/plunge-iac/plunge/internal/props
+            - github.com/plunge-iac/plunge/internal/protocol
+            - github.com/plunge-iac/plunge/internal/refusal
+            - github.com/plunge-iac/plunge/internal/remote
+            - github.com/plunge-iac/plunge/internal/report
+            - github.com/plunge-iac/plunge/internal/secrecy
+            - github.com/plunge-iac/plunge/internal/storeurl
+            - github.com/plunge-iac/plunge/internal/textfile
+        host-does-not-import-job:
+          files: ["!$test", "**/internal/**", "!**/internal/cli/**", "!**/internal/{agent,canary,child,cmdline,console,environ,hostconn,origin,plugins,projects,settings,startup,storechoice,stubs,unstored}/**"]
+          deny:
+            - { pkg: github.com/plunge-iac/plunge/internal/agent, desc: the host reaches the job only through package link }
+            - { pkg: github.com/plunge-iac/plunge/internal/canary, desc: the host reaches the job only through package link }
+            - { pkg: github.com/plunge-iac/plunge/internal/child, desc: the host reaches the job only through package link }
+            - { pkg: github.com/plunge-iac/plunge/internal/cmdline, desc: the host reaches the job only through package link }
+            - { pkg: github.com/plunge-iac/plunge/internal/console, desc: the host reaches the job only through package link }
+            - { pkg: github.com/plunge-iac/plunge/internal/environ, desc: the host reaches the job only through package link }
+            - { pkg: github.com/plunge-iac/plunge/internal/hostconn, desc: the host reaches the job only through package link }
+            - { pkg: github.com/plunge-iac/plunge/internal/origin, desc: the host reaches the job only through package link }
+            - { pkg: github.com/plunge-iac/plunge/internal/plugins, desc: the host reaches the job only through package link }
+            - { pkg: github.com/plunge-iac/plunge/internal/projects, desc: the host reaches the job only through package link }
+            - { pkg: github.com/plunge-iac/plunge/internal/settings, desc: the host reaches the job only through package link }
+            - { pkg: github.com/plunge-iac/plunge/internal/startup, desc: the host reaches the job only through package link }
+            - { pkg: github.com/plunge-iac/plunge/internal/storechoice, desc: the host reaches the job only through package link }
+            - { pkg: github.com/plunge-iac/plunge/internal/stubs, desc: the host reaches the job only through package link }
+            - { pkg: github.com/plunge-iac/plunge/internal/unstored, desc: the host reaches the job only through package link }
+            - { pkg: github.com/plunge-iac/plunge/internal/cli, desc: the host reaches the job only through package link }
+        decisions-do-no-io:
+          files: ["!$test", "${base-path}/{autoname,deletevet,markers}/**", "**/internal/{deletes,diffs,drift,events,guards,journal,marking,owners,recorded,sameobject}/**"]
+          deny:
+            - { pkg: github.com/plunge-iac/plunge/stores, desc: a decision is a function on values }
+            - { pkg: github.com/plunge-iac/plunge/internal/claims, desc: a decision is a function on values }
+            - { pkg: github.com/plunge-iac/plunge/internal/keyring, desc: a decision is a function on values }
+            - { pkg: github.com/plunge-iac/plunge/internal/provider, desc: a decision is a function on values }
+            - { pkg: github.com/plunge-iac/plunge/internal/stacks, desc: a decision is a function on values }
+            - { pkg: github.com/plunge-iac/plunge/internal/steps, desc: a decision is a function on values }
+            - { pkg: google.golang.org/grpc, desc: a decision is a function on values }
+            - { pkg: net/http, desc: a decision is a function on values }
+            - { pkg: os, desc: a decision is a function on values }
+        store-commands-call-no-provider:
+          files: ["!$test", "**/internal/{claims,lease,released,stackops,stacks}/**"]
+          deny:
+            - { pkg: github.com/plunge-iac/plunge/internal/provider, desc: this package needs only the store }
+            - { pkg: github.com/plunge-iac/plunge/internal/steps, desc: this package needs only the store }
+        stores-know-no-pulumi:
           files: ["${base-path}/stores/**", "**/internal/remote/**"]
           deny:
-            - { pkg: github.com/pulumi, desc: a store knows nothing of Pulumi }
-        decisions:
-          files: ["**/markers/**", "**/autoname/**", "**/deletevet/**", "**/internal/journal/**"]
-          deny:
-            - { pkg: github.com/plunge-iac/plunge/stores, desc: decisions do no I/O }
-            - { pkg: google.golang.org/grpc, desc: decisions do no I/O }
+            - { pkg: github.com/pulumi, desc: a store holds bytes under keys }
         any-one-store:
-          files: ["**/records/**", "**/proxy/**", "**/internal/run/**", "**/internal/claims/**", "**/internal/backend/**", "**/internal/agent/**",
-                  "**/internal/host/**", "**/internal/daemon/**", "**/internal/cli/**", "**/internal/link/**"]
+          files: ["!$test", "${base-path}/{records,proxy,internal}/**", "!**/internal/{storeurl,remote}/**"]
           deny:
-            - { pkg: github.com/plunge-iac/plunge/stores/file, desc: only internal/storeurl knows the stores }
-            - { pkg: github.com/plunge-iac/plunge/stores/s3, desc: only internal/storeurl knows the stores }
-            - { pkg: github.com/plunge-iac/plunge/stores/gcs, desc: only internal/storeurl knows the stores }
-            - { pkg: github.com/plunge-iac/plunge/stores/azblob, desc: only internal/storeurl knows the stores }
-            - { pkg: github.com/plunge-iac/plunge/stores/kubernetes, desc: only internal/storeurl knows the stores }
-            - { pkg: github.com/plunge-iac/plunge/internal/remote, desc: only internal/storeurl knows the stores }
+            - { pkg: github.com/plunge-iac/plunge/stores/file, desc: only internal/storeurl knows which stores exist }
+            - { pkg: github.com/plunge-iac/plunge/stores/s3, desc: only internal/storeurl knows which stores exist }
+            - { pkg: github.com/plunge-iac/plunge/stores/gcs, desc: only internal/storeurl knows which stores exist }
+            - { pkg: github.com/plunge-iac/plunge/stores/azblob, desc: only internal/storeurl knows which stores exist }
+            - { pkg: github.com/plunge-iac/plunge/stores/kubernetes, desc: only internal/storeurl knows which stores exist }
+            - { pkg: github.com/plunge-iac/plunge/internal/remote, desc: only internal/storeurl knows which stores exist }
   exclusions:
     presets:
       - std-error-handling
