@@ -62,6 +62,8 @@ type cloud struct {
 	mu      sync.Mutex
 	objects map[string]map[string]any
 	made    int
+	// beforeRead, if set, is called with the ID of each object that a provider is asked to read.
+	beforeRead func(id string)
 }
 
 func newCloud() *cloud { return &cloud{objects: map[string]map[string]any{}} }
@@ -87,6 +89,9 @@ func (c *cloud) put(id string, properties map[string]any) string {
 }
 
 func (c *cloud) read(request *rpc.ReadRequest) *rpc.ReadResponse {
+	if c.beforeRead != nil {
+		c.beforeRead(request.Id)
+	}
 	if object := c.get(request.Id); object != nil {
 		return &rpc.ReadResponse{Id: request.Id, Properties: toStruct(object)}
 	}
