@@ -11,7 +11,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/plunge-iac/plunge/e2e/rig"
 	"github.com/plunge-iac/plunge/e2e/simcloud"
 	"github.com/plunge-iac/plunge/internal/report"
 )
@@ -123,7 +122,7 @@ func TestAudit(t *testing.T) {
 
 	// One resource, with no project and no Pulumi, and the store in a flag.
 	calls, listings := w.watch(), index.Listings()
-	away := w.in("away", "").with("PLUNGE_BACKEND_URL", "PATH="+binaries)
+	away := w.in("away", "").with("PLUNGE_BACKEND_URL", "PATH="+binaries.Dir)
 	one := away.audit(2, "--resource", w.urn(queue, "bare"), "--backend", w.env["PLUNGE_BACKEND_URL"]).finds("unmarked bare")
 	require.Equal(t, []string{"Read bare"}, calls("Read", "GetMapping"))
 	require.Equal(t, listings, index.Listings())
@@ -156,21 +155,18 @@ func TestAudit(t *testing.T) {
 	w.plunge("audit").exits(1).says("9 could not tell", "\n    pulumi plugin install resource aws\n")
 }
 
-func TestAuditOfTheRealAWSProvider(t *testing.T) {
-	t.Parallel()
-	w := bridged(t, "aws_sns_topic", "aws_sns_topic_policy", "aws_cloudwatch_log_group", "aws_iam_role", "aws_ssm_parameter")
-	aws := moto{t, rig.SteadyMoto(t)}
+// auditOnAWS is one of the tests of the real AWS provider.
+func auditOnAWS(t *testing.T, aws moto) {
+	w := aws.bridged("aws_sns_topic", "aws_sns_topic_policy", "aws_cloudwatch_log_group", "aws_iam_role", "aws_ssm_parameter")
+	w.project = "audit"
 	const iamRole = "aws:index/iamRole:IamRole"
 	document := `{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": {"Service": "sns.amazonaws.com"}, "Action": "sts:AssumeRole"}]}`
 	on := obj{"provider": "${moto}"}
 	w.program(obj{
-		"moto": res("pulumi:providers:aws", obj{
-			"region": "us-east-1", "skipMetadataApiCheck": "true", "defaultTags": []obj{{"tags": obj{"team": "a"}}},
-			"endpoints": []obj{{"sns": aws.url, "logs": aws.url, "iam": aws.url, "sts": aws.url, "ssm": aws.url, "resourcegroupstaggingapi": aws.url}},
-		}),
+		"moto":   aws.provider(),
 		"events": res("aws:index/snsTopic:SnsTopic", nil, on),
 		"policy": res("aws:index/snsTopicPolicy:SnsTopicPolicy", obj{"arn": "${events.arn}", "policy": document}, on),
-		"logs":   res("aws:index/cloudwatchLogGroup:CloudwatchLogGroup", obj{"name": "logs", "retentionInDays": 7}, on),
+		"logs":   res("aws:index/cloudwatchLogGroup:CloudwatchLogGroup", obj{"name": "audited", "retentionInDays": 7}, on),
 		"token":  res("aws:index/ssmParameter:SsmParameter", obj{"name": "token", "type": "String", "value": secret("hunter2")}, on),
 		"role":   res(iamRole, obj{"assumeRolePolicy": document}, on),
 	})
@@ -178,21 +174,16 @@ func TestAuditOfTheRealAWSProvider(t *testing.T) {
 	w.up()
 	w.audit(0).finds()
 
-	aws.call("logs", "Logs_20140328.PutRetentionPolicy", obj{"logGroupName": "logs", "retentionInDays": 30})
-	aws.call("logs", "Logs_20140328.TagLogGroup", obj{"logGroupName": "logs", "tags": obj{"by": "hand"}})
+	aws.call("logs", "Logs_20140328.PutRetentionPolicy", obj{"logGroupName": "audited", "retentionInDays": 30})
+	aws.call("logs", "Logs_20140328.TagLogGroup", obj{"logGroupName": "audited", "tags": obj{"by": "hand"}})
 	aws.call("ssm", "AmazonSSM.PutParameter", obj{"Name": "token", "Type": "String", "Value": "hunter3", "Overwrite": true})
 	// The stack's only role.
 	require.NoError(t, os.Remove(filepath.Join(w.recordsDir(), w.key(w.urn(iamRole, "role")))))
 	w.audit(2).finds(`drifted logs retentionInDays=7>30 tags.by=>"hand" tagsAll.by=>"hand"`, "drifted token value=secret version=1>2", "orphan role").agreesWithRefresh()
 }
 
-func TestAuditOfTheRealKubernetesProvider(t *testing.T) {
-	t.Parallel()
-	rig.Part(t, "kubernetes")
-	cluster := rig.Kubernetes(t)
-	kubeconfig, err := os.ReadFile(cluster.Kubeconfig(rig.Admin))
-	require.NoError(t, err)
-	k := newKubeWorld(t, cluster, string(kubeconfig), "audit")
+// auditOnKubernetes is one of the tests of the real Kubernetes provider.
+func auditOnKubernetes(t *testing.T, k kubeWorld) {
 	app, named := obj{"app": "web"}, func(name string) obj { return obj{"name": name, "annotations": unawaited} }
 	k.program(obj{
 		"settings": res(configMap, obj{"metadata": named("settings"), "data": obj{"mode": "a"}}),
@@ -203,7 +194,7 @@ func TestAuditOfTheRealKubernetesProvider(t *testing.T) {
 	})
 	k.up()
 	patch := func(path string, body obj) {
-		require.Equal(t, http.StatusOK, cluster.Call(http.MethodPatch, path, body, nil))
+		require.Equal(t, http.StatusOK, k.cluster.Call(http.MethodPatch, path, body, nil))
 	}
 	// What a controller does is no drift.
 	patch(k.path("deployments")+"/web/status", obj{"status": obj{"replicas": 1, "observedGeneration": 1}})
@@ -213,7 +204,7 @@ func TestAuditOfTheRealKubernetesProvider(t *testing.T) {
 	patch(k.path("deployments")+"/web", obj{"spec": obj{"replicas": 3}})
 	patch(k.path("configmaps")+"/settings", obj{"data": obj{"mode": "b"}})
 	patch(k.path("secrets")+"/token", obj{"stringData": obj{"token": "hunter3"}})
-	require.Equal(t, http.StatusCreated, cluster.Call(http.MethodPost, k.path("configmaps"), obj{"metadata": obj{"name": "stray", "labels": k.labels(configMap, "stray")}}, nil))
+	require.Equal(t, http.StatusCreated, k.cluster.Call(http.MethodPost, k.path("configmaps"), obj{"metadata": obj{"name": "stray", "labels": k.labels(configMap, "stray")}}, nil))
 	found := k.audit(2).finds("drifted web spec.replicas=1>3", `drifted settings data.mode="a">"b"`, "drifted token data=secret", "orphan stray")
 	found.agreesWithRefresh()
 	found.follow("stray", 0)

@@ -1,13 +1,6 @@
 package e2e
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
-	"io"
-	"net/http"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/e2e/rig"
+	"github.com/plunge-iac/plunge/e2e/sandbox"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -25,26 +19,10 @@ type moto struct {
 	url string
 }
 
-// call makes a call of one of AWS's JSON APIs. moto routes by the signature's scope, and checks no more of it.
+// call makes a call of one of AWS's JSON APIs.
 func (m moto) call(service, target string, request obj) obj {
 	m.t.Helper()
-	body, err := json.Marshal(request)
-	require.NoError(m.t, err)
-	post, err := http.NewRequestWithContext(m.t.Context(), http.MethodPost, m.url, bytes.NewReader(body))
-	require.NoError(m.t, err)
-	post.Header.Set("Content-Type", "application/x-amz-json-1.1")
-	post.Header.Set("X-Amz-Target", target)
-	post.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/"+service+"/aws4_request, SignedHeaders=host, Signature=0")
-	response, err := http.DefaultClient.Do(post)
-	require.NoError(m.t, err)
-	defer response.Body.Close()
-	body, err = io.ReadAll(response.Body)
-	require.NoError(m.t, err)
-	require.Equal(m.t, http.StatusOK, response.StatusCode, "%s", body)
-	if len(body) == 0 {
-		return nil
-	}
-	return parse[obj](m.t, string(body))
+	return rig.CallMoto(m.t, m.url, service, target, request)
 }
 
 // marked asks the tagging API for the stack's objects, as any tool could, and returns their URN markers.
@@ -62,32 +40,33 @@ func (m moto) marked() (urns []string) {
 }
 
 // bridged is a world whose aws package is the real bridge over the real Terraform provider, with those types.
-func bridged(t *testing.T, types ...string) *world {
-	w := bareWorld(t).with(awsSettings...).with("PLUNGE_LISTERS")
-	w.link(rig.Part(t, "bridge")+"/pulumi-resource-terraform-provider",
-		"home/.pulumi/plugins/resource-terraform-provider-v3.120.0/pulumi-resource-terraform-provider")
-	includes, err := json.Marshal(types)
-	require.NoError(t, err)
-	w.declarePackage("terraform-provider", "3.120.0", fmt.Sprintf(`{"local":{"path":%q},"includes":%s}`, w.terraformProvider("aws"), includes))
+func (m moto) bridged(types ...string) *world {
+	w := bareWorld(m.t).with(awsSettings...).with("PLUNGE_LISTERS")
+	sandbox.BridgeAWS(m.t, w.home, w.dir, types...)
 	return w
 }
 
-// terraformProvider returns a script that runs one. The bridge would leave it running, with or without plunge.
-func (w *world) terraformProvider(name string) string {
-	found, _ := filepath.Glob(rig.Part(w.t, "terraform-"+name) + "/plugins/*/hashicorp/*/*/*/terraform-provider-*")
-	require.Len(w.t, found, 1)
-	tied := ""
-	if setpriv, err := exec.LookPath("setpriv"); err == nil {
-		tied = setpriv + " --pdeathsig KILL "
+// provider is a resource for a program: an AWS provider that has this moto as its endpoints, and a default tag.
+func (m moto) provider() obj {
+	endpoints := obj{}
+	for _, service := range []string{"ec2", "iam", "logs", "resourcegroupstaggingapi", "sns", "ssm", "sts"} {
+		endpoints[service] = m.url
 	}
-	return w.write("bin/terraform-provider-"+name, "#!/bin/sh\nexec "+tied+found[0]+" \"$@\"\n")
+	return res("pulumi:providers:aws", obj{
+		"region": region, "skipMetadataApiCheck": "true", "defaultTags": []obj{{"tags": obj{"team": "a"}}}, "endpoints": []obj{endpoints},
+	})
 }
 
-// The main job: the stock CLI, the real bridge, the real Terraform provider, and moto for AWS.
+// These run the stock CLI, the real bridge and the real Terraform provider. They share one moto as their AWS account.
 func TestTheRealAWSProvider(t *testing.T) {
 	t.Parallel()
-	w := bridged(t, "aws_sns_topic", "aws_sns_topic_policy", "aws_cloudwatch_log_group", "aws_iam_role", "aws_vpc")
-	aws := moto{t, rig.SteadyMoto(t)}
+	url := rig.SteadyMoto(t)
+	together(t, "main", func(t *testing.T) { markBindAndReleaseOnAWS(t, moto{t, url}) })
+	together(t, "audit", func(t *testing.T) { auditOnAWS(t, moto{t, url}) })
+}
+
+func markBindAndReleaseOnAWS(t *testing.T, aws moto) {
+	w := aws.bridged("aws_sns_topic", "aws_sns_topic_policy", "aws_cloudwatch_log_group", "aws_iam_role", "aws_vpc")
 
 	const snsTopic, logGroup = "aws:index/snsTopic:SnsTopic", "aws:index/cloudwatchLogGroup:CloudwatchLogGroup"
 	const topicPolicy, iamRole = "aws:index/snsTopicPolicy:SnsTopicPolicy", "aws:index/iamRole:IamRole"
@@ -95,10 +74,7 @@ func TestTheRealAWSProvider(t *testing.T) {
 	document := `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Principal":{"Service":"sns.amazonaws.com"},"Action":"sts:AssumeRole"}]}`
 	on := obj{"provider": "${moto}"}
 	w.program(obj{
-		"moto": res("pulumi:providers:aws", obj{
-			"region": "us-east-1", "skipMetadataApiCheck": "true", "defaultTags": []obj{{"tags": obj{"team": "a"}}},
-			"endpoints": []obj{{"sns": aws.url, "logs": aws.url, "iam": aws.url, "sts": aws.url, "ec2": aws.url, "resourcegroupstaggingapi": aws.url}},
-		}),
+		"moto":    aws.provider(),
 		"events":  res(snsTopic, obj{"displayName": obj{"fn::secret": "hunter2"}}, on),
 		"logs":    res(logGroup, obj{"name": "logs", "tags": obj{"own": "tag"}}, obj{"provider": "${moto}", "parent": "${events}"}),
 		"policy":  res(topicPolicy, obj{"arn": "${events.arn}", "policy": document}, on),
@@ -167,5 +143,5 @@ func TestTheRealAWSProvider(t *testing.T) {
 
 	w.ok("destroy", "--yes", "--skip-preview")
 	require.Empty(t, aws.marked())
-	require.EqualValues(t, 7, aws.call("logs", "Logs_20140328.DescribeLogGroups", obj{})["logGroups"].([]any)[0].(obj)["retentionInDays"])
+	require.EqualValues(t, 7, aws.call("logs", "Logs_20140328.DescribeLogGroups", obj{"logGroupNamePrefix": "logs"})["logGroups"].([]any)[0].(obj)["retentionInDays"])
 }

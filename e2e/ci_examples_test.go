@@ -188,7 +188,7 @@ func (p pipeline) gitlab() {
 	env := maps.Clone(job.Variables)
 	maps.Copy(env, variablesIn(service.Environment))
 	defer p.sidecar(env)()
-	p.onPath(binaries).with("PULUMI_CONFIG_PASSPHRASE=correct horse").shell(strings.Join(job.Script, "\n")).exits(0)
+	p.onPath(binaries.Dir).with("PULUMI_CONFIG_PASSPHRASE=correct horse").shell(strings.Join(job.Script, "\n")).exits(0)
 }
 
 func (p pipeline) kubernetes() {
@@ -237,7 +237,7 @@ func (p pipeline) kubernetes() {
 	}
 	p = p.setenv(environment(deploy))
 	defer p.sidecar(environment(sidecar))()
-	p.onPath(binaries).shell(shellescape.QuoteCommand(deploy.Command)).exits(0)
+	p.onPath(binaries.Dir).shell(shellescape.QuoteCommand(deploy.Command)).exits(0)
 }
 
 func TestTheAPIServerAcceptsTheKubernetesExample(t *testing.T) {
@@ -277,8 +277,7 @@ func TestWorkflowsAndReleaseScriptsPassTheirLinters(t *testing.T) {
 // A misspelt variable is ignored, so running an example does not show it.
 func TestPackagingNamesOnlyWhatExists(t *testing.T) {
 	t.Parallel()
-	rig.SkipIfShort(t, "a build")
-	require.NoError(t, build())
+	binaries.Build(t)
 	variable := regexp.MustCompile(`PLUNGE_[A-Z_]+`)
 	var known []string
 	for path, source := range files(t, "../internal") {

@@ -23,6 +23,7 @@ import (
 
 	"github.com/plunge-iac/plunge/autoname"
 	"github.com/plunge-iac/plunge/e2e/rig"
+	"github.com/plunge-iac/plunge/e2e/sandbox"
 	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/markers"
 )
@@ -47,7 +48,7 @@ func mappingOf(t *testing.T, terraform string) []byte {
 	defer conn.Close()
 	client := rpc.NewResourceProviderClient(conn)
 	_, err = client.Parameterize(t.Context(), &rpc.ParameterizeRequest{Parameters: &rpc.ParameterizeRequest_Args{
-		Args: &rpc.ParameterizeRequest_ParametersArgs{Args: []string{w.terraformProvider(terraform)}},
+		Args: &rpc.ParameterizeRequest_ParametersArgs{Args: []string{sandbox.TerraformProvider(t, w.dir, terraform)}},
 	}})
 	require.NoError(t, err)
 	mapping, err := client.GetMapping(t.Context(), &rpc.GetMappingRequest{Key: markers.MappingKey})

@@ -34,7 +34,7 @@ func TestDoctorOnADirectory(t *testing.T) {
 	w := bareWorld(t)
 	w.ok("doctor").says("ok       cli: Pulumi v3.", "ok       write: ")
 	require.Empty(t, w.stored())
-	require.Equal(t, "failed", w.with("PATH=" + binaries).doctor(1)["cli"].Status)
+	require.Equal(t, "failed", w.with("PATH=" + binaries.Dir).doctor(1)["cli"].Status)
 	require.Equal(t, "UnknownQueryKeyError", w.with("PLUNGE_BACKEND_URL=plunge+s3://b?regoin=x").doctor(1)["store"].Error)
 	require.NoError(t, os.RemoveAll(w.store))
 	require.Contains(t, w.doctor(1)["read"].Detail, "mkdir -p")

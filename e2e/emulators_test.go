@@ -93,7 +93,7 @@ func TestAnEmulatorAsksNoCredentialServer(t *testing.T) {
 
 		// The doctor goes on to the metadata though there is no cluster.
 		split := "PLUNGE_BACKEND_URL=plunge+k8s://state?metadata=" + url.QueryEscape(c.emulated)
-		require.Equal(t, "EmulatorCredentialsError", user.with(split, "PATH="+binaries).doctor(1)["metadata_credentials"].Error)
+		require.Equal(t, "EmulatorCredentialsError", user.with(split, "PATH="+binaries.Dir).doctor(1)["metadata_credentials"].Error)
 		require.Zero(t, asked.Load()+reached.Load()+left.Load())
 	}
 	w.with(aws.variables...).plunge("login", "plunge+"+strings.Replace(aws.emulated, "?", "?role=arn:aws:iam::123456789012:role/rig&", 1)).
@@ -103,7 +103,7 @@ func TestAnEmulatorAsksNoCredentialServer(t *testing.T) {
 	withProfile := aws.emulated + "&profile=sso"
 	w.with(aws.variables...).plunge("login", "plunge+"+withProfile).refused("EmulatorCredentialsError").says(`the profile "sso"`)
 	split := "PLUNGE_BACKEND_URL=plunge+k8s://state?metadata=" + url.QueryEscape(withProfile)
-	require.Equal(t, "EmulatorCredentialsError", w.with(aws.variables...).with(split, "PATH="+binaries).doctor(1)["metadata_credentials"].Error)
+	require.Equal(t, "EmulatorCredentialsError", w.with(aws.variables...).with(split, "PATH="+binaries.Dir).doctor(1)["metadata_credentials"].Error)
 
 	connection := "AZURE_STORAGE_CONNECTION_STRING=AccountName=other;AccountKey=ZHVtbXk=;BlobEndpoint=http://" + emulator + "/other"
 	w.with(connection).plunge("login", "plunge+"+azure.real).refused("BackendMismatchError").says("storage account rig")

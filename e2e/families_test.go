@@ -49,8 +49,6 @@ func (w *world) adopt(resources obj) {
 
 func pairs(key string, value any) []obj { return []obj{{"key": key, "value": value}} }
 
-func secret(value any) obj { return obj{"fn::secret": value} }
-
 // pulumi/pulumi-aws-native 1486; pulumi/pulumi-aws 4080.
 func TestEveryShapeOfTags(t *testing.T) {
 	t.Parallel()

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/e2e/rig"
+	"github.com/plunge-iac/plunge/e2e/sandbox"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -31,7 +32,7 @@ func newKubeWorld(t *testing.T, cluster *rig.Cluster, kubeconfig, namespace stri
 	w := bareWorld(t).with("PLUNGE_LISTERS")
 	w.project = namespace
 	w.env["KUBECONFIG"] = w.write("kubeconfig", strings.Replace(kubeconfig, "user: rig}", "user: rig, namespace: "+namespace+"}", 1))
-	w.link(rig.Part(t, "kubernetes")+"/pulumi-resource-kubernetes", "home/.pulumi/plugins/resource-kubernetes-v4.25.0/pulumi-resource-kubernetes")
+	sandbox.InstallProvider(t, rig.Part(t, "kubernetes")+"/pulumi-resource-kubernetes", w.home, "kubernetes", "4.25.0")
 	require.Equal(t, http.StatusCreated, cluster.Call(http.MethodPost, "/api/v1/namespaces", obj{"metadata": obj{"name": namespace}}, nil))
 	w.program(obj{})
 	w.ok("stack", "init", w.stack)
@@ -96,6 +97,7 @@ func TestTheRealKubernetesProvider(t *testing.T) {
 		"expired": anExpiredJob,
 		"owners":  claimAndReleaseAmongFieldManagers,
 		"marking": markingByAnUpdate,
+		"audit":   auditOnKubernetes,
 		"gone":    aClusterThatIsGone,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -20,7 +20,7 @@ func TestAProvidersErrorIsMasked(t *testing.T) {
 	w.program(program)
 	w.up()
 	for _, part := range []string{`pass\"word\\1`, "first line of a key", "second line of a key"} {
-		w.secrets.learn(part)
+		w.secrets.Learn(part)
 	}
 	message := fmt.Sprintf("rejected %s and %q and %s", token, password, key)
 

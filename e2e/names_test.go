@@ -46,7 +46,7 @@ func TestStableNames(t *testing.T) {
 	w.project, w.stack = "corpus-aws-ts", "floci"
 	w.install("aws", "1.0.0")
 	long := strings.Repeat("n", 100)
-	w.secrets.expectInTheClear("hunter2")
+	w.secrets.ExpectInTheClear("hunter2")
 	w.program(obj{
 		"events": res(queue), "odd": named("a (b)#"+long, res(role)), "own": res(queue, obj{"name": "mine"}),
 		"hidden": res(queue, obj{"name": obj{"fn::secret": "hunter2"}}), "group": res(targetGroup), "network": res(vpc),

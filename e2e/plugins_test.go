@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
-	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -18,6 +17,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/plunge-iac/plunge/e2e/sandbox"
 )
 
 // checkWrapped shows that the objects were marked, and that their deletes are vetted.
@@ -112,18 +113,11 @@ func TestTwoVersionsAndExplicitProviders(t *testing.T) {
 	w.checkWrapped("a-1", "b-1", "c-1")
 }
 
-// declarePackage makes the package aws a parameterization of another plugin.
-func (w *world) declarePackage(plugin, version, parameter string) {
-	w.write("sdks/aws/aws-0.0.0.yaml", fmt.Sprintf(
-		"packageDeclarationVersion: 1\nname: %s\nversion: %s\nparameterization:\n  name: aws\n  version: 0.0.0\n  value: %s\n",
-		plugin, version, base64.StdEncoding.EncodeToString([]byte(parameter))))
-}
-
 func TestAParameterizedProvider(t *testing.T) {
 	t.Parallel()
 	w := bareWorld(t)
 	w.install("any", "1.0.0")
-	w.declarePackage("any", "1.0.0", "parameter")
+	sandbox.DeclareAWS(t, w.dir, "any", "1.0.0", "parameter")
 	w.ok("stack", "init", "dev")
 	w.program(obj{"a": res(queue)})
 	w.ok("up", "--yes")

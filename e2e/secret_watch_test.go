@@ -9,31 +9,19 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plunge-iac/plunge/e2e/sandbox"
 	"github.com/plunge-iac/plunge/e2e/secretwatch"
 )
 
 // This file has every test look for its secrets after each command, while they exist: in the command's output, in the
 // store, in the caches and other files under the home, and in the temporary folder.
 
-// secretWatch holds the plaintexts that a world has used so far.
-type secretWatch struct{ *secretwatch.Watch }
-
 // newSecretWatch knows the passphrase, and the secret of the Automation API programs.
-func newSecretWatch() *secretWatch { return &secretWatch{secretwatch.New("correct horse", "hunter2")} }
-
-func (s *secretWatch) learn(secret string) { s.Learn(secret) }
-
-func (s *secretWatch) expectInTheClear(secret string) { s.ExpectInTheClear(secret) }
+func newSecretWatch() *secretwatch.Watch { return secretwatch.New(sandbox.Passphrase, "hunter2") }
 
 // secretsThatGotOut says where a command has left which secrets.
 func (w *world) secretsThatGotOut(args []string, stdout, stderr string) map[string][]string {
-	contents := map[string]string{}
-	for _, dir := range []string{w.store, w.home, w.env["TMPDIR"]} {
-		for name, content := range files(w.t, dir) {
-			contents[filepath.Join(dir, name)] = content
-		}
-	}
-	return w.secrets.Leaks(args, stdout, stderr, contents)
+	return w.secrets.Leaks(args, stdout, stderr, sandbox.FilesByPath(w.t, w.store, w.home, w.env["TMPDIR"]))
 }
 
 func (w *world) checkNoSecretGotOut(args []string, stdout, stderr string) {

@@ -278,7 +278,7 @@ func TestCallsInFlightOutliveTheSidecar(t *testing.T) {
 			require.NotContains(t, failed.all(), "bug in the provider")
 
 			// The secret watch has found neither secret so far. From now on one is a record's ID, as under stock.
-			w.secrets.expectInTheClear(secretName)
+			w.secrets.ExpectInTheClear(secretName)
 			w.expireLeases()
 			calls = w.watch()
 			next := w.through(w.plunged()).up().says("recovered")

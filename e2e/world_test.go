@@ -3,7 +3,6 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
-	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
@@ -21,6 +20,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/e2e/rig"
+	"github.com/plunge-iac/plunge/e2e/sandbox"
+	"github.com/plunge-iac/plunge/e2e/secretwatch"
 	"github.com/plunge-iac/plunge/e2e/simcloud"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -46,31 +47,23 @@ type world struct {
 	cloud                         simcloud.Cloud
 	env                           map[string]string
 	// secrets are looked for after each command. The copies of a world share them.
-	secrets *secretWatch
+	secrets *secretwatch.Watch
 }
 
 // bareWorld has the CLI and the YAML language, but no provider and no stack.
 func bareWorld(t *testing.T) *world {
 	t.Helper()
-	cli, yaml := rig.Part(t, "pulumi"), rig.Part(t, "yaml")
-	require.NoError(t, build())
-	root, err := filepath.EvalSymlinks(t.TempDir())
-	require.NoError(t, err)
-	w := &world{t: t, root: root, project: "shop", stack: "dev", secrets: newSecretWatch()}
-	w.home, w.store, w.dir, w.cloud = w.mkdir("home"), w.mkdir("store"), w.mkdir("project"), simcloud.Cloud(w.mkdir("cloud"))
-	w.pulumiHome = w.mkdir("home/.pulumi")
-	w.env = map[string]string{
-		"PATH": cli + ":" + binaries + ":/usr/bin:/bin", "HOME": w.home, "TMPDIR": w.mkdir("tmp"), "USER": "tester",
-		"PULUMI_HOME": w.pulumiHome, "PULUMI_CONFIG_PASSPHRASE": "correct horse",
-		"PLUNGE_BACKEND_URL": "plunge+file://" + w.store, simcloud.DirVariable: string(w.cloud),
-		"PULUMI_SKIP_UPDATE_CHECK": "true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
-		"PULUMI_DISABLE_REGISTRY_RESOLVE": "true", "AWS_EC2_METADATA_DISABLED": "true", "CHECKPOINT_DISABLE": "1",
-		// Most of these processes are short, and would spend a quarter of their time collecting garbage.
-		"GOGC": "800", "GOMEMLIMIT": "1GiB",
-		// A test that lists has an index of its own on loopback, and turns this back on.
-		"PLUNGE_LISTERS": "false",
+	cli, box := rig.Part(t, "pulumi"), sandbox.New(t)
+	binaries.Build(t)
+	w := &world{
+		t: t, root: box.Root, home: box.Home, pulumiHome: box.Env["PULUMI_HOME"], store: box.Store, dir: box.Project, env: box.Env,
+		project: "shop", stack: "dev", secrets: newSecretWatch(),
 	}
-	w.link(filepath.Join(yaml, "pulumi-language-yaml"), "home/.pulumi/plugins/language-yaml-v1.0.0/pulumi-language-yaml")
+	w.cloud = simcloud.Cloud(w.mkdir("cloud"))
+	w.env["PATH"] = cli + ":" + binaries.Dir + ":" + w.env["PATH"]
+	w.env["PLUNGE_BACKEND_URL"], w.env[simcloud.DirVariable] = "plunge+file://"+w.store, string(w.cloud)
+	// A test that lists has an index of its own on loopback, and turns this back on.
+	w.env["PLUNGE_LISTERS"] = "false"
 	w.program(obj{})
 	t.Cleanup(w.checkNothingIsLeft)
 	return w
@@ -94,31 +87,17 @@ func deployed(t *testing.T, resources obj) *world {
 	return w
 }
 
-func (w *world) mkdir(name string) string {
-	dir := filepath.Join(w.root, name)
-	require.NoError(w.t, os.MkdirAll(dir, 0o700))
-	return dir
-}
+func (w *world) mkdir(name string) string { return sandbox.Mkdir(w.t, w.root, name) }
 
-func (w *world) link(target, name string) {
-	w.mkdir(filepath.Dir(name))
-	require.NoError(w.t, os.Symlink(target, filepath.Join(w.root, name)))
-}
+func (w *world) link(target, name string) { sandbox.Link(w.t, target, w.root, name) }
 
+// install makes the simulated cloud's provider the plugin of that name and version.
 func (w *world) install(name, version string) {
-	w.link(binary("provider"), "home/.pulumi/plugins/resource-"+name+"-v"+version+"/pulumi-resource-"+name)
+	sandbox.InstallProvider(w.t, binary("provider"), w.home, name, version)
 }
 
-// write writes an executable file under the project.
-func (w *world) write(name, content string) string {
-	path := filepath.Join(w.dir, name)
-	require.NoError(w.t, os.MkdirAll(filepath.Dir(path), 0o700))
-	// Another test's fork must not inherit a script that is open for writing.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	require.NoError(w.t, os.WriteFile(path, []byte(content), 0o700))
-	return path
-}
+// write writes an executable file under the project, and returns its path.
+func (w *world) write(name, content string) string { return sandbox.Write(w.t, w.dir, name, content) }
 
 func (w *world) read(name string) string {
 	body, err := os.ReadFile(filepath.Join(w.dir, name))
@@ -147,27 +126,18 @@ func (w *world) in(folder, project string) *world {
 	return other
 }
 
-// res is one resource of a YAML program. The extras are its properties and its options.
-func res(token string, extras ...obj) obj {
-	resource := obj{"type": token}
-	for i, extra := range extras {
-		if len(extra) > 0 {
-			resource[[]string{"properties", "options"}[i]] = extra
-		}
-	}
-	return resource
-}
+// These are short names for what nearly every test uses.
+var (
+	res    = sandbox.Resource
+	secret = sandbox.Secret
+	files  = sandbox.Files
+)
 
 // program writes Pulumi.yaml. top adds to its top level.
 func (w *world) program(resources obj, top ...obj) {
-	project := obj{"name": w.project, "runtime": "yaml", "resources": resources}
-	for _, extra := range top {
-		maps.Copy(project, extra)
-	}
-	body, err := json.MarshalIndent(project, "", "  ")
-	require.NoError(w.t, err)
-	w.secrets.LearnFromProgram(parse[obj](w.t, string(body)))
-	w.write("Pulumi.yaml", string(body))
+	text := sandbox.Program(w.t, w.project, resources, top...)
+	w.secrets.LearnFromProgram(parse[obj](w.t, text))
+	w.write("Pulumi.yaml", text)
 }
 
 func (w *world) urn(qualifiedType, name string) string {
@@ -208,10 +178,7 @@ type result struct {
 func (w *world) command(program string, args ...string) *exec.Cmd {
 	w.secrets.LearnFromCommand(args)
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.WaitDelay = w.dir, 5*time.Second
-	for name, value := range w.env {
-		cmd.Env = append(cmd.Env, name+"="+value)
-	}
+	cmd.Dir, cmd.Env, cmd.WaitDelay = w.dir, sandbox.Environ(w.env), 5*time.Second
 	return cmd
 }
 
@@ -315,28 +282,6 @@ func deploymentOf(r result) apitype.DeploymentV3 {
 }
 
 func (w *world) export() apitype.DeploymentV3 { return deploymentOf(w.plunge("stack", "export")) }
-
-// files reads every file under dir, by its path from there.
-func files(t *testing.T, dir string) map[string]string {
-	t.Helper()
-	found := map[string]string{}
-	require.NoError(t, filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
-		if os.IsNotExist(err) {
-			return nil
-		}
-		if err != nil || d.IsDir() {
-			return err
-		}
-		content, err := os.Readlink(path)
-		if err != nil {
-			body, _ := os.ReadFile(path)
-			content = string(body)
-		}
-		found[strings.TrimPrefix(path, dir+"/")] = content
-		return nil
-	}))
-	return found
-}
 
 func (w *world) recordsDir() string { return filepath.Join(w.store, ".pulumi/records") }
 

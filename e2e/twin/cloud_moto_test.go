@@ -1,20 +1,16 @@
 package twin
 
 import (
-	"encoding/base64"
 	"encoding/xml"
-	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/e2e/rig"
+	"github.com/plunge-iac/plunge/e2e/sandbox"
 )
 
 // motoCloud is a mock of AWS of a side's own.
@@ -32,20 +28,7 @@ func onMoto(types ...string) func(*side) {
 			listed := slices.ContainsFunc(motoListers, func(l motoLister) bool { return slices.Contains(l.types, terraformType) })
 			require.True(s.t, listed, "motoListers has no entry for %s, so its objects would not be compared", terraformType)
 		}
-		s.install(rig.Part(s.t, "bridge")+"/pulumi-resource-terraform-provider", "terraform-provider", "3.120.0")
-		found, _ := filepath.Glob(rig.Part(s.t, "terraform-aws") + "/plugins/*/hashicorp/*/*/*/terraform-provider-*")
-		require.Len(s.t, found, 1)
-		// The bridge would leave the Terraform provider running, with or without plunge.
-		tied := ""
-		if setpriv, err := exec.LookPath("setpriv"); err == nil {
-			tied = setpriv + " --pdeathsig KILL "
-		}
-		script := s.write("bin/terraform-provider-aws", "#!/bin/sh\nexec "+tied+found[0]+" \"$@\"\n")
-		parameter := encode(s.t, obj{"local": obj{"path": script}, "includes": types})
-		s.write("sdks/aws/aws-0.0.0.yaml", encode(s.t, obj{
-			"packageDeclarationVersion": 1, "name": "terraform-provider", "version": "3.120.0",
-			"parameterization": obj{"name": "aws", "version": "0.0.0", "value": base64.StdEncoding.EncodeToString([]byte(parameter))},
-		}))
+		sandbox.BridgeAWS(s.t, s.home, s.dir, types...)
 		m := motoCloud{side: s, url: rig.SteadyMoto(s.t), types: types}
 		s.cloud = m
 		s.useAWSAt(m.url)
@@ -63,31 +46,10 @@ func (m motoCloud) objects() (objects []object) {
 	return objects
 }
 
-// post makes one call. moto routes by the signature's scope, and checks no more of it.
-func (m motoCloud) post(service, body string, header http.Header) string {
-	t := m.side.t
-	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, m.url, strings.NewReader(body))
-	require.NoError(t, err)
-	request.Header = header
-	header.Set("Authorization", fmt.Sprintf("AWS4-HMAC-SHA256 Credential=test/20260101/%s/%s/aws4_request, SignedHeaders=host, Signature=0", region, service))
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	reply, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-	require.Equal(t, http.StatusOK, response.StatusCode, "%s: %s", body, reply)
-	return string(reply)
-}
-
 // call makes a call of one of AWS's JSON APIs, such as call("logs", "Logs_20140328.DescribeLogGroups", obj{}).
 func (m motoCloud) call(service, target string, request obj) obj {
 	m.side.t.Helper()
-	reply := m.post(service, encode(m.side.t, request), http.Header{"Content-Type": {"application/x-amz-json-1.1"}, "X-Amz-Target": {target}})
-	if reply == "" {
-		return nil
-	}
-	return parse[obj](m.side.t, reply)
+	return rig.CallMoto(m.side.t, m.url, service, target, request)
 }
 
 var queryVersions = map[string]string{"ec2": "2016-11-15", "iam": "2010-05-08", "sns": "2010-03-31"}
@@ -100,7 +62,7 @@ func (m motoCloud) query(service, action string, keysAndValues ...string) elemen
 		form.Set(pair[0], pair[1])
 	}
 	var reply element
-	body := m.post(service, form.Encode(), http.Header{"Content-Type": {"application/x-www-form-urlencoded"}})
+	body := rig.PostToMoto(m.side.t, m.url, service, form.Encode(), http.Header{"Content-Type": {"application/x-www-form-urlencoded"}})
 	require.NoError(m.side.t, xml.Unmarshal([]byte(body), &reply), "%s", body)
 	return reply
 }

@@ -2,7 +2,6 @@ package twin
 
 import (
 	"net/http/httptest"
-	"path/filepath"
 	"strconv"
 
 	"github.com/stretchr/testify/require"
@@ -39,7 +38,7 @@ func simulated(s *side) {
 
 // alsoAs is a setup that installs the simulated cloud's provider under another name, such as gcp.
 func alsoAs(pkg string) func(*side) {
-	return func(s *side) { s.install(filepath.Join(binaries, "provider"), pkg, "1.0.0") }
+	return func(s *side) { s.install(binaries.Path("provider"), pkg, "1.0.0") }
 }
 
 // useAWSAt sends every call of AWS, a provider's or plunge's own, to a server of the test.

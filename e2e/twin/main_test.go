@@ -12,11 +12,9 @@ package twin
 
 import (
 	"flag"
-	"fmt"
-	"os"
-	"os/exec"
-	"sync"
 	"testing"
+
+	"github.com/plunge-iac/plunge/e2e/sandbox"
 )
 
 var (
@@ -24,24 +22,7 @@ var (
 	useOldest  = flag.Bool("oldest", false, "run both sides of every scenario with the oldest Pulumi CLI that plunge runs")
 )
 
-// binaries holds plunge and the simulated cloud's provider.
-var binaries string
+// binaries are plunge and the simulated cloud's provider.
+var binaries sandbox.Binaries
 
-func TestMain(m *testing.M) {
-	var err error
-	if binaries, err = os.MkdirTemp("", "twin-bin-"); err != nil {
-		panic(err)
-	}
-	code := m.Run()
-	_ = os.RemoveAll(binaries)
-	os.Exit(code)
-}
-
-var build = sync.OnceValue(func() error {
-	install := exec.Command("go", "install", "./cmd/plunge", "./e2e/simcloud/provider")
-	install.Dir, install.Env = "../..", append(os.Environ(), "GOBIN="+binaries)
-	if output, err := install.CombinedOutput(); err != nil {
-		return fmt.Errorf("%w\n%s", err, output)
-	}
-	return nil
-})
+func TestMain(m *testing.M) { binaries.RunTests(m, "./cmd/plunge", "./e2e/simcloud/provider") }

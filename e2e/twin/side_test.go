@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"io/fs"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
@@ -15,13 +13,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/e2e/rig"
+	"github.com/plunge-iac/plunge/e2e/sandbox"
 )
 
-const (
-	stackPassphrase = "correct horse"
-	// patience bounds a command, so that one that hangs fails its test.
-	patience = 6 * time.Minute
-)
+// patience bounds a command, so that one that hangs fails its test.
+const patience = 6 * time.Minute
 
 // side is one user's machine, with a home, a project, a backend and a cloud. It runs either stock Pulumi or plunge.
 type side struct {
@@ -42,27 +38,15 @@ type side struct {
 
 func newSide(t *testing.T, isStock bool) *side {
 	t.Helper()
-	yaml := rig.Part(t, "yaml")
-	require.NoError(t, build())
-	root, err := filepath.EvalSymlinks(t.TempDir())
-	require.NoError(t, err)
-	s := &side{t: t, isStock: isStock, root: root}
-	s.home, s.dir, s.store = s.mkdir("home"), s.mkdir("project"), s.mkdir("store")
-	s.env = map[string]string{
-		"PATH": "/usr/bin:/bin", "HOME": s.home, "TMPDIR": s.mkdir("tmp"), "USER": "tester",
-		"PULUMI_HOME": s.mkdir("home/.pulumi"), "PULUMI_CONFIG_PASSPHRASE": stackPassphrase,
-		"PULUMI_SKIP_UPDATE_CHECK": "true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
-		"PULUMI_DISABLE_REGISTRY_RESOLVE": "true", "AWS_EC2_METADATA_DISABLED": "true", "CHECKPOINT_DISABLE": "1",
-		// Most of these processes are short, and would spend a quarter of their time collecting garbage.
-		"GOGC": "800", "GOMEMLIMIT": "1GiB",
-	}
+	box := sandbox.New(t)
+	binaries.Build(t)
+	s := &side{t: t, isStock: isStock, root: box.Root, home: box.Home, dir: box.Project, store: box.Store, env: box.Env}
 	if isStock {
 		s.env["PULUMI_BACKEND_URL"] = "file://" + s.store
 	} else {
-		s.cli, s.env["PLUNGE_BACKEND_URL"] = filepath.Join(binaries, "plunge"), "plunge+file://"+s.store
+		s.cli, s.env["PLUNGE_BACKEND_URL"] = binaries.Path("plunge"), "plunge+file://"+s.store
 	}
 	s.usePulumiIn(rig.Part(t, "pulumi"))
-	s.link(filepath.Join(yaml, "pulumi-language-yaml"), "home/.pulumi/plugins/language-yaml-v1.0.0/pulumi-language-yaml")
 	return s
 }
 
@@ -80,32 +64,15 @@ func (s *side) String() string {
 	return "plunge"
 }
 
-func (s *side) mkdir(name string) string {
-	dir := filepath.Join(s.root, name)
-	require.NoError(s.t, os.MkdirAll(dir, 0o700))
-	return dir
-}
-
-func (s *side) link(target, name string) {
-	s.mkdir(filepath.Dir(name))
-	require.NoError(s.t, os.Symlink(target, filepath.Join(s.root, name)))
-}
+func (s *side) mkdir(name string) string { return sandbox.Mkdir(s.t, s.root, name) }
 
 // install makes an executable the provider plugin of that name and version.
 func (s *side) install(executable, name, version string) {
-	s.link(executable, "home/.pulumi/plugins/resource-"+name+"-v"+version+"/pulumi-resource-"+name)
+	sandbox.InstallProvider(s.t, executable, s.home, name, version)
 }
 
 // write writes an executable file under the project, and returns its path.
-func (s *side) write(name, content string) string {
-	path := filepath.Join(s.dir, name)
-	require.NoError(s.t, os.MkdirAll(filepath.Dir(path), 0o700))
-	// Another test's fork must not inherit a script that is open for writing.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	require.NoError(s.t, os.WriteFile(path, []byte(content), 0o700))
-	return path
-}
+func (s *side) write(name, content string) string { return sandbox.Write(s.t, s.dir, name, content) }
 
 // result is how a command ended.
 type result struct {
@@ -124,34 +91,13 @@ func (s *side) start(args ...string) (wait func() result) {
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = s.dir, &stdout, &stderr, 5*time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGQUIT) }
-	for name, value := range s.env {
-		cmd.Env = append(cmd.Env, name+"="+value)
-	}
+	cmd.Env = sandbox.Environ(s.env)
 	require.NoError(s.t, cmd.Start())
 	return func() result {
 		defer cancel()
 		_ = cmd.Wait()
 		return result{stdout: stdout.String(), stderr: stderr.String(), code: cmd.ProcessState.ExitCode()}
 	}
-}
-
-// files reads every regular file under some folders, by its path.
-func files(t *testing.T, dirs ...string) map[string]string {
-	t.Helper()
-	found := map[string]string{}
-	for _, dir := range dirs {
-		require.NoError(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-			if os.IsNotExist(err) {
-				return nil
-			}
-			if err == nil && entry.Type().IsRegular() {
-				body, _ := os.ReadFile(path)
-				found[path] = string(body)
-			}
-			return err
-		}))
-	}
-	return found
 }
 
 func parse[T any](t *testing.T, text string) (value T) {

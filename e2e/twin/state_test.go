@@ -9,6 +9,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plunge-iac/plunge/e2e/sandbox"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -57,7 +58,7 @@ func (s *side) stacksInRecords() map[string]*stackState {
 	require.NoError(s.t, err)
 	for _, folder := range folders {
 		stack := &stackState{outputs: obj{}}
-		for path, body := range files(s.t, folder) {
+		for path, body := range sandbox.FilesByPath(s.t, folder) {
 			if strings.HasPrefix(filepath.Base(path), ".") {
 				continue
 			}

@@ -1,7 +1,6 @@
 package twin
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -14,10 +13,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/e2e/rig"
+	"github.com/plunge-iac/plunge/e2e/sandbox"
 	"github.com/plunge-iac/plunge/e2e/secretwatch"
 )
 
 type obj = map[string]any
+
+// These are short names for what nearly every scenario uses.
+var (
+	res    = sandbox.Resource
+	secret = sandbox.Secret
+)
 
 // twin is a scenario in progress: the stack dev of the project shop, under stock Pulumi and under plunge.
 type twin struct {
@@ -36,7 +42,7 @@ type twin struct {
 // newTwin calls each setup for each side, and makes the stack. One of the setups must give the side its cloud.
 func newTwin(t *testing.T, setups ...func(*side)) *twin {
 	t.Helper()
-	tw := &twin{t: t, stock: newSide(t, true), plunge: newSide(t, false), secrets: secretwatch.New(stackPassphrase), drift: drift{}}
+	tw := &twin{t: t, stock: newSide(t, true), plunge: newSide(t, false), secrets: secretwatch.New(sandbox.Passphrase), drift: drift{}}
 	tw.differs = func(differences []string, transcript string) {
 		t.Helper()
 		t.Fatalf("step %d differs:\n  %s\n%s", tw.steps, strings.Join(differences, "\n  "), transcript)
@@ -73,33 +79,15 @@ func (tw *twin) each(do func(*side)) {
 	do(tw.plunge)
 }
 
-// res is one resource of a YAML program. The extras are its properties and its options.
-func res(token string, extras ...obj) obj {
-	resource := obj{"type": token}
-	for i, extra := range extras {
-		if len(extra) > 0 {
-			resource[[]string{"properties", "options"}[i]] = extra
-		}
-	}
-	return resource
-}
-
-func secret(value any) obj { return obj{"fn::secret": value} }
-
 func urn(qualifiedType, name string) string {
 	return "urn:pulumi:dev::shop::" + qualifiedType + "::" + name
 }
 
 // program writes Pulumi.yaml on both sides. top adds to its top level.
 func (tw *twin) program(resources obj, top ...obj) {
-	project := obj{"name": "shop", "runtime": "yaml", "resources": resources}
-	for _, extra := range top {
-		maps.Copy(project, extra)
-	}
-	text, err := json.MarshalIndent(project, "", "  ")
-	require.NoError(tw.t, err)
-	tw.secrets.LearnFromProgram(parse[obj](tw.t, string(text)))
-	tw.write("Pulumi.yaml", string(text))
+	text := sandbox.Program(tw.t, "shop", resources, top...)
+	tw.secrets.LearnFromProgram(parse[obj](tw.t, text))
+	tw.write("Pulumi.yaml", text)
 }
 
 // write writes a file of the program on both sides.
@@ -128,7 +116,7 @@ func (tw *twin) onPlunge(args ...string) result {
 	s := tw.plunge
 	tw.secrets.LearnFromCommand(args)
 	r := s.start(args...)()
-	leaks := tw.secrets.Leaks(args, r.stdout, r.stderr, files(tw.t, s.store, s.home, s.env["TMPDIR"]))
+	leaks := tw.secrets.Leaks(args, r.stdout, r.stderr, sandbox.FilesByPath(tw.t, s.store, s.home, s.env["TMPDIR"]))
 	require.Empty(tw.t, leaks, "secrets in the clear after %q:\n%s", args, r.all())
 	return r
 }
