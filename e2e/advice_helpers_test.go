@@ -50,7 +50,7 @@ func (w *world) byFlags(args ...string) string {
 }
 
 func (w *world) upByFlags(args ...string) string {
-	return w.byFlags(append([]string{"up", "--yes", "--skip-preview"}, args...)...)
+	return w.byFlags(append([]string{"up", "--yes"}, args...)...)
 }
 
 // advice is a refusal's message, in the hands of a user who follows it.

@@ -55,7 +55,7 @@ func TestTheAdviceForAnotherOwnersObject(t *testing.T) {
 	w.outside().checkAdvice(refusal.ClaimRefused, w.byFlags("claim", "--all", "--yes"), func(a *advice) { a.runAndAgree("to take:") })
 	require.Equal(t, w.withMarkersOf(odd), w.objects()["odd"].Tags)
 
-	require.NoError(t, w.cloud.Put(simcloud.Object{Kind: "aws_sns_topic", ID: "events", Name: "events", Tags: w.withMarkersOf("urn:pulumi:gone::shop::" + topic + "::events")}))
+	require.NoError(t, w.cloud.Put(simcloud.Object{Region: region, Kind: "aws_sns_topic", ID: "events", Name: "events", Tags: w.withMarkersOf("urn:pulumi:gone::shop::" + topic + "::events")}))
 	program["events"] = res(topic, obj{"name": "events"}, obj{"import": "events", "protect": true})
 	w.program(program)
 	w.outside().checkAdvice(refusal.ImportRefused, w.upByFlags(), func(a *advice) { a.runAndAgree("to free:") })
@@ -66,7 +66,7 @@ func TestTheAdviceForAnotherOwnersObject(t *testing.T) {
 func TestTheAdviceForAnObjectThatIsInTheWay(t *testing.T) {
 	t.Parallel()
 	program := obj{"first": res(queue)}
-	w, _ := awkwardWorld(t).listed()
+	w := awkwardWorld(t)
 	w.ok("stack", "init", w.stack)
 	w.program(program)
 	w.up()
@@ -117,7 +117,7 @@ func TestTheAdviceToListATypeAsRecordOwnedKeepsTheOthers(t *testing.T) {
 func TestTheAdviceForAnotherStoreOrAnEmptyAccount(t *testing.T) {
 	t.Parallel()
 	program := obj{oddName: res(topic, obj{"name": "odd"}), "b": res(topic, obj{"name": "b"}), "c": res(topic, obj{"name": "c"})}
-	first, _ := awkwardStack(t, nil).listed()
+	first := awkwardStack(t, nil)
 	first.program(program)
 	first.up()
 	w := first.withOtherStore("a new $store")
@@ -150,7 +150,7 @@ func TestTheAdviceToTurnACheckOff(t *testing.T) {
 	debugged := w.spawn(w.root + "/debugged/pulumi-resource-aws")
 	debugged.await("\n")
 	w.outside().with("PULUMI_DEBUG_PROVIDERS=aws:"+strings.TrimSpace(debugged.stdout.String())).
-		checkAdvice(refusal.UnwrappedProvider, w.byFlags("destroy", "--yes", "--skip-preview"), func(a *advice) { a.set("or vetting, set:") })
+		checkAdvice(refusal.UnwrappedProvider, w.byFlags("destroy", "--yes"), func(a *advice) { a.set("or vetting, set:") })
 	require.Empty(t, w.ids())
 	require.NoError(t, debugged.cmd.Process.Kill())
 	debugged.wait()

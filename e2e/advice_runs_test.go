@@ -22,7 +22,7 @@ func TestAdviceFitsTheWayThatPlungeWasStarted(t *testing.T) {
 	}
 	w := awkwardStack(t, program)
 	backend := refusal.Command("--backend", w.env["PLUNGE_BACKEND_URL"])
-	const up = "pulumi up --yes --skip-preview --refresh=false --stack dev"
+	const up = "pulumi up --yes --stack dev"
 	cwd := " --cwd " + refusal.Command(w.dir)
 	beforeTheDashes := func(a *advice) {
 		a.command = strings.Replace(a.command, " -- ", " "+a.after("(before the `--` of `plunge run`):")+" -- ", 1)
@@ -137,7 +137,7 @@ func TestTheHolderCanRunTheRemedyThatAuditPrints(t *testing.T) {
 		object.Value = "drifted"
 		require.NoError(t, w.cloud.Put(object))
 		audit := &advice{shell: shell, message: shell.shell(w.byFlags("audit")).exits(2).stdout}
-		remedy := audit.after("To put back what the program says:") + " --yes --skip-preview"
+		remedy := audit.after("To put back what the program says:") + " --yes"
 
 		// A setting that is left over from another hold does not help, and nor does one in plunged's own environment.
 		shell.with("PLUNGE_DURING_HOLD=an earlier repair").

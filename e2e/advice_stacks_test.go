@@ -72,7 +72,7 @@ func TestTheAdviceForAProjectThatNamesAStockBackend(t *testing.T) {
 	w.program(obj{"a": res(queue)}, obj{"backend": obj{"url": "file://" + w.store}})
 	w.stock("stack", "init", w.stack).exits(0)
 	w.stock("up", "--yes", "--skip-preview").exits(0)
-	w.outside().checkAdvice(refusal.BackendMismatch, "plunge up --yes --skip-preview --stack dev --cwd "+refusal.Command(w.dir), func(a *advice) {
+	w.outside().checkAdvice(refusal.BackendMismatch, "plunge up --yes --stack dev --cwd "+refusal.Command(w.dir), func(a *advice) {
 		a.runAndAgree("first needs:")
 		a.pass("as plunge's store, pass:")
 	})

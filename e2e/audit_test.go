@@ -58,12 +58,8 @@ func (a audited) follow(name string, remedy int) {
 	a.w.t.Helper()
 	i := slices.IndexFunc(a.Objects, func(object report.Object) bool { return object.URN.Name() == name && object.State.IsFinding() })
 	require.NotEqual(a.w.t, -1, i, name)
-	yes := " --yes"
 	command, positional, _ := strings.Cut(a.Objects[i].Remedies[remedy].Command, " -- ")
-	if slices.ContainsFunc([]string{" up ", " refresh ", " import "}, func(word string) bool { return strings.Contains(command, word) }) {
-		yes += " --skip-preview"
-	}
-	a.w.spawn("/bin/sh", "-c", command+yes+" "+positional).wait().exits(0)
+	a.w.spawn("/bin/sh", "-c", command+" --yes "+positional).wait().exits(0)
 }
 
 // agreesWithRefresh compares the drifted objects with those that the engine's own refresh would update.
@@ -84,7 +80,7 @@ func (a audited) agreesWithRefresh() {
 
 func TestAudit(t *testing.T) {
 	t.Parallel()
-	w, index := newWorld(t).with(simcloud.PlainVariable + "=1").listed()
+	w := newWorld(t).with(simcloud.PlainVariable + "=1")
 	const odd = "it's `a` | <b> @c"
 	resources := obj{
 		"steady": res(queue, obj{"value": "a"}, obj{"ignoreChanges": []string{"value"}}), "access": res(policy),
@@ -121,11 +117,11 @@ func TestAudit(t *testing.T) {
 	w.plunge("audit", "--markdown").exits(2).says("### Drifted: `` " + odd + " (")
 
 	// One resource, with no project and no Pulumi, and the store in a flag.
-	calls, listings := w.watch(), index.Listings()
+	calls, listings := w.watch(), w.index.Listings()
 	away := w.in("away", "").with("PLUNGE_BACKEND_URL", "PATH="+binaries.Dir)
 	one := away.audit(2, "--resource", w.urn(queue, "bare"), "--backend", w.env["PLUNGE_BACKEND_URL"]).finds("unmarked bare")
 	require.Equal(t, []string{"Read bare"}, calls("Read", "GetMapping"))
-	require.Equal(t, listings, index.Listings())
+	require.Equal(t, listings, w.index.Listings())
 	one.follow("bare", 0)
 
 	found.follow(odd, 0)
@@ -146,7 +142,7 @@ func TestAudit(t *testing.T) {
 	w.faults(simcloud.Fault{Method: "Read", Name: "bare", Effect: simcloud.Fail})
 	run.wait().exits(0)
 
-	index.Deny()
+	w.index.Deny()
 	blind := w.audit(1).finds("unknown bare")
 	require.Equal(t, "tag:GetResources", blind.Unlisted[0].Permission)
 	w.with("PULUMI_CONFIG_PASSPHRASE=wrong").plunge("audit").exits(1).says("incorrect passphrase")

@@ -65,7 +65,6 @@ func TestAnInlineProgramKeepsItsKMSDataKey(t *testing.T) {
 	t.Parallel()
 	w := inlineWorld(t)
 	aws := moto{t, rig.Moto(t)}
-	w = w.with(awsSettings...)
 	key := aws.call("kms", "TrentService.CreateKey", obj{})["KeyMetadata"].(obj)["KeyId"].(string)
 	provider := "awskms://" + key + "?region=us-east-1&endpoint=" + aws.url
 

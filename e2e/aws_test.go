@@ -12,8 +12,6 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-var awsSettings = []string{"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_REGION=us-east-1"}
-
 type moto struct {
 	t   *testing.T
 	url string
@@ -41,7 +39,8 @@ func (m moto) marked() (urns []string) {
 
 // bridged is a world whose aws package is the real bridge over the real Terraform provider, with those types.
 func (m moto) bridged(types ...string) *world {
-	w := bareWorld(m.t).with(awsSettings...).with("PLUNGE_LISTERS")
+	w := bareWorld(m.t)
+	sandbox.UseAWSAt(w.env, m.url)
 	sandbox.BridgeAWS(m.t, w.home, w.dir, types...)
 	return w
 }
@@ -141,7 +140,7 @@ func markBindAndReleaseOnAWS(t *testing.T, aws moto) {
 	w.ok("release", logsURN, "--id", "logs", "--from", "shop/gone", "--yes")
 	require.Equal(t, unmarked, aws.call("logs", "Logs_20140328.ListTagsLogGroup", logs))
 
-	w.ok("destroy", "--yes", "--skip-preview")
+	w.ok("destroy", "--yes")
 	require.Empty(t, aws.marked())
 	require.EqualValues(t, 7, aws.call("logs", "Logs_20140328.DescribeLogGroups", obj{"logGroupNamePrefix": "logs"})["logGroups"].([]any)[0].(obj)["retentionInDays"])
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"net/http/httptest"
 	"os"
 	"strings"
 	"syscall"
@@ -11,16 +10,6 @@ import (
 
 	"github.com/plunge-iac/plunge/e2e/simcloud"
 )
-
-const region = "us-east-1"
-
-// listed is the same world with the listers on, and the cloud's index on loopback.
-func (w *world) listed() (*world, *simcloud.Index) {
-	index := &simcloud.Index{Cloud: w.cloud}
-	server := httptest.NewServer(index)
-	w.t.Cleanup(server.Close)
-	return w.with(awsSettings...).with("PLUNGE_LISTERS", "AWS_ENDPOINT_URL="+server.URL, "SIMCLOUD_REGION="+region), index
-}
 
 // loseStore leaves only the checkout.
 func (w *world) loseStore() {
@@ -54,12 +43,12 @@ func (w *world) put(kind, id string, tags map[string]string) {
 // pulumi/pulumi 11599, 5517.
 func TestAKilledCreateIsBoundThoughTheIndexLags(t *testing.T) {
 	t.Parallel()
-	w, index := newWorld(t).listed()
+	w := newWorld(t)
 	w.program(obj{"network": res(vpc, obj{"value": "old", "zone": "old"})})
 	w.killAfterCreating("network")
 	w.ok("preview").says("would bind " + w.urn(vpc, "network") + " to network-1")
 
-	index.Lag(2)
+	w.index.Lag(2)
 	w.program(obj{"network": res(vpc, obj{"value": "new", "zone": "new"}, obj{"ignoreChanges": []string{"zone"}})})
 	calls := w.watch()
 	w.up().says("waiting up to 1m0s for the cloud's index", "bound "+w.urn(vpc, "network"))
@@ -72,11 +61,11 @@ func TestAKilledCreateIsBoundThoughTheIndexLags(t *testing.T) {
 
 func TestACreateThatNeverReachedTheCloudIsMadeAgain(t *testing.T) {
 	t.Parallel()
-	w, _ := newWorld(t).listed()
+	w := newWorld(t)
 	w.program(obj{"network": res(vpc)})
 	w.killInside(hold("Create", "network"), func() bool { return true })
 	w.with("PLUNGE_INDEX_WAIT=soon").plunge("up").exits(1).says("PLUNGE_INDEX_WAIT", "such as 90s")
-	interrupted := w.with("PLUNGE_INDEX_WAIT=1h").start("up", "--yes", "--skip-preview")
+	interrupted := w.with("PLUNGE_INDEX_WAIT=1h").start("up", "--yes")
 	interrupted.await("waiting up to 1h")
 	interrupted.signal(syscall.SIGINT)
 	interrupted.wait().fails()
@@ -88,10 +77,10 @@ func TestACreateThatNeverReachedTheCloudIsMadeAgain(t *testing.T) {
 
 func TestAKilledCreateIsBoundByItsName(t *testing.T) {
 	t.Parallel()
-	w, index := naming(t).listed()
+	w := naming(t)
 	w.program(obj{"events": res(queue)})
 	w.killAfterCreating("events")
-	index.Deny()
+	w.index.Deny()
 	calls := w.watch()
 	output := w.ok("up", "--yes").says("would bind", "bound ").stderr
 	require.Equal(t, 1, strings.Count(output, "lacks the permission tag:GetResources"), output)
@@ -102,7 +91,7 @@ func TestAKilledCreateIsBoundByItsName(t *testing.T) {
 
 func TestAKilledReplacementIsBound(t *testing.T) {
 	t.Parallel()
-	w, _ := naming(t).listed()
+	w := naming(t)
 	w.program(obj{"events": res(queue, obj{"zone": "a"}), "network": res(vpc, obj{"zone": "a"})})
 	w.up()
 	w.program(obj{"events": res(queue, obj{"zone": "b"}), "network": res(vpc, obj{"zone": "a"})})
@@ -121,7 +110,7 @@ func TestAKilledReplacementIsBound(t *testing.T) {
 
 func TestALostStore(t *testing.T) {
 	t.Parallel()
-	w, index := naming(t).with(simcloud.PlainVariable + "=1").listed()
+	w := naming(t).with(simcloud.PlainVariable + "=1")
 	w.program(obj{
 		"events": res(queue, obj{"password": obj{"fn::secret": "hunter2"}}), "alerts": res(topic), "named": res(queue, obj{"name": "mine"}),
 		"network": res(vpc), "web": res(targetGroup, obj{"value": "${network.arn}"}), "policy": res(policy, obj{"name": "site"}),
@@ -130,11 +119,11 @@ func TestALostStore(t *testing.T) {
 	before := w.objects()
 	w.loseStore()
 
-	listings, calls := index.Listings(), w.watch()
+	listings, calls := w.index.Listings(), w.watch()
 	w.up().says("could not look for existing objects of these types", "lost: "+policy+"\n")
 	require.Equal(t, []string{"Create policy", "Update events"}, calls(mutations...), "the cloud does not tell the password")
 	require.Equal(t, before, w.objects())
-	require.Equal(t, 1, index.Listings()-listings)
+	require.Equal(t, 2, w.index.Listings()-listings, "one listing serves the preview, and one the update")
 	for key, body := range w.stored() {
 		require.NotContains(t, body, "hunter2", key)
 	}
@@ -147,7 +136,7 @@ func TestALostStore(t *testing.T) {
 
 func TestWhatIsNotBound(t *testing.T) {
 	t.Parallel()
-	w, _ := newWorld(t).listed()
+	w := newWorld(t)
 	ours := markersOf("shop/dev", vpc+"::network")
 	w.put("aws_vpc", "first", ours)
 	w.put("aws_vpc", "second", ours)
@@ -182,7 +171,7 @@ func TestWhatIsNotBound(t *testing.T) {
 
 func TestOrphansAreReportedAndNeverDeleted(t *testing.T) {
 	t.Parallel()
-	w, index := newWorld(t).listed()
+	w := newWorld(t)
 	w.program(obj{"kept": res(queue), "dropped": res(queue), "deleted": res(queue)})
 	w.up()
 	stale, err := w.cloud.Objects()
@@ -190,7 +179,7 @@ func TestOrphansAreReportedAndNeverDeleted(t *testing.T) {
 	w.ok("state", "delete", "--yes", w.urn(queue, "dropped"))
 	w.program(obj{"kept": res(queue)})
 	w.put("aws_sqs_queue", "theirs", markersOf("shop/prod", queue+"::kept"))
-	index.Lag(100, stale...)
+	w.index.Lag(100, stale...)
 
 	for _, command := range []string{"up --yes --skip-preview", "preview", "up --yes"} {
 		output := w.ok(strings.Fields(command)...).says(queue + " dropped-1 has this stack's markers").stderr
@@ -203,7 +192,7 @@ func TestOrphansAreReportedAndNeverDeleted(t *testing.T) {
 // pulumi/pulumi 9925.
 func TestTwoStacksWithOneTopicName(t *testing.T) {
 	t.Parallel()
-	w, _ := newWorld(t).listed()
+	w := newWorld(t)
 	w.program(obj{"events": res(topic, obj{"name": "events"})})
 	w.up()
 	first := w.objects()
@@ -244,7 +233,7 @@ func TestObjectsThatHaveMovedToAnotherStackAreNotBound(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w, _ := naming(t).listed()
+			w := naming(t)
 			w.program(obj{"network": res(vpc), "events": res(topic), "named": res(topic, obj{"name": "mine"})})
 			w.up()
 			theirs := w.objects()

@@ -147,7 +147,7 @@ func (p pipeline) github(name string) {
 			// It keeps the CLI on PATH only if that has the version which it wants.
 			step.Run = fmt.Sprintf(`test "$(pulumi version)" = v%s`, step.With["pulumi-version"])
 			if command := step.With["command"]; command != "" {
-				step.Run += fmt.Sprintf("; pulumi login; pulumi stack select %s; pulumi %s --yes --skip-preview", step.With["stack-name"], command)
+				step.Run += fmt.Sprintf("; pulumi login; pulumi stack select %s; pulumi %s --yes", step.With["stack-name"], command)
 			}
 		}
 		p.setenv(step.Env).with("GITHUB_ENV="+p.write("../env", ""), "GITHUB_PATH="+p.write("../path", "")).shell(step.Run).exits(0)

@@ -147,7 +147,7 @@ func TestTheKubernetesPolicy(t *testing.T) {
 	p.ok("release", "--yes", p.urn(service, "front"))
 	p.allows(rival, "DELETE", front, nil)
 
-	p.ok("destroy", "--yes", "--skip-preview")
+	p.ok("destroy", "--yes")
 	require.False(t, p.has(settings) || p.has(web))
 	eventually(t, "the garbage collector", func() bool { return !p.has(maps + "/dependent") })
 	p.allows(nil, "DELETE", "/api/v1/namespaces/shop", nil)

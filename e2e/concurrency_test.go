@@ -30,7 +30,7 @@ func hold(method, name string) simcloud.Fault {
 func (w *world) inside(fault simcloud.Fault, args ...string) *process {
 	w.faults(fault)
 	calls := w.watch()
-	run := w.start(append(args, "--yes", "--skip-preview")...)
+	run := w.start(append(args, "--yes")...)
 	w.awaitCall(calls, fault.Method+" "+fault.Name)
 	return run
 }
@@ -62,6 +62,7 @@ func TestRunsOnDifferentResourcesBothLand(t *testing.T) {
 	require.Empty(t, w.leases())
 }
 
+// The racers skip the preview, so that they meet at the claim itself.
 func TestOfEightRacersOneCallsTheProvider(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t).with("GITHUB_ACTIONS=true", "GITHUB_REPOSITORY=acme/shop", "GITHUB_RUN_ID=4711")
@@ -82,7 +83,7 @@ func TestOfEightRacersOneCallsTheProvider(t *testing.T) {
 	(<-results).exits(0)
 	require.Equal(t, []string{"Create a"}, calls(mutations...))
 	w.ok("up", "--yes", "--expect-no-changes")
-	w.ok("destroy", "--yes", "--skip-preview")
+	w.ok("destroy", "--yes")
 	require.Empty(t, w.ids())
 }
 
@@ -92,11 +93,11 @@ func TestRacersThatAllWaitAllFinish(t *testing.T) {
 	w := newWorld(t)
 	w.program(obj{"a": res(queue), "b": res(queue, obj{"value": "${a.arn}"})})
 	first := w.inside(hold("Create", "a"), "up")
-	w.plunge("up", "--yes", "--skip-preview", "--wait", "2s").exits(41).says("The wait of 2s is over")
+	w.plunge("up", "--yes", "--wait", "2s").exits(41).says("The wait of 2s is over")
 
-	script := w.with("PLUNGE_WAIT=5m").start("run", "--", "/bin/sh", "-ec", "echo before; pulumi up --yes --skip-preview; echo after")
-	asJSON := w.start("up", "--yes", "--skip-preview", "--wait=5m", "--json")
-	interrupted := w.start("up", "--yes", "--skip-preview", "--wait=5m")
+	script := w.with("PLUNGE_WAIT=5m").start("run", "--", "/bin/sh", "-ec", "echo before; pulumi up --yes; echo after")
+	asJSON := w.start("up", "--yes", "--wait=5m", "--json")
+	interrupted := w.start("up", "--yes", "--wait=5m")
 	for _, waiter := range []*process{script, asJSON, interrupted} {
 		waiter.await("plunge: waiting for ")
 	}
@@ -194,10 +195,10 @@ func TestReadersDuringALargeUpdate(t *testing.T) {
 	w.program(resources, outputs)
 	calls := w.watch()
 	w.faults(hold("Create", "q199"))
-	writer := w.start("up", "--yes", "--skip-preview")
+	writer := w.start("up", "--yes")
 	for last := false; !last; {
 		last = len(calls("Create")) == 199
-		require.Equal(t, "arn:sim:aws_sqs_queue::q0-1\n", w.ok("stack", "output", "arn").stdout)
+		require.Equal(t, "arn:sim:aws_sqs_queue:us-east-1:q0-1\n", w.ok("stack", "output", "arn").stdout)
 		reader.ok("preview").says("q0-1")
 	}
 	w.faults()
@@ -218,19 +219,23 @@ func TestAfterAKillTheNextRunSucceeds(t *testing.T) {
 		return simcloud.Fault{Method: method, Name: name, Effect: simcloud.HoldReply}
 	}
 	for name, c := range map[string]struct {
-		fault          simcloud.Fault
-		waits, orphans bool
+		fault simcloud.Fault
+		waits bool
+		// unlisted turns the listers off, so the object of the interrupted create is not found, and stays as an orphan.
+		unlisted bool
 	}{
 		"in the refresh":                    {fault: hold("Read", "done")},
 		"after a claim, before its call":    {fault: hold("Create", "created"), waits: true},
-		"after a create, before its record": {fault: held("Create", "created"), waits: true, orphans: true},
+		"after a create, before its record": {fault: held("Create", "created"), waits: true},
+		"the same, with the listers off":    {fault: held("Create", "created"), waits: true, unlisted: true},
 		"in an update":                      {fault: hold("Update", "changed"), waits: true},
 		"inside a replacement":              {fault: hold("Create", "replaced"), waits: true},
 		"after a delete, before its record": {fault: held("Delete", "removed"), waits: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w := deployed(t, before)
+			// The simulated index never lags, so a minute's wait for it would find no more.
+			w := deployed(t, before).with("PLUNGE_INDEX_WAIT=1s", fmt.Sprint("PLUNGE_LISTERS=", !c.unlisted))
 			w.program(after)
 			killed := w.inside(c.fault, "up")
 			if c.fault.Effect == simcloud.HoldReply {
@@ -250,13 +255,15 @@ func TestAfterAKillTheNextRunSucceeds(t *testing.T) {
 			if c.waits {
 				require.NotContains(t, calls(mutations...), "Update done", "a finished step was repeated")
 			}
-			if c.fault.Method == "Create" {
+			if c.fault.Method == "Create" && c.fault.Effect == simcloud.HoldReply && !c.unlisted {
+				next.says("bound " + w.urn(queue, c.fault.Name))
+			} else if c.fault.Method == "Create" {
 				next.says("a run ended while it was creating " + w.urn(queue, c.fault.Name))
 			}
-			require.Len(t, w.ids(), map[bool]int{false: 4, true: 5}[c.orphans])
+			require.Len(t, w.ids(), map[bool]int{false: 4, true: 5}[c.unlisted])
 			require.Empty(t, w.leases())
-			w.ok("destroy", "--yes", "--skip-preview")
-			if c.fault.Method == "Create" {
+			w.ok("destroy", "--yes")
+			if c.unlisted {
 				w.ok("refresh", "--yes", "--clear-pending-creates")
 			}
 			w.ok("stack", "rm", "--yes")
@@ -266,7 +273,8 @@ func TestAfterAKillTheNextRunSucceeds(t *testing.T) {
 
 func TestAPausedRunStartsNoCallAfterATakeover(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t)
+	// With the listers on, the next run would bind the paused one's object, and the two results would not differ.
+	w := newWorld(t).with("PLUNGE_LISTERS=false")
 	program := obj{"a": res(queue), "b": res(queue, obj{"value": "${a.arn}"})}
 	w.program(program)
 	paused := w.inside(simcloud.Fault{Method: "Create", Name: "a", Effect: simcloud.HoldReply}, "up")

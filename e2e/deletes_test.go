@@ -59,7 +59,7 @@ func TestDeleteTable(t *testing.T) {
 		"stripped-1", "takes markers, but it carries none", "plunge state delete '"+w.urn(queue, "stripped")+"'",
 	)
 	// The way out works as printed.
-	w.ok("destroy", "--yes", "--skip-preview", "--target", w.urn(queue, "dependent"))
+	w.ok("destroy", "--yes", "--target", w.urn(queue, "dependent"))
 	for _, command := range regexp.MustCompile(`plunge state delete .*`).FindAllString(refusal.stderr, -1) {
 		w.spawn("/bin/sh", "-c", command+" --yes").wait().exits(0)
 	}
@@ -69,6 +69,7 @@ func TestDeleteTable(t *testing.T) {
 	require.Empty(t, w.export().Resources)
 }
 
+// The preview is skipped, since it would make a read of its own.
 func TestAGoneObjectGetsNoDeleteCall(t *testing.T) {
 	t.Parallel()
 	w := deployed(t, obj{"gone": res(queue)})
@@ -79,12 +80,13 @@ func TestAGoneObjectGetsNoDeleteCall(t *testing.T) {
 	require.Nil(t, w.record(w.urn(queue, "gone")))
 }
 
+// This counts the reads of one update, so it skips the preview, which vets too.
 func TestVettingReadsEachMarkedObjectOnce(t *testing.T) {
 	t.Parallel()
 	w := deployed(t, obj{"a": res(queue), "b": res(queue), "c": res(queue), "p": res(policy)})
 	w.program(obj{"b": res(queue), "c": res(queue), "p": res(policy)})
 	calls := w.watch()
-	w.up()
+	w.up("--skip-preview")
 	require.Equal(t, []string{"Delete a", "Read a", "Read b", "Read c", "Read p"}, calls("Read", "Delete"), "only the refresh reads")
 
 	calls = w.watch()
@@ -153,7 +155,7 @@ func TestAPendingDeleteIsVetted(t *testing.T) {
 	w := deployed(t, obj{"a": res(queue, obj{"zone": "1"})})
 	w.faults(simcloud.Fault{Method: "Delete", Effect: simcloud.Fail})
 	w.program(obj{"a": res(queue, obj{"zone": "2"})})
-	w.plunge("up", "--yes", "--skip-preview").fails()
+	w.plunge("up", "--yes").fails()
 	require.Len(t, w.record(w.urn(queue, "a")).States, 2)
 
 	w.faults()
@@ -204,7 +206,7 @@ func TestTheSameIDInAnotherRegionIsAnotherObject(t *testing.T) {
 func TestWhatGetsNoDeleteCallNeedsNoMarker(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	require.NoError(t, w.cloud.Put(simcloud.Object{Kind: "aws_sqs_queue", ID: "theirs"}))
+	require.NoError(t, w.cloud.Put(simcloud.Object{Region: region, Kind: "aws_sqs_queue", ID: "theirs"}))
 	w.program(obj{
 		"retained":  res(queue, nil, obj{"retainOnDelete": true}),
 		"container": res(queue),
@@ -225,7 +227,7 @@ func TestTargetedAndProgramDestroys(t *testing.T) {
 	w.setTags("c-1", nil)
 	w.plunge("destroy", "--yes", "--skip-preview", "--run-program").refused("DeleteRefusedError")
 	require.Len(t, w.ids(), 4)
-	w.ok("destroy", "--yes", "--skip-preview", "--target", w.urn(queue, "a"))
+	w.ok("destroy", "--yes", "--target", w.urn(queue, "a"))
 	w.ok("destroy", "--yes", "--run-program", "--target", w.urn(queue, "b"))
 	require.Equal(t, []string{"c-1", "last-1"}, w.ids())
 }
@@ -270,6 +272,6 @@ func TestWhatAFailedStepSkipsIsKept(t *testing.T) {
 	w.setTags("skipped-1", nil)
 	w.faults(simcloud.Fault{Method: "Update", Name: "q", Effect: simcloud.Fail})
 	w.program(obj{"q": res(queue, obj{"value": "new"}), "kept": res(policy, kept), "skipped": res(queue, obj{"value": "${q.arn}"})})
-	require.NotContains(t, w.plunge("up", "--yes", "--skip-preview", "--continue-on-error").fails().all(), "DeleteRefusedError")
+	require.NotContains(t, w.plunge("up", "--yes", "--continue-on-error").fails().all(), "DeleteRefusedError")
 	require.Equal(t, []string{"q-1", "site", "skipped-1"}, w.ids())
 }

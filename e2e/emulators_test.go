@@ -40,7 +40,7 @@ func standIn(t *testing.T) (address string, connections *atomic.Int64) {
 // which shows that the case works; one that names an emulator must not.
 func TestAnEmulatorAsksNoCredentialServer(t *testing.T) {
 	t.Parallel()
-	w := bareWorld(t)
+	w := bareWorld(t).withoutAWS()
 	server, asked := standIn(t)
 	emulator, reached := standIn(t)
 	// Whatever would leave the machine goes here.

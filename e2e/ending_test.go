@@ -11,6 +11,7 @@ import (
 )
 
 // Stock Pulumi waits for ever after the delete of a delete-first replacement has failed under this flag.
+// These runs skip the preview, so that each refusal comes in the middle of an update.
 func TestARunThatContinuesOnErrorAlwaysEnds(t *testing.T) {
 	t.Parallel()
 	program := func(zone string) obj {

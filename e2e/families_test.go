@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/autoname"
+	"github.com/plunge-iac/plunge/e2e/sandbox"
 	"github.com/plunge-iac/plunge/e2e/simcloud"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
@@ -30,11 +31,13 @@ const (
 )
 
 // everyCloud has the simulated provider under the name of each family but Kubernetes, and no stack.
+// The simulated cloud has no index for Azure, so that lister only warns that it has no credentials.
 func everyCloud(t *testing.T) *world {
 	w := bareWorld(t)
 	for _, name := range []string{"aws", "aws-native", "azure", "azure-native", "gcp"} {
 		w.install(name, "1.0.0")
 	}
+	sandbox.UseSimulatedGoogle(t, w.env, w.cloud)
 	// As some editors save it.
 	return w.with("PLUNGE_AWS_NATIVE_METADATA="+w.write("metadata.json", "\ufeff"+simcloud.NativeMetadata), "PULUMI_STACK="+w.stack)
 }
@@ -128,7 +131,8 @@ func TestCatalogsAreCachedByVersion(t *testing.T) {
 	t.Parallel()
 	w := everyCloud(t)
 	cache := w.mkdir("azure cache")
-	w = w.with("PLUNGE_AZURE_NATIVE_CACHE=" + cache)
+	// The Azure lister's warning would hide one about the cache.
+	w = w.with("PLUNGE_AZURE_NATIVE_CACHE="+cache, "PLUNGE_LISTERS=false")
 	w.program(obj{"a": res(queue), "native": res(nativeGroup)})
 	w.ok("stack", "init", w.stack)
 	calls := w.watch()
@@ -266,7 +270,7 @@ func TestACloudThatDropsTheTags(t *testing.T) {
 	w.up("--expect-no-changes")
 
 	w.setTags("a-1", w.ownMarkers("shop/other", queue+"::a"))
-	w.plunge("destroy", "--yes", "--skip-preview").refused("DeleteRefusedError").says("its marker names another stack")
+	w.plunge("destroy", "--yes").refused("DeleteRefusedError").says("its marker names another stack")
 	w.setTags("a-1", nil)
 	w.ok("destroy", "--yes")
 	require.Empty(t, w.ids())

@@ -44,6 +44,7 @@ func TestNoReplace(t *testing.T) {
 		"spare": res(queue),
 	}
 	w := deployed(t, program)
+	// With no preview and no refresh, the guard has only what the update itself shows.
 	const blind = "up --yes --skip-preview --refresh=false "
 
 	w.guarded(blind+"--no-replace --replace "+w.urn(policy, "plain"), "plain")
@@ -83,6 +84,7 @@ func TestNoReplace(t *testing.T) {
 	require.Equal(t, []string{"Create plain", "Delete plain"}, calls(mutations...))
 }
 
+// Most of these runs skip the preview, since an update that has had none must keep to the limit too.
 func TestMaxDeletes(t *testing.T) {
 	t.Parallel()
 	program := obj{

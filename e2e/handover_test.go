@@ -167,7 +167,7 @@ func TestADanglingParent(t *testing.T) {
 func TestANewStackOfAnOldNameTakesANewPassphrase(t *testing.T) {
 	t.Parallel()
 	w := deployed(t, obj{"a": res(queue, obj{"password": obj{"fn::secret": "hunter2"}})})
-	w.ok("destroy", "--yes", "--skip-preview", "--remove")
+	w.ok("destroy", "--yes", "--remove")
 	w = w.with("PULUMI_CONFIG_PASSPHRASE=another")
 	w.ok("stack", "init", "dev")
 	w.up()

@@ -35,7 +35,7 @@ func (w *world) releaseNotes() map[string]string {
 
 func TestAnInterruptedCreateOutlivesEveryCommand(t *testing.T) {
 	t.Parallel()
-	w, _ := newWorld(t).listed()
+	w := newWorld(t)
 	w.program(obj{"a": res(queue), "b": res(queue), "c": res(queue)})
 	w.up()
 	w.ok("stack", "export", "--file", "earlier.json")
@@ -51,7 +51,8 @@ func TestAnInterruptedCreateOutlivesEveryCommand(t *testing.T) {
 	}
 
 	w.faults(simcloud.Fault{Method: "Create", Effect: simcloud.Fail})
-	w.with("PLUNGE_LISTERS=false").plunge("up", "--yes", "--skip-preview").fails().says(network)
+	// With the listers on, the run would bind the object and call no create.
+	w.with("PLUNGE_LISTERS=false").plunge("up", "--yes").fails().says(network)
 	stillPending("a create that fails")
 	w.faults()
 	imported := w.ok("stack", "import", "--file", "earlier.json").says("lost their records", w.urn(queue, "since"), "since-1", network)
@@ -98,7 +99,7 @@ func TestTheUserCanClearAnInterruptedCreate(t *testing.T) {
 	w := newWorld(t)
 	w.program(obj{"network": res(vpc)})
 	w.killProviderAfterCreating("network", w.exists("network-1"))
-	w.ok("destroy", "--yes", "--skip-preview")
+	w.ok("destroy", "--yes")
 	w.paste(w.plunge("stack", "rm", "--yes").refused("PendingCreateError"), "refresh", "--yes").exits(0)
 	w.ok("stack", "rm", "--yes")
 }
@@ -115,7 +116,7 @@ func TestANoteOfAReleasedObjectDoesNotOutliveItsReason(t *testing.T) {
 		require.Empty(w.t, w.releaseNotes())
 	}
 	together(t, "renamed and renamed back", func(t *testing.T) {
-		w, _ := naming(t).listed()
+		w := naming(t)
 		w.program(obj{"events": res(queue, obj{"zone": "a"})})
 		w.up()
 		w.ok("stack", "rename", "prod")
@@ -131,11 +132,11 @@ func TestANoteOfAReleasedObjectDoesNotOutliveItsReason(t *testing.T) {
 		replaceAndKill(w)
 	})
 	together(t, "retained and deleted by hand", func(t *testing.T) {
-		w, _ := naming(t).listed()
+		w := naming(t)
 		id := w.stable(queue, "events")
 		w.program(obj{"events": res(queue, nil, obj{"retainOnDelete": true})})
 		w.up()
-		w.ok("destroy", "--yes", "--skip-preview")
+		w.ok("destroy", "--yes")
 		require.NoError(t, w.cloud.Remove(w.objects()[id]))
 		w.killAfterCreating("events")
 		w.up().says("bound ")

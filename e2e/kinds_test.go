@@ -43,7 +43,7 @@ func TestWhatTheReleaseMarkedAndShouldNotHave(t *testing.T) {
 	w.up()
 	require.Equal(t, []string{"Update cluster"}, calls(mutations...))
 	require.Equal(t, before["cluster-1"].Tags, w.objects()["cluster-1"].Tags)
-	w.ok("destroy", "--yes", "--skip-preview")
+	w.ok("destroy", "--yes")
 	require.Empty(t, w.ids())
 }
 
@@ -67,12 +67,12 @@ func TestMarkersWaitForAnUpdateThatWouldDoMore(t *testing.T) {
 	// The record's word does not reach to an object that another owner has marked.
 	w.setTags("group-1", markersOf("shop/prod", nativeGroup+"::group"))
 	w.setTags("function-1", nil)
-	w.plunge("destroy", "--yes", "--skip-preview").refused("DeleteRefusedError").says("would delete 2 objects")
+	w.plunge("destroy", "--yes").refused("DeleteRefusedError").says("would delete 2 objects")
 	w.setTags("group-1", nil)
 	calls = w.watch()
 	w.ok("claim", "--all", "--yes")
 	w.up("--expect-no-changes")
-	w.ok("destroy", "--yes", "--skip-preview")
+	w.ok("destroy", "--yes")
 	require.Empty(t, calls("Update"))
 	require.Empty(t, w.ids())
 }
@@ -82,14 +82,14 @@ func TestADeployerThatMayNotTag(t *testing.T) {
 	w := newWorld(t).with("PLUNGE_RECORD_OWNED=" + topic)
 	w.program(obj{"deploy": res(role)})
 	w.faults(simcloud.Fault{Method: "Create", Effect: simcloud.Fail, Message: "AccessDenied: User: ci is not authorized to perform: iam:TagRole"})
-	refused := w.plunge("up", "--yes", "--skip-preview").refused("MarkerRefusedError").says("iam:TagRole", "PLUNGE_RECORD_OWNED="+topic+","+role)
+	refused := w.plunge("up", "--yes").refused("MarkerRefusedError").says("iam:TagRole", "PLUNGE_RECORD_OWNED="+topic+","+role)
 	w.faults()
 	advice := regexp.MustCompile(`to leave unmarked: +(.*)`).FindStringSubmatch(refused.stderr)
 	require.NotNil(t, advice, refused.stderr)
 	w.spawn("/bin/sh", "-c", advice[1]).wait().exits(0)
 	w.up()
 	require.Empty(t, w.objects()["deploy-1"].Tags)
-	w.ok("destroy", "--yes", "--skip-preview")
+	w.ok("destroy", "--yes")
 	require.Empty(t, w.ids())
 }
 

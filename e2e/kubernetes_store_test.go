@@ -42,7 +42,7 @@ func testLargeRecords(t *testing.T, server rig.Store) {
 	s.ok("stack", "init", "dev")
 	s.program(obj{"a": res(queue, obj{"value": noise(1200 << 10)})})
 	calls := s.watch()
-	s.plunge("up", "--yes", "--skip-preview").refused("RecordTooLargeError").says(s.urn(queue, "a"))
+	s.plunge("up", "--yes").refused("RecordTooLargeError").says(s.urn(queue, "a"))
 	require.Empty(t, calls(mutations...))
 
 	// A secret is encrypted anew as an output, so this fits until the provider has answered.
@@ -51,7 +51,7 @@ func testLargeRecords(t *testing.T, server rig.Store) {
 		"b": res(queue, obj{"value": "${a.arn}", "password": obj{"fn::secret": noise(500 << 10)}}),
 		"c": res(queue, obj{"value": "${b.arn}"}),
 	})
-	s.plunge("up", "--yes", "--skip-preview").refused("RecordTooLargeError").says(s.urn(queue, "b"), "b-1")
+	s.plunge("up", "--yes").refused("RecordTooLargeError").says(s.urn(queue, "b"), "b-1")
 	require.Equal(t, []string{"Create a", "Create b"}, calls(mutations...))
 	state := s.export()
 	kept := state.Resources[len(state.Resources)-1]
@@ -65,7 +65,7 @@ func testLargeRecords(t *testing.T, server rig.Store) {
 	s.program(obj{"a": res(queue, obj{"value": noise(700 << 10)}), "b": res(queue, nil, obj{"dependsOn": []string{"${a}"}})})
 	s.up("--target", s.urn(queue, "a"))
 	require.Contains(t, calls(mutations...), "Update a")
-	s.ok("destroy", "--yes", "--skip-preview")
+	s.ok("destroy", "--yes")
 	require.Empty(t, s.ids())
 
 	s.stack = "stock"
@@ -83,7 +83,7 @@ func testTheWrongCluster(t *testing.T, server rig.Store) {
 	s.program(obj{"a": res(queue)})
 	s.up()
 	wrong := s.with("PLUNGE_BACKEND_URL="+strings.Replace(s.access.URL, "?", "-other?", 1), "PULUMI_STACK=dev")
-	wrong.plunge("up", "--yes", "--skip-preview").refused("MissingRecordsError")
+	wrong.plunge("up", "--yes").refused("MissingRecordsError")
 	wrong.plunge("stack", "rm", "--yes").refused("MissingRecordsError")
 	require.Equal(t, []string{"a-1"}, s.ids())
 	s.ok("preview", "--expect-no-changes")

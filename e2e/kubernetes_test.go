@@ -29,7 +29,7 @@ type kubeWorld struct {
 }
 
 func newKubeWorld(t *testing.T, cluster *rig.Cluster, kubeconfig, namespace string) kubeWorld {
-	w := bareWorld(t).with("PLUNGE_LISTERS")
+	w := bareWorld(t)
 	w.project = namespace
 	w.env["KUBECONFIG"] = w.write("kubeconfig", strings.Replace(kubeconfig, "user: rig}", "user: rig, namespace: "+namespace+"}", 1))
 	sandbox.InstallProvider(t, rig.Part(t, "kubernetes")+"/pulumi-resource-kubernetes", w.home, "kubernetes", "4.25.0")

@@ -71,7 +71,7 @@ func TestTheDefaultRefreshStoresNoSecretInTheClear(t *testing.T) {
 
 func TestADeniedReadIsNoAbsence(t *testing.T) {
 	t.Parallel()
-	w, _ := newWorld(t).listed()
+	w := newWorld(t)
 	theirs := markersOf("shop/prod", topic+"::events")
 	w.put("aws_sns_topic", "events", theirs)
 	w.program(obj{"events": res(topic, obj{"name": "events"})})

@@ -65,7 +65,7 @@ func TestRawMarkers(t *testing.T) {
 	w.program(obj{"a": named("a+b", res(queue))})
 	w.with("PLUNGE_RAW_MARKERS=true").up()
 	require.Equal(t, queue+"::a+b", w.objects()["a-b-1"].Tags["plunge-urn"])
-	w.ok("destroy", "--yes", "--skip-preview")
+	w.ok("destroy", "--yes")
 	require.Empty(t, w.ids())
 }
 
@@ -94,7 +94,7 @@ func TestMarkersOff(t *testing.T) {
 	w.plunge("destroy", "--yes").refused("DeleteRefusedError").says("unmarked-1")
 	w.with("PLUNGE_RECORD_OWNED="+topic+", "+queue).ok("destroy", "--preview-only")
 	w.up()
-	w.ok("destroy", "--yes", "--skip-preview")
+	w.ok("destroy", "--yes")
 
 	w.with("PLUNGE_MARKERS=nope").plunge("preview").exits(1).says("PLUNGE_MARKERS", "true or false")
 }
@@ -111,5 +111,5 @@ func TestAnUnreadableSchemaNeverDowngradesAMarker(t *testing.T) {
 	require.Contains(t, w.record(w.urn(queue, "new")).Ownership.Why, "schema could not be read")
 
 	w.setTags("old-1", nil)
-	w.plunge("destroy", "--yes", "--skip-preview").refused("DeleteRefusedError").says("would delete 1 object", "old-1")
+	w.plunge("destroy", "--yes").refused("DeleteRefusedError").says("would delete 1 object", "old-1")
 }

@@ -136,7 +136,7 @@ pulumi.automation.LocalWorkspace.createOrSelectStack({projectName: "shop", stack
 
 func TestARetainedObjectKeepsItsNameAndIsNeverBoundAgain(t *testing.T) {
 	t.Parallel()
-	w, _ := naming(t).listed()
+	w := naming(t)
 	for _, zone := range []string{"a", "b", "c"} {
 		w.program(obj{"events": res(topic, obj{"zone": zone}, obj{"retainOnDelete": true})})
 		require.NotContains(t, w.up().all(), "no record")

@@ -34,7 +34,8 @@ func TestSidecarOnAnotherMachine(t *testing.T) {
 		configure("-n " + name + " link set lo up")
 	}
 
-	w := bareWorld(t)
+	// The cloud's index and the proxy are on the test's own loopback, which the job's namespace cannot reach.
+	w := bareWorld(t).with("PLUNGE_LISTERS=false", "HTTPS_PROXY")
 	w.install("aws", "1.0.0")
 	private := t.TempDir()
 	certificate, key := selfSigned(t, "192.0.2.1")
@@ -68,7 +69,7 @@ func TestSidecarOnAnotherMachine(t *testing.T) {
 	job.program(obj{"a": res(queue, obj{"value": "new"})})
 	w.faults(hold("Update", "a"))
 	calls := w.watch()
-	run := start(job, "up", "--yes", "--skip-preview")
+	run := start(job, "up", "--yes")
 	w.awaitCall(calls, "Update a")
 	configure("-n " + jobNet + " link set cable down")
 	w.faults()

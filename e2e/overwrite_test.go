@@ -28,11 +28,12 @@ func TestAnUpdateNeverTakesAnotherOwnersMarker(t *testing.T) {
 
 	w.faults()
 	calls = w.watch()
-	w.up()
+	// From here on the reads of one update are counted, so there is no preview.
+	w.up("--skip-preview")
 	require.Equal(t, []string{"Read a", "Read b", "Update a"}, calls("Read", "Update"), "only the refresh reads")
 	w.program(obj{"a": res(queue), "b": res(queue), "late": res(queue, obj{"value": "${a.arn}"})})
 	calls = w.watch()
-	w.up("--refresh=false")
+	w.up("--refresh=false", "--skip-preview")
 	require.Equal(t, []string{"Read a", "Update a"}, calls("Read", "Update"))
 }
 
@@ -69,7 +70,7 @@ func TestImports(t *testing.T) {
 	require.Equal(t, w.ownMarkers("shop/dev", queue+"::again"), w.objects()["dropped-1"].Tags)
 	require.Empty(t, w.record(w.urn(queue, "again")).Ownership.ImportedAs)
 
-	// An import that replaces an object deletes that one, and so vets it.
+	// An import that replaces an object deletes that one, and so vets it, even with no preview.
 	w.put("aws_sqs_queue", "successor", nil)
 	w.setTags("held-1", nil)
 	w.program(obj{"held": res(queue, nil, obj{"import": "successor"})})
@@ -100,17 +101,19 @@ func TestAReplacementIsVettedThroughTheOldProvider(t *testing.T) {
 	require.Empty(t, calls(mutations...))
 	w.setTags("a-1", marks)
 	calls = w.watch()
-	w.up("--refresh=false")
+	// A preview or a refresh would make a read of its own.
+	w.up("--refresh=false", "--skip-preview")
 	require.Equal(t, []string{"Create a", "Delete a", "Read a"}, calls("Create", "Delete", "Read"))
 }
 
+// These runs skip the preview, which would refuse them before the update came to that moment.
 func TestEachMomentIsVettedWithAndWithoutARefresh(t *testing.T) {
 	t.Parallel()
 	w := deployed(t, obj{"pending": res(queue, obj{"zone": "1"}), "a": res(queue), "b": res(queue)})
 	w.faults(simcloud.Fault{Method: "Delete", Effect: simcloud.Fail})
 	whole := obj{"pending": res(queue, obj{"zone": "2"}), "a": res(queue), "b": res(queue)}
 	w.program(whole)
-	w.plunge("up", "--yes", "--skip-preview").fails()
+	w.plunge("up", "--yes").fails()
 	w.faults()
 	marked, calls := w.objects(), w.watch()
 	target := "--target " + w.urn(queue, "a")

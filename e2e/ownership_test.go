@@ -174,13 +174,12 @@ func TestClaimAndRelease(t *testing.T) {
 	w.plunge("release", events, "--yes").refused("ReleaseRefusedError").says("released already")
 
 	// A topic's create would accept the object that has its name.
-	listed, _ := w.listed()
-	listed.with("SIMCLOUD_REGION").plunge("up", "--yes", "--skip-preview").refused("OverwriteRefusedError").says("this stack has released it")
+	w.plunge("up", "--yes").refused("OverwriteRefusedError").says("this stack has released it")
 	other := w.in("other", "other").with("PULUMI_STACK")
 	other.program(obj{"events": res(topic, obj{"name": "events"}, obj{"import": "events"})})
 	other.ok("stack", "init", "dev")
 	other.up()
-	w.ok("destroy", "--yes", "--skip-preview")
+	w.ok("destroy", "--yes")
 	require.Equal(t, []string{"drifted", "events"}, w.ids())
 	require.Equal(t, "other/dev", w.objects()["events"].Tags[markers.StackKey])
 }
@@ -198,7 +197,7 @@ func TestAClaimMasksErrorsAndKeepsARefreshThatCameBetween(t *testing.T) {
 	require.NoError(t, w.cloud.Put(object))
 	asked := w.terminal("claim", orders)
 	asked.await("Go ahead?")
-	w.ok("refresh", "--yes", "--skip-preview")
+	w.ok("refresh", "--yes")
 	asked.send("y\r")
 	asked.wait().exits(0)
 	require.Equal(t, w.withMarkersOf(orders), w.objects()["orders"].Tags)
@@ -214,10 +213,11 @@ func (w *world) follow(r result, label string) result {
 	return w.with("PLUNGE_HOME="+filepath.Join(w.root, "unselected")).spawn("/bin/sh", "-c", "plunge "+found[1]+" --yes "+found[2]).wait()
 }
 
+// These are the refusals of updates that have had no preview, and so have recorded their earlier steps.
 func TestEachRefusalGoesWithItsOwnAdvice(t *testing.T) {
 	t.Parallel()
 	const odd, network = "it's $HOME", "aws:ec2/vpc:Vpc"
-	w, _ := newWorld(t).with(simcloud.AutonameVariable + "=1").listed()
+	w := newWorld(t).with(simcloud.AutonameVariable + "=1")
 	gone := func(urn string) map[string]string { return w.withMarkersOf(strings.Replace(urn, ":dev:", ":gone:", 1)) }
 	program := obj{odd: res(queue, obj{"name": "odd"}), "net": res(network)}
 	w.program(program)
@@ -288,7 +288,7 @@ func TestEachRefusalGoesWithItsOwnAdvice(t *testing.T) {
 	refused = w.plunge("destroy", "--yes", "--skip-preview").refused("DeleteRefusedError").says("would delete 2 objects")
 	w.follow(refused, "to mark").exits(0)
 	w.follow(refused, "to take").exits(0)
-	w.ok("destroy", "--yes", "--skip-preview")
+	w.ok("destroy", "--yes")
 	require.Len(t, w.ids(), 4)
 	require.Subset(t, w.ids(), []string{"events", "lost", w.stable(topic, "named")})
 }
@@ -346,7 +346,7 @@ func claimAndReleaseAmongFieldManagers(t *testing.T, k kubeWorld) {
 	k.ok(byID...)
 	require.Equal(t, before, k.list("configmaps"))
 
-	k.ok("destroy", "--yes", "--skip-preview")
+	k.ok("destroy", "--yes")
 	require.Empty(t, k.list("secrets"))
 	require.Equal(t, before, k.list("configmaps"))
 }

@@ -71,15 +71,15 @@ func (m machine) shell(script string) result {
 func (m machine) mainJob() {
 	m.t.Helper()
 	m.program(obj{"a": res(queue)})
-	m.shell("plunge stack init dev; plunge run -- pulumi up --yes --skip-preview").exits(0)
+	m.shell("plunge stack init dev; plunge run -- pulumi up --yes").exits(0)
 	require.Len(m.t, m.ids(), 1)
 	id := m.ids()[0]
 	marked := m.objects()[id].Tags
 	require.Contains(m.t, marked, "plunge-urn")
 	m.setTags(id, nil)
-	m.shell("plunge destroy --yes --skip-preview").refused("DeleteRefusedError")
+	m.shell("plunge destroy --yes").refused("DeleteRefusedError")
 	m.setTags(id, marked)
-	m.shell("plunge destroy --yes --skip-preview").exits(0)
+	m.shell("plunge destroy --yes").exits(0)
 	require.Empty(m.t, m.ids())
 }
 

@@ -94,7 +94,7 @@ func TestParityWithStock(t *testing.T) {
 					w.program(program, obj{"outputs": obj{"arn": "${a.arn}", "step": s.name}})
 					w.write("Pulumi.yaml", inPackage(w.read("Pulumi.yaml")))
 					w.faults(s.fault)
-					args := []string{s.command, "--yes", "--skip-preview"}
+					args := []string{s.command, "--yes"}
 					if s.command == "" {
 						args[0] = "up"
 					}

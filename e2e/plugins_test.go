@@ -32,7 +32,7 @@ func (w *world) checkWrapped(ids ...string) {
 	w.setTags(ids[0], nil)
 	w.plunge("destroy", "--yes").refused("DeleteRefusedError").says(ids[0], "carries none")
 	w.setTags(ids[0], tags)
-	w.ok("destroy", "--yes", "--skip-preview")
+	w.ok("destroy", "--yes")
 	require.Empty(w.t, w.ids())
 }
 
@@ -102,6 +102,7 @@ func TestTwoVersionsAndExplicitProviders(t *testing.T) {
 	w.up("--target", w.urn(queue, "c"))
 
 	from := len(w.log())
+	// A preview would start each provider once more.
 	w.ok("refresh", "--yes", "--skip-preview")
 	plugins, processes := map[string]string{}, map[int]bool{}
 	for _, call := range w.log()[from:] {
@@ -139,7 +140,7 @@ func TestAProviderWithAPathInTheProject(t *testing.T) {
 				"a":    res(queue), "b": res(queue, nil, obj{"provider": "${west}"}),
 			}, declaration)
 			w.ok("up", "--yes")
-			require.Equal(t, []string{"", "west"}, []string{w.objects()["a-1"].Region, w.objects()["b-1"].Region})
+			require.Equal(t, []string{region, "west"}, []string{w.objects()["a-1"].Region, w.objects()["b-1"].Region})
 			w.checkWrapped("a-1", "b-1")
 			for _, call := range w.log() {
 				require.Equal(t, filepath.Join(w.dir, "local"), call.Plugin)

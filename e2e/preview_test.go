@@ -36,7 +36,7 @@ func TestANameInUseIsExplainedAndTheImportResolvesIt(t *testing.T) {
 func TestThePreviewRefusesABindThatWouldReplaceTheObject(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	require.NoError(t, w.cloud.Put(simcloud.Object{Kind: "aws_iam_role", ID: "lost", Name: "lost", Zone: "a", Tags: w.withMarkersOf(w.urn(role, "lost"))}))
+	require.NoError(t, w.cloud.Put(simcloud.Object{Region: region, Kind: "aws_iam_role", ID: "lost", Name: "lost", Zone: "a", Tags: w.withMarkersOf(w.urn(role, "lost"))}))
 	program := func(zone string) {
 		w.program(obj{"new": res(queue), "lost": res(role, obj{"name": "lost", "zone": zone, "value": "${new.arn}"})})
 	}
@@ -63,12 +63,10 @@ func TestThePreviewRefusesWhatOnlyAReadShows(t *testing.T) {
 	w.faults(simcloud.Fault{Method: "Read", Name: "group", Effect: simcloud.Fail})
 	w.setTags("a-1", nil)
 	group := res(queue, obj{"name": "group"})
-	listed, _ := w.listed()
-	listed = listed.with("SIMCLOUD_REGION")
 	w.program(obj{"a": res(queue), "group": group})
-	listed.plunge("preview", "--refresh=false").refused("OverwriteRefusedError").says("cannot be read")
+	w.plunge("preview", "--refresh=false").refused("OverwriteRefusedError").says("cannot be read")
 	w.program(obj{"a": res(queue), "group": group, "other": res(vpc)})
-	listed.ok("preview", "--refresh=false").says("the update will refuse")
+	w.ok("preview", "--refresh=false").says("the update will refuse")
 
 	// The zone forces the replacement of the unmarked object, whatever the unknown value turns out to be.
 	w.program(obj{"a": res(queue, obj{"zone": "b", "value": "${other.arn}"}), "other": res(vpc)})

@@ -33,7 +33,7 @@ func TestStackCommands(t *testing.T) {
 	w.program(obj{"a": res(queue, obj{"password": obj{"fn::secret": "hunter2"}})},
 		obj{"outputs": obj{"arn": "${a.arn}", "Pass word/1": "${a.password}"}})
 	w.ok("up", "--yes")
-	require.Equal(t, obj{"arn": "arn:sim:aws_sqs_queue::a-1", "Pass word/1": "hunter2"},
+	require.Equal(t, obj{"arn": "arn:sim:aws_sqs_queue:us-east-1:a-1", "Pass word/1": "hunter2"},
 		parse[obj](t, w.ok("stack", "output", "--json", "--show-secrets").stdout))
 
 	var layout []string
@@ -186,6 +186,7 @@ func TestANoOpFromAnotherCheckoutWritesNothing(t *testing.T) {
 	}
 }
 
+// The preview is skipped, since only an update writes.
 func TestARunWithAnotherKeyIsRefusedBeforeAnyWrite(t *testing.T) {
 	t.Parallel()
 	w := deployed(t, obj{"a": res(queue, obj{"password": obj{"fn::secret": "hunter2"}})})
@@ -280,7 +281,7 @@ func TestImportCommandAndOption(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	for _, id := range []string{"one", "two"} {
-		require.NoError(t, w.cloud.Put(simcloud.Object{Kind: "aws_sqs_queue", ID: id, Value: id}))
+		require.NoError(t, w.cloud.Put(simcloud.Object{Region: region, Kind: "aws_sqs_queue", ID: id, Value: id}))
 	}
 	generated := w.ok("import", "--yes", "--protect=false", queue, "one", "one")
 	require.NotContains(t, generated.all(), "plunge-")
@@ -315,7 +316,7 @@ func TestStackReferencesInAHalfMovedBucket(t *testing.T) {
 		obj{"outputs": obj{"direct": `${base.outputs["key"]}`, "indirect": `${middle.outputs["both"]}`}})
 	top.ok("stack", "init", "dev")
 	top.ok("up", "--yes")
-	require.Equal(t, obj{"direct": "hunter2", "indirect": "arn:sim:aws_sqs_queue::a-1 hunter2"},
+	require.Equal(t, obj{"direct": "hunter2", "indirect": "arn:sim:aws_sqs_queue:us-east-1:a-1 hunter2"},
 		parse[obj](t, top.ok("stack", "output", "--json", "--show-secrets").stdout))
 	before := base.stored()
 	top.up()
@@ -362,7 +363,7 @@ func TestALegacyBucketIsRefused(t *testing.T) {
 
 func TestBadRecordsAreRefusedByKey(t *testing.T) {
 	t.Parallel()
-	w, _ := newWorld(t).listed()
+	w := newWorld(t)
 	w.program(obj{"a": res(queue), "b": res(queue, obj{"value": "${a.arn}"})})
 	w.up()
 	key := w.key(w.urn(queue, "a"))
@@ -415,7 +416,7 @@ func TestARunWhoseStateWasNotStoredFails(t *testing.T) {
 	w.program(obj{"first": res(queue), "second": res(queue, obj{"value": "${first.arn}"})})
 	w.faults(simcloud.Fault{Method: "Create", Name: "first", Effect: simcloud.HoldReply})
 	calls := w.watch()
-	run := w.start("up", "--yes", "--skip-preview", "--continue-on-error")
+	run := w.start("up", "--yes", "--continue-on-error")
 	w.awaitCall(calls, "Create first")
 	require.Len(t, w.record(w.urn(queue, "first")).Pending, 1, "the operation is durable before the provider is called")
 
@@ -448,7 +449,7 @@ func TestTargetsAndTheDefaultRefresh(t *testing.T) {
 	t.Parallel()
 	w := deployed(t, obj{"a": res(queue)})
 	w.program(obj{"a": res(queue), "b": res(queue)})
-	w.ok("up", "-yft", w.urn(queue, "b"))
+	w.ok("up", "-yt", w.urn(queue, "b"))
 	calls := w.watch()
 	w.in("nowhere", "").ok("preview", "-jC", w.dir, "--target", w.urn(queue, "b"))
 	require.Equal(t, []string{"Read b"}, calls("Read"))

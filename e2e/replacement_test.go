@@ -55,13 +55,13 @@ func TestAStableNameThatIsDependedOnIsReplacedCreateFirst(t *testing.T) {
 
 func TestAnObjectThatItsDeleteLeavesIsNeverBoundAgain(t *testing.T) {
 	t.Parallel()
-	w, _ := naming(t).listed()
+	w := naming(t)
 	program := func(zone string) {
 		w.program(obj{"logs": res(simLogGroup, obj{"zone": zone, "skipDestroy": true})})
 	}
 	program("a")
 	w.up()
-	w.ok("destroy", "--yes", "--skip-preview")
+	w.ok("destroy", "--yes")
 	require.Empty(t, w.ok("up", "--yes").stderr)
 	program("b")
 	from := len(w.log())

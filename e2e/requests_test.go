@@ -61,6 +61,7 @@ func (all requests) of(kinds ...mems3.Kind) (names []string) {
 func (all requests) reads() []string  { return all.of(mems3.Read) }
 func (all requests) writes() []string { return all.of(mems3.Write, mems3.Delete) }
 
+// upAtOnce is an update alone, without the preview and the refresh, whose requests are counted apart.
 var upAtOnce = []string{"up", "--yes", "--skip-preview", "--refresh=false", "--parallel", "32"}
 
 func TestRequestsFollowTheChange(t *testing.T) {
@@ -141,7 +142,7 @@ func TestAStepOfAChainTakesTwoRoundTrips(t *testing.T) {
 	c := newCounted(t)
 	// Nothing of a chain goes on at once, so each request is at most one round trip.
 	cost := func(steps int, up ...string) int {
-		c.ok("destroy", "--yes", "--skip-preview")
+		c.ok("destroy", "--yes")
 		return len(c.requests(simcloud.Program{Queues: steps, Chain: true}, up...))
 	}
 	// The first create in a store also writes its ID.
@@ -162,7 +163,7 @@ func TestARefreshOfLargeResourcesWritesNothing(t *testing.T) {
 	c := newCounted(t)
 	program := simcloud.Program{Queues: 10, Padding: 60_000}
 	c.requests(program, upAtOnce...)
-	refreshed := c.requests(program, "refresh", "--yes", "--skip-preview")
+	refreshed := c.requests(program, "refresh", "--yes")
 	assert.Empty(t, refreshed.writes())
 	assert.Len(t, refreshed.reads(), 8, "none of a resource's record")
 }

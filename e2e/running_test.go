@@ -157,7 +157,7 @@ func TestTheListenersKeepOthersOut(t *testing.T) {
 	w.program(obj{"a": res(queue)})
 	w.faults(simcloud.Fault{Method: "Create", Effect: simcloud.Hold})
 	calls := w.watch()
-	run := w.start("up", "--yes", "--skip-preview")
+	run := w.start("up", "--yes")
 	w.awaitCall(calls, "Create a")
 
 	// Each of plunge's ports either wants a token, or speaks gRPC to this user alone.

@@ -37,7 +37,7 @@ func TestObjectsThatOnlyShareAnIDAreEachDeleted(t *testing.T) {
 	})
 	w.program(obj{"moved": on("third"), "kept": on("fourth"), "east": account("east"), "west": account("west"), "in-west": record("west")})
 	require.NotContains(t, w.ok("up", "--yes").stderr, "was not deleted")
-	require.Equal(t, []string{"/fourth AllowInvoke", "/third AllowInvoke", "west www"}, w.places())
+	require.Equal(t, []string{region + "/fourth AllowInvoke", region + "/third AllowInvoke", "west www"}, w.places())
 }
 
 func TestAnObjectThatTwoStatesShareIsKept(t *testing.T) {

@@ -22,7 +22,8 @@ func TestSidecarHoldsTheStoresCredentials(t *testing.T) {
 	proxy := rig.NewProxy(t, rig.MotoStore(t).Server)
 	bucket := "plunge+s3://" + rig.Bucket + "?endpoint=" + proxy.URL + "&region=us-east-1&s3ForcePathStyle=true"
 	credentials := []string{"AWS_ACCESS_KEY_ID=daemon", "AWS_SECRET_ACCESS_KEY=the-stores-secret", "AWS_EC2_METADATA_DISABLED=true"}
-	w := bareWorld(t)
+	// moto would take any credentials, so the job has none at all.
+	w := bareWorld(t).withoutAWS()
 	w.install("aws", "1.0.0")
 	w.plunge("stack", "ls", "--backend", bucket).refused("EmulatorCredentialsError")
 
@@ -52,10 +53,10 @@ func TestSidecarHoldsTheStoresCredentials(t *testing.T) {
 
 	tags := w.objects()["b-1"].Tags
 	w.setTags("b-1", nil)
-	job.plunge("destroy", "--yes", "--skip-preview").refused("DeleteRefusedError")
+	job.plunge("destroy", "--yes").refused("DeleteRefusedError")
 	require.Equal(t, []string{"a-1", "b-1"}, w.ids())
 	w.setTags("b-1", tags)
-	job.ok("destroy", "--yes", "--skip-preview")
+	job.ok("destroy", "--yes")
 	require.Empty(t, w.ids())
 
 	require.Equal(t, []string{
@@ -287,7 +288,7 @@ func TestSidecarServesSixteenJobsAtOnce(t *testing.T) {
 		job.program(obj{"q": res(queue, obj{"value": "${password}"})},
 			obj{"config": obj{"password": obj{"type": "string", "secret": true}}, "outputs": obj{"password": "${q.value}"}})
 		runs = append(runs, job.start("run", "--", "/bin/sh", "-ec", "{ pulumi stack init dev; pulumi config set --secret password secret-of-"+name+
-			"; pulumi up --yes --skip-preview; } >&2; pulumi stack output password --show-secrets"))
+			"; pulumi up --yes; } >&2; pulumi stack output password --show-secrets"))
 	}
 	for held := range count {
 		eventually(t, "another job's create", func() bool { return len(calls("Create")) > held })

@@ -19,7 +19,7 @@ func TestAMessageThatLooksLikeFlags(t *testing.T) {
 			w := w.with()
 			w.t = t
 			calls := w.watch()
-			script := `plunge up "$@" --yes --skip-preview --max-deletes 0; pulumi stack history --json`
+			script := `plunge up "$@" --yes --max-deletes 0; pulumi stack history --json`
 			history := w.ok(append([]string{"run", "--", "/bin/sh", "-ec", script + " >history.json", "sh"}, message...)...)
 			require.Equal(t, message[1], parse[[]obj](t, w.read("history.json"))[0]["message"], history.all())
 			require.Equal(t, []string{"Read a"}, calls("Read"), "the default refresh")
@@ -37,7 +37,7 @@ func TestAGuardHoldsHoweverARunIsStarted(t *testing.T) {
 	w.program(obj{"a": res(queue), "b": res(policy, obj{"zone": "b"})})
 	d, calls := w.plunged("PLUNGE_MAX_DELETES=9"), w.watch()
 	d.await("a guard has no effect in plunged's environment")
-	w = w.with("UP=up --yes --skip-preview --refresh=false", "STOCK="+filepath.Join(rig.Part(t, "pulumi"), "pulumi"))
+	w = w.with("UP=up --yes", "STOCK="+filepath.Join(rig.Part(t, "pulumi"), "pulumi"))
 	check := func(name string, w *world, script string, check func(result)) {
 		t.Run(name, func(t *testing.T) {
 			w := w.with()

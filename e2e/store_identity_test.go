@@ -34,7 +34,7 @@ func (w *world) withOtherStore(name string) *world {
 
 func TestASecondStoreLeavesTheFirstOnesObjectsAlone(t *testing.T) {
 	t.Parallel()
-	w, _ := naming(t).listed()
+	w := naming(t)
 	// These are found by a stable name, by a name of the program's, and by the index alone.
 	program := obj{"jobs": res(queue), "events": res(topic, obj{"name": "events"}), "network": res(vpc)}
 	w.program(program)
@@ -87,7 +87,7 @@ func TestASecondStoreLeavesTheFirstOnesObjectsAlone(t *testing.T) {
 
 func TestAStoreKeepsItsIDWhenItIsLostOrCopied(t *testing.T) {
 	t.Parallel()
-	w, _ := newWorld(t).listed()
+	w := newWorld(t)
 	w.program(obj{"network": res(vpc)})
 	w.up()
 	id, calls := w.storeID(), w.watch()

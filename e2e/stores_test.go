@@ -89,7 +89,7 @@ func testMainJob(t *testing.T, server rig.Store) {
 	s.ok("stack", "output", "arn").says("a-1")
 	require.Empty(t, rig.Writes(s.proxy.Take()))
 
-	// Two runs race for a. The one that gets it is killed inside its call.
+	// Two runs race for a, with no preview so that they meet at the claim. The one that gets it is killed inside its call.
 	s.program(program("two"), outputs)
 	s.faults(hold("Update", "a"))
 	calls := s.watch()
@@ -113,7 +113,7 @@ func testMainJob(t *testing.T, server rig.Store) {
 
 	s.up().says("seems to have died")
 	require.Equal(t, "two", s.objects()["a-1"].Value)
-	s.ok("destroy", "--yes", "--skip-preview", "--remove")
+	s.ok("destroy", "--yes", "--remove")
 	require.Empty(t, s.ids())
 	require.Equal(t, "[]", strings.TrimSpace(s.stock("stack", "ls", "--json").exits(0).stdout))
 }
@@ -133,7 +133,7 @@ func testThroughFaults(t *testing.T, server rig.Store) {
 	require.Empty(t, state.PendingOperations)
 
 	s.proxy.Set(flaky)
-	s.ok("destroy", "--yes", "--skip-preview")
+	s.ok("destroy", "--yes")
 	s.proxy.Set(nil)
 	require.Empty(t, s.ids())
 	require.Empty(t, s.export().Resources)
@@ -169,7 +169,7 @@ func testReadOnlyCredentials(t *testing.T, server rig.Store) {
 	require.Empty(t, rig.Writes(s.proxy.Take()))
 
 	require.Equal(t, "warning", s.doctor(0)["lifecycle"].Status)
-	s.with("PLUNGE_ALLOW_INSECURE=Versioning, lifecycle ,PUBLIC_ACCESS_BLOCK").plunge("up", "--yes", "--skip-preview").fails().says("refused the credentials")
+	s.with("PLUNGE_ALLOW_INSECURE=Versioning, lifecycle ,PUBLIC_ACCESS_BLOCK").plunge("up", "--yes").fails().says("refused the credentials")
 	s.checkAdvice(refusal.ContractRefused, "plunge stack tag set team blue", func(a *advice) {
 		// From here on these credentials may write, and still cannot read the bucket's settings.
 		s.proxy.Set(func(w http.ResponseWriter, r *http.Request, pass http.Handler) {

@@ -122,7 +122,7 @@ func TestPromptsColoursAndTheProgressTree(t *testing.T) {
 	term.wait().fails()
 
 	w.plunge("preview").fails().says("PULUMI_CONFIG_PASSPHRASE")
-	w.with("PULUMI_CONFIG_PASSPHRASE_FILE="+w.write("phrase", "open sesame\r\n")).ok("destroy", "--yes", "--skip-preview")
+	w.with("PULUMI_CONFIG_PASSPHRASE_FILE="+w.write("phrase", "open sesame\r\n")).ok("destroy", "--yes")
 }
 
 func TestAStackCreatedAtThePromptGetsAPassphrase(t *testing.T) {
@@ -149,9 +149,9 @@ func slowSecond(t *testing.T) (*world, func(...string) []string) {
 func TestCtrlCOnceLetsTheStepFinish(t *testing.T) {
 	t.Parallel()
 	for name, command := range map[string][]string{
-		"the progress tree": {"up", "--yes", "--skip-preview"},
+		"the progress tree": {"up", "--yes"},
 		// Here the terminal is not raw, so the kernel signals the whole group.
-		"a script": {"run", "--", "/bin/bash", "-c", "pulumi up --yes --skip-preview --non-interactive; exit $?"},
+		"a script": {"run", "--", "/bin/bash", "-c", "pulumi up --yes --non-interactive; exit $?"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -172,7 +172,7 @@ func TestCtrlCOnceLetsTheStepFinish(t *testing.T) {
 func TestCtrlCTwiceStopsAtOnce(t *testing.T) {
 	t.Parallel()
 	w, calls := slowSecond(t)
-	term := w.terminal("up", "--yes", "--skip-preview", "--non-interactive")
+	term := w.terminal("up", "--yes", "--non-interactive")
 	w.awaitCall(calls, "Create second")
 	term.send("\x03")
 	term.await("^C received; cancelling")
@@ -237,7 +237,7 @@ func (w *world) awaitCanaries(n int, killed []int) {
 func TestACancelledJobKeepsItsFinishedSteps(t *testing.T) {
 	t.Parallel()
 	w, calls := slowSecond(t)
-	run := w.start("up", "--yes", "--skip-preview")
+	run := w.start("up", "--yes")
 	w.awaitCall(calls, "Create second")
 	run.signal(syscall.SIGINT)
 	run.await("^C received; cancelling")
@@ -256,7 +256,7 @@ func TestACancelledJobKeepsItsFinishedSteps(t *testing.T) {
 func TestASignalThatEndsTheScriptReachesItsPulumi(t *testing.T) {
 	t.Parallel()
 	w, calls := slowSecond(t)
-	run := w.start("run", "--", "/bin/sh", "-c", "pulumi up --yes --skip-preview; echo went on")
+	run := w.start("run", "--", "/bin/sh", "-c", "pulumi up --yes; echo went on")
 	w.awaitCall(calls, "Create second")
 	run.signal(syscall.SIGTERM)
 	run.await("SIGTERM received; cancelling")

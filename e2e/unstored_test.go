@@ -80,7 +80,7 @@ func TestSavedResultsAreNotIgnored(t *testing.T) {
 	other.ok("stack", "init", w.stack)
 	require.NotContains(t, other.up().all(), "recover")
 
-	w.ok("run", "--", "/bin/sh", "-c", "pulumi up --yes --skip-preview").says("recovered")
+	w.ok("run", "--", "/bin/sh", "-c", "pulumi up --yes").says("recovered")
 	w.requireOneObjectEach(1)
 	require.NoError(t, os.WriteFile(path, saved, 0o600))
 	w.spawn("/bin/sh", "-c", `eval "$(plunge shellenv)" && pulumi up --yes`).wait().exits(0).says("recovered", "Records written: 0")
@@ -104,7 +104,7 @@ func TestSavedResultsAreNotIgnored(t *testing.T) {
 	require.NoError(t, os.WriteFile(path, saved[:len(saved)/2], 0o600))
 	refused = w.plunge("destroy", "--yes").refused("UnstoredResultsError")
 	w.spawn("/bin/sh", "-c", regexp.MustCompile(`(?m)mv .*$`).FindString(refused.all())).wait().exits(0)
-	w.ok("destroy", "--yes", "--skip-preview")
+	w.ok("destroy", "--yes")
 	require.Empty(t, w.ids())
 	// `pulumi up` starts a language host before it opens the stack, and does not wait for it if that fails.
 	w.endOrphanedLanguageHost()
@@ -180,7 +180,7 @@ func TestStoppedWhileTheStoreIsDown(t *testing.T) {
 			w.program(obj{"first": res(policy), "second": res(policy)})
 			w.faults(hold("Create", ""))
 			calls := w.watch()
-			run := w.start("up", "--yes", "--skip-preview")
+			run := w.start("up", "--yes")
 			w.awaitCall(calls, "Create first")
 			w.awaitCall(calls, "Create second")
 
@@ -264,7 +264,7 @@ func TestCallsInFlightOutliveTheSidecar(t *testing.T) {
 			t.Cleanup(cut)
 			w.faults(hold("Create", ""), hold("Update", ""))
 			calls := w.watch()
-			run := w.through(d).with("PULUMI_PROVIDER_PROXY="+address).start("up", "--yes", "--skip-preview", "--parallel", "16")
+			run := w.through(d).with("PULUMI_PROVIDER_PROXY="+address).start("up", "--yes", "--parallel", "16")
 			inFlight := []string{"Create a", "Create b", "Create c", "Create d", "Create replaced", "Update updated"}
 			for _, call := range inFlight {
 				w.awaitCall(calls, call)

@@ -64,14 +64,15 @@ func (w *world) checkOpensWhole() {
 // testdata/dc93364 is a store, a stack's file and a cloud as that release left them, without source positions.
 func TestWhatTheReleaseStored(t *testing.T) {
 	t.Parallel()
-	w := upgrading(t)
+	// The objects in that cloud have no region.
+	w := upgrading(t).with("SIMCLOUD_REGION")
 	require.NoError(t, os.CopyFS(w.root, os.DirFS("testdata/dc93364")))
 	w.checkOpensWhole()
 }
 
 func TestTheReleasesObjectsAreBoundAsTheyAre(t *testing.T) {
 	t.Parallel()
-	w, _ := bareWorld(t).listed()
+	w := bareWorld(t)
 	w.install("aws", "1.0.0")
 	w.program(obj{"network": res(vpc)})
 	w.put("aws_vpc", "network-1", map[string]string{"plunge-stack": "shop/dev", "plunge-urn": vpc + "::network"})

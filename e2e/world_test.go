@@ -35,17 +35,22 @@ const (
 	policy = "aws:s3/bucketPolicy:BucketPolicy"
 	group  = "aws:autoscaling/group:Group"
 
+	region = sandbox.Region
+
 	// patience bounds a wait for something that is sure to happen.
 	patience = 3 * time.Minute
 )
 
-// world is one user's machine: a home, a project, a store and a cloud.
+// world is one user's machine: a home, a project, a store and a cloud. Its commands run with plunge's defaults: the
+// preview, the refresh and the listers. A test that turns one off says why.
 type world struct {
 	t                             *testing.T
 	root, home, pulumiHome, store string
 	dir, project, stack           string
 	cloud                         simcloud.Cloud
 	env                           map[string]string
+	// index is what plunge's AWS lister asks for the cloud's objects.
+	index *simcloud.Index
 	// secrets are looked for after each command. The copies of a world share them.
 	secrets *secretwatch.Watch
 }
@@ -61,9 +66,8 @@ func bareWorld(t *testing.T) *world {
 	}
 	w.cloud = simcloud.Cloud(w.mkdir("cloud"))
 	w.env["PATH"] = cli + ":" + binaries.Dir + ":" + w.env["PATH"]
-	w.env["PLUNGE_BACKEND_URL"], w.env[simcloud.DirVariable] = "plunge+file://"+w.store, string(w.cloud)
-	// A test that lists has an index of its own on loopback, and turns this back on.
-	w.env["PLUNGE_LISTERS"] = "false"
+	w.env["PLUNGE_BACKEND_URL"] = "plunge+file://" + w.store
+	w.index = sandbox.UseSimulatedCloud(t, w.env, w.cloud)
 	w.program(obj{})
 	t.Cleanup(w.checkNothingIsLeft)
 	return w
@@ -117,6 +121,11 @@ func (w *world) with(settings ...string) *world {
 		}
 	}
 	return &other
+}
+
+// withoutAWS returns the same world with no AWS account: no credentials, and no endpoint. So the listers are off.
+func (w *world) withoutAWS() *world {
+	return w.with("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL", "AWS_REGION", "PLUNGE_LISTERS=false")
 }
 
 // in returns the same world in another project folder.
@@ -231,10 +240,10 @@ func (w *world) ok(args ...string) result {
 	return w.plunge(args...).exits(0)
 }
 
-// up skips the preview, which only the tests about it need.
+// up runs an update that must succeed.
 func (w *world) up(args ...string) result {
 	w.t.Helper()
-	return w.ok(append([]string{"up", "--yes", "--skip-preview"}, args...)...)
+	return w.ok(append([]string{"up", "--yes"}, args...)...)
 }
 
 // stock runs Pulumi without plunge, on the DIY backend in the store's directory.

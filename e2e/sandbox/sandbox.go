@@ -38,6 +38,9 @@ func New(t testing.TB) Sandbox {
 		"PULUMI_HOME": Mkdir(t, s.Home, ".pulumi"), "PULUMI_CONFIG_PASSPHRASE": Passphrase,
 		"PULUMI_SKIP_UPDATE_CHECK": "true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
 		"PULUMI_DISABLE_REGISTRY_RESOLVE": "true", "AWS_EC2_METADATA_DISABLED": "true", "CHECKPOINT_DISABLE": "1",
+		// Without this, the Azure lister would run any `az` that the system has. With it, the lister has no credentials.
+		"ARM_USE_CLI": "false",
+		"HTTPS_PROXY": startFence(t),
 		// Most of these processes are short, and would spend a quarter of their time collecting garbage.
 		"GOGC": "800", "GOMEMLIMIT": "1GiB",
 	}

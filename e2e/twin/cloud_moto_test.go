@@ -31,7 +31,7 @@ func onMoto(types ...string) func(*side) {
 		sandbox.BridgeAWS(s.t, s.home, s.dir, types...)
 		m := motoCloud{side: s, url: rig.SteadyMoto(s.t), types: types}
 		s.cloud = m
-		s.useAWSAt(m.url)
+		sandbox.UseAWSAt(s.env, m.url)
 	}
 }
 

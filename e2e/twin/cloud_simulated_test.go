@@ -1,11 +1,11 @@
 package twin
 
 import (
-	"net/http/httptest"
 	"strconv"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/plunge-iac/plunge/e2e/sandbox"
 	"github.com/plunge-iac/plunge/e2e/simcloud"
 )
 
@@ -18,7 +18,7 @@ const (
 	bucketPolicy = "aws:s3/bucketPolicy:BucketPolicy"
 )
 
-const region = "us-east-1"
+const region = sandbox.Region
 
 type simulatedCloud struct {
 	simcloud.Cloud
@@ -28,23 +28,14 @@ type simulatedCloud struct {
 // simulated is a setup that gives a side the simulated cloud, whose provider is installed as aws.
 func simulated(s *side) {
 	c := simulatedCloud{Cloud: simcloud.Cloud(s.mkdir("cloud")), side: s}
-	index := httptest.NewServer(&simcloud.Index{Cloud: c.Cloud})
-	s.t.Cleanup(index.Close)
-	s.cloud = c
-	s.useAWSAt(index.URL)
-	s.env[simcloud.DirVariable], s.env[simcloud.AutonameVariable], s.env["SIMCLOUD_REGION"] = string(c.Cloud), "true", region
+	s.cloud, s.env[simcloud.AutonameVariable] = c, "true"
+	sandbox.UseSimulatedCloud(s.t, s.env, c.Cloud)
 	alsoAs("aws")(s)
 }
 
 // alsoAs is a setup that installs the simulated cloud's provider under another name, such as gcp.
 func alsoAs(pkg string) func(*side) {
 	return func(s *side) { s.install(binaries.Path("provider"), pkg, "1.0.0") }
-}
-
-// useAWSAt sends every call of AWS, a provider's or plunge's own, to a server of the test.
-func (s *side) useAWSAt(url string) {
-	s.env["AWS_ENDPOINT_URL"], s.env["AWS_REGION"] = url, region
-	s.env["AWS_ACCESS_KEY_ID"], s.env["AWS_SECRET_ACCESS_KEY"] = "test", "test"
 }
 
 func (s *side) simcloud() simcloud.Cloud { return s.cloud.(simulatedCloud).Cloud }

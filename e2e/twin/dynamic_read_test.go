@@ -20,8 +20,8 @@ const provider = { create: async () => ({ id: "key", outs: { value: "issued once
 const key = new pulumi.dynamic.Resource(provider, "key", { value: undefined });
 new pulumi.CustomResource("aws:sqs/queue:Queue", "jobs", { value: key.value });
 exports.value = key.value;`)
-			tw.up("--skip-preview", noNextPreview)
-			tw.up("--skip-preview")
+			tw.up(noNextPreview)
+			tw.up()
 			require.Contains(t, encode(t, tw.plunge.simulatedObject("jobs")), "issued once")
 		})
 	}

@@ -12,9 +12,9 @@ func TestAFinishedJobDoesNotRunAgain(t *testing.T) {
 		"nativeScript": res("azure-native:resources:AzureCliScript"),
 	}
 	tw.program(jobs)
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 	for name := range jobs {
 		tw.remove(name)
 	}
-	tw.up("--skip-preview")
+	tw.up()
 }

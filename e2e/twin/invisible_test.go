@@ -40,16 +40,16 @@ func TestAProgramDoesNotSeeTheMarkers(t *testing.T) {
 	t.Parallel()
 	tw := newTwin(t, simulated, withKeyService, withNode, alsoAs("gcp"), withNativeAWS)
 	tw.javaScript(`const value = "first";` + tagReaders)
-	tw.up("--skip-preview")
+	tw.up()
 	for _, name := range []string{"jobs", "bare", "empty", "private", "logs", "events"} {
 		require.Contains(t, tw.plunge.held(name).tags, "plunge-urn", name)
 	}
 	// Now the program gets its outputs from the records, then from a refresh, and then from updates.
-	tw.up("--skip-preview", "--expect-no-changes", noNextPreview)
-	tw.up("--skip-preview", "--refresh", noNextPreview)
+	tw.up("--expect-no-changes", noNextPreview)
+	tw.up("--refresh", noNextPreview)
 	tw.javaScript(`const value = "second";` + tagReaders)
 	require.NotContains(t, tw.up("--diff", noNextPreview).plunge.stdout, "plunge-")
-	tw.destroy("--skip-preview", noNextPreview)
+	tw.destroy(noNextPreview)
 }
 
 func TestAPolicyPackDoesNotSeeTheMarkers(t *testing.T) {
@@ -74,12 +74,12 @@ new (require("@pulumi/policy").PolicyPack)("rules", { policies: [
     } },
 ] });`)
 	tw.program(obj{"jobs": res(queue, obj{"tags": obj{"team": "a"}}), "events": res(topic), "deployer": res(role)})
-	tw.up("--skip-preview", "--policy-pack", "policy", noNextPreview)
+	tw.up("--policy-pack", "policy", noNextPreview)
 	for _, name := range []string{"jobs", "events", "deployer"} {
 		require.Contains(t, tw.plunge.held(name).tags, "plunge-urn", name)
 	}
-	tw.up("--skip-preview", "--policy-pack", "policy", "--expect-no-changes", noNextPreview)
-	tw.destroy("--skip-preview", noNextPreview)
+	tw.up("--policy-pack", "policy", "--expect-no-changes", noNextPreview)
+	tw.destroy(noNextPreview)
 }
 
 func TestASavedPlanWithTagsThatAreNotKnownYet(t *testing.T) {

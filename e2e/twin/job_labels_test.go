@@ -26,10 +26,10 @@ func TestAJobWithNoLabelsOnRealKubernetes(t *testing.T) {
 	}
 	app, team := obj{"app": "web"}, obj{"team": "a"}
 	tw.program(obj{"inherits": job(nil, app), "bare": job(nil, nil), "gains": job(nil, app), "loses": job(team, app), "replaced": job(team, app)})
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 	require.Equal(t, "web", tw.plunge.held("inherits").tags["app"])
 
 	tw.program(obj{"inherits": job(nil, app), "gains": job(team, app), "loses": job(nil, app), "replaced": job(nil, team)})
-	tw.up("--skip-preview")
+	tw.up()
 	require.Contains(t, tw.plunge.held("gains").tags, markers.URNKey)
 }

@@ -32,10 +32,10 @@ func TestObjectsThatDeletedWithLeavesAreNotBound(t *testing.T) {
 	t.Parallel()
 	tw := newTwin(t, simulated, withKeyService)
 	tw.program(obj{"container": res(topic), "left": res(topic, nil, obj{"deletedWith": "${container}", "dependsOn": []string{"${container}"}})})
-	tw.up("--skip-preview", noNextPreview)
-	tw.up("--skip-preview", "--replace", urn(topic, "container"), noNextPreview)
-	tw.destroy("--skip-preview", noNextPreview)
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
+	tw.up("--replace", urn(topic, "container"), noNextPreview)
+	tw.destroy(noNextPreview)
+	tw.up(noNextPreview)
 }
 
 // The replacement is forced, and under an alias, so no call to the provider says which resource its deletes are for.
@@ -53,9 +53,9 @@ func TestADeleteFirstReplacementUnderANewNameAndProvider(t *testing.T) {
 		}
 	}
 	tw.program(program("old", obj{}, []string{}))
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 	tw.program(program("new", obj{"provider": "${west}", "aliases": []string{urn(vpc, "old")}}, []string{"${new}"}))
-	tw.up("--skip-preview")
+	tw.up()
 }
 
 // The rename updates the cluster's markers, and the provider's preview of an update does not know the ARN.
@@ -66,7 +66,7 @@ func TestARenameDoesNotThreatenAProtectedDependent(t *testing.T) {
 		return obj{name: res(cluster, nil, options), "database": res(queue, obj{"zone": "${" + name + ".arn}"}, obj{"protect": true})}
 	}
 	tw.program(program("old", nil))
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 	tw.program(program("new", obj{"aliases": []string{urn(cluster, "old")}}))
 	tw.up()
 }

@@ -58,15 +58,15 @@ func TestSharedObjectsOnTheRealAWSProvider(t *testing.T) {
 		"file": res("aws:index/s3Object:S3Object", obj{"bucket": filesBucket[1:], "key": "file", "content": "first"}, obj{"ignoreChanges": []string{"content"}}),
 	}
 	tw.program(program)
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 
 	tw.prepare("stack", "init", "other", "--no-select")
 	tw.program(obj{"shared": shared})
-	tw.up("--skip-preview", "--stack", "other", noNextPreview)
+	tw.up("--stack", "other", noNextPreview)
 
 	tw.program(program)
 	tw.outside(func(s *side) { s.moto().s3(http.MethodPut, filesBucket+"/file", "uploaded") })
 	preview := tw.onPlunge("preview", "--diff", "--expect-no-changes")
 	assert.Zero(t, preview.code, preview.all())
-	tw.destroy("--skip-preview", noNextPreview)
+	tw.destroy(noNextPreview)
 }

@@ -34,9 +34,9 @@ func TestTheDependentsOfAReplacedNameFollowOnAWS(t *testing.T) {
 		})
 	}
 	program("one", 1)
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 	program("two", 3)
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 	require.Len(t, tw.plunge.held("profile").fields["roles"], 1)
 }
 
@@ -49,21 +49,21 @@ func TestALogGroupWithSkipDestroyIsNewEachTime(t *testing.T) {
 
 func logGroupWithSkipDestroy(tw *twin) {
 	tw.program(obj{"logs": res(simulatedLogGroup, obj{"zone": "a", "skipDestroy": true})})
-	tw.up("--skip-preview", noNextPreview)
-	tw.destroy("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
+	tw.destroy(noNextPreview)
 	tw.up(noNextPreview)
 	tw.program(obj{"logs": res(simulatedLogGroup, obj{"zone": "b", "skipDestroy": true})})
-	tw.up("--skip-preview")
+	tw.up()
 }
 
 func TestALogGroupThatItsServiceHasMadeAgain(t *testing.T) {
 	t.Parallel()
 	tw := newTwin(t, simulated)
 	tw.program(obj{"events": res(topic), "logs": res(simulatedLogGroup, obj{"name": "/sns/${events.name}"})})
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 	groups := map[*side]simcloud.Object{}
 	tw.each(func(s *side) { groups[s] = s.simulatedObject("logs") })
-	tw.destroy("--skip-preview", noNextPreview)
+	tw.destroy(noNextPreview)
 	tw.outside(func(s *side) {
 		group := groups[s]
 		group.Tags = nil

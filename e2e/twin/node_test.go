@@ -36,7 +36,7 @@ const provider = {
 for (const name of ` + names + `) new pulumi.dynamic.Resource(provider, name, { name });`
 	}
 	tw.javaScript(program(`["kept", "removed"]`))
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 	tw.javaScript(program(`["kept"]`))
 	require.NotContains(t, tw.up().plunge.all(), "warning")
 	tw.each(func(s *side) {

@@ -21,7 +21,7 @@ func TestCreatingAnObjectAgainReplacesNoOther(t *testing.T) {
 		// Nothing that exists is replaced for these.
 		"bucket": res(vpc, nil, obj{"deleteBeforeReplace": true}), "policy": res(vpc, obj{"zone": "${bucket.id}"}), "reader": res(queue, obj{"value": "${policy.arn}"}),
 	})
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 	for _, name := range []string{"key", "image", "source", "network", "subnet", "bucket", "policy"} {
 		tw.remove(name)
 	}
@@ -38,9 +38,9 @@ func TestAnObjectWithDeleteHooksIsNotCreatedAgain(t *testing.T) {
 	tw.javaScript(`
 const empty = new pulumi.ResourceHook("empty", () => { throw new Error("the hook has run"); });
 new pulumi.CustomResource("aws:sqs/queue:Queue", "jobs", {}, { hooks: { beforeDelete: [empty] } });`)
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 	tw.remove("jobs")
-	require.Contains(t, tw.up("--skip-preview", noNextPreview).plunge.stderr, "since it has delete hooks")
+	require.Contains(t, tw.up(noNextPreview).plunge.stderr, "since it has delete hooks")
 }
 
 func TestADeleteFirstReplacementAfterAnObjectThatIsGone(t *testing.T) {
@@ -52,9 +52,9 @@ func TestADeleteFirstReplacementAfterAnObjectThatIsGone(t *testing.T) {
 		"group": res(group, nil, obj{"deleteBeforeReplace": true, "dependsOn": []string{"${gone}"}}),
 		"user":  res(queue, obj{"value": "${group.arn}", "zone": "${group.id}"}),
 	})
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 	tw.remove("gone")
-	tw.up("--skip-preview", "--replace", urn(group, "group"), noNextPreview, repairs("gone"))
+	tw.up("--replace", urn(group, "group"), noNextPreview, repairs("gone"))
 }
 
 func TestASavedPlanReplacesAnObjectThatIsGone(t *testing.T) {
@@ -64,7 +64,7 @@ func TestASavedPlanReplacesAnObjectThatIsGone(t *testing.T) {
 		tw.program(obj{"first": res(topic), "jobs": res(queue, obj{"zone": zone}, obj{"dependsOn": []string{"${first}"}})})
 	}
 	inZone("a")
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 	tw.remove("jobs")
 	inZone("b")
 	tw.prepare("preview", "--save-plan", "plan.json")
@@ -76,11 +76,11 @@ func TestARunThatFailsAsItCreatesAnObjectAgain(t *testing.T) {
 	// With no markers, nothing but the records keeps the new object from a delete that was meant for the old one.
 	tw := newTwin(t, simulated, withKeyService, func(s *side) { s.env["PLUNGE_MARKERS"] = "false" })
 	up := func(args ...string) result {
-		return tw.onPlunge(append([]string{"up", "--yes", "--skip-preview"}, args...)...)
+		return tw.onPlunge(append([]string{"up", "--yes"}, args...)...)
 	}
 	program := obj{"first": res(queue, obj{"name": "first"}, obj{"deleteBeforeReplace": true}), "data": res(queue, obj{"name": "data"})}
 	tw.program(program)
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 
 	tw.remove("first")
 	tw.faults(simcloud.Fault{Method: "Create", Name: "first", Effect: simcloud.Fail})
@@ -94,7 +94,7 @@ func TestARunThatFailsAsItCreatesAnObjectAgain(t *testing.T) {
 	tw.faults(simcloud.Fault{Method: "Create", Name: "later", Effect: simcloud.Fail})
 	require.NotZero(t, up().code)
 	tw.faults()
-	tw.up("--skip-preview", repairs("first"), repairs("data"), noNextPreview)
+	tw.up(repairs("first"), repairs("data"), noNextPreview)
 }
 
 func TestAWrongRegionIsNoticedWhenOnlyChangedObjectsAreRead(t *testing.T) {
@@ -105,8 +105,8 @@ func TestAWrongRegionIsNoticedWhenOnlyChangedObjectsAreRead(t *testing.T) {
 		tw.program(obj{"a": each, "b": each, "c": each})
 	}
 	withValue("1")
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 	withValue("2")
 	tw.plunge.env["SIMCLOUD_REGION"] = "eu-west-1"
-	tw.up("--skip-preview", refused("EmptyRefreshError"))
+	tw.up(refused("EmptyRefreshError"))
 }

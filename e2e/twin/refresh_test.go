@@ -56,7 +56,7 @@ func TestTheDefaultRefreshOnTheRealAWSProvider(t *testing.T) {
 		"server":  instance,
 		"storage": instance,
 	})
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 
 	// Rules and tags from elsewhere stay, an edited tag is put back, and neither instance is replaced.
 	tw.outside(func(s *side) {
@@ -67,15 +67,15 @@ func TestTheDefaultRefreshOnTheRealAWSProvider(t *testing.T) {
 		volume := aws.query("ec2", "CreateVolume", "AvailabilityZone", region+"a", "Size", "1").text("volumeId")
 		aws.query("ec2", "AttachVolume", "VolumeId", volume, "InstanceId", s.held("storage").id, "Device", "/dev/sdg")
 	})
-	r := tw.up("--skip-preview", repairs("network/tags/team"))
+	r := tw.up(repairs("network/tags/team"))
 	assert.Regexp(t, `(?s)server.*--refresh`, r.plunge.all(), "a warning names the instance, and the flag that would replace it")
 
 	// The rule now reads as gone, and AWS refuses to make it again, since its other range is still there.
 	tw.outside(func(s *side) { changeRule(s, "Revoke", "second", 22, "10.2.0.0/16") })
-	failed := tw.onPlunge("up", "--yes", "--skip-preview")
+	failed := tw.onPlunge("up", "--yes")
 	require.NotZero(t, failed.code, failed.all())
 	assert.Contains(t, failed.all(), "--refresh=false")
-	advised := tw.onPlunge("up", "--yes", "--skip-preview", "--refresh=false", "--expect-no-changes")
+	advised := tw.onPlunge("up", "--yes", "--refresh=false", "--expect-no-changes")
 	require.Zero(t, advised.code, advised.all())
 	require.Empty(t, tw.compareObjects(nil))
 }
@@ -84,7 +84,7 @@ func TestTargetingAnObjectThatWasDeletedByHand(t *testing.T) {
 	t.Parallel()
 	tw := newTwin(t, simulated)
 	tw.program(obj{"jobs": res(queue), "reader": res(queue, obj{"value": "${jobs.arn}"}), "writer": res(queue)})
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 
 	tw.remove("jobs")
 	tw.up("--replace", urn(queue, "jobs"))
@@ -114,7 +114,7 @@ func savedPlanWithDriftElsewhere(tw *twin) {
 		tw.remove(deleted)
 	}
 	plan("first")
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 
 	plan("second")
 	drift("orders", "refunds")
@@ -124,6 +124,7 @@ func savedPlanWithDriftElsewhere(tw *twin) {
 	plan("third")
 	tw.up("--plan", "plan.json", repairs("orders/tags/team"), repairs("refunds"), noNextPreview)
 
+	// An update that has no preview keeps to the plan too.
 	plan("fourth")
 	drift("shipments", "returns")
 	tw.up("--plan", "plan.json", "--skip-preview", leavesDrift)
@@ -133,7 +134,7 @@ func TestThePreviewOfAnUnchangedStackAsJSON(t *testing.T) {
 	t.Parallel()
 	tw := newTwin(t, simulated)
 	tw.program(obj{"jobs": res(queue), "reader": res(topic, obj{"value": "${jobs.arn}"})})
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 
 	type preview struct {
 		Steps         []struct{ Op, URN string }
@@ -148,7 +149,7 @@ func TestAReferencedStackIsRenamed(t *testing.T) {
 	tw := newTwin(t, simulated)
 	tw.program(obj{"shared": res(queue)}, obj{"outputs": obj{"arn": "${shared.arn}"}})
 	tw.prepare("stack", "init", "base", "--no-select")
-	tw.up("--stack", "base", "--skip-preview", noNextPreview)
+	tw.up("--stack", "base", noNextPreview)
 	refersTo := func(stack string) {
 		tw.program(obj{
 			"other":  res("pulumi:pulumi:StackReference", obj{"name": "organization/shop/" + stack}),
@@ -156,7 +157,7 @@ func TestAReferencedStackIsRenamed(t *testing.T) {
 		})
 	}
 	refersTo("base")
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 
 	tw.prepare("stack", "rename", "core", "--stack", "base")
 	tw.prepare("stack", "select", "dev")
@@ -177,12 +178,12 @@ func TestTheDefaultRefreshOnRealKubernetes(t *testing.T) {
 			"template": obj{"metadata": obj{"labels": app}, "spec": obj{"containers": []obj{{"name": "app", "image": "app"}}}},
 		},
 	})}, obj{"outputs": obj{"name": "${web.metadata.name}"}})
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 
 	tw.outside(func(s *side) {
 		s.kubernetes().patch("web", obj{"metadata": obj{"labels": obj{"added": "elsewhere"}}, "spec": obj{"minReadySeconds": 5}})
 	})
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 
 	tw.outside(func(s *side) { s.kubernetes().patch("web", obj{"spec": obj{"replicas": 5}}) })
 	// The field now has another manager, as it would under an autoscaler, and the repair does not force it.

@@ -19,12 +19,12 @@ func TestTheTwinCatchesFaultsOfTheFirstRelease(t *testing.T) {
 	var caught []string
 	tw.differs = func(differences []string, _ string) { caught = differences }
 	tw.program(obj{"tagged": res(queue, obj{"tags": obj{"team": "a"}}), "moved": res(queue, obj{"zone": "1"}), "deleted": res(queue)})
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 	require.Empty(t, caught)
 
 	tw.edit("tagged", func(o *simcloud.Object) { o.Tags["added"] = "by hand" })
 	tw.edit("moved", func(o *simcloud.Object) { o.Zone = "2" })
-	tw.up("--skip-preview")
+	tw.up()
 	require.Equal(t, []string{
 		"moved/made in step: stock has 1, and plunge has 4",
 		`moved/zone: stock has "2", and plunge has "1"`,

@@ -21,19 +21,19 @@ func TestADeployerThatMayNotTag(t *testing.T) {
 	tw := newTwin(t, simulated)
 	tw.faults(simcloud.Fault{Method: "Create", Effect: simcloud.DenyTags})
 	tw.program(obj{"deploy": res(role)})
-	r := tw.up("--skip-preview", refused("MarkerRefusedError"))
+	r := tw.up(refused("MarkerRefusedError"))
 	setting := []string{"config", "set", "plunge:recordOwned", role}
 	require.Contains(t, r.plunge.stderr, "plunge "+strings.Join(setting, " "))
 	tw.prepare(setting...)
-	tw.up("--skip-preview")
-	tw.destroy("--skip-preview", noNextPreview)
+	tw.up()
+	tw.destroy(noNextPreview)
 }
 
 func TestAServiceThatReservesAWSInATagsValue(t *testing.T) {
 	t.Parallel()
 	tw := newTwin(t, simulated)
 	tw.program(obj{"cluster": res("aws:ecs/cluster:Cluster")})
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 	require.Contains(t, tw.plunge.held("cluster").tags, markers.URNKey)
 }
 
@@ -43,12 +43,12 @@ func TestAMarkerInTheFirstReleasesSpellingIsLeftAlone(t *testing.T) {
 	upgraded := tw.plunge.cli
 	firstRelease(tw.plunge)
 	tw.program(obj{"jobs": res(queue)})
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 	before := tw.plunge.held("jobs").tags
 	require.Equal(t, queue+"::jobs", before[markers.URNKey])
 
 	tw.plunge.cli = upgraded
-	tw.up("--skip-preview", "--expect-no-changes", noNextPreview)
+	tw.up("--expect-no-changes", noNextPreview)
 	require.Equal(t, before, tw.plunge.held("jobs").tags)
 }
 
@@ -83,10 +83,10 @@ func TestMarkingAnAdoptedObjectSendsNothingAgain(t *testing.T) {
 	}
 	program("one")
 	tw.adopt()
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 
 	program("two")
-	tw.up("--skip-preview")
+	tw.up()
 	for _, name := range []string{"function", "site"} {
 		assert.Equal(t, 1, tw.plunge.simulatedObject(name).Resubmissions, name)
 		assert.Contains(t, tw.plunge.held(name).tags, markers.URNKey, "%s is marked with the update that the program asked for", name)
@@ -100,22 +100,22 @@ func TestAnAKSClusterWritesItsTagsOverARouteTables(t *testing.T) {
 		"routes":  res("azure:network/routeTable:RouteTable"),
 		"cluster": res("azure:containerservice/kubernetesCluster:KubernetesCluster", obj{"value": "${routes.arn}", "tags": obj{"team": "a"}}),
 	})
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 	require.Equal(t, "a", tw.plunge.held("routes").tags["team"])
-	assert.NotContains(t, tw.up("--skip-preview", noNextPreview).plunge.all(), "warning")
-	tw.destroy("--skip-preview", noNextPreview)
+	assert.NotContains(t, tw.up(noNextPreview).plunge.all(), "warning")
+	tw.destroy(noNextPreview)
 }
 
 func TestAGKEClusterCopiesItsLabelsToItsNodes(t *testing.T) {
 	t.Parallel()
 	tw := newTwin(t, simulated, alsoAsGoogle)
 	tw.program(obj{"cluster": res("gcp:container/cluster:Cluster", obj{"resourceLabels": obj{"team": "a"}})})
-	tw.up("--skip-preview", noNextPreview)
+	tw.up(noNextPreview)
 	node, err := tw.plunge.simcloud().Get(region, "google_compute_instance", tw.plunge.held("cluster").id+"-node")
 	require.NoError(t, err)
 	require.Contains(t, node.Tags, markers.URNKey)
-	assert.NotContains(t, tw.up("--skip-preview", noNextPreview).plunge.all(), "warning")
-	tw.destroy("--skip-preview", noNextPreview)
+	assert.NotContains(t, tw.up(noNextPreview).plunge.all(), "warning")
+	tw.destroy(noNextPreview)
 }
 
 func TestTagsThatTheCloudDropsOrTheProgramCopies(t *testing.T) {
@@ -128,9 +128,9 @@ func TestTagsThatTheCloudDropsOrTheProgramCopies(t *testing.T) {
 		"jobs":     res(queue, obj{"tags": obj{"team": "a"}}),
 		"reader":   res(queue, obj{"value": obj{"fn::toJSON": "${jobs.tags}"}}),
 	})
-	assert.NotContains(t, tw.up("--skip-preview").plunge.all(), "markers")
+	assert.NotContains(t, tw.up().plunge.all(), "markers")
 	assert.Empty(t, tw.plunge.held("template").tags, "the cloud would copy its tags")
-	tw.destroy("--skip-preview", noNextPreview)
+	tw.destroy(noNextPreview)
 }
 
 // pulumi-aws 6's s3.Bucket is aws_s3_bucket_legacy, and its s3.BucketV2 is aws_s3_bucket.
@@ -138,7 +138,7 @@ func TestALegacyBucketIsABucket(t *testing.T) {
 	t.Parallel()
 	tw := newTwin(t, simulated)
 	tw.program(obj{"legacy": res("aws:s3/bucket:Bucket"), "current": res("aws:s3/bucketV2:BucketV2")})
-	assert.NotContains(t, tw.up("--skip-preview", noNextPreview).plunge.stderr, "could not look for", "plunge knows how to find each")
+	assert.NotContains(t, tw.up(noNextPreview).plunge.stderr, "could not look for", "plunge knows how to find each")
 	tw.loseState()
-	tw.up("--skip-preview", binds("legacy"), binds("current"))
+	tw.up(binds("legacy"), binds("current"))
 }
