@@ -31,9 +31,13 @@ var nothingToPaste = map[string]string{
 func TestEachRefusalsAdviceIsTried(t *testing.T) {
 	t.Parallel()
 	var declared []string
-	tried, advises := map[string]bool{}, map[string]string{}
+	raised, tried, advises := map[string]bool{}, map[string]bool{}, map[string]string{}
 	positions := token.NewFileSet()
-	require.NoError(t, filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {
+	require.NoError(t, filepath.WalkDir("..", func(path string, entry fs.DirEntry, err error) error {
+		// As the go command does, this takes every package of the repository, and no hidden folder.
+		if err == nil && entry.IsDir() && path != ".." && strings.HasPrefix(entry.Name(), ".") {
+			return fs.SkipDir
+		}
 		if err != nil || !strings.HasSuffix(path, ".go") {
 			return err
 		}
@@ -53,6 +57,7 @@ func TestEachRefusalsAdviceIsTried(t *testing.T) {
 			case lastName(call.Fun) == "checkAdvice":
 				tried[name] = true
 			case lastName(call.Fun) == "New" && !strings.HasSuffix(path, "_test.go"):
+				raised[name] = true
 				if found := adviceIn(buildsMessage(outer)); found != nil {
 					advises[name] = positions.Position(found.Pos()).String()
 				}
@@ -71,6 +76,7 @@ func TestEachRefusalsAdviceIsTried(t *testing.T) {
 	}
 	for name := range nothingToPaste {
 		assert.Contains(t, declared, name)
+		assert.True(t, raised[name], "the code that raises refusal.%s was not found, so its message has not been searched", name)
 		assert.Empty(t, advises[name], "refusal.%s is in nothingToPaste, but its message has advice; test that with checkAdvice", name)
 	}
 }
@@ -104,7 +110,7 @@ func buildsMessage(outer []ast.Node) ast.Node {
 
 var (
 	adviceText   = regexp.MustCompile(`(:|\n ) +((plunge|pulumi) [a-z]+( [a-z-]+)?( --|$|\n)|--[a-z]|[A-Z_]+=)`)
-	adviceHelper = regexp.MustCompile(`^command(On)?$|.Command$|Setting$`)
+	adviceHelper = regexp.MustCompile(`^[cC]ommand(On)?$|.Command$|Setting$`)
 )
 
 // adviceIn finds text that has a command, a flag or a setting to paste, or the call of a function that spells one.
@@ -116,7 +122,7 @@ func adviceIn(code ast.Node) ast.Node {
 				return node
 			}
 		case *ast.CallExpr:
-			if adviceHelper.MatchString(lastName(node.Fun)) || isRefusalCommand(node.Fun) {
+			if spellsAdvice(node) {
 				return node
 			}
 		}
@@ -124,7 +130,11 @@ func adviceIn(code ast.Node) ast.Node {
 	return nil
 }
 
-func isRefusalCommand(function ast.Expr) bool {
-	selector, ok := function.(*ast.SelectorExpr)
-	return ok && lastName(selector.X) == "refusal" && selector.Sel.Name == "Command"
+// spellsAdvice reports whether a call is of a function that spells a command or a setting, in whichever package.
+func spellsAdvice(call *ast.CallExpr) bool {
+	// A Command of package exec starts a process, and one that is given no words reports what the user has typed.
+	if selector, ok := call.Fun.(*ast.SelectorExpr); ok && selector.Sel.Name == "Command" {
+		return lastName(selector.X) != "exec" && len(call.Args) > 0
+	}
+	return adviceHelper.MatchString(lastName(call.Fun))
 }
