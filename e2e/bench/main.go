@@ -1,7 +1,8 @@
 //go:build linux
 
 // Command bench times plunge beside stock Pulumi, with and without its checkpoints. `make bench` runs it,
-// and docs/performance.md has the method. It needs Linux.
+// and docs/performance.md has the method. It needs Linux. It must not know plunge's packages: it runs the built
+// program, and measures it from outside.
 package main
 
 import (

@@ -1,5 +1,7 @@
 // Package mems3 is an S3 bucket in memory, for counting requests and for the benchmark. The rig's real
 // servers would take more of the machine than what is being measured. It checks no signature.
+//
+// The bucket must not know what its keys mean. Only [WithoutUpkeep], which filters requests that have been answered, does.
 package mems3
 
 import (

@@ -1,4 +1,5 @@
 // Package secretwatch lets a test look for its secrets in what a command has printed or stored.
+// It is given the texts to search. It must not know how plunge masks or encrypts a secret, since it checks exactly that.
 package secretwatch
 
 import (

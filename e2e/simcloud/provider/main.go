@@ -1,5 +1,6 @@
 // Command provider is the simulated cloud's Pulumi plugin. Its package is whatever follows
-// "pulumi-resource-" in its name, or the name that it is parameterized with.
+// "pulumi-resource-" in its name, or the name that it is parameterized with. It must not know plunge, and
+// acts the same under stock Pulumi.
 package main
 
 import (
