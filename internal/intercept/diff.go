@@ -109,7 +109,13 @@ func (p *Provider) diffMarking(ctx context.Context, u *Update, plan marking.Plan
 	unmarked := proto.CloneOf(request)
 	unmarked.News = plan.WithMarkers(request.News, live, request.OldInputs)
 	// An object that lacks only the store marker gets that from `plunge claim` alone. And an update would run a finished job again.
-	staysAsItIs := maps.Equal(live, plan.Tags.WithStore("")) || u.Refresh.HasExpired(ctx, p.Instance, request)
+	staysAsItIs := maps.Equal(live, plan.Tags.WithStore(""))
+	if !staysAsItIs {
+		var err error
+		if staysAsItIs, err = u.Refresh.HasExpired(ctx, p.Instance, request); err != nil {
+			return nil, err
+		}
+	}
 	if staysAsItIs {
 		unmarked.OldInputs = proto.CloneOf(oldInputs)
 	}

@@ -43,14 +43,13 @@ func (r *Refresher) diffedState(request *rpc.DiffRequest) *records.State {
 }
 
 // HasExpired reports whether the object that the engine is diffing has removed itself, as a finished job does.
-func (r *Refresher) HasExpired(ctx context.Context, p *provider.Instance, request *rpc.DiffRequest) bool {
+func (r *Refresher) HasExpired(ctx context.Context, p *provider.Instance, request *rpc.DiffRequest) (bool, error) {
 	state := r.diffedState(request)
 	if state == nil || !markers.FamilyOf(state.Type).Expires(state.Type, request.OldInputs) {
-		return false
+		return false, nil
 	}
-	// [Refresher.Diff] meets any error again.
-	read, _ := r.readForDiff(ctx, p, state)
-	return read.expired
+	read, err := r.readForDiff(ctx, p, state)
+	return read.expired, err
 }
 
 // Diff returns what the engine is to hear in place of fromRecord, which is the provider's diff from the record to the program.
