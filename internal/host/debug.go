@@ -26,25 +26,14 @@ import (
 func (j *job) debugLog(ctx context.Context, settings protocol.Settings) *slog.Logger {
 	handlers := []slog.Handler{j.overseer.Log().Handler()}
 	if settings.Debug {
-		handlers = append(handlers, slog.NewTextHandler(linesToJob{ctx, j}, &slog.HandlerOptions{Level: slog.LevelDebug}))
+		lines := newLineQueue(ctx, func(line string) {
+			// A job that has gone needs no log.
+			_, _ = link.Log.Call(ctx, j.link, line)
+		})
+		j.debugLines.Store(lines)
+		handlers = append(handlers, slog.NewTextHandler(lines, &slog.HandlerOptions{Level: slog.LevelDebug}).WithAttrs([]slog.Attr{slog.String("side", "host")}))
 	}
 	return slog.New(slog.NewMultiHandler(handlers...))
-}
-
-// linesToJob has the job print each line that is written to it.
-type linesToJob struct {
-	ctx context.Context
-	job *job
-}
-
-func (w linesToJob) Write(line []byte) (int, error) {
-	text := strings.TrimSuffix(string(line), "\n")
-	// No secret should be there, but the line leaves the host, and so is masked like any other text.
-	if s := w.job.session.Load(); s != nil {
-		text = s.Report.Conceal(text)
-	}
-	_, err := link.Log.Call(w.ctx, w.job.link, text)
-	return len(line), err
 }
 
 // logStoreRequests returns the backend with a line in the log for each request to its store.

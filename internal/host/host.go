@@ -151,8 +151,10 @@ type job struct {
 	requests *link.Listener
 	patience *patience
 	session  atomic.Pointer[session.Session]
-	calls    callCounter
-	cliEnded func()
+	// debugLines is nil unless the job has asked for the debug log.
+	debugLines atomic.Pointer[lineQueue]
+	calls      callCounter
+	cliEnded   func()
 
 	mu sync.Mutex
 	// instances are those that an engine's next connection may be for.
@@ -202,6 +204,7 @@ func (j *job) greet(ctx context.Context, greeting link.Greeting) (warnings []str
 
 func (j *job) finish(ctx context.Context) protocol.Outcome {
 	if s := j.session.Load(); s != nil {
+		defer j.debugLines.Load().flush()
 		return s.Close(ctx)
 	}
 	return protocol.Outcome{}
@@ -258,6 +261,8 @@ func serveSession[Argument, Result any](j *job, method link.Method[Argument, Res
 			return result, err
 		}
 		defer end()
+		// The job may print its result, and end, as soon as it has the answer.
+		defer j.debugLines.Load().flush()
 		return handle(s, ctx, argument)
 	})
 }

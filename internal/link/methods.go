@@ -13,7 +13,7 @@ const Protocol = 2
 
 // Revision goes up when the calls come to mean something else, so that a job and a host of different releases could no
 // longer work together safely. They can still open a link, and so each can be refused by name. The first release has none.
-const Revision = 1
+const Revision = 2
 
 // Mismatch refuses a job and a host that cannot work together. other says who the other side is.
 func Mismatch(other string) *refusal.Error {

@@ -149,8 +149,10 @@ func (r *Run) guardSteps(batch beginning, forecast deletes.Forecast) error {
 	if len(next.Deletes)+len(next.Replaced) == 0 {
 		return nil
 	}
-	next.AwaitingResult = r.awaitingResult()
-	next.Unwrapped = slices.DeleteFunc(slices.Clone(next.Deletes), r.isWrapped)
+	if u.Settings.Guards.NoReplace && len(next.Deletes) > 0 {
+		next.AwaitingResult = r.awaitingResult()
+		next.Unwrapped = slices.DeleteFunc(slices.Clone(next.Deletes), r.isWrapped)
+	}
 	if r.preview != nil {
 		next.Previewed = r.preview.removals
 	}

@@ -1,6 +1,10 @@
 package run
 
-import "sync"
+import (
+	"fmt"
+	"runtime/debug"
+	"sync"
+)
 
 // worker runs tasks one at a time, in the order in which they arrive. The CLI's requests come on many goroutines, and
 // each hands the worker whatever needs the update's journal or ledger. The worker's goroutine exists only while it
@@ -16,7 +20,13 @@ func (w *worker) do(task func()) {
 	finished := make(chan any, 1)
 	w.mu.Lock()
 	w.queue = append(w.queue, func() {
-		defer func() { finished <- recover() }()
+		defer func() {
+			cause := recover()
+			if cause != nil {
+				cause = fmt.Sprintf("%v\n%s", cause, debug.Stack())
+			}
+			finished <- cause
+		}()
 		task()
 	})
 	if len(w.queue) == 1 {

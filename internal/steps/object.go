@@ -6,7 +6,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/deletevet"
-	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/provider"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -58,9 +57,8 @@ type ApprovedDelete struct {
 	Staying []Managed
 	// Vetted is nil with PLUNGE_MARKERS=false, and for an object that was expected to go with another.
 	Vetted *DeleteCandidate
-	// Unvetted is set for such an object, in case the engine calls its provider after all. All is then the stack's states.
+	// Unvetted is set for such an object, in case the engine calls its provider after all.
 	Unvetted *DeleteCandidate
-	All      []journal.Listed
 }
 
 // Managed is a resource's state together with that of its provider, which is nil if that is not at hand.

@@ -136,7 +136,7 @@ func (e Early) withProvider(state *records.State) steps.Managed {
 // Approve lets the deletes that are beginning, and that have passed [Early.Vet], go on to their last check. The engine calls no
 // provider for any other. staying has the live states that may stay, by canonical ID.
 func (e Early) Approve(beginning []*records.State, staying map[string][]*records.State) {
-	u, all := e.Update, sync.OnceValue(e.Journal.All)
+	u := e.Update
 	for _, state := range beginning {
 		object := u.Table.ObjectOf(state)
 		approved := &steps.ApprovedDelete{Going: e.withProvider(state), Vetted: object.Vetted}
@@ -145,7 +145,7 @@ func (e Early) Approve(beginning []*records.State, staying map[string][]*records
 				continue
 			}
 			if callsDelete(state) {
-				approved.Unvetted, approved.All = e.newCandidate(state), all()
+				approved.Unvetted = e.newCandidate(state)
 			}
 		}
 		for _, other := range staying[state.CanonicalID()] {

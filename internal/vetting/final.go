@@ -57,7 +57,11 @@ func (f *Final) MayDelete(ctx context.Context, p *provider.Instance, urn resourc
 	if approved.Unvetted != nil {
 		c := *approved.Unvetted
 		c.Provider, c.Connect = p, p.Client
-		if err := judgeAll(ctx, u, []*steps.DeleteCandidate{&c}, func() []journal.Listed { return approved.All }, nil); err != nil {
+		var staying []journal.Listed
+		for _, other := range approved.Staying {
+			staying = append(staying, journal.Listed{State: other.State})
+		}
+		if err := judgeAll(ctx, u, []*steps.DeleteCandidate{&c}, func() []journal.Listed { return staying }, nil); err != nil {
 			return false, err
 		}
 	}
