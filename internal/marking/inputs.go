@@ -15,49 +15,58 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file puts a plan's markers into a resource's inputs, and keeps ignoreChanges from holding them back.
+// This file puts a plan's markers into a resource's inputs, compares them with those on its object, and keeps ignoreChanges from
+// holding them back. A "holder" is an input that has the markers in it: the resource's tags or labels, or a copy of those that
+// the provider has made, such as tagsAll.
 
-// Write puts the plan's markers into inputs, which it makes if they are nil.
-func (c Plan) Write(inputs **structpb.Struct) {
-	if len(c.Tags) == 0 {
+// Write puts the plan's markers into inputs, in place of any others. It allocates the inputs if they are nil.
+// A plan with no markers changes nothing.
+func (p Plan) Write(inputs **structpb.Struct) {
+	if len(p.Tags) == 0 {
 		return
 	}
 	if *inputs == nil {
 		*inputs = &structpb.Struct{}
 	}
-	// The provider may have copied the markers that Check gave it, as into tagsAll.
-	markers.Rewrite(*inputs, c.Tags)
-	c.Placement.Write(*inputs, c.Tags)
+	// Inputs that have been through the provider's Check may have a copy of earlier markers, as in tagsAll.
+	markers.Rewrite(*inputs, p.Tags)
+	p.Placement.Write(*inputs, p.Tags)
 }
 
-// ChangesMarkers reports whether inputs have the resource's markers, and its object's outputs do not.
-func (c Plan) ChangesMarkers(outputs, inputs *structpb.Struct) bool {
-	if !c.Marked {
+// ChangesMarkers reports whether an update with those inputs would write the plan's markers on an object that does not have
+// exactly those yet, going by its outputs. It is false unless the plan is Marked.
+func (p Plan) ChangesMarkers(outputs, inputs *structpb.Struct) bool {
+	if !p.Marked {
 		return false
 	}
-	_, live := c.Family.Find(outputs)
-	return !maps.Equal(live, c.Tags) && maps.Equal(c.Placement.Read(inputs), c.Tags)
+	_, live := p.Family.Find(outputs)
+	return !maps.Equal(live, p.Tags) && maps.Equal(p.Placement.Read(inputs), p.Tags)
 }
 
-// IgnoresDifference reports whether the markers of an object with those outputs are no reason for an update, whatever they are.
-func (c Plan) IgnoresDifference(stack records.Stack, outputs *structpb.Struct) bool {
-	if !c.Marked {
-		return c.LeavesMarkers
+// IgnoresDifference reports whether a difference in the markers alone is no reason to update the object with those outputs.
+// That is so if the plan leaves the markers alone, or if an update of the type's tags does more, such as run a job again. It is also
+// so if the cloud has copied the markers there from another resource of this stack, as from an AKS cluster to its route table.
+func (p Plan) IgnoresDifference(stack records.Stack, outputs *structpb.Struct) bool {
+	if !p.Marked {
+		return p.LeavesMarkers
 	}
-	_, live := c.Family.Find(outputs)
-	return c.Placement.Resubmits || live.CameFromNeighbor() && live.OfStack(stack.String())
+	_, live := p.Family.Find(outputs)
+	return p.Placement.Resubmits || live.CameFromNeighbor() && live.OfStack(stack.String())
 }
 
-// IsRespelling reports whether the plan's markers would say just what an object's live ones do, in another spelling.
-func (c Plan) IsRespelling(urn resource.URN, live markers.Tags) bool {
-	return live.Name(urn) && !maps.Equal(live.WithStore(""), c.Tags.WithStore("")) && (live.Store() == "" || live.Store() == c.Tags.Store())
+// IsRespelling reports whether an object's live markers name the resource already, but spell its URN differently from the plan's,
+// as with and without escapes. It is false if they name another store than the plan's, since they then have to be rewritten.
+func (p Plan) IsRespelling(urn resource.URN, live markers.Tags) bool {
+	return live.Name(urn) && !maps.Equal(live.WithStore(""), p.Tags.WithStore("")) && (live.Store() == "" || live.Store() == p.Tags.Store())
 }
 
-// WithMarkers returns a copy of inputs with other markers. A holder that is then empty stays only if it was so in olds.
-func (c Plan) WithMarkers(inputs *structpb.Struct, tags markers.Tags, olds *structpb.Struct) *structpb.Struct {
+// WithMarkers returns a copy of inputs in which tags take the place of the markers, or which has no markers if tags is empty.
+// It adds none to inputs that have none. A holder that this leaves empty is removed, unless olds has it empty too, since a
+// provider may see a change between empty tags and none at all.
+func (p Plan) WithMarkers(inputs *structpb.Struct, tags markers.Tags, olds *structpb.Struct) *structpb.Struct {
 	copied := proto.CloneOf(inputs)
 	markers.Rewrite(copied, tags)
-	for _, path := range c.Placement.Holders(inputs) {
+	for _, path := range p.Placement.Holders(inputs) {
 		if props.IsEmpty(props.At(copied, path)) && !props.IsEmpty(props.At(olds, path)) {
 			props.Remove(copied, path)
 		}
@@ -65,13 +74,14 @@ func (c Plan) WithMarkers(inputs *structpb.Struct, tags markers.Tags, olds *stru
 	return copied
 }
 
-// MirrorMarkers gives the old and the new inputs the markers that the outputs show, so that no provider finds a change in them.
-func (c Plan) MirrorMarkers(outputs *structpb.Struct, olds, news **structpb.Struct) {
+// MirrorMarkers gives the old and the new inputs the markers that the outputs show, so that the provider finds no change in them.
+// If the provider keeps a copy of its last inputs among the outputs, to diff against, that is changed in the same way, in place.
+func (p Plan) MirrorMarkers(outputs *structpb.Struct, olds, news **structpb.Struct) {
 	mirrored := func(inputs, like *structpb.Struct) *structpb.Struct {
-		if inputs = c.WithMarkers(inputs, nil, like); inputs == nil {
+		if inputs = p.WithMarkers(inputs, nil, like); inputs == nil {
 			inputs = &structpb.Struct{}
 		}
-		c.Placement.Mirror(inputs, outputs)
+		p.Placement.Mirror(inputs, outputs)
 		return inputs
 	}
 	*news = mirrored(*news, *olds)
@@ -81,10 +91,11 @@ func (c Plan) MirrorMarkers(outputs *structpb.Struct, olds, news **structpb.Stru
 	}
 }
 
-// Unignore returns ignoreChanges that let the markers through and nothing else. Where a rule covered all
-// the tags, news gets the object's other tags, so that they survive.
-func (c Plan) Unignore(ignored []string, outputs, news *structpb.Struct) []string {
-	for _, holder := range c.Placement.Holders(news) {
+// Unignore returns the ignoreChanges rules to use in place of ignored, so that the provider writes the markers in news. A rule that
+// covers the markers gives way to rules for the other properties that it covered. The tags are then no longer ignored, so Unignore
+// adds to news those that only the object's outputs have, which the update would otherwise remove.
+func (p Plan) Unignore(ignored []string, outputs, news *structpb.Struct) []string {
+	for _, holder := range p.Placement.Holders(news) {
 		names := strings.Split(holder, ".")
 		var narrowed []string
 		for _, rule := range ignored {
@@ -93,14 +104,15 @@ func (c Plan) Unignore(ignored []string, outputs, news *structpb.Struct) []strin
 				continue
 			}
 			markers.KeepOthers(news, outputs, holder)
-			narrowed = append(narrowed, besides(rule, names, outputs, news)...)
+			narrowed = append(narrowed, siblingRules(rule, names, outputs, news)...)
 		}
 		ignored = narrowed
 	}
 	return ignored
 }
 
-// CoversMarkers reports whether a rule of ignoreChanges or replaceOnChanges covers the markers in the tags at that path.
+// CoversMarkers reports whether a rule of ignoreChanges or replaceOnChanges covers the markers. holder is the path of the
+// input that has them, such as ["metadata", "labels"]. A rule that cannot be parsed covers nothing.
 func CoversMarkers(rule string, holder []string) bool {
 	path, err := resource.ParsePropertyPath(rule)
 	if err != nil {
@@ -113,8 +125,10 @@ func CoversMarkers(rule string, holder []string) bool {
 	return slices.ContainsFunc([]string{markers.StackKey, markers.URNKey, markers.StoreKey}, func(key string) bool { return path.Contains(append(target, key)) })
 }
 
-// besides spells out what a rule covers that is not on the way to the holder: for "*", each other input.
-func besides(rule string, holder []string, sides ...*structpb.Struct) (rules []string) {
+// siblingRules returns a rule for each property, in any of the sides, that rule covers and that is not on the path to the holder.
+// For "*" and tags, that is every other input. For "metadata" and metadata.labels, it is metadata.name and the like.
+// It leaves out the internal properties, whose names begin with "__".
+func siblingRules(rule string, holder []string, sides ...*structpb.Struct) (rules []string) {
 	path, _ := resource.ParsePropertyPath(rule)
 	var at resource.PropertyPath
 	for _, next := range holder {
