@@ -8,7 +8,8 @@ import (
 // Record format 1 stores the reason for an ownership only as a sentence, so these sentences must never change.
 // [ReasonOf] is the one place that reads them back.
 const (
-	// WhyNoFamily is the reason for a resource of any provider whose objects plunge does not mark.
+	// WhyNoFamily is the reason for a resource whose provider is not one of those that plunge marks, which package
+	// markers calls families.
 	WhyNoFamily   = "plunge does not mark this provider's objects"
 	whyUnreadable = "the provider's schema could not be read"
 	whyListed     = "PLUNGE_RECORD_OWNED lists the type"
@@ -48,7 +49,8 @@ func ReasonOf(ownership records.Ownership) Reason {
 	return OtherReason
 }
 
-// Marked returns the ownership of an object that has its markers in that place.
+// Marked returns the ownership of an object that has markers. If placement says that its tags are set only at its
+// creation, the reason is [TagsFixedAtCreation].
 func Marked(placement markers.Placement) *records.Ownership {
 	if placement.CreateOnly {
 		return &records.Ownership{By: records.ByMarker, Why: whyCreateOnly}
@@ -66,7 +68,8 @@ func WithoutSchema() *records.Ownership {
 	return &records.Ownership{By: records.ByRecord, Why: whyUnreadable, Unchecked: true}
 }
 
-// AwaitingUpdate returns the ownership of an existing object on which a change of tags has side effects, such as running a job again.
+// AwaitingUpdate returns the ownership of an existing object on which a change of tags has side effects, such as
+// running a job again. It stays unmarked until the program asks for an update anyway.
 func AwaitingUpdate() *records.Ownership {
 	return &records.Ownership{
 		By: records.ByRecord, AwaitsUpdate: true,
