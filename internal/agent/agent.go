@@ -29,6 +29,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/settings"
+	"github.com/plunge-iac/plunge/internal/storeurl"
 	"github.com/plunge-iac/plunge/internal/unstored"
 )
 
@@ -37,10 +38,8 @@ type Job struct {
 	Pulumi     Pulumi
 	Invocation Invocation
 	Project    projects.Project
-	// Store is the URL that the host is to open. Place is the same for any URL of that store.
-	Store, Place string
-	// StoreName is the URL as it is shown to the user.
-	StoreName string
+	// Store is the store that the host is to open.
+	Store storeurl.URL
 	// Selections is the folder that remembers which stacks are selected in that store.
 	Selections string
 	// Settings are this process's. The CLI gets their environment, with an overlay on it.
@@ -258,7 +257,7 @@ func (a *agent) serveHost(ctx context.Context) error {
 		history = a.readHistory()
 	}
 	return a.greet(ctx, link.Greeting{
-		Protocol: link.Protocol, Revision: link.Revision, Store: a.Store, Token: a.token, Settings: sent, Waivers: a.Settings.Waivers, Changes: a.Invocation.changes(),
+		Protocol: link.Protocol, Revision: link.Revision, Store: a.Store.WithOptions(), Token: a.token, Settings: sent, Waivers: a.Settings.Waivers, Changes: a.Invocation.changes(),
 		History: history,
 	})
 }

@@ -46,7 +46,7 @@ func (j Job) readHistory() (history protocol.History) {
 	for _, entry := range entries {
 		var kept keptUpdate
 		body, _ := os.ReadFile(filepath.Join(j.Settings.Inherited.History, entry.Name()))
-		if filepath.Ext(entry.Name()) == ".json" && json.Unmarshal(body, &kept) == nil && kept.Store == j.Place {
+		if filepath.Ext(entry.Name()) == ".json" && json.Unmarshal(body, &kept) == nil && kept.Store == j.Store.Place() {
 			history.Updates = append(history.Updates, kept.PastUpdate)
 		}
 	}
@@ -59,8 +59,8 @@ func (j Job) keepHistory(updates []protocol.PastUpdate) error {
 			// The job has ended before this process.
 			return nil
 		}
-		name := fmt.Sprintf("%x.json", sha256.Sum256([]byte(j.Place+"\x00"+update.Stack.String())))
-		if err := writeJSON(filepath.Join(j.Settings.Inherited.History, name), keptUpdate{j.Place, update}); err != nil {
+		name := fmt.Sprintf("%x.json", sha256.Sum256([]byte(j.Store.Place()+"\x00"+update.Stack.String())))
+		if err := writeJSON(filepath.Join(j.Settings.Inherited.History, name), keptUpdate{j.Store.Place(), update}); err != nil {
 			return err
 		}
 	}

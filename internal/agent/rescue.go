@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/pulumi/pulumi/pkg/v3/secrets/cloud"
@@ -36,9 +35,7 @@ func (a *agent) startRescue(ctx context.Context) *rescue {
 	ctx, cancel := context.WithCancel(ctx)
 	r, watched := &rescue{agent: a}, make(chan struct{})
 	signals := make(chan os.Signal, 1)
-	if signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM); !signal.Ignored(syscall.SIGHUP) {
-		signal.Notify(signals, syscall.SIGHUP)
-	}
+	child.NotifyOfStop(signals)
 	go func() {
 		defer close(watched)
 		r.watch(ctx, signals)
@@ -100,7 +97,7 @@ func (r *rescue) fetchCloudKeys() {
 // save makes the run's file hold the changes that the host has handed over, if any, and the job's own results.
 // It returns nil if there are neither.
 func (r *rescue) save(ctx context.Context, fromHost *protocol.Unstored, results []unstored.Result) (*unstored.File, error) {
-	file := &unstored.File{StoreStamp: r.witness.Status().Store, Store: r.storeName(), Place: r.Place}
+	file := &unstored.File{StoreStamp: r.witness.Status().Store, Store: r.Store.String(), Place: r.Store.Place()}
 	switch {
 	case fromHost != nil:
 		file.Unstored = *fromHost

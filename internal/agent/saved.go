@@ -14,7 +14,6 @@ import (
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/storeurl"
 	"github.com/plunge-iac/plunge/internal/unstored"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -144,7 +143,7 @@ func (a *agent) checkSaved(
 	for _, file := range files {
 		origin := unstored.Unstated
 		if err == nil {
-			origin = file.OriginIn(store, a.Place)
+			origin = file.OriginIn(store, a.Store.Place())
 		}
 		sameKey := secrets != nil && file.HasKey(secrets)
 		switch {
@@ -186,7 +185,7 @@ func (a *agent) checkStoreOf(ctx context.Context, file *unstored.File) error {
 	if err != nil {
 		return err
 	}
-	origin := file.OriginIn(store, a.Place)
+	origin := file.OriginIn(store, a.Store.Place())
 	if origin == unstored.ThisStore || origin == unstored.Unstated || a.HostSettings.TakeFromStore == storeIDOf(file) {
 		return nil
 	}
@@ -195,7 +194,7 @@ func (a *agent) checkStoreOf(ctx context.Context, file *unstored.File) error {
 
 func (a *agent) refuseOtherStore(file *unstored.File, store protocol.StoreStamp) *refusal.Error {
 	return refusal.New(refusal.RecoveryRefused, "results of stack %s were saved for another store than the one in use", file.Stack).
-		About(file.Path, "saved for", file.Store+", ID "+storeIDOf(file), "in use", a.storeName()+", ID "+store.ID).
+		About(file.Path, "saved for", file.Store+", ID "+storeIDOf(file), "in use", a.Store.String()+", ID "+store.ID).
 		WithFix("Nothing was changed. Recover them in their own store: name it with --backend, or use the plunged that the failed run did.\n"+
 			"If the store in use is that store, or has taken its place, run:\n  %s %s",
 			a.recoverCommand(file.Path, nil), refusal.Command("--take-from-store", storeIDOf(file)))
@@ -286,7 +285,7 @@ func (a *agent) adviseOnRefusal(refused *refusal.Error, file *unstored.File, ski
 }
 
 func (j Job) recoverCommand(path string, skip []string) string {
-	words := []string{"plunge", "stack", "recover", "--backend", j.storeName(), "--file", path}
+	words := []string{"plunge", "stack", "recover", "--backend", j.Store.String(), "--file", path}
 	for _, key := range skip {
 		words = append(words, "--skip", key)
 	}
@@ -295,14 +294,6 @@ func (j Job) recoverCommand(path string, skip []string) string {
 		words = append(words, "--take-from-store", j.HostSettings.TakeFromStore)
 	}
 	return refusal.Command(words...)
-}
-
-// storeName is the store's URL without the option that would create a missing directory.
-func (j Job) storeName() string {
-	if url, err := storeurl.Parse(j.Store, "/"); err == nil {
-		return url.String()
-	}
-	return storeurl.Redact(j.Store)
 }
 
 // savedResults is the folder in which this machine's runs save the results that they could not store.

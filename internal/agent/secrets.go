@@ -37,18 +37,10 @@ func (k *keys) handle(l *link.Link) {
 		return k.newSecrets(stack)
 	})
 	link.Decrypt.Handle(l, func(ctx context.Context, secret link.Secret) (string, error) {
-		manager, err := k.manager(secret.Secrets)
-		if err != nil {
-			return "", err
-		}
-		return manager.Decrypter().DecryptValue(ctx, secret.Text)
+		return stackCrypter{k, &secret.Secrets}.DecryptValue(ctx, secret.Text)
 	})
 	link.Encrypt.Handle(l, func(ctx context.Context, secret link.Secret) (string, error) {
-		manager, err := k.manager(secret.Secrets)
-		if err != nil {
-			return "", err
-		}
-		return manager.Encrypter().EncryptValue(ctx, secret.Text)
+		return stackCrypter{k, &secret.Secrets}.EncryptValue(ctx, secret.Text)
 	})
 }
 

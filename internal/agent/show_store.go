@@ -22,7 +22,7 @@ func (v Invocation) printsBackend() bool {
 
 // showStore puts the store's URL in place of the address in the command's output. Call finish when it has ended.
 func (a *agent) showStore(cmd *exec.Cmd, address string) (finish func(), err error) {
-	store := a.StoreName
+	store := a.Store.String()
 	if a.Invocation.PrintsJSON() {
 		quoted, _ := json.Marshal(store)
 		store = string(quoted[1 : len(quoted)-1])

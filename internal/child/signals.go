@@ -30,12 +30,17 @@ type Signals struct {
 // CatchSignals keeps signals from ending this process before it has cleaned up.
 func CatchSignals() *Signals {
 	s := &Signals{caught: make(chan os.Signal, 8), Injected: make(chan syscall.Signal, 8), stalled: make(chan struct{})}
-	signal.Notify(s.caught, syscall.SIGINT, syscall.SIGTERM)
+	NotifyOfStop(s.caught)
+	return s
+}
+
+// NotifyOfStop sends to a channel the signals that ask this process to stop.
+func NotifyOfStop(signals chan<- os.Signal) {
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	// Under nohup it must stay ignored, for the child to inherit that.
 	if !signal.Ignored(syscall.SIGHUP) {
-		signal.Notify(s.caught, syscall.SIGHUP)
+		signal.Notify(signals, syscall.SIGHUP)
 	}
-	return s
 }
 
 // Run runs a command on this process's terminal, unless a signal has come already.

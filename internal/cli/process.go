@@ -161,7 +161,7 @@ func (p *process) job() (agent.Job, error) {
 	p.hostSettings.Runner, p.hostSettings.At = origin.Runner(), p.at
 	return agent.Job{
 		Pulumi: p.pulumi, Invocation: p.invocation, Project: p.project,
-		Store: p.choice.URL.WithOptions(), Place: p.choice.URL.Place(), StoreName: p.choice.URL.String(),
+		Store:      p.choice.URL,
 		Selections: home.Selections(p.choice.URL), Settings: p.settings, HostSettings: p.hostSettings, Start: p.start,
 		Log: p.log, Prompter: &agent.Prompter{}, Scratch: p.scratch, Signals: p.signals, Connect: p.host.Open,
 	}, err
