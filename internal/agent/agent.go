@@ -194,8 +194,8 @@ func (a *agent) runCLI(ctx context.Context) (child.Exit, error) {
 		defer h.KeepSchemas()
 		defer h.WatchInstalls(ctx, a.warn)()
 	}
-	a.pointAt(h)
-	cmd := exec.Command(a.Pulumi.Path, a.args()...)
+	pointAtPlunge(a.overlay, a.Settings.Env, a.Invocation, h.Mirror, backend, a.token)
+	cmd := exec.Command(a.Pulumi.Path, a.Invocation.argsForCLI()...)
 	cmd.Stdout = a.Stdout
 	if cmd.Env, err = a.Settings.Env.WithOverlay(a.overlay); err != nil {
 		return child.Exit{}, err
@@ -246,10 +246,8 @@ func (a *agent) serveHost(ctx context.Context) error {
 	link.Progress.Handle(a.link, a.showProgress)
 	go a.link.Serve(ctx)
 
-	sent := a.HostSettings
-	sent.Repairing, sent.CLIVersion = a.Invocation.repairs(), a.Pulumi.Version
-	sent.HidesLostParents = a.Invocation.Is("state") && !a.Invocation.Is("state", "repair") && !a.Invocation.Is("state", "edit")
-	sent.ReplacesState = a.Invocation.Is("stack", "import")
+	sent := a.Invocation.describeTo(a.HostSettings)
+	sent.CLIVersion = a.Pulumi.Version
 	a.Log.Debug("greeting the host", "changesStore", a.Invocation.changes(), "defaultRefresh", cmp.Or(sent.Refresh, "off"),
 		"markers", !sent.NoMarkers, "listers", !sent.NoListers, "guarded", !sent.Guards.IsZero(), "programHasCommit", sent.Program != nil)
 	var history protocol.History

@@ -136,9 +136,13 @@ func (v Invocation) CanRunAgain() bool {
 	return !v.Is("watch") && !v.Is("state", "edit") && (!v.Is("stack", "import") || v.Value("file") != "")
 }
 
-// repairs reports whether the command has to work on a state with missing references.
-func (v Invocation) repairs() bool {
-	return v.Is("state") || v.Is("stack", "export") || v.Is("stack", "import") || v.Is("stack", "remove")
+// describeTo adds to the host's settings what the host has to know of the command.
+func (v Invocation) describeTo(host protocol.Settings) protocol.Settings {
+	// These commands have to work on a state with missing references.
+	host.Repairing = v.Is("state") || v.Is("stack", "export") || v.Is("stack", "import") || v.Is("stack", "remove")
+	host.HidesLostParents = v.Is("state") && !v.Is("state", "repair") && !v.Is("state", "edit")
+	host.ReplacesState = v.Is("stack", "import")
+	return host
 }
 
 // CheckAllowed refuses what would go round plunge or damage a stack's file, before the CLI starts.

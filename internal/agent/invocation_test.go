@@ -91,6 +91,6 @@ func TestTheDefaultSecretsProviderIsSpeltOut(t *testing.T) {
 		"up -m --secrets-provider=default":          "up -m --secrets-provider=default",
 		"up -m -- --secrets-provider=default":       "up --secrets-provider=passphrase -m --",
 	}, func(_ *testing.T, v Invocation) string {
-		return strings.Join((&agent{Job: Job{Invocation: v}}).args(), " ")
+		return strings.Join(v.argsForCLI(), " ")
 	})
 }

@@ -6,17 +6,18 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/secrets/passphrase"
 
 	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/environ"
 )
 
 // This file decides which arguments and variables the Pulumi CLI is started with.
 
-// pointAt gives the CLI its settings.
-func (a *agent) pointAt(h *home) {
-	o := a.overlay
-	o.Set("PULUMI_HOME", h.Mirror)
-	o.Set("PULUMI_BACKEND_URL", h.backend)
-	o.Set("PULUMI_API", h.backend)
-	o.Set("PULUMI_ACCESS_TOKEN", a.token)
+// pointAtPlunge adds to an overlay what makes the CLI use its temporary home, and the agent's port as its backend.
+// users is the environment that the overlay will go on.
+func pointAtPlunge(o environ.Overlay, users environ.Env, v Invocation, home, backend, token string) {
+	o.Set("PULUMI_HOME", home)
+	o.Set("PULUMI_BACKEND_URL", backend)
+	o.Set("PULUMI_API", backend)
+	o.Set("PULUMI_ACCESS_TOKEN", token)
 	o.Set("PULUMI_CREDENTIAL_STORE", "plaintext")
 	o.Unset("PULUMI_CREDENTIALS_PATH", "PULUMI_CREDENTIAL_HELPER", "PULUMI_CREDENTIAL_HELPER_ARGS",
 		"PULUMI_CONSOLE_DOMAIN", "PULUMI_DISABLE_JOURNALING", "PULUMI_DISABLE_BEGIN_UPDATE")
@@ -24,29 +25,28 @@ func (a *agent) pointAt(h *home) {
 	o.Set("PULUMI_DEFAULT_ORGANIZATION", diy.Organization)
 	// To the CLI we are a service, whose default secrets provider is the service. These two make it a passphrase.
 	o.Set("PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER", "true")
-	if chosen := a.Settings.Env.Get("PULUMI_OPTION_SECRETS_PROVIDER"); chosen == "" || chosen == "default" {
+	if chosen := users.Get("PULUMI_OPTION_SECRETS_PROVIDER"); chosen == "" || chosen == "default" {
 		o.Set("PULUMI_OPTION_SECRETS_PROVIDER", passphrase.Type)
 	}
 	// Beside the journal the CLI serialises a whole snapshot at each step, and discards it. This stops that.
 	// Without a journal it would give up crash safety, but the host refuses such an update.
 	o.Set("PULUMI_SKIP_CHECKPOINTS", "true")
-	if a.Settings.Env.Get("PULUMI_JOURNALING_BATCH_PERIOD") == "" {
+	if users.Get("PULUMI_JOURNALING_BATCH_PERIOD") == "" {
 		o.Set("PULUMI_JOURNALING_BATCH_PERIOD", "1")
 	}
-	if a.Invocation.Is("about") {
+	if v.Is("about") {
 		// Without this, it shows no URL for the backend.
-		o.Set("PULUMI_CONSOLE_DOMAIN", strings.TrimPrefix(h.backend, "http://"))
+		o.Set("PULUMI_CONSOLE_DOMAIN", strings.TrimPrefix(backend, "http://"))
 	}
-	if a.Invocation.Is("state") {
+	if v.Is("state") {
 		// So that these work on a broken state. The host refuses to let them break a whole one.
 		o.Set("PULUMI_OPTION_DISABLE_INTEGRITY_CHECKING", "true")
 	}
 }
 
-// args are the user's, with the default secrets provider spelt out.
-func (a *agent) args() []string {
+// argsForCLI returns the user's arguments, with the default secrets provider spelt out as a passphrase.
+func (v Invocation) argsForCLI() []string {
 	const flag = "secrets-provider"
-	v := a.Invocation
 	if chosen := v.Value(flag); len(v.Given(flag)) > 0 && (chosen == "default" || chosen == "") {
 		return v.With(flag, passphrase.Type).Args
 	}

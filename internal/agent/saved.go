@@ -145,25 +145,26 @@ func (a *agent) checkSaved(
 		if err == nil {
 			origin = file.OriginIn(store, a.Store.Place())
 		}
-		sameKey := secrets != nil && file.HasKey(secrets)
-		switch {
-		case origin != unstored.ThisStore && secrets != nil && !sameKey:
-			// It is from a stack of the same name elsewhere.
-		case origin == unstored.OtherStore:
-			if sameKey {
-				_ = console.Notify(fmt.Sprintf("warning: %s has results for a stack %s with the same secrets key, in another store, %s (ID %s). They are not used here.",
-					file.Path, stack, file.Store, storeIDOf(file)))
-			}
-		case !changes:
+		key := unknownKey
+		if secrets != nil && file.HasKey(secrets) {
+			key = sameKey
+		} else if secrets != nil {
+			key = otherKey
+		}
+		switch actionForSaved(origin, key, changes) {
+		case ignoreFile:
+		case warnOfOtherStore:
+			_ = console.Notify(fmt.Sprintf("warning: %s has results for a stack %s with the same secrets key, in another store, %s (ID %s). They are not used here.",
+				file.Path, stack, file.Store, storeIDOf(file)))
+		case warnOfMissingResults:
 			_ = console.Notify(fmt.Sprintf("warning: stack %s lacks results that an earlier run could not store. Put them back with: %s",
 				stack, a.Start.Adapt(a.recoverCommand(file.Path, nil))))
-		case origin == unstored.SameURL:
+		case refuseAsOtherStore:
 			refused := a.refuseOtherStore(file, store)
 			return refused.WithFix("%s\n%s", refused.Fix, wayPast(file.Path))
-		case origin == unstored.Unstated:
-			// Two stacks can share a key.
+		case leaveToUser:
 			return a.recoveryRequired(file)
-		default:
+		case recoverResults:
 			if err := resolve(file); err != nil {
 				return err
 			}

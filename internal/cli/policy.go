@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,7 +102,7 @@ func (t *target) resolveWith(ctx context.Context, others []string) (stacks []rec
 		}
 	}
 	for _, name := range append([]string{t.stack}, others...) {
-		stack, err := (&target{stack: name}).resolve(p, job)
+		stack, err := parseStackName(cmp.Or(name, p.selectedStack(job)), p.project)
 		if err != nil {
 			return nil, err
 		}

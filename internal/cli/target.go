@@ -10,6 +10,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -39,15 +40,20 @@ func (p *process) selectedStack(job agent.Job) string {
 	}))
 }
 
+// resolve returns the stack that the command is for: the one that --stack names, or else the selected one.
 func (t *target) resolve(p *process, job agent.Job) (records.Stack, error) {
-	name := cmp.Or(t.stack, p.selectedStack(job))
+	return parseStackName(cmp.Or(t.stack, p.selectedStack(job)), p.project)
+}
+
+// parseStackName reads a stack's name as Pulumi takes it. A name with no project is a stack of the current project.
+func parseStackName(name string, project projects.Project) (records.Stack, error) {
 	switch parts := strings.Split(strings.TrimPrefix(name, diy.Organization+"/"), "/"); {
 	case name == "":
 		return records.Stack{}, errors.New("no stack is selected; name one with --stack")
 	case len(parts) == 2:
 		return records.Stack{Project: parts[0], Name: parts[1]}, nil
-	case len(parts) == 1 && p.project.Project != nil:
-		return records.Stack{Project: string(p.project.Name), Name: parts[0]}, nil
+	case len(parts) == 1 && project.Project != nil:
+		return records.Stack{Project: string(project.Name), Name: parts[0]}, nil
 	default:
 		return records.Stack{}, fmt.Errorf("%q does not say which stack is meant; write organization/<project>/<stack>", name)
 	}

@@ -36,6 +36,9 @@ type Check struct {
 	Fix   string       `json:"fix,omitempty"`
 }
 
+// writeCheck is the name of the check that writes a scratch key. Its status is Warning if the credentials may only read.
+const writeCheck = "write"
+
 // Failure is the check that an error makes. fix is for an error that has none of its own.
 func Failure(name string, err error, fix string) Check {
 	check := Check{Name: name, Status: Failed, Detail: err.Error(), Fix: fix}
@@ -61,7 +64,7 @@ func (u URL) Examine(ctx context.Context, options Options, waivers string) []Che
 	}
 	checks, b, store := u.examineAccess(ctx, options)
 	if store != nil && b != nil {
-		writes := !slices.ContainsFunc(checks, func(check Check) bool { return check.Name == "write" && check.Status == Warning })
+		writes := !slices.ContainsFunc(checks, func(check Check) bool { return check.Name == writeCheck && check.Status == Warning })
 		checks = append(checks, examineSettings(b.store.Inspect(ctx, waived), drivers[u.scheme].Settings, waived, writes)...)
 	}
 	if u.metadata != nil {
@@ -99,7 +102,7 @@ func (u URL) examineAccess(ctx context.Context, options Options) (checks []Check
 	}
 	checks = append(checks, Check{Name: "read", Status: OK, Detail: "the store answers"})
 
-	write := Check{Name: "write", Status: OK, Detail: "a scratch key was written and removed"}
+	write := Check{Name: writeCheck, Status: OK, Detail: "a scratch key was written and removed"}
 	switch err := tryWriting(ctx, store); {
 	case errors.Is(err, remote.ErrDenied), errors.Is(err, fs.ErrPermission):
 		write.Status, write.Detail = Warning, "only commands that read will work: "+err.Error()
