@@ -248,33 +248,6 @@ func (p *Providers) run(ctx context.Context, l launch) (int, error) {
 // panicExitCode is how a Go program, as most providers are, exits after a panic.
 const panicExitCode = 2
 
-const keptOutput = 16 << 10
-
-// tail keeps the end of a provider's output, for when it crashes.
-type tail struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.text = append(t.text, p...)
-	t.text = t.text[max(0, len(t.text)-keptOutput):]
-	return len(p), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if len(t.text) < keptOutput {
-		return string(t.text)
-	}
-	// The first line has been cut, and the half of a secret that it may begin with would not be masked.
-	_, whole, _ := strings.Cut(string(t.text), "\n")
-	return whole
-}
-
 // standInEngine is for a provider that is started after the real engine has gone. It drops its logs.
 type standInEngine struct{ rpc.UnimplementedEngineServer }
 

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -137,26 +136,4 @@ func (l launch) command() *exec.Cmd {
 	// A child of the provider's may hold its output open for ever.
 	cmd.Env, cmd.Dir, cmd.WaitDelay = l.Env, l.Dir, child.StopGrace
 	return cmd
-}
-
-// firstLine gives handle the first line that is written, with its end, and copies the rest.
-type firstLine struct {
-	handle  func(line string)
-	rest    io.Writer
-	pending []byte
-	handled bool
-}
-
-func (f *firstLine) Write(p []byte) (int, error) {
-	rest := p
-	if !f.handled {
-		line, after, complete := bytes.Cut(p, []byte("\n"))
-		if f.pending = append(f.pending, line...); !complete {
-			return len(p), nil
-		}
-		f.handled, rest = true, after
-		f.handle(string(f.pending) + "\n")
-	}
-	_, err := f.rest.Write(rest)
-	return len(p), err
 }

@@ -7,9 +7,7 @@ import (
 	"io"
 	"maps"
 	"os"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/spf13/cobra"
@@ -184,12 +182,4 @@ func spellMarkers(tags markers.Tags) string {
 		return "none"
 	}
 	return tags.String()
-}
-
-// asText keeps a name from steering the terminal.
-func asText(name string) string {
-	if strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
-		return strconv.Quote(name)
-	}
-	return name
 }

@@ -2,14 +2,10 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/link"
@@ -98,28 +94,4 @@ func (a *app) adaptAdvice(stack report.Stack) {
 	for i, problem := range stack.Problems {
 		stack.Problems[i].Fix = a.start.Adapt(problem.Fix)
 	}
-}
-
-func (p *process) heading() report.Heading {
-	return report.Heading{Version: report.Version, Store: p.choice.URL.String()}
-}
-
-func (a *app) show(found interface{ Text(report.Screen) string }, asJSON bool) error {
-	if asJSON {
-		return printJSON(found)
-	}
-	var screen report.Screen
-	if width, _, err := term.GetSize(int(os.Stdout.Fd())); err == nil {
-		screen = report.Screen{Width: width, Colour: a.settings.Env.Get("NO_COLOR") == "" && a.settings.Env.Get("TERM") != "dumb"}
-	}
-	screen.Start = a.start
-	_, err := fmt.Print(found.Text(screen))
-	return err
-}
-
-func printJSON(value any) error {
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
 }

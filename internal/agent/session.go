@@ -1,0 +1,120 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/term"
+
+	"github.com/plunge-iac/plunge/internal/console"
+	"github.com/plunge-iac/plunge/internal/environ"
+	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/unstored"
+)
+
+// This file opens the link to the host, and answers the host's calls.
+
+func (j Job) connect(ctx context.Context) (*agent, error) {
+	// Each session has a folder of its own, since a command may be run again.
+	dir, err := os.MkdirTemp(j.Scratch.dir, "")
+	if err != nil {
+		return nil, err
+	}
+	j.Scratch = &Scratch{dir: dir}
+	conn, err := j.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l, err := link.New(conn, true)
+	if err != nil {
+		return nil, err
+	}
+	return &agent{
+		Job: j, link: l, token: rand.Text(), overlay: environ.Overlay{}, witness: unstored.NewWitness(l.Closed),
+		keys: &keys{project: j.Project, configFile: j.Invocation.Value("config-file")},
+	}, nil
+}
+
+// serveHost starts to answer the host's calls, and opens the session.
+func (a *agent) serveHost(ctx context.Context) error {
+	k := a.keys
+	if needsPrompter(a.Settings.Env, a.Invocation) {
+		k.prompter = a.Prompter
+		fifo := filepath.Join(a.Scratch.dir, "passphrase")
+		if err := k.prompter.serve(fifo, func() { a.Signals.Injected <- syscall.SIGINT }); err != nil {
+			return err
+		}
+		a.overlay.Set("PULUMI_CONFIG_PASSPHRASE_FILE", fifo)
+	}
+	k.handle(a.link)
+	link.StackOpened.Handle(a.link, a.stackOpened)
+	link.Signal.Handle(a.link, func(_ context.Context, sig int) (link.None, error) {
+		a.stopping.Store(true)
+		a.Signals.Injected <- syscall.Signal(sig)
+		return link.None{}, nil
+	})
+	link.InterruptStalled.Handle(a.link, func(ctx context.Context, _ link.None) (link.None, error) {
+		a.Signals.InterruptStalled(ctx)
+		return link.None{}, nil
+	})
+	link.Notify.Handle(a.link, func(_ context.Context, text string) (link.None, error) {
+		return link.None{}, console.Notify(a.Start.Adapt(text))
+	})
+	link.Log.Handle(a.link, func(_ context.Context, line string) (link.None, error) { return link.None{}, console.Println(line) })
+	link.Progress.Handle(a.link, a.showProgress)
+	go a.link.Serve(ctx)
+
+	sent := a.Invocation.describeTo(a.HostSettings)
+	sent.CLIVersion = a.Pulumi.Version
+	a.Log.Debug("greeting the host", "changesStore", a.Invocation.changes(), "defaultRefresh", cmp.Or(sent.Refresh, "off"),
+		"markers", !sent.NoMarkers, "listers", !sent.NoListers, "guarded", !sent.Guards.IsZero(), "programHasCommit", sent.Program != nil)
+	var history protocol.History
+	if a.Invocation.Is("stack", "history") {
+		history = a.readHistory()
+	}
+	return a.greet(ctx, link.Greeting{
+		Protocol: link.Protocol, Revision: link.Revision, Store: a.Store.WithOptions(), Token: a.token, Settings: sent, Waivers: a.Settings.Waivers, Changes: a.Invocation.changes(),
+		History: history,
+	})
+}
+
+// showProgress writes over its own last line, on a terminal alone.
+func (a *agent) showProgress(_ context.Context, text string) (_ link.None, err error) {
+	const clearLine = "\r\x1b[K"
+	if text != "" {
+		text = "plunge: " + text
+	}
+	if term.IsTerminal(int(os.Stderr.Fd())) && a.Settings.Env.Get("TERM") != "dumb" {
+		_, err = fmt.Fprint(os.Stderr, clearLine, text)
+	}
+	return link.None{}, err
+}
+
+// interrupted is the error of a session that a signal has kept from opening.
+type interrupted struct{ signal syscall.Signal }
+
+// greet waits for the host to open the store, or for a signal: a store may take long to answer.
+func (a *agent) greet(ctx context.Context, greeting link.Greeting) error {
+	answered := make(chan error, 1)
+	var welcome link.Welcome
+	go func() {
+		var err error
+		welcome, err = link.Hello.Call(ctx, a.link, greeting)
+		answered <- err
+	}()
+	select {
+	case err := <-answered:
+		for _, warning := range welcome.Warnings {
+			a.warn("%s", warning)
+		}
+		return err
+	case sig := <-a.Signals.Caught():
+		return interrupted{sig.(syscall.Signal)}
+	}
+}

@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/term"
+
+	"github.com/plunge-iac/plunge/internal/report"
+)
+
+func (p *process) heading() report.Heading {
+	return report.Heading{Version: report.Version, Store: p.choice.URL.String()}
+}
+
+func (a *app) show(found interface{ Text(report.Screen) string }, asJSON bool) error {
+	if asJSON {
+		return printJSON(found)
+	}
+	var screen report.Screen
+	if width, _, err := term.GetSize(int(os.Stdout.Fd())); err == nil {
+		screen = report.Screen{Width: width, Colour: a.settings.Env.Get("NO_COLOR") == "" && a.settings.Env.Get("TERM") != "dumb"}
+	}
+	screen.Start = a.start
+	_, err := fmt.Print(found.Text(screen))
+	return err
+}
+
+func printJSON(value any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// asText keeps a name from steering the terminal.
+func asText(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		return strconv.Quote(name)
+	}
+	return name
+}

@@ -1,0 +1,59 @@
+package plugins
+
+import (
+	"bytes"
+	"io"
+	"strings"
+	"sync"
+)
+
+// This file has the writers that take a provider's output.
+
+// firstLine gives handle the first line that is written, with its end, and copies the rest.
+type firstLine struct {
+	handle  func(line string)
+	rest    io.Writer
+	pending []byte
+	handled bool
+}
+
+func (f *firstLine) Write(p []byte) (int, error) {
+	rest := p
+	if !f.handled {
+		line, after, complete := bytes.Cut(p, []byte("\n"))
+		if f.pending = append(f.pending, line...); !complete {
+			return len(p), nil
+		}
+		f.handled, rest = true, after
+		f.handle(string(f.pending) + "\n")
+	}
+	_, err := f.rest.Write(rest)
+	return len(p), err
+}
+
+const keptOutput = 16 << 10
+
+// tail keeps the end of a provider's output, for when it crashes.
+type tail struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = append(t.text, p...)
+	t.text = t.text[max(0, len(t.text)-keptOutput):]
+	return len(p), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.text) < keptOutput {
+		return string(t.text)
+	}
+	// The first line has been cut, and the half of a secret that it may begin with would not be masked.
+	_, whole, _ := strings.Cut(string(t.text), "\n")
+	return whole
+}
