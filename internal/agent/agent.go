@@ -77,12 +77,12 @@ func (j Job) Run(ctx context.Context) (exit child.Exit, outcome protocol.Outcome
 		return exit, outcome, err
 	}
 	defer a.link.Close()
-	rescue := a.startRescue(ctx)
+	saver := a.startSaver(ctx)
 	if exit, err = a.runCLI(ctx); err == nil {
 		a.witness.AwaitJournal()
 		outcome, err = link.Finish.Call(ctx, a.link, link.None{})
 	}
-	rescue.finish(ctx, exit, &outcome, err == nil)
+	saver.finish(ctx, exit, &outcome, err == nil)
 	if err == nil && exit.Code == 0 && outcome.Plan != nil {
 		err = writeStamp(j.Project.Resolve(savedPlan), outcome.Plan)
 	}
@@ -148,7 +148,7 @@ func (a *agent) runCLI(ctx context.Context) (child.Exit, error) {
 	if err := a.serveHost(ctx); err != nil {
 		return child.Exit{}, err
 	}
-	backend, err := serveFront(whileCLIRuns, a.link, a.token, providers.ServeStub, a.witness)
+	backend, err := serveBackendPort(whileCLIRuns, a.link, a.token, providers.ServeStub, a.witness)
 	if err != nil {
 		return child.Exit{}, err
 	}

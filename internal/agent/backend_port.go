@@ -21,9 +21,9 @@ import (
 // publicRegistry answers questions about packages and templates, as it does for a DIY backend.
 var publicRegistry = url.URL{Scheme: "https", Host: "api.pulumi.com"}
 
-// serveFront opens the one HTTP port of a CLI process: its backend, and where its stubs report.
+// serveBackendPort opens the one HTTP port of a CLI process: its backend, and where its stubs report.
 // It returns the port's URL.
-func serveFront(ctx context.Context, l *link.Link, token string, serveStub http.HandlerFunc, witness *unstored.Witness) (string, error) {
+func serveBackendPort(ctx context.Context, l *link.Link, token string, serveStub http.HandlerFunc, witness *unstored.Witness) (string, error) {
 	listener, err := link.ListenOnLoopback(ctx)
 	if err != nil {
 		return "", err

@@ -28,7 +28,7 @@ type Prompter struct {
 	bySalt  map[string]string
 }
 
-func needsPrompter(env environ.Env, invocation Invocation) bool {
+func mustAskForPassphrase(env environ.Env, invocation Invocation) bool {
 	_, given := env.Lookup("PULUMI_CONFIG_PASSPHRASE")
 	return !given && env.Get("PULUMI_CONFIG_PASSPHRASE_FILE") == "" &&
 		cmdutil.Interactive() && !invocation.IsOn("non-interactive")

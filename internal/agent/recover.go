@@ -36,7 +36,7 @@ func (a *agent) recoverFirst(ctx context.Context, file *unstored.File) error {
 	if err != nil {
 		return refusal.New(refusal.UnstoredResults, "the results that an earlier run of stack %s saved could not be recovered", file.Stack).
 			About(file.Path, "cause", err.Error()).
-			WithFix("Fix the cause, and run:\n  %s\n%s", a.recoverCommand(file.Path, nil), wayPast(file.Path))
+			WithFix("Fix the cause, and run:\n  %s\n%s", a.recoverCommand(file.Path, nil), howToGiveUp(file.Path))
 	}
 	_ = console.Notify(fmt.Sprintf("recovered the results that an earlier run saved in %s. Records written: %d", file.Path, written))
 	return nil
@@ -97,7 +97,7 @@ func (a *agent) adviseOnRefusal(refused *refusal.Error, file *unstored.File, ski
 	case refused.Name == refusal.NewerRecordFormat && !a.link.InProcess():
 		refused.Fix = "Upgrade plunge and plunged."
 	}
-	return refused.WithFix("%s\nThat keeps `plunge stack recover` from putting back the results in %s. %s", refused.Fix, file.Path, wayPast(file.Path))
+	return refused.WithFix("%s\nThat keeps `plunge stack recover` from putting back the results in %s. %s", refused.Fix, file.Path, howToGiveUp(file.Path))
 }
 
 func (j Job) recoverCommand(path string, skip []string) string {

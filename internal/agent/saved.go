@@ -120,7 +120,7 @@ func (a *agent) checkSaved(
 	for _, file := range damaged {
 		refused := refusal.New(refusal.UnstoredResults, "an earlier run of stack %s saved results that `plunge stack recover` cannot read", stack).
 			About(file.Path, "cause", file.Cause.Error()).
-			WithFix("Restore the file if you have a copy. %s", wayPast(file.Path))
+			WithFix("Restore the file if you have a copy. %s", howToGiveUp(file.Path))
 		if changes {
 			return refused
 		}
@@ -160,7 +160,7 @@ func (a *agent) checkSaved(
 				stack, a.Start.Adapt(a.recoverCommand(file.Path, nil))))
 		case refuseAsOtherStore:
 			refused := a.refuseOtherStore(file, store)
-			return refused.WithFix("%s\n%s", refused.Fix, wayPast(file.Path))
+			return refused.WithFix("%s\n%s", refused.Fix, howToGiveUp(file.Path))
 		case leaveToUser:
 			return a.recoveryRequired(file)
 		case recoverResults:
@@ -191,11 +191,11 @@ func (a *agent) recoveryRequired(file *unstored.File) error {
 	return refusal.New(refusal.UnstoredResults, "an earlier run of stack %s saved results that it could not store", file.Stack).
 		About(file.Path).
 		WithFix("Nothing was changed. If that run used this store, put its results back, and then run the command again:\n  %s\n%s",
-			a.recoverCommand(file.Path, nil), wayPast(file.Path))
+			a.recoverCommand(file.Path, nil), howToGiveUp(file.Path))
 }
 
-// wayPast says how to give up a file's results.
-func wayPast(path string) string {
+// howToGiveUp says how to give up a file's results.
+func howToGiveUp(path string) string {
 	return "To go on without these results, which may leave objects with no record, run:\n  " + refusal.Command("mv", path, path+".ignored")
 }
 

@@ -19,21 +19,21 @@ import (
 	"github.com/plunge-iac/plunge/internal/unstored"
 )
 
-// rescueEvery is how often a run looks whether it has results to save.
-const rescueEvery = 100 * time.Millisecond
+// checkResultsEvery is how often a run looks whether it has results to save.
+const checkResultsEvery = 100 * time.Millisecond
 
-// rescue saves on this machine the results that the store does not have. It does so as soon as they are at risk,
+// resultSaver saves on this machine the results that the store does not have. It does so as soon as they are at risk,
 // since a kill gives no warning, and removes the file if they are stored after all.
-type rescue struct {
+type resultSaver struct {
 	*agent
 	stopWatching func()
 	// draft is nil until there has been something to save.
 	draft *unstored.Draft
 }
 
-func (a *agent) startRescue(ctx context.Context) *rescue {
+func (a *agent) startSaver(ctx context.Context) *resultSaver {
 	ctx, cancel := context.WithCancel(ctx)
-	r, watched := &rescue{agent: a}, make(chan struct{})
+	r, watched := &resultSaver{agent: a}, make(chan struct{})
 	signals := make(chan os.Signal, 1)
 	child.NotifyOfStop(signals)
 	go func() {
@@ -48,7 +48,7 @@ func (a *agent) startRescue(ctx context.Context) *rescue {
 	return r
 }
 
-func (r *rescue) watch(ctx context.Context, signals <-chan os.Signal) {
+func (r *resultSaver) watch(ctx context.Context, signals <-chan os.Signal) {
 	tellHost := sync.OnceFunc(func() {
 		// If this fails, the host is lost, which the loop below finds out.
 		go func() { _, _ = link.Stopping.Call(ctx, r.link, link.None{}) }()
@@ -57,7 +57,7 @@ func (r *rescue) watch(ctx context.Context, signals <-chan os.Signal) {
 		_ = console.Notify("the host cannot be reached; waiting for the provider calls in flight, to save their results")
 	})
 	fetchKeys := sync.OnceFunc(func() { go r.fetchCloudKeys() })
-	ticker := time.NewTicker(rescueEvery)
+	ticker := time.NewTicker(checkResultsEvery)
 	defer ticker.Stop()
 	for savedVersion := 0; ; {
 		select {
@@ -88,7 +88,7 @@ func (r *rescue) watch(ctx context.Context, signals <-chan os.Signal) {
 
 // fetchCloudKeys has a key service decrypt the stack's key while that works. Whatever takes the store away, such as
 // credentials that expire, may take the key service too.
-func (r *rescue) fetchCloudKeys() {
+func (r *resultSaver) fetchCloudKeys() {
 	if own, ok := r.stacks.own(); ok && own.Secrets.Type == cloud.Type {
 		_, _ = r.keys.manager(own.Secrets)
 	}
@@ -96,7 +96,7 @@ func (r *rescue) fetchCloudKeys() {
 
 // save makes the run's file hold the changes that the host has handed over, if any, and the job's own results.
 // It returns nil if there are neither.
-func (r *rescue) save(ctx context.Context, fromHost *protocol.Unstored, results []unstored.Result) (*unstored.File, error) {
+func (r *resultSaver) save(ctx context.Context, fromHost *protocol.Unstored, results []unstored.Result) (*unstored.File, error) {
 	file := &unstored.File{StoreStamp: r.witness.Status().Store, Store: r.Store.String(), Place: r.Store.Place()}
 	switch {
 	case fromHost != nil:
@@ -130,7 +130,7 @@ func (r *rescue) save(ctx context.Context, fromHost *protocol.Unstored, results 
 }
 
 // finish saves what is left when the run has ended, and adds to the outcome's failure what the user is to know of it.
-func (r *rescue) finish(ctx context.Context, exit child.Exit, outcome *protocol.Outcome, hostHasReported bool) {
+func (r *resultSaver) finish(ctx context.Context, exit child.Exit, outcome *protocol.Outcome, hostHasReported bool) {
 	r.stopWatching()
 	ctx = context.WithoutCancel(ctx)
 	var results []unstored.Result
@@ -142,31 +142,31 @@ func (r *rescue) finish(ctx context.Context, exit child.Exit, outcome *protocol.
 	if len(results) > 0 {
 		lines = append(lines, "These steps have finished, and the store has not confirmed their results:")
 		for _, object := range unstored.Describe(ctx, results, stackCrypter{r.keys, r.stacks.secretsOf(results[0].Stack)}) {
-			lines = append(lines, fmt.Sprintf("  %s (%s)\n    id: %s", object.URN, object.Was, r.concealed(ctx, object.ID)))
+			lines = append(lines, fmt.Sprintf("  %s (%s)\n    id: %s", object.URN, object.Was, r.maskSecrets(ctx, object.ID)))
 		}
 	}
 	// The job's own results are from the last update, and go into one file with the host's changes from that.
 	var last *protocol.Unstored
 	for i := range outcome.Unstored {
 		if last != nil {
-			lines = append(lines, r.saveForGood(ctx, last, nil))
+			lines = append(lines, r.saveAndRelease(ctx, last, nil))
 		}
 		last = &outcome.Unstored[i]
 	}
-	lines = append(lines, r.saveForGood(ctx, last, results))
+	lines = append(lines, r.saveAndRelease(ctx, last, results))
 	outcome.Failure = strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
 }
 
-// concealed has the host mask the stack's other secrets in an ID. If the host is lost, only the resource's own have been.
-func (r *rescue) concealed(ctx context.Context, id string) string {
+// maskSecrets has the host mask the stack's other secrets in an ID. If the host is lost, only the resource's own have been.
+func (r *resultSaver) maskSecrets(ctx context.Context, id string) string {
 	if masked, err := link.Conceal.Call(ctx, r.link, id); err == nil {
 		return masked
 	}
 	return id
 }
 
-// saveForGood leaves the file to later commands, and returns what to tell the user.
-func (r *rescue) saveForGood(ctx context.Context, fromHost *protocol.Unstored, results []unstored.Result) string {
+// saveAndRelease leaves the file to later commands, and returns what to tell the user.
+func (r *resultSaver) saveAndRelease(ctx context.Context, fromHost *protocol.Unstored, results []unstored.Result) string {
 	file, err := r.save(ctx, fromHost, results)
 	if r.draft != nil {
 		r.draft.Release()

@@ -28,7 +28,7 @@ func NewScratch() (*Scratch, error) {
 	if err != nil {
 		return nil, err
 	}
-	sweep(temp)
+	removeAbandoned(temp)
 	dir, err := os.MkdirTemp(temp, scratchPattern)
 	if err != nil {
 		return nil, fmt.Errorf("make a temporary folder (TMPDIR says where): %w", err)
@@ -44,7 +44,7 @@ func NewScratch() (*Scratch, error) {
 	return s, nil
 }
 
-func sweep(temp string) {
+func removeAbandoned(temp string) {
 	entries, _ := os.ReadDir(temp)
 	for _, entry := range entries {
 		if ours, _ := filepath.Match(scratchPattern, entry.Name()); !ours || !entry.IsDir() {

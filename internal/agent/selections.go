@@ -19,10 +19,10 @@ import (
 
 // The CLI keeps a project's selected stack under the backend's address, and ours is new each time.
 // So between commands the selections are kept by store, under this key.
-const anyAddress = "plunge"
+const addressPlaceholder = "plunge"
 
 func (h *home) loadSelections() error {
-	h.selected = readSelections(h.selections, anyAddress)
+	h.selected = readSelections(h.selections, addressPlaceholder)
 	dir := filepath.Join(h.Mirror, workspacesFolder)
 	errs := []error{os.MkdirAll(dir, 0o700)}
 	for name, stack := range h.selected {
@@ -44,7 +44,7 @@ func (h *home) saveSelections() error {
 		case "":
 			errs = append(errs, os.RemoveAll(path))
 		default:
-			errs = append(errs, os.MkdirAll(h.selections, 0o700), writeSelection(path, anyAddress, stack))
+			errs = append(errs, os.MkdirAll(h.selections, 0o700), writeSelection(path, addressPlaceholder, stack))
 		}
 	}
 	return errors.Join(errs...)
@@ -83,7 +83,7 @@ func (j Job) SelectedStack(isInner func(backend string) bool) string {
 	if j.Project.Project == nil {
 		return ""
 	}
-	if stack := readSelections(j.Selections, anyAddress)[selectionFile(j.Project)]; stack != "" {
+	if stack := readSelections(j.Selections, addressPlaceholder)[selectionFile(j.Project)]; stack != "" {
 		return stack
 	}
 	var stock pkgworkspace.Settings
@@ -106,5 +106,5 @@ func (j Job) Select(stack records.Stack) error {
 	if err := os.MkdirAll(j.Selections, 0o700); err != nil {
 		return err
 	}
-	return writeSelection(filepath.Join(j.Selections, selectionFile(j.Project)), anyAddress, diy.QualifiedName(stack))
+	return writeSelection(filepath.Join(j.Selections, selectionFile(j.Project)), addressPlaceholder, diy.QualifiedName(stack))
 }

@@ -44,7 +44,7 @@ func (j Job) connect(ctx context.Context) (*agent, error) {
 // serveHost starts to answer the host's calls, and opens the session.
 func (a *agent) serveHost(ctx context.Context) error {
 	k := a.keys
-	if needsPrompter(a.Settings.Env, a.Invocation) {
+	if mustAskForPassphrase(a.Settings.Env, a.Invocation) {
 		k.prompter = a.Prompter
 		fifo := filepath.Join(a.Scratch.dir, "passphrase")
 		if err := k.prompter.serve(fifo, func() { a.Signals.Injected <- syscall.SIGINT }); err != nil {

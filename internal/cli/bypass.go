@@ -11,10 +11,10 @@ import (
 // A script can start a Pulumi CLI other than the one on its PATH, as an Automation API program does that installs
 // its own. That CLI works as it does without plunge, and its output may never be shown. So plunge says so itself.
 
-const useTheStub = "Have it run the `pulumi` that is first on its PATH; in the Automation API, leave out the pulumiCommand option."
+const bypassAdvice = "Have it run the `pulumi` that is first on its PATH; in the Automation API, leave out the pulumiCommand option."
 
-// noteUse tells the `plunge run` above this process, if there is one, that its script has come through plunge.
-func noteUse(history string) {
+// noteStubUsed tells the `plunge run` above this process, if there is one, that its script has come through plunge.
+func noteStubUsed(history string) {
 	// If this fails, the folder is there already or the job has ended.
 	_ = os.Mkdir(history, 0o700)
 }
@@ -27,7 +27,7 @@ func (p *process) watchForBypass(ctx context.Context, script string) (ended func
 		cli := agent.AwaitOtherCLI(ctx)
 		if cli != "" {
 			_ = console.Notify("warning: " + script + " has started " + cli + ", which runs without plunge: it uses stock Pulumi's backend, " +
-				"marks no objects and vets no deletes. " + useTheStub)
+				"marks no objects and vets no deletes. " + bypassAdvice)
 		}
 		warned <- cli != ""
 	}()
@@ -35,7 +35,7 @@ func (p *process) watchForBypass(ctx context.Context, script string) (ended func
 		stop()
 		// This also covers a CLI that plunge cannot see, such as one in a container.
 		if _, err := os.Stat(p.settings.Inherited.History); !<-warned && err != nil && succeeded {
-			p.say("warning: %s ran no Pulumi command under plunge. If it has a Pulumi CLI of its own, that one ran without plunge. %s", script, useTheStub)
+			p.say("warning: %s ran no Pulumi command under plunge. If it has a Pulumi CLI of its own, that one ran without plunge. %s", script, bypassAdvice)
 		}
 	}
 }

@@ -34,8 +34,8 @@ var version string
 // exitFailure is the code for an error that is neither the command's own nor a refusal.
 const exitFailure = 1
 
-// pulumisConflict is the text on stderr by which the Automation API, in each language, knows a ConcurrentUpdateError.
-const pulumisConflict = "[409] Conflict: Another update is currently in progress."
+// pulumiConflictText is the text on stderr by which the Automation API, in each language, knows a ConcurrentUpdateError.
+const pulumiConflictText = "[409] Conflict: Another update is currently in progress."
 
 // app is what all of plunge's commands share. One process has one.
 type app struct {
@@ -73,7 +73,7 @@ func Main(ctx context.Context, args []string, env environ.Env) child.Exit {
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		a.say("%v", refused)
 		if name == "pulumi" && refused.ExitCode() == refusal.ExitConflict {
-			a.say("as Pulumi would put it: %s", pulumisConflict)
+			a.say("as Pulumi would put it: %s", pulumiConflictText)
 		}
 		return child.Exit{Code: refused.ExitCode()}
 	}
@@ -171,7 +171,7 @@ For the flags of one, ask it: "plunge up --help".`,
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	a.addGlobalFlags(root)
-	root.AddCommand(a.newRunCommand(), a.withPulumisHelp(a.newStackCommand()), a.newLoginCommand(), a.newLogoutCommand(), a.newDoctorCommand())
+	root.AddCommand(a.newRunCommand(), a.withPulumiHelp(a.newStackCommand()), a.newLoginCommand(), a.newLogoutCommand(), a.newDoctorCommand())
 	root.AddCommand(a.newShellenvCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print plunge's version",

@@ -18,8 +18,8 @@ const atHelp = `plunge adds one flag:
 
 `
 
-// takeAt moves the --at of a `stack export`, which Pulumi does not know, into the settings.
-func (p *process) takeAt() (err error) {
+// takeAtFlag moves the --at of a `stack export`, which Pulumi does not know, into the settings.
+func (p *process) takeAtFlag() (err error) {
 	if !p.invocation.Is("stack", "export") {
 		return nil
 	}

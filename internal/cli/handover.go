@@ -113,7 +113,7 @@ func (h *handover) confirmAndDo(ctx context.Context, p *process, job agent.Job, 
 	if h.json {
 		out = os.Stderr
 	}
-	h.describe(out, p, plan)
+	h.printPlan(out, p, plan)
 	if !h.dryRun && !plan.AlreadyDone {
 		if err := h.confirm(ctx, out); err != nil {
 			return err
@@ -140,7 +140,7 @@ func (h *handover) confirmAndDo(ctx context.Context, p *process, job agent.Job, 
 	}{plan, p.choice.URL.String(), h.dryRun})
 }
 
-func (h *handover) describe(out io.Writer, p *process, plan protocol.Handover) {
+func (h *handover) printPlan(out io.Writer, p *process, plan protocol.Handover) {
 	if plan.AlreadyDone {
 		fmt.Fprintf(out, "Stack %s in %s is %sed already.\n", plan.Stack, p.choice.URL, h.verb)
 		return
@@ -157,6 +157,6 @@ func (h *handover) describe(out io.Writer, p *process, plan protocol.Handover) {
 		fmt.Fprintln(out, "Only stock Pulumi's checkpoint holds these objects. They are left as they are, so import or delete each:")
 	}
 	for _, object := range plan.Unrecorded {
-		fmt.Fprintf(out, "  %s\n    id: %s\n", asText(object.URN), asText(object.ID))
+		fmt.Fprintf(out, "  %s\n    id: %s\n", printable(object.URN), printable(object.ID))
 	}
 }

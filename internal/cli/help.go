@@ -30,8 +30,8 @@ func groupCommands(root *cobra.Command) {
 	}
 }
 
-// withPulumisHelp gives a command that both programs have Pulumi's help, and then plunge's own subcommands.
-func (a *app) withPulumisHelp(shared *cobra.Command) *cobra.Command {
+// withPulumiHelp gives a command that both programs have Pulumi's help, and then plunge's own subcommands.
+func (a *app) withPulumiHelp(shared *cobra.Command) *cobra.Command {
 	ordinary := shared.HelpFunc()
 	shared.SetHelpFunc(func(cmd *cobra.Command, args []string) {
 		if cmd != shared {

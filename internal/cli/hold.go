@@ -86,7 +86,7 @@ func holdStack(ctx context.Context, t target, reason string) error {
 			waiting, cancel = context.WithTimeout(ctx, wait.Limit)
 			defer cancel()
 		}
-		if err := t.awaitQuiet(waiting, l, stack, result.Runs); err != nil {
+		if err := t.waitForEarlierRuns(waiting, l, stack, result.Runs); err != nil {
 			return err
 		}
 		stock, err := link.ConfirmHold.Call(ctx, l, stack)
@@ -103,13 +103,13 @@ func holdStack(ctx context.Context, t target, reason string) error {
 	})
 }
 
-// awaitQuiet returns nil when the runs that were ahead of a hold have ended.
-func (a *app) awaitQuiet(ctx context.Context, l *link.Link, stack records.Stack, runs []refusal.Blocker) error {
+// waitForEarlierRuns returns nil when the runs that were ahead of a hold have ended.
+func (a *app) waitForEarlierRuns(ctx context.Context, l *link.Link, stack records.Stack, runs []refusal.Blocker) error {
 	for _, blocker := range runs {
 		a.say("waiting for a run that began before the hold: %s", blocker.Runner)
 	}
 	for i, blocker := range runs {
-		stop := a.remindOf(blocker)
+		stop := a.startReminders(blocker)
 		_, err := link.AwaitEnd.Call(ctx, l, blocker)
 		stop()
 		if err != nil && ctx.Err() == nil {
@@ -126,7 +126,7 @@ func (a *app) awaitQuiet(ctx context.Context, l *link.Link, stack records.Stack,
 	return nil
 }
 
-func (a *app) remindOf(blocker refusal.Blocker) (stop func()) {
+func (a *app) startReminders(blocker refusal.Blocker) (stop func()) {
 	ticker, stopped := time.NewTicker(progressEvery), make(chan struct{})
 	go func() {
 		defer ticker.Stop()

@@ -41,7 +41,7 @@ func (p *process) withHost(ctx context.Context, job func(context.Context) (child
 		return exit, err
 	}
 	if history := p.settings.Inherited.History; history != "" {
-		noteUse(history)
+		noteStubUsed(history)
 	} else {
 		p.settings = p.settings.WithHistory(p.scratch.History())
 	}

@@ -37,8 +37,8 @@ func printJSON(value any) error {
 	return encoder.Encode(value)
 }
 
-// asText keeps a name from steering the terminal.
-func asText(name string) string {
+// printable keeps a name from steering the terminal.
+func printable(name string) string {
 	if strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 		return strconv.Quote(name)
 	}

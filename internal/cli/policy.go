@@ -34,7 +34,7 @@ It is for you to read and apply. No cloud is called, and no store is opened.`,
 
 func (a *app) newAWSPolicyCommand() *cobra.Command {
 	var excepted []string
-	cmd := a.printingPolicy(&cobra.Command{
+	cmd := a.makePolicyCommand(&cobra.Command{
 		Use:   "aws",
 		Short: "Print an IAM policy for the role that deploys the stack",
 		Long: `Print an IAM policy to attach to the role that deploys the stack, beside those that grant it access.
@@ -49,7 +49,7 @@ It binds only where a service gives IAM an object's tags.`,
 
 func (a *app) newKubernetesPolicyCommand() *cobra.Command {
 	var deployer, controllers policy.Subjects
-	cmd := a.printingPolicy(&cobra.Command{
+	cmd := a.makePolicyCommand(&cobra.Command{
 		Use:   "kubernetes",
 		Short: "Print a ValidatingAdmissionPolicy and its binding",
 		Long: `Print a ValidatingAdmissionPolicy and its binding, for Kubernetes 1.30 or later. Only the identity that
@@ -66,7 +66,7 @@ or write them. That identity can touch no other stack's object. Each flag but --
 	return cmd
 }
 
-func (a *app) printingPolicy(cmd *cobra.Command, write func([]records.Stack) (string, error)) *cobra.Command {
+func (a *app) makePolicyCommand(cmd *cobra.Command, write func([]records.Stack) (string, error)) *cobra.Command {
 	t := target{app: a}
 	var also []string
 	t.addFlags(cmd)

@@ -50,7 +50,7 @@ func (a *app) newProcess(ctx context.Context, pulumiArgs []string, isScript bool
 		return nil, err
 	}
 	p := &process{app: a, invocation: invocation}
-	if err := p.takeAt(); err != nil {
+	if err := p.takeAtFlag(); err != nil {
 		return nil, err
 	}
 	if p.pulumi, err = a.findPulumi(ctx); err != nil || !isScript && invocation.NeedsNoBackend() {

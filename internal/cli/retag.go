@@ -19,8 +19,8 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// remarking is `claim` or `release`.
-type remarking struct {
+// retagCommand is `claim` or `release`.
+type retagCommand struct {
 	target
 	confirmation
 	request protocol.RetagRequest
@@ -28,7 +28,7 @@ type remarking struct {
 }
 
 func (a *app) ownershipCommands() []*cobra.Command {
-	claim, release := &remarking{target: target{app: a}}, &remarking{target: target{app: a}, request: protocol.RetagRequest{Release: true}}
+	claim, release := &retagCommand{target: target{app: a}}, &retagCommand{target: target{app: a}, request: protocol.RetagRequest{Release: true}}
 	claimCommand := claim.command(&cobra.Command{
 		Use:   "claim {<urn> | --all}",
 		Short: "Write this stack's markers on objects that its records hold",
@@ -56,7 +56,7 @@ If this is cut short, run it again.`,
 	return []*cobra.Command{claimCommand, releaseCommand}
 }
 
-func (r *remarking) command(cmd *cobra.Command) *cobra.Command {
+func (r *retagCommand) command(cmd *cobra.Command) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := r.takeArguments(args, cmd.Flags().Changed("id")); err != nil {
 			return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
@@ -68,7 +68,7 @@ func (r *remarking) command(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-func (r *remarking) takeArguments(args []string, idGiven bool) error {
+func (r *retagCommand) takeArguments(args []string, idGiven bool) error {
 	request := &r.request
 	request.From = strings.TrimSpace(request.From)
 	// The stack's name may come as --stack takes it.
@@ -92,7 +92,7 @@ func (r *remarking) takeArguments(args []string, idGiven bool) error {
 	return nil
 }
 
-func (r *remarking) run(ctx context.Context, verb string) error {
+func (r *retagCommand) run(ctx context.Context, verb string) error {
 	p, err := r.prepare(verb, r.dryRunFlag())
 	if err != nil {
 		return err
@@ -105,12 +105,12 @@ func (r *remarking) run(ctx context.Context, verb string) error {
 	})
 }
 
-func (r *remarking) confirmAndDo(ctx context.Context, l *link.Link, out io.Writer) error {
+func (r *retagCommand) confirmAndDo(ctx context.Context, l *link.Link, out io.Writer) error {
 	report, err := link.PlanRetag.Call(ctx, l, r.request)
 	if err != nil {
 		return err
 	}
-	r.describe(out, report)
+	r.printPlan(out, report)
 	if len(report.Changes) > 0 && !r.dryRun {
 		if err := r.confirm(ctx, out); err != nil {
 			return err
@@ -120,7 +120,7 @@ func (r *remarking) confirmAndDo(ctx context.Context, l *link.Link, out io.Write
 		} else if err != nil {
 			return err
 		}
-		r.conclude(out, report)
+		r.printResult(out, report)
 	}
 	if report.Refusal != nil {
 		return report.Refusal
@@ -128,18 +128,18 @@ func (r *remarking) confirmAndDo(ctx context.Context, l *link.Link, out io.Write
 	return nil
 }
 
-func (r *remarking) describe(out io.Writer, plan protocol.RetagReport) {
+func (r *retagCommand) printPlan(out io.Writer, plan protocol.RetagReport) {
 	if len(plan.Changes) > 0 && r.request.Release {
 		fmt.Fprintf(out, "To release, in stack %s:\n", r.request.Stack)
 	} else if len(plan.Changes) > 0 {
 		fmt.Fprintf(out, "To claim, for stack %s:\n", r.request.Stack)
 	}
 	for _, change := range plan.Changes {
-		fmt.Fprintf(out, "  %s\n    id:      %s\n", asText(string(change.URN)), asText(change.ID))
+		fmt.Fprintf(out, "  %s\n    id:      %s\n", printable(string(change.URN)), printable(change.ID))
 		if maps.Equal(change.Before, change.After) {
-			fmt.Fprintf(out, "    markers: %s, unchanged\n", spellMarkers(change.Before))
+			fmt.Fprintf(out, "    markers: %s, unchanged\n", formatMarkers(change.Before))
 		} else {
-			fmt.Fprintf(out, "    markers: %s\n         to: %s\n", spellMarkers(change.Before), spellMarkers(change.After))
+			fmt.Fprintf(out, "    markers: %s\n         to: %s\n", formatMarkers(change.Before), formatMarkers(change.After))
 		}
 		if r.request.Release && r.request.ID == "" {
 			fmt.Fprintln(out, "    record:  dropped")
@@ -151,7 +151,7 @@ func (r *remarking) describe(out io.Writer, plan protocol.RetagReport) {
 		fmt.Fprintln(out, "Skipped:")
 	}
 	for _, skipped := range plan.Skipped {
-		fmt.Fprintf(out, "  %s\n    %s\n", asText(string(skipped.URN)), asText(skipped.Why))
+		fmt.Fprintf(out, "  %s\n    %s\n", printable(string(skipped.URN)), printable(skipped.Why))
 	}
 	if plan.Settled > 0 && r.request.Release {
 		fmt.Fprintln(out, "The object has no markers.")
@@ -165,7 +165,7 @@ func (r *remarking) describe(out io.Writer, plan protocol.RetagReport) {
 	}
 }
 
-func (r *remarking) conclude(out io.Writer, done protocol.RetagReport) {
+func (r *retagCommand) printResult(out io.Writer, done protocol.RetagReport) {
 	switch {
 	case len(done.Changes) == 0:
 	case !r.request.Release:
@@ -177,7 +177,7 @@ func (r *remarking) conclude(out io.Writer, done protocol.RetagReport) {
 	}
 }
 
-func spellMarkers(tags markers.Tags) string {
+func formatMarkers(tags markers.Tags) string {
 	if len(tags) == 0 {
 		return "none"
 	}

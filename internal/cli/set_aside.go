@@ -16,14 +16,14 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// settingAside is `stack set-aside`. It takes no key, so it cannot be pointed at a record that is whole.
-type settingAside struct {
+// setAsideCommand is `stack set-aside`. It takes no key, so it cannot be pointed at a record that is whole.
+type setAsideCommand struct {
 	target
 	confirmation
 }
 
 func (a *app) newSetAsideCommand() *cobra.Command {
-	s := settingAside{target: target{app: a}}
+	s := setAsideCommand{target: target{app: a}}
 	cmd := &cobra.Command{
 		Use:   "set-aside",
 		Short: "Move damaged records and stray files out of a stack",
@@ -38,7 +38,7 @@ needs the stack to itself, and says how to finish the repair. If this is cut sho
 	return cmd
 }
 
-func (s *settingAside) run(ctx context.Context) error {
+func (s *setAsideCommand) run(ctx context.Context) error {
 	p, err := s.prepare("stack", "set-aside", s.dryRunFlag())
 	if err != nil {
 		return err
@@ -52,7 +52,7 @@ func (s *settingAside) run(ctx context.Context) error {
 	})
 }
 
-func (s *settingAside) confirmAndDo(ctx context.Context, l *link.Link, stack records.Stack) error {
+func (s *setAsideCommand) confirmAndDo(ctx context.Context, l *link.Link, stack records.Stack) error {
 	damage, err := link.SetAside.Call(ctx, l, protocol.AsideRequest{Stack: stack})
 	if err != nil {
 		return err
@@ -63,8 +63,8 @@ func (s *settingAside) confirmAndDo(ctx context.Context, l *link.Link, stack rec
 	}
 	fmt.Printf("To set aside, under .pulumi/records, for stack %s:\n", stack)
 	for _, d := range damage {
-		fmt.Printf("  %s\n    cause: %s\n    to:    %s\n", asText(d.Key), asText(d.Cause), asText(d.Aside))
-		if effect := cmp.Or(asText(d.Then), effectOf(stack, d.Key)); effect != "" {
+		fmt.Printf("  %s\n    cause: %s\n    to:    %s\n", printable(d.Key), printable(d.Cause), printable(d.Aside))
+		if effect := cmp.Or(printable(d.Then), effectOf(stack, d.Key)); effect != "" {
 			fmt.Printf("    then:  %s\n", effect)
 		}
 	}

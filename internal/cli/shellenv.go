@@ -19,8 +19,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/stubs"
 )
 
-// wiring is what shellenv changes in a job's environment.
-type wiring struct {
+// shellChanges is what shellenv changes in a job's environment.
+type shellChanges struct {
 	// stubs goes first on PATH. It is empty if the rest is only the fence.
 	stubs     string
 	variables map[string]string
@@ -40,7 +40,7 @@ any other way fails before its first step. So install Pulumi before this, not af
   PULUMI_PROVIDER_PROXY=127.0.0.1:7420 plunge shellenv --github`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			w, err := a.wire()
+			w, err := a.planShellChanges()
 			if err != nil {
 				return err
 			}
@@ -52,7 +52,7 @@ any other way fails before its first step. So install Pulumi before this, not af
 }
 
 // apply makes the changes for a GitHub job, or prints them for a shell, followed by more of the shell's commands.
-func (w wiring) apply(shellenv *cobra.Command, env environ.Env, more string) error {
+func (w shellChanges) apply(shellenv *cobra.Command, env environ.Env, more string) error {
 	if github, _ := shellenv.Flags().GetBool("github"); github {
 		return w.appendToGitHub(env)
 	}
@@ -64,11 +64,11 @@ func (w wiring) apply(shellenv *cobra.Command, env environ.Env, more string) err
 // succeed, and leave the job to stock Pulumi.
 func (a *app) fenceAfterFailure(shellenv *cobra.Command) {
 	// The command has failed already, and most likely for the same cause.
-	_ = wiring{variables: settings.FenceOnly()}.apply(shellenv, a.settings.Env, "false\n")
+	_ = shellChanges{variables: settings.FenceOnly()}.apply(shellenv, a.settings.Env, "false\n")
 }
 
-// wire works out what shellenv changes, and makes the folders that it names.
-func (a *app) wire() (w wiring, err error) {
+// planShellChanges works out what shellenv changes, and makes the folders that it names.
+func (a *app) planShellChanges() (w shellChanges, err error) {
 	if _, err := a.settings.Run.Get(); err != nil {
 		return w, err
 	}
@@ -93,7 +93,7 @@ func (a *app) wire() (w wiring, err error) {
 	return w, err
 }
 
-func (w wiring) shell() string {
+func (w shellChanges) shell() string {
 	var script strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(w.variables)) {
 		fmt.Fprintf(&script, "export %s=%s;\n", name, refusal.Quoted(w.variables[name]))
@@ -104,7 +104,7 @@ func (w wiring) shell() string {
 	return script.String()
 }
 
-func (w wiring) appendToGitHub(env environ.Env) error {
+func (w shellChanges) appendToGitHub(env environ.Env) error {
 	// No value can guess this, so none can end itself and set another variable.
 	end := "plunge_" + rand.Text()
 	var entries strings.Builder

@@ -67,7 +67,7 @@ func (p *process) retryAfterConflicts(ctx context.Context, job agent.Job, try fu
 			deadline = time.Now().Add(p.wait)
 		}
 		p.say("%v", conflict.WithFix(""))
-		if ended, err := p.outwait(ctx, job, conflict, deadline, attempt); err != nil {
+		if ended, err := p.waitForBlockers(ctx, job, conflict, deadline, attempt); err != nil {
 			return err
 		} else if !ended {
 			return conflict.WithFix("The wait of %s is over. Run the command again, or wait longer.", p.wait)
@@ -77,8 +77,8 @@ func (p *process) retryAfterConflicts(ctx context.Context, job agent.Job, try fu
 	}
 }
 
-// outwait reports whether the runs in a conflict's way have ended before the deadline.
-func (p *process) outwait(ctx context.Context, job agent.Job, conflict *refusal.Error, deadline time.Time, attempt int) (bool, error) {
+// waitForBlockers reports whether the runs in a conflict's way have ended before the deadline.
+func (p *process) waitForBlockers(ctx context.Context, job agent.Job, conflict *refusal.Error, deadline time.Time, attempt int) (bool, error) {
 	ctx, stop := p.signals.Interruptible(ctx)
 	defer stop()
 	waiting, cancel := context.WithDeadline(ctx, deadline)

@@ -54,8 +54,8 @@ type Daemon struct {
 	metrics  *metrics
 	listener net.Listener
 	server   *http.Server
-	// cut closes every link.
-	cut context.CancelFunc
+	// closeLinks closes every link.
+	closeLinks context.CancelFunc
 
 	mu       sync.Mutex
 	draining bool
@@ -81,8 +81,8 @@ func Start(ctx context.Context, config Config) (*Daemon, error) {
 	if config.Certificate != nil {
 		listener = tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{*config.Certificate}, MinVersion: tls.VersionTLS12})
 	}
-	serving, cut := context.WithCancel(context.WithoutCancel(ctx))
-	d := &Daemon{config: config, store: store, host: host.New(store.open), metrics: newMetrics(config.Version), listener: listener, cut: cut, idle: make(chan struct{})}
+	serving, closeLinks := context.WithCancel(context.WithoutCancel(ctx))
+	d := &Daemon{config: config, store: store, host: host.New(store.open), metrics: newMetrics(config.Version), listener: listener, closeLinks: closeLinks, idle: make(chan struct{})}
 	d.server = &http.Server{
 		Handler:        d.routes(serving),
 		ReadTimeout:    requestTime,
@@ -110,7 +110,7 @@ func (d *Daemon) Stop(ctx context.Context, drain time.Duration) {
 			log.Warn("cutting off the runs that are left")
 		}
 	}
-	d.cut()
+	d.closeLinks()
 	if !d.awaitIdle(context.WithoutCancel(ctx), stopGrace) {
 		log.Warn("some claims could not be freed; their leases will run out")
 	}

@@ -67,7 +67,7 @@ func (d *Daemon) serveLink(serving context.Context, w http.ResponseWriter, r *ht
 		defer context.AfterFunc(serving, func() { _ = conn.Close() })()
 		// The run ends because its connection does. If its provider calls were cancelled first, the engine would
 		// take them for failed, and stop the providers before the job could see their results.
-		d.host.Serve(context.WithoutCancel(serving), conn, d.newAudit(r.RemoteAddr))
+		d.host.Serve(context.WithoutCancel(serving), conn, d.newRunLog(r.RemoteAddr))
 	}).ServeHTTP(w, r)
 }
 

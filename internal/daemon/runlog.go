@@ -15,8 +15,8 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// audit oversees one link. It logs names, and never a value, an ID or a provider's words: those may be secrets.
-type audit struct {
+// runLog oversees one link. It logs names, and never a value, an ID or a provider's words: those may be secrets.
+type runLog struct {
 	allowed Stacks
 	log     *slog.Logger
 	metrics *metrics
@@ -26,24 +26,24 @@ type audit struct {
 	logged map[string]bool
 }
 
-func (d *Daemon) newAudit(peer string) *audit {
+func (d *Daemon) newRunLog(peer string) *runLog {
 	d.metrics.active.Inc()
 	log := d.config.Log.With("run", strings.ToLower(rand.Text()[:12]), "peer", peer)
-	return &audit{allowed: d.config.Allowed, log: log, metrics: d.metrics, logged: map[string]bool{}}
+	return &runLog{allowed: d.config.Allowed, log: log, metrics: d.metrics, logged: map[string]bool{}}
 }
 
-func (a *audit) Serves(stack records.Stack) bool { return a.allowed.Has(stack) }
+func (r *runLog) Serves(stack records.Stack) bool { return r.allowed.Has(stack) }
 
-func (a *audit) Greeted(runner records.Runner) {
-	a.log.Info("run started", "user", runner.User, "host", runner.Host, "ciJob", runner.CIJob)
+func (r *runLog) Greeted(runner records.Runner) {
+	r.log.Info("run started", "user", runner.User, "host", runner.Host, "ciJob", runner.CIJob)
 }
 
-func (a *audit) Changed(change backend.Change) {
-	a.metrics.changes.WithLabelValues(change.Operation, string(change.Result)).Inc()
-	a.log.Info("change", "stack", change.Stack.String(), "operation", change.Operation, "urn", change.URN, "result", change.Result)
+func (r *runLog) Changed(change backend.Change) {
+	r.metrics.changes.WithLabelValues(change.Operation, string(change.Result)).Inc()
+	r.log.Info("change", "stack", change.Stack.String(), "operation", change.Operation, "urn", change.URN, "result", change.Result)
 }
 
-func (a *audit) Failed(err error) {
+func (r *runLog) Failed(err error) {
 	name, cause, subjects := "LimitExceeded", err.Error(), []string{}
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		name, cause = string(refused.Name), refused.Cause
@@ -53,26 +53,26 @@ func (a *audit) Failed(err error) {
 	} else if !errors.Is(err, limits.ErrExceeded) {
 		return
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if key := fmt.Sprint(name, cause, subjects); !a.logged[key] {
-		a.logged[key] = true
-		a.metrics.refusals.WithLabelValues(name).Inc()
-		a.log.Warn("refusal", "name", name, "cause", cause, "subjects", subjects)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if key := fmt.Sprint(name, cause, subjects); !r.logged[key] {
+		r.logged[key] = true
+		r.metrics.refusals.WithLabelValues(name).Inc()
+		r.log.Warn("refusal", "name", name, "cause", cause, "subjects", subjects)
 	}
 }
 
-func (a *audit) Ended(outcome protocol.Outcome) {
+func (r *runLog) Ended(outcome protocol.Outcome) {
 	for _, update := range outcome.Updates {
-		a.log.Info("update", "stack", update.Stack.String(), "kind", update.Info.Kind, "result", update.Info.Result)
+		r.log.Info("update", "stack", update.Stack.String(), "kind", update.Info.Kind, "result", update.Info.Result)
 	}
 	if outcome.Failure != "" {
-		a.metrics.unstored.Inc()
-		a.log.Error("state was not stored whole; the job's output says why")
+		r.metrics.unstored.Inc()
+		r.log.Error("state was not stored whole; the job's output says why")
 	}
-	a.log.Info("run ended")
-	a.metrics.runs.Inc()
-	a.metrics.active.Dec()
+	r.log.Info("run ended")
+	r.metrics.runs.Inc()
+	r.metrics.active.Dec()
 }
 
-func (a *audit) Log() *slog.Logger { return a.log }
+func (r *runLog) Log() *slog.Logger { return r.log }

@@ -26,45 +26,45 @@ import (
 type Host struct {
 	link.Endpoint
 	link.Description
-	// patience is how long a host that is not ready is waited for.
-	patience time.Duration
-	say      func(format string, args ...any)
+	// timeout is how long a host that is not ready is waited for.
+	timeout time.Duration
+	say     func(format string, args ...any)
 	// serve is set if the host is this process, and so needs no socket between.
 	serve func(io.ReadWriteCloser)
 }
 
 // Find contacts the host that the settings name, and returns nil if they name none. It waits for one that is still
 // starting, and tells the user so through say. version is this plunge's.
-func Find(ctx context.Context, named settings.Host, version string, say func(format string, args ...any)) (c *Host, err error) {
-	c = &Host{Endpoint: link.Endpoint{Address: named.Address}, say: say}
-	if c.Address == "" {
+func Find(ctx context.Context, named settings.Host, version string, say func(format string, args ...any)) (h *Host, err error) {
+	h = &Host{Endpoint: link.Endpoint{Address: named.Address}, say: say}
+	if h.Address == "" {
 		return nil, nil
 	}
-	if host, port, err := net.SplitHostPort(c.Address); err != nil || host == "" || port == "" || strings.ContainsAny(c.Address, "/@?# ") {
+	if host, port, err := net.SplitHostPort(h.Address); err != nil || host == "" || port == "" || strings.ContainsAny(h.Address, "/@?# ") {
 		return nil, fmt.Errorf("%s is no host:port; set it to plunged's address, such as 127.0.0.1:7420", settings.HostVariable)
 	}
 	if named.Token == "" && named.TokenFile == "" {
 		return nil, fmt.Errorf("%s names a plunged, and the job has no token for it; set %s or %s", settings.HostVariable, settings.TokenFileVariable, settings.TokenVariable)
 	}
-	if c.patience, err = named.ConnectTimeout.Get(); err != nil {
+	if h.timeout, err = named.ConnectTimeout.Get(); err != nil {
 		return nil, err
 	}
-	if c.TLS, err = clientTLS(named); err != nil {
+	if h.TLS, err = clientTLS(named); err != nil {
 		return nil, err
 	}
-	err = c.patiently(ctx, func(ctx context.Context) (err error) {
+	err = h.retryUntilReady(ctx, func(ctx context.Context) (err error) {
 		// The daemon makes the file as it starts.
-		if c.Token, err = link.ReadToken(named.Token, named.TokenFile); errors.Is(err, fs.ErrNotExist) || errors.Is(err, textfile.ErrEmpty) {
+		if h.Token, err = link.ReadToken(named.Token, named.TokenFile); errors.Is(err, fs.ErrNotExist) || errors.Is(err, textfile.ErrEmpty) {
 			return fmt.Errorf("%w (%w)", link.ErrNotYet, err)
 		} else if err == nil {
-			c.Description, err = c.Describe(ctx)
+			h.Description, err = h.Describe(ctx)
 		}
 		return err
 	})
-	if err == nil && (c.Protocol != link.Protocol || c.Revision != link.Revision) {
-		err = link.Mismatch(fmt.Sprintf("this plunge is %s; plunged at %s, which is %s,", version, c.Address, c.Version))
+	if err == nil && (h.Protocol != link.Protocol || h.Revision != link.Revision) {
+		err = link.Mismatch(fmt.Sprintf("this plunge is %s; plunged at %s, which is %s,", version, h.Address, h.Version))
 	}
-	return c, err
+	return h, err
 }
 
 // clientTLS is nil only where the token may travel in the clear.
@@ -89,28 +89,28 @@ func clientTLS(named settings.Host) (*tls.Config, error) {
 }
 
 // Open opens a link, waiting for a place if the host is full.
-func (c *Host) Open(ctx context.Context) (conn io.ReadWriteCloser, err error) {
-	if c.serve != nil {
+func (h *Host) Open(ctx context.Context) (conn io.ReadWriteCloser, err error) {
+	if h.serve != nil {
 		ours, theirs := link.Pipe()
-		go c.serve(theirs)
+		go h.serve(theirs)
 		return ours, nil
 	}
-	err = c.patiently(ctx, func(ctx context.Context) (err error) {
-		conn, err = c.Connect(ctx)
+	err = h.retryUntilReady(ctx, func(ctx context.Context) (err error) {
+		conn, err = h.Connect(ctx)
 		return err
 	})
 	return conn, err
 }
 
-// patiently tries until the host is ready, or the time is up.
-func (c *Host) patiently(ctx context.Context, try func(context.Context) error) error {
+// retryUntilReady tries until the host is ready, or the time is up.
+func (h *Host) retryUntilReady(ctx context.Context, try func(context.Context) error) error {
 	// Even with no patience, one try needs its time.
-	ctx, cancel := context.WithTimeout(ctx, max(c.patience, time.Second))
+	ctx, cancel := context.WithTimeout(ctx, max(h.timeout, time.Second))
 	defer cancel()
 	err := try(ctx)
 	for tries := 1; errors.Is(err, link.ErrNotYet) && ctx.Err() == nil; tries++ {
 		if tries == 5 {
-			c.say("waiting for plunged at %s", c.Address)
+			h.say("waiting for plunged at %s", h.Address)
 		}
 		select {
 		case <-ctx.Done():
@@ -122,15 +122,15 @@ func (c *Host) patiently(ctx context.Context, try func(context.Context) error) e
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("plunged at %s: %w%s", c.Address, err, c.fixFor(err))
+		return fmt.Errorf("plunged at %s: %w%s", h.Address, err, h.fixFor(err))
 	}
 	return nil
 }
 
-func (c *Host) fixFor(err error) string {
+func (h *Host) fixFor(err error) string {
 	switch {
 	case errors.Is(err, link.ErrNotYet):
-		return fmt.Sprintf("; see its log, check %s, or wait longer than %s with %s", settings.HostVariable, c.patience, settings.ConnectTimeoutVariable)
+		return fmt.Sprintf("; see its log, check %s, or wait longer than %s with %s", settings.HostVariable, h.timeout, settings.ConnectTimeoutVariable)
 	case errors.Is(err, link.ErrToken):
 		return fmt.Sprintf("; give the job plunged's own, in %s or else %s", settings.TokenVariable, settings.TokenFileVariable)
 	case errors.Is(err, link.ErrWantsTLS), errors.Is(err, link.ErrCertificate):

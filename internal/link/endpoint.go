@@ -113,16 +113,16 @@ func (e Endpoint) send(ctx context.Context, method, path string, want int) (io.R
 	// A transport of our own, so that no proxy in the environment gets the token.
 	response, err := (&http.Transport{DialContext: dial, TLSClientConfig: e.TLS, DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
-		return nil, unreachable(err)
+		return nil, classifyDialError(err)
 	}
 	if response.StatusCode == want {
 		return response.Body, nil
 	}
 	defer response.Body.Close()
-	return nil, turnedAway(response)
+	return nil, errorFromResponse(response)
 }
 
-func unreachable(err error) error {
+func classifyDialError(err error) error {
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return ErrLacksTLS
 	}
@@ -132,7 +132,7 @@ func unreachable(err error) error {
 	return fmt.Errorf("%w (%w)", ErrNotYet, err)
 }
 
-func turnedAway(response *http.Response) error {
+func errorFromResponse(response *http.Response) error {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 512))
 	text := strings.TrimSpace(string(body))
 	switch status := response.StatusCode; {

@@ -141,7 +141,7 @@ func (m Method[Argument, Result]) HandleTunnel(l *Link, handle func(context.Cont
 		if tunnel == nil {
 			return result, nil, err
 		}
-		return result, func() { tunnel(l.take(stream)) }, err
+		return result, func() { tunnel(l.takeOver(stream)) }, err
 	})
 }
 
@@ -185,7 +185,7 @@ func (m Method[Argument, Result]) Tunnel(ctx context.Context, l *Link, argument 
 	if err != nil {
 		return result, nil, err
 	}
-	return result, l.take(stream), nil
+	return result, l.takeOver(stream), nil
 }
 
 // call shows the stream to opened, before the request.

@@ -54,16 +54,16 @@ func Pipe() (job, host io.ReadWriteCloser) {
 
 func idOf(stream net.Conn) uint32 { return stream.(*yamux.Stream).StreamID() }
 
-// hand has to come before the frame after which the other end takes. It reports whether that end is in this process.
-func (l *Link) hand(stream, conn net.Conn) bool {
+// handOver has to come before the frame after which the other end takes. It reports whether that end is in this process.
+func (l *Link) handOver(stream, conn net.Conn) bool {
 	if l.InProcess() {
 		l.shared.handed.Store(idOf(stream), conn)
 	}
 	return l.InProcess()
 }
 
-// take returns the connection that was handed over in a stream's place, or else the stream.
-func (l *Link) take(stream net.Conn) net.Conn {
+// takeOver returns the connection that was handed over in a stream's place, or else the stream.
+func (l *Link) takeOver(stream net.Conn) net.Conn {
 	if l.InProcess() {
 		if conn, ok := l.shared.handed.LoadAndDelete(idOf(stream)); ok {
 			_ = stream.Close()
@@ -76,7 +76,7 @@ func (l *Link) take(stream net.Conn) net.Conn {
 // Carry calls the method, and gives the handler's tunnel a connection, which it closes if the call fails.
 func (m Method[Argument, Result]) Carry(ctx context.Context, l *Link, argument Argument, conn net.Conn) {
 	var handed bool
-	_, stream, err := m.call(ctx, l, argument, func(stream net.Conn) { handed = l.hand(stream, conn) })
+	_, stream, err := m.call(ctx, l, argument, func(stream net.Conn) { handed = l.handOver(stream, conn) })
 	switch {
 	case err != nil:
 		_ = conn.Close()
@@ -91,7 +91,7 @@ func (m Method[Argument, Result]) Carry(ctx context.Context, l *Link, argument A
 func HandleDial[Argument any](m Method[Argument, None], l *Link, dial func(context.Context, Argument) (net.Conn, error)) {
 	m.handle(l, func(ctx context.Context, argument Argument, stream net.Conn) (None, func(), error) {
 		conn, err := dial(ctx, argument)
-		if err != nil || l.hand(stream, conn) {
+		if err != nil || l.handOver(stream, conn) {
 			return None{}, nil, err
 		}
 		return None{}, func() { Splice(conn, stream) }, nil

@@ -24,15 +24,15 @@ func IsLoopback(address string) bool {
 
 // Listen opens a port whose connections end when the other machine vanishes.
 func Listen(ctx context.Context, address string) (net.Listener, error) {
-	return (&net.ListenConfig{KeepAliveConfig: keepAlive, Control: watchPeer}).Listen(ctx, "tcp", address)
+	return (&net.ListenConfig{KeepAliveConfig: keepAlive, Control: limitSilence}).Listen(ctx, "tcp", address)
 }
 
 func dial(ctx context.Context, network, address string) (net.Conn, error) {
-	return (&net.Dialer{KeepAliveConfig: keepAlive, Control: watchPeer}).DialContext(ctx, network, address)
+	return (&net.Dialer{KeepAliveConfig: keepAlive, Control: limitSilence}).DialContext(ctx, network, address)
 }
 
-// watchPeer covers what keepalives do not: TCP sends none while data is unacknowledged.
-func watchPeer(_, address string, socket syscall.RawConn) (err error) {
+// limitSilence covers what keepalives do not: TCP sends none while data is unacknowledged.
+func limitSilence(_, address string, socket syscall.RawConn) (err error) {
 	if IsLoopback(address) {
 		return nil
 	}

@@ -45,7 +45,7 @@ func (h Home) WatchInstalls(ctx context.Context, warn func(string, ...any)) (sto
 	}
 	if err != nil {
 		warn("a plugin that Pulumi installs during this run will be wrapped only from the next: %v", err)
-		return func() { w.collect(ctx) }
+		return func() { w.handleInstalled(ctx) }
 	}
 	installed, done := make(chan struct{}, 1), make(chan struct{})
 	go func() {
@@ -71,13 +71,13 @@ func (h Home) WatchInstalls(ctx context.Context, warn func(string, ...any)) (sto
 	go func() {
 		defer close(done)
 		for range installed {
-			w.collect(ctx)
+			w.handleInstalled(ctx)
 		}
 	}()
 	return func() {
 		_ = events.Close()
 		<-done
-		w.collect(ctx)
+		w.handleInstalled(ctx)
 		for _, gate := range w.gates {
 			_ = gate.Close()
 		}
@@ -89,8 +89,8 @@ func isWrapped(folder string) bool {
 	return len(links) > 0
 }
 
-// collect deals with each plugin whose installation is complete.
-func (w *installWatcher) collect(ctx context.Context) {
+// handleInstalled deals with each plugin whose installation is complete.
+func (w *installWatcher) handleInstalled(ctx context.Context) {
 	plugins, err := workspace.GetPluginsFromDir(w.dir)
 	if err != nil {
 		w.warn("look for new plugins: %v", err)
@@ -100,7 +100,7 @@ func (w *installWatcher) collect(ctx context.Context) {
 		if _, err := os.Stat(plugin.Path); err == nil && !w.known[filepath.Base(plugin.Path)] {
 			w.known[filepath.Base(plugin.Path)] = true
 			w.home.Log.Debug("pulumi has installed a plugin", "plugin", filepath.Base(plugin.Path))
-			if err := w.adopt(ctx, plugin); err != nil {
+			if err := w.keepAndWrap(ctx, plugin); err != nil {
 				w.warn("plugin %s: %v", plugin.Name, err)
 			}
 		}
@@ -108,7 +108,7 @@ func (w *installWatcher) collect(ctx context.Context) {
 	}
 }
 
-func (w *installWatcher) adopt(ctx context.Context, plugin workspace.PluginInfo) error {
+func (w *installWatcher) keepAndWrap(ctx context.Context, plugin workspace.PluginInfo) error {
 	// A Python environment holds its own path, so a copy of it would not work.
 	if environments, _ := filepath.Glob(filepath.Join(plugin.Path, "*", "pyvenv.cfg")); len(environments) > 0 {
 		return errors.New("it was installed for this run only; keep it with `plunge install`")

@@ -31,7 +31,7 @@ func (f *firstLine) Write(p []byte) (int, error) {
 	return len(p), err
 }
 
-const keptOutput = 16 << 10
+const tailSize = 16 << 10
 
 // tail keeps the end of a provider's output, for when it crashes.
 type tail struct {
@@ -43,14 +43,14 @@ func (t *tail) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.text = append(t.text, p...)
-	t.text = t.text[max(0, len(t.text)-keptOutput):]
+	t.text = t.text[max(0, len(t.text)-tailSize):]
 	return len(p), nil
 }
 
 func (t *tail) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.text) < keptOutput {
+	if len(t.text) < tailSize {
 		return string(t.text)
 	}
 	// The first line has been cut, and the half of a secret that it may begin with would not be masked.

@@ -48,13 +48,13 @@ type Providers struct {
 	mu       sync.Mutex
 	launches []launch
 	// ports holds each process's own; a [link.Process] is an index here, plus one.
-	ports   []int
-	standIn func() (string, error)
+	ports            []int
+	substituteEngine func() (string, error)
 }
 
 func NewProviders(ctx context.Context, l *link.Link, s settings.Settings, log *slog.Logger, witness *unstored.Witness, warn func(string, ...any)) *Providers {
 	p := &Providers{link: l, env: s.Env, log: log, warn: warn, witness: witness, ctx: ctx}
-	p.standIn = sync.OnceValues(p.serveStandInEngine)
+	p.substituteEngine = sync.OnceValues(p.serveSubstituteEngine)
 	p.serveDial()
 	link.Start.HandleTunnel(l, p.start)
 	link.List.Handle(l, p.list)
@@ -185,7 +185,7 @@ func (p *Providers) start(_ context.Context, request link.Launch) (link.Started,
 	}
 	engine := request.Engine
 	if engine == "" {
-		if engine, err = p.standIn(); err != nil {
+		if engine, err = p.substituteEngine(); err != nil {
 			return link.Started{}, nil, err
 		}
 	}
@@ -248,20 +248,20 @@ func (p *Providers) run(ctx context.Context, l launch) (int, error) {
 // panicExitCode is how a Go program, as most providers are, exits after a panic.
 const panicExitCode = 2
 
-// standInEngine is for a provider that is started after the real engine has gone. It drops its logs.
-type standInEngine struct{ rpc.UnimplementedEngineServer }
+// substituteEngine is for a provider that is started after the real engine has gone. It drops its logs.
+type substituteEngine struct{ rpc.UnimplementedEngineServer }
 
-func (standInEngine) Log(context.Context, *rpc.LogRequest) (*emptypb.Empty, error) {
+func (substituteEngine) Log(context.Context, *rpc.LogRequest) (*emptypb.Empty, error) {
 	return &emptypb.Empty{}, nil
 }
 
-func (p *Providers) serveStandInEngine() (address string, err error) {
+func (p *Providers) serveSubstituteEngine() (address string, err error) {
 	listener, err := listenPrivately(p.ctx)
 	if err != nil {
 		return "", err
 	}
 	server := grpc.NewServer()
-	rpc.RegisterEngineServer(server, standInEngine{})
+	rpc.RegisterEngineServer(server, substituteEngine{})
 	// A provider exits if its engine fails a health check.
 	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
 	go func() { _ = server.Serve(listener) }()

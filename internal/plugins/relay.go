@@ -54,17 +54,17 @@ func (p *Providers) serveDial() {
 func (p *Providers) relay(host net.Conn, provider *grpc.ClientConn) {
 	defer provider.Close()
 	serveOne(p.ctx, host, proxy.NewServer(provider, proxy.Options{MaxMessage: limits.Size, Hooks: []proxy.Hook{
-		proxy.On(rpc.ResourceProvider_Create_FullMethodName, toItsEnd[rpc.CreateRequest, rpc.CreateResponse]),
-		proxy.On(rpc.ResourceProvider_Update_FullMethodName, toItsEnd[rpc.UpdateRequest, rpc.UpdateResponse]),
-		proxy.On(rpc.ResourceProvider_Delete_FullMethodName, toItsEnd[rpc.DeleteRequest, emptypb.Empty]),
+		proxy.On(rpc.ResourceProvider_Create_FullMethodName, runToCompletion[rpc.CreateRequest, rpc.CreateResponse]),
+		proxy.On(rpc.ResourceProvider_Update_FullMethodName, runToCompletion[rpc.UpdateRequest, rpc.UpdateResponse]),
+		proxy.On(rpc.ResourceProvider_Delete_FullMethodName, runToCompletion[rpc.DeleteRequest, emptypb.Empty]),
 	}}))
 	if p.ctx.Err() == nil {
 		p.witness.AwaitCalls()
 	}
 }
 
-// toItsEnd lets a call go on when its caller has gone. An engine that wants it to stop calls the provider's Cancel.
-func toItsEnd[Request, Response any](ctx context.Context, request *Request, next proxy.Next[Request, Response]) (*Response, error) {
+// runToCompletion lets a call go on when its caller has gone. An engine that wants it to stop calls the provider's Cancel.
+func runToCompletion[Request, Response any](ctx context.Context, request *Request, next proxy.Next[Request, Response]) (*Response, error) {
 	return next(context.WithoutCancel(ctx), request)
 }
 

@@ -104,7 +104,7 @@ func testMissingBucket(t *testing.T, server rig.Store) {
 	// As if it had gone after the store was opened.
 	parsed, err := Parse(text, "/")
 	require.NoError(t, err)
-	b, err := parsed.sign(t.Context(), Options{}, nil)
+	b, err := parsed.newClient(t.Context(), Options{}, nil)
 	require.NoError(t, err)
 	_, err = b.store.Get(t.Context(), "key")
 	require.ErrorContains(t, err, "the store does not exist")

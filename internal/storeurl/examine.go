@@ -49,7 +49,7 @@ func Failure(name string, err error, fix string) Check {
 				check.Detail += ": " + fact.Value
 			}
 		}
-	} else if known, ok := errors.AsType[*fixable](err); ok {
+	} else if known, ok := errors.AsType[*errorWithFix](err); ok {
 		check.Detail, check.Fix = known.error.Error(), known.fix
 	}
 	return check
@@ -91,11 +91,11 @@ func (u URL) examineAccess(ctx context.Context, options Options) (checks []Check
 	if u.scheme == fileScheme {
 		store, err = u.openFile()
 	} else {
-		if b, err = u.sign(ctx, options, nil); err != nil {
+		if b, err = u.newClient(ctx, options, nil); err != nil {
 			return []Check{Failure("credentials", err, "see the URL's keys and the credentials of this store in plunge's docs/stores.md")}, nil, nil
 		}
 		checks = []Check{{Name: "credentials", Status: OK, Detail: "from " + b.Credentials}}
-		store, err = b.store, u.reach(ctx, b)
+		store, err = b.store, u.checkReachable(ctx, b)
 	}
 	if err != nil {
 		return append(checks, Failure("read", err, "check the store's URL")), nil, nil
@@ -140,7 +140,7 @@ func examineSettings(findings []remote.Finding, settings, waived []string, write
 		check := Check{Name: setting, Status: OK, Detail: "as it should be"}
 		if i := slices.IndexFunc(findings, func(f remote.Finding) bool { return f.Setting == setting }); i >= 0 {
 			check.Status, check.Detail, check.Fix = Warning, findings[i].Problem, findings[i].Fix
-			if refuses(findings[i:i+1], writes) {
+			if mustRefuse(findings[i:i+1], writes) {
 				check.Status, check.Error = Failed, refusal.ContractRefused
 			}
 		} else if slices.Contains(waived, setting) {

@@ -12,7 +12,7 @@ import (
 
 // This file says what follows from a bucket's settings, and words it.
 
-func refuses(findings []remote.Finding, changes bool) bool {
+func mustRefuse(findings []remote.Finding, changes bool) bool {
 	return slices.ContainsFunc(findings, func(f remote.Finding) bool {
 		return f.Severity == remote.Fails || f.Severity == remote.Destroys || f.Severity == remote.Unreadable && changes
 	})
@@ -66,8 +66,8 @@ func (u URL) protocol() string {
 	return cmp.Or(u.query.Get("protocol"), "https")
 }
 
-// creation is the command that makes the bucket.
-func (u URL) creation() string {
+// createCommand is the command that makes the bucket.
+func (u URL) createCommand() string {
 	withFlags := func(command []string, keysAndFlags ...string) string {
 		for pair := range slices.Chunk(keysAndFlags, 2) {
 			if value := u.query.Get(pair[0]); value != "" {

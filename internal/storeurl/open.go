@@ -63,16 +63,16 @@ func (o *Opener) Open(ctx context.Context, u URL, request Request) (backend diy.
 	id := strings.Join(waived, ",")
 	findings, inspected := b.findings[id]
 	// A script may have fixed the bucket since.
-	if !inspected || refuses(findings, request.Changes) {
+	if !inspected || mustRefuse(findings, request.Changes) {
 		if findings = b.store.Inspect(ctx, waived); ctx.Err() != nil {
 			return backend, nil, ctx.Err()
 		}
 		b.findings[id] = findings
 	}
-	if refuses(findings, request.Changes) {
+	if mustRefuse(findings, request.Changes) {
 		return backend, nil, u.contractRefused(findings)
 	}
-	if refuses(findings, true) {
+	if mustRefuse(findings, true) {
 		store = readOnly{store, func() error { return u.contractRefused(findings) }}
 	}
 	if u.metadata == nil {
@@ -112,8 +112,8 @@ func (o *Opener) connect(ctx context.Context, u URL) (_ stores.Store, b *bucket,
 	if b = o.buckets[u.String()]; b != nil {
 		return b.store, b, nil
 	}
-	if b, err = u.sign(ctx, o.Options, o.Notify); err == nil {
-		err = u.reach(ctx, b)
+	if b, err = u.newClient(ctx, o.Options, o.Notify); err == nil {
+		err = u.checkReachable(ctx, b)
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("open %s: %w", u, err)
@@ -125,8 +125,8 @@ func (o *Opener) connect(ctx context.Context, u URL) (_ stores.Store, b *bucket,
 	return b.store, b, nil
 }
 
-// sign finds the credentials.
-func (u URL) sign(ctx context.Context, options Options, notify func(string)) (*bucket, error) {
+// newClient finds the credentials.
+func (u URL) newClient(ctx context.Context, options Options, notify func(string)) (*bucket, error) {
 	patience, err := options.timeout()
 	if err != nil {
 		return nil, err
@@ -140,10 +140,10 @@ func (u URL) sign(ctx context.Context, options Options, notify func(string)) (*b
 	return &bucket{Bucket: opened, store: store, findings: map[string][]remote.Finding{}}, nil
 }
 
-func (u URL) reach(ctx context.Context, b *bucket) error {
+func (u URL) checkReachable(ctx context.Context, b *bucket) error {
 	_, err := b.store.List(ctx, diy.RecordsPrefix+"nothing/")
 	if fix := u.fixFor(err); fix != "" {
-		return &fixable{err, fix}
+		return &errorWithFix{err, fix}
 	}
 	return err
 }
@@ -158,20 +158,20 @@ func useOf(key string) remote.Use {
 	return remote.Shared
 }
 
-// fixable is an error that has no name, with what to do about it.
-type fixable struct {
+// errorWithFix is an error that has no name, with what to do about it.
+type errorWithFix struct {
 	error
 	fix string
 }
 
-func (f *fixable) Error() string { return f.error.Error() + "; " + f.fix }
+func (f *errorWithFix) Error() string { return f.error.Error() + "; " + f.fix }
 
-func (f *fixable) Unwrap() error { return f.error }
+func (f *errorWithFix) Unwrap() error { return f.error }
 
 func (u URL) fixFor(err error) string {
 	switch {
 	case errors.Is(err, remote.ErrNoBucket):
-		return "check the URL, or create it with: " + u.creation()
+		return "check the URL, or create it with: " + u.createCommand()
 	case errors.Is(err, remote.ErrDenied):
 		return "renew the credentials, or grant them the permissions in plunge's docs/stores.md"
 	case errors.Is(err, remote.ErrUnavailable):

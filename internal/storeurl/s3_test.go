@@ -190,7 +190,7 @@ func testNoConditionalDelete(t *testing.T, server rig.Store, proxy *rig.Proxy) {
 		access.Setenv(t)
 		parsed, err := Parse(access.URL, "/")
 		require.NoError(t, err)
-		b, err := parsed.sign(t.Context(), Options{}, nil)
+		b, err := parsed.newClient(t.Context(), Options{}, nil)
 		require.NoError(t, err)
 		for _, key := range []string{".pulumi/records/stacks/key", ".pulumi/records/runs/lease", ".pulumi/locks/plunge.json"} {
 			old, err := b.store.Create(t.Context(), key, []byte("old"))

@@ -89,10 +89,10 @@ func absolute(path, workDir string) (string, error) {
 }
 
 // String names the store for a person, and for a later command. It leaves out create_dir.
-func (u URL) String() string { return Prefix + u.spell(false) }
+func (u URL) String() string { return Prefix + u.format(false) }
 
 // WithOptions is the URL that [Parse] reads back whole.
-func (u URL) WithOptions() string { return Prefix + u.spell(true) }
+func (u URL) WithOptions() string { return Prefix + u.format(true) }
 
 // ForStock is the URL by which stock Pulumi opens the DIY backend that has this store's metadata.
 func (u URL) ForStock() string {
@@ -101,13 +101,13 @@ func (u URL) ForStock() string {
 	}
 	u.query = maps.Clone(u.query)
 	u.query.Del(waiversKey)
-	return u.spell(false)
+	return u.format(false)
 }
 
 // readable takes back the escapes that a query's value can do without.
 var readable = strings.NewReplacer("%3A", ":", "%2F", "/", "%2C", ",")
 
-func (u URL) spell(creates bool) string {
+func (u URL) format(creates bool) string {
 	if u.scheme == fileScheme {
 		if creates && u.createDir {
 			return "file://" + u.path + "?create_dir=true"
@@ -116,7 +116,7 @@ func (u URL) spell(creates bool) string {
 	}
 	query := maps.Clone(u.query)
 	if u.metadata != nil {
-		query.Set(metadataKey, u.metadata.spell(creates))
+		query.Set(metadataKey, u.metadata.format(creates))
 	}
 	return (&url.URL{Scheme: u.scheme, Host: u.bucket, Path: u.path, RawQuery: readable.Replace(query.Encode())}).String()
 }

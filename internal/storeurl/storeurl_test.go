@@ -128,6 +128,6 @@ func TestTheCommandThatCreatesABucketHasAWholeEndpoint(t *testing.T) {
 	} {
 		u, err := Parse(Prefix+text, "/")
 		require.NoError(t, err)
-		require.Contains(t, u.creation(), want)
+		require.Contains(t, u.createCommand(), want)
 	}
 }

@@ -92,7 +92,7 @@ func (r Result) step(ctx context.Context, crypter config.Crypter) (step protocol
 		return step, nil
 	}
 	if step.Type == apitype.OperationTypeCreating {
-		state.Inputs = withTextsAsSent(state.Inputs, r.reply.inputs)
+		state.Inputs = withStringsAsSent(state.Inputs, r.reply.inputs)
 	}
 	if r.state != nil {
 		return step, nil
@@ -105,9 +105,9 @@ func (r Result) step(ctx context.Context, crypter config.Crypter) (step protocol
 	return step, err
 }
 
-// withTextsAsSent replaces each plain text among a state's inputs with the one that the provider was given.
+// withStringsAsSent replaces each plain text among a state's inputs with the one that the provider was given.
 // The engine does not know if the host has changed an object's name, because the first choice was taken.
-func withTextsAsSent(stored map[string]any, sent *structpb.Struct) map[string]any {
+func withStringsAsSent(stored map[string]any, sent *structpb.Struct) map[string]any {
 	inputs := maps.Clone(stored)
 	for name, value := range inputs {
 		switch value := value.(type) {
@@ -117,7 +117,7 @@ func withTextsAsSent(stored map[string]any, sent *structpb.Struct) map[string]an
 			}
 		case map[string]any:
 			if value[sig.Key] == nil {
-				inputs[name] = withTextsAsSent(value, sent.GetFields()[name].GetStructValue())
+				inputs[name] = withStringsAsSent(value, sent.GetFields()[name].GetStructValue())
 			}
 		}
 	}
@@ -148,15 +148,15 @@ func storedOutputs(ctx context.Context, begun *records.State, returned *structpb
 	}
 	holdsSecret := secrets.Finder()
 	for name, output := range outputs {
-		if !output.IsSecret() && (slices.Contains(begun.AdditionalSecretOutputs, name) || givesAway(output, holdsSecret)) {
+		if !output.IsSecret() && (slices.Contains(begun.AdditionalSecretOutputs, name) || revealsSecret(output, holdsSecret)) {
 			outputs[name] = resource.MakeSecret(output)
 		}
 	}
 	return stack.SerializeProperties(ctx, outputs, crypter, false)
 }
 
-// givesAway reports whether a secret's text is in a part of a value that is not secret itself.
-func givesAway(value resource.PropertyValue, holdsSecret func(string) bool) bool {
+// revealsSecret reports whether a secret's text is in a part of a value that is not secret itself.
+func revealsSecret(value resource.PropertyValue, holdsSecret func(string) bool) bool {
 	var parts []resource.PropertyValue
 	switch {
 	case value.IsString():
@@ -166,7 +166,7 @@ func givesAway(value resource.PropertyValue, holdsSecret func(string) bool) bool
 	case value.IsObject():
 		parts = slices.Collect(maps.Values(value.ObjectValue()))
 	}
-	return slices.ContainsFunc(parts, func(part resource.PropertyValue) bool { return givesAway(part, holdsSecret) })
+	return slices.ContainsFunc(parts, func(part resource.PropertyValue) bool { return revealsSecret(part, holdsSecret) })
 }
 
 func decrypter(ctx context.Context, crypter config.Crypter) records.Decrypt {
