@@ -1,5 +1,10 @@
-// Package agent is the job's side of plunge. It runs one stock CLI process with a home, a backend and
-// providers that lead to the host, and does for the host what needs the job's files, keys or terminal.
+// Package agent runs one Pulumi process for the job, or one command of plunge's own that needs no Pulumi.
+//
+// It gives the stock CLI a temporary home and a backend on loopback, which leads over a link to the host. It does for the
+// host whatever needs the job's files, secrets keys or terminal. If the host or its store fails, it saves the results that
+// are not stored yet, and a later run puts them back. Package plugins does the same for the providers.
+//
+// It opens no store, makes no decision about a resource, and knows the host only through package link.
 package agent
 
 import (
@@ -28,7 +33,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/unstored"
 )
 
-// Job is one CLI process to run.
+// Job is all that is needed to run one CLI process, or one command that only makes calls to the host.
 type Job struct {
 	Pulumi     Pulumi
 	Invocation Invocation
@@ -98,6 +103,7 @@ func (j Job) Ask(ctx context.Context, ask func(*link.Link) error) error {
 	return j.withoutCLI(ctx, func(a *agent) error { return ask(a.link) })
 }
 
+// withoutCLI opens a session in which no CLI runs, and calls ask. The host may still start providers in it.
 func (j Job) withoutCLI(ctx context.Context, ask func(*agent) error) error {
 	a, err := j.connect(ctx)
 	if err != nil {
@@ -118,6 +124,7 @@ func (j Job) withoutCLI(ctx context.Context, ask func(*agent) error) error {
 	return ask(a)
 }
 
+// agent is the state of one session: one link to the host, and at most one CLI process.
 type agent struct {
 	Job
 	link    *link.Link
@@ -140,6 +147,7 @@ func (a *agent) warn(format string, args ...any) {
 	a.warnings = append(a.warnings, fmt.Sprintf(format, args...))
 }
 
+// runCLI sets up the backend, the home and the plugins for the CLI, and runs it to its end.
 func (a *agent) runCLI(ctx context.Context) (child.Exit, error) {
 	whileCLIRuns, cliEnded := context.WithCancel(ctx)
 	providers := plugins.NewProviders(whileCLIRuns, a.link, a.Settings, a.Log, a.witness, a.warn)
@@ -191,8 +199,7 @@ func (a *agent) runCLI(ctx context.Context) (child.Exit, error) {
 	return exit, err
 }
 
-func (interrupted) Error() string { return "interrupted while opening the store" }
-
+// buildHome makes the CLI's temporary PULUMI_HOME, which is logged in to backend.
 func (a *agent) buildHome(backend string) (*home, error) {
 	real, err := workspace.GetPulumiHomeDir()
 	if err == nil {
@@ -206,6 +213,8 @@ func (a *agent) buildHome(backend string) (*home, error) {
 	return h, h.build(a.Invocation.runsProviders(), workspace.Account{AccessToken: a.token, Username: a.HostSettings.Runner.User})
 }
 
+// wrapPluginsOnPath puts stubs ahead of the plugins that the CLI would find on PATH or beside itself. They work until
+// release is called.
 func (a *agent) wrapPluginsOnPath() (release func(), err error) {
 	dir, err := a.Scratch.stubsFolder("plugins")
 	if err != nil {
@@ -215,6 +224,7 @@ func (a *agent) wrapPluginsOnPath() (release func(), err error) {
 	return plugins.WrapOnPath(a.Settings.Env, a.Log, dir, a.Pulumi.Path)
 }
 
+// wrapProviders wraps the installed providers, and those that Pulumi.yaml gives a path for.
 func (a *agent) wrapProviders(h *home, providers *plugins.Providers) error {
 	attached, attachErr := providers.Attach(a.Project)
 	if attached != "" {

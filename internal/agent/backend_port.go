@@ -21,8 +21,8 @@ import (
 // publicRegistry answers questions about packages and templates, as it does for a DIY backend.
 var publicRegistry = url.URL{Scheme: "https", Host: "api.pulumi.com"}
 
-// serveBackendPort opens the one HTTP port of a CLI process: its backend, and where its stubs report.
-// It returns the port's URL.
+// serveBackendPort opens the one HTTP port of a CLI process, and returns its URL. The CLI uses it as its backend, and those
+// requests go on to the host. The providers' stubs report to it too.
 func serveBackendPort(ctx context.Context, l *link.Link, token string, serveStub http.HandlerFunc, witness *unstored.Witness) (string, error) {
 	listener, err := link.ListenOnLoopback(ctx)
 	if err != nil {
@@ -54,6 +54,7 @@ func serveBackendPort(ctx context.Context, l *link.Link, token string, serveStub
 	return "http://" + listener.Addr().String(), nil
 }
 
+// forwardTo returns a handler that passes requests on to target, without the port's token.
 func forwardTo(target *url.URL, transport http.RoundTripper) http.Handler {
 	return &httputil.ReverseProxy{
 		Transport: transport,
@@ -69,6 +70,7 @@ func forwardTo(target *url.URL, transport http.RoundTripper) http.Handler {
 	}
 }
 
+// writeError answers with an error in the form that the CLI expects of Pulumi Cloud.
 func writeError(w http.ResponseWriter, status int, message string) {
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(apitype.ErrorResponse{Code: status, Message: message})

@@ -35,12 +35,14 @@ func NewHistory(parent string) (string, error) {
 // History names the folder of a job that ends with this process.
 func (s *Scratch) History() string { return filepath.Join(s.dir, "history") }
 
+// keptUpdate is the content of one file in the history folder. Store is the place of its store.
 type keptUpdate struct {
 	Store string `json:"store"`
 	protocol.PastUpdate
 }
 
-// readHistory skips what it cannot read: the host then refuses `stack history`.
+// readHistory returns the job's last update of each stack in this store. It skips a file that it cannot read, and the host
+// then refuses `stack history` for that stack.
 func (j Job) readHistory() (history protocol.History) {
 	entries, _ := os.ReadDir(j.Settings.Inherited.History)
 	for _, entry := range entries {
@@ -53,6 +55,7 @@ func (j Job) readHistory() (history protocol.History) {
 	return history
 }
 
+// keepHistory writes each update to the history folder, in place of the last one of its stack.
 func (j Job) keepHistory(updates []protocol.PastUpdate) error {
 	for _, update := range updates {
 		if err := os.Mkdir(j.Settings.Inherited.History, 0o700); errors.Is(err, fs.ErrNotExist) {

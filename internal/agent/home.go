@@ -34,6 +34,7 @@ type home struct {
 	selected map[string]string
 }
 
+// build fills the temporary home. With ownPlugins the plugins' folder is left out, for package plugins to fill.
 func (h *home) build(ownPlugins bool, account workspace.Account) error {
 	for _, name := range sharedFolders {
 		// A home that cannot be written still serves.

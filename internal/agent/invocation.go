@@ -26,7 +26,8 @@ func newInvocation(line cmdline.Line) Invocation {
 	return Invocation{Line: line, words: append(line.Command(), line.Positional()...)}
 }
 
-// newReader returns a reader to which ownFlags may stand anywhere. They are written as in the table of package cmdline.
+// newReader returns a reader that also knows ownFlags, which may stand anywhere. They are written as in the table of package
+// cmdline.
 func newReader(env environ.Env, ownFlags []string) cmdline.Reader {
 	return cmdline.Reader{Env: env, Added: map[string][]string{"": ownFlags, "stack export": {AtFlag + "="}}}
 }
@@ -102,13 +103,15 @@ func (v Invocation) MayDelete() bool {
 	return v.runsProviders() && !v.isAny("login", "logout", "whoami", "refresh", "import")
 }
 
-// runsProviders is true unless the command is known to make no provider do anything.
+// runsProviders reports whether the command may have a provider act on objects, so that the providers have to be wrapped.
+// That is assumed of any command that is not listed here.
 func (v Invocation) runsProviders() bool {
 	return !v.isAny("about", "cancel", "config", "convert", "env", "install", "logs", "new", "org", "package",
 		"plugin", "policy", "project", "schema", "stack", "state", "template")
 }
 
-// GetsDefaultRefresh reports whether it falls to plunge to refresh. Whoever says anything of a refresh gets just what stock Pulumi does.
+// GetsDefaultRefresh reports whether plunge does its own refresh for the command. A user who sets --refresh either way, or
+// has a project that always refreshes, gets just what stock Pulumi does.
 func (v Invocation) GetsDefaultRefresh(project projects.Project) bool {
 	always := project.Project != nil && project.Options != nil && project.Options.Refresh == "always"
 	return v.isAny("up", "preview") && len(v.Values("refresh")) == 0 && !always
@@ -117,7 +120,8 @@ func (v Invocation) GetsDefaultRefresh(project projects.Project) bool {
 // Deploys reports whether the command runs a program that may create objects.
 func (v Invocation) Deploys() bool { return v.isAny("up", "preview", "watch", "import", "do") }
 
-// changes reports whether the command is there to write to the store. Others may come to, as `stack select --create` does.
+// changes reports whether the command is sure to write to the store. Some others may write too, as `stack select --create`
+// does.
 func (v Invocation) changes() bool {
 	if v.IsOn("preview-only") || v.IsOn("dry-run") {
 		return false
@@ -131,7 +135,8 @@ func (v Invocation) PrintsJSON() bool {
 	return v.IsOn("json") || v.Value("output") == "json"
 }
 
-// CanRunAgain is false for a command that has used up its input, or that would not end.
+// CanRunAgain reports whether --wait can repeat the command. It cannot repeat one that has used up its input, or that would
+// not end.
 func (v Invocation) CanRunAgain() bool {
 	return !v.Is("watch") && !v.Is("state", "edit") && (!v.Is("stack", "import") || v.Value("file") != "")
 }

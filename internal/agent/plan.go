@@ -27,6 +27,7 @@ func readPlan(path string) (members map[string]json.RawMessage, err error) {
 	return members, nil
 }
 
+// readStamp returns the stamp of a saved plan, which says which records its preview read. It refuses a plan that has none.
 func readStamp(path string) (*protocol.PlanStamp, error) {
 	members, err := readPlan(path)
 	if err != nil {
@@ -39,6 +40,7 @@ func readStamp(path string) (*protocol.PlanStamp, error) {
 	return &stamp, nil
 }
 
+// writeStamp adds a stamp to the plan that the CLI has just saved.
 func writeStamp(path string, stamp *protocol.PlanStamp) error {
 	members, err := readPlan(path)
 	if err != nil {

@@ -28,6 +28,7 @@ type Prompter struct {
 	bySalt  map[string]string
 }
 
+// mustAskForPassphrase reports whether the CLI would ask for a passphrase on the terminal, if it needed one.
 func mustAskForPassphrase(env environ.Env, invocation Invocation) bool {
 	_, given := env.Lookup("PULUMI_CONFIG_PASSPHRASE")
 	return !given && env.Get("PULUMI_CONFIG_PASSPHRASE_FILE") == "" &&
@@ -75,6 +76,7 @@ func (p *Prompter) serve(path string, interrupt func()) error {
 // abandoned keeps unanswered FIFOs from being closed by the garbage collector.
 var abandoned []*os.File
 
+// expect notes the salt of the stack whose passphrase the CLI will ask for next.
 func (p *Prompter) expect(salt string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -111,6 +113,7 @@ func (p *Prompter) passphraseFor(salt string) (string, error) {
 	}
 }
 
+// manager returns the secrets manager for a salt. If salt is empty, it makes one from a new passphrase.
 func (p *Prompter) manager(salt string) (secrets.Manager, error) {
 	phrase, err := p.passphraseFor(salt)
 	if err != nil {
@@ -123,7 +126,7 @@ func (p *Prompter) manager(salt string) (secrets.Manager, error) {
 	return manager, err
 }
 
-// ask puts the questions in stock Pulumi's words.
+// ask reads a passphrase from the terminal, with the same questions as stock Pulumi. A new one has to be typed twice.
 func ask(isNew bool) (string, error) {
 	question := "Enter your passphrase to unlock config/secrets\n" +
 		"    (set PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE to remember)"

@@ -28,6 +28,7 @@ func (a *agent) checkStoreOf(ctx context.Context, file *unstored.File) error {
 	return a.refuseOtherStore(file, store)
 }
 
+// recoverFirst recovers a file before a command changes its stack. Any failure stops the command.
 func (a *agent) recoverFirst(ctx context.Context, file *unstored.File) error {
 	written, err := a.recover(ctx, file, nil)
 	if _, refused := errors.AsType[*refusal.Error](err); refused || errors.Is(err, link.ErrLost) {
@@ -53,6 +54,7 @@ func (j Job) Recover(ctx context.Context, file *unstored.File, skip []string) (w
 	return written, err
 }
 
+// recover sends a file's results to the host, and marks the file as recovered. It returns the number of records written.
 func (a *agent) recover(ctx context.Context, file *unstored.File, skip []string) (int, error) {
 	results, err := file.Open(ctx, stackCrypter{a.keys, file.Secrets})
 	if err != nil {
@@ -79,7 +81,8 @@ func (a *agent) recover(ctx context.Context, file *unstored.File, skip []string)
 	return written, nil
 }
 
-// adviseOnRefusal adds the way on from a refused recovery. Only the job knows the file.
+// adviseOnRefusal adds to the host's refusal of a recovery what the user can do next. The host cannot say that, since it
+// does not know the file.
 func (a *agent) adviseOnRefusal(refused *refusal.Error, file *unstored.File, skipped []string) error {
 	skip := slices.Clone(skipped)
 	for _, item := range refused.Items {
@@ -100,6 +103,7 @@ func (a *agent) adviseOnRefusal(refused *refusal.Error, file *unstored.File, ski
 	return refused.WithFix("%s\nThat keeps `plunge stack recover` from putting back the results in %s. %s", refused.Fix, file.Path, howToGiveUp(file.Path))
 }
 
+// recoverCommand returns the command that recovers a file, for the user to paste.
 func (j Job) recoverCommand(path string, skip []string) string {
 	words := []string{"plunge", "stack", "recover", "--backend", j.Store.String(), "--file", path}
 	for _, key := range skip {

@@ -43,6 +43,7 @@ func (s *openedStacks) own() (link.StackSecrets, bool) {
 	return s.opened[0], true
 }
 
+// secretsOf returns the secrets provider that the host has last reported for a stack, or nil.
 func (s *openedStacks) secretsOf(stack records.Stack) *apitype.SecretsProvidersV1 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -54,6 +55,7 @@ func (s *openedStacks) secretsOf(stack records.Stack) *apitype.SecretsProvidersV
 	return nil
 }
 
+// checkOnce runs check the first time that it is called for a stack, and returns the same result after that.
 func (s *openedStacks) checkOnce(stack records.Stack, check func() error) error {
 	s.mu.Lock()
 	if s.checks == nil {
@@ -67,7 +69,8 @@ func (s *openedStacks) checkOnce(stack records.Stack, check func() error) error 
 	return check()
 }
 
-// stackOpened answers the host, which tells of each stack before the CLI reads any of its state.
+// stackOpened answers the host, which reports each stack before the CLI reads any of its state. That is the moment to deal
+// with the stack's saved results.
 func (a *agent) stackOpened(ctx context.Context, opened link.StackSecrets) (link.None, error) {
 	if err := a.keys.stackOpened(opened); err != nil {
 		return link.None{}, err
@@ -81,8 +84,8 @@ func (a *agent) stackOpened(ctx context.Context, opened link.StackSecrets) (link
 	})
 }
 
-// checkCallForSaved sees the calls of plunge's own commands. Those that change a stack first show what they would do,
-// and that must change nothing, so they leave the recovery to the user.
+// checkCallForSaved looks for saved results before a call of one of plunge's own commands that names a stack. Such a command
+// first shows what it would do, which must change nothing. So it never recovers the results itself, and asks the user to.
 func (a *agent) checkCallForSaved(ctx context.Context, argument any) error {
 	var stack records.Stack
 	switch argument := argument.(type) {
@@ -104,8 +107,9 @@ func (a *agent) changesStack() bool {
 	return a.Invocation.changes() || a.Invocation.Is("do") || a.Invocation.Is("stack", "change-secrets-provider")
 }
 
-// checkSaved warns a command that only reads of each file that waits for a stack. For one that changes the stack it
-// calls resolve. secrets is nil if the stack's secrets provider is not known.
+// checkSaved deals with each file that earlier runs have saved for a stack, as [actionForSaved] decides. resolve is called
+// for a file that has to be recovered before the command can go on. secrets is nil if the stack's secrets provider is not
+// known.
 func (a *agent) checkSaved(
 	ctx context.Context, stack records.Stack, secrets *apitype.SecretsProvidersV1, changes bool, resolve func(*unstored.File) error,
 ) error {
@@ -194,7 +198,7 @@ func (a *agent) recoveryRequired(file *unstored.File) error {
 			a.recoverCommand(file.Path, nil), howToGiveUp(file.Path))
 }
 
-// howToGiveUp says how to give up a file's results.
+// howToGiveUp is the advice on how to go on without a file's results.
 func howToGiveUp(path string) string {
 	return "To go on without these results, which may leave objects with no record, run:\n  " + refusal.Command("mv", path, path+".ignored")
 }

@@ -22,8 +22,8 @@ import (
 // checkResultsEvery is how often a run looks whether it has results to save.
 const checkResultsEvery = 100 * time.Millisecond
 
-// resultSaver saves on this machine the results that the store does not have. It does so as soon as they are at risk,
-// since a kill gives no warning, and removes the file if they are stored after all.
+// resultSaver saves to a file on this machine the results that the store may not have. It does so as soon as they are at
+// risk, since a kill gives no warning, and removes the file if they are stored after all.
 type resultSaver struct {
 	*agent
 	stopWatching func()
@@ -31,6 +31,7 @@ type resultSaver struct {
 	draft *unstored.Draft
 }
 
+// startSaver starts to watch a run for results that are at risk. Call [resultSaver.finish] when the run has ended.
 func (a *agent) startSaver(ctx context.Context) *resultSaver {
 	ctx, cancel := context.WithCancel(ctx)
 	r, watched := &resultSaver{agent: a}, make(chan struct{})
@@ -48,6 +49,8 @@ func (a *agent) startSaver(ctx context.Context) *resultSaver {
 	return r
 }
 
+// watch saves the results whenever they have changed and are at risk: the host has failed a batch, is slow or is lost, or
+// the run has been told to stop.
 func (r *resultSaver) watch(ctx context.Context, signals <-chan os.Signal) {
 	tellHost := sync.OnceFunc(func() {
 		// If this fails, the host is lost, which the loop below finds out.
@@ -86,8 +89,8 @@ func (r *resultSaver) watch(ctx context.Context, signals <-chan os.Signal) {
 	}
 }
 
-// fetchCloudKeys has a key service decrypt the stack's key while that works. Whatever takes the store away, such as
-// credentials that expire, may take the key service too.
+// fetchCloudKeys has a key service decrypt the stack's key early, so that results can be encrypted later. Whatever takes the
+// store away, such as credentials that expire, may take the key service too.
 func (r *resultSaver) fetchCloudKeys() {
 	if own, ok := r.stacks.own(); ok && own.Secrets.Type == cloud.Type {
 		_, _ = r.keys.manager(own.Secrets)
@@ -157,7 +160,8 @@ func (r *resultSaver) finish(ctx context.Context, exit child.Exit, outcome *prot
 	outcome.Failure = strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
 }
 
-// maskSecrets has the host mask the stack's other secrets in an ID. If the host is lost, only the resource's own have been.
+// maskSecrets has the host mask the stack's secrets in an object's ID. If the host is lost, the ID is returned as it is, in
+// which the resource's own secrets are masked already.
 func (r *resultSaver) maskSecrets(ctx context.Context, id string) string {
 	if masked, err := link.Conceal.Call(ctx, r.link, id); err == nil {
 		return masked
@@ -165,7 +169,8 @@ func (r *resultSaver) maskSecrets(ctx context.Context, id string) string {
 	return id
 }
 
-// saveAndRelease leaves the file to later commands, and returns what to tell the user.
+// saveAndRelease saves the results one last time, and unlocks the file so that later commands recover it. It returns what to
+// tell the user.
 func (r *resultSaver) saveAndRelease(ctx context.Context, fromHost *protocol.Unstored, results []unstored.Result) string {
 	file, err := r.save(ctx, fromHost, results)
 	if r.draft != nil {

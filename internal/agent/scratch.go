@@ -44,6 +44,7 @@ func NewScratch() (*Scratch, error) {
 	return s, nil
 }
 
+// removeAbandoned removes the scratch folders in temp whose owners no longer hold their locks.
 func removeAbandoned(temp string) {
 	entries, _ := os.ReadDir(temp)
 	for _, entry := range entries {

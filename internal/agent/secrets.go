@@ -31,6 +31,7 @@ type keys struct {
 	made     map[records.Stack]apitype.SecretsProvidersV1
 }
 
+// handle answers the host's calls to make a key, to encrypt and to decrypt.
 func (k *keys) handle(l *link.Link) {
 	k.managers, k.made = map[string]secrets.Manager{}, map[records.Stack]apitype.SecretsProvidersV1{}
 	link.NewSecrets.Handle(l, func(_ context.Context, stack records.Stack) (apitype.SecretsProvidersV1, error) {
@@ -44,6 +45,7 @@ func (k *keys) handle(l *link.Link) {
 	})
 }
 
+// manager returns the secrets manager of a stack's secrets provider. The first call may prompt, or call a key service.
 func (k *keys) manager(provider apitype.SecretsProvidersV1) (manager secrets.Manager, err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -93,8 +95,9 @@ func (k *keys) stackFile(stack records.Stack) (path string, file *workspace.Proj
 	return path, file, err
 }
 
-// stackOpened puts the stored data key in a stack's file that names its cloud key and has none, as an
-// inline program's has in each fresh folder. The CLI would otherwise write a new one there.
+// stackOpened prepares for a stack that the CLI is about to read. If the stack's file names a cloud key but has no data key,
+// as an inline program's has in each fresh folder, this writes the stored data key there. The CLI would otherwise make a new
+// one, which could not decrypt the state.
 func (k *keys) stackOpened(opened link.StackSecrets) error {
 	if opened.Secrets.Type == passphrase.Type && k.prompter != nil {
 		k.prompter.expect(saltOf(opened.Secrets))
@@ -115,7 +118,8 @@ func (k *keys) stackOpened(opened link.StackSecrets) error {
 	return file.Save(path)
 }
 
-// newSecrets makes what DIY would for a new stack: the provider in its file, or else a new passphrase.
+// newSecrets returns the secrets provider for a new stack, as stock Pulumi's DIY backend would choose it: the one in the
+// stack's file, or else a new passphrase.
 func (k *keys) newSecrets(stack records.Stack) (apitype.SecretsProvidersV1, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -17,10 +17,11 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// The CLI keeps a project's selected stack under the backend's address, and ours is new each time.
-// So between commands the selections are kept by store, under this key.
+// addressPlaceholder stands for the backend's address in the selections that plunge keeps between commands. The CLI keeps
+// a project's selected stack under that address, and the agent's port is new each time.
 const addressPlaceholder = "plunge"
 
+// loadSelections copies into the temporary home the stacks that earlier commands have selected in this store.
 func (h *home) loadSelections() error {
 	h.selected = readSelections(h.selections, addressPlaceholder)
 	dir := filepath.Join(h.Mirror, workspacesFolder)
@@ -50,7 +51,8 @@ func (h *home) saveSelections() error {
 	return errors.Join(errs...)
 }
 
-// readSelections skips what it cannot read: the CLI then asks for a stack.
+// readSelections returns the stacks that are selected in a backend, by the name of each project's file in dir. It skips a
+// file that it cannot read, and the CLI then asks for a stack.
 func readSelections(dir, backend string) map[string]string {
 	selected := map[string]string{}
 	entries, _ := os.ReadDir(dir)
@@ -77,9 +79,9 @@ func selectionFile(p projects.Project) string {
 	return fmt.Sprintf("%s-%x-workspace.json", p.Name, sha1.Sum([]byte(path)))
 }
 
-// SelectedStack returns the stack that is selected under plunge, or else under stock Pulumi in a
-// backend that isInner accepts, or else "".
-func (j Job) SelectedStack(isInner func(backend string) bool) string {
+// SelectedStack returns the stack that is selected under plunge. If there is none, it returns the one that stock Pulumi has
+// selected in a backend for which isSamePlace is true, or else "".
+func (j Job) SelectedStack(isSamePlace func(backend string) bool) string {
 	if j.Project.Project == nil {
 		return ""
 	}
@@ -91,7 +93,7 @@ func (j Job) SelectedStack(isInner func(backend string) bool) string {
 	body, _ := os.ReadFile(path)
 	_ = json.Unmarshal(body, &stock)
 	for backend, stack := range stock.Stacks {
-		if isInner(backend) {
+		if isSamePlace(backend) {
 			return stack
 		}
 	}

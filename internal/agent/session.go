@@ -20,6 +20,7 @@ import (
 
 // This file opens the link to the host, and answers the host's calls.
 
+// connect opens a link to the host, and returns the agent for that one session.
 func (j Job) connect(ctx context.Context) (*agent, error) {
 	// Each session has a folder of its own, since a command may be run again.
 	dir, err := os.MkdirTemp(j.Scratch.dir, "")
@@ -84,7 +85,7 @@ func (a *agent) serveHost(ctx context.Context) error {
 	})
 }
 
-// showProgress writes over its own last line, on a terminal alone.
+// showProgress shows a line of the host's in place of the last one. It prints nothing unless stderr is a terminal.
 func (a *agent) showProgress(_ context.Context, text string) (_ link.None, err error) {
 	const clearLine = "\r\x1b[K"
 	if text != "" {
@@ -98,6 +99,8 @@ func (a *agent) showProgress(_ context.Context, text string) (_ link.None, err e
 
 // interrupted is the error of a session that a signal has kept from opening.
 type interrupted struct{ signal syscall.Signal }
+
+func (interrupted) Error() string { return "interrupted while opening the store" }
 
 // greet waits for the host to open the store, or for a signal: a store may take long to answer.
 func (a *agent) greet(ctx context.Context, greeting link.Greeting) error {

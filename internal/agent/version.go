@@ -37,7 +37,8 @@ func versionOf(ctx context.Context, env environ.Env, path string) ([]byte, error
 	return output, err
 }
 
-// versionCache names a file for one executable as it is now, or is empty.
+// versionCache returns the path of the file that caches the version of an executable, or "" if there can be none. The path
+// changes whenever the executable does.
 func versionCache(path string) string {
 	dir, err := os.UserCacheDir()
 	info, statErr := os.Stat(path)

@@ -10,7 +10,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/console"
 )
 
-// canaryProcess is this program run again, to echo for as long as no signal has killed it.
+// canaryProcess is this program run again as package canary. It echoes for as long as no signal has killed it.
 type canaryProcess struct {
 	cmd *exec.Cmd
 	in  io.WriteCloser
@@ -36,6 +36,7 @@ func startCanary() *canaryProcess {
 	return c
 }
 
+// alive reports whether the canary still echoes.
 func (c *canaryProcess) alive() bool {
 	ping := []byte{'.'}
 	_, err := c.in.Write(ping)

@@ -30,8 +30,10 @@ func (e Exit) Do() {
 	os.Exit(e.Code)
 }
 
+// KilledBy is the exit of a process that a signal has killed, with the code that a shell reports for it.
 func KilledBy(sig syscall.Signal) Exit { return Exit{Code: 128 + int(sig), Signal: sig} }
 
+// ExitOf says how a process has ended.
 func ExitOf(state *os.ProcessState) Exit {
 	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		return KilledBy(status.Signal())
@@ -39,8 +41,8 @@ func ExitOf(state *os.ProcessState) Exit {
 	return Exit{Code: state.ExitCode()}
 }
 
-// Start starts a command that, where the system can see to it, does not outlive this process.
-// done is closed when it has ended, and its ProcessState is set.
+// Start starts a command that is killed if this process dies, on the systems that can do that. done is closed when the
+// command has ended, and its ProcessState is set.
 func Start(cmd *exec.Cmd) (done <-chan struct{}, err error) {
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}

@@ -89,6 +89,7 @@ func (s *Signals) Relay(done <-chan struct{}, forward func(syscall.Signal)) {
 	s.relay(done, forward)
 }
 
+// relay calls forward for each signal that the child has not had already, until done is closed.
 func (s *Signals) relay(done <-chan struct{}, forward func(syscall.Signal)) {
 	for {
 		select {

@@ -13,13 +13,14 @@ import (
 
 const bypassAdvice = "Have it run the `pulumi` that is first on its PATH; in the Automation API, leave out the pulumiCommand option."
 
-// noteStubUsed tells the `plunge run` above this process, if there is one, that its script has come through plunge.
+// noteStubUsed tells the `plunge run` above this process that its script has used plunge's `pulumi`. The sign is that the
+// job's history folder exists.
 func noteStubUsed(history string) {
 	// If this fails, the folder is there already or the job has ended.
 	_ = os.Mkdir(history, 0o700)
 }
 
-// watchForBypass warns as soon as a script runs a CLI without plunge. Call ended when the script has.
+// watchForBypass warns as soon as a script runs a Pulumi CLI without plunge. Call ended when the script has ended.
 func (p *process) watchForBypass(ctx context.Context, script string) (ended func(succeeded bool)) {
 	ctx, stop := context.WithCancel(ctx)
 	warned := make(chan bool)

@@ -15,6 +15,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
 
+// diagnosis is what `plunge doctor` prints.
 type diagnosis struct {
 	OK bool `json:"ok"`
 	// Store is empty if none could be chosen.
@@ -62,7 +63,8 @@ func (a *app) diagnose(ctx context.Context, cwd string) (d diagnosis) {
 	return d
 }
 
-// examineStore leaves the checks to a plunged if there is one, since only that has the credentials.
+// examineStore adds the checks of the store. If the job has a plunged, that one makes them, since only it has the
+// credentials.
 func (d *diagnosis) examineStore(ctx context.Context, a *app, cwd string) {
 	host, err := a.findHost(ctx)
 	if err != nil {

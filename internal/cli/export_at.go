@@ -18,7 +18,7 @@ const atHelp = `plunge adds one flag:
 
 `
 
-// takeAtFlag moves the --at of a `stack export`, which Pulumi does not know, into the settings.
+// takeAtFlag takes --at out of a `stack export`, since Pulumi does not know that flag, and keeps its time for the host.
 func (p *process) takeAtFlag() (err error) {
 	if !p.invocation.Is("stack", "export") {
 		return nil
@@ -26,7 +26,7 @@ func (p *process) takeAtFlag() (err error) {
 	given, incomplete := p.invocation.Given(agent.AtFlag), p.invocation.Incomplete()
 	rest := p.invocation.Without(agent.AtFlag)
 	if p.invocation = rest; rest.AsksForHelp() {
-		// Pulumi takes this process over to print the rest.
+		// Pulumi's own help follows, when this process becomes the CLI.
 		fmt.Print(atHelp)
 		return nil
 	}
@@ -46,7 +46,7 @@ func (p *process) takeAtFlag() (err error) {
 	return nil
 }
 
-// exportEarlier runs the CLI, and says how --at was understood.
+// exportEarlier runs `stack export --at`, and says which state it has given.
 func (p *process) exportEarlier(ctx context.Context, job agent.Job) (child.Exit, error) {
 	exit, outcome, err := job.Run(ctx)
 	if err != nil {

@@ -108,7 +108,7 @@ func (h *handover) confirmAndDo(ctx context.Context, p *process, job agent.Job, 
 	if err != nil {
 		return err
 	}
-	// With --json, stdout has that alone.
+	// With --json, stdout holds only the JSON.
 	out := os.Stdout
 	if h.json {
 		out = os.Stderr

@@ -47,7 +47,7 @@ the stack is quiet. --wait limits that; the hold stands either way.`,
 	return []*cobra.Command{hold, unhold}
 }
 
-// askAboutHold runs one of the two commands on a link to the host.
+// askAboutHold opens a link to the host for `hold` or `unhold`, and calls ask with the stack that the command is for.
 func askAboutHold(ctx context.Context, t target, command string, ask func(context.Context, *link.Link, records.Stack) error) error {
 	p, err := t.prepare(command)
 	if err != nil {
@@ -62,6 +62,7 @@ func askAboutHold(ctx context.Context, t target, command string, ask func(contex
 	})
 }
 
+// holdStack puts a hold on a stack, and waits for the runs that had begun to change it.
 func holdStack(ctx context.Context, t target, reason string) error {
 	if err := (records.Hold{Reason: reason}).Check(); err != nil {
 		return fmt.Errorf("%w; say in one line why the stack is held, as in: plunge hold --reason 'restoring the database'", err)
@@ -103,7 +104,7 @@ func holdStack(ctx context.Context, t target, reason string) error {
 	})
 }
 
-// waitForEarlierRuns returns nil when the runs that were ahead of a hold have ended.
+// waitForEarlierRuns returns nil when the runs that began before a hold have ended.
 func (a *app) waitForEarlierRuns(ctx context.Context, l *link.Link, stack records.Stack, runs []refusal.Blocker) error {
 	for _, blocker := range runs {
 		a.say("waiting for a run that began before the hold: %s", blocker.Runner)
@@ -126,6 +127,7 @@ func (a *app) waitForEarlierRuns(ctx context.Context, l *link.Link, stack record
 	return nil
 }
 
+// startReminders says at intervals which run is still being waited for, until stop is called.
 func (a *app) startReminders(blocker refusal.Blocker) (stop func()) {
 	ticker, stopped := time.NewTicker(progressEvery), make(chan struct{})
 	go func() {

@@ -17,6 +17,7 @@ func (p *process) heading() report.Heading {
 	return report.Heading{Version: report.Version, Store: p.choice.URL.String()}
 }
 
+// show prints a report as JSON, or as text that fits the terminal.
 func (a *app) show(found interface{ Text(report.Screen) string }, asJSON bool) error {
 	if asJSON {
 		return printJSON(found)
@@ -37,7 +38,7 @@ func printJSON(value any) error {
 	return encoder.Encode(value)
 }
 
-// printable keeps a name from steering the terminal.
+// printable quotes a name that has control characters, so that printing it cannot steer the terminal.
 func printable(name string) string {
 	if strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 		return strconv.Quote(name)

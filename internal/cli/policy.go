@@ -66,6 +66,8 @@ or write them. That identity can touch no other stack's object. Each flag but --
 	return cmd
 }
 
+// makePolicyCommand completes a subcommand of `cloud-policy`, which prints what write returns for the stacks that it is
+// given.
 func (a *app) makePolicyCommand(cmd *cobra.Command, write func([]records.Stack) (string, error)) *cobra.Command {
 	t := target{app: a}
 	var also []string

@@ -31,7 +31,7 @@ On the machine that has the file, a Pulumi command that changes the stack does t
 	}
 	cmd.Flags().StringVar(&file, "file", "", "the file that the run has saved")
 	cmd.Flags().StringArrayVar(&skip, "skip", nil, "leave out the file's entry with this `key`; may be repeated")
-	// The flag exists.
+	// This fails only for a flag that does not exist.
 	_ = cmd.MarkFlagRequired("file")
 	return cmd
 }

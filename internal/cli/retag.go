@@ -19,7 +19,7 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// retagCommand is `claim` or `release`.
+// retagCommand is `claim` or `release`, which both rewrite the markers on objects.
 type retagCommand struct {
 	target
 	confirmation
@@ -68,6 +68,7 @@ func (r *retagCommand) command(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// takeArguments checks the arguments against the flags, and completes the request.
 func (r *retagCommand) takeArguments(args []string, idGiven bool) error {
 	request := &r.request
 	request.From = strings.TrimSpace(request.From)

@@ -16,7 +16,8 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// setAsideCommand is `stack set-aside`. It takes no key, so it cannot be pointed at a record that is whole.
+// setAsideCommand is `stack set-aside`. It takes no key as an argument, so it cannot be pointed at a record that is not
+// damaged.
 type setAsideCommand struct {
 	target
 	confirmation
@@ -81,6 +82,7 @@ func (s *setAsideCommand) confirmAndDo(ctx context.Context, l *link.Link, stack 
 	return nil
 }
 
+// effectOf says what follows from setting a key aside, or returns "" if nothing does.
 func effectOf(stack records.Stack, key string) string {
 	switch {
 	case strings.HasPrefix(key, stack.Prefix()+"resources/"):
@@ -91,6 +93,7 @@ func effectOf(stack records.Stack, key string) string {
 	return ""
 }
 
+// howToFinish is the advice on completing the repair. It is empty if no record of the stack's state was set aside.
 func howToFinish(stack records.Stack, damage []protocol.Damage) string {
 	for _, d := range damage {
 		if strings.HasPrefix(d.Key, stack.Prefix()) && d.Key != stack.Key(records.KindSecrets, "") && d.Key != stack.Key(records.KindHandover, "") {

@@ -60,8 +60,8 @@ func (w shellChanges) apply(shellenv *cobra.Command, env environ.Env, more strin
 	return err
 }
 
-// fenceAfterFailure follows any failure of shellenv, even one in reading its flags. An eval of nothing would
-// succeed, and leave the job to stock Pulumi.
+// fenceAfterFailure exports only the fence, after any failure of shellenv, even one in reading its flags. If shellenv
+// printed nothing, the eval around it would succeed, and the job would go on under stock Pulumi.
 func (a *app) fenceAfterFailure(shellenv *cobra.Command) {
 	// The command has failed already, and most likely for the same cause.
 	_ = shellChanges{variables: settings.FenceOnly()}.apply(shellenv, a.settings.Env, "false\n")

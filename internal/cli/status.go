@@ -86,7 +86,7 @@ func (s *status) showAll(ctx context.Context, p *process, l *link.Link) error {
 	return nil
 }
 
-// adaptAdvice changes the commands in a stack's hold and in its problems.
+// adaptAdvice adapts the commands in a stack's hold and in its problems to the way that the user started plunge.
 func (a *app) adaptAdvice(stack report.Stack) {
 	if stack.Hold != nil {
 		stack.Hold.Command = a.start.Adapt(stack.Hold.Command)

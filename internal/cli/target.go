@@ -14,7 +14,7 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// target is how a command of plunge's own is told its stack, in Pulumi's way.
+// target has the flags by which a command of plunge's own is told its stack and its project, as Pulumi's commands are.
 type target struct {
 	*app
 	stack, cwd string
@@ -25,7 +25,7 @@ func (t *target) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&t.cwd, "cwd", "C", "", "run as if started in this directory")
 }
 
-// prepare starts the command that words spell, in the target's project.
+// prepare finds the target's project, for the command of plunge's own that words name.
 func (t *target) prepare(words ...string) (p *process, err error) {
 	p = &process{app: t.app, invocation: agent.Parse(t.settings.Env, append(words, "--cwd="+t.cwd), "*dry-run"), stack: t.stack}
 	p.project, err = p.invocation.FindProject()

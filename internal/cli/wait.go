@@ -18,8 +18,8 @@ import (
 // progressEvery is how often a wait says that it is still waiting.
 const progressEvery = 10 * time.Second
 
-// runWaiting runs the CLI, and after each conflict waits for the other run and runs it again, from fresh
-// state. It is the same command line, so it asks again for whatever it asked for before.
+// runWaiting runs the CLI. With --wait, after each conflict it waits for the other run to end and runs the CLI again. The
+// command line is the same, so the CLI reads the state afresh and asks the same questions.
 func (p *process) runWaiting(ctx context.Context, job agent.Job) (exit child.Exit, err error) {
 	// Only the last attempt's JSON is the command's.
 	var held bytes.Buffer
@@ -34,7 +34,7 @@ func (p *process) runWaiting(ctx context.Context, job agent.Job) (exit child.Exi
 		} else if outcome.Failure != "" {
 			err = errorWithResults{err, outcome.Failure}
 		}
-		// A run that has lost an object's record needs a person, and not a second object.
+		// If results were not stored, another attempt could create their objects a second time.
 		return outcome.Failure == "" && p.invocation.CanRunAgain() && !p.signals.Received, err
 	})
 	_, _ = held.WriteTo(os.Stdout)
@@ -44,7 +44,7 @@ func (p *process) runWaiting(ctx context.Context, job agent.Job) (exit child.Exi
 // askWaiting is [process.runWaiting] for a command of plunge's own.
 func (p *process) askWaiting(ctx context.Context, job agent.Job, command func(context.Context, agent.Job) error) error {
 	return p.retryAfterConflicts(ctx, job, func() (mayRepeat bool, err error) {
-		// `hold` uses up the wait by itself.
+		// `hold` has spent the time of --wait already, on the runs that were ahead of it.
 		return !p.invocation.Is("hold"), command(ctx, job)
 	})
 }
@@ -77,7 +77,7 @@ func (p *process) retryAfterConflicts(ctx context.Context, job agent.Job, try fu
 	}
 }
 
-// waitForBlockers reports whether the runs in a conflict's way have ended before the deadline.
+// waitForBlockers waits for the runs that have caused a conflict, and reports whether they ended before the deadline.
 func (p *process) waitForBlockers(ctx context.Context, job agent.Job, conflict *refusal.Error, deadline time.Time, attempt int) (bool, error) {
 	ctx, stop := p.signals.Interruptible(ctx)
 	defer stop()
@@ -97,7 +97,7 @@ func (p *process) waitForBlockers(ctx context.Context, job agent.Job, conflict *
 		}
 		return nil
 	})
-	// Runs that gave way to each other must not meet again in step.
+	// Pause for a random time, so that two runs which conflicted do not start again together.
 	select {
 	case <-time.After(rand.N(time.Duration(min(attempt, 10)) * 500 * time.Millisecond)):
 	case <-waiting.Done():
@@ -111,6 +111,7 @@ func (p *process) waitForBlockers(ctx context.Context, job agent.Job, conflict *
 	return err == nil, err
 }
 
+// showWait says at intervals which run is being waited for, and returns what ended delivers.
 func (p *process) showWait(ended <-chan error, blocker refusal.Blocker, deadline time.Time) error {
 	for pause := time.Second; ; pause = progressEvery {
 		select {

@@ -1,5 +1,7 @@
 // Package cmdline reads a `pulumi` command line as the Pulumi CLI does: with cobra and pflag, from a table of
 // the CLI's commands and flags.
+//
+// It knows how the arguments are split up, and not what any command does. That is for agent.Invocation.
 package cmdline
 
 import (
@@ -39,6 +41,7 @@ type part struct {
 	inDoubt bool
 }
 
+// use is one use of a flag, by its long name.
 type use struct{ name, value string }
 
 // Reader reads command lines. Its zero value knows the table alone.
@@ -70,6 +73,7 @@ func (r Reader) Read(args []string) (Line, error) {
 	}
 }
 
+// read reads the arguments once, knowing the table and the flags that have been learned from the CLI so far.
 func (r Reader) read(args []string, learned []learnedFlag) Line {
 	root := newCommandTree(args)
 	for words, flags := range r.Added {
@@ -111,6 +115,7 @@ func spelling(command *cobra.Command, args, rest []string) (words []string) {
 	return words
 }
 
+// descend returns the subcommand that words name. It has to exist.
 func descend(command *cobra.Command, words []string) *cobra.Command {
 	for _, word := range words {
 		children := command.Commands()

@@ -1,4 +1,7 @@
 // Package daemon is plunged: a host for many jobs, on one port, for one store.
+//
+// It checks each job's token, limits the stacks and the number of runs, keeps the log and the metrics, and drains on a
+// signal. What a run may do is for package host to decide. It knows nothing of the job's side, and reads no variable.
 package daemon
 
 import (
@@ -118,6 +121,7 @@ func (d *Daemon) Stop(ctx context.Context, drain time.Duration) {
 	log.Info("stopped")
 }
 
+// awaitIdle waits up to limit for the last link to close, and reports whether it has.
 func (d *Daemon) awaitIdle(ctx context.Context, limit time.Duration) bool {
 	select {
 	case <-d.idle:
@@ -129,6 +133,7 @@ func (d *Daemon) awaitIdle(ctx context.Context, limit time.Duration) bool {
 	return d.links == 0
 }
 
+// beginDrain stops the daemon from taking new links, and returns how many are open.
 func (d *Daemon) beginDrain() (links int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -58,7 +58,7 @@ func (o Options) Config() (config Config, err error) {
 	return config, err
 }
 
-// certificate is nil where plain text will do.
+// certificate loads the TLS certificate. It returns nil if there is none and plain text is allowed.
 func (o Options) certificate() (*tls.Certificate, error) {
 	if _, _, err := net.SplitHostPort(o.Listen); err != nil {
 		return nil, fmt.Errorf("--listen is %q; give a host:port, such as 127.0.0.1:7420", o.Listen)

@@ -13,7 +13,7 @@ import (
 // ReadyPath answers 200 for as long as the daemon takes new runs.
 const ReadyPath = "/readyz"
 
-// rejection is why a request was turned away at the door.
+// rejection is why a request was turned away before it reached the host.
 type rejection struct {
 	name   string
 	status int
@@ -71,7 +71,8 @@ func (d *Daemon) serveLink(serving context.Context, w http.ResponseWriter, r *ht
 	}).ServeHTTP(w, r)
 }
 
-// reject logs neither the path nor a header: a mistaken client may have put a token in either.
+// reject turns a request away. It logs neither the path nor a header, since a mistaken client may have put a token in
+// either.
 func (d *Daemon) reject(w http.ResponseWriter, r *http.Request, why rejection) {
 	d.metrics.refusals.WithLabelValues(why.name).Inc()
 	d.config.Log.Warn("refusal", "name", why.name, "cause", why.text, "peer", r.RemoteAddr)

@@ -15,14 +15,15 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// runLog oversees one link. It logs names, and never a value, an ID or a provider's words: those may be secrets.
+// runLog writes plunged's log and metrics for one link, and tells the host which stacks it may serve. It logs names, and
+// never a value, an ID or a provider's message, since those may be secrets.
 type runLog struct {
 	allowed Stacks
 	log     *slog.Logger
 	metrics *metrics
 
 	mu sync.Mutex
-	// logged holds the refusals so far. One sticks, and answers every later request.
+	// logged holds the refusals so far. A run that is refused gets the same answer to each later request, which is logged once.
 	logged map[string]bool
 }
 

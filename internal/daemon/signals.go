@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// ServeUntilSignalled drains on the first signal, and stops waiting on the second.
+// ServeUntilSignalled runs a daemon. The first SIGINT or SIGTERM makes it drain, and the second ends the wait for its runs.
 func ServeUntilSignalled(ctx context.Context, config Config, drain time.Duration) error {
 	// What libraries log is then JSON too. Their debug lines stay out, since nothing keeps a secret from those.
 	slog.SetDefault(NewLog(false))

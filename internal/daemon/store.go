@@ -38,7 +38,8 @@ func openStore(ctx context.Context, config Config) (s *store, warnings []string,
 	return s, warnings, err
 }
 
-// open takes from the job only which store it means: the URL's options and the waivers are the daemon's.
+// open opens the daemon's store for a job, and refuses a job that means another. The URL's options and the waivers are the
+// daemon's own, whatever the job has sent.
 func (s *store) open(ctx context.Context, greeting link.Greeting) (diy.Backend, []string, error) {
 	if !storeurl.IsPlunge(greeting.Store) || !s.url.Matches(greeting.Store, "/") {
 		return diy.Backend{}, nil, storeurl.OtherStore("the job", greeting.Store, s.url)
@@ -54,6 +55,7 @@ func (s *store) open(ctx context.Context, greeting link.Greeting) (diy.Backend, 
 	return backend, warnings, err
 }
 
+// currentOpener returns an opener whose checks of the bucket are recent enough.
 func (s *store) currentOpener() *storeurl.Opener {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -22,7 +22,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/textfile"
 )
 
-// Host is a host, and what it says of itself.
+// Host is how to reach a host, and what that host says of itself.
 type Host struct {
 	link.Endpoint
 	link.Description
@@ -53,7 +53,7 @@ func Find(ctx context.Context, named settings.Host, version string, say func(for
 		return nil, err
 	}
 	err = h.retryUntilReady(ctx, func(ctx context.Context) (err error) {
-		// The daemon makes the file as it starts.
+		// plunged makes the token file as it starts, so a missing one is waited for too.
 		if h.Token, err = link.ReadToken(named.Token, named.TokenFile); errors.Is(err, fs.ErrNotExist) || errors.Is(err, textfile.ErrEmpty) {
 			return fmt.Errorf("%w (%w)", link.ErrNotYet, err)
 		} else if err == nil {
@@ -67,7 +67,7 @@ func Find(ctx context.Context, named settings.Host, version string, say func(for
 	return h, err
 }
 
-// clientTLS is nil only where the token may travel in the clear.
+// clientTLS returns the TLS configuration for reaching a host, or nil where the token may travel in plain text.
 func clientTLS(named settings.Host) (*tls.Config, error) {
 	private, err := named.PrivateNetwork.Get()
 	if err != nil {
@@ -88,7 +88,7 @@ func clientTLS(named settings.Host) (*tls.Config, error) {
 	return config, nil
 }
 
-// Open opens a link, waiting for a place if the host is full.
+// Open opens the connection for one link. If the host is full, it waits for a place.
 func (h *Host) Open(ctx context.Context) (conn io.ReadWriteCloser, err error) {
 	if h.serve != nil {
 		ours, theirs := link.Pipe()
@@ -104,7 +104,7 @@ func (h *Host) Open(ctx context.Context) (conn io.ReadWriteCloser, err error) {
 
 // retryUntilReady tries until the host is ready, or the time is up.
 func (h *Host) retryUntilReady(ctx context.Context, try func(context.Context) error) error {
-	// Even with no patience, one try needs its time.
+	// Even with a timeout of zero, the first try needs some time.
 	ctx, cancel := context.WithTimeout(ctx, max(h.timeout, time.Second))
 	defer cancel()
 	err := try(ctx)
@@ -115,7 +115,7 @@ func (h *Host) retryUntilReady(ctx context.Context, try func(context.Context) er
 		select {
 		case <-ctx.Done():
 		case <-time.After(200 * time.Millisecond):
-			// A try that the deadline has cut short says less than the one before it.
+			// If the deadline cuts a try short, keep the earlier error, which says more.
 			if next := try(ctx); next == nil || ctx.Err() == nil {
 				err = next
 			}
@@ -127,6 +127,7 @@ func (h *Host) retryUntilReady(ctx context.Context, try func(context.Context) er
 	return nil
 }
 
+// fixFor returns the advice to add to an error in reaching the host, or "".
 func (h *Host) fixFor(err error) string {
 	switch {
 	case errors.Is(err, link.ErrNotYet):

@@ -122,6 +122,7 @@ func (e Endpoint) send(ctx context.Context, method, path string, want int) (io.R
 	return nil, errorFromResponse(response)
 }
 
+// classifyDialError turns the failure of a request into one of the errors above.
 func classifyDialError(err error) error {
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return ErrLacksTLS
@@ -132,12 +133,14 @@ func classifyDialError(err error) error {
 	return fmt.Errorf("%w (%w)", ErrNotYet, err)
 }
 
+// errorFromResponse turns a response with an unexpected status into one of the errors above.
 func errorFromResponse(response *http.Response) error {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 512))
 	text := strings.TrimSpace(string(body))
 	switch status := response.StatusCode; {
 	case status == http.StatusUnauthorized:
 		return ErrToken
+	// Go's HTTP server says so in words, and has no status of its own for plain text on a TLS port.
 	case status == http.StatusBadRequest && strings.Contains(text, "HTTPS"):
 		return ErrWantsTLS
 	case status == http.StatusTooManyRequests:

@@ -1,6 +1,9 @@
-// Package link is the one connection between a job's agent and the host. The job opens it, and then
-// either side opens streams on it: typed calls, some of which go on as a tunnel for bytes.
-// When it closes, the runs of its CLI process have ended.
+// Package link defines and carries the calls between a job and its host.
+//
+// A link is one connection. The job opens it, and then either side opens streams on it: typed calls, some of which go on
+// as a tunnel for bytes. When it closes, the runs of its CLI process have ended.
+//
+// Both sides import this package, so it knows neither of them, and does not act on what it carries.
 package link
 
 import (
@@ -40,7 +43,7 @@ type Link struct {
 	shared *shared
 }
 
-// New wraps a connection. Exactly one end is the job's.
+// New starts a link on a connection. job is true at the job's end, and false at the host's.
 func New(conn io.ReadWriteCloser, job bool) (*Link, error) {
 	config := yamux.DefaultConfig()
 	// A job that is suspended with Ctrl-Z is not dead, so nothing here times out.
@@ -85,8 +88,9 @@ func (l *Link) Serve(ctx context.Context) {
 	}
 }
 
+// answer reads one call from a stream, and gives it to its handler.
 func (l *Link) answer(ctx context.Context, stream net.Conn) {
-	// Other jobs share the process.
+	// A panic must fail only this call, since plunged serves other jobs in the same process.
 	defer func() {
 		if cause := recover(); cause != nil {
 			l.refuse(stream, fmt.Errorf("plunge has a bug; please report this: %v\n%s", cause, debug.Stack()))
@@ -102,6 +106,7 @@ func (l *Link) answer(ctx context.Context, stream net.Conn) {
 	}
 }
 
+// refuse answers a call with an error, and closes its stream.
 func (l *Link) refuse(stream net.Conn, err error) {
 	l.OnError(err)
 	_ = writeFrame(stream, reply[None]{Error: err.Error()})
@@ -145,7 +150,8 @@ func (m Method[Argument, Result]) HandleTunnel(l *Link, handle func(context.Cont
 	})
 }
 
-// handle closes the stream after the reply, unless there is a function to go on with it.
+// handle adds the handler of a method. The stream is closed after the reply, unless the handler returns a function to go on
+// with it.
 func (m Method[Argument, Result]) handle(l *Link, handle func(context.Context, Argument, net.Conn) (Result, func(), error)) {
 	l.handlers[string(m)] = func(ctx context.Context, stream net.Conn, encoded json.RawMessage) {
 		var argument Argument
@@ -188,7 +194,7 @@ func (m Method[Argument, Result]) Tunnel(ctx context.Context, l *Link, argument 
 	return result, l.takeOver(stream), nil
 }
 
-// call shows the stream to opened, before the request.
+// call makes a call, and returns its stream still open. opened is given the stream before the request is sent.
 func (m Method[Argument, Result]) call(ctx context.Context, l *Link, argument Argument, opened func(net.Conn)) (Result, net.Conn, error) {
 	var answer reply[Result]
 	if l.BeforeCall != nil {
@@ -228,7 +234,7 @@ var ErrLost = errors.New("the connection between the job and its plunge host was
 
 func lost(err error) error { return fmt.Errorf("%w: %w", ErrLost, err) }
 
-// A frame is JSON after its length, so that a reader takes none of the tunnel's bytes.
+// writeFrame writes a value as JSON after its length, so that the reader takes none of the bytes of a tunnel that follows.
 func writeFrame(w io.Writer, value any) error {
 	body, err := json.Marshal(value)
 	if err == nil {

@@ -29,8 +29,8 @@ type shared struct {
 // InProcess reports whether the other end is in this process.
 func (l *Link) InProcess() bool { return l.shared != nil }
 
-// ShareInterceptor has a host in this process make its provider calls through the job's interceptor, which spares
-// them a proxy. It has to come before [Hello].
+// ShareInterceptor has a host in this process make its provider calls through the job's interceptor, so that the job sees
+// them without a proxy. Call it before [Hello].
 func (l *Link) ShareInterceptor(interceptor grpc.UnaryClientInterceptor) {
 	if l.InProcess() {
 		l.shared.interceptor = interceptor
@@ -54,7 +54,8 @@ func Pipe() (job, host io.ReadWriteCloser) {
 
 func idOf(stream net.Conn) uint32 { return stream.(*yamux.Stream).StreamID() }
 
-// handOver has to come before the frame after which the other end takes. It reports whether that end is in this process.
+// handOver leaves a connection for the other end to take in place of a stream, if that end is in this process, and reports
+// whether it is. Call it before writing the frame that makes the other end look.
 func (l *Link) handOver(stream, conn net.Conn) bool {
 	if l.InProcess() {
 		l.shared.handed.Store(idOf(stream), conn)
@@ -62,7 +63,7 @@ func (l *Link) handOver(stream, conn net.Conn) bool {
 	return l.InProcess()
 }
 
-// takeOver returns the connection that was handed over in a stream's place, or else the stream.
+// takeOver returns the connection that the other end has handed over in place of a stream, or else the stream itself.
 func (l *Link) takeOver(stream net.Conn) net.Conn {
 	if l.InProcess() {
 		if conn, ok := l.shared.handed.LoadAndDelete(idOf(stream)); ok {
@@ -73,7 +74,7 @@ func (l *Link) takeOver(stream net.Conn) net.Conn {
 	return stream
 }
 
-// Carry calls the method, and gives the handler's tunnel a connection, which it closes if the call fails.
+// Carry calls the method, and connects conn to the handler's end of the tunnel. It closes conn if the call fails.
 func (m Method[Argument, Result]) Carry(ctx context.Context, l *Link, argument Argument, conn net.Conn) {
 	var handed bool
 	_, stream, err := m.call(ctx, l, argument, func(stream net.Conn) { handed = l.handOver(stream, conn) })

@@ -31,7 +31,8 @@ func dial(ctx context.Context, network, address string) (net.Conn, error) {
 	return (&net.Dialer{KeepAliveConfig: keepAlive, Control: limitSilence}).DialContext(ctx, network, address)
 }
 
-// limitSilence covers what keepalives do not: TCP sends none while data is unacknowledged.
+// limitSilence closes a connection whose data goes unacknowledged for too long. Keepalives do not cover that, since TCP
+// sends none in the meantime.
 func limitSilence(_, address string, socket syscall.RawConn) (err error) {
 	if IsLoopback(address) {
 		return nil

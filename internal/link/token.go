@@ -9,7 +9,7 @@ import (
 
 const minTokenLength = 16
 
-// ReadToken takes the token from PLUNGE_TOKEN, or else from a file. No error repeats it.
+// ReadToken returns the token from the value of PLUNGE_TOKEN, or else from a file. No error repeats the token.
 func ReadToken(inVariable, file string) (string, error) {
 	token, source := strings.TrimSpace(inVariable), "PLUNGE_TOKEN"
 	if token == "" {

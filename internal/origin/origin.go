@@ -24,6 +24,7 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
+// UserName is the name of the user who runs this process.
 func UserName() string {
 	if current, err := user.Current(); err == nil && current.Username != "" {
 		return current.Username
@@ -31,6 +32,7 @@ func UserName() string {
 	return "uid-" + strconv.Itoa(os.Getuid())
 }
 
+// Runner describes this process for other runs, which name it when they have to wait for it.
 func Runner() records.Runner {
 	host, _ := os.Hostname()
 	ci := ciutil.DetectVars()
@@ -38,7 +40,8 @@ func Runner() records.Runner {
 	return records.Runner{User: UserName(), Host: host, CIJob: job, Started: time.Now().UTC().Truncate(time.Second)}
 }
 
-// ProgramFromGit returns nil for a program that has no commit, and warns if it is in a checkout that git cannot read.
+// ProgramFromGit returns the commit that is checked out in dir, or nil if there is none. It warns if dir is in a checkout
+// that git cannot read.
 func ProgramFromGit(ctx context.Context, env environ.Env, dir string, warn func(format string, args ...any)) *records.Program {
 	stamp, err := readHead(ctx, env, dir)
 	if checkout := checkoutOf(dir); err != nil && checkout != "" {

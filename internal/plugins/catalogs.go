@@ -67,7 +67,8 @@ func cachedCatalog(where settings.Catalog, key protocol.CatalogKey) *markers.Cat
 	return catalog
 }
 
-// findCatalog returns nil where only the provider can tell.
+// findCatalog returns the catalog from the cache, from the user's metadata file or from a download. It returns nil if the
+// host has to get it from the provider.
 func findCatalog(ctx context.Context, where settings.Catalog, key protocol.CatalogKey) (*markers.Catalog, error) {
 	family := markers.FamilyOf(tokens.Type(key.Package))
 	if family == nil || family.Source != markers.Metadata {

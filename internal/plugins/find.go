@@ -18,7 +18,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/stubs"
 )
 
-// Find readies a plugin for a command that has no engine to start it.
+// Find answers the host, which needs a provider in a command that has no engine. It finds the executable as the engine
+// would, and does not start it.
 func (p *Providers) Find(ctx context.Context, project projects.Project, wanted protocol.PluginSpec) (link.Plugin, error) {
 	path, err := pluginPath(ctx, project, wanted)
 	if missing, ok := errors.AsType[*protocol.MissingPlugin](err); ok {
@@ -38,7 +39,7 @@ func (p *Providers) Find(ctx context.Context, project projects.Project, wanted p
 	return link.Plugin{ID: p.addLaunch(l), Path: path}, nil
 }
 
-// launchIn starts an executable where, and with what, the engine would.
+// launchIn says how to start a provider: in the folder, and with the environment, that the engine would use.
 func (p *Providers) launchIn(project projects.Project, path string) launch {
 	l := launch{Path: path, Args: []string{""}, Dir: project.WorkDir, Env: slices.Clone(p.env)}
 	if project.Project != nil {

@@ -14,13 +14,12 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 )
 
-// installWatcher wraps the plugins that the CLI installs in the middle of a run, and copies them to
-// the real home.
+// installWatcher wraps the plugins that the CLI installs in the middle of a run, and copies them to the real home.
 //
-// The CLI downloads them itself, so "latest", checksums, credentials and overrides are as under stock.
-// It makes <folder>.lock before it unpacks one, and writes <folder>.lastused just before it starts it.
-// On the first we make the second a FIFO, which holds the CLI until the plugin is wrapped. Should
-// unpacking ever be quicker than that, the host refuses the provider's first step.
+// The CLI downloads them itself, so "latest", checksums, credentials and overrides are as under stock. It makes
+// <folder>.lock before it unpacks a plugin, and writes <folder>.lastused just before it starts it. When the lock appears,
+// the watcher makes the .lastused file a FIFO, so the CLI's write blocks until the plugin is wrapped. If the CLI ever gets
+// there first, the host refuses the first step of the unwrapped provider.
 type installWatcher struct {
 	home Home
 	dir  string
@@ -32,7 +31,7 @@ type installWatcher struct {
 
 const lastUsedSuffix = ".lastused"
 
-// WatchInstalls returns the function that ends the watch.
+// WatchInstalls wraps each plugin that the CLI installs into the mirrored home, until stop is called.
 func (h Home) WatchInstalls(ctx context.Context, warn func(string, ...any)) (stop func()) {
 	w := &installWatcher{home: h, dir: filepath.Join(h.Mirror, workspace.PluginDir), warn: warn, known: map[string]bool{}}
 	entries, _ := os.ReadDir(w.dir)
@@ -108,6 +107,7 @@ func (w *installWatcher) handleInstalled(ctx context.Context) {
 	}
 }
 
+// keepAndWrap copies a new plugin to the user's own home, and puts a stub in place of its executable in the mirror.
 func (w *installWatcher) keepAndWrap(ctx context.Context, plugin workspace.PluginInfo) error {
 	// A Python environment holds its own path, so a copy of it would not work.
 	if environments, _ := filepath.Glob(filepath.Join(plugin.Path, "*", "pyvenv.cfg")); len(environments) > 0 {
@@ -134,7 +134,7 @@ func (w *installWatcher) keepAndWrap(ctx context.Context, plugin workspace.Plugi
 	return errors.Join(keepErr, wrap(stub, real))
 }
 
-// openGate lets through a CLI that waits at the FIFO, or is about to.
+// openGate opens a plugin's FIFO, which lets the CLI go on if it is waiting there, and removes it.
 func (w *installWatcher) openGate(path string) {
 	if info, err := os.Lstat(path); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
 		return

@@ -53,6 +53,7 @@ func (p *Providers) list(_ context.Context, request link.ListRequest) (listing l
 	return listing, err
 }
 
+// runLister is plunge as a lister: it reads a request from stdin, and writes the listing to stdout.
 func runLister(ctx context.Context) error {
 	var request listers.Request
 	if err := json.NewDecoder(os.Stdin).Decode(&request); err != nil {

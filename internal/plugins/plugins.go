@@ -38,6 +38,7 @@ func realLink(stub string) string {
 	return filepath.Join(filepath.Dir(stub), "."+filepath.Base(stub)+".real")
 }
 
+// wrap puts a stub at a path, and beside it the link to the real executable.
 func wrap(stub, real string) error {
 	if err := os.Symlink(real, realLink(stub)); err != nil {
 		return err
@@ -114,8 +115,8 @@ func WrapOnPath(env environ.Env, log *slog.Logger, dir string, cli string) (rele
 // localProvider is a provider that the project's file gives a path for.
 type localProvider struct{ name, version, path string }
 
-// localProviders lists the executable ones. The engine starts these by their path, which no stub can
-// take the place of, so it is told to attach to us instead.
+// localProviders lists the providers that Pulumi.yaml gives a path for, and that have an executable. The engine starts these
+// by their path, so no stub can take their place: see [Providers.Attach].
 func localProviders(p projects.Project) []localProvider {
 	if p.Project == nil {
 		return nil

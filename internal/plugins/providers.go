@@ -32,8 +32,8 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// Providers are the provider processes of one CLI, and the ports at which its engine reaches them
-// by way of the host.
+// Providers keeps track of the provider processes of one session, and of the ports at which the engine reaches them by way
+// of the host.
 type Providers struct {
 	link *link.Link
 	env  environ.Env
@@ -52,6 +52,8 @@ type Providers struct {
 	substituteEngine func() (string, error)
 }
 
+// NewProviders adds to a link the handlers for the host's calls about providers. Every provider is stopped when ctx ends.
+// warn is told of one that crashes.
 func NewProviders(ctx context.Context, l *link.Link, s settings.Settings, log *slog.Logger, witness *unstored.Witness, warn func(string, ...any)) *Providers {
 	p := &Providers{link: l, env: s.Env, log: log, warn: warn, witness: witness, ctx: ctx}
 	p.substituteEngine = sync.OnceValues(p.serveSubstituteEngine)
@@ -67,6 +69,7 @@ func NewProviders(ctx context.Context, l *link.Link, s settings.Settings, log *s
 	return p
 }
 
+// addLaunch remembers how to start a provider, and returns the number by which the host can ask for that.
 func (p *Providers) addLaunch(l launch) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -74,6 +77,7 @@ func (p *Providers) addLaunch(l launch) int {
 	return len(p.launches) - 1
 }
 
+// addProcess remembers the port of a running provider, and returns the number by which the host can dial it.
 func (p *Providers) addProcess(port int) link.Process {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -81,7 +85,8 @@ func (p *Providers) addProcess(port int) link.Process {
 	return link.Process(len(p.ports))
 }
 
-// listen opens a port that leads to a plugin's proxy, until ctx ends.
+// listen opens a port for the engine, until ctx ends. Each connection to it is carried to the host, which proxies the
+// plugin.
 func (p *Providers) listen(ctx context.Context, plugin link.Plugin) (port int, err error) {
 	listener, err := listenPrivately(ctx)
 	if err != nil {
@@ -99,7 +104,8 @@ func (p *Providers) listen(ctx context.Context, plugin link.Plugin) (port int, e
 	return listener.Addr().(*net.TCPAddr).Port, nil
 }
 
-// ServeStub serves one stub for as long as its provider runs.
+// ServeStub handles the request in which a stub reports its provider's port. It answers with a port for the engine, and
+// keeps the reply open. When the session ends, a second line tells the stub to stop its provider.
 func (p *Providers) ServeStub(w http.ResponseWriter, r *http.Request) {
 	p.running.Add(1)
 	defer p.running.Done()
@@ -135,7 +141,8 @@ func (p *Providers) ServeStub(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// Attach returns the value of PULUMI_DEBUG_PROVIDERS that sends the engine to us for a project's providers.
+// Attach wraps the providers that Pulumi.yaml gives a path for. It returns the value of PULUMI_DEBUG_PROVIDERS that makes
+// the engine connect to a port of ours for each, in place of starting it. The user's own entries stay.
 func (p *Providers) Attach(project projects.Project) (string, error) {
 	var entries, names []string
 	for entry := range strings.SplitSeq(p.env.Get("PULUMI_DEBUG_PROVIDERS"), ",") {
@@ -178,6 +185,7 @@ func (p *Providers) launchOf(plugin int) (launch, error) {
 	return p.launches[plugin], nil
 }
 
+// start answers the host, which wants a process of a provider. The process is stopped when the host closes the stream.
 func (p *Providers) start(_ context.Context, request link.Launch) (link.Started, func(net.Conn), error) {
 	l, err := p.launchOf(request.Plugin)
 	if err != nil {
@@ -248,7 +256,8 @@ func (p *Providers) run(ctx context.Context, l launch) (int, error) {
 // panicExitCode is how a Go program, as most providers are, exits after a panic.
 const panicExitCode = 2
 
-// substituteEngine is for a provider that is started after the real engine has gone. It drops its logs.
+// substituteEngine stands in for the engine, for a provider that is started when there is none. It drops what the provider
+// logs.
 type substituteEngine struct{ rpc.UnimplementedEngineServer }
 
 func (substituteEngine) Log(context.Context, *rpc.LogRequest) (*emptypb.Empty, error) {

@@ -20,7 +20,7 @@ import (
 // A provider call goes from the engine to the host, and from the host back through the job to the provider.
 // This file sees to it that a create, an update or a delete that is in flight outlives the loss of the host.
 
-// serveDial connects the host to the providers' processes, by way of the witness.
+// serveDial answers the host's requests for a connection to a provider's process. The witness sees each call on it.
 func (p *Providers) serveDial() {
 	if p.link.InProcess() {
 		// This host cannot be lost, so its calls need no proxy.
@@ -85,8 +85,8 @@ func (p *Providers) serveEngine(ctx context.Context, plugin link.Plugin, engine 
 	}
 }
 
-// answerWithoutHost fails each call. The CLI reports a bug in a provider that does not acknowledge Cancel, and it
-// takes "unimplemented" for an acknowledgement.
+// answerWithoutHost fails each call that the engine makes after the host has been lost. Cancel is answered with
+// "unimplemented", which the CLI takes for an acknowledgement. Without one it would report a bug in the provider.
 func answerWithoutHost(method string) error {
 	if method == rpc.ResourceProvider_Cancel_FullMethodName {
 		return status.Error(codes.Unimplemented, "there is nothing to cancel")

@@ -14,6 +14,7 @@ import (
 // effort: without it Pulumi fetches a schema again, which is slower and no less right.
 
 const (
+	// SchemasFolder is the cache's folder in a Pulumi home.
 	SchemasFolder = "schemas"
 	// Older language hosts keep their cache among the plugins, with this prefix.
 	oldSchemaPrefix = "schema-"
@@ -40,6 +41,8 @@ func (h Home) shareSchemas(plugins []workspace.PluginInfo) {
 	}
 }
 
+// isFresh reports whether a cached schema belongs to an installed plugin, and is newer than that plugin. schema is the
+// file's name.
 func isFresh(schema string, cached time.Time, plugins []workspace.PluginInfo) (fresh bool) {
 	for _, plugin := range plugins {
 		rest, matches := strings.CutPrefix(schema, plugin.Name+"-"+plugin.Version.String())

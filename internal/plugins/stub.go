@@ -19,10 +19,11 @@ import (
 )
 
 const (
+	// StubPath is the route, on the agent's port, at which stubs report.
 	StubPath = "/plunge/stub"
 )
 
-// launch is how to start a provider.
+// launch says how to start a provider.
 type launch struct {
 	Path string `json:"path"`
 	// Args end with the engine's address.
@@ -31,8 +32,8 @@ type launch struct {
 	Dir  string   `json:"dir"`
 }
 
-// stubRequest tells the agent of a provider that is listening. The reply's first line is the port for
-// the engine, and the reply lasts as long as the provider may.
+// stubRequest is how a stub tells the agent that its provider is listening. The reply's first line is the port for the
+// engine, and the reply stays open for as long as the provider may run.
 type stubRequest struct {
 	Launch launch `json:"launch"`
 	Port   int    `json:"port"`
@@ -52,7 +53,7 @@ func RunProviderStub(ctx context.Context, args []string, s settings.Settings) (c
 	if err != nil {
 		return child.Exit{}, err
 	}
-	// The engine interrupts the whole process group, so the provider has had any that we get.
+	// The engine signals the whole process group, so the provider gets each signal itself. The stub only has to survive them.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE)
 
 	dismissed := make(chan struct{})
@@ -62,7 +63,7 @@ func RunProviderStub(ctx context.Context, args []string, s settings.Settings) (c
 	cmd.Stdout = &firstLine{rest: os.Stdout, handle: func(line string) {
 		port, err := strconv.Atoi(strings.TrimSpace(line))
 		if err != nil {
-			// It is no server, or has failed. Either way its words are for whoever started it.
+			// The line is no port, so the provider has failed or was not started as a server. Pass its output on.
 			fmt.Print(line)
 			return
 		}
@@ -107,7 +108,8 @@ func findRealPlugin(name string) (string, error) {
 	return real, nil
 }
 
-// register prints the engine's port, and returns the rest of the agent's reply.
+// register reports a provider to the agent, and prints on stdout the port that the agent answers with, for the engine to
+// read. It returns the rest of the reply, which ends or goes on only when the provider has to stop.
 func register(ctx context.Context, agent settings.Agent, request stubRequest) (*bufio.Reader, error) {
 	body, err := json.Marshal(request)
 	if err != nil {

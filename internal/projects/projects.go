@@ -60,7 +60,7 @@ func (p Project) Resolve(name string) string {
 	return filepath.Join(p.WorkDir, name)
 }
 
-// ProgramDir is the working directory that the engine gives providers.
+// ProgramDir is the folder of the project's program, which the engine gives providers as their working directory.
 func (p Project) ProgramDir() string {
 	root := filepath.Dir(p.Path)
 	main := p.Main

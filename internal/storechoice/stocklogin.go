@@ -45,7 +45,9 @@ func findStockLogin(env environ.Env) (login Backend, found bool) {
 	return Backend{}, false
 }
 
-// respectStockLogin revises the choice of the default store.
+// respectStockLogin revises the choice of the default store for a user who is logged in with stock Pulumi. A DIY login
+// becomes the store, unless the default store is in use already. Any other login limits what the default store may be used
+// for.
 func (c Chooser) respectStockLogin(choice Choice) Choice {
 	workDir, forExport := c.Project.WorkDir, c.AdoptsExport
 	login, found := findStockLogin(c.Settings.Env)
@@ -56,7 +58,7 @@ func (c Chooser) respectStockLogin(choice Choice) Choice {
 	home, _ := c.Settings.Home.Get()
 	inUse := defaultStoreHasStacks(home)
 	samePlace, err := storeurl.Parse(storeurl.Prefix+login.URL, workDir)
-	// An export is a stack on its way out of the login's backend, unless plunge already works there.
+	// Someone who adopts an export is moving the stack out of the login's backend, unless they use plunge there already.
 	if err == nil && storeurl.IsDIY(login.URL) && !inUse && (!forExport || hasSelections(home, samePlace)) {
 		return Choice{URL: samePlace, Source: login.Source}
 	}
@@ -67,6 +69,7 @@ func (c Chooser) respectStockLogin(choice Choice) Choice {
 	return choice
 }
 
+// loggedInElsewhere is the refusal to use the default store while stock Pulumi is logged in to another backend.
 func loggedInElsewhere(login Backend, defaultStore storeurl.URL) error {
 	where := storeurl.Redact(login.URL) + " (from " + login.Source + ")"
 	if login.URL == "" {

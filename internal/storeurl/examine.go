@@ -134,7 +134,8 @@ func tryWriting(ctx context.Context, store stores.Store) error {
 	return err
 }
 
-// examineSettings fails what would refuse a command that these credentials can run.
+// examineSettings turns the findings about a bucket into one check for each setting. A check fails if it would stop a
+// command that these credentials can run. writes says whether they can write.
 func examineSettings(findings []remote.Finding, settings, waived []string, writes bool) (checks []Check) {
 	for _, setting := range settings {
 		check := Check{Name: setting, Status: OK, Detail: "as it should be"}

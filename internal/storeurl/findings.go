@@ -12,12 +12,15 @@ import (
 
 // This file says what follows from a bucket's settings, and words it.
 
+// mustRefuse reports whether the findings about a bucket stop a command. A setting that could not be read stops only a
+// command that changes the store.
 func mustRefuse(findings []remote.Finding, changes bool) bool {
 	return slices.ContainsFunc(findings, func(f remote.Finding) bool {
 		return f.Severity == remote.Fails || f.Severity == remote.Destroys || f.Severity == remote.Unreadable && changes
 	})
 }
 
+// contractRefused is the refusal of a bucket, with the fix for each finding and the way to waive it.
 func (u URL) contractRefused(findings []remote.Finding) error {
 	refused := refusal.New(refusal.ContractRefused, "the bucket of %s is not known to keep records safe", u)
 	var waivable []string
@@ -39,7 +42,7 @@ func (u URL) contractRefused(findings []remote.Finding) error {
 		waiversKey, list, WaiversVariable, list)
 }
 
-// warningsOf has one line for all the settings that could not be read.
+// warningsOf words the findings that do not stop a command. The settings that could not be read share one line.
 func warningsOf(findings []remote.Finding) (warnings []string) {
 	var unreadable []string
 	for _, f := range findings {
@@ -56,7 +59,7 @@ func warningsOf(findings []remote.Finding) (warnings []string) {
 	return warnings
 }
 
-// protocol is that of an endpoint which names none.
+// protocol is the scheme to use for an endpoint that has none.
 func (u URL) protocol() string {
 	// Opening the store has checked these.
 	on, _ := remote.Address{Query: u.query}.Switches("disableSSL", "disable_https")
@@ -66,7 +69,7 @@ func (u URL) protocol() string {
 	return cmp.Or(u.query.Get("protocol"), "https")
 }
 
-// createCommand is the command that makes the bucket.
+// createCommand returns the command of the cloud's CLI that creates the bucket.
 func (u URL) createCommand() string {
 	withFlags := func(command []string, keysAndFlags ...string) string {
 		for pair := range slices.Chunk(keysAndFlags, 2) {

@@ -102,8 +102,8 @@ func (u URL) location(b *bucket) (string, error) {
 	return strings.Join([]string{u.scheme, host, dir}, "\n"), errors.Join(err, dirErr)
 }
 
-// connect has a remote store answer once, so that a wrong URL is not taken for wrong settings. A directory
-// has no bucket.
+// connect returns the store at a URL, and its bucket, which is nil for a directory. It makes one request to a remote store,
+// so that a wrong URL is not reported as wrong settings.
 func (o *Opener) connect(ctx context.Context, u URL) (_ stores.Store, b *bucket, err error) {
 	if u.scheme == fileScheme {
 		store, err := u.openFile()
@@ -125,7 +125,7 @@ func (o *Opener) connect(ctx context.Context, u URL) (_ stores.Store, b *bucket,
 	return b.store, b, nil
 }
 
-// newClient finds the credentials.
+// newClient finds the credentials for a remote store, and returns a client that has not been used yet.
 func (u URL) newClient(ctx context.Context, options Options, notify func(string)) (*bucket, error) {
 	patience, err := options.timeout()
 	if err != nil {
@@ -140,6 +140,7 @@ func (u URL) newClient(ctx context.Context, options Options, notify func(string)
 	return &bucket{Bucket: opened, store: store, findings: map[string][]remote.Finding{}}, nil
 }
 
+// checkReachable makes one cheap request, and adds advice to its error.
 func (u URL) checkReachable(ctx context.Context, b *bucket) error {
 	_, err := b.store.List(ctx, diy.RecordsPrefix+"nothing/")
 	if fix := u.fixFor(err); fix != "" {
@@ -148,6 +149,7 @@ func (u URL) checkReachable(ctx context.Context, b *bucket) error {
 	return err
 }
 
+// useOf tells a remote store how a key is used, which decides how it is written and deleted safely.
 func useOf(key string) remote.Use {
 	switch {
 	case strings.HasPrefix(key, diy.RecordsPrefix+"runs/"), strings.HasPrefix(key, probesPrefix):
@@ -158,7 +160,7 @@ func useOf(key string) remote.Use {
 	return remote.Shared
 }
 
-// errorWithFix is an error that has no name, with what to do about it.
+// errorWithFix is an error that is no named refusal, with the advice for it.
 type errorWithFix struct {
 	error
 	fix string

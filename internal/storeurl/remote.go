@@ -113,7 +113,7 @@ var (
 	azureEscapes = strings.NewReplacer(`"`, "__0x22__", "#", "__0x23__", "%", "__0x25__", "?", "__0x3f__", `\`, "__0x5c__")
 )
 
-// root begins the name of each of the store's objects.
+// root is the prefix of every object's name in the bucket.
 func (u URL) root() string {
 	folder := strings.TrimLeft(u.path, "/")
 	if folder != "" && !strings.HasSuffix(folder, "/") {
@@ -126,7 +126,7 @@ func (u URL) root() string {
 	return root
 }
 
-// WaiversVariable is as the query key allow_insecure.
+// WaiversVariable lists bucket checks to go on without, as the query key allow_insecure does.
 const WaiversVariable = "PLUNGE_ALLOW_INSECURE"
 
 // waivers lists the settings that the URL or the variable's value waives. One environment may serve

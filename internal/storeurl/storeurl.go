@@ -1,4 +1,7 @@
-// Package storeurl reads plunge+ URLs, and opens the store that one names.
+// Package storeurl reads plunge+ URLs, opens the store that one names, and checks its bucket.
+//
+// It is the only package that knows which kinds of store exist. Both the job and the host import it, so it knows neither.
+// It reads none of plunge's variables, and does not decide which URL is used: package storechoice does.
 package storeurl
 
 import (
@@ -107,6 +110,7 @@ func (u URL) ForStock() string {
 // readable takes back the escapes that a query's value can do without.
 var readable = strings.NewReplacer("%3A", ":", "%2F", "/", "%2C", ",")
 
+// format writes the URL without its plunge+. creates keeps the create_dir option.
 func (u URL) format(creates bool) string {
 	if u.scheme == fileScheme {
 		if creates && u.createDir {
@@ -121,7 +125,8 @@ func (u URL) format(creates bool) string {
 	return (&url.URL{Scheme: u.scheme, Host: u.bucket, Path: u.path, RawQuery: readable.Replace(query.Encode())}).String()
 }
 
-// Place is equal for two URLs of one store, whatever their options.
+// Place identifies the store for comparisons: it is equal for two URLs of one store, whatever their options. It is not for
+// showing.
 func (u URL) Place() string {
 	if u.scheme == fileScheme || u.scheme == "" {
 		return Prefix + "file://" + u.path

@@ -19,6 +19,7 @@ import (
 // markerFile is in each folder of stubs, whichever plunge made it.
 const markerFile = ".plunge-stubs"
 
+// LookPast returns the first executable of that name on PATH that is not a stub.
 func LookPast(env environ.Env, name string) (string, bool) {
 	for _, dir := range env.Path() {
 		// As with exec.LookPath, a relative entry is not trusted.
@@ -29,11 +30,13 @@ func LookPast(env environ.Env, name string) (string, bool) {
 	return "", false
 }
 
+// IsExecutable reports whether path is a file that someone may run.
 func IsExecutable(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }
 
+// IsStub reports whether path is a stub: of this plunge, or in a folder that any plunge has marked.
 func IsStub(path string) bool {
 	if _, err := os.Stat(filepath.Join(filepath.Dir(path), markerFile)); err == nil {
 		return true
@@ -43,7 +46,8 @@ func IsStub(path string) bool {
 	return target == self
 }
 
-// KeepPulumi returns a lasting folder, under parent, in which `pulumi` is this plunge.
+// KeepPulumi returns a folder under parent in which `pulumi` is this plunge. The folder outlasts the process, and is the
+// same each time.
 func KeepPulumi(parent string) (string, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -60,7 +64,7 @@ func KeepPulumi(parent string) (string, error) {
 	return dir, nil
 }
 
-// Link makes path the plunge binary under another name, in one step even if something is there.
+// Link makes path a stub. If something is there, it is replaced in one step.
 func Link(path string) error {
 	self, err := os.Executable()
 	if err != nil {

@@ -77,8 +77,8 @@ func Describe(ctx context.Context, results []Result, crypter config.Crypter) (ob
 	return objects
 }
 
-// Fill adds the job's results to the changes that the host has handed over, if any. Unless nothing in the file could
-// give away a secret, it seals both: a provider may have put one anywhere, even in an ID.
+// Fill adds the job's results to the changes that the host has handed over, if any. It encrypts both as a whole, unless
+// nothing in them could reveal a secret: a provider may have put one anywhere, even in an ID.
 func (f *File) Fill(ctx context.Context, results []Result, crypter config.Crypter) error {
 	part := sealedPart{Changes: f.Changes}
 	for _, result := range results {
@@ -114,7 +114,7 @@ func (f *File) changesShowSecret(decrypt records.Decrypt) bool {
 	return slices.ContainsFunc(f.Changes, func(change protocol.Change) bool { return showsSecret(change.Was) || showsSecret(change.Is) })
 }
 
-// Open returns what the host is to recover.
+// Open decrypts the file if it is sealed, and returns what the host is to recover.
 func (f *File) Open(ctx context.Context, crypter config.Crypter) (protocol.Unstored, error) {
 	opened := f.Unstored
 	if f.Sealed == "" || f.Format > protocol.UnstoredStepsFormat {

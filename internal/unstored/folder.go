@@ -22,7 +22,8 @@ import (
 // Folder is the directory that holds a machine's saved results.
 type Folder string
 
-// lockOf is held for as long as the run that writes a file lives. That run may yet store the results itself.
+// lockOf is the path of the lock that a run holds on its file for as long as it lives. Other commands leave a locked file
+// alone, since that run may yet store the results itself.
 func lockOf(path string) string {
 	return filepath.Join(filepath.Dir(path)+"-locks", filepath.Base(path))
 }
@@ -85,7 +86,8 @@ func (f *File) Save() error {
 	return nil
 }
 
-// MarkRecovered keeps a file that is in the folder from holding up later commands. It leaves any other as it is.
+// MarkRecovered notes in a file of this folder that its results are in the store, so that it stops no later command. A file
+// that is elsewhere is left as it is.
 func (f Folder) MarkRecovered(file *File) error {
 	marked := *file
 	marked.Path, marked.Recovered = filepath.Join(string(f), filepath.Base(file.Path)), true

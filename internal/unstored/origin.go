@@ -2,12 +2,12 @@ package unstored
 
 import "github.com/plunge-iac/plunge/internal/protocol"
 
-// Origin is what a file shows of whether its results are for the store in use.
+// Origin says whether a file's results are for the store that is in use.
 type Origin int
 
 // The origins.
 const (
-	// Unstated is that of the first release's files, which say nothing of their store.
+	// Unstated is the origin of the first release's files, which say nothing of their store.
 	Unstated Origin = iota
 	ThisStore
 	OtherStore

@@ -24,9 +24,9 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file makes of a provider's reply the state that the engine would have made of it.
+// This file turns a provider's reply into the state that the engine would have recorded.
 
-// reply is a provider's word that it has created, updated or deleted an object. Its secrets are in the clear.
+// reply is a provider's answer that it has created, updated or deleted an object. Its secrets are in the clear.
 type reply struct {
 	urn     resource.URN
 	id      resource.ID
@@ -39,6 +39,7 @@ type reply struct {
 	refreshBeforeUpdate bool
 }
 
+// changesObject reports whether a request to a provider is a real create, update or delete, and not a preview of one.
 func changesObject(request any) bool {
 	switch request := request.(type) {
 	case *rpc.CreateRequest:

@@ -14,7 +14,8 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Result is a step that has taken effect. The engine's word for that, the provider's, or both are set.
+// Result is a step that has taken effect. That is known from the engine's journal entry, from the provider's reply, or from
+// both.
 type Result struct {
 	Stack records.Stack
 	begun records.Operation
@@ -35,6 +36,7 @@ type tracker struct {
 	byID  map[stepID]*Result
 }
 
+// addBatch notes the steps that a batch of the journal begins, and those that it reports as successful.
 func (t *tracker) addBatch(b *batch) {
 	if t.byID == nil {
 		t.byID = map[stepID]*Result{}
@@ -90,6 +92,7 @@ func (t *tracker) addReply(r *reply) {
 	}
 }
 
+// results forgets the steps that are stored, and returns those of the others that have taken effect.
 func (t *tracker) results(hostHasReported bool) (results []Result) {
 	isStored := func(step *Result) bool { return step.succeeded != nil && step.succeeded.stored.Load() }
 	t.steps = slices.DeleteFunc(t.steps, isStored)

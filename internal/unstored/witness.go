@@ -2,6 +2,8 @@
 //
 // A [Witness] sees the engine's journal and the providers' replies on their way to the host. If the host or its
 // store fails, the results that it has not acknowledged go into a [File], from which a later command recovers them.
+//
+// It never reads or writes a store, and does not decide when to save or to recover: package agent does.
 package unstored
 
 import (
@@ -34,8 +36,8 @@ const (
 // ErrNoHost fails a provider call that comes after the host has been lost.
 var ErrNoHost = status.Error(codes.FailedPrecondition, "plunge has lost the connection to its host, and starts no further step")
 
-// Witness notes what one CLI process's steps have done. So that a healthy run pays next to nothing, it only keeps
-// what it sees, and makes sense of it when it is asked.
+// Witness records what the steps of one CLI process have done. So that a healthy run pays next to nothing, it only keeps the
+// bytes that it sees, and decodes them when [Witness.Results] is called.
 type Witness struct {
 	hostLost func() bool
 
@@ -103,6 +105,7 @@ func (w *Witness) Status() Status {
 	return now
 }
 
+// change runs do under the lock, and wakes whoever waits for the status to change.
 func (w *Witness) change(do func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -166,6 +169,8 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
+// send passes a request on to the host. If it is a batch of the journal, the witness keeps it, and notes from the host's
+// receipt whether it was stored.
 func (w *Witness) send(request *http.Request, toHost http.RoundTripper) (*http.Response, error) {
 	path := journalPath.FindStringSubmatch(request.URL.Path)
 	if path == nil || request.Body == nil {
