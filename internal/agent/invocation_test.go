@@ -7,7 +7,9 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plunge-iac/plunge/internal/environ"
 	"github.com/plunge-iac/plunge/internal/projects"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 )
 
@@ -93,4 +95,63 @@ func TestTheDefaultSecretsProviderIsSpeltOut(t *testing.T) {
 	}, func(_ *testing.T, v Invocation) string {
 		return strings.Join(v.argsForCLI(), " ")
 	})
+}
+
+func TestTheNameOfACommandHasNoArgument(t *testing.T) {
+	checkEach(t, map[string]string{
+		"config set --secret key hunter2": "config set", "-s dev update -m text": "up", "stack rm dev": "stack remove", "hunter2": "", "do a:b:C create": "do",
+	}, func(_ *testing.T, v Invocation) string { return v.Name() })
+}
+
+func TestWhatKindOfCommandItIs(t *testing.T) {
+	checkEach(t, map[string]string{
+		"up": "providers stacks deploys again", "preview": "providers stacks deploys again", "import a:b:C n id": "providers stacks deploys again",
+		"destroy": "providers stacks again", "refresh": "providers stacks again", "watch": "providers stacks deploys",
+		"config get k": "stacks again", "state edit": "stacks", "stack import": "stacks", "stack import --file f": "stacks again",
+		"plugin ls": "again", "install": "again", "about": "again backend", "stack": "stacks again backend",
+		"stack ls --json": "stacks again json", "PULUMI_OPTION_JSON=true preview": "providers stacks deploys again json",
+	}, func(_ *testing.T, v Invocation) string {
+		return namesOfTrue("providers stacks deploys again json backend",
+			v.runsProviders(), v.UsesStacks(), v.Deploys(), v.CanRunAgain(), v.PrintsJSON(), v.printsBackend())
+	})
+}
+
+func TestWhatTheHostIsToldOfACommand(t *testing.T) {
+	checkEach(t, map[string]string{
+		"up": "", "stack ls": "", "stack export": "repairing", "stack rm": "repairing", "stack import": "repairing replaces",
+		"state repair": "repairing", "state edit": "repairing", "state delete urn": "repairing hides",
+	}, func(_ *testing.T, v Invocation) string {
+		host := v.describeTo(protocol.Settings{})
+		return namesOfTrue("repairing hides replaces", host.Repairing, host.HidesLostParents, host.ReplacesState)
+	})
+}
+
+func namesOfTrue(names string, values ...bool) string {
+	var on []string
+	for i, name := range strings.Fields(names) {
+		if values[i] {
+			on = append(on, name)
+		}
+	}
+	return strings.Join(on, " ")
+}
+
+func TestTheCLIsVariables(t *testing.T) {
+	for _, c := range []struct{ command, users, variable, want string }{
+		{"up", "PULUMI_BACKEND_URL=s3://b", "PULUMI_BACKEND_URL", "http://127.0.0.1:1"},
+		{"up", "PULUMI_DISABLE_JOURNALING=true", "PULUMI_DISABLE_JOURNALING", ""},
+		{"up", "PULUMI_OPTION_SECRETS_PROVIDER=default", "PULUMI_OPTION_SECRETS_PROVIDER", "passphrase"},
+		{"up", "PULUMI_OPTION_SECRETS_PROVIDER=awskms://k", "PULUMI_OPTION_SECRETS_PROVIDER", "awskms://k"},
+		{"up", "PULUMI_JOURNALING_BATCH_PERIOD=50", "PULUMI_JOURNALING_BATCH_PERIOD", "50"},
+		{"up", "PULUMI_CONSOLE_DOMAIN=example.com", "PULUMI_CONSOLE_DOMAIN", ""},
+		{"about", "PULUMI_CONSOLE_DOMAIN=example.com", "PULUMI_CONSOLE_DOMAIN", "127.0.0.1:1"},
+		{"up", "A=1", "PULUMI_OPTION_DISABLE_INTEGRITY_CHECKING", ""},
+		{"state repair", "A=1", "PULUMI_OPTION_DISABLE_INTEGRITY_CHECKING", "true"},
+	} {
+		users, overlay := environ.Env{c.users}, environ.Overlay{}
+		pointAtPlunge(overlay, users, parseShell(t, c.command), "/home", "http://127.0.0.1:1", "token")
+		env, err := users.WithOverlay(overlay)
+		require.NoError(t, err)
+		require.Equal(t, c.want, env.Get(c.variable), "%+v", c)
+	}
 }

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/plunge-iac/plunge/e2e/rig"
 	"github.com/plunge-iac/plunge/internal/link"
 )
 
@@ -75,6 +76,7 @@ func measure(t *testing.T) usage {
 }
 
 func TestFiveHundredJobsLeaveNothingBehind(t *testing.T) {
+	rig.SkipIfShort(t, "five hundred runs")
 	const warmUp, jobs = 20, 500
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)

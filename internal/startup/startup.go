@@ -10,7 +10,9 @@ import (
 	"time"
 )
 
-func init() {
+func init() { holdCollector() }
+
+func holdCollector() {
 	percent := debug.SetGCPercent(-1)
 	// By then a stub has started its provider, and a short command has ended.
 	time.AfterFunc(200*time.Millisecond, func() { debug.SetGCPercent(percent) })
