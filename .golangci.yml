@@ -7,12 +7,17 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - forbidigo
     - misspell
     - nilerr
     - nolintlint
     - unconvert
     - unparam
   settings:
+    forbidigo:
+      forbid:
+        - pattern: ^(os|syscall)\.(Getenv|LookupEnv|Environ|ExpandEnv|Setenv|Unsetenv|Clearenv)$
+          msg: the environment is read once, into settings.Settings, and a child process is given its Env
     errcheck:
       # It returns its receiver, for chaining.
       exclude-functions: ["(*github.com/plunge-iac/plunge/internal/refusal.Error).About"]
@@ -136,6 +141,13 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # Tests and their tools.
+      - { linters: [forbidigo], path: '_test\.go$|^e2e/' }
+      # The clouds' own variables, which their SDKs read from the process too.
+      - { linters: [forbidigo], path: '^stores/|^internal/listers/' }
+      # The one reading of the environment, and the two changes to it that libraries force.
+      - { linters: [forbidigo], path: '^cmd/\w+/main\.go$|^internal/environ/process\.go$|^internal/startup/terminal/' }
 
 formatters:
   enable:
