@@ -20,19 +20,26 @@ type identity struct {
 	known    atomic.Pointer[diy.Identity]
 }
 
-// fetch makes a request for the ID, unless isKnown finds that an earlier one has answered.
+// fetch makes a request for the ID, unless isKnown finds that an earlier one has answered. A caller shares another's request only if
+// that succeeds, since it may have failed because its own caller was cancelled.
 func (i *identity) fetch(kind string, isKnown func(*diy.Identity) bool, request func() (diy.Identity, error)) error {
-	_, err, _ := i.requests.Do(kind, func() (any, error) {
-		if isKnown(i.known.Load()) {
-			return nil, nil
+	for !isKnown(i.known.Load()) {
+		var wasOwn bool
+		_, err, _ := i.requests.Do(kind, func() (any, error) {
+			if wasOwn = true; isKnown(i.known.Load()) {
+				return nil, nil
+			}
+			found, err := request()
+			if err == nil {
+				i.known.Store(&found)
+			}
+			return nil, err
+		})
+		if wasOwn {
+			return err
 		}
-		found, err := request()
-		if err == nil {
-			i.known.Store(&found)
-		}
-		return nil, err
-	})
-	return err
+	}
+	return nil
 }
 
 // LoadID has to come before any marker is judged or made. It writes nothing.

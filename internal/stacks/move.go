@@ -28,7 +28,7 @@ const (
 // Move is one move of a stack.
 type Move struct {
 	Kind MoveKind
-	// From and To are set for a rename.
+	// From is set for an ejection and a rename, and To for a rename.
 	From, To records.Stack
 	// Command finishes the move. Record format 1 stores only this, and [ParseMove] is the one place that reads it back.
 	Command string
@@ -48,7 +48,7 @@ func AdoptionOfFile(name records.Stack, file string) Move {
 
 // Ejection returns the move that hands a stack back to stock Pulumi.
 func Ejection(name records.Stack) Move {
-	return Move{Kind: Eject, Command: ejectPrefix + diy.QualifiedName(name)}
+	return Move{Kind: Eject, From: name, Command: ejectPrefix + diy.QualifiedName(name)}
 }
 
 // Renaming returns the move of a stack to another name.
@@ -66,8 +66,8 @@ func ParseMove(record *records.Record) *Move {
 		if move.Kind = AdoptCheckpoint; strings.Contains(rest, " --file ") {
 			move.Kind = AdoptFile
 		}
-	} else if strings.HasPrefix(move.Command, ejectPrefix) {
-		move.Kind = Eject
+	} else if rest, ok := strings.CutPrefix(move.Command, ejectPrefix); ok {
+		move.Kind, move.From = Eject, parseQualifiedName(rest)
 	} else if rest, ok := strings.CutPrefix(move.Command, renamePrefix); ok {
 		from, to, _ := strings.Cut(rest, " ")
 		move.Kind, move.From, move.To = Rename, parseQualifiedName(from), parseQualifiedName(to)
