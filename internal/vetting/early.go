@@ -18,15 +18,20 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Early vets an update's deletes before they begin. It reads the update's journal and ledger, so it is only for
-// the goroutine that owns those.
+// Early vets a run's deletes before they begin. It reads the run's journal and the stack's records, which are not safe for concurrent
+// use, so only the goroutine that owns those may use it.
 type Early struct {
-	Update  *steps.Update
+	Update *steps.Update
+	// Journal has the stack's states as the run's steps have left them so far, and knows which URNs an alias has changed.
 	Journal *journal.Journal
 }
 
-// Vet judges the objects that deleting the states would delete. It puts each that passes in its row, and refuses all the others in
-// one error. In a preview, isDoubtful reports whether an object's replacement may not happen after all. An update passes nil.
+// Vet checks that the stack may delete the objects of the given states. It notes each that passes in the run's table, and refuses the
+// others in one error. An object that has passed is not judged again, so an update can call Vet each time that steps begin. A preview
+// calls it once, at its end. With PLUNGE_MARKERS=false, Vet makes only the check of [Early.CheckProgramAge].
+//
+// A preview may show a replacement only because an input is unknown. isDoubtful reports whether that is so for an object, which then
+// gets a warning and no refusal if it merely has no markers. An update passes nil.
 func (e Early) Vet(ctx context.Context, states []*records.State, isDoubtful func(recorded.Key) bool) error {
 	if err := e.CheckProgramAge(states); err != nil || e.Update.Settings.NoMarkers {
 		return err
@@ -44,7 +49,8 @@ func callsDelete(state *records.State) bool {
 	return recorded.HasObject(state) && !state.RetainOnDelete
 }
 
-// candidatesAmong picks the states for which the engine will call a provider's Delete, and that have no verdict yet.
+// candidatesAmong picks the states for which the engine will call a provider's Delete, and that have not passed yet, in order of URN.
+// It leaves out a state whose deletedWith resource is deleted too, and notes that in the object's row for [Early.Approve].
 func (e Early) candidatesAmong(states []*records.State) (candidates []*steps.DeleteCandidate) {
 	table, going := &e.Update.Table, map[resource.URN]bool{}
 	for _, state := range states {
@@ -64,6 +70,8 @@ func (e Early) candidatesAmong(states []*records.State) (candidates []*steps.Del
 	return candidates
 }
 
+// newCandidate works out, from a state's record, which markers its object may have. After a rename by an alias, the record may be under
+// either URN, and the markers may name either. If there is no record, the provider will be asked whether the type takes markers.
 func (e Early) newCandidate(state *records.State) *steps.DeleteCandidate {
 	stack := e.Update.Stack
 	c := &steps.DeleteCandidate{State: state, URN: e.Journal.Current(state.URN), Ownership: records.Ownership{By: records.ByRecord, Unchecked: true}}
@@ -74,7 +82,8 @@ func (e Early) newCandidate(state *records.State) *steps.DeleteCandidate {
 	return c
 }
 
-// connect gives each candidate a provider, and a way to reach that. Any process that this leads to lasts until ctx ends.
+// connect gives each candidate the provider through which its object is to be read: its own if the engine has configured that, or else
+// a stand-in, or else none. If the engine's process cannot be used, another is started at the first call, and lasts until ctx ends.
 func (e Early) connect(ctx context.Context, candidates []*steps.DeleteCandidate) {
 	u := e.Update
 	standIns := map[string]*provider.Instance{}
@@ -91,7 +100,8 @@ func (e Early) connect(ctx context.Context, candidates []*steps.DeleteCandidate)
 		}
 		if p := c.Provider; connections[p] == nil {
 			connections[p] = sync.OnceValues(func() (rpc.ResourceProviderClient, error) {
-				// By the time that a preview completes, the engine is closing its providers.
+				// The engine's process is used only if it was configured for this update. A preview is vetted at its end, when the
+				// engine is already closing its providers.
 				if client := p.Plugin.Client(); client != nil && p.Serves(u.ID) && !u.Command.IsPreview {
 					return client, nil
 				}
@@ -107,8 +117,11 @@ func (e Early) CanReach(state *records.State) bool {
 	return e.Update.Providers.Of(state) != nil || e.standIn(state) != nil
 }
 
-// standIn returns a provider with the configuration that a state's own has in the records, for when the engine has not started that
-// one. It borrows the plugin of another instance for the same package, and is nil if there is none.
+// standIn returns a substitute for a state's provider, for when the engine has not started that one. The substitute has the provider's
+// stored configuration, and the plugin of another provider of the same package that the engine has started. It is nil if there is none.
+//
+// A provider with envVarMappings may get other credentials from its environment, and so see another account. Such a provider is
+// therefore neither stood in for nor borrowed from.
 func (e Early) standIn(state *records.State) *provider.Instance {
 	stored := e.withProvider(state).Provider
 	if stored == nil || provider.MapsEnvironment(stored) {
@@ -128,13 +141,18 @@ func (e Early) standIn(state *records.State) *provider.Instance {
 	return nil
 }
 
+// withProvider pairs a state with its provider's state, as the journal has that now.
 func (e Early) withProvider(state *records.State) steps.Managed {
 	urn, _ := state.ProviderURN()
 	return withProviderAmong(state, e.Journal.States(e.Journal.Current(urn)))
 }
 
-// Approve lets the deletes that are beginning, and that have passed [Early.Vet], go on to their last check. The engine calls no
-// provider for any other. staying has the live states that may stay, by canonical ID.
+// Approve notes in the run's table that the engine is beginning these deletes, without which [Final.MayDelete] refuses them. It also
+// copies there what that check needs from the journal, which it cannot read itself. staying has the live states that the run may keep,
+// by [records.State.CanonicalID].
+//
+// A delete is approved if it has passed [Early.Vet], or if PLUNGE_MARKERS is false. So is one that Vet left out because its deletedWith
+// resource is deleted too: if the engine calls its provider after all, MayDelete vets it then.
 func (e Early) Approve(beginning []*records.State, staying map[string][]*records.State) {
 	u := e.Update
 	for _, state := range beginning {
@@ -149,6 +167,8 @@ func (e Early) Approve(beginning []*records.State, staying map[string][]*records
 			}
 		}
 		for _, other := range staying[state.CanonicalID()] {
+			// The list may have the very state that is being deleted. But where that is the old state of a replacement, the live
+			// state with its URN is the new one, which may have the same object.
 			if isItself := !state.Delete && other.URN == e.Journal.Current(state.URN); !isItself {
 				approved.Staying = append(approved.Staying, e.withProvider(other))
 			}
@@ -157,7 +177,9 @@ func (e Early) Approve(beginning []*records.State, staying map[string][]*records
 	}
 }
 
-// CheckProgramAge keeps a pipeline for an old commit, run late, from deleting what a newer one has created.
+// CheckProgramAge refuses to delete the states whose objects were created by a later commit than the one that is running. That keeps a
+// pipeline for an old commit, run late, from undoing a newer one. Nothing is lost with an object that has been replaced already, or
+// that is gone and is being created again, so those are exempt.
 func (e Early) CheckProgramAge(states []*records.State) error {
 	u, program := e.Update, e.Update.Settings.Program
 	if program == nil || u.Settings.AllowOlderProgram || u.Command.IsDestroy() {

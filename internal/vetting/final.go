@@ -21,21 +21,24 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// ChangedRecords has the resource records that other runs have written since this one read the stack. One that they have removed is nil.
+// ChangedRecords has the resource records that other runs have written since this one read the stack. A record that they have
+// removed has a nil entry.
 type ChangedRecords = map[resource.URN]*records.Record
 
 // Final is the last check before a provider's Delete. It is safe for concurrent use.
 type Final struct {
 	Update *steps.Update
-	// ChangedByOthers returns what other runs had changed no more than a few seconds ago.
+	// ChangedByOthers returns all the records that other runs have changed. Its answer may be a few seconds old.
 	ChangedByOthers func(context.Context) (ChangedRecords, error)
 
-	// stayingReads holds the reads of the states that stay, and have the ID of one that goes.
+	// stayingReads caches the answers of [Final.readStaying].
 	stayingReads parallel.Map[*records.State, *rpc.ReadResponse]
 }
 
-// MayDelete reports whether the engine's Delete is to be passed on to the provider. If not, and there is no error, the engine is told that
-// it has succeeded, and so drops only the state. It refuses any delete that has not been approved for that provider and ID.
+// MayDelete reports whether the engine's Delete call is to be passed on to the provider p. False with no error means that the object is
+// gone, or that another state holds it. The caller then tells the engine that the delete has succeeded, so that only the state is dropped.
+//
+// It refuses any delete that [Early.Approve] has not approved for that provider, URN and ID.
 func (f *Final) MayDelete(ctx context.Context, p *provider.Instance, urn resource.URN, id resource.ID) (bool, error) {
 	u := f.Update
 	approved := u.Table.Object(recorded.Key{ProviderID: p.ID(), URN: urn, ID: id}).Approved
@@ -45,7 +48,7 @@ func (f *Final) MayDelete(ctx context.Context, p *provider.Instance, urn resourc
 			About(string(urn), "id", string(id)).
 			WithFix("Nothing was deleted. Please report this, with the version of Pulumi.")
 	case u.Table.IsRecreated(approved.Going.State):
-		// The object was gone already, and its replacement may have its ID.
+		// The refresh found the object gone, and the run creates it again. The new one may have the same ID, and must not be deleted.
 		u.Log.Debug("skipped a delete, since the object was gone and has been created again", "urn", urn)
 		return false, nil
 	case approved.Vetted != nil:
@@ -53,7 +56,8 @@ func (f *Final) MayDelete(ctx context.Context, p *provider.Instance, urn resourc
 	case u.Settings.NoMarkers:
 		return true, nil
 	}
-	// The object was expected to go with its deletedWith, but that stays, and so the engine calls the provider after all.
+	// The object was not vetted, since it was expected to go with the resource in its deletedWith option. The engine has called
+	// its provider after all, so it is vetted now.
 	if approved.Unvetted != nil {
 		c := *approved.Unvetted
 		c.Provider, c.Connect = p, p.Client
@@ -72,7 +76,9 @@ func (f *Final) MayDelete(ctx context.Context, p *provider.Instance, urn resourc
 	return f.vetAgain(ctx, p, approved, *vetted)
 }
 
-// vetAgain judges a candidate on fresh facts. Whatever may have to wait for the store comes first, and the markers are read last.
+// vetAgain judges, on fresh facts, a candidate that has passed before. It checks that the run still holds its lease on the records, that
+// no other state has the same object, and that the markers still allow the delete. The markers are read last, so that no wait for the
+// store comes between that read and the verdict.
 func (f *Final) vetAgain(ctx context.Context, p *provider.Instance, approved *steps.ApprovedDelete, c steps.DeleteCandidate) (mayDelete bool, _ error) {
 	u, state := f.Update, approved.Going.State
 	if err := u.Stack.Ledger.Confirm(ctx); err != nil {
@@ -82,6 +88,7 @@ func (f *Final) vetAgain(ctx context.Context, p *provider.Instance, approved *st
 	if err != nil {
 		return false, err
 	}
+	// A state whose record another run has removed no longer holds its object.
 	staying := slices.DeleteFunc(slices.Clone(approved.Staying), func(other steps.Managed) bool {
 		record, isChanged := changed[other.State.URN]
 		return isChanged && record == nil
@@ -95,18 +102,20 @@ func (f *Final) vetAgain(ctx context.Context, p *provider.Instance, approved *st
 	if c.Sharer != nil {
 		return leaveTo(c.Sharer)
 	}
-	if sharer := f.sharer(ctx, p, approved.Going, staying); sharer != nil {
+	if sharer := f.findSharer(ctx, p, approved.Going, staying); sharer != nil {
 		return leaveTo(sharer)
 	}
-	if sharer := f.sharer(ctx, p, approved.Going, recordedByOthers(changed, u.Start, state)); sharer != nil {
+	if sharer := f.findSharer(ctx, p, approved.Going, recordedByOthers(changed, u.Start, state)); sharer != nil {
 		return false, refusal.New(refusal.RecordConflict, "another run has recorded an object that this run was about to delete").
 			About(string(state.URN), "id", string(state.ID), "held by", string(sharer.URN)).
 			WithFix("The object was not deleted. Run the command again, which starts from the records as they are now.")
 	}
 
-	// An object that is allowed to lack markers can still get another owner's.
+	// An object whose cloud drops markers, or that gets them only with its next update, passes with none. Another owner may have marked
+	// it since, so it is read again, unless the user has listed its type in PLUNGE_RECORD_OWNED.
 	mayLackMarkers := (c.Ownership.DropsMarkers || c.Ownership.AwaitsUpdate) && !u.Stack.Owners().IsListed(state.Type)
-	// If a state with the same ID stays, a create of this very run may have marked the object since even a fresh read.
+	// A read of the last few seconds is not repeated, unless a state with the same ID stays. That resource's create, in this very
+	// run, may have written its own markers on the object since.
 	if (!c.Object.RecordOwned || mayLackMarkers) && (!provider.IsFresh(c.ReadAt) || len(staying) > 0) {
 		c.Connect, c.Object.RecordOwned = p.Client, false
 		readMarkers(ctx, u, &c)
@@ -114,6 +123,7 @@ func (f *Final) vetAgain(ctx context.Context, p *provider.Instance, approved *st
 	}
 	verdict := deletevet.Judge(c.Object)
 	logVerdict(u, "vetted a delete again, just before the call", &c, verdict)
+	// If the markers now name a resource that stays and has the same ID, the object is that resource's.
 	for _, other := range staying {
 		if verdict.Action == deletevet.Refuse && !c.Object.InOtherStore() && c.Object.Markers.Name(other.State.URN) {
 			return leaveTo(other.State)
@@ -128,12 +138,13 @@ func (f *Final) vetAgain(ctx context.Context, p *provider.Instance, approved *st
 		return false, nil
 	default:
 		refused := refusal.New(refusal.DeleteRefused, "just before its delete, stack %s could no longer show an object to be its own", u.Stack.Name)
-		describeRefusal(u, refused, &c, verdict)
+		addToRefusal(u, refused, &c, verdict)
 		return false, refused.WithFix("It was not deleted. %s\n%s", strings.Join(adviceFor(u.Advice(), c.Object), "\n"), droppingAdvice)
 	}
 }
 
-// recordedByOthers picks, from other runs' records, the live states and the imports in progress that have the ID of the state that goes.
+// recordedByOthers picks, from the records that other runs have changed, the live states and the imports in progress that have the
+// ID of the state to be deleted. start has the records as this run first read them, for the providers that have not changed.
 func recordedByOthers(changed ChangedRecords, start recorded.Index, going *records.State) (found []steps.Managed) {
 	for _, record := range changed {
 		if record == nil {

@@ -13,9 +13,13 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// Import judges an object that is being imported, given the plan for its resource and its live markers. A preview cannot yet tell an
-// import from a `get`, so there the refusal goes into the resource's row, and waits for the step's event.
+// Import refuses the import of an object that the stack cannot take as its own. plan says how the resource is to be marked, and live has
+// the markers that the provider's Read found. If the import may go ahead, the plan goes into the resource's row, and from there into its record.
+//
+// In a preview it returns nil, and leaves any refusal in the row's Finding. The engine makes the same Read for an import as for a `get`,
+// and only the preview's events, which come later, tell the two apart.
 func Import(u *steps.Update, p *provider.Instance, urn resource.URN, id string, plan marking.Plan, live markers.Tags) error {
+	// On a type that plunge never marks, markers say nothing about the owner.
 	if plan.Described.IgnoresMarkers {
 		live = nil
 	}
@@ -30,7 +34,8 @@ func Import(u *steps.Update, p *provider.Instance, urn resource.URN, id string, 
 	if refused != nil {
 		return refused
 	}
-	// The markers name another resource of this stack, which no record answers to. They count as this one's until an update rewrites them.
+	// The markers name another resource of this stack, of which there is no record. They count as this resource's own until an
+	// update rewrites them.
 	if deletevet.OtherOwner(object) != "" && plan.Ownership != nil {
 		plan.Ownership.ImportedAs = live.URN()
 	}
@@ -38,8 +43,9 @@ func Import(u *steps.Update, p *provider.Instance, urn resource.URN, id string, 
 	return nil
 }
 
-// judgeImport lets through a marker of this stack's that no record answers to, as `state delete` leaves.
-func judgeImport(u *steps.Update, p *provider.Instance, urn resource.URN, id string, c marking.Plan, object deletevet.Object) *refusal.Error {
+// judgeImport returns a refusal if the markers name another stack, another store or another resource that this stack has, or if marking
+// the object would replace it. It lets through markers that name a resource which this stack no longer has, as after `state delete`.
+func judgeImport(u *steps.Update, p *provider.Instance, urn resource.URN, id string, plan marking.Plan, object deletevet.Object) *refusal.Error {
 	refused := refusal.New(refusal.ImportRefused, "stack %s cannot take an object as its own", u.Stack.Name)
 	switch why, holder := deletevet.OtherOwner(object), u.Start.NamedBy(object.Markers); {
 	case why != "" && !object.Markers.OfStack(object.Stack):
@@ -52,7 +58,7 @@ func judgeImport(u *steps.Update, p *provider.Instance, urn resource.URN, id str
 	case why != "" && holder != nil:
 		return refused.About(string(urn), "id", id, "cause", why, "held by", string(holder.URN), "to release", advice.ReleaseByOwner(holder.URN)).
 			WithFix("%s\nOtherwise release the object from that resource, and import it again.", advice.Alias(holder.URN))
-	case c.Marked && c.Placement.CreateOnly && !c.Placement.Resubmits && !object.Markers.Name(urn):
+	case plan.Marked && plan.Placement.CreateOnly && !plan.Placement.Resubmits && !object.Markers.Name(urn):
 		return refused.About(string(urn), "id", id, "cause", "its tags are set only at its creation, so marking it would replace it").
 			WithFix("To import it unmarked, and delete it on its record's word, set: %s", u.Advice().RecordOwned(urn.Type()))
 	}

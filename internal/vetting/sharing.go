@@ -20,8 +20,10 @@ import (
 
 // This file finds out whether a state that is about to be deleted has its object in common with one that stays.
 // That happens when a create accepts a name that exists, as for a resource that was renamed without an alias.
+// Here the state to be deleted is "going", one that the stack keeps is "staying", and a staying state with the same object is a "sharer".
 
-// withProviderAmong pairs a state with that one of the candidates which is its provider's.
+// withProviderAmong pairs a state with its provider's state, which it looks for by ID among the candidates. If that is not there, the
+// result has no provider.
 func withProviderAmong(state *records.State, candidates []*records.State) steps.Managed {
 	_, id := state.ProviderURN()
 	for _, candidate := range candidates {
@@ -32,9 +34,10 @@ func withProviderAmong(state *records.State, candidates []*records.State) steps.
 	return steps.Managed{State: state}
 }
 
-// sharer returns the first of the states that stay which has the same object as the one that goes, or nil.
-// p is the provider of the one that goes. It is asked only where the IDs are equal, and the states leave it in doubt.
-func (f *Final) sharer(ctx context.Context, p *provider.Instance, going steps.Managed, staying []steps.Managed) *records.State {
+// findSharer returns the first staying state that has the same object as the going one, or nil. An equal ID does not prove that, since
+// two accounts or regions can each have an object of one name. Where the stored states leave it in doubt, both objects are read.
+// p is the going state's provider.
+func (f *Final) findSharer(ctx context.Context, p *provider.Instance, going steps.Managed, staying []steps.Managed) *records.State {
 	if len(staying) == 0 {
 		return nil
 	}
@@ -44,7 +47,7 @@ func (f *Final) sharer(ctx context.Context, p *provider.Instance, going steps.Ma
 	for _, other := range staying {
 		pair.Staying = keys.Describe(other.State, other.Provider)
 		if other.State.URN == going.State.URN {
-			// An alias has given the resource another type, and its object is being replaced.
+			// These are the old and the new state of one resource. An alias may have changed its type, which does not make them two objects.
 			pair.Staying.Type = pair.Going.Type
 		}
 		if !deletevet.HaveOneID(pair.Going, pair.Staying) {
@@ -54,6 +57,7 @@ func (f *Final) sharer(ctx context.Context, p *provider.Instance, going steps.Ma
 			return other.State
 		}
 		goingNow, stayingNow := readGoing(), f.readStaying(ctx, other.State, pair.Staying)
+		// If one exists and the other does not, they are two objects.
 		if goingNow != nil && stayingNow != nil && provider.IsGone(goingNow) != provider.IsGone(stayingNow) {
 			continue
 		}
@@ -66,7 +70,8 @@ func (f *Final) sharer(ctx context.Context, p *provider.Instance, going steps.Ma
 	return nil
 }
 
-// readStaying reads each state once in an update, however many deletes have its ID.
+// readStaying reads a staying state's object through its own provider, and returns nil if it cannot. It remembers the answer for the
+// rest of the run, since many deletes can have one ID.
 func (f *Final) readStaying(ctx context.Context, state *records.State, described deletevet.Description) *rpc.ReadResponse {
 	live, known := f.stayingReads.Get(state)
 	if !known {
@@ -76,7 +81,7 @@ func (f *Final) readStaying(ctx context.Context, state *records.State, described
 	return live
 }
 
-// readDescribed returns nil if the object cannot be read. p may be nil.
+// readDescribed reads the object that a state describes. It returns nil if the read fails, or if p is nil.
 func readDescribed(ctx context.Context, p *provider.Instance, urn resource.URN, described deletevet.Description) *rpc.ReadResponse {
 	if p == nil {
 		return nil
@@ -85,6 +90,7 @@ func readDescribed(ctx context.Context, p *provider.Instance, urn resource.URN, 
 	return live
 }
 
+// asRead returns the description with the live outputs in place of the stored ones, if the read found the object.
 func asRead(described deletevet.Description, live *rpc.ReadResponse) deletevet.Description {
 	if live != nil && !provider.IsGone(live) {
 		described.Outputs = live.Properties
@@ -92,7 +98,8 @@ func asRead(described deletevet.Description, live *rpc.ReadResponse) deletevet.D
 	return described
 }
 
-// updatesInPlace is false where the provider cannot say.
+// updatesInPlace reports whether, by its Diff, the provider could give an object those inputs without replacing it. It is false if the
+// provider cannot say.
 func updatesInPlace(ctx context.Context, p *provider.Instance, urn resource.URN, object deletevet.Description, inputs *structpb.Struct) bool {
 	client, err := p.Client()
 	if err != nil {
@@ -104,8 +111,8 @@ func updatesInPlace(ctx context.Context, p *provider.Instance, urn resource.URN,
 	return err == nil && diff.Changes != rpc.DiffResponse_DIFF_UNKNOWN && !diffs.Replaces(diff)
 }
 
-// markedSharer returns the live state of the resource that an object's markers name, if that state has the same ID as
-// the one that goes. The object is then that resource's.
+// markedSharer returns the live state of the resource that an object's markers name, if that is a resource of this stack and has the
+// same ID as the going state. The object is then that resource's. Otherwise it returns nil.
 func markedSharer(rules owners.Rules, going *records.State, object deletevet.Object, all []journal.Listed) *records.State {
 	if object.InOtherStore() {
 		return nil

@@ -18,14 +18,18 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file keeps an update from writing this stack's markers over another owner's. The object's delete would pass after that.
+// This file keeps a resource's update from writing this stack's markers over another owner's. The object would then look like this
+// stack's own, and a later delete of it would pass.
 
-// BeforeUpdate refuses the update of an object that another owner has marked. It returns the object's freshest outputs.
-// Just after a refresh it makes no call.
+// BeforeUpdate refuses a provider's Update if the object has another owner's markers, or cannot be read. An unmarked object passes.
+//
+// It reads the object and returns the live outputs, from which the caller can tell whether the update changes the markers. If a refresh
+// has read the object in the last few seconds, it goes by that read and returns the request's old outputs, as it does for an object that is gone.
 func BeforeUpdate(ctx context.Context, u *steps.Update, p *provider.Instance, request *rpc.UpdateRequest) (*structpb.Struct, error) {
 	urn, outputs := resource.URN(request.Urn), request.Olds
 	begun := u.Table.Row(urn).Operation()
 	key := recorded.Key{ProviderID: p.ID(), URN: urn, ID: resource.ID(request.Id)}
+	// After an alias or a change of provider, a refresh has noted its read under the URN and the provider of the old state.
 	if len(begun.Olds) > 0 {
 		key = recorded.KeyOf(begun.Olds[0])
 	}
@@ -43,6 +47,8 @@ func BeforeUpdate(ctx context.Context, u *steps.Update, p *provider.Instance, re
 	return outputs, nil
 }
 
+// judgeUpdate returns a refusal if the markers that were seen name another owner, and otherwise nil. object says which markers count
+// as the resource's own.
 func judgeUpdate(commands advice.Commands, urn resource.URN, id string, object deletevet.Object, seen provider.Observation) *refusal.Error {
 	object.Gone, object.Markers = seen.Gone, seen.Markers
 	why := deletevet.OtherOwner(object)
@@ -58,14 +64,15 @@ func judgeUpdate(commands advice.Commands, urn resource.URN, id string, object d
 		WithFix("%s", fix)
 }
 
-// ReadForPreview reads the markers of an object that a preview would update, unless a refresh has read them. The preview is refused
-// only at its end, by [PlannedUpdate], since until then it is not known which state the update starts from.
+// ReadForPreview reads the markers of an object that a preview would update, and keeps them in the resource's row. It does nothing if a
+// refresh has read them, or if the resource's markers need no check. It refuses nothing: [PlannedUpdate] does that at the end of the
+// preview, since until then it is not known which state the update starts from.
 func ReadForPreview(ctx context.Context, u *steps.Update, p *provider.Instance, request *rpc.UpdateRequest) {
 	urn := resource.URN(request.Urn)
 	if !u.Table.Row(urn).Plan.Guarded {
 		return
 	}
-	// After an alias or a new version of the provider, the refresh knew the object under another key.
+	// A refresh's read is looked for by type and ID, since an alias may have changed the URN, and a new version the provider's ID.
 	if slices.ContainsFunc(u.Start.Objects[urn.Type()], func(state *records.State) bool {
 		return string(state.ID) == request.Id && (state.URN == urn || u.Start.Current(urn) == nil) && u.Table.ObjectOf(state).LastRead != nil
 	}) {
@@ -76,13 +83,15 @@ func ReadForPreview(ctx context.Context, u *steps.Update, p *provider.Instance, 
 	if err == nil {
 		seen = provider.Observe(urn, live)
 	} else if ctx.Err() != nil {
+		// A read that was cancelled does not show that the object is unreadable.
 		err = nil
 	}
 	u.Table.Change(urn, func(row *steps.Row) { row.PreviewRead, row.PreviewReadError = seen, err })
 }
 
-// PlannedUpdate returns the refusal that an update which a preview has planned will meet, or nil. isSure is unset if the update
-// may come only of an input that the preview does not know.
+// PlannedUpdate returns, at the end of a preview, the refusal that [BeforeUpdate] would give a resource's update, or nil. old is the state
+// that the update starts from. isSure is false if the preview may show the update only because an input is unknown. If the resource has
+// such an input, what [ReadForPreview] found gives only a warning. What a refresh found is refused either way.
 func PlannedUpdate(u *steps.Update, urn resource.URN, old *records.State, isSure bool) *refusal.Error {
 	row := u.Table.Row(urn)
 	if !row.Plan.Guarded {

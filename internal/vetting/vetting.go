@@ -1,10 +1,18 @@
-// Package vetting checks, against an object's live markers, that the stack owns what it is about to delete, update or import.
+// Package vetting checks that a stack owns a cloud object before a provider deletes, updates or imports it.
 //
-// A delete is vetted twice. [Early] vets all of an update's deletes before the first of them begins, so that a refused run deletes
-// nothing. [Final] looks again just before the provider is called, since a run can wait at its prompt, or in a slow step, for an hour.
+// The proof is the object's markers: the tags or labels in which plunge writes the stack and the resource that own the object, and the
+// ID of the store (the state backend) that has the stack. A resource's record is the entry in that store which holds its Pulumi states.
+// An object that is not meant to have markers, as when its type has no tags, is "record-owned": its record is proof enough.
 //
-// The package gathers the facts, and words the refusals. The verdicts are those of packages owners and deletevet. It must not
-// know the journal's protocol or the proxy, and changes no record and no object.
+// A delete is vetted twice. [Early] vets all the deletes that can be foreseen before the first of them begins, so that one refusal stops
+// them all. [Final] looks again just before the provider is called, since a run can wait at its prompt, or in a slow step, for an hour.
+// A resource's update is vetted by [BeforeUpdate], or in a preview by [ReadForPreview] and [PlannedUpdate]. An import is vetted by [Import].
+//
+// A "run" is one preview, up, destroy or import, and is described by a [steps.Update]. The checks pass on what they learn through its
+// [steps.Table], which has a row in memory for each resource and another for each object.
+//
+// The package gathers the facts and words the refusals; packages owners and deletevet decide what the facts allow. It must not know how
+// the engine's journal entries or provider calls reach plunge, and it changes no record and no object.
 package vetting
 
 import (
@@ -33,29 +41,34 @@ var errNoProvider = errors.New("its provider has not been configured through plu
 
 const droppingAdvice = "Dropping a record, as shown, leaves its object as it is."
 
-// judgeAll reads the candidates' markers, and puts each that may be deleted in its object's row. It refuses all the others in one error.
-// all returns the stack's states. isDoubtful is for a preview, and reports whether a replacement may not happen after all.
-func judgeAll(ctx context.Context, u *steps.Update, candidates []*steps.DeleteCandidate, all func() []journal.Listed, isDoubtful func(recorded.Key) bool) error {
-	parallel.Each(provider.ParallelReads, candidates, func(c *steps.DeleteCandidate) { examine(ctx, u, c) })
+// judgeAll decides whether each candidate may be deleted. It notes each that passes as Vetted in its object's row, and refuses the
+// others in one error. A candidate that cannot be judged yet is neither passed nor refused, and is left to a later call.
+//
+// allStates returns the stack's states. isDoubtful is as for [Early.Vet], and may be nil except in a preview.
+func judgeAll(ctx context.Context, u *steps.Update, candidates []*steps.DeleteCandidate, allStates func() []journal.Listed, isDoubtful func(recorded.Key) bool) error {
+	parallel.Each(provider.ParallelReads, candidates, func(c *steps.DeleteCandidate) { gatherFacts(ctx, u, c) })
 	refused := &refusal.Error{Name: refusal.DeleteRefused}
 	var fixes []string
 	for _, c := range candidates {
 		key, verdict, unreadable := recorded.KeyOf(c.State), deletevet.Judge(c.Object), c.Object.Unreadable
 		logVerdict(u, "vetted a delete", c, verdict)
 		if verdict.Action == deletevet.Refuse && c.Object.Markers.OfStack(c.Object.Stack) {
-			c.Sharer = markedSharer(u.Stack.Owners(), c.State, c.Object, all())
+			c.Sharer = markedSharer(u.Stack.Owners(), c.State, c.Object, allStates())
 		}
 		switch isPreview := u.Command.IsPreview; {
 		case verdict.Action != deletevet.Refuse, c.Sharer != nil:
+			// An object that is gone, or that another resource holds, passes too. [Final] then drops the state and calls no provider.
 			u.Table.ChangeObject(key, func(object *steps.Object) { object.Vetted = c })
 		case isPreview && (errors.Is(unreadable, errNoProvider) || c.IsStandIn && unreadable != nil):
 			u.Report.Warn("the preview could not vet the delete of %s, since %v; the update will", c.State.URN, errNoProvider)
 		case c.IsStandIn && unreadable != nil:
-			// The engine starts the object's own provider before its delete begins, and it is vetted again then.
+			// The read may have failed only because a stand-in made it. The engine starts the object's own provider before its delete
+			// begins, and the object is vetted again then.
 		case isPreview && unreadable == nil && len(c.Object.Markers) == 0 && isDoubtful(key):
+			// If the resource turns out not to need replacing, the update marks its object and does not delete it.
 			u.Note("warning: %s has no markers yet. If it turns out to need replacing, the update will refuse that.", c.State.URN)
 		default:
-			describeRefusal(u, refused, c, verdict)
+			addToRefusal(u, refused, c, verdict)
 			fixes = lists.AppendNew(fixes, adviceFor(u.Advice(), c.Object)...)
 		}
 	}
@@ -66,8 +79,9 @@ func judgeAll(ctx context.Context, u *steps.Update, candidates []*steps.DeleteCa
 	return refused.WithFix("None of these was deleted. %s", strings.Join(append(fixes, droppingAdvice), "\n"))
 }
 
-// examine finds out what the verdict on a candidate needs to know. After a refresh that takes no call.
-func examine(ctx context.Context, u *steps.Update, c *steps.DeleteCandidate) {
+// gatherFacts fills in c.Object, which is what the verdict on a candidate goes by. It reads the object only if that needs markers and
+// no refresh has read it. A refresh's read will do however old it is, since [Final] reads again before the delete.
+func gatherFacts(ctx context.Context, u *steps.Update, c *steps.DeleteCandidate) {
 	if c.Object.RecordOwned = u.Stack.Owners().IsRecordOwned(c.State, c.Ownership, describerOf(ctx, c)); c.Object.RecordOwned {
 		return
 	}
@@ -76,9 +90,11 @@ func examine(ctx context.Context, u *steps.Update, c *steps.DeleteCandidate) {
 	} else {
 		readMarkers(ctx, u, c)
 	}
+	// An object that plunge could not be expected to have marked counts as record-owned after all.
 	c.Object.RecordOwned = owners.IsExcused(c.State, c.Ownership, c.Object, describerOf(ctx, c))
 }
 
+// describerOf returns a function that asks a candidate's provider whether its type takes markers. It is nil if there is no provider.
 func describerOf(ctx context.Context, c *steps.DeleteCandidate) owners.Describe {
 	if c.Provider == nil {
 		return nil
@@ -86,7 +102,8 @@ func describerOf(ctx context.Context, c *steps.DeleteCandidate) owners.Describe 
 	return func() (markers.Type, error) { return c.Provider.DescribeType(ctx, c.State.Type, c.Connect) }
 }
 
-// readMarkers asks the provider what a candidate's object is like now.
+// readMarkers reads a candidate's object through its provider, and notes in the candidate whether it exists and which markers it has.
+// If that fails, the error goes into c.Object.Unreadable.
 func readMarkers(ctx context.Context, u *steps.Update, c *steps.DeleteCandidate) {
 	inputs, outputs, err := u.Stack.Keys.PlainState(c.State)
 	if len(c.State.Inputs) == 0 {
@@ -105,7 +122,8 @@ func readMarkers(ctx context.Context, u *steps.Update, c *steps.DeleteCandidate)
 	c.Object.Gone, c.Object.Markers, c.Object.Unreadable, c.ReadAt = seen.Gone, seen.Markers, err, time.Now()
 }
 
-func describeRefusal(u *steps.Update, refused *refusal.Error, c *steps.DeleteCandidate, verdict deletevet.Verdict) {
+// addToRefusal adds a candidate to a refusal, with the cause and the commands that would resolve it.
+func addToRefusal(u *steps.Update, refused *refusal.Error, c *steps.DeleteCandidate, verdict deletevet.Verdict) {
 	marker := advice.DescribeMarkers(c.Object.Markers)
 	if c.Object.Unreadable != nil {
 		marker = "unknown"
