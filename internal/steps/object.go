@@ -46,6 +46,8 @@ type DeleteCandidate struct {
 	// Object is what package deletevet judges, and ReadAt is when its markers were read.
 	Object deletevet.Object
 	ReadAt time.Time
+	// NeedsMarkers is unset if the record is proof enough of ownership, and the object is not read.
+	NeedsMarkers bool
 	// Sharer is set if the markers name another resource of the stack, whose live state has the same object.
 	Sharer *records.State
 }

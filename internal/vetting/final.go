@@ -111,12 +111,10 @@ func (f *Final) vetAgain(ctx context.Context, p *provider.Instance, approved *st
 			WithFix("The object was not deleted. Run the command again, which starts from the records as they are now.")
 	}
 
-	// An object whose cloud drops markers, or that gets them only with its next update, passes with none. Another owner may have marked
-	// it since, so it is read again, unless the user has listed its type in PLUNGE_RECORD_OWNED.
-	mayLackMarkers := (c.Ownership.DropsMarkers || c.Ownership.AwaitsUpdate) && !u.Stack.Owners().IsListed(state.Type)
+	// An object that was excused for having no markers is read again too, since another owner may have marked it by now.
 	// A read of the last few seconds is not repeated, unless a state with the same ID stays. That resource's create, in this very
 	// run, may have written its own markers on the object since.
-	if (!c.Object.RecordOwned || mayLackMarkers) && (!provider.IsFresh(c.ReadAt) || len(staying) > 0) {
+	if c.NeedsMarkers && (!provider.IsFresh(c.ReadAt) || len(staying) > 0) {
 		c.Connect, c.Object.RecordOwned = p.Client, false
 		readMarkers(ctx, u, &c)
 		c.Object.RecordOwned = owners.IsExcused(c.State, c.Ownership, c.Object, describerOf(ctx, &c))
@@ -139,7 +137,7 @@ func (f *Final) vetAgain(ctx context.Context, p *provider.Instance, approved *st
 	default:
 		refused := refusal.New(refusal.DeleteRefused, "just before its delete, stack %s could no longer show an object to be its own", u.Stack.Name)
 		addToRefusal(u, refused, &c, verdict)
-		return false, refused.WithFix("It was not deleted. %s\n%s", strings.Join(adviceFor(u.Advice(), c.Object), "\n"), droppingAdvice)
+		return false, refused.WithFix("It was not deleted. %s\n%s", strings.Join(adviceFor(u.Advice(), c.State.Type, c.Object), "\n"), droppingAdvice)
 	}
 }
 

@@ -22,6 +22,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	"github.com/plunge-iac/plunge/deletevet"
@@ -69,7 +70,7 @@ func judgeAll(ctx context.Context, u *steps.Update, candidates []*steps.DeleteCa
 			u.Note("warning: %s has no markers yet. If it turns out to need replacing, the update will refuse that.", c.State.URN)
 		default:
 			addToRefusal(u, refused, c, verdict)
-			fixes = lists.AppendNew(fixes, adviceFor(u.Advice(), c.Object)...)
+			fixes = lists.AppendNew(fixes, adviceFor(u.Advice(), c.State.Type, c.Object)...)
 		}
 	}
 	if len(refused.Items) == 0 {
@@ -85,6 +86,7 @@ func gatherFacts(ctx context.Context, u *steps.Update, c *steps.DeleteCandidate)
 	if c.Object.RecordOwned = u.Stack.Owners().IsRecordOwned(c.State, c.Ownership, describerOf(ctx, c)); c.Object.RecordOwned {
 		return
 	}
+	c.NeedsMarkers = true
 	if seen := u.Table.ObjectOf(c.State).LastRead; seen != nil {
 		c.Object.Gone, c.Object.Markers, c.ReadAt = seen.Gone, seen.Markers, seen.ReadAt
 	} else {
@@ -140,14 +142,14 @@ func addToRefusal(u *steps.Update, refused *refusal.Error, c *steps.DeleteCandid
 }
 
 // adviceFor returns the lines of advice for an object whose delete is refused.
-func adviceFor(commands advice.Commands, object deletevet.Object) []string {
+func adviceFor(commands advice.Commands, resourceType tokens.Type, object deletevet.Object) []string {
 	switch {
 	case object.Unreadable != nil:
 		return []string{"Where a read failed, fix the cause and run the command again. If the account or the cluster is gone for good, drop the records."}
 	case object.Markers.Stack() == "" || object.Markers.URN() == "":
 		return []string{
 			"If an unmarked object is this stack's, mark it, as shown; or mark them all with: " + commands.Command("claim --all"),
-			"If its cloud does not keep markers, delete it on its record's word, with: " + commands.RecordOwned(object.Names[0].Type()),
+			"If its cloud does not keep markers, delete it on its record's word, with: " + commands.RecordOwned(resourceType),
 		}
 	case object.InOtherStore() && object.Markers.OfStack(object.Stack):
 		return []string{commands.OtherStore()}
