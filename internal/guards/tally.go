@@ -12,47 +12,56 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Renames gives the URN that a resource has now, after the aliases that the program has shown so far.
+// Renames gives the URN that a resource has now, after the aliases that the program has registered so far. It returns the URN that
+// it is given if no alias applies. Its answers change as the update goes on.
 type Renames func(resource.URN) resource.URN
 
 // removal is an object that an update deletes or replaces.
 type removal struct {
+	// state is the first of the object's states that was added to the tally.
 	state *records.State
-	// names are the URNs that it has been seen under, before and after an alias took effect.
-	names    []resource.URN
+	// urns are all the URNs that the object has been seen under, before and after an alias took effect.
+	urns []resource.URN
+	// replaced is set if this update replaces the object, and does not merely delete it.
 	replaced bool
 	// begun is set once the engine has been allowed to go ahead with its delete.
 	begun bool
 }
 
-// Tally counts the objects that an update is known to delete or replace, each once, however often and under whatever name it is added.
+// Tally counts the objects that an update is known to delete or replace. One object is reported several times: by the preview,
+// when its replacement is created, and when it is deleted. It counts once, even if an alias has changed its URN in between.
+//
+// A Tally is not safe for concurrent use.
 type Tally struct {
 	current Renames
 	all     []*removal
-	// One ID can stand for several objects, of other types or in other regions.
+	// byID indexes all by [records.CanonicalID]. Objects of different types, or in different regions, can have the same ID.
 	byID map[string][]*removal
 }
 
 // NewTally returns an empty tally.
 func NewTally(current Renames) *Tally { return &Tally{current: current, byID: map[string][]*removal{}} }
 
-// ForUpdate returns the tally that an update starts with, given its preview's, which may be nil. What the preview was sure of counts
-// from the start, so that a surprise is refused before any of it is deleted.
+// ForUpdate returns the tally that an update starts with: a copy of t, which is its preview's, or an empty one if t is nil. What the
+// preview was sure of thus counts from the start, and a step that it did not show is refused as soon as the two together break a
+// limit, without waiting for the previewed deletes to be made. current is the update's own, and takes the place of the preview's.
 func (t *Tally) ForUpdate(current Renames) *Tally {
 	if t == nil {
 		return NewTally(current)
 	}
-	return t.only(func(*removal) bool { return true }, current)
+	return t.copyMatching(func(*removal) bool { return true }, current)
 }
 
-// find returns the removal of a state's object, or nil.
+// find returns the removal of a state's object, or nil if the tally has none. It goes by the ID and the URN, allowing for aliases.
 func (t *Tally) find(state *records.State) *removal {
 	now := t.current(state.URN)
 	for _, r := range t.byID[state.CanonicalID()] {
-		if slices.ContainsFunc(r.names, func(name resource.URN) bool { return name == state.URN || t.current(name) == now }) {
+		if slices.ContainsFunc(r.urns, func(name resource.URN) bool { return name == state.URN || t.current(name) == now }) {
 			return r
 		}
-		// The journal does not keep each name that an object passes through when its parent is renamed too.
+		// A resource can be replaced and renamed while its parent is renamed too. Its old state, which waits to be deleted, may then
+		// come back under a URN that t.current does not link to any seen so far. It is recognized instead by having the same
+		// provider, and a type, creation time and outputs that do not show it to be another object.
 		if r.replaced && state.Delete && sameobject.AcrossEdit(r.state, state) && recorded.KeyOf(r.state).ProviderID == recorded.KeyOf(state).ProviderID {
 			return r
 		}
@@ -60,7 +69,11 @@ func (t *Tally) find(state *records.State) *removal {
 	return nil
 }
 
-// add counts those of the states that have an object. One that is waiting to be deleted was replaced by an earlier run, and not by this one.
+// add counts the objects of the states, as replaced or as merely deleted. It skips a state whose object the stack does not manage,
+// or has deleted already. An object that is once counted as replaced stays so.
+//
+// A state with Delete set is the old half of a replacement whose new half exists, perhaps since an earlier run. Deleting it
+// replaces nothing more, so it never marks its object as replaced.
 func (t *Tally) add(states []*records.State, replaced bool) {
 	for _, state := range states {
 		if !recorded.HasObject(state) {
@@ -71,28 +84,28 @@ func (t *Tally) add(states []*records.State, replaced bool) {
 			r = &removal{state: state}
 			t.all, t.byID[state.CanonicalID()] = append(t.all, r), append(t.byID[state.CanonicalID()], r)
 		}
-		r.names = lists.AppendNew(r.names, state.URN, t.current(state.URN))
+		r.urns = lists.AppendNew(r.urns, state.URN, t.current(state.URN))
 		r.replaced = r.replaced || replaced && !state.Delete
 	}
 }
 
-// those lists the removals that match, in the order of their URNs.
-func (t *Tally) those(matches func(*removal) bool) []*removal {
+// matching lists the removals that match, in the order of their URNs.
+func (t *Tally) matching(matches func(*removal) bool) []*removal {
 	found := slices.DeleteFunc(slices.Clone(t.all), func(r *removal) bool { return !matches(r) })
 	slices.SortStableFunc(found, func(a, b *removal) int { return cmp.Compare(a.state.URN, b.state.URN) })
 	return found
 }
 
-// only returns a new tally with the removals that match.
-func (t *Tally) only(matches func(*removal) bool, current Renames) *Tally {
+// copyMatching returns a new tally with copies of the removals that match. The copies are not marked as begun.
+func (t *Tally) copyMatching(matches func(*removal) bool, current Renames) *Tally {
 	some := NewTally(current)
-	for _, r := range t.those(matches) {
+	for _, r := range t.matching(matches) {
 		some.add([]*records.State{r.state}, r.replaced)
 	}
 	return some
 }
 
-// hasPlainDelete reports whether a tally, which may be nil, has a state as deleted and not replaced.
+// hasPlainDelete reports whether the tally counts a state's object, under the same URN, as deleted and not replaced. t may be nil.
 func (t *Tally) hasPlainDelete(state *records.State) bool {
 	return t != nil && slices.ContainsFunc(t.byID[state.CanonicalID()], func(r *removal) bool { return r.state.URN == state.URN && !r.replaced })
 }
