@@ -13,8 +13,10 @@ import (
 
 // This file has the checks that can refuse a run before its program starts.
 
-// checkHold refuses a stack that is on hold. A hold that comes later is found by the ledger, when it takes its lease, so an
-// update need not look again after its preview.
+// checkHold refuses a run on a stack that someone has put on hold with `plunge hold`, to repair it. Two kinds of run
+// get only a warning: one whose PLUNGE_DURING_HOLD gives the hold's reason, and a preview that no update will follow.
+//
+// An update need not look again after its preview, since the ledger looks for a hold before its first write.
 func checkHold(ctx context.Context, u *steps.Update) error {
 	name, repair := u.Stack.Name, u.Settings.DuringHold
 	u.Stack.Ledger.RespectHoldExcept(repair)
@@ -40,7 +42,8 @@ func checkHold(ctx context.Context, u *steps.Update) error {
 
 const planAgain = "Nothing was changed. Make the plan again with: %s"
 
-// checkSavedPlan refuses a saved plan unless every record is as its preview read it.
+// checkSavedPlan refuses a run that applies a saved plan, unless every record is as the plan's preview read it. It
+// compares the ID of each record's last write with the one in the plan.
 func checkSavedPlan(u *steps.Update) error {
 	plan := u.Settings.Plan
 	if plan == nil {

@@ -13,9 +13,12 @@ import (
 	"github.com/plunge-iac/plunge/internal/steps"
 )
 
-// Journal takes in one batch of the engine's journal entries. When it returns nil, the engine goes on with the operations that they
-// begin. That means that the batch is durable, or else that the run has failed and those operations will be stopped before they reach
-// a provider: see [Run.replyTo].
+// Journal takes in one batch of the engine's journal entries, and returns the reply. When that is nil, the engine goes
+// on with the operations that the batch begins.
+//
+// A nil reply usually means that the batch is stored. But some batches have to be acknowledged although the run has
+// failed, and their operations are then stopped before they reach a provider: see [Run.replyTo]. [Run.Receipt] tells
+// whether the run has failed.
 func (r *Run) Journal(ctx context.Context, entries []*journal.Entry) (reply error) {
 	// A result that is in hand is stored even if the CLI has stopped waiting.
 	ctx = context.WithoutCancel(ctx)
@@ -33,15 +36,17 @@ func (r *Run) Journal(ctx context.Context, entries []*journal.Entry) (reply erro
 		ledger := r.update.Stack.Ledger
 		writes, hadDeferred := ledger.Writes(), len(r.deferredWrites) > 0
 		err := r.takeIn(ctx, entries)
-		// To the engine, a resource whose inputs its refresh has respelled does not stay as it is.
+		// A deferred write means that a refresh has changed some resource's inputs. The engine then takes the program's
+		// inputs for a change, and waits for the reply, even though nothing needs writing.
 		r.wasUnawaited.Store(!hadDeferred && ledger.Writes() == writes && !slices.ContainsFunc(entries, isAwaited))
-		r.followSteps(entries, err)
+		r.trackSteps(entries, err)
 		reply = r.replyTo(entries, err)
 	})
 	return reply
 }
 
-// takeIn is the path of a batch. It returns nil only when the entries are durable, and their operations may begin.
+// takeIn applies a batch's results, vets the operations that it begins, and writes both to the store. It returns nil
+// only when the entries are stored, and their operations may begin.
 func (r *Run) takeIn(ctx context.Context, entries []*journal.Entry) error {
 	r.failIfCallRefused()
 	// The results come first, since they count even if no further step may begin.
@@ -50,7 +55,8 @@ func (r *Run) takeIn(ctx context.Context, entries []*journal.Entry) error {
 		return r.failure
 	}
 	if len(begins) > 0 && r.failure == nil {
-		// Vetting needs the former names that the batch's results have given.
+		// A result in this batch may have renamed a resource. Staging puts the former URN in its record, which vetting
+		// needs in order to accept markers that still name that URN.
 		r.stage()
 		r.fail(r.begin(ctx, begins))
 	}
@@ -63,7 +69,7 @@ func (r *Run) takeIn(ctx context.Context, entries []*journal.Entry) error {
 	}
 	r.noteInterruptedCreates(begins)
 	if err == nil {
-		r.removeOutdatedNotes(ctx, entries)
+		r.removeRetainedNotes(ctx, entries)
 	}
 	if anyRejected {
 		return r.failure
@@ -71,7 +77,8 @@ func (r *Run) takeIn(ctx context.Context, entries []*journal.Entry) error {
 	return err
 }
 
-// withdraw takes back the claims and the approvals of operations that may not begin after all.
+// withdraw undoes [Run.begin] for operations that may not start after all. It takes their claims and pending operations
+// out of the records, and takes back the approval without which no delete reaches a provider.
 func (r *Run) withdraw(ctx context.Context, begins []*journal.Entry) {
 	r.update.Log.Debug("the run has failed, so these steps do not begin", "steps", len(begins))
 	for _, entry := range begins {
@@ -85,16 +92,21 @@ func (r *Run) withdraw(ctx context.Context, begins []*journal.Entry) {
 	r.fail(r.commit(ctx))
 }
 
-// isAwaited reports whether the engine waits for the reply to an entry. It does not for a resource that stays as it is.
+// isAwaited reports whether the engine may be waiting for the reply to an entry. It does not wait for the two entries
+// of an unchanged resource: a begin with no operation, and a success that puts a state in place of an old one. The
+// result of an update looks the same as the latter, and only the write that it causes tells them apart.
 func isAwaited(entry *journal.Entry) bool {
 	return entry == nil || entry.Begins() || entry.IsRefresh ||
 		entry.Kind != apitype.JournalEntryKindBegin && (entry.Kind != apitype.JournalEntryKindSuccess || entry.RemoveOld == nil || entry.State == nil)
 }
 
-// WasUnawaited guesses that the engine has gone on without the reply to the last batch.
+// WasUnawaited guesses whether the engine has gone on without the reply to the last batch, as it does when the batch
+// has only unchanged resources. The caller can then delay the reply at no cost, so that the CLI sends fewer and larger
+// batches.
 func (r *Run) WasUnawaited() bool { return r.wasUnawaited.Load() }
 
-// Receipt tells the job whether the last batch has been stored, and in which store.
+// Receipt goes with the reply to each batch. It tells the job whether it can rely on that batch being stored, and in
+// which store. Stored is false from the run's first failure on, so the job then keeps its own copy of the results.
 func (r *Run) Receipt() protocol.Receipt {
 	return protocol.Receipt{Stored: !r.hasFailed.Load(), Store: r.update.Stack.Store.Stamp()}
 }

@@ -18,13 +18,14 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file decides whether operations may begin: it notes each in its row, vets all that they lead to deleting, and plans the claims.
+// This file decides whether operations may begin. It notes each in its resource's row, applies the guards, vets all
+// that the operations lead to deleting, and plans the claims.
 
-// beginning sorts the operations of one batch.
+// beginning holds the states of the operations that one batch begins, by what is done to them.
 type beginning struct {
 	// deletes are the states that are being deleted, and writes those that are being created, updated or imported.
 	deletes, writes []*records.State
-	// replaced are the states whose replacements are being created or imported.
+	// replaced are the old states of the resources whose replacements are being created or imported.
 	replaced []*records.State
 }
 
@@ -47,7 +48,7 @@ func (r *Run) begin(ctx context.Context, begins []*journal.Entry) error {
 	if err := r.vet(ctx, batch, forecast); err != nil {
 		return err
 	}
-	if err := r.noteRetained(ctx, batch.deletes); err != nil {
+	if err := r.writeRetainedNotes(ctx, batch.deletes); err != nil {
 		return err
 	}
 	r.planClaims(batch, forecast)
@@ -60,7 +61,8 @@ func (r *Run) begin(ctx context.Context, begins []*journal.Entry) error {
 	return nil
 }
 
-// noteBeginning puts in each resource's row what the provider hooks cannot learn from the engine's call.
+// noteBeginning sorts operations by kind. It also puts in each resource's row what the provider hooks cannot learn from
+// the engine's call, such as the resource's parent and its old states.
 func (r *Run) noteBeginning(operations []records.Operation) (batch beginning) {
 	u := r.update
 	for _, operation := range operations {
@@ -91,7 +93,8 @@ func (r *Run) noteBeginning(operations []records.Operation) (batch beginning) {
 	return batch
 }
 
-// expectedMarkers says which markers count as a resource's own: those of its URN, and those that the records of its old states allow.
+// expectedMarkers says which markers count as a resource's own: those that name its URN, and those that name a former
+// URN or store which the records of its old states list.
 func (r *Run) expectedMarkers(urn resource.URN, olds []*records.State) deletevet.Object {
 	stack := r.update.Stack
 	expected := stack.Owners().Expect(records.Ownership{}, urn)
@@ -105,8 +108,9 @@ func (r *Run) expectedMarkers(urn resource.URN, olds []*records.State) deletevet
 	return expected
 }
 
-// foresee works out what else the engine is going to delete after the deletes that are beginning. Once that is final, and so has been
-// vetted and claimed, later batches need only to know what stays.
+// foresee works out what else the engine is going to delete after the deletes that are beginning, so that all of them
+// can be vetted and claimed before the first. Once that forecast is final, later batches are told only which states
+// stay.
 func (r *Run) foresee(beginning []*records.State) deletes.Forecast {
 	if len(beginning) == 0 || r.staying != nil {
 		return deletes.Forecast{Staying: r.staying}
@@ -132,6 +136,7 @@ func (r *Run) foresee(beginning []*records.State) deletes.Forecast {
 	return forecast
 }
 
+// awaitingResult lists the resources that the engine has had a provider check, and has sent no result for yet.
 func (r *Run) awaitingResult() []resource.URN {
 	return r.update.Table.Where(func(row *steps.Row) bool { return row.AwaitsResult })
 }
@@ -162,7 +167,8 @@ func (r *Run) guardSteps(batch beginning, forecast deletes.Forecast) error {
 	return r.removals.Admit(u.Settings.Guards, next)
 }
 
-// withoutRecreated leaves out the states whose objects are gone already. The guards do not count those.
+// withoutRecreated leaves out the states whose objects the default refresh has found gone, and is having created again.
+// Pulumi shows those as replacements, but nothing is lost, so the guards do not count them.
 func (r *Run) withoutRecreated(states []*records.State) []*records.State {
 	return slices.DeleteFunc(slices.Clone(states), r.update.Table.IsRecreated)
 }
@@ -170,7 +176,8 @@ func (r *Run) withoutRecreated(states []*records.State) []*records.State {
 // vet judges the deletes that are beginning, those that will follow, and the old object of each replacement that is beginning.
 func (r *Run) vet(ctx context.Context, batch beginning, forecast deletes.Forecast) error {
 	vetter := r.vetter()
-	// The engine may start the old provider of a replacement only for its delete. If none can stand in, the old object is vetted then.
+	// The engine may not start a replaced object's provider until it deletes that object. If no other provider can read
+	// the object now, it is vetted when its delete begins.
 	reachable := slices.DeleteFunc(slices.Clone(batch.replaced), func(old *records.State) bool { return !vetter.CanReach(old) })
 	return cmp.Or(vetter.CheckProgramAge(batch.replaced), vetter.Vet(ctx, slices.Concat(batch.deletes, forecast.Going, reachable), nil))
 }

@@ -23,11 +23,14 @@ func (r *Run) commit(ctx context.Context) error {
 	return r.update.Stack.Ledger.Commit(ctx)
 }
 
-// stage gives the ledger what the journal has changed since the last time. Each record gets its ownership from its resource's row.
+// stage gives the ledger what the journal has changed since the last time, and writes nothing. Each record also says
+// how the stack owns its object, by markers or by the record alone, which comes from the resource's row.
 func (r *Run) stage() {
 	u, changes := r.update, r.journal.Changes()
 	if !r.hasStaged {
-		// This clears what an earlier run left half done, such as the old record of a rename, or outputs with no stack resource.
+		// The journal's first report has the whole state, so any other record is left over from a run that was cut
+		// short, and is staged for removal. Examples are the old record of a rename, and outputs with no stack
+		// resource.
 		u.Stack.AddAbsent(changes.Resources)
 		r.hasStaged = true
 	}
@@ -41,9 +44,11 @@ func (r *Run) stage() {
 	}
 }
 
-// deferRespelledInputs takes out of changed, until the run completes, each resource whose inputs Pulumi's own refresh has only
-// respelled. Providers do that on every read, and the resource's own step then puts the program's spelling back. Writing both would
-// cost two writes for each resource in a run that changes nothing.
+// deferRespelledInputs takes out of changed each resource of which Pulumi's own refresh has changed nothing but the
+// inputs. Once the run completes, it puts back those that no later step has changed.
+//
+// A provider's Read often returns the same inputs in another form, and the resource's own step then puts the program's
+// form back. Writing both would cost two writes for each resource in a run that changes nothing.
 func (r *Run) deferRespelledInputs(changed map[resource.URN]journal.Resource) {
 	stack := r.update.Stack
 	for urn, now := range changed {

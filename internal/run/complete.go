@@ -17,7 +17,8 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Complete ends the run. An error fails the command, and after a preview it keeps the update from starting.
+// Complete ends the run, with the status that the engine reports. It returns the run's first failure, which fails the
+// command, and after a preview keeps the update from starting. A later call does nothing, and returns the same.
 func (r *Run) Complete(ctx context.Context, status apitype.UpdateStatus) (failure error) {
 	r.worker.do(func() {
 		if !r.isCompleted {
@@ -54,7 +55,8 @@ func (r *Run) complete(ctx context.Context, status apitype.UpdateStatus) {
 	}
 }
 
-// looksForOrphans is true for `up` and `preview`. An update that had a preview leaves the looking to that.
+// looksForOrphans reports whether the run is to warn of orphans: objects that have the stack's markers and no record.
+// Only `up` and `preview` do, and an update that had a preview leaves it to that.
 func (r *Run) looksForOrphans() bool {
 	u := r.update
 	isUp := u.Command.Kind == apitype.UpdateUpdate || u.Command.Kind == apitype.PreviewUpdate
@@ -67,7 +69,9 @@ func (r *Run) completeUpdate(ctx context.Context, status apitype.UpdateStatus) {
 	if err := r.commit(ctx); err != nil {
 		r.fail(err)
 	} else if !r.isFrozen && (r.failure == nil || ledger.Writes() > 0) {
-		// The configuration is kept for `config refresh`, and for a destroy outside the project.
+		// The configuration is kept for `config refresh`, and for a destroy outside the project. Publish then updates
+		// the checkpoint in which stock Pulumi reads the stack's outputs. A run that failed before it wrote anything
+		// does neither.
 		ledger.Stage(u.Stack.Name.Key(records.KindConfig, ""), &records.Record{Kind: records.KindConfig, Config: u.Command.Config})
 		r.fail(ledger.Commit(ctx))
 		r.fail(u.Stack.Publish(ctx))

@@ -19,8 +19,9 @@ import (
 //   - When the journal fails for a component's or the stack's outputs, the CLI panics. One reply answers
 //     a whole batch, so [Run.replyTo] acknowledges such a batch, and stops its steps in another way.
 
-// followSteps keeps the list of running steps up to date after a batch. err is the batch's failure.
-func (r *Run) followSteps(entries []*journal.Entry, err error) {
+// trackSteps keeps the list of running operations up to date after a batch, and starts the stall watch if the batch may
+// leave the engine waiting for ever. err is the batch's failure.
+func (r *Run) trackSteps(entries []*journal.Entry, err error) {
 	mayHang := err != nil
 	for _, entry := range entries {
 		if entry == nil {
@@ -41,12 +42,22 @@ func (r *Run) followSteps(entries []*journal.Entry, err error) {
 	}
 }
 
-// mayDeleteFirst reports whether an operation may be the first half of a replacement, which the journal does not say.
+// mayDeleteFirst reports whether an operation may be the delete of a delete-first replacement. The journal does not
+// say, so any delete counts, except in a destroy.
 func (r *Run) mayDeleteFirst(operation records.Operation) bool {
 	return operation.Type == apitype.OperationTypeDeleting && !r.update.Command.IsDestroy()
 }
 
-// replyTo returns what the engine is told of a batch that has failed with err, or has been stored if err is nil.
+// replyTo returns what the engine is told of a batch that has failed with err, or has been stored if err is nil. The
+// first case that fits decides:
+//
+//   - A batch with nothing but outputs is acknowledged. It begins no operation that an error would have to stop.
+//   - Without --continue-on-error, the engine gets err.
+//   - A batch whose failure would make the CLI panic is acknowledged, if the provider hooks can stop each operation
+//     that it begins. Those operations are marked as stopped.
+//   - Any other batch gets [intercept.ErrUpdateStopped]. The CLI prints the reply for each step that it goes on to
+//     try, so the cause is kept for the end.
+//
 // A failure that the engine is not told of still fails each later step, and the update.
 func (r *Run) replyTo(entries []*journal.Entry, err error) error {
 	if err == nil || !slices.ContainsFunc(entries, isNotOutputs) {
@@ -55,7 +66,7 @@ func (r *Run) replyTo(entries []*journal.Entry, err error) error {
 	if !r.update.Command.ContinuesOnError {
 		return err
 	}
-	if !slices.ContainsFunc(entries, carriesOutputs) || slices.ContainsFunc(entries, r.needsRefusal) {
+	if !slices.ContainsFunc(entries, carriesOutputs) || slices.ContainsFunc(entries, r.needsErrorReply) {
 		return intercept.ErrUpdateStopped
 	}
 	for _, entry := range entries {
@@ -71,15 +82,17 @@ func isNotOutputs(entry *journal.Entry) bool {
 	return entry == nil || entry.Kind != apitype.JournalEntryKindOutputs
 }
 
-// carriesOutputs reports whether the failure of an entry would fail the outputs of a component or of the
-// stack: it has those outputs, or it is the unchanged state that they are later added to.
+// carriesOutputs reports whether an error in reply to an entry would fail the outputs of a component or of the stack.
+// That is so for the entry with those outputs. It is also so for the result of an unchanged component, since the engine
+// adds the outputs to that state later.
 func carriesOutputs(entry *journal.Entry) bool {
 	return entry != nil && (entry.Kind == apitype.JournalEntryKindOutputs || !isAwaited(entry) && entry.State != nil && !entry.State.Custom)
 }
 
-// needsRefusal reports whether only a failed reply can keep an entry's step from having an effect. That
-// is so if its provider runs without the proxy, or if the program has hooks that run before the provider.
-func (r *Run) needsRefusal(entry *journal.Entry) bool {
+// needsErrorReply reports whether only an error in reply can keep an entry's step from having an effect. That is so if
+// its provider's calls do not pass through plunge, or if it has Pulumi resource hooks, which may run before the
+// provider is called.
+func (r *Run) needsErrorReply(entry *journal.Entry) bool {
 	// There is no telling what the engine does after an entry that plunge does not understand.
 	if journal.Check(entry) != nil {
 		return true
@@ -91,6 +104,7 @@ func (r *Run) needsRefusal(entry *journal.Entry) bool {
 	return len(state.ResourceHooks) > 0 || state.Manages() && !r.isWrapped(state)
 }
 
+// interruptCLI is what the stall watch calls. The first time, it tells the user why.
 func (r *Run) interruptCLI(isFirst bool) {
 	ctx := context.Background()
 	if isFirst {

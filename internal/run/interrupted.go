@@ -11,14 +11,16 @@ import (
 // This file keeps track of interrupted creates: those that may have made an object whose ID no record holds.
 // Such a create stays in its record as a pending operation until a run finds the object, or the user clears it.
 
-// mayHaveCreated reports whether a step that the engine calls failed is a create that may have made an object.
+// mayHaveCreated reports whether a failed operation is a create that may have made an object all the same, as when its
+// provider crashed or timed out.
 func (r *Run) mayHaveCreated(operationID int64) bool {
 	operation, isRunning := r.running[operationID]
 	return isRunning && recorded.IsCreate(operation) && r.update.Table.Row(operation.Resource.URN).MayHaveCreated
 }
 
-// noteInterruptedCreates tells the hooks which of the steps that are beginning follow an interrupted create. It has to come after
-// the claims, since only then is the run that began such a create known to have ended.
+// noteInterruptedCreates tells the provider hooks which of the steps that are beginning follow an interrupted create,
+// so that they look for its object. It has to come after the claims, since only then is the run that began such a
+// create known to have ended.
 func (r *Run) noteInterruptedCreates(begins []*journal.Entry) {
 	u := r.update
 	for _, entry := range begins {
@@ -31,7 +33,8 @@ func (r *Run) noteInterruptedCreates(begins []*journal.Entry) {
 	}
 }
 
-// noteCreatedID remembers the ID in a create's result, before it is known whether that result can be stored.
+// noteCreatedID remembers the ID in a create's result, so that the user can be told it even if that result cannot be
+// stored.
 func (r *Run) noteCreatedID(entry *journal.Entry) {
 	if entry == nil || entry.State == nil || entry.State.ID == "" || entry.Kind != apitype.JournalEntryKindSuccess {
 		return
@@ -41,7 +44,7 @@ func (r *Run) noteCreatedID(entry *journal.Entry) {
 	}
 }
 
-// warnOfOpenCreates says where a run may have left an object that no record holds.
+// warnOfOpenCreates warns of each interrupted create that is still pending, whichever run began it.
 func (r *Run) warnOfOpenCreates() {
 	u := r.update
 	for _, operation := range u.Stack.Ledger.OpenCreates() {

@@ -26,6 +26,8 @@ func (r *Run) tellNotes(ctx context.Context) {
 	}
 }
 
+// noteUnsearchedTypes names the resource types for which plunge could not check, before a create, whether the object
+// exists already.
 func (r *Run) noteUnsearchedTypes() {
 	var types []string
 	for _, urn := range r.update.Table.Where(func(row *steps.Row) bool { return row.IsUnsearched }) {
@@ -36,8 +38,9 @@ func (r *Run) noteUnsearchedTypes() {
 	}
 }
 
-// noteDeletedFirst names each resource that is deleted before its replacement is created only because of a stable name,
-// and each dependent that may be left without it.
+// noteDeletedFirst warns of each resource that is deleted before its replacement is created only because the two have
+// the same stable name, which plunge gives in place of Pulumi's random one. It also warns of each dependent that is
+// replaced with it, or may be left detached from it.
 func (r *Run) noteDeletedFirst() {
 	u := r.update
 	// causes gives, for each resource that is deleted first, the one with the stable name that is the reason.

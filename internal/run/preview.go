@@ -20,7 +20,8 @@ import (
 
 // This file has a preview refuse, at its end, what its update would refuse later. A refused update then never starts.
 
-// Events takes in a batch of the engine's events.
+// Events takes in a batch of the engine's events. They are the only way to learn a preview's steps. Of an update's
+// events, only the summary and the order of each replacement are kept.
 func (r *Run) Events(batch []apitype.EngineEvent) {
 	r.worker.do(func() {
 		for _, event := range batch {
@@ -29,6 +30,8 @@ func (r *Run) Events(batch []apitype.EngineEvent) {
 	})
 }
 
+// completePreview applies the guards to the preview's steps and vets them. If the plan is being saved, it gives the job
+// the versions of the records that the plan rests on.
 func (r *Run) completePreview(ctx context.Context, status apitype.UpdateStatus) {
 	u := r.update
 	if r.failure == nil && status == apitype.UpdateStatusSucceeded {
@@ -48,7 +51,8 @@ func (r *Run) completePreview(ctx context.Context, status apitype.UpdateStatus) 
 	}
 }
 
-// guardPreview refuses a preview that the guards do not allow.
+// guardPreview refuses a preview that the guards do not allow. doubtful has the objects that the preview replaces only
+// because an input is not known yet, and that the update may leave alone.
 func (r *Run) guardPreview(doubtful map[recorded.Key]bool) (err error) {
 	u := r.update
 	if u.Settings.Guards.IsZero() {
@@ -71,7 +75,9 @@ func (r *Run) guardPreview(doubtful map[recorded.Key]bool) (err error) {
 	return err
 }
 
-// vetPlannedWrites refuses the creates, updates and imports that the update would refuse.
+// vetPlannedWrites refuses the creates, updates and imports that the update would refuse. During the preview, the
+// provider hooks only put what they found in the cloud in each resource's row. It is judged here, where all the steps
+// are known.
 func (r *Run) vetPlannedWrites() error {
 	u, plan := r.update, r.plan
 	var refusals []*refusal.Error
@@ -102,6 +108,7 @@ func (r *Run) vetPlannedWrites() error {
 // plansOtherWrites reports whether the preview creates or updates anything besides the resources whose reads have failed.
 // That may be what those reads need, such as a permission or the cluster that an object would be in.
 func (r *Run) plansOtherWrites() bool {
+	// Parents has a key for each resource whose object would be created or updated.
 	for urn := range r.plan.Parents {
 		if !r.update.Table.Row(urn).Finding.Unreadable {
 			return true
@@ -110,7 +117,9 @@ func (r *Run) plansOtherWrites() bool {
 	return false
 }
 
-// joinRefusals returns the first refusal, with the items of all that are like it.
+// joinRefusals returns the first refusal that is not nil, or nil. It adds to that one the items of each other refusal
+// with the same name, cause and fix, so that one error lists them all. The rest are left out, since a command prints
+// only one refusal.
 func joinRefusals(refusals []*refusal.Error) error {
 	first := cmp.Or(refusals...)
 	if first == nil {

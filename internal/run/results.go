@@ -12,8 +12,8 @@ import (
 
 // This file adds the engine's entries to the journal, and notes each result in its resource's row.
 
-// applyResults applies every entry that does not begin an operation, and returns those that do. An entry that is rejected fails
-// the run, so no step starts after it. The other results still count.
+// applyResults applies every entry that does not begin an operation, and returns those that do. An entry that is
+// rejected fails the run, so no step starts after it. The other results still count, unless the run is frozen.
 func (r *Run) applyResults(entries []*journal.Entry) (begins []*journal.Entry, anyRejected bool) {
 	for _, entry := range entries {
 		r.noteCreatedID(entry)
@@ -40,7 +40,7 @@ func (r *Run) applyResults(entries []*journal.Entry) (begins []*journal.Entry, a
 func (r *Run) checkEntry(entry *journal.Entry) error {
 	isAboutKey := entry != nil && entry.Kind == apitype.JournalEntryKindSecretsManager
 	if err := journal.Check(entry); err != nil {
-		// A secrets provider that cannot be read cannot be compared, so it may be another.
+		// An entry that names the secrets provider and cannot be read may be for another key.
 		r.isFrozen = isAboutKey
 		return err
 	}
@@ -51,7 +51,7 @@ func (r *Run) checkEntry(entry *journal.Entry) error {
 	return secrecy.CheckEncrypted(entry.Carried())
 }
 
-// apply adds an entry to the journal, unless it has done so before.
+// apply adds an entry to the journal, unless it has done so before, and notes a result in its resource's row.
 func (r *Run) apply(entry *journal.Entry) error {
 	if r.applied[entry.SequenceID] {
 		return nil
@@ -81,6 +81,7 @@ func (r *Run) apply(entry *journal.Entry) error {
 	return nil
 }
 
+// addToJournal is [journal.Journal.Add], except in two cases where that would lose track of an object.
 func (r *Run) addToJournal(entry *journal.Entry) error {
 	if entry.Kind == apitype.JournalEntryKindFailure {
 		if entry.State != nil {
@@ -94,7 +95,8 @@ func (r *Run) addToJournal(entry *journal.Entry) error {
 	}
 	err := r.journal.Add(entry)
 	if err != nil && entry.Kind == apitype.JournalEntryKindSuccess {
-		// The entry names a state that the journal does not have there. Its own state may still be that of a new object, and must not be lost.
+		// The entry refers to an old state by a position that the journal does not have. Its own state may still be
+		// that of a new object, and must not be lost. After MissEntry, the journal goes by URN and ID instead.
 		r.fail(err)
 		r.journal.MissEntry()
 		return r.journal.Add(entry)
@@ -102,15 +104,18 @@ func (r *Run) addToJournal(entry *journal.Entry) error {
 	return err
 }
 
-// applyFinding brings a resource's new state in line with what the search before its create has found.
+// applyFinding brings a resource's new state in line with what the provider hooks found when they looked, before its
+// create, for an object that exists already.
 func (r *Run) applyFinding(state *records.State, row steps.Row) {
-	// The engine has the name that Check gave among the inputs. If the object has another, the next run would replace it.
+	// The inputs have the name that the provider's Check made up. If the object that was bound in place of a create has
+	// another, the next run would replace it.
 	for path, name := range row.Finding.Names {
 		if parent, key := recorded.ParentMap(state.Inputs, path); recorded.Text(state.Inputs, path) != "" {
 			parent[key] = name
 		}
 	}
-	// If an earlier, interrupted create had made an object, the search would have found it.
+	// If an earlier, interrupted create had made an object, the search would have found it. So that create need not
+	// stay pending.
 	if row.Finding.Thorough && len(row.Operation().InterruptedCreates) > 0 {
 		r.journal.CloseCreates(state.URN)
 		r.update.Stack.Ledger.CloseCreates(r.update.Stack.ResourceKey(state.URN))

@@ -12,10 +12,13 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file keeps the stack's notes of released objects in step with a run. Package released says what those are for.
+// This file keeps the stack's notes of retained objects up to date. An object that stays in the cloud when its resource
+// is deleted, as with retainOnDelete, has the stack's markers and no record, just like one whose record was lost. A
+// note in the store tells the two apart, so that a later create does not bind the retained object, that is, take it for
+// its own. These notes belong to package released, and are not the lines for the user in notes.go.
 
-// noteRetained stores a note for each object that a delete which is about to begin may leave in the cloud.
-func (r *Run) noteRetained(ctx context.Context, deletes []*records.State) error {
+// writeRetainedNotes stores a note for each object that a delete which is about to begin may leave in the cloud.
+func (r *Run) writeRetainedNotes(ctx context.Context, deletes []*records.State) error {
 	u := r.update
 	var retained []released.Object
 	for _, state := range deletes {
@@ -34,7 +37,8 @@ func (r *Run) noteRetained(ctx context.Context, deletes []*records.State) error 
 	return released.Write(ctx, u.Stack.Store, retained)
 }
 
-// terraformTypeOf returns "" if the state's provider cannot be asked. DescribeType warns of that.
+// terraformTypeOf returns the Terraform type behind a bridged resource, such as aws_s3_bucket. It returns "" if the
+// state's provider cannot be asked. The error is dropped because DescribeType warns of it.
 func (r *Run) terraformTypeOf(ctx context.Context, state *records.State) string {
 	p := r.update.Providers.Of(state)
 	if p == nil {
@@ -44,8 +48,9 @@ func (r *Run) terraformTypeOf(ctx context.Context, state *records.State) string 
 	return described.Native
 }
 
-// removeOutdatedNotes removes the notes of the objects that a stored batch has created or changed, or is really about to delete.
-func (r *Run) removeOutdatedNotes(ctx context.Context, entries []*journal.Entry) {
+// removeRetainedNotes removes the notes that a stored batch has put out of date: those of the objects that it has
+// created or changed, or is about to delete from the cloud. That is safe because the run has claimed their records.
+func (r *Run) removeRetainedNotes(ctx context.Context, entries []*journal.Entry) {
 	u := r.update
 	var claimed []*records.State
 	for _, entry := range entries {

@@ -33,7 +33,7 @@ type Runner struct {
 	Store       *stacks.Store
 	Providers   *provider.Set
 	Interceptor *intercept.Interceptor
-	// History has the updates that the job's earlier CLI processes ran.
+	// History has the updates that earlier CLI processes of the same job ran, as under `plunge run`.
 	History protocol.History
 	// Interrupt, if set, interrupts the CLI as Ctrl-C does.
 	Interrupt func(context.Context)
@@ -43,7 +43,8 @@ type Runner struct {
 	latest, previewed atomic.Pointer[Run]
 }
 
-// Begin starts a run, and returns it with the state that the engine is to start from.
+// Begin starts a run, and returns it with the state that the engine is to start from. The provider hooks work for that
+// run until it completes.
 func (rr *Runner) Begin(ctx context.Context, name records.Stack, request apitype.BeginUpdateRequest) (*Run, *records.Snapshot, error) {
 	u := &steps.Update{
 		ID: strings.ToLower(rand.Text()), Command: steps.CommandOf(request), Settings: rr.Store.Settings,
@@ -72,6 +73,8 @@ func (rr *Runner) Begin(ctx context.Context, name records.Stack, request apitype
 		Update: u, Refresh: refresh.New(u, previewsRefresh), Released: released.NewCleaner(u.Stack), Busy: r.stall.busy,
 		Deletes: &vetting.Final{Update: u, ChangedByOthers: r.changedByOthers},
 	}
+	// The engine gets a copy of the state in which the markers are not among the tags, where the program would see
+	// them. [Run.Journal] puts them back.
 	forEngine := *u.Base
 	forEngine.Resources = slices.Clone(u.Base.Resources)
 	for i, state := range forEngine.Resources {
@@ -88,7 +91,8 @@ func (rr *Runner) Begin(ctx context.Context, name records.Stack, request apitype
 // preview had, so that it never deletes what appeared while the prompt was open.
 func (r *Run) open(ctx context.Context, name records.Stack, preview *Run) (err error) {
 	u := r.update
-	// A saved plan is a better base yet, and is checked against the records as they are now.
+	// An update that applies a saved plan reads the stack again, since the plan must be compared with the records as
+	// they are now.
 	if preview != nil && u.Settings.Plan == nil && !u.Command.IsPreview && preview.Stack() == name && preview.update.Command.Kind == u.Command.Kind {
 		r.preview, u.HasPreview, u.Stack, u.Base = preview, true, preview.update.Stack, preview.update.Base
 	} else {
@@ -116,7 +120,8 @@ func (rr *Runner) Find(id string) (*Run, error) {
 	return nil, fmt.Errorf("update %s: %w", id, stacks.ErrNotFound)
 }
 
-// Close ends the run of a CLI that did not live to complete it. Any error of that goes into the command's outcome.
+// Close completes the latest run as failed, if the CLI ended without completing it. It returns no error, since any
+// failure has gone into the command's outcome already.
 func (rr *Runner) Close(ctx context.Context) {
 	if r := rr.latest.Load(); r != nil {
 		_ = r.Complete(ctx, apitype.UpdateStatusFailed)
@@ -133,7 +138,7 @@ func (rr *Runner) LastUpdate(stack records.Stack) (apitype.UpdateInfo, error) {
 	return apitype.UpdateInfo{}, protocol.NoHistory("stack history")
 }
 
-// NoJournal refuses a CLI that would send whole checkpoints.
+// NoJournal returns the refusal for a CLI that is too old to send a journal, and would send whole checkpoints.
 func NoJournal() error {
 	return refusal.New(refusal.UnsupportedCLI, "this pulumi sends no journal, which plunge needs to vet and store each step").
 		WithFix("Install Pulumi %s or later: https://www.pulumi.com/docs/install/", protocol.MinimumCLI)

@@ -15,7 +15,7 @@ type worker struct {
 	queue []func()
 }
 
-// do has the worker run a task, and waits until it has.
+// do has the worker run a task, and waits until it has. A task must not call do, since it would wait for itself.
 func (w *worker) do(task func()) {
 	finished := make(chan any, 1)
 	w.mu.Lock()
@@ -33,12 +33,14 @@ func (w *worker) do(task func()) {
 		go w.drain(w.queue[0])
 	}
 	w.mu.Unlock()
-	// A panic belongs to the request that caused it. It must not end a plunged that serves other jobs too.
+	// A task's panic is raised again in the request that caused it, where the server can recover. On the worker's
+	// goroutine it would end the process, which may be a daemon that serves other jobs too.
 	if cause := <-finished; cause != nil {
 		panic(cause)
 	}
 }
 
+// drain runs task, which is the first in the queue, and then each later one until the queue is empty.
 func (w *worker) drain(task func()) {
 	for task != nil {
 		task()

@@ -11,7 +11,8 @@ import (
 
 // This file refuses the steps of a provider whose calls do not pass through plunge as they should.
 
-// isWrapped reports whether the engine's calls to a state's provider pass through the hooks.
+// isWrapped reports whether the engine's calls to a state's provider pass through the provider hooks. They do if the
+// hooks saw the engine configure that provider during this run.
 func (r *Run) isWrapped(state *records.State) bool {
 	return r.update.Providers.Of(state).Serves(r.update.ID)
 }
@@ -35,8 +36,9 @@ func (r *Run) checkWrapped(operations []records.Operation) error {
 		"and take it out of PULUMI_DEBUG_PROVIDERS.\nTo run it without markers or vetting, set: PLUNGE_MARKERS=false")
 }
 
-// checkEnvironment refuses a provider whose envVarMappings, and so perhaps whose credentials, have not been applied. The engine
-// applies them only to a process that it starts itself.
+// checkEnvironment refuses a provider whose envVarMappings, and so perhaps whose credentials, have not been applied.
+// The engine applies them only to a process that it starts itself, and it is plunge that starts a provider with a path
+// in Pulumi.yaml.
 func (r *Run) checkEnvironment(state *records.State) error {
 	urn, _ := state.ProviderURN()
 	if !slices.ContainsFunc(r.journal.States(urn), provider.MapsEnvironment) {
