@@ -24,6 +24,7 @@ import (
 
 // This file changes the answer to a Diff, so that the engine plans a step which undoes what the refresh has found.
 
+// diffCall passes a Diff on to the real provider.
 type diffCall = provider.Call[rpc.DiffRequest, rpc.DiffResponse]
 
 // diffedState returns the state that the engine is diffing, or nil if the default refresh is not to look at its object.
@@ -42,7 +43,9 @@ func (r *Refresher) diffedState(request *rpc.DiffRequest) *records.State {
 	return state
 }
 
-// HasExpired reports whether the object that the engine is diffing has removed itself, as a finished job does.
+// HasExpired reports whether the object that the engine is diffing has removed itself, as a finished Kubernetes Job
+// with a time to live does. The caller then adds no update of its own, since that would run the job again. It reports
+// false for an object that the refresh does not look at.
 func (r *Refresher) HasExpired(ctx context.Context, p *provider.Instance, request *rpc.DiffRequest) (bool, error) {
 	state := r.diffedState(request)
 	if state == nil || !markers.FamilyOf(state.Type).Expires(state.Type, request.OldInputs) {
@@ -52,12 +55,19 @@ func (r *Refresher) HasExpired(ctx context.Context, p *provider.Instance, reques
 	return read.expired, err
 }
 
-// Diff returns what the engine is to hear in place of fromRecord, which is the provider's diff from the record to the program.
+// Diff returns the answer that the engine is to get to a Diff call. fromRecord is the provider's own answer, which
+// compares the record with the program, and must not ask for a replacement. next makes further Diff calls to the
+// provider.
+//
+// If the object is gone and can safely be created again, the answer asks for a replacement. If it has changed values
+// that an update can put back, the answer asks for an update, and the resource's row gets a [steps.Repair]. Otherwise
+// the answer is fromRecord, as it also is if the object cannot be read.
 func (r *Refresher) Diff(ctx context.Context, p *provider.Instance, request *rpc.DiffRequest, fromRecord *rpc.DiffResponse, next diffCall) (*rpc.DiffResponse, error) {
 	u, urn, state := r.update, resource.URN(request.Urn), r.diffedState(request)
 	if state == nil {
 		return fromRecord, nil
 	}
+	// The engine updates a resource that has init errors even if its diff is empty.
 	programChanges := len(state.InitErrors) > 0 || diffs.HasChanges(diffs.Completed(fromRecord, request))
 	if u.Settings.Refresh == protocol.RefreshChanged && !programChanges {
 		u.Log.Debug("the refresh skips an object, since the program does not change it", "urn", urn)
@@ -76,10 +86,10 @@ func (r *Refresher) Diff(ctx context.Context, p *provider.Instance, request *rpc
 	case read.err != nil:
 		r.noteUnread(urn, read.err)
 	}
-	if read.live == nil {
+	if read.drifted == nil {
 		return fromRecord, nil
 	}
-	repair, err := r.planRepair(ctx, request, steps.Repair{State: state, IsWholeUpdate: !programChanges}, read.live, next)
+	repair, err := r.planRepair(ctx, request, steps.Repair{State: state, IsWholeUpdate: !programChanges}, read.drifted, next)
 	if err != nil {
 		r.noteUnread(urn, err)
 	}
@@ -89,24 +99,30 @@ func (r *Refresher) Diff(ctx context.Context, p *provider.Instance, request *rpc
 	}
 	u.Table.Change(urn, func(row *steps.Row) { row.Drift.Repair = &repair })
 	if repair.IsWholeUpdate {
-		// This diff names no property, so that no replaceOnChanges option can make a replacement of it.
+		// The program changes nothing, so the engine has to be told to update. This diff names no property, so that no
+		// replaceOnChanges option can turn the update into a replacement.
 		fromRecord = &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_SOME, Stables: fromRecord.Stables}
 	}
 	return fromRecord, r.announce(urn, "has been changed from outside; this run puts back: "+strings.Join(repair.Undone, ", "))
 }
 
+// noteUnread keeps, for [Refresher.Summarize], the reason why an object could not be read or compared with its record.
 func (r *Refresher) noteUnread(urn resource.URN, err error) {
 	r.update.Log.Debug("the refresh goes by the record, since the object could not be compared with it", "urn", urn, "code", status.Code(err))
 	r.update.Table.Change(urn, func(row *steps.Row) { row.Drift.ReadError = err })
 }
 
-// planRepair asks the provider what an update would undo, if it saw the object without what has been added to it.
+// planRepair fills in a repair's Changed and Undone. It asks the provider for the diff from the live object, without
+// its additions, to the program. It warns of each change that has to be left as it is. If Undone is empty, there is
+// nothing to repair.
 func (r *Refresher) planRepair(ctx context.Context, request *rpc.DiffRequest, repair steps.Repair, live *rpc.ReadResponse, next diffCall) (steps.Repair, error) {
 	u, urn := r.update, resource.URN(request.Urn)
 	asked := proto.CloneOf(request)
+	// The Update will have plunge's ownership tags among its inputs, so this Diff has them too.
 	u.Table.Row(urn).Plan.Write(&asked.News)
 	diffFrom := func(olds, oldInputs *structpb.Struct) (*rpc.DiffResponse, error) {
-		// Some providers leave ignoreChanges to the engine.
+		// Some providers leave ignoreChanges to the engine, so the ignored properties are given their recorded values
+		// here.
 		asked.Olds, asked.OldInputs = proto.CloneOf(olds), proto.CloneOf(oldInputs)
 		if err := errors.Join(
 			diffs.KeepIgnored(asked.Olds, request.Olds, request.IgnoreChanges), diffs.KeepIgnored(asked.OldInputs, request.OldInputs, request.IgnoreChanges),
@@ -136,13 +152,16 @@ func (r *Refresher) planRepair(ctx context.Context, request *rpc.DiffRequest, re
 			urn, strings.Join(forcing, ", "), u.Advice().Command("up --refresh"))
 		repair.Changed = slices.DeleteFunc(slices.Clone(repair.Changed), func(name string) bool { return slices.Contains(forcing, name) })
 	}
+	// A list that has both lost and gained members may have been edited, or another resource may have added to it.
+	// Either guess could do harm, so the whole object is left alone.
 	if swapped := slices.DeleteFunc(split.Swapped, func(name string) bool { return !slices.Contains(repair.Undone, name) }); len(swapped) > 0 {
 		u.Note("warning: %s has been changed from outside (%s), where some values have gone and others have been added. plunge cannot tell "+
 			"whether those are to stay, so the object is left as it is. To put back the program's values, run: %s", urn, strings.Join(swapped, ", "), u.Advice().Command("up --refresh"))
 		repair.Undone = nil
 		return repair, nil
 	}
-	// An addition is worth a line only if the provider minds it. Most are values that the cloud has filled in.
+	// Most additions are values that the cloud has filled in, so the user hears only of those that show in the
+	// provider's diff. After a preview, the user has been told already.
 	if len(split.Added.Fields) > 0 && repair.IsWholeUpdate && !u.HasPreview {
 		if diff, err := diffFrom(withAdditions(request.Olds, split.Added, nil), request.OldInputs); err == nil && diffs.HasChanges(diff) {
 			u.Table.Change(urn, func(row *steps.Row) { row.Drift.HasAdditions = true })
@@ -156,7 +175,8 @@ func undoneBy(diff *rpc.DiffResponse, planned steps.Repair) []string {
 	if !diffs.HasChanges(diff) {
 		return nil
 	}
-	// If the program asks for no change, the whole diff comes of the drift, whichever properties it names.
+	// A diff may name no property, or an input whose output has another name. If the program asks for no change, that
+	// diff can only be due to the changed values, so they all count.
 	if undone := diffs.ChangedAmong(diff, planned.Changed); len(undone) > 0 || !planned.IsWholeUpdate {
 		return undone
 	}
@@ -179,7 +199,8 @@ func (r *Refresher) announce(urn resource.URN, what string) error {
 	return r.CheckGuard()
 }
 
-// CheckGuard refuses the changes that the refresh would undo and that --no-overwrite-drift forbids it to, if there are any.
+// CheckGuard returns a GuardRefusedError that lists the changes from outside which the run would undo although
+// --no-overwrite-drift is set. It returns nil if there are none. A preview has to call it at its end.
 func (r *Refresher) CheckGuard() error {
 	u := r.update
 	refused := refusal.New(refusal.GuardRefused, "this run would undo changes that were made from outside, and --no-overwrite-drift is set")

@@ -14,9 +14,11 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// This file makes up the inputs and outputs that a provider is shown, from the recorded ones and the live ones.
+// This file builds the inputs and outputs that a provider is shown, from the recorded ones and the live ones.
 
-// withLiveValues returns the recorded outputs and inputs, with the live values of the named properties and without what has been added to those.
+// withLiveValues returns copies of the recorded outputs and inputs, in that order, in which the named properties have
+// their live values. Additions inside those properties are left out, so that the provider sees no reason to remove
+// them.
 func withLiveValues(urn resource.URN, outputs, inputs *structpb.Struct, live *rpc.ReadResponse, names []string) (_, _ *structpb.Struct) {
 	overlay := func(recorded, now *structpb.Struct) *structpb.Struct {
 		seen, result := drift.Compare(recorded, now, inputs, markers.InFamily(urn.Type())).Seen, withAdditions(recorded, nil, nil)
@@ -30,7 +32,8 @@ func withLiveValues(urn resource.URN, outputs, inputs *structpb.Struct, live *rp
 	return overlay(outputs, live.Properties), overlay(inputs, cmp.Or(live.Inputs, inputs))
 }
 
-// withAdditions returns a copy of properties with additions, which may be nil. For inputs, outputs are as [drift.Join] takes them.
+// withAdditions returns a copy of properties with added merged in. added may be nil. outputs is needed only if
+// properties are inputs: a list that has an addition, and that the inputs lack, is taken whole from there.
 func withAdditions(properties, added, outputs *structpb.Struct) *structpb.Struct {
 	result := &structpb.Struct{Fields: map[string]*structpb.Value{}}
 	proto.Merge(result, properties)
@@ -40,22 +43,28 @@ func withAdditions(properties, added, outputs *structpb.Struct) *structpb.Struct
 	return result
 }
 
+// isInput reports whether a top-level property is among the program's inputs, or among those that the provider has read
+// back.
 func isInput(name string, request *rpc.UpdateRequest, live *rpc.ReadResponse) bool {
 	return request.News.GetFields()[name] != nil || live.Inputs.GetFields()[name] != nil
 }
 
-// additionsToKeep picks what has been added to an object's inputs or its tags. The provider is not shown any other
+// additionsToKeep returns the additions that an update might remove unless it asks for them: those in properties that
+// are inputs, and those in outputs that hold the object's tags, such as tagsAll. The provider is not shown any other
 // addition, and so has no reason to remove it.
 func additionsToKeep(urn resource.URN, request *rpc.UpdateRequest, live *rpc.ReadResponse) *structpb.Struct {
 	family, atRisk := markers.FamilyOf(urn.Type()), &structpb.Struct{}
 	if family != nil {
-		// On Kubernetes an update leaves most other managers' fields by itself, and must not name them.
+		// On Kubernetes, only the fields that the provider manages or is about to take over are at risk. An update
+		// leaves other field managers' fields alone, and must not name them. Elsewhere this copies nothing, and
+		// everything is at risk.
 		family.KeepLive(atRisk, live.Properties)
 	}
 	if len(atRisk.Fields) == 0 {
 		atRisk = live.Properties
 	}
 	added := drift.Compare(request.Olds, atRisk, request.OldInputs, false).Added
+	// The outputs that hold tags are known by having plunge's ownership tags in them.
 	tags := markers.Placement{}.Holders(live.Properties)
 	maps.DeleteFunc(added.Fields, func(name string, _ *structpb.Value) bool {
 		return !isInput(name, request, live) && !slices.Contains(tags, name)

@@ -21,7 +21,8 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file reads the live objects, each at most once for a command.
+// This file reads the live objects. One read of an object serves a preview and the update that follows it. Only
+// [Refresher.ShowDrift] reads an object a second time.
 
 // liveRead is what the default refresh has found of one object.
 type liveRead struct {
@@ -30,29 +31,32 @@ type liveRead struct {
 	provider.Observation
 	// expired is set for an object that is gone because it removes itself when it has done its work.
 	expired bool
-	// live is nil unless the object differs from its record.
-	live *rpc.ReadResponse
+	// drifted is the provider's answer, if the object exists and has changed values or additions. Otherwise it is nil.
+	drifted *rpc.ReadResponse
 }
 
 // isMissing reports whether the object is gone, and should not be.
 func (l liveRead) isMissing() bool { return l.Gone && !l.expired }
 
-// sweep is the reading of all the objects of one provider.
+// sweep is the reading, in the background, of all the objects of one provider.
 type sweep struct {
 	done chan struct{}
-	// refused is set, once it is done, if it has found none of them.
+	// refused is set if the provider has found none of its objects, and so probably has the wrong account or region. It
+	// may be read only after done is closed.
 	refused *refusal.Error
 }
 
 // ProviderConfigured starts to read a provider's objects, if the refresh reads them all.
 func (r *Refresher) ProviderConfigured(p *provider.Instance) {
-	// A provider whose resources are all excluded may be one that cannot be reached.
+	// With --exclude, the sweep is put off until the engine diffs one of the provider's resources. If they are all
+	// excluded, that may be because the provider's cloud cannot be reached.
 	if r.readsAll() && !r.update.Command.IsPartial() {
 		r.startSweep(p, p.ID())
 	}
 }
 
-// startSweep starts to read, through p, all the objects that the records give to the provider of that ID. It does so only once.
+// startSweep returns the sweep of the objects whose states name the provider with that ID. If there is none yet, it
+// starts one that reads through p.
 func (r *Refresher) startSweep(p *provider.Instance, providerID string) *sweep {
 	s, isNew := r.sweeps.GetOrSet(providerID, func() *sweep { return &sweep{done: make(chan struct{})} })
 	if isNew {
@@ -64,6 +68,8 @@ func (r *Refresher) startSweep(p *provider.Instance, providerID string) *sweep {
 	return s
 }
 
+// readAll does the work of a sweep. It returns a refusal if no object is found and several are missing. An object that
+// has expired, or that cannot be read, counts as neither.
 func (r *Refresher) readAll(p *provider.Instance, providerID string) *refusal.Error {
 	u := r.update
 	states := slices.DeleteFunc(slices.Clone(u.Base.Resources), func(state *records.State) bool {
@@ -99,8 +105,11 @@ func (s *sweep) await(ctx context.Context) error {
 	return nil
 }
 
-// AwaitProvider has to come before a provider changes anything. Its objects are then all read as they were before the update,
-// and a wrong account is noticed before anything is created in it.
+// AwaitProvider waits until the refresh has read all of p's objects, and returns an EmptyRefreshError if it has found
+// none. It returns at once if no such reading has begun for p's ID.
+//
+// Call it before each create, update or delete. The objects are then read as they were before the update, and a wrong
+// account is noticed before anything is created in it.
 func (r *Refresher) AwaitProvider(ctx context.Context, p *provider.Instance) error {
 	s, started := r.sweeps.Get(p.ID())
 	if !started {
@@ -126,16 +135,18 @@ func (r *Refresher) AwaitAll(ctx context.Context) error {
 	return nil
 }
 
-// readForDiff returns what has become of an object that the engine is diffing through p.
+// readForDiff returns what has become of an object that the engine is diffing through p. An error means that the sweep
+// has refused or the wait was cancelled, and fails the Diff. A Read that has failed is reported in the result instead.
 func (r *Refresher) readForDiff(ctx context.Context, p *provider.Instance, state *records.State) (liveRead, error) {
 	ctx, cancel := p.UntilCancelled(ctx)
 	defer cancel()
 	if r.readsAll() {
-		// After an upgrade of a default provider, the states have another provider's ID than p.
+		// The state's provider ID is used and not p's, since the two differ after an upgrade of a default provider.
 		if err := r.startSweep(p, recorded.KeyOf(state).ProviderID).await(ctx); err != nil {
 			return liveRead{}, err
 		}
 	}
+	// The read is shared with other callers, so a cancelled Diff only stops waiting for it.
 	read := make(chan liveRead, 1)
 	go func() { read <- r.readOnce(p, state) }()
 	select {
@@ -146,7 +157,9 @@ func (r *Refresher) readForDiff(ctx context.Context, p *provider.Instance, state
 	}
 }
 
-// readOnce reads an object, unless this command has done so. It puts the read in the object's row, where vetting finds it.
+// readOnce reads an object, unless this update or its preview has done so. It also puts the result in the update's
+// table. Package vetting, which checks who owns an object before it is updated or deleted, can then do without a Read
+// of its own.
 func (r *Refresher) readOnce(p *provider.Instance, state *records.State) liveRead {
 	key := recorded.KeyOf(state)
 	read, _ := r.reads.GetOrSet(key, func() func() liveRead {
@@ -164,6 +177,7 @@ func (r *Refresher) readOnce(p *provider.Instance, state *records.State) liveRea
 	return found
 }
 
+// read calls the provider's Read for a state's object, and compares the answer with the state.
 func (r *Refresher) read(ctx context.Context, connect provider.Connect, state *records.State) liveRead {
 	inputs, outputs, err := r.update.Stack.Keys.PlainState(state)
 	if err != nil {
@@ -173,15 +187,17 @@ func (r *Refresher) read(ctx context.Context, connect provider.Connect, state *r
 	if err != nil {
 		return liveRead{err: err}
 	}
+	// A family is a provider package that plunge knows and puts its ownership tags on, such as aws or kubernetes. Those
+	// are trusted to read back every property. Any other provider may leave some out.
 	family := markers.FamilyOf(state.Type)
 	if live.Id != "" && live.Properties == nil && family == nil {
-		// The provider has a Read that tells nothing.
+		// A provider that does not really implement Read may return only the ID. Its object counts as unchanged.
 		live.Properties = outputs
 	}
 	found := liveRead{Observation: provider.Observe(state.URN, live)}
 	found.ReadAt, found.expired = time.Now(), found.Gone && family != nil && family.Expires(state.Type, inputs)
 	if split := drift.Compare(outputs, live.Properties, inputs, family != nil); !found.Gone && len(split.Changed)+len(split.Added.Fields) > 0 {
-		found.live = live
+		found.drifted = live
 	}
 	return found
 }

@@ -20,10 +20,13 @@ import (
 )
 
 // This file decides whether an object that is gone is created again. The engine is told to replace it, which keeps its
-// record until the new object exists.
+// record until the new object exists. The old object is marked as Recreated in the update's table, and that keeps the
+// replacement's Delete from reaching the provider. Otherwise it could delete the new object, which may have the same
+// ID.
 
-// planRecreation reports whether a state's object can be created again without harm to anything else, and warns if not.
-// urn is the name that the program now gives the resource.
+// planRecreation reports whether a state's object can be created again without harm to anything else. If so, it marks
+// that object as Recreated, along with its dependents that are gone too. If not, it warns. urn is the name that the
+// program now gives the resource.
 func (r *Refresher) planRecreation(ctx context.Context, p *provider.Instance, urn resource.URN, state *records.State, diff diffCall) (bool, error) {
 	ctx, cancel := p.UntilCancelled(ctx)
 	defer cancel()
@@ -36,13 +39,14 @@ func (r *Refresher) planRecreation(ctx context.Context, p *provider.Instance, ur
 	case u.Command.HasTargets:
 		obstacle = "this run has targets"
 	default:
-		// Whatever the mode of the refresh, nothing is created before it is clear that the account is the right one.
+		// Even with PLUNGE_REFRESH=changed, all of the provider's objects are read first, so that nothing is created in
+		// a wrong account. For a saved plan, its preview has done that.
 		if plan == nil {
 			if err := r.startSweep(p, key.ProviderID).await(ctx); err != nil {
 				return false, err
 			}
 		}
-		gone, obstacle = r.goneWith(ctx, p, state, diff)
+		gone, obstacle = r.statesToRecreate(ctx, p, state, diff)
 	}
 	if obstacle != "" {
 		u.Log.Debug("an object is gone, and is not created again", "urn", urn, "why", obstacle)
@@ -59,35 +63,41 @@ func (r *Refresher) planRecreation(ctx context.Context, p *provider.Instance, ur
 	return true, nil
 }
 
-// goneWith lists a state whose object is gone, and those that depend on it and are gone too. A new object can have a
-// new ID, and the engine passes that on. So there is an obstacle if that would replace an object that exists.
-func (r *Refresher) goneWith(ctx context.Context, p *provider.Instance, first *records.State, diff diffCall) (gone []*records.State, obstacle string) {
-	if obstacle := cannotBeReplaced(first); obstacle != "" {
+// statesToRecreate lists first, whose object is gone, and the states that depend on it and whose objects are gone too.
+//
+// A new object can have a new ID and new outputs, which the engine passes on to its dependents. If that might replace
+// an object that exists, or if one of the listed resources must not be replaced, it returns an obstacle instead. That
+// is a clause for the warning to the user.
+func (r *Refresher) statesToRecreate(ctx context.Context, p *provider.Instance, first *records.State, diff diffCall) (gone []*records.State, obstacle string) {
+	if obstacle := obstacleToReplacing(first); obstacle != "" {
 		return nil, "it " + obstacle
 	}
 	gone = []*records.State{first}
-	// changing holds the resources whose outputs may change: those, any that are updated for them, and the components around them.
+	// changing holds the resources whose outputs may change: those that are created again, those that are updated or
+	// read again as a result, and the components that they are in.
 	changing := r.withComponents(nil, first)
-	// A state comes after all that it depends on.
+	// A state comes after all that it depends on, so one pass finds the indirect dependents too.
 	for _, other := range r.update.Base.Resources {
 		if !other.Custom || other.Delete || other.PendingReplacement || other.URN == first.URN {
 			continue
 		}
-		inputs, followsAsAWhole := inputsFrom(changing, other), goesWith(changing, other)
+		inputs, replacedByOption := inputsFrom(changing, other), optionReplacesWith(changing, other)
 		switch {
 		case other.External:
+			// A resource that the program only reads, with get, is never replaced. But it may now find another object.
 			if dependsOnAny(other.Dependencies, changing) {
 				changing = append(changing, other)
 			}
-		case len(inputs) == 0 && !followsAsAWhole:
+		case len(inputs) == 0 && !replacedByOption:
 		case recorded.KeyOf(other).ProviderID != recorded.KeyOf(first).ProviderID || !r.covers(other):
+			// This dependent cannot be read or diffed through p, so the worst is assumed.
 			return nil, fmt.Sprintf("%s depends on it, and might be replaced", other.URN)
 		case r.readOnce(p, other).isMissing():
-			if obstacle := cannotBeReplaced(other); obstacle != "" {
+			if obstacle := obstacleToReplacing(other); obstacle != "" {
 				return nil, fmt.Sprintf("%s, which depends on it and is gone too, %s", other.URN, obstacle)
 			}
 			gone, changing = append(gone, other), r.withComponents(changing, other)
-		case followsAsAWhole || r.mightBeReplacedFor(ctx, other, inputs, diff):
+		case replacedByOption || r.mightBeReplacedFor(ctx, other, inputs, diff):
 			return nil, fmt.Sprintf("%s depends on it, and might be replaced", other.URN)
 		default:
 			changing = r.withComponents(changing, other)
@@ -96,8 +106,8 @@ func (r *Refresher) goneWith(ctx context.Context, p *provider.Instance, first *r
 	return gone, ""
 }
 
-// cannotBeReplaced says what keeps the engine from quietly replacing a resource, or returns "".
-func cannotBeReplaced(state *records.State) string {
+// obstacleToReplacing says why the refresh must not have a resource replaced, or returns "".
+func obstacleToReplacing(state *records.State) string {
 	switch {
 	case state.Protect:
 		return "is protected"
@@ -113,8 +123,9 @@ func dependsOnAny(dependencies []resource.URN, states []*records.State) bool {
 	return slices.ContainsFunc(states, func(state *records.State) bool { return slices.Contains(dependencies, state.URN) })
 }
 
-// goesWith reports whether an option may have a resource replaced along with one of the states.
-func goesWith(states []*records.State, other *records.State) bool {
+// optionReplacesWith reports whether other's deletedWith, replaceWith or replacementTrigger option may have it replaced
+// along with one of the states, whatever its provider says.
+func optionReplacesWith(states []*records.State, other *records.State) bool {
 	return dependsOnAny(append([]resource.URN{other.DeletedWith}, other.ReplaceWith...), states) ||
 		other.ReplacementTrigger != nil && dependsOnAny(other.Dependencies, states)
 }
@@ -140,7 +151,9 @@ func (r *Refresher) withComponents(states []*records.State, state *records.State
 	return states
 }
 
-// mightBeReplacedFor asks the provider, as the engine does ahead of a delete-first replacement, what new values of some inputs would do.
+// mightBeReplacedFor reports whether new values of the named inputs might replace a state's object. It asks the
+// provider for a diff with those inputs unknown, as the engine does before a delete-first replacement. If it cannot
+// tell, it reports true.
 func (r *Refresher) mightBeReplacedFor(ctx context.Context, state *records.State, names []string, diff diffCall) bool {
 	inputs, outputs, err := r.update.Stack.Keys.PlainState(state)
 	if err != nil {

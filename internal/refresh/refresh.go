@@ -1,11 +1,23 @@
-// Package refresh is the default refresh: it reads a stack's live objects for `up` and `preview`, and has the update undo what was
-// changed from outside. A changed value is put back, and an object that is gone is created again. What was added stays, and no
-// object that exists is replaced.
+// Package refresh is the default refresh, which plunge does for `up` and `preview` without being asked. It reads a
+// stack's live objects, and has the update undo what was changed outside Pulumi. A changed value is put back, and an
+// object that is gone is created again. What was added stays, and no object that exists is replaced.
 //
-// The engine itself does not refresh, and so starts from the records just as it would under stock Pulumi. What the reads find reaches it
-// only through the answers to its Diff calls. A refresh that the user asks for is Pulumi's own, and has nothing to do with this package.
+// An object is the thing in the cloud that a resource stands for, and its record is what the stack's state says of it.
+// A repair is an update that puts changed values back. An addition is something that the object has and its record does
+// not, such as a new tag.
 //
-// The package must not know the journal, and writes nothing to the store.
+// The engine itself does not refresh, and so starts from the records just as it would under stock Pulumi. Package
+// intercept stands between the engine and each provider, and calls a [Refresher] in this order:
+//
+//   - [Refresher.ProviderConfigured] starts to read the provider's objects in the background.
+//   - [Refresher.Diff] changes the provider's answer to a Diff, so that the engine plans an update or a replacement.
+//   - [Refresher.AwaitProvider] holds back the provider's changes until the reads have ended.
+//   - [Refresher.ShowDrift] changes the request of an Update, so that the provider sees what it has to put back.
+//
+// What the refresh decides is kept in the update's [steps.Table], where other packages find it. A refresh that the user
+// asks for is Pulumi's own, and has nothing to do with this package.
+//
+// The package must not know the engine's journal, and writes nothing to the store in which the records are kept.
 package refresh
 
 import (
@@ -33,20 +45,23 @@ const (
 // Refresher is one update's default refresh. It is safe for concurrent use.
 type Refresher struct {
 	update *steps.Update
-	// reads holds each object's one read. An update shares those of its preview.
+	// reads holds, for each object, a function that reads it on the first call and then gives the same result again. An
+	// update shares this map with its preview, so it acts on what the user was shown.
 	reads *parallel.Map[recorded.Key, func() liveRead]
 	// sweeps holds, by the ID of a provider, the reading of all its objects.
 	sweeps parallel.Map[string, *sweep]
-	// readers are processes of plunge's own, so that a Read which crashes its provider does not take the engine's with it.
+	// readers has a second process for each of the engine's providers. The reads go through those, so that a Read which
+	// crashes a provider does not fail the engine's calls.
 	readers parallel.Map[*provider.Instance, provider.Connect]
-	// running ends the reads and their processes.
+	// running is the context of the reads and of their processes, and stop ends it.
 	running context.Context
 	stop    context.CancelFunc
 	// hasViews holds the resources that have views.
 	hasViews map[resource.URN]bool
 }
 
-// New returns an update's refresher, which reads nothing until it is asked to. preview is that of the update's preview, or nil.
+// New returns an update's refresher, which reads nothing until it is asked to. preview is the refresher of the preview
+// that ran just before the update, or nil. The caller must call [Refresher.Stop] when the update ends.
 func New(u *steps.Update, preview *Refresher) *Refresher {
 	r := &Refresher{update: u, reads: &parallel.Map[recorded.Key, func() liveRead]{}, hasViews: map[resource.URN]bool{}}
 	if preview != nil {
@@ -64,7 +79,8 @@ func New(u *steps.Update, preview *Refresher) *Refresher {
 // Stop ends the reads that are under way, and their processes.
 func (r *Refresher) Stop() { r.stop() }
 
-// readsAll reports whether every object is read, in parallel and ahead of need. Otherwise each is read when the engine diffs it.
+// readsAll reports whether every object is read, in parallel and before the engine diffs it. That is not so with
+// PLUNGE_REFRESH=changed, a saved plan or --target, where an object is read only when a Diff needs it.
 func (r *Refresher) readsAll() bool {
 	u := r.update
 	return u.Settings.Refresh == protocol.RefreshAll && u.Settings.Plan == nil && !u.Command.HasTargets
@@ -72,14 +88,16 @@ func (r *Refresher) readsAll() bool {
 
 // covers reports whether the default refresh reads a state's object.
 func (r *Refresher) covers(state *records.State) bool {
-	// A dynamic provider's code is the program's own, and often has a read that was never meant to run.
+	// A built-in resource, such as a StackReference, has no object. A dynamic provider's code is the program's own, and
+	// often has a read that was never meant to run.
 	pkg, _, _ := strings.Cut(string(state.Type), ":")
-	isEngines := pkg == "pulumi" || pkg == "pulumi-nodejs" || pkg == "pulumi-python"
+	isBuiltInOrDynamic := pkg == "pulumi" || pkg == "pulumi-nodejs" || pkg == "pulumi-python"
 	// A resource with views would report them to the engine as it is read.
-	return recorded.IsLive(state) && !isEngines && !r.hasViews[state.URN]
+	return recorded.IsLive(state) && !isBuiltInOrDynamic && !r.hasViews[state.URN]
 }
 
-// Summarize notes for the user, when the update completes, what the refresh has had to leave as it is.
+// Summarize tells the user, at the end of the update, how many objects could not be refreshed, and how many have
+// additions that were left in place.
 func (r *Refresher) Summarize() {
 	u := r.update
 	if unread := u.Table.Where(func(row *steps.Row) bool { return row.Drift.ReadError != nil }); len(unread) > 0 {
@@ -91,7 +109,8 @@ func (r *Refresher) Summarize() {
 	}
 }
 
-// PlannedRepairs lists what a preview's refresh has had the engine do, for a saved plan.
+// PlannedRepairs lists the resources that a preview's refresh would repair or create again. `preview --save-plan` keeps
+// the list with the plan, and the refresh of `up --plan` then leaves all other resources alone.
 func (r *Refresher) PlannedRepairs() map[resource.URN]protocol.PlannedRepair {
 	planned := map[resource.URN]protocol.PlannedRepair{}
 	for _, urn := range r.update.Table.Where(func(row *steps.Row) bool { return row.Drift.Repair != nil }) {

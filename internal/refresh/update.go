@@ -18,16 +18,23 @@ import (
 
 // This file carries out the repairs that diff.go has had the engine plan.
 
-// AsRecorded returns the answer to an Update that only repairs. That brings the object back to its record, so the record stays as it is.
-// The provider's own answer would have the additions too, and the next run would then remove those.
+// AsRecorded returns the recorded outputs, as the answer that the engine is to get to an Update that the program has
+// not asked for. Such a repair brings the object back to its record, so the record stays as it is. The provider's own
+// answer would put the additions in the record, and the next run would then remove them from the object.
 func (r *Refresher) AsRecorded(repair steps.Repair) (*rpc.UpdateResponse, error) {
-	// The outputs in the request will not do, since the engine unwraps secrets for a provider that does not take them.
+	// The outputs are taken from the state. Those in the Update's request may have lost their secret marks, since the
+	// engine unwraps secrets for a provider that does not accept them.
 	outputs, err := r.update.Stack.Keys.ForEngine(repair.State.Outputs)
 	return &rpc.UpdateResponse{Properties: outputs, RefreshBeforeUpdate: repair.State.RefreshBeforeUpdate}, err
 }
 
-// ShowDrift changes the request of a repair, so that the provider sees the object as it is now. If the update is only a repair, the
-// request also asks for what has been added to the object, since many providers write the whole object and would take that away.
+// ShowDrift changes an Update's request in place, so that the old outputs and inputs have the live values of the
+// properties that are to be put back. If the program itself asks for no change, the request also asks for the
+// additions, and for the live values of what ignoreChanges names. Many providers write the whole object, and would
+// otherwise undo those.
+//
+// If the refresh's read is more than a few seconds old, as after a prompt, the object is read again through the
+// engine's own provider process. If that fails, the earlier read is used.
 func (r *Refresher) ShowDrift(ctx context.Context, p *provider.Instance, request *rpc.UpdateRequest, repair steps.Repair) error {
 	u, urn, read := r.update, resource.URN(request.Urn), r.readOnce(p, repair.State)
 	if !provider.IsFresh(read.ReadAt) {
@@ -39,25 +46,27 @@ func (r *Refresher) ShowDrift(ctx context.Context, p *provider.Instance, request
 	if !repair.IsWholeUpdate {
 		u.Table.Change(urn, func(row *steps.Row) { row.Drift.ShownLive = repair.Changed })
 	}
-	if read.live == nil {
+	if read.drifted == nil {
 		return nil
 	}
-	added := additionsToKeep(urn, request, read.live)
-	request.Olds, request.OldInputs = withLiveValues(urn, request.Olds, request.OldInputs, read.live, repair.Changed)
+	added := additionsToKeep(urn, request, read.drifted)
+	request.Olds, request.OldInputs = withLiveValues(urn, request.Olds, request.OldInputs, read.drifted, repair.Changed)
 	if !repair.IsWholeUpdate {
 		return nil
 	}
 	request.Olds = withAdditions(request.Olds, added, nil)
 	// What is only an output, such as tagsAll, is not asked for.
-	maps.DeleteFunc(added.Fields, func(name string, _ *structpb.Value) bool { return !isInput(name, request, read.live) })
+	maps.DeleteFunc(added.Fields, func(name string, _ *structpb.Value) bool { return !isInput(name, request, read.drifted) })
 	request.OldInputs, request.News = withAdditions(request.OldInputs, added, request.Olds), withAdditions(request.News, added, request.Olds)
 	return errors.Join(
-		diffs.KeepIgnored(request.Olds, read.live.Properties, request.IgnoreChanges), diffs.KeepIgnored(request.News, read.live.Properties, request.IgnoreChanges),
+		diffs.KeepIgnored(request.Olds, read.drifted.Properties, request.IgnoreChanges), diffs.KeepIgnored(request.News, read.drifted.Properties, request.IgnoreChanges),
 	)
 }
 
-// KeepSecrets keeps the answer to an Update from storing, unencrypted, a secret that only the default refresh has found. One resource can
-// read back what another wrote, as a bucket does its policy, and its provider does not know that to be a secret.
+// KeepSecrets marks as secret, in place, each value in an Update's outputs that has one of the stack's secrets in it.
+// It looks only at the properties whose live values [Refresher.ShowDrift] has shown the provider, since the provider
+// may return those and the engine would store them unencrypted. One resource can read back a secret that another wrote,
+// as a bucket does its policy, and its provider does not know that to be a secret.
 func (r *Refresher) KeepSecrets(ctx context.Context, urn resource.URN, outputs *structpb.Struct) {
 	for _, name := range r.update.Table.Row(urn).Drift.ShownLive {
 		if value := outputs.GetFields()[name]; value != nil {
@@ -66,7 +75,8 @@ func (r *Refresher) KeepSecrets(ctx context.Context, urn resource.URN, outputs *
 	}
 }
 
-// CreateFailed follows a create that has failed and made nothing. It warns if that was to make up for an object that is gone.
+// CreateFailed is called after a Create that has failed and made nothing. If it was the refresh that asked for the
+// create, it warns, and tells the user how to go on without the object.
 func (r *Refresher) CreateFailed(urn resource.URN) {
 	if u := r.update; slices.Contains(u.Table.Recreated(), urn) {
 		u.Report.Warn("%s reads as gone, and could not be created again. Its record is kept. To go on without it, as stock Pulumi would, run: %s",
