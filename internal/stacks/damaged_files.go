@@ -12,10 +12,12 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file lets a stack whose records are whole do without the files that plunge keeps for stock Pulumi.
+// This file lets a stack be used although its checkpoint or its tags file is damaged. Neither holds the state of a
+// stack that is in records.
 
-// ReadCheckpoint returns a stack's checkpoint, or nil if it has none. If the checkpoint is damaged and the stack
-// has records, it returns the damage in its place. For a stack with no records, that is an error.
+// ReadCheckpoint returns a stack's checkpoint, or nil if it has none. If the checkpoint cannot be parsed and the stack
+// has records, it warns, and returns the damaged files and no checkpoint. If the stack has no records, the checkpoint
+// was its only state, so the damage is an error. The caller must have checked that the stack is served.
 func (s *Store) ReadCheckpoint(ctx context.Context, name records.Stack) (*diy.Checkpoint, []diy.DamagedCheckpoint, error) {
 	checkpoint, unreadable := s.Backend.Checkpoint(ctx, name)
 	if unreadable == nil {
@@ -32,6 +34,7 @@ func (s *Store) ReadCheckpoint(ctx context.Context, name records.Stack) (*diy.Ch
 	return nil, damaged, nil
 }
 
+// hasRecords reports whether the store has the stack's secrets record or the record of any of its resources.
 func (s *Store) hasRecords(ctx context.Context, name records.Stack) (bool, error) {
 	secrets, err := s.ReadRecord(ctx, name, records.KindSecrets, "")
 	if err != nil || secrets != nil {
@@ -41,13 +44,15 @@ func (s *Store) hasRecords(ctx context.Context, name records.Stack) (bool, error
 	return resources > 0, err
 }
 
-// ClearDamagedCheckpoint comes before a change. It moves a damaged checkpoint to the backups, so that a new
-// one can be written. It refuses if the file may hold a state that stock Pulumi wrote.
+// ClearDamagedCheckpoint moves a damaged checkpoint to the backups, so that a new one can be written. Call it before
+// changing the stack. It refuses if the file may hold a state that stock Pulumi wrote, and does nothing if no damage
+// was found when the stack was opened.
 func (s *Stack) ClearDamagedCheckpoint(ctx context.Context) error {
 	if len(s.damagedCheckpoints) == 0 {
 		return nil
 	}
-	// Stock Pulumi cannot run while plunge's lock stands, but owns the checkpoint during a part of each handover.
+	// Stock Pulumi cannot have written the file while plunge's lock stood, and an empty file has no state to lose. But
+	// during an adopt or an eject the checkpoint may be the stack's only whole state, even with the lock in place.
 	standing, err := s.CheckStockLocks(ctx)
 	if err != nil {
 		return err
@@ -68,7 +73,7 @@ func (s *Stack) ClearDamagedCheckpoint(ctx context.Context) error {
 		s.Store.Report.Warn("the damaged checkpoint %s was moved to %s", damaged.Key(), backup)
 	}
 	s.damagedCheckpoints = nil
-	// A change of compression may have left another one beside it.
+	// A stack can have more than one checkpoint file, such as .json and .json.gz, and another of them may be readable.
 	s.Checkpoint, err = s.Store.Backend.Checkpoint(ctx, s.Name)
 	return err
 }

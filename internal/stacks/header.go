@@ -20,23 +20,26 @@ type Header struct {
 	Name records.Stack
 	// Checkpoint is nil if it has been lost or is damaged.
 	Checkpoint *diy.Checkpoint
-	// Secrets is nil for a stack that stock Pulumi created without a secrets provider.
+	// Secrets is the stack's secrets provider. It is nil if neither the secrets record nor the checkpoint has one with a
+	// key, as for a stack that stock Pulumi created without one.
 	Secrets *apitype.SecretsProvidersV1
 
 	damagedCheckpoints []diy.DamagedCheckpoint
 }
 
 // StockWroteLast reports whether the stack's checkpoint is one that stock Pulumi wrote.
-func (h *Header) StockWroteLast() bool { return isStocks(h.Checkpoint) }
+func (h *Header) StockWroteLast() bool { return writtenByStock(h.Checkpoint) }
 
-func isStocks(checkpoint *diy.Checkpoint) bool { return checkpoint != nil && !checkpoint.Ours }
+func writtenByStock(checkpoint *diy.Checkpoint) bool { return checkpoint != nil && !checkpoint.Ours }
 
-// HasCopyOfKey reports whether a checkpoint, which may be nil, is plunge's and has a copy of the stack's secrets record.
+// HasCopyOfKey reports whether a checkpoint, which may be nil, is plunge's and has a copy of the stack's secrets
+// provider. That is a passphrase's salt or an encrypted data key, and never the key in the clear.
 func HasCopyOfKey(checkpoint *diy.Checkpoint) bool {
 	return checkpoint != nil && checkpoint.Ours && secrecy.HasKey(checkpoint.Snapshot.Secrets)
 }
 
-// ReadHeader fails with [ErrNotFound] if nothing shows that the stack exists.
+// ReadHeader reads a stack's checkpoint and its secrets provider. It fails with [ErrNotFound] if the stack has neither
+// a checkpoint nor records.
 func (s *Store) ReadHeader(ctx context.Context, name records.Stack) (*Header, error) {
 	if err := s.CheckServed(name); err != nil {
 		return nil, err
@@ -52,8 +55,8 @@ func (s *Store) ReadHeader(ctx context.Context, name records.Stack) (*Header, er
 	return header, nil
 }
 
-// findSecrets returns a stack's secrets provider, which may be nil. It fails with [ErrNotFound] if the stack has neither
-// a checkpoint nor records.
+// findSecrets returns the secrets provider in a stack's secrets record, or else the one in its checkpoint, or else nil.
+// It fails with [ErrNotFound] if the stack has neither a checkpoint nor records.
 func (s *Store) findSecrets(ctx context.Context, name records.Stack, checkpoint *diy.Checkpoint) (*apitype.SecretsProvidersV1, error) {
 	record, err := s.ReadRecord(ctx, name, records.KindSecrets, "")
 	switch {
@@ -69,6 +72,7 @@ func (s *Store) findSecrets(ctx context.Context, name records.Stack, checkpoint 
 	if resources, err := claims.CountResources(ctx, s.Backend.Records(), name); err != nil || resources > 0 {
 		return nil, err
 	}
+	// In a bucket with DIY's old layout the stack may exist under another path, so "not found" would be the wrong answer.
 	if err := s.Backend.CheckLayout(ctx); err != nil {
 		return nil, err
 	}
@@ -86,7 +90,8 @@ type cachedHeader struct {
 	checkpoint *diy.Checkpoint
 }
 
-// Describe checks that a stack exists, tells the job of its secrets provider, and returns its tags.
+// Describe answers the CLI's request for a stack: it checks that the stack exists, tells the job of its secrets
+// provider, and returns its tags. It keeps what it has read for [Store.DescribeOnce] and [Store.OpenForUpdate].
 func (s *Store) Describe(ctx context.Context, name records.Stack) (Tags, error) {
 	if err := s.CheckServed(name); err != nil {
 		return nil, err
@@ -103,7 +108,8 @@ func (s *Store) Describe(ctx context.Context, name records.Stack) (Tags, error) 
 	}
 	var secrets *apitype.SecretsProvidersV1
 	if HasCopyOfKey(checkpoint) {
-		// The copy will do for the job's passphrase prompt. An update checks the key against the record itself.
+		// The checkpoint's copy is enough for the job to get the key ready, and saves reading the secrets record. An update
+		// still takes its secrets provider from the record.
 		cached.checkpoint, secrets = checkpoint, checkpoint.Snapshot.Secrets
 	} else if secrets, err = s.findSecrets(ctx, name, checkpoint); err != nil {
 		return nil, err
@@ -117,7 +123,8 @@ func (s *Store) Describe(ctx context.Context, name records.Stack) (Tags, error) 
 	return cached.tags, nil
 }
 
-// DescribeOnce is [Store.Describe], unless that has been called for the stack already.
+// DescribeOnce returns the tags that [Store.Describe] last read for a stack. It calls Describe if that has not
+// succeeded yet, or if [Store.SetTags] has been called since.
 func (s *Store) DescribeOnce(ctx context.Context, name records.Stack) (Tags, error) {
 	if cached, ok := s.cachedHeaders.Get(name); ok {
 		return cached.tags, nil
@@ -134,8 +141,8 @@ func (s *Store) SetTags(ctx context.Context, name records.Stack, tags Tags) erro
 	return s.Backend.SetTags(ctx, name, tags)
 }
 
-// OpenForUpdate is [Store.Open], but uses the checkpoint that [Store.Describe] has read, if the records too show a stack
-// that plunge keeps. That checkpoint may be old by now, but [Stack.PrepareToChange] reads it again.
+// OpenForUpdate is [Store.Open] with fewer requests: it uses, once, the checkpoint that [Store.Describe] has read. That
+// checkpoint may be old by now, but [Stack.PrepareToChange] reads it again before anything is changed.
 func (s *Store) OpenForUpdate(ctx context.Context, name records.Stack) (*Stack, error) {
 	cached, _ := s.cachedHeaders.Get(name)
 	if cached.checkpoint == nil {
@@ -147,6 +154,7 @@ func (s *Store) OpenForUpdate(ctx context.Context, name records.Stack) (*Stack, 
 		return nil, err
 	}
 	record := stack.Ledger.Stored(name.Key(records.KindSecrets, ""))
+	// Either sign may mean that the stack has been removed or moved since the checkpoint was read, so read it all again.
 	if record == nil || stack.UnfinishedMove() != nil {
 		return s.Open(ctx, name)
 	}

@@ -10,8 +10,9 @@ import (
 	"github.com/plunge-iac/plunge/internal/protocol"
 )
 
-// This file keeps the store's ID. It goes into a marker on each object, so that a stack of the same name in another
-// store does not take the object for its own.
+// This file reads and stores the store's ID. The ID goes into a marker on each object, so that a stack of the same name
+// in another store does not take the object for its own. Until an ID is stored, it is derived from the store's
+// location. Once it is stored, it stays the same even if the store is moved.
 
 // identity is the ID of the store, once something has needed it.
 type identity struct {
@@ -20,13 +21,14 @@ type identity struct {
 	known    atomic.Pointer[diy.Identity]
 }
 
-// fetch makes a request for the ID, unless isKnown finds that an earlier one has answered. A caller shares another's request only if
-// that succeeds, since it may have failed because its own caller was cancelled.
-func (i *identity) fetch(kind string, isKnown func(*diy.Identity) bool, request func() (diy.Identity, error)) error {
+// fetch calls request and remembers its answer, unless isKnown accepts what is remembered already. Concurrent callers
+// with the same operation wait for one request. If that fails, only the caller that made it gets the error, and the
+// others try again, since the cause may be that caller's cancelled context.
+func (i *identity) fetch(operation string, isKnown func(*diy.Identity) bool, request func() (diy.Identity, error)) error {
 	for !isKnown(i.known.Load()) {
-		var wasOwn bool
-		_, err, _ := i.requests.Do(kind, func() (any, error) {
-			if wasOwn = true; isKnown(i.known.Load()) {
+		var ranHere bool
+		_, err, _ := i.requests.Do(operation, func() (any, error) {
+			if ranHere = true; isKnown(i.known.Load()) {
 				return nil, nil
 			}
 			found, err := request()
@@ -35,20 +37,22 @@ func (i *identity) fetch(kind string, isKnown func(*diy.Identity) bool, request 
 			}
 			return nil, err
 		})
-		if wasOwn {
+		if ranHere {
 			return err
 		}
 	}
 	return nil
 }
 
-// LoadID has to come before any marker is judged or made. It writes nothing.
+// LoadID reads the store's ID, or derives one if none is stored. Call it before any marker is judged or made. It writes
+// nothing, and makes no request once it has succeeded.
 func (s *Store) LoadID(ctx context.Context) error {
 	return s.identity.fetch("read", func(known *diy.Identity) bool { return known != nil },
 		func() (diy.Identity, error) { return s.Backend.Identity(ctx) })
 }
 
-// KeepID stores the ID if it is only derived so far. It has to come before the ID is put on an object.
+// KeepID writes the ID to the store, unless one is stored already. Call it before the ID is put on an object. If
+// another run has stored a different ID first, [Store.ID] returns that one from then on.
 func (s *Store) KeepID(ctx context.Context) error {
 	if err := s.LoadID(ctx); err != nil {
 		return err
@@ -57,7 +61,8 @@ func (s *Store) KeepID(ctx context.Context) error {
 		func() (diy.Identity, error) { return s.Backend.StoreIdentity(ctx, s.ID()) })
 }
 
-// ID is empty until [Store.LoadID] has succeeded. Every store marker then counts as another store's.
+// ID returns the store's ID. It is empty until [Store.LoadID] has succeeded, and any marker that names a store then
+// seems to name another one.
 func (s *Store) ID() string {
 	if identity := s.identity.known.Load(); identity != nil {
 		return identity.ID
@@ -65,7 +70,9 @@ func (s *Store) ID() string {
 	return ""
 }
 
-// Stamp identifies the store, as far as that is known without a request. It has the ID only if that is stored.
+// Stamp identifies the store as far as that is known without a request: by its location, and by its ID if that is known
+// to be stored. The job saves it with any results that could not be stored, so that they are later recovered into the
+// right store.
 func (s *Store) Stamp() protocol.StoreStamp {
 	stamp := protocol.StoreStamp{Location: s.Backend.LocationID()}
 	if known := s.identity.known.Load(); known != nil && known.Stored {

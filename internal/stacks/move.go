@@ -8,29 +8,35 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file is about the commands that move a stack: between stock Pulumi and plunge, or to another name. Each writes a
-// `handover` record first and removes it last. While that stands no run changes the stack, and if the command is
-// interrupted, the same command finishes the move.
+// This file is about the commands that move a stack: adopt takes it from stock Pulumi into records, eject hands it
+// back, and rename gives it another name. Each writes a `handover` record before it changes the state, and removes it
+// afterwards. While that record is there no run changes the stack, and if the command is interrupted, running it again
+// finishes the move.
 
 // MoveKind tells the commands that move a stack apart.
 type MoveKind int
 
 // The kinds of move.
 const (
-	// UnknownMove is a move that this release did not write.
+	// UnknownMove is a move whose command this release does not recognise.
 	UnknownMove MoveKind = iota
+	// AdoptCheckpoint turns the stack's own stock checkpoint into records.
 	AdoptCheckpoint
+	// AdoptFile turns a file, such as one from `pulumi stack export`, into records.
 	AdoptFile
+	// Eject turns the records back into a stock checkpoint.
 	Eject
+	// Rename copies the records to another stack name, and removes the old stack.
 	Rename
 )
 
-// Move is one move of a stack.
+// Move is one adoption, ejection or rename of a whole stack. It has nothing to do with `pulumi state move`.
 type Move struct {
 	Kind MoveKind
 	// From is set for an ejection and a rename, and To for a rename.
 	From, To records.Stack
-	// Command finishes the move. Record format 1 stores only this, and [ParseMove] is the one place that reads it back.
+	// Command is the command line that finishes the move. It is all that the `handover` record stores, so [ParseMove]
+	// works out the other fields from it, and its wording is part of the stored format.
 	Command string
 }
 
@@ -80,8 +86,8 @@ func parseQualifiedName(text string) records.Stack {
 	return records.Stack{Project: project, Name: name}
 }
 
-// IsFinishedBy reports whether a move, which may be nil, is one that the wanted move would carry on with. Any
-// adoption of a file carries on with another, since the user may have moved the file.
+// IsFinishedBy reports whether carrying out wanted would finish m, an unfinished move of the same stack. It is false if
+// m is nil. File names are not compared, since the user may have moved the file that was being adopted.
 func (m *Move) IsFinishedBy(wanted Move) bool {
 	return m != nil && m.Kind == wanted.Kind && m.From == wanted.From && m.To == wanted.To
 }
@@ -91,7 +97,7 @@ func (m *Move) Record() *records.Record {
 	return &records.Record{Kind: records.KindHandover, Name: m.Command}
 }
 
-// UnfinishedMove returns the move of the stack that is under way or was interrupted, or nil.
+// UnfinishedMove returns the move that was under way or had been interrupted when the records were read, or nil.
 func (s *Stack) UnfinishedMove() *Move {
 	return ParseMove(s.Ledger.Stored(s.Name.Key(records.KindHandover, "")))
 }

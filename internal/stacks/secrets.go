@@ -12,10 +12,12 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file finds the secrets provider of a stack whose `secrets` record is missing, and refuses a run that has another.
+// This file finds the secrets provider of a stack for which the store has lost it, and words the refusal for a command
+// that uses another key than the stack's.
 
-// recoverSecrets gives a stack its secrets provider back, if it has ciphertexts and no copy of that in the store.
-// The next change writes the record again.
+// recoverSecrets takes the secrets provider from the stack's configuration file, if the records hold secrets but
+// neither the secrets record nor the checkpoint says how they are encrypted. It writes nothing: the next
+// [Stack.PrepareToChange] writes the record again.
 func (s *Stack) recoverSecrets(ctx context.Context) error {
 	if s.Keys.Provider != nil || s.KeptByStock() {
 		return nil
@@ -35,7 +37,9 @@ func (s *Stack) recoverSecrets(ctx context.Context) error {
 	return err
 }
 
-// SecretsFromStackFile returns the secrets provider in the job's Pulumi.<stack>.yaml, once it has decrypted each ciphertext.
+// SecretsFromStackFile returns the secrets provider in the job's Pulumi.<stack>.yaml, and refuses unless it decrypts
+// every ciphertext. With no ciphertexts nothing is proved, and the provider may be a new one that the job has just
+// made.
 func (s *Store) SecretsFromStackFile(ctx context.Context, name records.Stack, ciphertexts []string) (*apitype.SecretsProvidersV1, error) {
 	secrets, err := s.Job.NewSecrets(ctx, name)
 	for _, ciphertext := range ciphertexts {
@@ -52,7 +56,8 @@ func (s *Store) SecretsFromStackFile(ctx context.Context, name records.Stack, ci
 	return &secrets, nil
 }
 
-// SecretsMismatch refuses something, such as "this run", that encrypts with another key than the stack's.
+// SecretsMismatch returns the refusal for something that encrypts with another key than the stack's. what names it in
+// the message, as in "this run". The refusal gives the lines that put the right key in the stack's configuration file.
 func (s *Stack) SecretsMismatch(what string) *refusal.Error {
 	settings := "encryptionsalt: " + secrecy.KeySettingsOf(s.Keys.Provider).Salt
 	if state := secrecy.KeySettingsOf(s.Keys.Provider); state.Salt == "" {

@@ -10,9 +10,10 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file keeps a command to the stacks that its host serves.
+// This file limits a command to the stacks that [Options.Serves] allows.
 
-// CheckServed refuses a stack that is not served. It has to come before stock Pulumi's files for the stack are read.
+// CheckServed refuses a stack that is not served. Call it before using the stack's checkpoint, tags or locks, since
+// only the requests for records are checked automatically.
 func (s *Store) CheckServed(name records.Stack) error {
 	if s.Serves(name) {
 		return nil
@@ -21,9 +22,10 @@ func (s *Store) CheckServed(name records.Stack) error {
 		WithFix("Check the stack's name. To serve it, start plunged with: --allow-stack %s", refusal.Command(name.String()))
 }
 
-// checkKey stands in front of each request for a record, so that no way to one is missed: a run can write a note into any
-// stack that an object's markers name. It reads the stack from the key, which begins <folder>/<project>/<stack>.
-func (s *Store) checkKey(ctx context.Context, request storeio.Request, send func(context.Context) error) error {
+// sendIfServed refuses a request for a record of a stack that is not served, and sends any other. Checking when a stack is
+// opened would not be enough: a run may also write a record of another stack, to note that the stack has let go of an
+// object. After [diy.RecordsPrefix], a record's key begins with <folder>/<project>/<stack>.
+func (s *Store) sendIfServed(ctx context.Context, request storeio.Request, send func(context.Context) error) error {
 	_, rest, _ := strings.Cut(strings.TrimPrefix(request.Key, diy.RecordsPrefix), "/")
 	project, rest, _ := strings.Cut(rest, "/")
 	name, _, _ := strings.Cut(rest, "/")

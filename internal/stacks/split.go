@@ -10,17 +10,20 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file has the checks for a store whose records lie apart from DIY's files, and are limited in size.
+// This file has the checks for a split store, as on Kubernetes. There the records are Secrets in a cluster, which
+// limits their size, and the checkpoint is in a separate DIY backend, which the store's URL names as its `metadata`.
 
-// CheckRecordsAreHere refuses a stack that the metadata lists as deployed and of which there is no record
-// at all. The URL or the context names another cluster, and `up` would create everything again.
+// CheckRecordsAreHere refuses a stack in a split store if plunge's checkpoint shows that it has been deployed, and yet
+// it has no records. Most likely the store's URL or the Kubernetes context names the wrong cluster, and `up` would
+// create everything again.
 func (s *Stack) CheckRecordsAreHere(ctx context.Context) error {
 	backend := s.Store.Backend
 	if !backend.IsSplit() || s.Checkpoint == nil || !s.Checkpoint.Ours || len(s.Checkpoint.Snapshot.Resources) == 0 ||
 		!secrecy.HasKey(s.Checkpoint.Snapshot.Secrets) || len(s.Ledger.Stamp()) > 0 {
 		return nil
 	}
-	// An eject or a removal changes the checkpoint before the last record goes.
+	// The stack may just have been ejected or removed, between the reads of its checkpoint and its records. Both commands
+	// change the checkpoint before the last record goes, so a second read of it tells.
 	if now, err := backend.Checkpoint(ctx, s.Name); err != nil || now == nil || !now.Ours {
 		return err
 	}
@@ -29,7 +32,8 @@ func (s *Stack) CheckRecordsAreHere(ctx context.Context) error {
 			"them or run: %s\nTo forget the stack, run: %s", s.Advice().Command("stack import --file <export>"), s.Advice().Command("stack rm --force"))
 }
 
-// CheckFits refuses a snapshot ahead of its first write, if one of its records would be too large.
+// CheckFits refuses a snapshot if any of its records would be too large for the store, and lists those. Call it before
+// writing any of them, so that an import or an adoption does not stop half way.
 func (s *Stack) CheckFits(snapshot *records.Snapshot) error {
 	fits := s.Store.Backend.Limit()
 	if fits == nil {

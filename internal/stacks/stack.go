@@ -27,14 +27,17 @@ type Stack struct {
 	Store *Store
 	// Ledger has the records, and the changes to them that are yet to be written.
 	Ledger *claims.Ledger
-	Keys   *keyring.Keyring
-	// Checkpoint is what stock Pulumi sees. It is nil if it has been lost or is damaged, and the records still make a stack.
+	// Keys has the stack's secrets provider, and has the job encrypt and decrypt with it.
+	Keys *keyring.Keyring
+	// Checkpoint is the stack's checkpoint as it was last read; writing a new one does not update this field. It is nil if
+	// the file is missing or damaged.
 	Checkpoint *diy.Checkpoint
 
 	damagedCheckpoints []diy.DamagedCheckpoint
 }
 
-// Open reads a stack and all its records.
+// Open reads a stack and all its records, and writes nothing. If the store has lost the stack's secrets provider, Open
+// takes it from the stack's configuration file. It also opens a stack that stock Pulumi keeps: see [Stack.CheckOurs].
 func (s *Store) Open(ctx context.Context, name records.Stack) (*Stack, error) {
 	stack, err := s.OpenWithoutKey(ctx, name)
 	if err != nil {
@@ -43,7 +46,8 @@ func (s *Store) Open(ctx context.Context, name records.Stack) (*Stack, error) {
 	return stack, stack.recoverSecrets(ctx)
 }
 
-// OpenWithoutKey is [Store.Open] for a command that needs no secret, and so works even if the secrets settings are lost.
+// OpenWithoutKey is [Store.Open] for a command that needs no secret. It does not try to recover a lost secrets
+// provider, and so works without the stack's passphrase or key.
 func (s *Store) OpenWithoutKey(ctx context.Context, name records.Stack) (*Stack, error) {
 	header, err := s.ReadHeader(ctx, name)
 	if err != nil {
@@ -53,7 +57,7 @@ func (s *Store) OpenWithoutKey(ctx context.Context, name records.Stack) (*Stack,
 	if err != nil {
 		return nil, err
 	}
-	// A command that repairs a stack is the way out of this refusal, so it gets only a warning.
+	// Commands such as `stack import` and `stack rm` are the way out of this refusal, so they get only a warning.
 	if err = stack.CheckRecordsAreHere(ctx); s.Settings.Repairing && refusal.Is(err, refusal.MissingRecords) {
 		s.Report.Warn("%v", err)
 		return stack, nil
@@ -61,8 +65,9 @@ func (s *Store) OpenWithoutKey(ctx context.Context, name records.Stack) (*Stack,
 	return stack, err
 }
 
-// OpenToInspect reads a stack in whatever state it is, for a command that only reports on it.
-// OpenToInspect reads a stack in whatever state it is.
+// OpenToInspect opens a stack for a command that only reports on it, such as `plunge status`. Unlike
+// [Store.OpenWithoutKey], it leaves [Stack.CheckRecordsAreHere] to the caller. Its error for a stack that does not
+// exist is worded for the user, and is not [ErrNotFound].
 func (s *Store) OpenToInspect(ctx context.Context, name records.Stack) (*Stack, error) {
 	if err := name.Check(); err != nil {
 		return nil, err
@@ -77,13 +82,15 @@ func (s *Store) OpenToInspect(ctx context.Context, name records.Stack) (*Stack, 
 	return s.OpenAs(ctx, h)
 }
 
-// OpenAs reads the records of a stack whose header is at hand, and makes no checks. The stack need not exist.
+// OpenAs reads a stack's records, and takes its checkpoint and secrets provider from header without checking them. The
+// stack need not exist, so a header with only a name will do for one that is about to be made, or to read just the
+// records.
 func (s *Store) OpenAs(ctx context.Context, header *Header) (_ *Stack, err error) {
 	stack := &Stack{
 		Name: header.Name, Store: s, Keys: keyring.New(s.Job, header.Secrets),
 		Checkpoint: header.Checkpoint, damagedCheckpoints: header.damagedCheckpoints,
 	}
-	// The ledger outlives the request that opened it.
+	// The ledger calls these functions long after the request that opened the stack has ended.
 	detached := context.WithoutCancel(ctx)
 	stack.Ledger, err = claims.Read(ctx, s.Backend.Records(), stack.Name, claims.Options{
 		Decrypt: stack.Keys.Decrypter(detached), Runner: s.Settings.Runner, Fits: s.Backend.Limit(), Log: s.Log,
@@ -94,18 +101,19 @@ func (s *Store) OpenAs(ctx context.Context, header *Header) (_ *Stack, err error
 	return stack, err
 }
 
-// Owners returns the rules by which the command judges the stack's objects.
+// Owners returns the rules by which the command decides whether an object belongs to the stack.
 func (s *Stack) Owners() owners.Rules { return s.Store.Owners(s.Name) }
 
-// Advice spells commands for the stack.
+// Advice returns the builder of the command lines that messages suggest for this stack.
 func (s *Stack) Advice() advice.Commands { return advice.For(s.Owners()) }
 
-// ResourceKey returns the key of a resource's record.
+// ResourceKey returns the key under which the store has a resource's record.
 func (s *Stack) ResourceKey(urn resource.URN) string {
 	return s.Name.Key(records.KindResource, string(urn))
 }
 
-// Record returns a resource's record: the one that is staged, or else the one that is stored, or else nil.
+// Record returns a resource's record: the one that is staged, or else the one that is stored, or else nil. A record
+// whose removal is staged is still returned, until that is committed.
 func (s *Stack) Record(urn resource.URN) *records.Record {
 	key := s.ResourceKey(urn)
 	return cmp.Or(s.Ledger.Next(key), s.Ledger.Stored(key))
@@ -127,15 +135,18 @@ func (s *Stack) Index() recorded.Index {
 	return recorded.NewIndex(all)
 }
 
-// HasRecords reports whether the stack has the record of any resource.
+// HasRecords reports whether any resource has a stored or a staged record. Other kinds of record do not count.
 func (s *Stack) HasRecords() bool { return len(s.Ledger.Keys(records.KindResource)) > 0 }
 
-// HasStates is [Stack.HasRecords], but leaves out the records that have only an operation which a killed run left open.
+// HasStates is [Stack.HasRecords], but does not count a record that has only a pending operation, as an interrupted
+// create leaves. It must not be called while the removal of a record is staged.
 func (s *Stack) HasStates() bool {
 	return slices.ContainsFunc(s.Ledger.Keys(records.KindResource), func(key string) bool { return len(s.Ledger.Next(key).States) > 0 })
 }
 
-// Snapshot is the stack's state. With a MissingReferenceError it is still whole.
+// Snapshot returns the stack's state: the checkpoint's if stock Pulumi keeps the stack, and otherwise that of the
+// stored records, without the staged changes. If a resource refers to one that has no record, it returns a
+// MissingReferenceError together with the full snapshot, so that the state can still be exported and repaired.
 func (s *Stack) Snapshot() (*records.Snapshot, error) {
 	if s.KeptByStock() {
 		return s.Checkpoint.Snapshot, nil
@@ -148,7 +159,9 @@ func (s *Stack) Snapshot() (*records.Snapshot, error) {
 	return snapshot, err
 }
 
-// TakeExclusive makes sure that the stack is ours, and that no other run is on it or can start.
+// TakeExclusive gives this command the stack to itself, until the caller releases the ledger. It refuses if another run
+// is changing the stack or [Stack.CheckOurs] fails. It reads the records again, but not a readable checkpoint, and does
+// not write the lock that keeps stock Pulumi off.
 func (s *Stack) TakeExclusive(ctx context.Context) error {
 	if err := s.CheckOurs(); err != nil {
 		return err
@@ -162,7 +175,9 @@ func (s *Stack) TakeExclusive(ctx context.Context) error {
 	return s.CheckOurs()
 }
 
-// Remove takes out the secrets last, so a removal that is cut short leaves a stack that opens.
+// Remove deletes the stack's records, its checkpoint, its tags and plunge's lock, whether or not it has resources. The
+// caller must have the stack to itself. The secrets record goes last, so a removal that is cut short leaves a stack
+// that still opens, with the key to whatever is left in it.
 func (s *Stack) Remove(ctx context.Context) error {
 	if err := s.RemoveRecords(ctx, StateKinds...); err != nil {
 		return err
@@ -176,12 +191,14 @@ func (s *Stack) Remove(ctx context.Context) error {
 	return s.RemoveRecords(ctx, records.KindSecrets)
 }
 
-// StateKinds are the kinds of record that hold what is in a stack.
+// StateKinds are the kinds of record that hold a stack's state and its last configuration. The secrets and handover
+// records are not among them, since those have to outlast the state when a stack is removed or ejected.
 var StateKinds = []records.Kind{
 	records.KindResource, records.KindOutput, records.KindSnippet, records.KindExtension, records.KindSnapshot, records.KindConfig,
 }
 
-// RemoveRecords removes all the stack's records of those kinds.
+// RemoveRecords removes all the stack's records of those kinds from the store. It commits the ledger, and so also
+// writes anything else that is staged.
 func (s *Stack) RemoveRecords(ctx context.Context, kinds ...records.Kind) error {
 	s.stageAll(nil, kinds...)
 	return s.Ledger.Commit(ctx)

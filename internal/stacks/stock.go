@@ -15,15 +15,20 @@ import (
 // This file keeps the checkpoint and the lock by which stock Pulumi knows a stack that plunge keeps.
 
 // StockWroteLast reports whether the stack's checkpoint is one that stock Pulumi wrote.
-func (s *Stack) StockWroteLast() bool { return isStocks(s.Checkpoint) }
+func (s *Stack) StockWroteLast() bool { return writtenByStock(s.Checkpoint) }
 
-// KeptByStock reports whether stock Pulumi keeps the stack's resources, in its checkpoint.
+// KeptByStock reports whether the stack's state is the one in a checkpoint that stock Pulumi wrote. That checkpoint
+// must have a resource or a pending operation, since plunge takes over an empty stack without an adoption. And any
+// resource records must be those of an unfinished move, which are only a copy. Otherwise the records are the state, and
+// [Stack.CheckOurs] refuses the stack for having two.
 func (s *Stack) KeptByStock() bool {
 	return s.StockWroteLast() && len(s.Checkpoint.Snapshot.Resources)+len(s.Checkpoint.Snapshot.Pending) > 0 &&
 		(!s.HasRecords() || s.UnfinishedMove() != nil)
 }
 
-// CheckOurs refuses a stack whose state stock Pulumi holds, in whole or in part.
+// CheckOurs refuses a stack that plunge may not change: one that is in the middle of a move, one that stock Pulumi
+// keeps, and one that has records although stock Pulumi has written its checkpoint. It goes by what has been read, and
+// makes no request.
 func (s *Stack) CheckOurs() error {
 	if unfinished := s.UnfinishedMove(); unfinished != nil {
 		return refusal.New(refusal.HandoverRefused, "stack %s is in the middle of a move, which is running or was cut short", s.Name).
@@ -35,19 +40,21 @@ func (s *Stack) CheckOurs() error {
 			WithFix("Move it to records with: plunge stack adopt --stack %s", diy.QualifiedName(s.Name))
 	}
 	if s.HasRecords() && s.StockWroteLast() {
-		return s.refuseStocksCheckpoint(s.Checkpoint)
+		return s.refuseOverwrittenCheckpoint(s.Checkpoint)
 	}
 	return nil
 }
 
-func (s *Stack) refuseStocksCheckpoint(checkpoint *diy.Checkpoint) error {
+func (s *Stack) refuseOverwrittenCheckpoint(checkpoint *diy.Checkpoint) error {
 	return refusal.New(refusal.StockCheckpoint, "stock Pulumi has written the checkpoint of stack %s, which plunge keeps in records", s.Name).
 		About(checkpoint.Key, "resources", fmt.Sprint(len(checkpoint.Snapshot.Resources))).
 		WithFix("%s", s.Advice().KeepRecords())
 }
 
-// PrepareToChange readies the stack for a change: it keeps stock Pulumi off, and makes sure that stock
-// has not been at it since the records were read.
+// PrepareToChange must succeed before a command changes the stack's state. It locks stock Pulumi out, and then reads
+// the checkpoint again, to refuse a stack that stock Pulumi has written or that has been removed since it was opened.
+// It also writes plunge's checkpoint and the secrets record if either is missing, which is how an empty stack of stock
+// Pulumi's becomes plunge's. The caller must release the ledger afterwards.
 func (s *Stack) PrepareToChange(ctx context.Context) error {
 	if err := s.CheckOurs(); err != nil {
 		return err
@@ -65,6 +72,7 @@ func (s *Stack) PrepareToChange(ctx context.Context) error {
 		return err
 	}
 	if hadCheckpoint && s.Checkpoint == nil {
+		// The lock that was just written must not outlive the stack.
 		return errors.Join(fmt.Errorf("stack %s has been removed or renamed since this run read it", s.Name), backend.LetStockOn(ctx, s.Name))
 	}
 	if err := s.CheckOurs(); err != nil {
@@ -79,6 +87,7 @@ func (s *Stack) PrepareToChange(ctx context.Context) error {
 	}
 	if s.Checkpoint == nil || !s.Checkpoint.Ours {
 		err := s.PublishOver(ctx, s.Checkpoint, nil)
+		// With stock Pulumi locked out, a conflict means that another run of plunge has just written the checkpoint.
 		if err != nil && !errors.Is(err, stores.ErrConflict) {
 			return err
 		}
@@ -89,7 +98,7 @@ func (s *Stack) PrepareToChange(ctx context.Context) error {
 	return s.Ledger.Commit(ctx)
 }
 
-// KeepStockOff puts in the standing lock, and refuses if stock Pulumi holds one.
+// KeepStockOff writes plunge's standing lock, unless it is there, and refuses if stock Pulumi holds a lock of its own.
 func (s *Stack) KeepStockOff(ctx context.Context) error {
 	backend := s.Store.Backend
 	standing, err := s.CheckStockLocks(ctx)
@@ -99,7 +108,8 @@ func (s *Stack) KeepStockOff(ctx context.Context) error {
 	if err := backend.KeepStockOff(ctx, s.Name); err != nil {
 		return err
 	}
-	// Stock also writes its lock first and looks second, so one of us sees the other.
+	// Stock Pulumi also writes its lock first and then looks for others. So if both start at once, at least one sees the
+	// other.
 	_, err = s.CheckStockLocks(ctx)
 	return err
 }
@@ -114,7 +124,9 @@ func (s *Stack) CheckStockLocks(ctx context.Context) (standing bool, err error) 
 	return standing, err
 }
 
-// PublishOver writes what stock Pulumi sees of the stack: the root and its outputs, for a StackReference.
+// PublishOver writes plunge's checkpoint, which has the root resource and the stack's outputs as the store has them
+// now, so that a StackReference in stock Pulumi can read them. old is the checkpoint to replace, even one of stock
+// Pulumi's, or nil if there is none. If the file has changed since old was read, the error is [stores.ErrConflict].
 // from, if set, gives the manifest and the secrets provider.
 func (s *Stack) PublishOver(ctx context.Context, old *diy.Checkpoint, from *records.Snapshot) error {
 	root, err := s.Ledger.ReadRoot(ctx)
@@ -135,15 +147,19 @@ func (s *Stack) publishRoot(ctx context.Context, old *diy.Checkpoint, root []*re
 	return s.Store.Backend.Publish(ctx, s.Name, old, summary)
 }
 
+// rootOnly returns the live state of the root resource, if states has it, and overwrites states. It leaves out a root
+// that refers to another resource, since a checkpoint without that resource would fail Pulumi's integrity check.
 func rootOnly(name records.Stack, states []*records.State) []*records.State {
 	return slices.DeleteFunc(states, func(state *records.State) bool {
 		return state.URN != name.RootURN() || state.Delete || len(state.Needs()) > 0
 	})
 }
 
-// Publish brings the DIY checkpoint up to date, if the records have changed, or it is behind them or outdated.
+// Publish writes the checkpoint again at the end of a command. It does so if the command has written any record, since
+// `stack ls` shows the checkpoint's time as the last update. It also does so if the checkpoint's outputs are not those
+// of the records, or it is [diy.Checkpoint.Outdated]. It refuses to write over a checkpoint of stock Pulumi's.
 func (s *Stack) Publish(ctx context.Context) error {
-	// Most often nobody else has written it, and only its time is to change.
+	// Most often the outputs are the same and nobody else has written the checkpoint, so try without reading anything.
 	if known := s.Checkpoint; s.Ledger.Writes() > 0 && known != nil && known.Ours && !s.isBehind(ctx, known) {
 		if err := s.publishRoot(ctx, known, known.Snapshot.Resources, nil); !errors.Is(err, stores.ErrConflict) {
 			return err
@@ -155,7 +171,7 @@ func (s *Stack) Publish(ctx context.Context) error {
 			return err
 		}
 		if current != nil && !current.Ours {
-			return s.refuseStocksCheckpoint(current)
+			return s.refuseOverwrittenCheckpoint(current)
 		}
 		if s.Ledger.Writes() == 0 && (current == nil || !current.Outdated && !s.isBehind(ctx, current)) {
 			return nil

@@ -1,11 +1,31 @@
 // Package stacks opens the stacks of one store for one command, and stages and publishes changes to them.
 //
-// A stack in the store has two parts. Its records, which package claims reads and writes, hold its state. Beside them are
-// the files by which stock Pulumi knows it, which package diy reads and writes: a checkpoint with only the stack's outputs,
-// its tags, and a lock that keeps stock Pulumi off. This package keeps the two in step, and refuses a stack whose state stock
+// It must not know any provider, or which update is running.
+//
+// # The two parts of a stack
+//
+// A store is a Pulumi DIY backend, such as a bucket. plunge keeps a stack's state there in records: one small JSON file
+// for each resource and each output, and a few for the stack as a whole. Package claims reads and writes them. Beside
+// them are the files by which stock Pulumi, meaning `pulumi` run without plunge, knows the stack: a checkpoint with
+// only the stack's outputs, its tags, and a standing lock, which stays between runs to keep stock Pulumi off. Package
+// diy reads and writes those. This package keeps the two parts in step, and refuses to change a stack whose state stock
 // Pulumi holds.
 //
-// It must not know any provider, or which update is running.
+// # Changing a stack
+//
+// A command reads the stack with [Store.Open], and calls [Stack.PrepareToChange]. It stages changes in memory with
+// [Stack.StageResources], and writes them by committing [Stack.Ledger]. Then [Stack.Publish] copies the outputs into
+// the checkpoint, and the command releases the ledger.
+//
+// # Terms
+//
+//   - The job is the side of plunge that runs `pulumi`, and has the project's files and the secrets key. This package
+//     runs on the other side, the host, which has the store. The host is either the same process or the daemon,
+//     plunged.
+//   - An object is the thing in a cloud that a resource stands for. Its markers are the tags or labels that plunge puts
+//     on it, to say which store, stack and resource own it.
+//   - A checkpoint is "ours" if plunge wrote it, and a stack is if its state is in records.
+//   - A move, or handover, takes a whole stack to or from stock Pulumi, or to another name. See [Move].
 package stacks
 
 import (
@@ -39,12 +59,14 @@ var (
 	ErrHasResources = errors.New("the stack still has resources")
 )
 
-// Job does what needs the stack's configuration file or its key, which only the job has.
+// Job is what the host asks of the process that runs `pulumi`, which alone has a stack's configuration file and its
+// secrets key.
 type Job interface {
 	keyring.Crypter
-	// StackOpened tells the job of a stack's secrets provider before the CLI looks for it.
+	// StackOpened tells the job of a stack's secrets provider before the CLI reads the stack's state, so that the job can
+	// get the key ready. An error stops the CLI from using the stack.
 	StackOpened(ctx context.Context, stack records.Stack, secrets apitype.SecretsProvidersV1) error
-	// NewSecrets returns the secrets provider in a stack's configuration file, or else makes the default one.
+	// NewSecrets returns the secrets provider in a stack's configuration file, or else makes a new passphrase provider.
 	NewSecrets(ctx context.Context, stack records.Stack) (apitype.SecretsProvidersV1, error)
 }
 
@@ -54,7 +76,8 @@ type Options struct {
 	Settings protocol.Settings
 	Report   *outcome.Reporter
 	Log      *slog.Logger
-	// Serves reports whether the command may read or change a stack. A plunged can be limited to some.
+	// Serves reports whether the command may read or change a stack. `plunged --allow-stack` limits it to some stacks. It
+	// must not be nil.
 	Serves func(records.Stack) bool
 }
 
@@ -71,7 +94,7 @@ type Store struct {
 // NewStore returns a store for one command.
 func NewStore(backend diy.Backend, options Options) *Store {
 	s := &Store{Options: options}
-	s.Backend = backend.WrapRecords(func(store stores.Store) stores.Store { return storeio.Wrap(store, s.checkKey) })
+	s.Backend = backend.WrapRecords(func(store stores.Store) stores.Store { return storeio.Wrap(store, s.sendIfServed) })
 	return s
 }
 
@@ -82,13 +105,14 @@ func (s *Store) List(ctx context.Context, project string) ([]records.Stack, erro
 }
 
 // ReadRecord reads one record of a stack from the store, without opening the stack. It returns nil if there is none.
-// name is the resource's URN, or "" for a kind of which a stack has only one.
+// name tells the records of one kind apart, as a resource's URN does. It is "" for a kind of which a stack has only
+// one.
 func (s *Store) ReadRecord(ctx context.Context, stack records.Stack, kind records.Kind, name string) (*records.Record, error) {
 	return claims.ReadOne(ctx, s.Backend.Records(), stack, stack.Key(kind, name))
 }
 
-// Owners returns the rules by which the command judges the objects of a stack. They have the store's ID only
-// once [Store.LoadID] has succeeded.
+// Owners returns the rules by which the command decides whether an object belongs to a stack. They have the store's ID
+// only if [Store.LoadID] has succeeded before this call.
 func (s *Store) Owners(name records.Stack) owners.Rules {
 	return owners.Rules{
 		Stack: name, StoreID: s.ID(),
