@@ -87,5 +87,5 @@ func TestTheDebugLogSaysWhatARunWaitsFor(t *testing.T) {
 	w.endOrphanedLanguageHost()
 	eventually(t, "the providers to end", func() bool { return len(w.running()) == 0 })
 	w.faults()
-	w.with("PLUNGE_LOG=debug").up().logs(t, "side=host", "wait", "run=").logs(t, "::b", "interruptedCreates=1")
+	w.with("PLUNGE_LOG=debug").up().logs(t, "side=host", "waiting for another run", "other=").logs(t, "::b", "interruptedCreates=1")
 }
