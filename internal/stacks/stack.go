@@ -172,6 +172,12 @@ func (s *Stack) TakeExclusive(ctx context.Context) error {
 	if err := s.ClearDamagedCheckpoint(ctx); err != nil {
 		return err
 	}
+	// An eject may have ended since the checkpoint was read. The records are then gone, and the checkpoint is the only state.
+	checkpoint, err := s.Store.Backend.Checkpoint(ctx, s.Name)
+	if err != nil {
+		return err
+	}
+	s.Checkpoint = checkpoint
 	return s.CheckOurs()
 }
 

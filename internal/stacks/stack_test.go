@@ -346,3 +346,14 @@ func TestCheckFitsNamesEachRecordThatIsTooLarge(t *testing.T) {
 		require.ElementsMatch(t, []string{"page", "extension", string(big.URN)}, subjects)
 	})
 }
+
+func TestAStackThatWasEjectedSinceItWasReadIsNotTaken(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.deploy(root(nil), queue("a"))
+		stack := w.open()
+		w.stockWrites(holding(root(nil), queue("a")))
+		w.remove(diy.RecordsPrefix)
+		defer stack.Ledger.Release(t.Context())
+		requireRefusal(t, refusal.AdoptionRequired, stack.TakeExclusive(t.Context()))
+	})
+}
