@@ -20,7 +20,8 @@ import (
 
 type checkCall = provider.Call[rpc.CheckRequest, rpc.CheckResponse]
 
-// Check adds the markers and a name to a resource's inputs. The engine stores those inputs, and sends them with the create or the update.
+// Check adds the markers to a resource's inputs, proposes a stable name, and keeps the plan for both in the resource's row. The engine
+// stores the inputs that Check returns, and sends them with the create or the update.
 func (p *Provider) Check(ctx context.Context, request *rpc.CheckRequest, next checkCall) (_ *rpc.CheckResponse, err error) {
 	defer func() { err = p.toEngine(err) }()
 	u, urn := p.running(), resource.URN(request.Urn)
@@ -32,7 +33,7 @@ func (p *Provider) Check(ctx context.Context, request *rpc.CheckRequest, next ch
 	if u.Command.IsImport() {
 		return next(ctx, request)
 	}
-	// A program may have copied another resource's tags, markers and all.
+	// A program may have copied another resource's tags, markers and all. Those are removed from any provider's inputs.
 	markers.Rewrite(request.News, nil)
 	if !markers.InFamily(urn.Type()) {
 		return next(ctx, request)
@@ -47,17 +48,20 @@ func (p *Provider) Check(ctx context.Context, request *rpc.CheckRequest, next ch
 	u.Table.Change(urn, func(row *steps.Row) { row.Plan, row.HasPlan = plan, true })
 	u.Log.Debug("checked a resource", "urn", urn, "marked", plan.Marked, "why", cmp.Or(plan.Ownership, &records.Ownership{Why: "its record's ownership stays"}).Why, "namedBy", plan.Naming.By)
 	if inputs := response.GetInputs(); len(plan.Tags) > 0 && props.IsUnknown(props.At(inputs, plan.Placement.Property)) {
-		// A saved plan has to allow for the markers that are hidden there once the tags are known.
+		// The markers cannot be added to tags that a preview does not know. The update will add them and hide them in this property, so
+		// a plan that is saved with --save-plan has to allow for any value there.
 		inputs.Fields[markers.HiddenKey] = structpb.NewStringValue(plugin.UnknownStringValue)
 	}
-	// A type that is costly to list is listed only for a create that needs it.
+	// Create looks for a lost object in one listing of the cloud that serves all of the provider's creates, so that has to cover this
+	// type. A type that is costly to list is added only by a create that needs it.
 	if plan.Marked && !plan.Kind().Costly() {
 		p.Instance.WantListed(plan.Kind(), response.GetInputs())
 	}
 	return response, err
 }
 
-// noteChecked notes that the program has registered a resource or a provider with those inputs.
+// noteChecked notes that the program has registered a resource or a provider with those inputs. Their secrets are masked in messages
+// from now on.
 func (u *Update) noteChecked(urn resource.URN, inputs *structpb.Struct) {
 	u.ProgramStarted.Store(true)
 	u.Report.Secrets.IncludeProperties(inputs)
@@ -65,7 +69,8 @@ func (u *Update) noteChecked(urn resource.URN, inputs *structpb.Struct) {
 	u.Table.Change(urn, func(row *steps.Row) { row.AwaitsResult, row.HasUnknownInput = true, row.HasUnknownInput || hasUnknown })
 }
 
-// planMarkers gathers what package marking needs to decide whether a resource is marked, and with what.
+// planMarkers has package marking decide whether a resource is marked, and with what. It fetches what that takes: the provider's
+// description of the type, and the store's ID.
 func (p *Provider) planMarkers(ctx context.Context, u *Update, urn resource.URN, olds, news *structpb.Struct) (marking.Plan, error) {
 	r := marking.Resource{
 		URN: urn, Olds: olds, News: news, ProviderConfig: p.Instance.Config(), Record: u.Start.Records[urn], Current: u.Start.Current(urn),
@@ -83,7 +88,9 @@ func (p *Provider) planMarkers(ctx context.Context, u *Update, urn resource.URN,
 	if !storeMarker.IsWanted {
 		return marking.Decide(r, described, ""), nil
 	}
-	// The store's ID has to be stored before it is first put on an object. A preview stores nothing.
+	// Until the store's ID is written to the store, it is only derived from the store's location, and would change if the store moved.
+	// So it is written before it is first put on an object. A preview writes nothing, and if the old inputs have the ID, an earlier run
+	// has written it.
 	if u.Command.IsPreview || storeMarker.Old != "" && storeMarker.Old == store.ID() {
 		err = store.LoadID(ctx)
 	} else {

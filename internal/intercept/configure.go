@@ -15,7 +15,8 @@ import (
 
 // This file has the hooks for the calls that set a provider up.
 
-// Handshake tells the provider of its real folder, where the engine knows only that of plunge's stub.
+// Handshake tells the provider the folder that its executable is in. The engine names another, since what it has started is a stub of
+// plunge's that stands in for the provider. The request is kept, so that plunge can start a second process like this one.
 func (p *Provider) Handshake(ctx context.Context, request *rpc.ProviderHandshakeRequest,
 	next provider.Call[rpc.ProviderHandshakeRequest, rpc.ProviderHandshakeResponse],
 ) (*rpc.ProviderHandshakeResponse, error) {
@@ -28,7 +29,7 @@ func (p *Provider) Handshake(ctx context.Context, request *rpc.ProviderHandshake
 	return response, err
 }
 
-// Parameterize remembers the provider's parameters.
+// Parameterize keeps the parameters that the provider has accepted, so that plunge can start a second process like this one.
 func (p *Provider) Parameterize(ctx context.Context, request *rpc.ParameterizeRequest,
 	next provider.Call[rpc.ParameterizeRequest, rpc.ParameterizeResponse],
 ) (*rpc.ParameterizeResponse, error) {
@@ -39,8 +40,9 @@ func (p *Provider) Parameterize(ctx context.Context, request *rpc.ParameterizeRe
 	return response, err
 }
 
-// CheckConfig refuses a configuration that would keep the markers from the provider's objects. It sees only the one that the program
-// gives. The one in the state is not judged, so that a program can mend it.
+// CheckConfig refuses a provider configuration whose default tags would override a marker, or whose rules for ignoring tags would hide
+// one. If it returns nil, the caller passes the call on. The engine checks only the configuration that the program gives. One that is in
+// the state is never refused, so that a change to the program can mend it.
 func (p *Provider) CheckConfig(urn resource.URN, config *structpb.Struct) error {
 	u := p.running()
 	if u == nil || !urn.IsValid() {
@@ -61,12 +63,12 @@ func (p *Provider) CheckConfig(urn resource.URN, config *structpb.Struct) error 
 	return p.toEngine(refused.WithFix("Take those entries out. Other default tags and ignore rules are fine."))
 }
 
-// Configure remembers the provider's configuration, and starts the default refresh of its objects.
+// Configure keeps the configuration that the provider has accepted, and lets the default refresh start to read the provider's objects.
 func (p *Provider) Configure(ctx context.Context, request *rpc.ConfigureRequest,
 	next provider.Call[rpc.ConfigureRequest, rpc.ConfigureResponse],
 ) (*rpc.ConfigureResponse, error) {
 	store, u := p.interceptor.store, p.running()
-	// From here on, the provider may see any of the stack's secrets, and quote it.
+	// From here on, the provider may see any of the stack's secrets and quote it in an error, so they all have to be masked.
 	store.Report.Secrets.IncludeProperties(request.Args)
 	if u != nil {
 		u.secretsIncluded.Do(func() {
@@ -74,7 +76,8 @@ func (p *Provider) Configure(ctx context.Context, request *rpc.ConfigureRequest,
 			u.Report.Secrets.IncludeConfig(u.Stack.Keys, u.Command.Config)
 		})
 	}
-	// Markers are only ever read or written through a configured provider, so this is early enough for the store's ID.
+	// The store's ID has to be known before any marker is judged or written. That only happens through a configured provider, so this is
+	// early enough.
 	if urn := resource.URN(request.GetUrn()); urn.IsValid() && markers.FamilyOf(urn.Type()) != nil && !store.Settings.NoMarkers {
 		if err := store.LoadID(ctx); err != nil {
 			return nil, p.toEngine(err)

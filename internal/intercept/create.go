@@ -17,7 +17,9 @@ import (
 
 type createCall = provider.Call[rpc.CreateRequest, rpc.CreateResponse]
 
-// Create binds the resource's object if it exists, and otherwise has the provider create it.
+// Create first looks for an object that has the resource's markers and no record, as a killed run leaves. If there is one, it "binds"
+// that: it answers with the existing object, and creates nothing. It refuses if the search finds something in the way, such as another
+// owner's object of the same name. Otherwise it has the provider create the object.
 func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest, next createCall) (_ *rpc.CreateResponse, err error) {
 	defer func() { err = p.toEngine(err) }()
 	u, urn := p.running(), resource.URN(request.Urn)
@@ -27,7 +29,7 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest, next 
 	if u == nil || !urn.IsValid() {
 		return next(ctx, request)
 	}
-	// A policy may have dropped the markers since Check.
+	// A policy's remediation may have dropped the markers from the inputs since Check.
 	plan := u.Table.Row(urn).Plan
 	plan.Write(&request.Properties)
 	search, err := binding.Look(ctx, u.Update, p.Instance, request)
@@ -35,7 +37,7 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest, next 
 		return nil, err
 	}
 	if request.Preview {
-		// A preview is refused at its end, for all its creates at once.
+		// What the search has found is in the resource's row. The end of the preview reports that, for all its creates at once.
 		return next(ctx, request)
 	}
 	if err := search.Refusal(); err != nil {
@@ -44,7 +46,8 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest, next 
 	if search.CanBind() {
 		return search.Bind(ctx, request)
 	}
-	// A run that was paused, and whose claims another has taken over, must not start a call.
+	// If this run has been paused for so long that its lease has expired, another run may have taken over its records. It must then
+	// change nothing.
 	if err := u.Stack.Ledger.Confirm(ctx); err != nil {
 		return nil, err
 	}
@@ -65,9 +68,11 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest, next 
 	return response, nil
 }
 
-// removeOutdatedNotes removes the stack's note of each released object that had the create's name, and is gone.
+// removeOutdatedNotes comes just before a create. The store has a note of each object that the stack has let go of, as by
+// retainOnDelete, so that no run binds it. If such an object is gone and had this create's name, the new one may get its ID. The note is
+// then removed, or it would keep the next run from binding the new object if this create were interrupted.
 func (p *Provider) removeOutdatedNotes(ctx context.Context, u *Update, plan marking.Plan, request *rpc.CreateRequest) {
-	// An object that only the cloud names never gets an earlier one's ID.
+	// An object with no name among its inputs gets an ID that the cloud makes up, and so never an earlier object's.
 	urn, name := resource.URN(request.Urn), props.Text(request.Properties, plan.Described.Name.Path)
 	if !plan.Marked || name == "" {
 		return
@@ -78,8 +83,9 @@ func (p *Provider) removeOutdatedNotes(ctx context.Context, u *Update, plan mark
 	})
 }
 
-// createAndTrack calls the provider, and notes in the row whether that may have made an object. The journal cannot tell, since the
-// engine reports a provider that died just as it does one that refused.
+// createAndTrack calls the provider's Create, and notes in the row whether that may have made an object. A failed create that may have
+// stays in the record as a pending operation, so that the next run looks for its object. The journal cannot tell which it is, since the
+// engine reports a provider that died just as it does one that turned the create down.
 func (p *Provider) createAndTrack(ctx context.Context, u *Update, request *rpc.CreateRequest, next createCall) (*rpc.CreateResponse, error) {
 	urn := resource.URN(request.Urn)
 	// This comes before the call, because the engine can report a failure before the call returns here.
@@ -88,6 +94,8 @@ func (p *Provider) createAndTrack(ctx context.Context, u *Update, request *rpc.C
 	started := time.Now()
 	response, err := next(ctx, request)
 	timedOut := request.Timeout > 0 && time.Since(started).Seconds() >= request.Timeout
+	// Only the provider's own answer shows that nothing was made. After a timeout or a cancellation, it may merely have stopped waiting
+	// for the cloud. Nor does the answer say anything of an earlier try in this update.
 	if !earlierMayHave && provider.MadeNothing(err) && !timedOut && ctx.Err() == nil && !p.Instance.IsCancelled() {
 		u.Table.Change(urn, func(row *steps.Row) { row.MayHaveCreated = false })
 		u.Refresh.CreateFailed(urn)

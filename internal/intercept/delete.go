@@ -10,7 +10,9 @@ import (
 	"github.com/plunge-iac/plunge/internal/provider"
 )
 
-// Delete passes on only a delete that this update has vetted, for that provider and ID, on facts that are fresh.
+// Delete passes a delete on only if the engine has announced it in this update, for this provider and ID, and a last check still shows
+// the object to be the resource's. If the object is gone, or another resource's state holds it too, Delete reports success without
+// calling the provider, so that the engine only drops the state. Any other delete is refused.
 func (p *Provider) Delete(ctx context.Context, request *rpc.DeleteRequest, next provider.Call[rpc.DeleteRequest, emptypb.Empty]) (_ *emptypb.Empty, err error) {
 	defer func() { err = p.toEngine(err) }()
 	u := p.running()
@@ -24,7 +26,8 @@ func (p *Provider) Delete(ctx context.Context, request *rpc.DeleteRequest, next 
 	if !mayDelete {
 		return &emptypb.Empty{}, nil
 	}
-	// A run that was paused, and whose claims another has taken over, must not start a call.
+	// If this run has been paused for so long that its lease has expired, another run may have taken over its records. It must then
+	// change nothing.
 	if err := u.Stack.Ledger.Confirm(ctx); err != nil {
 		return nil, err
 	}

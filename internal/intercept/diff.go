@@ -16,19 +16,21 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// This file sees to it that an existing object gets its markers, and that getting them does nothing else to it.
+// This file has an existing object get its markers by an update, as after an import or a rename. Getting them must never replace the
+// object. In a request, Olds are the object's recorded outputs, and the markers in those are called its "live" ones.
 
 type diffCall = provider.Call[rpc.DiffRequest, rpc.DiffResponse]
 
-// Diff adds to the provider's answer the markers and the drift that need an update, and notes which objects are about to be replaced.
+// Diff returns the provider's diff, changed so that the engine also plans a step that writes missing markers, or undoes drift which the
+// default refresh has found. It notes in the row if the object is to be replaced, and may have the engine delete it first.
 func (p *Provider) Diff(ctx context.Context, request *rpc.DiffRequest, next diffCall) (*rpc.DiffResponse, error) {
 	u, urn := p.running(), resource.URN(request.Urn)
 	// The engine also diffs in a refresh of its own, before the program starts, only to show what has drifted.
 	if u == nil || !u.ProgramStarted.Load() {
 		return next(ctx, request)
 	}
-	// Before a delete-first replacement, the engine diffs the resource's dependents, which the program has not yet registered,
-	// to see which have to go with it.
+	// AwaitsResult is unset for a resource that the program has not yet registered. The engine diffs such resources before a
+	// delete-first replacement, to see which dependents have to be replaced with it. Drift must play no part in that answer.
 	row := u.Table.Row(urn)
 	if row.AwaitsResult {
 		restoreAfterRemediation(row.Plan, request)
@@ -43,12 +45,12 @@ func (p *Provider) Diff(ctx context.Context, request *rpc.DiffRequest, next diff
 	if diffs.Replaces(response) {
 		u.Table.Change(urn, func(row *steps.Row) { row.ReplacesID = resource.ID(request.Id) })
 	}
-	u.chooseOrder(urn, response)
+	u.chooseReplaceOrder(urn, response)
 	return response, nil
 }
 
-// restoreAfterRemediation puts back the markers that a policy has dropped, by returning new inputs after Check.
-// The policy did the same in the last run, so the old inputs lack them too.
+// restoreAfterRemediation puts back the markers that a policy's remediation has dropped, by replacing the inputs after Check. It did the
+// same in the last run, so the old inputs lack them too, and are given those that the outputs show.
 func restoreAfterRemediation(plan marking.Plan, request *rpc.DiffRequest) {
 	if len(plan.Tags) == 0 {
 		return
@@ -61,7 +63,8 @@ func restoreAfterRemediation(plan marking.Plan, request *rpc.DiffRequest) {
 	}
 }
 
-// diffWithMarkers returns the provider's diff, with an update for the markers only where that is needed and harmless.
+// diffWithMarkers returns the provider's diff. A difference between the object's markers and the plan's counts as a change only if the
+// markers need to be written, and an update for that alone is harmless.
 func (p *Provider) diffWithMarkers(ctx context.Context, u *Update, plan marking.Plan, request *rpc.DiffRequest, next diffCall) (*rpc.DiffResponse, error) {
 	if plan.LeavesMarkers {
 		return diffLeavingMarkers(ctx, plan, request, next)
@@ -70,6 +73,7 @@ func (p *Provider) diffWithMarkers(ctx context.Context, u *Update, plan marking.
 		return next(ctx, request)
 	}
 	urn := resource.URN(request.Urn)
+	// Markers that name the resource already, with its URN escaped in another way, are not worth an update.
 	if _, live := plan.Family.Find(request.Olds); !u.Settings.RawMarkers && plan.IsRespelling(urn, live) {
 		u.keepLiveMarkers(urn, live)
 		return diffLeavingMarkers(ctx, plan, request, next)
@@ -81,7 +85,7 @@ func (p *Provider) diffWithMarkers(ctx context.Context, u *Update, plan marking.
 			return response, err
 		}
 	}
-	return p.diffMarking(ctx, u, plan, proto.CloneOf(request), next)
+	return p.diffNewMarkers(ctx, u, plan, proto.CloneOf(request), next)
 }
 
 // keepLiveMarkers changes a resource's plan, so that any update writes the markers that its object has already.
@@ -89,7 +93,8 @@ func (u *Update) keepLiveMarkers(urn resource.URN, live markers.Tags) {
 	u.Table.Change(urn, func(row *steps.Row) { row.Plan.Tags = live })
 }
 
-// diffLeavingMarkers returns the diff that there is if the object keeps whatever markers it has.
+// diffLeavingMarkers returns the diff that there would be if the object kept whatever markers it has. If the provider leaves the diff to
+// the engine, it is worked out here, since the engine would count the markers as a change.
 func diffLeavingMarkers(ctx context.Context, plan marking.Plan, request *rpc.DiffRequest, next diffCall) (*rpc.DiffResponse, error) {
 	request = proto.CloneOf(request)
 	plan.MirrorMarkers(request.Olds, &request.OldInputs, &request.News)
@@ -100,15 +105,20 @@ func diffLeavingMarkers(ctx context.Context, plan marking.Plan, request *rpc.Dif
 	return response, err
 }
 
-// diffMarking is the Diff of an object that is to get new markers. It answers with the diff that there would be without them, so that
-// replaceOnChanges finds nothing of theirs to match. If that diff is empty, it asks for an update that names no property.
-func (p *Provider) diffMarking(ctx context.Context, u *Update, plan marking.Plan, request *rpc.DiffRequest, next diffCall) (*rpc.DiffResponse, error) {
+// diffNewMarkers is the Diff of an object whose markers differ from the plan's. It asks the provider twice: with the markers as they
+// are, for what the program changes, and with the new ones, to learn whether those can be written in place.
+//
+// The engine gets the first answer, so that replaceOnChanges cannot match a change to the markers. If that answer has no change, the
+// engine is asked for an update that names no property. If writing the markers would replace the object, it keeps those that it has, or
+// the run is refused if it has none.
+func (p *Provider) diffNewMarkers(ctx context.Context, u *Update, plan marking.Plan, request *rpc.DiffRequest, next diffCall) (*rpc.DiffResponse, error) {
 	urn := resource.URN(request.Urn)
 	_, live := plan.Family.Find(request.Olds)
 	oldInputs := plan.WithMarkers(request.OldInputs, live, request.OldInputs)
 	unmarked := proto.CloneOf(request)
 	unmarked.News = plan.WithMarkers(request.News, live, request.OldInputs)
-	// An object that lacks only the store marker gets that from `plunge claim` alone. And an update would run a finished job again.
+	// Two kinds of object get no update for their markers. One lacks only the marker that names the store, which `plunge claim` can add.
+	// The other has removed itself, as a finished Kubernetes Job may, and an update would run it again.
 	staysAsItIs := maps.Equal(live, plan.Tags.WithStore(""))
 	if !staysAsItIs {
 		var err error
@@ -154,12 +164,12 @@ func (p *Provider) diffMarking(ctx context.Context, u *Update, plan marking.Plan
 	return response, nil
 }
 
-// diffForRefresh returns the Diff that the default refresh uses. It hides a difference in markers that are to be left alone, so that
-// the refresh does not put those back.
+// diffForRefresh wraps next for the default refresh, which asks the provider what an update would undo. Where a difference in the
+// markers is no reason for an update, the wrapper hides it, so that the refresh does not take it for drift.
 func (u *Update) diffForRefresh(next diffCall) diffCall {
 	return func(ctx context.Context, request *rpc.DiffRequest) (*rpc.DiffResponse, error) {
 		plan := u.Table.Row(resource.URN(request.Urn)).Plan
-		// An update that only writes the markers asks for the rest of the object as it is, and so undoes nothing.
+		// Such an update leaves the rest of the object as it is, and so undoes no drift. See updateOnlyMarkers.
 		if plan.OnlyMarkers && plan.Family.UpdateStrips() {
 			return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_NONE}, nil
 		}

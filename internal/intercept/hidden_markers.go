@@ -13,13 +13,14 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// This file keeps the markers out of the tags in what the engine hears from a provider, so that a program never sees them. The
-// hooks and the provider get them among the tags, and the engine carries them in [markers.HiddenKey].
+// This file keeps the markers out of a program's sight, so that it can copy one resource's tags to another. The hooks and the provider
+// have the markers among the tags. The engine has them in a property of their own, [markers.HiddenKey].
 
-// Hook is a method of [Provider] that answers one kind of call.
+// Hook is the type of a method of [Provider] that answers one kind of call, such as (*Provider).Check.
 type Hook[Request, Response any] = func(*Provider, context.Context, *Request, provider.Call[Request, Response]) (*Response, error)
 
-// WithHiddenMarkers wraps the hook for a call that is about one resource.
+// WithHiddenMarkers wraps the hook for a call that is about one resource. It moves the markers from [markers.HiddenKey] into the tags of
+// the request, and out of the tags again in the response, or in the partial state that comes with an error.
 func WithHiddenMarkers[Request, Response any, PRequest interface {
 	*Request
 	GetUrn() string
@@ -30,7 +31,8 @@ func WithHiddenMarkers[Request, Response any, PRequest interface {
 			return hook(p, ctx, request, next)
 		}
 		if check, isCheck := any(request).(*rpc.CheckRequest); isCheck {
-			// These are the program's inputs. With ignoreChanges: ["*"], the engine has copied the old markers into them.
+			// News are the program's inputs, and Check gives them their markers. They have hidden ones only if ignoreChanges: ["*"] has
+			// had the engine copy those from the old inputs.
 			delete(check.News.GetFields(), markers.HiddenKey)
 		}
 		for _, properties := range propertiesIn(request) {
@@ -47,6 +49,8 @@ func WithHiddenMarkers[Request, Response any, PRequest interface {
 	}
 }
 
+// hideMarkers moves the markers out of the tags in a message. Tags that held nothing else are removed, unless the program gives the
+// resource empty tags. For a resource that has not been checked in this update, its record says whether it does.
 func (p *Provider) hideMarkers(urn resource.URN, message proto.Message) {
 	var keepEmptyTags bool
 	if u := p.running(); u != nil {
@@ -87,7 +91,8 @@ func propertiesIn(message any) []*structpb.Struct {
 	return nil
 }
 
-// Invoke drops the markers from the result of a function such as getVpc. Nothing needs them again.
+// Invoke is the hook for a provider's functions, such as getVpc. It removes the markers from the result, and need not hide them, since a
+// result never becomes a resource's state.
 func Invoke(ctx context.Context, request *rpc.InvokeRequest, next provider.Call[rpc.InvokeRequest, rpc.InvokeResponse]) (*rpc.InvokeResponse, error) {
 	response, err := next(ctx, request)
 	if err == nil && markers.InFamily(tokens.Type(request.Tok)) {

@@ -18,14 +18,17 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file gives a new object a stable name, and picks the order in which an object with such a name is replaced. Either it is
-// deleted first and its replacement has the same name, or the replacement has a successor name and the order is stock Pulumi's.
+// This file gives a new object a stable name, and picks the order in which an object with such a name is replaced. Two objects cannot
+// have one name. So either the old one is deleted first and passes its name on, or the order is stock Pulumi's and the new one gets a
+// "successor": a stable name with another hash.
 
 // checkWithName calls Check, and proposes a stable name where the provider would make up a random one. It fills in the plan's naming.
 // The provider writes the name into the inputs, and so knows it for its own if stock Pulumi runs the stack again.
 func (u *Update) checkWithName(ctx context.Context, plan *marking.Plan, request *rpc.CheckRequest, next checkCall) (*rpc.CheckResponse, error) {
 	urn := resource.URN(request.Urn)
-	// The engine checks a replacement a second time, with no old inputs. Only that Check follows the Diff which picked the order.
+	// Diff picks the order of a replacement, and the engine then checks the resource again, with no old inputs. A Check that has old
+	// inputs comes before that Diff, so any order that is noted by now is from a Diff of the resource as another's dependent, and is
+	// forgotten.
 	if len(request.Olds.GetFields()) > 0 {
 		u.Table.Change(urn, func(row *steps.Row) { row.DeletesFirst, row.DeletesFirstForName = false, false })
 	}
@@ -43,13 +46,14 @@ func (u *Update) checkWithName(ctx context.Context, plan *marking.Plan, request 
 			return u.recordedNameWith(hash, urn.Type(), plan.Described.Name.Path)
 		})
 	}
-	response, accepted, err := checkProposing(ctx, request, proposals, next)
+	response, accepted, err := checkWithProposals(ctx, request, proposals, next)
 	plan.Naming = naming.AfterCheck(urn, plan.Described.Name.Path, request.News, response.GetInputs(), accepted)
 	return response, err
 }
 
-// checkProposing returns the first proposal that the provider accepts, or else its answer to none.
-func checkProposing(ctx context.Context, request *rpc.CheckRequest, proposals []string, next checkCall) (_ *rpc.CheckResponse, accepted string, _ error) {
+// checkWithProposals calls the provider's Check with each proposed name in turn. It returns the first response with no failure, and the
+// name that led to it. If there is none, it returns the response to the request as it came, and no name.
+func checkWithProposals(ctx context.Context, request *rpc.CheckRequest, proposals []string, next checkCall) (_ *rpc.CheckResponse, accepted string, _ error) {
 	for _, name := range proposals {
 		proposing := proto.CloneOf(request)
 		proposing.Autonaming = &rpc.CheckRequest_AutonamingOptions{ProposedName: name, Mode: rpc.CheckRequest_AutonamingOptions_PROPOSE}
@@ -61,6 +65,8 @@ func checkProposing(ctx context.Context, request *rpc.CheckRequest, proposals []
 	return response, "", err
 }
 
+// predecessorOf describes the object that a new object of the resource would replace. It returns the zero value if there is none, or if
+// that has no stable name.
 func (u *Update) predecessorOf(urn resource.URN, described markers.Type) marking.Predecessor {
 	old, name := u.Start.Current(urn), u.StableName(urn)
 	switch {
@@ -73,7 +79,8 @@ func (u *Update) predecessorOf(urn resource.URN, described markers.Type) marking
 	return marking.Predecessor{Name: name, PassesNameOn: goesFirst && u.mayPassNameOn(old, described)}
 }
 
-// recordedNameWith returns the name of an object of that type which has a hash in its name and still exists, or "".
+// recordedNameWith returns the name of a recorded object of that type that has the given hash in its name and is not known to be gone,
+// or "". path is that of the name among the type's inputs.
 func (u *Update) recordedNameWith(hash string, resourceType tokens.Type, path string) string {
 	for _, state := range u.Start.Objects[resourceType] {
 		if name := recorded.Text(state.Inputs, path); strings.Contains(name, hash) && !u.Table.ObjectOf(state).FreesItsName() {
@@ -83,15 +90,17 @@ func (u *Update) recordedNameWith(hash string, resourceType tokens.Type, path st
 	return ""
 }
 
-// mayPassNameOn reports whether an object's replacement is to have the same name. The answer depends only on the records and the
-// settings, so the run that follows a killed one comes to the same.
+// mayPassNameOn reports whether an object may be deleted first, so that its replacement can have the same name. By default it may if no
+// other resource depends on it, and PLUNGE_REPLACE overrides that. It never may if its delete leaves it in the cloud. The answer depends
+// only on the records and the settings, so the run that follows a killed one comes to the same.
 func (u *Update) mayPassNameOn(old *records.State, described markers.Type) bool {
 	return u.Settings.ReplaceOrder.KeepsName(u.Start.HasDependents(old.URN)) && !u.Stack.Keys.IsRetained(old, func() string { return described.Native })
 }
 
-// chooseOrder has the engine delete an object before it creates a replacement of the same name, since many creates accept an
-// existing name and would return the old object. It does so in every Diff, since replaceOnChanges can make a replacement of any.
-func (u *Update) chooseOrder(urn resource.URN, diff *rpc.DiffResponse) {
+// chooseReplaceOrder has the engine delete an object before it creates a replacement of the same stable name, since many creates accept
+// an existing name and would return the old object. It notes that order in the row, for the Check that names the replacement. It does so
+// even for a diff that replaces nothing, since the engine may yet make a replacement of it, for replaceOnChanges.
+func (u *Update) chooseReplaceOrder(urn resource.URN, diff *rpc.DiffResponse) {
 	old := u.Start.Current(urn)
 	if old == nil || u.Table.ObjectOf(old).FreesItsName() || u.StableName(urn) == "" {
 		return
@@ -99,7 +108,8 @@ func (u *Update) chooseOrder(urn resource.URN, diff *rpc.DiffResponse) {
 	var onlyForName bool
 	switch row := u.Table.Row(urn); {
 	case !row.HasPlan && diffs.Replaces(diff):
-		// It depends on a resource that is deleted first, and so the engine deletes it ahead of that.
+		// The resource has not been checked, so it is being diffed as the dependent of one that is deleted first. The engine deletes it
+		// ahead of that one, whatever the diff says of the order.
 	case row.HasPlan && row.Plan.Naming.Kept && row.Plan.Naming.Covered && u.mayPassNameOn(old, row.Plan.Described):
 		onlyForName, diff.DeleteBeforeReplace = !diff.DeleteBeforeReplace, true
 	default:

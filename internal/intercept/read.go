@@ -17,17 +17,19 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// Read keeps the markers that the engine's own reads show, so that vetting after a refresh needs no call of its own. It also vets an import.
+// Read passes the engine's read on, and notes whether the object exists and which markers it has. An update or a delete that follows can
+// then be vetted without another read. If the read is for an import, it refuses an object that the stack cannot take as its own.
 func (p *Provider) Read(ctx context.Context, request *rpc.ReadRequest, next provider.Call[rpc.ReadRequest, rpc.ReadResponse]) (*rpc.ReadResponse, error) {
 	u, urn := p.running(), resource.URN(request.Urn)
 	response, err := next(ctx, request)
+	// For an object that exists and is not ready, a provider returns an error that has the object's state.
 	live, isPartial := provider.PartialState(response, err)
 	if u == nil || !urn.IsValid() || err != nil && !isPartial {
 		return response, err
 	}
 	seen := provider.Observe(urn, live)
 	seen.ReadAt, seen.ByEngine = time.Now(), true
-	// A read can give the object another ID.
+	// A read can return another ID than it was asked for, and a later call may use either.
 	for _, id := range []string{request.Id, live.Id} {
 		key := recorded.Key{ProviderID: p.Instance.ID(), URN: urn, ID: resource.ID(id)}
 		u.Table.ChangeObject(key, func(object *steps.Object) { object.LastRead = &seen })
@@ -44,8 +46,9 @@ func (p *Provider) Read(ctx context.Context, request *rpc.ReadRequest, next prov
 	return response, err
 }
 
-// keepOtherStoreOutOfInputs keeps a refresh from putting another store's ID among a resource's inputs. The outputs still
-// show it. An adoption takes the ID in the inputs for the one that the stack had, and must not learn a stranger's there.
+// keepOtherStoreOutOfInputs keeps a refresh from putting another store's ID among a resource's inputs. The outputs still show it.
+// `plunge stack adopt` takes the ID in the inputs for that of the store which the stack has come from, and accepts it from then on. With
+// a stranger's ID there, the stack could delete an object that the stranger has taken over.
 func keepOtherStoreOutOfInputs(rules owners.Rules, urn resource.URN, before, refreshed *structpb.Struct) {
 	family := markers.FamilyOf(urn.Type())
 	if _, now := family.Find(refreshed); rules.InOtherStore(now) {
@@ -54,12 +57,15 @@ func keepOtherStoreOutOfInputs(rules owners.Rules, urn resource.URN, before, ref
 	}
 }
 
+// vetImport follows a read by ID alone, and returns a refusal if that is for an import of an object which the stack cannot take. In an
+// update, the row says whether it is an import or a `get`. A preview cannot tell yet, so it vets both, and [vetting.Import] keeps any
+// refusal for the preview's end.
 func (p *Provider) vetImport(ctx context.Context, u *Update, urn resource.URN, live *rpc.ReadResponse, seen provider.Observation) error {
 	if seen.Gone || !u.Command.IsPreview && !u.Table.Row(urn).Operation().IsImport {
 		return nil
 	}
 	if u.Command.IsImport() {
-		// The CLI generates code from these inputs, and that code must not have the markers.
+		// `pulumi import` generates code from these inputs, and that code must not have the markers.
 		placement, _ := markers.FamilyOf(urn.Type()).Find(live.Inputs)
 		live.Inputs = marking.Plan{Placement: placement}.WithMarkers(live.Inputs, nil, nil)
 	}

@@ -18,7 +18,9 @@ import (
 
 type updateCall = provider.Call[rpc.UpdateRequest, rpc.UpdateResponse]
 
-// Update refuses to write over another owner's markers. Where the update is to undo a change from outside, the provider is shown that change.
+// Update passes an update on with the resource's markers, and refuses it if the object has another owner's. If the update is also a
+// "repair", which undoes drift that the default refresh has found, the request gets the live values in place of the recorded ones, so
+// that the provider sees what it has to put back.
 func (p *Provider) Update(ctx context.Context, request *rpc.UpdateRequest, next updateCall) (_ *rpc.UpdateResponse, err error) {
 	defer func() { err = p.toEngine(err) }()
 	u, urn := p.running(), resource.URN(request.Urn)
@@ -31,7 +33,7 @@ func (p *Provider) Update(ctx context.Context, request *rpc.UpdateRequest, next 
 	repair := u.Table.Row(urn).Drift.Repair
 	switch {
 	case repair != nil && repair.IsWholeUpdate:
-		return p.onlyRepair(ctx, u, *repair, request, next)
+		return p.updateOnlyForDrift(ctx, u, *repair, request, next)
 	case request.Preview:
 		return p.previewUpdate(ctx, u, request, next)
 	case repair != nil:
@@ -42,8 +44,9 @@ func (p *Provider) Update(ctx context.Context, request *rpc.UpdateRequest, next 
 	return p.vetAndUpdate(ctx, u, request, next)
 }
 
-// onlyRepair is an update that the program has not asked for, and that only undoes a change from outside. The record stays as it is.
-func (p *Provider) onlyRepair(ctx context.Context, u *Update, repair steps.Repair, request *rpc.UpdateRequest, next updateCall) (*rpc.UpdateResponse, error) {
+// updateOnlyForDrift makes an update that the program has not asked for, and that only undoes drift. It answers with the recorded
+// outputs, so that the record stays as it is. If the provider fails, that is only a warning.
+func (p *Provider) updateOnlyForDrift(ctx context.Context, u *Update, repair steps.Repair, request *rpc.UpdateRequest, next updateCall) (*rpc.UpdateResponse, error) {
 	asRecorded, err := u.Refresh.AsRecorded(repair)
 	if err != nil || request.Preview {
 		return asRecorded, err
@@ -63,8 +66,9 @@ func (p *Provider) onlyRepair(ctx context.Context, u *Update, repair steps.Repai
 	return asRecorded, err
 }
 
-// previewUpdate reads the object's markers for the end of the preview. If the update only writes markers, it answers with the recorded
-// outputs. A provider may say that it does not know them yet, and the preview would then update or replace whatever depends on them.
+// previewUpdate is Update in a preview. It reads the object's markers, which are judged at the preview's end. If the update only writes
+// markers, it answers with the recorded outputs. The provider may call those unknown, and the preview would then show an update or a
+// replacement of whatever depends on them.
 func (p *Provider) previewUpdate(ctx context.Context, u *Update, request *rpc.UpdateRequest, next updateCall) (*rpc.UpdateResponse, error) {
 	urn := resource.URN(request.Urn)
 	vetting.ReadForPreview(ctx, u.Update, p.Instance, request)
@@ -78,10 +82,12 @@ func (p *Provider) previewUpdate(ctx context.Context, u *Update, request *rpc.Up
 	return response, err
 }
 
+// vetAndUpdate makes a real update. It settles which markers the request has, checks that the object is not another owner's, calls the
+// provider, and looks at whether the object has kept the markers.
 func (p *Provider) vetAndUpdate(ctx context.Context, u *Update, request *rpc.UpdateRequest, next updateCall) (response *rpc.UpdateResponse, err error) {
 	urn := resource.URN(request.Urn)
 	plan := u.Table.Row(urn).Plan
-	// A policy may have dropped the markers since Check.
+	// A policy's remediation may have dropped the markers from the inputs since Check.
 	plan.Write(&request.News)
 	if plan.LeavesMarkers {
 		// The object keeps the markers that it has, unless the program's own tags need the room.
@@ -97,9 +103,11 @@ func (p *Provider) vetAndUpdate(ctx context.Context, u *Update, request *rpc.Upd
 		}
 	}
 	if plan.ChangesMarkers(outputs, request.News) {
+		// An ignoreChanges rule that covers the tags would keep the provider from writing the markers.
 		request.IgnoreChanges = plan.Unignore(request.IgnoreChanges, outputs, request.News)
 	}
-	// A run that was paused, and whose claims another has taken over, must not start a call.
+	// If this run has been paused for so long that its lease has expired, another run may have taken over its records. It must then
+	// change nothing.
 	if err := u.Stack.Ledger.Confirm(ctx); err != nil {
 		return nil, err
 	}
@@ -117,8 +125,9 @@ func (p *Provider) vetAndUpdate(ctx context.Context, u *Update, request *rpc.Upd
 	return response, nil
 }
 
-// updateOnlyMarkers asks for the object as it is now, but for its markers. An update with the program's inputs
-// would take other managers' fields off it, and stock Pulumi would have made no update at all.
+// updateOnlyMarkers writes the markers through a provider, such as Kubernetes, whose update removes live values that the inputs lack. It
+// reads the object, and sends what it has now as the inputs, with the markers added. The program's inputs would take off the fields that
+// others have set, as with `kubectl edit`, where stock Pulumi would have made no update at all.
 func (p *Provider) updateOnlyMarkers(ctx context.Context, plan marking.Plan, request *rpc.UpdateRequest, next updateCall) (*rpc.UpdateResponse, error) {
 	live, err := provider.Read(ctx, p.Instance.Client, resource.URN(request.Urn), request.Id, request.Olds, request.OldInputs)
 	if err != nil {
@@ -143,7 +152,8 @@ func (p *Provider) updateOnlyMarkers(ctx context.Context, plan marking.Plan, req
 	return response, nil
 }
 
-// keepProgramInputs puts the program's inputs where the provider keeps those of its last update, since its next diff starts from them.
+// keepProgramInputs puts the program's inputs in the output in which some providers keep the inputs of their last update. Their next
+// diff starts from those, and would take the live values that updateOnlyMarkers has sent for ones that the program has dropped.
 func keepProgramInputs(outputs, inputs *structpb.Struct) {
 	if kept := props.Object(outputs.GetFields()[markers.InputsKey]); kept != nil {
 		kept.Fields = proto.CloneOf(inputs).GetFields()

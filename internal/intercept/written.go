@@ -17,8 +17,9 @@ import (
 
 // This file looks at what has become of the markers that a create or an update has sent.
 
-// checkMarkersKept makes an object that has come back with no markers record-owned. If it has come back with
-// other markers, it warns now, since that would otherwise come to light only at the delete.
+// checkMarkersKept looks at the outputs of a create or an update. If the cloud has dropped the markers, the object is record-owned from
+// now on, so that it can still be deleted. If the cloud has altered them, it warns, since that would otherwise come to light only when
+// the delete is refused. The marker that names the store is optional, and is not compared.
 func (u *Update) checkMarkersKept(plan marking.Plan, urn resource.URN, outputs *structpb.Struct) {
 	if !plan.Marked {
 		return
@@ -32,8 +33,9 @@ func (u *Update) checkMarkersKept(plan marking.Plan, urn resource.URN, outputs *
 	}
 }
 
-// explainDeniedTagging adds a refusal if a call has failed only because the deployer may not write the markers.
-// The engine still has to get the provider's own error, which may have the state of an object that was created.
+// explainDeniedTagging reports a refusal, with the ways out, if a call has failed because the credentials lack the right to write tags.
+// It does so only if the markers are the object's only tags, since the call would otherwise fail under stock Pulumi too. The caller
+// still returns the provider's own error, which may have the state of an object that was created.
 func (p *Provider) explainDeniedTagging(u *Update, plan marking.Plan, urn resource.URN, inputs *structpb.Struct, err error) {
 	right := provider.DeniedTagging(err)
 	if !plan.Marked || right == "" || plan.Family.HasOtherTags(plan.Placement, inputs, p.Instance.Config()) {
