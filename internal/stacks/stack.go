@@ -160,7 +160,7 @@ func (s *Stack) Snapshot() (*records.Snapshot, error) {
 }
 
 // TakeExclusive gives this command the stack to itself, until the caller releases the ledger. It refuses if another run
-// is changing the stack or [Stack.CheckOurs] fails. It reads the records again, but not a readable checkpoint, and does
+// is changing the stack or [Stack.CheckOurs] fails. It reads the records and the checkpoint again, but does
 // not write the lock that keeps stock Pulumi off.
 func (s *Stack) TakeExclusive(ctx context.Context) error {
 	if err := s.CheckOurs(); err != nil {
