@@ -40,6 +40,9 @@ func (p *Provider) Read(ctx context.Context, request *rpc.ReadRequest, next prov
 	// A refresh sends the recorded outputs. An import, and a `get`, send only the ID.
 	if len(request.Properties.GetFields()) > 0 {
 		keepOtherStoreOutOfInputs(u.Stack.Owners(), urn, request.Inputs, live.Inputs)
+		if isPartial {
+			err = provider.EditPartialState(err, func(state *rpc.ErrorResourceInitFailed) { state.Inputs = live.Inputs })
+		}
 	} else if refused := p.vetImport(ctx, u, urn, live, seen); refused != nil {
 		return nil, p.toEngine(refused)
 	}

@@ -101,3 +101,12 @@ func TestPulumiImportKeepsTheMarkersOutOfTheInputsThatItGeneratesCodeFrom(t *tes
 		require.Equal(t, r.cloud.objects[oldID], response.Properties.AsMap())
 	})
 }
+
+func TestARefreshOfAnUnreadyObjectKeepsAnotherStoreOutOfTheInputs(t *testing.T) {
+	withRun(t, func(t *testing.T, r *run) {
+		old := r.add(vpc, nil, r.own(vpc))
+		r.cloud.readError = notReady(oldID, marked(vpc, nil, markersOf(vpc).WithStore(otherStore)))
+		_, err := r.refresh(old)
+		require.Equal(t, old.Inputs, partialStateIn(t, err).Inputs.AsMap())
+	})
+}

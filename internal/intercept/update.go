@@ -54,15 +54,22 @@ func (p *Provider) updateOnlyForDrift(ctx context.Context, u *Update, repair ste
 	if err := u.Refresh.ShowDrift(ctx, p.Instance, request, repair); err != nil {
 		return nil, err
 	}
+	var hasFailed bool
+	ownership := u.Table.Row(resource.URN(request.Urn)).Plan.Ownership
 	_, err = p.vetAndUpdate(ctx, u, request, func(ctx context.Context, request *rpc.UpdateRequest) (*rpc.UpdateResponse, error) {
 		response, err := next(ctx, request)
 		// Stock Pulumi would not have tried this update, and so would have succeeded.
 		if err != nil && ctx.Err() == nil {
 			u.Report.Warn("the change to %s from outside could not be undone, and the run went on: %s", request.Urn, provider.Message(err))
+			hasFailed = true
 			return asRecorded, nil
 		}
 		return response, err
 	})
+	if hasFailed {
+		// The recorded outputs stood in for the answer, and say nothing of whether the cloud keeps markers.
+		u.Table.Change(resource.URN(request.Urn), func(row *steps.Row) { row.Plan.Ownership = ownership })
+	}
 	return asRecorded, err
 }
 

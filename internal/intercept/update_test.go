@@ -165,3 +165,16 @@ func TestDriftIsNotUndoneOnAnObjectThatAnotherStackHasTaken(t *testing.T) {
 		r.requireRefused(err, refusal.OverwriteRefused)
 	})
 }
+
+func TestAFailedRepairIsNotTakenForACloudThatDropsMarkers(t *testing.T) {
+	withRun(t, func(t *testing.T, r *run) {
+		r.set(protocol.Settings{Refresh: protocol.RefreshAll})
+		program := obj{"metadata": obj{"name": "w"}, "size": "s"}
+		old := r.add(widget, program, nil)
+		r.cloud.objects[oldID]["size"], r.cloud.changeError = "xl", errInvalid
+		inputs, _ := r.plan(old, program)
+		_, err := r.update(old, inputs)
+		require.NoError(t, err)
+		require.False(t, r.Table.Row(widget).Plan.Ownership.DropsMarkers)
+	})
+}
