@@ -20,49 +20,64 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// Cleaner removes a stack's notes once they no longer apply: when a record of the stack has that ID again, or when the object
-// is gone and a create is about to use its ID. A note that stayed would keep a later run from binding the stack's own object.
+// Cleaner removes a stack's notes once they no longer apply: when a record of the stack has that ID again, or when the
+// object is gone and a create is about to use its name. A note that stayed would keep a later run from binding the
+// stack's own object.
 //
-// It lists the notes once, so a step on a resource that has none costs no request. A failure is only a warning. It is safe for concurrent use.
+// It lists the notes once, on first use. After that, an object with no note costs no request, and a new note is seen only
+// if [Cleaner.Written] is told of it. A failure to list or remove notes is only a warning. It is safe for concurrent use.
 type Cleaner struct {
 	stack  *stacks.Stack
 	listed sync.Once
-	// keys holds the key of each note that exists, and notes those of them that have been read.
-	keys  parallel.Map[string, bool]
+	// keys is the set of the store keys at which a note is known to be.
+	keys parallel.Map[string, bool]
+	// notes has, by key, the notes that have been read. One that could not be read is nil.
 	notes parallel.Map[string, *records.Record]
 }
 
 // NewCleaner returns a cleaner for a stack's notes. It makes no request.
 func NewCleaner(stack *stacks.Stack) *Cleaner { return &Cleaner{stack: stack} }
 
-// Written tells the cleaner that a note for a state's object has just been written, perhaps since it listed them.
+// Written tells the cleaner that [Write] has stored a note for a state's object, which its listing may have missed. It
+// writes nothing itself, and does not cover a note that is [Object.Unmarked].
 func (c *Cleaner) Written(state *records.State) {
 	c.keys.Set(noteKey(c.stack.Name, state.Type, string(state.ID)), true)
 }
 
-// RemoveForClaimed removes the notes of objects whose records this run has claimed, so that no other run can be letting go of them.
+// RemoveForClaimed removes the notes of the states' objects, with no further check. The caller must have claimed their
+// records. A claim keeps other runs from changing a record, so none of them can be letting go of these objects.
 func (c *Cleaner) RemoveForClaimed(ctx context.Context, states []*records.State) {
 	c.removeFor(ctx, states, func(string, *records.State) bool { return true })
 }
 
-// RemoveForRecorded removes the chosen notes of all the objects that a stack's records hold.
+// RemoveForRecorded removes the notes of the objects that a stack's records hold, but only those for which isChosen
+// returns true. isChosen may be called from several goroutines at once.
+//
+// It is for a command that stores a whole state, such as `stack import`, and has not claimed each record. So it keeps a
+// note if another run has dropped the record, or has claimed it in order to drop it.
 func RemoveForRecorded(ctx context.Context, stack *stacks.Stack, isChosen func(note *records.Record) bool) {
 	c := NewCleaner(stack)
 	c.removeFor(ctx, slices.Concat(slices.Collect(maps.Values(stack.Index().Objects))...), func(key string, state *records.State) bool {
 		if note := c.read(ctx, key); note == nil || !isChosen(note) {
 			return false
 		}
-		// This command has not claimed the record, so another run may have let go of the object since it was read.
+		// The record is read again, since another run may have let go of the object after the stack was opened. A claim that
+		// withdraws is that of a run which is about to delete, replace or rename the resource. If the read fails, the note stays.
 		record, _ := stack.ReadRecord(ctx, state.URN)
 		return recorded.HoldsID(record, state.ID) && (record.Claim == nil || !record.Claim.Withdraws)
 	})
 }
 
-// RemoveForGone comes just before a create that uses a name. It removes the note of each object that had that name and is
-// gone. Otherwise, if the create were interrupted, its object would be taken for the one in the note.
+// RemoveForGone removes the note of each object of a type that had a physical name and no longer exists. Call it just
+// before a create that uses that name. The new object may get the old one's ID, and if the create were then interrupted,
+// the note would keep the next run from binding it.
+//
+// A note has only an ID, so isGone is asked about each ID that has the name in it, in any letter case. It must return
+// true only if the object is known to be gone.
 func (c *Cleaner) RemoveForGone(ctx context.Context, resourceType tokens.Type, name string, isGone func(id string) bool) {
 	c.list(ctx)
-	// A key is the readable start of its note's name, a hyphen and a hash.
+	// A key ends with a short form of its note's name, a hyphen and a hash, and the name begins with the type. So this
+	// prefix rules out most notes of other types without reading them. The note's full name rules out the rest.
 	typeKey := noteKey(c.stack.Name, resourceType, "")
 	typePrefix := typeKey[:strings.LastIndex(typeKey, "-")]
 	for key := range c.keys.Copy() {
@@ -80,6 +95,7 @@ func (c *Cleaner) RemoveForGone(ctx context.Context, resourceType tokens.Type, n
 	}
 }
 
+// list fills in c.keys on its first call. It does not try again after a failure.
 func (c *Cleaner) list(ctx context.Context) {
 	c.listed.Do(func() {
 		entries, err := c.stack.Store.Backend.Records().List(ctx, claims.ReleasedPrefix(c.stack.Name))
@@ -90,6 +106,8 @@ func (c *Cleaner) list(ctx context.Context) {
 	})
 }
 
+// removeFor removes each note of the states' objects that isOutdated agrees to, including those of `plunge release` and
+// those at the keys of plunge's first version.
 func (c *Cleaner) removeFor(ctx context.Context, states []*records.State, isOutdated func(key string, state *records.State) bool) {
 	var group errgroup.Group
 	group.SetLimit(parallelRequests)
@@ -114,6 +132,7 @@ func (c *Cleaner) removeFor(ctx context.Context, states []*records.State, isOutd
 	c.warnOf(group.Wait())
 }
 
+// remove deletes whichever note is at a key now. It reads the note first because the store deletes only a given version.
 func (c *Cleaner) remove(ctx context.Context, key string) error {
 	store := c.stack.Store.Backend.Records()
 	note, err := store.Get(ctx, key)
@@ -128,7 +147,8 @@ func (c *Cleaner) remove(ctx context.Context, key string) error {
 	return nil
 }
 
-// read returns a note as it was when first read, or nil if it cannot be read. A create that needs a damaged note reports it.
+// read returns a note as it was when first read, or nil if it could not be read then. The error is dropped, since [Find]
+// reports a damaged note to any create that depends on it.
 func (c *Cleaner) read(ctx context.Context, key string) *records.Record {
 	note, known := c.notes.Get(key)
 	if !known {
@@ -144,7 +164,8 @@ func (c *Cleaner) warnOf(err error) {
 	}
 }
 
-// hasNameIn reports whether an ID is a name, or has it as a whole part, as an ARN, a URL or a path does.
+// hasNameIn reports whether an ID is the name, or has it between separators, as an ARN, a URL or a path does. The name
+// "jobs" is in "arn:aws:sqs:us-east-1:1:jobs", but not in "old-jobs".
 func hasNameIn(id, name string) bool {
 	separated := strings.NewReplacer(":", "/", "|", "/", ",", "/")
 	return strings.Contains("/"+separated.Replace(id)+"/", "/"+strings.Trim(separated.Replace(name), "/")+"/")

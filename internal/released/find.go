@@ -13,7 +13,9 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Find returns a stack's note that it has let go of an object which still has its markers, or nil.
+// Find returns the note that a stack has left an object in the cloud, or moved it to another stack. It returns nil if
+// there is no such note, or if the object has since moved back. After an error it is not known whether there is a note,
+// so the caller must not bind the object.
 func Find(ctx context.Context, stack *stacks.Stack, resourceType tokens.Type, id string) (*records.Record, error) {
 	note, err := read(ctx, stack.Store, stack.Name, resourceType, id)
 	if err != nil || note == nil || note.MovedTo == "" {
@@ -25,12 +27,13 @@ func Find(ctx context.Context, stack *stacks.Stack, resourceType tokens.Type, id
 	return note, nil
 }
 
-// WasGivenAway reports whether `plunge release` has taken the stack's markers off an object.
+// WasGivenAway reports whether a stack has a note that `plunge release` took its markers off an object.
 func WasGivenAway(ctx context.Context, stack *stacks.Stack, resourceType tokens.Type, id string) (bool, error) {
 	note, err := Find(ctx, stack, resourceType, id+unmarkedSuffix)
 	return note != nil, err
 }
 
+// read returns the note that a stack has stored for an object, even if it is out of date, or nil if there is none.
 func read(ctx context.Context, store *stacks.Store, stack records.Stack, resourceType tokens.Type, id string) (*records.Record, error) {
 	for _, key := range noteKeys(stack, resourceType, id) {
 		if note, err := claims.ReadOne(ctx, store.Backend.Records(), stack, key); note != nil || err != nil {
@@ -40,8 +43,11 @@ func read(ctx context.Context, store *stacks.Store, stack records.Stack, resourc
 	return nil, nil
 }
 
-// cameBack follows the notes from stack to stack, and reports whether an object that moved away has since returned. Its
-// note is then out of date. Such a note is usually removed, but that can fail, and the first release left it.
+// cameBack reports whether an object that moved from home to the URN movedTo has since moved back, which puts home's note
+// out of date. The move back usually removes that note, but the removal can fail, and plunge's first version did not try.
+//
+// Each move leaves a note in the stack that the object left, so cameBack follows those from stack to stack. The answer is
+// no if the trail ends elsewhere, runs in a circle, or reaches a stack that this command may not read.
 func cameBack(ctx context.Context, home *stacks.Stack, movedTo resource.URN, id string) (bool, error) {
 	for visited := map[records.Stack]bool{}; movedTo.IsValid(); {
 		name := recorded.StackOf(movedTo)
@@ -65,6 +71,8 @@ func cameBack(ctx context.Context, home *stacks.Stack, movedTo resource.URN, id 
 	return false, nil //nolint:nilerr // a note that names no valid stack ends the trail
 }
 
+// holdsObject reports whether any record of the named stack has the object. It uses only the type of urn, since the
+// resource may have been renamed there.
 func holdsObject(ctx context.Context, store *stacks.Store, name records.Stack, urn resource.URN, id string) (bool, error) {
 	other, err := store.OpenAs(ctx, &stacks.Header{Name: name})
 	if err != nil {
