@@ -1,7 +1,18 @@
-// Package journal turns the engine's journal entries into changes by URN. It does no I/O.
+// Package journal keeps a stack's state in memory during one update, applies the engine's journal entries to it, and
+// reports which resources have changed, so that the caller need write only those. It does no I/O, and must not know how
+// entries arrive, how states are stored or encrypted, or whether a step should be allowed.
 //
-// Pulumi's JournalReplayer defines what a journal means, but costs the whole stack for each step.
-// This package reaches the same states at a cost that follows the change, and is tested against it.
+// The engine does not send the whole state after each step. It sends an entry when an operation begins, and another with
+// its result. An entry names the state that it replaces or removes by position, and not by URN. A field whose name ends
+// in Old, such as RemoveOld, is an index into the base, which is the list of resources that the engine started from. One
+// that ends in New is the ID of the operation of this update that produced the state.
+//
+// A caller starts with [New], passes each entry to [Check] and then to [Journal.Add], and calls [Journal.Changes] when it
+// is ready to write.
+//
+// Pulumi's JournalReplayer defines what a journal means, but builds the whole snapshot again for each step. This package
+// looks only at the states that an entry names, unless an alias or a refresh may affect the others. The tests of package
+// session compare the two. Where they differ on purpose, a comment says so.
 package journal
 
 import (
@@ -16,63 +27,81 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// slot is one place in the engine's list of states.
+// slot is one position in the engine's list of states. It stays when its state is removed, so that the other positions
+// do not shift.
 type slot struct {
-	// state is as the engine sent it. It is nil once the slot is removed.
+	// state is as the engine has it. It is nil once the state is removed.
 	state *records.State
-	// shown is state as a snapshot has it, after aliases and a refresh's drops.
-	shown *records.State
-	// storedAt is the URN under which the slot, or the one it took over from, was last reported.
-	storedAt resource.URN
-	// made is set for the result of an operation of this update. Those come before the base.
-	made bool
+	// normalized is state as it belongs in a snapshot: with aliases applied, and without references to resources that a
+	// refresh found gone. It is all that callers see. [Journal.normalize] brings it up to date.
+	normalized *records.State
+	// reportedAs is the URN under which the caller last knew this state, or the state that this one took the place of.
+	// It is empty for a new state. If it differs from the present URN, the resource has been renamed.
+	reportedAs resource.URN
+	// isResult is set if the slot is in [Journal.results], and not in the base.
+	isResult bool
+	// rank is the slot's index in whichever of those two lists has it.
 	rank int
-	// registered is set for a result other than a refresh's.
+	// registered is [Listed.Registered].
 	registered bool
 }
 
 // Journal is the state of a stack as one update's entries change it. It is not safe for concurrent use.
 type Journal struct {
-	// IsGone, if set, reports whether the object of a state that is being replaced is known to be gone. Such a state stays
-	// as it is until its replacement exists, and then goes at once. A later run would not know that there is nothing to delete.
+	// IsGone, if set, reports whether the cloud object of a state that is being replaced is known not to exist. This is
+	// the case when plunge has found an object missing, and has the engine create it again by way of a replacement.
+	//
+	// Pulumi would flag the old state as Delete or PendingReplacement. Here it stays unflagged until the replacement
+	// exists, and is then removed at once. If the update were cut short with the flag stored, a later run would not know
+	// that there is nothing to delete.
 	IsGone func(*records.State) bool
 
-	base, made []*slot
-	byResult   map[int64]*slot
-	byURN      map[resource.URN][]*slot
-	touched    []*slot
-	dirty      map[resource.URN]bool
+	// base has the states that the engine started from, and results has those that this update's operations have
+	// produced. A snapshot lists the results first.
+	base, results []*slot
+	// byOperation finds a result by the ID of the operation that produced it.
+	byOperation map[int64]*slot
+	// byURN finds the slots that hold a state, by their normalized URN.
+	byURN map[resource.URN][]*slot
+	// touched are the slots whose state has changed since the last [Journal.normalize].
+	touched []*slot
+	// dirty are the URNs that the next [Journal.Changes] will report.
+	dirty map[resource.URN]bool
 
-	// open are this update's operations without a result; inherited are earlier updates'.
-	open      map[int64]records.Operation
+	// open are the operations of this update that have begun and have no result yet, by their IDs.
+	open map[int64]records.Operation
+	// inherited are the creates that earlier updates left pending.
 	inherited []records.Operation
 
-	// rest is the snapshot without its resources and pending operations.
+	// rest is the snapshot without its resources and pending operations. restChanged is set if the next
+	// [Journal.Changes] must report it.
 	rest        records.Snapshot
 	restChanged bool
 
-	// prunes is set while a refresh may have left references to states that are gone or come later.
-	prunes bool
-	// aliased is set while some state carries an alias, and renames is what those amount to.
+	// mustPrune is set once a refresh may have left references to states that are gone, or that now come later in the list.
+	mustPrune bool
+	// aliased is set once any state has had an alias. renames then maps each former URN to the present one.
 	aliased bool
 	renames map[resource.URN]resource.URN
-	// missedEntry is set once the positions in entries can no longer be trusted.
+	// missedEntry is set by [Journal.MissEntry].
 	missedEntry bool
 }
 
-// New starts from the snapshot that the engine was given. Entries refer to its resources by index.
+// New returns a journal that starts from base. That must be the snapshot that the engine was given, in the same order,
+// since entries refer to its resources by index.
 func New(base *records.Snapshot) *Journal {
 	j := &Journal{
-		byResult: map[int64]*slot{},
-		byURN:    map[resource.URN][]*slot{},
-		dirty:    map[resource.URN]bool{},
-		open:     map[int64]records.Operation{},
+		byOperation: map[int64]*slot{},
+		byURN:       map[resource.URN][]*slot{},
+		dirty:       map[resource.URN]bool{},
+		open:        map[int64]records.Operation{},
 	}
 	j.setBase(base)
 	return j
 }
 
-// Add applies one entry. An entry that it returns an error for has changed no state.
+// Add applies one entry, which must be one that [Check] accepts. If Add returns an error, no resource's state or pending
+// operation has changed. It does not notice an entry that is sent twice, so the caller must leave out repeats.
 func (j *Journal) Add(entry *Entry) (err error) {
 	sequenceID, kind := entry.SequenceID, entry.Kind
 	if j.missedEntry {
@@ -90,7 +119,8 @@ func (j *Journal) Add(entry *Entry) (err error) {
 	return nil
 }
 
-// Abandon forgets an operation whose begin was refused, since the engine sends no result for it.
+// Abandon forgets an open operation, so that it is no longer pending. The caller needs it when it has refused an entry
+// that begins an operation, since the engine then sends no result. [Journal.Add] does the same for each result.
 func (j *Journal) Abandon(operationID int64) {
 	if operation, ok := j.open[operationID]; ok {
 		j.dirty[operation.Resource.URN] = true
@@ -98,7 +128,8 @@ func (j *Journal) Abandon(operationID int64) {
 	}
 }
 
-// CloseCreates forgets the creates of a resource that earlier updates left open.
+// CloseCreates forgets the creates of a resource that earlier updates left pending. It is for a caller that has searched
+// the cloud, and so knows that they left no object that is unaccounted for.
 func (j *Journal) CloseCreates(urn resource.URN) {
 	j.inherited = slices.DeleteFunc(j.inherited, func(o records.Operation) bool { return o.Resource.URN == urn })
 	j.dirty[urn] = true
@@ -106,7 +137,8 @@ func (j *Journal) CloseCreates(urn resource.URN) {
 
 var errUnknownKind = errors.New("this plunge does not know its kind; upgrade plunge")
 
-// Check rejects an entry that no engine we know would send.
+// Check returns an error for an entry that plunge cannot safely use: one that is nil, has [Entry.Problem] set, is of an
+// unknown version or kind, or holds a state with no valid URN or no type. [Journal.Add] checks the positions in it.
 func Check(entry *Entry) error {
 	if entry != nil && entry.Problem != nil {
 		return entry.Problem
@@ -125,7 +157,10 @@ func Check(entry *Entry) error {
 	return nil
 }
 
+// add applies an entry whose positions have been checked.
 func (j *Journal) add(entry *Entry) error {
+	// A deployment must declare this feature if it holds a string that is not UTF-8. Such a string cannot be seen inside
+	// an encrypted secret, so the entry says that there is one.
 	const byteString = "byteString"
 	if entry.RequiresByteString && !slices.Contains(j.rest.Features, byteString) {
 		j.rest.Features, j.restChanged = append(slices.Clone(j.rest.Features), byteString), true
@@ -143,7 +178,8 @@ func (j *Journal) add(entry *Entry) error {
 		j.Abandon(entry.OperationID)
 	case apitype.JournalEntryKindRefreshSuccess:
 		j.Abandon(entry.OperationID)
-		j.prunes = j.prunes || entry.State == nil
+		// The refreshed state takes the old one's position. If there is none, the refresh has found the object gone.
+		j.mustPrune = j.mustPrune || entry.State == nil
 		return j.change(entry.RemoveOld, entry.RemoveNew, func(s *slot) { j.set(s, entry.State) })
 	case apitype.JournalEntryKindOutputs:
 		return j.change(entry.RemoveOld, entry.RemoveNew, func(s *slot) {
@@ -152,14 +188,16 @@ func (j *Journal) add(entry *Entry) error {
 			}
 		})
 	case apitype.JournalEntryKindWrite:
+		// The engine has rewritten the base before its first step, as it does when it updates providers' states.
 		if entry.NewSnapshot == nil {
 			return errors.New("it has no snapshot")
 		}
+		// The snapshot in an entry has no list of features, so the earlier list is kept.
 		features := j.rest.Features
 		j.setBase(entry.NewSnapshot)
 		j.rest.Features = features
 	case apitype.JournalEntryKindSecretsManager:
-		// The secrets record is never rewritten. The caller refuses a run with another manager.
+		// An update never changes the stack's secrets provider. The caller fails the update if this entry names another.
 	case apitype.JournalEntryKindRebuiltBaseState:
 		j.rebase()
 	case apitype.JournalEntryKindExtensionParameterize:
@@ -174,12 +212,15 @@ func (j *Journal) add(entry *Entry) error {
 	return nil
 }
 
+// succeed applies a successful step. It adds the step's new state, if there is one. The old state is removed, or in a
+// replacement is flagged: as Delete if its object has yet to be deleted, and as PendingReplacement if that was deleted first.
 func (j *Journal) succeed(entry *Entry) error {
-	j.prunes = j.prunes || entry.IsRefresh
-	result := &slot{made: true, rank: len(j.made), registered: !entry.IsRefresh}
+	// A refresh with --run-program ends in this kind of entry, which moves the state ahead of the base or removes it.
+	j.mustPrune = j.mustPrune || entry.IsRefresh
+	result := &slot{isResult: true, rank: len(j.results), registered: !entry.IsRefresh}
 	if entry.State != nil {
-		j.made = append(j.made, result)
-		j.byResult[entry.OperationID] = result
+		j.results = append(j.results, result)
+		j.byOperation[entry.OperationID] = result
 		j.set(result, entry.State)
 	}
 	flag := func(s *slot, raise func(*records.State)) {
@@ -188,7 +229,7 @@ func (j *Journal) succeed(entry *Entry) error {
 		j.set(s, &flagged)
 	}
 	remove := func(s *slot) {
-		result.storedAt = s.storedAt
+		result.reportedAs = s.reportedAs
 		j.set(s, nil)
 	}
 	isGone := func(s *slot) bool { return j.IsGone != nil && j.IsGone(s.state) }
@@ -209,7 +250,8 @@ func (j *Journal) succeed(entry *Entry) error {
 	)
 }
 
-// change applies do to the slots that an entry names, by index in the base and by operation.
+// change calls do for the slot at index in the base, and for the result of the operation with that ID. Either may be nil.
+// It skips a slot whose state has been removed. If either slot never existed, it returns an error and calls nothing.
 func (j *Journal) change(index, operationID *int64, do func(*slot)) error {
 	var slots []*slot
 	if index != nil {
@@ -219,7 +261,7 @@ func (j *Journal) change(index, operationID *int64, do func(*slot)) error {
 		slots = append(slots, j.base[*index])
 	}
 	if operationID != nil {
-		s, ok := j.byResult[*operationID]
+		s, ok := j.byOperation[*operationID]
 		if !ok {
 			return fmt.Errorf("it names the result of operation %d, which had none", *operationID)
 		}
@@ -233,30 +275,33 @@ func (j *Journal) change(index, operationID *int64, do func(*slot)) error {
 	return nil
 }
 
+// set puts a state in a slot, or empties the slot if state is nil.
 func (j *Journal) set(s *slot, state *records.State) {
 	s.state = state
 	j.touched = append(j.touched, s)
 	j.aliased = j.aliased || state != nil && len(state.Aliases) > 0
 }
 
+// extend adds an extension, which holds the parameters that extend a provider's package, to the snapshot.
 func (j *Journal) extend(entry *Entry) error {
 	if entry.ExtensionRef == nil || entry.Extension == nil {
 		return errors.New("it has no extension")
 	}
-	// A reference is a digest of its extension, so one that is present stays.
+	// ExtensionRef is a digest of the extension, so one that the snapshot has under that key is the same, and is kept.
 	extensions := map[string]any{string(*entry.ExtensionRef): entry.Extension}
 	maps.Copy(extensions, j.rest.Extensions)
 	j.rest.Extensions, j.restChanged = extensions, true
 	return nil
 }
 
+// setBase replaces the base, the inherited creates and the rest of the snapshot. This update's results stay.
 func (j *Journal) setBase(base *records.Snapshot) {
 	for _, s := range j.base {
 		j.set(s, nil)
 	}
 	j.base = make([]*slot, len(base.Resources))
 	for i, state := range base.Resources {
-		j.base[i] = &slot{rank: i, storedAt: state.URN}
+		j.base[i] = &slot{rank: i, reportedAs: state.URN}
 		j.set(j.base[i], state)
 	}
 	j.inherit(base.Pending)
@@ -264,7 +309,8 @@ func (j *Journal) setBase(base *records.Snapshot) {
 	j.rest.Resources, j.rest.Pending = nil, nil
 }
 
-// inherit keeps the creates among earlier operations: only the user can say whether their objects exist.
+// inherit makes the creates among operations the inherited ones, and drops the others, as Pulumi does. An interrupted
+// create may have made an object that no state records, so it stays pending until someone has looked for that object.
 func (j *Journal) inherit(operations []records.Operation) {
 	for _, operation := range slices.Concat(j.inherited, operations) {
 		j.dirty[operation.Resource.URN] = true
@@ -274,24 +320,28 @@ func (j *Journal) inherit(operations []records.Operation) {
 	})
 }
 
-// rebase makes the present snapshot the base, as the engine does after a refresh.
+// rebase makes the present snapshot the base, as the engine does after a refresh. The indexes in later entries refer to
+// this new list.
 //
-// The replayer goes on pruning after this point. Since it prunes before it applies aliases, it cuts
-// each not yet registered child and dependent loose from a renamed resource. We stop pruning here.
+// Pulumi's replayer goes on pruning references after this point, and prunes before it applies aliases. So when a resource
+// is then renamed, those of its children and dependents that have not had their own steps yet lose their references to it.
+// This journal stops pruning here, so that those references follow the alias.
 func (j *Journal) rebase() {
-	j.settle()
+	j.normalize()
 	j.base = j.present()
 	for i, s := range j.base {
-		s.state, s.made, s.registered, s.rank = s.shown, false, false, i
+		s.state, s.isResult, s.registered, s.rank = s.normalized, false, false, i
 	}
 	j.inherit(slices.Concat(j.openOperations(), j.inherited))
 	j.rest.Snippets = j.snippets()
-	j.made, j.prunes, j.aliased, j.renames = nil, false, false, nil
-	clear(j.byResult)
+	j.results, j.mustPrune, j.aliased, j.renames = nil, false, false, nil
+	clear(j.byOperation)
 	clear(j.open)
 }
 
-// migrate lays out a new base. The engine has checked the result's integrity before it sends the entry.
+// migrate applies a state migration, in which the engine rewrites states without touching their objects. The patches
+// replace states that stay. The layout then lists the new base, in which each item is a state of the old base or a new one
+// from the entry, and whatever it leaves out is removed. The engine has checked the result's integrity before it sends this.
 func (j *Journal) migrate(entry *Entry) error {
 	var errs []error
 	for _, patch := range entry.BaseStatePatches {
@@ -317,10 +367,11 @@ func (j *Journal) migrate(entry *Entry) error {
 		if old == nil || old.state == nil {
 			continue
 		}
-		// A state that continues under another URN keeps its object, and so its marker.
+		// A new state with the ID of a removed one is taken to be the same object, and is reported as moved from the old
+		// URN. The caller needs that because the object's markers, the tags that name its owner, still have the old URN.
 		for _, s := range inserted {
-			if s.state.ID != "" && s.state.ID == old.state.ID && (s.storedAt == "" || s.state.URN == old.state.URN) {
-				s.storedAt = old.storedAt
+			if s.state.ID != "" && s.state.ID == old.state.ID && (s.reportedAs == "" || s.state.URN == old.state.URN) {
+				s.reportedAs = old.reportedAs
 			}
 		}
 		j.set(old, nil)
@@ -331,9 +382,10 @@ func (j *Journal) migrate(entry *Entry) error {
 
 // present lists the slots that hold a state, in the snapshot's order.
 func (j *Journal) present() []*slot {
-	return slices.DeleteFunc(slices.Concat(j.made, j.base), func(s *slot) bool { return s.state == nil })
+	return slices.DeleteFunc(slices.Concat(j.results, j.base), func(s *slot) bool { return s.state == nil })
 }
 
+// openOperations lists the open operations in the order of their IDs.
 func (j *Journal) openOperations() []records.Operation {
 	var operations []records.Operation
 	for _, id := range slices.Sorted(maps.Keys(j.open)) {

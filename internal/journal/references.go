@@ -9,8 +9,9 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// pruneReferences replaces each state by one that refers only to states before it. When a refresh
-// drops a resource, no entry says so to those that referred to it.
+// pruneReferences removes each dependency, DeletedWith and ReplaceWith that does not name an earlier state in the list,
+// and each parent that is not in the list at all. When a refresh finds a resource gone, no entry updates the states that
+// referred to it, and Pulumi's integrity check would reject them. A state that changes is replaced in the list by a copy.
 func pruneReferences(states []*records.State) {
 	present := map[resource.URN]bool{}
 	for _, state := range states {
@@ -40,8 +41,11 @@ func pruneReferences(states []*records.State) {
 	}
 }
 
-// applyAliases replaces each state by one that uses the URNs which aliases have given, and returns those.
+// applyAliases gives the states, and all references among them, the URNs that their aliases lead to, and clears the
+// aliases. A state that changes is replaced in the list by a copy. It returns a map from each former URN to the present one.
+// It follows Pulumi's NormalizeURNReferences, but also renames ReplaceWith, and makes the two exceptions below.
 func applyAliases(states []*records.State) map[resource.URN]resource.URN {
+	// live has the URNs with a state that does not await deletion.
 	live := map[resource.URN]bool{}
 	for _, state := range states {
 		live[state.URN] = live[state.URN] || !state.Delete
@@ -55,8 +59,10 @@ func applyAliases(states []*records.State) map[resource.URN]resource.URN {
 		if parent == "" || parent.QualifiedType() == resource.RootStackType {
 			continue
 		}
-		// A child's URN holds its parent's type, so it moves with the parent. Pulumi's own replay also lets
-		// a replaced state's former parent move the live one, and lets a child land on another resource.
+		// A child's URN holds its parent's type, so it changes when an alias changes that type. Pulumi always moves the
+		// child, but here it keeps its URN in two cases. One is a state that awaits deletion and shares its URN with a live
+		// state: that may have another parent by now, and would be moved too. The other is a live child whose new URN
+		// belongs to another live resource.
 		moved := resource.NewURN(urn.Stack(), urn.Project(), parent.QualifiedType(), urn.Type(), urn.Name())
 		if state.Delete && live[urn] || moved != urn && live[urn] && live[moved] {
 			continue
@@ -74,7 +80,7 @@ func applyAliases(states []*records.State) map[resource.URN]resource.URN {
 	return renames
 }
 
-// sameReferences compares all that pruning and aliases can change.
+// sameReferences reports whether two states agree in every field that [pruneReferences] and [applyAliases] can change.
 func sameReferences(a, b *records.State) bool {
 	return a.URN == b.URN && a.Parent == b.Parent && a.Provider == b.Provider &&
 		a.DeletedWith == b.DeletedWith && a.ViewOf == b.ViewOf &&

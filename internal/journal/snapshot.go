@@ -8,7 +8,8 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// ByURN groups a snapshot's states and pending operations by resource, with each resource's live state first.
+// ByURN groups a snapshot's states and pending operations by resource, with each resource's live state first. It gives a
+// caller that has a whole snapshot, such as an imported one, the same form that [Journal.Changes] has.
 func ByURN(snapshot *records.Snapshot) map[resource.URN]Resource {
 	changed := map[resource.URN]Resource{}
 	for _, state := range snapshot.Resources {
