@@ -18,20 +18,24 @@ import (
 // This file collects the secrets that a command's providers may have seen. A provider can quote one in an error, in its
 // last words before a crash, or in what it reads of another resource.
 
-// Known decrypts nothing until a mask is asked for, which most runs never do. The zero value is ready to use.
+// Known is the set of secrets that one command knows of, from any number of stacks. Decrypting takes a call to the job,
+// and perhaps a passphrase, so it is put off until a mask is needed, which in most runs is never.
+// The zero value is ready to use, and it is safe for concurrent use.
 type Known struct {
 	mu sync.Mutex
-	// unopened holds the functions that decrypt the secrets which have been included since the last mask was made.
-	unopened []func(context.Context)
-	// plaintexts is true for a secret of the configuration.
+	// pending holds the functions that decrypt and add what has been included since the last call of Mask.
+	// They run with mu held.
+	pending []func(context.Context)
+	// plaintexts has each secret as a key. The value says whether the secret is in a stack's configuration.
 	plaintexts map[string]bool
-	// urns and ids are those of the states, a line each.
+	// urns and ids are those of the included states, one to a line, so that one search tells whether a secret is part of any.
 	urns, ids strings.Builder
-	// latest is nil if there are secrets that it has yet to learn.
-	latest *mask.Mask
+	// cached is the mask that was made last. It is set to nil whenever plaintexts changes.
+	cached *mask.Mask
 }
 
-// IncludeStates adds the secrets of states, which are ciphertext.
+// IncludeStates adds the encrypted secrets in stored states, which keys can decrypt. The states are not read until a mask
+// is needed, so the caller must not change them. A secret that cannot be decrypted then is skipped, and is not tried again.
 func (k *Known) IncludeStates(keys *Keyring, states ...*records.State) {
 	k.includeLater(func(ctx context.Context) {
 		for _, state := range states {
@@ -41,18 +45,20 @@ func (k *Known) IncludeStates(keys *Keyring, states ...*records.State) {
 		secrecy.Each(states, func(state *records.State, secret map[string]any) {
 			ciphertext, _ := secret["ciphertext"].(string)
 			var value structpb.Value
-			// The job has the same key as the engine, so what it cannot decrypt has not reached a provider.
+			// The job has the same key as the engine, so a secret that it cannot decrypt is taken not to have reached a provider.
 			if plaintext, err := keys.DecryptValue(ctx, ciphertext); err != nil || value.UnmarshalJSON([]byte(plaintext)) != nil {
 				return
 			}
-			// Some providers keep a whole output secret, such as all of an object's labels, though the program gave them openly.
-			open := mask.ClearTexts(state.Inputs)
-			k.add(false, slices.DeleteFunc(mask.TextsIn(&value), func(text string) bool { return open[text] })...)
+			// Some providers make a whole output secret, such as all of an object's labels. A text that the same resource's
+			// inputs have in the clear is no secret, so it is not masked.
+			inClear := mask.ClearTexts(state.Inputs)
+			k.add(false, slices.DeleteFunc(mask.TextsIn(&value), func(text string) bool { return inClear[text] })...)
 		})
 	})
 }
 
-// IncludeConfig adds the secrets of a stack's configuration.
+// IncludeConfig adds the secrets of a stack's configuration, including those inside an object. They too are decrypted
+// only when a mask is needed, and skipped if that fails.
 func (k *Known) IncludeConfig(keys *Keyring, settings map[string]apitype.ConfigValue) {
 	k.includeLater(func(ctx context.Context) {
 		for _, setting := range settings {
@@ -69,7 +75,8 @@ func (k *Known) IncludeConfig(keys *Keyring, settings map[string]apitype.ConfigV
 	})
 }
 
-// IncludeProperties adds the secrets that a call to a provider, or its reply, has wrapped as such.
+// IncludeProperties adds the values that are marked as secret in a request to a provider, or in its reply.
+// Those are not encrypted, so no keyring is needed.
 func (k *Known) IncludeProperties(all ...*structpb.Struct) {
 	if secrets := mask.SecretsIn(all...); len(secrets) > 0 {
 		k.mu.Lock()
@@ -78,45 +85,54 @@ func (k *Known) IncludeProperties(all ...*structpb.Struct) {
 	}
 }
 
-func (k *Known) includeLater(open func(context.Context)) {
+func (k *Known) includeLater(include func(context.Context)) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.unopened = append(k.unopened, open)
+	k.pending = append(k.pending, include)
 }
 
+// add notes secrets, with k.mu held. A secret that is in a configuration counts as such wherever else it is found.
 func (k *Known) add(fromConfig bool, plaintexts ...string) {
 	if k.plaintexts == nil {
 		k.plaintexts = map[string]bool{}
 	}
 	for _, plaintext := range plaintexts {
 		if was, known := k.plaintexts[plaintext]; !known || fromConfig && !was {
-			k.plaintexts[plaintext], k.latest = fromConfig, nil
+			k.plaintexts[plaintext], k.cached = fromConfig, nil
 		}
 	}
 }
 
-// Mask returns the mask for all the secrets that are known by now. It leaves out those that are part of a URN, and
-// those from a state that are part of an ID. Pulumi prints and stores both openly, and the commands that plunge advises need them.
+// Mask decrypts what has been included so far, and returns a mask that hides those secrets in a text. It decrypts even
+// if ctx is cancelled, since a cancelled run has errors to print too.
+//
+// The mask leaves out a secret that is part of an included state's URN. It also leaves out one that is part of an ID,
+// unless that secret is in the configuration. Pulumi prints and stores URNs and IDs in the clear, and the commands that
+// plunge's messages suggest would not work with them masked.
 func (k *Known) Mask(ctx context.Context) mask.Mask {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for _, open := range k.unopened {
-		open(context.WithoutCancel(ctx))
+	for _, include := range k.pending {
+		include(context.WithoutCancel(ctx))
 	}
-	if k.unopened = nil; k.latest == nil {
+	if k.pending = nil; k.cached == nil {
 		var secrets []string
 		for plaintext, fromConfig := range k.plaintexts {
 			if !strings.Contains(k.urns.String(), plaintext) && (fromConfig || !strings.Contains(k.ids.String(), plaintext)) {
 				secrets = append(secrets, plaintext)
 			}
 		}
-		k.latest = new(mask.New(secrets))
+		k.cached = new(mask.New(secrets))
 	}
-	return *k.latest
+	return *k.cached
 }
 
-// MakeSecret marks as secret each value, in properties that plunge has read for itself, that would put a known secret in
-// the state unencrypted. stored are the properties that those are to replace, and may be nil.
+// MakeSecret marks as secret, in place, each value in live that has a known secret in it, or that is a secret in stored.
+// live is what a provider has returned and plunge is about to put in a state. A provider can read back a secret that
+// another resource wrote, as a bucket does its policy, without knowing it to be one.
+//
+// stored holds the properties that live is to replace, and may be nil. A text that those already have in the clear is
+// left as it is. Nothing is decrypted unless live has a new text.
 func (k *Known) MakeSecret(ctx context.Context, live *structpb.Struct, stored map[string]any) {
 	known := sync.OnceValue(func() mask.Mask { return k.Mask(ctx) })
 	mask.MakeSecret(live, stored, func(text string) bool { return known().Finds(text) })

@@ -14,15 +14,18 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file reads and moves the markers in stored states. It is here because a resource's tags may be a secret.
+// This file reads and moves the markers in stored states. Markers are the tags or labels by which plunge writes on a cloud
+// object which stack and resource own it. The code is in this package because a resource's tags may be a secret.
 
-// MarkersOf returns the markers that the provider last saw on a state's object.
+// MarkersOf returns the markers in a state's outputs, which are those that the provider last saw on its object.
+// As with [Keyring.MarkersIn], the state's type must be one for which [markers.InFamily] is true.
 func (k *Keyring) MarkersOf(state *records.State) markers.Tags {
 	return k.MarkersIn(state.Type, state.Outputs)
 }
 
-// MarkersIn finds the markers in a state's inputs or outputs. It decrypts no other property, and finds none in tags that
-// cannot be decrypted.
+// MarkersIn returns the markers in a state's inputs or outputs, whether they are among the tags or hidden. It decrypts only
+// the properties that may hold tags, and returns no markers if one of those cannot be decrypted.
+// The type must be one for which [markers.InFamily] is true: it panics for a provider whose objects plunge does not mark.
 func (k *Keyring) MarkersIn(resourceType tokens.Type, stored map[string]any) markers.Tags {
 	family := markers.FamilyOf(resourceType)
 	properties, _ := k.Plain(recorded.TagProperties(family, stored))
@@ -32,7 +35,10 @@ func (k *Keyring) MarkersIn(resourceType tokens.Type, stored map[string]any) mar
 }
 
 // HideMarkers returns a state as the engine is to see it: with its markers in [markers.HiddenKey] and not among its tags,
-// where the program would find them. keepEmptyTags leaves an empty set of tags behind, and not none at all.
+// where the program would find them. It does not change the state that it is given.
+//
+// Plain tags that hold nothing but markers are removed altogether. Set keepEmptyTags if the program gave an empty set of
+// tags, so that it sees an empty set again. Secret tags stay a secret, even if that leaves them empty.
 func (k *Keyring) HideMarkers(ctx context.Context, state *records.State, keepEmptyTags bool) *records.State {
 	if !markers.InFamily(state.Type) {
 		return state
@@ -43,7 +49,7 @@ func (k *Keyring) HideMarkers(ctx context.Context, state *records.State, keepEmp
 	return &copied
 }
 
-// RevealMarkers undoes [Keyring.HideMarkers], in place, for states that have just come from the engine.
+// RevealMarkers undoes [Keyring.HideMarkers], in place, for states that have just come from the engine. It skips a nil state.
 func (k *Keyring) RevealMarkers(ctx context.Context, states ...*records.State) {
 	for _, state := range states {
 		if state == nil || !markers.InFamily(state.Type) {
@@ -57,8 +63,9 @@ func (k *Keyring) RevealMarkers(ctx context.Context, states ...*records.State) {
 	}
 }
 
-// editTags returns a copy of a state's inputs or outputs, in which edit has changed the tags and the hidden markers.
-// If those are secret and the key cannot be had, it changes nothing, since a state is valid in either form.
+// editTags returns a state's inputs or outputs after edit has changed the tags and the hidden markers. It never changes
+// stored. If decrypting or encrypting fails, it returns stored as it is. That loses nothing, since the markers are then
+// still in one of their two places, and [Keyring.MarkersIn] looks in both.
 func (k *Keyring) editTags(ctx context.Context, family *markers.Family, stored map[string]any, edit func(*structpb.Struct)) map[string]any {
 	picked := recorded.TagProperties(family, stored)
 	properties, err := k.ForEngine(picked)
@@ -71,6 +78,7 @@ func (k *Keyring) editTags(ctx context.Context, family *markers.Family, stored m
 		return stored
 	}
 	edited := maps.Clone(stored)
+	// Only the properties that edit has changed or added are encoded again, so that the others keep their ciphertext.
 	for name := range picked {
 		if after := properties.Fields[name]; after == nil {
 			delete(edited, name)
@@ -78,7 +86,7 @@ func (k *Keyring) editTags(ctx context.Context, family *markers.Family, stored m
 			delete(properties.Fields, name)
 		}
 	}
-	changed, err := plugin.UnmarshalProperties(properties, losingNothing)
+	changed, err := plugin.UnmarshalProperties(properties, lossless)
 	if err != nil || k.encodeInto(ctx, edited, changed) != nil {
 		return stored
 	}
