@@ -7,6 +7,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/status"
 
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/provider"
@@ -24,7 +25,7 @@ func TestAReadNotesTheMarkersUnderBothOfTheObjectsIDs(t *testing.T) {
 	} {
 		scenario(t, name, func(t *testing.T, r *run) {
 			_, err := r.hooks.Read(t.Context(), provider.ReadRequest(vpc, oldID, structOf(live), nil), answer[rpc.ReadRequest](test.response, test.failure))
-			require.ErrorIs(t, err, test.failure)
+			require.Equal(t, status.Convert(test.failure).Message(), status.Convert(err).Message())
 			for _, id := range []resource.ID{oldID, newID} {
 				seen := r.Table.Object(keyOf(vpc, id)).LastRead
 				require.NotNil(t, seen, id)
