@@ -10,114 +10,140 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Row is all that an update knows of one resource's step. Its fields are in the order in which they are filled in.
+// Row is all that an update knows of one resource's step. Its fields are grouped by the stage that first fills them in.
 type Row struct {
 	// Check fills in these.
 
-	// Plan has the resource's markers and name. HasPlan is unset for a resource of a provider that plunge does not mark.
+	// Plan says which markers and name the resource's object is to have. It has nothing to do with Pulumi's saved plans. HasPlan
+	// is unset until the resource is checked or imported, and stays so if plunge does not mark its provider's objects.
 	Plan    marking.Plan
 	HasPlan bool
-	// AwaitsResult is set from the resource's Check until the journal has its result.
+	// AwaitsResult is set from the resource's Check until the journal has the result of its step. So it shows that the program has
+	// registered the resource, and that the engine is not done with it.
 	AwaitsResult bool
-	// HasUnknownInput is set if a preview does not know one of the resource's inputs.
+	// HasUnknownInput is set if a preview does not know one of the resource's inputs. The update or the replacement that the
+	// preview shows may then turn out not to be needed.
 	HasUnknownInput bool
 
 	// Diff fills in these.
 
-	// ReplacesID is the ID of the object that the Diff would replace, until the journal has the result.
+	// ReplacesID is the ID of the old object if the Diff calls for a replacement. It is cleared when the journal has the result.
 	ReplacesID resource.ID
-	// DeletesFirst is set if the object would be deleted before its replacement is created. DeletesFirstForName is set if
-	// that is only because the two have one stable name.
+	// DeletesFirst is set if the object has a stable name, and a replacement would delete it before creating the new one, which
+	// can then take that name. DeletesFirstForName is set if plunge chose that order for the sake of the name, and the provider
+	// did not ask for it.
 	DeletesFirst, DeletesFirstForName bool
 	Drift                             Drift
 
-	// The journal's begin entry fills in these.
+	// The journal entry that begins the step fills in these.
 
-	// Begun is nil in a preview, which has no journal, and for a delete, which is in the object's row.
+	// Begun is set once a create, an update or an import has begun. It stays nil in a preview, which has no journal. A delete is
+	// noted in [Object.Approved] instead.
 	Begun *Begun
-	// IsStepped is set once a create, an update, an import or a read has begun under this URN, or with it as an alias.
+	// IsStepped is set once a create, an update, an import or a read has begun under this URN, or with it as an alias. The
+	// resource is then known to be in the program, even if that step fails, and so is not expected to be deleted.
 	IsStepped bool
-	// IsStopped is set if the step was refused without the engine being told. Its call must not reach the provider.
+	// IsStopped is set if plunge has refused the step, but has acknowledged its journal entry, because an error there would make
+	// the CLI panic under --continue-on-error. The engine goes on to call the provider, and that call must be failed.
 	IsStopped bool
 
-	// The call to the provider fills in these.
+	// The engine's Create, Update or Read call fills in these.
 
-	// Finding is what a create or an import has found in the cloud.
+	// Finding is the result of looking in the cloud ahead of a create, or of reading the object for an import.
 	Finding Finding
-	// IsUnsearched is set if the resource's object may have lost its record, and could not be looked for.
+	// IsUnsearched is set if the resource may have an object that no record holds, as after an interrupted create, and plunge had
+	// no sure way to look for it. The user is told of these resources' types at the end.
 	IsUnsearched bool
-	// PreviewRead is a preview's read of an object that it would update, and that no refresh has read.
+	// PreviewRead is what a preview has read of an object that it would update, to see whose markers that has. The read is made
+	// only if no refresh has read the object. PreviewReadError is set if it failed.
 	PreviewRead      provider.Observation
 	PreviewReadError error
-	// MayHaveCreated is set while the provider has been asked to create the object, and has not answered that it made nothing.
+	// MayHaveCreated is set when the provider is asked to create the object, and is cleared only if the provider answers that it
+	// made nothing. A create that fails while it is set stays pending in the record, so that the next run looks for the object.
 	MayHaveCreated bool
 
-	// The journal's result fills in these.
+	// The journal entry that has the step's result fills in these.
 
-	// CreatedID is the ID in a create's result, whether or not that could be stored.
+	// CreatedID is the ID that a successful create has returned. It is kept so that the user can be told it if the record cannot
+	// be written.
 	CreatedID resource.ID
 	// HasFailed is set if the resource's create or update has failed.
 	HasFailed bool
-	// IsOnlyRefreshed is set if the resource's last result is that of Pulumi's own refresh.
+	// IsOnlyRefreshed is set if the resource's latest result is from the engine's refresh. If that has changed nothing but the
+	// inputs, the write of the record is put off, since the resource's own step usually changes them back.
 	IsOnlyRefreshed bool
 }
 
-// Operation returns the operation that has begun, or the zero value.
+// Operation returns a copy of what the row's Begun points to, or the zero value if that is nil.
 func (r Row) Operation() Begun { return copyOf(r.Begun) }
 
-// Begun is what the journal says of a create, an update or an import. A provider's call says none of it.
+// Begun is what plunge learns when the journal begins a create, an update or an import, and cannot learn from the engine's call to
+// the provider.
 type Begun struct {
 	IsImport bool
 	Parent   resource.URN
-	// Olds are the states that the step starts from, under the resource's URN or an alias.
+	// Olds are the resource's states from before the step, under its URN or an alias, without those that are waiting to be
+	// deleted.
 	Olds          []*records.State
 	IgnoreChanges []string
-	// Expected says which markers count as the resource's own.
+	// Expected has the stack, the URNs and the stores that an object's markers may name, if it is to count as the resource's own.
 	Expected deletevet.Object
 	// InterruptedCreates are the resource's creates that earlier runs began, and recorded no result for.
 	InterruptedCreates []records.Operation
 }
 
-// Drift is what the default refresh has made of a change to a resource's object from outside.
+// Drift is what the default refresh has decided to do about changes that were made to a resource's object outside Pulumi.
 type Drift struct {
 	// Repair is set if the resource's update is to undo a change.
 	Repair *Repair
-	// Forbidden says what the run would undo, if --no-overwrite-drift forbids that.
+	// Forbidden describes the change that the run would undo, in words for the refusal. It is set only with --no-overwrite-drift.
 	Forbidden string
-	// ReadError is why the object could not be compared with its record.
+	// ReadError is why the object could not be read or compared with its record. The update then goes by the record alone.
 	ReadError error
-	// HasAdditions is set if something has been added to the object, and is left there.
+	// HasAdditions is set if the object has values that its record lacks, which plunge leaves in place and tells the user of.
 	HasAdditions bool
-	// ShownLive lists the outputs whose live values the provider's Update has been shown. Those may have one of the stack's secrets.
+	// ShownLive names the outputs for which the provider's Update was given the live values in place of the recorded ones. A live
+	// value may contain one of the stack's secrets in plain text, so these outputs are searched for secrets before they are
+	// stored.
 	ShownLive []string
 }
 
 // Repair is an update that undoes a change which was made from outside.
 type Repair struct {
+	// State is the recorded state that the object has drifted from.
 	State *records.State
-	// Changed names the outputs whose live values the provider is to see, and Undone the properties that it will put back.
+	// Changed names the outputs for which the provider is given the live values as the old ones, so that it sees a difference.
+	// Undone names the properties that its update will then put back.
 	Changed, Undone []string
-	// IsWholeUpdate is set if the program itself asks for no change.
+	// IsWholeUpdate is set if the repair is the only reason for the update, because the program asks for no change.
 	IsWholeUpdate bool
 }
 
-// Finding is what a create or an import has found in the cloud.
+// Finding is what plunge has found in the cloud ahead of a create or an import. If it finds an object that has the resource's
+// markers and no record, it answers the create with that object in place of a new one, which is called binding.
 type Finding struct {
-	// ID is that of the object to bind, or of the one that the refusal is about.
-	ID       string
-	Refused  *refusal.Error
+	// ID is that of the object to bind or to import, or of the one that the refusal is about.
+	ID string
+	// Refused is set if the create or the import must not go ahead.
+	Refused *refusal.Error
+	// Imported is set if the finding is from a preview's read by ID, and not from a create. That read may be for an import or for
+	// a resource's `get`, which only the preview's events tell apart.
 	Imported bool
 	// Importable is set if importing the object resolves the refusal. ImportProvider is the provider to name in that command, if any.
 	Importable     bool
 	ImportProvider resource.URN
 	// Unreadable is set if the refusal is for a read that failed.
 	Unreadable bool
-	// Unmarked is the ID of an object that has the resource's name and no markers, if the create goes ahead all the same.
+	// Unmarked is the ID of an object that has no markers, and has the name that the create would use. Unless Refused is set, the
+	// create goes ahead, and may fail or take that object over.
 	Unmarked string
 	// Holder is the other resource of this stack that has the object which the refusal is about.
 	Holder resource.URN
-	// Thorough is set if an object that an interrupted create had made would have been found.
+	// Thorough is set if the search was sure to find any object that an interrupted create had made. Such a create then need not
+	// stay pending in the record.
 	Thorough bool
-	// Names gives, by input, the names that the object really has, in place of those that Check made up.
+	// Names has the object's real name, by the path of the input, where that may not be the one that Check gave: a bound object
+	// keeps its own, and a create moves on to another if its stable name is taken. The record must get these names, or the next
+	// run would replace the object.
 	Names map[string]string
 }

@@ -29,11 +29,13 @@ type Update struct {
 	ID       string
 	Command  Command
 	Settings protocol.Settings
-	// HasPreview is set for an update that carries out the preview which ran just before it.
+	// HasPreview is set if the same command has just run a preview, as `up` does before its prompt, and this update goes on with
+	// the stack and the state that the preview read. It is unset with a saved plan.
 	HasPreview bool
 
 	Stack *stacks.Stack
-	// Base is the state that the engine starts from, and Start is the records at that time. Neither ever changes.
+	// Base is the snapshot that the engine starts from. Start has the stack's records as they were when the update began, and
+	// unlike the stack's ledger may be read by any goroutine. Neither changes during the update.
 	Base  *records.Snapshot
 	Start recorded.Index
 
@@ -42,29 +44,33 @@ type Update struct {
 	Log       *slog.Logger
 
 	Table Table
-	// ProgramStarted is set once the engine has checked a resource, and so has gone on from any refresh of its own.
+	// ProgramStarted is set at the engine's first Check of a resource or a provider. Any Diff before that belongs to the engine's
+	// own refresh.
 	ProgramStarted atomic.Bool
-	// Refused is the first refusal of a provider's call. The engine can go past a failed step, so the update has to remember it.
+	// Refused is the first refusal that plunge has given to one of the engine's provider calls. The engine can go on past a failed
+	// step, so this is kept in order to fail the whole update.
 	Refused atomic.Pointer[refusal.Error]
 
+	// notes is the set of lines that [Update.Note] has been given.
 	notes parallel.Map[string, bool]
 }
 
-// Note keeps a line for the user until the update completes. After a preview, that is ahead of the prompt.
+// Note keeps a line to show the user when the update completes. A preview's notes are thus shown before the prompt.
 func (u *Update) Note(format string, args ...any) { u.notes.Set(fmt.Sprintf(format, args...), true) }
 
-// Notes lists those lines in order, each once.
+// Notes returns the lines that [Update.Note] has kept, sorted and without repeats. Callers rely on their being sorted.
 func (u *Update) Notes() []string { return slices.Sorted(maps.Keys(u.notes.Copy())) }
 
-// Advice spells commands for the update's stack.
+// Advice returns the builder of the command lines that messages suggest for the update's stack.
 func (u *Update) Advice() advice.Commands { return u.Stack.Advice() }
 
-// StableName returns the name of a resource's present object if plunge gave it, and otherwise "".
+// StableName returns the name of the object that a resource has now, if plunge chose that name. Otherwise it returns "".
 func (u *Update) StableName(urn resource.URN) string {
 	return u.Table.Row(urn).Plan.Naming.StableName(u.Start.Ownership(urn))
 }
 
-// ExpectedMarkers says which markers count as a resource's own, going by the records at the start.
+// ExpectedMarkers returns the stack, the URNs and the stores that an object's markers may name, if it is to count as a resource's
+// own. That includes the former ones which the resource's record listed when the update began.
 func (u *Update) ExpectedMarkers(urn resource.URN) deletevet.Object {
 	return u.Stack.Owners().Expect(u.Start.Ownership(urn), urn)
 }
@@ -74,15 +80,21 @@ type Command struct {
 	Kind apitype.UpdateKind
 	// IsPreview is set if the update changes nothing. It then has no journal, only events.
 	IsPreview bool
-	// HasTargets and HasExcludes are set for --target and --exclude, and for their variants.
+	// HasTargets is set for any flag that begins with --target, such as --target-replace. HasExcludes is the same for --exclude,
+	// and so includes --exclude-protected.
 	HasTargets, HasExcludes bool
-	ContinuesOnError        bool
+	// ContinuesOnError is set for --continue-on-error, or for an environment variable that stands for it.
+	ContinuesOnError bool
 	// Parallel is the value of --parallel, or zero.
 	Parallel int
 	Config   map[string]apitype.ConfigValue
 }
 
-// CommandOf reads the request with which the CLI begins an update. The CLI lists its flags there, among the update's metadata.
+// CommandOf reads the request with which the CLI begins an update.
+//
+// The request's metadata lists each flag on the command line as pulumi.flag.<name>, and each PULUMI_ variable as
+// pulumi.env.<NAME>. The value is "true" or "false" for a boolean, and "set" for anything else.
+// A flag whose PULUMI_OPTION_ variable is set is listed only as that variable.
 func CommandOf(request apitype.BeginUpdateRequest) Command {
 	program := request.Program
 	command := Command{
@@ -93,6 +105,7 @@ func CommandOf(request apitype.BeginUpdateRequest) Command {
 		command.HasTargets = command.HasTargets || strings.HasPrefix(name, "pulumi.flag.target") && value != "false"
 		command.HasExcludes = command.HasExcludes || strings.HasPrefix(name, "pulumi.flag.exclude") && value != "false"
 	}
+	// These are in the CLI's order of precedence, so the first that is present decides.
 	for _, name := range []string{"pulumi.flag.continue-on-error", "pulumi.env.PULUMI_OPTION_CONTINUE_ON_ERROR", "pulumi.env.PULUMI_CONTINUE_ON_ERROR"} {
 		if value, isSet := program.Metadata.Environment[name]; isSet {
 			command.ContinuesOnError = value != "false"
