@@ -23,9 +23,8 @@ import (
 // The zero value is ready to use, and it is safe for concurrent use.
 type Known struct {
 	mu sync.Mutex
-	// pending holds the functions that decrypt and add what has been included since the last call of Mask.
-	// They run with mu held.
-	pending []func(context.Context)
+	// pending holds what has been included, and is yet to be decrypted.
+	pending []*inclusion
 	// plaintexts has each secret as a key. The value says whether the secret is in a stack's configuration.
 	plaintexts map[string]bool
 	// urns and ids are those of the included states, one to a line, so that one search tells whether a secret is part of any.
@@ -34,10 +33,21 @@ type Known struct {
 	cached *mask.Mask
 }
 
+// maxTries bounds the tries at a secret that cannot be decrypted. A key service may fail for a moment, but a wrong key always does.
+const maxTries = 3
+
+// inclusion is some secrets that are to be decrypted when a mask is needed.
+type inclusion struct {
+	// add decrypts and adds them, with the mutex of [Known] held, and reports whether that worked for all of them.
+	add   func(context.Context) (complete bool)
+	tries int
+}
+
 // IncludeStates adds the encrypted secrets in stored states, which keys can decrypt. The states are not read until a mask
-// is needed, so the caller must not change them. A secret that cannot be decrypted then is skipped, and is not tried again.
+// is needed, so the caller must not change them. A secret that cannot be decrypted then is tried again for the next mask.
 func (k *Known) IncludeStates(keys *Keyring, states ...*records.State) {
-	k.includeLater(func(ctx context.Context) {
+	k.includeLater(func(ctx context.Context) bool {
+		complete := true
 		for _, state := range states {
 			k.urns.WriteString(string(state.URN) + "\n")
 			k.ids.WriteString(string(state.ID) + "\n")
@@ -45,8 +55,8 @@ func (k *Known) IncludeStates(keys *Keyring, states ...*records.State) {
 		secrecy.Each(states, func(state *records.State, secret map[string]any) {
 			ciphertext, _ := secret["ciphertext"].(string)
 			var value structpb.Value
-			// The job has the same key as the engine, so a secret that it cannot decrypt is taken not to have reached a provider.
 			if plaintext, err := keys.DecryptValue(ctx, ciphertext); err != nil || value.UnmarshalJSON([]byte(plaintext)) != nil {
+				complete = false
 				return
 			}
 			// Some providers make a whole output secret, such as all of an object's labels. A text that the same resource's
@@ -54,13 +64,15 @@ func (k *Known) IncludeStates(keys *Keyring, states ...*records.State) {
 			inClear := mask.ClearTexts(state.Inputs)
 			k.add(false, slices.DeleteFunc(mask.TextsIn(&value), func(text string) bool { return inClear[text] })...)
 		})
+		return complete
 	})
 }
 
 // IncludeConfig adds the secrets of a stack's configuration, including those inside an object. They too are decrypted
-// only when a mask is needed, and skipped if that fails.
+// only when a mask is needed, and tried again if that fails.
 func (k *Known) IncludeConfig(keys *Keyring, settings map[string]apitype.ConfigValue) {
-	k.includeLater(func(ctx context.Context) {
+	k.includeLater(func(ctx context.Context) bool {
+		complete := true
 		for _, setting := range settings {
 			if !setting.Secret {
 				continue
@@ -69,9 +81,11 @@ func (k *Known) IncludeConfig(keys *Keyring, settings map[string]apitype.ConfigV
 			if setting.Object {
 				value = config.NewSecureObjectValue(setting.String)
 			}
-			plaintexts, _ := value.SecureValues(keys)
+			plaintexts, err := value.SecureValues(keys)
+			complete = complete && err == nil
 			k.add(true, plaintexts...)
 		}
+		return complete
 	})
 }
 
@@ -85,10 +99,10 @@ func (k *Known) IncludeProperties(all ...*structpb.Struct) {
 	}
 }
 
-func (k *Known) includeLater(include func(context.Context)) {
+func (k *Known) includeLater(add func(context.Context) bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.pending = append(k.pending, include)
+	k.pending = append(k.pending, &inclusion{add: add})
 }
 
 // add notes secrets, with k.mu held. A secret that is in a configuration counts as such wherever else it is found.
@@ -112,10 +126,11 @@ func (k *Known) add(fromConfig bool, plaintexts ...string) {
 func (k *Known) Mask(ctx context.Context) mask.Mask {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for _, include := range k.pending {
-		include(context.WithoutCancel(ctx))
-	}
-	if k.pending = nil; k.cached == nil {
+	k.pending = slices.DeleteFunc(k.pending, func(included *inclusion) bool {
+		included.tries++
+		return included.add(context.WithoutCancel(ctx)) || included.tries == maxTries
+	})
+	if k.cached == nil {
 		var secrets []string
 		for plaintext, fromConfig := range k.plaintexts {
 			if !strings.Contains(k.urns.String(), plaintext) && (fromConfig || !strings.Contains(k.ids.String(), plaintext)) {

@@ -2,6 +2,7 @@ package keyring
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"testing"
@@ -133,4 +134,35 @@ func TestASecretThatAProviderReadsBackIsNotStoredInTheClear(t *testing.T) {
 	next, err := keys.ToStore(t.Context(), stored, live, nil)
 	require.NoError(t, err)
 	require.Equal(t, obj{"policy": marked("allow hunter2"), "token": marked("rotated"), "note": "hunter2 was here", "name": "orders"}, decrypted(t, next))
+}
+
+// failingOnce is a key service that does not answer its first request.
+type failingOnce struct {
+	*fakeJob
+	hasFailed bool
+}
+
+func (j *failingOnce) Decrypt(ctx context.Context, secrets apitype.SecretsProvidersV1, ciphertext string) (string, error) {
+	if !j.hasFailed {
+		j.hasFailed = true
+		return "", errors.New("the key service did not answer")
+	}
+	return j.fakeJob.Decrypt(ctx, secrets, ciphertext)
+}
+
+func TestASecretIsMaskedOnceTheKeyServiceAnswersAgain(t *testing.T) {
+	for name, include := range map[string]func(*Known, *Keyring){
+		"in a state": func(k *Known, keys *Keyring) {
+			k.IncludeStates(keys, queueWith(obj{"password": encrypted("hunter2")}, nil))
+		},
+		"in the configuration": func(k *Known, keys *Keyring) { k.IncludeConfig(keys, secretSetting("hunter2")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			working, job := newKeyring()
+			var known Known
+			include(&known, New(&failingOnce{fakeJob: job}, working.Provider))
+			known.Mask(t.Context())
+			require.NotContains(t, known.Mask(t.Context()).Conceal("rejected hunter2"), "hunter2")
+		})
+	}
 }
