@@ -20,18 +20,22 @@ import (
 
 // This file brings the object that a search has found to the program's inputs, and answers the create with it.
 
-// preparation is what it takes to bring the object that a search has found to the program's inputs.
+// preparation has the arguments of the update that brings the object which a search has found to the program's inputs.
 type preparation struct {
+	// object is the provider's latest read of it.
 	object *rpc.ReadResponse
+	// inputs are the program's, with the object's own generated name, ignored properties and markers.
 	inputs *structpb.Struct
-	// needsUpdate is set if the object differs from the inputs, or is not ready.
+	// needsUpdate is set if the object differs from the inputs, or if the provider says that it exists but is not ready.
 	needsUpdate bool
 }
 
-// prepare works out what binding the object takes, and changes nothing in the cloud. If the inputs would replace the object, it sets the search's refusal.
+// prepare reads the one matching object again and diffs it against the program's inputs. It changes neither the cloud nor the request.
+// If the inputs would replace the object, it sets the search's refusal, and returns no error.
 func (s *Search) prepare(ctx context.Context, request *rpc.CreateRequest) (*preparation, error) {
 	live, inputs := s.matches[0], proto.CloneOf(request.Properties)
 	unknown := assumeUnchanged(inputs, live.Inputs)
+	// Where the program gives no name, the object keeps its own, since the one that Check has made up would replace it.
 	for _, path := range s.plan.Naming.Generated {
 		if name := cmp.Or(props.Text(live.Inputs, path), props.Text(live.Properties, path)); name != "" {
 			s.setName(inputs, path, name)
@@ -40,48 +44,53 @@ func (s *Search) prepare(ctx context.Context, request *rpc.CreateRequest) (*prep
 	if err := diffs.KeepIgnored(inputs, live.Inputs, s.step.IgnoreChanges); err != nil {
 		return nil, err
 	}
-	// An object that names no store is bound as it is, since a stack in another store may hold it too. So is one whose tags cannot change.
+	// An object that has no store marker is not given one, since a stack of the same name in another store may have a record of it too.
+	// Nor is the store marker changed on an object that a change of tags would replace.
 	found := provider.Observe(s.urn, live).Markers
 	if found.Store() == "" || s.plan.Placement.CreateOnly {
 		s.plan.Tags = s.plan.Tags.WithStore(found.Store())
 	}
-	// Its other markers keep their spelling.
+	// A URN can be spelled in more than one way in a marker. The object keeps its spelling, so that this alone causes no update.
 	s.plan.Tags = found.WithStore(s.plan.Tags.Store())
 	s.plan.Write(&inputs)
 	client, err := s.provider.Client()
 	if err != nil {
 		return nil, err
 	}
+	// A read by ID lacks what the provider would have remembered from the create, such as the Kubernetes field manager.
 	s.plan.Family.Resume(live.Properties)
-	// Read by its ID alone, an object has every default among its inputs, and the diff would remove them.
-	shaped, err := client.Read(ctx, provider.ReadRequest(s.urn, live.Id, live.Properties, inputs))
-	shaped, unready := provider.PartialState(shaped, err)
+	// The search read the object by its ID alone, which gives inputs that spell out every default, and a diff would remove those.
+	// Given the program's inputs, as in a refresh, the provider answers with inputs of the same shape.
+	current, err := client.Read(ctx, provider.ReadRequest(s.urn, live.Id, live.Properties, inputs))
+	current, unready := provider.PartialState(current, err)
 	if err != nil && !unready {
 		return nil, err
 	}
-	if provider.Observe(s.urn, shaped).Gone {
+	if provider.Observe(s.urn, current).Gone {
 		return nil, errors.New(live.Id + " was deleted as it was being bound; run the command again")
 	}
 	diff, err := client.Diff(ctx, &rpc.DiffRequest{
-		Id: shaped.Id, Urn: request.Urn, Name: request.Name, Type: request.Type, Olds: shaped.Properties, OldInputs: shaped.Inputs, News: inputs,
+		Id: current.Id, Urn: request.Urn, Name: request.Name, Type: request.Type, Olds: current.Properties, OldInputs: current.Inputs, News: inputs,
 	})
 	if err != nil {
 		return nil, err
 	}
+	// An input that a preview does not know is no reason to refuse, since it may turn out to be what the object has.
 	if replacing := slices.DeleteFunc(diffs.ReplacingInputs(diff), func(name string) bool { return unknown[name] }); len(replacing) > 0 {
 		fix := "If it is the resource's, import it; the next `up` then replaces it. If not, free it, which takes its markers off."
 		if request.Preview {
 			fix += "\nA preview cannot see a new resource's ignoreChanges. If that covers these inputs, `plunge up --skip-preview` binds the object as it is."
 		}
-		facts := []string{"id", shaped.Id, "differs in", strings.Join(replacing, ", ")}
-		s.ID, s.Importable = shaped.Id, true
+		facts := []string{"id", current.Id, "differs in", strings.Join(replacing, ", ")}
+		s.ID, s.Importable = current.Id, true
 		s.Refused = refusal.New(refusal.BindRefused, "an object has a resource's markers and no record, and the program's inputs would replace it").
-			About(request.Urn, append(facts, s.update.HowToFree(s.provider, s.urn, shaped.Id, s.plan.Tags)...)...).WithFix("%s", fix)
+			About(request.Urn, append(facts, s.update.HowToFree(s.provider, s.urn, current.Id, s.plan.Tags)...)...).WithFix("%s", fix)
 	}
-	return &preparation{object: shaped, inputs: inputs, needsUpdate: diff.Changes != rpc.DiffResponse_DIFF_NONE || unready}, nil
+	return &preparation{object: current, inputs: inputs, needsUpdate: diff.Changes != rpc.DiffResponse_DIFF_NONE || unready}, nil
 }
 
-// assumeUnchanged gives each input that a preview does not wholly know the object's own value, and returns their names.
+// assumeUnchanged replaces each top-level input that a preview does not wholly know with the object's own, from live, or removes it
+// if the object has none. It returns the names of those inputs.
 func assumeUnchanged(inputs, live *structpb.Struct) map[string]bool {
 	unknown := map[string]bool{}
 	for name, value := range inputs.GetFields() {
@@ -99,7 +108,8 @@ func assumeUnchanged(inputs, live *structpb.Struct) map[string]bool {
 }
 
 // Bind answers a create with the object that the search has found, after any update that the program's inputs call for.
-// Call it only if [Search.CanBind].
+// It returns a BindRefusedError, and changes nothing, if those inputs would replace the object.
+// Call it only if [Search.CanBind], and never in a preview.
 func (s *Search) Bind(ctx context.Context, request *rpc.CreateRequest) (*rpc.CreateResponse, error) {
 	u := s.update
 	prepared, err := s.prepare(ctx, request)
@@ -117,6 +127,7 @@ func (s *Search) Bind(ctx context.Context, request *rpc.CreateRequest) (*rpc.Cre
 		if err != nil {
 			return nil, err
 		}
+		// A run whose lease on the stack has expired must change nothing, since another run may have taken over.
 		if err := u.Stack.Ledger.Confirm(ctx); err != nil {
 			return nil, err
 		}
@@ -129,13 +140,15 @@ func (s *Search) Bind(ctx context.Context, request *rpc.CreateRequest) (*rpc.Cre
 		}
 		response.Properties, response.RefreshBeforeUpdate = updated.Properties, updated.RefreshBeforeUpdate
 	}
+	// The engine has seen none of these calls, so the outputs that have a secret in them are marked as secret here.
 	props.KeepSecrets(response.Properties, request.Properties)
 	u.Report.Secrets.MakeSecret(ctx, response.Properties, nil)
 	u.Note("bound %s to %s, which existed", s.urn, response.Id)
 	return response, nil
 }
 
-// noteBound puts the bound object, and the name that it turns out to have, in the resource's row.
+// noteBound puts the bound object in the resource's row. If that has another name than Check gave, the row's naming is corrected too,
+// so that the record says who really named the object, and whether a repeated create would come to that name (C1).
 func (s *Search) noteBound(id string) {
 	s.ID, s.Thorough = id, true
 	s.update.Table.Change(s.urn, func(row *steps.Row) {

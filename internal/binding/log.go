@@ -1,6 +1,6 @@
 package binding
 
-// log says what a search has come to, and why.
+// log writes to the debug log what the search has decided, and why.
 func (s *Search) log() {
 	var result string
 	switch {

@@ -16,9 +16,10 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file deals with an object that has the name which a create is about to use.
+// This file deals with a namesake: an existing object that has the name which a create is about to use.
 
-// judgeNamesake looks at the object that has the name which the create is about to use.
+// judgeNamesake decides what follows from the read of the ID that the create's name gives. The object may be the resource's own, to be
+// bound, or have no owner, or have another. Each case of the switch that does not return ends in the OverwriteRefusedError below it.
 func (s *Search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
 	seen, object := provider.Observe(s.urn, live), s.step.Expected
 	if seen.Gone {
@@ -30,28 +31,34 @@ func (s *Search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
 	fix = "Give the resource another name, or obtain the object and then import it.\n" + fix
 	switch {
 	case holder != nil && holder.URN != s.urn && !slices.ContainsFunc(s.step.Olds, func(old *records.State) bool { return old.CanonicalID() == holder.CanonicalID() }):
+		// Another resource's record has the object, and that is not this resource under an alias.
 		s.Holder, why = holder.URN, "another resource of this stack holds it"
 		facts, fix = nil, advice.Alias(holder.URN)+"\nOtherwise give it another name, or remove the other resource in an update of its own."
 	case why != "" && (holder != nil || !seen.Markers.Name(s.urn)):
+		// The markers name another owner, and why says which.
 	case holder != nil:
+		// The object is in the resource's own state, as when it is being replaced, so there is nothing to bind or refuse.
 		return
 	case len(seen.Markers) == 0:
+		// The object has no owner. It is refused only if `plunge release` took this stack's markers off it, or the create would fail.
 		gaveAway, err := released.WasGivenAway(ctx, s.update.Stack, s.urn.Type(), live.Id)
 		if err != nil {
-			s.doubt(live.Id, err)
+			s.refuseUnreadable(live.Id, err)
 		} else if gaveAway {
 			why, facts = "this stack has released it", nil
 			fix = "Take the resource out of the program, or give it another name. To have the object back, import it."
 			break
 		}
 		s.noteNameInUse(live, "it has no markers")
-		// A provider that only renders files has an answer for any ID, but no identity in it.
+		// A Kubernetes provider that only renders YAML files answers a read of any ID. Only an ARN or a UID shows that an object
+		// really exists, and is worth a warning.
 		if props.Text(live.Properties, "arn")+props.Text(live.Properties, "metadata.uid") != "" {
 			s.Unmarked = live.Id
 		}
 		return
 	default:
-		note := s.accept(ctx, live)
+		// The object has markers and no record. It is bound if they are the resource's, unless the stack has let go of it.
+		note := s.addIfMatch(ctx, live)
 		if s.nameTaken = note != nil; note == nil {
 			return
 		}
@@ -68,20 +75,22 @@ func (s *Search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
 		About(string(s.urn), append([]string{"id", live.Id, "cause", why, "marker", advice.DescribeMarkers(seen.Markers)}, facts...)...).WithFix("%s", fix)
 }
 
-// namesake is an object that nobody owns, and beside which the create is sure to fail. The cloud's own error would come in the
-// middle of the update, and would not say what to do. cause says why the object is not the stack's.
-type namesake struct{ id, cause string }
+// unownedNamesake is an object that nobody owns, and whose name is sure to make the create fail. It is refused ahead of that, since the
+// cloud's own error would come in the middle of the update, and would not say what to do. cause says why the object is not the stack's.
+type unownedNamesake struct{ id, cause string }
 
-// noteNameInUse keeps an object that has the create's name, if the create cannot succeed beside it.
+// noteNameInUse remembers an object that has the create's name, if the create is sure to fail on that. It does not refuse yet,
+// since the search may still find an object to bind, and nothing is then created.
 func (s *Search) noteNameInUse(live *rpc.ReadResponse, cause string) {
-	// A read by name can look in the provider's region, where the resource names another.
+	// The read may have looked in the provider's region while the resource names another, where the name may well be free.
 	region := props.Text(s.inputs, "region")
 	samePlace := region == "" || region == props.Text(live.Properties, "region")
 	if samePlace && autoname.HasUniqueNames(s.plan.Described) && !s.plan.Kind().Upserts() {
-		s.inUse = &namesake{id: live.Id, cause: cause}
+		s.inUse = &unownedNamesake{id: live.Id, cause: cause}
 	}
 }
 
+// refuseNameInUse refuses the create if noteNameInUse has remembered an object.
 func (s *Search) refuseNameInUse() {
 	if s.inUse == nil {
 		return

@@ -24,10 +24,11 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// relistEvery is how often an index that may lag is asked again.
+// relistEvery is the pause between listings while a search waits for the cloud's index, such as AWS's tagging API, to show a new object.
 const relistEvery = 3 * time.Second
 
-// Search looks, ahead of one create, for an object that is the resource's already, or is in its way.
+// Search is the search, ahead of one create, for an object that is the resource's already or is in its way. [Look] returns one that
+// has ended, whose result is the embedded Finding.
 type Search struct {
 	steps.Finding
 
@@ -40,11 +41,12 @@ type Search struct {
 
 	// matches are the objects that have the resource's markers and no record.
 	matches []*rpc.ReadResponse
-	// nameTaken is set if an object that is known not to be the resource's has the name.
+	// nameTaken is set if the name is that of an object which has another owner, was let go of, or is being replaced.
+	// A stable name then gives way to its successor.
 	nameTaken bool
-	// inUse is the object that would make the create fail, if there is nothing to bind.
-	inUse *namesake
-	// tried holds the IDs that have been read.
+	// inUse is the object whose name would make the create fail. It matters only if there is nothing to bind.
+	inUse *unownedNamesake
+	// tried holds the IDs that the provider has been asked to read, whether or not that succeeded.
 	tried map[string]bool
 }
 
@@ -55,44 +57,51 @@ func newSearch(u *steps.Update, p *provider.Instance, plan marking.Plan, urn res
 		s.step = *begun
 		return s
 	}
-	// A preview has no journal, so it goes by the records.
+	// A preview has no journal to describe the step, so it goes by the records.
 	s.step.Expected = u.ExpectedMarkers(urn)
 	if record := u.Start.Records[urn]; record != nil {
 		s.step.InterruptedCreates = slices.DeleteFunc(slices.Clone(record.Pending), func(o records.Operation) bool { return !recorded.IsCreate(o) })
 	}
-	// Nor does a preview show ignoreChanges, but an interrupted create has the one that the program had then.
+	// Nor does a preview learn the resource's ignoreChanges. The last interrupted create has those that the program had then.
 	for _, operation := range s.step.InterruptedCreates {
 		s.step.IgnoreChanges = operation.Resource.IgnoreChanges
 	}
 	return s
 }
 
-// run fails only if it is cancelled.
+// run searches under the name that the inputs have now. It reads the ID that this name gives, and then each object that a listing of
+// the cloud shows with the resource's markers. After an interrupted create it may wait for the object to show up in the listing.
+// It returns an error only if it is cancelled.
 func (s *Search) run(ctx context.Context) error {
 	ctx, cancel := s.provider.UntilCancelled(ctx)
 	defer cancel()
 	u, kind, began := s.update, s.plan.Kind(), time.Now()
 	interruptedCreates := len(s.step.InterruptedCreates) > 0
-	// While the record is whole, whatever else has its markers is a copy, or was left on purpose.
-	lost := interruptedCreates || u.Start.Current(s.urn) == nil && len(s.step.Olds) == 0
-	// An object that a program names is found by that name, so a costly listing adds nothing.
+	// Listed objects count only if the resource has no state, or one of its creates was interrupted. Otherwise its record has its
+	// object, and any other with its markers is a copy, or was left on purpose.
+	mayBeUnrecorded := interruptedCreates || u.Start.Current(s.urn) == nil && len(s.step.Olds) == 0
+	// Some types take a call for each object in the account to list. That is not asked for if the program sets the name and the
+	// name gives the ID, since a read by name then finds the object.
 	var wanted listers.Request
-	if byName := kind.ReadByName() && s.plan.Naming.By == records.NamedByProgram; lost && (!kind.Costly() || !byName) {
+	if byName := kind.ReadByName() && s.plan.Naming.By == records.NamedByProgram; mayBeUnrecorded && (!kind.Costly() || !byName) {
 		s.provider.WantListed(kind, s.inputs)
 		provider.AddInterest(&wanted, kind, s.inputs)
 	}
-	// A listing from before a takeover may lack what the dead run went on to make.
+	// A provider's creates share one listing. After an interrupted create a new one is needed, since the run that began that create
+	// may still have been alive at the time of the last.
 	var notBefore time.Time
 	if interruptedCreates {
 		notBefore = began
 	}
+	// Even if no listed object counts, the listing has the account and region from which a name's ID is built.
 	listing := s.provider.List(ctx, u.Stack.Name, wanted, notBefore)
-	named := s.readByName(ctx, listing.Scope)
-	for wait := u.Settings.IndexWait; lost && s.Refused == nil; {
+	settledByName := s.readByName(ctx, listing.Scope)
+	for wait := u.Settings.IndexWait; mayBeUnrecorded && s.Refused == nil; {
 		s.readListed(ctx, listing)
-		if named || len(s.matches) > 0 || !interruptedCreates || u.Command.IsPreview || !listing.Covers(kind) || time.Since(began) >= wait {
+		if settledByName || len(s.matches) > 0 || !interruptedCreates || u.Command.IsPreview || !listing.Covers(kind) || time.Since(began) >= wait {
 			break
 		}
+		// The user is told only before the first pause.
 		if notBefore.Equal(began) {
 			u.Report.Notify(ctx, fmt.Sprintf("a run ended while it was creating %s; waiting up to %s for the cloud's index to show its object", s.urn, wait))
 		}
@@ -104,11 +113,14 @@ func (s *Search) run(ctx context.Context) error {
 		}
 		listing = s.provider.List(ctx, u.Stack.Name, wanted, notBefore)
 	}
-	s.Thorough = named || len(s.matches) > 0 || listing.Covers(kind)
+	// After a thorough search, the interrupted creates are dropped from the record's pending operations.
+	s.Thorough = settledByName || len(s.matches) > 0 || listing.Covers(kind)
 	s.conclude()
 	return ctx.Err()
 }
 
+// conclude turns the matches into the finding: one is to be bound, several are refused, and with none the create goes ahead unless
+// its name is in use. An earlier refusal stands.
 func (s *Search) conclude() {
 	if s.Refused != nil {
 		return
@@ -127,8 +139,9 @@ func (s *Search) conclude() {
 	s.Refused = s.Refused.WithFix("Free all but the true one, which takes their markers off. The next run binds the one that is left.")
 }
 
-// readByName reads the IDs that this create and those that were cut short would give, since indexes lag.
-// It reports whether that leaves nothing for an index to find.
+// readByName reads the IDs that follow from the inputs of this create and of the interrupted ones. Unlike a listing, such a read finds
+// an object as soon as it exists. It reports whether that would have found any object that those creates made, so that there is no
+// need to wait for a listing.
 func (s *Search) readByName(ctx context.Context, scope listers.Scope) (conclusive bool) {
 	id, conclusive := s.idFor(s.inputs, scope), true
 	for _, operation := range s.step.InterruptedCreates {
@@ -136,14 +149,16 @@ func (s *Search) readByName(ctx context.Context, scope listers.Scope) (conclusiv
 		inputs, _ := s.update.Stack.Keys.Plain(operation.Resource.Inputs)
 		earlier := s.idFor(inputs, scope)
 		if conclusive = conclusive && earlier != ""; earlier != "" && earlier != id {
-			s.consider(ctx, earlier, []string{earlier}, true)
+			s.readCandidate(ctx, earlier, []string{earlier}, true)
 		}
 	}
+	// No object can have a name that has just been made up at random, so that is not worth a read.
 	if id == "" || !s.plan.Naming.IsPredictable() && len(s.step.InterruptedCreates) == 0 {
 		return conclusive && len(s.step.InterruptedCreates) > 0
 	}
 	live, err := s.read(ctx, id)
-	// Most creates fail by themselves on a name that is taken.
+	// If the read fails, most creates can go ahead, since they fail by themselves on a name that is taken. One that would take over
+	// the existing object, as that of an SQS queue does, is refused.
 	if err != nil && s.plan.Kind().Upserts() {
 		s.ID, s.Refused, s.Unreadable = id, s.update.Advice().UnreadableOwner(s.urn, id, provider.Message(err)), true
 	} else if err == nil {
@@ -157,7 +172,7 @@ func (s *Search) read(ctx context.Context, id string) (*rpc.ReadResponse, error)
 	return provider.ReadByID(ctx, s.provider.Client, s.urn, id)
 }
 
-// idFor returns the ID that an object with those inputs would have, or "" if that cannot be told.
+// idFor returns the ID that an object with those inputs would have, or "" if that cannot be told before it is created.
 func (s *Search) idFor(inputs *structpb.Struct, scope listers.Scope) string {
 	if name := s.plan.Described.Name; name.IsID {
 		return props.Text(inputs, name.Path)
@@ -168,24 +183,27 @@ func (s *Search) idFor(inputs *structpb.Struct, scope listers.Scope) string {
 		unknown = unknown || props.IsUnknown(props.At(inputs, path))
 		return props.Text(inputs, path)
 	}, scope)
-	// A default must not stand in for what a preview does not know.
+	// An input that a preview does not know looks absent, so the ID may have been built from a default, such as the provider's region.
 	if unknown {
 		return ""
 	}
 	return id
 }
 
+// readListed reads each listed object that has the resource's markers, since a listing can be out of date.
 func (s *Search) readListed(ctx context.Context, listing provider.Listing) {
 	kind := s.plan.Kind()
 	for _, object := range listing.Objects {
 		if s.Refused == nil && markers.Tags(object.Markers).Name(s.urn) {
-			s.consider(ctx, object.Ref, kind.IDsOf(object, listing.Scope), kind.Listed())
+			s.readCandidate(ctx, object.Ref, kind.IDsOf(object, listing.Scope), kind.Listed())
 		}
 	}
 }
 
-// consider reads a candidate by the first of its IDs that the provider knows. Unless they are sure, they are guesses.
-func (s *Search) consider(ctx context.Context, ref string, ids []string, sure bool) {
+// readCandidate reads an object that may be the resource's, by the first of its possible IDs that the provider finds, and passes over
+// those that have been tried. ref names the object in messages, as by its ARN. isOfType is set if the IDs are known to be those of the
+// resource's type, and a failed read then refuses the create. Otherwise they are guesses, and a failed read is only a warning.
+func (s *Search) readCandidate(ctx context.Context, ref string, ids []string, isOfType bool) {
 	var failure error
 	for _, id := range ids {
 		if s.tried[id] {
@@ -194,28 +212,31 @@ func (s *Search) consider(ctx context.Context, ref string, ids []string, sure bo
 		if live, err := s.read(ctx, id); err != nil {
 			failure = err
 		} else if !provider.Observe(s.urn, live).Gone {
-			s.accept(ctx, live)
+			s.addIfMatch(ctx, live)
 			return
 		}
 	}
-	if failure != nil && sure {
-		s.doubt(ref, failure)
+	if failure != nil && isOfType {
+		s.refuseUnreadable(ref, failure)
 	} else if failure != nil {
 		s.update.Report.Warn("%s has the markers of %s, and could not be read as one. If it is that resource's, import it, with its ID: %s",
 			ref, s.urn, s.update.Advice().Import(s.urn, "<id>"))
 	}
 }
 
-func (s *Search) doubt(ref string, failure error) {
+// refuseUnreadable refuses the create because an object that may be the resource's, or the store's note on it, could not be read.
+// To go ahead might make a second object.
+func (s *Search) refuseUnreadable(ref string, failure error) {
 	s.Unreadable, s.Importable = true, false
 	s.Refused = refusal.New(refusal.BindRefused, "an object may be a resource's already, and cannot be read").
 		About(string(s.urn), "object", ref, "cause", provider.Message(failure)).
 		WithFix("Fix the cause, and run the command again. If the object is known to be gone, run once with: %s", s.update.Advice().RecordOwned(s.urn.Type()))
 }
 
-// accept takes a live object as a match if it has the resource's markers, and no record has or had it.
-// If the stack has let go of it, it returns the note of that.
-func (s *Search) accept(ctx context.Context, live *rpc.ReadResponse) (note *records.Record) {
+// addIfMatch adds an object to the matches if it has the resource's markers, is not being deleted, and is in no record. It refuses the
+// create if the markers name another store. An object that the stack has let go of, as by retainOnDelete or `state move`, is no match
+// although it still has the markers: addIfMatch then returns the note that the store keeps of that.
+func (s *Search) addIfMatch(ctx context.Context, live *rpc.ReadResponse) (note *records.Record) {
 	if provider.IsTerminating(live) || !provider.Observe(s.urn, live).Markers.Name(s.urn) || s.update.Start.StateOfObject(s.urn.Type(), live.Id, live.Properties) != nil ||
 		slices.ContainsFunc(s.matches, func(match *rpc.ReadResponse) bool { return recorded.SameID(s.urn, match.Id, live.Id) }) {
 		return nil
@@ -224,7 +245,7 @@ func (s *Search) accept(ctx context.Context, live *rpc.ReadResponse) (note *reco
 	object := s.step.Expected
 	switch object.Markers = provider.Observe(s.urn, live).Markers; {
 	case err != nil:
-		s.doubt(live.Id, err)
+		s.refuseUnreadable(live.Id, err)
 	case note != nil:
 	case object.InOtherStore():
 		s.ID, s.Refused = live.Id, refusal.New(refusal.OtherStore, "objects of stack %s exist already, and their records are in another store", s.update.Stack.Name).
