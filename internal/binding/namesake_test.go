@@ -1,0 +1,162 @@
+package binding
+
+import (
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/stretchr/testify/require"
+
+	"github.com/plunge-iac/plunge/autoname"
+	"github.com/plunge-iac/plunge/internal/props"
+	"github.com/plunge-iac/plunge/internal/released"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// ownedElsewhere has the ways in which an object with the create's name is known to be somebody else's.
+var ownedElsewhere = map[string]func(w *world, id string){
+	"another stack has marked it":    func(w *world, id string) { w.put(id, w.markersOf(w.inProd())) },
+	"another resource has marked it": func(w *world, id string) { w.put(id, w.markersOf(w.sibling())) },
+	"another record has it":          func(w *world, id string) { w.put(id, nil); w.record(w.sibling(), id) },
+	"its record is the resource's, but another stack has marked it": func(w *world, id string) {
+		w.put(id, w.markersOf(w.inProd()))
+		w.record(w.urn, id)
+	},
+	"it has moved to another stack": func(w *world, id string) {
+		w.orphan(id)
+		w.release(released.Object{ID: resource.ID(id), MovedTo: w.inProd()})
+	},
+	"it was given away": func(w *world, id string) {
+		w.put(id, nil)
+		w.release(released.Object{ID: resource.ID(id), Unmarked: true})
+	},
+}
+
+func retain(w *world, id string) {
+	w.orphan(id)
+	w.release(released.Object{ID: resource.ID(id)})
+}
+
+func requireName(t *testing.T, w *world, want string) {
+	t.Helper()
+	require.Equal(t, want, props.Text(w.request.Properties, "name"))
+	require.Equal(t, want, w.row().Plan.Naming.Name)
+}
+
+func TestACreateNeverTakesAnotherOwnersObjectByItsName(t *testing.T) {
+	for name, arrange := range ownedElsewhere {
+		runInWorld(t, "the program's name is refused/"+name, cluster, func(t *testing.T, w *world) {
+			arrange(w, "app")
+			require.Equal(t, "OverwriteRefusedError", verdict(w.look()))
+			requireName(t, w, "app")
+		})
+		runInWorld(t, "a stable name gives way/"+name, cluster, func(t *testing.T, w *world) {
+			first := w.stableName()
+			arrange(w, first)
+			search := w.look()
+			require.Equal(t, "create", verdict(search))
+			requireName(t, w, autoname.Succeed(w.urn, first))
+			require.Equal(t, map[string]string{"name": autoname.Succeed(w.urn, first)}, search.Names)
+		})
+	}
+}
+
+func TestWhatElseFollowsFromANameDependsOnWhetherTheCreateWouldFail(t *testing.T) {
+	for _, test := range []struct {
+		name              string
+		arrange           func(*world)
+		failing, upserted string
+	}{
+		{"it is free", func(*world) {}, "create", "create"},
+		{"the resource's lost object has it", func(w *world) { w.put("app", w.own()) }, "bind app", "bind app"},
+		{"the same resource in another store has it", func(w *world) { w.put("app", w.own().WithStore(otherStore)) }, "OtherStoreError", "OtherStoreError"},
+		{"the object that is being replaced has it", func(w *world) { w.orphan("app"); w.record(w.urn, "app") }, "create", "create"},
+		{"that object is recorded under an alias", func(w *world) {
+			w.put("app", nil)
+			w.begun.Olds = []*records.State{w.record(w.sibling(), "app")}
+		}, "create", "create"},
+		{"an unmarked object has it", func(w *world) { w.put("app", nil) }, "NameInUseError", "create"},
+		{"an unmarked object has it in another region", func(w *world) {
+			w.inputs["region"] = "us-east-2"
+			w.put("app@us-east-2", nil, values{"region": "eu-west-1"})
+		}, "create", "create"},
+		{"an unmarked object has it, and there is another to bind", func(w *world) { w.put("app", nil); w.orphan("lost") }, "bind lost", "bind lost"},
+		{"the store cannot say whether it was given away", func(w *world) { w.put("app", nil); w.files.getError = errDenied }, "BindRefusedError", "BindRefusedError"},
+		{"it cannot be read", func(w *world) { w.readErrors["app"] = errDenied }, "create", "OverwriteRefusedError"},
+	} {
+		for k, want := range map[kind]string{logGroup: test.failing, cluster: test.upserted} {
+			runInWorld(t, k.native+"/"+test.name, k, func(t *testing.T, w *world) {
+				test.arrange(w)
+				require.Equal(t, want, verdict(w.look()))
+			})
+		}
+	}
+}
+
+func TestARetainedObjectWithTheProgramsNameIsRefusedAndNotBound(t *testing.T) {
+	inWorld(t, logGroup, func(t *testing.T, w *world) {
+		retain(w, "app")
+		search := w.look()
+		require.Equal(t, "NameInUseError", verdict(search))
+		require.Len(t, facts(search.Refused, "to import"), 1)
+	})
+}
+
+func TestAnObjectThatAnotherRecordHasIsNotOfferedForImport(t *testing.T) {
+	inWorld(t, cluster, func(t *testing.T, w *world) {
+		w.put("app", w.markersOf(w.sibling()))
+		w.record(w.sibling(), "app")
+		search := w.look()
+		require.ErrorContains(t, search.Refusal(), "alias")
+		require.Equal(t, w.sibling(), search.Holder)
+		require.Empty(t, facts(search.Refused, "to import"))
+		require.Empty(t, facts(search.Refused, "to free"))
+	})
+}
+
+func TestAnUnmarkedObjectLeavesAStableNameAsItIs(t *testing.T) {
+	inWorld(t, cluster, func(t *testing.T, w *world) {
+		name := w.stableName()
+		w.put(name, nil)
+		require.Equal(t, name, w.look().Unmarked)
+		requireName(t, w, name)
+
+		delete(w.objects[name].Properties.Fields, "arn")
+		require.Empty(t, w.look().Unmarked, "an answer with no identity in it is no object to warn of")
+	})
+}
+
+func TestTheRunAfterAKilledOneComesToTheSameSuccessorAndBindsIt(t *testing.T) {
+	inWorld(t, logGroup, func(t *testing.T, w *world) {
+		first := w.stableName()
+		second := autoname.Succeed(w.urn, first)
+		third := autoname.Succeed(w.urn, second)
+		retain(w, first)
+		retain(w, second)
+		require.Equal(t, "create", verdict(w.look()))
+		requireName(t, w, third)
+
+		w.put(third, w.own())
+		w.interrupt(values{"name": first})
+		response, err := w.bind()
+		require.NoError(t, err)
+		require.Equal(t, third, response.Id)
+		require.Equal(t, records.Autoname{By: records.NamedByPlunge, Name: third, C1: true}, w.row().Plan.Naming.Autoname)
+	})
+}
+
+// If both had one name, the create could answer with the old object, which the engine would then delete.
+func TestAReplacementReusesANameOnlyIfTheOldObjectWasDeletedFirst(t *testing.T) {
+	for name, wasDeleted := range map[string]bool{"deleted first": true, "created first": false} {
+		runInWorld(t, name, cluster, func(t *testing.T, w *world) {
+			want := w.stableName()
+			old := w.record(w.urn, want)
+			old.PendingReplacement, w.plan.Naming.Reused, w.begun.Olds = wasDeleted, true, []*records.State{old}
+			if !wasDeleted {
+				w.orphan(want)
+				want = autoname.Succeed(w.urn, want)
+			}
+			require.Equal(t, "create", verdict(w.look()))
+			requireName(t, w, want)
+		})
+	}
+}
