@@ -16,9 +16,10 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// This file learns from a provider which of its types take tags, and how their objects are named.
+// This file gets a provider's catalog, which says of each of its types whether it takes markers, where they go, and which input is its name.
 
-// catalogLoad is what one plugin has said of which of its types take markers. It is asked for at most once.
+// catalogLoad is the loading of one plugin's catalog. In one command, the job's cache and the provider are each asked at most once,
+// and a failure is remembered as an answer is.
 type catalogLoad struct {
 	// latest is the catalog from the job's cache, until the provider has been asked.
 	latest atomic.Pointer[markers.Catalog]
@@ -29,7 +30,8 @@ type catalogLoad struct {
 	cacheErr, providerErr   error
 }
 
-// DescribeType says what the provider says of a type of a marked family.
+// DescribeType returns the catalog's entry for a type, which must belong to a family. A type that the provider does not have is not an
+// error: it is described as one that takes no markers.
 func (p *Instance) DescribeType(ctx context.Context, resourceType tokens.Type, connect Connect) (markers.Type, error) {
 	catalog, err := p.Catalog(ctx, resourceType, connect)
 	if err != nil {
@@ -40,17 +42,20 @@ func (p *Instance) DescribeType(ctx context.Context, resourceType tokens.Type, c
 }
 
 func (p *Instance) catalogLoad() *catalogLoad {
-	load, _ := p.set.catalogs.GetOrSet(p.Plugin.Path()+"\x00"+p.parameters(), func() *catalogLoad { return &catalogLoad{} })
+	load, _ := p.set.catalogs.GetOrSet(p.Plugin.Path()+"\x00"+p.parametersDigest(), func() *catalogLoad { return &catalogLoad{} })
 	return load
 }
 
-// LoadedCatalog returns what is already known of the provider's types, or nil.
+// LoadedCatalog returns the catalog if [Instance.Catalog] has already had to load it, or else nil. It makes no call.
 func (p *Instance) LoadedCatalog() *markers.Catalog { return p.catalogLoad().latest.Load() }
 
-// Catalog returns the provider's description of its types. It tries the job's cache first. If the cached catalog lacks
-// the wanted type, it asks the provider after all, since a local build may change and keep its version.
+// Catalog returns the catalog of the provider's types. It tries the job's cache first, which goes by the provider's version. If the cached
+// catalog lacks the wanted type, it asks the provider after all, since a local build may gain types and keep its version.
+//
+// wanted must belong to a family. If the catalog cannot be had, Catalog warns the user as well as returning the error.
 func (p *Instance) Catalog(ctx context.Context, wanted tokens.Type, connect Connect) (*markers.Catalog, error) {
 	family := markers.FamilyOf(wanted)
+	// Such a family, as kubernetes is, describes a type by its token alone, so there is nothing to load.
 	if family.Source == markers.ByToken {
 		return family.Parse(nil)
 	}
@@ -64,10 +69,11 @@ func (p *Instance) Catalog(ctx context.Context, wanted tokens.Type, connect Conn
 		return err
 	}
 	load.fromCache.Do(func() {
-		load.key = protocol.CatalogKey{Package: family.Package, Parameters: p.parameters()}
+		load.key = protocol.CatalogKey{Package: family.Package, Parameters: p.parametersDigest()}
 		load.cacheErr = warnIfFailed(load.readCache(ctx, p.Plugin, connect))
 	})
-	// The job reads a plugin's metadata from its files, and the provider itself has no more to say.
+	// The catalog of a Metadata family, as aws-native is, comes from a file that the job reads or downloads. The provider cannot add to
+	// that, so it is not asked even for a type that is missing.
 	if load.has(wanted) || load.cacheErr != nil || load.wasCached && family.Source == markers.Metadata {
 		return load.latest.Load(), load.cacheErr
 	}
@@ -82,6 +88,7 @@ func (l *catalogLoad) has(resourceType tokens.Type) (known bool) {
 	return known
 }
 
+// readCache asks the provider for its version, which completes the key, and then the job for the catalog under that key.
 func (l *catalogLoad) readCache(ctx context.Context, plugin Plugin, connect Connect) error {
 	client, err := connect()
 	if err != nil {
@@ -96,6 +103,7 @@ func (l *catalogLoad) readCache(ctx context.Context, plugin Plugin, connect Conn
 	return err
 }
 
+// askProvider builds the catalog from the provider's schema, or from a bridged provider's Terraform mapping, and has the job cache it.
 func (l *catalogLoad) askProvider(ctx context.Context, plugin Plugin, family *markers.Family, connect Connect) error {
 	client, err := connect()
 	if err != nil {
@@ -122,8 +130,8 @@ func (l *catalogLoad) askProvider(ctx context.Context, plugin Plugin, family *ma
 	return err
 }
 
-// parameters returns a digest of the instance's parameters, or "" if it has none.
-func (p *Instance) parameters() string {
+// parametersDigest returns a digest of the instance's parameters, or "" if it has none. With other parameters, a plugin has other types.
+func (p *Instance) parametersDigest() string {
 	parameterizes := p.currentSetup().parameterizes
 	if len(parameterizes) == 0 {
 		return ""

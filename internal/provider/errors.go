@@ -17,7 +17,8 @@ import (
 // Message returns an error's text without gRPC's wrapping.
 func Message(err error) string { return status.Convert(err).Message() }
 
-// PartialState takes the state out of the error by which a provider says that an object exists and is not ready.
+// PartialState returns the state that comes with err, as the answer to a Read. A provider sends such an error for an object that exists
+// but failed to initialize. If err is nil or has no such state, PartialState returns response as it is, and false.
 func PartialState(response *rpc.ReadResponse, err error) (_ *rpc.ReadResponse, partial bool) {
 	for _, detail := range status.Convert(err).Details() {
 		if state, ok := detail.(*rpc.ErrorResourceInitFailed); ok && state.Id != "" && state.Properties != nil {
@@ -27,8 +28,8 @@ func PartialState(response *rpc.ReadResponse, err error) (_ *rpc.ReadResponse, p
 	return response, false
 }
 
-// EditPartialState returns an error in which edit has changed the state that comes with it, if one does. A provider sends
-// such a state for an object that exists and is not ready.
+// EditPartialState returns a copy of err in which edit has changed the state of the object that failed to initialize. If err has no such
+// state, it is returned as it is. It must not be nil.
 func EditPartialState(err error, edit func(*rpc.ErrorResourceInitFailed)) error {
 	failure := status.Convert(err).Proto()
 	for _, detail := range failure.Details {
@@ -44,26 +45,28 @@ func EditPartialState(err error, edit func(*rpc.ErrorResourceInitFailed)) error 
 }
 
 var (
-	// saysAbsent is how the importers of many Terraform types answer for an object that does not exist.
+	// saysAbsent matches how the importers of many Terraform types answer for an object that does not exist.
 	saysAbsent = regexp.MustCompile(`(?i)couldn't find|not ?found|does not exist|non-?existent|no ?such\w|\b404\b`)
-	// saysDenied is how a cloud answers a caller that may not look, often in the same sentence.
+	// saysDenied matches how a cloud answers a caller that lacks permission or credentials. Such an answer often says "not found" too.
 	saysDenied = regexp.MustCompile(`(?i)denied|forbidden|unauthori[sz]ed|unauthenticated|not (authori[sz]ed|allowed|permitted)|authori[sz]ation ?(error|fail)|` +
 		`(n[o']t have|has no|have no|lacks?|lacking|missing|insufficient|without|no) (the |sufficient |enough )?(required |necessary )?(access|permissions?|privileges?|rights)\b|` +
 		`(no|valid|default|retrieve|load|find) credentials?|credentials (were |was |are )?not|expired ?token|token (has |is )?expired|\b40[13]\b`)
 )
 
-// meansAbsent reports whether the error of a Read by an ID alone says that there is no such object. Only bridged
-// providers answer so. An error that may be a denial is no absence: the object may exist, and be someone else's.
+// meansAbsent reports whether the error of a Read by an ID alone says that there is no such object. Only providers that are bridged from
+// Terraform say that with an error. An error that may be a denial does not count: the object may exist, and be someone else's.
 func meansAbsent(family *markers.Family, id string, err error) bool {
+	// The error may quote the ID, and one such as "page-404" or "forbidden-words" must not decide the matter.
 	text := strings.ReplaceAll(Message(err), id, "")
 	return family.Source == markers.Mapping && saysAbsent.MatchString(text) && !saysDenied.MatchString(text)
 }
 
-// namesTagging finds the right to write tags in a cloud's error: iam:TagRole, ec2:CreateTags, s3:PutBucketTagging,
+// namesTagging finds the name of a permission to write tags in a cloud's error: iam:TagRole, ec2:CreateTags, s3:PutBucketTagging,
 // Microsoft.Resources/tags/write or compute.disks.setLabels.
 var namesTagging = regexp.MustCompile(`\b[\w-]+: ?(Tag[A-Z]\w*|(Create|Add|Put|Update|Change)\w*Tag\w*)|/tags/write\b|\.setLabels\b`)
 
-// DeniedTagging returns the right to write tags that an error says the caller lacks, or "" if it says no such thing.
+// DeniedTagging returns the name of the permission to write tags that an error says the caller lacks, or "" if it says no such thing.
+// For Azure and Google Cloud it returns only the end of that name, such as ".setLabels".
 func DeniedTagging(err error) string {
 	if !saysDenied.MatchString(Message(err)) {
 		return ""
@@ -82,11 +85,14 @@ var stoppedWaiting = regexp.MustCompile(`(?i)` +
 	// The answer could not be passed on.
 	`|message larger than max`)
 
-// MadeNothing reports whether err is a provider's own answer that it has made nothing.
+// MadeNothing reports whether the error of a Create shows that no object was made. That is so only if the provider itself answered, named
+// no object, and did not merely stop waiting for the cloud. When in doubt it says no, since plunge then keeps the create as a pending
+// operation and the next run looks for its object, whereas a wrong yes would lose track of that object.
 func MadeNothing(err error) bool {
 	answer, fromProvider := status.FromError(err)
 	switch answer.Code() {
 	case codes.OK, codes.Unavailable, codes.Canceled, codes.DeadlineExceeded, codes.Internal, codes.DataLoss:
+		// Either the call succeeded, or the error may be gRPC's own, as when the provider has died or its answer was lost.
 		return false
 	default:
 		madeObject := slices.ContainsFunc(answer.Details(), func(detail any) bool {

@@ -16,32 +16,38 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file has a lister find the objects that have a stack's marker. A provider cannot list, so the job runs the cloud's own
-// SDK with the provider's credentials. One listing serves all of an instance's creates.
+// This file finds the objects that have a stack's marker, so that one whose record was lost is not created again, and can be reported.
+// A provider cannot list them, so the job runs a lister, which calls the cloud's own SDK with the provider's credentials. That is slow,
+// so one listing is shared by all of an instance's creates.
 
-// Listing is what a lister has found for one provider.
+// Listing is what a lister has found for one provider, and where it could not look. The zero value stands for no listing at all.
 type Listing struct {
 	listers.Listing
+	// asked is the request that the lister was given.
 	asked listers.Request
 	// began is zero if no lister has run.
 	began time.Time
 }
 
-// Covers reports whether the listing has all of a type's marked objects that the cloud's index has.
+// Covers reports whether the lister looked for objects of that type, and nothing kept it from seeing them. If so, an object that the
+// listing lacks does not exist, or is too new for the cloud's search index to have it.
 func (l Listing) Covers(kind listers.Type) bool {
 	return !l.began.IsZero() && kind.Listed() && (!kind.ListedApart() || slices.Contains(l.asked.Types, kind.Native)) &&
-		!slices.ContainsFunc(l.Gaps, func(gap listers.Gap) bool { return concerns(gap, kind.Native) })
+		!slices.ContainsFunc(l.Gaps, func(gap listers.Gap) bool { return mayHide(gap, kind.Native) })
 }
 
-// concerns passes over a gap that is only in namespaces which the stack does not use.
-func concerns(gap listers.Gap, natives ...string) bool {
+// mayHide reports whether a gap in a listing may hide the stack's objects of any of those types, given by [listers.Type.Native]. A gap
+// that names no types is in all of them. A partial gap hides none, since it is only in Kubernetes namespaces that the stack does not use.
+func mayHide(gap listers.Gap, natives ...string) bool {
 	return !gap.Partial && (len(gap.Types) == 0 || slices.ContainsFunc(natives, func(native string) bool { return slices.Contains(gap.Types, native) }))
 }
 
-// lacks reports whether a listing with those interests would look somewhere that this one did not.
-func (l Listing) lacks(wanted listers.Request) bool {
-	beyond := func(asked, wanted []string, own string) bool {
-		return slices.ContainsFunc(wanted, func(place string) bool { return place != own && !slices.Contains(asked, place) })
+// fallsShortOf reports whether a listing for wanted would look somewhere that this one did not. Every listing has the provider's own
+// region, project or namespace, and all types but those that take calls of their own. Namespaces matter only if there was a gap, since the
+// lister otherwise saw the whole cluster.
+func (l Listing) fallsShortOf(wanted listers.Request) bool {
+	beyond := func(asked, wanted []string, providerDefault string) bool {
+		return slices.ContainsFunc(wanted, func(place string) bool { return place != providerDefault && !slices.Contains(asked, place) })
 	}
 	apart := slices.DeleteFunc(slices.Clone(wanted.Types), func(native string) bool {
 		return !listers.Type{Package: l.asked.Package, Native: native}.ListedApart()
@@ -51,9 +57,10 @@ func (l Listing) lacks(wanted listers.Request) bool {
 		len(l.Gaps) > 0 && beyond(l.asked.Namespaces, wanted.Namespaces, l.Scope.Namespace)
 }
 
-// survey keeps one provider instance's listing, which serves all its creates.
-type survey struct {
-	mu     sync.Mutex
+// sharedListing keeps an instance's latest listing, and lets only one lister run for it at a time.
+type sharedListing struct {
+	mu sync.Mutex
+	// wanted is all that [Instance.WantListed] has noted. Each listing asks for the whole of it.
 	wanted listers.Request
 	last   Listing
 	// underWay is closed when the lister that is running has ended. It is nil if none is.
@@ -62,16 +69,16 @@ type survey struct {
 
 // WantListed notes a marked resource's type, and where its inputs put it, so that the next listing looks there.
 func (p *Instance) WantListed(kind listers.Type, inputs *structpb.Struct) {
-	p.survey.mu.Lock()
-	defer p.survey.mu.Unlock()
-	AddInterest(&p.survey.wanted, kind, inputs)
+	p.listing.mu.Lock()
+	defer p.listing.mu.Unlock()
+	AddInterest(&p.listing.wanted, kind, inputs)
 }
 
-// Interests returns all that [Instance.WantListed] has noted.
+// Interests returns the types, regions, projects and namespaces that [Instance.WantListed] has noted.
 func (p *Instance) Interests() listers.Request {
-	p.survey.mu.Lock()
-	defer p.survey.mu.Unlock()
-	return p.survey.wanted
+	p.listing.mu.Lock()
+	defer p.listing.mu.Unlock()
+	return p.listing.wanted
 }
 
 // AddInterest adds to a request a type, and the region, project or namespace that a resource's inputs name.
@@ -87,9 +94,14 @@ func AddInterest(request *listers.Request, kind listers.Type, inputs *structpb.S
 	add(&request.Namespaces, "kubernetes", "metadata.namespace")
 }
 
-// List returns a listing that has looked for what is wanted, and began no earlier than notBefore.
+// List returns a listing of the objects that have the stack's marker. It reuses the last one if that looked for all that is wanted, and
+// began no earlier than notBefore. Otherwise it runs a lister for all the [Instance.Interests]. wanted itself is not sent to the lister,
+// so the caller must first have noted it with [Instance.WantListed]. The instance must be a configured provider of a family.
+//
+// List does not fail. What could not be listed is a gap in the listing, and the user is warned if it is in a type of interest. If listers
+// are turned off or ctx ends, the listing is the zero value, which covers nothing.
 func (p *Instance) List(ctx context.Context, stack records.Stack, wanted listers.Request, notBefore time.Time) Listing {
-	s := &p.survey
+	s := &p.listing
 	if p.set.noListers {
 		return Listing{}
 	}
@@ -99,39 +111,40 @@ func (p *Instance) List(ctx context.Context, stack records.Stack, wanted listers
 	var result Listing
 	defer func() { s.finish(result) }()
 	family := markers.FamilyOf(p.URN().Type())
-	now := Listing{asked: p.Interests(), began: time.Now()}
-	now.asked.Package, now.asked.Stack = family.Package, family.Usual.StackMarker(stack.String())
+	listing := Listing{asked: p.Interests(), began: time.Now()}
+	listing.asked.Package, listing.asked.Stack = family.Package, family.Usual.StackMarker(stack.String())
 	var err error
-	if now.asked.Config, err = json.Marshal(props.Plain(p.Config()).AsMap()); err == nil {
-		now.Listing, err = p.Plugin.ListMarked(ctx, now.asked)
+	if listing.asked.Config, err = json.Marshal(props.Plain(p.Config()).AsMap()); err == nil {
+		listing.Listing, err = p.Plugin.ListMarked(ctx, listing.asked)
 	}
 	if ctx.Err() != nil {
 		return Listing{}
 	}
-	p.set.log.Debug("listed the objects that have the stack's marker", "provider", p.URN(), "objects", len(now.Objects), "gaps", len(now.Gaps), "failed", err != nil, "took", time.Since(now.began))
+	p.set.log.Debug("listed the objects that have the stack's marker", "provider", p.URN(), "objects", len(listing.Objects), "gaps", len(listing.Gaps), "failed", err != nil, "took", time.Since(listing.began))
 	if err != nil {
-		now.Gaps = []listers.Gap{{Why: err.Error()}}
+		listing.Gaps = []listers.Gap{{Why: err.Error()}}
 	}
 	const cost = "so an object whose record was lost may be created again, and is not reported"
-	for _, gap := range now.Gaps {
+	for _, gap := range listing.Gaps {
 		switch {
-		case !concerns(gap, now.asked.Types...):
+		case !mayHide(gap, listing.asked.Types...):
 		case gap.Permission != "":
 			p.set.report.Warn("the %s provider lacks the permission %s, %s", family.Package, gap.Permission, cost)
 		default:
 			p.set.report.Warn("the %s provider's objects could not be listed, %s: %s", family.Package, cost, gap.Why)
 		}
 	}
-	result = now
-	return now
+	result = listing
+	return listing
 }
 
-// awaitTurn returns the last Listing if that is enough. If not, it is the caller's turn to run a lister, and then to call finish.
-func (s *survey) awaitTurn(wanted listers.Request, notBefore time.Time) (_ Listing, isEnough bool) {
+// awaitTurn waits until no lister is running, and returns the last listing if that is enough. If not, it is the caller's turn to run a
+// lister, and then to call finish.
+func (s *sharedListing) awaitTurn(wanted listers.Request, notBefore time.Time) (_ Listing, isEnough bool) {
 	for {
 		s.mu.Lock()
 		last, underWay := s.last, s.underWay
-		isEnough = !last.began.IsZero() && !last.began.Before(notBefore) && !last.lacks(wanted)
+		isEnough = !last.began.IsZero() && !last.began.Before(notBefore) && !last.fallsShortOf(wanted)
 		if underWay == nil && !isEnough {
 			s.underWay = make(chan struct{})
 		}
@@ -144,7 +157,7 @@ func (s *survey) awaitTurn(wanted listers.Request, notBefore time.Time) (_ Listi
 }
 
 // finish keeps a lister's result, unless the lister was cancelled, and lets the next caller go on.
-func (s *survey) finish(result Listing) {
+func (s *sharedListing) finish(result Listing) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !result.began.IsZero() {

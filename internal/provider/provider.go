@@ -1,8 +1,14 @@
-// Package provider keeps track of the provider processes that one command uses, and makes the calls that plunge needs of
-// them for itself: it reads an object, learns which types take tags, and has a lister find the objects that have a stack's marker.
+// Package provider makes the calls to Pulumi providers that plunge needs for itself, as opposed to those that it passes on for the
+// engine. It reads an object, learns which types take tags, has the cloud listed for a stack's objects, and interprets providers'
+// errors. To do so it remembers how the engine set up each provider, and can start another process like it, or one from a stored state.
 //
-// It also reads providers' errors, which are often only text, so that no other package has to. It must not know
-// the store or the steps of an update, and decides nothing about who owns an object.
+// It must not know the store or the steps of an update, and decides nothing about who owns an object.
+//
+// These terms are plunge's own:
+//   - Markers are the tags or labels by which plunge writes on a cloud object which stack and resource own it.
+//   - A family is a provider package whose objects get markers, such as aws or kubernetes. See [markers.Family].
+//   - The job is the side of plunge that runs pulumi and the providers, and has the user's files and cloud credentials. This package
+//     runs on the other side, the host, which may be another process. It reaches the job only through [Plugin] and [Finder].
 package provider
 
 import (
@@ -24,27 +30,29 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// Call passes a call of the engine's on to the provider.
+// Call passes one of the engine's calls on to the provider. Code that intercepts a call is given one, to make the real call with.
 type Call[Request, Response any] = func(context.Context, *Request) (*Response, error)
 
-// Connect returns a client for a configured provider. It may have to start a process.
+// Connect returns a client for a configured provider. It may have to start a process, so it is called only when there is a call to make.
 type Connect = func() (rpc.ResourceProviderClient, error)
 
-// Plugin is one provider process that the job runs for the engine.
+// Plugin is a provider's executable on the job's side, and the process of it that the engine uses, if there is one.
 type Plugin interface {
-	// Path is the real executable.
+	// Path is that of the provider's own executable, and not of the stub that plunge has the engine start in its place.
 	Path() string
-	// Attached reports whether the job started the process, and not the engine with its own environment.
+	// Attached reports whether the engine attached to a process that plunge started, as for a provider with a path in Pulumi.yaml.
+	// Such a process lacks the environment that the engine would have given it.
 	Attached() bool
-	// Client reaches the process, and is nil once that has ended.
+	// Client returns a client for the process, or nil if that has ended or there never was one.
 	Client() rpc.ResourceProviderClient
-	// StartAgain starts another such process, for the host alone. It lasts until ctx ends.
+	// StartAgain starts a new, unconfigured process that the engine does not know of. It lasts until ctx ends. engineAddress is what
+	// its handshake must give as the engine's address.
 	StartAgain(ctx context.Context) (client rpc.ResourceProviderClient, engineAddress string, err error)
-	// Catalog returns what the job has cached, or can get without the provider, or else nil.
+	// Catalog returns a catalog that the job has cached, or can get without the provider. It returns nil if the provider must be asked.
 	Catalog(ctx context.Context, key protocol.CatalogKey) (*markers.Catalog, error)
-	// KeepCatalog caches, if it can.
+	// KeepCatalog has the job cache a catalog for later commands. A failure is ignored, since those can ask the provider again.
 	KeepCatalog(ctx context.Context, key protocol.CatalogKey, catalog *markers.Catalog)
-	// ListMarked runs a lister with the process's environment.
+	// ListMarked has the job list the objects that have a stack's marker, with the provider's environment and so its credentials.
 	ListMarked(ctx context.Context, request listers.Request) (listers.Listing, error)
 }
 
@@ -52,9 +60,9 @@ type Plugin interface {
 type Instance struct {
 	Plugin Plugin
 
-	set    *Set
-	survey survey
-	// cancelled ends when the engine tells the provider to give up. That does not end the calls that are open.
+	set     *Set
+	listing sharedListing
+	// cancelled ends when the engine calls the provider's Cancel. That does not end the calls that are under way.
 	cancelled context.Context
 	cancel    context.CancelFunc
 	// acceptsSecrets is known only for an instance that [Set.StartStored] has started.
@@ -62,7 +70,7 @@ type Instance struct {
 
 	mu    sync.Mutex
 	setup setup
-	// updateID is that of the update during which the engine configured it.
+	// updateID is the ID of the update during which the engine configured the instance, if any.
 	updateID string
 }
 
@@ -79,21 +87,21 @@ func (p *Instance) currentSetup() setup {
 	return p.setup
 }
 
-// NoteHandshake remembers a handshake that has succeeded.
+// NoteHandshake remembers a handshake that has succeeded, so that [Instance.Another] can repeat it.
 func (p *Instance) NoteHandshake(request *rpc.ProviderHandshakeRequest) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.setup.handshake = request
 }
 
-// NoteParameters remembers parameters that the provider has accepted.
+// NoteParameters remembers a Parameterize call that has succeeded, so that [Instance.Another] can repeat it.
 func (p *Instance) NoteParameters(request *rpc.ParameterizeRequest) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.setup.parameterizes = append(p.setup.parameterizes, request)
 }
 
-// NoteConfigured remembers a configuration that the provider has accepted, and makes the instance one of its set.
+// NoteConfigured remembers a configuration that the provider has accepted. From then on, [Set.All] and [Set.Of] find the instance.
 // updateID is empty outside any update.
 func (p *Instance) NoteConfigured(request *rpc.ConfigureRequest, updateID string) {
 	p.mu.Lock()
@@ -102,16 +110,16 @@ func (p *Instance) NoteConfigured(request *rpc.ConfigureRequest, updateID string
 	p.set.add(p)
 }
 
-// URN is that of the provider's resource. It is empty until the instance is configured.
+// URN returns the URN of the provider resource. It is empty until the instance is configured.
 func (p *Instance) URN() resource.URN { return resource.URN(p.currentSetup().configure.GetUrn()) }
 
-// ID is that of the provider's resource, by which the states of its resources refer to it.
+// ID returns the ID of the provider resource, by which the states of its resources refer to it.
 func (p *Instance) ID() string { return p.currentSetup().configure.GetId() }
 
 // Config returns the provider's configuration.
 func (p *Instance) Config() *structpb.Struct { return p.currentSetup().configure.GetArgs() }
 
-// Parameterized reports whether the instance stands for a package other than its plugin's.
+// Parameterized reports whether the plugin was given parameters, which make it serve a package other than its own.
 func (p *Instance) Parameterized() bool { return len(p.currentSetup().parameterizes) > 0 }
 
 // Serves reports whether the engine configured the instance during that update. A nil instance serves none.
@@ -137,7 +145,7 @@ func (p *Instance) UntilCancelled(ctx context.Context) (context.Context, context
 	return ctx, func() { stop(); cancel() }
 }
 
-// Client returns a client for the instance's own process. It is a [Connect].
+// Client returns a client for the plugin's running process, and fails if that has ended. It is a [Connect].
 func (p *Instance) Client() (rpc.ResourceProviderClient, error) {
 	if client := p.Plugin.Client(); client != nil {
 		return client, nil
@@ -145,8 +153,8 @@ func (p *Instance) Client() (rpc.ResourceProviderClient, error) {
 	return nil, errors.New("the provider has ended")
 }
 
-// Another returns a way to reach a second process with the instance's configuration. That is started when it is first
-// asked for, and lasts until ctx ends.
+// Another returns a [Connect] for a second process with the instance's configuration, for calls that cannot rely on the engine's
+// process, which the engine may close. The process is started at the first call, and lasts until ctx ends. A failed start is not retried.
 func (p *Instance) Another(ctx context.Context) Connect {
 	return sync.OnceValues(func() (rpc.ResourceProviderClient, error) {
 		client, _, err := p.start(ctx)
@@ -154,19 +162,20 @@ func (p *Instance) Another(ctx context.Context) Connect {
 	})
 }
 
-// start starts a process, and makes the calls of the instance's setup.
+// start starts a new process, and repeats in it the calls of the instance's setup: Handshake, Parameterize and Configure.
 func (p *Instance) start(ctx context.Context) (_ rpc.ResourceProviderClient, acceptsSecrets bool, _ error) {
 	setup := p.currentSetup()
 	client, engineAddress, err := p.Plugin.StartAgain(ctx)
 	if err != nil {
 		return nil, false, fmt.Errorf("start the provider: %w", err)
 	}
-	var shaken *rpc.ProviderHandshakeResponse
+	var handshakeResponse *rpc.ProviderHandshakeResponse
 	if handshake := proto.CloneOf(setup.handshake); handshake != nil {
 		handshake.EngineAddress = engineAddress
+		// These are addresses of the real engine's services, and that engine does not know of the new process.
 		handshake.MapperTarget, handshake.LoaderTarget, handshake.ResolverTarget = nil, nil, nil
 		// Older providers have no handshake.
-		if shaken, err = client.Handshake(ctx, handshake); err != nil && status.Code(err) != codes.Unimplemented {
+		if handshakeResponse, err = client.Handshake(ctx, handshake); err != nil && status.Code(err) != codes.Unimplemented {
 			return nil, false, err
 		}
 	}
@@ -176,10 +185,11 @@ func (p *Instance) start(ctx context.Context) (_ rpc.ResourceProviderClient, acc
 		}
 	}
 	configured, err := client.Configure(ctx, setup.configure)
-	return client, shaken.GetAcceptSecrets() || configured.GetAcceptSecrets(), err
+	return client, handshakeResponse.GetAcceptSecrets() || configured.GetAcceptSecrets(), err
 }
 
-// Sendable returns properties in the form that the provider takes: with their secrets unwrapped, unless it accepts those.
+// Sendable returns properties in a form that the provider takes. Their secrets are unwrapped unless the provider is known to accept
+// secrets, which is known only of an instance that [Set.StartStored] has started.
 func (p *Instance) Sendable(properties *structpb.Struct) *structpb.Struct {
 	if p.acceptsSecrets {
 		return properties

@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// ParallelReads bounds the reads of its own that plunge has under way for one purpose, such as vetting.
+	// ParallelReads is how many reads plunge makes at once for one purpose, such as to check who owns the objects that an update deletes.
 	ParallelReads = 16
-	// SuspiciouslyManyGone is the number of objects from which, if a provider finds none of them, a wrong account or region
-	// is more likely than that they have all been deleted.
+	// SuspiciouslyManyGone is a threshold. If a provider has at least this many objects on record and finds none of them, it is more
+	// likely to be looking in the wrong account or region than that they have all been deleted.
 	SuspiciouslyManyGone = 3
 	// freshFor is how long something that was read still counts as known.
 	freshFor = 3 * time.Second
@@ -32,13 +32,14 @@ func IsFresh(readAt time.Time) bool {
 type Observation struct {
 	Gone    bool
 	Markers markers.Tags
-	// ReadAt is set for the reads of a refresh, which vetting uses in place of its own while they are fresh.
+	// ReadAt is when the object was read. While [IsFresh] holds for it, the check of its owner before an update or a delete needs no
+	// other read. [Observe] leaves it and ByEngine for the caller to set.
 	ReadAt time.Time
-	// ByEngine is set if the read was the engine's, and not one of plunge's own.
+	// ByEngine is set if the read was the engine's, and not one of plunge's own, so that the engine too knows what it showed.
 	ByEngine bool
 }
 
-// Observe returns what the answer to a Read shows.
+// Observe returns what the answer to a Read shows. It finds markers only on a resource whose type belongs to a family.
 func Observe(urn resource.URN, response *rpc.ReadResponse) Observation {
 	seen := Observation{Gone: IsGone(response)}
 	if family := markers.FamilyOf(urn.Type()); family != nil {
@@ -47,7 +48,7 @@ func Observe(urn resource.URN, response *rpc.ReadResponse) Observation {
 	return seen
 }
 
-// IsGone reports whether the answer to a Read says that there is no such object.
+// IsGone reports whether the answer to a Read says that there is no such object, by having no ID or no properties.
 func IsGone(response *rpc.ReadResponse) bool { return response.Id == "" || response.Properties == nil }
 
 // IsTerminating reports whether a Kubernetes object has been deleted, and is only waiting for its finalizers.
@@ -60,7 +61,8 @@ func ReadRequest(urn resource.URN, id string, outputs, inputs *structpb.Struct) 
 	return &rpc.ReadRequest{Id: id, Urn: string(urn), Name: urn.Name(), Type: string(urn.Type()), Properties: outputs, Inputs: inputs}
 }
 
-// Read is a Read of plunge's own. With no outputs, the provider goes by the ID alone, as for an import.
+// Read calls a provider's Read on plunge's own behalf. With no outputs, the provider goes by the ID alone, as for an import. An object that
+// exists but failed to initialize is returned like any other, although the provider reports it with an error.
 func Read(ctx context.Context, connect Connect, urn resource.URN, id string, outputs, inputs *structpb.Struct) (*rpc.ReadResponse, error) {
 	client, err := connect()
 	if err != nil {
@@ -73,8 +75,8 @@ func Read(ctx context.Context, connect Connect, urn resource.URN, id string, out
 	return response, err
 }
 
-// ReadByID reads an object of a marked family that may not exist. Where the provider answers that with an error, it returns an
-// answer for which [IsGone] is true.
+// ReadByID reads an object that may not exist, as for an import. Its type must belong to a family. Some providers answer with an error if
+// there is no such object. ReadByID turns that into an answer for which [IsGone] is true, so an error means that it could not find out.
 func ReadByID(ctx context.Context, connect Connect, urn resource.URN, id string) (*rpc.ReadResponse, error) {
 	live, err := Read(ctx, connect, urn, id, nil, nil)
 	if err != nil && meansAbsent(markers.FamilyOf(urn.Type()), id, err) {

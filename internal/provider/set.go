@@ -15,7 +15,7 @@ import (
 type Set struct {
 	report *outcome.Reporter
 	log    *slog.Logger
-	// noListers is PLUNGE_LISTERS=false.
+	// noListers is set by PLUNGE_LISTERS=false, which keeps plunge itself from calling any cloud.
 	noListers bool
 	// catalogs is keyed by a plugin's path and parameters, so the instances of one plugin share what it has said.
 	catalogs parallel.Map[string, *catalogLoad]
@@ -24,12 +24,12 @@ type Set struct {
 	configured []*Instance
 }
 
-// NewSet returns an empty set.
+// NewSet returns an empty set, whose instances give their warnings to report. With noListers, [Instance.List] lists nothing.
 func NewSet(report *outcome.Reporter, log *slog.Logger, noListers bool) *Set {
 	return &Set{report: report, log: log, noListers: noListers}
 }
 
-// New returns an instance that is yet to be configured.
+// New returns an instance that is yet to be configured. The set does not list it until [Instance.NoteConfigured] is called.
 func (s *Set) New(plugin Plugin) *Instance {
 	p := &Instance{set: s, Plugin: plugin}
 	p.cancelled, p.cancel = context.WithCancel(context.Background())

@@ -24,12 +24,12 @@ import (
 
 // Finder finds plugins for a command that has no engine.
 type Finder interface {
-	// FindPlugin starts no process. [Plugin.StartAgain] does that.
+	// FindPlugin returns the installed plugin that fits spec. It starts no process. [Plugin.StartAgain] does that.
 	FindPlugin(ctx context.Context, spec protocol.PluginSpec) (Plugin, error)
 }
 
-// StartStored starts the provider that a stored state describes, as the engine would. The process gets env in addition to
-// the job's environment, and lasts until ctx ends.
+// StartStored starts and configures a provider from the stored state of its provider resource, as the engine would. The process gets env in
+// addition to the job's environment, and lasts until ctx ends. [Set.All] and [Set.Of] do not find the instance.
 func (s *Set) StartStored(ctx context.Context, finder Finder, stored *records.State, keys *keyring.Keyring, env []string) (*Instance, error) {
 	inputs, err := stack.DeserializeProperties(stored.Inputs, keys)
 	if err != nil {
@@ -59,8 +59,10 @@ func (s *Set) StartStored(ctx context.Context, finder Finder, stored *records.St
 	return p, err
 }
 
-// Reconfigured returns an instance that has this one's plugin, and the configuration in another provider's stored state.
-// It has no process of its own, so reach it with [Instance.Another].
+// Reconfigured returns an instance that has this one's plugin, and the configuration in another provider's stored state. It stands in for
+// that provider when the engine has not started it. This instance is not changed.
+//
+// Reach the result only with [Instance.Another]. Its [Instance.Client] is still this instance's process, which may be for another account.
 func (p *Instance) Reconfigured(stored *records.State, keys *keyring.Keyring) (*Instance, error) {
 	other := p.set.New(p.Plugin)
 	other.setup = p.currentSetup()
@@ -68,17 +70,20 @@ func (p *Instance) Reconfigured(stored *records.State, keys *keyring.Keyring) (*
 	return other, fillConfiguration(other.setup.configure, stored, keys)
 }
 
+// fillConfiguration puts a stored provider's URN, ID and decrypted configuration in request.
 func fillConfiguration(request *rpc.ConfigureRequest, stored *records.State, keys *keyring.Keyring) error {
 	config, err := keys.Plain(stored.Inputs)
 	if err != nil {
 		return err
 	}
+	// The engine keeps its own settings for the plugin under this key, and does not send them to the provider.
 	delete(config.Fields, "__internal")
 	request.Args, request.Urn, request.Id = config, new(string(stored.URN)), new(string(stored.ID))
 	request.Variables = variablesOf(stored.Type.Name(), config) //nolint:staticcheck // older providers read nothing else
 	return nil
 }
 
+// variablesOf returns a configuration in its older form: strings by keys such as "aws:config:region", with any other value as JSON.
 func variablesOf(pkg tokens.TypeName, config *structpb.Struct) map[string]string {
 	variables := map[string]string{}
 	for key, value := range config.Fields {
@@ -89,14 +94,15 @@ func variablesOf(pkg tokens.TypeName, config *structpb.Struct) map[string]string
 	return variables
 }
 
-// MapsEnvironment reports whether a provider's process gets variables, and so perhaps credentials, of its own.
+// MapsEnvironment reports whether a provider resource has the envVarMappings option. Its process then gets environment variables, and so
+// perhaps credentials, that other processes of the same plugin do not.
 func MapsEnvironment(stored *records.State) bool {
 	internal, _ := stored.Inputs["__internal"].(map[string]any)
 	mappings, _ := internal["envVarMappings"].(map[string]any)
 	return len(mappings) > 0
 }
 
-// runningPlugin is a plugin whose process the host has started.
+// runningPlugin is a plugin whose client is that of the process which [Set.StartStored] has started, since the engine has none.
 type runningPlugin struct {
 	Plugin
 	client rpc.ResourceProviderClient
@@ -104,7 +110,8 @@ type runningPlugin struct {
 
 func (r runningPlugin) Client() rpc.ResourceProviderClient { return r.client }
 
-// pluginOf reads from a provider's inputs what the engine does: its plugin, and the parameters that make that its package.
+// pluginOf reads from a provider resource's inputs, as the engine does, which plugin to start. For a parameterized package, it also returns
+// the Parameterize call that makes the plugin serve that package.
 func pluginOf(pkg tokens.Package, inputs resource.PropertyMap) (protocol.PluginSpec, []*rpc.ParameterizeRequest, error) {
 	name, nameErr := providers.GetProviderName(pkg, inputs)
 	version, versionErr := providers.GetProviderVersion(inputs)
