@@ -20,9 +20,15 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
+// inRecords is what a [protocol.Handover] has as its From or To when that is the stack's records, and not a file.
 const inRecords = "records"
 
-// Adopt turns a stock checkpoint, or an export, into records. It calls no cloud.
+// Adopt carries out `plunge stack adopt`. It turns the checkpoint that stock Pulumi wrote for a stack, or a file from
+// `pulumi stack export`, into records, and returns a summary for the user. Running it again finishes an adoption that
+// was interrupted.
+//
+// To ask the user first, call it with DryRun, and then again with the summary's Digest as Confirmed. It then refuses if
+// the state is no longer the one that the user saw.
 func (c *Commands) Adopt(ctx context.Context, request protocol.HandoverRequest) (protocol.Handover, error) {
 	if request.KeepRecords {
 		return c.keepRecords(ctx, request)
@@ -46,12 +52,15 @@ type adoption struct {
 	move  stacks.Move
 	// plan is what the user is shown.
 	plan protocol.Handover
-	// source is the state to adopt. It is nil if the records have it already.
+	// source is the state to adopt. It is nil if no file was given and the stack has no checkpoint that stock Pulumi
+	// wrote, as when it has been adopted already.
 	source *records.Snapshot
-	// fromCheckpoint is set if that is the stack's own checkpoint, and not a file.
+	// fromCheckpoint is set if the user gave no file, so that the stack's own checkpoint is to be adopted.
 	fromCheckpoint bool
 }
 
+// prepareAdoption finds the state to adopt, fills in the plan, and checks that the adoption can go ahead. It writes
+// nothing.
 func (c *Commands) prepareAdoption(ctx context.Context, request protocol.HandoverRequest) (a *adoption, err error) {
 	a = &adoption{plan: protocol.Handover{Stack: request.Stack, To: inRecords}, fromCheckpoint: request.File == nil}
 	if !a.fromCheckpoint {
@@ -99,7 +108,8 @@ func (a *adoption) refuse(cause string, args ...any) *refusal.Error {
 	return refusal.New(refusal.HandoverRefused, "stack %s cannot be adopted: %s", a.stack.Name, fmt.Sprintf(cause, args...))
 }
 
-// checkDestination refuses to write over anything but what an earlier try of this adoption has left.
+// checkDestination refuses to write over any state but what an earlier try of this adoption has left. It sets
+// AlreadyDone in the plan if there is nothing left to do.
 func (a *adoption) checkDestination() error {
 	unfinished := a.stack.UnfinishedMove()
 	switch {
@@ -125,7 +135,8 @@ func (a *adoption) checkDestination() error {
 	return nil
 }
 
-// holdsSource reports whether the records hold just the objects of the source, as after its adoption.
+// holdsSource reports whether the records have exactly the URNs and IDs that the source has, as they do after its
+// adoption.
 func (a *adoption) holdsSource() bool {
 	identities := func(states []*records.State) (all []string) {
 		for _, state := range states {
@@ -137,6 +148,8 @@ func (a *adoption) holdsSource() bool {
 	return slices.Equal(identities(stored.Resources), identities(a.source.Resources))
 }
 
+// checkSource refuses a state that cannot be turned into records as it is. The plan must have its counts of secrets
+// already.
 func (a *adoption) checkSource() error {
 	if i := slices.IndexFunc(a.source.Resources, diy.IsStop); i >= 0 {
 		return a.refuse("this state is what stock Pulumi sees of stack %s, whose resources plunge keeps in records", a.source.Resources[i].ID).
@@ -176,8 +189,9 @@ func (a *adoption) checkSource() error {
 	return cmp.Or(checkWhole(a.stack.Name, a.source), a.stack.CheckFits(a.source))
 }
 
-// keepsKey reports whether the stack goes on under the source's key. If all its secrets came in the
-// clear, they go under the stack's own, or a new one.
+// keepsKey reports whether the stack is to keep the source's secrets provider. It does if that has a key, unless the
+// source has secrets and all are in plaintext, as after `stack export --show-secrets`. The plan's Secrets counts those
+// that came as ciphertext, and its Encrypted those that came in plaintext and are yet to be encrypted.
 func (a *adoption) keepsKey() bool {
 	return secrecy.HasKey(a.source.Secrets) && (a.plan.Secrets > 0 || a.plan.Encrypted == 0)
 }
@@ -186,6 +200,7 @@ func (a *adoption) changedMeanwhile() error {
 	return a.refuse("stock Pulumi has changed it just now").WithFix("Run the command again.")
 }
 
+// carryOut takes the stack for itself, locks stock Pulumi out, backs up stock's checkpoint, and writes the records.
 func (a *adoption) carryOut(ctx context.Context) error {
 	backend := a.stack.Store.Backend
 	if a.source != nil {
@@ -199,12 +214,13 @@ func (a *adoption) carryOut(ctx context.Context) error {
 		return err
 	}
 	if a.source == nil {
-		// Only the last step was left.
+		// An earlier try has replaced the checkpoint, and was interrupted before it removed the handover record.
 		return a.stack.RemoveRecords(ctx, records.KindHandover)
 	}
 	if err := a.stack.KeepStockOff(ctx); err != nil {
 		return err
 	}
+	// Stock Pulumi could still write until the lock was in place, so check that the checkpoint is the one that was read.
 	current, err := backend.Checkpoint(ctx, a.stack.Name)
 	if err != nil {
 		return err
@@ -218,9 +234,12 @@ func (a *adoption) carryOut(ctx context.Context) error {
 		}
 	}
 	// Until the checkpoint is replaced it is the stack's state, and the records are only a copy.
-	return fill(ctx, a.stack, a.move, a.source, a.positions(), current)
+	return writeMovedStack(ctx, a.stack, a.move, a.source, a.seedRecords(), current)
 }
 
+// settleSecrets chooses the stack's secrets provider, and encrypts the source's plaintext secrets with it. The provider
+// is the source's if [adoption.keepsKey] says so. Otherwise it is the one that the stack has, or a new one if it has
+// none and needs one.
 func (a *adoption) settleSecrets(ctx context.Context) error {
 	if a.keepsKey() {
 		a.stack.Keys.Provider = a.source.Secrets
@@ -231,14 +250,19 @@ func (a *adoption) settleSecrets(ctx context.Context) error {
 		}
 		a.stack.Keys.Provider = &made
 	}
+	// The source's provider goes into the new checkpoint. "service" is Pulumi Cloud's, which cannot be used here, so it
+	// is dropped even if nothing takes its place.
 	if a.stack.Keys.Provider != nil || a.source.Secrets != nil && a.source.Secrets.Type == "service" {
 		a.source.Secrets = a.stack.Keys.Provider
 	}
 	return a.stack.Keys.EncryptAll(ctx, a.source.Resources)
 }
 
-// positions makes up an earlier record for each resource, so that the stack keeps its order, and remembers the store that it was deployed from.
-func (a *adoption) positions() func(resource.URN) *records.Record {
+// seedRecords returns a made-up earlier record for each resource of the source, from which its first real record
+// carries on. It has the resource's position, so that an export keeps the source's order, and a first guess at its
+// ownership. If the resource's inputs have markers that name a store, that is noted as a former store, so that the
+// object still counts as the stack's when the state was exported from another store.
+func (a *adoption) seedRecords() func(resource.URN) *records.Record {
 	earlier := map[resource.URN]*records.Record{}
 	for i, state := range a.source.Resources {
 		if earlier[state.URN] == nil {

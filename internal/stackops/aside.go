@@ -12,7 +12,11 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// SetAside moves what cannot be read out of a stack's records. It does not open the stack, which the damage prevents.
+// SetAside carries out `plunge stack set-aside`. It moves each file that cannot be read as a record out of a stack's
+// records, to another place in the store, and returns the list of them. It does not open the stack, since the damage
+// prevents that.
+//
+// If the request confirms nothing, the files are only listed. To move them, call it again with that list as Confirmed.
 func (c *Commands) SetAside(ctx context.Context, request protocol.AsideRequest) ([]protocol.Damage, error) {
 	name := request.Stack
 	if err := cmp.Or(name.Check(), c.store.CheckServed(name)); err != nil {
@@ -25,7 +29,8 @@ func (c *Commands) SetAside(ctx context.Context, request protocol.AsideRequest) 
 		return nil, err
 	}
 	if len(found.Damage) == 0 {
-		// A misspelt name must not pass for a stack that is whole.
+		// A stack that does not exist has no damage either. Report that, so that a misspelt name does not pass for a
+		// healthy stack.
 		_, err := c.store.ReadHeader(ctx, name)
 		return nil, err
 	}
@@ -33,14 +38,17 @@ func (c *Commands) SetAside(ctx context.Context, request protocol.AsideRequest) 
 	if err != nil || len(request.Confirmed) == 0 {
 		return found.Damage, err
 	}
-	// Where a key's bytes go depends on the key and on those bytes.
+	// Aside is made of the file's key and a hash of its content, so comparing it shows whether these are the files that
+	// the user saw.
 	if !slices.EqualFunc(found.Damage, request.Confirmed, func(a, b protocol.Damage) bool { return a.Aside == b.Aside }) {
 		return nil, errors.New("the damaged keys have changed since they were shown, so nothing was moved; run the command again")
 	}
 	return found.Damage, found.SetAside(ctx, replacements)
 }
 
-// replacementsFor makes anew the two records that a stack cannot safely do without, and says so in their [protocol.Damage].
+// replacementsFor returns, by key, new records to take the place of a damaged `secrets` or `handover` record. Without
+// the first the secrets could not be decrypted, and without the second a run could use a stack that is half moved. It
+// also sets Then in their entries in found, to tell the user what will happen.
 func (c *Commands) replacementsFor(ctx context.Context, name records.Stack, found *claims.DamageReport) (map[string]*records.Record, error) {
 	secretsKey, handoverKey := name.Key(records.KindSecrets, ""), name.Key(records.KindHandover, "")
 	replacements := map[string]*records.Record{}
@@ -51,7 +59,7 @@ func (c *Commands) replacementsFor(ctx context.Context, name records.Stack, foun
 		}
 		checkpoint, err := c.store.Backend.Checkpoint(ctx, name)
 		if damage.Key == secretsKey {
-			// Any checkpoint that cannot be read leaves the stack's own file to go by.
+			// err is ignored here: without the checkpoint, the secrets provider can still be taken from Pulumi.<stack>.yaml.
 			secrets, source, err := c.replacementSecrets(ctx, name, checkpoint, found.Whole)
 			if err != nil {
 				return nil, err
@@ -63,7 +71,7 @@ func (c *Commands) replacementsFor(ctx context.Context, name records.Stack, foun
 		if err != nil {
 			return nil, fmt.Errorf("%w; only that file tells how far the move of stack %s had got, so restore it first", err, name)
 		}
-		move, err := c.unfinishedMove(ctx, name, checkpoint, found.Whole)
+		move, err := c.inferUnfinishedMove(ctx, name, checkpoint, found.Whole)
 		if err != nil {
 			return nil, err
 		}

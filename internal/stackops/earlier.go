@@ -15,17 +15,24 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
+// This file exports a stack as it was at an earlier time, from the old versions of its records in a bucket that has
+// versioning.
+
 const (
-	// A bucket's clock may put two writes in the wrong order. So an export that is not whole tries up to
-	// stepsBack earlier moments, within nearby.
+	// A bucket's timestamps may put two writes in the wrong order, so that a resource seems to be older than one that it
+	// depends on. If the state at the time that was asked for is not whole, the export therefore goes back one write at a
+	// time. nearby limits how much older than that time a write may be to be stepped over, and stepsBack how many states
+	// are tried.
 	nearby    = 5 * time.Second
 	stepsBack = 20
 )
 
-// LooksBack reports whether the process is an export of an earlier time.
+// LooksBack reports whether the command is a `stack export` of an earlier time, which [Commands.ExportEarlier] has to
+// serve.
 func (c *Commands) LooksBack() bool { return !c.store.Settings.At.IsZero() }
 
-// ExportEarlier returns a stack's state as it was at [Settings.At]. The stack need not exist any more.
+// ExportEarlier returns a stack's state as it was at the time in [protocol.Settings.At]. The stack need not exist any
+// more. It warns if it had to take a slightly earlier state, or if a run seems to have been under way then.
 func (c *Commands) ExportEarlier(ctx context.Context, name records.Stack) (*records.Snapshot, error) {
 	if err := c.store.CheckServed(name); err != nil {
 		return nil, err
@@ -60,7 +67,8 @@ func (c *Commands) ExportEarlier(ctx context.Context, name records.Stack) (*reco
 	return snapshot, c.store.Job.StackOpened(ctx, name, *snapshot.Secrets)
 }
 
-// nearestWhole returns the state at a time, or else at the last moment shortly before when no reference dangled.
+// nearestWhole returns the state at the time that was asked for or, if that has a missing reference, the last whole
+// state shortly before. It also returns the time of the state that it chose.
 func nearestWhole(ctx context.Context, timeline *past.Timeline, name records.Stack, asked time.Time) (*records.Snapshot, time.Time, error) {
 	var broken *refusal.Error
 	at := asked
@@ -82,12 +90,15 @@ func nearestWhole(ctx context.Context, timeline *past.Timeline, name records.Sta
 	return nil, at, refused.WithFix("The stack was broken then, or some versions have been removed since. Choose another time.")
 }
 
+// snapshotAt assembles the state from the versions that the records had at a time. It refuses a time in the middle of a
+// move.
 func snapshotAt(ctx context.Context, timeline *past.Timeline, name records.Stack, at time.Time) (*records.Snapshot, error) {
 	view, err := timeline.At(at)
 	if err != nil {
 		return nil, err
 	}
-	// The view has no leases, so each run of that time reads as one that was killed then.
+	// The view has no leases, so a run that was under way at that time looks as if it had been killed, and its operations
+	// are pending.
 	ledger, err := claims.Read(ctx, stores.Within(view, diy.RecordsPrefix), name, claims.Options{})
 	if err != nil {
 		return nil, err

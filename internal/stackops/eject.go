@@ -17,7 +17,10 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Eject turns a stack's records back into a checkpoint, from which stock Pulumi carries on.
+// Eject carries out `plunge stack eject`. It writes a stack's whole state as an ordinary checkpoint, removes the
+// records, and lets stock Pulumi use the stack again. The objects keep their markers. Running it again finishes an
+// ejection that was interrupted. With DryRun it only returns the summary for the user, and warns of objects that stock
+// Pulumi would replace.
 func (c *Commands) Eject(ctx context.Context, request protocol.HandoverRequest) (protocol.Handover, error) {
 	name := request.Stack
 	plan := protocol.Handover{Stack: name, From: inRecords, To: diy.CheckpointKey(name)}
@@ -32,13 +35,15 @@ func (c *Commands) Eject(ctx context.Context, request protocol.HandoverRequest) 
 		plan.To = stack.Checkpoint.Key
 	}
 	move := stacks.Ejection(name)
-	snapshot, err := toEject(stack)
+	snapshot, err := stateToEject(stack)
 	if err != nil {
 		return plan, err
 	}
 	plan.Resources = len(snapshot.Resources)
 	plan.Secrets, _ = secrecy.Count(snapshot.Resources)
 	_, standing, err := c.store.Backend.Locks(ctx, name)
+	// Nothing is left to do if the checkpoint is stock Pulumi's, and both plunge's standing lock and the records are
+	// gone.
 	plan.AlreadyDone = stack.StockWroteLast() && !standing && len(stack.Ledger.Stamp()) == 0
 	if request.DryRun {
 		warnOfUnmarking(ctx, stack, snapshot.Resources)
@@ -55,10 +60,11 @@ func (c *Commands) Eject(ctx context.Context, request protocol.HandoverRequest) 
 	if err := stack.ClearDamagedCheckpoint(ctx); err != nil {
 		return plan, err
 	}
+	// Another run may have changed the stack before this command had it to itself, so the state is worked out again.
 	if stack.Checkpoint, err = c.store.Backend.Checkpoint(ctx, name); err != nil {
 		return plan, err
 	}
-	if snapshot, err = toEject(stack); err != nil {
+	if snapshot, err = stateToEject(stack); err != nil {
 		return plan, err
 	}
 	// Once the checkpoint is written it is the stack's state, and the records are only a copy.
@@ -70,6 +76,7 @@ func (c *Commands) Eject(ctx context.Context, request protocol.HandoverRequest) 
 			return plan, err
 		}
 	}
+	// The handover record goes last, so that runs stay off the stack for as long as any part of the copy is left.
 	for _, kinds := range [][]records.Kind{stacks.StateKinds, {records.KindSecrets}, {records.KindHandover}} {
 		if err := stack.RemoveRecords(ctx, kinds...); err != nil {
 			return plan, err
@@ -78,8 +85,9 @@ func (c *Commands) Eject(ctx context.Context, request protocol.HandoverRequest) 
 	return plan, c.store.Backend.LetStockOn(ctx, name)
 }
 
-// toEject returns the state that stock Pulumi is to have.
-func toEject(stack *stacks.Stack) (*records.Snapshot, error) {
+// stateToEject returns the state that stock Pulumi is to have. That is the checkpoint's if an earlier try has written
+// it already, or if the stack is stock Pulumi's anyway. Otherwise it is that of the records.
+func stateToEject(stack *stacks.Stack) (*records.Snapshot, error) {
 	unfinished := stack.UnfinishedMove()
 	resuming := unfinished.IsFinishedBy(stacks.Ejection(stack.Name))
 	if stack.StockWroteLast() && (resuming || unfinished == nil && !stack.HasRecords()) {
@@ -97,7 +105,9 @@ func toEject(stack *stacks.Stack) (*records.Snapshot, error) {
 	return snapshot, err
 }
 
-// warnOfUnmarking names the objects that stock Pulumi would replace, to take their markers off.
+// warnOfUnmarking warns of each object that stock Pulumi's next `up` would replace. The program does not have the
+// markers, so that update takes them off. This replaces an object whose tags can be set only at its creation, or whose
+// replaceOnChanges option covers them.
 func warnOfUnmarking(ctx context.Context, stack *stacks.Stack, states []*records.State) {
 	for _, state := range states {
 		record := stack.Record(state.URN)

@@ -10,7 +10,9 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Export returns a stack's state.
+// Export returns a stack's state, and remembers the stack for a [Commands.Import] that may follow. It refuses a state
+// that is not whole, except to `stack export` and the `state` commands, which get a warning since they are the way to
+// repair it.
 func (c *Commands) Export(ctx context.Context, name records.Stack) (*records.Snapshot, error) {
 	stack, err := c.store.Open(ctx, name)
 	if err != nil {
@@ -33,14 +35,15 @@ func (c *Commands) Export(ctx context.Context, name records.Stack) (*records.Sna
 	case stack.KeptByStock():
 		return snapshot, nil
 	}
-	// With no secrets provider in the state, the CLI would take plunge for Pulumi Cloud's.
+	// The CLI talks to plunge as it does to Pulumi Cloud. Given a state with no secrets provider, it would ask plunge to
+	// encrypt secrets as Pulumi Cloud does. So the state gets the provider in the configuration file, or a new one.
 	secrets, err := c.store.Job.NewSecrets(ctx, name)
 	stack.Keys.Provider, snapshot.Secrets = &secrets, &secrets
 	return snapshot, err
 }
 
-// hideLostParents takes each missing parent out of a snapshot, since some of the CLI's commands panic on one. It returns them by
-// child, so that an import can put them back.
+// hideLostParents clears the parent of each resource whose parent is not in the snapshot, since some `pulumi state`
+// commands panic on such a resource. It returns those parents by the child's URN, so that the import can put them back.
 func hideLostParents(snapshot *records.Snapshot) map[resource.URN]resource.URN {
 	present, lost := journal.ByURN(snapshot), map[resource.URN]resource.URN{}
 	for i, state := range snapshot.Resources {

@@ -11,9 +11,13 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// fill writes a whole state into the records of a stack that is being adopted or renamed, and that this command has to itself.
-// lastRecord returns the record that a resource had before the move. old is the checkpoint that is to be replaced, or nil.
-func fill(
+// writeMovedStack writes a whole state into the stack at the receiving end of an adoption or a rename, which this
+// command must have to itself. It writes the handover record, the secrets record, the state's records and plunge's
+// checkpoint, in that order, and then removes the handover record.
+//
+// lastRecord is given a URN in snapshot, and returns the record from which that resource's new one carries on. old is
+// the checkpoint that is to be replaced, or nil.
+func writeMovedStack(
 	ctx context.Context, stack *stacks.Stack, move stacks.Move, snapshot *records.Snapshot, lastRecord func(resource.URN) *records.Record, old *diy.Checkpoint,
 ) error {
 	if err := stack.Store.LoadID(ctx); err != nil {

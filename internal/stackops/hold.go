@@ -12,7 +12,12 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Hold keeps changing runs off a stack. It reads no resource's record, so it works on a damaged stack.
+// Hold carries out `plunge hold`. It puts a stack on hold, which keeps updates from starting while someone repairs the
+// stack. The commands that a repair needs, such as `stack import`, still work. It reads no resource's record, so it
+// works on a damaged stack.
+//
+// Runs that have begun to write are not stopped, and the result lists them. The caller waits for those, and then calls
+// [Commands.ConfirmHold].
 func (c *Commands) Hold(ctx context.Context, request protocol.HoldRequest) (result protocol.HoldResult, err error) {
 	name, store := request.Stack, c.store.Backend.Records()
 	wanted := records.Hold{Reason: request.Reason, Runner: c.store.Settings.Runner, Since: time.Now().UTC().Truncate(time.Second)}
@@ -26,7 +31,8 @@ func (c *Commands) Hold(ctx context.Context, request protocol.HoldRequest) (resu
 	if err != nil {
 		return result, err
 	}
-	// One unhold would end both repairs' holds.
+	// A stack has only one hold, and another reason means that someone else has placed it. If the two shared it, the
+	// first to run `plunge unhold` would end it for both.
 	if standing.Reason != wanted.Reason {
 		return result, lease.Held(name, standing).WithFix("That hold stands as it was. To give another reason, first run: %s", name.UnholdCommand())
 	}
@@ -37,8 +43,9 @@ func (c *Commands) Hold(ctx context.Context, request protocol.HoldRequest) (resu
 	return result, nil
 }
 
-// ConfirmHold comes when the runs that were ahead of a hold have ended. One of them may have removed the
-// stack, or handed it to stock Pulumi, which knows no holds.
+// ConfirmHold checks that a hold still stands, once the runs that [Commands.Hold] listed have ended. If one of them has
+// removed or renamed the stack, it lifts the hold and fails. stock is set if stock Pulumi wrote the checkpoint, as
+// after an ejection. The user should then be warned, since a hold does not keep stock Pulumi off.
 func (c *Commands) ConfirmHold(ctx context.Context, name records.Stack) (stock bool, err error) {
 	if err := name.Check(); err != nil {
 		return false, err
@@ -64,7 +71,8 @@ func (c *Commands) Unhold(ctx context.Context, name records.Stack) (result proto
 		return result, err
 	}
 	if result.Was, result.Lifted, err = lease.LiftHold(ctx, c.store.Backend.Records(), name); err == nil && !result.Lifted {
-		// A misspelt name must not pass for a stack that is free.
+		// A stack that does not exist has no hold either. Report that, so that a misspelt name does not pass for a stack
+		// that is not on hold.
 		_, err = c.store.ReadHeader(ctx, name)
 	}
 	return result, err

@@ -23,8 +23,9 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Import makes snapshot a stack's state. It serves `stack import` and the `state` commands, and writes
-// only what differs from the records as this process read them.
+// Import makes snapshot a stack's state. The CLI asks for this in `stack import`, in the `state` commands, and when
+// `refresh` clears pending creates. It writes only the records that differ from those that this command exported, or
+// from the stored ones if it exported none. Only `stack import` takes the stack for itself.
 func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *records.Snapshot) error {
 	if i := slices.IndexFunc(snapshot.Resources, diy.IsStop); i >= 0 {
 		return refusal.New(refusal.HandoverRefused, "this state is what stock Pulumi sees of a stack that plunge keeps, and has none of its resources").
@@ -32,6 +33,7 @@ func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *rec
 				refusal.Command("plunge", "stack", "export", "--file", "state.json", "--stack", string(snapshot.Resources[i].ID)),
 				advice.CommandOn(name, "stack import --file state.json"))
 	}
+	// `state move` exports two stacks, so a resource that is new here may come from any stack that this command has read.
 	var sources []*stacks.Stack
 	all := c.exported.Copy()
 	for _, exported := range all {
@@ -67,15 +69,19 @@ func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *rec
 			return err
 		}
 	}
-	// The other command that imports a state is `refresh`, which is how the user clears such a create.
+	// `stack import` and the `state` commands must not lose an interrupted create. The only other command that imports a
+	// state is `refresh`, which is how the user clears one on purpose.
 	if c.store.Settings.ReplacesState || c.store.Settings.Repairing {
 		addOpenCreatesTo(stack, snapshot)
 	}
 	before := stack.Index()
-	// An object that is about to lose its record may be one that a `state move` has just given to another stack.
+	// A stack keeps a note for each object that it has let go of, so that no later run takes the object back. Remove the
+	// outdated notes, of objects that it has again, before this import can drop their records. A note with MovedTo stays:
+	// `state move` has just written it while importing into the other stack, and this import is about to drop that
+	// object's record.
 	released.RemoveForRecorded(ctx, stack, func(note *records.Record) bool { return note.MovedTo == "" })
 	changed := journal.ByURN(snapshot)
-	inherited := findMoves(stack, changed, sources)
+	inherited := matchFormerRecords(stack, changed, sources)
 	last := func(urn resource.URN) *records.Record { return cmp.Or(stack.Record(urn), inherited[urn]) }
 	if err := storeSnapshot(ctx, stack, snapshot, changed, stacks.Origin{LastRecord: last, Edited: true}); err != nil {
 		return err
@@ -86,7 +92,8 @@ func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *rec
 	return stack.Publish(ctx)
 }
 
-// warnOfDroppedRecords lists what a stack held before an import, and no longer does.
+// warnOfDroppedRecords warns of each resource that had a record before an import and is not in the imported state. For
+// one that has an object, it gives the command that imports the object again.
 func warnOfDroppedRecords(stack *stacks.Stack, before recorded.Index, snapshot *records.Snapshot) {
 	imported, kept := journal.ByURN(snapshot), sameobject.NewIndex(snapshot.Resources)
 	var list strings.Builder
@@ -105,7 +112,10 @@ func warnOfDroppedRecords(stack *stacks.Stack, before recorded.Index, snapshot *
 	}
 }
 
-// storeSnapshot makes a snapshot, whose resources are in changed, all that the stack holds.
+// storeSnapshot writes a snapshot as the stack's records, and removes the records of whatever it lacks. changed must
+// have all the snapshot's resources, by URN. If a resource comes from another stack, that stack gets a note that it has
+// let go of the object. This stack loses any such note for an object that it now has. The checkpoint is left to the
+// caller.
 func storeSnapshot(ctx context.Context, stack *stacks.Stack, snapshot *records.Snapshot, changed map[resource.URN]journal.Resource, origin stacks.Origin) error {
 	stack.AddAbsent(changed)
 	stack.StageResources(changed, origin)
@@ -120,7 +130,8 @@ func storeSnapshot(ctx context.Context, stack *stacks.Stack, snapshot *records.S
 	return nil
 }
 
-// checkStaysWhole refuses a snapshot with missing references, unless the stack is being repaired step by step.
+// checkStaysWhole refuses a snapshot that is not whole, unless the stored state is not whole either. A broken stack may
+// need several commands to repair it, and each must be able to store its result.
 func checkStaysWhole(stack *stacks.Stack, snapshot *records.Snapshot) error {
 	if _, alreadyBroken := stack.Ledger.Snapshot(); alreadyBroken != nil {
 		return nil //nolint:nilerr // that is what is being repaired
@@ -128,6 +139,7 @@ func checkStaysWhole(stack *stacks.Stack, snapshot *records.Snapshot) error {
 	return checkWhole(stack.Name, snapshot)
 }
 
+// checkWhole refuses a snapshot in which a resource refers to one that is not there.
 func checkWhole(name records.Stack, snapshot *records.Snapshot) error {
 	_, err := records.Assemble(name, []*records.Record{{Kind: records.KindResource, States: snapshot.Resources}})
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
@@ -137,6 +149,8 @@ func checkWhole(name records.Stack, snapshot *records.Snapshot) error {
 	return err
 }
 
+// checkImportedSecrets refuses a snapshot that has a secret in plaintext, or secrets that are encrypted with another
+// key than the stack's.
 func checkImportedSecrets(stack *stacks.Stack, snapshot *records.Snapshot) error {
 	if encrypted, _ := secrecy.Count(snapshot.Resources); encrypted == 0 || secrecy.SameKey(stack.Keys.Provider, snapshot.Secrets) {
 		return secrecy.CheckEncrypted(snapshot.Resources)
@@ -149,9 +163,13 @@ func checkImportedSecrets(stack *stacks.Stack, snapshot *records.Snapshot) error
 		WithFix("Import it into a stack that was created with the state's own Pulumi.%s.yaml in place.", stack.Name.Name)
 }
 
-// findMoves fills in MovedFrom for each new URN whose object a stack that this process read had
-// under another. It returns their records.
-func findMoves(stack *stacks.Stack, changed map[resource.URN]journal.Resource, sources []*stacks.Stack) map[resource.URN]*records.Record {
+// matchFormerRecords finds the resources to which an import gives a new URN, as `state rename` and `state move` do, so
+// that their new records can carry on from the old ones. The CLI sends only the edited state, so they are recognised by
+// their objects. A URN that the stack has no record of is matched if exactly one record in sources is of the same
+// object, and has a URN that the import lacks.
+//
+// It sets MovedFrom in changed for each match, and returns the old records by their old URNs.
+func matchFormerRecords(stack *stacks.Stack, changed map[resource.URN]journal.Resource, sources []*stacks.Stack) map[resource.URN]*records.Record {
 	formerly := map[string][]*records.Record{}
 	for _, source := range sources {
 		for _, key := range source.Ledger.Keys(records.KindResource) {

@@ -11,9 +11,12 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file takes a stack back after stock Pulumi has written its checkpoint. The records stay as they are, and
-// so do the stack's tags and stock's history. Stock's checkpoint is backed up.
+// This file carries out `plunge stack adopt --keep-records`. It is for a stack that has two states, because stock
+// Pulumi has written the checkpoint although plunge keeps the stack in records.
 
+// keepRecords backs up stock Pulumi's checkpoint, and writes plunge's over it. The records, the stack's tags and
+// stock's history stay as they are. The summary lists the objects that only stock's checkpoint has, since the stack
+// will not know of them.
 func (c *Commands) keepRecords(ctx context.Context, request protocol.HandoverRequest) (protocol.Handover, error) {
 	plan := protocol.Handover{Stack: request.Stack, From: inRecords, To: inRecords}
 	if err := request.Stack.Check(); err != nil {
@@ -29,7 +32,7 @@ func (c *Commands) keepRecords(ctx context.Context, request protocol.HandoverReq
 	if err := checkHasRecordsToKeep(stack); err != nil {
 		return plan, err
 	}
-	// A state with missing references is still whole enough to compare.
+	// The error says only that a reference is missing, which does not keep the state from being counted and compared.
 	kept, _ := stack.Ledger.Snapshot()
 	plan.Backup, plan.Digest, plan.Resources = stack.Checkpoint.BackupKey(stack.Name), stack.Checkpoint.Digest(), len(kept.Resources)
 	plan.Secrets, _ = secrecy.Count(kept.Resources)
@@ -59,6 +62,8 @@ func (c *Commands) keepRecords(ctx context.Context, request protocol.HandoverReq
 	return plan, stack.PublishOver(ctx, stack.Checkpoint, nil)
 }
 
+// checkHasRecordsToKeep refuses a stack that has no records, or is in the middle of a move, when they may hold only a
+// part of its state.
 func checkHasRecordsToKeep(stack *stacks.Stack) error {
 	if stack.UnfinishedMove() != nil {
 		return stack.CheckOurs()
@@ -70,6 +75,7 @@ func checkHasRecordsToKeep(stack *stacks.Stack) error {
 	return nil
 }
 
+// objectsOnlyIn returns the objects that snapshot manages and other does not have.
 func objectsOnlyIn(snapshot, other *records.Snapshot) (objects []protocol.ObjectID) {
 	known := sameobject.NewIndex(other.Resources)
 	for _, state := range snapshot.Resources {

@@ -10,7 +10,7 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Summary is one line of a list of stacks.
+// Summary is what `pulumi stack ls` shows of one stack.
 type Summary struct {
 	Stack     records.Stack
 	Tags      stacks.Tags
@@ -21,7 +21,8 @@ type Summary struct {
 // stacksAtOnce is how many stacks a listing reads together. Each takes several trips to the store.
 const stacksAtOnce = 16
 
-// List lists the stacks of one project, or of all if project is empty.
+// List lists the stacks of one project, or of all if project is empty. A stack that cannot be read is still listed,
+// with a warning.
 func (c *Commands) List(ctx context.Context, project string) ([]*Summary, error) {
 	names, err := c.store.List(ctx, project)
 	if err != nil {
@@ -41,6 +42,8 @@ func (c *Commands) List(ctx context.Context, project string) ([]*Summary, error)
 	return summaries, nil
 }
 
+// summarize sums up a stack without reading its records. plunge's own checkpoint has only the root resource, so for
+// such a stack it counts the records' keys. On an error it returns as much as it has found.
 func (c *Commands) summarize(ctx context.Context, name records.Stack) (Summary, error) {
 	summary := Summary{Stack: name}
 	checkpoint, _, err := c.store.ReadCheckpoint(ctx, name)

@@ -18,19 +18,23 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file works out what a damaged `handover` record said, from what the adoption, ejection or rename has left.
+// This file works out what a damaged `handover` record said, from the files that the interrupted adoption, ejection or
+// rename has left.
 
-// unfinishedMove returns the move that a stack is in the middle of, or nil if none is left to finish.
-// whole are the stack's other records.
-func (c *Commands) unfinishedMove(ctx context.Context, name records.Stack, checkpoint *diy.Checkpoint, whole []*records.Record) (*stacks.Move, error) {
-	states, _ := statesAndSecretsIn(whole)
-	if move, err := c.unfinishedRename(ctx, name, checkpoint, whole); move != nil || err != nil {
+// inferUnfinishedMove returns a move that would bring a stack with a damaged `handover` record back to a usable state,
+// or nil if none is needed. That is not always the move that was interrupted: an ejection that has written its
+// checkpoint looks just like an adoption, and is taken for one. checkpoint may be nil, and readable are the stack's
+// undamaged records.
+func (c *Commands) inferUnfinishedMove(ctx context.Context, name records.Stack, checkpoint *diy.Checkpoint, readable []*records.Record) (*stacks.Move, error) {
+	states, _ := statesAndSecretsIn(readable)
+	if move, err := c.inferUnfinishedRename(ctx, name, checkpoint, readable); move != nil || err != nil {
 		return move, err
 	}
 	switch {
 	case checkpoint != nil && !checkpoint.Ours && len(checkpoint.Snapshot.Resources) > 0:
-		// An adoption and an ejection both leave the whole state in the checkpoint, and a part of it in the
-		// records. If the records have more than that, neither did this, and runs refuse the stock checkpoint.
+		// An adoption and an ejection both leave the whole state in the checkpoint, and some or all of it in the records.
+		// If the records have a state that the checkpoint lacks, it was neither. No handover record is needed then, since
+		// runs refuse a stack that has both records and stock Pulumi's checkpoint.
 		inCheckpoint := journal.ByURN(checkpoint.Snapshot)
 		if slices.ContainsFunc(states, func(state *records.State) bool {
 			return !recorded.HoldsID(&records.Record{States: inCheckpoint[state.URN].States}, state.ID)
@@ -39,15 +43,20 @@ func (c *Commands) unfinishedMove(ctx context.Context, name records.Stack, check
 		}
 		return new(stacks.Adoption(name)), nil
 	case len(states) == 0, checkpoint != nil && checkpoint.Ours && len(checkpoint.Snapshot.Resources) > 0:
-		// The checkpoint gets the stack's root only when all the records are written.
+		// Either no state has been written, or all of it is there: a move puts the root resource in plunge's checkpoint
+		// only after it has written every record.
 		return nil, nil
 	default:
+		// The records may be incomplete, and no checkpoint has the state, so it came from a file. Only the user knows
+		// which.
 		return new(stacks.AdoptionOfFile(name, "<the export that was being adopted>")), nil
 	}
 }
 
-// unfinishedRename looks among the store's other stacks for the other side of a rename.
-func (c *Commands) unfinishedRename(ctx context.Context, name records.Stack, checkpoint *diy.Checkpoint, whole []*records.Record) (*stacks.Move, error) {
+// inferUnfinishedRename looks among the store's other stacks for the other side of an interrupted rename, and returns
+// that rename or nil. The other side is a stack whose handover record names this one, or else a stack that holds a copy
+// of this one's states.
+func (c *Commands) inferUnfinishedRename(ctx context.Context, name records.Stack, checkpoint *diy.Checkpoint, readable []*records.Record) (*stacks.Move, error) {
 	others, err := c.store.List(ctx, "")
 	if err != nil {
 		return nil, err
@@ -67,8 +76,10 @@ func (c *Commands) unfinishedRename(ctx context.Context, name records.Stack, che
 			}
 			continue
 		}
-		// The other side has finished, or its own record is damaged too. The new name gets its checkpoint last.
-		same, err := c.holdsCopyOf(ctx, other, whole)
+		// other has no readable handover record. It may still be the other side, if its part of the rename is over or its
+		// record is damaged too. A rename writes the new stack's checkpoint after its records, so if this stack has no
+		// checkpoint, it is the new one.
+		same, err := c.holdsCopyOf(ctx, other, readable)
 		switch {
 		case err != nil:
 			return nil, err
@@ -81,18 +92,20 @@ func (c *Commands) unfinishedRename(ctx context.Context, name records.Stack, che
 	return copied, nil
 }
 
-// holdsCopyOf reports whether another stack has the same secrets key as these records, and each of their states.
-func (c *Commands) holdsCopyOf(ctx context.Context, other records.Stack, whole []*records.Record) (bool, error) {
+// holdsCopyOf reports whether another stack has a copy of each state in readable, as a rename leaves. It is false if
+// readable has no states, or if the two stacks are known to have different secrets keys.
+func (c *Commands) holdsCopyOf(ctx context.Context, other records.Stack, readable []*records.Record) (bool, error) {
 	found, err := claims.FindDamage(ctx, c.store.Backend.Records(), other, claims.Options{})
 	if err != nil {
 		return false, err
 	}
-	ours, ourSecrets := statesAndSecretsIn(whole)
+	ours, ourSecrets := statesAndSecretsIn(readable)
 	theirs, theirSecrets := statesAndSecretsIn(found.Whole)
 	if len(ours) == 0 || ourSecrets != nil && theirSecrets != nil && !secrecy.SameKey(ourSecrets, theirSecrets) {
 		return false, nil
 	}
-	// A provider's ID is random, and two resources are not created in the same instant.
+	// A rename changes the URNs, so they cannot be compared. Two stacks that were only deployed from the same program
+	// still differ: their provider resources have random IDs, and their resources were created at different times.
 	identity := func(state *records.State) string { return fmt.Sprint(state.Type, " ", state.ID, " ", state.Created) }
 	copies := map[string]bool{}
 	for _, state := range theirs {

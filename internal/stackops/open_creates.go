@@ -11,9 +11,12 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file keeps a command from losing track of a create that was interrupted, and may have made an object.
+// This file keeps a command from losing track of an open create: one that was interrupted, and is still a pending
+// operation in its record. It may have made an object, which the next `up` looks for only as long as that operation is
+// there.
 
-// checkNoOpenCreates refuses a command that would lose track of an interrupted create for which lost is true.
+// checkNoOpenCreates refuses a command if the stack has an open create for which lost returns true, meaning that the
+// command would lose track of it. command is the command's name, for the message.
 func checkNoOpenCreates(stack *stacks.Stack, command string, lost func(records.Operation) bool) error {
 	refused := refusal.New(refusal.PendingCreate, "`%s` would lose track of a create in stack %s that was interrupted, and may have made an object", command, stack.Name)
 	for _, operation := range stack.Ledger.OpenCreates() {

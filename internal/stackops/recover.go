@@ -13,7 +13,13 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Recover writes an update's unstored results to the records, and returns how many that took.
+// Recover carries out `plunge stack recover`. When an update cannot store its results, as when the store is down,
+// plunge saves them in a local file. Recover writes that file's content to the records, and returns how many records it
+// has written or removed.
+//
+// The file has changes to records that could not be written, and steps that had not been turned into such changes yet.
+// Results that are stored already are skipped. If any result conflicts with what another run has done since, none is
+// written.
 func (c *Commands) Recover(ctx context.Context, unstored protocol.Unstored) (written int, err error) {
 	if unstored.Format > protocol.UnstoredStepsFormat {
 		return 0, refusal.New(refusal.NewerRecordFormat, "a newer plunge has saved these results").WithFix("Upgrade plunge.")
@@ -54,14 +60,17 @@ func (c *Commands) Recover(ctx context.Context, unstored protocol.Unstored) (wri
 	return stack.Ledger.Writes(), stack.Publish(ctx)
 }
 
-// IdentifyStore reads the store's ID. The stamp has it whether or not it is stored.
+// IdentifyStore returns the store's ID and the ID of its location, so that the caller can tell whether a file of
+// unstored results is for this store. Unlike [stacks.Store.Stamp], it reads the ID, and gives the derived one if none
+// is stored yet.
 func (c *Commands) IdentifyStore(ctx context.Context) (protocol.StoreStamp, error) {
 	err := c.store.LoadID(ctx)
 	return protocol.StoreStamp{ID: c.store.ID(), Location: c.store.Backend.LocationID()}, err
 }
 
-// CanRecover is false for a stack that [Commands.Recover] would refuse whatever the results are, such as one that
-// stock Pulumi has written, or that is in the middle of a move.
+// CanRecover reports whether a stack can take unstored results at all. It is false for one that [Commands.Recover]
+// would refuse whatever the results are: one that does not exist, that stock Pulumi keeps, or that is in the middle of
+// a move. A command that moves such a stack is the way out, and so must not wait for a recovery.
 func (c *Commands) CanRecover(ctx context.Context, name records.Stack) (bool, error) {
 	stack, err := c.store.OpenWithoutKey(ctx, name)
 	if err == nil {

@@ -16,15 +16,19 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file records the steps that a provider finished and whose results never reached the host.
+// This file recovers the creates, updates and deletes that a provider finished, but whose results never reached the
+// side of plunge that has the store. For each, it makes up the journal entry in which Pulumi's engine would have
+// reported the result, and replays those entries on the stack's present state.
 
-// isAbout reports whether a state is of the step's resource, under its name or a former one.
+// isAbout reports whether a state is of the step's resource. It is if it has the same URN or, unless the step is a
+// delete, one of the resource's aliases.
 func isAbout(s protocol.FinishedStep, state *records.State) bool {
 	return state.URN == s.State.URN || s.Type != apitype.OperationTypeDeleting && slices.Contains(s.State.Aliases, state.URN)
 }
 
-// startedFrom reports whether a state is still the one that the step started from. The run's own refresh may have
-// had a later time of modification than was worth storing.
+// startedFrom reports whether a state is still the one that the step started from, and so has not been replaced or
+// updated since. Its time of modification may be earlier than the step knew: the run's refresh may have advanced that
+// time, and a change to it alone is not stored.
 func startedFrom(s protocol.FinishedStep, state *records.State) bool {
 	created, modified := timeOf(state.Created), timeOf(state.Modified)
 	return created.Equal(timeOf(s.OldCreated)) && !modified.After(timeOf(s.OldModified))
@@ -37,8 +41,9 @@ func timeOf(t *time.Time) time.Time {
 	return *t
 }
 
-// entryFor returns the journal entry that the engine would have sent, for a stack that now has these states.
-// It is nil if the records have no need of the step. inTheWay is a state that the step's new object would displace.
+// entryFor returns the journal entry that the engine would have sent for a step, if the stack had had these states. The
+// entry refers to them by index. Both results are nil if the records have no need of the step. If the step is a create
+// that conflicts with one of the states, there is no entry, and inTheWay is that state.
 func entryFor(s protocol.FinishedStep, states []*records.State) (entry *journal.Entry, inTheWay *records.State) {
 	find := func(match func(*records.State) bool) (*int64, *records.State) {
 		if i := slices.IndexFunc(states, match); i >= 0 {
@@ -59,13 +64,16 @@ func entryFor(s protocol.FinishedStep, states []*records.State) (entry *journal.
 		if s.Type == apitype.OperationTypeDeleting {
 			entry.State = nil
 			if !old.Delete && isNeeded(old, states) {
-				// It was deleted ahead of its replacement.
+				// Other resources still refer to it, so it was deleted ahead of its replacement. Its state stays, as pending
+				// replacement.
 				entry.RemoveOld, entry.PendingReplacementOld = nil, at
 			}
 		}
 		return entry, nil
 	}
 
+	// The step is a create. live is the resource's current state, own is a state of the resource that may be of the new
+	// object, and other is a state of any resource that certainly is.
 	at, live := find(func(state *records.State) bool { return isAbout(s, state) && !state.Delete })
 	hasObject := func(state *records.State) bool {
 		return state.Provider == s.State.Provider && state.Manages() && !state.PendingReplacement
@@ -73,13 +81,15 @@ func entryFor(s protocol.FinishedStep, states []*records.State) (entry *journal.
 	_, own := find(func(state *records.State) bool {
 		return hasObject(state) && isAbout(s, state) && sameobject.Possibly(state, s.State)
 	})
-	// A state that is older than the object only happens to be like it.
+	// A state that was created before the new object cannot be of that object, however alike they are.
 	_, other := find(func(state *records.State) bool {
 		return hasObject(state) && !timeOf(state.Created).Before(timeOf(s.State.Created)) && sameobject.Certainly(state, s.State)
 	})
 	switch {
 	case live != nil && !live.PendingReplacement && s.OldCreated != nil && startedFrom(s, live):
-		// An object that was gone and has been created again can have its old ID, so there is nothing to delete.
+		// The step replaced the current state, so the old object is marked for deletion. But an object that was gone and
+		// has been created again can have its old ID, and then only the old state is dropped, since a delete would hit the
+		// new object.
 		if hasObject(live) && sameobject.Certainly(live, s.State) {
 			entry.RemoveOld = at
 		} else {
@@ -89,24 +99,28 @@ func entryFor(s protocol.FinishedStep, states []*records.State) (entry *journal.
 		// The result is stored already, or a later run has found the object.
 		return nil, nil
 	case live != nil && !live.PendingReplacement:
+		// Another run has given the resource a different object.
 		return nil, live
 	case other != nil:
 		// The object has been imported under another name.
 		return nil, other
 	default:
+		// The resource is new and at is nil, or its old object was deleted ahead of this replacement.
 		entry.RemoveOld = at
 	}
 	return entry, nil
 }
 
+// isNeeded reports whether any of the states refers to needed, for example as its parent or as a dependency.
 func isNeeded(needed *records.State, states []*records.State) bool {
 	return slices.ContainsFunc(states, func(state *records.State) bool {
 		return slices.Contains(state.Needs(), records.Reference(needed.URN))
 	})
 }
 
-// stageSteps stages the steps' results on top of what is staged. It refuses them all if another run has given one
-// of the resources an object of its own.
+// stageSteps stages the steps' results on top of what is staged. It refuses them all if another run has given one of
+// the resources a different object, or has recorded one of the new objects under another URN. program is the version of
+// the program that made the steps, or nil.
 func stageSteps(ctx context.Context, stack *stacks.Stack, steps []protocol.FinishedStep, program *records.Program) error {
 	if len(steps) == 0 {
 		return nil
@@ -129,7 +143,8 @@ func stageSteps(ctx context.Context, stack *stacks.Stack, steps []protocol.Finis
 		}
 		entry.OperationID = int64(i + 1)
 		entries = append(entries, entry)
-		// Each result answers one open operation. Any other is another run's, whose object may exist too.
+		// Each result settles one pending operation. If the resource has a second, that is another run's, and stays since
+		// it may have made an object too.
 		if open := slices.IndexFunc(base.Pending, func(operation records.Operation) bool {
 			return operation.Type == step.Type && operation.Resource.URN == step.State.URN
 		}); open >= 0 {

@@ -16,8 +16,11 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Rename moves a stack to another name. Its records list their former URNs, which the live markers name
-// until the next update.
+// Rename gives a stack another name, or moves it to another project. It copies the state to a new stack with the URNs
+// rewritten, and then removes the old stack. Running it again finishes a rename that was interrupted.
+//
+// The markers on the objects have the old names until the next update. So each new record lists its former URN, by
+// which the object still counts as the stack's.
 func (c *Commands) Rename(ctx context.Context, from, to records.Stack) error {
 	if err := cmp.Or(to.Check(), c.store.CheckServed(to)); err != nil {
 		return err
@@ -31,13 +34,15 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) error {
 	old.Ledger.RespectHold()
 	move := stacks.Renaming(from, to)
 	resumes := func(stack *stacks.Stack) bool { return stack.UnfinishedMove().IsFinishedBy(move) }
+	// TakeExclusive refuses any stack that is in the middle of a move, even if that is an earlier try of this rename.
 	if resumes(old) {
 		err = old.Ledger.Exclusive(ctx)
 	} else {
 		err = old.TakeExclusive(ctx)
 	}
 	if err == nil && !resumes(old) {
-		// Such an object has the old name in its markers, where no run of the renamed stack would look.
+		// An object that an interrupted create has made has the old stack name in its markers, and no run of the renamed
+		// stack would look for that.
 		err = checkNoOpenCreates(old, "stack rename", isFoundByMarkers)
 	}
 	if err != nil {
@@ -59,7 +64,9 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) error {
 	if err != nil {
 		return err
 	}
-	// If the new stack is there and its handover is over, only the removal of the old one is left.
+	// If the new stack exists and has no handover record for this rename, then either an earlier try finished the copy,
+	// and only the removal of the old stack is left, or someone else has taken the name since. In that case the rename is
+	// called off.
 	if !exists || resumes(renamed) {
 		if err := copyTo(ctx, old, renamed, move); err != nil {
 			return err
@@ -70,7 +77,8 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) error {
 	return old.Remove(ctx)
 }
 
-// holdsAllOf tells a finished copy from a stack that someone has created under the name since.
+// holdsAllOf reports whether stack has a record for each resource of old, under its new URN. That tells a finished copy
+// from a stack that someone else has created under the new name.
 func holdsAllOf(stack *stacks.Stack, old *stacks.Stack) bool {
 	snapshot, _ := old.Snapshot()
 	formerly, err := renameStates(snapshot, old.Name, stack.Name)
@@ -82,6 +90,8 @@ func holdsAllOf(stack *stacks.Stack, old *stacks.Stack) bool {
 	return err == nil
 }
 
+// copyTo copies a stack's state, tags and last configuration to renamed. Both stacks get a handover record first. That
+// of renamed is removed when the copy is complete, and the other stays until the caller removes the old stack.
 func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, move stacks.Move) error {
 	backend := stack.Store.Backend
 	snapshot, err := stack.Snapshot()
@@ -111,7 +121,7 @@ func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, mov
 	if config := stack.Ledger.Stored(stack.Name.Key(records.KindConfig, "")); config != nil {
 		renamed.Ledger.Stage(config.KeyIn(renamed.Name), config)
 	}
-	return fill(ctx, renamed, move, snapshot, func(urn resource.URN) *records.Record {
+	return writeMovedStack(ctx, renamed, move, snapshot, func(urn resource.URN) *records.Record {
 		record := *stack.Record(formerly[urn])
 		ownership := *record.Ownership
 		ownership.Formerly = lists.AppendNew([]resource.URN{record.URN}, ownership.Formerly...)
@@ -120,9 +130,11 @@ func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, mov
 	}, renamed.Checkpoint)
 }
 
-// renameStates gives a snapshot's states their URNs in another stack, and maps those to the ones they had.
+// renameStates rewrites the URNs in a snapshot to those of another stack. It returns the old URN of each state and
+// pending operation, by its new one.
 func renameStates(snapshot *records.Snapshot, from, to records.Stack) (map[resource.URN]resource.URN, error) {
-	// Pulumi renames in place, and a ledger's states are shared.
+	// Pulumi's RenameStack changes states in place, and these are shared with the stack's ledger. So make a deep copy
+	// first.
 	deployment, err := snapshot.Deployment()
 	if err != nil {
 		return nil, err

@@ -22,7 +22,9 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Status tells what the store knows of a stack. It decrypts nothing, and writes nothing.
+// Status carries out `plunge status`: it reports what the store knows of a stack, its runs and its resources. What
+// would make another command refuse the stack, such as an unfinished move or a missing reference, is listed as a
+// problem. It decrypts nothing, and writes nothing.
 func (c *Commands) Status(ctx context.Context, name records.Stack) (report.Status, error) {
 	stack, err := c.store.OpenToInspect(ctx, name)
 	if err != nil {
@@ -61,7 +63,8 @@ func (c *Commands) Status(ctx context.Context, name records.Stack) (report.Statu
 	return report.NewStatus(summary, resources), nil
 }
 
-// Overview sums up each stack that the session may see. One that cannot be read does not hide the others.
+// Overview carries out `plunge status --all`: it sums up each stack that this command may read. A stack that cannot be
+// read is listed with that as its problem.
 func (c *Commands) Overview(ctx context.Context) (report.Overview, error) {
 	names, err := c.store.List(ctx, "")
 	if err != nil {
@@ -82,6 +85,8 @@ func (c *Commands) Overview(ctx context.Context) (report.Overview, error) {
 	return report.Overview{Stacks: summaries}, group.Wait()
 }
 
+// runsOf returns the runs that have a lease on a stack. It may take a few seconds, since it watches whether each lease
+// is renewed, to tell a live run from a dead one.
 func (c *Commands) runsOf(ctx context.Context, name records.Stack) ([]report.Run, error) {
 	ids, err := lease.Leased(ctx, c.store.Backend.Records(), name)
 	if err != nil {
@@ -111,7 +116,8 @@ func problemOf(err error) report.Problem {
 	return problem
 }
 
-// describeRecord tells all but the owner. runs are those that have a lease.
+// describeRecord returns a resource's entry in the status, without its owner, which [ownerOf] works out. runs are those
+// that have a lease. A claim or an operation stays in a record after its run has ended, so only these runs are named.
 func describeRecord(record *records.Record, runs []report.Run) report.Resource {
 	leased := func(id string) string {
 		if slices.ContainsFunc(runs, func(run report.Run) bool { return run.ID == id }) {
@@ -143,20 +149,26 @@ func describeRecord(record *records.Record, runs []report.Run) report.Resource {
 	return r
 }
 
+// lastChange returns when a resource was last modified or else created and, if that is known, by whom. It is nil if the
+// state has neither time.
 func lastChange(record *records.Record, state *records.State) *report.Change {
 	at := cmp.Or(state.Modified, state.Created)
 	if at == nil {
 		return nil
 	}
 	change := &report.Change{Time: *at}
-	// The claim is that of the record's last writer, which may have changed only a dependency or an option.
+	// The claim names the record's last writer, which need not be the run that changed the object. It is not if it
+	// started after that change, as when it changed only a dependency or an option, and may not be if an operation is
+	// pending.
 	if record.Claim != nil && len(record.Pending) == 0 && !record.Claim.Runner.Started.After(*at) {
 		change.By = &record.Claim.Runner
 	}
 	return change
 }
 
-// ownerOf goes by the record's ownership, and by the markers that its provider last saw.
+// ownerOf says how plunge knows that a resource's object is the stack's to delete, and gives the reason in words: by
+// its markers, by its record alone, or not yet because it should have markers and lacks them. It cannot read the
+// object, so it goes by the record's ownership and by the markers in the stored outputs.
 func ownerOf(stack *stacks.Stack, record *records.Record) (report.Owner, string) {
 	ownership := record.Ownership
 	if len(record.States) == 0 {
@@ -167,6 +179,8 @@ func ownerOf(stack *stacks.Stack, record *records.Record) (report.Owner, string)
 		return report.NoObject, ownership.Why
 	}
 	reason := owners.ReasonOf(*ownership)
+	// An unchecked object was taken as owned by its record without a look at whether its type takes markers. It may still
+	// need them, unless the user or its provider rules that out.
 	mayTakeMarkers := ownership.Unchecked && reason != owners.ListedByUser && reason != owners.ProviderNotMarked
 	if !markers.InFamily(state.Type) || ownership.By == records.ByRecord && !mayTakeMarkers {
 		return report.OwnedByRecord, ownership.Why
@@ -174,6 +188,7 @@ func ownerOf(stack *stacks.Stack, record *records.Record) (report.Owner, string)
 	object := stack.Owners().Expect(*ownership, record.URN)
 	var secret bool
 	object.Markers, secret = recorded.Markers(state.Type, state.Outputs)
+	// The object counts as marked if these markers would let plunge delete it.
 	verdict := deletevet.Judge(object)
 	switch {
 	case verdict.Action == deletevet.Delete:
@@ -181,12 +196,14 @@ func ownerOf(stack *stacks.Stack, record *records.Record) (report.Owner, string)
 	case ownership.By == records.ByRecord:
 		return report.NotYetMarked, ownership.Why
 	case secret:
+		// The markers are encrypted and cannot be judged, so the record's word that it has them stands.
 		return report.OwnedByMarker, ownership.Why
 	}
 	return report.NotYetMarked, "when last read, " + verdict.Why
 }
 
-// lacksStoreMarker reports whether a marked object is known to name no store.
+// lacksStoreMarker reports whether an object's markers are known to name a stack but no store. If the markers in its
+// outputs are encrypted, it goes by its inputs.
 func lacksStoreMarker(state *records.State) bool {
 	tags, secret := recorded.Markers(state.Type, state.Outputs)
 	if secret {
