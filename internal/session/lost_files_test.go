@@ -188,3 +188,32 @@ func TestADamagedHandoverIsResolved(t *testing.T) {
 		})
 	}
 }
+
+func TestAnInterruptedAdoptionIsNotFinishedWithoutItsCheckpoint(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		store := deployedStack(t)
+		want := exported(t, store, stack)
+		require.NoError(t, carryOut(store, "eject"))
+		checkpoint, err := store.Get(t.Context(), diy.CheckpointKey(stack))
+		require.NoError(t, err)
+		adopt := func() error {
+			_, err := sessionOn(store).Stacks.Adopt(t.Context(), protocol.HandoverRequest{Stack: stack})
+			return err
+		}
+		store.AroundWrite = func(key string, apply func() error) error {
+			if strings.Contains(key, "/resources/") {
+				return errCrashed
+			}
+			return apply()
+		}
+		require.Error(t, adopt())
+		store.AroundWrite = nil
+
+		overwrite(t, store, diy.CheckpointKey(stack), "{")
+		require.True(t, refusal.Is(adopt(), refusal.HandoverRefused))
+		overwrite(t, store, diy.CheckpointKey(stack), string(checkpoint.Body))
+		require.NoError(t, adopt())
+		require.Equal(t, want, exported(t, store, stack))
+	})
+}

@@ -115,6 +115,11 @@ func (a *adoption) checkDestination() error {
 	switch {
 	case unfinished != nil && !unfinished.IsFinishedBy(a.move):
 		return a.stack.CheckOurs()
+	case unfinished != nil && a.source == nil && a.stack.Checkpoint == nil:
+		// Only the checkpoint tells whether the earlier try wrote all the records, or just some.
+		return a.refuse("its adoption was interrupted, and its checkpoint is now missing or damaged, so the records may hold only part of it").
+			About(diy.CheckpointKey(a.stack.Name)).
+			WithFix("Nothing was changed. Restore that file from the backup that the adoption made, in .pulumi/backups, and run the command again.")
 	case unfinished != nil:
 		return nil
 	case a.source == nil:
