@@ -14,18 +14,19 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Index is what a stack's resource records held at one moment. It never changes, so any goroutine may read it.
+// Index looks things up in a stack's resource records as they were at one moment. Make one with [NewIndex]. Its methods
+// change nothing, so any number of goroutines may call them. The records and states are not copies: do not change them.
 type Index struct {
 	// Records has each resource's record.
 	Records map[resource.URN]*records.Record
-	// Objects has, by type, the states that stand for an object in the cloud.
+	// Objects has, by type, the states that pass [HasObject]. That includes those that are waiting to be deleted.
 	Objects map[tokens.Type][]*records.State
 
 	// Few commands need the dependents, so they are worked out on first use.
 	dependents func() map[resource.URN][]resource.URN
 }
 
-// NewIndex indexes resource records.
+// NewIndex indexes resource records. Each must have an Ownership, as every one that is read from a store does.
 func NewIndex(all []*records.Record) Index {
 	index := Index{Records: map[resource.URN]*records.Record{}, Objects: map[tokens.Type][]*records.State{}}
 	for _, record := range all {
@@ -40,7 +41,8 @@ func NewIndex(all []*records.Record) Index {
 	return index
 }
 
-// Ownership returns what a resource's record says of who owns its object. It is the zero value if there is no record.
+// Ownership returns what a resource's record says of how plunge knows that the object is the stack's to delete. It is
+// the zero value if there is no record.
 func (i Index) Ownership(urn resource.URN) records.Ownership {
 	if record := i.Records[urn]; record != nil {
 		return *record.Ownership
@@ -56,11 +58,17 @@ func (i Index) Current(urn resource.URN) *records.State {
 	return nil
 }
 
-// HasDependents reports whether any other resource depends on a resource.
+// HasDependents reports whether any other resource depends on a resource: through an input, dependsOn, deletedWith or
+// replaceWith, as its child, or by depending on a component that it is in. Using a provider does not count as
+// depending on it.
 func (i Index) HasDependents(urn resource.URN) bool { return len(i.dependents()[urn]) > 0 }
 
-// StateOfCall returns the state that the engine's call to a provider is about, or nil if that cannot be told. The call
-// of a renamed resource has only the new URN, so its state is found by type and ID.
+// StateOfCall returns the state that the engine's call to a provider is about, given the URN and the ID in the call. It
+// returns nil if that cannot be told, and never returns a state that is waiting to be deleted.
+//
+// If the URN has a current state, only that one can match. If it has none, the resource may have been renamed by an
+// alias, since the call has only the new URN. The state is then the one of that type and ID, if there is exactly one.
+// The engine sends the ID as it is stored, so the spelling must be the same.
 func (i Index) StateOfCall(urn resource.URN, id string) *records.State {
 	candidates := i.Objects[urn.Type()]
 	if current := i.Current(urn); current != nil {
@@ -73,16 +81,20 @@ func (i Index) StateOfCall(urn resource.URN, id string) *records.State {
 	return candidates[0]
 }
 
-// StateOfObject returns the state that may stand for an object which a provider has just read, or nil.
+// StateOfObject returns a state that may stand for an object which a provider has just read, or nil if the stack has
+// none. A state may do so if it has the object's type and ID, and no output, such as an ARN or a region, shows that it
+// is of another object. It can be one that is waiting to be deleted.
 func (i Index) StateOfObject(resourceType tokens.Type, id string, outputs *structpb.Struct) *records.State {
 	return sameobject.Find(i.Objects[resourceType], deletevet.Description{Type: resourceType, ID: id, Outputs: outputs})
 }
 
-// NamedBy returns the record of the resource that markers name, under its present URN or a former one, or nil.
+// NamedBy returns the record of the resource that an object's markers name, or nil. They may name it by its present URN,
+// or by one that it had before a rename. It does not check that the record holds that object.
 func (i Index) NamedBy(tags markers.Tags) *records.Record {
 	if record := i.Records[tags.Resource()]; record != nil {
 		return record
 	}
+	// Markers that are labels hold only a hash of the URN, and no record is listed under a former URN. Both need a search.
 	for urn, record := range i.Records {
 		if tags.Name(urn) || slices.ContainsFunc(record.Ownership.Formerly, tags.Name) {
 			return record
@@ -101,7 +113,8 @@ func (i Index) HasOtherProvider(provider resource.URN) bool {
 	return false
 }
 
-// IsOtherProvider reports whether a URN is that of another provider for the same package.
+// IsOtherProvider reports whether urn is that of another provider for the same package as provider. urn may be empty or
+// invalid, but provider must be valid.
 func IsOtherProvider(urn, provider resource.URN) bool {
 	return urn.IsValid() && urn != provider && urn.Type() == provider.Type()
 }

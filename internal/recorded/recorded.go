@@ -1,7 +1,12 @@
-// Package recorded answers simple questions about a stack's records and the states in them: which object a state
-// stands for, which resource depends on which, and what text a stored property has.
+// Package recorded answers questions about a stack's records that have already been read: which object a state stands
+// for, which resource depends on which, and what a stored property holds.
 //
-// It works on values alone. It must not know the store, any provider or the secrets key.
+// A state is one entry in the resources of a Pulumi checkpoint, and an object is the thing in the cloud that it stands
+// for. A record is all that plunge stores for one URN: its states and its pending operations. The current state, if
+// there is one, comes first. The others are old states that a replacement has left to be deleted. Markers are the tags
+// by which an object names the stack and the resource that own it. docs/records.md defines records and markers.
+//
+// The package works on values alone. It must not know the store, any provider or the secrets key.
 package recorded
 
 import (
@@ -16,9 +21,10 @@ import (
 // Importing is the type of the pending operation of an import. Pulumi's apitype package has no name for it.
 const Importing apitype.OperationType = "importing"
 
-// Key names one object in the way that the engine does in a call to a provider. A URN is not enough, since a
-// resource that is being replaced has two objects.
+// Key names one object in the way that the engine does in a call to a provider. A URN is not enough, since a resource
+// that is being replaced has two objects. Those can even have the same ID, if they are under different providers.
 type Key struct {
+	// ProviderID is the ID of the provider resource, which is the last part of a state's provider reference.
 	ProviderID string
 	URN        resource.URN
 	ID         resource.ID
@@ -35,12 +41,14 @@ func StackOf(urn resource.URN) records.Stack {
 	return records.Stack{Project: string(urn.Project()), Name: string(urn.Stack())}
 }
 
-// ReferenceTo returns the text by which other states refer to a provider's state.
+// ReferenceTo returns the provider reference, "<URN>::<ID>", that the states of a provider's resources have.
 func ReferenceTo(provider *records.State) records.Reference {
 	return records.Reference(string(provider.URN) + "::" + string(provider.ID))
 }
 
-// HasObject reports whether a state stands for an object that the stack manages and has not yet deleted.
+// HasObject reports whether a state stands for an object that the stack manages and has not yet deleted. That rules out
+// a component, a provider, a view, a resource that is only read, and one that was deleted ahead of its replacement. An
+// old state that is waiting to be deleted still has its object.
 func HasObject(state *records.State) bool { return state.Manages() && !state.PendingReplacement }
 
 // IsLive reports whether a state has an object that is not waiting to be deleted.
@@ -51,17 +59,20 @@ func IsCreate(operation records.Operation) bool {
 	return operation.Type == apitype.OperationTypeCreating
 }
 
-// IsComponent reports whether a record, which may be nil, is that of a component resource.
+// IsComponent reports whether a record, which may be nil, is that of a component resource. The stack's root resource
+// is one too.
 func IsComponent(record *records.Record) bool {
 	return record != nil && len(record.States) > 0 && !record.States[0].Custom
 }
 
-// SameID compares two IDs of a resource's type.
+// SameID reports whether two IDs are equal for a resource of the URN's type. Letter case is ignored only in Azure's
+// resource paths. Equal IDs do not prove that there is one object, since two accounts can each have one of that name.
 func SameID(urn resource.URN, a, b string) bool {
 	return records.CanonicalID(urn.Type(), a) == records.CanonicalID(urn.Type(), b)
 }
 
-// HoldsID reports whether a record, which may be nil, has a state with that ID.
+// HoldsID reports whether a record, which may be nil, has a state with that ID, as [SameID] compares them. Any state
+// counts, even one that is waiting to be deleted. A pending operation does not.
 func HoldsID(record *records.Record, id resource.ID) bool {
 	return record != nil && slices.ContainsFunc(record.States, func(state *records.State) bool {
 		return state.CanonicalID() == records.CanonicalID(state.Type, string(id))

@@ -6,7 +6,9 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// References is a set of the texts by which states refer to one another.
+// References is a set of states, held as the references by which other states refer to them: their URNs, and for a
+// provider also "<URN>::<ID>". A caller that goes through states in dependency order, and adds each one for which
+// [References.IsNeededBy] is true, finds the indirect dependents too.
 type References map[records.Reference]bool
 
 // Add adds each reference by which another state could refer to this one.
