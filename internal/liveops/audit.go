@@ -23,24 +23,27 @@ import (
 
 // audit compares a stack's records with their objects. It writes nothing, and calls no provider method that changes anything.
 type audit struct {
-	// stack has no ledger, and index is empty, in the audit of one resource. That reads only the records which it needs.
+	// When only one resource is audited, stack has no ledger and index is empty, since that audit reads only the few records
+	// that it needs.
 	stack     *stacks.Stack
 	index     recorded.Index
 	providers *storedProviders
 }
 
-// audited is one object's entry in the report, and what that rests on.
+// audited is one object's entry in the report, with the record and the state that the entry was made from.
 type audited struct {
 	report.Object
-	// record is as it was read. For an orphan it is the one that the markers name, if any.
+	// record is the resource's record as the audit read it. For an orphan it is the one that the markers name, or nil.
 	record *records.Record
-	// state is nil for an object that has none.
+	// state is nil for an object that was found by a listing, and for a create with no result.
 	state *records.State
-	// foundBy is the provider that has listed an orphan.
+	// foundBy is the provider in whose listing an orphan was found.
 	foundBy resource.URN
 }
 
-// Audit sets a stack's records against the cloud.
+// Audit reads each object that a stack manages, and reports whether it is gone, lacks its markers, has another owner's, or
+// has drifted. Unless the request names one resource, it also looks for orphans: objects that have the stack's markers and
+// no record.
 func (c *Commands) Audit(ctx context.Context, request protocol.AuditRequest) (report.Audit, error) {
 	ctx, endProviders := context.WithCancel(ctx)
 	defer endProviders()
@@ -84,13 +87,15 @@ func (c *Commands) Audit(ctx context.Context, request protocol.AuditRequest) (re
 	return result, ctx.Err()
 }
 
-// openAudit returns the records that are to be audited.
+// openAudit prepares the audit, and returns the records that it is to examine.
 func (c *Commands) openAudit(ctx context.Context, request protocol.AuditRequest) (*audit, []*records.Record, error) {
 	if request.Resource != "" {
 		if a, all, err := c.openOne(ctx, request); a != nil || err != nil {
 			return a, all, err
 		}
 	}
+	// The stack is also opened if the one resource has no record, since a fault of the whole stack, such as that it has not
+	// been adopted, is then the better explanation.
 	stack, err := c.store.OpenToInspect(ctx, request.Stack)
 	if err == nil {
 		err = stack.CheckOurs()
@@ -109,7 +114,7 @@ func (c *Commands) openAudit(ctx context.Context, request protocol.AuditRequest)
 	for _, record := range all {
 		states = append(states, record.States...)
 	}
-	return c.newAudit(ctx, stack), all, unlock(ctx, stack, states)
+	return c.newAudit(ctx, stack), all, checkDecryptable(ctx, stack, states)
 }
 
 func (c *Commands) newAudit(ctx context.Context, stack *stacks.Stack) *audit {
@@ -120,8 +125,8 @@ func (c *Commands) newAudit(ctx context.Context, stack *stacks.Stack) *audit {
 	return a
 }
 
-// openOne reads a resource's record and its provider's, and the secrets record if they have a secret.
-// It returns no audit if there is no such record.
+// openOne prepares the audit of one resource. It reads only that resource's record, its provider's, and the record of the
+// stack's secrets provider if either has a secret. It returns a nil audit if the resource has no record.
 func (c *Commands) openOne(ctx context.Context, request protocol.AuditRequest) (*audit, []*records.Record, error) {
 	if err := request.Stack.Check(); err != nil {
 		return nil, nil, err
@@ -136,7 +141,7 @@ func (c *Commands) openOne(ctx context.Context, request protocol.AuditRequest) (
 	}
 	states := slices.Clone(record.States)
 	for _, state := range record.States {
-		// The reading of the object meets the error again, and reports it.
+		// An error can be ignored here: examine meets it again, and reports it for the object.
 		if stored, err := a.providers.stateFor(state); err == nil {
 			a.providers.known[recorded.ReferenceTo(stored)], states = stored, append(states, stored)
 		}
@@ -151,11 +156,12 @@ func (c *Commands) openOne(ctx context.Context, request protocol.AuditRequest) (
 		}
 	}
 	c.store.Report.Secrets.IncludeStates(a.stack.Keys, states...)
-	return a, []*records.Record{record}, unlock(ctx, a.stack, states)
+	return a, []*records.Record{record}, checkDecryptable(ctx, a.stack, states)
 }
 
-// unlock decrypts one secret, so that a missing or wrong passphrase is one error and not one for each object.
-func unlock(ctx context.Context, stack *stacks.Stack, states []*records.State) error {
+// checkDecryptable decrypts one of the states' secrets, so that a missing or wrong passphrase is one error and not one for
+// each object.
+func checkDecryptable(ctx context.Context, stack *stacks.Stack, states []*records.State) error {
 	var ciphertext string
 	secrecy.Each(states, func(_ *records.State, secret map[string]any) { ciphertext, _ = secret["ciphertext"].(string) })
 	if ciphertext == "" {
@@ -167,8 +173,9 @@ func unlock(ctx context.Context, stack *stacks.Stack, states []*records.State) e
 	return nil
 }
 
-// excuseChanging takes back each finding that may be another run's work: one whose record has a live run's
-// operation, or has been written since it was read. A run announces an operation before it calls a provider.
+// excuseChanging reports as changing each object whose finding may be the unfinished work of another run, since an audit
+// locks nothing. That is so if a live run has an operation pending in the object's record, or the record has been written
+// since it was read. Looking at the record is enough, because a run writes its operation there before it calls a provider.
 func (a *audit) excuseChanging(ctx context.Context, found []*audited) error {
 	store := a.stack.Store.Backend.Records()
 	found = slices.DeleteFunc(slices.Clone(found), func(one *audited) bool { return one.State == report.InSync || one.record == nil })
@@ -176,7 +183,8 @@ func (a *audit) excuseChanging(ctx context.Context, found []*audited) error {
 	for _, one := range found {
 		ids = lists.AppendNew(ids, runsAtWork(one.record)...)
 	}
-	// Only a lease that has stood still for as long as a takeover needs is a dead run's.
+	// A live run keeps renewing its lease, so a short watch is usually enough. A run counts as dead only once its lease has
+	// stayed the same for the full timeout.
 	runs, err := lease.Watch(ctx, store, a.stack.Name, ids, lease.Glance)
 	if err == nil && slices.ContainsFunc(runs, func(run lease.Run) bool { return !run.Renewed }) {
 		a.stack.Store.Report.Notify(ctx, fmt.Sprintf("waiting %s on the lease of a run that seems to have died", lease.Timeout))
@@ -200,7 +208,8 @@ func (a *audit) excuseChanging(ctx context.Context, found []*audited) error {
 	return nil
 }
 
-// runsAtWork lists the runs that had begun to change a record's object, and recorded no result.
+// runsAtWork returns the IDs of the runs that have begun to change a record's object or are about to delete, replace or
+// rename it, and have recorded no result. They may have died since.
 func runsAtWork(record *records.Record) (ids []string) {
 	for _, operation := range record.Pending {
 		if operation.Run != "" {
@@ -213,7 +222,8 @@ func runsAtWork(record *records.Record) (ids []string) {
 	return ids
 }
 
-// doubtEmptyAccounts warns where all of a provider's objects are gone, as they seem with the wrong credentials.
+// doubtEmptyAccounts adds a warning to a provider's objects if there are several and all are gone. That is also what
+// credentials for the wrong account or region look like.
 func doubtEmptyAccounts(found []*audited) {
 	byProvider := map[string][]*audited{}
 	for _, one := range found {

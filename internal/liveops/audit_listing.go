@@ -17,15 +17,17 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// sweep is the listing of all that one provider can see.
+// sweep is the search, through one of the stack's providers, for objects that have the stack's markers.
 type sweep struct {
+	// stored is the provider's state. [audit.list] fills in the other fields.
 	stored   *records.State
 	provider *provider.Instance
 	listing  provider.Listing
 	unlisted []report.Unlisted
 }
 
-// list asks also for the types that cost calls of their own: the orphan may have been the stack's last of its type.
+// list asks the cloud for the objects with the stack's markers that a sweep's provider can see. What it cannot list goes in
+// s.unlisted, with the reason, so that the report says where an orphan could have been missed.
 func (a *audit) list(ctx context.Context, s *sweep) {
 	miss := func(why, permission string, types ...string) {
 		s.unlisted = append(s.unlisted, report.Unlisted{Package: string(s.stored.Type.Name()), Types: types, Why: why, Permission: permission})
@@ -54,6 +56,8 @@ func (a *audit) list(ctx context.Context, s *sweep) {
 		return
 	}
 	pkg, tokenOf := markers.FamilyOf(s.stored.Type).Package, map[string]tokens.Type{}
+	// Some types are listed only on request, since each costs calls of its own. Ask for all of them, and not only for those
+	// that the stack has records of: an orphan may be the stack's only object of its type.
 	for token, described := range catalog.All() {
 		tokenOf[described.Native] = token
 		if kind := (listers.Type{Package: pkg, Native: described.Native}); described.WhyNot == "" && kind.ListedApart() {
@@ -62,7 +66,7 @@ func (a *audit) list(ctx context.Context, s *sweep) {
 	}
 	for _, state := range states {
 		described, _ := catalog.Type(state.Type)
-		// Inputs that cannot be decrypted name no place.
+		// The inputs tell in which region, project or namespace to look. If they cannot be decrypted, they add none.
 		inputs, _ := a.stack.Keys.Plain(state.Inputs)
 		switch kind := (listers.Type{Package: pkg, Native: described.Native}); {
 		case described.WhyNot != "" || a.stack.Owners().IsListed(state.Type):
@@ -87,7 +91,7 @@ func (a *audit) list(ctx context.Context, s *sweep) {
 	}
 }
 
-// statesOf lists the states that a provider manages, or had begun to create.
+// statesOf returns the states of the objects that a provider manages, and those in its pending operations.
 func (a *audit) statesOf(stored *records.State) (states []*records.State) {
 	for _, record := range a.stack.Ledger.Claimed() {
 		states = append(states, record.States...)

@@ -21,7 +21,8 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// examine reads one state's object. Whose it is comes before whether it has drifted.
+// examine reads one state's object, and returns its entry in the report. It looks for drift only if the object exists, is
+// this resource's, and is not waiting to be deleted.
 func (a *audit) examine(ctx context.Context, record *records.Record, state *records.State) report.Object {
 	object := report.Object{URN: record.URN, Type: string(state.Type), ID: string(state.ID), PendingDelete: state.Delete}
 	inputs, inputsErr := a.stack.Keys.WithSecrets(state.Inputs)
@@ -51,11 +52,11 @@ func (a *audit) examine(ctx context.Context, record *records.Record, state *reco
 		Inputs: report.Sides{Recorded: inputs, Live: cmp.Or(live.Inputs, inputs)}, Outputs: report.Sides{Recorded: outputs, Live: live.Properties},
 		Ignored: state.IgnoreChanges, SecretOutputs: state.AdditionalSecretOutputs,
 	}
-	// An object that is just as recorded costs no further call.
+	// If the object is exactly as recorded, there is no need to call the provider's Diff.
 	if !comparison.Differs() {
 		return object
 	}
-	// A secret that was changed from outside is known only from the read.
+	// A secret that was changed outside Pulumi is in no record, so its new value has to be registered for masking too.
 	a.stack.Store.Report.Secrets.IncludeProperties(live.Inputs, live.Properties)
 	comparison.Secrets = a.stack.Store.Report.Secrets.Mask(ctx)
 	if object.Properties, err = findDrift(ctx, p, state, live.Id, comparison); err != nil {
@@ -67,7 +68,8 @@ func (a *audit) examine(ctx context.Context, record *records.Record, state *reco
 	return object
 }
 
-// unknown reports an object that could not be examined. The command that installs a missing plugin is set apart, so that it is not folded.
+// unknown returns the entry of an object that could not be examined. If a plugin is missing, the command that installs it
+// moves from the detail to a remedy, where the report does not break it across lines.
 func unknown(object report.Object, why error) report.Object {
 	object.State, object.Detail = report.Unknown, provider.Message(why)
 	if missing, ok := errors.AsType[*protocol.MissingPlugin](why); ok {
@@ -77,7 +79,8 @@ func unknown(object report.Object, why error) report.Object {
 	return object
 }
 
-// judge says whether an object is there and is its record's, as the vetting of a delete would.
+// judge decides whether an object exists and belongs to its record, by the rules that plunge applies before a delete. It
+// returns InSync if so, without looking for drift. The string is the entry's detail.
 func (a *audit) judge(ctx context.Context, p *provider.Instance, record *records.Record, state *records.State, seen provider.Observation) (report.State, string) {
 	rules, ownership := a.stack.Owners(), *record.Ownership
 	object := rules.Expect(ownership, record.URN)
@@ -95,8 +98,8 @@ func (a *audit) judge(ctx context.Context, p *provider.Instance, record *records
 	}
 }
 
-// findDrift asks what a refresh would: the diff from the live object back to the recorded inputs. Outputs that
-// only the cloud sets, such as a status, are no part of that.
+// findDrift returns the properties that have drifted. As a refresh does, it asks the provider for the diff from the live
+// object back to the recorded inputs. So a change in an output that only the cloud sets, such as a status, is not drift.
 func findDrift(ctx context.Context, p *provider.Instance, state *records.State, liveID string, c report.Comparison) ([]report.Property, error) {
 	client, err := p.Client()
 	if err != nil {
@@ -140,7 +143,8 @@ func (a *audit) remediesFor(ctx context.Context, one *audited) (remedies []repor
 			providerToName = one.foundBy
 		}
 		add("To take the markers off, and leave it", a.stack.Advice().Free(one.URN, one.ID, nil, providerToName))
-		// A resource that has its object takes no other.
+		// The orphan can become a resource's object only if that resource has none. `up` binds it: it takes the orphan in
+		// place of creating an object.
 		if one.record == nil || len(one.record.States) == 0 {
 			add("Or, if the program has its resource, to bind it", a.stack.Advice().Command("up"))
 			add("Or to import it", a.stack.Advice().Import(one.URN, one.ID))
@@ -150,12 +154,13 @@ func (a *audit) remediesFor(ctx context.Context, one *audited) (remedies []repor
 	return remedies
 }
 
-// spelledOut puts a stack's name in place of its digest, if the store has that stack.
+// spelledOut returns the markers with the stack's name in place of its digest, if the store has a stack with that digest.
+// Markers that are labels hold only digests, and a name is clearer in a suggested command.
 func (a *audit) spelledOut(ctx context.Context, tags markers.Tags) markers.Tags {
 	if strings.Contains(tags.Stack(), "/") {
 		return tags
 	}
-	// Without them, the digest itself will do.
+	// If the stacks cannot be listed the digest stays, which the command accepts too.
 	names, _ := a.stack.Store.List(ctx, "")
 	for _, stack := range names {
 		if tags.OfStack(stack.String()) {

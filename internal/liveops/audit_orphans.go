@@ -24,7 +24,9 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// findOrphans lists the objects that have the stack's marker, and returns those that no record index.
+// findOrphans lists the objects that have the stack's markers, and returns entries for those that no record holds, and for
+// creates that may have left such an object. It also returns what could not be listed. examined has the entries of the
+// recorded objects.
 func (a *audit) findOrphans(ctx context.Context, examined []*audited) ([]*audited, []report.Unlisted, error) {
 	var sweeps []*sweep
 	for _, reference := range slices.Sorted(maps.Keys(a.providers.known)) {
@@ -42,7 +44,7 @@ func (a *audit) findOrphans(ctx context.Context, examined []*audited) ([]*audite
 	if len(candidates) == 0 {
 		return a.openCreates(nil), unlisted, nil
 	}
-	// Another run may have made them since the records were read.
+	// Read the records again, since another run may have created and recorded these objects during the audit.
 	now, err := a.stack.Store.OpenAs(ctx, &stacks.Header{Name: a.stack.Name})
 	if err != nil {
 		return nil, nil, err
@@ -61,7 +63,8 @@ func (a *audit) findOrphans(ctx context.Context, examined []*audited) ([]*audite
 	return append(found, a.openCreates(found)...), unlisted, nil
 }
 
-// candidatesIn has each listed object once, with a provider that may be able to read it if there is one.
+// candidatesIn returns each listed object once, leaving out those that a stack of the same name has marked from another
+// store. If several providers have listed an object, it prefers one that knows the object's type.
 func (a *audit) candidatesIn(sweeps []*sweep) []orphans.Candidate {
 	byRef := map[string]orphans.Candidate{}
 	for _, s := range sweeps {
@@ -78,7 +81,9 @@ func (a *audit) candidatesIn(sweeps []*sweep) []orphans.Candidate {
 	return slices.Collect(maps.Values(byRef))
 }
 
-// stillMarked is the recorded.Index without the objects that cannot be in a listing, whose places an orphan would otherwise fill.
+// stillMarked returns the stack's index with one state fewer for each object that is gone or does not have this resource's
+// markers. [orphans.Unexplained] lets each state of a record account for one listed object with its markers, so such a state
+// would hide an orphan. Only the number of states counts there, and not which one is dropped.
 func (a *audit) stillMarked(examined []*audited) recorded.Index {
 	index := a.stack.Index()
 	for _, one := range examined {
@@ -91,8 +96,10 @@ func (a *audit) stillMarked(examined []*audited) recorded.Index {
 	return index
 }
 
-// identify reads a listed object, since an index may be stale. It returns the zero value for one that is gone,
-// held or released. named is the record that its markers name, if any.
+// identify reads a listed object, since a listing may be out of date, and returns its entry in the report. It returns the
+// zero value if the object is no orphan: it is gone or being deleted, no longer has the stack's markers, is held by a
+// record, or was left behind or moved on purpose. named is the record that its markers name, or nil. now has the records as
+// they were after the listing.
 func (a *audit) identify(ctx context.Context, candidate orphans.Candidate, named *records.Record, now recorded.Index) report.Object {
 	urn, live, err := a.readCandidate(ctx, candidate, named)
 	var note *records.Record
@@ -114,9 +121,12 @@ func (a *audit) identify(ctx context.Context, candidate orphans.Candidate, named
 	}
 }
 
-// readCandidate tries each type and ID that a listed object may have. It returns no answer if the object is gone.
+// readCandidate reads a listed object, and returns a URN for it with the provider's answer. A listing does not always give
+// the Pulumi type or ID, so it tries each that is possible. The answer and the error are both nil if it finds no object, or
+// the object's markers say nothing of its owner.
 func (a *audit) readCandidate(ctx context.Context, candidate orphans.Candidate, named *records.Record) (_ resource.URN, _ *rpc.ReadResponse, failure error) {
-	// A cloud may copy a recorded resource's markers to what it makes for that resource.
+	// An object of an unknown type is no error if its markers name a record. Clouds copy a resource's tags to what they
+	// create for it, as GKE does from a cluster to its nodes.
 	if len(candidate.URNs(a.stack.Name)) == 0 && named == nil {
 		return "", nil, errors.New("no provider of the stack's knows its type")
 	}
@@ -145,7 +155,8 @@ func (a *audit) readCandidate(ctx context.Context, candidate orphans.Candidate, 
 	return "", nil, failure
 }
 
-// openCreates reports each create with no result whose object has not been found. An index lags, so that object may still exist.
+// openCreates returns an entry for each pending create whose object is not among those found. A cloud's listing lags behind,
+// so the object may exist all the same.
 func (a *audit) openCreates(found []*audited) (open []*audited) {
 	for _, record := range a.stack.Ledger.Claimed() {
 		creating := slices.ContainsFunc(record.Pending, func(o records.Operation) bool {

@@ -21,16 +21,18 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// This file changes the markers of a live object through its provider, and nothing else of it.
+// This file changes a live object's markers, and nothing else of it. Providers have no call that only sets tags, so it calls
+// Update with inputs that describe the object exactly as it is, apart from the markers.
 
 // liveObject is an object as its provider has just read it.
 type liveObject struct {
 	provider  *provider.Instance
 	urn       resource.URN
 	placement markers.Placement
-	// timeout is the resource's own for an update, in seconds, or zero.
+	// timeout is the resource's custom timeout for an update, in seconds, or zero.
 	timeout float64
-	// complaint is the provider's error for a partial update. Kubernetes reports a denied one so.
+	// complaint is the provider's error from an update that it reported as partly done. That is how the Kubernetes provider
+	// reports a denied update, so it is the error to show if the markers have not changed.
 	complaint string
 	*rpc.ReadResponse
 }
@@ -39,14 +41,16 @@ func (o *liveObject) markers() markers.Tags { return provider.Observe(o.urn, o.R
 
 var errWouldReplace = errors.New("a change of its markers would replace it")
 
-// wouldChangeError lists the properties that an update would change, though it asked for none.
+// wouldChangeError lists the properties in which the provider still finds a change, when it is given inputs that are meant
+// to leave the object as it is.
 type wouldChangeError []string
 
 func (e wouldChangeError) Error() string {
 	return "its provider would change more than its markers: " + cmp.Or(strings.Join(e, ", "), "it does not say what")
 }
 
-// retagging returns the update that makes tags the object's only markers. It changes nothing.
+// retagging returns the Update request that would make tags the object's only markers, and does not send it. A plan calls it
+// to learn whether the change is possible. With nil tags, the request takes the markers off.
 func (o *liveObject) retagging(ctx context.Context, tags markers.Tags) (*rpc.UpdateRequest, error) {
 	if o.placement.CreateOnly {
 		return nil, errWouldReplace
@@ -81,7 +85,8 @@ func (o *liveObject) retagging(ctx context.Context, tags markers.Tags) (*rpc.Upd
 	}, nil
 }
 
-// widened is the object with inputs that also have what an update would take off it, though no diff shows that.
+// widened returns the object with inputs that also have the live values which an update would otherwise remove, although no
+// diff shows it. On Kubernetes, those include the fields that kubectl has set. It does not change o.
 func (o *liveObject) widened(ctx context.Context) (*liveObject, error) {
 	if o.Inputs == nil {
 		return nil, errors.New("its provider does not read an object's inputs")
@@ -91,11 +96,13 @@ func (o *liveObject) widened(ctx context.Context) (*liveObject, error) {
 		return o, nil
 	}
 	props.KeepSecrets(inputs, o.Properties)
-	// Such a provider keeps the inputs among the outputs, and compares with those.
+	// The Kubernetes provider keeps a copy of the inputs among the outputs, and compares with that. Reading again updates
+	// the copy.
 	wide := *o
 	return &wide, wide.readAgain(ctx, o.Properties, inputs)
 }
 
+// readAgain reads the object, giving the provider those outputs and inputs as its last state, and keeps the answer in o.
 func (o *liveObject) readAgain(ctx context.Context, outputs, inputs *structpb.Struct) error {
 	live, err := provider.Read(ctx, o.provider.Client, o.urn, o.Id, o.provider.Sendable(outputs), o.provider.Sendable(inputs))
 	if err != nil {
@@ -110,14 +117,16 @@ func (o *liveObject) readAgain(ctx context.Context, outputs, inputs *structpb.St
 	return nil
 }
 
-// restingInputs ask for an object just as it is. checks is set if they still do after the provider's Check.
+// restingInputs are inputs in which the provider's Diff finds no change to the object. checks is set if it also finds none
+// after they have been through the provider's Check, so that Check is safe to use for the update.
 type restingInputs struct {
 	inputs *structpb.Struct
 	checks bool
 }
 
-// inputsAsItIs starts from the inputs that Read gave. Those leave out what the program never set, such as a
-// tag of another system's, so each property in which the provider finds a difference is taken from the outputs.
+// inputsAsItIs returns inputs that describe the object exactly as it is. It starts from those that Read gave. They leave out
+// what the program never set, such as a tag of another system's, so it takes each property in which the provider finds a
+// difference from the outputs, and tries once more.
 func (o *liveObject) inputsAsItIs(ctx context.Context) (restingInputs, error) {
 	inputs := &structpb.Struct{Fields: map[string]*structpb.Value{}}
 	proto.Merge(inputs, o.Inputs)
@@ -130,7 +139,8 @@ func (o *liveObject) inputsAsItIs(ctx context.Context) (restingInputs, error) {
 				delete(inputs.Fields, name)
 			}
 		}
-		// Check fills in what a provider derives from the tags. But it may reject what is live, or add a default.
+		// Checked inputs are preferred, since Check fills in what a provider derives from the tags. But Check may reject a
+		// live value or add a default that the object lacks, so the unchecked inputs are tried too.
 		candidates := []*structpb.Struct{inputs}
 		if filled, err := o.check(ctx, inputs, inputs); err == nil {
 			candidates = []*structpb.Struct{filled, inputs}
@@ -158,7 +168,7 @@ func (o *liveObject) check(ctx context.Context, olds, news *structpb.Struct) (*s
 	if err != nil {
 		return nil, errors.New(provider.Message(err))
 	}
-	// A failure's reason may quote a secret.
+	// The failures' reasons are left out, since they may quote a secret.
 	if len(response.Failures) > 0 || response.Inputs == nil {
 		return nil, errors.New("its provider rejects the inputs that it has read, with those markers")
 	}
@@ -180,12 +190,14 @@ func (o *liveObject) diff(ctx context.Context, olds, news *structpb.Struct) (*rp
 	return response, err
 }
 
-// retag makes tags the object's only markers, and reads it back. mayCall comes before each change.
+// retag makes tags the object's only markers, and reads the object back to see that it worked. It calls mayCall before each
+// Update and stops if that fails, which lets the caller check that its claim on the record still holds.
 func (o *liveObject) retag(ctx context.Context, tags markers.Tags, mayCall func(context.Context) error) error {
 	if err := o.writeMarkers(ctx, tags, mayCall); err != nil {
 		return err
 	}
-	// Some providers remove only the labels that they have written. An empty marker is none, and makes the label theirs.
+	// Some providers remove only the labels that they have written themselves. If an unwanted marker is still there, write
+	// it with an empty value, which counts as no marker and makes the label the provider's, and then remove it again.
 	blanked := markers.Tags{}
 	for key := range o.markers() {
 		if tags[key] == "" {
@@ -210,6 +222,7 @@ func (o *liveObject) retag(ctx context.Context, tags markers.Tags, mayCall func(
 	return nil
 }
 
+// writeMarkers sends one Update with those markers, and reads the object again.
 func (o *liveObject) writeMarkers(ctx context.Context, tags markers.Tags, mayCall func(context.Context) error) error {
 	request, err := o.retagging(ctx, tags)
 	if err != nil {
@@ -220,7 +233,8 @@ func (o *liveObject) writeMarkers(ctx context.Context, tags markers.Tags, mayCal
 	}
 	response, err := o.provider.Plugin.Client().Update(ctx, request)
 	outputs := response.GetProperties()
-	// An object that was not ready before is no more so with markers.
+	// An error that comes with a state may only mean that the object is not ready, which markers do not change. So go on,
+	// and let the caller judge by the markers that are read back.
 	unready, partial := provider.PartialState(nil, err)
 	if partial {
 		outputs = unready.Properties

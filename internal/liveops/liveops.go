@@ -1,7 +1,13 @@
-// Package liveops carries out `plunge audit`, `plunge claim` and `plunge release`. These commands read and retag a stack's live objects,
-// through providers that plunge starts from their stored states.
+// Package liveops carries out the commands that call providers without running the program: `plunge audit`, `plunge claim`
+// and `plunge release`.
 //
-// There is no engine and no program, so the package must not know the journal or the steps of an update.
+// plunge stores a stack's state as one record for each resource. An object is the thing in the cloud that a resource stands
+// for, and its markers are the tags or labels in which plunge has written the stack, the URN and the store that own it. An
+// audit compares the records with the objects, and changes nothing. `plunge claim` writes the markers on objects, and
+// `plunge release` takes them off. The two share most of their code, and either is called a retag.
+//
+// No engine runs for these commands, so the package starts each provider itself, with the configuration in its stored state.
+// It must not know the engine's journal or the steps of an update.
 package liveops
 
 import (
@@ -9,11 +15,11 @@ import (
 	"github.com/plunge-iac/plunge/internal/stacks"
 )
 
-// Commands carries out the commands of one session. It is safe for concurrent use.
+// Commands carries out audits and retags for the stacks of one store. It is safe for concurrent use.
 type Commands struct {
 	store     *stacks.Store
 	providers *provider.Set
-	// plugins is nil for a job that cannot start providers by itself.
+	// plugins finds the installed provider plugins. If it is nil, every attempt to start a provider fails.
 	plugins provider.Finder
 }
 

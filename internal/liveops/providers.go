@@ -26,14 +26,16 @@ type storedProviders struct {
 	commands *Commands
 	stack    *stacks.Stack
 	ctx      context.Context
-	// env, if it is set before the first provider starts, gives further variables for the processes of a provider's type.
+	// env, if set, returns more environment variables for a provider of that type. Set it before the first provider starts.
 	env func(tokens.Type) []string
-	// known has, by reference, the providers' states that had been read at the start.
+	// known has the providers' states that have been read, by provider reference. It is filled before any provider starts.
 	known   map[records.Reference]*records.State
 	started parallel.Map[string, func() (*provider.Instance, error)]
 }
 
-// providersOf also takes a stack whose records have not been read. It then reads each provider's record when that is needed.
+// providersOf returns a stack's providers, none of them started yet. It also registers the secrets in the stack's states, so
+// that they are masked in what is reported. If the stack has no ledger, its records have not been read, and each provider's
+// record is read when it is needed.
 func (c *Commands) providersOf(ctx context.Context, stack *stacks.Stack) *storedProviders {
 	providers := &storedProviders{commands: c, stack: stack, ctx: ctx, known: map[records.Reference]*records.State{}}
 	if stack.Ledger == nil {
@@ -64,6 +66,7 @@ func (s *storedProviders) of(state *records.State) (*provider.Instance, error) {
 				return nil, err
 			}
 			p, err := s.start(stored)
+			// A missing plugin keeps its error's type, so that an audit can print the command that installs it.
 			if _, isMissing := errors.AsType[*protocol.MissingPlugin](err); err != nil && !isMissing {
 				err = errors.New(provider.Message(err))
 			}
@@ -76,7 +79,7 @@ func (s *storedProviders) of(state *records.State) (*provider.Instance, error) {
 	return start()
 }
 
-// stateFor returns the state of a resource's provider.
+// stateFor returns the state of a resource's provider. For a provider's own state, it returns that state.
 func (s *storedProviders) stateFor(state *records.State) (*records.State, error) {
 	if state.IsProvider() {
 		return state, nil

@@ -25,6 +25,7 @@ import (
 
 // This file is `plunge release`: it takes markers off an object, and drops the record that holds it, if one does.
 
+// planRelease plans the release of a resource that has a record.
 func (r *Retag) planRelease(ctx context.Context) error {
 	record, err := r.recordOf(refusal.ReleaseRefused, r.request.URN)
 	if err != nil {
@@ -42,7 +43,7 @@ func (r *Retag) planRelease(ctx context.Context) error {
 	return nil
 }
 
-// keepsRecord says why a record cannot be dropped, or returns nil.
+// keepsRecord returns the obstacle that keeps a release from dropping a record, or nil if there is none.
 func (r *Retag) keepsRecord(record *records.Record) *obstacle {
 	state := record.States[0]
 	switch {
@@ -84,9 +85,10 @@ func (r *Retag) isHalfRenamed(record *records.Record) bool {
 	return record.MovedTo != ""
 }
 
-// dependentsOf lists what needs a resource, directly or not, each ahead of what it needs.
+// dependentsOf returns the resources that depend on a resource or are its children, directly or not. Each comes before those
+// that it depends on, which is the order in which they can be released.
 func (r *Retag) dependentsOf(urn resource.URN) (dependents []*records.State) {
-	// The plan has seen that it is whole.
+	// PlanRetag has already checked that the snapshot has no error.
 	snapshot, _ := r.stack.Snapshot()
 	going := map[records.Reference]bool{records.Reference(urn): true}
 	for _, state := range snapshot.Resources {
@@ -103,9 +105,12 @@ func (r *Retag) dependentsOf(urn resource.URN) (dependents []*records.State) {
 	return dependents
 }
 
+// examineToRelease reads a recorded object, and checks that its provider can take the markers off. If it has none, or
+// another owner's, the release only drops the record.
 func (r *Retag) examineToRelease(ctx context.Context, object *retagTarget, ownership records.Ownership) error {
 	state := object.state
-	// A type that the user wants record-owned may be one that cannot be read.
+	// Do not read an object that cannot have markers. Nor read one whose type is in PLUNGE_RECORD_OWNED, unless its state
+	// shows markers: the user may have listed the type because it cannot be read.
 	if !markers.InFamily(state.Type) || r.stack.Owners().IsListed(state.Type) && len(r.stack.Keys.MarkersOf(state)) == 0 {
 		return nil
 	}
@@ -117,10 +122,10 @@ func (r *Retag) examineToRelease(ctx context.Context, object *retagTarget, owner
 	if object.live, err = object.read(ctx); err != nil {
 		return err
 	}
-	claim := r.stack.Owners().Expect(ownership, state.URN)
-	object.Before, claim.Markers = object.live.markers(), object.live.markers()
+	expected := r.stack.Owners().Expect(ownership, state.URN)
+	object.Before, expected.Markers = object.live.markers(), object.live.markers()
 	// Another owner's markers stay: it may have imported the object since a release that was cut short.
-	if len(object.Before) == 0 || deletevet.OtherOwner(claim) != "" {
+	if len(object.Before) == 0 || deletevet.OtherOwner(expected) != "" {
 		object.After = object.Before
 		return nil
 	}
@@ -128,7 +133,8 @@ func (r *Retag) examineToRelease(ctx context.Context, object *retagTarget, owner
 	return err
 }
 
-// stageReleased notes the object first, so that no create of this stack's takes it for a free one.
+// stageReleased stages the removal of each object's record. First it stores a note that the object was released, so that no
+// later create of this stack takes the object over by its name.
 func (r *Retag) stageReleased(ctx context.Context, objects []*retagTarget) error {
 	for _, object := range objects {
 		if err := released.Write(ctx, r.stack.Store, []released.Object{{MarkedAs: object.URN, ID: object.state.ID, Unmarked: true}}); err != nil {
@@ -139,6 +145,7 @@ func (r *Retag) stageReleased(ctx context.Context, objects []*retagTarget) error
 	return nil
 }
 
+// planUnrecordedRelease plans `plunge release --id`, for an object that no record holds. The URN gives only its type.
 func (r *Retag) planUnrecordedRelease(ctx context.Context) {
 	urn := r.request.URN
 	object := &retagTarget{MarkerChange: protocol.MarkerChange{URN: urn, ID: r.request.ID}}
@@ -156,6 +163,8 @@ func (r *Retag) planUnrecordedRelease(ctx context.Context) {
 	}
 }
 
+// chooseProvider returns the state of the provider through which to reach an object with no record: the one that --provider
+// names, or the stack's only one for the type's package if the flag is not given.
 func (r *Retag) chooseProvider(resourceType tokens.Type) (*records.State, *obstacle) {
 	pkg := markers.FamilyOf(resourceType).Package
 	var candidates []*records.State
@@ -182,6 +191,8 @@ func (r *Retag) chooseProvider(resourceType tokens.Type) (*records.State, *obsta
 	return nil, &obstacle{"--provider does not name one of the stack's providers for " + pkg, "Choose the one for the object's account and region.", facts}
 }
 
+// examineUnrecorded reads an object by its ID, through the provider whose state is stored, and checks that its markers may
+// and can be taken off.
 func (r *Retag) examineUnrecorded(ctx context.Context, object *retagTarget, stored *records.State) error {
 	p, described, err := r.describeFor(ctx, stored, object.URN.Type())
 	if object.skipped = described.WhyNot; err != nil || object.skipped != "" {
@@ -210,12 +221,13 @@ func (r *Retag) examineUnrecorded(ctx context.Context, object *retagTarget, stor
 	return err
 }
 
-// mayFree reports whether markers are those of the owner that the user has named, who is by default the stack itself.
+// mayFree reports whether the markers name the stack that --from gives or, without that flag, this stack or no stack.
 func mayFree(live markers.Tags, stack records.Stack, from string) bool {
 	return live.Stack() == "" && from == "" || live.OfStack(cmp.Or(from, stack.String()))
 }
 
-// stillHeld looks for a record of the object: in this stack, in the one that its markers name, and in one that it has moved to.
+// stillHeld returns an obstacle if a record holds the object after all. It looks in this stack, in the one that the markers
+// name, and in one that the resource has been moved to. It cannot look in a stack that the markers give only as a digest.
 func (r *Retag) stillHeld(ctx context.Context, object *retagTarget) (*obstacle, error) {
 	resourceType, live := object.URN.Type(), object.live.ReadResponse
 	holder := r.stack.Index().StateOfObject(resourceType, live.Id, live.Properties)
@@ -248,7 +260,8 @@ func (r *Retag) stillHeld(ctx context.Context, object *retagTarget) (*obstacle, 
 	}, nil
 }
 
-// claimUnrecorded takes the whole stack, since there is no record to claim, and any live run may be about to write one.
+// claimUnrecorded locks the whole stack, since there is no record to claim and any live run may be about to write one. It
+// then checks again that no record holds the object.
 func (r *Retag) claimUnrecorded(ctx context.Context, object *retagTarget) error {
 	if err := r.stack.TakeExclusive(ctx); err != nil {
 		return err

@@ -24,9 +24,13 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file is what `claim` and `release` share: a plan, and then, under the records' claims, the changes.
+// This file has what `plunge claim` and `plunge release` share. Each makes a plan, which the user is asked to confirm, and
+// then applies it.
+//
+// To claim a record is not the same as `plunge claim`. It is to lock the record against other runs, and both commands do it.
 
-// Retag is a planned `claim` or `release`. Its providers run until the context of its planning ends.
+// Retag is a planned `plunge claim` or `plunge release`. Its providers keep running until the context that was given to
+// [Commands.PlanRetag] ends, so that context must outlast [Retag.Apply].
 type Retag struct {
 	stack     *stacks.Stack
 	providers *storedProviders
@@ -37,30 +41,37 @@ type Retag struct {
 // retagTarget is one object of a [Retag].
 type retagTarget struct {
 	protocol.MarkerChange
-	// state is nil for an object that no record index.
+	// state is nil for `plunge release --id`, whose object no record holds.
 	state *records.State
-	// read reads it afresh. It and live are nil for a type that has no markers.
+	// read reads the object from its provider, and live is the latest result. Both are nil if the plan had no need to read
+	// the object, as when its type takes no markers.
 	read func(context.Context) (*liveObject, error)
 	live *liveObject
-	// unmarked is the ownership of an object that gets no markers, if its record does not say so yet.
+	// unmarked, if set, is the ownership to write in the record of an object that gets no markers. It says why, and makes
+	// the object record-owned, so that it can be deleted without them.
 	unmarked *records.Ownership
 
-	// At most one of these is set, for an object that is left as it is.
+	// An object is left as it is if it is settled, which means that it and its record are already as wanted, or skipped for
+	// the reason given, or refused because of an obstacle. failed is set with the obstacle if the change was tried, and did
+	// not work.
 	settled  bool
 	skipped  string
 	obstacle *obstacle
 	failed   bool
 }
 
+// changes reports whether the object's markers or its record are to be changed.
 func (r *retagTarget) changes() bool { return !r.settled && r.skipped == "" && r.obstacle == nil }
 
-// obstacle is why an object is refused, and the way on. facts alternate between label and value.
+// obstacle says why an object is refused, and what the user can do about it. facts are further lines of the refusal, as a
+// label and a value in turn.
 type obstacle struct {
 	cause, fix string
 	facts      []string
 }
 
-// PlanRetag reads the objects concerned, and changes nothing.
+// PlanRetag reads the objects that a request is about, and works out their new markers. It changes nothing. An object that
+// has to be refused is no error here, and appears in [Retag.Report].
 func (c *Commands) PlanRetag(ctx context.Context, request protocol.RetagRequest) (*Retag, error) {
 	if request.URN != "" && !request.URN.IsValid() || request.Release && request.URN == "" {
 		return nil, fmt.Errorf("%q is not a URN; `plunge status --json` and `plunge stack --show-urns` list the stack's resources", request.URN)
@@ -72,6 +83,7 @@ func (c *Commands) PlanRetag(ctx context.Context, request protocol.RetagRequest)
 	if err := stack.CheckOurs(); err != nil {
 		return nil, err
 	}
+	// A stack in which a resource refers to one that has no record is refused.
 	if _, err := stack.Snapshot(); err != nil {
 		return nil, err
 	}
@@ -88,7 +100,7 @@ func (c *Commands) PlanRetag(ctx context.Context, request protocol.RetagRequest)
 	return r, err
 }
 
-// Report tells of the plan, or after [Retag.Apply] of the outcome.
+// Report describes the plan or, after [Retag.Apply], the outcome. All the refused objects share one refusal.
 func (r *Retag) Report() (report protocol.RetagReport) {
 	refused := &refusal.Error{Name: refusal.ClaimRefused}
 	var fixes []string
@@ -119,12 +131,15 @@ func (r *Retag) Report() (report protocol.RetagReport) {
 	return report
 }
 
-// Apply makes the planned changes. A record changes only after its object has, so a rerun finishes what a kill has cut short.
+// Apply claims the records, changes the objects' markers, and then updates or drops the records. The records come last, so
+// if the command is killed, running it again finishes the work. The failure of one object is not returned and does not stop
+// the others. It appears in [Retag.Report].
 func (r *Retag) Apply(ctx context.Context) error {
 	changing := slices.DeleteFunc(slices.Clone(r.objects), func(object *retagTarget) bool { return !object.changes() })
 	if len(changing) == 0 {
 		return nil
 	}
+	// Once an object has changed, its record has to be written even if the command is interrupted.
 	detached := context.WithoutCancel(ctx)
 	defer r.stack.Ledger.Release(detached)
 	if err := r.claimRecords(ctx, changing); err != nil {
@@ -150,7 +165,8 @@ func (r *Retag) Apply(ctx context.Context) error {
 	return r.stack.Publish(detached)
 }
 
-// claimRecords keeps other runs from the objects until the ledger is released.
+// claimRecords locks the objects' records until the ledger is released, so that no other run calls a provider for those
+// objects. It also writes the ownership of the objects that get no markers.
 func (r *Retag) claimRecords(ctx context.Context, objects []*retagTarget) error {
 	if r.request.ID != "" {
 		return r.claimUnrecorded(ctx, objects[0])
@@ -165,12 +181,13 @@ func (r *Retag) claimRecords(ctx context.Context, objects []*retagTarget) error 
 	}
 	r.stageRecordOwned()
 	for _, object := range objects {
+		// This removes nothing. It has the commit take the claim that a run takes before a delete.
 		r.stack.Ledger.PlanRemoval(r.stack.ResourceKey(object.URN))
 	}
 	if err := r.stack.Ledger.Commit(ctx); err != nil {
 		return err
 	}
-	// A claim goes over a record that a refresh has written since the plan.
+	// Claiming a record succeeds even if a refresh has rewritten it since the plan, so look each state up again.
 	for _, object := range objects {
 		states := r.stack.Record(object.URN).States
 		i := slices.IndexFunc(states, func(now *records.State) bool {
@@ -185,7 +202,8 @@ func (r *Retag) claimRecords(ctx context.Context, objects []*retagTarget) error 
 	return nil
 }
 
-// change reads the object again, since the question may have been open for long.
+// change gives one object its planned markers. The user may have taken long to confirm the plan, so it reads the object
+// again, and fails if the markers are no longer those that the plan showed.
 func (r *Retag) change(ctx context.Context, object *retagTarget) (err error) {
 	if object.read == nil {
 		return nil
@@ -204,7 +222,7 @@ func (r *Retag) change(ctx context.Context, object *retagTarget) (err error) {
 
 var errGone = errors.New("its provider does not find it")
 
-// reader returns the way to read a state's object.
+// reader returns a function that reads a state's object from its provider, and fails with errGone if there is none.
 func (r *Retag) reader(p *provider.Instance, state *records.State, placement markers.Placement) func(context.Context) (*liveObject, error) {
 	return func(ctx context.Context) (*liveObject, error) {
 		live, err := readState(ctx, r.stack.Keys, p, state)
@@ -215,6 +233,8 @@ func (r *Retag) reader(p *provider.Instance, state *records.State, placement mar
 			return nil, errGone
 		}
 		r.stack.Store.Report.Secrets.IncludeProperties(live.Inputs)
+		// An object that is read by its ID alone lacks what the provider keeps in the outputs, such as the Kubernetes field
+		// manager.
 		if len(state.Outputs) == 0 {
 			markers.FamilyOf(state.Type).Resume(live.Properties)
 		}
@@ -226,7 +246,8 @@ func (r *Retag) reader(p *provider.Instance, state *records.State, placement mar
 	}
 }
 
-// describeFor starts the provider of a state, and asks it of a type.
+// describeFor starts a state's provider, and returns it with its description of a type: where the markers go, or why the
+// type takes none. It fails if the provider's configuration would hide or override the markers.
 func (r *Retag) describeFor(ctx context.Context, state *records.State, resourceType tokens.Type) (*provider.Instance, markers.Type, error) {
 	p, err := r.providers.of(state)
 	if err != nil {
@@ -242,7 +263,7 @@ func (r *Retag) describeFor(ctx context.Context, state *records.State, resourceT
 	return p, described, nil
 }
 
-// obstacleFor gives the way on from a failure to read an object, or to change its markers.
+// obstacleFor turns a failure to read an object, or to change its markers, into an obstacle with the advice that fits.
 func (r *Retag) obstacleFor(object *retagTarget, err error) *obstacle {
 	o := &obstacle{cause: err.Error(), fix: "Fix the cause, and run the command again."}
 	_, wouldChange := errors.AsType[wouldChangeError](err)
@@ -265,7 +286,7 @@ func (r *Retag) obstacleFor(object *retagTarget, err error) *obstacle {
 	return o
 }
 
-// recordOf refuses a URN that has no state.
+// recordOf returns a resource's record. If there is none, or it has no state, it returns a refusal with the given name.
 func (r *Retag) recordOf(name refusal.Name, urn resource.URN) (*records.Record, error) {
 	if record := r.stack.Record(urn); record != nil && len(record.States) > 0 {
 		return record, nil
