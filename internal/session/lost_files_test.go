@@ -194,7 +194,8 @@ func TestAnInterruptedAdoptionIsNotFinishedWithoutItsCheckpoint(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := deployedStack(t)
 		want := exported(t, store, stack)
-		require.NoError(t, carryOut(store, "eject"))
+		_, err := sessionOn(store).Stacks.Eject(t.Context(), protocol.HandoverRequest{Stack: stack})
+		require.NoError(t, err)
 		checkpoint, err := store.Get(t.Context(), diy.CheckpointKey(stack))
 		require.NoError(t, err)
 		adopt := func() error {
