@@ -16,22 +16,29 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Warn names, at the end of an update or its preview, the objects that have the stack's markers and no record. toCreate holds the
-// resources that a preview would create, and so may bind. It reads the stack's ledger, so it is only for the goroutine that owns that.
+// Warn gives the user a warning for each of the stack's orphans, with the commands that import it or take its markers off. It is
+// called at the end of an update or a preview. It never fails the run: an object that cannot be read is passed over.
+//
+// toCreate has the resources that a preview would create. The update will record an object that has the markers of one of those instead
+// of creating another, so that object is no orphan.
+//
+// Warn reads u.Stack.Ledger, which is not safe for concurrent use, so only the goroutine that uses the ledger may call it.
 func Warn(ctx context.Context, u *steps.Update, toCreate map[resource.URN]bool) {
 	// This ends the provider processes that are started for the reads.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	listed, now := listAll(ctx, u), u.Stack.Index()
+	// The listing may be from before the update's deletes, so the records that the update began with account for objects too.
 	candidates := Unexplained(Unexplained(listed, u.Start, toCreate), now, toCreate)
 	u.Log.Debug("looked for orphans", "listed", len(listed), "unexplained", len(candidates))
 	if len(candidates) == 0 {
 		return
 	}
-	// Another run may have recorded them since this one read the stack.
+	// Another run may have recorded them since this one read the stack. If it cannot be read again, this run's records have to do.
 	if fresh, err := u.Stack.Store.Open(ctx, u.Stack.Name); err == nil {
 		now = fresh.Index()
 	}
+	// The engine may have closed its providers by now, so each gets a new process, which starts only if a call needs it.
 	connections := map[*provider.Instance]provider.Connect{}
 	for _, c := range candidates {
 		if connections[c.Provider] == nil {
@@ -41,12 +48,15 @@ func Warn(ctx context.Context, u *steps.Update, toCreate map[resource.URN]bool) 
 	parallel.Each(provider.ParallelReads, Unexplained(candidates, now, toCreate), func(c Candidate) { warnIfOrphan(ctx, u, c, now, connections[c.Provider]) })
 }
 
-// listAll lists the stack's objects for each provider that has marked something in this update.
+// listAll returns the objects that have the stack's marker, as listed for each provider that has a marked resource in this update. An
+// object that several providers list is returned once, with the first of them. One that belongs to a stack of the same name in another
+// store is left out.
 func listAll(ctx context.Context, u *steps.Update) (candidates []Candidate) {
 	instances := slices.DeleteFunc(u.Providers.All(), func(p *provider.Instance) bool { return !p.Serves(u.ID) || len(p.Interests().Types) == 0 })
 	listings := make([]provider.Listing, len(instances))
 	var group sync.WaitGroup
 	for i, p := range instances {
+		// The zero time accepts a listing of any age, so one that was made for the update's creates is used again.
 		group.Go(func() { listings[i] = p.List(ctx, u.Stack.Name, p.Interests(), time.Time{}) })
 	}
 	group.Wait()
@@ -61,14 +71,17 @@ func listAll(ctx context.Context, u *steps.Update) (candidates []Candidate) {
 	return candidates
 }
 
+// warnIfOrphan tries each type and ID that a candidate may have, until a read finds an object with the stack's markers. It warns of that
+// object unless a record in now holds it, or the stack has released it, that is, left it in the cloud on purpose or moved it to another stack.
 func warnIfOrphan(ctx context.Context, u *steps.Update, c Candidate, now recorded.Index, connect provider.Connect) {
 	for guess, err := range c.Guesses(ctx, u.Stack.Name, now.NamedBy(c.Markers), connect) {
+		// WhyNot is set for a type that plunge does not mark. Any markers on such an object do not show who owns it.
 		if err != nil || guess.Described.WhyNot != "" {
 			continue
 		}
 		urn := guess.URN
 		isReleased := func(id string) bool {
-			// If the store cannot tell, a warning does no harm.
+			// If the store cannot be read, the object counts as not released. The worst that can follow is a needless warning.
 			note, _ := released.Find(ctx, u.Stack, urn.Type(), id)
 			return note != nil
 		}
@@ -84,6 +97,7 @@ func warnIfOrphan(ctx context.Context, u *steps.Update, c Candidate, now recorde
 			if seen.Gone || !u.Stack.Owners().IsOurs(seen.Markers) {
 				continue
 			}
+			// The provider may answer with another ID than it was asked for, and its answer is the one that the store would have.
 			if now.StateOfObject(urn.Type(), live.Id, live.Properties) == nil && !isReleased(live.Id) {
 				u.Report.Warn("%s %s has this stack's markers (%s), and no record. plunge leaves it as it is.\n  to import: %s\n  to free:   %s",
 					urn.Type(), live.Id, seen.Markers, u.Advice().Import(urn, live.Id), u.Advice().Free(urn, live.Id, nil, u.ProviderIfAmbiguous(c.Provider)))
