@@ -11,12 +11,14 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Change is one step on a resource, or one command on a whole stack. It holds no value and no ID, since
-// either may be a secret.
+// Change describes one step on a resource, or one command on a whole stack, for the daemon's log and metrics. It holds
+// no property's value and no resource ID, since either may be a secret.
 type Change struct {
-	Stack     records.Stack
+	Stack records.Stack
+	// Operation is "create", "update", "delete" or "import" for a step, and such as "stack rm" for a whole stack.
+	// plunge's own commands add others, such as "claim".
 	Operation string
-	// URN is empty for a whole stack.
+	// URN is empty for a command on a whole stack.
 	URN    resource.URN
 	Result Result
 }
@@ -24,15 +26,15 @@ type Change struct {
 // Result is how a change ended.
 type Result string
 
-// The results.
+// The ways in which a change can end.
 const (
 	Succeeded Result = "succeeded"
 	Failed    Result = "failed"
-	// Unknown is a step that was in flight when its job ended.
+	// Unknown is for a step that had begun, and had no readable result when the CLI ended. It may have taken effect.
 	Unknown Result = "unknown"
 )
 
-// StackChange is a command on a whole stack that has ended with err.
+// StackChange describes a command on a whole stack, such as "rm", which has failed unless err is nil.
 func StackChange(stack records.Stack, command string, err error) Change {
 	change := Change{Stack: stack, Operation: "stack " + command, Result: Succeeded}
 	if err != nil {
@@ -42,27 +44,34 @@ func StackChange(stack records.Stack, command string, err error) Change {
 }
 
 var (
+	// changingOperations gives the [Change.Operation] for each kind of step that is reported. A read is not.
 	changingOperations = map[apitype.OperationType]string{
 		apitype.OperationTypeCreating: "create", apitype.OperationTypeUpdating: "update", apitype.OperationTypeDeleting: "delete", "importing": "import",
 	}
+	// stepResults has the kinds of journal entry that end such a step.
 	stepResults = map[apitype.JournalEntryKind]Result{apitype.JournalEntryKindSuccess: Succeeded, apitype.JournalEntryKindFailure: Failed}
 )
 
-// steps pairs the entries that begin and end each step, and reports it once however often they are sent.
-type steps struct {
+// stepTracker turns the journal into changes. It pairs the entry that begins a step with the one that ends it, and
+// reports the step once, even if the CLI sends a batch again because it lost the reply.
+type stepTracker struct {
 	report func(Change)
 
-	mu   sync.Mutex
+	mu sync.Mutex
+	// open has the steps that have begun and have no result yet.
 	open map[stepID]Change
 }
 
+// stepID identifies a step. The engine numbers the operations of each update anew.
 type stepID struct {
 	update    string
 	operation int64
 }
 
-// follow takes a batch. Unless it was acknowledged, its steps will not start.
-func (s *steps) follow(u *run.Run, entries []*journal.Entry, acknowledged bool) {
+// track notes the steps that a batch begins, and reports those that it ends. acknowledged says that the reply to the
+// batch is not an error. If it is one, the engine does not start the batch's steps, so they are left out. Results count
+// either way, since they tell of what a provider has done already.
+func (s *stepTracker) track(u *run.Run, entries []*journal.Entry, acknowledged bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, entry := range entries {
@@ -80,8 +89,8 @@ func (s *steps) follow(u *run.Run, entries []*journal.Entry, acknowledged bool) 
 	}
 }
 
-// abandon reports the steps that have not ended.
-func (s *steps) abandon() {
+// reportUnfinished reports each step that has no result as [Unknown], and forgets it.
+func (s *stepTracker) reportUnfinished() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, change := range s.open {

@@ -23,12 +23,17 @@ func (b journalBatch) entries() []*journal.Entry {
 	return entries
 }
 
-// batchEntry is decoded on its own, so that one entry which cannot be read does not cost the results beside it.
+// batchEntry is a journal entry whose decoding never fails the batch. The other entries may be the results of steps
+// that have taken effect, and those must be stored even if this one cannot be read.
 type batchEntry struct {
 	entry journal.Entry
 }
 
-// UnmarshalJSON implements [json.Unmarshaler].
+// UnmarshalJSON implements [json.Unmarshaler]. In place of returning an error it sets the entry's Problem, for which
+// package run rejects the entry and fails the update.
+//
+// It also rejects the beginning of a step whose result might be too large to accept, since by then the object would
+// exist with no record of it. A delete is exempt, so that a resource that is too large can still be removed.
 func (b *batchEntry) UnmarshalJSON(data []byte) error {
 	entry := &b.entry
 	if err := json.Unmarshal(data, entry); err != nil {

@@ -17,8 +17,9 @@ import (
 
 const projectPath = "/api/stacks/{organization}/{project}"
 
-// finishedID stands for an update that was over before its request was answered.
-const finishedID = "finished"
+// importUpdateID is the update ID in the reply to an import of a stack's state. Pulumi Cloud imports in the background, so
+// the CLI polls that update until it ends. Here the import is over before the reply, so the poll always says "succeeded".
+const importUpdateID = "finished"
 
 func (s *server) routeStacks() {
 	s.route("GET /api/user/stacks", s.listStacks)
@@ -26,7 +27,7 @@ func (s *server) routeStacks() {
 	s.route("POST "+projectPath, s.createStack)
 	s.routeStack("GET", "", s.getStack)
 	s.routeStack("DELETE", "", func(r *http.Request, stack records.Stack) (any, error) {
-		return nil, s.changed(stack, "rm", s.session.Stacks.RemoveStack(r.Context(), stack, r.URL.Query().Get("force") == "true"))
+		return nil, s.reportCommand(stack, "rm", s.session.Stacks.RemoveStack(r.Context(), stack, r.URL.Query().Get("force") == "true"))
 	})
 	s.routeStack("PATCH", "/tags", s.setTags)
 	s.routeStack("GET", "/export", s.export)
@@ -35,11 +36,13 @@ func (s *server) routeStacks() {
 	s.routeStack("GET", "/updates/latest", s.lastConfig)
 	s.routeRefused("GET", "/export/{version}", func() error { return protocol.NoHistory("stack export --version") })
 	s.routeStack("POST", "/rename", s.rename)
+	// The CLI uses these for a stack whose secrets Pulumi Cloud encrypts. plunge has no key of its own to offer.
 	for _, path := range []string{"/encrypt", "/decrypt", "/batch-encrypt", "/batch-decrypt"} {
 		s.routeRefused("POST", path, secrecy.RefuseServiceKey)
 	}
 }
 
+// routeStack serves a path under that of a stack, and gives handle the stack's name once it has been checked.
 func (s *server) routeStack(method, path string, handle func(*http.Request, records.Stack) (any, error)) {
 	s.route(method+" "+projectPath+"/{stack}"+path, func(r *http.Request) (any, error) {
 		stack, err := stackOf(r, r.PathValue("stack"))
@@ -50,6 +53,7 @@ func (s *server) routeStack(method, path string, handle func(*http.Request, reco
 	})
 }
 
+// routeRefused answers each request for a path under that of a stack with the error that refuse returns.
 func (s *server) routeRefused(method, path string, refuse func() error) {
 	s.routeStack(method, path, func(*http.Request, records.Stack) (any, error) { return nil, refuse() })
 }
@@ -62,7 +66,7 @@ func (s *server) listStacks(r *http.Request) (any, error) {
 	}
 	summaries, err := s.session.Stacks.List(r.Context(), query.Get("project"))
 	for _, summary := range summaries {
-		if !hasTag(summary.Tags, query) {
+		if !matchesTagFilter(summary.Tags, query) {
 			continue
 		}
 		listed := apitype.StackSummary{
@@ -77,7 +81,9 @@ func (s *server) listStacks(r *http.Request) (any, error) {
 	return response, err
 }
 
-func hasTag(tags stacks.Tags, query url.Values) bool {
+// matchesTagFilter reports whether a stack passes the filter of `stack ls --tag`, which may give a tag's name, its value
+// or both. Every stack passes if there is no filter.
+func matchesTagFilter(tags stacks.Tags, query url.Values) bool {
 	for name, value := range tags {
 		if (!query.Has("tagName") || name == query.Get("tagName")) && (!query.Has("tagValue") || value == query.Get("tagValue")) {
 			return true
@@ -86,6 +92,7 @@ func hasTag(tags stacks.Tags, query url.Values) bool {
 	return !query.Has("tagName") && !query.Has("tagValue")
 }
 
+// projectExists answers `pulumi new`. A project exists as long as it has a stack.
 func (s *server) projectExists(r *http.Request) (any, error) {
 	summaries, err := s.session.Stacks.List(r.Context(), r.PathValue("project"))
 	if err == nil && len(summaries) == 0 {
@@ -94,6 +101,8 @@ func (s *server) projectExists(r *http.Request) (any, error) {
 	return nil, err
 }
 
+// createStack answers `stack init`. The CLI sends an initial state only to name the secrets provider, so nothing else of
+// it is kept. The request's tags are ignored, as in a DIY backend.
 func (s *server) createStack(r *http.Request) (any, error) {
 	request, err := decode[apitype.CreateStackRequest](r)
 	if err != nil {
@@ -112,12 +121,13 @@ func (s *server) createStack(r *http.Request) (any, error) {
 			return nil, err
 		}
 	}
-	return apitype.CreateStackResponse{}, s.changed(stack, "init", s.session.Stacks.CreateStack(r.Context(), stack, initial.Secrets))
+	return apitype.CreateStackResponse{}, s.reportCommand(stack, "init", s.session.Stacks.CreateStack(r.Context(), stack, initial.Secrets))
 }
 
 func (s *server) getStack(r *http.Request, stack records.Stack) (any, error) {
 	if s.session.Stacks.LooksBack() {
-		// The stack may be gone by now. The export says whether it was there then.
+		// This is `stack export --at`, which also works for a stack that has since been removed. The request for the
+		// export follows, and fails if the stack did not exist at that time.
 		return describeStack(stack, nil), nil
 	}
 	tags, err := s.session.Store.Describe(r.Context(), stack)
@@ -136,7 +146,7 @@ func (s *server) setTags(r *http.Request, stack records.Stack) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, s.changed(stack, "tag", s.session.Store.SetTags(r.Context(), stack, tags))
+	return nil, s.reportCommand(stack, "tag", s.session.Store.SetTags(r.Context(), stack, tags))
 }
 
 func (s *server) rename(r *http.Request, stack records.Stack) (any, error) {
@@ -145,9 +155,10 @@ func (s *server) rename(r *http.Request, stack records.Stack) (any, error) {
 		return nil, err
 	}
 	renamed := records.Stack{Project: cmp.Or(request.NewProject, stack.Project), Name: cmp.Or(request.NewName, stack.Name)}
-	return nil, s.changed(stack, "rename", s.session.Stacks.Rename(r.Context(), stack, renamed))
+	return nil, s.reportCommand(stack, "rename", s.session.Stacks.Rename(r.Context(), stack, renamed))
 }
 
+// export returns a stack's state: the present one, or for `stack export --at` an earlier one.
 func (s *server) export(r *http.Request, stack records.Stack) (any, error) {
 	export := s.session.Stacks.Export
 	if s.session.Stacks.LooksBack() {
@@ -160,6 +171,7 @@ func (s *server) export(r *http.Request, stack records.Stack) (any, error) {
 	return snapshot.Deployment()
 }
 
+// importStack takes a whole state, from `stack import` or from a command that edits the state, such as `state delete`.
 func (s *server) importStack(r *http.Request, stack records.Stack) (any, error) {
 	deployment, err := decode[apitype.UntypedDeployment](r)
 	if err != nil {
@@ -169,9 +181,12 @@ func (s *server) importStack(r *http.Request, stack records.Stack) (any, error) 
 	if err != nil {
 		return nil, err
 	}
-	return apitype.ImportStackResponse{UpdateID: finishedID}, s.changed(stack, "import", s.session.Stacks.Import(r.Context(), stack, snapshot))
+	return apitype.ImportStackResponse{UpdateID: importUpdateID}, s.reportCommand(stack, "import", s.session.Stacks.Import(r.Context(), stack, snapshot))
 }
 
+// history answers `stack history`, which the Automation API runs after each update. plunge stores no history, so the
+// first page has only the stack's last update in this job, and later pages are empty. If there is no such update, the
+// request is refused.
 func (s *server) history(r *http.Request, stack records.Stack) (any, error) {
 	info, err := s.session.Runs.LastUpdate(stack)
 	if page := r.URL.Query().Get("page"); page != "" && page != "1" {
@@ -184,6 +199,8 @@ type latestUpdate struct {
 	Info apitype.UpdateInfo `json:"info"`
 }
 
+// lastConfig returns the configuration of a stack's last update, as `config refresh` needs. Unlike the rest of that
+// update's description, it is kept in the store.
 func (s *server) lastConfig(r *http.Request, stack records.Stack) (any, error) {
 	config, err := s.session.Stacks.LastConfig(r.Context(), stack)
 	return latestUpdate{Info: apitype.UpdateInfo{Config: config}}, err

@@ -10,27 +10,29 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// gatherFor holds back a reply that nothing waits for. The CLI sends its next batch on the reply, and one
-// for each unchanged resource would cost both sides more than the resource does.
-const gatherFor = 15 * time.Millisecond
+// unawaitedReplyDelay is how long the reply to a journal batch is held back if the engine is not waiting for it, as
+// when the batch has only unchanged resources. The CLI sends one batch at a time, so entries gather during the delay.
+// Without it there could be a request for each unchanged resource, which would take more work than the resource itself.
+const unawaitedReplyDelay = 15 * time.Millisecond
 
 func (s *server) routeUpdates() {
-	s.routeStack("POST", "/begin-update", s.begin)
-	// A CLI that starts an update by these routes is from before begin-update.
+	s.routeStack("POST", "/begin-update", s.beginUpdate)
+	// A CLI starts an update by these routes only if it is too old to know begin-update.
 	for _, kind := range []string{"/update", "/preview", "/refresh", "/destroy"} {
 		s.routeRefused("POST", kind, run.NoJournal)
 	}
-	s.routeStack("GET", "/update/"+finishedID, func(*http.Request, records.Stack) (any, error) {
+	s.routeStack("GET", "/update/"+importUpdateID, func(*http.Request, records.Stack) (any, error) {
 		return apitype.UpdateResults{Status: apitype.StatusSucceeded}, nil
 	})
 
 	routeUpdate(s, "PATCH", "/journalentries", func(r *http.Request, u *run.Run, batch journalBatch) (any, error) {
 		entries := batch.entries()
 		err := u.Journal(r.Context(), entries)
+		// The CLI ignores the receipt. The job reads it on the way, to learn whether the batch has been stored.
 		receipt := u.Receipt()
-		s.steps.follow(u, entries, err == nil)
+		s.steps.track(u, entries, err == nil)
 		if u.WasUnawaited() {
-			time.Sleep(gatherFor)
+			time.Sleep(unawaitedReplyDelay)
 		}
 		return receipt, err
 	})
@@ -38,6 +40,7 @@ func (s *server) routeUpdates() {
 		u.Events(batch.Events)
 		return nil, nil
 	})
+	// The CLI renews its lease token during a long update. Here that token never expires.
 	routeUpdate(s, "POST", "/renew_lease", func(*http.Request, *run.Run, apitype.RenewUpdateLeaseRequest) (any, error) {
 		return apitype.RenewUpdateLeaseResponse{Token: s.caller.Token}, nil
 	})
@@ -46,6 +49,7 @@ func (s *server) routeUpdates() {
 	})
 }
 
+// routeUpdate serves a path under that of an update which has begun, and gives handle the update and the decoded body.
 func routeUpdate[Request any](s *server, method, path string, handle func(*http.Request, *run.Run, Request) (any, error)) {
 	s.routeStack(method, "/update/{update}"+path, func(r *http.Request, _ records.Stack) (any, error) {
 		u, err := s.session.Runs.Find(r.PathValue("update"))
@@ -54,7 +58,8 @@ func routeUpdate[Request any](s *server, method, path string, handle func(*http.
 		}
 		request, err := decode[Request](r)
 		if err != nil {
-			// The CLI ignores the reply to some entries, so the update has to remember the loss.
+			// An error in reply is not enough. The engine does not wait for the reply to events or to some journal entries,
+			// so it could go on to succeed although what this request held is lost.
 			u.Abort(err)
 			return nil, err
 		}
@@ -62,7 +67,9 @@ func routeUpdate[Request any](s *server, method, path string, handle func(*http.
 	})
 }
 
-func (s *server) begin(r *http.Request, stack records.Stack) (any, error) {
+// beginUpdate starts a preview, update, refresh, destroy or import, and gives the CLI the state to start from. plunge
+// does not number a stack's updates, so the version is always 1.
+func (s *server) beginUpdate(r *http.Request, stack records.Stack) (any, error) {
 	request, err := decode[apitype.BeginUpdateRequest](r)
 	if err != nil {
 		return nil, err
