@@ -2,39 +2,50 @@ package protocol
 
 import "github.com/plunge-iac/plunge/records"
 
-// HandoverRequest asks for an adoption or an ejection.
+// HandoverRequest is the request of `plunge stack adopt`, which turns stock Pulumi's checkpoint of a stack into
+// records, and of `plunge stack eject`, which turns the records back into a checkpoint. An ejection reads only Stack
+// and DryRun.
 type HandoverRequest struct {
 	// Stack may be empty if File is set.
 	Stack records.Stack `json:"stack"`
-	// File is an export to adopt in place of the stack's checkpoint, and FileName its name.
+	// File is the output of `pulumi stack export`, to adopt in place of the stack's checkpoint. FileName is its name,
+	// for messages.
 	File     []byte `json:"file,omitempty"`
 	FileName string `json:"fileName,omitempty"`
-	// KeepRecords asks an adoption to go on from the stack's records, and only back up stock Pulumi's checkpoint.
+	// KeepRecords is for a stack that has both records and a checkpoint that stock Pulumi wrote. The records stay the
+	// stack's state, and the checkpoint is only backed up.
 	KeepRecords bool `json:"keepRecords,omitempty"`
-	// DryRun only says what would be done. Confirmed, if set, is the Digest of what the user has seen.
-	DryRun    bool   `json:"dryRun,omitempty"`
+	// DryRun asks for the [Handover] and changes nothing.
+	DryRun bool `json:"dryRun,omitempty"`
+	// Confirmed, if set, is the [Handover.Digest] of the dry run that the user agreed to. The adoption is refused if
+	// the checkpoint or the file has changed since.
 	Confirmed string `json:"confirmed,omitempty"`
 }
 
-// Handover says what an adoption or an ejection does.
+// Handover summarises, for the user, what an adoption or an ejection would do or has done.
 type Handover struct {
 	Stack records.Stack `json:"stack"`
-	// From and To are a key in the store, a file's name, or "records".
-	From      string `json:"from"`
-	To        string `json:"to"`
+	// From and To say where the state comes from and where it goes. Each is a checkpoint's key in the store, a file's
+	// name, or the word "records".
+	From string `json:"from"`
+	To   string `json:"to"`
+	// Backup is the key at which an adoption keeps a copy of stock Pulumi's checkpoint.
 	Backup    string `json:"backup,omitempty"`
 	Resources int    `json:"resources"`
-	// Secrets counts those that keep their ciphertext; Encrypted, those that came in the clear.
+	// Secrets counts the state's secrets that are encrypted already, and keep their ciphertext. Encrypted counts those
+	// that are in plain text, which the adoption encrypts.
 	Secrets   int `json:"secrets"`
 	Encrypted int `json:"encrypted"`
-	// Unrecorded lists, for KeepRecords, the objects that only stock Pulumi's checkpoint holds.
+	// Unrecorded lists, for [HandoverRequest.KeepRecords], the objects that are in stock Pulumi's checkpoint but not in
+	// the records, and that the stack therefore will not manage.
 	Unrecorded []ObjectID `json:"unrecorded,omitempty"`
 	// AlreadyDone is set if there is nothing to do.
-	AlreadyDone bool   `json:"alreadyDone"`
-	Digest      string `json:"digest,omitempty"`
+	AlreadyDone bool `json:"alreadyDone"`
+	// Digest is a hash of the checkpoint or the file that an adoption has read. See [HandoverRequest.Confirmed].
+	Digest string `json:"digest,omitempty"`
 }
 
-// ObjectID names one object of a state.
+// ObjectID identifies an object in the cloud, by its resource's URN and the ID that its provider gave it.
 type ObjectID struct {
 	URN string `json:"urn"`
 	ID  string `json:"id"`

@@ -9,24 +9,27 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Outcome is what the job tells its user once the CLI has ended.
+// Outcome is the host's report on one CLI process. The job collects it once the CLI has ended, to tell the user and to
+// save what has to outlast the process.
 type Outcome struct {
-	Warnings []string       `json:"warnings,omitempty"`
-	Refusal  *refusal.Error `json:"refusal,omitempty"`
-	// Failure is set when an update's state was not stored, so the command must not exit 0.
+	Warnings []string `json:"warnings,omitempty"`
+	// Refusal is the first refusal that the host has reported during the command.
+	Refusal *refusal.Error `json:"refusal,omitempty"`
+	// Failure is the message for an update whose state was not stored. If it is set, the command must not exit 0.
 	Failure string `json:"failure,omitempty"`
-	// Unstored is for the job to save: one for each update that could not store a provider's result.
+	// Unstored has an entry for each update that could not store a provider's result. The job saves each in a file.
 	Unstored []Unstored `json:"unstored,omitempty"`
-	// Plan is the stamp for the plan that a preview has saved.
+	// Plan is set after `preview --save-plan`. The job adds it to the plan file that the CLI has written.
 	Plan *PlanStamp `json:"plan,omitempty"`
-	// Earlier is set by an export of an earlier time.
+	// Earlier is set after `stack export --at`.
 	Earlier *Earlier `json:"earlier,omitempty"`
-	// Updates are for the job's [History]: the last of each stack that the process has run.
+	// Updates has the last update of each stack that the process has updated. The job keeps them for its [History].
 	Updates []PastUpdate `json:"updates,omitempty"`
 }
 
-// History remembers the last update of each stack that one job ran. The Automation API reads that
-// after every update. No other history is kept.
+// History has the last update of each stack that one job has run. The job keeps it in local files, and sends it to the
+// host for each new CLI process. It exists because the Automation API runs `pulumi stack history` after every update.
+// plunge keeps no other history.
 type History struct {
 	Updates []PastUpdate `json:"updates,omitempty"`
 }
@@ -37,11 +40,12 @@ type PastUpdate struct {
 	Info  apitype.UpdateInfo `json:"info"`
 }
 
-// Earlier says which state an export with [Settings.At] has given.
+// Earlier tells the user which version of a stack's state `stack export --at` has exported. At is [Settings.At].
 type Earlier struct {
 	Stack records.Stack `json:"stack"`
 	At    time.Time     `json:"at"`
-	// Last and Next are the changes on either side of it. Next is zero if there has been none.
+	// Last is when the state last changed up to At, and Next is when it first changed after At. Next is zero if it has
+	// not changed since.
 	Last time.Time `json:"last"`
 	Next time.Time `json:"next,omitzero"`
 }

@@ -1,25 +1,34 @@
-// Package protocol defines the values that a job and its host exchange: a command's settings, its requests, and their results.
+// Package protocol defines the values that plunge's two sides exchange: a command's settings, its requests, and their
+// results.
 //
-// The job is the process that runs pulumi and holds the cloud's credentials. The host is the one that holds the store.
-// Both import this package, so it must know neither of them, and it does no I/O. Package link carries its values.
+// The job is the side that runs pulumi, and has the cloud's credentials and the stack's secrets key. The host is the
+// side that has the store, where each stack's state is kept as records: one for each resource, in place of a single
+// checkpoint. The two are one process, unless the host is a plunged sidecar. For each Pulumi command, the job sends its
+// [Settings], gets a [Receipt] for each batch of the engine's journal entries, and collects an [Outcome] at the end.
+// plunge's own commands, such as `plunge hold`, have request and result types of their own.
+//
+// Both sides import this package, so it must know neither of them, nor package link, which carries its values. It does
+// no I/O. [Unstored] and [PlanStamp] are also saved in files that a later plunge reads, so their JSON must stay
+// compatible.
 package protocol
 
 import "github.com/plunge-iac/plunge/internal/refusal"
 
-// MinimumCLI is the oldest Pulumi that plunge runs.
+// MinimumCLI is the oldest version of the Pulumi CLI that plunge runs.
 const MinimumCLI = "3.274.0"
 
-// DuringHoldVariable lets an update through a hold. Its value is the hold's reason, so that a setting that is
-// left behind in a shell or a pipeline does not defeat the next hold.
+// DuringHoldVariable names the environment variable that lets an update run on a stack that is on hold. It must be set
+// to the hold's reason, so that a value that is left behind in a shell or a pipeline does not defeat the next hold.
 const DuringHoldVariable = "PLUNGE_DURING_HOLD"
 
-// NoHistory refuses a command that needs a stack's history or backups.
+// NoHistory returns the refusal of a Pulumi command, such as "stack history", that needs a stack's history or backups.
 func NoHistory(command string) error {
 	return refusal.New(refusal.UnsupportedOnRecords, "`%s` needs a stack's history or backups, and plunge keeps none", command).
 		WithFix("The present state is in: plunge stack export\nIn a bucket, an earlier one is in: plunge stack export --at <time>")
 }
 
-// UnstampedPlan refuses a plan that says nothing of the state it was made from.
+// UnstampedPlan returns the refusal of a plan file that has no [PlanStamp], such as one that stock Pulumi saved.
+// Without the stamp, plunge cannot tell whether the state has changed since the plan was made.
 func UnstampedPlan(path string) error {
 	return refusal.New(refusal.UnstampedPlan, "%s was not saved under plunge, so nothing shows that the state is as it was", path).
 		WithFix("Nothing was changed. Make the plan again with: %s", "plunge preview --save-plan "+refusal.Command(path))

@@ -7,60 +7,77 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Settings are a job's choices for one CLI process.
+// Settings are what the job tells the host about one CLI process: the user's choices, from plunge's flags and
+// environment variables, and what the host needs to know of the command.
 type Settings struct {
-	// NoMarkers turns off marking, naming, binding and vetting.
-	NoMarkers  bool `json:"noMarkers,omitempty"`
+	// NoMarkers turns off markers, the tags or labels that say which stack and resource own an object. It also turns
+	// off what goes with them: stable names in place of random ones, binding a resource to an object that has its
+	// markers already, and checking an object's markers before it is deleted.
+	NoMarkers bool `json:"noMarkers,omitempty"`
+	// RawMarkers writes the markers' values as they are, without escaping the characters that some services reject.
 	RawMarkers bool `json:"rawMarkers,omitempty"`
-	// RecordOwned lists types that the user does not want marked.
+	// RecordOwned lists the resource types whose objects are neither marked nor checked for markers. As in stock
+	// Pulumi, the state alone says that the stack owns them.
 	RecordOwned []string `json:"recordOwned,omitempty"`
-	// TakeFromStore is the ID of another store, whose objects the user has told this command to take over.
+	// TakeFromStore is the ID of another store. This command may take over the objects that a stack of the same name
+	// has marked from there, and recover results that were saved for that store.
 	TakeFromStore string `json:"takeFromStore,omitempty"`
-	// AllowRandomAutonames lets a naming pattern have a random part.
+	// AllowRandomAutonames allows an autonaming pattern that has a random part, which plunge otherwise refuses.
 	AllowRandomAutonames bool `json:"allowRandomAutonames,omitempty"`
-	// ReplaceOrder says how objects with stable names are replaced.
+	// ReplaceOrder says whether an object with a stable name is deleted before or after its replacement is created.
 	ReplaceOrder autoname.Order `json:"replaceOrder,omitempty"`
-	// NoListers keeps plunge from calling any cloud itself. IndexWait is how long a cloud's index is given
-	// to show the object of a create that was cut short.
-	NoListers bool          `json:"noListers,omitempty"`
+	// NoListers turns off the listers, with which plunge itself calls a cloud's API to look for objects by their
+	// markers.
+	NoListers bool `json:"noListers,omitempty"`
+	// IndexWait is how long to wait for the object of an interrupted create to show in the cloud's search index, which
+	// lags behind the cloud.
 	IndexWait time.Duration `json:"indexWait,omitempty"`
-	// Refresh is the default refresh's mode. It is empty for a command that gets none, or whose user has asked for Pulumi's own.
+	// Refresh is the mode of the default refresh. It is empty if the user has turned that off or asked for Pulumi's own
+	// refresh, or if the command has none.
 	Refresh RefreshMode `json:"refresh,omitempty"`
-	// Repairing is set for a command that must be able to read a state with missing references.
+	// Repairing is set for the commands that must work on a state that refers to missing resources: `pulumi state`, and
+	// `stack export`, `stack import` and `stack rm`.
 	Repairing bool `json:"repairing,omitempty"`
-	// HidesLostParents is set for one of those that the CLI panics in if a resource's parent is missing.
+	// HidesLostParents is set for the `pulumi state` commands that panic on a resource whose parent is missing. The
+	// host clears such a parent in the state that it gives the CLI, and puts it back in the one that it is given.
 	HidesLostParents bool `json:"hidesLostParents,omitempty"`
-	// ReplacesState is set for `stack import`, which needs the stack to itself.
+	// ReplacesState is set for `stack import`, which replaces the whole state, and so cannot share the stack with
+	// another run.
 	ReplacesState bool `json:"replacesState,omitempty"`
-	// Program is the version of the program that runs, if it has a stamp.
+	// Program is the git commit of the Pulumi program, or nil if that is not known. A run is refused if it would delete
+	// a resource that a later commit created, unless AllowOlderProgram is set.
 	Program           *records.Program `json:"program,omitempty"`
 	AllowOlderProgram bool             `json:"allowOlderProgram,omitempty"`
 	// Guards limit what each update may destroy.
 	Guards Guards `json:"guards,omitzero"`
-	// DuringHold is the reason of a hold that the command is a repair for, and that does not stop its updates.
+	// DuringHold is the value of [DuringHoldVariable]. A hold that has this reason does not stop the command.
 	DuringHold string `json:"duringHold,omitempty"`
-	// Applies is set for a command that goes on from its preview to make changes.
+	// Applies is set unless the command only previews. It lets the host tell the preview that begins an `up`, which a
+	// hold refuses, from a `pulumi preview`, which gets only a warning.
 	Applies bool `json:"applies,omitempty"`
-	// Plan is the stamp of the saved plan that an update applies. SavesPlan asks for a preview's.
-	Plan      *PlanStamp `json:"plan,omitempty"`
-	SavesPlan bool       `json:"savesPlan,omitempty"`
-	// PlanFile is the file of that plan, as the user named it.
+	// Plan is the stamp in the file that `up --plan` applies.
+	Plan *PlanStamp `json:"plan,omitempty"`
+	// SavesPlan is set for `preview --save-plan`, and asks the host for [Outcome.Plan].
+	SavesPlan bool `json:"savesPlan,omitempty"`
+	// PlanFile is the file that Plan was read from, as the user named it, for messages.
 	PlanFile string `json:"planFile,omitempty"`
 	// At is the time as of which `stack export` reads the stack, if it is not now.
 	At time.Time `json:"at,omitzero"`
 	// Debug asks the host to send the job its debug log.
 	Debug bool `json:"debug,omitempty"`
-	// Runner is who other runs are told of.
+	// Runner says who has started the command. Another run that finds this one in its way shows it to its user.
 	Runner records.Runner `json:"runner"`
-	// CLIVersion goes into the manifest of a stack that the process changes.
+	// CLIVersion is the version of the Pulumi CLI. It goes into the manifest of a stack that the process changes.
 	CLIVersion string `json:"cliVersion,omitempty"`
 }
 
-// RefreshMode says which objects the default refresh reads. The zero value reads none.
+// RefreshMode says which objects the default refresh reads. That is plunge's own refresh, which finds drift during a
+// preview or an update without --refresh. The zero value reads none.
 type RefreshMode string
 
-// The modes.
+// The modes of the default refresh.
 const (
+	// RefreshAll also reads the objects that the program has not changed. It is what a user gets by default.
 	RefreshAll RefreshMode = "all"
 	// RefreshChanged reads only the objects that the run would change anyway.
 	RefreshChanged RefreshMode = "changed"
@@ -68,9 +85,12 @@ const (
 
 // Guards limit what one update may destroy. The zero value allows everything.
 type Guards struct {
-	NoReplace  bool `json:"noReplace,omitempty"`
+	// NoReplace refuses an update that would replace an object.
+	NoReplace bool `json:"noReplace,omitempty"`
+	// MaxDeletes refuses an update that would delete more objects than this. The old object of a replacement counts,
+	// and one with retainOnDelete does not. Nil sets no limit, and 0 allows no delete.
 	MaxDeletes *int `json:"maxDeletes,omitempty"`
-	// NoOverwriteDrift keeps the default refresh from undoing a change that was made from outside.
+	// NoOverwriteDrift refuses an update that would undo drift that the default refresh has found.
 	NoOverwriteDrift bool `json:"noOverwriteDrift,omitempty"`
 }
 
