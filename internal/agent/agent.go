@@ -1,8 +1,13 @@
-// Package agent runs one Pulumi process for the job, or one command of plunge's own that needs no Pulumi.
+// Package agent runs one Pulumi CLI process, or one command of plunge's own that needs no CLI, on the user's side of plunge.
 //
-// It gives the stock CLI a temporary home and a backend on loopback, which leads over a link to the host. It does for the
-// host whatever needs the job's files, secrets keys or terminal. If the host or its store fails, it saves the results that
-// are not stored yet, and a later run puts them back. Package plugins does the same for the providers.
+// The other side is the host, which makes every decision and opens the store, where each resource's state is kept as a record.
+// The host may be this process, a `plunge run` above it, or a plunged server. The connection to it is the link. A job is all
+// that the user has started, such as one `plunge up` or a script that runs `pulumi` many times. A [Job] is one command of it.
+//
+// The agent gives the stock CLI a temporary PULUMI_HOME and a backend on loopback, which looks like Pulumi Cloud and passes
+// requests on to the host. Package plugins does the same for the providers. The agent does for the host whatever needs the
+// job's files, secrets keys or terminal. If the host or its store fails, it saves in a local file the results of the steps
+// that have finished but are not stored yet, and a later run writes them to the store.
 //
 // It opens no store, makes no decision about a resource, and knows the host only through package link.
 package agent
@@ -42,11 +47,11 @@ type Job struct {
 	Store storeurl.URL
 	// Selections is the folder that remembers which stacks are selected in that store.
 	Selections string
-	// Settings are this process's. The CLI gets their environment, with an overlay on it.
+	// Settings are this process's. The CLI gets the environment in them, with the changes that point it at plunge.
 	Settings settings.Settings
 	// HostSettings are what the host is sent.
 	HostSettings protocol.Settings
-	// Start adapts the advice in what the job prints while it runs.
+	// Start is how the user started plunge. The commands that a message suggests are rewritten to match it.
 	Start refusal.Start
 
 	// Stdout, if set, takes the CLI's output in place of this process's.
@@ -61,7 +66,8 @@ type Job struct {
 	Connect func(context.Context) (io.ReadWriteCloser, error)
 }
 
-// Run runs the CLI, and returns how it ended and what the host has to say.
+// Run runs the CLI, and returns how it ended and the host's report on the run. Results that the store has not confirmed are
+// saved on this machine, and the outcome's Failure tells the user how to recover them.
 func (j Job) Run(ctx context.Context) (exit child.Exit, outcome protocol.Outcome, err error) {
 	defer func() {
 		if stopped, ok := errors.AsType[interrupted](err); ok {
@@ -98,7 +104,8 @@ func (j Job) Run(ctx context.Context) (exit child.Exit, outcome protocol.Outcome
 	return exit, outcome, err
 }
 
-// Ask opens a session with no CLI, for calls to the host. The providers that the host starts end with it.
+// Ask opens a session with no CLI, and gives ask the link on which to call the host. Any providers that the host has had
+// started are stopped when ask returns.
 func (j Job) Ask(ctx context.Context, ask func(*link.Link) error) error {
 	return j.withoutCLI(ctx, func(a *agent) error { return ask(a.link) })
 }
@@ -127,10 +134,13 @@ func (j Job) withoutCLI(ctx context.Context, ask func(*agent) error) error {
 // agent is the state of one session: one link to the host, and at most one CLI process.
 type agent struct {
 	Job
-	link    *link.Link
-	token   string
+	link *link.Link
+	// token is the CLI's access token, which every request to the loopback backend must carry.
+	token string
+	// overlay holds the environment variables that are changed for the CLI alone, and not for its plugins or the program.
 	overlay environ.Overlay
 	keys    *keys
+	// witness sees the CLI's journal and the providers' replies go by, and so knows which results the store may lack.
 	witness *unstored.Witness
 	stacks  openedStacks
 	// stopping is set once the run has been told to stop.
@@ -213,8 +223,8 @@ func (a *agent) buildHome(backend string) (*home, error) {
 	return h, h.build(a.Invocation.runsProviders(), workspace.Account{AccessToken: a.token, Username: a.HostSettings.Runner.User})
 }
 
-// wrapPluginsOnPath puts stubs ahead of the plugins that the CLI would find on PATH or beside itself. They work until
-// release is called.
+// wrapPluginsOnPath puts stubs ahead of the plugins that the CLI would find on PATH or beside itself. A stub is the plunge
+// binary under the plugin's name. The stubs work until release is called.
 func (a *agent) wrapPluginsOnPath() (release func(), err error) {
 	dir, err := a.Scratch.stubsFolder("plugins")
 	if err != nil {

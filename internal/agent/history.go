@@ -14,13 +14,14 @@ import (
 	"github.com/plunge-iac/plunge/internal/protocol"
 )
 
-// The Automation API reads each update back with another CLI process. So a job keeps the last update of each
-// stack in a folder of its own, where a host that serves other jobs need not remember it.
+// The Automation API runs `pulumi stack history` after each update, to read its summary. So a job keeps the last update of
+// each stack in a history folder of its own, and a host that serves many jobs need not remember it.
 
 // historyLife is how long the folder of a job with no known end outlasts its last update.
 const historyLife = 7 * 24 * time.Hour
 
-// NewHistory names a folder in parent for a job whose end plunge will not see, and removes old ones.
+// NewHistory returns a path in parent for the history folder of a job whose end plunge will not see, such as a shell that
+// has been set up to use plunge. Nothing removes the folder when that job ends, so this removes the old ones in parent.
 func NewHistory(parent string) (string, error) {
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
@@ -32,10 +33,10 @@ func NewHistory(parent string) (string, error) {
 	return filepath.Join(parent, rand.Text()), os.MkdirAll(parent, 0o700)
 }
 
-// History names the folder of a job that ends with this process.
+// History returns the path of the history folder for a job that ends with this process.
 func (s *Scratch) History() string { return filepath.Join(s.dir, "history") }
 
-// keptUpdate is the content of one file in the history folder. Store is the place of its store.
+// keptUpdate is the content of one file in the history folder. Store identifies the update's store, as URL.Place does.
 type keptUpdate struct {
 	Store string `json:"store"`
 	protocol.PastUpdate

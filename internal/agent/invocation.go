@@ -19,15 +19,16 @@ type Invocation struct {
 	words []string
 }
 
-// AtFlag is the one flag that plunge adds to a Pulumi command however that is started: `stack export --at`.
+// AtFlag names the flag of `stack export --at`, which exports a stack as it was at an earlier time. Stock Pulumi lacks it. It
+// is the only flag of plunge's that is also accepted when a script runs the command as `pulumi`.
 const AtFlag = "at"
 
 func newInvocation(line cmdline.Line) Invocation {
 	return Invocation{Line: line, words: append(line.Command(), line.Positional()...)}
 }
 
-// newReader returns a reader that also knows ownFlags, which may stand anywhere. They are written as in the table of package
-// cmdline.
+// newReader returns a reader that also knows ownFlags, which may stand anywhere. They are written as in commands.txt of
+// package cmdline, where "name=" is a flag that takes a value.
 func newReader(env environ.Env, ownFlags []string) cmdline.Reader {
 	return cmdline.Reader{Env: env, Added: map[string][]string{"": ownFlags, "stack export": {AtFlag + "="}}}
 }
@@ -93,7 +94,8 @@ func (v Invocation) NeedsNoBackend() bool {
 	return v.AsksForHelp() && !v.Is("do") || slices.Contains([]string{"version", "help", "gen-completion", "__complete"}, command[0])
 }
 
-// UsesStacks is false for a command that is of use in an empty store too, such as one that installs plugins.
+// UsesStacks reports whether the command may read or change a stack. One that does not, such as `plugin install`, can run
+// even if the user's stacks are in another backend.
 func (v Invocation) UsesStacks() bool {
 	return v.runsProviders() || v.isAny("config", "stack", "state")
 }
@@ -110,8 +112,8 @@ func (v Invocation) runsProviders() bool {
 		"plugin", "policy", "project", "schema", "stack", "state", "template")
 }
 
-// GetsDefaultRefresh reports whether plunge does its own refresh for the command. A user who sets --refresh either way, or
-// has a project that always refreshes, gets just what stock Pulumi does.
+// GetsDefaultRefresh reports whether plunge refreshes resources for the command without being asked. A user who sets --refresh
+// either way, or has a project that always refreshes, gets just what stock Pulumi does.
 func (v Invocation) GetsDefaultRefresh(project projects.Project) bool {
 	always := project.Project != nil && project.Options != nil && project.Options.Refresh == "always"
 	return v.isAny("up", "preview") && len(v.Values("refresh")) == 0 && !always
@@ -145,6 +147,7 @@ func (v Invocation) CanRunAgain() bool {
 func (v Invocation) describeTo(host protocol.Settings) protocol.Settings {
 	// These commands have to work on a state with missing references.
 	host.Repairing = v.Is("state") || v.Is("stack", "export") || v.Is("stack", "import") || v.Is("stack", "remove")
+	// The CLI panics in these if a resource's parent is missing, so the host must not show it such a parent.
 	host.HidesLostParents = v.Is("state") && !v.Is("state", "repair") && !v.Is("state", "edit")
 	host.ReplacesState = v.Is("stack", "import")
 	return host

@@ -23,13 +23,14 @@ func pointAtPlunge(o environ.Overlay, users environ.Env, v Invocation, home, bac
 		"PULUMI_CONSOLE_DOMAIN", "PULUMI_DISABLE_JOURNALING", "PULUMI_DISABLE_BEGIN_UPDATE")
 	// Without this, the CLI takes the user's name for the organization of a short name in PULUMI_STACK.
 	o.Set("PULUMI_DEFAULT_ORGANIZATION", diy.Organization)
-	// To the CLI we are a service, whose default secrets provider is the service. These two make it a passphrase.
+	// The CLI takes plunge for Pulumi Cloud, where the service is the default secrets provider. The next two variables make it
+	// use the provider in the stack's state, and a passphrase for a new stack.
 	o.Set("PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER", "true")
 	if chosen := users.Get("PULUMI_OPTION_SECRETS_PROVIDER"); chosen == "" || chosen == "default" {
 		o.Set("PULUMI_OPTION_SECRETS_PROVIDER", passphrase.Type)
 	}
 	// Beside the journal the CLI serialises a whole snapshot at each step, and discards it. This stops that.
-	// Without a journal it would give up crash safety, but the host refuses such an update.
+	// An update with no journal would then lose its state in a crash, but the host refuses such an update.
 	o.Set("PULUMI_SKIP_CHECKPOINTS", "true")
 	if users.Get("PULUMI_JOURNALING_BATCH_PERIOD") == "" {
 		o.Set("PULUMI_JOURNALING_BATCH_PERIOD", "1")
@@ -39,7 +40,8 @@ func pointAtPlunge(o environ.Overlay, users environ.Env, v Invocation, home, bac
 		o.Set("PULUMI_CONSOLE_DOMAIN", strings.TrimPrefix(backend, "http://"))
 	}
 	if v.Is("state") {
-		// So that these work on a broken state. The host refuses to let them break a whole one.
+		// The `state` commands must work on a state that fails the integrity check. The host refuses to let them break one that
+		// passes it.
 		o.Set("PULUMI_OPTION_DISABLE_INTEGRITY_CHECKING", "true")
 	}
 }

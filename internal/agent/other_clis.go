@@ -16,7 +16,8 @@ import (
 const lookForCLIsEvery = 100 * time.Millisecond
 
 // AwaitOtherCLI returns the path of the first Pulumi CLI that a descendant of this process runs on a stack without
-// plunge. It returns "" when ctx ends, or at once on a system that has no /proc.
+// plunge, so that the user can be warned of a script that bypasses it. It returns "" when ctx ends, or at its first
+// look on a system that has no /proc.
 func AwaitOtherCLI(ctx context.Context) string {
 	descends := map[int]bool{}
 	for {

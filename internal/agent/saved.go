@@ -134,7 +134,8 @@ func (a *agent) checkSaved(
 		return nil
 	}
 	if changes && a.movesStack() {
-		// Such a command is the way out for a stack that can take no results, so it must not wait for their recovery.
+		// If the stack is in no state to take the results, adopt, eject or rename is how the user mends that. The command is then
+		// treated as one that only reads, and gets a warning in place of a refusal.
 		if changes, err = link.CanRecover.Call(ctx, a.link, link.RecoveryTarget{Stack: stack}); err != nil {
 			return err
 		}

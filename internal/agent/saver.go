@@ -49,8 +49,8 @@ func (a *agent) startSaver(ctx context.Context) *resultSaver {
 	return r
 }
 
-// watch saves the results whenever they have changed and are at risk: the host has failed a batch, is slow or is lost, or
-// the run has been told to stop.
+// watch saves the results whenever they have changed and are at risk: the host has failed to store a batch of journal
+// entries, is slow or is lost, or the run has been told to stop.
 func (r *resultSaver) watch(ctx context.Context, signals <-chan os.Signal) {
 	tellHost := sync.OnceFunc(func() {
 		// If this fails, the host is lost, which the loop below finds out.
@@ -97,8 +97,8 @@ func (r *resultSaver) fetchCloudKeys() {
 	}
 }
 
-// save makes the run's file hold the changes that the host has handed over, if any, and the job's own results.
-// It returns nil if there are neither.
+// save makes the run's file hold fromHost, the changes that the host could not store, and results, the steps that the witness
+// has seen. If there are neither, it removes the file and returns nil.
 func (r *resultSaver) save(ctx context.Context, fromHost *protocol.Unstored, results []unstored.Result) (*unstored.File, error) {
 	file := &unstored.File{StoreStamp: r.witness.Status().Store, Store: r.Store.String(), Place: r.Store.Place()}
 	switch {
@@ -133,6 +133,7 @@ func (r *resultSaver) save(ctx context.Context, fromHost *protocol.Unstored, res
 }
 
 // finish saves what is left when the run has ended, and adds to the outcome's failure what the user is to know of it.
+// hostHasReported is set if the outcome came from the host, which has then accounted for each journal entry that reached it.
 func (r *resultSaver) finish(ctx context.Context, exit child.Exit, outcome *protocol.Outcome, hostHasReported bool) {
 	r.stopWatching()
 	ctx = context.WithoutCancel(ctx)

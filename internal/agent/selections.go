@@ -100,7 +100,7 @@ func (j Job) SelectedStack(isSamePlace func(backend string) bool) string {
 	return stock.Stack //nolint:staticcheck // where an older CLI has left it
 }
 
-// Select selects a stack, if it is the project's.
+// Select does what `pulumi stack select` does, for later commands under plunge. It ignores a stack of another project.
 func (j Job) Select(stack records.Stack) error {
 	if j.Project.Project == nil || string(j.Project.Name) != stack.Project {
 		return nil

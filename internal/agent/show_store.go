@@ -64,7 +64,8 @@ func openTerminal() (from, to *os.File, err error) {
 	return from, to, nil
 }
 
-// restOfAddressWait is how long the start of an address is held back for the rest. It may be a key that a prompt echoes.
+// restOfAddressWait is how long output that ends like the start of the address is held back, in case the rest follows. The
+// wait is short because that output may be a keystroke that a prompt echoes.
 const restOfAddressWait = 200 * time.Millisecond
 
 // copyReplacing copies text as it comes, until it ends, with each old replaced.

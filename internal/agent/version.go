@@ -28,9 +28,9 @@ func versionOf(ctx context.Context, env environ.Env, path string) ([]byte, error
 	ask := exec.CommandContext(ctx, path, "version")
 	ask.Env = env.With("PULUMI_SKIP_UPDATE_CHECK", "true").With(settings.PulumiBackendVariable, "")
 	output, err := ask.Output()
-	// A version manager's shim stays the same file for any version.
+	// Only Pulumi's own binary is cached, since a version manager's shim stays the same file for any version.
 	if built, notGo := buildinfo.ReadFile(path); err == nil && notGo == nil && cached != "" && strings.HasPrefix(built.Path, "github.com/pulumi/pulumi/") {
-		// Without it the next run asks again.
+		// If the cache cannot be written, the next run asks again.
 		_ = os.MkdirAll(filepath.Dir(cached), 0o700)
 		_ = atomic.WriteFile(cached, bytes.NewReader(output))
 	}
