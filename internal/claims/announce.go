@@ -37,8 +37,8 @@ func (l *Ledger) unannounced(key string) intent {
 		i.uses = operationNeeds(l.lease.ID(), next).without(provides(next))
 	}
 	i.adds = needs(next).add(i.uses.list()...)
-	// Readers treat a renamed record and its new one as one resource, so the old record announces what the new one
-	// needs.
+	// A snapshot treats the old and the new record of a rename as one resource, so the old record announces what the
+	// new one needs.
 	i.adds.add(l.needsAfterRename(key).list()...)
 	i.adds.without(needs(old)).without(references{}.add(l.checked[key].Needs...))
 	i.withdraws = !l.checked[key].Withdraws && (l.removals[key] || len(provides(old).without(provides(next))) > 0)
@@ -116,8 +116,9 @@ func (l *Ledger) announcement(key string, i intent) write {
 		// A finished operation stays until its result is written, since it may be the only trace of a new object.
 		record.Pending = slices.Concat(pendingOf(old), newOperations(l.lease.ID(), old, next))
 	}
-	// Note the new URN of a planned rename. If the run dies during the provider call, the object's marker may already
-	// have that URN, and a later run must still know the object for this resource's.
+	// Formerly lists the other URNs that the object's marker may name, so add the new URN of a planned rename. If the
+	// run dies during the provider call, the marker may already have that URN, and a later run must still recognise
+	// the object as this resource's.
 	if successor := l.Next(l.plannedRenames[key]); successor != nil && !slices.Contains(record.Ownership.Formerly, successor.URN) &&
 		record.Ownership.By == records.ByMarker {
 		ownership := *record.Ownership

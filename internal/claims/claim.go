@@ -90,7 +90,8 @@ func nilIfEmpty(raw *records.Record) *records.Record {
 
 // stillAnnounced returns the part of a key's checked announcement that must stay when next is written. While an
 // operation of ours is pending, that is all of it. Otherwise it is the pins, and the withdrawal if the planned removal
-// is not yet complete.
+// is not yet complete. That is so if it has yet to start (there is no result, and no state has gone), or if a
+// replacement is half done (a state waits to be deleted or replaced).
 func (l *Ledger) stillAnnounced(key string, next *records.Record) (claim records.Claim) {
 	checked := l.checked[key]
 	if len(operationsBy(l.lease.ID(), next)) > 0 {

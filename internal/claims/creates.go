@@ -23,8 +23,8 @@ func (l *Ledger) InterruptedCreates(key string) []records.Operation {
 	return slices.DeleteFunc(slices.Clone(raw.Pending), func(o records.Operation) bool { return !l.isInterruptedCreate(o) })
 }
 
-// CloseCreates has the key's next write drop its [Ledger.InterruptedCreates]. Call it once their object has been found,
-// or is known not to exist.
+// CloseCreates removes a key's [Ledger.InterruptedCreates] from the ledger's view. It writes and stages nothing, so the
+// store keeps them until the key is next written. Call it once their object has been found, or is known not to exist.
 func (l *Ledger) CloseCreates(key string) {
 	if s := l.stored[key]; s.raw != nil {
 		raw := *s.raw

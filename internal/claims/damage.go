@@ -17,7 +17,8 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// ReleasedFolder has the notes of the objects that stacks have released.
+// ReleasedFolder is where the store keeps a note of each cloud object that a stack has let go of without deleting it,
+// as with retainOnDelete. Package released writes and uses the notes. This package only checks them for damage.
 const ReleasedFolder = "released/"
 
 // ReleasedPrefix begins the keys of the notes that name the objects which a stack has released, and no longer owns.
@@ -27,7 +28,7 @@ func ReleasedPrefix(stack records.Stack) string { return ReleasedFolder + stack.
 type DamageReport struct {
 	// Damage lists the keys whose contents cannot be decoded.
 	Damage []protocol.Damage
-	// Whole are the records that could be read.
+	// Whole are the records that could be decoded. Their references have not been checked, and may dangle.
 	Whole []*records.Record
 
 	ledger  *Ledger
@@ -71,8 +72,9 @@ func FindDamage(ctx context.Context, store stores.Store, stack records.Stack, op
 	return w, nil
 }
 
-// SetAside takes the stack for itself, and moves the damaged contents to keys outside the stack. A key that is in
-// replacements is overwritten with that record rather than removed, and so is never empty.
+// SetAside moves the damaged contents to keys under "set-aside/", so that the stack can be read again. It takes an
+// exclusive lease to do so, and refuses if another run is alive. A key that is in replacements is overwritten with that
+// record rather than removed, so that there is no moment at which another run finds it missing.
 func (w *DamageReport) SetAside(ctx context.Context, replacements map[string]*records.Record) error {
 	l := w.ledger
 	isLease := func(damage protocol.Damage) bool { return strings.HasPrefix(damage.Key, l.stack.RunsPrefix()) }

@@ -1,8 +1,20 @@
 // Package claims claims a stack's records and writes them in a safe order, so that any number of runs can
 // change one stack at once with no lock.
 //
-// It must not know about Pulumi's engine, its journal, providers or ownership markers, nor which kind of store it
-// is given. Its callers decide what each record should contain. Package lease decides which runs are alive.
+// It must not know about Pulumi's engine or its journal, how to call a provider or mark an object, nor which kind of
+// store it is given. Its callers decide what each record should contain. Package lease decides which runs are alive.
+//
+// # Terms
+//
+// plunge keeps a stack's state as many small records in a key-value store, such as a bucket, instead of one checkpoint.
+// A run is one update, or one other command that changes the state. While it writes it has a lease, a record that it
+// keeps rewriting to show that it is alive. The root is the stack's pulumi:pulumi:Stack resource. An object is what a
+// resource stands for in the cloud, and its marker is a tag or label in which plunge names the stack and the URN. To
+// refuse is to return a [refusal.Error], which says that a change is not allowed, rather than that a request failed.
+//
+// A record's version comes from the store, and changes with every write. Its revision is a field that this package
+// changes only when the resource's states change other than by a refresh. A new version with the same revision thus
+// means that the record was only refreshed, claimed or released.
 //
 // # Use
 //

@@ -20,8 +20,8 @@ type holdCheck struct {
 // it.
 func (l *Ledger) RespectHold() { l.hold.respected = true }
 
-// RespectHoldExcept is [Ledger.RespectHold] for a run that may be part of a repair. A hold with that reason does not
-// stop it.
+// RespectHoldExcept is [Ledger.RespectHold] for a run that may be part of a repair. The user says so by repeating, in
+// PLUNGE_DURING_HOLD, the reason that the hold was placed with. A hold with that reason does not stop the run.
 func (l *Ledger) RespectHoldExcept(reason string) { l.hold.respected, l.hold.except = true, reason }
 
 // checkHold refuses if the stack is on hold. Call it after the lease is written, so that whoever places a hold later

@@ -26,7 +26,7 @@ type Options struct {
 	Progress func(text string)
 	// Log, if set, gets the debug log.
 	Log *slog.Logger
-	// Cache saves reading the records of which it has the listed version.
+	// Cache keeps copies of records. One is used instead of a read if a listing of the store shows the same version.
 	Cache cache.Stack
 	// Fits is set for a store that limits a record's size. It reports whether a body fits, with room left for a claim.
 	Fits func(body []byte) bool
@@ -217,7 +217,8 @@ func (l *Ledger) Writes() int { return l.writes }
 // sorted returns a map's keys in order.
 func sorted[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-// Claimed returns the resources' records as they were read, with their claims and every run's operations.
+// Claimed returns the record of every resource, claimed or not, as it was last read or written. Unlike [Ledger.Stored],
+// it leaves in the claims and every run's pending operations.
 func (l *Ledger) Claimed() (all []*records.Record) {
 	for _, key := range sorted(l.stored) {
 		if raw := l.stored[key].raw; raw.Kind == records.KindResource {

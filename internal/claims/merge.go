@@ -79,6 +79,7 @@ func (c *commit) mergeInto(key string, theirs *records.Record) bool {
 		if len(statesOf(c.Stored(key))) > 0 {
 			return false
 		}
+		// Provides()[1] is the provider's "URN::ID", by which resources refer to it.
 		c.mergedProviders[ours.Provides()[1]] = winner
 		for at, record := range c.staged {
 			c.staged[at] = c.withStoredProviders(record)

@@ -104,8 +104,8 @@ func (l *Ledger) staysValidWith(key string) bool {
 }
 
 // awaitsResources reports whether a record that is not a resource's must wait for those that are. A stack output waits
-// until the root is stored. The removal of an extension waits for the staged changes to stored resources, which may use
-// it.
+// until the root is stored. The removal of one of the Pulumi deployment's extensions waits for the staged changes to
+// stored resources, which may use it.
 func (c *commit) awaitsResources(key string) bool {
 	next, old := c.staged[key], c.Stored(key)
 	if next != nil {

@@ -17,7 +17,8 @@ type progress struct {
 	mu          sync.Mutex
 	done, total int
 	next        time.Time
-	// showing is set during a call of show, which may wait for the job. shown is set once there has been one.
+	// showing is set during a call of show, so that other steps skip theirs if it is slow. shown is set once there has
+	// been a call.
 	showing, shown bool
 }
 

@@ -9,8 +9,8 @@ import (
 
 // A rename, which in Pulumi comes from an alias or from `state rename`, moves a resource's states to another key. No
 // store can write two keys at once, so it takes three writes. The first, the redirect, points the old record at the new
-// URN. The second writes the new record, and from then on readers treat the two as one resource. The third removes the
-// old record, once nothing refers to it.
+// URN. The second writes the new record, and from then on [records.Assemble] treats the two as one resource. The third
+// removes the old record, once nothing refers to it.
 
 // redirects returns the first write of each rename that is ready, which sets MovedTo in the old record. It also forgets
 // the renames that are no longer staged.
@@ -69,7 +69,7 @@ func (l *Ledger) needsAfterRename(key string) references {
 	return needed.without(provides(l.Stored(key)))
 }
 
-// withPendingRenames returns the ownership next, with those of old's other URNs under which this run has a pending
+// withPendingRenames returns a copy of next that also lists each URN of old.Formerly under which this run has a pending
 // operation. That provider call may be putting the URN in the object's marker, so the old record must keep listing it
 // when it is rewritten for another reason.
 func (l *Ledger) withPendingRenames(next, old *records.Ownership) *records.Ownership {

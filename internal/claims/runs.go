@@ -48,8 +48,9 @@ func (l *Ledger) ensureLease(ctx context.Context) error {
 }
 
 // checkStackIsFree refuses if this run and another cannot share the stack, or if the stack has been removed, renamed or
-// ejected since it was read. Those commands change the secrets record or the handover record. Call it after the lease
-// is written, so that any such command that starts later sees this run.
+// ejected from plunge since it was read. Those commands change the secrets record, or the handover record, which exists
+// while a stack is being moved. Call it after the lease is written, so that any such command that starts later sees
+// this run.
 func (l *Ledger) checkStackIsFree(ctx context.Context) error {
 	if err := l.others.CheckMayStart(ctx, l.lease); err != nil || l.lease.Exclusive() {
 		return err
