@@ -11,10 +11,11 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file finds the secrets in stored states. Each is a JSON object that has either a ciphertext or, in an export
-// with --show-secrets, its plain value.
-
-// Each calls visit with the JSON object of each secret in the states.
+// Each calls visit for every secret in the states' inputs, outputs and replacement triggers, in no fixed order within
+// a state. It does not look inside a secret.
+//
+// Pulumi stores a secret as a JSON object with a signature and either "ciphertext" or, in an export with
+// --show-secrets, "plaintext". visit is given that object itself, so a change to it changes the state.
 func Each(states []*records.State, visit func(state *records.State, secret map[string]any)) {
 	for _, state := range states {
 		var walk func(value any)
@@ -38,6 +39,8 @@ func Each(states []*records.State, visit func(state *records.State, secret map[s
 	}
 }
 
+// isInClear reports whether a secret's JSON object shows its content: under "plaintext", as an export with
+// --show-secrets has it, or under "value", as Pulumi sends a secret to a provider.
 func isInClear(secret map[string]any) bool {
 	return secret["plaintext"] != nil || secret["value"] != nil
 }
@@ -54,7 +57,8 @@ func Count(states []*records.State) (encrypted, inClear int) {
 	return encrypted, inClear
 }
 
-// CheckEncrypted keeps a secret in the clear out of the store, whatever the CLI sends.
+// CheckEncrypted returns a refusal if any secret in the states is not encrypted, and names the last resource that has
+// one. Callers use it before they store states that come from the Pulumi CLI or from a file.
 func CheckEncrypted(states []*records.State) (err error) {
 	Each(states, func(state *records.State, secret map[string]any) {
 		if isInClear(secret) {
@@ -65,7 +69,8 @@ func CheckEncrypted(states []*records.State) (err error) {
 	return err
 }
 
-// CiphertextsIn lists the encrypted secrets in the resources and the outputs that records hold.
+// CiphertextsIn returns the ciphertexts in the records' states, pending operations and stack outputs, sorted and without
+// repeats. It leaves out configuration. When a stack's secrets provider is lost, a replacement is tried on these.
 func CiphertextsIn(all []*records.Record) []string {
 	var states []*records.State
 	for _, record := range all {
@@ -73,6 +78,7 @@ func CiphertextsIn(all []*records.Record) []string {
 		for _, operation := range record.Pending {
 			states = append(states, operation.Resource)
 		}
+		// A stack output is a record's Value. It is wrapped in a made-up state so that Each can walk it.
 		states = append(states, &records.State{ResourceV3: apitype.ResourceV3{Outputs: map[string]any{record.Name: record.Value}}})
 	}
 	found := map[string]bool{}
@@ -84,7 +90,9 @@ func CiphertextsIn(all []*records.Record) []string {
 	return slices.Sorted(maps.Keys(found))
 }
 
-// RefuseServiceKey refuses Pulumi Cloud as a secrets provider: the CLI would write our address into the state.
+// RefuseServiceKey returns the refusal for Pulumi's "service" secrets provider, with which the backend does the
+// encrypting, as Pulumi Cloud does. plunge has no key of its own to offer, and the CLI would write the address of
+// plunge's temporary backend into the state as the place to decrypt.
 func RefuseServiceKey() error {
 	return refusal.New(refusal.UnsupportedOnRecords, "plunge cannot keep secrets for a stack, as Pulumi Cloud does").
 		WithFix("Use a passphrase or a cloud key. For a stack in Pulumi Cloud, run `pulumi stack change-secrets-provider passphrase` there\n" +
