@@ -51,7 +51,8 @@ func logStoreRequests(ctx context.Context, backend diy.Backend, log *slog.Logger
 	})
 }
 
-// shownKey leaves out the end of the key of a released object's note, which has the start of the object's ID.
+// shownKey returns a store key as the log may show it. When a stack releases an object, plunge stores a note whose key ends with
+// the start of the object's ID. That part is left out, since an ID may hold a secret.
 func shownKey(key string) string {
 	if strings.Contains(key, claims.ReleasedFolder) && !strings.HasSuffix(key, "/") {
 		return path.Dir(key) + "/..."

@@ -22,18 +22,28 @@ import (
 	"github.com/plunge-iac/plunge/proxy"
 )
 
-// engineConn is one connection from the engine. It is not an instance: gRPC closes a connection that
-// has been idle for half an hour, and opens another for the next call.
+// This file serves the gRPC connections that the engine makes to what it takes for a provider. They come about in two ways.
+//
+// Usually the engine starts a stub of plunge's in place of the plugin, and the stub starts the real provider. The process is then
+// running before the engine connects, and plugin.Process is the job's number for it.
+//
+// For a provider that has a path in Pulumi.yaml, the engine attaches to a port that the job has named in PULUMI_DEBUG_PROVIDERS, and
+// plugin.Process is zero. All instances of that provider share the port. The host has the job start a process for each handshake.
+
+// engineConn is one gRPC connection from the engine. An [instance] can outlive it, since gRPC closes a connection that has been
+// idle for half an hour, and opens another for the next call.
 type engineConn struct {
 	job    *job
 	plugin link.Plugin
 	// jobCtx bounds the processes that the connection starts.
 	jobCtx context.Context
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// instance is nil until the first call has shown which provider the connection is for.
 	instance *instance
 }
 
+// serveEngine acts as the provider on one of the engine's connections, until that closes or ctx ends.
 func (j *job) serveEngine(ctx context.Context, plugin link.Plugin, engine net.Conn) {
 	c := &engineConn{job: j, plugin: plugin, jobCtx: ctx}
 	server := proxy.NewServer(c, proxy.Options{Admit: c.admit, Hooks: c.hooks(), MaxMessage: limits.Size})
@@ -51,6 +61,7 @@ func (j *job) serveEngine(ctx context.Context, plugin link.Plugin, engine net.Co
 	}
 }
 
+// hooks lists the provider calls that plunge looks at or changes. All others go to the provider as they are.
 func (c *engineConn) hooks() []proxy.Hook {
 	return []proxy.Hook{
 		proxy.On(rpc.ResourceProvider_Handshake_FullMethodName, c.handshake),
@@ -72,17 +83,20 @@ func (c *engineConn) hooks() []proxy.Hook {
 
 type handler[Request, Response any] = func(context.Context, *Request, proxy.Next[Request, Response]) (*Response, error)
 
-// to binds a hook to the instance that the connection turns out to be for.
+// to returns a handler that calls hook, a method of [intercept.Provider], on the connection's instance. It looks the instance up at
+// each call, since the handlers are made before that is known.
 func to[Request, Response any](
 	c *engineConn, hook intercept.Hook[Request, Response],
 ) handler[Request, Response] {
 	return func(ctx context.Context, request *Request, next proxy.Next[Request, Response]) (*Response, error) {
 		response, err := hook(c.current().provider, ctx, request, next)
-		// The engine prints the error, and masks only the secrets of the configuration.
+		// The engine prints the error, and masks only the secrets of the stack's configuration, so plunge masks those that it knows.
 		return response, c.job.session.Load().Report.ConcealError(err)
 	}
 }
 
+// checkingConfig returns the handler for CheckConfig or CheckConfig2, which lets plunge refuse a provider's configuration before
+// the provider sees it. config takes the new configuration out of the request.
 func checkingConfig[Response, Request any, PRequest interface {
 	*Request
 	GetUrn() string
@@ -102,7 +116,8 @@ func (c *engineConn) current() *instance {
 	return c.instance
 }
 
-// admit finds the connection's instance. An engine that attaches begins each new one with a handshake.
+// admit runs before each call, and finds the connection's instance if it has none yet. The exception is the handshake of an engine
+// that attaches. That begins a new instance, which [engineConn.handshake] starts.
 func (c *engineConn) admit(method string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -118,6 +133,8 @@ func (c *engineConn) admit(method string) error {
 	return nil
 }
 
+// handshake first starts the provider if the engine has attached. That cannot be done sooner, since the process needs the engine's
+// address, which is in the request.
 func (c *engineConn) handshake(ctx context.Context, request *rpc.ProviderHandshakeRequest,
 	next proxy.Next[rpc.ProviderHandshakeRequest, rpc.ProviderHandshakeResponse],
 ) (*rpc.ProviderHandshakeResponse, error) {
@@ -133,7 +150,8 @@ func (c *engineConn) handshake(ctx context.Context, request *rpc.ProviderHandsha
 	return c.current().provider.Handshake(ctx, request, next)
 }
 
-// attach tells a provider the engine's address. Ours had it as an argument, as under stock.
+// attach handles Attach, by which the engine tells a running provider its address. A process that the host asked for is not sent
+// the call. It got the address on its command line, as it would from stock Pulumi.
 func (c *engineConn) attach(ctx context.Context, request *rpc.PluginAttach, next proxy.Next[rpc.PluginAttach, emptypb.Empty]) (*emptypb.Empty, error) {
 	if c.plugin.Process == 0 {
 		return &emptypb.Empty{}, nil
@@ -141,8 +159,11 @@ func (c *engineConn) attach(ctx context.Context, request *rpc.PluginAttach, next
 	return next(ctx, request)
 }
 
-// configure keeps a project's plugin from standing in for another version that the program asks for,
-// as attaching would let it. It does serve the states that an earlier version left.
+// configure refuses a provider if the program asks for another version than the one that Pulumi.yaml gives with the plugin's path.
+// Stock Pulumi would use that plugin for its own version only, but an engine that attaches does so by name, whatever the version.
+//
+// A provider that is only in the state is not refused, so that the plugin can manage the resources that an earlier version left.
+// Nor is a parameterized one, whose version is that of its package and not of the plugin.
 func (c *engineConn) configure(ctx context.Context, request *rpc.ConfigureRequest,
 	next proxy.Next[rpc.ConfigureRequest, rpc.ConfigureResponse],
 ) (*rpc.ConfigureResponse, error) {
@@ -156,32 +177,39 @@ func (c *engineConn) configure(ctx context.Context, request *rpc.ConfigureReques
 	return to(c, (*intercept.Provider).Configure)(ctx, request, next)
 }
 
+// cancel notes that the engine is shutting the provider down, so that [job.release] ends the instance when its connections close.
 func (c *engineConn) cancel(ctx context.Context, request *emptypb.Empty, next proxy.Next[emptypb.Empty, emptypb.Empty]) (*emptypb.Empty, error) {
 	c.current().cancelled.Store(true)
 	c.current().provider.Instance.Cancel()
 	return next(ctx, request)
 }
 
-// Invoke and NewStream make the connection the proxy's way to its provider.
-
+// Invoke sends a call on to the real provider. With NewStream it implements [grpc.ClientConnInterface], which the proxy forwards
+// calls to. The engine does not count as stalled while the call lasts.
 func (c *engineConn) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
 	defer c.current().provider.Busy()()
 	return c.current().conn.Invoke(ctx, method, request, response, options...)
 }
 
+// NewStream opens a stream to the real provider.
 func (c *engineConn) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
 	return c.current().conn.NewStream(ctx, desc, method, options...)
 }
 
-// InterruptStalled interrupts a CLI that would wait for ever, as Ctrl-C does.
+// InterruptStalled has the job interrupt its CLI, as Ctrl-C does. The session calls it when the engine would wait for ever for a
+// step that has failed under --continue-on-error. Unlike the user's own Ctrl-C, it lets --wait try the command again.
 func (j *job) InterruptStalled(ctx context.Context) {
 	if _, err := link.InterruptStalled.Call(ctx, j.link, link.None{}); err != nil {
-		// The job is from an earlier release, or is ending already.
+		// Fall back on a plain signal. If that fails too, the job is ending already.
 		_, _ = link.Signal.Call(ctx, j.link, int(syscall.SIGINT))
 	}
 }
 
-// resume finds the instance for a connection that did not begin with a handshake of its own.
+// resume returns the instance for a new connection, other than one that an attaching engine begins with a handshake.
+//
+// A plugin that was started through a stub has one instance, which is made here at its first connection. An engine that attaches
+// can only be coming back after an idle connection was closed. Nothing says to which instance, so resume fails unless exactly one
+// of the plugin's instances has no connection.
 func (j *job) resume(ctx context.Context, plugin link.Plugin) (*instance, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()

@@ -10,6 +10,7 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
+// serveHolds answers the calls of `plunge hold` and `plunge unhold`. A hold keeps the runs that would change a stack off it.
 func (j *job) serveHolds() {
 	serveStacks(j, link.Hold, func(s *stackops.Commands, ctx context.Context, request protocol.HoldRequest) (protocol.HoldResult, error) {
 		result, err := s.Hold(ctx, request)

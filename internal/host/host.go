@@ -1,5 +1,15 @@
-// Package host joins the backend shim and the provider proxy to the jobs that connect to it.
-// It holds the stores, and needs nothing of a job's but its link.
+// Package host routes each call that a job makes to the code that answers it.
+//
+// plunge has two sides. The job runs the pulumi CLI and the providers, and has the cloud's credentials and the secrets key. The
+// host has the state store, and makes every decision. They are one process under `plunge up`, and two with the plunged daemon. A
+// link is the connection between them. It is for one CLI process, or for one of plunge's own commands that runs no CLI.
+//
+// For each link, this package opens the store and starts a [session.Session]. It gives the CLI's HTTP requests to package backend,
+// which stands in for Pulumi Cloud. It passes the engine's provider calls through package intercept, and then back over the link to
+// the real provider. plunge's own commands, such as `status` and `adopt`, go to the session.
+//
+// The job may be on another machine, so this package must not know the job's files, environment, terminal or keys. It asks over the
+// link for whatever needs them. Nor does it know how a link is made or authenticated, or which kinds of store exist.
 package host
 
 import (
@@ -25,7 +35,8 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Open opens the store that a job names.
+// Open opens the state store for a job, given the job's first message. The job shows the warnings, which are about the store, to
+// the user.
 type Open func(context.Context, link.Greeting) (backend diy.Backend, warnings []string, err error)
 
 // Host serves any number of links at once.
@@ -37,14 +48,16 @@ type Host struct {
 	links map[*link.Link]bool
 }
 
-// New returns a host that opens the store which each job names.
+// New returns a host that calls open for each job that greets it.
 func New(open Open) *Host {
 	h := &Host{open: open, links: map[*link.Link]bool{}}
 	h.idle = sync.NewCond(&h.mu)
 	return h
 }
 
-// Serve serves one CLI process's link, until the job closes it.
+// Serve answers one job's calls on conn, which the caller must have authenticated, until the connection closes. It then waits for
+// the calls that are under way, and ends any update that the CLI has left unfinished. The overseer must not be nil; see
+// [Unwatched].
 func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser, overseer Overseer) {
 	var outcome protocol.Outcome
 	defer func() { overseer.Ended(outcome) }()
@@ -114,8 +127,9 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser, overseer Over
 	j.serveOwnership()
 	j.serveHolds()
 	l.Serve(ctx)
-	// What is under way gets to give up its lease.
+	// The link has closed. A request that is still being served may hold a lease in the store, so it gets to give that up first.
 	j.calls.close()
+	// A job that was killed, or that ran no CLI, has not called Finish.
 	outcome = j.finish(ctx)
 	if j.cliEnded != nil {
 		j.cliEnded()
@@ -131,7 +145,7 @@ func (h *Host) Wait() {
 	}
 }
 
-// Signal has each job pass a signal on to its CLI.
+// Signal asks each connected job to pass a signal on to its pulumi CLI. It does not wait for their answers.
 func (h *Host) Signal(ctx context.Context, signal int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -143,24 +157,28 @@ func (h *Host) Signal(ctx context.Context, signal int) {
 
 var errNoHello = errors.New("the job has not said hello")
 
-// job is the host's view of one link. It implements [session.Job].
+// job is the host's state for one link. It implements [session.Job] and provider.Finder by calling the job at the other end.
 type job struct {
 	host     *Host
 	link     *link.Link
 	overseer Overseer
+	// requests hands the CLI's HTTP connections, which come through the link, to the server that greet starts.
 	requests *link.Listener
 	patience *patience
-	session  atomic.Pointer[session.Session]
+	// session is nil until the job has said hello.
+	session atomic.Pointer[session.Session]
 	// debugLines is nil unless the job has asked for the debug log.
 	debugLines atomic.Pointer[lineQueue]
 	calls      callCounter
-	cliEnded   func()
+	// cliEnded tells the overseer of each step that the CLI began and left without a result. It is nil until the job has said hello.
+	cliEnded func()
 
 	mu sync.Mutex
-	// instances are those that an engine's next connection may be for.
+	// instances are the providers that the engine has connected to and has not closed for good. It may connect to one again.
 	instances []*instance
 }
 
+// greet answers Hello, the job's first call. It opens the store, starts the session, and begins to serve the CLI's HTTP requests.
 func (j *job) greet(ctx context.Context, greeting link.Greeting) (warnings []string, err error) {
 	if greeting.Protocol != link.Protocol || greeting.Revision != link.Revision {
 		return nil, link.Mismatch("the job's plunge")
@@ -202,6 +220,8 @@ func (j *job) greet(ctx context.Context, greeting link.Greeting) (warnings []str
 	return warnings, nil
 }
 
+// finish ends any update that the CLI has not completed, and returns what the user is to be told. It runs when the job calls
+// Finish, and again when the link closes.
 func (j *job) finish(ctx context.Context) protocol.Outcome {
 	if s := j.session.Load(); s != nil {
 		defer j.debugLines.Load().flush()
@@ -238,7 +258,8 @@ func (j *job) Progress(ctx context.Context, text string) {
 
 type handoverFunc = func(*stackops.Commands, context.Context, protocol.HandoverRequest) (protocol.Handover, error)
 
-// handover tells the overseer of an adoption or an ejection.
+// handover wraps adopt or eject, which move a stack from stock Pulumi to plunge and back, so that the overseer is told of it. The
+// overseer is not told of a dry run, or of a stack that had been moved already.
 func (j *job) handover(command string, do handoverFunc) handoverFunc {
 	return func(s *stackops.Commands, ctx context.Context, request protocol.HandoverRequest) (protocol.Handover, error) {
 		plan, err := do(s, ctx, request)
@@ -249,7 +270,8 @@ func (j *job) handover(command string, do handoverFunc) handoverFunc {
 	}
 }
 
-// serveSession answers a method with one of the session's.
+// serveSession has handle answer one of the link's methods, with the job's session. The call fails if the job has not said hello,
+// or has ended. [Host.Serve] waits for a call that has begun.
 func serveSession[Argument, Result any](j *job, method link.Method[Argument, Result], handle func(*session.Session, context.Context, Argument) (Result, error)) {
 	method.Handle(j.link, func(ctx context.Context, argument Argument) (result Result, err error) {
 		s := j.session.Load()
@@ -261,7 +283,7 @@ func serveSession[Argument, Result any](j *job, method link.Method[Argument, Res
 			return result, err
 		}
 		defer end()
-		// The job may print its result, and end, as soon as it has the answer.
+		// The job may end as soon as it has the answer, so the debug log must be printed before that.
 		defer j.debugLines.Load().flush()
 		return handle(s, ctx, argument)
 	})

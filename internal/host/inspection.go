@@ -10,6 +10,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/stackops"
 )
 
+// serveInspection answers the calls that change nothing: the reports on stacks, and the checks that a job makes before it asks the
+// host to recover the results that an earlier run could not store.
 func (j *job) serveInspection() {
 	serveStacks(j, link.Status, (*stackops.Commands).Status)
 	serveSession(j, link.Audit, func(s *session.Session, ctx context.Context, request protocol.AuditRequest) (report.Audit, error) {

@@ -19,22 +19,26 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// instance is one provider process that the engine uses. It implements [provider.Plugin].
+// instance is one provider process that the engine uses, or, if it is from [job.FindPlugin], a plugin with no process. It
+// implements [provider.Plugin], where its exported methods are described.
 type instance struct {
 	job      *job
 	plugin   link.Plugin
 	conn     *grpc.ClientConn
 	provider *intercept.Provider
-	stop     context.CancelFunc
-	// cancelled is set by the call with which the engine begins to close a provider.
+	// stop closes conn, and stops the process if the host asked for it to be started.
+	stop context.CancelFunc
+	// cancelled is set once the engine has called Cancel, as it does before it closes a provider. ended is set when there is no
+	// process to call.
 	cancelled, ended atomic.Bool
-	// registered is set for an instance that the program asked for, as opposed to the state.
+	// registered is set if the program has registered the provider, and not if the engine has only loaded it from the state. The
+	// engine calls CheckConfig only in the first case.
 	registered atomic.Bool
-	// connections counts the engine's. The job's mutex guards it.
+	// connections counts the engine's open connections to the instance. The job's mutex guards it.
 	connections int
 }
 
-// start starts an instance for an engine that attaches.
+// start has the job start a provider process for an engine that attaches, and returns its instance. engine is the engine's address.
 func (j *job) start(ctx context.Context, plugin link.Plugin, engine string) (*instance, error) {
 	ctx, stop := context.WithCancel(ctx)
 	started, err := j.launch(ctx, link.Launch{Plugin: plugin.ID, Engine: engine})
@@ -47,7 +51,8 @@ func (j *job) start(ctx context.Context, plugin link.Plugin, engine string) (*in
 	return j.add(ctx, stop, plugin, started.Process)
 }
 
-// FindPlugin implements [provider.Finder]. The instance has no process of the engine's.
+// FindPlugin implements [provider.Finder], for a command that runs no engine. It starts no process, so the instance counts as
+// ended, and the caller gets a process from StartAgain.
 func (j *job) FindPlugin(ctx context.Context, spec protocol.PluginSpec) (provider.Plugin, error) {
 	plugin, err := link.FindPlugin.Call(ctx, j.link, spec)
 	if plugin.Missing != nil {
@@ -71,7 +76,8 @@ func (j *job) add(ctx context.Context, stop context.CancelFunc, plugin link.Plug
 	return i, nil
 }
 
-// release ends an instance whose engine has closed it for good.
+// release notes that one of the engine's connections to an instance has closed. It ends the instance if that was the last one and
+// the engine has called Cancel. Without Cancel, the connection may only have been idle, and the engine may come back.
 func (j *job) release(i *instance) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -82,7 +88,8 @@ func (j *job) release(i *instance) {
 	}
 }
 
-// launch has the job start a process, which lasts until ctx ends.
+// launch has the job start a provider process, which lasts until ctx ends. The job stops it when the call's stream, the lifeline,
+// closes.
 func (j *job) launch(ctx context.Context, launch link.Launch) (link.Started, error) {
 	started, lifeline, err := link.Start.Tunnel(ctx, j.link, launch)
 	if err == nil {
@@ -91,18 +98,21 @@ func (j *job) launch(ctx context.Context, launch link.Launch) (link.Started, err
 	return started, err
 }
 
-// dial connects to a process through the job, until ctx ends.
+// dial returns a gRPC connection to a provider process, which is closed when ctx ends. It goes through the link, so the address
+// that gRPC is given is never dialled.
 func (j *job) dial(ctx context.Context, process link.Process) (*grpc.ClientConn, error) {
 	interceptors := []grpc.UnaryClientInterceptor{logProviderCalls(j.session.Load().Store.Log)}
-	if shortcut := j.link.SharedInterceptor(); shortcut != nil {
-		interceptors = append(interceptors, shortcut)
+	// The job watches the provider calls, so that it can save their results if the host does not store them. A job in this process
+	// does that with an interceptor, which spares it a proxy of its own.
+	if watcher := j.link.SharedInterceptor(); watcher != nil {
+		interceptors = append(interceptors, watcher)
 	}
 	conn, err := grpc.NewClient("passthrough:///127.0.0.1",
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(limits.Size)),
 		grpc.WithIdleTimeout(0),
 		grpc.WithChainUnaryInterceptor(interceptors...),
-		// To work a window out, gRPC would answer each message with a ping.
+		// The flow-control window is fixed, since gRPC would otherwise send a ping after each message to work out its size.
 		grpc.WithStaticStreamWindowSize(link.Window), grpc.WithStaticConnWindowSize(link.Window),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			_, tunnel, err := link.Dial.Tunnel(ctx, j.link, process)
@@ -142,7 +152,7 @@ func (i *instance) Catalog(ctx context.Context, key protocol.CatalogKey) (*marke
 }
 
 func (i *instance) KeepCatalog(ctx context.Context, key protocol.CatalogKey, catalog *markers.Catalog) {
-	// Without it the next run asks the provider again.
+	// If the job cannot cache the catalog, the next run asks the provider again.
 	_, _ = link.KeepCatalog.Call(ctx, i.job.link, link.CatalogToKeep{Key: key, Catalog: catalog})
 }
 

@@ -10,8 +10,9 @@ import (
 // maxQueuedLines bounds the memory that a job which has stopped printing can make its host use.
 const maxQueuedLines = 1 << 16
 
-// lineQueue passes the lines that are written to it on to a printer, without making the writer wait. The job's terminal can block, as
-// when it is a pager, and that must not hold up the renewal of a lease, or a delete that has just been vetted.
+// lineQueue passes the lines that are written to it on to a printer, without making the writer wait. The job's terminal can block,
+// as when it is a pager. That must not hold up the renewal of a lease, or come between a delete and the check that has just allowed
+// it.
 type lineQueue struct {
 	print   func(line string)
 	tasks   chan func()

@@ -8,22 +8,24 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Overseer limits and watches one link, for a host that is not the job's own.
+// Overseer limits one link to some stacks, and is told what happens on it. The plunged daemon has one for each link, which feeds
+// its log and metrics. The methods may be called from several goroutines at once.
 type Overseer interface {
 	// Serves reports whether the job may read or change a stack.
 	Serves(records.Stack) bool
 	// Failed is told of each refusal and each other error, perhaps more than once.
 	Failed(error)
-	// Greeted comes before the store is opened.
+	// Greeted is told who runs the job, before the store is opened. That is the job's own word, and is not checked.
 	Greeted(records.Runner)
+	// Changed is told of each step on a resource, and each command on a whole stack, that has changed something or tried to.
 	Changed(backend.Change)
-	// Log is where the debug log goes, besides to a job that asks for it.
+	// Log returns a logger that gets the debug log, whether or not the job has asked for that too.
 	Log() *slog.Logger
-	// Ended comes last, when the link's claims are free.
+	// Ended comes last, when the link has closed and its updates have been ended. It is called even if Greeted was not.
 	Ended(protocol.Outcome)
 }
 
-// Unwatched is the [Overseer] of a job's own host.
+// Unwatched is the [Overseer] that allows every stack and records nothing. plunge uses it when it is its own host.
 type Unwatched struct{}
 
 func (Unwatched) Serves(records.Stack) bool { return true }

@@ -12,12 +12,15 @@ import (
 	"github.com/plunge-iac/plunge/internal/session"
 )
 
-// plannedRetag waits between the two calls, with its providers running, while the user is asked.
+// plannedRetag is a plan that is kept from PlanRetag to ApplyRetag, with its providers running, while the user is asked to confirm
+// it.
 type plannedRetag struct {
 	*liveops.Retag
 	request protocol.RetagRequest
 }
 
+// serveOwnership answers the calls of `plunge claim` and `plunge release`. Both retag: they change the markers, the tags on a cloud
+// object that say which stack owns it. A link keeps only its latest plan, which can be applied once.
 func (j *job) serveOwnership() {
 	var planned atomic.Pointer[plannedRetag]
 	serveSession(j, link.PlanRetag, func(s *session.Session, ctx context.Context, request protocol.RetagRequest) (protocol.RetagReport, error) {
@@ -44,6 +47,8 @@ func (j *job) serveOwnership() {
 	})
 }
 
+// reportRetag tells the overseer of each resource that a claim or a release was to change. If err is set, it reports them all as
+// failed.
 func (j *job) reportRetag(request protocol.RetagRequest, report protocol.RetagReport, err error) {
 	change := backend.Change{Stack: request.Stack, Operation: "claim", Result: backend.Succeeded}
 	if request.Release {

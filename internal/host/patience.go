@@ -14,16 +14,21 @@ const (
 	// stoppingPatience is how long a store gets to answer a run that has been told to stop. A CI runner sends its
 	// kill some ten seconds after the first signal.
 	stoppingPatience = 3 * time.Second
-	// secondChance is how long it gets for the request after one that it has not answered.
+	// secondChance is how long the store gets for a request soon after it has let one time out.
 	secondChance = time.Second
 )
 
 var errStoppedWaiting = errors.New("the run was told to stop, and the store did not answer")
 
-// patience keeps a run that has been told to stop from waiting out a store's outage. Once the store has missed a
-// request and its second chance, the others fail at once, and the run ends as any does whose store has failed.
-// That is soon forgotten, since a create may go on for minutes, and the store may then take its result.
+// patience keeps a run that has been told to stop, as by Ctrl-C, from waiting out an outage of the store. Until then it sets no
+// limit.
+//
+// From then on a request gets stoppingPatience. If that times out, the next gets secondChance. If that times out too, further
+// requests fail at once, and the run ends like any whose store has failed. The shorter limits last only until a request succeeds,
+// or for stoppingPatience after the last timeout. A create may go on for minutes, and the store may be back in time to take its
+// result.
 type patience struct {
+	// stopping is done once runIsStopping has been called.
 	stopping      context.Context
 	runIsStopping context.CancelFunc
 
@@ -39,9 +44,11 @@ func newPatience() *patience {
 	return p
 }
 
+// limit returns the store with these time limits on its requests.
 func (p *patience) limit(store stores.Store) stores.Store { return storeio.Wrap(store, p.around) }
 
-// allowance is how long the store gets for a request that begins now, counted from when the run is told to stop.
+// allowance is how long the store gets for a request that begins now. The time counts only once the run has been told to stop. Zero
+// means that the request is not to be sent.
 func (p *patience) allowance() time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -51,7 +58,8 @@ func (p *patience) allowance() time.Duration {
 	return stoppingPatience
 }
 
-// missed notes that the store has not answered within an allowance.
+// missed notes that a request has timed out, and lowers the allowance: from stoppingPatience to secondChance, and from that to
+// zero.
 func (p *patience) missed(allowed time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -60,6 +68,7 @@ func (p *patience) missed(allowed time.Duration) {
 	}
 }
 
+// answered restores the full allowance.
 func (p *patience) answered() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
