@@ -13,8 +13,8 @@ import (
 
 const bypassAdvice = "Have it run the `pulumi` that is first on its PATH; in the Automation API, leave out the pulumiCommand option."
 
-// noteStubUsed tells the `plunge run` above this process that its script has used plunge's `pulumi`. The sign is that the
-// job's history folder exists.
+// noteStubUsed tells the `plunge run` above this process that its script has used plunge's `pulumi`. That `plunge run`
+// names the job's history folder but does not create it, so [process.watchForBypass] takes the folder's existence as the sign.
 func noteStubUsed(history string) {
 	// If this fails, the folder is there already or the job has ended.
 	_ = os.Mkdir(history, 0o700)

@@ -1,7 +1,14 @@
 // Package cli defines the commands of plunge and plunged, and decides from the program's name which one this process is.
 //
-// It is the only package that knows both sides: it sets up the job, which runs Pulumi, and either starts a host in this
-// process or finds one elsewhere. It makes no decision about a resource or a record.
+// plunge has two sides. The job is all that the user has started, such as one `plunge up` or a script that runs `pulumi`
+// many times; package agent runs each of its commands. The host opens the store, where each resource's state is kept as a
+// record, and decides what may change. The host is this process, a `plunge run` above it, or a plunged server, and a
+// connection to it is a link. This package chooses the store, finds or starts the host, and prints what comes back. It
+// must not know how a run is carried out or vetted, and makes no decision about a resource or a record.
+//
+// A stub is this same program under the name of `pulumi` or of a plugin, so that a call to that one reaches plunge first.
+// A refusal is an error with which plunge declines to go on; it has an exit code of its own. A guard is a limit that the
+// user sets on an update, such as --no-replace or --max-deletes.
 package cli
 
 import (
@@ -82,7 +89,8 @@ func Main(ctx context.Context, args []string, env environ.Env) child.Exit {
 	return a.exit
 }
 
-// dispatch does the work of the program that this process was started as. args begin with that program's path.
+// dispatch does the work of the program that this process was started as: the stub of a plugin, the stub of `pulumi`, or
+// plunge itself. args begin with that program's path.
 func (a *app) dispatch(ctx context.Context, name string, args []string) (err error) {
 	if plugins.RunsUsersCode(name) {
 		return plugins.ExecRealPlugin(args, a.settings.ProgramEnv())
@@ -91,7 +99,7 @@ func (a *app) dispatch(ctx context.Context, name string, args []string) (err err
 		a.exit, err = plugins.RunProviderStub(ctx, args, a.settings)
 		return err
 	}
-	// From here on, libraries are called that read the process's own environment.
+	// Pulumi's libraries and the clouds' SDKs read the process's own environment, so it has to match the settings.
 	if err := a.settings.Env.Install(); err != nil {
 		return err
 	}
@@ -103,7 +111,7 @@ func (a *app) dispatch(ctx context.Context, name string, args []string) (err err
 	return a.execute(ctx, args[1:])
 }
 
-// execute runs one of plunge's commands, or the short form of a Pulumi command.
+// execute runs one of plunge's commands, or a short form such as `plunge up`, which means `plunge run -- pulumi up`.
 func (a *app) execute(ctx context.Context, args []string) error {
 	root := a.newRoot()
 	if typed, _, _ := root.Find(args); typed != nil && typed.Name() == "run" {

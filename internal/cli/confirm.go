@@ -21,7 +21,8 @@ func (c *confirmation) addConfirmationFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "only show what would be done")
 }
 
-// dryRunFlag is --dry-run as an argument, from which the agent learns whether the command will write to the store.
+// dryRunFlag returns --dry-run as an argument for [target.prepare]. Package agent reads it to tell whether the command will
+// write to the store.
 func (c confirmation) dryRunFlag() string { return fmt.Sprint("--dry-run=", c.dryRun) }
 
 // confirm asks whether to go ahead, unless the user has said yes already.

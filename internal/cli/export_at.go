@@ -46,7 +46,8 @@ func (p *process) takeAtFlag() (err error) {
 	return nil
 }
 
-// exportEarlier runs `stack export --at`, and says which state it has given.
+// exportEarlier runs `stack export --at`, and then tells the user the time of the exported state, and when
+// the stack changed before and after it.
 func (p *process) exportEarlier(ctx context.Context, job agent.Job) (child.Exit, error) {
 	exit, outcome, err := job.Run(ctx)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/textfile"
 )
 
-// handover is `stack adopt` or `stack eject`.
+// handover is `stack adopt`, which moves a stack from stock Pulumi to plunge, or `stack eject`, which moves it back.
 type handover struct {
 	verb   string
 	method link.Method[protocol.HandoverRequest, protocol.Handover]
@@ -118,6 +118,7 @@ func (h *handover) confirmAndDo(ctx context.Context, p *process, job agent.Job, 
 		if err := h.confirm(ctx, out); err != nil {
 			return err
 		}
+		// With the digest, the host refuses to adopt a checkpoint or a file that has changed since the plan was shown.
 		request.DryRun, request.Confirmed = false, plan.Digest
 		if plan, err = h.method.Call(ctx, l, request); err != nil {
 			return err

@@ -90,6 +90,7 @@ func holdStack(ctx context.Context, t target, reason string) error {
 		if err := t.waitForEarlierRuns(waiting, l, stack, result.Runs); err != nil {
 			return err
 		}
+		// During the wait, someone may have lifted the hold, or a run may have removed or ejected the stack.
 		stock, err := link.ConfirmHold.Call(ctx, l, stack)
 		switch {
 		case err != nil:

@@ -23,7 +23,8 @@ import (
 
 // This file gives a job its host, and the temporary files and settings that its child processes need.
 
-// withHost runs a job. Unless the settings name a host, this process is the host.
+// withHost calls job with a host to talk to, a temporary folder, and plunge's `pulumi` first on PATH. If no host has been
+// found, this process becomes the host, and returns only when every command that uses it has ended.
 func (p *process) withHost(ctx context.Context, job func(context.Context) (child.Exit, error)) (exit child.Exit, err error) {
 	p.noteStart()
 	p.log.Debug("using a store", "store", p.choice.URL.String(), "from", p.choice.Source, "overriddenBackends", len(p.choice.Overridden),
@@ -40,6 +41,8 @@ func (p *process) withHost(ctx context.Context, job func(context.Context) (child
 	if err := p.putStubOnPath(); err != nil {
 		return exit, err
 	}
+	// The Pulumi processes of one job share a history folder. Each leaves its last update there for `pulumi stack history`,
+	// which the Automation API runs after every update.
 	if history := p.settings.Inherited.History; history != "" {
 		noteStubUsed(history)
 	} else {
@@ -96,7 +99,8 @@ func (a *app) newOpener() *storeurl.Opener {
 	return &storeurl.Opener{Options: a.settings.Store, Notify: func(text string) { _ = console.Notify(text) }}
 }
 
-// storeOpener returns the function by which this process's own host opens the store that a job's greeting names.
+// storeOpener returns the function by which this process's own host opens a store. The greeting is the first
+// message on each link, and names the store that the command wants.
 func (p *process) storeOpener() func(context.Context, link.Greeting) (diy.Backend, []string, error) {
 	opener, choice := p.newOpener(), p.choice
 	return func(ctx context.Context, greeting link.Greeting) (diy.Backend, []string, error) {
@@ -112,7 +116,8 @@ func (p *process) storeOpener() func(context.Context, link.Greeting) (diy.Backen
 	}
 }
 
-// errorWithResults is the error of a run that still had results in hand, and what the user is told of those.
+// errorWithResults is the error of a run that failed before the results of its provider calls were all stored. results is
+// the message that tells the user about those.
 type errorWithResults struct {
 	cause   error
 	results string
@@ -120,7 +125,8 @@ type errorWithResults struct {
 
 func (e errorWithResults) Error() string { return e.cause.Error() + "\n" + e.results }
 
-// explainLoss adds to the error of a lost link what it means for the stack. address is the host's.
+// explainLoss tells the user what to do if err says that the connection to the host at address was lost. It leaves any
+// other error as it is.
 func explainLoss(err error, address string) error {
 	if both, ok := errors.AsType[errorWithResults](err); ok {
 		return errorWithResults{explainLoss(both.cause, address), both.results}

@@ -13,6 +13,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/report"
 )
 
+// heading returns the fields that begin each report: the version of its format, and the store.
 func (p *process) heading() report.Heading {
 	return report.Heading{Version: report.Version, Store: p.choice.URL.String()}
 }

@@ -17,7 +17,8 @@ import (
 
 // Daemon runs plunged, and returns its exit code. env is the process's environment.
 func Daemon(ctx context.Context, args []string, env environ.Env) int {
-	// The only error is about a Pulumi CLI's overlay, which changes none of plunged's settings.
+	// Parse fails only if it cannot undo the variables that a plunge above this process set for its Pulumi CLI. None of
+	// those is a setting of plunged's.
 	s, _ := settings.Parse(env)
 	return runDaemon(ctx, args, s)
 }

@@ -27,7 +27,7 @@ type process struct {
 	// host is nil until one is found, or this process becomes it.
 	host   *hostconn.Host
 	choice storechoice.Choice
-	// hostSettings are the user's choices, adjusted to the command.
+	// hostSettings are the settings that are sent to the host, such as the guards and the refresh mode.
 	hostSettings protocol.Settings
 	// at is the time of `stack export --at`.
 	at time.Time
@@ -77,13 +77,15 @@ func (p *process) checkSettings() error {
 	if p.invocation.Deploys() {
 		p.hostSettings.Program, programErr = p.settings.Program.Get()
 	}
-	// runErr has this one's error too.
+	// A bad --wait is already reported in runErr.
 	wait, _ := p.settings.Wait.Get()
 	p.wait = wait.Limit
 	return errors.Join(runErr, programErr)
 }
 
-// fitToCommand adjusts the user's choices to one Pulumi command. It refuses a guard that could not hold for it.
+// fitToCommand adjusts the host's settings to one Pulumi command. It notes whether the command only previews, and turns
+// plunge's own refresh off where that does not apply. It refuses an `up` or a `preview` that has --no-overwrite-drift
+// without that refresh, since nothing would then find the drift.
 func fitToCommand(chosen protocol.Settings, invocation agent.Invocation, project projects.Project) (protocol.Settings, error) {
 	chosen.Applies = !invocation.Is("preview") && !invocation.IsOn("preview-only") && !invocation.IsOn("dry-run")
 	if !invocation.GetsDefaultRefresh(project) {
@@ -152,7 +154,8 @@ func (p *process) useStockBackendAsStore() (source string) {
 	return backend.Source
 }
 
-// job describes the command to the agent.
+// job gathers all that package agent needs to run the command. It fails if the command needs a store and the chosen one
+// cannot be used.
 func (p *process) job() (agent.Job, error) {
 	if p.choice.Unusable != nil && p.invocation.UsesStacks() {
 		return agent.Job{}, p.choice.Unusable
@@ -167,7 +170,9 @@ func (p *process) job() (agent.Job, error) {
 	}, err
 }
 
-// ask runs a command of plunge's own, which needs a host and no CLI.
+// ask runs a command of plunge's own, such as `status`, which calls the host and starts no Pulumi CLI. It chooses the store
+// and the host, and then calls command, which opens its own link with [agent.Job.Ask]. With --wait, it calls command again
+// after a conflict with another run.
 func (p *process) ask(ctx context.Context, command func(context.Context, agent.Job) error) error {
 	if err := p.checkSettings(); err != nil {
 		return err

@@ -103,7 +103,8 @@ func (p *process) answerLogin(ctx context.Context) error {
 		target = "file://~"
 	}
 	if settings.IsFence(target) {
-		// The script has passed PULUMI_BACKEND_URL on.
+		// The script has passed on PULUMI_BACKEND_URL, which plunge had replaced with a URL that stock Pulumi cannot open.
+		// It means the value that the user had set.
 		target = p.settings.StockBackend
 	}
 	if target != "" && !p.choice.URL.Matches(target, p.project.WorkDir) {

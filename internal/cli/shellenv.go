@@ -21,7 +21,8 @@ import (
 
 // shellChanges is what shellenv changes in a job's environment.
 type shellChanges struct {
-	// stubs goes first on PATH. It is empty if the rest is only the fence.
+	// stubs is the folder with plunge's `pulumi`, which goes first on PATH. It is empty after a failure; see
+	// [app.fenceAfterFailure].
 	stubs     string
 	variables map[string]string
 }
@@ -60,8 +61,9 @@ func (w shellChanges) apply(shellenv *cobra.Command, env environ.Env, more strin
 	return err
 }
 
-// fenceAfterFailure exports only the fence, after any failure of shellenv, even one in reading its flags. If shellenv
-// printed nothing, the eval around it would succeed, and the job would go on under stock Pulumi.
+// fenceAfterFailure exports only the fence: a PULUMI_BACKEND_URL that stock Pulumi cannot open. It is called after any
+// failure of shellenv, even one in reading its flags. If shellenv printed nothing, the eval around it would succeed, and
+// the job would go on under stock Pulumi.
 func (a *app) fenceAfterFailure(shellenv *cobra.Command) {
 	// The command has failed already, and most likely for the same cause.
 	_ = shellChanges{variables: settings.FenceOnly()}.apply(shellenv, a.settings.Env, "false\n")
@@ -105,7 +107,7 @@ func (w shellChanges) shell() string {
 }
 
 func (w shellChanges) appendToGitHub(env environ.Env) error {
-	// No value can guess this, so none can end itself and set another variable.
+	// The delimiter is random, so that no value can hold it, end its entry early and set another variable.
 	end := "plunge_" + rand.Text()
 	var entries strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(w.variables)) {

@@ -15,6 +15,8 @@ import (
 // expandShortForm turns a Pulumi command into a `run` of it, and leaves plunge's own commands as they are.
 // plunge's flags may stand wherever one of Pulumi's own global flags could.
 func (a *app) expandShortForm(ctx context.Context, root *cobra.Command, args []string) ([]string, error) {
+	// The parser is told of plunge's flags in its own notation: a leading * lets every subcommand take the flag, and a
+	// trailing = means that it takes a value.
 	var names, declared []string
 	for _, flag := range settings.Flags {
 		text := "*" + flag.Name
@@ -33,7 +35,7 @@ func (a *app) expandShortForm(ctx context.Context, root *cobra.Command, args []s
 	}
 	// Of the stack commands, only its own subcommands are plunge's.
 	found, _, _ := root.Find([]string{command, subcommand})
-	// To Pulumi, plunge's "completion" is an alias of another command.
+	// The parser reads "completion" as Pulumi's alias of "gen-completion", but a user who typed it means plunge's command.
 	completes := command == "gen-completion" && slices.Contains(args, "completion") || strings.HasPrefix(command, cobra.ShellCompRequestCmd)
 	if command == "" && invocation.Is("help") || completes || found != root && found.Name() != "stack" {
 		return args, nil

@@ -13,7 +13,8 @@ import (
 
 // This file finds out how the user started plunge, so that the advice in a message works in the shell that they did it from.
 
-// noteRun is called if the user has typed `plunge run`, and not a short form of it.
+// noteRun notes that the user has typed `plunge run`, and not a short form of it. It also passes the current folder on to
+// child processes, by which a stub knows that it runs under a `plunge run`.
 func (a *app) noteRun() error {
 	a.start.Form = refusal.RunForm
 	dir, err := os.Getwd()
@@ -23,14 +24,16 @@ func (a *app) noteRun() error {
 	return err
 }
 
-// noteStub is called if this process was started as `pulumi`.
+// noteStub notes what the user has typed, for a process that was started as `pulumi`: either a `plunge run` above it, or a
+// plain `pulumi` after `plunge shellenv`.
 func (a *app) noteStub() {
 	if a.start.Form = refusal.WiredForm; a.settings.Inherited.StartDir != "" {
 		a.start.Form = refusal.RunForm
 	}
 }
 
-// noteStart brings [app.start] up to date, once the project has been found and again once the store has been chosen.
+// noteStart puts in [app.start] what a suggested command has to repeat, such as the stack, the folder and the store. It is
+// called once the project has been found, and again once the store has been chosen.
 func (p *process) noteStart() {
 	start, inherited := &p.start, p.settings.Inherited
 	start.Variables = map[string]string{}

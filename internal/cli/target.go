@@ -25,7 +25,8 @@ func (t *target) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&t.cwd, "cwd", "C", "", "run as if started in this directory")
 }
 
-// prepare finds the target's project, for the command of plunge's own that words name.
+// prepare returns the process for a command of plunge's own, with its project found. words stand for its command line, as
+// in "stack", "adopt", "--dry-run=true". Package agent reads them to tell whether the command writes to the store.
 func (t *target) prepare(words ...string) (p *process, err error) {
 	p = &process{app: t.app, invocation: agent.Parse(t.settings.Env, append(words, "--cwd="+t.cwd), "*dry-run"), stack: t.stack}
 	p.project, err = p.invocation.FindProject()

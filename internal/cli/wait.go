@@ -21,7 +21,7 @@ const progressEvery = 10 * time.Second
 // runWaiting runs the CLI. With --wait, after each conflict it waits for the other run to end and runs the CLI again. The
 // command line is the same, so the CLI reads the state afresh and asks the same questions.
 func (p *process) runWaiting(ctx context.Context, job agent.Job) (exit child.Exit, err error) {
-	// Only the last attempt's JSON is the command's.
+	// JSON output is held back, so that stdout gets only that of the last attempt.
 	var held bytes.Buffer
 	if p.wait > 0 && p.invocation.PrintsJSON() {
 		job.Stdout = &held
