@@ -5,13 +5,15 @@ import (
 	"strings"
 )
 
-// Catalogs holds the variables that belong to one provider package, such as PLUNGE_AZURE_NATIVE_CACHE, by their names.
+// Catalogs maps the names of the PLUNGE_<PACKAGE>_CACHE and PLUNGE_<PACKAGE>_METADATA variables to their values. A catalog
+// is what plunge has learned of a provider's resource types from its schema or metadata.
 type Catalogs map[string]string
 
 // Catalog says where one provider package's description of its types is kept. Either path may be empty.
 type Catalog struct {
 	CacheFolder string
-	// MetadataFile takes the place of a download. MetadataVariable is the variable that names it, for messages.
+	// MetadataFile is a local copy of the provider's metadata.json, which plunge otherwise downloads. MetadataVariable is the
+	// variable that names it, for messages.
 	MetadataFile, MetadataVariable string
 }
 

@@ -29,7 +29,8 @@ func (s Settings) FillDaemonFlags(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-// GuardVariables lists the guards' variables that are set, whatever their values.
+// GuardVariables lists the guards' variables that are set, whatever their values. plunged warns of them, because a guard
+// has an effect only in a job's environment.
 func (s Settings) GuardVariables() []string {
 	return slices.DeleteFunc([]string{NoReplaceVariable, MaxDeletesVariable, NoDriftVariable}, func(name string) bool { return s.Env.Get(name) == "" })
 }

@@ -2,8 +2,9 @@ package settings
 
 import "github.com/plunge-iac/plunge/internal/storeurl"
 
-// A fence is a PULUMI_BACKEND_URL that nobody can open or create. plunge's `pulumi` stub looks past it. Any other Pulumi
-// fails before its first step, and prints the URL, which says what to do.
+// A fence is a PULUMI_BACKEND_URL that nobody can open or create. It stops a script from running Pulumi without plunge by
+// accident. plunge's `pulumi` stub ignores it, and reads the user's own value from fencedVariable. Any other Pulumi fails
+// before its first step, and prints the URL, which says what to do.
 const (
 	// shellFence is set by `plunge shellenv`.
 	shellFence = "file:///dev/null/this-pulumi-is-not-under-plunge/put-the-folder-from-plunge-shellenv-first-on-PATH"

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Flag is a flag that every command of plunge's accepts. It does the same as its variable, and comes before that.
+// Flag is a flag that every command of plunge's accepts. It does the same as its variable, and wins if both are set.
 type Flag struct {
 	Name, Variable, Usage string
 	// IsSwitch is set for a flag that needs no value.
@@ -34,7 +34,8 @@ var Flags = []Flag{
 		Usage: "let an older commit delete what a newer one created"},
 }
 
-// WithFlags returns the settings with the flags that the command line has given, by their names.
+// WithFlags returns the settings with the command line's global flags applied. given maps a flag's name to its value. Each
+// value is stored in the flag's variable, so that child processes get it too. An empty value is an error.
 func (s Settings) WithFlags(given map[string]string) (Settings, error) {
 	env, names := s.Env, slices.Clone(s.Inherited.GivenFlags)
 	var errs []error

@@ -31,7 +31,7 @@ func (h Home) LoginFile() string { return filepath.Join(string(h), "login") }
 // DefaultStore is the folder of the store that is used when none is named.
 func (h Home) DefaultStore() string { return filepath.Join(string(h), "store") }
 
-// Selections is the folder that remembers which stacks are selected in one store.
+// Selections is the folder that remembers what `pulumi stack select` has selected in one store.
 func (h Home) Selections(store storeurl.URL) string {
 	sum := sha256.Sum256([]byte(store.Place()))
 	return filepath.Join(string(h), "workspaces", hex.EncodeToString(sum[:8]))
@@ -40,8 +40,10 @@ func (h Home) Selections(store storeurl.URL) string {
 // Stubs holds a folder with a `pulumi` stub for each plunge binary that the user has run.
 func (h Home) Stubs() string { return filepath.Join(string(h), "stubs") }
 
-// Histories holds the last updates of the jobs that outlast any one plunge process.
+// Histories holds the [Inherited.History] folders that have to outlast any one plunge process, such as that of a shell
+// which `plunge shellenv` has set up.
 func (h Home) Histories() string { return filepath.Join(string(h), "jobs") }
 
-// Unstored holds the results that runs could not write to their store.
+// Unstored holds the results of resource operations that a run could not write to its store. A later command recovers
+// them.
 func (h Home) Unstored() string { return filepath.Join(string(h), "unstored") }

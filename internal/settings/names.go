@@ -45,7 +45,8 @@ const (
 	scriptDirVariable  = "PLUNGE_INTERNAL_DIR"
 	overriddenVariable = "PLUNGE_INTERNAL_OVERRIDDEN"
 	knownCLIVariable   = "PLUNGE_INTERNAL_CLI"
-	// ownHostVariable repeats the host's address if that host is a plunge process, whose port and token last for one run.
+	// ownHostVariable repeats the host's address if that host is a plunge process and not a plunged. It tells
+	// [Settings.ProgramEnv] that the port and the token last for only one run.
 	ownHostVariable = "PLUNGE_INTERNAL_OWN_HOST"
 	// fencedVariable holds the PULUMI_BACKEND_URL that a fence has replaced.
 	fencedVariable = "PLUNGE_INTERNAL_BACKEND_URL"

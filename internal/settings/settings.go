@@ -5,6 +5,14 @@
 //
 // The package opens no file and no connection, and does not know which command is running. So it does not fail for
 // a bad value: it keeps the error in a [Checked], and only a command that needs that setting reports it.
+//
+// These words recur:
+//   - The store is plunge's state backend: the bucket or folder that holds the stacks.
+//   - A job is a command or script that the user runs under plunge, with every Pulumi process that it starts.
+//   - The host is the process that opens the store and serves it to the Pulumi CLI: the job's own plunge, or the daemon
+//     plunged.
+//   - A stub is the plunge binary under another name, which is started in place of `pulumi` or of a provider.
+//   - A guard is a flag that makes plunge refuse a risky update: --no-replace, --max-deletes or --no-overwrite-drift.
 package settings
 
 import (
@@ -29,20 +37,23 @@ type Settings struct {
 	Backend string
 	// StockBackend is the PULUMI_BACKEND_URL that the user has set, even if a fence has taken its place.
 	StockBackend string
-	// Waivers lists the bucket checks to go on without. Package storeurl knows their names, and checks the list.
+	// Waivers is PLUNGE_ALLOW_INSECURE: the checks of a bucket's security settings that the user lets fail, separated by
+	// commas. Package storeurl knows their names, and validates the list.
 	Waivers string
-	// Store says how long a store is waited for, and where its records are cached.
+	// Store says how long a store's failures are retried, and where local copies of its records are cached.
 	Store storeurl.Options
-	// Host leads to a plunged, or to the `plunge run` above this process.
+	// Host says how to reach a plunged, or the `plunge run` that has started this process.
 	Host Host
 	// Catalogs says where providers' descriptions of their types are kept.
 	Catalogs Catalogs
 
-	// Run has the choices that the host is sent. Its error lists every bad value among them, and those of Wait and Debug.
+	// Run has the settings that the host applies to an update, such as the guards and the default refresh. Its error lists the
+	// bad values among them, and those of Wait and Debug.
 	Run Checked[protocol.Settings]
-	// Program is the version of the program if the user has stated it, or else nil.
+	// Program is the Pulumi program's commit and its time if the user has stated them in place of git's, or else nil. plunge
+	// needs them to keep an older commit from deleting what a newer one created.
 	Program Checked[*records.Program]
-	// Wait says how long to wait after a conflict.
+	// Wait says how long to wait, after a conflict with another run over a resource, to run the command again.
 	Wait Checked[Wait]
 	// Debug turns on the debug log.
 	Debug Checked[bool]
@@ -70,7 +81,7 @@ func (c Checked[T]) Get() (T, error) { return c.value, c.err }
 type Host struct {
 	// Address is a host:port. If it is empty, the job is its own host.
 	Address string
-	// Token comes before TokenFile.
+	// Token is the secret that the host asks for, and TokenFile is a file that holds it. Token wins if both are set.
 	Token, TokenFile string
 	// CAFile holds the certificates that the host's must be signed by.
 	CAFile string
@@ -87,11 +98,13 @@ type Wait struct {
 	IsSet bool
 }
 
-// Agent is where a provider's stub reports to the plunge that has started the CLI.
+// Agent is the URL and the token of the plunge process that has started the Pulumi CLI. A provider's stub starts the real
+// provider, and reports that provider's port there.
 type Agent struct{ URL, Token string }
 
-// Parse reads the settings from an environment. If a Pulumi CLI under plunge has handed that down, Parse first undoes
-// the changes that were meant for that CLI alone. It fails only if the note of those changes is damaged.
+// Parse reads the settings from an environment. plunge changes some variables for the Pulumi CLI that it starts, and lists
+// those changes in one more variable. If env is inherited from such a CLI, Parse first restores the user's values. It
+// fails only if that list is damaged.
 func Parse(env environ.Env) (Settings, error) {
 	users, err := env.WithoutOverlay()
 	s := Settings{CPUProfile: env.Get(CPUProfileVariable)}

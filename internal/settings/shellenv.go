@@ -23,9 +23,9 @@ var carriedPaths = regexp.MustCompile(`^PLUNGE_(HOME|TOKEN_FILE|TLS_CA|\w+_CACHE
 // FenceOnly is what `plunge shellenv` exports when it has failed, so that the job cannot go on under stock Pulumi.
 func FenceOnly() map[string]string { return map[string]string{PulumiBackendVariable: shellFence} }
 
-// ForShell returns the variables that `plunge shellenv` exports: a fence, and plunge's settings,
-// since those may have been set for that one command. Paths and URLs are made to hold in any folder. The token is left
-// out, because what shellenv prints ends up in logs.
+// ForShell returns the variables that `plunge shellenv` exports: a fence, and plunge's settings, since the user may have
+// set those for the shellenv command alone. Relative paths and store URLs are resolved against workDir, so that they work
+// in any folder. The token is left out, because what shellenv prints ends up in logs.
 func (s Settings) ForShell(workDir string) (map[string]string, error) {
 	exported := s.carried(workDir)
 	maps.Copy(exported, FenceOnly())

@@ -54,7 +54,7 @@ func (v variables) durationOr(name string, byDefault time.Duration, complaint st
 	return value, nil
 }
 
-// run reads the choices that the host is sent, and reports every bad value at once.
+// run reads [Settings.Run]. It goes on after a bad value, so that one error can report several.
 func (v variables) run() (run protocol.Settings, err error) {
 	var errs []error
 	isOn := func(name string, byDefault bool) bool {
@@ -85,7 +85,7 @@ func (v variables) run() (run protocol.Settings, err error) {
 	return run, errors.Join(append(errs, err)...)
 }
 
-// refresh returns the mode of the default refresh, for the commands that get one.
+// refresh returns the mode of the refresh that plunge adds to an update by default, or "" if that is turned off.
 func (v variables) refresh() (protocol.RefreshMode, error) {
 	if strings.EqualFold(v.text(RefreshVariable), string(protocol.RefreshChanged)) {
 		return protocol.RefreshChanged, nil
