@@ -25,7 +25,8 @@ const (
 	renewEvery = 2 * time.Second
 )
 
-// exclusivePrefix begins the ID of a run that needs the stack to itself.
+// exclusivePrefix begins the ID of a run that needs the stack to itself. The ID is part of the lease's key, so a
+// listing shows such a run without any lease being read.
 const exclusivePrefix = "exclusive-"
 
 // Lease is one run's own lease. It is used once: after [Lease.Release], or a failed [Lease.Acquire], the run needs a
@@ -69,7 +70,7 @@ func New(store stores.Store, stack records.Stack, runner records.Runner) *Lease 
 	}
 }
 
-// NewExclusive is [New] for a run that needs the stack to itself.
+// NewExclusive is [New] for a run that needs the stack to itself, as one that imports or renames a stack does.
 func NewExclusive(store stores.Store, stack records.Stack, runner records.Runner) *Lease {
 	l := New(store, stack, runner)
 	l.id = exclusivePrefix + l.id
@@ -131,8 +132,9 @@ func (l *Lease) requestRenewal(ctx context.Context) error {
 	}
 }
 
-// Confirm returns nil only if no other run can have deleted the lease, nor can in the next few seconds. It makes no
-// request if the lease was renewed recently, and otherwise renews it first.
+// Confirm returns nil only if no other run can have deleted the lease, nor can in the next few seconds. Call it before a
+// step that needs the run's claims to be still in force, such as having a provider change a resource. It sends nothing
+// to the store if the lease was renewed recently, and otherwise renews it first. It fails if the lease is not active.
 func (l *Lease) Confirm(ctx context.Context) error {
 	if !l.Active() {
 		return errors.New("this run has claimed nothing")

@@ -55,7 +55,8 @@ func readAll(ctx context.Context, store stores.Store, stack records.Stack) (map[
 	return leases, storeio.FirstError(errs)
 }
 
-// Leased lists the IDs of the runs that have a lease, without reading the leases.
+// Leased lists the IDs of the runs that have a lease, without reading the leases. Some of those runs may have died.
+// It skips files that an editor or a file manager left among the leases, such as .DS_Store.
 func Leased(ctx context.Context, store stores.Store, stack records.Stack) (ids []string, err error) {
 	entries, err := store.List(ctx, stack.RunsPrefix())
 	if err != nil {

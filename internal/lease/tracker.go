@@ -64,18 +64,21 @@ func (t *Tracker) Survey(ctx context.Context, named []string) error {
 	return nil
 }
 
-// MarkEnded counts a run as having ended before the survey. A run calls it for its own released lease.
+// MarkEnded counts a run as having ended before the survey. A run calls it for its own released lease, since it goes
+// on under a new ID, and would otherwise take the claims of its old ID for those of another run that may be alive.
 func (t *Tracker) MarkEnded(id string) { t.endedBeforeSurvey[id], t.ended[id] = true, true }
 
-// Ended reports whether a run is known to have ended. It makes no request.
+// Ended reports whether a run is known to have ended. It does not ask the store, so false does not prove that the run
+// is alive.
 func (t *Tracker) Ended(id string) bool { return t.ended[id] }
 
-// EndedBeforeSurvey reports whether a run had already ended when the leases were surveyed.
+// EndedBeforeSurvey reports whether a run had already ended when the leases were surveyed. Unlike [Tracker.Ended],
+// its answer stays the same when another run is seen to end later, so a view of the records that rests on it is stable.
 func (t *Tracker) EndedBeforeSurvey(id string) bool { return t.endedBeforeSurvey[id] }
 
-// Live finds out whether a run is alive. It returns the run if its lease is new or renewed since the survey, and nil if
-// the lease is gone. Otherwise it waits for one of the two. If the lease stays unchanged until [Timeout] after the
-// survey, the run is dead: Live deletes its lease and returns nil.
+// Live finds out whether a run is alive. It returns a description of the run if its lease is new or renewed since the
+// survey, and nil if the lease is gone or id is empty. Otherwise it waits for the lease to change or go. If the lease
+// stays unchanged until [Timeout] after the survey, the run is dead: Live deletes its lease and returns nil.
 func (t *Tracker) Live(ctx context.Context, id string) (*refusal.Blocker, error) {
 	if id == "" || t.ended[id] {
 		return nil, nil
@@ -116,8 +119,10 @@ func (t *Tracker) Live(ctx context.Context, id string) (*refusal.Blocker, error)
 	}
 }
 
-// AwaitIfSilent returns at once if a run seems healthy. If its lease is gone or has missed a renewal, it waits as
-// [Tracker.Live] does. [Tracker.Ended] then tells the outcome.
+// AwaitIfSilent is for a caller that is waiting for another run to write something, and must notice if that run has
+// died. If the run's lease is gone, or has not changed since the survey though a renewal is due, it calls
+// [Tracker.Live], which may wait and may delete the lease. Otherwise it returns at once, as it does for any lease that
+// has changed even once since the survey. [Tracker.Ended] then tells the outcome.
 func (t *Tracker) AwaitIfSilent(ctx context.Context, id string) error {
 	now, err := read(ctx, t.store, t.stack, id)
 	if err != nil {

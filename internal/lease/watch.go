@@ -15,7 +15,7 @@ import (
 // This file serves commands such as `status` and `audit`, which report on a stack's runs. Nothing here writes, so a
 // dead run's lease stays.
 
-// Glance is long enough for a healthy run to renew its lease twice.
+// Glance is a patience for [Watch] that is long enough for a healthy run to renew its lease twice.
 const Glance = 2*renewEvery + time.Second
 
 // Run is what [Watch] saw of a run that has a lease.
