@@ -34,7 +34,11 @@ func (t *Texts) collect(value any, secret bool, decrypt records.Decrypt) error {
 	switch value := value.(type) {
 	case map[string]any:
 		if ciphertext, ok := value["ciphertext"].(string); ok && value[sig.Key] == sig.Secret {
-			plaintext, err := decrypt(ciphertext)
+			// Pulumi encrypts only the outermost secret. The "ciphertext" of one inside that is plain JSON.
+			plaintext, err := ciphertext, error(nil)
+			if !secret {
+				plaintext, err = decrypt(ciphertext)
+			}
 			var inner any
 			if err == nil {
 				err = json.Unmarshal([]byte(plaintext), &inner)

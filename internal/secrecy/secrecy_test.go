@@ -70,7 +70,6 @@ func TestOfFailsIfAnySecretCannotBeRead(t *testing.T) {
 
 // Pulumi encrypts only the outermost secret. The "ciphertext" of one inside it is plain JSON.
 func TestOfReadsASecretInsideASecret(t *testing.T) {
-	t.Skip("known fault: Of passes the inner secret to decrypt, which fails")
 	outer, err := json.Marshal(object{"password": secretWith("ciphertext", `"hunter2"`)})
 	require.NoError(t, err)
 	texts, err := Of(stateWith(object{"login": encrypted(string(outer))}, nil), decrypt)
