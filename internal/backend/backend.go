@@ -98,7 +98,7 @@ func (s *server) route(pattern string, handle func(*http.Request) (any, error)) 
 		if err != nil {
 			failure := asStatus(s.session.Report.Fail(err))
 			w.WriteHeader(failure.status)
-			response = apitype.ErrorResponse{Code: failure.status, Message: failure.message}
+			response = apitype.ErrorResponse{Code: failure.status, Message: s.session.Report.Conceal(failure.message)}
 		}
 		// A failed write means that the CLI has gone.
 		_ = json.NewEncoder(w).Encode(response)

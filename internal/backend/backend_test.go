@@ -12,8 +12,11 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/internal/limits"
+	"github.com/plunge-iac/plunge/internal/mask"
+	"github.com/plunge-iac/plunge/internal/props"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/stores"
@@ -128,4 +131,17 @@ func TestWhatAStoreCannotDoIsRefusedByName(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnErrorThatGoesToTheCLIIsMasked(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		c := w.cli()
+		c.session.Report.Secrets.IncludeProperties(&structpb.Struct{Fields: map[string]*structpb.Value{
+			"password": props.Secret(structpb.NewStringValue(errOutage.Error())),
+		}})
+		w.isDown.Store(true)
+		message := c.fails(http.StatusFailedDependency, "PATCH", devPath+"/tags", map[string]string{"a": "b"})
+		require.Contains(t, message, mask.Placeholder)
+		require.NotContains(t, message, errOutage.Error())
+	})
 }

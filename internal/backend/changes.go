@@ -7,6 +7,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -46,7 +47,7 @@ func StackChange(stack records.Stack, command string, err error) Change {
 var (
 	// changingOperations gives the [Change.Operation] for each kind of step that is reported. A read is not.
 	changingOperations = map[apitype.OperationType]string{
-		apitype.OperationTypeCreating: "create", apitype.OperationTypeUpdating: "update", apitype.OperationTypeDeleting: "delete", "importing": "import",
+		apitype.OperationTypeCreating: "create", apitype.OperationTypeUpdating: "update", apitype.OperationTypeDeleting: "delete", recorded.Importing: "import",
 	}
 	// stepResults has the kinds of journal entry that end such a step.
 	stepResults = map[apitype.JournalEntryKind]Result{apitype.JournalEntryKindSuccess: Succeeded, apitype.JournalEntryKindFailure: Failed}

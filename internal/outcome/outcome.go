@@ -17,6 +17,7 @@ import (
 	"slices"
 	"sync"
 
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc/status"
 
 	"github.com/plunge-iac/plunge/internal/keyring"
@@ -119,19 +120,37 @@ func (r *Reporter) Conceal(text string) string {
 
 // ConcealError is [Reporter.Conceal] for an error, which may be nil.
 //
-// An error that is or wraps a refusal gives a masked copy of the refusal alone. Any other error whose text has no secret
-// is returned as it is. If it has one, a provider's gRPC error gets a masked message, and keeps its code and its details,
-// from which the engine learns of an object that was created but failed to initialize. The details are not masked.
-// Any other error is replaced by its masked text, and no longer matches with [errors.Is].
+// An error that is or wraps a refusal gives a masked copy of the refusal alone. Any other error that has no secret is returned as
+// it is. A provider's gRPC error that has one keeps its code and its details, from which the engine learns of an object that was
+// created but failed to initialize. Its message is masked, and so are the reasons for that failure. Any other error is replaced by
+// its masked text, and no longer matches with [errors.Is].
 func (r *Reporter) ConcealError(err error) error {
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		return refused.Rewritten(r.Conceal)
 	}
-	if err == nil || r.Conceal(err.Error()) == err.Error() {
-		return err
+	if err == nil {
+		return nil
 	}
-	if known, ok := status.FromError(err); ok {
-		concealed := known.Proto()
+	hasSecret := r.Conceal(err.Error()) != err.Error()
+	known, isProviders := status.FromError(err)
+	concealed := known.Proto()
+	for _, detail := range concealed.Details {
+		var state rpc.ErrorResourceInitFailed
+		if detail.UnmarshalTo(&state) != nil {
+			continue
+		}
+		reasons := slices.Clone(state.Reasons)
+		for i, reason := range reasons {
+			state.Reasons[i] = r.Conceal(reason)
+		}
+		if !slices.Equal(reasons, state.Reasons) && detail.MarshalFrom(&state) == nil {
+			hasSecret = true
+		}
+	}
+	switch {
+	case !hasSecret:
+		return err
+	case isProviders:
 		concealed.Message = r.Conceal(concealed.Message)
 		return status.ErrorProto(concealed)
 	}

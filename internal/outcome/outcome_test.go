@@ -309,3 +309,13 @@ func TestAMaskedProviderErrorStillNamesTheObjectThatWasMade(t *testing.T) {
 		})
 	}
 }
+
+func TestTheReasonsForWhichAnObjectIsNotReadyAreMasked(t *testing.T) {
+	failure, err := status.New(codes.Unknown, "not ready").WithDetails(&rpc.ErrorResourceInitFailed{Id: "db-1", Reasons: []string{"rejected hunter2"}})
+	require.NoError(t, err)
+	details := status.Convert(newFixture("hunter2").ConcealError(failure.Err())).Details()
+	require.Len(t, details, 1)
+	state := details[0].(*rpc.ErrorResourceInitFailed)
+	require.Equal(t, "db-1", state.Id)
+	require.Equal(t, []string{"rejected [secret]"}, state.Reasons)
+}
