@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -196,13 +195,10 @@ func (c *engineConn) NewStream(ctx context.Context, desc *grpc.StreamDesc, metho
 	return c.current().conn.NewStream(ctx, desc, method, options...)
 }
 
-// InterruptStalled has the job interrupt its CLI, as Ctrl-C does. The session calls it when the engine would wait for ever for a
-// step that has failed under --continue-on-error. Unlike the user's own Ctrl-C, it lets --wait try the command again.
+// InterruptStalled interrupts a CLI that would wait for ever, as Ctrl-C does.
 func (j *job) InterruptStalled(ctx context.Context) {
-	if _, err := link.InterruptStalled.Call(ctx, j.link, link.None{}); err != nil {
-		// Fall back on a plain signal. If that fails too, the job is ending already.
-		_, _ = link.Signal.Call(ctx, j.link, int(syscall.SIGINT))
-	}
+	// A job that does not answer is ending already.
+	_, _ = link.InterruptStalled.Call(ctx, j.link, link.None{})
 }
 
 // resume returns the instance for a new connection, other than one that an attaching engine begins with a handshake.
