@@ -23,7 +23,8 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// This file caches, by version, what providers say of their types. A lost or damaged entry is made again.
+// This file caches catalogs, one for each version of a provider. A catalog says which of the provider's resource types can
+// carry plunge's markers, for example as tags. A lost or damaged entry is made again.
 
 const downloadTimeout = 2 * time.Minute
 
@@ -90,7 +91,7 @@ func findCatalog(ctx context.Context, where settings.Catalog, key protocol.Catal
 	if err != nil {
 		return nil, fmt.Errorf("%w; fetch %s, and name the file in %s", err, source, where.MetadataVariable)
 	}
-	// Without it the next run downloads again.
+	// If the catalog cannot be cached, the next run only has to download it again.
 	_ = keepCatalog(where, key, catalog)
 	return catalog, nil
 }

@@ -39,7 +39,8 @@ func (p *Providers) Find(ctx context.Context, project projects.Project, wanted p
 	return link.Plugin{ID: p.addLaunch(l), Path: path}, nil
 }
 
-// launchIn says how to start a provider: in the folder, and with the environment, that the engine would use.
+// launchIn says how to start a provider: in the folder, and with the environment, that the engine would use. The one
+// empty argument holds the place of the engine's address, which [Providers.start] fills in.
 func (p *Providers) launchIn(project projects.Project, path string) launch {
 	l := launch{Path: path, Args: []string{""}, Dir: project.WorkDir, Env: slices.Clone(p.env)}
 	if project.Project != nil {

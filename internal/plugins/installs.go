@@ -24,7 +24,8 @@ type installWatcher struct {
 	home Home
 	dir  string
 	warn func(format string, args ...any)
-	// known holds the folders that need nothing more; gates are the FIFOs that have been opened.
+	// known holds the folders that need nothing more. gates are the FIFOs that have been opened for reading. They stay open
+	// until the watch stops, because the CLI's write would fail without a reader.
 	known map[string]bool
 	gates []*os.File
 }
@@ -95,7 +96,8 @@ func (w *installWatcher) handleInstalled(ctx context.Context) {
 		w.warn("look for new plugins: %v", err)
 	}
 	for _, plugin := range plugins {
-		// A failed installation removes its folder and then its mark, so look at the folder again.
+		// A failed installation removes its folder and then its .partial file, and so may be listed as complete. Check that
+		// the folder is still there.
 		if _, err := os.Stat(plugin.Path); err == nil && !w.known[filepath.Base(plugin.Path)] {
 			w.known[filepath.Base(plugin.Path)] = true
 			w.home.Log.Debug("pulumi has installed a plugin", "plugin", filepath.Base(plugin.Path))
@@ -126,6 +128,7 @@ func (w *installWatcher) keepAndWrap(ctx context.Context, plugin workspace.Plugi
 	}
 	stub, real := filepath.Join(plugin.Path, name), filepath.Join(kept, name)
 	if keepErr != nil {
+		// There is no copy in the real home, so keep the executable under another name before the stub replaces it.
 		real = stub + ".unwrapped"
 		if err := os.Link(stub, real); err != nil {
 			return err

@@ -33,7 +33,7 @@ func RunsUsersCode(name string) bool {
 		isProvider && workspace.IsPluginBundled(apitype.ResourcePlugin, provider)
 }
 
-// ExecRealPlugin replaces this stub with the plugin that it stands for.
+// ExecRealPlugin replaces this stub with the plugin that it stands for. env is the environment for the user's program.
 func ExecRealPlugin(args []string, env environ.Env) error {
 	real, err := findRealPlugin(args[0])
 	if err != nil {

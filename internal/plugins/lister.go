@@ -17,7 +17,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/listers/kubernetes"
 )
 
-// listerName is plunge's name when it runs as a lister.
+// listerName is plunge's name when it runs as a lister, which asks a cloud's API for the live objects that carry a stack's
+// marker. It is not a provider, but the prefix brings such a process to [RunProviderStub].
 const listerName = ProviderPrefix + "plunge-lister"
 
 var listersByPackage = map[string]listers.List{

@@ -1,8 +1,13 @@
-// Package plugins finds, wraps and starts the job's Pulumi plugins, so that each call to a provider passes through the host.
+// Package plugins finds, wraps and starts Pulumi's plugins, so that each call to a provider passes through the host.
 //
-// A wrapped provider has a stub in place of its executable. The stub starts the real provider, and gives the engine a
-// port of this package's, which leads over the link to the host and from there back to the provider. The package also
-// does for the host what needs a provider's environment or the job's cache: it runs listers and keeps catalogs.
+// It runs in the job, or agent: the side of plunge that runs the pulumi CLI and has the cloud credentials. The host is the
+// side that holds the store and makes the decisions, and has nothing to do with a language host. It may be the same process
+// or a remote one. The link is the connection between the two.
+//
+// A wrapped provider has a stub, which is plunge under the provider's name, in place of its executable. The stub starts the
+// real provider, and gives the engine a port of this package's, which leads over the link to the host and from there back to
+// the provider. The package also does for the host what needs a provider's environment or the job's cache: it runs listers,
+// which ask a cloud for a stack's live objects, and keeps catalogs, which say which types can carry plunge's markers.
 //
 // It makes no decision about a resource, and knows nothing of the command line or the store.
 package plugins
@@ -95,7 +100,7 @@ func pluginsOnPath(env environ.Env) map[string]string {
 }
 
 // WrapOnPath fills a folder with a stub for each plugin that the CLI would take ahead of the installed ones.
-// The stubs work until release is called.
+// cli is the path of the pulumi binary. The stubs work until release is called.
 func WrapOnPath(env environ.Env, log *slog.Logger, dir string, cli string) (release func(), err error) {
 	onPath := pluginsOnPath(env)
 	for name, real := range onPath {

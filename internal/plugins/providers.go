@@ -33,21 +33,21 @@ import (
 )
 
 // Providers keeps track of the provider processes of one session, and of the ports at which the engine reaches them by way
-// of the host.
+// of the host. A session is one link to the host, for one CLI process or for a command that runs none.
 type Providers struct {
 	link *link.Link
 	env  environ.Env
 	log  *slog.Logger
 	warn func(format string, args ...any)
-	// witness sees the calls that change an object.
+	// witness notes the result of each create, update and delete, so that it can be recovered if the host is lost.
 	witness *unstored.Witness
-	// ctx ends when the CLI has, and running counts the processes that have yet to.
+	// ctx ends when the session needs its providers no more. running counts the provider processes that have not ended.
 	ctx     context.Context
 	running sync.WaitGroup
 
 	mu       sync.Mutex
 	launches []launch
-	// ports holds each process's own; a [link.Process] is an index here, plus one.
+	// ports holds the port on which each provider process listens. A [link.Process] is an index here, plus one.
 	ports            []int
 	substituteEngine func() (string, error)
 }
@@ -185,7 +185,8 @@ func (p *Providers) launchOf(plugin int) (launch, error) {
 	return p.launches[plugin], nil
 }
 
-// start answers the host, which wants a process of a provider. The process is stopped when the host closes the stream.
+// start answers the host, which wants a process of a provider that no stub starts: one that the engine attaches to, or one
+// for the host's own calls. The process is stopped when the host closes the stream, which is its lifeline.
 func (p *Providers) start(_ context.Context, request link.Launch) (link.Started, func(net.Conn), error) {
 	l, err := p.launchOf(request.Plugin)
 	if err != nil {
@@ -208,6 +209,7 @@ func (p *Providers) start(_ context.Context, request link.Launch) (link.Started,
 	return link.Started{Process: p.addProcess(port), Engine: engine}, func(lifeline net.Conn) {
 		_, _ = io.Copy(io.Discard, lifeline)
 		_ = lifeline.Close()
+		// If the host was lost, let the creates, updates and deletes in flight finish before the provider is stopped.
 		if p.link.Closed() {
 			p.witness.AwaitCalls()
 		}

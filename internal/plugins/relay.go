@@ -77,7 +77,8 @@ func (p *Providers) serveEngine(ctx context.Context, plugin link.Plugin, engine 
 		link.Engine.Carry(ctx, p.link, plugin, engine)
 	default:
 		link.Engine.Carry(ctx, p.link, plugin, closeHook{engine, func() {
-			// An engine that sees its calls fail stops the providers.
+			// An engine that sees its calls fail stops the providers. So if the host is lost, keep the engine's connection
+			// open until the creates, updates and deletes in flight have finished.
 			if p.link.Closed() {
 				p.witness.AwaitCalls()
 			}

@@ -85,7 +85,8 @@ func RunProviderStub(ctx context.Context, args []string, s settings.Settings) (c
 	select {
 	case <-done:
 	case <-dismissed:
-		// The engine is gone, and cannot stop the provider.
+		// The engine is gone, and cannot stop the provider. If this stub leads its process group, as it does when the engine
+		// starts it, stop the whole group, so that the provider's children end too.
 		target := cmd.Process.Pid
 		if syscall.Getpgrp() == os.Getpid() {
 			target = -os.Getpid()
@@ -109,7 +110,8 @@ func findRealPlugin(name string) (string, error) {
 }
 
 // register reports a provider to the agent, and prints on stdout the port that the agent answers with, for the engine to
-// read. It returns the rest of the reply, which ends or goes on only when the provider has to stop.
+// read. It returns the rest of the reply. A read from that blocks until the agent says "stop" or goes away, and either
+// means that the provider has to stop.
 func register(ctx context.Context, agent settings.Agent, request stubRequest) (*bufio.Reader, error) {
 	body, err := json.Marshal(request)
 	if err != nil {
