@@ -17,18 +17,19 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// File is one run's saved results.
+// File is one run's saved results. They are of two kinds: changes, which are writes to the stack's records that the
+// host had prepared and could not make, and steps, which the [Witness] saw finish and the host has not accounted for.
 type File struct {
 	Path string `json:"-"`
 	protocol.Unstored
-	// The stamp identifies the run's store. Store is its URL, and Place is that URL without its options.
-	// The first release wrote none of the three.
+	// StoreStamp identifies the run's store. Store is its URL, to show to the user, and Place is a form of that URL
+	// without its options, to compare. The first release of plunge wrote none of the three.
 	protocol.StoreStamp
 	Store string `json:"store,omitempty"`
 	Place string `json:"place,omitempty"`
 	// Sealed, if set, has the changes and the steps, encrypted as a whole with the stack's key.
 	Sealed string `json:"sealed,omitempty"`
-	// Objects tells a reader what the sealed steps are about.
+	// Objects lists the sealed steps in plain text, for a person who opens the file. A recovery does not use it.
 	Objects []Object `json:"objects,omitempty"`
 	// Recovered is set once the results are in the store.
 	Recovered bool `json:"recovered,omitempty"`
@@ -65,7 +66,8 @@ func Parse(path string, body []byte) (*File, error) {
 	return file, nil
 }
 
-// Describe says what may be shown of each result. It needs the key only for those that have secrets.
+// Describe says what may be shown of each result. It needs the stack's key only for those that have secrets, and hides
+// the ID of such a result if crypter fails.
 func Describe(ctx context.Context, results []Result, crypter config.Crypter) (objects []Object) {
 	for _, result := range results {
 		object := Object{URN: result.begun.Resource.URN, ID: mask.Placeholder, Was: pastTense[result.begun.Type]}
@@ -77,8 +79,9 @@ func Describe(ctx context.Context, results []Result, crypter config.Crypter) (ob
 	return objects
 }
 
-// Fill adds the job's results to the changes that the host has handed over, if any. It encrypts both as a whole, unless
-// nothing in them could reveal a secret: a provider may have put one anywhere, even in an ID.
+// Fill adds the results, as steps, to any changes that the file already has from the host, and encrypts both as a whole
+// into Sealed, since a provider may have put a secret anywhere, even in an ID. It leaves the file as it is only if
+// there are no results and no change shows a secret in plain text.
 func (f *File) Fill(ctx context.Context, results []Result, crypter config.Crypter) error {
 	part := sealedPart{Changes: f.Changes}
 	for _, result := range results {
@@ -100,8 +103,9 @@ func (f *File) Fill(ctx context.Context, results []Result, crypter config.Crypte
 	return err
 }
 
-// changesShowSecret reports whether a state's secret is also in one of its plain parts. With no key it cannot
-// tell, and the changes are then saved as the store would have held them.
+// changesShowSecret reports whether a change has a resource state whose ID or plain outputs contain one of that state's
+// secrets. If the secrets cannot be decrypted it reports false, and the changes are then saved as the store would have
+// held them.
 func (f *File) changesShowSecret(decrypt records.Decrypt) bool {
 	showsSecret := func(body json.RawMessage) bool {
 		var record records.Record
@@ -114,7 +118,9 @@ func (f *File) changesShowSecret(decrypt records.Decrypt) bool {
 	return slices.ContainsFunc(f.Changes, func(change protocol.Change) bool { return showsSecret(change.Was) || showsSecret(change.Is) })
 }
 
-// Open decrypts the file if it is sealed, and returns what the host is to recover.
+// Open decrypts the file if it is sealed, and returns what the host is to recover. Results without steps get the older
+// format, so that an older host can take them. A file in a newer format than this plunge knows is returned undecrypted,
+// for the host to refuse.
 func (f *File) Open(ctx context.Context, crypter config.Crypter) (protocol.Unstored, error) {
 	opened := f.Unstored
 	if f.Sealed == "" || f.Format > protocol.UnstoredStepsFormat {

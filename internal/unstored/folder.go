@@ -86,8 +86,9 @@ func (f *File) Save() error {
 	return nil
 }
 
-// MarkRecovered notes in a file of this folder that its results are in the store, so that it stops no later command. A file
-// that is elsewhere is left as it is.
+// MarkRecovered notes that a file's results are in the store, so that [Folder.Waiting] no longer lists it. It
+// overwrites the file of the same base name in this folder, and does nothing if there is none. It never writes to a
+// file elsewhere.
 func (f Folder) MarkRecovered(file *File) error {
 	marked := *file
 	marked.Path, marked.Recovered = filepath.Join(string(f), filepath.Base(file.Path)), true
@@ -104,14 +105,15 @@ type Damaged struct {
 	Cause error
 }
 
-// keepRecovered is how long a file outlives its recovery, so that the command which its run has printed still works.
+// keepRecovered is how long a file is kept after its recovery. The failed run has printed a `plunge stack recover`
+// command, which should still work after a later update has recovered the file by itself.
 const keepRecovered = 7 * 24 * time.Hour
 
 // draftName matches the names that [Folder.NewDraft] chooses. Its group is the project and the stack.
 var draftName = regexp.MustCompile(`^(.+)-\d{8}T\d{6}Z-\w{6}\.json$`)
 
-// Waiting lists, oldest first, the files that ended runs have left for a stack of that name, in any store.
-// It removes those that were recovered long ago.
+// Waiting lists, oldest first, the files that ended runs have left for a stack of that name, in any store, and that
+// have not been recovered. It removes those that were recovered long ago.
 func (f Folder) Waiting(stack records.Stack) (files []*File, damaged []Damaged, err error) {
 	entries, err := os.ReadDir(string(f))
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {

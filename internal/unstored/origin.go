@@ -11,12 +11,14 @@ const (
 	Unstated Origin = iota
 	ThisStore
 	OtherStore
-	// SameURL is a store that the run knew no ID of, at the same URL and another location. A directory that a
-	// plunged serves under a new host name looks so, and so does another machine's directory of the same name.
+	// SameURL means that it cannot be told whether the store is the same: the file has no store ID, and the URLs match
+	// but the locations do not. That happens with a local directory that the plunged sidecar serves under a new host
+	// name, which is the same store, and with another machine's directory of the same path, which is not.
 	SameURL
 )
 
-// OriginIn compares the file's store with the one in use, whose URL has that place.
+// OriginIn compares the file's store with the one in use. store identifies the one in use, and place is its URL in the
+// form of [File.Place].
 func (f *File) OriginIn(store protocol.StoreStamp, place string) Origin {
 	switch saved := f.StoreStamp; {
 	case saved == protocol.StoreStamp{}:
@@ -26,7 +28,8 @@ func (f *File) OriginIn(store protocol.StoreStamp, place string) Origin {
 	case saved.ID != "":
 		return OtherStore
 	case saved.Location == store.Location, saved.Location == store.ID:
-		// A store that has been moved has the ID of its first location.
+		// A store's ID is first derived from its location, and goes with it if it is moved. So the ID of a moved store
+		// equals the Location that was saved before the move.
 		return ThisStore
 	case f.Place == place:
 		return SameURL

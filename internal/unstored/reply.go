@@ -77,7 +77,7 @@ func replyTo(request, response any, err error) *reply {
 	if !tookEffect || r.id == "" {
 		return nil
 	}
-	// The caller goes on to change its messages.
+	// The request and the response are changed after the call has returned, so the reply needs its own copies.
 	r.inputs, r.outputs = proto.CloneOf(r.inputs), proto.CloneOf(r.outputs)
 	return r
 }
@@ -106,8 +106,9 @@ func (r Result) step(ctx context.Context, crypter config.Crypter) (step protocol
 	return step, err
 }
 
-// withStringsAsSent replaces each plain text among a state's inputs with the one that the provider was given.
-// The engine does not know if the host has changed an object's name, because the first choice was taken.
+// withStringsAsSent replaces each string among a state's inputs, outside secrets and arrays, with the one that the
+// provider was given. The two differ if the name that the engine chose for an object was taken, and the host sent the
+// provider another without the engine's knowledge.
 func withStringsAsSent(stored map[string]any, sent *structpb.Struct) map[string]any {
 	inputs := maps.Clone(stored)
 	for name, value := range inputs {

@@ -19,7 +19,8 @@ import (
 type Result struct {
 	Stack records.Stack
 	begun records.Operation
-	// succeeded is the batch that has the engine's entry for the step's success, and state is that entry's.
+	// succeeded is the batch that has the engine's entry for the step's success, and state is the resource's state in
+	// that entry. Both are nil until such an entry is seen.
 	succeeded *batch
 	state     *records.State
 	reply     *reply
@@ -80,8 +81,9 @@ func isChange(operation records.Operation) bool {
 		operation.Type == apitype.OperationTypeUpdating || operation.Type == apitype.OperationTypeDeleting)
 }
 
-// addReply gives a reply to the last step that can have made the call. A create may be carried out by an update,
-// when it binds an object or is tried again.
+// addReply gives a reply to the last step that can have made the call. A create step also matches the reply to an
+// Update call: the host makes one when it takes over an existing object in place of creating another, or tries a create
+// again.
 func (t *tracker) addReply(r *reply) {
 	for _, step := range slices.Backward(t.steps) {
 		state, deletes := step.begun.Resource, step.begun.Type == apitype.OperationTypeDeleting

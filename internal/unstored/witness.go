@@ -1,9 +1,15 @@
-// Package unstored keeps, on the job's side, the results that are not yet known to be in the store.
+// Package unstored keeps the results of creates, updates and deletes until they are known to be in the store, so that a
+// failure to write a stack's state does not lose track of an object.
 //
-// A [Witness] sees the engine's journal and the providers' replies on their way to the host. If the host or its
-// store fails, the results that it has not acknowledged go into a [File], from which a later command recovers them.
+// It runs in the job, the side of plunge that runs the pulumi CLI and has the stack's secrets key. The other side is
+// the host, which serves the CLI as its backend and writes the state to the store. The host may be another process.
 //
-// It never reads or writes a store, and does not decide when to save or to recover: package agent does.
+// A [Witness] sees the engine's journal entries and the providers' replies on their way to the host. If the host or its
+// store fails, the results that are not confirmed as stored go into a [File] in a local [Folder]. A later command
+// recovers them, that is, sends them to the host to be stored.
+//
+// This package must not know how a store is read or written, nor when to save or to recover, which package agent
+// decides.
 package unstored
 
 import (
@@ -76,18 +82,18 @@ type batch struct {
 type Status struct {
 	// Version grows whenever the results in hand may have changed.
 	Version int
-	// Calls counts the creates, updates and deletes in flight. Changing is set from the first on.
+	// Calls counts the creates, updates and deletes in flight. Changing is set when the first starts, and stays set.
 	Calls    int
 	Changing bool
-	// Failed is set once the host has failed a batch, or could not be reached with one.
+	// Failed is set, for good, once a batch of journal entries has ended without the host saying that it is stored.
 	Failed bool
-	// Slow is set while the host is slow over one.
+	// Slow is set while a batch has waited longer than slowJournal for the host's answer.
 	Slow bool
 	// Store is what the host has said of its store. No step begins before that is known.
 	Store protocol.StoreStamp
 }
 
-// NewWitness returns a witness that has seen nothing. hostLost reports whether the link has closed.
+// NewWitness returns a witness that has seen nothing. hostLost reports whether the connection to the host has closed.
 func NewWitness(hostLost func() bool) *Witness {
 	w := &Witness{hostLost: hostLost, sent: map[*batch]time.Time{}}
 	w.settled = sync.NewCond(&w.mu)
@@ -128,7 +134,8 @@ func (w *Witness) AwaitCalls() { w.await(func() bool { return w.status.Calls == 
 // AwaitJournal returns when no batch awaits the host's answer.
 func (w *Witness) AwaitJournal() { w.await(func() bool { return len(w.sent) == 0 }) }
 
-// Intercept is the [grpc.UnaryClientInterceptor] for the calls to a provider.
+// Intercept is the [grpc.UnaryClientInterceptor] for the calls to a provider. It keeps the reply of each create, update
+// or delete that takes effect. Once the host is lost, it fails any new one with [ErrNoHost].
 func (w *Witness) Intercept(
 	ctx context.Context, method string, request, response any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
 ) error {
@@ -153,7 +160,8 @@ func (w *Witness) Intercept(
 
 var journalPath = regexp.MustCompile(`^/api/stacks/[^/]+/([^/]+)/([^/]+)/update/([^/]+)/journalentries$`)
 
-// Transport watches the CLI's requests on their way to the host.
+// Transport wraps the transport that carries the CLI's requests to the host, and keeps each batch of journal entries.
+// If the host is lost, it holds a request's error back until the creates, updates and deletes in flight have ended.
 func (w *Witness) Transport(toHost http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(request *http.Request) (*http.Response, error) {
 		response, err := w.send(request, toHost)
@@ -222,8 +230,11 @@ func readReceipt(response *http.Response) (receipt protocol.Receipt, err error) 
 	return receipt, err
 }
 
-// Results lists the steps that have taken effect, and that the host has not said are stored. A host that has
-// reported on the whole run has accounted for each entry that reached it, so those are then left out.
+// Results lists the steps that have taken effect, and that the host has not said are stored.
+//
+// Set hostHasReported if the run has ended and the host has sent its [protocol.Outcome]. That has the host's own copy
+// of whatever it received and could not store, so a step is then also left out if the host has answered the batch that
+// reported its success.
 func (w *Witness) Results(hostHasReported bool) []Result {
 	w.reading.Lock()
 	defer w.reading.Unlock()
