@@ -1,7 +1,12 @@
-// Package daemon is plunged: a host for many jobs, on one port, for one store.
+// Package daemon is the plunged server, which holds the credentials of one state store and serves that store to jobs that have none.
 //
-// It checks each job's token, limits the stacks and the number of runs, keeps the log and the metrics, and drains on a
-// signal. What a run may do is for package host to decide. It knows nothing of the job's side, and reads no variable.
+// A job is the plunge process, usually in CI, that runs the pulumi CLI and the providers. It opens one connection, called a link,
+// for each CLI process, or for a plunge command that runs no CLI. The log and the metrics call each link a run.
+//
+// This package checks the job's token, limits the number of links, and hands each one to package host, with the stacks that it may
+// use. It also keeps the log and the metrics, and lets the runs finish at shutdown. It must not know what a run may do to a stack,
+// which is for package host to decide, or how a job runs Pulumi. It reads no flag or environment variable: the caller puts those
+// in [Options].
 package daemon
 
 import (
@@ -24,13 +29,14 @@ import (
 )
 
 const (
-	// MaxLinks bounds the Pulumi processes that are served at once.
+	// MaxLinks is how many links, and so how many runs, are served at once.
 	MaxLinks       = 256
 	maxConnections = 4 * MaxLinks
 	maxHeaderBytes = 16 << 10
-	// requestTime is how long a connection may take to show its token.
+	// requestTime is how long a client may take to send its HTTP request, which carries the token.
 	requestTime = 10 * time.Second
-	// stopGrace is how long an interrupted run gets to store its steps, and then a cut one to free its claims.
+	// stopGrace limits each of the last two waits in [Daemon.Stop]: for interrupted runs to store the steps in flight, and then
+	// for disconnected runs to free their claims. A claim keeps other runs off a resource until it is freed or its lease expires.
 	stopGrace = 10 * time.Second
 )
 
@@ -39,7 +45,8 @@ type Config struct {
 	Listen       string
 	Store        storeurl.URL
 	StoreOptions storeurl.Options
-	// Waivers lists the bucket's settings that the daemon goes on without. No job can add to it.
+	// Waivers is the value of PLUNGE_ALLOW_INSECURE. It names the required bucket settings that the store may lack. No job can
+	// add to it.
 	Waivers string
 	Token   string
 	// Certificate is nil for plain text.
@@ -57,7 +64,7 @@ type Daemon struct {
 	metrics  *metrics
 	listener net.Listener
 	server   *http.Server
-	// closeLinks closes every link.
+	// closeLinks closes the connection of every link, which ends its run.
 	closeLinks context.CancelFunc
 
 	mu       sync.Mutex
@@ -101,8 +108,9 @@ func Start(ctx context.Context, config Config) (*Daemon, error) {
 // Address is the host:port that the daemon listens on.
 func (d *Daemon) Address() string { return d.listener.Addr().String() }
 
-// Stop takes no new run, and lets those that are under way end within drain. What is left then is interrupted,
-// so that the steps in flight can still be stored, and at last cut off. The end of ctx skips to that.
+// Stop shuts the daemon down in three stages. First it refuses new runs, and waits up to drain for those under way to end. Then it
+// has each remaining job send SIGINT to its pulumi CLI, and waits for the steps in flight to be stored. Last it closes the links
+// that are still open, and waits for their claims to be freed. Cancelling ctx ends the first two waits, but not the last.
 func (d *Daemon) Stop(ctx context.Context, drain time.Duration) {
 	log := d.config.Log
 	log.Info("draining", "runs", d.beginDrain(), "drain", drain.String())
@@ -150,7 +158,7 @@ func (d *Daemon) isDraining() bool {
 	return d.draining
 }
 
-// enter takes a place for one link, or says why there is none.
+// enter counts one more open link, or returns why the daemon cannot take it. After a nil result the caller must call leave.
 func (d *Daemon) enter() *rejection {
 	d.mu.Lock()
 	defer d.mu.Unlock()

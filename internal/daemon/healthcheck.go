@@ -26,7 +26,8 @@ func (o Options) CheckHealth(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The certificate names the daemon as jobs know it, not this address. Nothing secret is sent.
+	// The certificate is for the name by which jobs reach the daemon, not for this address, so it is not verified. The request
+	// carries no token.
 	response, err := (&http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}).RoundTrip(request)
 	if err != nil {
 		return fmt.Errorf("%s: %w", request.URL, err)

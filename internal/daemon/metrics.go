@@ -9,7 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// metrics have no label that a job chooses, so they do not grow with the jobs.
+// metrics are what /metrics serves. No label has a value that a job chooses, such as a stack's name, so the number of time series
+// stays bounded.
 type metrics struct {
 	handler           http.Handler
 	active            prometheus.Gauge

@@ -16,15 +16,18 @@ import (
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
 
-// Options are plunged's flags and variables, as the user has given them. [Options.Config] checks them.
+// Options are plunged's flags and environment variables, as the user has given them. [Options.Config] checks them.
 type Options struct {
 	Listen, Backend string
-	// Token comes before TokenFile, which is created if it does not exist.
+	// Token is the secret that jobs must present. If it is empty, it is read from TokenFile, which is created if it does not exist.
 	Token, TokenFile string
 	TLSCert, TLSKey  string
-	AllowStack       []string
-	PrivateNetwork   bool
-	Drain            time.Duration
+	// AllowStack holds lists of globs, in the form that [ParseStacks] reads.
+	AllowStack []string
+	// PrivateNetwork allows listening without TLS on an address other than loopback.
+	PrivateNetwork bool
+	// Drain is how long the runs under way may go on at shutdown before they are interrupted.
+	Drain time.Duration
 
 	// These go into the [Config] as they are.
 	StoreOptions     storeurl.Options
@@ -92,7 +95,7 @@ func (o Options) token() (string, error) {
 	return link.ReadToken("", o.TokenFile)
 }
 
-// createTokenFile makes a token that only this user can read, unless there is one.
+// createTokenFile writes a random token to a new file at path, which only this user can read. It leaves an existing file alone.
 func createTokenFile(path string) error {
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -109,7 +112,8 @@ func createTokenFile(path string) error {
 	if err := errors.Join(err, draft.Close()); err != nil {
 		return err
 	}
-	// A link, so that a waiting job never reads half of it, and no other daemon's token is replaced.
+	// A hard link makes the file appear complete, so a job that waits for it never reads half a token. Unlike a rename, it does not
+	// replace a token that another daemon has just written.
 	if err := os.Link(draft.Name(), path); !errors.Is(err, fs.ErrExist) {
 		return err
 	}

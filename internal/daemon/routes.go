@@ -13,7 +13,7 @@ import (
 // ReadyPath answers 200 for as long as the daemon takes new runs.
 const ReadyPath = "/readyz"
 
-// rejection is why a request was turned away before it reached the host.
+// rejection is why an HTTP request was turned away before it reached package host. It is logged and counted as a refusal, by name.
 type rejection struct {
 	name   string
 	status int
@@ -26,10 +26,13 @@ var (
 	full         = rejection{"TooManyRuns", http.StatusTooManyRequests, fmt.Sprintf("it is at its limit of %d runs at once", MaxLinks)}
 )
 
+// routes returns the daemon's HTTP handler. Every path but the two health checks needs the token. Cancelling serving closes the
+// links.
 func (d *Daemon) routes(serving context.Context) http.Handler {
 	private := http.NewServeMux()
 	private.HandleFunc("GET "+link.Path, func(w http.ResponseWriter, r *http.Request) { d.serveLink(serving, w, r) })
 	private.Handle("GET "+link.DescriptionPath, link.Description{Protocol: link.Protocol, Revision: link.Revision, Version: d.config.Version, Store: d.store.url.String()})
+	// `plunge doctor` asks the daemon to check the store, since the job has no credentials for it.
 	private.HandleFunc("POST "+link.ExaminePath, func(w http.ResponseWriter, _ *http.Request) {
 		// A failed write means that the job has gone.
 		_ = json.NewEncoder(w).Encode(d.store.url.Examine(serving, d.config.StoreOptions, d.config.Waivers))
@@ -55,6 +58,8 @@ func (d *Daemon) routes(serving context.Context) http.Handler {
 	return public
 }
 
+// serveLink turns the request's connection into a link, and has package host serve it until the job closes it or serving is
+// cancelled.
 func (d *Daemon) serveLink(serving context.Context, w http.ResponseWriter, r *http.Request) {
 	if why := d.enter(); why != nil {
 		d.reject(w, r, *why)
@@ -65,8 +70,9 @@ func (d *Daemon) serveLink(serving context.Context, w http.ResponseWriter, r *ht
 	defer d.config.Log.Debug("link closed", "peer", r.RemoteAddr)
 	link.Acceptor(func(conn io.ReadWriteCloser) {
 		defer context.AfterFunc(serving, func() { _ = conn.Close() })()
-		// The run ends because its connection does. If its provider calls were cancelled first, the engine would
-		// take them for failed, and stop the providers before the job could see their results.
+		// Shutdown ends a run by closing its connection, not by cancelling its context. The engine's provider calls pass through
+		// here on their way back to the providers in the job. If they were cancelled first, the engine would take them for failed,
+		// and stop the providers before the job could see their results.
 		d.host.Serve(context.WithoutCancel(serving), conn, d.newRunLog(r.RemoteAddr))
 	}).ServeHTTP(w, r)
 }

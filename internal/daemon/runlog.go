@@ -15,8 +15,9 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// runLog writes plunged's log and metrics for one link, and tells the host which stacks it may serve. It logs names, and
-// never a value, an ID or a provider's message, since those may be secrets.
+// runLog is the host.Overseer of one link. It writes the run's events to plunged's log and metrics, and tells package host which
+// stacks the job may use. It logs names, such as stacks and URNs, but never a property's value, a resource's ID or a provider's
+// message, since those may be secrets.
 type runLog struct {
 	allowed Stacks
 	log     *slog.Logger
@@ -27,6 +28,7 @@ type runLog struct {
 	logged map[string]bool
 }
 
+// newRunLog counts a run as active until [runLog.Ended], and gives it a random ID that ties its log lines together.
 func (d *Daemon) newRunLog(peer string) *runLog {
 	d.metrics.active.Inc()
 	log := d.config.Log.With("run", strings.ToLower(rand.Text()[:12]), "peer", peer)
@@ -44,6 +46,8 @@ func (r *runLog) Changed(change backend.Change) {
 	r.log.Info("change", "stack", change.Stack.String(), "operation", change.Operation, "urn", change.URN, "result", change.Result)
 }
 
+// Failed logs and counts err if it is one of plunge's refusals or an exceeded limit, once for each distinct one. It ignores any
+// other error, whose text may hold a secret.
 func (r *runLog) Failed(err error) {
 	name, cause, subjects := "LimitExceeded", err.Error(), []string{}
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {

@@ -9,9 +9,11 @@ import (
 	"time"
 )
 
-// ServeUntilSignalled runs a daemon. The first SIGINT or SIGTERM makes it drain, and the second ends the wait for its runs.
+// ServeUntilSignalled starts a daemon, and returns when it has stopped. The first SIGINT or SIGTERM begins [Daemon.Stop], which
+// gives the runs under way up to drain to end. A second signal disconnects them at once.
 func ServeUntilSignalled(ctx context.Context, config Config, drain time.Duration) error {
-	// What libraries log is then JSON too. Their debug lines stay out, since nothing keeps a secret from those.
+	// Libraries use the default logger, so this makes their lines JSON too. Their debug lines are always left out, since they may
+	// hold secrets.
 	slog.SetDefault(NewLog(false))
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)

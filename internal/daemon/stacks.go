@@ -19,7 +19,7 @@ func ParseStacks(lists []string) (Stacks, error) {
 	for _, list := range lists {
 		globs := strings.Fields(strings.ReplaceAll(list, ",", " "))
 		if len(globs) == 0 {
-			// An unset shell variable must not open every stack.
+			// An empty list, as from --allow-stack "$UNSET", would allow every stack. Treat it as a glob, so that it is refused below.
 			globs = []string{list}
 		}
 		for _, glob := range globs {

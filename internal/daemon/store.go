@@ -13,7 +13,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
 
-// recheckEvery is how long a check of the bucket's settings stands. A daemon outlives changes to them.
+// recheckEvery is how long a check of the bucket's settings is trusted. Someone may change them while the daemon runs.
 const recheckEvery = 5 * time.Minute
 
 // store is the one store that a daemon serves.
@@ -28,23 +28,25 @@ type store struct {
 	checked time.Time
 }
 
+// openStore opens the store once at startup, so that a daemon with an unusable store fails before it listens.
 func openStore(ctx context.Context, config Config) (s *store, warnings []string, err error) {
 	s = &store{options: config.StoreOptions, waivers: config.Waivers, notify: func(text string) { config.Log.Warn("store", "warning", text) }}
 	if _, warnings, err = (&storeurl.Opener{Options: s.options, Notify: s.notify}).Open(ctx, config.Store, storeurl.Request{Waivers: s.waivers}); err != nil {
 		return nil, nil, err
 	}
-	// Without create_dir: if the directory goes missing later, that is an error and not an empty store.
+	// String leaves out the URL's create_dir option, so parsing it again drops that. If a local store's directory goes missing
+	// later, jobs then get an error and not a new, empty store.
 	s.url, err = storeurl.Parse(config.Store.String(), "/")
 	return s, warnings, err
 }
 
-// open opens the daemon's store for a job, and refuses a job that means another. The URL's options and the waivers are the
-// daemon's own, whatever the job has sent.
+// open opens the daemon's store for a job, and refuses a job whose backend URL names another store. The URL's options and the
+// waivers are the daemon's own, whatever the job has sent.
 func (s *store) open(ctx context.Context, greeting link.Greeting) (diy.Backend, []string, error) {
 	if !storeurl.IsPlunge(greeting.Store) || !s.url.Matches(greeting.Store, "/") {
 		return diy.Backend{}, nil, storeurl.OtherStore("the job", greeting.Store, s.url)
 	}
-	// The clients are shared, so one job's end must not end them.
+	// The opener shares its cloud storage clients between jobs, so they must not be tied to this job's context.
 	backend, warnings, err := s.currentOpener().Open(context.WithoutCancel(ctx), s.url, storeurl.Request{Waivers: s.waivers, Changes: greeting.Changes})
 	if refused, ok := errors.AsType[*refusal.Error](err); ok && refused.Name == refusal.ContractRefused {
 		refused.Fix += "\nThe store is plunged's, so only plunged's own URL or environment can waive a setting."
@@ -55,7 +57,8 @@ func (s *store) open(ctx context.Context, greeting link.Greeting) (diy.Backend, 
 	return backend, warnings, err
 }
 
-// currentOpener returns an opener whose checks of the bucket are recent enough.
+// currentOpener returns the opener that the jobs share. An opener checks the bucket only once, so it is replaced when it is older
+// than recheckEvery.
 func (s *store) currentOpener() *storeurl.Opener {
 	s.mu.Lock()
 	defer s.mu.Unlock()
