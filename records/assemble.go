@@ -13,8 +13,9 @@ import (
 // Assemble builds the snapshot that a stack's records hold, in dependency order. The order depends
 // on the records' content alone.
 //
-// If a state refers to something that no record holds, the error is a MissingReferenceError, and the
-// snapshot is still whole, so that it can be exported and repaired.
+// If a state refers to something that no record holds, or states refer to each other in a cycle, the error is a
+// [MissingReferencesError]. The snapshot is returned all the same, with those states in it, so that it can be exported
+// and repaired.
 func Assemble(stack Stack, all []*Record) (*Snapshot, error) {
 	all = slices.SortedFunc(slices.Values(all), func(a, b *Record) int {
 		return cmp.Or(cmp.Compare(a.Position, b.Position), cmp.Compare(a.URN, b.URN), cmp.Compare(a.Name, b.Name))

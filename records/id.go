@@ -15,7 +15,8 @@ func CanonicalID(resourceType tokens.Type, id string) string {
 	return id
 }
 
-// IsAzurePath reports whether an ID is a path in Azure Resource Manager. A name on AWS can only look like one.
+// IsAzurePath reports whether an ID is a path in Azure Resource Manager. It is false for every AWS type, because a
+// name on AWS may begin with "/subscriptions/" too, and its letter case matters.
 func IsAzurePath(resourceType tokens.Type, id string) bool {
 	if !strings.HasPrefix(id, "/") || strings.HasPrefix(string(resourceType), "aws") {
 		return false

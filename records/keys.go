@@ -2,7 +2,11 @@
 // output, gives each a key, encodes and checks them, and assembles them into a Pulumi snapshot again. docs/records.md
 // describes the format.
 //
-// It does no I/O, and must not know of any store, or of how runs claim and write records.
+// An object is the real thing in a cloud that a resource stands for. Its markers are the tags or labels that plunge puts
+// on it, which name its stack, its URN and its store. A store is the backend that keeps the records, each under a key. A
+// run is one plunge command at work on a stack, and its lease is the record that tells other runs that it is alive.
+//
+// The package does no I/O, and must not know of any store, or of how runs claim and write records.
 package records
 
 import (

@@ -16,22 +16,28 @@ type Kind string
 
 // The kinds of record.
 const (
-	KindResource  Kind = "resource"
-	KindOutput    Kind = "output"
-	KindSecrets   Kind = "secrets"
-	KindSnippet   Kind = "snippet"
+	// KindResource holds all the states and pending operations of one URN.
+	KindResource Kind = "resource"
+	// KindOutput is one stack output. The root resource's own record is stored without them.
+	KindOutput Kind = "output"
+	// KindSecrets holds the stack's secrets provider, not its secret values.
+	KindSecrets Kind = "secrets"
+	// KindSnippet is one of [Snapshot.Snippets].
+	KindSnippet Kind = "snippet"
+	// KindExtension is one of [Snapshot.Extensions].
 	KindExtension Kind = "extension"
 	// KindConfig is the configuration of the last update.
 	KindConfig Kind = "config"
 	// KindSnapshot holds the features and the unknown fields of the snapshot as a whole. Most stacks have no such
 	// record.
 	KindSnapshot Kind = "snapshot"
-	// KindHandover is there while a stack is being adopted, ejected or renamed, and keeps runs off it.
+	// KindHandover keeps runs off a stack while it is being adopted (taken over from stock Pulumi), ejected (handed back)
+	// or renamed.
 	KindHandover Kind = "handover"
 	// KindRun is a live run's lease. It is not among its stack's records, but under [Stack.RunsPrefix].
 	KindRun Kind = "run"
-	// KindReleased notes that an object is no longer the stack's, although it still has the stack's markers. It is kept
-	// after the stack is removed.
+	// KindReleased notes that an object is no longer the stack's, although it may still have the stack's markers,
+	// so that a later create does not take the object for its own. It is kept after the stack is removed.
 	KindReleased Kind = "released"
 )
 
@@ -46,7 +52,8 @@ type Record struct {
 	Ownership *Ownership   `json:"ownership,omitempty"`
 	// Program is the version of the program that created the resource's object, if that is known.
 	Program *Program `json:"program,omitempty"`
-	// Revision is new whenever the states change other than by a refresh.
+	// Revision is new whenever the states change other than by a refresh. By it a run tells another run's change to the
+	// resource from a write that only claimed or refreshed the record.
 	Revision string `json:"revision,omitempty"`
 	Claim    *Claim `json:"claim,omitempty"`
 	// MovedTo is the new URN during a rename. Once the record of that URN holds a state, readers ignore this record's
@@ -65,18 +72,22 @@ type Record struct {
 	Secrets *apitype.SecretsProvidersV1 `json:"secrets,omitempty"`
 
 	Snippet *Snippet `json:"snippet,omitempty"`
-	// Position keeps the order of a stack's snippets, and of the resources that it was adopted with.
+	// Position keeps the order of a stack's snippets, and of the resources that it had when it was adopted from stock
+	// Pulumi. For a resource, zero means that it has no position.
 	Position int `json:"position,omitempty"`
 
 	Runner *Runner `json:"runner,omitempty"`
 
 	Config map[string]apitype.ConfigValue `json:"config,omitempty"`
 
+	// Features and Fields belong to a [KindSnapshot] record. Fields are the members of the deployment's JSON that this
+	// plunge does not know.
 	Features []string                   `json:"features,omitempty"`
 	Fields   map[string]json.RawMessage `json:"fields,omitempty"`
 }
 
-// Program identifies a version of a program.
+// Program identifies a version of a Pulumi program by its commit and that commit's time. It is recorded so that a run of
+// an older commit can be kept from deleting what a newer one created.
 type Program struct {
 	Commit string    `json:"commit"`
 	Time   time.Time `json:"time"`
@@ -88,9 +99,11 @@ type Claim struct {
 	// Runner is who started the run. It is here as well as in the lease, so that another run can still name them after
 	// the lease has gone.
 	Runner Runner `json:"runner"`
-	// Needs are references that the run is about to add to the record.
+	// Needs are references that the run is about to add to the record, or is relying on. They tell other runs not to take
+	// away the resources that they refer to.
 	Needs []Reference `json:"needs,omitempty"`
-	// Withdraws is set when the run is about to delete, replace or rename the resource.
+	// Withdraws is set when the run is about to delete, replace or rename the resource. It tells other runs not to add a
+	// reference to the resource.
 	Withdraws bool `json:"withdraws,omitempty"`
 }
 

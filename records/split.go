@@ -29,7 +29,8 @@ func ForResource(stack Stack, urn resource.URN, states []*State, pending []Opera
 	return split
 }
 
-// Extras returns the records for all that the snapshot holds besides resources and secrets.
+// Extras returns the records for the snapshot's snippets and extensions, and one for its features and unknown fields if
+// it has any.
 func (s *Snapshot) Extras() []*Record {
 	var split []*Record
 	for position := range s.Snippets {

@@ -34,7 +34,8 @@ func (s *State) Manages() bool { return s.Custom && !s.External && !s.IsProvider
 type Operation struct {
 	Type     apitype.OperationType `json:"type"`
 	Resource *State                `json:"resource"`
-	// Run is the ID of the run that began it. It is stored only in records, and may be empty.
+	// Run is the ID of the run that began it. It may be empty. Pulumi has no such field, and [Assemble] leaves it set, so
+	// the caller clears it before the snapshot goes to Pulumi.
 	Run string `json:"run,omitempty"`
 }
 
