@@ -1,7 +1,11 @@
 // Package deletevet decides whether a stack may delete, import or write over a live object, by comparing the object's
-// markers with the stack's record of it. It also decides whether two resource states are one object.
+// markers with the stack's record of it. It also decides what a delete would destroy: whether another resource's state
+// stands for the same object ([Compare], [Pair]), and whether the provider would leave it in place ([LeavesObject]).
 //
-// The caller reads the objects. This package does no I/O, and knows nothing of stores or provider processes.
+// Markers are the tags by which an object names the stack and the resource that own it. A record is what plunge stores
+// for one resource, and a store is the backend that holds the records.
+//
+// The caller reads the objects. This package does no I/O, and must not know how stores or provider processes work.
 package deletevet
 
 import (
@@ -24,13 +28,15 @@ type Object struct {
 	// ImportedAs is the URN marker that the object had when this resource imported it, if that marker was of this
 	// stack. It is accepted too.
 	ImportedAs string
-	// RecordOwned is set if the object is not meant to carry markers, as when its type has no tags. [Judge] then
-	// ignores the fields below.
+	// RecordOwned is set if the stack's record is proof enough that it owns the object, because the object cannot be
+	// expected to carry markers, as when its type has no tags. [Judge] then ignores all the other fields.
 	RecordOwned bool
 	// Unreadable is the error of reading the live object, or nil.
 	Unreadable error
-	Gone       bool
-	Markers    markers.Tags
+	// Gone is set if the provider's Read did not find the object.
+	Gone bool
+	// Markers are those that the object was found to carry.
+	Markers markers.Tags
 }
 
 // Action says what to do with a delete. The zero value refuses it.
@@ -41,7 +47,7 @@ const (
 	Refuse Action = iota
 	// Delete passes the delete on to the provider.
 	Delete
-	// Forget drops the state, and calls no provider.
+	// Forget removes the resource's state from the stack without calling the provider, since the object is gone.
 	Forget
 )
 
@@ -72,7 +78,10 @@ func Judge(object Object) Verdict {
 	}
 }
 
-// markersNameIt reports whether the live markers show that the object belongs to this resource.
+// markersNameIt reports whether the live markers show that the object belongs to this resource. They must not name
+// another store. They must name one of the resource's URNs, or else name this stack and be either the markers that the
+// object was imported with, or ones that the cloud may have copied over its own from a related resource, as from an AKS
+// cluster to its route table.
 func (o Object) markersNameIt() bool {
 	return !o.InOtherStore() && (slices.ContainsFunc(o.Names, o.Markers.Name) ||
 		o.Markers.OfStack(o.Stack) && (o.ImportedAs != "" && o.Markers.URN() == o.ImportedAs || o.Markers.CameFromNeighbor()))
@@ -86,7 +95,9 @@ func (o Object) InOtherStore() bool {
 
 // OtherOwner says who else owns the object according to its markers, as a phrase for a message. It returns "" if nobody
 // does, in which case this resource may write its own markers.
+// It does not look at Unreadable or RecordOwned, so the caller must deal with a failed read itself.
 func OtherOwner(object Object) string {
+	// Markers that have a stack but no URN count as this stack's also if they name a stack that the resource was in before.
 	ofStack := object.Markers.OfStack(object.Stack) || slices.ContainsFunc(object.Names, func(urn resource.URN) bool {
 		return object.Markers.URN() == "" && object.Markers.OfStack(string(urn.Project())+"/"+string(urn.Stack()))
 	})

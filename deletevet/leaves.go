@@ -33,8 +33,10 @@ var leaveRules = []leaveRule{
 }
 
 // LeavesObject reports whether a provider's delete leaves the object in the cloud, as Pulumi's retainOnDelete option does.
-// Both functions can be costly, so they are called only where the answer depends on them. terraformType returns the
-// type as the catalog has it, with no "_legacy". property returns the value that the resource's state has for a property, or nil.
+//
+// pkg is the Pulumi package, such as "aws". terraformType returns the type's name in the bridged Terraform provider, such
+// as "aws_lambda_function", without the "_legacy" suffix that the bridge adds to some. property returns the value that
+// the resource's state has for a property, or nil. Both functions can be costly, so they are called only as needed.
 func LeavesObject(pkg string, terraformType func() string, property func(name string) *structpb.Value) bool {
 	return slices.ContainsFunc(leaveRules, func(rule leaveRule) bool {
 		if rule.pkg != pkg || rule.property != "" && props.Unwrap(property(rule.property)).AsInterface() != rule.value {

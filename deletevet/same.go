@@ -23,7 +23,8 @@ type Description struct {
 	Type            tokens.Type
 	ID              string
 	Inputs, Outputs *structpb.Struct
-	// ProviderID tells the provider's instances apart. ProviderConfig is nil if that provider's configuration is not known.
+	// ProviderID is the ID of the provider resource, as in the state's provider reference. ProviderConfig is that
+	// resource's inputs, or nil if they are not known.
 	ProviderID     string
 	ProviderConfig *structpb.Struct
 }
@@ -97,6 +98,8 @@ func outputsDiffer(a, b Description, name string) bool {
 // leaves out the settings that are known not to.
 func accountSettings(config *structpb.Struct) *structpb.Struct {
 	place := props.Plain(config)
+	// These mappings choose which environment variables the provider reads, and so may choose its credentials. They are
+	// moved out of "__internal", which is dropped below.
 	if mappings := props.At(place, "__internal.envVarMappings"); mappings != nil {
 		place.Fields["envVarMappings"] = mappings
 	}
