@@ -1,7 +1,11 @@
-// Package advice spells the commands and the sentences that tell a user how to resolve a refusal or a warning. Each command
-// names its stack, and can be pasted into a shell. Package refusal later adapts them to the way that plunge was started.
+// Package advice builds the commands and the sentences that tell a user how to resolve a refusal (an error with which plunge
+// declines to act) or a warning. Each command names its stack, and can be pasted into a shell. When a message is printed,
+// [refusal.Start.Adapt] adds what else the user's shell needs, such as the backend's URL or the project's folder.
 //
-// It only makes text. It must not know the store or any provider, and decides nothing about a run.
+// The store is plunge's state backend, and a record is its saved state of one resource. An object is the thing in the cloud
+// that a resource manages, and its markers are the tags that name its owner: a stack, a resource and a store.
+//
+// The package only makes text. It must not know the store or any provider, and decides nothing about a run.
 package advice
 
 import (
@@ -34,7 +38,8 @@ func CommandOn(stack records.Stack, words ...string) string {
 // Command is [CommandOn] for this stack.
 func (c Commands) Command(words ...string) string { return CommandOn(c.rules.Stack, words...) }
 
-// Stock returns a command for stock Pulumi, to run on the checkpoint that it has for the stack in this store.
+// Stock returns a command for the stock pulumi binary, with PULUMI_BACKEND_URL set to the store's location. It acts on the
+// checkpoint and the locks that stock Pulumi keeps there for this stack, not on plunge's records. words have to be quoted already.
 func (c Commands) Stock(words string) string {
 	return refusal.StockOnStore + " " + words + " --stack " + refusal.Command(diy.QualifiedName(c.rules.Stack))
 }
@@ -44,16 +49,18 @@ func (c Commands) Drop(urn resource.URN) string {
 	return c.Command("state delete", refusal.Quoted(string(urn)))
 }
 
-// Import returns the command that imports an object as a resource.
+// Import returns the command that imports an object as a resource. It turns off the protection that an import sets by default.
+// flags are further flags for `plunge import`, and are quoted here.
 func (c Commands) Import(urn resource.URN, id string, flags ...string) string {
 	start := []string{"plunge", "import", "--stack", diy.QualifiedName(c.rules.Stack), "--protect=false"}
 	return refusal.Command(slices.Concat(start, flags, []string{"--", string(urn.Type()), urn.Name(), id})...)
 }
 
-// ClearCreates returns the command that forgets the creates which were interrupted.
+// ClearCreates returns the command that drops the stack's pending creates. Any object that they made stays in the cloud.
 func (c Commands) ClearCreates() string { return c.Command("refresh --clear-pending-creates") }
 
-// KeepRecords returns the advice for a stack that has both records and a checkpoint that stock Pulumi wrote.
+// KeepRecords returns the advice for a stack that has two states, because stock Pulumi has written a checkpoint for it although
+// plunge keeps it in records. The advice gives the commands for going on from either one.
 func (c Commands) KeepRecords() string {
 	return fmt.Sprintf("To go on from the records, run the command below. It backs up stock's checkpoint, and lists the objects that only that holds.\n  %s\n"+
 		"To go on from stock's state instead, first save it with stock Pulumi:\n  %s\nThen run the command above, and these:\n  %s\n  %s",
@@ -61,7 +68,8 @@ func (c Commands) KeepRecords() string {
 		c.Command("stack export --file records.json"), c.Command("stack import --file stock.json"))
 }
 
-// RecordOwned returns the setting that adds a type to those that are record-owned already.
+// RecordOwned returns an assignment to the environment variable PLUNGE_RECORD_OWNED that adds a type to those already listed.
+// Objects of a listed type are neither marked nor checked for markers: a record alone is enough for plunge to delete one.
 func (c Commands) RecordOwned(resourceType tokens.Type) string {
 	listed := lists.AppendNew(slices.Clone(c.rules.RecordOwned), string(resourceType))
 	return "PLUNGE_RECORD_OWNED=" + refusal.Command(strings.Join(listed, ","))
