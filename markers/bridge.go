@@ -35,6 +35,7 @@ type terraformArgument struct {
 // isSettable reports whether a program may give the argument a value. It is false for one that the type lacks.
 func (a terraformArgument) isSettable() bool { return a.Optional || a.Required }
 
+// terraformMap is the value of terraformArgument.Type for a map.
 const terraformMap = 6
 
 // bridgeField is what the bridge changes about a Terraform argument: its name in Pulumi, and whether it is autonamed.

@@ -18,11 +18,12 @@ const CatalogFormat = 2
 type Type struct {
 	// Native is the Terraform or CloudFormation type, or else the token.
 	Native string `json:"native"`
-	// Placement is where its markers go. If it takes none, WhyNot says why.
+	// Placement is where its markers go. If it takes none, WhyNot says why. Check WhyNot first, since Placement may be
+	// filled in either way.
 	Placement Placement `json:"placement,omitzero"`
 	WhyNot    string    `json:"whyNot,omitempty"`
 	// IgnoresMarkers is set for a type that has tags but is never marked. Markers that one of its objects shows say
-	// nothing about its owner.
+	// nothing about its owner. WhyNot is then set too.
 	IgnoresMarkers bool      `json:"ignoresMarkers,omitempty"`
 	Name           NameInput `json:"name,omitzero"`
 }

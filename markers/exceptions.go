@@ -57,7 +57,9 @@ func matchesAny(text string, patterns []string) bool {
 	})
 }
 
-// ForObject adjusts the type for one existing object. An object from before AWS gave its type tags cannot take markers.
+// ForObject adjusts the type for one existing object, given its ID and its arn output. An object that was created before
+// AWS supported tags on its type cannot take markers. Those are an ECS service whose ARN has the old, short form without
+// the cluster's name, and a scalable target with no ARN.
 func (t Type) ForObject(id, arn string) Type {
 	hasShortARN := t.Native == "aws_ecs_service" && strings.HasPrefix(id, "arn:") && strings.Count(id, "/") == 1
 	hasNoARN := t.Native == "aws_appautoscaling_target" && arn == ""

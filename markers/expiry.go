@@ -23,13 +23,15 @@ var expiring = []struct{ patterns, inputs string }{
 	{patterns: "gcp:computeinstance gcp:computeinstancefromtemplate", inputs: "scheduling.maxRunDuration scheduling.terminationTime"},
 }
 
-// Expires reports whether an object with those inputs removes itself when it has done its work.
+// Expires reports whether an object with those inputs removes itself when it has done its work. If such an object is
+// gone, that is not drift, and to create it again would run the work again.
 func (f *Family) Expires(resourceType tokens.Type, inputs *structpb.Struct) bool {
 	// A refresh may store the zero value of an input that the program never set.
 	isSet := func(path string) bool {
 		return slices.ContainsFunc(props.Settings(inputs, path), func(value *structpb.Value) bool {
 			live := value.AsInterface()
-			// Kubernetes removes a Job with a time to live of zero at once.
+			// Zero counts as set only in Kubernetes, the one ByToken family. It removes a Job with a time to live of zero
+			// as soon as the Job finishes.
 			return live != "" && (live != 0.0 || f.Source == ByToken)
 		})
 	}

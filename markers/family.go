@@ -83,7 +83,9 @@ func (f *Family) livePaths(outputs []string) []string {
 	return f.live(outputs)
 }
 
-// Find returns the markers among an object's outputs or inputs, and where they are. It needs no catalog.
+// Find returns the markers among an object's outputs or inputs, and where they are. If there are none, it returns the
+// family's usual placement and empty tags. It does not see markers that [Family.Hide] has moved. It needs no catalog, so
+// the placement lacks what is particular to the type, such as its limits.
 func (f *Family) Find(properties *structpb.Struct) (Placement, Tags) {
 	for _, path := range f.livePaths(props.Names(properties)) {
 		tagsValue := props.At(properties, path)
@@ -117,7 +119,7 @@ func (f *Family) KeepLive(inputs, outputs *structpb.Struct) {
 func (f *Family) UpdateStrips() bool { return f.keepLive != nil }
 
 // RetagEnvironment returns the environment variables that the provider needs in order to overwrite markers that someone
-// else wrote.
+// else wrote. plunge claim and plunge release, which change only an object's markers, start the provider with them.
 func (f *Family) RetagEnvironment() []string { return slices.Clone(f.retagEnvironment) }
 
 // For returns the markers of one resource, or else why it cannot take them. config is its provider's configuration,

@@ -19,7 +19,7 @@ var _ = register(&Family{
 	Package: "gcp", Source: Mapping, Usual: gcpLabels, maxTags: gcpMaxLabels,
 	defaults: "defaultLabels", ignoredKeys: "ignoreLabels.keys", ignoredPrefixes: "ignoreLabels.keyPrefixes",
 	parse: func(data []byte) (map[tokens.Type]Type, error) { return parseMapping(data, describeGCP) },
-	// Since version 7, labels has only the keys that the program sets.
+	// Since pulumi-gcp 7, labels has only the keys that the program sets, and effectiveLabels has all of the object's.
 	live: func(outputs []string) []string {
 		if slices.Contains(outputs, "effectiveLabels") {
 			return []string{"effectiveLabels"}
@@ -28,7 +28,8 @@ var _ = register(&Family{
 	},
 })
 
-// otherLabels have a map named labels that is not the object's labels. Before version 7 no schema shows that.
+// otherLabels are the types whose labels argument is a map with another meaning than the object's labels. Before
+// pulumi-gcp 7, nothing in the schema shows that.
 var otherLabels = []string{"google_cloud_identity_group", "google_monitoring_notification_channel"}
 
 func describeGCP(b bridgedType, mapping *bridgeMapping) Type {
@@ -40,6 +41,8 @@ func describeGCP(b bridgedType, mapping *bridgeMapping) Type {
 		return Type{WhyNot: "the type has no labels argument"}
 	}
 	described := b.place(argument, gcpLabels)
+	// Since pulumi-gcp 7, a type with real labels also has effective_labels. A bucket has real labels, so it shows whether
+	// this version of the provider has that argument. If it does, and this type lacks it, its labels mean something else.
 	_, reported := b.arguments["effective_labels"]
 	_, usuallyReported := mapping.Provider.Resources["google_storage_bucket"]["effective_labels"]
 	if described.WhyNot != "" || slices.Contains(otherLabels, b.terraform) || usuallyReported && !reported && argument == "labels" {

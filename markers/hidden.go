@@ -10,7 +10,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/props"
 )
 
-// This file moves the markers out of a resource's tags and back, so that a program never sees them there.
+// This file moves the markers out of a resource's tags and back, so that a program never sees them there. Callers hide
+// them in what goes to Pulumi's engine, and reveal them in what comes from it, on its way to a provider or to the state.
 
 // HiddenKey is the property in which Pulumi's engine carries a resource's markers. The engine keeps a property whose
 // name begins with "__" from policy checks and from its display, and the language SDKs keep it from the program.
@@ -37,7 +38,8 @@ func (f *Family) TagPaths(names []string) []string {
 // exactly.
 //
 // If the tags held nothing but markers, the whole property is moved, so that the program sees none. Set keepEmpty if
-// the program gave empty tags, to leave them empty instead.
+// the program gave empty tags, to leave them empty instead. Tags that are a secret, or that the provider always returns,
+// such as tagsAll, are also left empty.
 func (f *Family) Hide(properties *structpb.Struct, keepEmpty bool) {
 	for _, path := range f.TagPaths(slices.Collect(maps.Keys(properties.GetFields()))) {
 		tagsValue := props.At(properties, path)

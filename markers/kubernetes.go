@@ -18,8 +18,9 @@ var kubernetesLabels = Placement{Property: "metadata.labels", Digests: true}
 var _ = register(&Family{
 	Package: "kubernetes", Source: ByToken, Usual: kubernetesLabels, byToken: describeKubernetes,
 	resume: resumeFieldManager, keepLive: keepManagedFields,
-	// Forcing is safe here. Apart from the markers, all that is applied is the live values, so no other field is taken
-	// from its manager.
+	// A server-side apply fails on a label that another field manager owns, unless it is forced. Forcing is safe in an
+	// update of the markers alone: all else that it applies is the live values, so no other field is taken from its
+	// manager.
 	retagEnvironment: []string{"PULUMI_K8S_ENABLE_PATCH_FORCE=true"},
 })
 

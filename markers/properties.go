@@ -147,8 +147,8 @@ func (p Placement) fits(tagsValue *structpb.Value) bool {
 	return props.IsAbsent(tagsValue) || p.Shape == Map && props.Object(tagsValue) != nil || p.Shape != Map && tagsValue.GetListValue() != nil
 }
 
-// Rewrite replaces the markers in every map or list of tags, at any depth, that has both the stack's and the URN's.
-// With no tags it removes them, as is needed where a program has copied another resource's tags.
+// Rewrite replaces the markers in every map or list of tags, at any depth, that has both the stack's marker and the
+// URN's. If tags is empty it removes them, as is needed where a program has copied another resource's tags.
 func Rewrite(properties *structpb.Struct, tags Tags) {
 	props.Walk(properties, func(value *structpb.Value) {
 		if hasBothMarkers(value) {
@@ -161,7 +161,7 @@ func Rewrite(properties *structpb.Struct, tags Tags) {
 const InputsKey = "__inputs"
 
 // Mirror copies the markers from outputs to the same places in inputs: the placement's property, and any input that the
-// provider derives from it, such as tagsAll.
+// provider derives from it, such as tagsAll. A provider that diffs those inputs then finds no change in the markers.
 func (p Placement) Mirror(inputs, outputs *structpb.Struct) {
 	for _, path := range append(slices.Collect(maps.Keys(inputs.GetFields())), p.Property) {
 		tagsValue := props.At(outputs, path)
@@ -171,8 +171,8 @@ func (p Placement) Mirror(inputs, outputs *structpb.Struct) {
 	}
 }
 
-// KeepOthers adds to the marked tags at a path in inputs those that only the live object has, so that an update with
-// these inputs removes none.
+// KeepOthers copies into inputs the tags at path that only the live object's outputs have, so that an update with these
+// inputs does not remove them. It copies no markers, and does nothing unless the tags in inputs have markers already.
 func KeepOthers(inputs, outputs *structpb.Struct, path string) {
 	tagsValue := props.At(inputs, path)
 	have, live := tagsIn(tagsValue), tagsIn(props.At(outputs, path))

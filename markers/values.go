@@ -2,8 +2,13 @@
 // it. It computes their values, knows which resource types take them and in which property, and writes them into inputs
 // and reads them from outputs. docs/markers.md describes them for users.
 //
-// It works on property values and on schemas that the caller has fetched. It does no I/O, knows nothing of stores or
-// records, and does not decide what a marker permits: package deletevet does.
+// To mark a resource, get its provider's [Family] from [FamilyOf], build the [Catalog] with [Family.Parse], and look up
+// the resource's [Type]. [Family.For] then computes the markers, and [Placement.Write] puts them in the inputs.
+// [Family.Find] reads them back from the outputs, and [Family.Hide] keeps them from the Pulumi program.
+//
+// The package works on property values and on schemas that the caller has fetched. It does no I/O. It knows nothing of
+// the store, where plunge keeps a stack's state as one record for each resource, except that a store has an ID. It does
+// not decide what a marker permits: package deletevet does.
 package markers
 
 import (
@@ -26,8 +31,8 @@ const (
 
 	StackKey = "plunge-stack"
 	URNKey   = "plunge-urn"
-	// StoreKey has the ID of the store that holds the stack's records. It is optional: an object may have only the
-	// other two.
+	// StoreKey has the ID of the store that holds the stack's state, which tells apart two stacks of the same name in
+	// different stores. It is optional: an object may have only the other two.
 	StoreKey = "plunge-store"
 )
 
@@ -40,7 +45,7 @@ const (
 	awsReservedPrefix = "aws:"
 )
 
-// Tags are the markers on one object, by key.
+// Tags are the markers on one object, by key. The object's other tags are not among them.
 type Tags map[string]string
 
 // Placement says in which property a type's markers go, and how their values are written there.
@@ -48,7 +53,8 @@ type Placement struct {
 	// Property is the input and output that holds the tags, with dots in a nested one's path.
 	Property string
 	Shape    Shape
-	// Digests is set where the markers are labels. A label's value is too short for a name, so it holds a hash.
+	// Digests is set where the markers are Google Cloud or Kubernetes labels. A label's value is too short for a URN,
+	// so the stack's marker and the URN's hold hashes.
 	Digests bool
 	// NoSpaces is set where a value may not have a space.
 	NoSpaces bool
@@ -63,7 +69,7 @@ type Placement struct {
 	Resubmits bool
 }
 
-// StackMarker is the value of [StackKey] for a "<project>/<stack>".
+// StackMarker returns the value of [StackKey] for a stack, which is given as "<project>/<stack>".
 func (p Placement) StackMarker(stack string) string {
 	if p.Digests {
 		return digest(stack, stackDigits)
@@ -71,7 +77,8 @@ func (p Placement) StackMarker(stack string) string {
 	return stack
 }
 
-// For returns the markers of a resource. It fails for a URN that is too long for them.
+// For returns the stack's and the URN's markers for a resource. It fails for a URN that is too long for them. Unlike
+// [Family.For], it does not add the store's marker, or check that the object has room for more tags.
 func (p Placement) For(urn resource.URN) (Tags, error) {
 	tags := Tags{StackKey: p.StackMarker(stackValue(urn))}
 	if p.Digests {
@@ -115,7 +122,7 @@ func (t Tags) WithStore(id string) Tags {
 	return copied
 }
 
-// OfStack reports whether the markers name a "<project>/<stack>".
+// OfStack reports whether the markers name the given stack, in full or by its digest. stack is "<project>/<stack>".
 func (t Tags) OfStack(stack string) bool {
 	return t.Stack() == stack || t.Stack() == digest(stack, stackDigits)
 }
