@@ -18,7 +18,8 @@ import (
 // Status is how a [Check] came out.
 type Status string
 
-// The statuses. Only Failed keeps every command, or every changing one, from working.
+// These are the statuses. Only Failed makes `plunge doctor` fail. Waived is for a bucket setting that the user has chosen
+// to go on without.
 const (
 	OK      Status = "ok"
 	Waived  Status = "waived"
@@ -39,7 +40,7 @@ type Check struct {
 // writeCheck is the name of the check that writes a scratch key. Its status is Warning if the credentials may only read.
 const writeCheck = "write"
 
-// Failure is the check that an error makes. fix is for an error that has none of its own.
+// Failure returns a failed check that describes err. fix is the advice to show if err carries none of its own.
 func Failure(name string, err error, fix string) Check {
 	check := Check{Name: name, Status: Failed, Detail: err.Error(), Fix: fix}
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
@@ -55,8 +56,9 @@ func Failure(name string, err error, fix string) Check {
 	return check
 }
 
-// Examine checks the credentials, the store and its bucket, as far as each lets it get. It writes and
-// removes one scratch key.
+// Examine checks the credentials, reading, writing, the bucket's settings and the backend's layout, and leaves out the
+// checks that an earlier failure makes impossible. It writes and removes scratch keys. waivers is the value of
+// [WaiversVariable].
 func (u URL) Examine(ctx context.Context, options Options, waivers string) []Check {
 	waived, err := u.waivers(waivers)
 	if err != nil {
@@ -85,7 +87,8 @@ func (u URL) Examine(ctx context.Context, options Options, waivers string) []Che
 	return checks
 }
 
-// examineAccess returns the store if it can be read, and its bucket if it has one.
+// examineAccess checks the credentials, a read and a write. It also returns the store if it can be read, and its bucket if
+// it has one.
 func (u URL) examineAccess(ctx context.Context, options Options) (checks []Check, b *bucket, store stores.Store) {
 	var err error
 	if u.scheme == fileScheme {
@@ -114,7 +117,8 @@ func (u URL) examineAccess(ctx context.Context, options Options) (checks []Check
 	case b != nil && b.Custom:
 		checks = append(checks, write)
 		write = Check{Name: remote.ConditionalWrites, Status: OK, Detail: "the endpoint enforces all three conditions"}
-		// The write has made the proof.
+		// Before the first write to an endpoint that is not the cloud's own, the store tests its conditional create, update
+		// and delete. The write above passed that test, so Prove only returns the remembered result.
 		if tombstones, _ := b.store.Prove(ctx); tombstones {
 			write.Detail = "the endpoint has no conditional delete, so a deleted record leaves a tombstone"
 		}

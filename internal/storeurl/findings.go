@@ -10,7 +10,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/remote"
 )
 
-// This file says what follows from a bucket's settings, and words it.
+// This file decides whether the problems found in a bucket's settings stop a command, and writes the messages about them.
 
 // mustRefuse reports whether the findings about a bucket stop a command. A setting that could not be read stops only a
 // command that changes the store.
@@ -61,7 +61,7 @@ func warningsOf(findings []remote.Finding) (warnings []string) {
 
 // protocol is the scheme to use for an endpoint that has none.
 func (u URL) protocol() string {
-	// Opening the store has checked these.
+	// The error is ignored because the driver has already refused a value that is not true or false.
 	on, _ := remote.Address{Query: u.query}.Switches("disableSSL", "disable_https")
 	if on["disableSSL"] || on["disable_https"] {
 		return "http"

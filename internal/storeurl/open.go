@@ -14,19 +14,21 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
+// probesPrefix begins the scratch keys that are written to test a store.
 const probesPrefix = diy.RecordsPrefix + "probes/"
 
 // Request is what a command wants of a store.
 type Request struct {
 	// Waivers is the value of [WaiversVariable].
 	Waivers string
-	// Changes is set for a command that is sure to write. Any other is let in though it cannot read a
-	// bucket's setting, and is refused only if it does write.
+	// Changes is set for a command that is sure to write. It matters when a bucket's setting cannot be read: such a
+	// command is refused at once, while any other gets a warning and a store that refuses writes.
 	Changes bool
 }
 
-// Opener opens stores with this process's credentials. It connects to a bucket and checks it once, however
-// many commands a script runs. The zero value is ready.
+// Opener opens stores with this process's credentials. It remembers each bucket's client and checks, so that the pulumi
+// commands of a script under `plunge run` share them. Checks that would refuse a command are made again. The zero value
+// is ready.
 type Opener struct {
 	Options Options
 	// Notify, if set, tells the user at once that a store is being waited for.
@@ -40,7 +42,7 @@ type Opener struct {
 type bucket struct {
 	*remote.Bucket
 	store *remote.Store
-	// findings holds those of each inspection, by its waivers.
+	// findings holds the problems last found in the bucket's settings. The key is the list of waived settings, joined by commas.
 	findings map[string][]remote.Finding
 }
 
@@ -81,14 +83,16 @@ func (o *Opener) Open(ctx context.Context, u URL, request Request) (backend diy.
 	// The bucket checks are for the sake of records, so the metadata gets none.
 	metadata, metadataBucket, err := o.connect(ctx, *u.metadata)
 	if err == nil {
-		// The ID is kept with the metadata. A cluster's own address differs inside it and outside, and many clusters share one.
+		// The store's ID comes from the metadata's location, where it is also kept. A cluster's address would not do: it
+		// differs inside the cluster and outside, and many clusters have the same one.
 		location, err = u.metadata.location(metadataBucket)
 	}
 	return diy.NewSplit(metadata, store, b.Fits).At(location), warningsOf(findings), err
 }
 
-// location is the text that a new store's ID is derived from. It must never change for one place, or a store that is
-// made again there would no longer know its objects. b is nil for a directory.
+// location returns the text that a new store's ID is derived from. plunge tags cloud resources with that ID, so the text
+// must never change for one place, or a store that is made again there would take its resources for another store's.
+// Unlike [URL.Place], it uses the address that the client resolved, from the URL or the environment. b is nil for a directory.
 func (u URL) location(b *bucket) (string, error) {
 	if b != nil && !strings.HasPrefix(b.Location+":", "localhost:") {
 		return strings.Join([]string{u.scheme, b.Location, u.bucket, u.root()}, "\n"), nil
@@ -149,7 +153,8 @@ func (u URL) checkReachable(ctx context.Context, b *bucket) error {
 	return err
 }
 
-// useOf tells a remote store how a key is used, which decides how it is written and deleted safely.
+// useOf tells a remote store how a key is used, which decides how it is deleted on a server with no conditional delete.
+// The keys of runs and probes are never created twice, other records may be, and the rest are Pulumi's own files.
 func useOf(key string) remote.Use {
 	switch {
 	case strings.HasPrefix(key, diy.RecordsPrefix+"runs/"), strings.HasPrefix(key, probesPrefix):

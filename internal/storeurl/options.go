@@ -28,8 +28,9 @@ func (o Options) timeout() (time.Duration, error) {
 	return o.Timeout()
 }
 
-// cacheFor returns the record cache of a bucket. Other stores have none: a directory's listing has no versions, and a
-// cluster's versions repeat when it is rebuilt.
+// cacheFor returns the local cache of a bucket's records. A copy is used if a listing shows that its version is still
+// current, so Open gives other stores no cache: a directory's listing has no versions, and a cluster's versions repeat
+// when it is rebuilt.
 func (o Options) cacheFor(u URL) cache.Store {
 	if o.NoCache {
 		return cache.Store{}

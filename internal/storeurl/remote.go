@@ -12,7 +12,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/refusal"
 )
 
-// The query keys that are no one driver's.
+// These query keys are read by this package, and not by the driver of one kind of store.
 const (
 	// prefixKey is DIY's other way to name a folder.
 	prefixKey   = "prefix"
@@ -107,7 +107,8 @@ func (u *URL) parseKubernetesKeys(workDir string) error {
 	return err
 }
 
-// These are the escapes of DIY's client. No key of DIY's or ours needs one, but a folder's name may.
+// These repeat the escapes that Pulumi's bucket client applies to an object's name, so that plunge and Pulumi use the same
+// objects. Only the folder's name can need them.
 var (
 	escapes      = strings.NewReplacer("../", "..__0x2f__")
 	azureEscapes = strings.NewReplacer(`"`, "__0x22__", "#", "__0x23__", "%", "__0x25__", "?", "__0x3f__", `\`, "__0x5c__")
@@ -129,8 +130,9 @@ func (u URL) root() string {
 // WaiversVariable lists bucket checks to go on without, as the query key allow_insecure does.
 const WaiversVariable = "PLUNGE_ALLOW_INSECURE"
 
-// waivers lists the settings that the URL or the variable's value waives. One environment may serve
-// several kinds of store, so the variable may name the settings of any.
+// waivers lists the bucket settings that the user has chosen to go on without, in allow_insecure or in variable, which is
+// the value of [WaiversVariable]. One environment may serve several kinds of store, so the variable may name the settings
+// of any. So may the URL of a store that has no settings to check.
 func (u URL) waivers(variable string) ([]string, error) {
 	var all []string
 	for _, scheme := range slices.Sorted(maps.Keys(drivers)) {

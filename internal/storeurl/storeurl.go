@@ -1,7 +1,10 @@
-// Package storeurl reads plunge+ URLs, opens the store that one names, and checks its bucket.
+// Package storeurl turns a URL such as plunge+s3://bucket/folder into an open store, after checking that the bucket's
+// settings keep state safe. A store is a Pulumi DIY backend ("DIY" for short) in which plunge also keeps its records, one
+// for each resource. [Parse] reads the URL, [Opener.Open] opens it, and [URL.Examine] checks it for `plunge doctor`.
 //
-// It is the only package that knows which kinds of store exist. Both the job and the host import it, so it knows neither.
-// It reads none of plunge's variables, and does not decide which URL is used: package storechoice does.
+// It is the only package that knows which kinds of store exist. It must know nothing of the job, which runs the pulumi
+// binary, or of the host, which holds the store for the job, since both import it. It reads none of plunge's environment
+// variables, and does not decide which URL is used: package storechoice does.
 package storeurl
 
 import (
@@ -38,12 +41,14 @@ var drivers = map[string]remote.Driver{
 // URL names a store, the same way from any working directory. It holds no credentials.
 type URL struct {
 	scheme string
-	// path is a file store's directory, or else the folder in the bucket.
+	// bucket is the name of a bucket, an Azure container or a Kubernetes namespace, and path is the folder in it. For a
+	// file store, bucket is empty and path is the absolute directory.
 	bucket, path string
 	// query is nil for a file store, which has only createDir.
 	query     url.Values
 	createDir bool
-	// metadata is where a Kubernetes store has DIY's files.
+	// metadata is set only for a Kubernetes store, whose cluster holds just the records. It names the DIY backend that
+	// holds Pulumi's own files, such as the stack list and the tags.
 	metadata *URL
 }
 
@@ -94,10 +99,11 @@ func absolute(path, workDir string) (string, error) {
 // String names the store for a person, and for a later command. It leaves out create_dir.
 func (u URL) String() string { return Prefix + u.format(false) }
 
-// WithOptions is the URL that [Parse] reads back whole.
+// WithOptions is like [URL.String] but keeps create_dir, so that a process that parses it may still create the directory.
 func (u URL) WithOptions() string { return Prefix + u.format(true) }
 
-// ForStock is the URL by which stock Pulumi opens the DIY backend that has this store's metadata.
+// ForStock returns the URL to give the stock pulumi binary, without plunge+ and allow_insecure. For a Kubernetes store,
+// which Pulumi cannot open, it is the URL of the metadata backend.
 func (u URL) ForStock() string {
 	if u.metadata != nil {
 		u = *u.metadata
@@ -125,8 +131,9 @@ func (u URL) format(creates bool) string {
 	return (&url.URL{Scheme: u.scheme, Host: u.bucket, Path: u.path, RawQuery: readable.Replace(query.Encode())}).String()
 }
 
-// Place identifies the store for comparisons: it is equal for two URLs of one store, whatever their options. It is not for
-// showing.
+// Place returns a key for comparing stores, not for showing. Two URLs have the same key if they differ only in options
+// that do not select the store. It is made from the URL alone, so it misses a symbolic link, or an endpoint that is set in
+// the environment. It is also kept on disk, in saved results and in the names of local files, so its format must stay.
 func (u URL) Place() string {
 	if u.scheme == fileScheme || u.scheme == "" {
 		return Prefix + "file://" + u.path
@@ -174,7 +181,8 @@ func Redact(text string) string {
 	return start + "?" + strings.Join(pairs, "&")
 }
 
-// OtherStore refuses a job in which source names another store than the one that plunged serves.
+// OtherStore returns the error for a job that asks plunged, the sidecar daemon, for a store other than the one it serves.
+// named is the URL that was asked for, and source says where it came from, such as a flag or a variable.
 func OtherStore(source, named string, served URL) error {
 	return refusal.New(refusal.BackendMismatch, "%s names the store %s, and plunged serves only %s", source, Redact(named), served).
 		WithFix("Name no store, to use plunged's. Or unset PULUMI_PROVIDER_PROXY, to open the other one with the job's own credentials.")
