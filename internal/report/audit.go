@@ -51,13 +51,19 @@ type State string
 const (
 	InSync State = "in-sync"
 	// Changing means that another run is working on the object, or was during the audit.
-	Changing   State = "changing"
-	Drifted    State = "drifted"
-	Gone       State = "gone"
-	Unmarked   State = "unmarked"
+	Changing State = "changing"
+	// Drifted means that the object differs from its recorded inputs, as a refresh would show, in more than its markers.
+	Drifted State = "drifted"
+	// Gone means that the object has a record, but its provider does not find it.
+	Gone State = "gone"
+	// Unmarked means that the object should have markers, and has none or only some.
+	Unmarked State = "unmarked"
+	// OtherOwner means that the object has the markers of another stack, resource or store.
 	OtherOwner State = "other-owner"
-	Orphan     State = "orphan"
-	Unknown    State = "unknown"
+	// Orphan means that the object has this stack's markers, but no record.
+	Orphan State = "orphan"
+	// Unknown means that the object could not be read, or may have been left by a create that was cut short.
+	Unknown State = "unknown"
 )
 
 // states lists the states in the order in which a report shows them.
@@ -66,7 +72,8 @@ var states = []State{InSync, Changing, Drifted, Gone, Unmarked, OtherOwner, Orph
 // IsFinding reports whether the state is known to need someone's attention.
 func (s State) IsFinding() bool { return s != InSync && s != Changing && s != Unknown }
 
-// Object is the audit's finding about one object. The object may be live, recorded, or both.
+// Object is what the audit says about one object, whether or not anything is wrong with it. The object
+// may be live, recorded, or both.
 type Object struct {
 	State State `json:"state"`
 	// URN is that of the object's record. For an object with no record, it is the URN to use in the suggested commands.
@@ -99,6 +106,7 @@ type Remedy struct {
 }
 
 // Unlisted names types whose objects could not be listed, so that an orphan among them would have been missed.
+// Permission is set if the cause is a cloud permission that the provider lacks, and names it.
 type Unlisted struct {
 	// Package is empty if this concerns every package.
 	Package string `json:"package,omitempty"`

@@ -18,7 +18,8 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// Sides are a resource's properties as recorded and as live, with their secrets decrypted and still wrapped.
+// Sides are a resource's properties as recorded and as live, with their secrets decrypted but still inside
+// Pulumi's secret wrapper, so that they can be told from plain values.
 type Sides struct{ Recorded, Live *structpb.Struct }
 
 // Comparison holds a resource's stored state beside what its provider's Read has returned.
@@ -27,7 +28,8 @@ type Comparison struct {
 	// Ignored is the resource's ignoreChanges, and SecretOutputs its additionalSecretOutputs.
 	Ignored       []string
 	SecretOutputs []resource.PropertyKey
-	Secrets       mask.Mask
+	// Secrets recognises the stack's secrets where one is repeated in a plain value or a path. Only Drift uses it.
+	Secrets mask.Mask
 }
 
 // Differs reports whether any input or output differs, apart from the markers. Only the provider's Diff can say whether
@@ -86,7 +88,8 @@ func pathsOf(diff *rpc.DiffResponse) (paths []resource.PropertyPath) {
 
 // locate returns the differences at a path that a provider's diff names. If there are none it tries the path's parents,
 // since a provider may number a set's members in its own way. If the whole top-level property is as recorded, the
-// provider has only reformatted it, and nothing is returned.
+// provider has only reformatted it, and nothing is returned. If no input or output has that name at all, every property
+// is compared instead.
 func (c Comparison) locate(named resource.PropertyPath) (Sides, []resource.PropertyPath) {
 	for depth := len(named); ; depth-- {
 		for _, sides := range []Sides{c.Inputs, c.Outputs} {

@@ -17,7 +17,8 @@ import (
 type Screen struct {
 	Width  int
 	Colour bool
-	// Start adapts the commands that a page writes itself to the way that plunge was started.
+	// Start says how the user started plunge. It adds flags, such as the backend, to the commands that this package
+	// suggests, so that they work when pasted. Commands that come in a report's fields are the caller's to adapt.
 	Start refusal.Start
 }
 
@@ -34,7 +35,8 @@ const (
 	cyan     colourCode = "36"
 )
 
-// page is text for a screen. Its methods escape what they are given, so users' text cannot drive the terminal.
+// page is text for a screen. The text given to paragraph, hanging and command is escaped, so that a user's names and
+// values cannot drive the terminal. Indents, and whatever is given to line or paint, are written as they are.
 type page struct {
 	Screen
 	strings.Builder
@@ -59,7 +61,7 @@ func (p *page) blankLine() {
 	}
 }
 
-// paragraph writes a paragraph.
+// paragraph formats text and wraps it to the screen, with the same indent on every line.
 func (p *page) paragraph(indent string, colour colourCode, format string, args ...any) {
 	p.hanging(indent, indent, colour, fmt.Sprintf(format, args...))
 }
@@ -133,10 +135,11 @@ func pasteable(command string) string {
 	if escape(command) == command {
 		return command
 	}
-	// A match includes the character after any newlines, so that the newlines are not at the end of the substitution.
+	// The shell drops newlines from the end of $(...). So a match takes in the character that follows them, unless that
+	// is a single quote.
 	hidden := regexp.MustCompile(`(?:\n+[^']?|[^\pL\pM\pN\pP\pS\p{Zs}])+`)
 	return hidden.ReplaceAllStringFunc(command, func(run string) string {
-		// A command substitution drops the new lines at its end.
+		// Newlines that still end the match are written as $'\n', outside the substitution.
 		body, format := strings.TrimRight(run, "\n"), ""
 		for _, b := range []byte(body) {
 			format += fmt.Sprintf(`\%03o`, b)

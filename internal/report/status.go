@@ -1,6 +1,10 @@
 // Package report defines what `plunge status` and `plunge audit` print: the JSON that docs/status.md promises, the
 // properties in which an object differs from its record, and the text for a terminal or a CI summary.
 //
+// A store is plunge's state backend, and a record is what it keeps for one resource. An object is the thing in the cloud
+// that a resource stands for, and its markers are the tags that say which stack, resource and store own it. A run is one
+// plunge command at work on a stack, such as `plunge up`.
+//
 // The caller gathers the facts. This package does no I/O, and must not know how a store or a provider is reached.
 package report
 
@@ -17,7 +21,7 @@ import (
 // Version is the version of the reports' JSON. It goes up if a field is removed or changes its meaning.
 const Version = 1
 
-// Heading begins each report.
+// Heading begins each report. The caller fills it in, with [Version] and the store's URL.
 type Heading struct {
 	Version int    `json:"version"`
 	Store   string `json:"store"`
@@ -48,8 +52,9 @@ const (
 
 // Stack sums up a stack.
 type Stack struct {
+	// Name is "<project>/<stack>".
 	Name string `json:"stack"`
-	// StoreID is what the store marker of the stack's objects says.
+	// StoreID is the store's own ID. Objects carry it in a marker, which tells apart stacks of one name in two stores.
 	StoreID string `json:"storeId,omitempty"`
 	// KeptBy is empty for a stack that could not be read.
 	KeptBy     Keeper    `json:"keptBy,omitempty"`
@@ -78,7 +83,8 @@ type Change struct {
 	By   *records.Runner `json:"by,omitempty"`
 }
 
-// Hold is a hold that `plunge hold` has put on the stack.
+// Hold says that someone has frozen the stack with `plunge hold`, so that no run can change it. It has nothing to do with
+// the resources that a [Run] holds.
 type Hold struct {
 	Reason string         `json:"reason"`
 	By     records.Runner `json:"by"`
@@ -87,7 +93,8 @@ type Hold struct {
 	Command string `json:"command"`
 }
 
-// Run is a run that has a lease on the stack.
+// Run is a run that has a lease on the stack. A run keeps renewing its lease to show that it is alive. Exclusive is set
+// if it has locked the whole stack. Holds lists the single resources that it has locked, and is filled in by [NewStatus].
 type Run struct {
 	ID string         `json:"id"`
 	By records.Runner `json:"by"`
@@ -99,7 +106,7 @@ type Run struct {
 
 // Problem is something that would stop a run of the stack.
 type Problem struct {
-	// Name is the name of the refusal, if the problem is one.
+	// Name is the error's name, if the problem is a refusal: an error by which plunge declines to go on, and says why.
 	Name    string   `json:"name,omitempty"`
 	Cause   string   `json:"cause"`
 	Details []string `json:"details,omitempty"`
@@ -111,14 +118,18 @@ type Owner string
 
 // The owners.
 const (
+	// OwnedByMarker is for an object that had this stack's markers when a run last saw it.
 	OwnedByMarker Owner = "marker"
-	NotYetMarked  Owner = "unmarked"
+	// NotYetMarked is for an object whose type may take markers, but that has not been seen with them.
+	NotYetMarked Owner = "unmarked"
+	// OwnedByRecord is for an object that gets no markers, as when its type has no tags. Only its record shows whose it is.
 	OwnedByRecord Owner = "record"
 	// NoObject is for a resource that has no object to own, or that stock Pulumi keeps.
 	NoObject Owner = "none"
 )
 
-// Resource is what the store knows of one URN.
+// Resource is what the store knows of one URN. Why gives the reason for Owner, in words, and NamedBy says who chose the
+// object's name in the cloud. PendingDeletes are the IDs of objects that have been replaced, and not yet deleted.
 type Resource struct {
 	URN    resource.URN `json:"urn"`
 	Type   string       `json:"type"`
@@ -134,7 +145,7 @@ type Resource struct {
 	// NoStoreMarker is set for a marked object that names no store.
 	NoStoreMarker bool `json:"noStoreMarker,omitempty"`
 
-	// HeldBy is the ID of one of the stack's runs.
+	// HeldBy is the ID of the [Run] that has locked the resource, if any.
 	HeldBy            string        `json:"heldBy,omitempty"`
 	PendingOperations []Operation   `json:"pendingOperations,omitempty"`
 	PendingDeletes    []resource.ID `json:"pendingDeletes,omitempty"`
@@ -142,12 +153,14 @@ type Resource struct {
 
 // Operation is a provider call with no recorded result.
 type Operation struct {
+	// Type is Pulumi's word for the pending operation, such as "creating".
 	Type string `json:"type"`
 	// Run is empty if the run that began it has ended.
 	Run string `json:"run,omitempty"`
 }
 
-// NewStatus puts the resources in order, and sums them up.
+// NewStatus puts the resources in the order of the tree. From them it fills in the stack's Counts and LastChange, and the
+// Holds of each run.
 func NewStatus(stack Stack, resources []Resource) Status {
 	status := Status{Stack: stack, Resources: []Resource{}}
 	status.Counts.Resources = len(resources)
