@@ -16,10 +16,12 @@ import (
 
 // Versioned is a [Service] that can keep a key's earlier versions. Each call is one try.
 type Versioned interface {
+	// Retention reads the versioning and lifecycle settings that apply to the keys that begin with prefix. The rules'
+	// ages are counted back from now.
 	Retention(ctx context.Context, prefix string, now time.Time) (past.Retention, error)
 	// VersionPage lists some versions of the keys that begin with prefix. The first page's token is empty.
 	VersionPage(ctx context.Context, prefix, token string) (versions []past.Version, next string, err error)
-	// Order sorts a whole listing, so that each key's versions are in the order in which they were written.
+	// Order sorts a whole listing in place, so that each key's oldest version comes first.
 	Order(listed []past.Version)
 	GetVersion(ctx context.Context, key, id string) ([]byte, error)
 }

@@ -22,11 +22,11 @@ func MayReach(prefix, records string) bool {
 const LargestObject = 1 << 30
 
 // MayHaveSize reports whether a record can be larger than above and smaller than below, in bytes. Zero stands
-// for no bound. No record is empty.
+// for no bound. No record is empty, so none is smaller than one byte.
 func MayHaveSize(above, below int64) bool { return above < LargestObject && below != 1 }
 
-// recordEnding matches every way in which the last part of a record's key can end. That part is a word, or
-// it ends in a hash or a random ID, which a readable name and a hyphen may come before.
+// recordEnding matches the suffixes that a record's key can have. After the key's last slash comes a word, a hash or a
+// random ID, and a hash or an ID may have a readable name and a hyphen in front of it.
 var recordEnding = regexp.MustCompile(`(^|/)([a-z0-9]+|[a-z0-9-]*-[a-z0-9]{26,})$`)
 
 // RecordMayEndIn reports whether the key of a record can have that suffix.

@@ -2,6 +2,9 @@
 // stores behind a network share: retries, paging, lost replies, the check that an endpoint enforces conditional writes,
 // and the checks of a bucket's settings.
 //
+// A store holds records, which are plunge's own objects (mostly one for each resource of a stack), and the files of
+// Pulumi's DIY backend. To get one, a caller opens a [Bucket] with a [Driver] and passes it to [New].
+//
 // It must not know of any one cloud's SDK, or what is inside a record.
 package remote
 
@@ -16,13 +19,13 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// Service is the requests of one storage service. Each call makes one try, and its errors wrap one of this package's or
-// of package stores: see [Classify].
+// Service sends requests to one storage service, such as S3. Each call makes one try, and the [Store] does the retrying.
+// Its errors wrap an error of this package or of package stores: see [Classify].
 type Service interface {
 	Get(ctx context.Context, key string) (stores.Object, error)
-	// Put writes only if key is at seen. An empty seen stands for a key that holds nothing.
+	// Put writes only if the key's present version is seen. With an empty seen, it writes only if the key does not exist.
 	Put(ctx context.Context, key string, body []byte, seen stores.Version) (stores.Version, error)
-	// Delete removes key only if it is at seen. With an empty seen there is no condition.
+	// Delete removes the key only if its present version is seen. With an empty seen there is no condition.
 	Delete(ctx context.Context, key string, seen stores.Version) error
 	// Page lists some of the keys that begin with prefix, in any order. The first page's token is empty.
 	Page(ctx context.Context, prefix, token string) (Page, error)
@@ -42,9 +45,11 @@ type Listed struct {
 
 // Driver describes one kind of store, such as S3, and opens it.
 type Driver struct {
-	// Keys are the query keys that its URL takes, and Settings the names of its bucket checks.
+	// Keys are the query keys that its URL takes. Settings names the bucket settings that it checks, which are also the
+	// names by which a user waives them.
 	Keys, Settings []string
 	// Place returns those values of a URL's query that tell two buckets of the same name apart, such as the endpoint.
+	// They let two URLs be compared without opening either store. [Bucket.Location] is known only after Open.
 	Place func(query url.Values) []string
 	// Open finds the credentials and makes a client. It sends no request to the store.
 	Open func(ctx context.Context, address Address) (*Bucket, error)
@@ -54,7 +59,8 @@ type Driver struct {
 type Address struct {
 	Bucket string
 	Query  url.Values
-	// Root begins every key of the store, and Records those of its records.
+	// Root is the prefix of all the store's keys in the bucket. Records is the prefix of its records' keys, and begins
+	// with Root.
 	Root, Records string
 }
 
@@ -85,13 +91,16 @@ type Bucket struct {
 	// written.
 	Custom bool
 	// Traced is set for a service that does not record when a key was deleted. A tombstone is then written before each
-	// delete of a record, to leave a version with that time.
+	// delete of a record, to leave a version with that time. `stack export --at` needs it to tell whether the record
+	// existed at a given moment.
 	Traced bool
 	// Respell, if set, switches the service to another way of sending versions, such as ETags without quotes.
 	// [Store.Prove] tries that if an update at the right version is turned down.
 	Respell func()
-	// Fits, if set, reports whether the service can hold a body.
-	Fits        func(body []byte) bool
+	// Fits, if set, reports whether a body is small enough for the service, as Kubernetes limits an object's size. The
+	// [Store] does not call it; it is for the code that writes records.
+	Fits func(body []byte) bool
+	// Inspections are the checks of the bucket's settings that [Store.Inspect] runs.
 	Inspections []Inspection
 }
 

@@ -15,8 +15,8 @@ const (
 	// probably wrong.
 	firstContactPatience = 5 * time.Second
 	firstDelay           = 50 * time.Millisecond
-	// longestDelay is the longest pause between two tries. It is short enough for several tries to renew a run's lease
-	// before that expires.
+	// longestDelay is the longest pause between two tries. It is short enough for several tries to renew a run's lease,
+	// the record that shows that the run is still alive, before that expires.
 	longestDelay = 2 * time.Second
 	// keyInterval is added to the pause after throttling. Cloud Storage and R2 limit the writes to one key to one a
 	// second.
@@ -37,8 +37,10 @@ type retrier struct {
 	patience time.Duration
 	notify   func(text string)
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// answered is set once the service is known to be reachable. Until then, firstContactPatience applies.
 	answered bool
+	// notified is set once the user has been told of the present outage.
 	notified bool
 	// downSince is when the present outage began, or zero if the last try was answered. failedAt is when the last try
 	// failed.

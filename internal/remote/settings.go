@@ -8,7 +8,8 @@ import (
 	"sync"
 )
 
-// Severity says what follows from a [Finding].
+// Severity says what follows from a [Finding]. To refuse a bucket is to stop the command with an error. A user waives a
+// setting, and so goes on without it, by naming it in the URL's allow_insecure or in PLUNGE_ALLOW_INSECURE.
 type Severity int
 
 const (
@@ -28,7 +29,7 @@ type Finding struct {
 	Setting  string
 	Severity Severity
 	Problem  string
-	// Fix is a command, where there is one.
+	// Fix tells the user what to do: a command to run where there is one, and otherwise advice in words.
 	Fix string
 }
 

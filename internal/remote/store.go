@@ -15,7 +15,7 @@ import (
 
 // Options say how a [Store] uses its bucket.
 type Options struct {
-	// Root begins each key in the bucket. It need not be a valid key itself.
+	// Root is put in front of each key to name its object in the bucket. It need not be a valid key itself.
 	Root string
 	// Patience is how long to keep trying while the service fails, before a call returns the error.
 	Patience time.Duration
@@ -23,7 +23,7 @@ type Options struct {
 	Notify func(text string)
 	// Probes is the prefix of the scratch keys that [Store.Prove] writes.
 	Probes string
-	// Use says how a key is used, which matters where the service has no conditional delete.
+	// Use says how a key is used, which decides whether deleting it involves a tombstone. It is given the key without Root.
 	Use func(key string) Use
 }
 
@@ -39,7 +39,8 @@ type Store struct {
 	proof atomic.Pointer[proof]
 }
 
-// New returns the store in a bucket. It sends nothing yet.
+// New returns the store in a bucket. It sends nothing yet. The caller should read before it writes: a read gives up
+// early on a service that has never answered, while a write always keeps trying for the whole of [Options.Patience].
 func New(bucket *Bucket, options Options) *Store {
 	use := func(key string) Use { return options.Use(strings.TrimPrefix(key, options.Root)) }
 	return &Store{
@@ -132,8 +133,9 @@ func (s *Store) remove(ctx context.Context, service Service, key string, seen st
 	return lostReplyError(err)
 }
 
-// write tries a write until it is answered. Repeating is safe, since every write has a condition. inDoubt is set if it
-// met a conflict after a try that may have landed, in which case the conflict may be with its own earlier try.
+// write tries a write until it is answered. Repeating is safe, since every write has a condition, apart from the delete
+// of a scratch key. inDoubt is set if it met a conflict after a try that may have landed, in which case the conflict may
+// be with its own earlier try.
 func (s *Store) write(ctx context.Context, try func(context.Context) error) (inDoubt bool, err error) {
 	var unanswered bool
 	err = s.writes.do(ctx, func(ctx context.Context) error {

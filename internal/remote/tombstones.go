@@ -17,13 +17,14 @@ import (
 type Use int
 
 const (
-	// Reused keys may be created again. The tombstone stays, since deleting it with no condition could delete a new
-	// value that has replaced it.
+	// Reused keys, such as a resource's record, may be created again. The tombstone stays, since deleting it with no
+	// condition could delete a new value that has replaced it.
 	Reused Use = iota
-	// Once keys are never created again, so the tombstone can be deleted right after it is written.
+	// Once keys, such as a run's lease, are never created again, so the tombstone can be deleted right after it is
+	// written.
 	Once
-	// Shared keys are also used by stock Pulumi, which would read a tombstone as content. They are read and then
-	// deleted with no condition, as stock Pulumi itself does.
+	// Shared keys are the DIY backend's files. Stock Pulumi uses them too, and would read a tombstone as content. So
+	// the version is checked by a read, and the key is then deleted with no condition, as stock Pulumi deletes it.
 	Shared
 )
 
