@@ -21,11 +21,13 @@ import (
 var checkpointExtensions = []string{".json", ".json" + encoding.GZIPExt, ".json" + encoding.ZSTDExt}
 
 // Checkpoint is the file in which the DIY backend keeps a stack's state. For a stack that plunge keeps in records, it
-// holds only the root resource and the stack's outputs.
+// holds only the secrets provider, the root resource with the stack's outputs, and a made-up provider (see [IsStop]).
 type Checkpoint struct {
 	Key      string
 	Snapshot *records.Snapshot
-	// Ours is set if plunge wrote the content. Snapshot then leaves out the made-up provider that stops stock Pulumi.
+	// Ours is set if the checkpoint says that the stack's resources are in records. Either it has plunge's mark, an extra
+	// top-level JSON field, or stock Pulumi has written it back with only the made-up provider and the root resource.
+	// Snapshot then leaves out that provider.
 	Ours bool
 	// Outdated is set if the checkpoint is ours but lacks that provider or plunge's mark, and so has to be written
 	// again.
@@ -78,7 +80,7 @@ func CheckpointKeys(name records.Stack) (keys []string) {
 }
 
 // Checkpoint reads a stack's checkpoint, or returns nil if it has none. If a change of compression has left several, it
-// takes the one that was written last, as the DIY backend does.
+// takes the one that was written last, as the DIY backend does, going by the time in each one's manifest.
 func (b Backend) Checkpoint(ctx context.Context, name records.Stack) (newest *Checkpoint, _ error) {
 	for _, extension := range checkpointExtensions {
 		checkpoint, err := b.readCheckpoint(ctx, baseKey(name)+extension)
@@ -108,7 +110,8 @@ func (b Backend) readCheckpoint(ctx context.Context, key string) (*Checkpoint, e
 	return checkpoint, nil
 }
 
-// getUnparsed fetches the bytes of the checkpoint at a key. It returns nil if there is none, and with an error.
+// getUnparsed fetches the bytes of the checkpoint at a key. The checkpoint is nil if there is none or if the read
+// fails.
 func (b Backend) getUnparsed(ctx context.Context, key string) (*Checkpoint, error) {
 	object, err := b.store.Get(ctx, key)
 	if errors.Is(err, stores.ErrNotFound) {
@@ -120,7 +123,8 @@ func (b Backend) getUnparsed(ctx context.Context, key string) (*Checkpoint, erro
 	return &Checkpoint{Key: key, version: object.Version, body: object.Body}, nil
 }
 
-// ParseState reads what `pulumi stack export` writes, or a checkpoint, of any version.
+// ParseState reads what `pulumi stack export` writes, or a checkpoint, of any version. It refuses a checkpoint that is
+// [Checkpoint.Ours], because that lacks the stack's resources.
 func ParseState(ctx context.Context, body []byte) (*records.Snapshot, error) {
 	if err := limits.Check(body); err != nil {
 		return nil, err
@@ -187,7 +191,7 @@ func (c *Checkpoint) parse() (err error) {
 
 // Publish writes the checkpoint of a stack that plunge keeps in records, adding plunge's mark and the provider that
 // stops stock Pulumi. old is the checkpoint that was read, or nil for a new stack. If the file has changed since, it
-// returns [stores.ErrConflict].
+// returns [stores.ErrConflict]. The caller must have left every resource but the root out of snapshot.
 func (b Backend) Publish(ctx context.Context, name records.Stack, old *Checkpoint, snapshot *records.Snapshot) error {
 	stopped := *snapshot
 	stopped.Resources = append(slices.Clone(snapshot.Resources), stopProvider(name))

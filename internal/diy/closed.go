@@ -8,8 +8,9 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// RefusingNewStacks returns a backend on which creating an empty stack fails with the given error. Adopting and
-// renaming a stack still work.
+// RefusingNewStacks returns a backend on which creating an empty stack fails with the given error. It is for a user
+// who is logged in to another backend, where their stacks may be. Renaming a stack still works, and so does adopting
+// one, which turns a state of stock Pulumi's into records.
 func (b Backend) RefusingNewStacks(refused error) Backend {
 	b.store = closedToNewStacks{Store: b.store, records: b.Records(), refused: refused}
 	return b

@@ -2,7 +2,10 @@
 // and its locks. plunge keeps them beside its own records, so that stock Pulumi still lists the stack and reads its
 // outputs, but cannot update it. The store's ID is kept here too.
 //
-// It must not know what is inside a record, how a run works, or which kind of store it is on.
+// A store is the place that holds these files as bytes under keys, such as a folder or a bucket. Records are the small
+// files, one for each resource and a few more, in which plunge keeps a stack's state in place of one checkpoint.
+//
+// The package must not know what is inside a record, how a run works, or which cloud or service a store is in.
 package diy
 
 import (
@@ -28,8 +31,8 @@ const RecordsPrefix = ".pulumi/records/"
 // copy.
 type Backend struct {
 	store, records stores.Store
-	// allRecords is records without the wrappers of [Backend.WrapRecords], which limit a job to some stacks. It is used
-	// only to list the stacks' names.
+	// allRecords is records without the wrappers of [Backend.WrapRecords], one of which refuses requests for stacks
+	// that the command may not use. It is used only to list the stacks' names.
 	allRecords stores.Store
 	// fits reports whether the records' store can hold a record. It is nil unless the backend is split.
 	fits    func(record []byte) bool
@@ -44,8 +47,9 @@ type Backend struct {
 // New returns the backend in a store whose root is that of a DIY backend, so that its keys begin with ".pulumi/".
 func New(store stores.Store) Backend { return Backend{store: store, records: store, allRecords: store} }
 
-// NewSplit returns a backend whose records are in a store of their own, which stock Pulumi cannot use. DIY's files are
-// in metadata. fits reports whether a record is small enough for the records' store.
+// NewSplit returns a backend whose records are in a store of their own that stock Pulumi cannot use, such as a
+// Kubernetes cluster. DIY's files and the store's ID are in metadata. fits reports whether a record is small enough
+// for the records' store.
 func NewSplit(metadata, records stores.Store, fits func(record []byte) bool) Backend {
 	return Backend{store: metadata, records: records, allRecords: records, fits: fits}
 }
@@ -66,18 +70,19 @@ func (b Backend) WrapRecords(wrap func(stores.Store) stores.Store) Backend {
 	return b
 }
 
-// WrapAll returns the backend with a wrapper around every store that it uses.
+// WrapAll returns the backend with a wrapper around the stores of both DIY's files and the records. The archive and
+// the cache are not wrapped.
 func (b Backend) WrapAll(wrap func(stores.Store) stores.Store) Backend {
 	b.store, b.records, b.allRecords = wrap(b.store), wrap(b.records), wrap(b.allRecords)
 	return b
 }
 
-// QualifiedName is how the CLI names a stack from any directory.
+// QualifiedName returns organization/<project>/<stack>, by which the CLI finds a stack from any directory.
 func QualifiedName(stack records.Stack) string { return stack.QualifiedName() }
 
 func baseKey(stack records.Stack) string { return stacksPrefix + stack.String() }
 
-// WithArchive returns the backend with access to the earlier versions of its store's keys.
+// WithArchive returns the backend with access to the earlier object versions that its bucket has kept.
 func (b Backend) WithArchive(archive past.Archive) Backend {
 	b.archive = archive
 	return b

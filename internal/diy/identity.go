@@ -13,8 +13,8 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// This file keeps the store's ID. Live objects carry it in a marker, so that a stack of the same name in
-// another store does not take them for its own.
+// This file keeps the store's ID. plunge puts it in a tag or label on the cloud resources that it manages, so that a
+// stack of the same name in another store does not take them for its own.
 
 const (
 	identityKey    = ".pulumi/plunge-store.json"
@@ -33,7 +33,8 @@ type identityFile struct {
 // Identity is a store's ID, and whether it has been written to the store.
 type Identity struct {
 	ID string
-	// Stored is false while the ID is only derived from the store's location. No object may be marked with it until it is stored.
+	// Stored is false while the ID is only derived from the store's location. No cloud resource may be tagged with it
+	// until it is stored.
 	Stored bool
 }
 

@@ -22,7 +22,8 @@ const (
 )
 
 // stopProvider returns the made-up provider. Its ID is the stack's name, which stock Pulumi leaves as it is when it
-// renames a stack. That shows whether the checkpoint still belongs to the same stack.
+// renames a stack. So a checkpoint that stock Pulumi has renamed, leaving the records under the old name, is not
+// taken for [Checkpoint.Ours].
 func stopProvider(name records.Stack) *records.State {
 	return &records.State{ResourceV3: apitype.ResourceV3{
 		URN:  resource.NewURN(tokens.QName(name.Name), tokens.PackageName(name.Project), "", stopType, "run-this-stack-with-plunge"),
