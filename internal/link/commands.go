@@ -15,21 +15,26 @@ const (
 	Audit    Method[protocol.AuditRequest, report.Audit] = "audit"
 )
 
-// What the job asks of the host about holds.
+// What the job asks of the host about holds. A hold keeps updates from starting on a stack until `plunge unhold`.
 const (
 	Hold Method[protocol.HoldRequest, protocol.HoldResult] = "hold"
-	// ConfirmHold says whether stock Pulumi keeps the stack.
+	// ConfirmHold fails unless the hold still stands, once the runs that began before it have ended. Its result is true if
+	// stock Pulumi wrote the stack last, which matters because a hold does not stop stock Pulumi.
 	ConfirmHold Method[records.Stack, bool]                  = "confirm-hold"
 	Unhold      Method[records.Stack, protocol.UnholdResult] = "unhold"
 )
 
-// SetAside lists a stack's damaged keys, or moves those that the user has confirmed.
+// SetAside lists the files of a stack that cannot be read as records, or moves those that the user has confirmed out of
+// the stack, so that it can be opened again.
 const SetAside Method[protocol.AsideRequest, []protocol.Damage] = "set-aside"
 
-// What a job that has saved results asks of the host, before [Recover].
+// What a job asks of the host before [Recover], when it has saved results: those that an update could not write to the
+// store, and that the job has kept in a local file.
 const (
+	// IdentifyStore says which store the host has opened, so that results are not recovered into another.
 	IdentifyStore Method[None, protocol.StoreStamp] = "identify-store"
-	// CanRecover says whether a stack is in a state to take any results.
+	// CanRecover says whether a stack can take results at all. It cannot if it is missing, is being moved, or is kept by
+	// stock Pulumi.
 	CanRecover Method[RecoveryTarget, bool] = "can-recover"
 )
 

@@ -12,9 +12,11 @@ import (
 
 const upgrade = "plunge-link"
 
+// longAgo is a deadline that has passed. Setting it wakes a read or a write that is waiting.
 var longAgo = time.Unix(1, 0)
 
-// Authorized reports whether a request carries the token, under any scheme. The CLI uses two.
+// Authorized reports whether a request carries the token in its Authorization header. It ignores the scheme, since
+// the pulumi CLI uses both "token" and "update-token".
 func Authorized(r *http.Request, token string) bool {
 	_, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	return token != "" && subtle.ConstantTimeCompare([]byte(given), []byte(token)) == 1
@@ -47,7 +49,7 @@ func Splice(a, b net.Conn) {
 		wg.Go(func() {
 			_, _ = io.Copy(pair[0], pair[1])
 			for _, conn := range pair {
-				// A stream's Close ends only its writes.
+				// Closing a yamux stream ends only its writes, so it takes a deadline to stop the other copy.
 				_ = conn.SetReadDeadline(longAgo)
 				_ = conn.Close()
 			}
@@ -56,7 +58,7 @@ func Splice(a, b net.Conn) {
 	wg.Wait()
 }
 
-// Listener gives a server the tunnels that are handed to it.
+// Listener is a [net.Listener] without a port. It lets an HTTP or gRPC server serve the tunnels given to [Listener.Hand].
 type Listener struct {
 	conns  chan net.Conn
 	closed chan struct{}

@@ -13,9 +13,9 @@ import (
 
 // A host's routes. Each needs the token.
 const (
-	// Path takes links.
+	// Path is where a job opens a link, by an HTTP upgrade.
 	Path = "/plunge/link"
-	// DescriptionPath answers with a [Description]. It is the same in every protocol.
+	// DescriptionPath answers with a [Description]. It never changes with [Protocol], so any job can learn a host's version.
 	DescriptionPath = "/plunge/host"
 	// ExaminePath has a plunged check its store, for `plunge doctor`.
 	ExaminePath = "/plunge/examine"
@@ -38,7 +38,7 @@ func (d Description) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 
 // Why an [Endpoint] could not be used.
 var (
-	// ErrNotYet may pass: nothing answers at the address, or the host is full.
+	// ErrNotYet is worth trying again: nothing answers at the address, or the host has too many jobs.
 	ErrNotYet = errors.New("it is not ready")
 	// ErrToken is a token that the host does not take.
 	ErrToken = errors.New("it does not take the token")
@@ -47,7 +47,7 @@ var (
 	ErrLacksTLS = errors.New("it does not speak TLS")
 	// ErrCertificate is a certificate that the job does not trust.
 	ErrCertificate = errors.New("its certificate is not trusted")
-	// ErrNoHost is an answer from something else.
+	// ErrNoHost says that something answers at the address, but not as a host does.
 	ErrNoHost = errors.New("what answers there is no plunged, or one of another version")
 )
 

@@ -1,9 +1,14 @@
 // Package link defines and carries the calls between a job and its host.
 //
-// A link is one connection. The job opens it, and then either side opens streams on it: typed calls, some of which go on
-// as a tunnel for bytes. When it closes, the runs of its CLI process have ended.
+// The job is the plunge process that runs the pulumi CLI and the providers, and has their credentials and the keys to the
+// stack's secrets. The host reads and writes the store, where the stacks' state is kept, and serves as the CLI's backend. It
+// is the job's own process, the `plunge run` that started the job, or the plunged server.
 //
-// Both sides import this package, so it knows neither of them, and does not act on what it carries.
+// A link is one connection, which the job opens with [Endpoint.Connect] or [Pipe]. Either side then makes calls on it, each
+// on a stream of its own. After the reply, some streams stay open as a tunnel for bytes. A session is what the host keeps
+// for one link, from [Hello] on. When the link closes, the host ends any update that the CLI has left unfinished.
+//
+// Both sides import this package, so it must know neither of them, and must not act on what it carries.
 package link
 
 import (
@@ -27,7 +32,7 @@ import (
 // MaxStreams bounds the calls and tunnels that are open on one link.
 const MaxStreams = 2048
 
-// Window is how many bytes of one stream may be on their way.
+// Window is how many bytes of one stream may be sent before the other end has read them.
 const Window = 4 << 20
 
 // Link is one end of the connection.
@@ -130,7 +135,7 @@ type reply[Result any] struct {
 	Refusal *refusal.Error `json:"refusal,omitempty"`
 }
 
-// Handle answers the method.
+// Handle makes handle answer the other end's calls of the method. Call it before [Link.Serve].
 func (m Method[Argument, Result]) Handle(l *Link, handle func(context.Context, Argument) (Result, error)) {
 	m.HandleTunnel(l, func(ctx context.Context, argument Argument) (Result, func(net.Conn), error) {
 		result, err := handle(ctx, argument)
@@ -176,7 +181,8 @@ func (m Method[Argument, Result]) handle(l *Link, handle func(context.Context, A
 	}
 }
 
-// Call calls the method.
+// Call calls the method at the other end, and waits for the result. A [refusal.Error] keeps its type on the way back. Any
+// other error of the handler's arrives as text only.
 func (m Method[Argument, Result]) Call(ctx context.Context, l *Link, argument Argument) (Result, error) {
 	result, stream, err := m.Tunnel(ctx, l, argument)
 	if err == nil {
@@ -238,7 +244,7 @@ func lost(err error) error { return fmt.Errorf("%w: %w", ErrLost, err) }
 func writeFrame(w io.Writer, value any) error {
 	body, err := json.Marshal(value)
 	if err == nil {
-		// The reader would stop reading, and leave this write waiting.
+		// The other end would stop reading a frame that is too large, and leave this write waiting.
 		err = limits.Check(body)
 	}
 	if err != nil {

@@ -14,7 +14,8 @@ import (
 const Protocol = 2
 
 // Revision goes up when the calls come to mean something else, so that a job and a host of different releases could no
-// longer work together safely. They can still open a link, and so each can be refused by name. The first release has none.
+// longer work together safely. They can still open a link, so the user gets the clear refusal of [Mismatch]. The first
+// release sends no revision, which reads as zero.
 const Revision = 2
 
 // Mismatch refuses a job and a host that cannot work together. other says who the other side is.
@@ -25,63 +26,71 @@ func Mismatch(other string) *refusal.Error {
 
 // What the job asks of the host.
 const (
-	// Hello comes first.
+	// Hello comes first. It has the host open the store and start the session.
 	Hello Method[Greeting, Welcome] = "hello"
 	// Backend tunnels one HTTP connection of the CLI's.
 	Backend Method[None, None] = "backend"
 	// Engine tunnels one gRPC connection that the engine has made to a provider.
-	Engine Method[Plugin, None]                                = "engine"
-	Adopt  Method[protocol.HandoverRequest, protocol.Handover] = "adopt"
-	Eject  Method[protocol.HandoverRequest, protocol.Handover] = "eject"
-	// Recover gives the number of records that it has written.
+	Engine Method[Plugin, None] = "engine"
+	// Adopt turns stock Pulumi's checkpoint of a stack into plunge's records, and Eject turns them back.
+	Adopt Method[protocol.HandoverRequest, protocol.Handover] = "adopt"
+	Eject Method[protocol.HandoverRequest, protocol.Handover] = "eject"
+	// Recover writes the results that an earlier update could not store, and returns the number of records written.
 	Recover Method[protocol.Unstored, int] = "recover"
-	// PlanRetag plans a claim or a release, and ApplyRetag carries that plan out.
+	// PlanRetag plans a `plunge claim` or a `plunge release`, which writes or removes the tags that say which stack owns a
+	// cloud object. ApplyRetag carries out the last plan that was made on this link.
 	PlanRetag  Method[protocol.RetagRequest, protocol.RetagReport] = "plan-remarking"
 	ApplyRetag Method[None, protocol.RetagReport]                  = "apply-remarking"
 	// Conceal masks the stack's secrets in a text that the job is about to print. Only the host knows them all.
 	Conceal Method[string, string] = "conceal"
-	// AwaitEnd returns when another run has ended.
+	// AwaitEnd returns when the given run, which is in this job's way, has ended.
 	AwaitEnd Method[refusal.Blocker, None] = "await-end"
 	// Stopping says that the run has been told to stop, so the host is not to wait long for its store.
 	Stopping Method[None, None] = "stopping"
-	// Finish comes last, when the CLI has ended.
+	// Finish comes last, when the CLI has ended. It ends the session, and returns what the job is to print and to save.
 	Finish Method[None, protocol.Outcome] = "finish"
 )
 
-// What the host asks of the job.
+// What the host asks of the job, which has the providers' processes, the keys to secrets and the terminal.
 const (
 	// Dial tunnels a connection to a provider's process.
 	Dial Method[Process, None] = "dial"
 	// FindPlugin finds a provider's executable, in a session that has no CLI.
 	FindPlugin Method[protocol.PluginSpec, Plugin] = "find-plugin"
 	// Start starts a provider's process, which lasts until the stream closes.
-	Start       Method[Launch, Started]                           = "start"
-	StackOpened Method[StackSecrets, None]                        = "stack-opened"
-	NewSecrets  Method[records.Stack, apitype.SecretsProvidersV1] = "new-secrets"
-	Decrypt     Method[Secret, string]                            = "decrypt"
-	Encrypt     Method[Secret, string]                            = "encrypt"
+	Start Method[Launch, Started] = "start"
+	// StackOpened tells the job of a stack and its secrets provider, before the CLI reads any of the stack's state.
+	StackOpened Method[StackSecrets, None] = "stack-opened"
+	// NewSecrets has the job set up a secrets provider for a stack.
+	NewSecrets Method[records.Stack, apitype.SecretsProvidersV1] = "new-secrets"
+	// Decrypt and Encrypt have the job use a stack's secrets provider, so that its key stays in the job.
+	Decrypt Method[Secret, string] = "decrypt"
+	Encrypt Method[Secret, string] = "encrypt"
 	// Notify has the job print a line at once.
 	Notify Method[string, None] = "notify"
 	// Log has the job print one line of the host's debug log. The host sends none unless the settings ask for them.
 	Log Method[string, None] = "log"
-	// Signal passes on a signal that was meant for a script which has ended.
+	// Signal has the job pass a signal on to its CLI. `plunge run` uses it to reach a pulumi that is still running after
+	// the script that started it has ended.
 	Signal Method[int, None] = "signal"
-	// InterruptStalled interrupts a CLI that would wait for ever. Unlike a user's signal, it lets --wait try again.
+	// InterruptStalled interrupts a CLI whose engine would wait for ever for a step that has failed under
+	// --continue-on-error. Unlike a user's signal, it lets --wait try the command again.
 	InterruptStalled Method[None, None] = "interrupt-stalled"
 )
 
-// Greeting opens a session.
+// Greeting opens a session. Its Store is the URL of the store. Its Token is not that of the [Endpoint]: the job makes it up
+// for the CLI to send with its backend requests.
 type Greeting struct {
 	Protocol int               `json:"protocol"`
 	Revision int               `json:"revision"`
 	Store    string            `json:"store"`
 	Token    string            `json:"token"`
 	Settings protocol.Settings `json:"settings"`
-	// Waivers lists the bucket's settings that the job goes on without.
+	// Waivers lists the checks of the bucket that the user has chosen to go on without.
 	Waivers string `json:"waivers,omitempty"`
 	// Changes is set for a command that is sure to write to the store.
 	Changes bool `json:"changes,omitempty"`
-	// History is sent for a command that reads it.
+	// History has the last update of each stack that the job has run. It is sent only for `pulumi stack history`.
 	History protocol.History `json:"history,omitzero"`
 }
 
@@ -94,13 +103,14 @@ type Welcome struct {
 // Process is the job's number for a provider's process.
 type Process int
 
-// Plugin is a way to run a provider.
+// Plugin is a provider's executable that the job knows how to start.
 type Plugin struct {
 	// ID is the job's number for it.
 	ID   int    `json:"id"`
 	Path string `json:"path"`
-	// Process is the one that the engine has started through a stub. If it is zero, the engine
-	// attaches instead, and each of its instances needs a process from [Start].
+	// Process is set if the engine has started the provider through a stub, which plunge puts in place of its executable.
+	// If it is zero, as when the engine connects through PULUMI_DEBUG_PROVIDERS, the host gets a process from [Start] for
+	// each instance of the provider.
 	Process Process `json:"process,omitempty"`
 	// Version is set if the engine, left to itself, would use the plugin for that version only.
 	Version string `json:"version,omitempty"`
@@ -111,7 +121,8 @@ type Plugin struct {
 // Launch asks for a process of a plugin.
 type Launch struct {
 	Plugin int `json:"plugin"`
-	// Engine is the address that the provider is given. If it is empty, the job stands in for the engine.
+	// Engine is the address of the Pulumi engine, which the provider is started with. If it is empty, the job serves a
+	// substitute that drops what the provider logs.
 	Engine string `json:"engine,omitempty"`
 }
 
@@ -127,7 +138,7 @@ type StackSecrets struct {
 	Secrets apitype.SecretsProvidersV1 `json:"secrets"`
 }
 
-// Secret is one ciphertext or plaintext.
+// Secret is one ciphertext or plaintext, with the secrets provider that is to decrypt or encrypt it.
 type Secret struct {
 	Secrets apitype.SecretsProvidersV1 `json:"secrets"`
 	Text    string                     `json:"text"`
@@ -136,15 +147,18 @@ type Secret struct {
 // Progress has the job show a line in place of the last one, if it has a terminal. An empty line ends that.
 const Progress Method[string, None] = "progress"
 
-// What the host asks of the job because it takes the job's cache, or a provider's credentials.
+// What the host asks of the job because only the job has the cache of catalogs and the providers' credentials. A catalog
+// says which resource types of a provider can carry plunge's ownership tags.
 const (
-	// Catalog gives nil where the host has to ask the provider.
-	Catalog     Method[protocol.CatalogKey, *markers.Catalog] = "catalog"
-	KeepCatalog Method[CatalogToKeep, None]                   = "keep-catalog"
-	List        Method[ListRequest, listers.Listing]          = "list"
+	// Catalog returns a catalog from the cache. If the result is nil, the host has to ask the provider.
+	Catalog Method[protocol.CatalogKey, *markers.Catalog] = "catalog"
+	// KeepCatalog adds a catalog to the cache.
+	KeepCatalog Method[CatalogToKeep, None] = "keep-catalog"
+	// List has the job list objects in the cloud, with a provider's credentials.
+	List Method[ListRequest, listers.Listing] = "list"
 )
 
-// CatalogToKeep is for the job's cache.
+// CatalogToKeep is the argument of [KeepCatalog].
 type CatalogToKeep struct {
 	Key     protocol.CatalogKey `json:"key"`
 	Catalog *markers.Catalog    `json:"catalog"`

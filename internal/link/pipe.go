@@ -45,7 +45,7 @@ func (l *Link) SharedInterceptor() grpc.UnaryClientInterceptor {
 	return nil
 }
 
-// Pipe returns the connection of a job that is its own host.
+// Pipe returns both ends of an in-memory connection, for a job and a host that are in one process.
 func Pipe() (job, host io.ReadWriteCloser) {
 	a, b := net.Pipe()
 	both := &shared{}
