@@ -64,11 +64,12 @@ const (
 
 // The exit codes of refusals.
 const (
-	// ExitPlan is a saved plan that cannot be applied.
+	// ExitPlan is for a saved plan that cannot be applied.
 	ExitPlan = 40
-	// ExitConflict is a conflict with another run, which a rerun may clear.
+	// ExitConflict is for a conflict with another run, which a rerun may clear.
 	ExitConflict = 41
-	ExitRefused  = 42
+	// ExitRefused is for every other refusal.
+	ExitRefused = 42
 )
 
 // Error is a refusal: its name, the cause, what it concerns and what resolves it.
@@ -81,7 +82,8 @@ type Error struct {
 	Blockers []Blocker `json:"blockers,omitempty"`
 }
 
-// Blocker identifies another run, which holds what the refused run needs.
+// Blocker identifies another run, which holds what the refused run needs. Run is that run's ID. Runner is text for the
+// user that says who started it, on which machine and when.
 type Blocker struct {
 	Project string `json:"project"`
 	Stack   string `json:"stack"`
@@ -89,7 +91,7 @@ type Blocker struct {
 	Runner  string `json:"runner"`
 }
 
-// Item is one resource or record that a refusal concerns.
+// Item is one thing that a refusal concerns. Subject names it, for example by a resource's URN or a key in the store.
 type Item struct {
 	Subject string `json:"subject"`
 	Facts   []Fact `json:"facts,omitempty"`
@@ -122,7 +124,8 @@ func (e *Error) WithFix(format string, args ...any) *Error {
 	return e
 }
 
-// Rewritten returns a copy in which each text has been through rewrite. A nil refusal stays nil.
+// Rewritten returns a copy in which the cause, the fix, and the items' subjects and values have been through rewrite.
+// Callers use it to mask secrets. The name, the facts' labels and the blockers are unchanged. A nil refusal stays nil.
 func (e *Error) Rewritten(rewrite func(string) string) *Error {
 	if e == nil {
 		return nil

@@ -7,19 +7,21 @@ import (
 	"strings"
 )
 
-// The code that refuses may run in plunged, and knows nothing of the user's command line. So it writes its advice for
-// the plainest case, `plunge up` in the project's folder. The user's own process adapts the advice as it prints it.
+// Advice is a command that a message tells the user to run, or a flag that it tells them to add. The code that refuses
+// may run in the plunged server, and knows nothing of the user's command line. So it writes its advice for the plainest
+// case, `plunge up` in the project's folder. The user's own process adapts the advice as it prints it.
 //
-// To be adapted, a command or a flag has to end its line, and come after a colon or an indent. A command in backticks
-// is only mentioned, and is left alone.
+// To be adapted, advice has to end its line. A command has to begin the line, with or without an indent, or follow a
+// colon and a space. A flag has to follow a colon and a space. A command in backticks is only mentioned, and is left alone.
 
-// StockOnStore is how advice begins a command that stock Pulumi has to run on the store's location. [Start.Adapt] fills
-// in the URL.
+// StockOnStore is how advice begins a command that stock Pulumi has to run directly on the store, which is
+// where plunge keeps the state. [Start.Adapt] fills in the URL if it is known.
 const StockOnStore = "PULUMI_BACKEND_URL=<the store's URL, without plunge+> pulumi"
 
 // Start is how the user started plunge. The zero value changes no advice.
 type Start struct {
-	// Backend, Dir, Stack and ConfigFile are set if a command that is pasted into the same shell would not find them by itself.
+	// Backend, Dir, Stack and ConfigFile are the values to give a suggested command for --backend, --cwd, --stack and
+	// --config-file. An empty one is left out, and the command then finds the value by itself.
 	Backend, Dir, Stack, ConfigFile string
 	// PrivateNetwork is set if the user reached plunged with --private-network.
 	PrivateNetwork bool
@@ -30,7 +32,8 @@ type Start struct {
 	StockPath, StockBackend string
 	// Form is the form of the user's command, which decides how one of plunge's flags can be added to it.
 	Form Form
-	// Variables maps each of plunge's global flags to the environment variable that has the same effect.
+	// Variables maps each of plunge's global flags to the environment variable that has the same effect. The keys
+	// have no leading dashes.
 	Variables map[string]string
 }
 
@@ -43,11 +46,13 @@ const (
 	ShortForm Form = iota
 	// RunForm is `plunge run -- <command>`. It takes them before the two dashes.
 	RunForm
-	// WiredForm is a plain `pulumi up` after `plunge shellenv`. It takes only their variables.
+	// WiredForm is a plain `pulumi up` after `plunge shellenv`. It takes none of plunge's flags, so the user has to
+	// set their environment variables instead.
 	WiredForm
 )
 
 const (
+	// quotedText matches text in a shell's single quotes, with the escaped quotes that [Quoted] and [Command] write.
 	quotedText = `(?:'[^'\n]*'|\\'|"'")+`
 	// commandPath matches the commands that work on a store.
 	commandPath = `(?:stack|state|config) [a-z-]+|up|preview|refresh|import|cancel|claim|release|unhold|audit|status|doctor`
@@ -55,7 +60,9 @@ const (
 
 var (
 	quotedPattern = regexp.MustCompile(quotedText)
-	// advicePattern matches a command, or a flag to add. Its first alternative passes over the value of a setting, which may be any text.
+	// advicePattern has three alternatives, one on each line. The first consumes the quoted value in NAME='...', so that
+	// nothing inside it is taken for advice. The second matches a command, and captures what leads up to it, the program,
+	// the subcommand and the arguments. The third matches a flag to add, and captures its name and its value.
 	advicePattern = regexp.MustCompile(`(?m)=` + quotedText +
 		`|((?:^ *|: +)(?:[A-Z_]+=\w+ )?)(plunge|pulumi|` + regexp.QuoteMeta(StockOnStore) + `) (` + commandPath + `)( .*)?$` +
 		`|: --([a-z-]+)(?:[ =]((?:` + quotedText + `|[^\s'])+))?$`)
@@ -88,6 +95,7 @@ func (s Start) command(program, path, arguments string) string {
 			flags = append(flags, flag, value)
 		}
 	}
+	// `stack recover` learns its stack from the file that it is given, and needs no project.
 	isPlunge, inProject := program == "plunge", path != "stack recover"
 	add("--backend", s.Backend, isPlunge)
 	add("--cwd", s.Dir, inProject)
@@ -105,13 +113,14 @@ func (s Start) command(program, path, arguments string) string {
 	case program == StockOnStore && s.StoreForStock != "":
 		program = "PULUMI_BACKEND_URL=" + Command(s.StoreForStock) + " " + stock
 	case program == "pulumi" && s.StockPath != "":
+		// The advice means stock Pulumi on the user's own backend, but in this shell a plain `pulumi` would run plunge.
 		program = "PULUMI_BACKEND_URL=" + Command(s.StockBackend) + " " + stock
 	}
 	return strings.TrimSpace(program+" "+path+" "+Command(flags...)) + arguments
 }
 
-// SplitFix parts the text of a fix, put on one line, from the plunge command that it ends in, so that each can be laid
-// out in its own way. command is empty if there is none.
+// SplitFix joins the lines of an [Error.Fix] and splits it at the first ": plunge " into the explanation and the command,
+// so that a report can wrap the one and keep the other whole. The colon is dropped. command is empty if there is none.
 func SplitFix(fix string) (text, command string) {
 	text, arguments, _ := strings.Cut(strings.ReplaceAll(fix, "\n", " "), ": plunge ")
 	if arguments == "" {
