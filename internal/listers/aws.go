@@ -12,12 +12,13 @@ type awsForm struct {
 	ids []shape
 }
 
+// awsRules are the rules for one type of the aws or aws-native provider. forms is empty for a type that awsKinds lacks.
 type awsRules struct {
 	forms []awsForm
 	// bridged is set for the provider that is bridged from Terraform, where each resource may name a region of its own.
 	bridged bool
-	// nameInput is the aws-native input that fills the {name} part of a form. It is empty if the type's ID is not built
-	// from a name.
+	// nameInput is the aws-native input that fills the {name} part of a form. It is empty for a type that
+	// awsNativeNameInputs lacks, and idFor then gives no ID.
 	nameInput string
 }
 
@@ -80,6 +81,8 @@ func isGlobal(arn shape) bool {
 
 func (r awsRules) listed() bool { return len(r.forms) > 0 && r.forms[0].arn != "" }
 
+// idsOf guesses for a type that is not listed: its ID may be the ARN, the ARN's last segment, or all that follows the kind
+// of resource.
 func (r awsRules) idsOf(arn string, scope Scope) []string {
 	fields := strings.SplitN(arn, ":", 6)
 	if len(fields) != 6 || fields[0] != "arn" || fields[5] == "" {
@@ -124,6 +127,7 @@ func (r awsRules) inRegion(id, region string, scope Scope) string {
 	return id
 }
 
+// readByName tries idFor with every input and the scope set. If that gives no ID, no real inputs will.
 func (r awsRules) readByName() bool {
 	anything := func(...string) string { return "x" }
 	return r.idFor(anything, Scope{Partition: "x", Region: "x", Account: "x"}) != ""
@@ -145,6 +149,7 @@ func (r awsRules) idFor(input Input, scope Scope) string {
 	return ""
 }
 
+// formID fills the form's likeliest ID from the inputs, for an object that lives in home. It returns "" if a part has no value.
 func (r awsRules) formID(form awsForm, input Input, home Scope) string {
 	var value func(part string) string
 	value = func(part string) string {
@@ -165,7 +170,8 @@ func (r awsRules) formID(form awsForm, input Input, home Scope) string {
 	return form.ids[0].fill(value)
 }
 
-// customBus returns an event rule's bus as it is written in the rule's ID. The default bus is left out there.
+// customBus returns an event rule's bus as it is written in the rule's ID. For the default bus it returns "", so that
+// the form with a bus cannot be filled and the next form, which has none, is used.
 func customBus(nameOrARN string, keepARN bool) string {
 	if _, name, isARN := strings.Cut(nameOrARN, ":event-bus/"); isARN && !keepARN {
 		nameOrARN = name

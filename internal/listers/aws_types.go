@@ -2,9 +2,11 @@ package listers
 
 // awsKind relates one shape of ARN to the types that have it. A type with several shapes takes the first that fits.
 type awsKind struct {
-	// arn is the ARN's service, a colon, and its resource. Its inputs are the Terraform provider's.
+	// arn is the ARN's service, a colon, and its resource. Its parts are named after the aws provider's inputs. It is empty
+	// for a type that is not listed.
 	arn shape
-	// terraform are types without "aws_", and terraformIDs the shapes of their IDs, the likeliest first.
+	// terraform are types without "aws_", and terraformIDs the shapes of their IDs, the likeliest first. These
+	// lists, like the next two, are separated by spaces.
 	terraform, terraformIDs string
 	// cloudFormation are types without "AWS::", and cloudControlIDs the shapes of their primary identifiers.
 	cloudFormation, cloudControlIDs string
@@ -12,7 +14,7 @@ type awsKind struct {
 
 // The usual IDs.
 const (
-	// last is the last variable part of the ARN.
+	// last is not a shape. It says that the ID is the last variable part of the row's ARN.
 	last     = "last"
 	wholeARN = "{ARN}"
 	queueURL = "https://sqs.{REGION}.{DOMAIN}/{ACCOUNT}/{name}"

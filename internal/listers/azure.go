@@ -74,6 +74,8 @@ func (r azureRules) id(names []string) string {
 	return id.String()
 }
 
+// readByName is true for a top-level type, such as Sql/servers. The ID of a child, such as Sql/servers/databases, also
+// needs its parent's name, and the table does not say which input has that.
 func (r azureRules) readByName() bool { return strings.Count(r.arm, "/") == 1 }
 
 func (r azureRules) idFor(input Input, scope Scope) string {

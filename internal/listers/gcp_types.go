@@ -2,17 +2,19 @@ package listers
 
 // gcpKind relates one shape of asset name to a type. A type with several shapes takes the first that fits.
 type gcpKind struct {
-	// asset is the full resource name without its first "//" and without ".googleapis.com".
+	// asset is the full resource name without its first "//" and without ".googleapis.com". It is empty for a type
+	// that is not listed.
 	asset shape
 	// terraform is the type without "google_".
 	terraform string
-	id        shape
+	// id is the shape of the ID to import by, or relative.
+	id shape
 }
 
 // relative is the usual ID: the asset's name after its service.
 const relative = "relative"
 
-// gcpOwnLists are the types that their own service lists too, which does not lag as the inventory does.
+// gcpOwnLists are the types that are also listed by their own service, which does not lag as Cloud Asset Inventory does.
 const gcpOwnLists = "google_pubsub_subscription google_pubsub_topic google_storage_bucket"
 
 var gcpKinds = []gcpKind{
@@ -64,7 +66,8 @@ var gcpKinds = []gcpKind{
 	{"secretmanager/projects/{project}/secrets/{secretId}", "secret_manager_secret", relative},
 	{"spanner/projects/{project}/instances/{name}", "spanner_instance", "{project}/{name}"},
 	{"storage/{name}", "storage_bucket", relative},
-	// These are found only by name: the inventory has a number for the name, or other labels, or they are in no project.
+	// These are found only by name. Cloud Asset Inventory names them by a number, or shows other labels than the resource's,
+	// or they are in no project that could be searched.
 	{"", "compute_instance_template", "projects/{project}/global/instanceTemplates/{name}"},
 	{"", "dns_managed_zone", "projects/{project}/managedZones/{name}"},
 	{"", "project", "projects/{projectId}"},

@@ -13,7 +13,10 @@ import (
 //	{name*}   the same, but it may hold them
 //	{a|b}     the first of those inputs that is set, where the provider's versions name one differently
 //	{path}    an IAM path, with its first and last slash
-//	{ID}      in capitals, what is not an input
+//	{ID}      a part in capitals is not an input
+//
+// A part in capitals is known only from a listed name, so an ID that has one cannot be told before the create. The exceptions
+// are in AWS IDs: {PARTITION}, {REGION}, {ACCOUNT} and {DOMAIN} follow from the [Scope], and {ARN} is the object's whole ARN.
 type shape string
 
 var (

@@ -5,7 +5,8 @@ import (
 	"sync"
 )
 
-// Type is a resource type.
+// Type is a resource type. Its methods say how an object of the type can be found: in a listing, by an ID that follows
+// from its inputs, in both ways or in neither.
 type Type struct {
 	// Package is as in [Request].
 	Package string
@@ -62,19 +63,22 @@ func (t Type) findRules() rules {
 // cloud's index has caught up.
 func (t Type) Listed() bool { return t.rules().listed() }
 
-// ListedApart reports whether listing the type takes calls of its own. They are made only if it is in [Request.Types].
+// ListedApart reports whether listing the type takes calls of its own, besides the one search that serves most types.
+// They are made only if it is in [Request.Types].
 func (t Type) ListedApart() bool {
 	return t.AWSGlobalKind() != "" || t.Package == "gcp" && hasWord(gcpOwnLists, t.Native)
 }
 
-// Costly reports whether listing the type takes a call for each such object in the account, marked or not.
+// Costly reports whether listing the type takes a call for each such object in the account, marked or not. Such a
+// type is worth asking for only when nothing else can find the object.
 func (t Type) Costly() bool {
 	kind := t.AWSGlobalKind()
 	return strings.HasPrefix(kind, "iam:") && kind != "iam:role" && kind != "iam:user"
 }
 
 // IDsOf returns the IDs by which the provider may read a listed object, the likeliest first.
-// It returns none if the object is certainly not of the type.
+// It returns none if the object is certainly not of the type. For an AWS, Azure or Google Cloud type that is not
+// [Type.Listed], the IDs are only guesses from the object's name.
 //
 // They are IDs to import by. The provider's Read may answer with another, which is the one that a state holds.
 func (t Type) IDsOf(object Object, scope Scope) []string { return t.rules().idsOf(object.Ref, scope) }
@@ -86,8 +90,8 @@ func (t Type) ReadByName() bool { return t.rules().readByName() }
 // or "" if it cannot be told beforehand.
 func (t Type) IDFor(input Input, scope Scope) string { return t.rules().idFor(input, scope) }
 
-// NativeTypes returns the types that a listed object may have. It is for Google Cloud and Kubernetes, whose markers are
-// digests and so do not name the type.
+// NativeTypes returns the types that a listed object may have, each as in [Type.Native]. It is for Google Cloud and
+// Kubernetes, whose labels hold only a digest of the URN and so do not name the type. For other packages it returns none.
 func NativeTypes(pkg string, object Object) []string {
 	switch pkg {
 	case "gcp":
@@ -98,6 +102,7 @@ func NativeTypes(pkg string, object Object) []string {
 	return nil
 }
 
+// noRules are the rules of a type whose objects can be found neither in a listing nor by name.
 type noRules struct{}
 
 func (noRules) listed() bool                 { return false }
@@ -105,12 +110,13 @@ func (noRules) idsOf(string, Scope) []string { return nil }
 func (noRules) readByName() bool             { return false }
 func (noRules) idFor(Input, Scope) string    { return "" }
 
-// upsertingTypes are the bridged types whose create succeeds on a name that is taken.
+// upsertingTypes are the Terraform types whose create succeeds on a name that is taken.
 const upsertingTypes = `aws_sns_topic aws_sqs_queue aws_s3_bucket aws_s3_object aws_s3_bucket_object aws_ssm_parameter aws_ecs_cluster
 	aws_cloudwatch_metric_alarm aws_cloudwatch_composite_alarm aws_cloudwatch_metric_stream aws_cloudwatch_event_rule
 	aws_sfn_state_machine aws_sfn_activity aws_elb aws_glue_job aws_glue_trigger`
 
-// Upserts reports whether a create of the type may take over an existing object of the same name.
+// Upserts reports whether a create of the type may take over an existing object of the same name. The cloud cannot
+// then be relied on to refuse a name that someone else is using.
 func (t Type) Upserts() bool {
 	return t.Package == "kubernetes" || t.Package == "azure-native" || hasWord(upsertingTypes, t.Native)
 }
