@@ -19,8 +19,10 @@ import (
 )
 
 const (
+	// scratchFolder, below the store's root, holds the temporary files of writes and the lock files. It holds no keys.
 	scratchFolder = ".pulumi/.plunge"
-	// Keys share a fixed set of lock files, since removing a lock file safely needs another lock.
+	// lockFiles is how many lock files all keys share. With one for each key, they would have to be removed, and
+	// removing a lock file safely needs another lock.
 	lockFiles = 64
 	lockPoll  = time.Millisecond
 	// pruneRetries is how often a create tries again when a concurrent delete removes its folder for being empty.
@@ -40,10 +42,11 @@ func (s *store) withScratchPath(name string, use func(path string) error) error 
 	return use(path)
 }
 
+// writeScratch writes body to a new file in the scratch folder, syncs it, and returns its path.
 func (s *store) writeScratch(body []byte) (string, error) {
 	var f *os.File
 	err := s.withScratchPath("write-"+rand.Text(), func(path string) (err error) {
-		// The umask decides who may read, as it does for DIY's files beside ours.
+		// The umask decides who may read, as it does for the files that Pulumi's DIY backend writes.
 		f, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 		return err
 	})
@@ -57,6 +60,8 @@ func (s *store) writeScratch(body []byte) (string, error) {
 	return f.Name(), nil
 }
 
+// lock waits until no other update or delete of key is under way, in this process or another, and keeps them out until
+// unlock is called. Reads and creates take no lock: a create cannot replace a file that exists.
 func (s *store) lock(ctx context.Context, key string) (unlock func(), err error) {
 	// The key is put in lower case, since on some file systems two keys that differ only in case are one file.
 	shard := crc32.ChecksumIEEE([]byte(strings.ToLower(key))) % lockFiles
@@ -80,6 +85,8 @@ func (s *store) lock(ctx context.Context, key string) (unlock func(), err error)
 	}, nil
 }
 
+// link hard-links scratch to name, creating name's folders first. It tries again if a concurrent delete removes one of
+// those folders between the two steps.
 func (s *store) link(scratch, name string) (err error) {
 	for range pruneRetries {
 		if err = s.makeFolder(filepath.Dir(name)); err == nil {
@@ -92,8 +99,8 @@ func (s *store) link(scratch, name string) (err error) {
 	return err
 }
 
-// makeFolder creates dir and its parents, and syncs them. It never creates the store's root, since a missing root has
-// to be an error.
+// makeFolder creates dir and its parents, and syncs them. It never creates the store's root, since that would replace
+// a store that has gone missing with an empty one.
 func (s *store) makeFolder(dir string) error {
 	if dir == s.root {
 		return s.checkRoot()
@@ -111,7 +118,7 @@ func (s *store) makeFolder(dir string) error {
 }
 
 // syncFolderOf makes a change to name durable by syncing its folder. If another process has removed that folder since,
-// it syncs the nearest parent that remains.
+// it syncs the nearest parent that remains. A failure is reported as [stores.ErrNotDurable].
 func (s *store) syncFolderOf(name string) error {
 	dir := filepath.Dir(name)
 	shared, _ := s.syncs.LoadOrStore(dir, &sharedSync{})
@@ -131,6 +138,8 @@ func (s *store) syncFolderOf(name string) error {
 	return nil
 }
 
+// pruneEmptyFolders removes dir and then each of its parents below the root, stopping at the first that is not empty.
+// It uses rmdir because os.Remove would also remove a file or a symbolic link at that path.
 func (s *store) pruneEmptyFolders(dir string) {
 	for dir != s.root && syscall.Rmdir(dir) == nil {
 		dir = filepath.Dir(dir)

@@ -1,9 +1,10 @@
 // Package file is the store behind plunge+file://. It keeps each key as a file in a directory, for the processes of one
 // machine. Like every store, it must not know what it holds.
 //
-// A body is written and synced under a scratch name first, so a reader never sees half of one. A create is a hard link,
-// which fails if the name exists. An update or a delete compares the version under a kernel lock, which is released by
-// itself if the process is killed.
+// A key's version is a hash of its file's content. New content is first written to a temporary "scratch" file and
+// synced to disk, so a reader never sees half of it. A create hard-links that file to the key's path, which fails if the
+// path exists. An update renames it over the key's file. An update or a delete first compares the version under a file
+// lock (flock), which the kernel releases if the process is killed.
 package file
 
 import (
@@ -28,7 +29,7 @@ type store struct {
 	// lockQueues has one slot for each lock file. This process's writers wait for the slot, so that only one of them
 	// polls the file.
 	lockQueues [lockFiles]chan struct{}
-	// syncs holds a *sharedSync for each folder.
+	// syncs maps a folder's path to its *sharedSync.
 	syncs sync.Map
 }
 
@@ -102,6 +103,7 @@ func (s *store) Delete(ctx context.Context, key string, seen stores.Version) err
 	return nil
 }
 
+// List leaves each entry's Version empty, since finding it would mean reading every file.
 func (s *store) List(ctx context.Context, prefix string) ([]stores.Entry, error) {
 	if err := errors.Join(ctx.Err(), s.checkRoot()); err != nil {
 		return nil, err
@@ -111,7 +113,7 @@ func (s *store) List(ctx context.Context, prefix string) ([]stores.Entry, error)
 	err := fs.WalkDir(os.DirFS(s.root), path.Clean(start), func(key string, d fs.DirEntry, err error) error {
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
-			return nil // an empty prefix, or a folder pruned during the walk
+			return nil // the prefix's folder does not exist, or a delete removed a folder during the walk
 		case err != nil:
 			return err
 		case key == scratchFolder:
@@ -127,7 +129,8 @@ func (s *store) List(ctx context.Context, prefix string) ([]stores.Entry, error)
 	return entries, err
 }
 
-// write syncs body to a scratch file, has place move it to its name, and syncs that name.
+// write puts body in a scratch file, calls place to link or rename that file to name, which is the path of key's file,
+// and then syncs the folder that holds name.
 func (s *store) write(
 	ctx context.Context, key string, body []byte, place func(scratch, name string) error,
 ) (stores.Version, error) {
@@ -146,7 +149,8 @@ func (s *store) write(
 	return versionOf(body), s.syncFolderOf(name)
 }
 
-// ifAtVersion calls change while key is locked and at seen.
+// ifAtVersion locks key and, if its version is still seen, calls change under that lock. It returns
+// [stores.ErrConflict] if the key has another version or is gone.
 func (s *store) ifAtVersion(ctx context.Context, key string, seen stores.Version, change func() error) error {
 	unlock, err := s.lock(ctx, key)
 	if err != nil {
@@ -163,6 +167,7 @@ func (s *store) ifAtVersion(ctx context.Context, key string, seen stores.Version
 	return change()
 }
 
+// path returns the path of key's file. It fails if the key is not allowed, or if ctx is done.
 func (s *store) path(ctx context.Context, key string) (string, error) {
 	if err := errors.Join(ctx.Err(), stores.CheckKey(key)); err != nil {
 		return "", err
@@ -173,6 +178,8 @@ func (s *store) path(ctx context.Context, key string) (string, error) {
 	return filepath.Join(s.root, filepath.FromSlash(key)), nil
 }
 
+// checkRoot fails unless the store's directory exists. Without it, a directory that was moved or removed would look
+// like a store with no keys.
 func (s *store) checkRoot() error {
 	info, err := os.Stat(s.root)
 	if err != nil {
