@@ -1,8 +1,12 @@
 // Package autoname gives a resource that the program leaves unnamed the same cloud name on every run, in place of
 // Pulumi's random suffix. If a run dies after a create, the cloud then refuses a second create of that name, and no
-// duplicate is made.
+// duplicate is made. Such a name is called a stable name.
 //
-// It computes names from URNs and types. It does no I/O, and knows nothing of stores, records or provider processes.
+// [Cover] says whether a type can have stable names and gives its [Rule], and [Rule.Name] builds a name from the URN and
+// its [Hash]. A replacement either deletes the old object first and keeps its name, or gets a [Successor]; see [Order].
+//
+// The package only computes names from URNs and types. It does no I/O, and knows nothing of stores, records or
+// provider processes.
 package autoname
 
 import (
@@ -17,10 +21,12 @@ import (
 const hashDigits = 7
 
 // Hash returns the seven hex digits that end a resource's stable name. They depend on its project, stack, type and
-// name, so that no other resource gets the same name.
+// name, so that no other resource gets the same name. Live objects have these names, so the formula must never change.
 func Hash(urn resource.URN) string { return hash(urn) }
 
-// Successor returns the hash for a replacement that has to exist at the same time as the object with that name.
+// Successor returns the hash to use in place of [Hash] when another object has the resource's stable name, as the old
+// object does during a replacement that creates first. name is that object's cloud name. Nothing in the result is
+// random, so the run that follows a killed one comes to the same hash.
 func Successor(urn resource.URN, name string) string { return hash(urn, name) }
 
 func hash(urn resource.URN, more ...string) string {
@@ -31,11 +37,13 @@ func hash(urn resource.URN, more ...string) string {
 
 // Rule says which names a resource type allows. ASCII letters and digits are always allowed.
 type Rule struct {
+	// maxLength limits the whole name, including its hash. Zero means no limit.
 	maxLength int
 	// others are the further characters that are allowed. If the hyphen is not among them, the hash follows the name
 	// directly.
 	others string
-	lower  bool
+	// lower is set if the name must be in lower case.
+	lower bool
 }
 
 // Name returns "<resource's name>-<hash>". It shortens the resource's name, and replaces or drops characters, as far as
@@ -60,15 +68,17 @@ func (r Rule) Name(urn resource.URN, hash string) string {
 	if r.maxLength > 0 {
 		text = text[:max(0, min(len(text), r.maxLength-len(separator)-len(hash)))]
 	}
-	// Many services want a name to begin with a letter, and to have no two hyphens in a row.
+	// Many services reject a hyphen at the start of a name, or next to the one before the hash. If nothing is left, a
+	// letter stands in for the resource's name.
 	if text = strings.Trim(text, "-"); text == "" {
 		text = "r"
 	}
 	return text + separator + hash
 }
 
-// Spellings returns the rules to try in turn: this one, and then a short one with only letters and digits. The second
-// is for a provider that is stricter than its cloud, as pulumi-azure is.
+// Spellings returns the rules whose names are to be proposed in turn to the provider's Check, until it accepts one: this
+// rule, and then one that allows only 24 letters and digits. The second is for a provider that is stricter than its
+// cloud, as pulumi-azure is. It is left out if this rule's limit is below 24.
 func (r Rule) Spellings() []Rule {
 	const shortest = 24
 	if r.maxLength > 0 && r.maxLength < shortest {
@@ -79,8 +89,8 @@ func (r Rule) Spellings() []Rule {
 
 var trailingHash = regexp.MustCompile(`[0-9a-f]{7}(\.fifo)?$`)
 
-// Succeed returns the name for the replacement of an object with a stable name: the same name, with its hash changed to
-// the [Successor].
+// Succeed returns the name to try next when a stable name is taken: the same name, with its hash changed to the
+// [Successor]. A ".fifo" after the hash is kept. A name that does not end in a hash is returned as it is.
 func Succeed(urn resource.URN, name string) string {
 	return trailingHash.ReplaceAllString(name, Successor(urn, name)+"${1}")
 }

@@ -2,15 +2,18 @@ package autoname
 
 import "fmt"
 
-// Order is the user's choice of how objects with stable names are replaced.
+// Order is the user's choice of how objects with stable names are replaced, from PLUNGE_REPLACE. Two objects cannot have
+// one name, so a replacement that deletes first keeps the name, and one that creates first gets a [Successor].
 type Order string
 
 // The orders in which a resource can be replaced.
 const (
 	// ByDependents deletes first where nothing depends on the resource, and otherwise creates first.
 	ByDependents Order = ""
-	CreateFirst  Order = "create-first"
-	DeleteFirst  Order = "delete-first"
+	// CreateFirst treats every resource as if another depended on it.
+	CreateFirst Order = "create-first"
+	// DeleteFirst treats every resource as if nothing depended on it.
+	DeleteFirst Order = "delete-first"
 )
 
 // ParseOrder reads an order. An empty text is [ByDependents].

@@ -22,7 +22,9 @@ type autonamingLevel struct {
 var randomPart = regexp.MustCompile(`\$\{((hex|alphanum|string|num)\(\d+\)|uuid)\}`)
 
 // RandomPattern returns the naming pattern that applies to a type, if that pattern has a random part, and otherwise "".
-// setting is the value of [ConfigKey]. One that is not valid gives "", since the engine rejects it itself.
+// Such a pattern takes precedence over a stable name, and lets a create that runs twice make two objects.
+//
+// setting is the value of [ConfigKey], as JSON. One that is not valid gives "", since the engine rejects it itself.
 func RandomPattern(setting string, resourceType tokens.Type) string {
 	var top autonamingLevel
 	if json.Unmarshal([]byte(setting), &top) != nil {

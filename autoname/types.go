@@ -18,14 +18,20 @@ const (
 	whyUnfindable = "neither a lister nor its name finds the type"
 )
 
-// Cover returns the rule for a type's stable names, or else why it has none.
-// findable says whether a lost object of the type can be found again.
+// Cover decides whether a type is covered, which means that it gets stable names. It returns the rule for those names,
+// or else a reason, for the user to read, why the type keeps its provider's naming.
+//
+// A type is covered only if its names are unique, its objects carry markers (the tags that say which resource owns an
+// object), and it is findable: an object that a killed run created but did not record can be found again, by listing
+// the type or by its name. family is the type's provider package, and described is what that provider says of the type.
 func Cover(family *markers.Family, described markers.Type, findable bool) (rule Rule, whyNot string) {
 	rule, unique := uniqueNames[described.Native]
+	// A name that is part of the object's identifier is unique, so such a type need not be listed.
 	if described.Name.Identifies {
 		rule, unique = Rule{maxLength: described.Name.MaxLength, others: "-_./"}, true
 	}
 	switch {
+	// Only a bridged provider's Terraform mapping and aws-native's metadata say which input the provider autonames.
 	case family.Source != markers.Mapping && family.Source != markers.Metadata:
 		return Rule{}, whyFamily
 	case described.Name.Path == "":
@@ -44,13 +50,15 @@ func Cover(family *markers.Family, described markers.Type, findable bool) (rule 
 	return rule, ""
 }
 
-// HasUniqueNames reports whether it is known that no two objects of a type can have one name in one place.
+// HasUniqueNames reports whether it is known that no two objects of a type can have the same name in the same
+// scope, such as an account and region. It can be true of a type that [Cover] rejects for another reason.
 func HasUniqueNames(described markers.Type) bool {
 	_, unique := uniqueNames[described.Native]
 	return unique || described.Name.Identifies
 }
 
-// inUse would fail a replacement that deletes first, since what uses them is updated and not replaced.
+// inUse lists the Terraform and CloudFormation types that the cloud will not delete while something uses them. What uses
+// them is updated and not replaced, so it is still attached when a replacement deletes first, and that delete would fail.
 var inUse = strings.Fields(`
 	aws_alb_target_group aws_lb_target_group aws_security_group aws_launch_template aws_placement_group aws_iam_policy
 	aws_iam_server_certificate aws_db_subnet_group aws_db_parameter_group aws_db_option_group aws_rds_cluster_parameter_group
@@ -68,7 +76,8 @@ var inUse = strings.Fields(`
 	azurerm_virtual_network azurerm_managed_disk azurerm_availability_set azurerm_nat_gateway
 	google_compute_address google_compute_global_address google_compute_disk google_compute_instance_template`)
 
-// reservedNames could meet another account's name, or their own that was just deleted.
+// reservedNames lists the types whose names are shared by all accounts, or stay reserved for a time after a delete. A
+// stable name could belong to someone else, or be refused when the resource is created again.
 var reservedNames = strings.Fields(`
 	aws_s3_bucket aws_secretsmanager_secret aws_db_instance aws_rds_cluster
 	AWS::S3::Bucket AWS::Lightsail::Bucket AWS::Lightsail::Domain AWS::IoT::ThingType
@@ -78,9 +87,10 @@ var reservedNames = strings.Fields(`
 	azurerm_app_configuration azurerm_log_analytics_workspace azurerm_automation_account
 	google_storage_bucket google_project google_kms_crypto_key google_sql_database_instance`)
 
-// uniqueNames has the bridged types whose names are unique in their scope. A mapping does not say that.
+// uniqueNames gives the rule for each Terraform type whose names are unique in their scope. The list is kept by hand,
+// since a bridged provider's Terraform mapping does not say which names are unique.
 var uniqueNames = rulesByType([]ruleRow{
-	// A FIFO queue or topic gets ".fifo" after the hash.
+	// These two limits leave room for the ".fifo" that the provider adds after the hash for a FIFO queue or topic.
 	{Rule{75, "-_", false}, "aws_sqs_queue"},
 	{Rule{251, "-_", false}, "aws_sns_topic"},
 	{Rule{512, "-_./", false}, "aws_cloudwatch_log_group aws_ssm_parameter"},
