@@ -2,7 +2,7 @@
 // machine. Like every store, it must not know what it holds.
 //
 // A key's version is a hash of its file's content. New content is first written to a temporary "scratch" file and
-// synced to disk, so a reader never sees half of it. A create hard-links that file to the key's path, which fails if the
+// synced to disk, so a reader never sees half of it. A create hard-links that file to the key's path, and fails if the
 // path exists. An update renames it over the key's file. An update or a delete first compares the version under a file
 // lock (flock), which the kernel releases if the process is killed.
 package file
