@@ -1,5 +1,8 @@
-// Package past rebuilds what a stack's keys held at an earlier time, from the object versions that a bucket has kept.
-// It refuses whenever a version that it needs may have been lost. docs/restore.md has the reasoning.
+// Package past rebuilds a stack's records as they were at an earlier time, for `plunge stack export --at`. plunge keeps
+// a stack's state as many small objects, called records, and a bucket with versioning keeps their earlier versions.
+//
+// [Read] lists those versions, and [Timeline.At] picks the one that each key held. It refuses if one may have been
+// lost, since a state that lacks a record would orphan a cloud resource. docs/restore.md has the reasoning.
 //
 // It must not know which cloud the bucket is in, or what is inside a record.
 package past
@@ -27,11 +30,13 @@ type Version struct {
 	Size    int64
 	// Written is when it was written, by the store's clock.
 	Written time.Time
-	// Ended is when it was replaced or removed. It is zero if the service does not say.
+	// Ended is when it was replaced or removed. It is zero for the current version, and wherever the service does not
+	// say. Cloud Storage says; S3 and Azure do not.
 	Ended time.Time
 	// Current is set if no write or removal has followed it.
 	Current bool
-	// Removal is set for a delete marker or a tombstone.
+	// Removal is set for an S3 delete marker, and for a tombstone: a fixed body that plunge writes over a record to
+	// say that it is deleted.
 	Removal bool
 	// Unversioned is set if versioning was off when it was written.
 	Unversioned bool
@@ -61,7 +66,9 @@ type Retention struct {
 // Rule is a lifecycle rule, which removes the earlier versions that meet all its conditions. A field that is zero is no
 // condition.
 type Rule struct {
-	Name                       string
+	// Name is a phrase that names the rule in a message, such as "rule 2".
+	Name string
+	// EndedBefore and WrittenBefore limit the rule to versions that were replaced or removed, or written, before then.
 	EndedBefore, WrittenBefore time.Time
 	// Newer is how many later versions the key must have for a version to be removed.
 	Newer int

@@ -40,17 +40,19 @@ func (h history) versionAt(at time.Time) *Version {
 	return nil
 }
 
-// whyUnknown says why it cannot be known what the key held at a time, or returns "" if it can. counting are the
-// lifecycle rules that go by a number of newer versions, and may have removed a version from that time.
+// whyUnknown says why it cannot be known what the key held at a time, or returns "" if it can. h must not be empty.
+// traced is [Retention.Traced], and counting are the rules that [Timeline.countingRules] returned.
 func (h history) whyUnknown(at time.Time, traced bool, counting []Rule) string {
 	last, later := h.split(at)
 	if slices.ContainsFunc(later, func(version Version) bool { return version.Unversioned }) {
 		return versioningWasOff
 	}
+	// If the oldest version that is left removed or replaced something, then what came before it is gone.
 	if last == nil && (later[0].Removal || later[0].Origin == Replaced) {
 		return "its version from that time has expired"
 	}
 	for _, rule := range counting {
+		// Unless last is known to have lasted beyond at, the rule may have removed a version that came after it.
 		if len(later) >= rule.Newer && (last == nil || !last.Ended.After(at)) {
 			return fmt.Sprintf("it has %d later versions, so %s may have removed the one from that time", len(later), rule.Name)
 		}
@@ -61,6 +63,7 @@ func (h history) whyUnknown(at time.Time, traced bool, counting []Rule) string {
 	if len(later) > 0 && later[0].Origin == "" {
 		return untracedWrite
 	}
+	// last is no longer current, yet nothing replaced it, so the key was deleted without a tombstone.
 	if last != nil && !last.Removal && !last.Current && (len(later) == 0 || later[0].Origin == Created) {
 		return "another tool has deleted it, and the bucket does not say when; if that was earlier, delete its versions too"
 	}
@@ -72,9 +75,12 @@ const (
 	untracedWrite    = "another tool has written it since, and its deletes leave no trace"
 )
 
-// whyDeletesMayBeUnseen looks at the history of a key that every run rewrites. A gap in that history means that some
-// run between at and until may have deleted other keys and left no version behind. It describes the gap, or returns ""
-// if there is none. A zero until means now.
+// whyDeletesMayBeUnseen says why a record may have been deleted between at and until without leaving a version, or
+// returns "" if there is no sign of that. A zero until means now. h is the history of the checkpoint, [Scope.Witness].
+//
+// A record that is deleted while versioning is off can vanish from the listing, so its own history cannot show the
+// loss. But the same run rewrote the checkpoint, and left a gap or an unversioned write there. In a traced bucket, a
+// write with no [Origin] shows a run of another tool, whose deletes leave no tombstone.
 func (h history) whyDeletesMayBeUnseen(at, until time.Time, traced bool) string {
 	if h.versionAt(at) == nil {
 		return "its version from that time is gone: it has expired, or versioning was off"

@@ -55,6 +55,8 @@ func parseDate(text string, now time.Time) (time.Time, bool) {
 	return time.Time{}, false
 }
 
+// parseAgo reads a duration such as "1d12h" or "2 hours ago", and returns the time that long before now, in whole
+// seconds. It reports false for any other text, and for a duration that reaches back to 1970.
 func parseAgo(text string, now time.Time) (time.Time, bool) {
 	var seconds float64
 	for rest := strings.TrimSuffix(strings.TrimPrefix(text, "-"), " ago"); ; {

@@ -22,12 +22,15 @@ const (
 
 // Scope says which keys make up one stack.
 type Scope struct {
+	// Stack is the stack's name, for messages.
 	Stack string
-	// Prefix begins the keys of its records. Anchor is the key of the record that lives exactly as long as the stack:
-	// it is written first, never changed, and removed last.
+	// Prefix begins the keys of its records. Anchor is the key of the record that lives exactly as long as the stack,
+	// the one for its secrets provider. It is written first, never changed, and removed last, so its versions tell
+	// when the stack was created and removed.
 	Prefix, Anchor string
-	// Witness lists the possible keys of a file that every run which changes the stack rewrites, namely its checkpoint.
-	// The first is a prefix of the others.
+	// Witness lists the keys that the stack's Pulumi checkpoint file may have, one for each compression. The first is a
+	// prefix of the others. The file is never read here. Every run that changes the stack rewrites it, so its versions
+	// show whether versioning was on during each run.
 	Witness []string
 }
 
@@ -44,7 +47,8 @@ type Timeline struct {
 	bodies sync.Map
 }
 
-// Read lists a stack's versions. archive is nil for a store that has none.
+// Read lists the versions of a stack's records and checkpoint, without fetching the records. It refuses if archive is
+// nil, as it is for a store that is not a bucket, or if versioning is off or the bucket's settings cannot be read.
 func Read(ctx context.Context, archive Archive, scope Scope, now time.Time) (*Timeline, error) {
 	if archive == nil {
 		return nil, refusal.New(refusal.NoEarlierState, "a directory or a Kubernetes namespace keeps no earlier versions of its records").
@@ -121,6 +125,8 @@ func (t *Timeline) At(at time.Time) (*View, error) {
 		}
 	}
 	createdAt := view.held[t.scope.Anchor].Written
+	// With no records the answer is a refusal either way. The rules are still checked first, so that a time whose
+	// versions have expired is not reported as one when the stack did not exist.
 	if len(view.held) == 0 {
 		createdAt = at
 	}
@@ -146,6 +152,7 @@ func (t *Timeline) At(at time.Time) (*View, error) {
 	return view, nil
 }
 
+// noRecords returns the refusal for a time when the stack had no records. It names the nearest times when it had some.
 func (t *Timeline) noRecords(at time.Time) error {
 	refused := refusal.New(refusal.NoEarlierState, "the bucket has no records of stack %s from %s", t.scope.Stack, Format(at))
 	last, next := t.Around(at)
@@ -175,7 +182,9 @@ func (t *Timeline) countingRules(at, createdAt time.Time) (counting []Rule, _ er
 		}
 		switch {
 		case !rule.EndedBefore.IsZero() && !at.Before(rule.EndedBefore):
+			// The versions from that time ended too recently for the rule to remove them.
 		case !rule.WrittenBefore.IsZero() && !since.Before(rule.WrittenBefore):
+			// They were written too recently for the rule to remove them or, in a traced bucket, to do so unnoticed.
 		case rule.Newer > 0:
 			counting = append(counting, rule)
 		default:
@@ -185,6 +194,8 @@ func (t *Timeline) countingRules(at, createdAt time.Time) (counting []Rule, _ er
 	return counting, nil
 }
 
+// expired returns the refusal for a time that rule may have reached, with the earliest time that is safe from the rule
+// if there is one.
 func (t *Timeline) expired(at time.Time, rule Rule) error {
 	refused := refusal.New(refusal.NoEarlierState, "%s of the bucket's lifecycle may have removed what stack %s held at %s", rule.Name, t.scope.Stack, Format(at))
 	keptSince := rule.EndedBefore
@@ -209,5 +220,5 @@ func (t *Timeline) removedAt(at time.Time) time.Time {
 	return time.Time{}
 }
 
-// Format spells a time as `--at` takes it.
+// Format writes a time in UTC, in a form that `plunge stack export --at` accepts.
 func Format(at time.Time) string { return at.UTC().Format(time.RFC3339Nano) }

@@ -12,7 +12,8 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// View is a [stores.Store] that holds one stack's records as they were, and nothing else.
+// View is a read-only [stores.Store] that holds one stack's records as they were, and nothing else. The code that loads
+// a stack's present state can therefore load an earlier one. A record is fetched from the bucket when it is first read.
 type View struct {
 	timeline *Timeline
 	held     map[string]Version
