@@ -15,6 +15,7 @@ const otherCredentialsHint = "To use any other kind of credentials with that ser
 // staticKeys chooses the keys for an endpoint that is not Amazon's, from what the SDK has read. The order is
 // the SDK's: the URL's profile, then the environment's keys, then the profile that the environment names.
 // The default profile is used only if it is named, since its keys are most likely for AWS itself.
+// loaded and loadErr are the results of [config.LoadDefaultConfig]; loadErr is nil or an error about a profile.
 func (o options) staticKeys(loaded aws.Config, loadErr error) (aws.Credentials, error) {
 	environment, err := config.NewEnvConfig()
 	if err != nil {

@@ -23,7 +23,8 @@ func isAmazon(endpoint string) bool {
 var otherPartition = regexp.MustCompile(`^(cn|eusc|[a-z]+-(gov|iso[a-z]?))-`)
 
 // locationOf returns the bucket's [remote.Bucket.Location]. On Amazon, a bucket's name is unique within a
-// partition, such as China or GovCloud, whatever the region.
+// partition, such as China or GovCloud, whatever the region. So the location is the partition, and is empty for the
+// main one. For any other server it is the endpoint. A store's permanent ID is derived from it, so it must not change.
 func locationOf(client s3.Options) string {
 	if client.BaseEndpoint != nil && !isAmazon(*client.BaseEndpoint) {
 		return remote.LocationOf(*client.BaseEndpoint)

@@ -25,6 +25,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/remote"
 )
 
+// switchKeys are the query keys that take true or false.
 var switchKeys = []string{
 	"anonymous", "hostname_immutable", "dualstack", "fips", "accelerate", "use_path_style", "s3ForcePathStyle", "disable_https", "disableSSL",
 }
@@ -46,9 +47,12 @@ func Driver() remote.Driver {
 // options are a URL's query, read as Pulumi's DIY backend reads it.
 type options struct {
 	query url.Values
-	on    map[string]bool
-	// endpoint has a scheme. emulator is set if it is not Amazon's.
+	// on says which of switchKeys are true.
+	on map[string]bool
+	// endpoint is the URL's endpoint, with a scheme, or empty if the URL names none.
 	endpoint string
+	// emulator is set if that endpoint is any server but Amazon S3, such as MinIO or R2. An endpoint that comes from
+	// the environment or a profile does not count.
 	emulator bool
 }
 
@@ -60,6 +64,7 @@ func readOptions(address remote.Address) (o options, err error) {
 	if !strings.Contains(o.endpoint, "://") {
 		o.endpoint = "https://" + o.endpoint
 	} else {
+		// A scheme that is written out wins over disableSSL, though not over disable_https.
 		o.on["disableSSL"] = false
 	}
 	endpoint, err := url.Parse(o.endpoint)
@@ -107,6 +112,7 @@ func open(ctx context.Context, address remote.Address) (*remote.Bucket, error) {
 	return bucket, nil
 }
 
+// oneOf returns the one of values that a query key is set to, in any letter case, or "" if the key is not set.
 func oneOf[T ~string](query url.Values, key string, values []T) (T, error) {
 	text := query.Get(key)
 	if i := slices.IndexFunc(values, func(value T) bool { return strings.EqualFold(string(value), text) }); i >= 0 {
@@ -118,6 +124,8 @@ func oneOf[T ~string](query url.Values, key string, values []T) (T, error) {
 	return "", nil
 }
 
+// load reads the SDK's configuration and chooses the credentials. An emulator gets only static keys, so that using one
+// never calls on a metadata server, SSO or STS.
 func (o options) load(ctx context.Context) (loaded aws.Config, err error) {
 	loads := []func(*config.LoadOptions) error{
 		config.WithRegion(o.query.Get("region")), config.WithSharedConfigProfile(o.query.Get("profile")),
@@ -160,9 +168,10 @@ func renewEarly(cache *aws.CredentialsCacheOptions) {
 	cache.ExpiryWindow = max(cache.ExpiryWindow, time.Minute)
 }
 
+// apply sets the URL's options on the S3 client. It turns the SDK's retries off, since package remote does the retrying.
 func (o options) apply(client *s3.Options) {
 	client.Retryer, client.RetryMaxAttempts = aws.NopRetryer{}, 0
-	// Its warnings would break into the progress display.
+	// The SDK's warnings would break into the progress display.
 	client.Logger = logging.Nop{}
 	client.UseAccelerate = o.on["accelerate"]
 	client.UsePathStyle = o.on["use_path_style"] || o.on["s3ForcePathStyle"] || o.on["hostname_immutable"] && o.endpoint != ""
@@ -181,7 +190,8 @@ func (o options) apply(client *s3.Options) {
 	if o.emulator {
 		client.Region = cmp.Or(client.Region, "us-east-1")
 	}
-	// Many imitations reject the checksums that the SDK sends by default.
+	// Many servers that imitate S3 reject the checksums that the SDK sends by default. So with an endpoint, checksums
+	// are used only when required, unless the URL or the environment says otherwise.
 	checksums := func(key string) string {
 		if chosen := cmp.Or(o.query.Get(key), os.Getenv("AWS_"+strings.ToUpper(key))); chosen != "" || client.BaseEndpoint == nil {
 			return strings.ToLower(chosen)

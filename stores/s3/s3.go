@@ -1,8 +1,12 @@
 // Package s3 is the store behind plunge+s3://, on Amazon S3 and the servers that imitate it. It finds the credentials,
 // makes one try at each request, and judges the bucket's settings. It leaves retries and paging to package remote, and
-// must not know what it holds.
+// must not know what is inside the objects that it stores.
 //
-// A create sends If-None-Match: *, and an update or a delete sends If-Match with the ETag that was read.
+// Those objects are the files of Pulumi's DIY backend, and records: plunge's own objects, mostly one for each resource
+// of a stack.
+//
+// A create sends If-None-Match: *, and an update or a delete sends If-Match with the ETag that was read. So a
+// [stores.Version] here is an ETag. S3's version IDs are used only to read an object's earlier versions.
 package s3
 
 import (
@@ -24,13 +28,15 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
+// service is the [remote.Service] for one bucket.
 type service struct {
 	client *s3.Client
 	bucket *string
-	// owner and kmsKey may be nil.
+	// owner is the account that must own the bucket, and kmsKey encrypts each write. Each is nil unless the URL gives it.
 	owner, kmsKey *string
 	encryption    types.ServerSideEncryption
 	// unquotedETags is set for a server that matches an ETag only without its quotes, as some versions of Ceph do.
+	// [remote.Store.Prove] finds that out by trial, and sets it through [remote.Bucket.Respell].
 	unquotedETags atomic.Bool
 }
 
@@ -38,6 +44,7 @@ func versionOf(etag *string) stores.Version {
 	return stores.Version(strings.Trim(aws.ToString(etag), `"`))
 }
 
+// ifMatch returns the If-Match header for the ETag that the caller has seen, or nil, for no header, if seen is empty.
 func (s *service) ifMatch(seen stores.Version) *string {
 	switch {
 	case seen == "":
@@ -115,6 +122,9 @@ func codeOf(err error) string {
 	return ""
 }
 
+// classify turns an error of the SDK into one of package remote or stores, which tells the caller whether to try again
+// and whether a write may have landed. A missing key counts as a conflict, since that is S3's answer to If-Match on a
+// deleted object. So a read has to check for a missing key first.
 func (s *service) classify(err error) error {
 	if err == nil {
 		return nil

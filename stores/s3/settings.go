@@ -15,12 +15,14 @@ import (
 	"github.com/plunge-iac/plunge/internal/remote"
 )
 
+// These name the bucket settings that are checked. A user waives a check by putting its name in allow_insecure.
 const (
 	versioning        = "versioning"
 	lifecycle         = "lifecycle"
 	publicAccessBlock = "public_access_block"
 )
 
+// inspections returns the checks of the bucket's settings. Here and below, records is the prefix of the records' keys.
 func (s *service) inspections(c commands, records string) []remote.Inspection {
 	return []remote.Inspection{{
 		Settings: []string{versioning}, Access: c.allow("s3:GetBucketVersioning"),
@@ -69,6 +71,7 @@ type commands struct {
 	flags  []string
 }
 
+// run returns the text of an `aws s3api` command for the user to run. It runs nothing itself.
 func (c commands) run(operation string, args ...string) string {
 	return refusal.Command(slices.Concat([]string{"aws", "s3api", operation, "--bucket", c.bucket}, c.flags, args)...)
 }
@@ -99,8 +102,9 @@ func (c commands) judgePublicAccess(block *types.PublicAccessBlockConfiguration)
 	}}
 }
 
-// judgeLifecycle checks the bucket's lifecycle rules. The command that it suggests repeats all of them, since it
-// replaces the whole list.
+// judgeLifecycle checks that no lifecycle rule can expire a current record, and that some rule expires the earlier
+// versions of all the records, which would otherwise pile up. The command that it suggests repeats all the bucket's
+// rules, since S3 replaces the whole list.
 func (c commands) judgeLifecycle(rules []types.LifecycleRule, records string) []remote.Finding {
 	var destructive []string
 	var expiresOld bool
@@ -121,12 +125,14 @@ func (c commands) judgeLifecycle(rules []types.LifecycleRule, records string) []
 		}
 	}
 	if !expiresOld {
+		// The ID comes from the prefix, so that each store in a bucket has a rule of its own, and a later fix replaces it.
 		id := fmt.Sprintf("plunge-%08x", crc32.ChecksumIEEE([]byte(records)))
 		fixed = slices.DeleteFunc(fixed, func(rule types.LifecycleRule) bool { return aws.ToString(rule.ID) == id })
 		fixed = append(fixed, types.LifecycleRule{
 			ID: &id, Status: types.ExpirationStatusEnabled, Filter: &types.LifecycleRuleFilter{Prefix: &records},
 			NoncurrentVersionExpiration: &types.NoncurrentVersionExpiration{NoncurrentDays: aws.Int32(remote.KeepDays)},
-			// Each run's lease leaves a delete marker, and those slow a listing down.
+			// Each run that writes creates and deletes a lease, a record that shows that it is alive. That leaves a
+			// delete marker, and those slow a listing down.
 			Expiration: &types.LifecycleExpiration{ExpiredObjectDeleteMarker: new(true)},
 		})
 	}

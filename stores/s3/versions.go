@@ -61,6 +61,7 @@ func (s *service) GetVersion(ctx context.Context, key, id string) ([]byte, error
 func (*service) Order(listed []past.Version) { slices.Reverse(listed) }
 
 func (s *service) VersionPage(ctx context.Context, prefix, token string) (_ []past.Version, next string, _ error) {
+	// S3 continues a listing from a key and a version ID, so the token holds both, as a URL query.
 	from, _ := url.ParseQuery(token)
 	output, err := s.client.ListObjectVersions(ctx, &s3.ListObjectVersionsInput{
 		Bucket: s.bucket, ExpectedBucketOwner: s.owner, Prefix: &prefix, KeyMarker: orNil(from.Get("key")), VersionIdMarker: orNil(from.Get("id")),
@@ -98,7 +99,7 @@ func toVersion(key, id *string, modified *time.Time, latest *bool) past.Version 
 }
 
 // mergeDeleteMarkers puts each delete marker in its place among its key's writes. The SDK returns the two in separate
-// lists.
+// lists, each with a key's newest first. The result keeps that order within a key; the keys come in any order.
 func (s *service) mergeDeleteMarkers(ctx context.Context, writes map[string][]past.Version, markers []past.Version) ([]past.Version, error) {
 	places := make([]int, len(markers))
 	group, ctx := errgroup.WithContext(ctx)
@@ -137,9 +138,11 @@ func (s *service) markerPosition(ctx context.Context, marker past.Version, write
 		if err != nil {
 			return 0, s.classify(err)
 		}
+		// A server that lists the marker again has ignored VersionIdMarker.
 		if slices.ContainsFunc(rest.DeleteMarkers, func(m types.DeleteMarkerEntry) bool { return aws.ToString(m.VersionId) == marker.ID }) {
 			return 0, errors.New("the store cannot list on from a version, so the order of the writes within a second is not known")
 		}
+		// The first write listed after the marker is the newest one that is older than it.
 		isOlder = func(write past.Version) bool {
 			return len(rest.Versions) > 0 && aws.ToString(rest.Versions[0].Key) == write.Key && aws.ToString(rest.Versions[0].VersionId) == write.ID
 		}
