@@ -1,7 +1,9 @@
-// Package kubernetes is the store behind plunge+k8s://. It keeps each key as a Secret in one namespace, and makes one
-// try at each request. It leaves retries and paging to package remote, and must not know what it holds.
+// Package kubernetes is the store behind plunge+k8s://. It keeps each key's value in a Secret of its own, all in one
+// namespace. The values are records, the documents in which plunge keeps each resource's state, and this package must
+// not know what is in them. It leaves retries, and the loop over a listing's pages, to package remote.
 //
-// A create fails if the Secret exists, and an update or a delete names the resourceVersion that was read.
+// A key's version is its Secret's resourceVersion. A create fails if the Secret exists. An update, or a delete that is
+// given a version, fails if the Secret has changed since that version.
 package kubernetes
 
 import (
@@ -26,6 +28,7 @@ const (
 	onlyMetadata = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 )
 
+// service is the [remote.Service] for one namespace. estate is the value of [estateLabel] on the Secrets it writes.
 type service struct {
 	client            *rest.RESTClient
 	namespace, estate string
@@ -35,7 +38,7 @@ func (s service) secrets(request *rest.Request) *rest.Request {
 	return request.Namespace(s.namespace).Resource("secrets")
 }
 
-// send makes one try. body and reply may be nil.
+// send sends body as JSON and decodes the response into reply, with client-go's retries off. Either may be nil.
 func send(ctx context.Context, request *rest.Request, body, reply any) error {
 	if body != nil {
 		encoded, err := json.Marshal(body)
@@ -87,6 +90,8 @@ func (s service) Delete(ctx context.Context, key string, seen stores.Version) er
 	return s.classifyWrite(ctx, send(ctx, s.secrets(s.client.Delete()).Name(nameOf(key)), options, nil))
 }
 
+// Page lists one page of the keys that begin with prefix. The cluster selects the Secrets of the prefix's folder by
+// label, and the rest of the prefix is matched here.
 func (s service) Page(ctx context.Context, prefix, token string) (page remote.Page, err error) {
 	label, value := folderOf(prefix)
 	request := s.secrets(s.client.Get()).SetHeader("Accept", onlyMetadata).Param("labelSelector", label+"="+value).Param("limit", pageSize)
@@ -142,6 +147,8 @@ func kindIn(err error) string {
 	return ""
 }
 
+// classifyWrite is [classify] for a create, an update or a delete. A Secret that has changed, already exists or is gone
+// is not as the caller last saw it, so each of these is [stores.ErrConflict].
 func (s service) classifyWrite(ctx context.Context, err error) error {
 	switch {
 	case apierrors.IsNotFound(err) && kindIn(err) == "namespaces":
@@ -157,6 +164,8 @@ func (s service) classifyWrite(ctx context.Context, err error) error {
 	return classify(err)
 }
 
+// classify turns client-go's error into one of package remote's, which tell it whether to try again. It returns nil for
+// nil.
 func classify(err error) error {
 	if answer, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		return remote.Classify(int(answer.ErrStatus.Code), answer.ErrStatus.Message)

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/dynamic"
-	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // as kubectl has it
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // lets a kubeconfig use the oidc auth provider, as kubectl does
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -18,7 +18,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/remote"
 )
 
-// Driver is how plunge opens a k8s:// URL.
+// Driver returns the driver for plunge+k8s://<namespace> URLs. What package remote calls a bucket is here a namespace,
+// and the URL's kubeconfig and context tell apart namespaces of the same name in different clusters.
 func Driver() remote.Driver {
 	return remote.Driver{
 		Keys:  []string{"kubeconfig", "context", "in_cluster", "estate"},
@@ -54,6 +55,8 @@ func open(_ context.Context, address remote.Address) (*remote.Bucket, error) {
 	return &remote.Bucket{Service: s, Location: remote.LocationOf(config.Host), Credentials: source + ", for " + config.Host, Fits: fits}, nil
 }
 
+// findCluster returns the configuration of the cluster that the URL selects. source tells the user where the
+// credentials came from.
 func findCluster(address remote.Address) (config *rest.Config, source string, err error) {
 	on, err := address.Switches("in_cluster")
 	if err != nil {

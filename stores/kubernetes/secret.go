@@ -19,7 +19,8 @@ const (
 	keyAnnotation = "plunge-key"
 	managerLabel  = "app.kubernetes.io/managed-by"
 	manager       = "plunge"
-	// estateLabel is the one that choudoufu's admission policy reads.
+	// estateLabel holds the URL's estate, or else the namespace. It is written for clusters that run the admission
+	// policy of choudoufu, a separate tool. plunge never reads it, so it does not keep two stores apart.
 	estateLabel = "tofu-estate"
 	// folderLabel is followed by a depth. A Secret has one such label for each folder that its key is in, since a
 	// listing can select only by labels.
@@ -30,6 +31,7 @@ const (
 )
 
 const (
+	// maxData is Kubernetes' limit on the size of a Secret's data.
 	maxData = 1 << 20
 	// compressAbove is the size above which a body is compressed. Smaller ones, which is most, can be read with kubectl
 	// alone.
@@ -49,9 +51,12 @@ func digest(text string) string {
 	return hex.EncodeToString(sum[:20])
 }
 
+// nameOf returns the name of a key's Secret. It is a hash, since a key may be too long for a name and may have
+// characters that a name cannot. The key itself is kept in [keyAnnotation].
 func nameOf(key string) string { return "plunge-" + digest(key) }
 
-// folderOf returns the label of the folder that a key or a prefix is in. At the top there is only the manager's.
+// folderOf returns the label that selects every Secret under the folder of a key or a prefix, which is the part before
+// its last slash. With no slash it returns the managed-by label, which all of plunge's Secrets have.
 func folderOf(key string) (label, value string) {
 	depth := strings.Count(key, "/")
 	if depth == 0 {
@@ -83,14 +88,15 @@ func encodeData(body []byte) (map[string][]byte, error) {
 	return map[string][]byte{compressedField: compressed}, nil
 }
 
-// fits reports whether a Secret can hold a record. It leaves room for the ownership and the claim that are added to the
-// record later.
+// fits reports whether a Secret can hold a record. It leaves room for two fields that plunge adds to the record later:
+// the ownership, which says what permits deleting the resource, and the claim, which names the run that is changing it.
 func fits(body []byte) bool {
 	const room = 4 << 10
 	data, err := encodeData(body)
 	return err == nil && len(data[compressedField]) <= maxData-room
 }
 
+// newSecret builds the Secret that holds body under key. seen is the resourceVersion to replace, or empty for a create.
 func newSecret(key, estate string, body []byte, seen stores.Version) (secret, error) {
 	labels := map[string]string{managerLabel: manager, estateLabel: estate}
 	for i, character := range key {
