@@ -1,8 +1,10 @@
 // Package gcs is the store behind plunge+gs://, on Google Cloud Storage. It finds the credentials, makes one try at
 // each request, and judges the bucket's settings. It leaves retries and paging to package remote, and must not know
-// what it holds.
+// what is inside an object.
 //
-// A version is an object's generation. Each write sends ifGenerationMatch, which is zero for a create.
+// A store is everything under one URL's prefix: the files of Pulumi's DIY backend, and plunge's own objects, which are
+// called records. A [stores.Version] is an object's generation. Each upload sends ifGenerationMatch, which is zero for
+// a create.
 package gcs
 
 import (
@@ -24,9 +26,10 @@ import (
 
 const pageSize = 1000
 
+// service is the [remote.Service] for one bucket.
 type service struct {
 	bucket *storage.BucketHandle
-	// client signs requests to the JSON API, whose address is api.
+	// client and api, the base URL of the JSON API, are for readBucket, which does not go through the SDK.
 	client *http.Client
 	api    string
 }
@@ -35,7 +38,8 @@ func versionOf(generation int64) stores.Version {
 	return stores.Version(strconv.FormatInt(generation, 10))
 }
 
-// objectAt returns the object's handle, with the condition that it is at the version seen.
+// objectAt returns the object's handle, with the condition that it is at the version seen. If seen is not a
+// generation, no object can be at that version, so the error is [stores.ErrConflict].
 func (s service) objectAt(key string, seen stores.Version) (*storage.ObjectHandle, error) {
 	generation, err := strconv.ParseInt(string(seen), 10, 64)
 	if err != nil || generation == 0 {
@@ -125,6 +129,8 @@ func isPolicyRefusal(item googleapi.ErrorItem) bool {
 	return item.Reason == "orgPolicyConstraintFailed"
 }
 
+// classify turns the SDK's error into one of package remote or package stores. It takes every "not found" for a missing
+// bucket, so a request for one key must use classifyForKey.
 func (s service) classify(err error) error {
 	answer, answered := errors.AsType[*googleapi.Error](err)
 	switch {

@@ -27,7 +27,8 @@ const (
 // Driver is how plunge opens a gs:// URL.
 func Driver() remote.Driver {
 	return remote.Driver{
-		// private_key_path, and any access_id but "-", are for signed URLs, of which plunge makes none.
+		// These are the query keys of Pulumi's DIY backend. access_id=- means the same as anonymous=true. Any other
+		// access_id, and private_key_path, are accepted and ignored: they are for signed URLs, and plunge makes none.
 		Keys:     []string{"anonymous", "access_id", "private_key_path", "universe_domain"},
 		Settings: []string{objectVersioning, noncurrentLifecycle, publicAccessPrevention, uniformAccess, listIsolation},
 		Place:    func(query url.Values) []string { return []string{query.Get("universe_domain")} },
@@ -44,7 +45,7 @@ func open(ctx context.Context, address remote.Address) (*remote.Bucket, error) {
 	client, source := &http.Client{Transport: remote.Transport()}, "none"
 	if !on["anonymous"] && address.Query.Get("access_id") != "-" {
 		var tokens oauth2.TokenSource
-		// The source keeps the context for each later token.
+		// The token source uses this context for every refresh, so it must outlive the call to open.
 		if tokens, source, err = findTokens(context.WithoutCancel(ctx), emulator != "", universe); err != nil {
 			return nil, err
 		}
@@ -73,7 +74,8 @@ func open(ctx context.Context, address remote.Address) (*remote.Bucket, error) {
 	}, nil
 }
 
-// locationOf returns the [remote.Bucket.Location] for the address of the JSON API that the SDK has chosen.
+// locationOf returns the [remote.Bucket.Location] for the address of the JSON API that the SDK has chosen. It is
+// empty for Google's public service, where a bucket's name is unique.
 func locationOf(api string) string {
 	location := strings.TrimSuffix(remote.LocationOf(api), "/storage/v1")
 	if strings.HasSuffix(location, ".googleapis.com") {
@@ -83,7 +85,8 @@ func locationOf(api string) string {
 }
 
 // findTokens looks for credentials where Pulumi's DIY backend does, in the same order. For an emulator it takes only a
-// token from the environment, so that real credentials are not sent there.
+// token from the environment, so that real credentials are not sent there. source tells the user where the credentials
+// came from.
 func findTokens(ctx context.Context, emulator bool, universe string) (tokens oauth2.TokenSource, source string, err error) {
 	token, inline := os.Getenv(tokenVariable), os.Getenv(credentialsVariable)
 	if token != "" && (emulator || inline == "") {
@@ -98,8 +101,8 @@ func findTokens(ctx context.Context, emulator bool, universe string) (tokens oau
 	if source = credentialsVariable; inline != "" {
 		found, err = google.CredentialsFromJSONWithParams(ctx, []byte(inline), parameters) //nolint:staticcheck // the user's own, of any type
 	} else {
-		// This is the scope that the DIY backend asks for. With the narrower one, a service account may not impersonate
-		// another.
+		// This is the scope that the DIY backend asks for. The read-write scope of storage does not allow
+		// impersonating a service account.
 		source, parameters.Scopes = "application default credentials", []string{jsonapi.CloudPlatformScope}
 		found, err = google.FindDefaultCredentialsWithParams(ctx, parameters)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/remote"
 )
 
+// The names of the checks on a bucket. A user waives one by naming it in allow_insecure or PLUNGE_ALLOW_INSECURE.
 const (
 	objectVersioning       = "object_versioning"
 	noncurrentLifecycle    = "noncurrent_lifecycle"
@@ -24,7 +25,8 @@ const (
 	listIsolation          = "list_isolation"
 )
 
-// inspections read the bucket in the API's own types, which encode to the JSON that gcloud takes back.
+// inspections returns the checks on the bucket. They use the JSON API's own types, so that a suggested fix can repeat
+// the lifecycle rules in the JSON that gcloud accepts.
 func (s service) inspections(address remote.Address) []remote.Inspection {
 	return []remote.Inspection{{
 		Settings: []string{objectVersioning, noncurrentLifecycle, publicAccessPrevention, uniformAccess}, MayDestroy: true,
@@ -69,7 +71,8 @@ func judge(bucket *jsonapi.Bucket, address remote.Address) (findings []remote.Fi
 	return findings
 }
 
-// judgeLifecycle checks the bucket's lifecycle rules. The command that it suggests repeats all of them, since it
+// judgeLifecycle checks that no lifecycle rule deletes the store's current objects, and that some rule expires the
+// noncurrent versions of all its records. The command that it suggests repeats every harmless rule, since gcloud
 // replaces the whole list.
 func judgeLifecycle(rules []*jsonapi.BucketLifecycleRule, address remote.Address) []remote.Finding {
 	var destructive []string
@@ -108,18 +111,21 @@ func deletes(rule *jsonapi.BucketLifecycleRule) bool {
 	return rule.Action != nil && strings.EqualFold(rule.Action.Type, storage.DeleteAction)
 }
 
+// applies reports whether a rule has no prefix, or has one that passes the test to for the folder named by records. The
+// test is [remote.Covers] to ask about every key in the folder, or [remote.MayReach] to ask about any key in it.
 func applies(when jsonapi.BucketLifecycleRuleCondition, to func(prefix, records string) bool, records string) bool {
 	return len(when.MatchesPrefix) == 0 || slices.ContainsFunc(when.MatchesPrefix, func(prefix string) bool { return to(prefix, records) })
 }
 
-// mayReach reports whether a key in the folder can meet a rule's conditions. mayEndIn says how those keys end.
+// mayReach reports whether a key in the folder can meet a rule's conditions. mayEndIn reports whether such a key can
+// have a given suffix.
 func mayReach(when jsonapi.BucketLifecycleRuleCondition, folder string, mayEndIn func(suffix string) bool) bool {
 	return applies(when, remote.MayReach, folder) && !needsCustomTime(when) && remote.MayHaveSize(when.SizeAboveBytes, when.SizeBelowBytes) &&
 		(len(when.MatchesSuffix) == 0 || slices.ContainsFunc(when.MatchesSuffix, mayEndIn))
 }
 
-// mayReachStore reports whether a rule can match a record, or is for the whole store and can match one of
-// the DIY backend's files, such as a checkpoint.
+// mayReachStore reports whether a rule can match a record or one of the DIY backend's files, such as a checkpoint. The
+// files count only if the rule's prefixes also reach the records, as a prefix for the whole store does.
 func mayReachStore(when jsonapi.BucketLifecycleRuleCondition, address remote.Address) bool {
 	return mayReach(when, address.Records, remote.RecordMayEndIn) ||
 		applies(when, remote.MayReach, address.Records) && mayReach(when, address.Root+".pulumi/stacks/", remote.FileMayEndIn)
@@ -153,6 +159,7 @@ func (s service) findOtherStore(ctx context.Context, address remote.Address) []r
 	folder := strings.TrimPrefix(address.Records, address.Root)
 	// "0" is the character after "/".
 	for _, side := range []storage.Query{{EndOffset: address.Records}, {StartOffset: strings.TrimSuffix(address.Records, "/") + "0"}} {
+		// A stack has a record named "secrets", so such a key is the sign of a store.
 		side.MatchGlob = "**" + folder + "stacks/*/*/secrets"
 		page, err := s.page(ctx, &side, "")
 		if errors.Is(err, remote.ErrDenied) {

@@ -51,7 +51,8 @@ func retentionRules(rules []*jsonapi.BucketLifecycleRule, prefix string, now tim
 	return found
 }
 
-// cutOff is the earlier of an age and a date, since a version has to meet both. Either may be absent.
+// cutOff is the earlier of an age and a date, since a version has to meet both. If both are absent, it is the
+// zero time, which a [past.Rule] takes for no condition.
 func cutOff(now time.Time, days int64, date string) time.Time {
 	byAge := past.DaysBefore(now, float64(days))
 	if byDate, err := time.Parse(time.DateOnly, date); err == nil && (byAge.IsZero() || byDate.Before(byAge)) {
@@ -71,7 +72,7 @@ func (s service) VersionPage(ctx context.Context, prefix, token string) (page []
 	return page, next, err
 }
 
-// Order sorts by time, since a later generation need not have a greater number.
+// Order puts the oldest version first. It sorts by time, since a later generation need not have a greater number.
 func (service) Order(listed []past.Version) {
 	slices.SortFunc(listed, func(a, b past.Version) int { return cmp.Or(a.Written.Compare(b.Written), strings.Compare(a.ID, b.ID)) })
 }
