@@ -1,5 +1,7 @@
-// Package azure lists a stack's marked objects on Azure, with Resource Manager's lists. It signs in as the provider
-// would. It only reads, and must not know of records or of what is done with a listing.
+// Package azure asks Azure Resource Manager for the resources and resource groups that carry a stack's marker, which is
+// the tag by which plunge names an object's stack. It signs in as the azure or azure-native provider would.
+//
+// It only reads, and must not know of the stack's state or of what is done with the objects that it finds.
 package azure
 
 import (
@@ -23,9 +25,12 @@ import (
 
 const groupsAtOnce = 8
 
-// List is the [listers.List] of azure and azure-native.
+// List is the [listers.List] of azure and azure-native. It searches the provider's subscription only. A failure is
+// returned in the listing as a [listers.Gap], which says what could not be listed and why. An object that the caller may
+// not read causes no gap, because Azure silently leaves it out.
 func List(ctx context.Context, request listers.Request) listers.Listing {
 	return survey.Run(ctx, request, func(ctx context.Context, found *survey.Survey, settings settings) error {
+		// Report the configured subscription even if signing in fails. If none is configured, the Azure CLI may supply it.
 		found.SetScope(listers.Scope{Account: settings.subscription()})
 		account, err := settings.signIn(ctx, request.Package, found)
 		if err != nil {
@@ -42,6 +47,7 @@ func List(ctx context.Context, request listers.Request) listers.Listing {
 		}
 		l := lister{clients: clients, found: found,
 			filter: fmt.Sprintf("tagName eq '%s' and tagValue eq '%s'", markers.StackKey, strings.ReplaceAll(request.Stack, "'", "''"))}
+		// A failure to list the resource groups is a gap for that one type, which is named as in [listers.Type.Native].
 		groupType := "azurerm_resource_group"
 		if request.Package == "azure-native" {
 			groupType = "azure-native:resources:ResourceGroup"
@@ -57,6 +63,7 @@ type lister struct {
 	found   *survey.Survey
 }
 
+// listGroups adds the marked resource groups themselves. Unlike a filtered list of resources, this one includes the tags.
 func (l lister) listGroups(ctx context.Context) error {
 	pages := l.clients.NewResourceGroupsClient().NewListPager(&armresources.ResourceGroupsClientListOptions{Filter: &l.filter})
 	return describeFailure(survey.EachPage(ctx, pages.More, pages.NextPage, func(page armresources.ResourceGroupsClientListResponse) {
@@ -79,6 +86,7 @@ func (l lister) listResources(ctx context.Context) error {
 	case err != nil:
 		return err
 	case groups[""]:
+		// A marked object is in no known resource group, so only a full list of the subscription gives its tags.
 		return l.listSubscription(ctx, nil, l.addObjects)
 	}
 	var lists errgroup.Group
@@ -89,7 +97,8 @@ func (l lister) listResources(ctx context.Context) error {
 	return lists.Wait()
 }
 
-// groupOf returns "" for an object that is in no resource group.
+// groupOf returns the name of the resource group in an ID, in lower case because Azure's spelling of it varies. It
+// returns "" if the object is in no resource group, or if the ID is missing or cannot be parsed.
 func groupOf(id *string) string {
 	if id == nil {
 		return ""
@@ -111,7 +120,7 @@ func (l lister) listGroup(ctx context.Context, group string) error {
 	pages := l.clients.NewClient().NewListByResourceGroupPager(group, nil)
 	err := survey.EachPage(ctx, pages.More, pages.NextPage, func(page armresources.ClientListByResourceGroupResponse) { l.addObjects(page.Value) })
 	if answer, ok := errors.AsType[*azcore.ResponseError](err); ok && answer.ErrorCode == "ResourceGroupNotFound" {
-		return nil
+		return nil // The group has been deleted, so there is nothing in it to miss.
 	}
 	return describeFailure(err, "Microsoft.Resources/subscriptions/resourceGroups/resources/read")
 }
@@ -122,6 +131,7 @@ func (l lister) addObjects(resources []*armresources.GenericResourceExpanded) {
 	}
 }
 
+// addObject passes an object to the survey, which keeps it only if its tags have this stack's marker.
 func (l lister) addObject(id *string, given map[string]*string) {
 	tags := map[string]string{}
 	for name, value := range given {
@@ -134,7 +144,8 @@ func (l lister) addObject(id *string, given map[string]*string) {
 	}
 }
 
-// describeFailure turns the error of a list into the reason for a gap. action is the permission that the list needs.
+// describeFailure shortens an error response from Azure to the reason that the user is given in a [listers.Gap]. action
+// is the permission that the request needs. Any other error, or nil, is returned as it is.
 func describeFailure(err error, action string) error {
 	answer, answered := errors.AsType[*azcore.ResponseError](err)
 	switch {

@@ -19,7 +19,8 @@ import (
 
 type method int
 
-// The ways to sign in, in the order in which the providers choose one.
+// The ways to sign in. If several are configured, [settings.identity] chooses among them in the providers' order.
+// byDefaultChain is the SDK's DefaultAzureCredential, and byPipeline is OIDC with an Azure Pipelines service connection.
 const (
 	byDefaultChain method = iota + 1
 	byCertificate
@@ -49,6 +50,8 @@ func (i identity) secrets() []string {
 	return []string{i.secret, i.certificatePassword, i.oidcToken, i.requestToken}
 }
 
+// identity chooses how to sign in for the provider package pkg, which is azure or azure-native. Even with an error it
+// returns the values that it has read, so that the caller can mask the secrets among them.
 func (s settings) identity(pkg string) (identity, error) {
 	var failures error
 	valueOrFile := func(value, path string) string {

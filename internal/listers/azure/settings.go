@@ -45,7 +45,8 @@ type account struct {
 	credential   azcore.TokenCredential
 }
 
-// signIn gets a token before anything is listed, so that a failure to sign in is reported once.
+// signIn works out the provider's cloud and subscription, and gets a token before anything is listed, so that a failure
+// to sign in is reported once. It tells found the provider's secrets, which are then masked in the listing's errors.
 func (s settings) signIn(ctx context.Context, pkg string, found *survey.Survey) (account, error) {
 	who, err := s.identity(pkg)
 	found.AddSecrets(who.secrets()...)
@@ -89,7 +90,8 @@ func (t fixedToken) GetToken(context.Context, policy.TokenRequestOptions) (azcor
 
 type cliAccount struct{ ID, EnvironmentName string }
 
-// showCLIAccount returns that subscription, or the CLI's current one.
+// showCLIAccount asks the Azure CLI for the ID and the cloud of the given subscription, or of its current one if none
+// is given.
 func showCLIAccount(ctx context.Context, subscription string) (cliAccount, error) {
 	show := exec.CommandContext(ctx, "az", "account", "show", "--output=json")
 	if subscription != "" {
