@@ -54,10 +54,12 @@ func (s settings) ownCredentials() (*auth.Credentials, error) {
 	return nil, errors.New("the provider's credentials are neither a key nor the path of one")
 }
 
-// signIn gets a token before anything is listed, so that a failure to sign in is reported once.
+// signIn gets a token before anything is listed, so that a failure to sign in is reported once. It has the token masked in
+// the errors that the listing reports.
 func signIn(ctx context.Context, own *auth.Credentials, found *survey.Survey) error {
 	token, err := own.Token(ctx)
 	if err != nil {
+		// After these words the SDK quotes what a credential helper printed, which may be a secret.
 		return fmt.Errorf("sign in to Google Cloud: %w", survey.CutAt(err, "unable to parse"))
 	}
 	found.AddSecrets(token.Value)

@@ -1,5 +1,8 @@
-// Package gcp lists a stack's marked objects on Google Cloud, with Cloud Asset Inventory and a few services' own lists.
-// It signs in as the provider would. It only reads, and must not know of records or of what is done with a listing.
+// Package gcp finds a stack's objects on Google Cloud by the plunge-stack label that plunge put on them. It signs in as
+// the stack's gcp provider would, and searches Cloud Asset Inventory. Since the inventory lags behind, it can also ask
+// Cloud Storage and Pub/Sub directly for their buckets, topics and subscriptions.
+//
+// It only reads. It must not know of the stack's state, or of what is done with the objects that it finds.
 package gcp
 
 import (
@@ -22,12 +25,14 @@ import (
 
 const attempts = 5
 
-// List is the [listers.List] of gcp.
+// List is the [listers.List] for the gcp provider. It looks in the provider's project and in the request's other projects.
+// It returns no error: whatever it could not list is reported, with the reason, as a [listers.Gap] in the listing.
 func List(ctx context.Context, request listers.Request) listers.Listing {
 	return survey.Run(ctx, request, func(ctx context.Context, found *survey.Survey, settings settings) error {
 		scope := settings.scope()
 		found.SetScope(scope)
-		// The value goes into a query. A valid label has no character that the query language would take for syntax.
+		// request.Stack goes unquoted into the inventory's query. A valid label value has no character that the query
+		// language would take for syntax.
 		if !regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`).MatchString(request.Stack) {
 			return fmt.Errorf("%q cannot be a label's value", request.Stack)
 		}
@@ -55,8 +60,9 @@ type lister struct {
 	found          *survey.Survey
 }
 
-// list asks the inventory, and also the own lists of the wanted types that have one. A type gets a gap only if neither
-// could list it.
+// list searches the inventory for objects of every type. For buckets, topics and subscriptions, if their Terraform type
+// is among types, it also calls the service's own list API, which has the new objects that the inventory still lacks.
+// Either source is enough, so a type is reported as a gap only if neither could list it.
 func (l lister) list(ctx context.Context, types []string) {
 	inventoryErr := l.inventory(ctx)
 	missed := listers.GCPInventoryTypes()
@@ -83,7 +89,8 @@ type listCall[Call, Page any] interface {
 	Do(...googleapi.CallOption) (Page, error)
 }
 
-// eachPage fetches the pages of a list that needs the permission. visit returns its page's token for the next one.
+// eachPage fetches every page of a list and passes it to visit, which returns the token of the next page, or "" after the
+// last. permission is the IAM permission that the call needs, and is only used to describe a failure.
 func eachPage[Page any, Call listCall[Call, Page]](ctx context.Context, permission string, call Call, visit func(Page) (next string)) error {
 	for token := ""; ; {
 		page, err := retry(ctx, call.PageToken(token).Do)
@@ -96,7 +103,7 @@ func eachPage[Page any, Call listCall[Call, Page]](ctx context.Context, permissi
 	}
 }
 
-// retry makes a call again after a failure that may pass, which Google's generated clients do not do by themselves.
+// retry repeats a call after a temporary failure, which Google's generated clients do not do by themselves.
 func retry[Answer any](ctx context.Context, do func(...googleapi.CallOption) (Answer, error)) (Answer, error) {
 	// The first pause is up to half a second, and each next one may be twice as long.
 	pauses := &backoff.ExponentialBackOff{InitialInterval: 250 * time.Millisecond, RandomizationFactor: 1, Multiplier: 2, MaxInterval: 4 * time.Second}
@@ -109,7 +116,7 @@ func retry[Answer any](ctx context.Context, do func(...googleapi.CallOption) (An
 	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(attempts))
 }
 
-// isTemporary reports whether a failure may not happen again.
+// isTemporary reports whether Google Cloud answered with a rate limit or a server error.
 func isTemporary(err error) bool {
 	answer, answered := errors.AsType[*googleapi.Error](err)
 	return answered && (answer.Code == http.StatusTooManyRequests || answer.Code >= 500 ||
@@ -125,8 +132,9 @@ func hasReason(answer *googleapi.Error, reasons ...string) bool {
 		})
 }
 
-// describeFailure turns the error of a call that needs the permission into the reason for a gap. A 403 does not always
-// mean that the permission is missing: an API that is switched off answers so too.
+// describeFailure rewords a call's error for the user. permission is the IAM permission that the call needs. The result is
+// a [survey.Denied] only if a permission is missing, which a 403 does not always mean: a disabled API or a rate limit can
+// answer with one too.
 func describeFailure(err error, permission string) error {
 	answer, answered := errors.AsType[*googleapi.Error](err)
 	switch {

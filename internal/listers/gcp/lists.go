@@ -11,6 +11,7 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
+// inventory adds the stack's objects that Cloud Asset Inventory knows of in the project.
 func (l lister) inventory(ctx context.Context) error {
 	service, err := open(ctx, l.connection, "cloudAsset", cloudasset.NewService)
 	if err != nil {
@@ -20,13 +21,16 @@ func (l lister) inventory(ctx context.Context) error {
 		Query("labels." + markers.StackKey + ":" + l.stack).ReadMask("name,project,labels").PageSize(500)
 	return eachPage(ctx, "cloudasset.assets.searchAllResources", search, func(page *cloudasset.SearchAllResourcesResponse) string {
 		for _, asset := range page.Results {
-			// Some services name the project by its number, which the provider would take for another project.
+			// Some services name the project by its number. Its ID is put in instead, since the provider would take the
+			// number for another project when it reads the object.
 			l.found.AddObject(strings.Replace(asset.Name, ".com/"+asset.Project+"/", ".com/projects/"+l.project+"/", 1), asset.Labels)
 		}
 		return page.NextPageToken
 	})
 }
 
+// buckets adds the stack's buckets, named as the inventory names them so that one found by both is listed once. Like
+// topics and subscriptions, it fetches all that the project has, and AddObject keeps those with the stack's label.
 func (l lister) buckets(ctx context.Context) error {
 	service, err := open(ctx, l.connection, "storage", storage.NewService)
 	if err != nil {

@@ -37,6 +37,7 @@ func (s *settings) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, &s.all)
 }
 
+// scope returns the provider's project (as Account), region and zone. If no region is set, it is that of the zone.
 func (s settings) scope() listers.Scope {
 	scope := listers.Scope{
 		Account: s.Project.OrEnv("GOOGLE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT", "CLOUDSDK_CORE_PROJECT"),
@@ -49,7 +50,8 @@ func (s settings) scope() listers.Scope {
 	return scope
 }
 
-// endpoints returns the custom ones, by the service's name in lower case.
+// endpoints returns the provider's custom endpoints, by the service's name in lower case. A setting such as
+// cloudAssetCustomEndpoint takes precedence over its variable, GOOGLE_CLOUD_ASSET_CUSTOM_ENDPOINT.
 func (s settings) endpoints() map[string]string {
 	urls := map[string]string{}
 	set := func(key, url string) {
@@ -102,7 +104,8 @@ func (s settings) connect(ctx context.Context, found *survey.Survey) (connection
 // googleEndpoint matches an endpoint of Google's own, such as a regional or a private one.
 var googleEndpoint = regexp.MustCompile(`(?i)^https://[a-z0-9.-]+\.googleapis\.com(:443)?(/|$)`)
 
-// outsideGoogle reports whether any endpoint may be an emulator's, whose credentials must not be sent to Google.
+// outsideGoogle reports whether any custom endpoint is not Google's. The provider may then be set up for an emulator, with
+// credentials that must not be sent to Google.
 func (c connection) outsideGoogle() bool {
 	for _, url := range c.endpoints {
 		if !googleEndpoint.MatchString(url) {
@@ -112,7 +115,9 @@ func (c connection) outsideGoogle() bool {
 	return false
 }
 
-// open makes a service's client. The service is named as in the provider's setting for its endpoint.
+// open makes a service's client. service is the start of the provider's setting for its endpoint, such as "cloudAsset" for
+// cloudAssetCustomEndpoint. If any endpoint is outside Google, open refuses a service that has no custom endpoint, since
+// its calls would go to the real Google Cloud.
 func open[Service any](ctx context.Context, c connection, service string,
 	newService func(context.Context, ...option.ClientOption) (*Service, error),
 ) (*Service, error) {
