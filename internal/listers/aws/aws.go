@@ -1,5 +1,7 @@
-// Package aws lists a stack's marked objects on AWS, with the Resource Groups Tagging API and IAM's own lists. It signs
-// in as the provider would. It only reads, and must not know of records or of what is done with a listing.
+// Package aws lists a stack's marked objects on AWS: those whose plunge-stack tag names the stack. It finds its
+// credentials and endpoints as the Pulumi provider would, so that it looks in the same account.
+//
+// It only reads. It must not know what the stack's state holds, or what is done with a listing.
 package aws
 
 import (
@@ -24,11 +26,16 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// List is the [listers.List] of aws and aws-native.
+// List is the [listers.List] of the aws and aws-native providers.
+//
+// It asks the Resource Groups Tagging API in the provider's region and in each requested one. The requested types that
+// belong to no region get calls of their own: IAM's go to IAM, and the others to the tagging API of one fixed region.
+// What cannot be listed is reported as a [listers.Gap], beside whatever the other calls found.
 func List(ctx context.Context, request listers.Request) listers.Listing {
 	return survey.Run(ctx, request, func(ctx context.Context, found *survey.Survey, settings settings) error {
 		found.AddSecrets(settings.secrets()...)
 		config, err := settings.load(ctx, request.Package)
+		// The scope is set before the error is checked, since even a failed listing reports as much of it as is known.
 		scope := listers.Scope{Partition: partitionOf(config.Region).name, Region: config.Region}
 		found.SetScope(scope)
 		if err != nil {
@@ -59,7 +66,8 @@ func List(ctx context.Context, request listers.Request) listers.Listing {
 	})
 }
 
-// globalKinds returns the requested types that no region holds, by their kind of ARN.
+// globalKinds returns the requested types that belong to no region, grouped by kind. A kind is the service and the
+// resource type in an ARN, such as "iam:role". Several Pulumi types can share one.
 func globalKinds(request listers.Request) map[string][]string {
 	kinds := map[string][]string{}
 	for _, native := range request.Types {

@@ -51,6 +51,7 @@ func newSTS(config sdk.Config, region string) *sts.Client {
 	return sts.NewFromConfig(config, func(o *sts.Options) { o.Region = cmp.Or(region, o.Region) })
 }
 
+// byCaller returns the role's credentials, which it gets by calling AssumeRole with the client's own.
 func (r role) byCaller(client *sts.Client, duration time.Duration) sdk.CredentialsProvider {
 	return stscreds.NewAssumeRoleProvider(client, r.RoleARN, func(o *stscreds.AssumeRoleOptions) {
 		o.RoleSessionName, o.Duration = r.SessionName, duration

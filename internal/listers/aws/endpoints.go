@@ -21,7 +21,8 @@ type endpoints struct {
 	byService map[string]string
 	// general is for every service that has none of its own.
 	general string
-	// skipsSignIn is set for a provider that is told never to ask AWS who it is.
+	// skipsSignIn is set if skipCredentialsValidation and skipRequestingAccountId are both on, as is usual with an
+	// emulator. The provider then never checks its credentials with STS.
 	skipsSignIn bool
 }
 
@@ -76,7 +77,9 @@ func customEndpoints(ctx context.Context, s settings, loaded sdk.Config) endpoin
 var amazonSTS = regexp.MustCompile(`(?i)^(https://)?([a-z0-9-]+\.)?sts(-fips)?\.([a-z0-9-]+\.){0,2}(amazonaws\.com(\.cn)?|api\.aws)(:443)?/?$`)
 
 // outsideAWS reports whether the provider's credentials are for an emulator or another vendor, and so must
-// not be sent to AWS. A provider that signs in at AWS has an account there, whatever its other endpoints.
+// not be sent to AWS. A custom endpoint for STS decides this by its host. Without one, a provider that checks its
+// credentials does so at AWS and has an account there, whatever its other endpoints. A provider that skips the check is
+// taken to be outside AWS if any service has an endpoint of its own.
 func (e *endpoints) outsideAWS() bool {
 	if url := e.byService["sts"]; url != "" {
 		return !amazonSTS.MatchString(url)
@@ -92,7 +95,8 @@ func (service noEndpoint) Error() string {
 }
 
 // ResolveEndpoint returns the custom endpoint that is set for the service, or the one that is set for all. If there is
-// none, the SDK sends the request to AWS. That is refused for a listing whose credentials are from outside AWS.
+// none, the SDK sends the request to AWS. When the credentials are from outside AWS, that is refused for the tagging API
+// and IAM, which the provider itself may never call. The calls that fetch credentials go where the provider's would.
 //
 //nolint:staticcheck // See [settings.load].
 func (e *endpoints) ResolveEndpoint(service, region string, _ ...any) (sdk.Endpoint, error) {
@@ -107,6 +111,7 @@ func (e *endpoints) ResolveEndpoint(service, region string, _ ...any) (sdk.Endpo
 	if !strings.Contains(url, "://") {
 		url = "https://" + url
 	}
+	// In the commercial partition, IAM's requests are signed for us-east-1, whatever the provider's region.
 	if key == "iam" && partitionOf(region).name == "aws" {
 		region = partitionOf(region).home
 	}

@@ -51,6 +51,7 @@ func (l lister) listIAM(ctx context.Context, kind string) error {
 	return group.Wait()
 }
 
+// listWithTags lists the marked roles or users with GetAccountAuthorizationDetails, whose pages include the tags.
 func (l lister) listWithTags(ctx context.Context, client *iam.Client, entity types.EntityType) error {
 	pages := iam.NewGetAccountAuthorizationDetailsPaginator(client,
 		&iam.GetAccountAuthorizationDetailsInput{Filter: []types.EntityType{entity}, MaxItems: fullPage})
@@ -64,6 +65,8 @@ func (l lister) listWithTags(ctx context.Context, client *iam.Client, entity typ
 	}), "iam:GetAccountAuthorizationDetails")
 }
 
+// addIAMObject adds an object to the listing only if it has the stack's tag. IAM cannot filter by tag, so every object
+// is passed here, and [survey.Survey.AddObject] drops the others.
 func (l lister) addIAMObject(arn *string, list []types.Tag) {
 	tags := map[string]string{}
 	for _, tag := range list {

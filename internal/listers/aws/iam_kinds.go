@@ -10,7 +10,7 @@ import (
 // iamKind holds the calls that list one kind of IAM object and read one object's tags. IAM's lists do not include the
 // tags.
 type iamKind struct {
-	// singular and plural are as in the names of those calls.
+	// singular and plural spell the permissions that a failure names: iam:List<singular>Tags and iam:List<plural>.
 	singular, plural string
 	list             func(context.Context, *iam.Client) (arns []*string, err error)
 	// tags reads only one page, since an object has at most 50 tags.

@@ -7,7 +7,8 @@ import (
 
 type partition struct {
 	regionPrefix, name string
-	// home is the region whose tagging API has Route 53's and CloudFront's objects.
+	// home is the region whose tagging API has Route 53's and CloudFront's objects. Where it is empty, the
+	// provider's own region is asked.
 	home string
 }
 

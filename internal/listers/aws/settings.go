@@ -26,8 +26,11 @@ import (
 	"github.com/plunge-iac/plunge/internal/listers/survey"
 )
 
-// settings are the configuration of pulumi-aws in any version, of the dynamically bridged provider, and of aws-native.
-// The fields' names differ from the keys only in letter case.
+// settings are the parts of a provider's configuration that decide how to reach AWS. [survey.Run] decodes them from
+// JSON, whose keys differ from the fields' names only in letter case.
+//
+// They cover pulumi-aws in any version, Terraform's AWS provider as added with "pulumi package add", and aws-native.
+// These name some settings differently, which is why there are both singular and plural fields.
 type settings struct {
 	Region, STSRegion, Profile  string
 	AccessKey, SecretKey, Token string
@@ -48,6 +51,7 @@ type settings struct {
 	SkipMetadataAPICheck, SkipCredentialsValidation, SkipRequestingAccountID survey.Text
 }
 
+// secrets returns the values to mask in error messages. A proxy's URL is among them since it may hold a password.
 func (s settings) secrets() []string {
 	secrets := []string{s.SecretKey, s.Token, s.HTTPProxy, s.HTTPSProxy}
 	for _, identity := range s.webIdentities() {
@@ -68,7 +72,8 @@ func (s settings) load(ctx context.Context, pkg string) (sdk.Config, error) {
 		return partial, err
 	}
 	// The endpoints are given as a resolver. Unlike a client's own endpoint, that also applies to the STS client which
-	// the SDK makes for a profile's role.
+	// the SDK makes for a profile's role. The resolver starts empty and is filled in below, since some endpoints come
+	// from the profile that this call loads.
 	var custom endpoints
 	loaded, err := sdkconfig.LoadDefaultConfig(ctx, append(options, sdkconfig.WithEndpointResolverWithOptions(&custom))...) //nolint:staticcheck
 	if err != nil {
