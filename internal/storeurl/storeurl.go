@@ -157,13 +157,13 @@ func (u URL) Matches(text, workDir string) bool {
 	return err == nil && other.Place() == u.Place()
 }
 
-var password = regexp.MustCompile(`(://[^/?#:@]*:)[^?#]*@`)
+// password matches one that has a slash in it, or a question mark or a hash, which the user has forgotten to escape.
+var password = regexp.MustCompile(`(://[^/?#:@]*:)([^?#]*|[^/=]*)@`)
 
 // Redact hides what may be credentials in a backend's URL, for messages: a password, and the value of
 // any query key that no store has.
 func Redact(text string) string {
-	start, query, hasQuery := strings.Cut(text, "?")
-	start = password.ReplaceAllString(start, "${1}xxxxx@")
+	start, query, hasQuery := strings.Cut(password.ReplaceAllString(text, "${1}xxxxx@"), "?")
 	if !hasQuery {
 		return start
 	}

@@ -131,3 +131,9 @@ func TestTheCommandThatCreatesABucketHasAWholeEndpoint(t *testing.T) {
 		require.Contains(t, u.createCommand(), want)
 	}
 }
+
+func TestAPasswordIsRedactedWhateverItHasInIt(t *testing.T) {
+	for _, password := range []string{"plain", "pa#ss", "pa?ss", "pa/ss", "pa@ss", "pa=ss"} {
+		require.Equal(t, "s3://user:xxxxx@bucket/path?region=r", Redact("s3://user:"+password+"@bucket/path?region=r"))
+	}
+}
