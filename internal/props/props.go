@@ -1,7 +1,9 @@
 // Package props reads and edits resource properties in the form that provider calls carry them, where any value may be
-// wrapped as a secret or an output, or be unknown. A path is property names joined by dots.
+// wrapped as a secret or an output, or be unknown. A path is property names joined by dots; it cannot index a list,
+// or name a key that has a dot in it.
 //
-// It must not know of markers, records or any particular resource type.
+// It must not know of markers (the tags that plunge puts on live objects), of records (a resource's stored state), or
+// of any particular resource type.
 package props
 
 import (
@@ -64,6 +66,7 @@ func Text(properties *structpb.Struct, path string) string {
 
 // Place returns the unwrapped value at a path, for the caller to change in place. It adds any maps that are missing on
 // the way, and the value itself as null. It returns nil if the path leads through something that is not a map.
+// Any wrappers stay in the properties, so a secret that is changed this way is still a secret.
 func Place(properties *structpb.Struct, path string) *structpb.Value {
 	value := structpb.NewStructValue(properties)
 	for name := range strings.SplitSeq(path, ".") {
@@ -104,8 +107,9 @@ func parentOf(properties *structpb.Struct, path string) (parent *structpb.Struct
 	return properties, path
 }
 
-// InsertInPlace inserts each of the items into the list, at the index that it has in items, or at the end if the list
-// is too short. A null in items is only a placeholder, and is skipped.
+// InsertInPlace puts items that were left out of a list back at their positions, and returns the longer list. Each goes
+// at the index that it has in items, or at the end if the list is too short. A null in items stands for a member that
+// was not left out, and is skipped. As with [slices.Insert], the list's array may be overwritten.
 func InsertInPlace(list, items []*structpb.Value) []*structpb.Value {
 	for i, item := range items {
 		if !IsAbsent(item) {
@@ -115,7 +119,8 @@ func InsertInPlace(list, items []*structpb.Value) []*structpb.Value {
 	return list
 }
 
-// IsEmpty reports whether a value is a map or a list with nothing in it.
+// IsEmpty reports whether a value is a map or a list with nothing in it. A map with only [DefaultsKey] counts as
+// empty. A wrapped map is looked into, but a wrapped list is never empty unless the caller unwraps it first.
 func IsEmpty(value *structpb.Value) bool {
 	if object := Object(value); object != nil {
 		return len(object.Fields) == 0 || len(object.Fields) == 1 && object.Fields[DefaultsKey] != nil
@@ -123,7 +128,7 @@ func IsEmpty(value *structpb.Value) bool {
 	return value.GetListValue() != nil && len(value.GetListValue().Values) == 0
 }
 
-// IsAbsent reports whether a value is missing or null.
+// IsAbsent reports whether a value is missing or null. It does not unwrap the value, so a secret null is not absent.
 func IsAbsent(value *structpb.Value) bool {
 	_, isNull := value.GetKind().(*structpb.Value_NullValue)
 	return isNull || value.GetKind() == nil

@@ -20,8 +20,11 @@ func Secret(value *structpb.Value) *structpb.Value {
 	return structpb.NewStructValue(&structpb.Struct{Fields: map[string]*structpb.Value{sig.Key: structpb.NewStringValue(sig.Secret), "value": value}})
 }
 
-// KeepSecrets wraps as a secret, in place, each output whose input of the same name is a secret. A list is wrapped
-// whole if any of its members is.
+// KeepSecrets wraps as a secret each value in outputs whose counterpart in inputs is a secret, in nested maps too. A
+// list is wrapped whole if its counterpart has a secret anywhere in it. Only outputs is changed.
+//
+// A provider may return a secret unwrapped. The engine wraps it again after its own calls, and this does the same where
+// the engine has no part. The two maps need not be a resource's outputs and inputs: any two with matching names will do.
 func KeepSecrets(outputs, inputs *structpb.Struct) {
 	for name, input := range inputs.GetFields() {
 		output := outputs.GetFields()[name]
@@ -41,7 +44,8 @@ func HasSecret(value *structpb.Value) bool {
 		slices.ContainsFunc(slices.Collect(maps.Values(value.GetStructValue().GetFields())), HasSecret)
 }
 
-// Plain returns a deep copy of the properties without secret and output wrappers.
+// Plain returns a deep copy of the properties without secret and output wrappers, so its secrets are in the clear. An
+// unknown output has no value to take out, and keeps its wrapper.
 func Plain(properties *structpb.Struct) *structpb.Struct {
 	var plain func(*structpb.Value) *structpb.Value
 	plain = func(value *structpb.Value) *structpb.Value {

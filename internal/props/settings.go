@@ -7,8 +7,10 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 )
 
-// Settings returns the values at a path in a provider's configuration. There a map may come as JSON in a string, and a
-// Terraform block as a list of maps, so one path can have several values.
+// Settings returns the unwrapped values at a path in a provider's configuration or a resource's inputs. Unlike [At], it
+// decodes JSON in a string, which is how a map or a list in a configuration may come, and it follows the path into
+// every member of a list, since a Terraform block may come as a list of maps. A list at the end of the path gives its
+// members. A path that is not set, or that leads through an unknown value, gives nothing.
 func Settings(config *structpb.Struct, path string) []*structpb.Value {
 	values := []*structpb.Value{structpb.NewStructValue(config)}
 	for name := range strings.SplitSeq(path, ".") {
