@@ -10,7 +10,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/console"
 )
 
-// canaryProcess is this program run again as package canary. It echoes for as long as no signal has killed it.
+// canaryProcess is a second copy of this program, in the same process group, that only echoes its input (see package
+// canary). A signal to the group kills it and a signal to plunge alone does not, which tells the two apart.
 type canaryProcess struct {
 	cmd *exec.Cmd
 	in  io.WriteCloser
@@ -31,7 +32,7 @@ func startCanary() *canaryProcess {
 		_ = console.Notify("warning: one Ctrl-C may reach Pulumi twice and stop it at once, since plunge could not start a helper process: " + err.Error())
 		return nil
 	}
-	// Wait until it is ready. If a signal kills it first, the next look finds it dead.
+	// Wait until it is ready. If a signal kills it first, the next call of alive finds it dead.
 	c.alive()
 	return c
 }

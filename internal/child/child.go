@@ -19,10 +19,11 @@ type Exit struct {
 	Signal syscall.Signal
 }
 
-// Do ends this process in the same way.
+// Do ends this process as the command ended. If SIGINT, SIGTERM or SIGHUP killed the command, this process dies of the
+// same signal. Otherwise it exits with Code.
 func (e Exit) Do() {
 	if e.Signal == syscall.SIGINT || e.Signal == syscall.SIGTERM || e.Signal == syscall.SIGHUP {
-		// A shell stops its script only if the child died of the signal.
+		// A shell script that runs plunge stops at Ctrl-C only if plunge dies of the signal. An exit code is not enough.
 		signal.Reset(e.Signal)
 		runtime.LockOSThread()
 		raise(e.Signal)
@@ -50,7 +51,7 @@ func Start(cmd *exec.Cmd) (done <-chan struct{}, err error) {
 	dieWithParent(cmd.SysProcAttr)
 	started, ended := make(chan error), make(chan struct{})
 	go func() {
-		// The kernel's idea of the parent is the thread that started the child.
+		// Linux kills the child when the thread that started it ends, so that thread is kept until the child has ended.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()
@@ -65,7 +66,9 @@ func Start(cmd *exec.Cmd) (done <-chan struct{}, err error) {
 // StopGrace is how long a process gets between an interrupt and a kill.
 const StopGrace = 2 * time.Second
 
-// Stop interrupts a process, or a group if target is negative, and then kills what is left of it.
+// Stop sends SIGINT to target, which is a process ID or a negated process group ID, and waits for done, the channel from
+// [Start]. It sends SIGKILL if that takes longer than [StopGrace]. A group gets SIGKILL in either case, since other members
+// may outlive the command. If this process is in that group, it dies too.
 func Stop(target int, done <-chan struct{}) {
 	_ = syscall.Kill(target, syscall.SIGINT)
 	select {

@@ -11,18 +11,21 @@ import (
 // Signals sees to it that each signal meant for plunge reaches its child exactly once. Pulumi takes a
 // second one to mean "stop now".
 //
-// The child shares our process group, so that the terminal, Ctrl-Z and pipelines work as under stock.
+// The child shares our process group, so that the terminal, Ctrl-Z and pipelines work as with plain pulumi.
 // A signal to the group has then reached it already, and one to plunge alone has not. A handler cannot
-// tell which it got, so a canary sits in the group too: it dies of the first kind only.
+// tell which it got, so a helper process, the canary, sits in the group too. If the canary has died, the
+// signal went to the group and is not passed on.
 type Signals struct {
 	caught chan os.Signal
-	// Injected takes signals from elsewhere, which are always passed on.
+	// Injected takes signals that plunge's own code delivers on the user's behalf, such as one that an enclosing
+	// `plunge run` has caught. The child cannot have had them already, so they are always passed on.
 	Injected chan syscall.Signal
 	// stalled takes plunge's own requests to interrupt the child, which do not count as received signals.
 	stalled chan struct{}
-	// Forwarded is the last signal that was passed on, or zero.
+	// Forwarded is the last signal that was sent to plunge alone and passed on, or zero. Injected signals do not count.
 	Forwarded syscall.Signal
-	// Received is set once any signal has come.
+	// Received is set once Run or Relay has handled a caught or injected signal while waiting, whether or not it was
+	// passed on. It tells a caller that the user wants to stop, so that the command is not tried again.
 	Received bool
 	canary   *canaryProcess
 }
@@ -43,7 +46,8 @@ func NotifyOfStop(signals chan<- os.Signal) {
 	}
 }
 
-// Run runs a command on this process's terminal, unless a signal has come already.
+// Run runs a command with this process's stdin and stderr, and its stdout unless cmd has one, and passes signals on until
+// the command ends. If a caught signal is waiting already, Run starts no command and reports it as killed by that signal.
 func (s *Signals) Run(cmd *exec.Cmd) (Exit, error) {
 	if cmd.Stdin, cmd.Stderr = os.Stdin, os.Stderr; cmd.Stdout == nil {
 		cmd.Stdout = os.Stdout
@@ -82,7 +86,8 @@ func (s *Signals) Interruptible(ctx context.Context) (_ context.Context, stop fu
 	}
 }
 
-// Relay passes on the signals that came to this process alone, until done is closed.
+// Relay handles signals as Run does, but for processes that Run did not start, such as a pulumi that a script has left
+// running. It calls forward for each signal that the process group has not had already, until done is closed.
 func (s *Signals) Relay(done <-chan struct{}, forward func(syscall.Signal)) {
 	s.canary = startCanary()
 	defer func() { s.canary.stop() }()
@@ -116,7 +121,8 @@ func (s *Signals) relay(done <-chan struct{}, forward func(syscall.Signal)) {
 // Caught delivers the signals that this process gets, to a caller that waits for something else while no child runs.
 func (s *Signals) Caught() <-chan os.Signal { return s.caught }
 
-// InterruptStalled interrupts the running child on plunge's own account. That does not count as a received signal.
+// InterruptStalled has Run or Relay send SIGINT to a child that plunge has found would otherwise wait for ever. The user did
+// not ask for it, so it does not set Received. It blocks until the request is taken or ctx ends.
 func (s *Signals) InterruptStalled(ctx context.Context) {
 	select {
 	case s.stalled <- struct{}{}:

@@ -8,7 +8,8 @@ import (
 	"time"
 )
 
-// Only Linux can tie a child's life to ours. Elsewhere the child finds its host gone, and fails.
+// dieWithParent does nothing here: only on Linux is a child killed when plunge dies. A child that talks to plunge
+// fails when it finds plunge gone.
 func dieWithParent(*syscall.SysProcAttr) {}
 
 func raise(sig syscall.Signal) {
