@@ -1,6 +1,9 @@
-// Package drift separates the two ways in which a live object can differ from its record. A value that the record holds
-// may have changed or gone, and the default refresh has the update put it back. Or something may have been added, by
-// hand or by another resource, and that is left alone.
+// Package drift separates the two ways in which a live object can differ from the properties recorded in the stack's
+// state. A change is a recorded value that is now different or gone. An addition is a value that the state does not
+// have, put there by hand, by the cloud or by another resource.
+//
+// By default, plunge's `up` reads the live objects, undoes the changes and keeps the additions. [Compare] tells the two
+// apart, and [Join] merges the additions into the properties that a provider is sent, so that an update keeps them.
 //
 // It works on property values. It does no I/O, and knows nothing of providers, stores or particular resource types.
 package drift
@@ -20,27 +23,31 @@ import (
 type Split struct {
 	// Seen is the live object without the additions. Where a property has not changed, it is the recorded value itself.
 	Seen *structpb.Struct
-	// Changed names, in order, the top-level properties in which Seen differs from the record.
+	// Changed is the sorted names of the top-level properties in which Seen differs from the recorded ones.
 	Changed []string
 	// Added holds what has been added: whole properties, keys of maps at any depth, and members of lists.
-	// In a list, a null stands for each other member that comes before an added one.
+	// In a list, a null stands for each other member that comes before an added one, so that [Join] can put the added
+	// one at the index that it has in the live list. An addition is not always marked secret where its live value is.
 	Added *structpb.Struct
 	// Swapped names the properties in Changed where a list of plain values has both lost and gained members. That is
 	// ambiguous: it may be one edit, as of a command's arguments, or a removal and another resource's addition.
+	// Undoing the change and keeping the addition could leave both the old argument and the new one in the list.
 	Swapped []string
 }
 
-// Compare sets live properties against recorded ones.
+// Compare finds what has changed in an object's live properties, and what has been added to them. recorded is the
+// resource's outputs from the state, or its inputs if live is the inputs that the provider has read back.
 //
 // inputs are the resource's inputs. They show whether a recorded 0 or false was set by the program, or only stands for
-// no value. A property that live lacks counts as removed only if reportsAll is set, since some providers read fewer
-// properties than they create.
+// no value. reportsAll says that the provider's Read returns every property, which some do not. Only then does a
+// top-level property that live lacks count as removed.
 func Compare(recorded, live, inputs *structpb.Struct, reportsAll bool) Split {
 	split := Split{Seen: &structpb.Struct{Fields: map[string]*structpb.Value{}}, Added: &structpb.Struct{Fields: map[string]*structpb.Value{}}}
 	for _, name := range props.Names(recorded, live) {
 		was, is := recorded.GetFields()[name], live.GetFields()[name]
 		seen, added := was, (*structpb.Value)(nil)
-		// Names that begin with two underscores are internal to the provider.
+		// Names that begin with two underscores are internal to the provider, so it is no change if live lacks one.
+		// The Terraform bridge's list of the defaults that it filled in is never compared.
 		if name != props.DefaultsKey && (is != nil || reportsAll && !strings.HasPrefix(name, "__")) {
 			seen, added = compare(was, is, inputs.GetFields()[name])
 		}
@@ -56,7 +63,8 @@ func Compare(recorded, live, inputs *structpb.Struct, reportsAll bool) Split {
 	return split
 }
 
-// isSwap reports whether a list of plain values, at any depth, has both lost and gained members.
+// isSwap reports whether a list of plain values, at any depth, has both lost and gained members. A list counts as
+// plain if its last added member is not a map. The last is tested because the others may be null placeholders.
 func isSwap(recorded, seen, added *structpb.Value) bool {
 	for key, inner := range props.Object(added).GetFields() {
 		if isSwap(props.Object(recorded).GetFields()[key], props.Object(seen).GetFields()[key], inner) {
@@ -74,6 +82,7 @@ func compare(recorded, live, input *structpb.Value) (seen, added *structpb.Value
 	was, is := props.Unwrap(recorded), props.Unwrap(live)
 	switch {
 	case isEmpty(was) || isZero(was) && props.IsAbsent(props.Unwrap(input)):
+		// The state has no value here, so whatever is live is an addition.
 		if !isEmpty(is) && !isZero(is) {
 			added = is
 		}
@@ -120,6 +129,8 @@ func compareLists(recorded, live, input *structpb.Value) (seen, added *structpb.
 	// exactly.
 	for _, matches := range []func(was, is, input *structpb.Value) bool{isUnchanged, isEdited} {
 		for i, member := range members {
+			// A 0 or false in a list is a real member, so a plain member serves as its own input. So does a map, if
+			// the inputs cannot be matched to the members by index.
 			memberInput := member
 			if props.Object(member) != nil && len(inputs) == len(members) {
 				memberInput = inputs[i]
@@ -149,6 +160,8 @@ func compareLists(recorded, live, input *structpb.Value) (seen, added *structpb.
 	return seen, added
 }
 
+// isUnchanged reports whether a live member is a recorded one, apart from any additions inside it. An empty member
+// matches only another empty one, since compare would take any value at all for an addition to it.
 func isUnchanged(recorded, live, input *structpb.Value) bool {
 	if isEmpty(props.Unwrap(recorded)) {
 		return isEmpty(props.Unwrap(live))
@@ -182,10 +195,13 @@ func isEdited(recorded, live, input *structpb.Value) bool {
 	return left.GetListValue() == nil || len(left.GetListValue().Values) > 0
 }
 
-// Join returns a copy of value with the additions from [Split.Added] merged in.
+// Join returns one input or output property with its additions merged in. added is that property's entry in
+// [Split.Added]. Where value has a plain value of its own, other than "", 0 or false, that is kept. No argument is
+// modified, though the result may share values with them, and any may be nil.
 //
-// An input may lack a list that the cloud has filled in and someone has added to. That list is then taken whole from
-// output, which has the additions already. Any argument may be nil.
+// output is needed only if value is an input. It is the output of the same name, with the additions already in it.
+// An input may lack a list that the cloud has filled in and someone has added to. added holds only part of that list,
+// so it is taken whole from output.
 func Join(value, added, output *structpb.Value) *structpb.Value {
 	if isEmpty(props.Unwrap(value)) || isZero(props.Unwrap(value)) {
 		if added.GetListValue() != nil {
@@ -210,6 +226,7 @@ func Join(value, added, output *structpb.Value) *structpb.Value {
 	return joined
 }
 
+// isEmpty reports whether a value is missing, null, "", or an empty map or list. Providers use all of these for no value.
 func isEmpty(value *structpb.Value) bool {
 	_, isText := value.GetKind().(*structpb.Value_StringValue)
 	return props.IsAbsent(value) || props.IsEmpty(value) || isText && value.GetStringValue() == ""
