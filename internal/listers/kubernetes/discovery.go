@@ -28,8 +28,9 @@ type kind struct {
 // discover asks the cluster which kinds it serves. It avoids client-go's discovery package, which would link every
 // built-in type into the binary.
 //
-// An API group that does not answer is a gap only for the wanted types in it, since many clusters have a broken one for
-// metrics.
+// wanted has the type tokens that the caller cares about. It does not limit the kinds that are returned, only the failures
+// that are reported: an API group that does not answer is a gap just for the wanted types in it, since many clusters have a
+// broken group for metrics. A failure of the core group is an error.
 func discover(ctx context.Context, api rest.Interface, wanted []string, found *survey.Survey) ([]kind, error) {
 	var groups metav1.APIGroupList
 	if err := get(ctx, api, "/apis", &groups); err != nil {
@@ -79,14 +80,17 @@ func inGroup(tokens []string, group string) []string {
 	})
 }
 
+// kindsOf picks the kinds to list, where served[i] is what the cluster serves at versions[i]. A kind that has several
+// versions is returned once, at the first of them, since each version shows the same objects.
 func kindsOf(versions []schema.GroupVersion, served []metav1.APIResourceList) []kind {
 	var kinds []kind
 	places := map[schema.GroupResource]int{}
 	for i, version := range versions {
 		for _, r := range served[i].APIResources {
 			k := listers.KubernetesKind{Group: version.Group, Version: version.Version, Kind: r.Kind}
-			// A kind that cannot be created is not a program's resource, but may show markers: pod metrics have their
-			// pod's labels.
+			// A name with a slash is a subresource, such as pods/status. A kind that cannot be created is not a program's
+			// resource, but may show markers: pod metrics have their pod's labels. Listed rules out a few more kinds,
+			// such as Events, which are too many.
 			if strings.Contains(r.Name, "/") || !slices.Contains(r.Verbs, "list") || !slices.Contains(r.Verbs, "create") ||
 				!(listers.Type{Package: "kubernetes", Native: k.Token()}).Listed() {
 				continue

@@ -1,6 +1,8 @@
-// Package kubernetes lists a stack's marked objects in a cluster, with a label selector on every kind that the cluster
-// serves. It connects as the provider would. It only reads, and must not know of records or of what is done with a
-// listing.
+// Package kubernetes finds a stack's objects in a cluster by their markers, the labels with which plunge names an object's
+// stack and resource. It connects as Pulumi's Kubernetes provider would, and asks for the objects with the stack's label,
+// one kind at a time. What it could not list is reported as a [listers.Gap], so that it is not taken to be absent.
+//
+// It only reads. It must not know of the stack's state, or of what is done with the objects that it finds.
 package kubernetes
 
 import (
@@ -30,11 +32,14 @@ import (
 
 const callsAtOnce = 16
 
-// List is the [listers.List] of kubernetes.
+// List is the [listers.List] for the Kubernetes provider. It searches the kinds that can be both created and listed, whether
+// or not they are in request.Types.
 func List(ctx context.Context, request listers.Request) listers.Listing {
 	return survey.Run(ctx, request, func(ctx context.Context, found *survey.Survey, settings settings) error {
+		// This is the default namespace as far as it is known, in case the kubeconfig is never loaded.
 		found.SetScope(listers.Scope{Namespace: settings.Namespace})
 		if settings.RenderYAMLToDirectory != "" {
+			// Such a provider writes files, and creates nothing in a cluster.
 			return nil
 		}
 		selector, err := labels.ValidatedSelectorFromSet(labels.Set{markers.StackKey: request.Stack})
@@ -73,7 +78,8 @@ func List(ctx context.Context, request listers.Request) listers.Listing {
 type lister struct {
 	client   metadata.Interface
 	selector string
-	// namespaces are listed one by one if the user may not list a kind across the whole cluster.
+	// namespaces are the provider's default namespace and those that the stack is known to use. They are searched one by
+	// one if the user may not list a kind across the whole cluster.
 	namespaces []string
 	found      *survey.Survey
 }
@@ -83,6 +89,8 @@ var (
 	endpoints = listers.KubernetesKind{Version: "v1", Kind: "Endpoints"}
 )
 
+// listAll adds the stack's objects of those kinds to the listing. It leaves out the objects that a controller has made,
+// such as a Deployment's ReplicaSets: they may have copied the markers, but they are not resources of the stack.
 func (l lister) listAll(ctx context.Context, kinds []kind) {
 	var mu sync.Mutex
 	objects := map[listers.KubernetesKind][]metav1.PartialObjectMetadata{}
@@ -117,6 +125,9 @@ func copiesService(e metav1.PartialObjectMetadata, services []metav1.PartialObje
 		})
 }
 
+// listKind returns a kind's marked objects from the whole cluster, or from l.namespaces if that is forbidden. It reports a
+// failure as a gap. If every one of those namespaces could be listed, the gap is only partial, which tells the caller that
+// nothing is missing where the stack is known to have objects.
 func (l lister) listKind(ctx context.Context, k kind) []metav1.PartialObjectMetadata {
 	items, err := l.list(ctx, k, metav1.NamespaceAll)
 	if !apierrors.IsForbidden(err) || !k.namespaced {
@@ -136,7 +147,8 @@ func (l lister) listKind(ctx context.Context, k kind) []metav1.PartialObjectMeta
 	return items
 }
 
-// list returns a kind's marked objects. When a page's token has expired, the pager lists them again in one piece.
+// list returns a kind's marked objects in a namespace. After an error, it still returns the pages that it had got. When a
+// continue token has expired, the pager starts again without paging, and the earlier pages are then dropped.
 func (l lister) list(ctx context.Context, k kind, namespace string) ([]metav1.PartialObjectMetadata, error) {
 	var items []metav1.PartialObjectMetadata
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -155,12 +167,12 @@ func (l lister) list(ctx context.Context, k kind, namespace string) ([]metav1.Pa
 }
 
 // describeFailure turns the error of a list into the reason for a gap. It does not name the kind, so that equal
-// failures of many kinds are merged.
+// failures of many kinds are merged. It returns nil if there is no gap to report.
 func describeFailure(err error) error {
 	var status apierrors.APIStatus
 	unanswered, isUnanswered := errors.AsType[*url.Error](err)
 	switch {
-	case apierrors.IsNotFound(err): // Its definition has been deleted since discovery.
+	case apierrors.IsNotFound(err): // The kind's definition has been deleted since discovery.
 		return nil
 	case apierrors.IsForbidden(err):
 		return &survey.Denied{Permission: "list", Why: "this user may not list these kinds"}

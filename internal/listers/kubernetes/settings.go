@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // A kubeconfig may name it, as for the provider.
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // The provider accepts a kubeconfig that signs in with OIDC.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -45,16 +45,19 @@ func (s settings) load() (*rest.Config, string, error) {
 	}
 	config.WarningHandler = rest.NoWarnings{}
 	if config.ExecProvider != nil {
+		// Nobody can answer a prompt from the credential plugin during a listing.
 		config.ExecProvider.StdinUnavailable = true
 	}
 	return config, namespace, nil
 }
 
+// source returns the provider's kubeconfig, with its context, cluster and namespace settings applied. If it has none, the
+// usual places are tried: KUBECONFIG or ~/.kube/config, and then the pod's service account.
 func (s settings) source() (clientcmd.ClientConfig, error) {
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: s.Context, Context: api.Context{Cluster: s.Cluster, Namespace: s.Namespace}}
 	if s.Kubeconfig == "" {
 		rules := clientcmd.NewDefaultClientConfigLoadingRules()
-		rules.MigrationRules = nil // They would write a file.
+		rules.MigrationRules = nil // They would copy a kubeconfig from its old location, and a listing must not write.
 		return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides), nil
 	}
 	content, err := survey.FileOrContent(string(s.Kubeconfig))
