@@ -1,8 +1,8 @@
 // Package proxy relays the gRPC calls of a Pulumi engine to one provider, and lets the caller intercept some methods.
 //
-// It forwards raw frames, with their metadata, status details, streams and cancellation, so a method that it has never
-// heard of works. Only a method with a [Hook] is decoded. It must not know what the hooks do, or any message of the
-// provider protocol.
+// It forwards messages as raw bytes, along with each call's metadata, status details and cancellation, so even a method
+// that a later Pulumi adds works. Only a method with a [Hook] is decoded. The package must not know what the hooks do,
+// or any message of the provider protocol.
 package proxy
 
 import (
@@ -20,7 +20,8 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// Next passes a call on to the provider.
+// Next passes a call on to the provider. A hook may call it more than once, but not concurrently, since the calls share
+// the header and trailer that go back to the engine.
 type Next[Request, Response any] = func(context.Context, *Request) (*Response, error)
 
 // Hook intercepts the calls of one unary method. Make one with [On].
@@ -29,8 +30,11 @@ type Hook struct {
 	serve  func(ctx context.Context, engine grpc.ServerStream, provider grpc.ClientConnInterface, options []grpc.CallOption) error
 }
 
-// On hooks a method, given by its full name. handle may change the request and the response, or answer
-// without calling next. Fields that the message types lack are kept.
+// On returns a hook that has handle answer the calls of a unary method. The method is given by its full gRPC name, such
+// as "/pulumirpc.ResourceProvider/Create". handle may change the request and the response, or answer without calling next.
+//
+// Fields that the Go message types lack, such as those of a later Pulumi, are kept as long as handle passes on the
+// message that it got, or a [proto.Clone] of it. PRequest is inferred; it only requires *Request to be a protocol buffer.
 func On[Request, Response any, PRequest interface {
 	*Request
 	proto.Message
@@ -68,6 +72,7 @@ type Options struct {
 	// Admit, if set, is called with each call's method before anything else. If it returns an error, the engine gets
 	// that, and the provider is not called.
 	Admit func(method string) error
+	// Hooks intercept the calls that Admit lets through. If several are for the same method, only the last is used.
 	Hooks []Hook
 	// MaxMessage bounds the bytes of a message in either direction, compressed or not. Zero leaves
 	// that to the engine and the provider.
@@ -81,7 +86,8 @@ const maxCalls = 10_000
 // to work one out.
 const window = 4 << 20
 
-// NewServer returns a server that stands in for provider.
+// NewServer returns a server that the engine can call as it would call provider. The caller starts and stops the server,
+// and closes the connection to the provider. provider may be nil if [Options.Admit] refuses every call.
 func NewServer(provider grpc.ClientConnInterface, options Options) *grpc.Server {
 	hooks := map[string]Hook{}
 	for _, hook := range options.Hooks {
