@@ -1,5 +1,8 @@
-// Package mask finds a stack's secrets in text that a provider has written, and hides them. The caller supplies the
-// plaintexts: this package does no I/O, and must not know how secrets are encrypted or where text is printed.
+// Package mask finds a stack's secrets in what a provider has written, and hides them. In a message, [Mask.Conceal]
+// replaces them with "[secret]". In properties that are about to be stored, [MakeSecret] marks them as Pulumi secrets.
+//
+// The caller supplies the plaintexts: this package does no I/O, and must not know how secrets are encrypted or where
+// text is printed.
 package mask
 
 import (
@@ -33,6 +36,7 @@ const (
 type Mask struct{ replacer *strings.Replacer }
 
 // New returns a mask for those plaintexts, in each spelling that a provider or a cloud is likely to quote them in.
+// It leaves out those that would match by chance: any of fewer than three bytes, and "true" and "false".
 func New(secrets []string) Mask {
 	var texts []string
 	for _, secret := range secrets {
@@ -85,7 +89,8 @@ func (m Mask) Conceal(text string) string {
 // Finds reports whether a text shows a secret.
 func (m Mask) Finds(text string) bool { return m.Conceal(text) != text }
 
-// SecretsIn gathers, from a provider's properties, the texts that are secrets or are inside one.
+// SecretsIn returns the strings in a provider's properties that are marked as secret, or are inside a value that is.
+// It does not return map keys, numbers or booleans.
 func SecretsIn(all ...*structpb.Struct) (secrets []string) {
 	for _, properties := range all {
 		secrets = appendSecrets(secrets, structpb.NewStructValue(properties), false)
@@ -93,7 +98,8 @@ func SecretsIn(all ...*structpb.Struct) (secrets []string) {
 	return secrets
 }
 
-// TextsIn gathers every text from a value that is a secret as a whole.
+// TextsIn is like [SecretsIn] for a value that the caller knows to be secret, such as one that it has just decrypted.
+// The strings in it count as secrets whether or not they are marked.
 func TextsIn(secret *structpb.Value) []string { return appendSecrets(nil, secret, true) }
 
 func appendSecrets(secrets []string, value *structpb.Value, inSecret bool) []string {
@@ -102,7 +108,9 @@ func appendSecrets(secrets []string, value *structpb.Value, inSecret bool) []str
 		secrets = append(secrets, text)
 	}
 	for name, inner := range value.GetStructValue().GetFields() {
-		// Markers are never secret, even inside secret tags: plunge wrote them, and prints them in its reports.
+		// Markers, the tags that name an object's stack and resource, are never secret, even inside secret tags: plunge
+		// wrote them, and prints them in its reports. Pulumi's type signature and the Terraform bridge's list of
+		// defaults are bookkeeping, and not the user's data.
 		if !markers.IsKey(name) && name != sig.Key && name != props.DefaultsKey {
 			secrets = appendSecrets(secrets, inner, inSecret)
 		}

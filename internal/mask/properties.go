@@ -11,10 +11,12 @@ import (
 )
 
 // MakeSecret wraps as secrets, in place, those of a provider's properties that would otherwise put a secret into the
-// state in plain text. stored is the same properties in the stored state.
+// state in plain text: a provider can read a secret back from the cloud without knowing it to be one. live is what the
+// provider returned. stored is the properties that live is to replace, as the state's JSON has them, and may be nil.
 //
-// A value is wrapped if it is a secret in stored, or if it is a new text in which finds sees a secret. A text that
-// stored already has in plain is left alone, and is not passed to finds.
+// A value is wrapped if stored has a secret at the same path, or if it is a new string in which finds sees a secret.
+// A string value that stored already has in plain text, at any path, is not new. It is not passed to finds, which may
+// have to decrypt the stack's secrets to answer.
 func MakeSecret(live *structpb.Struct, stored map[string]any, finds func(text string) bool) {
 	inTheClear := sync.OnceValue(func() map[string]bool { return ClearTexts(stored) })
 	isNewSecret := func(text string) bool { return text != "" && !inTheClear()[text] && finds(text) }
@@ -53,7 +55,8 @@ func makeSecret(value *structpb.Value, stored any, isNewSecret func(string) bool
 	}
 }
 
-// ClearTexts gathers the texts that a state's stored properties have outside any secret.
+// ClearTexts returns the set of string values that are in the clear, that is, outside any secret, in a resource's
+// properties as the state's JSON has them. It does not return map keys.
 func ClearTexts(stored map[string]any) map[string]bool {
 	texts := map[string]bool{}
 	var walk func(any)
