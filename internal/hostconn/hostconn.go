@@ -1,6 +1,12 @@
-// Package hostconn gives a job its connection to a host: a plunged, the `plunge run` above it, or its own process.
+// Package hostconn connects a job to its host. The job is the side of plunge that runs the Pulumi CLI and the providers.
+// The host is the side that holds the state store, and that the CLI's backend requests and provider calls go through.
+// A link is one connection between the two.
 //
-// It deals with addresses, tokens, TLS and waiting. It does not know what a host does, or what is sent over a link.
+// [Find] reaches a host in another process: the plunged server, or an ancestor of this process such as `plunge run`.
+// If the settings name none, the caller uses [Serve] to make this process the host.
+//
+// The package deals with addresses, tokens, TLS and waiting. It must not know what a host does, or what is sent over
+// a link.
 package hostconn
 
 import (
@@ -22,19 +28,21 @@ import (
 	"github.com/plunge-iac/plunge/internal/textfile"
 )
 
-// Host is how to reach a host, and what that host says of itself.
+// Host is how to reach a host, and the versions and the store that it reports.
 type Host struct {
 	link.Endpoint
 	link.Description
 	// timeout is how long a host that is not ready is waited for.
 	timeout time.Duration
 	say     func(format string, args ...any)
-	// serve is set if the host is this process, and so needs no socket between.
+	// serve is set only by [Serve]. The host is then this process, and [Host.Open] uses an in-memory pipe.
 	serve func(io.ReadWriteCloser)
 }
 
 // Find contacts the host that the settings name, and returns nil if they name none. It waits for one that is still
-// starting, and tells the user so through say. version is this plunge's.
+// starting, and tells the user so through say. It refuses a host whose [link.Protocol] or [link.Revision] differs from
+// ours. version is this plunge's release, and is used only in the text of that refusal. After an error, the returned
+// Host may be non-nil, but must not be used.
 func Find(ctx context.Context, named settings.Host, version string, say func(format string, args ...any)) (h *Host, err error) {
 	h = &Host{Endpoint: link.Endpoint{Address: named.Address}, say: say}
 	if h.Address == "" {
@@ -67,7 +75,8 @@ func Find(ctx context.Context, named settings.Host, version string, say func(for
 	return h, err
 }
 
-// clientTLS returns the TLS configuration for reaching a host, or nil where the token may travel in plain text.
+// clientTLS returns the TLS configuration for reaching a host, or nil for plain text. Plain text exposes the token, so
+// it is used only on loopback or on a network that the user has declared private, and never if a CA file is set.
 func clientTLS(named settings.Host) (*tls.Config, error) {
 	private, err := named.PrivateNetwork.Get()
 	if err != nil {
@@ -88,7 +97,8 @@ func clientTLS(named settings.Host) (*tls.Config, error) {
 	return config, nil
 }
 
-// Open opens the connection for one link. If the host is full, it waits for a place.
+// Open opens the connection for one link. If the host cannot be reached, or already has as many jobs as it allows, Open
+// keeps trying until the connect timeout has passed.
 func (h *Host) Open(ctx context.Context) (conn io.ReadWriteCloser, err error) {
 	if h.serve != nil {
 		ours, theirs := link.Pipe()
@@ -102,7 +112,8 @@ func (h *Host) Open(ctx context.Context) (conn io.ReadWriteCloser, err error) {
 	return conn, err
 }
 
-// retryUntilReady tries until the host is ready, or the time is up.
+// retryUntilReady calls try again for as long as it fails with [link.ErrNotYet], until the connect timeout has passed.
+// It adds the host's address, and any advice, to the error that it returns.
 func (h *Host) retryUntilReady(ctx context.Context, try func(context.Context) error) error {
 	// Even with a timeout of zero, the first try needs some time.
 	ctx, cancel := context.WithTimeout(ctx, max(h.timeout, time.Second))
@@ -144,8 +155,11 @@ func (h *Host) fixFor(err error) string {
 	return ""
 }
 
-// Serve makes this process a host, until ctx ends. serve is given each link: those of this process, and those that its
-// descendants open to a loopback port with the returned token.
+// Serve makes this process a host, on a loopback port that asks for a new random token. The caller passes the returned
+// address and token to child processes in their environment, where [Find] picks them up through the settings.
+//
+// serve is called in its own goroutine for each link, whether this process or a descendant has opened it. When ctx ends
+// the port closes, but links that are already open are left for serve to close.
 func Serve(ctx context.Context, version string, serve func(io.ReadWriteCloser)) (*Host, error) {
 	listener, err := link.ListenOnLoopback(ctx)
 	if err != nil {
