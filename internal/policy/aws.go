@@ -14,14 +14,14 @@ import (
 // managedPolicySize is the most characters that IAM takes in a managed policy, apart from white space.
 const managedPolicySize = 6144
 
-// These are the actions that the role may still take on other stacks' objects. IAM has no wildcard for a service, so
+// These are the actions that the policy does not deny on other stacks' objects. IAM has no wildcard for a service, so
 // the reads are named service by service. Not every service has all three verbs, but a pattern that matches no action
 // does no harm.
 var (
 	readVerbs    = []string{"Describe*", "Get*", "List*"}
 	readServices = strings.Fields(`acm autoscaling cloudformation cloudfront cloudwatch dynamodb ec2 ecr ecs eks elasticache
 		elasticfilesystem elasticloadbalancing events iam kinesis kms lambda logs rds s3 secretsmanager sns sqs ssm states`)
-	// A store's bucket and a stack's secrets are often encrypted with a key that another stack owns.
+	// The bucket that holds plunge's records, and a stack's secrets, are often encrypted with another stack's key.
 	keyUses = []string{"kms:Decrypt", "kms:Encrypt", "kms:GenerateDataKey*"}
 
 	validAction = regexp.MustCompile(`^[A-Za-z0-9-]+:[A-Za-z0-9*?]+$`)
@@ -52,8 +52,10 @@ func noneOf(key string, values []string) condition {
 	return condition{Null: map[string]string{key: "false"}, StringNotEquals: map[string][]string{key: values}}
 }
 
-// AWS returns an IAM policy for the role that runs the stacks. The policy has only Deny statements. excepted are
-// further actions that the role may take on other stacks' objects.
+// AWS returns the JSON of an IAM policy for the role that deploys the stacks. On an object that is tagged as another
+// stack's, it denies every action but the reads of common services, the use of a KMS key, and the actions in excepted,
+// such as ec2:RunInstances for a shared subnet. It also denies any request that would tag an object as another stack's,
+// whatever is in excepted. It grants nothing, so the role needs other policies for its access.
 func AWS(stacks []records.Stack, excepted []string) (string, error) {
 	ours, err := stackMarkers(markers.Usual, stacks)
 	if err != nil {

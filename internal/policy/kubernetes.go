@@ -17,7 +17,7 @@ import (
 //go:embed kubernetes.yaml
 var manifest string
 
-// Subjects are identities, by the names that the API server knows them by.
+// Subjects are Kubernetes users and groups, named as `kubectl auth whoami` shows them. A service account is a user.
 type Subjects struct{ Users, Groups []string }
 
 // controlPlane is always exempt from the policy, since it collects garbage, empties namespaces, and copies labels to
@@ -27,12 +27,17 @@ var controlPlane = Subjects{
 	Groups: []string{"system:nodes", "system:serviceaccounts:kube-system"},
 }
 
-// universalGroups are groups that the control plane is in too. If one were named as the deployer, the control plane
-// could not touch other stacks' objects.
+// universalGroups are groups that parts of the control plane are in too. They are refused as the deployer, since the
+// policy would then keep the control plane off other stacks' objects.
 var universalGroups = []string{"system:authenticated", "system:serviceaccounts", "system:masters"}
 
-// Kubernetes returns a ValidatingAdmissionPolicy and its binding, named after the first stack. They keep the deployer
-// off other stacks' objects, and everyone but the deployer and the controllers off these stacks' objects.
+// Kubernetes returns the YAML of a ValidatingAdmissionPolicy and its binding, named after the first stack's marker.
+// That marker is a hash of the stack's name, as it is in a label.
+//
+// deployer is the identity that deploys the stacks. It may not create, change or delete another stack's object, nor
+// scale or evict any object, since those requests carry no labels. controllers are identities that the policy exempts
+// along with the control plane, such as an operator that adds finalizers; one that is also the deployer is not exempt.
+// Of these stacks' objects, anyone else may only update the status.
 func Kubernetes(stacks []records.Stack, deployer, controllers Subjects) (string, error) {
 	ours, err := stackMarkers(markers.Placement{Digests: true}, stacks)
 	if err != nil {

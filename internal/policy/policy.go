@@ -2,7 +2,10 @@
 // one in place, the cloud itself keeps a role off the objects of other stacks. docs/cloud-policy.md says what each
 // enforces.
 //
-// It only produces text, and must not call a cloud or a store.
+// Both policies tell whose an object is by its stack marker: the tag or label [markers.StackKey], which plunge puts
+// on an object to name the stack that owns it. Neither grants any access, and neither protects an unmarked object.
+//
+// The package only produces text. It must not call a cloud, or know where a stack's records are stored.
 package policy
 
 import (
