@@ -24,7 +24,8 @@ import (
 // This file chooses the store for someone who names none, and is logged in with stock Pulumi. Their stacks are in
 // that backend. In the default store the same stacks would look empty, and `up` would create everything again.
 
-// findStockLogin returns the backend that stock Pulumi is logged in to. Its URL is empty if that cannot be read.
+// findStockLogin returns the backend that stock Pulumi is logged in to. If credentials.json is unreadable or
+// encrypted, a login is assumed: found is true, and the URL is empty.
 func findStockLogin(env environ.Env) (login Backend, found bool) {
 	home, _ := workspace.GetPulumiHomeDir()
 	path := filepath.Join(cmp.Or(env.Get(workspace.PulumiCredentialsPathEnvVar), home), "credentials.json")
@@ -54,7 +55,7 @@ func (c Chooser) respectStockLogin(choice Choice) Choice {
 	if !found || choice.URL.Matches(login.URL, workDir) {
 		return choice
 	}
-	// The default store is in the home, so that has been found.
+	// This cannot fail, because loginOrDefault has already found plunge's home folder.
 	home, _ := c.Settings.Home.Get()
 	inUse := defaultStoreHasStacks(home)
 	samePlace, err := storeurl.Parse(storeurl.Prefix+login.URL, workDir)
@@ -92,7 +93,8 @@ func defaultStoreHasStacks(home settings.Home) bool {
 	})
 }
 
-// hasSelections reports whether this user has selected a stack in that store under plunge.
+// hasSelections reports whether this user has selected a stack in that store under plunge, which is taken as a sign
+// that they already use plunge there.
 func hasSelections(home settings.Home, store storeurl.URL) bool {
 	_, err := os.Stat(home.Selections(store))
 	return err == nil

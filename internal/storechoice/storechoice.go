@@ -1,4 +1,5 @@
-// Package storechoice decides which store a job uses, from the flags, the variables, the project, the logins and plunged.
+// Package storechoice decides which store a job uses. A store is where plunge keeps stacks, as a backend is for stock
+// Pulumi. A job is a plunge command together with the `pulumi` processes that run under it.
 //
 // Its main duty is to refuse a choice under which an existing stack would look empty. It opens no store, and does not
 // know which command is running.
@@ -31,26 +32,33 @@ type Choice struct {
 	NoNewStacks, Unusable error
 }
 
-// IsMade is false for the zero value.
+// IsMade reports whether a store has been chosen. It is false for the zero value.
 func (c Choice) IsMade() bool { return c.Source != "" }
 
 // Backend is the URL of a store or of a stock backend, and where it came from.
 type Backend struct{ URL, Source string }
 
-// Chooser holds all that the choice of a store depends on, but for the files of the two logins.
+// Chooser holds all that the choice of a store depends on, except what is read from disk, such as the logins that
+// `plunge login` and `pulumi login` have saved.
 type Chooser struct {
 	Settings settings.Settings
 	Project  projects.Project
-	// Served is the URL of the store that the job's plunged serves, or "" if the job has none.
+	// Served is the URL of the store that is served by plunged, the daemon that opens a store on a job's behalf.
+	// It is "" if the job uses no plunged.
 	Served string
-	// AdoptsExport is set for `stack adopt --file`.
+	// AdoptsExport is set for `stack adopt --file`, which brings a stack into the store from the output of
+	// `pulumi stack export`. That is allowed even where the default store would otherwise be unusable.
 	AdoptsExport bool
 }
 
-// Choose picks the store, in the order that docs/reference.md gives. It refuses to let a store that nobody has named
-// stand in for a stock backend that is named: the stack would look empty, and `up` would create everything again.
+// Choose picks the store, which is the first of these: the one that plunged serves, the one that [Chooser.Named] finds,
+// that of `plunge login`, the DIY backend of `pulumi login` if the default store has no stacks, and the default store.
 //
-// The choice may be [Choice.Unusable], which does not matter to a process that only starts a script.
+// If PULUMI_BACKEND_URL or Pulumi.yaml names a stock backend elsewhere, only a store that [Chooser.Named] finds may
+// override it. Any other is refused: the stack would look empty, and `up` would create everything again.
+//
+// [Choice.Unusable] is not returned as an error, because a command such as `plunge run` may never touch a stack. The
+// caller must check it before it does.
 func (c Chooser) Choose() (choice Choice, err error) {
 	named, isNamed := c.Named()
 	chosen, isDefault := named, false
@@ -73,7 +81,7 @@ func (c Chooser) Choose() (choice Choice, err error) {
 	stock := c.pulumiBackends()
 	for _, backend := range stock {
 		if choice.URL.Matches(backend.URL, c.Project.WorkDir) {
-			// As under stock, the variable hides the project's setting.
+			// Stock Pulumi ignores Pulumi.yaml's backend when PULUMI_BACKEND_URL is set, so later entries do not matter.
 			break
 		}
 		if !isNamed {
@@ -88,7 +96,8 @@ func (c Chooser) Choose() (choice Choice, err error) {
 	return choice, nil
 }
 
-// ChooseUsable is [Chooser.Choose] for a command that is about the store itself.
+// ChooseUsable is like [Chooser.Choose], but also returns [Choice.Unusable] as an error. It is for commands that
+// report on the store, such as `plunge doctor`.
 func (c Chooser) ChooseUsable() (Choice, error) {
 	choice, err := c.Choose()
 	return choice, cmp.Or(err, choice.Unusable)
@@ -102,7 +111,8 @@ func (c Chooser) parse(backend Backend) (storeurl.URL, error) {
 	return url, err
 }
 
-// pulumiBackends lists the backends that stock Pulumi would look for, in its order.
+// pulumiBackends lists the URLs in PULUMI_BACKEND_URL and in Pulumi.yaml's backend.url, in stock Pulumi's order of
+// precedence. Either may name a plunge store. The backend of `pulumi login` is not included.
 func (c Chooser) pulumiBackends() []Backend {
 	named := []Backend{
 		{c.Settings.StockBackend, settings.PulumiBackendVariable},
@@ -111,7 +121,8 @@ func (c Chooser) pulumiBackends() []Backend {
 	return slices.DeleteFunc(named, func(backend Backend) bool { return backend.URL == "" })
 }
 
-// Named finds the store that a flag, a variable or the project names.
+// Named finds the store that is named explicitly: by --backend or PLUNGE_BACKEND_URL, or else by a plunge+ URL in
+// PULUMI_BACKEND_URL or Pulumi.yaml. A login does not count.
 func (c Chooser) Named() (Backend, bool) {
 	if url := c.Settings.Backend; url != "" {
 		return Backend{url, "--backend or " + settings.BackendVariable}, true
@@ -133,7 +144,8 @@ func (c Chooser) CheckServed(named Backend, served storeurl.URL) error {
 	return err
 }
 
-// UnadoptedBackend returns the DIY backend that stock Pulumi would use here, unless a store is named.
+// UnadoptedBackend returns the DIY backend that PULUMI_BACKEND_URL or Pulumi.yaml points stock Pulumi at, unless a
+// store is named. It looks only at the URL, and does not check whether any stack there has been adopted by plunge.
 func (c Chooser) UnadoptedBackend() (Backend, bool) {
 	backends := c.pulumiBackends()
 	if _, named := c.Named(); named || len(backends) == 0 || !storeurl.IsDIY(backends[0].URL) {
@@ -142,8 +154,9 @@ func (c Chooser) UnadoptedBackend() (Backend, bool) {
 	return backends[0], true
 }
 
-// ScriptsOwnBackend returns the stock backend that a script has pointed one of its `pulumi` processes at, or "".
-// That is one which is neither the store's own place, nor was overridden when the job started.
+// ScriptsOwnBackend returns the stock backend that a script under `plunge run` has pointed one of its `pulumi`
+// processes at, so that the caller can run that process without plunge. It returns "" if there is none, if the backend
+// is at the store's own location, or if it was already in [Choice.Overridden] when the job started.
 func (c Chooser) ScriptsOwnBackend() string {
 	backends := c.pulumiBackends()
 	if len(backends) == 0 || storeurl.IsPlunge(backends[0].URL) || slices.Contains(c.Settings.Inherited.Overridden, backends[0].URL) {
