@@ -24,8 +24,8 @@ func accountIn(endpoint string) string {
 	return strings.Trim(parsed.Path, "/")
 }
 
-// accountsNamed returns the accounts that a name and an endpoint stand for. Either may be empty. The path of
-// a server outside Azure may be anything, so it counts only when there is no name.
+// accountsNamed returns name and the account name in endpoint, leaving out whichever is empty. Outside Azure an
+// endpoint's path need not be an account name, so it is taken for one only when name is empty.
 func accountsNamed(name, endpoint string) []string {
 	names := []string{name}
 	if _, isAzure := cloudOf(endpoint); isAzure || name == "" {
@@ -71,8 +71,8 @@ func otherAccount(variable, ours, theirs string) error {
 		WithFix("If the store is in %[1]s, unset %[2]s, or set that account's credentials.\nIf it is in %[3]s, correct the URL's storage_account, endpoint or domain.", ours, variable, theirs)
 }
 
-// accountInEnvironment is the account for a URL that names none. A connection string that is used decides
-// where requests go, so its account comes before the variable's.
+// accountInEnvironment returns the account for a URL that names none. With no key or SAS token set, requests go where
+// the connection string says, so its account then comes before AZURE_STORAGE_ACCOUNT.
 func accountInEnvironment() string {
 	variable, connected := os.Getenv(accountVariable), cmp.Or(connectionPart("AccountName"), accountIn(connectionPart("BlobEndpoint")))
 	if os.Getenv(keyVariable) == "" && os.Getenv(sasVariable) == "" {

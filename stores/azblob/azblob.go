@@ -1,6 +1,6 @@
 // Package azblob is the store behind plunge+azblob://, on Azure Blob Storage. It finds the credentials, makes one try
-// at each request, and judges the storage account's settings. It leaves retries and paging to package remote, and must
-// not know what it holds.
+// at each request, and checks the storage account's settings. It leaves retries and paging to package remote, and must
+// not know what the blobs contain.
 //
 // A create sends If-None-Match: *, and an update or a delete sends If-Match with the ETag that was read.
 package azblob
@@ -27,6 +27,7 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
+// service is the [remote.Service] for one container. name is the container's name.
 type service struct {
 	client     *container.Client
 	name       string
@@ -98,6 +99,7 @@ func (s service) Page(ctx context.Context, prefix, token string) (remote.Page, e
 	return page, err
 }
 
+// list returns one page of blobs, without folders. include must ask for metadata, since that is what marks a folder.
 func (s service) list(ctx context.Context, prefix, token string, include container.ListBlobsInclude) (_ []*container.BlobItem, next string, _ error) {
 	options := &container.ListBlobsFlatOptions{Prefix: &prefix, Include: include}
 	if token != "" {
@@ -115,6 +117,8 @@ func (s service) list(ctx context.Context, prefix, token string, include contain
 	return slices.DeleteFunc(response.Segment.BlobItems, isFolder), valueOf(response.NextMarker), nil
 }
 
+// classify turns the error of a request to the container into one of package stores or remote. A missing blob counts as
+// a conflict, which is right for a write or a delete, so a read must check for that first.
 func (s service) classify(err error) error {
 	switch {
 	case bloberror.HasCode(err, bloberror.ConditionNotMet, bloberror.BlobAlreadyExists, bloberror.BlobNotFound):
@@ -125,6 +129,7 @@ func (s service) classify(err error) error {
 	return classify(err)
 }
 
+// classify turns any error of the Azure SDK into one of package remote, by its HTTP status if there was a response.
 func classify(err error) error {
 	if answer, ok := errors.AsType[*azcore.ResponseError](err); ok {
 		return remote.Classify(answer.StatusCode, cmp.Or(answer.ErrorCode, http.StatusText(answer.StatusCode)))

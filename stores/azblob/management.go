@@ -22,11 +22,17 @@ import (
 // account key.
 type management struct {
 	commands
+	// records is the prefix of the blobs that hold plunge's records. It begins with the container's name, as the
+	// prefixes of a lifecycle rule do.
 	records string
+	// clients returns the Resource Manager clients, or the reason why the settings cannot be read.
 	clients func() (*armstorage.ClientFactory, error)
-	access  string
+	// access tells the user what to do so that the settings can be read.
+	access string
 }
 
+// newManagement sends no request and never fails, since blobs can be used without Resource Manager. Whatever is missing
+// is reported when a setting is read. The query key metadata_host names an emulator's stand-in for Resource Manager.
 func newManagement(a account, address remote.Address, identity func() (azcore.TokenCredential, error)) management {
 	m := management{records: address.Bucket + "/" + address.Records, commands: commands{
 		account:      a.name,

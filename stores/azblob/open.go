@@ -129,6 +129,7 @@ func cloudOf(endpoint string) (cloud.Configuration, bool) {
 	return cloud.AzurePublic, false
 }
 
+// clientOptions turns off the SDK's retries, since package remote does the retrying.
 func clientOptions() azcore.ClientOptions {
 	return azcore.ClientOptions{Retry: policy.RetryOptions{MaxRetries: -1}, Transport: &http.Client{Transport: remote.Transport()}}
 }
@@ -155,7 +156,7 @@ func open(ctx context.Context, address remote.Address) (*remote.Bucket, error) {
 }
 
 // connect makes the container's client with the first credentials that it finds, in the order that Pulumi's DIY backend
-// uses.
+// uses: an account key, a SAS token, a connection string, then Microsoft Entra ID. source tells the user which it was.
 func (a account) connect(
 	ctx context.Context, address remote.Address, identity func() (azcore.TokenCredential, error),
 ) (client *container.Client, source string, err error) {

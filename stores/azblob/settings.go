@@ -23,6 +23,8 @@ const (
 // commands builds the Azure CLI commands that findings suggest, for one storage account.
 type commands struct{ account, group, subscription string }
 
+// run returns the text of an `az storage account` command, and does not execute it. accountFlag is the flag that takes
+// the account's name, which differs between subcommands.
 func (c commands) run(command []string, accountFlag string, args ...string) string {
 	return refusal.Command(slices.Concat([]string{"az", "storage", "account"}, command,
 		[]string{accountFlag, c.account, "--resource-group", c.group, "--subscription", c.subscription}, args)...)
@@ -90,8 +92,9 @@ func filtersOf(rule armstorage.ManagementPolicyRule) armstorage.ManagementPolicy
 	return valueOf(valueOf(rule.Definition).Filters)
 }
 
-// applies reports whether a rule is enabled, is for block blobs, and has a prefix that passes the test to:
-// [remote.Covers] or [remote.MayReach]. A record has no index tags, so a rule that asks for one applies to none.
+// applies reports whether a rule is enabled, is for block blobs, and matches the blobs under the prefix records. Pass
+// [remote.Covers] as to if the rule must match all of them, or [remote.MayReach] if some are enough. A record has no
+// index tags, so a rule that asks for one applies to none.
 func applies(rule armstorage.ManagementPolicyRule, to func(prefix, records string) bool, records string) bool {
 	filters := filtersOf(rule)
 	return (rule.Enabled == nil || *rule.Enabled) && len(filters.BlobIndexMatch) == 0 &&
@@ -99,6 +102,8 @@ func applies(rule armstorage.ManagementPolicyRule, to func(prefix, records strin
 		(len(filters.PrefixMatch) == 0 || slices.ContainsFunc(filters.PrefixMatch, func(prefix *string) bool { return to(valueOf(prefix), records) }))
 }
 
+// expiryRule returns the rule that plunge suggests for deleting the records' previous versions. Its name holds a
+// checksum of the prefix, so that each store in an account has a rule of its own.
 func expiryRule(records string) *armstorage.ManagementPolicyRule {
 	return &armstorage.ManagementPolicyRule{
 		Name: new(fmt.Sprintf("plunge%08x", crc32.ChecksumIEEE([]byte(records)))), Enabled: new(true), Type: new(armstorage.RuleTypeLifecycle),

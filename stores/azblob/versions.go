@@ -20,12 +20,14 @@ import (
 var _ remote.Versioned = service{}
 
 const (
-	// originKey is the metadata that holds a version's origin. It is part of the stored format.
+	// originKey is the metadata key that says whether a write created the blob or replaced it. Azure does not record
+	// deletes, so this shows whether the blob existed just before the write. It is part of the stored format.
 	originKey = "plunge"
 	// byETag is the prefix of a made-up version ID. A blob that was written before versioning was turned on has no ID,
 	// so its ETag is used.
 	byETag = "etag:"
-	// stampGap is the most by which a version's ID and its Last-Modified, in whole seconds, differ for one write.
+	// stampGap is how much later than Last-Modified, which is in whole seconds, the time in a version's ID can be if
+	// one write set both. A larger gap means that the blob was written while versioning was off.
 	stampGap = 2 * time.Second
 )
 
@@ -82,7 +84,8 @@ func versionIn(item *container.BlobItem) past.Version {
 	return version
 }
 
-// Order puts a blob with no version last, whatever its time: it is the current one.
+// Order sorts versions oldest first by their IDs, which are timestamps. An ID that begins with [byETag] sorts after
+// every timestamp, which is right: a blob with no version ID is the current one.
 func (service) Order(listed []past.Version) {
 	slices.SortStableFunc(listed, func(a, b past.Version) int { return strings.Compare(a.ID, b.ID) })
 }
