@@ -1,7 +1,9 @@
 // Package environ treats an environment as a value, which can be read, changed and given to a child process without
-// touching the environment of this one.
+// touching the environment of this one. An [Overlay] is a set of changes that a descendant process can undo. Only
+// [Env.Install] changes this process's own environment.
 //
-// It does not know what any variable means. That is for package settings.
+// The package must not know what any of Pulumi's variables or plunge's settings mean. Its callers, such as package
+// settings, decide that.
 package environ
 
 import (

@@ -6,11 +6,14 @@ import (
 	"slices"
 )
 
-// overlayVariable lists, as JSON, what an overlay has changed, so that a descendant of the CLI can undo it.
+// overlayVariable names the variable that lists, as JSON, what an overlay has changed, so that a descendant of the Pulumi
+// CLI can undo it.
 const overlayVariable = "PLUNGE_INTERNAL_OVERLAY"
 
-// Overlay holds changes to an environment that are meant for the Pulumi CLI alone, such as its temporary home. The CLI
-// hands its environment on to plugins and programs, so plunge's stubs undo the changes again.
+// Overlay holds changes to an environment that are meant for the Pulumi CLI alone, such as a temporary PULUMI_HOME and
+// the URL and token of plunge's backend. The CLI hands its environment on to plugins and programs, which should see the
+// user's own values. So plunge has the CLI start a stub, which is the plunge binary under a plugin's name. The stub
+// undoes the changes before it starts the real plugin.
 //
 // A nil value unsets the variable.
 type Overlay map[string]*string
@@ -31,7 +34,8 @@ type change struct {
 	Is  *string `json:"is"`
 }
 
-// WithOverlay returns the environment with the overlay's changes, and with a note of them for [Env.WithoutOverlay].
+// WithOverlay returns the environment with the overlay's changes, and with one more variable that lists them for
+// [Env.WithoutOverlay]. Overlays do not nest: the list replaces any earlier one, so undo an inherited overlay first.
 func (e Env) WithOverlay(o Overlay) (Env, error) {
 	changes := map[string]change{}
 	for _, name := range slices.Sorted(maps.Keys(o)) {
@@ -48,6 +52,8 @@ func (e Env) WithOverlay(o Overlay) (Env, error) {
 func (e Env) HasOverlay() bool { return e.valueOf(overlayVariable) != nil }
 
 // WithoutOverlay undoes [Env.WithOverlay]. A variable that some process in between has changed keeps its new value.
+// If the list of changes is damaged, it returns an error and an environment that has lost the list but may still hold the
+// overlay's values.
 func (e Env) WithoutOverlay() (Env, error) {
 	encoded, ok := e.Lookup(overlayVariable)
 	if !ok {
