@@ -15,6 +15,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/props"
 )
 
+// decode fills settings from the provider's configuration. It refuses one with an unknown value anywhere in it, as there
+// may be in a preview, since the lister might then look in the wrong account or region.
 func decode(config json.RawMessage, settings any) error {
 	if len(config) == 0 {
 		return nil
@@ -28,8 +30,8 @@ func decode(config json.RawMessage, settings any) error {
 	return nil
 }
 
-// Text is a setting of any type, as text. A value that is not a string is kept as JSON, which is how the engine often
-// sends it anyway.
+// Text is a setting of any type, as text. A value that is not a string is kept as its JSON, so true and "true" decode
+// alike. Pulumi's engine may send a provider either form.
 type Text string
 
 // UnmarshalJSON implements [json.Unmarshaler].
@@ -40,7 +42,7 @@ func (t *Text) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// OrEnv returns the setting, or if that is empty the value of the first of those environment variables that is set.
+// OrEnv returns the setting, or if that is empty the first value of the named environment variables that is not empty.
 func (t Text) OrEnv(variables ...string) string {
 	value := string(t)
 	for _, name := range variables {
@@ -51,13 +53,14 @@ func (t Text) OrEnv(variables ...string) string {
 	return value
 }
 
-// IsOn reports whether [Text.OrEnv] gives a true value.
+// IsOn reports whether [Text.OrEnv] gives a value that [strconv.ParseBool] reads as true.
 func (t Text) IsOn(variables ...string) bool {
 	on, _ := strconv.ParseBool(t.OrEnv(variables...))
 	return on
 }
 
-// List is a setting that is a list or one block, either of which may be JSON inside a string.
+// List is a setting that is a list. A single JSON object is read as a list of one, and either form may arrive as JSON
+// inside a string.
 type List[T any] []T
 
 // UnmarshalJSON implements [json.Unmarshaler].
@@ -76,7 +79,8 @@ func (l *List[T]) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal([]byte(inner), (*[]T)(l))
 }
 
-// StringMap is a setting that is a map. It leaves out empty entries, and the Terraform bridge's list of defaults.
+// StringMap is a setting that is a map. It leaves out empty values, and the "__defaults" entry in which the Terraform
+// bridge lists the defaults that it has filled in.
 type StringMap map[string]string
 
 // UnmarshalJSON implements [json.Unmarshaler].
@@ -94,7 +98,7 @@ func (s *StringMap) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// ExpandHome returns the path with a leading "~" expanded, as the providers do.
+// ExpandHome returns the path with a leading "~/" replaced by the home directory, as the providers do.
 func ExpandHome(path string) string {
 	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
 		return filepath.Join(home, path[2:])
@@ -102,7 +106,8 @@ func ExpandHome(path string) string {
 	return path
 }
 
-// FileOrContent reads a setting that is either a file's path or what the file would hold.
+// FileOrContent reads a setting that is either a file's path or what the file would hold. If no file can be found at
+// that path, it returns the setting itself.
 func FileOrContent(setting string) ([]byte, error) {
 	if _, err := os.Stat(ExpandHome(setting)); err == nil {
 		return os.ReadFile(ExpandHome(setting))

@@ -1,5 +1,7 @@
-// Package survey has what the clouds' listers share: it collects one listing from concurrent calls, and reads a
-// provider's settings from its configuration, the environment and files.
+// Package survey does the part of making a listing that is the same for every cloud: it reads the provider's settings,
+// limits the time, and collects the results of concurrent calls. A listing holds the cloud objects that carry a stack's
+// markers (the tags or labels that plunge adds), and gaps, which say what types could not be listed and why. Each
+// cloud's lister calls [Run] with a function that makes the API calls.
 //
 // It must not know of any one cloud.
 package survey
@@ -42,7 +44,8 @@ type Survey struct {
 }
 
 // Run makes one listing. It decodes the provider's settings, calls look, and returns what look has added to the survey
-// by the time that it ends or runs out of time. An error from look becomes a gap for all types.
+// by the time that it ends or runs out of time. An error from look becomes a gap for all types. So does a configuration
+// that cannot be decoded or has an unknown value, and look is then not called.
 func Run[Settings any](ctx context.Context, request listers.Request, look func(context.Context, *Survey, Settings) error) listers.Listing {
 	s := &Survey{stack: request.Stack, objects: map[string]listers.Object{}}
 	var settings Settings
@@ -64,7 +67,8 @@ func Run[Settings any](ctx context.Context, request listers.Request, look func(c
 	return s.listing()
 }
 
-// SetScope sets the listing's scope.
+// SetScope records where the provider's objects live, such as the account and region. A lister may call it again as it
+// learns more; each call replaces the whole scope.
 func (s *Survey) SetScope(scope listers.Scope) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -78,8 +82,9 @@ func (s *Survey) AddSecrets(secrets ...string) {
 	s.secrets = append(s.secrets, secrets...)
 }
 
-// AddObject adds an object to the listing, if its tags have exactly the stack's marker. The test is made here since a
-// cloud's own filter may be looser.
+// AddObject adds an object to the listing if its plunge-stack tag exactly equals the requested stack. That is checked
+// here since a cloud's own filter may be looser. Of the tags, only plunge's markers are kept. ref is the cloud's own name
+// for the object, such as an ARN; adding the same ref again replaces the earlier entry.
 func (s *Survey) AddObject(ref string, tags map[string]string) {
 	if stack, marked := tags[markers.StackKey]; !marked || stack != s.stack {
 		return
@@ -91,7 +96,8 @@ func (s *Survey) AddObject(ref string, tags map[string]string) {
 	s.objects[ref] = listers.Object{Ref: ref, Markers: kept}
 }
 
-// Denied is a cloud's refusal for lack of a permission.
+// Denied is the error for a call that the cloud refused for lack of a permission. [Survey.AddError] turns it into a gap
+// that names the permission.
 type Denied struct {
 	Permission string
 	Why        string
@@ -109,6 +115,7 @@ func CutAt(err error, words string) error {
 }
 
 // AddError adds a gap for the given types, or for all types if none is given. It does nothing if err is nil.
+// Types are named as in [listers.Type.Native].
 func (s *Survey) AddError(err error, types ...string) {
 	denied, isDenied := errors.AsType[*Denied](err)
 	switch {
@@ -122,7 +129,8 @@ func (s *Survey) AddError(err error, types ...string) {
 	}
 }
 
-// AddGap adds a gap to the listing. Gaps that lack the same permission, or have the same reason, are merged into one.
+// AddGap adds a gap to the listing. Gaps that lack the same permission, or have the same reason, are merged into one
+// that covers the types of both. A gap that is [listers.Gap.Partial] is never merged with one that is not.
 func (s *Survey) AddGap(gap listers.Gap) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -154,7 +162,8 @@ func (s *Survey) listing() listers.Listing {
 	return listing
 }
 
-// printable returns the reason as one line with no secret.
+// printable returns the reason as one line of limited length, with the values given to [Survey.AddSecrets] masked.
+// The caller must hold s.mu.
 func (s *Survey) printable(why string) string {
 	for _, secret := range s.secrets {
 		if secret != "" {
@@ -168,7 +177,8 @@ func (s *Survey) printable(why string) string {
 	return why
 }
 
-// EachPage visits the pages of a list until there are no more, or one cannot be fetched.
+// EachPage visits the pages of a list until there are no more, or one cannot be fetched. more and next are the
+// methods of an SDK's pager that report whether a page is left and fetch it.
 func EachPage[Page any](ctx context.Context, more func() bool, next func(context.Context) (Page, error), visit func(Page)) error {
 	for more() {
 		page, err := next(ctx)
