@@ -1,5 +1,7 @@
-// Package limits bounds the size and the nesting of the JSON that a host takes from a job, so that one job cannot use
-// up the host's memory. It measures a body without decoding it, and must not know what the JSON means.
+// Package limits bounds the size and the nesting of the JSON that plunge is sent, so that one request cannot use up its
+// memory. That matters most to the host, the side of plunge that has the state store, since it may serve many jobs,
+// the side that runs the pulumi CLI. The package measures a body without decoding it, and must not know what the JSON
+// means. docs/sidecar.md lists the limits.
 package limits
 
 import (
@@ -13,10 +15,11 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 )
 
-// The limits on one request. Pulumi's own messages end at 400 MB.
+// The limits on one request. Pulumi limits its own gRPC messages to 400 MB.
 const (
 	// Size is the most bytes that a body may have, both as sent and decompressed. It also bounds the indentation that
-	// the body would gain as a record.
+	// the body would gain when stored, since plunge stores each resource's state as indented JSON, called a record.
+	// Messages to and from a provider have the same limit.
 	Size = 1 << 30
 	// Nesting is the most levels of maps and lists. No real property has as many: properties reach the engine as
 	// protocol buffers, which allow 10,000 nested messages, and each level takes at least two. The rest is room for the
@@ -27,8 +30,8 @@ const (
 	Values = 32 << 20
 )
 
-// copiesOfAStep is how many times one request may hold a resource's properties: an engine event has its
-// inputs and its outputs, both old and new. One more share is left for all that is around them.
+// copiesOfAStep is what [CheckStep] divides Size and Values by. An engine event holds a resource's properties four
+// times, as inputs and as outputs, both old and new. The fifth share is for the rest of the request.
 const copiesOfAStep = 5
 
 // ErrExceeded is wrapped by every error about a limit.
@@ -41,8 +44,9 @@ var (
 	errStep    = fmt.Errorf("it is %w for one resource, of %d MiB or %d JSON values", ErrExceeded, Size/copiesOfAStep>>20, Values/copiesOfAStep)
 )
 
-// CheckStep measures the JSON of a step that is about to begin, against a stricter limit. Later requests about the step
-// hold several copies of its properties, and by then the object exists, so it would be too late to refuse them.
+// CheckStep measures the uncompressed journal entry with which the engine begins a step, such as a create, and allows
+// it only a fifth of [Size] and [Values]. Later requests about the step hold several copies of the resource's
+// properties. By then the provider has acted, so refusing them would leave a cloud object that is not in the state.
 func CheckStep(body []byte) error {
 	var m jsonMeter
 	if _, err := m.Write(body); err != nil {
@@ -54,7 +58,8 @@ func CheckStep(body []byte) error {
 	return nil
 }
 
-// Read returns a JSON body that is within the limits, as it was sent. length is negative if it is unknown.
+// Read reads a JSON body of length bytes, or all of r if length is negative, and fails if [Check] does. A body that
+// was sent compressed is returned still compressed.
 func Read(r io.Reader, length int64) ([]byte, error) {
 	body, err := readSent(r, length)
 	if err != nil {
@@ -66,7 +71,11 @@ func Read(r io.Reader, length int64) ([]byte, error) {
 // maxUnmeasured is the most bytes that [ReadGzip] decompresses into memory before it has measured the whole body.
 const maxUnmeasured = 16 << 20
 
-// ReadGzip is [Read] for a body that is known to be gzip, and gives the JSON in it.
+// ReadGzip is like [Read] for a body that is known to be gzip, but returns a reader of the decompressed JSON. length
+// counts the compressed bytes. The reader must not be used if there is an error.
+//
+// A small body is measured and kept in one pass. A larger one is decompressed twice, first to measure it and then as the
+// caller reads, so that a body that is refused is never held in memory at its full size.
 func ReadGzip(r io.Reader, length int64) (io.Reader, error) {
 	body, err := readSent(r, length)
 	if err != nil {
@@ -105,7 +114,8 @@ func readSent(r io.Reader, length int64) ([]byte, error) {
 	return body, nil
 }
 
-// Check measures JSON, which may be compressed with gzip or zstd. It keeps none of what it decompresses.
+// Check fails if JSON is past a limit. The JSON may be compressed with gzip or zstd, and then Check also fails if it
+// cannot be decompressed. It keeps none of what it decompresses.
 func Check(body []byte) error {
 	if len(body) > Size {
 		return errSize
@@ -119,6 +129,7 @@ func Check(body []byte) error {
 		}
 		plain = inflated
 	case encoding.CompressionZstd:
+		// The decoder allocates a window of the size that the body asks for, so that needs a limit too.
 		inflated, err := zstd.NewReader(plain, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
 		if err != nil {
 			return err
@@ -135,7 +146,7 @@ func Check(body []byte) error {
 // check that the JSON is valid.
 type jsonMeter struct {
 	size, depth, values int
-	// indentation is what a record adds, with each value on a line of its own.
+	// indentation is how many spaces the JSON would gain when stored, with each value on a line of its own.
 	indentation       int
 	inString, escaped bool
 }
@@ -175,6 +186,7 @@ func (m *jsonMeter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// addValue counts the value that follows a comma or an opening bracket, and its indentation of two spaces a level.
 func (m *jsonMeter) addValue() {
 	m.values++
 	m.indentation += 2 * max(m.depth, 0)
