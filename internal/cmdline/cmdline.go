@@ -1,7 +1,8 @@
 // Package cmdline reads a `pulumi` command line as the Pulumi CLI does: with cobra and pflag, from a table of
-// the CLI's commands and flags.
+// the CLI's commands and flags (commands.txt). It can ask the installed CLI about a flag that the table lacks.
 //
-// It knows how the arguments are split up, and not what any command does. That is for agent.Invocation.
+// It knows how the arguments are split up, and must not know what any command does, such as whether it can delete
+// a resource. Package agent decides that.
 package cmdline
 
 import (
@@ -17,14 +18,16 @@ import (
 	"github.com/plunge-iac/plunge/internal/environ"
 )
 
-// Line is one command line, read.
+// Line is a command line that has been split into its command, flags and positional arguments. Its methods name a
+// flag by its long name, without the dashes.
 type Line struct {
 	// Args are the arguments after "pulumi".
 	Args []string
 
 	env     environ.Env
 	command *cobra.Command
-	// words name the command as the user has spelt it. An older CLI may lack the name that the table has.
+	// words name the command as the user has spelt it. A rewritten line keeps them, since an older CLI may know
+	// `stack ls` and not `stack list`, which is the table's name for it.
 	words []string
 	// parts are the arguments other than the command's words, in their order.
 	parts []part
@@ -48,7 +51,9 @@ type use struct{ name, value string }
 type Reader struct {
 	// Env is the environment that the CLI will have. Its PULUMI_OPTION_ variables give flags their values.
 	Env environ.Env
-	// Added are flags that plunge takes out before the CLI runs, by the words of their command, written as in the table.
+	// Added declares plunge's own flags, which the caller removes with [Line.Without] before the CLI runs. A key names
+	// a command of the table, such as "stack export", or is "" for `pulumi` itself. The flags are written as in
+	// commands.txt, where "at=" is a flag that takes a value.
 	Added map[string][]string
 	// Try runs the installed CLI, and returns nil if it succeeds. It is only given arguments that print help. If it
 	// is set, it is asked about the flags that the table lacks, which a newer CLI may have.
@@ -84,9 +89,10 @@ func (r Reader) read(args []string, learned []learnedFlag) Line {
 	for _, flag := range learned {
 		flag.declareUnder(descend(root, flag.command))
 	}
-	// Find fails only for a command that does not say which arguments it takes.
+	// Find cannot fail, since every command in the tree accepts any positional arguments.
 	command, rest, _ := root.Find(args)
-	// As in the CLI, these two exist only once the command has been found.
+	// As in the CLI, --help and --version are declared only after Find. Declaring them earlier would change which
+	// arguments Find takes for the command's words.
 	command.InitDefaultHelpFlag()
 	if command == root {
 		declare(root, "version")
@@ -179,7 +185,8 @@ func (l Line) Suggestions(word string) []string {
 	return l.command.SuggestionsFor(word)
 }
 
-// Given lists the values that the arguments give a flag, by its long name. A flag with no value gives "true".
+// Given lists the values that the arguments give a flag, and ignores the environment. A flag that needs no value and
+// is given none, as in --yes or --refresh, has the value "true".
 func (l Line) Given(name string) (values []string) {
 	for _, p := range l.parts {
 		for _, u := range p.uses {
@@ -224,13 +231,15 @@ func (l Line) Value(name string) string {
 	return values[len(values)-1]
 }
 
-// IsOn reports whether a flag with no value is on.
+// IsOn reports whether a boolean flag is true, by the arguments or else by its PULUMI_OPTION_ variable.
 func (l Line) IsOn(name string) bool {
 	on, _ := strconv.ParseBool(l.Value(name))
 	return on
 }
 
-// Doubt returns the unknown flag whose value a use of the named flag may really be, or "".
+// Doubt returns the unknown flag that stands just before the named flag and may take it as its value, or "" if there
+// is none. For `up --new --help`, Doubt("help") is "--new": if --new takes a value, the CLI runs the update and
+// prints no help.
 func (l Line) Doubt(name string) string {
 	for i, p := range l.parts {
 		if p.inDoubt && p.sets(name) {
@@ -244,7 +253,7 @@ func (p part) sets(name string) bool {
 	return slices.ContainsFunc(p.uses, func(u use) bool { return u.name == name })
 }
 
-// Incomplete returns the last argument if it is a flag that lacks its value, or "".
+// Incomplete returns the last argument if it is a known long flag that lacks its value, as in `up --stack`, or "".
 func (l Line) Incomplete() string {
 	if len(l.parts) == 0 {
 		return ""
@@ -256,7 +265,8 @@ func (l Line) Incomplete() string {
 	return ""
 }
 
-// Without returns the line with no use of those flags, which must have no short form.
+// Without returns the line with those flags and their values removed from its arguments. The flags must have no short
+// form, since a cluster such as -yf would be removed whole.
 func (l Line) Without(names ...string) Line {
 	kept := slices.DeleteFunc(slices.Clone(l.parts), func(p part) bool { return slices.ContainsFunc(names, p.sets) })
 	if len(kept) == len(l.parts) {
@@ -265,13 +275,15 @@ func (l Line) Without(names ...string) Line {
 	return l.withParts(kept)
 }
 
-// With returns the line with another value for a flag, which must have no short form.
+// With returns the line with --name=value in place of any earlier uses of that flag, or added if there were none.
+// As for [Line.Without], the flag must have no short form.
 func (l Line) With(name, value string) Line {
 	given := part{args: []string{"--" + name + "=" + value}, uses: []use{{name, value}}}
 	return l.withParts(append([]part{given}, l.Without(name).parts...))
 }
 
-// withParts puts the command's words first, where no flag can take one of them for its value.
+// withParts returns the line with these parts, and rebuilds Args from them. It puts the command's words first, where
+// no flag can take one of them for its value.
 func (l Line) withParts(parts []part) Line {
 	l.parts, l.Args = parts, slices.Clone(l.words)
 	for _, p := range parts {

@@ -10,7 +10,8 @@ import (
 
 // This file finds out from the installed CLI whether a flag that the table lacks takes a value.
 
-// learnedFlag is a flag, as in "--new" or "-n", and the words of the highest command that has it.
+// learnedFlag is a flag, as in "--new" or "-n", that the installed CLI has and the table lacks. command names the
+// command nearest to the root that is known to accept it.
 type learnedFlag struct {
 	command    []string
 	flag       string
@@ -53,12 +54,16 @@ func (l Line) flagToAskAbout() (flag, next string, found bool) {
 		}
 		switch isLong := strings.HasPrefix(p.unknown, "--"); {
 		case p.unknown == "", isLong && p.args[0] != p.unknown:
+			// The part has no unknown flag, or it is --new=value, which cannot take the next argument.
 		case !strings.HasSuffix(p.args[0], p.unknown[1:]):
+			// In -nabc, the rest is either the value of -n or more short flags.
 			_, rest, _ := strings.Cut(p.args[0], p.unknown[1:])
 			return p.unknown, strings.TrimPrefix(rest, "="), true
 		case len(p.args) > 1:
+			// In --new word, the word was read as the flag's value, but may be a subcommand or a positional argument.
 			return p.unknown, p.args[1], true
 		case i+1 < len(l.parts):
+			// In --new --yes, the second flag may be the value of the first.
 			return p.unknown, l.parts[i+1].args[0], true
 		}
 	}
@@ -66,7 +71,8 @@ func (l Line) flagToAskAbout() (flag, next string, found bool) {
 }
 
 // learn asks the CLI for a command's help with the flag as the last argument, which it accepts only if the flag needs
-// no value. The highest command that accepts it has it, since that decides where the flag may stand.
+// no value. It asks from the root down, since a flag of a parent may also stand before the subcommand's name.
+// If no command accepts the flag alone, it tries again with next as its value. If that fails too, it returns the error.
 func (r Reader) learn(command *cobra.Command, flag, next string) (learnedFlag, error) {
 	for _, owner := range ancestry(command) {
 		if r.Try(append(pathOf(owner), "--help=true", flag)) == nil {
