@@ -1,6 +1,7 @@
-// Package stores defines [Store], the interface to the place where plunge keeps its records: bytes under keys, where
-// every write has a condition. Each kind of store is a sub-package, and must pass the suite in
-// [github.com/plunge-iac/plunge/stores/storetest].
+// Package stores defines [Store], the interface to the place where plunge keeps the state of stacks: a directory, a
+// bucket or a Kubernetes namespace. A store holds bytes under keys, and every write is conditional on what the key holds,
+// so that no writer overwrites a change that it has not read. Each kind of store is a sub-package, and must pass the
+// suite in [github.com/plunge-iac/plunge/stores/storetest].
 //
 // A store must not know what the bytes mean, and imports nothing of Pulumi's.
 package stores
@@ -15,14 +16,14 @@ import (
 var (
 	// ErrNotFound reports a Get of a key that holds nothing.
 	ErrNotFound = errors.New("no such key")
-	// ErrConflict reports a write whose condition did not hold. That attempt changed nothing.
+	// ErrConflict reports a write whose condition did not hold. The call has changed nothing.
 	ErrConflict = errors.New("the key is not at the version that was read")
 	// ErrNotDurable reports a write that readers can see, but that may not survive a crash.
 	ErrNotDurable = errors.New("the write is not durable")
 	// ErrOvertaken reports a write whose reply was lost, to a key that another writer has changed since.
-	// It may have landed before that, and cannot land any more.
+	// The write may have taken effect before that change, but it cannot take effect any more.
 	ErrOvertaken = errors.New("the reply to a write was lost, and another writer has changed the key")
-	// ErrTooLarge reports a body that the store cannot hold. That attempt changed nothing.
+	// ErrTooLarge reports a body that the store cannot hold. The call has changed nothing.
 	ErrTooLarge = errors.New("the body is too large for the store")
 )
 
@@ -49,24 +50,30 @@ type Entry struct {
 
 // Store holds objects under slash-separated keys, and is safe for concurrent use.
 //
-// A write that returns nil is durable. After any error but [ErrConflict] it may or may not have
-// landed. A store whose bucket is missing fails every call; it never looks empty.
-// No key is the folder of another: "a" and "a/b" cannot both be used.
+// A write that returns nil is durable. After [ErrConflict] or [ErrTooLarge] it has changed nothing, and after
+// [ErrNotDurable] it has taken effect. After any other error it may or may not have taken effect.
+//
+// A store whose bucket is missing fails every call; it never looks empty.
+//
+// Callers must not use a key that is the folder of another, such as "a" beside "a/b": a directory cannot hold both.
 type Store interface {
 	// Get returns ErrNotFound if the key holds nothing.
 	Get(ctx context.Context, key string) (Object, error)
-	// Create returns ErrConflict if the key holds something.
+	// Create writes a new key and returns its version. It returns ErrConflict if the key holds something.
 	Create(ctx context.Context, key string, body []byte) (Version, error)
-	// Update returns ErrConflict unless the key is at seen.
+	// Update replaces the key's body and returns its new version. seen is the version that the caller last read or
+	// wrote. It returns ErrConflict if the key is at another version or holds nothing, or if seen is empty.
 	Update(ctx context.Context, key string, body []byte, seen Version) (Version, error)
-	// Delete returns ErrConflict unless the key is at seen.
+	// Delete removes the key. It returns ErrConflict in the same cases as Update, so also if the key is already gone.
 	Delete(ctx context.Context, key string, seen Version) error
-	// List returns the keys that begin with prefix, in byte order. It is not a snapshot:
-	// a key that is created or deleted during the call may or may not appear.
+	// List returns the keys that begin with prefix, at any depth, in byte order. prefix need not end at a slash:
+	// "p/dev" also matches "p/dev2/a". The listing is not a snapshot: a key that is created or deleted during the call
+	// may or may not appear.
 	List(ctx context.Context, prefix string) ([]Entry, error)
 }
 
-// CheckKey rejects a key that no store accepts: one with an empty, "." or ".." segment.
+// CheckKey rejects a key that no store accepts: one that has an empty, "." or ".." segment, or is not valid UTF-8.
+// Stores call it on the keys that they are given.
 func CheckKey(key string) error {
 	if key == "." || !fs.ValidPath(key) {
 		return fmt.Errorf("invalid store key %q", key)
@@ -74,8 +81,8 @@ func CheckKey(key string) error {
 	return nil
 }
 
-// Within returns a view of the keys that begin with prefix, in which they have that prefix taken off. prefix ends in a
-// slash.
+// Within returns a view of the keys that begin with prefix, in which they have that prefix taken off. prefix must end
+// in a slash, which is not checked.
 func Within(store Store, prefix string) Store { return within{store, prefix} }
 
 type within struct {
