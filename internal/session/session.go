@@ -1,6 +1,11 @@
-// Package session puts together the host's parts for one CLI process, or for one of plunge's own commands.
+// Package session builds and connects the parts of the host that serve one `pulumi` process, or one of plunge's own
+// commands.
 //
-// It only wires them up, and has no logic of its own. It must not know how requests arrive, or any one store.
+// The host is the side of plunge that holds the state store and makes the decisions. The job is the side that runs
+// `pulumi`, and has the user's files, secrets keys and terminal. They may be one process or two. A job that runs `pulumi`
+// several times, as a script under `plunge run` does, gets a new session each time.
+//
+// The package decides nothing itself. It must not know how requests reach the host, or which kind of store has the state.
 package session
 
 import (
@@ -20,7 +25,8 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Job is what the host needs of the job in every session.
+// Job is what every session asks of the side that runs `pulumi`: to handle a stack's secrets, whose key the host does not
+// have, and to write to the user's terminal.
 type Job interface {
 	stacks.Job
 	outcome.Terminal
@@ -28,37 +34,49 @@ type Job interface {
 
 // Options describe a session. All but Backend and Job may be left out.
 type Options struct {
-	Backend  diy.Backend
-	Job      Job
+	// Backend is the DIY backend that has the stacks' state.
+	Backend diy.Backend
+	Job     Job
+	// Settings are the user's choices, from plunge's flags and environment variables, and facts about the command.
 	Settings protocol.Settings
-	// History has the updates that the job's earlier sessions ran.
+	// History has the last update of each stack that the job's earlier sessions updated. It is there to answer
+	// `pulumi stack history`, which the Automation API runs after every update.
 	History protocol.History
-	// Plugins finds providers for a command that has no engine.
+	// Plugins finds the installed provider plugins for [Session.Objects], whose commands have no Pulumi engine to start
+	// providers for them. If it is nil, those commands cannot start any.
 	Plugins provider.Finder
-	// Interrupt interrupts the job's CLI, as Ctrl-C does.
+	// Interrupt interrupts the `pulumi` process, as Ctrl-C does. It is called when, with --continue-on-error, the engine
+	// would otherwise wait for ever for a step that has failed.
 	Interrupt func(context.Context)
-	// Serves limits the session to some stacks.
+	// Serves reports whether the session may read or change a stack. Other stacks are refused, and left out of listings.
+	// If it is nil, every stack is allowed.
 	Serves func(records.Stack) bool
-	// OnFailure is told of each refusal and each other error, perhaps more than once.
+	// OnFailure gets each error that is passed to [outcome.Reporter.Fail], with its secrets masked, so that a host that runs
+	// as a server can log and count them. It may get the same error more than once, and from several goroutines at a time.
 	OnFailure func(error)
 	// Log gets the debug log.
 	Log *slog.Logger
 }
 
-// Session is the host's side of one CLI process.
+// Session is the host's side of one `pulumi` process, or of one of plunge's own commands.
 type Session struct {
 	// Report collects what the user is to be told.
 	Report *outcome.Reporter
-	Store  *stacks.Store
-	// Stacks has the commands that need only the store, and Objects those that call providers without an engine.
-	Stacks  *stackops.Commands
+	// Store opens and lists the stacks in [Options.Backend] that [Options.Serves] allows.
+	Store *stacks.Store
+	// Stacks has the commands that need only the store, such as creating, exporting or removing a stack.
+	Stacks *stackops.Commands
+	// Objects has the commands that call providers without running the program: `plunge audit`, `plunge claim` and
+	// `plunge release`. An object is the thing in the cloud that a resource stands for.
 	Objects *liveops.Commands
-	// Runs takes in the engine's journal, and Interceptor answers the engine's calls to providers.
-	Runs        *run.Runner
+	// Runs starts each run, which is one preview, update, refresh, destroy or import. A run takes in the engine's journal
+	// entries, decides whether each step may start, and stores its result.
+	Runs *run.Runner
+	// Interceptor answers the engine's calls to providers, and passes them on to the real providers as it sees fit.
 	Interceptor *intercept.Interceptor
 }
 
-// New returns a session. It makes no request.
+// New returns a session. It does not contact the store or the job.
 func New(options Options) *Session {
 	if options.Serves == nil {
 		options.Serves = func(records.Stack) bool { return true }
@@ -79,7 +97,8 @@ func New(options Options) *Session {
 	}
 }
 
-// Close ends any run that the CLI did not live to complete, and returns what the user is to be told.
+// Close completes the latest run as failed, if `pulumi` ended without completing it. It returns the session's outcome: what
+// the job is to tell the user, and what it is to save.
 func (s *Session) Close(ctx context.Context) protocol.Outcome {
 	s.Runs.Close(ctx)
 	return s.Report.Outcome()
