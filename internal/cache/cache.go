@@ -1,5 +1,7 @@
-// Package cache keeps copies of records on the host's disk, so that a run reads only those whose version
-// in a listing is new. A copy is the stored bytes, so its secrets are ciphertext.
+// Package cache keeps copies of records on the local disk, so that a run downloads only those that have changed.
+// Records are the small objects that hold a stack's state in a store, which is the bucket behind a backend. Listing the
+// store gives each record's key and version (such as an ETag), and a copy is used only if it is of the listed version.
+// A copy is the stored bytes: its secrets are ciphertext, but the rest is as readable as it is in the store.
 //
 // It must not know what a record contains, and it makes no request to a store. Nothing here can fail a run, and
 // nothing takes a lock: a copy that is lost, damaged or half written is simply a miss.
@@ -23,10 +25,11 @@ const unusedFor = 30 * 24 * time.Hour
 // Store is the cache of one store's records. The zero value caches nothing.
 type Store struct{ dir, place string }
 
-// In returns a store's cache under the folder dir. place identifies the store, so that several can share the folder.
+// In returns a store's cache under the folder dir, or one that caches nothing if dir is empty. place is a string that
+// identifies the store, made from its URL, so that several stores can share the folder.
 func In(dir, place string) Store { return Store{dir, place} }
 
-// Stack returns the copies of one stack's records.
+// Stack returns the cache of one stack's records. name must be unique in the store, so it includes the project.
 func (s Store) Stack(name string) Stack {
 	if s.dir == "" {
 		return Stack{}
@@ -41,6 +44,7 @@ type Stack struct{ dir string }
 // chosen a folder that has files of their own.
 var isOurs = regexp.MustCompile(`^copy-[0-9a-f]{32}$`).MatchString
 
+// nameOf hashes text into a name that is safe on any file system. It names both a stack's folder and a key's file.
 func nameOf(text string) string { return fmt.Sprintf("copy-%.16x", sha256.Sum256([]byte(text))) }
 
 // seal returns a file's first line, which is a checksum of the key, the version and the body. A file that is damaged,
@@ -49,7 +53,8 @@ func seal(entry stores.Entry, body []byte) []byte {
 	return fmt.Appendf(nil, "%x\n", sha256.Sum256(fmt.Appendf(nil, "%q %q %x", entry.Key, entry.Version, sha256.Sum256(body))))
 }
 
-// Get returns the cached body of a key at a version, or nil on a miss.
+// Get returns the cached body of a key at a version, or nil on a miss. An entry with no version is always a miss,
+// since nothing shows that the copy is current.
 func (s Stack) Get(entry stores.Entry) []byte {
 	if s.dir == "" || entry.Version == "" {
 		return nil
@@ -61,7 +66,8 @@ func (s Stack) Get(entry stores.Entry) []byte {
 	return nil
 }
 
-// Put caches the body of a key at a version. A nil body removes the key's copy.
+// Put caches a body that was read from the store or written to it, in place of the key's copy of any other version.
+// A nil body removes the key's copy.
 func (s Stack) Put(entry stores.Entry, body []byte) {
 	if s.dir == "" {
 		return
@@ -73,8 +79,9 @@ func (s Stack) Put(entry stores.Entry, body []byte) {
 	}
 }
 
-// Open creates the stack's folder, so call it before any Put. listing is of the whole stack. Open removes the copies of
-// keys that are not in it, and those of other stacks that have long been unused.
+// Open creates the stack's folder, without which Put keeps nothing, and marks the stack as used by setting the folder's
+// modification time. listing must cover the whole stack, because Open removes the copies of keys that are not in it.
+// It also removes the folders of other stacks, of any store, that have been unused for 30 days. There is nothing to close.
 func (s Stack) Open(listing []stores.Entry) {
 	if s.dir == "" {
 		return
