@@ -1,7 +1,8 @@
 // Package stubs makes and recognises stubs: links to the plunge binary under the name of another program, such as
-// pulumi or a provider. Whatever starts that program then starts plunge.
+// pulumi, a provider or a language host. Whatever starts that program then starts plunge.
 //
-// It deals only in files. What plunge does when it is started as a stub is for packages cli and plugins.
+// It deals only in files. It must not know what plunge does when it is started as a stub, which packages cli and
+// plugins decide.
 package stubs
 
 import (
@@ -16,7 +17,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/environ"
 )
 
-// markerFile is in each folder of stubs, whichever plunge made it.
+// markerFile names the empty file that marks everything in its folder as a stub. Without it, a plunge would take a stub
+// that leads to another copy of plunge for the real program.
 const markerFile = ".plunge-stubs"
 
 // LookPast returns the first executable of that name on PATH that is not a stub.
@@ -36,7 +38,8 @@ func IsExecutable(path string) bool {
 	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }
 
-// IsStub reports whether path is a stub: of this plunge, or in a folder that any plunge has marked.
+// IsStub reports whether path leads to the running plunge binary, or is in a folder that any copy of plunge has marked
+// with MakeFolder.
 func IsStub(path string) bool {
 	if _, err := os.Stat(filepath.Join(filepath.Dir(path), markerFile)); err == nil {
 		return true
@@ -46,14 +49,16 @@ func IsStub(path string) bool {
 	return target == self
 }
 
-// KeepPulumi returns a folder under parent in which `pulumi` is this plunge. The folder outlasts the process, and is the
-// same each time.
+// KeepPulumi makes or reuses a folder under parent in which `pulumi` is a stub, and returns it for the caller to put on
+// PATH. The folder outlasts the process, because a shell set up by `plunge shellenv` goes on using it. Its path is the
+// same in each run of the same binary, so a program that copies PATH into a resource's inputs sees no diff.
 func KeepPulumi(parent string) (string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", err
 	}
-	// A folder for each plunge, so that no job changes which one another job runs.
+	// The folder is named after the binary's path, so that copies of plunge that share parent, as CI jobs on one machine
+	// may, never replace each other's stub.
 	dir := filepath.Join(parent, fmt.Sprintf("%.8x", sha256.Sum256([]byte(self))))
 	if err := MakeFolder(dir); err != nil {
 		return "", err
@@ -84,7 +89,9 @@ func MakeFolder(dir string) error {
 	return os.WriteFile(filepath.Join(dir, markerFile), nil, 0o600)
 }
 
-// Mirror fills a new folder with links to the entries of another, except those named.
+// Mirror makes the folder to, and fills it with a symbolic link to each entry of the folder from that is not named in
+// except. The caller can then put stubs or files of its own in a likeness of the Pulumi home, or of a plugin's folder,
+// without changing the original. If from does not exist, it counts as empty.
 func Mirror(from, to string, except ...string) error {
 	entries, err := os.ReadDir(from)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
