@@ -1,5 +1,7 @@
-// Package storeio has the helpers for making many store requests, and for standing in front of each. It must not
-// know what a record contains, nor which kind of store it is used with.
+// Package storeio helps other packages make requests to a store: the bucket or directory in which plunge keeps state
+// as many small files, called records. It has what callers share when they list, poll or send requests in parallel,
+// and [Wrap], which runs a caller's code around every request. It must not know what a record contains, nor which
+// kind of store it is used with.
 package storeio
 
 import (
@@ -13,8 +15,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/refusal"
 )
 
-// These bound the store requests that one caller has in flight. S3 takes 3,500 writes and 5,500 reads a
-// second under one prefix.
+// ParallelWrites and ParallelReads are the most writes and reads that one caller should have in flight at once. Each
+// caller applies the limit itself. For scale, S3 takes 3,500 writes and 5,500 reads a second under one prefix.
 const ParallelWrites, ParallelReads = 64, 192
 
 // IsLitter reports whether a listed key is a file that a file manager or an editor left, such as .DS_Store. No record's
@@ -24,8 +26,13 @@ func IsLitter(key string) bool {
 	return strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~")
 }
 
-// FirstError returns the first error that is not nil. If that is a refusal, it adds to it the items and blockers of the
-// other refusals of the same name, so that one message lists every record. It overwrites errs.
+// FirstError reduces the errors of a batch of requests to one: the first that is not nil, or nil if there is none.
+//
+// If that error is or wraps a [refusal.Error], which tells the user why plunge will not go on, FirstError returns the
+// refusal itself. It adds to it the Items (the things concerned) and Blockers (the other runs in the way) of the later
+// refusals with the same Name, so that one message lists, for example, every damaged record. Other errors are dropped.
+//
+// It changes both that refusal and the elements of errs, so do not use errs afterwards.
 func FirstError(errs []error) error {
 	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
 	if len(errs) == 0 {

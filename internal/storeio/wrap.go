@@ -6,15 +6,17 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// Request is one request to a store.
+// Request describes to an [Around] function the store call that is about to be made.
 type Request struct {
 	// Operation is "get", "create", "update", "delete" or "list".
 	Operation string
-	// Key is a prefix for a listing.
+	// Key is the key to read, write or delete. For "list", it is the prefix to list.
 	Key string
 }
 
-// Around stands between a caller and a store. It calls send to make the request, or else returns an error in its place.
+// Around is middleware for store requests, for example to log them or to limit their time. It either calls send, which
+// makes the request with the context that it is given, or returns an error without sending. The store's caller gets
+// the error that Around returns, together with whatever the store returned to send.
 type Around func(ctx context.Context, request Request, send func(context.Context) error) error
 
 // Wrap returns a store that has each of its requests pass through around.
@@ -25,6 +27,7 @@ type wrapped struct {
 	around Around
 }
 
+// through passes a request that has a result through w.around, which sees only its error.
 func through[Result any](ctx context.Context, w wrapped, request Request, send func(context.Context) (Result, error)) (result Result, _ error) {
 	err := w.around(ctx, request, func(ctx context.Context) (err error) {
 		result, err = send(ctx)
