@@ -1,5 +1,8 @@
-// Package storetest is the conformance suite that every [stores.Store] must pass. It uses only that interface, and must
-// not know of any one store.
+// Package storetest is the conformance suite that every [stores.Store] must pass. A store is where plunge keeps the
+// state of stacks, such as a directory or a bucket. Above all, the suite checks that no writer can overwrite or delete
+// a change that it has not read, even when writers race.
+//
+// It uses only the Store interface, and must not know of any one kind of store.
 package storetest
 
 import (
@@ -20,7 +23,9 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// Run checks the contract. open returns a new, empty store for each case.
+// Run checks that a store behaves as [stores.Store] documents, in subtests that run one at a time and in no fixed order.
+// Each subtest calls open with its own t, and open must return an empty store. Run leaves behind the keys that it
+// writes, so any cleanup is up to open.
 func Run(t *testing.T, open func(t *testing.T) stores.Store) {
 	for name, check := range map[string]func(*testing.T, stores.Store){
 		"Create":          testCreate,
@@ -41,10 +46,12 @@ func Run(t *testing.T, open func(t *testing.T) stores.Store) {
 	}
 }
 
+// racers is the number of goroutines that write at once in a race.
 const racers = 8
 
-// rounds yields the numbers of the rounds of a race: twenty, or as few as three on a store that is slow when writers
-// contend for a key.
+// rounds yields 0, 1, 2 and so on, for a test that repeats a race because one try may miss a fault. It yields at least
+// three rounds and at most twenty. In between it stops once three seconds have passed, since some stores are slow when
+// writers contend for a key.
 func rounds(yield func(int) bool) {
 	began := time.Now()
 	for round := 0; round < 20 && (round < 3 || time.Since(began) < 3*time.Second) && yield(round); round++ {
@@ -79,7 +86,8 @@ func keys(t *testing.T, s stores.Store, prefix string) []string {
 	return found
 }
 
-// race starts every racer at once, and returns those whose write landed.
+// race calls write in one goroutine for each racer, waits for them all, and returns the numbers of the racers whose
+// call returned nil. Any error other than [stores.ErrConflict] fails the test.
 func race(t *testing.T, write func(racer int) error) (winners []int) {
 	t.Helper()
 	errs := make([]error, racers)
@@ -183,11 +191,13 @@ func testList(t *testing.T, s stores.Store) {
 	require.NoError(t, err)
 	require.Len(t, entries, len(versions))
 	for _, entry := range entries {
+		// A store may leave versions out of its listing, but one that it gives must be right.
 		require.Contains(t, []stores.Version{"", versions[entry.Key]}, entry.Version)
 	}
 }
 
-// testLongList is longer than one page of S3 or Cloud Storage.
+// testLongList checks that List reads every page. It creates more than the 1,000 keys that S3 or Cloud Storage returns
+// in one page.
 func testLongList(t *testing.T, s stores.Store) {
 	const each = 130
 	winners := race(t, func(racer int) error {
@@ -221,8 +231,9 @@ func testRacingUpdates(t *testing.T, s stores.Store) {
 	requireHolds(t, s, "counter", strconv.Itoa(racers*each))
 }
 
-// Increment adds one to the decimal number at key, n times, by reading and updating.
-// A store's own tests can run it from several processes: no increment may be lost.
+// Increment adds one to the decimal number that key already holds, n times, by reading and updating. After
+// [stores.ErrConflict] it reads and tries again, without limit; it returns any other error.
+// A store's own tests can run it from several processes at once, to check that no increment is lost.
 func Increment(ctx context.Context, s stores.Store, key string, n int) error {
 	for n > 0 {
 		object, err := s.Get(ctx, key)
@@ -260,7 +271,8 @@ func testUpdateAgainstDelete(t *testing.T, s stores.Store) {
 	}
 }
 
-// testSiblingsChurn empties and refills one folder: writes to different keys never disturb each other.
+// testSiblingsChurn checks that writes to different keys under one prefix disturb neither each other nor a listing. A
+// store that keeps keys as files may remove a directory when it becomes empty, just as another call is about to use it.
 func testSiblingsChurn(t *testing.T, s stores.Store) {
 	winners := race(t, func(racer int) error {
 		key := fmt.Sprintf("a/b/c/%d", racer)
