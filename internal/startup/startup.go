@@ -1,8 +1,11 @@
-// Package startup holds the garbage collector back while the program's libraries initialise, where it would
-// take a fifth of the time. That counts, since plunge also starts as each provider's stub.
+// Package startup makes plunge start faster by turning the garbage collector off while the program's libraries
+// initialise, where collecting would take a fifth of the time. The saving repeats within one Pulumi command,
+// because the plunge binary also starts as each provider's stub: the executable that Pulumi runs in place of the
+// provider, and that starts the real one. cmd/plunge imports the package only for this side effect.
 //
-// Go initialises a package once its imports are ready, in the order of their paths. So this one, which has
-// to stay free of other imports, comes before nearly all of that work.
+// The package must know nothing of the rest of plunge, and import only the standard library. Of the packages whose
+// imports are ready, Go initialises first the one whose import path sorts first. This one is ready almost at once,
+// so it comes before nearly all of the libraries. Importing one would make it wait for that library.
 package startup
 
 import (
@@ -12,8 +15,10 @@ import (
 
 func init() { holdCollector() }
 
+// holdCollector turns the garbage collector off, and a moment later puts back the setting that GOGC gave it.
 func holdCollector() {
 	percent := debug.SetGCPercent(-1)
-	// By then a stub has started its provider, and a short command has ended.
+	// The delay is meant to outlast initialisation: when it is over, a stub has started its provider, and a short
+	// command has ended without collecting at all.
 	time.AfterFunc(200*time.Millisecond, func() { debug.SetGCPercent(percent) })
 }
