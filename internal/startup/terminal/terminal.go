@@ -2,10 +2,12 @@
 //
 // Pulumi's packages import Bubble Tea, whose initialisation asks the terminal for its background colour. It discards
 // whatever the user has typed while it looks for the answer, and waits five seconds for a terminal that gives none.
-// It does not ask when TERM names a multiplexer, so this package says that it does until main begins.
+// It does not ask when TERM names a multiplexer such as screen or tmux, so importing this package sets TERM to "screen"
+// until main calls Restore.
 //
-// Go initialises a package once its imports are ready, in the order of their paths. This one must import nothing
-// but os, which puts it before the packages that Bubble Tea needs.
+// That works only if this package is initialised before Bubble Tea, so it must import nothing but os. Of the packages
+// whose imports are ready, Go initialises the one whose path sorts first. Bubble Tea's path sorts before this one's,
+// but it has to wait for standard packages such as os/signal, which need os too and sort after this one.
 package terminal
 
 import "os"
@@ -17,7 +19,8 @@ var usersValue, wasSet = os.LookupEnv(variable)
 // Setting a variable fails only for a name that is not valid.
 func init() { _ = os.Setenv(variable, "screen") }
 
-// Restore gives TERM the user's value back. It is the first thing that main does.
+// Restore gives TERM the user's value back. It must be the first thing that main does, or pulumi and
+// every other child process would inherit TERM=screen.
 func Restore() {
 	if wasSet {
 		_ = os.Setenv(variable, usersValue)
