@@ -33,8 +33,8 @@ func (m *Map[K, V]) set(key K, value V) {
 	m.entries[key] = value
 }
 
-// GetOrSet returns a key's value, which it first gets from create if there is none. It calls create under the
-// map's lock, so create must not wait for anything.
+// GetOrSet returns a key's value. If the key has none, it stores and returns what create returns, and isNew is true.
+// It calls create under the map's lock, so create must not use the map or wait for anything.
 func (m *Map[K, V]) GetOrSet(key K, create func() V) (_ V, isNew bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -53,7 +53,7 @@ func (m *Map[K, V]) Delete(key K) {
 	delete(m.entries, key)
 }
 
-// Copy returns the entries as they are now.
+// Copy returns a shallow copy of the entries as they are now. It returns nil if no key was ever set.
 func (m *Map[K, V]) Copy() map[K]V {
 	m.mu.Lock()
 	defer m.mu.Unlock()
