@@ -1,5 +1,9 @@
-// Package kubeclient makes the HTTP client with which the Kubernetes store and the Kubernetes lister reach a cluster.
-// The client renews an exec plugin's token, and keeps the plugin's output out of errors and logs.
+// Package kubeclient makes the HTTP client with which plunge reaches a Kubernetes cluster, whether to keep its own data
+// there or to list the cluster's objects.
+//
+// A kubeconfig may name an exec plugin, a command such as "aws eks get-token" that prints a short-lived token. The
+// client renews that token when the cluster rejects it, and keeps the plugin's stdout out of errors and logs. The
+// plugin's stderr still goes straight to this process's stderr.
 //
 // It must not know which requests are sent with it.
 package kubeclient
@@ -13,11 +17,12 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// This turns client-go's log off. It would write to stderr in the middle of the progress display, and its message about
-// a failed renewal quotes what the exec plugin printed, which may hold a token.
+// init turns client-go's log off for the whole process. The log would write to stderr in the middle of the progress
+// display, and its message about a failed renewal quotes what the exec plugin printed, which may hold a token.
 func init() { klog.SetLogger(klog.Logger{}) }
 
-// For returns a client that signs in as the configuration says.
+// For returns a client that signs in as config says. If config names an exec plugin, the client repeats a request once
+// after a 401, with a new token.
 func For(config *rest.Config) (*http.Client, error) {
 	client, err := rest.HTTPClientFor(config)
 	if err != nil || config.ExecProvider == nil {
@@ -34,6 +39,7 @@ func (r retryAfter401) RoundTrip(request *http.Request) (*http.Response, error) 
 	// Copy the request before client-go adds the old token to it, since it would not replace that token.
 	again := request.Clone(request.Context())
 	response, err := r.send(request)
+	// A request whose body cannot be read a second time is not repeated, so the caller gets the 401.
 	if err != nil || response.StatusCode != http.StatusUnauthorized || request.Body != nil && request.GetBody == nil {
 		return response, err
 	}
@@ -46,8 +52,8 @@ func (r retryAfter401) RoundTrip(request *http.Request) (*http.Response, error) 
 	return r.send(again)
 }
 
-// send makes one try. It cuts client-go's error short where that would quote the plugin's output, which may hold a
-// token.
+// send sends the request once. If the plugin's stdout cannot be parsed, client-go's error says "decoding stdout" and
+// may go on to quote it, token included, so send replaces the error's text from those words on.
 func (r retryAfter401) send(request *http.Request) (*http.Response, error) {
 	response, err := r.signed.RoundTrip(request)
 	if err != nil {
