@@ -5,8 +5,10 @@ import (
 	"unsafe"
 )
 
-// dieAtOnce takes Go's handlers off the signals that plunge passes on. The kernel then ends the process as it sends
-// one, where a handler on another thread could leave time for one more echo. os/signal cannot remove those handlers.
+// dieAtOnce takes Go's handlers off the signals that plunge passes on to pulumi, so that the kernel itself kills the
+// canary as soon as one is sent. Go's handler could run on another thread and leave time for one more echo, and the
+// parent would then think that the canary had not got the signal. os/signal cannot remove those handlers, hence the raw
+// system calls. A signal that is ignored, as SIGHUP is under nohup, stays ignored.
 func dieAtOnce() {
 	// The kernel's sigaction begins with the handler, and one of all zeros asks for the default.
 	type action [4]uint64

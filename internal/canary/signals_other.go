@@ -2,5 +2,6 @@
 
 package canary
 
-// dieAtOnce leaves it to Go's own handlers. The system runs them on the main thread, which is the one that echoes.
+// dieAtOnce does nothing outside Linux, and Go's own signal handlers end the canary. The system runs them on the main
+// thread, which also runs init and so does the echoing. The canary therefore cannot echo once more while it is dying.
 func dieAtOnce() {}
