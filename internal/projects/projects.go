@@ -1,6 +1,7 @@
 // Package projects finds the Pulumi project that a command runs in.
 //
-// It reads Pulumi.yaml and no more: it knows nothing of stores, stacks or plunge's settings.
+// It loads the project file, Pulumi.yaml, and no more: it must not know of stacks, of the stores that plunge keeps their
+// state in, or of plunge's settings.
 package projects
 
 import (
@@ -15,16 +16,18 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 )
 
-// Project is where a command runs.
+// Project is a command's working directory, and the Pulumi project that the directory is in, if there is one.
 type Project struct {
-	// WorkDir is the working directory, after --cwd.
+	// WorkDir is the absolute path of the working directory, after --cwd is applied.
 	WorkDir string
-	// Path and Project are empty outside a project.
+	// Path is the path of the project file, and the embedded Project is its content. Outside a project, Path is empty
+	// and Project is nil, so check before reading a field such as Name.
 	Path string
 	*workspace.Project
 }
 
-// Find loads the project that a folder is in. cwd is the value of --cwd, and so is empty for the working directory.
+// Find loads the nearest project file in or above the folder cwd. cwd is the value of --cwd; if it is empty, the search
+// starts in the process's working directory. Finding no project is not an error: the result then has only WorkDir set.
 func Find(cwd string) (Project, error) {
 	dir, err := filepath.Abs(cwd)
 	if err != nil {
@@ -44,7 +47,7 @@ func Find(cwd string) (Project, error) {
 	return found, err
 }
 
-// Backend is the URL that the project's file names, or "".
+// Backend returns backend.url from the project file, or "" if it is not set or there is no project.
 func (p Project) Backend() string {
 	if p.Project == nil || p.Project.Backend == nil {
 		return ""
@@ -52,7 +55,8 @@ func (p Project) Backend() string {
 	return p.Project.Backend.URL
 }
 
-// Resolve returns the path of a file that the command is given.
+// Resolve returns the absolute path of a file named on the command line, as with --config-file or --plan.
+// A relative name starts from WorkDir, not from the project's folder.
 func (p Project) Resolve(name string) string {
 	if filepath.IsAbs(name) {
 		return name
@@ -61,6 +65,8 @@ func (p Project) Resolve(name string) string {
 }
 
 // ProgramDir is the folder of the project's program, which the engine gives providers as their working directory.
+// It is the folder that the project's main setting names, or the one that holds the file it names. If main is not set
+// or cannot be found, it is the folder of the project file. ProgramDir panics outside a project.
 func (p Project) ProgramDir() string {
 	root := filepath.Dir(p.Path)
 	main := p.Main
@@ -75,7 +81,8 @@ func (p Project) ProgramDir() string {
 	return root
 }
 
-// QuietSink discards the warnings of Pulumi's loaders, which the CLI prints itself.
+// QuietSink returns a sink that discards all diagnostics, for the Pulumi SDK functions that load a stack's config file or
+// look for a plugin. The pulumi CLI prints the same warnings itself, so the user would otherwise see them twice.
 func QuietSink() diag.Sink {
 	return diag.DefaultSink(io.Discard, io.Discard, diag.FormatOptions{Color: colors.Never})
 }
