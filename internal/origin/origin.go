@@ -1,6 +1,7 @@
-// Package origin finds out where a run comes from: who started it, and from which commit of the program.
+// Package origin finds out where a run of plunge comes from: who started it, and from which git commit of the Pulumi program.
 //
-// It only reports. What follows from that, such as refusing an older program, is for the host to decide.
+// It only reports. It must not know about stacks or the state store, or about what is decided from its answers, such as
+// keeping a run of an older commit from deleting a resource that a newer commit created.
 package origin
 
 import (
@@ -24,7 +25,8 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// UserName is the name of the user who runs this process.
+// UserName returns the operating system's name for the user who runs this process, or "uid-" and the user's ID if there is
+// no name, as in some containers. It is what `whoami` and `login` print in place of a Pulumi account.
 func UserName() string {
 	if current, err := user.Current(); err == nil && current.Username != "" {
 		return current.Username
@@ -32,7 +34,8 @@ func UserName() string {
 	return "uid-" + strconv.Itoa(os.Getuid())
 }
 
-// Runner describes this process for other runs, which name it when they have to wait for it.
+// Runner returns the user, the machine and the CI job, if any, of this process, with the time of the call as its start. Other
+// runs show these to say whom they are waiting for, when they need a resource that this run is changing.
 func Runner() records.Runner {
 	host, _ := os.Hostname()
 	ci := ciutil.DetectVars()
@@ -40,8 +43,11 @@ func Runner() records.Runner {
 	return records.Runner{User: UserName(), Host: host, CIJob: job, Started: time.Now().UTC().Truncate(time.Second)}
 }
 
-// ProgramFromGit returns the commit that is checked out in dir, or nil if there is none. It warns if dir is in a checkout
-// that git cannot read.
+// ProgramFromGit returns the commit that is checked out in dir and its committer time. Uncommitted changes do not count.
+// It returns nil if dir is not in a git checkout or there is no commit yet. If dir is in a checkout that git cannot read, it
+// calls warn and returns nil.
+//
+// It does not read the two variables that its warning names. When they are set, the caller uses them and does not ask git.
 func ProgramFromGit(ctx context.Context, env environ.Env, dir string, warn func(format string, args ...any)) *records.Program {
 	stamp, err := readHead(ctx, env, dir)
 	if checkout := checkoutOf(dir); err != nil && checkout != "" {
@@ -67,7 +73,8 @@ func readHead(ctx context.Context, env environ.Env, dir string) (*records.Progra
 	return stamp, err
 }
 
-// checkoutOf returns the nearest folder at or above dir that has a .git, or "".
+// checkoutOf returns the nearest folder at or above dir that has a .git, or "". It does not ask git, because it is used to
+// tell a folder outside any checkout, which is normal, from a checkout in which git is missing or fails.
 func checkoutOf(dir string) string {
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 		dir = resolved
