@@ -9,12 +9,13 @@ import (
 	"golang.org/x/term"
 )
 
-// Notify prints a message of plunge's at once, even while a CLI has the terminal.
+// Notify prints text after the prefix "plunge: ", which tells it apart from Pulumi's output. It prints at once, even
+// while `pulumi` is drawing its display on the terminal.
 func Notify(text string) error { return Println("plunge: " + text) }
 
-// Println prints one line as it is, in a single write, so that the lines of several processes do not mix.
+// Println prints one line with no prefix, in a single write, so that the lines of several processes do not mix.
 func Println(line string) error {
-	// The CLI may have put the terminal in raw mode, where a new line needs its own carriage return.
+	// `pulumi` may have put the terminal in raw mode, where a new line needs its own carriage return.
 	end := "\n"
 	if term.IsTerminal(int(os.Stderr.Fd())) {
 		end = "\r\n"
