@@ -15,10 +15,12 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// ErrEmpty is in the error for a file that has no text.
+// ErrEmpty is wrapped in the error that Read returns for a file that holds nothing, or only a byte order mark. White space
+// counts as text. The message is worded to follow the file's path.
 var ErrEmpty = errors.New("is empty")
 
-// Read returns a file's text as UTF-8.
+// Read returns a file's text, decoded as by ReadAll. Unlike ReadAll, it fails if there is no text, with an error that wraps
+// ErrEmpty.
 func Read(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -32,7 +34,8 @@ func Read(path string) ([]byte, error) {
 	return body, err
 }
 
-// ReadAll returns all of a reader's text as UTF-8, without a byte order mark.
+// ReadAll returns all of a reader's text. Text that begins with a UTF-8 or UTF-16 byte order mark is returned as UTF-8,
+// without the mark. Any other input is returned unchanged, and is not checked to be UTF-8.
 func ReadAll(r io.Reader) ([]byte, error) {
 	return io.ReadAll(transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder())))
 }
