@@ -1,5 +1,6 @@
-// Package memstore is a store in memory, for tests. It has a hook with which a test can make writes fail. Like every
-// store, it must not know what it holds.
+// Package memstore is a [stores.Store] in memory. In tests it stands in for the directory or bucket that holds the state
+// of stacks, and [Store.AroundWrite] lets a test make its writes fail. Like every store, it must not know what its keys
+// and bytes mean.
 package memstore
 
 import (
@@ -14,9 +15,14 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// Store implements [stores.Store].
+// Store implements [stores.Store]. Make one with [New]; the zero value cannot be written to.
 type Store struct {
-	// AroundWrite, if set, wraps each write: it may fail before or after calling apply.
+	// AroundWrite, if set, is called for each Create, Update and Delete, and its error is what that call returns.
+	// apply checks the write's condition and makes the change. An error without a call of apply imitates an outage or
+	// a crash; an error after apply imitates a write that took effect but whose reply was lost.
+	//
+	// No lock is held while AroundWrite runs, so it may block or use the store, and concurrent writes call it
+	// concurrently. Do not assign the field while another goroutine may be writing.
 	AroundWrite func(key string, apply func() error) error
 
 	mu      sync.Mutex
@@ -27,20 +33,23 @@ type Store struct {
 // New returns an empty store.
 func New() *Store { return &Store{objects: map[string]stores.Object{}} }
 
-// Writes counts the writes that have landed.
+// Writes returns how many creates, updates and deletes have taken effect, including those for which AroundWrite then
+// returned an error.
 func (s *Store) Writes() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.writes
 }
 
-// Clone copies the present contents.
+// Clone returns a separate store that starts with the same objects, versions and count of writes, and has no
+// AroundWrite.
 func (s *Store) Clone() *Store {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return &Store{objects: maps.Clone(s.objects), writes: s.writes}
 }
 
+// Get returns the stored body itself, not a copy. Changing its bytes would change them in this store and in its clones.
 func (s *Store) Get(ctx context.Context, key string) (stores.Object, error) {
 	if err := ctx.Err(); err != nil {
 		return stores.Object{}, err
@@ -79,7 +88,8 @@ func (s *Store) List(ctx context.Context, prefix string) ([]stores.Entry, error)
 	return entries, ctx.Err()
 }
 
-// write deletes if body is nil, and creates if seen is nil.
+// write carries out Create (seen is nil, and the key must not exist), Update, and Delete (body is nil). The new version
+// is the count of writes to the whole store, so a key that is deleted and created again never repeats a version.
 func (s *Store) write(ctx context.Context, key string, body *[]byte, seen *stores.Version) (stores.Version, error) {
 	if err := errors.Join(ctx.Err(), stores.CheckKey(key)); err != nil {
 		return "", err
