@@ -2,8 +2,8 @@
 // Pulumi's random suffix. If a run dies after a create, the cloud then refuses a second create of that name, and no
 // duplicate is made. Such a name is called a stable name.
 //
-// [Cover] says whether a type can have stable names and gives its [Rule], and [Rule.Name] builds a name from the URN and
-// its [Hash]. A replacement either deletes the old object first and keeps its name, or gets a [Successor]; see [Order].
+// [RuleFor] says whether a type can have stable names and gives its [Rule], and [Rule.Name] builds a name from the URN and
+// its [Hash]. A replacement either deletes the old object first and keeps its name, or gets a [SuccessorHash]; see [Order].
 //
 // The package only computes names from URNs and types. It does no I/O, and knows nothing of stores, records or
 // provider processes.
@@ -24,10 +24,10 @@ const hashDigits = 7
 // name, so that no other resource gets the same name. Live objects have these names, so the formula must never change.
 func Hash(urn resource.URN) string { return hash(urn) }
 
-// Successor returns the hash to use in place of [Hash] when another object has the resource's stable name, as the old
+// SuccessorHash returns the hash to use in place of [Hash] when another object has the resource's stable name, as the old
 // object does during a replacement that creates first. name is that object's cloud name. Nothing in the result is
 // random, so the run that follows a killed one comes to the same hash.
-func Successor(urn resource.URN, name string) string { return hash(urn, name) }
+func SuccessorHash(urn resource.URN, name string) string { return hash(urn, name) }
 
 func hash(urn resource.URN, more ...string) string {
 	parts := []string{"plunge-autoname/v1", string(urn.Project()), string(urn.Stack()), string(urn.QualifiedType()), urn.Name()}
@@ -89,8 +89,8 @@ func (r Rule) Spellings() []Rule {
 
 var trailingHash = regexp.MustCompile(`[0-9a-f]{7}(\.fifo)?$`)
 
-// Succeed returns the name to try next when a stable name is taken: the same name, with its hash changed to the
-// [Successor]. A ".fifo" after the hash is kept. A name that does not end in a hash is returned as it is.
-func Succeed(urn resource.URN, name string) string {
-	return trailingHash.ReplaceAllString(name, Successor(urn, name)+"${1}")
+// SuccessorName returns the name to try next when a stable name is taken: the same name, with its hash changed to the
+// [SuccessorHash]. A ".fifo" after the hash is kept. A name that does not end in a hash is returned as it is.
+func SuccessorName(urn resource.URN, name string) string {
+	return trailingHash.ReplaceAllString(name, SuccessorHash(urn, name)+"${1}")
 }

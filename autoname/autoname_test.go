@@ -27,8 +27,8 @@ func TestNames(t *testing.T) {
 	urn := resource.URN(prefix + "aws:sqs/queue:Queue::events")
 	require.NotEqual(t, Hash(urn), Hash("urn:pulumi:prod::corpus-aws-ts::aws:sqs/queue:Queue::events"))
 	// Live objects have these names, so the formula may never change.
-	require.Equal(t, "9876616", Successor(urn, "events-76012a7"))
-	require.Equal(t, "deadbeef-"+Successor(urn, "deadbeef-76012a7.fifo")+".fifo", Succeed(urn, "deadbeef-76012a7.fifo"))
+	require.Equal(t, "9876616", SuccessorHash(urn, "events-76012a7"))
+	require.Equal(t, "deadbeef-"+SuccessorHash(urn, "deadbeef-76012a7.fifo")+".fifo", SuccessorName(urn, "deadbeef-76012a7.fifo"))
 }
 
 func TestFitting(t *testing.T) {
@@ -86,7 +86,7 @@ func TestCover(t *testing.T) {
 		{"aws", markers.Type{Native: "aws_sqs_queue", Name: named, WhyNot: "no tags"}, false, whyNoMarkers},
 		{"aws", markers.Type{Native: "aws_sqs_queue", Name: named}, true, whyUnfindable},
 	} {
-		rule, whyNot := Cover(markers.FamilyOf(c.pkg), c.described, !c.lost)
+		rule, whyNot := RuleFor(markers.FamilyOf(c.pkg), c.described, !c.lost)
 		require.Equal(t, c.want, whyNot)
 		if c.want == "" && c.described.Name.Identifies {
 			require.Equal(t, "abcd-1234567", rule.Name(prefix+"a:b:C::abcdefg", "1234567"))

@@ -12,10 +12,10 @@ import (
 // A queue that the program leaves unnamed gets the same name on every run, and another in each stack.
 func Example() {
 	// A real caller takes this from the provider's [markers.Catalog].
-	queue := markers.Type{Native: "aws_sqs_queue", Placement: markers.Usual, Name: markers.NameInput{Path: "name"}}
+	queue := markers.Type{Native: "aws_sqs_queue", Placement: markers.AWSTags, Name: markers.NameInput{Path: "name"}}
 
 	const findable = true
-	rule, whyNot := autoname.Cover(markers.FamilyOf("aws:sqs/queue:Queue"), queue, findable)
+	rule, whyNot := autoname.RuleFor(markers.FamilyOf("aws:sqs/queue:Queue"), queue, findable)
 	if whyNot != "" {
 		fmt.Println("the provider names it, since", whyNot)
 		return
@@ -25,7 +25,7 @@ func Example() {
 		"urn:pulumi:prod::shop::aws:sqs/queue:Queue::new orders",
 	} {
 		name := rule.Name(urn, autoname.Hash(urn))
-		fmt.Printf("%s: %s, and its replacement %s\n", urn.Stack(), name, autoname.Succeed(urn, name))
+		fmt.Printf("%s: %s, and its replacement %s\n", urn.Stack(), name, autoname.SuccessorName(urn, name))
 	}
 	// Output:
 	// dev: new-orders-fcf7686, and its replacement new-orders-d6b5328

@@ -3,7 +3,7 @@ package autoname
 import "fmt"
 
 // Order is the user's choice of how objects with stable names are replaced, from PLUNGE_REPLACE. Two objects cannot have
-// one name, so a replacement that deletes first keeps the name, and one that creates first gets a [Successor].
+// one name, so a replacement that deletes first keeps the name, and one that creates first gets a [SuccessorHash].
 type Order string
 
 // The orders in which a resource can be replaced.

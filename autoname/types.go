@@ -18,13 +18,13 @@ const (
 	whyUnfindable = "neither a lister nor its name finds the type"
 )
 
-// Cover decides whether a type is covered, which means that it gets stable names. It returns the rule for those names,
+// RuleFor decides whether a type is covered, which means that it gets stable names. It returns the rule for those names,
 // or else a reason, for the user to read, why the type keeps its provider's naming.
 //
 // A type is covered only if its names are unique, its objects carry markers (the tags that say which resource owns an
 // object), and it is findable: an object that a killed run created but did not record can be found again, by listing
 // the type or by its name. family is the type's provider package, and described is what that provider says of the type.
-func Cover(family *markers.Family, described markers.Type, findable bool) (rule Rule, whyNot string) {
+func RuleFor(family *markers.Family, described markers.Type, findable bool) (rule Rule, whyNot string) {
 	rule, unique := uniqueNames[described.Native]
 	// A name that is part of the object's identifier is unique, so such a type need not be listed.
 	if described.Name.Identifies {
@@ -51,7 +51,7 @@ func Cover(family *markers.Family, described markers.Type, findable bool) (rule 
 }
 
 // HasUniqueNames reports whether it is known that no two objects of a type can have the same name in the same
-// scope, such as an account and region. It can be true of a type that [Cover] rejects for another reason.
+// scope, such as an account and region. It can be true of a type that [RuleFor] rejects for another reason.
 func HasUniqueNames(described markers.Type) bool {
 	_, unique := uniqueNames[described.Native]
 	return unique || described.Name.Identifies

@@ -20,8 +20,8 @@ import (
 type Object struct {
 	// Stack is the "<project>/<stack>" of the stack that wants to delete or change the object.
 	Stack string
-	// Names are the resource's URN, and the URNs that it had before it was renamed. The markers may name any of them.
-	Names []resource.URN
+	// URNs are the resource's URN, and the URNs that it had before it was renamed. The markers may name any of them.
+	URNs []resource.URN
 	// Stores are the store IDs that the markers may name: that of the stack's store, and those of stores that the stack
 	// has moved from.
 	Stores []string
@@ -83,7 +83,7 @@ func Judge(object Object) Verdict {
 // object was imported with, or ones that the cloud may have copied over its own from a related resource, as from an AKS
 // cluster to its route table.
 func (o Object) markersNameIt() bool {
-	return !o.InOtherStore() && (slices.ContainsFunc(o.Names, o.Markers.Name) ||
+	return !o.InOtherStore() && (slices.ContainsFunc(o.URNs, o.Markers.NamesResource) ||
 		o.Markers.OfStack(o.Stack) && (o.ImportedAs != "" && o.Markers.URN() == o.ImportedAs || o.Markers.CameFromNeighbor()))
 }
 
@@ -98,7 +98,7 @@ func (o Object) InOtherStore() bool {
 // It does not look at Unreadable or RecordOwned, so the caller must deal with a failed read itself.
 func OtherOwner(object Object) string {
 	// Markers that have a stack but no URN count as this stack's also if they name a stack that the resource was in before.
-	ofStack := object.Markers.OfStack(object.Stack) || slices.ContainsFunc(object.Names, func(urn resource.URN) bool {
+	ofStack := object.Markers.OfStack(object.Stack) || slices.ContainsFunc(object.URNs, func(urn resource.URN) bool {
 		return object.Markers.URN() == "" && object.Markers.OfStack(string(urn.Project())+"/"+string(urn.Stack()))
 	})
 	switch {

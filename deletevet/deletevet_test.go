@@ -29,7 +29,7 @@ func TestJudge(t *testing.T) {
 		"record owns":                   {Object{RecordOwned: true}, Delete},
 		"gone":                          {Object{Gone: true}, Forget},
 	} {
-		c.object.Stack, c.object.Names = "shop/dev", names
+		c.object.Stack, c.object.URNs = "shop/dev", names
 		verdict := Judge(c.object)
 		require.Equal(t, c.want, verdict.Action, why)
 		require.Contains(t, verdict.Why, why)
@@ -54,7 +54,7 @@ func TestOtherOwner(t *testing.T) {
 		{markers.Tags{markers.StackKey: "shop/prod"}, "its marker names another stack"},
 		{markers.Tags{markers.StackKey: "shop/prod", markers.URNKey: imported.URN()}, "its marker names another stack"},
 	} {
-		require.Equal(t, c.want, OtherOwner(Object{Stack: "shop/dev", Names: []resource.URN{urn}, ImportedAs: imported.URN(), Markers: c.tags}), c.tags)
+		require.Equal(t, c.want, OtherOwner(Object{Stack: "shop/dev", URNs: []resource.URN{urn}, ImportedAs: imported.URN(), Markers: c.tags}), c.tags)
 	}
 }
 
@@ -62,7 +62,7 @@ func TestAnObjectOfAnotherStore(t *testing.T) {
 	const urn = "urn:pulumi:dev::shop::aws:a:B::now"
 	for store, want := range map[string]Action{"": Delete, "own": Delete, "former": Delete, "other": Refuse} {
 		object := Object{
-			Stack: "shop/dev", Names: []resource.URN{urn}, Stores: []string{"own", "", "former"}, ImportedAs: "aws:a:B::now",
+			Stack: "shop/dev", URNs: []resource.URN{urn}, Stores: []string{"own", "", "former"}, ImportedAs: "aws:a:B::now",
 			Markers: markers.Tags{markers.StackKey: "shop/dev", markers.URNKey: "aws:a:B::now"}.WithStore(store),
 		}
 		require.Equal(t, want, Judge(object).Action, store)

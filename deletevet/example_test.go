@@ -17,7 +17,7 @@ func ExampleJudge() {
 		{"plunge-stack": "shop/prod", "plunge-urn": "aws+3Asqs/queue:Queue::orders"},
 		{},
 	} {
-		verdict := deletevet.Judge(deletevet.Object{Stack: "shop/dev", Names: []resource.URN{urn}, Markers: live})
+		verdict := deletevet.Judge(deletevet.Object{Stack: "shop/dev", URNs: []resource.URN{urn}, Markers: live})
 		switch verdict.Action {
 		case deletevet.Delete:
 			fmt.Println("delete it:", verdict.Why)

@@ -83,7 +83,7 @@ func markBindAndReleaseOnAWS(t *testing.T, aws moto) {
 	w.ok("stack", "init", "dev")
 	w.up()
 	require.ElementsMatch(t, []string{spelt(snsTopic + "::events"), spelt(snsTopic + "+24" + logGroup + "::logs"), spelt(network + "::network")}, aws.marked())
-	require.Equal(t, records.Autoname{By: records.NamedByPlunge, Name: w.stable(snsTopic, "events"), C1: true}, w.autoname(snsTopic, "events"))
+	require.Equal(t, records.Autoname{By: records.NamedByPlunge, Name: w.stable(snsTopic, "events"), PreventsDuplicate: true}, w.autoname(snsTopic, "events"))
 	require.Equal(t, "aws+3Aindex/iamRole:IamRole::role", w.record(w.urn(iamRole, "role")).States[0].Outputs["tags"].(obj)["plunge-urn"])
 	require.Equal(t, records.ByMarker, w.record(w.urn(snsTopic, "events")).Ownership.By)
 	require.Equal(t, "the type has no tags argument", w.record(w.urn(topicPolicy, "policy")).Ownership.Why)

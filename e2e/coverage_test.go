@@ -75,11 +75,11 @@ func coverageRow(family *markers.Family, types map[tokens.Type]markers.Type) str
 		}
 		marked++
 		kind := listers.Type{Package: family.Package, Native: described.Native}
-		found := kind.Listed() || kind.ReadByName() || described.Name.IsID
+		found := kind.IsListable() || kind.IsReadableByName() || described.Name.IsID
 		if found {
 			findable++
 		}
-		if _, whyNot := autoname.Cover(family, described, found); whyNot == "" {
+		if _, whyNot := autoname.RuleFor(family, described, found); whyNot == "" {
 			named++
 		}
 	}

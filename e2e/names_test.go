@@ -54,9 +54,9 @@ func TestStableNames(t *testing.T) {
 	w.ok("stack", "init", w.stack)
 	w.ok("up", "--yes")
 	require.Contains(t, w.ids(), "events-76012a7")
-	require.Equal(t, records.Autoname{By: records.NamedByPlunge, Name: "events-76012a7", C1: true}, w.autoname(queue, "events"))
-	require.Equal(t, records.Autoname{By: records.NamedByProgram, Name: "mine", C1: true}, w.autoname(queue, "own"))
-	require.Equal(t, records.Autoname{By: records.NamedByProgram, C1: true}, w.autoname(queue, "hidden"))
+	require.Equal(t, records.Autoname{By: records.NamedByPlunge, Name: "events-76012a7", PreventsDuplicate: true}, w.autoname(queue, "events"))
+	require.Equal(t, records.Autoname{By: records.NamedByProgram, Name: "mine", PreventsDuplicate: true}, w.autoname(queue, "own"))
+	require.Equal(t, records.Autoname{By: records.NamedByProgram, PreventsDuplicate: true}, w.autoname(queue, "hidden"))
 	require.Equal(t, "a-b-"+long[:52]+"-"+autoname.Hash(resource.URN(w.urn(role, "a (b)#"+long))), w.autoname(role, "a (b)#"+long).Name)
 	require.Equal(t, "the type cannot be deleted while it is in use", w.autoname(targetGroup, "group").Uncovered)
 	require.Equal(t, records.Autoname{By: records.NamedByNone, Uncovered: "the provider names no input of the type"}, w.autoname(vpc, "network"))
@@ -90,10 +90,10 @@ func TestReplacingAStableName(t *testing.T) {
 	w.up()
 	from = len(w.log())
 	w.ok("up", "--yes", "--replace", w.urn(topic, "events"))
-	successor := "events-" + autoname.Successor(resource.URN(w.urn(topic, "events")), events)
+	successor := "events-" + autoname.SuccessorHash(resource.URN(w.urn(topic, "events")), events)
 	require.Equal(t, []string{"Create events", "Delete events"}, w.sequence(from))
 	require.Equal(t, []string{successor}, w.ids())
-	require.Equal(t, records.Autoname{By: records.NamedByPlunge, Name: successor, C1: true}, w.autoname(topic, "events"))
+	require.Equal(t, records.Autoname{By: records.NamedByPlunge, Name: successor, PreventsDuplicate: true}, w.autoname(topic, "events"))
 
 	w.program(obj{"events": res(topic, obj{"zone": "b", "value": "new"}, obj{"replaceOnChanges": []string{"value"}})})
 	from = len(w.log())
@@ -128,10 +128,10 @@ pulumi.automation.LocalWorkspace.createOrSelectStack({projectName: "shop", stack
 	from := len(w.log())
 	w.ok("run", "--", node, script, "b")
 	require.Equal(t, []string{"Create events", "Delete events"}, w.sequence(from))
-	successor := autoname.Succeed(resource.URN(w.urn(topic, "events")), w.stable(topic, "events"))
+	successor := autoname.SuccessorName(resource.URN(w.urn(topic, "events")), w.stable(topic, "events"))
 	require.Equal(t, []string{successor}, w.ids())
 	require.Equal(t, successor, w.record(w.urn(topic, "events")).States[0].Inputs["name"])
-	require.Equal(t, records.Autoname{By: records.NamedByPlunge, Name: successor, C1: true}, w.autoname(topic, "events"))
+	require.Equal(t, records.Autoname{By: records.NamedByPlunge, Name: successor, PreventsDuplicate: true}, w.autoname(topic, "events"))
 }
 
 func TestARetainedObjectKeepsItsNameAndIsNeverBoundAgain(t *testing.T) {
@@ -193,7 +193,7 @@ func TestNamingPatterns(t *testing.T) {
 	w.ok("config", "set", "--path", "pulumi:autonaming.pattern", "${stack}-${name}")
 	w.program(obj{"fixed": res(queue)})
 	w.up()
-	require.Equal(t, records.Autoname{By: records.NamedByPattern, Name: "dev-fixed", C1: true}, w.autoname(queue, "fixed"))
+	require.Equal(t, records.Autoname{By: records.NamedByPattern, Name: "dev-fixed", PreventsDuplicate: true}, w.autoname(queue, "fixed"))
 
 	// An object that exists, and a type that is not covered, are no reason to refuse.
 	w.ok("config", "set", "--path", "pulumi:autonaming.pattern", "${name}-${hex(4)}")

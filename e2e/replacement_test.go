@@ -12,7 +12,7 @@ import (
 const simLogGroup = "aws:cloudwatch/logGroup:LogGroup"
 
 func (w *world) successor(token, name, of string) string {
-	return autoname.Succeed(resource.URN(w.urn(token, name)), of)
+	return autoname.SuccessorName(resource.URN(w.urn(token, name)), of)
 }
 
 func TestAStableNameThatIsDependedOnIsReplacedCreateFirst(t *testing.T) {

@@ -2,14 +2,14 @@ package markers
 
 import "github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
-// Usual is where most types of the bridged AWS provider have their markers. It is for callers that do not have the
+// AWSTags is where most types of the bridged AWS provider have their markers. It is for callers that do not have the
 // provider's schema.
-var Usual = Placement{Property: "tags"}
+var AWSTags = Placement{Property: "tags"}
 
 const awsMaxTags = 50
 
 var _ = register(&Family{
-	Package: "aws", Source: Mapping, Usual: Usual, maxTags: awsMaxTags,
+	Package: "aws", Source: Mapping, Usual: AWSTags, maxTags: awsMaxTags,
 	defaults: "defaultTags.tags", ignoredKeys: "ignoreTags.keys", ignoredPrefixes: "ignoreTags.keyPrefixes",
 	parse: func(data []byte) (map[tokens.Type]Type, error) { return parseMapping(data, describeAWS) },
 })

@@ -17,7 +17,7 @@ func TestKindsOfTypes(t *testing.T) {
 		"azurerm_resource_group_template_deployment": "resubmits", "google_dataflow_job": "resubmits",
 		"aws_vpc_peering_connection": "", "azurerm_kubernetes_cluster_node_pool": "", "google_container_cluster": "", "aws_s3_bucket": "",
 	} {
-		described := Type{Native: native, Placement: Usual}.withExceptions()
+		described := Type{Native: native, Placement: AWSTags}.withExceptions()
 		require.Equal(t, want == "ignores", described.IgnoresMarkers, native)
 		require.Equal(t, want == "ignores", described.WhyNot != "", native)
 		require.Equal(t, want == "resubmits", described.Placement.Resubmits, native)
@@ -35,7 +35,7 @@ func TestMarkersFromANeighbor(t *testing.T) {
 		"azure:containerservice/kubernetesCluster:KubernetesCluster": true, "azure-native:containerservice:ManagedCluster": true,
 		"my:index:Accepter$aws:ec2/vpc:Vpc": false,
 	} {
-		tags, err := Usual.For(resource.URN(prefix + token + "::accepter"))
+		tags, err := AWSTags.For(resource.URN(prefix + token + "::accepter"))
 		require.NoError(t, err)
 		require.Equal(t, want, tags.CameFromNeighbor(), token)
 	}
@@ -90,6 +90,6 @@ func TestAJobWithNoLabelsIsNotMarked(t *testing.T) {
 
 func TestMirroringMarkers(t *testing.T) {
 	inputs := properties(t, `{"tagsAll": {"a": "b"}, "value": "v"}`)
-	Usual.Mirror(inputs, properties(t, `{"tags": {"c": "d", `+asMap+`}, "tagsAll": {`+asMap+`}, "other": {`+asMap+`}}`))
+	AWSTags.Mirror(inputs, properties(t, `{"tags": {"c": "d", `+asMap+`}, "tagsAll": {`+asMap+`}, "other": {`+asMap+`}}`))
 	require.JSONEq(t, `{"tags": {`+asMap+`}, "tagsAll": {"a": "b", `+asMap+`}, "value": "v"}`, protojson.Format(inputs))
 }

@@ -54,8 +54,8 @@ func TestDigests(t *testing.T) {
 	tags, err := gcpLabels.For(urn)
 	require.NoError(t, err)
 	require.Equal(t, Tags{StackKey: "4b15e6333f1fce1b", URNKey: "bca810a4609bda8fd353d93677167521"}, tags)
-	require.True(t, tags.Name(urn) && tags.OfStack("myproject/dev"))
-	require.False(t, tags.Name(urn+"2") || tags.OfStack("myproject/prod"))
+	require.True(t, tags.NamesResource(urn) && tags.OfStack("myproject/dev"))
+	require.False(t, tags.NamesResource(urn+"2") || tags.OfStack("myproject/prod"))
 	require.Empty(t, tags.Resource())
 
 	const odd = prefix + "my:a:B$aws:a:B::x (y)"

@@ -50,7 +50,7 @@ type Family struct {
 	// defaults, ignoredKeys and ignoredPrefixes are the paths, in the provider's configuration, of its default tags and
 	// of the tag keys and prefixes that it ignores.
 	defaults, ignoredKeys, ignoredPrefixes string
-	// resume, if set, is [Family.Resume].
+	// resume, if set, is [Family.RestoreOutputs].
 	resume func(outputs *structpb.Struct)
 	// keepLive, if set, is [Family.KeepLive], and retagEnvironment is [Family.RetagEnvironment].
 	keepLive         func(inputs, outputs *structpb.Struct)
@@ -98,9 +98,9 @@ func (f *Family) Find(properties *structpb.Struct) (Placement, Tags) {
 	return f.Usual, Tags{}
 }
 
-// Resume repairs the outputs of a marked object that was read by its ID alone. It puts back what the provider would
+// RestoreOutputs repairs the outputs of a marked object that was read by its ID alone. It puts back what the provider would
 // have remembered from creating the object, such as the Kubernetes field manager.
-func (f *Family) Resume(outputs *structpb.Struct) {
+func (f *Family) RestoreOutputs(outputs *structpb.Struct) {
 	if f.resume != nil {
 		f.resume(outputs)
 	}

@@ -26,10 +26,10 @@ func FuzzValues(f *testing.F) {
 		inputs := &structpb.Struct{}
 		require.True(t, placement.Write(inputs, tags))
 		read := placement.Read(inputs)
-		require.True(t, read.Name(urn))
-		require.False(t, read.Name(resource.URN("urn:pulumi:prod::shop::aws:iam/role:Role::"+name)))
-		require.False(t, read.Name(resource.URN("urn:pulumi:dev::shop::aws:iam/user:User::"+name)))
-		require.False(t, read.Name(urn+"x"))
+		require.True(t, read.NamesResource(urn))
+		require.False(t, read.NamesResource(resource.URN("urn:pulumi:prod::shop::aws:iam/role:Role::"+name)))
+		require.False(t, read.NamesResource(resource.URN("urn:pulumi:dev::shop::aws:iam/user:User::"+name)))
+		require.False(t, read.NamesResource(urn+"x"))
 		for _, value := range tags {
 			require.LessOrEqual(t, utf8.RuneCountInString(value), 256)
 		}
@@ -50,7 +50,7 @@ func FuzzProperties(f *testing.F) {
 			return
 		}
 		placement := Placement{Property: "tags"}
-		require.NotPanics(t, func() { placement.Read(inputs).Name(urn) })
+		require.NotPanics(t, func() { placement.Read(inputs).NamesResource(urn) })
 		tags, err := placement.For(urn)
 		require.NoError(t, err)
 		if placement.Write(inputs, tags) {

@@ -31,9 +31,9 @@ func TestValues(t *testing.T) {
 		tags, err := c.placement.For(resource.URN(prefix + c.tail))
 		require.NoError(t, err)
 		require.Equal(t, Tags{"plunge-stack": "corpus-aws-ts/floci", "plunge-urn": c.want}, tags)
-		require.True(t, tags.Name(resource.URN(prefix+c.tail)))
-		require.False(t, tags.Name(resource.URN(prefix+c.tail+"2")))
-		require.False(t, tags.Name(resource.URN("urn:pulumi:prod::corpus-aws-ts::"+c.tail)))
+		require.True(t, tags.NamesResource(resource.URN(prefix+c.tail)))
+		require.False(t, tags.NamesResource(resource.URN(prefix+c.tail+"2")))
+		require.False(t, tags.NamesResource(resource.URN("urn:pulumi:prod::corpus-aws-ts::"+c.tail)))
 	}
 }
 
@@ -47,7 +47,7 @@ func TestContinuationTags(t *testing.T) {
 	_, err := Placement{}.For(resource.URN(prefix + token + strings.Repeat("n", 1025-len(token))))
 	require.ErrorContains(t, err, "does not fit")
 
-	tags, err := Usual.For(resource.URN(prefix + token + strings.Repeat("n", 256-len(token)) + "AWS:x"))
+	tags, err := AWSTags.For(resource.URN(prefix + token + strings.Repeat("n", 256-len(token)) + "AWS:x"))
 	require.NoError(t, err)
 	require.Equal(t, "AWS+3Ax", tags["plunge-urn-2"])
 }
@@ -64,11 +64,11 @@ func TestAnyNameMakesValidTagsThatNameItAlone(t *testing.T) {
 	}
 	for range 5000 {
 		urn, other := randomURN(), randomURN()
-		tags, err := Usual.For(urn)
+		tags, err := AWSTags.For(urn)
 		require.NoError(t, err)
 		require.NoError(t, simcloud.CheckTags(tags, true))
-		require.True(t, tags.Name(urn), "%q", urn)
-		require.Equal(t, urn == other, tags.Name(other), "%q and %q", urn, other)
+		require.True(t, tags.NamesResource(urn), "%q", urn)
+		require.Equal(t, urn == other, tags.NamesResource(other), "%q and %q", urn, other)
 	}
 }
 
@@ -93,14 +93,14 @@ func TestWriteAndRead(t *testing.T) {
 	} {
 		inputs := &structpb.Struct{}
 		require.NoError(t, protojson.Unmarshal([]byte(before), inputs))
-		require.Equal(t, after != "", Usual.Write(inputs, tags), before)
+		require.Equal(t, after != "", AWSTags.Write(inputs, tags), before)
 		if after == "" {
 			require.JSONEq(t, before, protojson.Format(inputs))
-			require.Empty(t, Usual.Read(inputs))
+			require.Empty(t, AWSTags.Read(inputs))
 			continue
 		}
 		require.JSONEq(t, after, protojson.Format(inputs))
-		require.Equal(t, tags, Usual.Read(inputs))
+		require.Equal(t, tags, AWSTags.Read(inputs))
 	}
 }
 
@@ -127,7 +127,7 @@ func TestParseMapping(t *testing.T) {
 		require.Contains(t, described.WhyNot, want)
 	}
 	bucket, _ := catalog.Type("aws:a:Bucket")
-	require.Equal(t, Type{Native: "aws_s3_bucket", Placement: Usual}, bucket)
+	require.Equal(t, Type{Native: "aws_s3_bucket", Placement: AWSTags}, bucket)
 	for _, unreadable := range []string{"", "{}", "[]"} {
 		_, err := FamilyOf("aws:s3/bucket:Bucket").Parse([]byte(unreadable))
 		require.Error(t, err)

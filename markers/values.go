@@ -136,9 +136,9 @@ func (t Tags) URN() string {
 	return joined.String()
 }
 
-// Name reports whether the markers name the resource with that URN, in any of the forms that they can have: escaped,
+// NamesResource reports whether the markers name the resource with that URN, in any of the forms that they can have: escaped,
 // raw or as digests.
-func (t Tags) Name(urn resource.URN) bool {
+func (t Tags) NamesResource(urn resource.URN) bool {
 	if t.Stack() != stackValue(urn) {
 		return t.OfStack(stackValue(urn)) && t.URN() == digest(string(urn), urnDigits)
 	}

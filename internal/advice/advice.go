@@ -38,39 +38,39 @@ func CommandOn(stack records.Stack, words ...string) string {
 // Command is [CommandOn] for this stack.
 func (c Commands) Command(words ...string) string { return CommandOn(c.rules.Stack, words...) }
 
-// Stock returns a command for the stock pulumi binary, with PULUMI_BACKEND_URL set to the store's location. It acts on the
+// StockCommand returns a command for the stock pulumi binary, with PULUMI_BACKEND_URL set to the store's location. It acts on the
 // checkpoint and the locks that stock Pulumi keeps there for this stack, not on plunge's records. words have to be quoted already.
-func (c Commands) Stock(words string) string {
+func (c Commands) StockCommand(words string) string {
 	return refusal.StockOnStore + " " + words + " --stack " + refusal.Command(diy.QualifiedName(c.rules.Stack))
 }
 
-// Drop returns the command that drops a resource's record, and leaves its object as it is.
-func (c Commands) Drop(urn resource.URN) string {
+// DropCommand returns the command that drops a resource's record, and leaves its object as it is.
+func (c Commands) DropCommand(urn resource.URN) string {
 	return c.Command("state delete", refusal.Quoted(string(urn)))
 }
 
-// Import returns the command that imports an object as a resource. It turns off the protection that an import sets by default.
+// ImportCommand returns the command that imports an object as a resource. It turns off the protection that an import sets by default.
 // flags are further flags for `plunge import`, and are quoted here.
-func (c Commands) Import(urn resource.URN, id string, flags ...string) string {
+func (c Commands) ImportCommand(urn resource.URN, id string, flags ...string) string {
 	start := []string{"plunge", "import", "--stack", diy.QualifiedName(c.rules.Stack), "--protect=false"}
 	return refusal.Command(slices.Concat(start, flags, []string{"--", string(urn.Type()), urn.Name(), id})...)
 }
 
-// ClearCreates returns the command that drops the stack's pending creates. Any object that they made stays in the cloud.
-func (c Commands) ClearCreates() string { return c.Command("refresh --clear-pending-creates") }
+// ClearCreatesCommand returns the command that drops the stack's pending creates. Any object that they made stays in the cloud.
+func (c Commands) ClearCreatesCommand() string { return c.Command("refresh --clear-pending-creates") }
 
 // KeepRecords returns the advice for a stack that has two states, because stock Pulumi has written a checkpoint for it although
 // plunge keeps it in records. The advice gives the commands for going on from either one.
 func (c Commands) KeepRecords() string {
 	return fmt.Sprintf("To go on from the records, run the command below. It backs up stock's checkpoint, and lists the objects that only that holds.\n  %s\n"+
 		"To go on from stock's state instead, first save it with stock Pulumi:\n  %s\nThen run the command above, and these:\n  %s\n  %s",
-		c.Command("stack adopt --keep-records"), c.Stock("stack export --file stock.json"),
+		c.Command("stack adopt --keep-records"), c.StockCommand("stack export --file stock.json"),
 		c.Command("stack export --file records.json"), c.Command("stack import --file stock.json"))
 }
 
-// RecordOwned returns an assignment to the environment variable PLUNGE_RECORD_OWNED that adds a type to those already listed.
+// RecordOwnedSetting returns an assignment to the environment variable PLUNGE_RECORD_OWNED that adds a type to those already listed.
 // Objects of a listed type are neither marked nor checked for markers: a record alone is enough for plunge to delete one.
-func (c Commands) RecordOwned(resourceType tokens.Type) string {
+func (c Commands) RecordOwnedSetting(resourceType tokens.Type) string {
 	listed := lists.AppendNew(slices.Clone(c.rules.RecordOwned), string(resourceType))
 	return "PLUNGE_RECORD_OWNED=" + refusal.Command(strings.Join(listed, ","))
 }

@@ -14,25 +14,25 @@ import (
 
 // This file spells the commands that change which owner an object's markers name.
 
-// Take returns the `plunge claim` command that writes a resource's markers on the object that its record holds. live are the
+// ClaimCommand returns the `plunge claim` command that writes a resource's markers on the object that its record holds. live are the
 // markers that the object has now, or nil if it has none. If they name another owner, the command has the flag that permits
 // writing over them.
-func (c Commands) Take(urn resource.URN, live markers.Tags) string {
+func (c Commands) ClaimCommand(urn resource.URN, live markers.Tags) string {
 	words := []string{"claim", refusal.Quoted(string(urn))}
 	switch from := c.otherOwner(live); {
 	case from != "":
 		words = append(words, "--from", refusal.Command(from))
-	case live.Stack() != "" && !live.Name(urn):
+	case live.Stack() != "" && !live.NamesResource(urn):
 		// The markers name this stack but not this resource. That counts as another owner too, so --from has to name this stack.
 		words = append(words, "--from", refusal.Command(c.rules.Stack.String()))
 	}
 	return c.Command(append(words, c.storeFlagFor(live)...)...)
 }
 
-// Free returns the `plunge release --id` command, which takes the markers off an object that no record holds. urn gives the
+// ReleaseCommand returns the `plunge release --id` command, which takes the markers off an object that no record holds. urn gives the
 // object's type. live are the object's markers, and may be nil if they are known to name this stack and store. provider is the
 // provider to reach the object through, and may be empty unless the stack has several for that package.
-func (c Commands) Free(urn resource.URN, id string, live markers.Tags, provider resource.URN) string {
+func (c Commands) ReleaseCommand(urn resource.URN, id string, live markers.Tags, provider resource.URN) string {
 	words := []string{"release", refusal.Quoted(string(urn)), "--id", refusal.Quoted(id)}
 	if from := c.otherOwner(live); from != "" {
 		words = append(words, "--from", refusal.Command(from))
@@ -44,9 +44,9 @@ func (c Commands) Free(urn resource.URN, id string, live markers.Tags, provider 
 	return c.Command(words...)
 }
 
-// ReleaseByOwner returns the `plunge release` command for the stack that urn names, which may not be the current one. The command
+// OwnersReleaseCommand returns the `plunge release` command for the stack that urn names, which may not be the current one. The command
 // takes the markers off the resource's object and drops its record, so that another resource can import the object.
-func ReleaseByOwner(urn resource.URN) string {
+func OwnersReleaseCommand(urn resource.URN) string {
 	return CommandOn(recorded.StackOf(urn), "release", refusal.Quoted(string(urn)))
 }
 
@@ -93,5 +93,5 @@ func (c Commands) OtherStore() string {
 func (c Commands) UnreadableOwner(urn resource.URN, id, cause string) *refusal.Error {
 	return refusal.New(refusal.OverwriteRefused, "an object's marker cannot be read, so a write might take it from its owner").
 		About(string(urn), "id", id, "cause", cause).
-		WithFix("Fix the cause, and run the command again. For a type that its provider cannot read, set: %s", c.RecordOwned(urn.Type()))
+		WithFix("Fix the cause, and run the command again. For a type that its provider cannot read, set: %s", c.RecordOwnedSetting(urn.Type()))
 }

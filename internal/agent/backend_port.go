@@ -36,7 +36,7 @@ func serveBackendPort(ctx context.Context, l *link.Link, token string, serveStub
 		},
 	}
 	mux := http.NewServeMux()
-	mux.Handle("POST "+plugins.StubPath, serveStub)
+	mux.Handle("POST "+plugins.StubRoute, serveStub)
 	mux.Handle("GET /api/registry/", forwardTo(&publicRegistry, http.DefaultTransport))
 	mux.Handle("/", forwardTo(&url.URL{Scheme: "http", Host: "plunge"}, witness.Transport(toHost)))
 	server := &http.Server{

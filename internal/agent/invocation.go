@@ -83,13 +83,13 @@ func (v Invocation) Without(names ...string) Invocation {
 }
 
 // AsksForHelp reports whether the command is sure to print its help and do nothing else.
-func (v Invocation) AsksForHelp() bool { return v.IsOn("help") && v.Doubt("help") == "" }
+func (v Invocation) AsksForHelp() bool { return v.IsOn("help") && v.UnknownFlagBefore("help") == "" }
 
 // NeedsNoBackend reports whether the command only prints something about the CLI.
 func (v Invocation) NeedsNoBackend() bool {
 	command := v.Command()
 	if len(command) == 0 {
-		return len(v.words) == 0 || v.AsksForHelp() || v.IsOn("version") && v.Doubt("version") == ""
+		return len(v.words) == 0 || v.AsksForHelp() || v.IsOn("version") && v.UnknownFlagBefore("version") == ""
 	}
 	return v.AsksForHelp() && !v.Is("do") || slices.Contains([]string{"version", "help", "gen-completion", "__complete"}, command[0])
 }
@@ -146,7 +146,7 @@ func (v Invocation) CanRunAgain() bool {
 // describeTo adds to the host's settings what the host has to know of the command.
 func (v Invocation) describeTo(host protocol.Settings) protocol.Settings {
 	// These commands have to work on a state with missing references.
-	host.Repairing = v.Is("state") || v.Is("stack", "export") || v.Is("stack", "import") || v.Is("stack", "remove")
+	host.AllowsMissingReferences = v.Is("state") || v.Is("stack", "export") || v.Is("stack", "import") || v.Is("stack", "remove")
 	// The CLI panics in these if a resource's parent is missing, so the host must not show it such a parent.
 	host.HidesLostParents = v.Is("state") && !v.Is("state", "repair") && !v.Is("state", "edit")
 	host.ReplacesState = v.Is("stack", "import")

@@ -122,7 +122,7 @@ func TestWhatTheHostIsToldOfACommand(t *testing.T) {
 		"state repair": "repairing", "state edit": "repairing", "state delete urn": "repairing hides",
 	}, func(_ *testing.T, v Invocation) string {
 		host := v.describeTo(protocol.Settings{})
-		return namesOfTrue("repairing hides replaces", host.Repairing, host.HidesLostParents, host.ReplacesState)
+		return namesOfTrue("repairing hides replaces", host.AllowsMissingReferences, host.HidesLostParents, host.ReplacesState)
 	})
 }
 

@@ -150,7 +150,7 @@ func (a *agent) checkSaved(
 			origin = file.OriginIn(store, a.Store.Place())
 		}
 		key := unknownKey
-		if secrets != nil && file.HasKey(secrets) {
+		if secrets != nil && file.IsEncryptedWith(secrets) {
 			key = sameKey
 		} else if secrets != nil {
 			key = otherKey

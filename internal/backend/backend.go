@@ -96,7 +96,7 @@ func (s *server) route(pattern string, handle func(*http.Request) (any, error)) 
 		response, err := handle(r)
 		w.Header().Set("Content-Type", "application/json")
 		if err != nil {
-			failure := asStatus(s.session.Report.Fail(err))
+			failure := asStatus(s.session.Report.NoteError(err))
 			w.WriteHeader(failure.status)
 			response = apitype.ErrorResponse{Code: failure.status, Message: s.session.Report.Conceal(failure.message)}
 		}

@@ -38,7 +38,7 @@ func (s *server) routeStacks() {
 	s.routeStack("POST", "/rename", s.rename)
 	// The CLI uses these for a stack whose secrets Pulumi Cloud encrypts. plunge has no key of its own to offer.
 	for _, path := range []string{"/encrypt", "/decrypt", "/batch-encrypt", "/batch-decrypt"} {
-		s.routeRefused("POST", path, secrecy.RefuseServiceKey)
+		s.routeRefused("POST", path, secrecy.RefusePulumiCloudSecrets)
 	}
 }
 
@@ -125,7 +125,7 @@ func (s *server) createStack(r *http.Request) (any, error) {
 }
 
 func (s *server) getStack(r *http.Request, stack records.Stack) (any, error) {
-	if s.session.Stacks.LooksBack() {
+	if s.session.Stacks.ExportsEarlierState() {
 		// This is `stack export --at`, which also works for a stack that has since been removed. The request for the
 		// export follows, and fails if the stack did not exist at that time.
 		return describeStack(stack, nil), nil
@@ -161,7 +161,7 @@ func (s *server) rename(r *http.Request, stack records.Stack) (any, error) {
 // export returns a stack's state: the present one, or for `stack export --at` an earlier one.
 func (s *server) export(r *http.Request, stack records.Stack) (any, error) {
 	export := s.session.Stacks.Export
-	if s.session.Stacks.LooksBack() {
+	if s.session.Stacks.ExportsEarlierState() {
 		export = s.session.Stacks.ExportEarlier
 	}
 	snapshot, err := export(r.Context(), stack)

@@ -60,7 +60,7 @@ func routeUpdate[Request any](s *server, method, path string, handle func(*http.
 		if err != nil {
 			// An error in reply is not enough. The engine does not wait for the reply to events or to some journal entries,
 			// so it could go on to succeed although what this request held is lost.
-			u.Abort(err)
+			u.FailForLostRequest(err)
 			return nil, err
 		}
 		return handle(r, u, request)

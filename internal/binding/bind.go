@@ -58,7 +58,7 @@ func (s *Search) prepare(ctx context.Context, request *rpc.CreateRequest) (*prep
 		return nil, err
 	}
 	// A read by ID lacks what the provider would have remembered from the create, such as the Kubernetes field manager.
-	s.plan.Family.Resume(live.Properties)
+	s.plan.Family.RestoreOutputs(live.Properties)
 	// The search read the object by its ID alone, which gives inputs that spell out every default, and a diff would remove those.
 	// Given the program's inputs, as in a refresh, the provider answers with inputs of the same shape.
 	current, err := client.Read(ctx, provider.ReadRequest(s.urn, live.Id, live.Properties, inputs))
@@ -154,10 +154,10 @@ func (s *Search) noteBound(id string) {
 	s.update.Table.Change(s.urn, func(row *steps.Row) {
 		row.Finding = s.Finding
 		if name, ok := s.Names[s.plan.Described.Name.Path]; ok && name != s.plan.Naming.Name {
-			row.Plan = s.plan
-			naming := &row.Plan.Naming
+			row.Marking = s.plan
+			naming := &row.Marking.Naming
 			naming.Keep(s.urn, name)
-			naming.Name, naming.C1 = name, naming.Uncovered == ""
+			naming.Name, naming.PreventsDuplicate = name, naming.Uncovered == ""
 		}
 	})
 }

@@ -64,7 +64,7 @@ func TestABoundObjectKeepsItsNameIfTheProgramSetsNone(t *testing.T) {
 		require.Empty(t, w.updates)
 		require.Equal(t, map[string]string{"name": "main-random1"}, w.row().Finding.Names)
 		require.Equal(t, records.Autoname{By: records.NamedByProvider, Name: "main-random1", Uncovered: "the object keeps the name that it had"},
-			w.row().Plan.Naming.Autoname)
+			w.row().Marking.Naming.Autoname)
 	})
 }
 
@@ -97,7 +97,7 @@ func TestBindingChangesMarkersOnlyToTakeAnObjectFromAnotherStore(t *testing.T) {
 			if test.updated {
 				want = w.own()
 			}
-			require.Equal(t, want, markers.Usual.Read(response.Properties))
+			require.Equal(t, want, markers.AWSTags.Read(response.Properties))
 		})
 	}
 }

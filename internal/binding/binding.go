@@ -65,7 +65,7 @@ func Look(ctx context.Context, u *steps.Update, p *provider.Instance, request *r
 // searchForFreeName searches under the name in inputs, and again under each successor for as long as a stable name is taken. It
 // changes the name in inputs and in the row as it goes. Only the last search counts, so a refusal over an earlier name is dropped.
 func searchForFreeName(ctx context.Context, u *steps.Update, p *provider.Instance, urn resource.URN, inputs *structpb.Struct) (*Search, error) {
-	plan, names := u.Table.Row(urn).Plan, map[string]string{}
+	plan, names := u.Table.Row(urn).Marking, map[string]string{}
 	for attempt := 0; ; attempt++ {
 		s := newSearch(u, p, plan, urn, inputs)
 		if s.Names = names; !plan.Marked {
@@ -83,9 +83,9 @@ func searchForFreeName(ctx context.Context, u *steps.Update, p *provider.Instanc
 			return s, nil
 		}
 		u.Log.Debug("a stable name is taken, so the create moves on to its successor", "urn", urn)
-		plan.Naming.Name = autoname.Succeed(urn, plan.Naming.Name)
+		plan.Naming.Name = autoname.SuccessorName(urn, plan.Naming.Name)
 		s.setName(inputs, plan.Described.Name.Path, plan.Naming.Name)
-		u.Table.Change(urn, func(row *steps.Row) { row.Plan = plan })
+		u.Table.Change(urn, func(row *steps.Row) { row.Marking = plan })
 	}
 }
 

@@ -185,9 +185,9 @@ func inWorld(t *testing.T, k kind, test func(*testing.T, *world)) {
 		}
 		quiet := slog.New(slog.DiscardHandler)
 		report := outcome.New(&w.terminal, func(error) {}, quiet)
-		store := stacks.NewStore(diy.New(w.files).At("here"), stacks.Options{Report: report, Log: quiet, Serves: func(records.Stack) bool { return true }})
+		store := stacks.NewStore(diy.New(w.files).WithLocation("here"), stacks.Options{Report: report, Log: quiet, Serves: func(records.Stack) bool { return true }})
 		require.NoError(t, store.LoadID(t.Context()))
-		stack, err := store.OpenAs(t.Context(), &stacks.Header{Name: records.Stack{Project: "shop", Name: "dev"}})
+		stack, err := store.OpenWithHeader(t.Context(), &stacks.Header{Name: records.Stack{Project: "shop", Name: "dev"}})
 		require.NoError(t, err)
 		require.NoError(t, stack.Ledger.Exclusive(t.Context()))
 		defer stack.Ledger.Release(t.Context())
@@ -198,8 +198,8 @@ func inWorld(t *testing.T, k kind, test func(*testing.T, *world)) {
 		w.provider = w.update.Providers.New(fakePlugin{cloud: w.cloud})
 		w.provider.NoteConfigured(&rpc.ConfigureRequest{Urn: proto.String(string(defaultProvider))}, "update")
 		w.plan = marking.Plan{
-			Family: markers.FamilyOf(w.urn.Type()), Marked: true, Tags: w.markersOf(w.urn), Placement: markers.Usual,
-			Described: markers.Type{Native: k.native, Placement: markers.Usual, Name: markers.NameInput{Path: k.namePath}},
+			Family: markers.FamilyOf(w.urn.Type()), Marked: true, Tags: w.markersOf(w.urn), Placement: markers.AWSTags,
+			Described: markers.Type{Native: k.native, Placement: markers.AWSTags, Name: markers.NameInput{Path: k.namePath}},
 		}
 		if k.namePath != "" {
 			w.name("app", records.NamedByProgram)
@@ -216,7 +216,7 @@ func runInWorld(t *testing.T, name string, k kind, test func(*testing.T, *world)
 // name gives the resource a name, as Check would.
 func (w *world) name(name string, by records.Namer) string {
 	w.inputs["name"] = name
-	w.plan.Naming = marking.Naming{Autoname: records.Autoname{By: by, Name: name, C1: by != records.NamedByProvider}}
+	w.plan.Naming = marking.Naming{Autoname: records.Autoname{By: by, Name: name, PreventsDuplicate: by != records.NamedByProvider}}
 	if by != records.NamedByProgram {
 		w.plan.Naming.Generated = []string{"name"}
 	}
@@ -229,7 +229,7 @@ func (w *world) stableName() string {
 
 // markersOf returns all three markers of a resource whose stack is in this store.
 func (w *world) markersOf(urn resource.URN) markers.Tags {
-	tags, err := markers.Usual.For(urn)
+	tags, err := markers.AWSTags.For(urn)
 	require.NoError(w.t, err)
 	return tags.WithStore(w.update.Stack.Store.ID())
 }
@@ -305,7 +305,7 @@ func (w *world) begin() {
 	}
 	w.begun.Expected = u.ExpectedMarkers(w.urn)
 	u.Table.Change(w.urn, func(row *steps.Row) {
-		if row.Plan = w.plan; !u.Command.IsPreview {
+		if row.Marking = w.plan; !u.Command.IsPreview {
 			row.Begun = &w.begun
 		}
 	})

@@ -55,7 +55,7 @@ func AdviseImport(u *steps.Update, urn resource.URN, found steps.Finding, parent
 			item.Facts = append(item.Facts, first)
 		}
 	}
-	item.Facts = append(item.Facts, refusal.Fact{Label: "to import", Value: u.Advice().Import(urn, found.ID, flags...)})
+	item.Facts = append(item.Facts, refusal.Fact{Label: "to import", Value: u.Advice().ImportCommand(urn, found.ID, flags...)})
 }
 
 // upWithoutRefusedCreates returns the command that deploys all of the program but the refused creates and their dependents, and so

@@ -34,7 +34,7 @@ func (s *Search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
 		// Another resource's record has the object, and that is not this resource under an alias.
 		s.Holder, why = holder.URN, "another resource of this stack holds it"
 		facts, fix = nil, advice.Alias(holder.URN)+"\nOtherwise give it another name, or remove the other resource in an update of its own."
-	case why != "" && (holder != nil || !seen.Markers.Name(s.urn)):
+	case why != "" && (holder != nil || !seen.Markers.NamesResource(s.urn)):
 		// The markers name another owner, and why says which.
 	case holder != nil:
 		// The object is in the resource's own state, as when it is being replaced, so there is nothing to bind or refuse.
@@ -67,7 +67,7 @@ func (s *Search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
 			return
 		}
 		why = "it has moved to " + string(note.MovedTo)
-		facts = []string{"to release", advice.ReleaseByOwner(note.MovedTo)}
+		facts = []string{"to release", advice.OwnersReleaseCommand(note.MovedTo)}
 		fix = "Give the resource another name, or have its owner release the object, and then import it."
 	}
 	s.nameTaken, s.ID, s.Importable = true, live.Id, s.Holder == ""

@@ -39,7 +39,7 @@ func retain(w *world, id string) {
 func requireName(t *testing.T, w *world, want string) {
 	t.Helper()
 	require.Equal(t, want, props.Text(w.request.Properties, "name"))
-	require.Equal(t, want, w.row().Plan.Naming.Name)
+	require.Equal(t, want, w.row().Marking.Naming.Name)
 }
 
 func TestACreateNeverTakesAnotherOwnersObjectByItsName(t *testing.T) {
@@ -54,8 +54,8 @@ func TestACreateNeverTakesAnotherOwnersObjectByItsName(t *testing.T) {
 			arrange(w, first)
 			search := w.look()
 			require.Equal(t, "create", verdict(search))
-			requireName(t, w, autoname.Succeed(w.urn, first))
-			require.Equal(t, map[string]string{"name": autoname.Succeed(w.urn, first)}, search.Names)
+			requireName(t, w, autoname.SuccessorName(w.urn, first))
+			require.Equal(t, map[string]string{"name": autoname.SuccessorName(w.urn, first)}, search.Names)
 		})
 	}
 }
@@ -128,8 +128,8 @@ func TestAnUnmarkedObjectLeavesAStableNameAsItIs(t *testing.T) {
 func TestTheRunAfterAKilledOneComesToTheSameSuccessorAndBindsIt(t *testing.T) {
 	inWorld(t, logGroup, func(t *testing.T, w *world) {
 		first := w.stableName()
-		second := autoname.Succeed(w.urn, first)
-		third := autoname.Succeed(w.urn, second)
+		second := autoname.SuccessorName(w.urn, first)
+		third := autoname.SuccessorName(w.urn, second)
 		retain(w, first)
 		retain(w, second)
 		require.Equal(t, "create", verdict(w.look()))
@@ -140,7 +140,7 @@ func TestTheRunAfterAKilledOneComesToTheSameSuccessorAndBindsIt(t *testing.T) {
 		response, err := w.bind()
 		require.NoError(t, err)
 		require.Equal(t, third, response.Id)
-		require.Equal(t, records.Autoname{By: records.NamedByPlunge, Name: third, C1: true}, w.row().Plan.Naming.Autoname)
+		require.Equal(t, records.Autoname{By: records.NamedByPlunge, Name: third, PreventsDuplicate: true}, w.row().Marking.Naming.Autoname)
 	})
 }
 
@@ -153,7 +153,7 @@ func TestAReplacementReusesANameOnlyIfTheOldObjectWasDeletedFirst(t *testing.T) 
 			old.PendingReplacement, w.plan.Naming.Reused, w.begun.Olds = wasDeleted, true, []*records.State{old}
 			if !wasDeleted {
 				w.orphan(want)
-				want = autoname.Succeed(w.urn, want)
+				want = autoname.SuccessorName(w.urn, want)
 			}
 			require.Equal(t, "create", verdict(w.look()))
 			requireName(t, w, want)

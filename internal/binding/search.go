@@ -83,8 +83,8 @@ func (s *Search) run(ctx context.Context) error {
 	// Some types take a call for each object in the account to list. That is not asked for if the program sets the name and the
 	// name gives the ID, since a read by name then finds the object.
 	var wanted listers.Request
-	if byName := kind.ReadByName() && s.plan.Naming.By == records.NamedByProgram; mayBeUnrecorded && (!kind.Costly() || !byName) {
-		s.provider.WantListed(kind, s.inputs)
+	if byName := kind.IsReadableByName() && s.plan.Naming.By == records.NamedByProgram; mayBeUnrecorded && (!kind.Costly() || !byName) {
+		s.provider.NoteInterest(kind, s.inputs)
 		provider.AddInterest(&wanted, kind, s.inputs)
 	}
 	// A provider's creates share one listing. After an interrupted create a new one is needed, since the run that began that create
@@ -194,8 +194,8 @@ func (s *Search) idFor(inputs *structpb.Struct, scope listers.Scope) string {
 func (s *Search) readListed(ctx context.Context, listing provider.Listing) {
 	kind := s.plan.Kind()
 	for _, object := range listing.Objects {
-		if s.Refused == nil && markers.Tags(object.Markers).Name(s.urn) {
-			s.readCandidate(ctx, object.Ref, kind.IDsOf(object, listing.Scope), kind.Listed())
+		if s.Refused == nil && markers.Tags(object.Markers).NamesResource(s.urn) {
+			s.readCandidate(ctx, object.Ref, kind.IDsOf(object, listing.Scope), kind.IsListable())
 		}
 	}
 }
@@ -220,7 +220,7 @@ func (s *Search) readCandidate(ctx context.Context, ref string, ids []string, is
 		s.refuseUnreadable(ref, failure)
 	} else if failure != nil {
 		s.update.Report.Warn("%s has the markers of %s, and could not be read as one. If it is that resource's, import it, with its ID: %s",
-			ref, s.urn, s.update.Advice().Import(s.urn, "<id>"))
+			ref, s.urn, s.update.Advice().ImportCommand(s.urn, "<id>"))
 	}
 }
 
@@ -230,14 +230,14 @@ func (s *Search) refuseUnreadable(ref string, failure error) {
 	s.Unreadable, s.Importable = true, false
 	s.Refused = refusal.New(refusal.BindRefused, "an object may be a resource's already, and cannot be read").
 		About(string(s.urn), "object", ref, "cause", provider.Message(failure)).
-		WithFix("Fix the cause, and run the command again. If the object is known to be gone, run once with: %s", s.update.Advice().RecordOwned(s.urn.Type()))
+		WithFix("Fix the cause, and run the command again. If the object is known to be gone, run once with: %s", s.update.Advice().RecordOwnedSetting(s.urn.Type()))
 }
 
 // addIfMatch adds an object to the matches if it has the resource's markers, is not being deleted, and is in no record. It refuses the
 // create if the markers name another store. An object that the stack has let go of, as by retainOnDelete or `state move`, is no match
 // although it still has the markers: addIfMatch then returns the note that the store keeps of that.
 func (s *Search) addIfMatch(ctx context.Context, live *rpc.ReadResponse) (note *records.Record) {
-	if provider.IsTerminating(live) || !provider.Observe(s.urn, live).Markers.Name(s.urn) || s.update.Start.StateOfObject(s.urn.Type(), live.Id, live.Properties) != nil ||
+	if provider.IsTerminating(live) || !provider.Observe(s.urn, live).Markers.NamesResource(s.urn) || s.update.Start.StateOfObject(s.urn.Type(), live.Id, live.Properties) != nil ||
 		slices.ContainsFunc(s.matches, func(match *rpc.ReadResponse) bool { return recorded.SameID(s.urn, match.Id, live.Id) }) {
 		return nil
 	}

@@ -28,8 +28,8 @@ func ReleasedPrefix(stack records.Stack) string { return ReleasedFolder + stack.
 type DamageReport struct {
 	// Damage lists the keys whose contents cannot be decoded.
 	Damage []protocol.Damage
-	// Whole are the records that could be decoded. Their references have not been checked, and may dangle.
-	Whole []*records.Record
+	// Readable are the records that could be decoded. Their references have not been checked, and may dangle.
+	Readable []*records.Record
 
 	ledger  *Ledger
 	objects map[string]stores.Object
@@ -66,7 +66,7 @@ func FindDamage(ctx context.Context, store stores.Store, stack records.Stack, op
 		} else if errs[i] != nil && !errors.Is(errs[i], stores.ErrNotFound) {
 			return nil, fmt.Errorf("read record %s: %w", entry.Key, errs[i])
 		} else if decoded[i] != nil {
-			w.Whole = append(w.Whole, decoded[i])
+			w.Readable = append(w.Readable, decoded[i])
 		}
 	}
 	return w, nil

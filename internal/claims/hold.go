@@ -34,6 +34,6 @@ func (l *Ledger) checkHold(ctx context.Context) error {
 	if hold == nil || hold.IsFor(l.hold.except) {
 		return err
 	}
-	l.hold.refused = lease.Held(l.stack, hold)
+	l.hold.refused = lease.RefuseForHold(l.stack, hold)
 	return l.hold.refused
 }

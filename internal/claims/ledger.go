@@ -217,9 +217,9 @@ func (l *Ledger) Writes() int { return l.writes }
 // sorted returns a map's keys in order.
 func sorted[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-// Claimed returns the record of every resource, claimed or not, as it was last read or written. Unlike [Ledger.Stored],
+// ResourcesWithClaims returns the record of every resource, claimed or not, as it was last read or written. Unlike [Ledger.Stored],
 // it leaves in the claims and every run's pending operations.
-func (l *Ledger) Claimed() (all []*records.Record) {
+func (l *Ledger) ResourcesWithClaims() (all []*records.Record) {
 	for _, key := range sorted(l.stored) {
 		if raw := l.stored[key].raw; raw.Kind == records.KindResource {
 			all = append(all, raw)

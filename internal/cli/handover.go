@@ -147,9 +147,9 @@ func (h *handover) printPlan(out io.Writer, p *process, plan protocol.Handover) 
 		return
 	}
 	fmt.Fprintf(out, "To %s stack %s, in %s:\n  from:      %s\n  to:        %s\n  resources: %d\n  secrets:   %d, with their ciphertext kept\n",
-		h.verb, plan.Stack, p.choice.URL, plan.From, plan.To, plan.Resources, plan.Secrets)
-	if plan.Encrypted > 0 {
-		fmt.Fprintf(out, "             %d in the clear, to be encrypted with the stack's key\n", plan.Encrypted)
+		h.verb, plan.Stack, p.choice.URL, plan.From, plan.To, plan.Resources, plan.EncryptedSecrets)
+	if plan.PlaintextSecrets > 0 {
+		fmt.Fprintf(out, "             %d in the clear, to be encrypted with the stack's key\n", plan.PlaintextSecrets)
 	}
 	if plan.Backup != "" {
 		fmt.Fprintf(out, "  backup:    %s\n", plan.Backup)

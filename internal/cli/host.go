@@ -82,7 +82,7 @@ func (p *process) putStubOnPath() error {
 	var dir string
 	home, err := p.settings.Home.Get()
 	if err == nil && !strings.ContainsRune(string(home), filepath.ListSeparator) {
-		dir, err = stubs.KeepPulumi(home.Stubs())
+		dir, err = stubs.LastingPulumiStub(home.Stubs())
 	}
 	if err != nil || dir == "" {
 		if dir, err = p.scratch.PulumiStub(); err != nil {

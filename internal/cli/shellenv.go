@@ -91,7 +91,7 @@ func (a *app) planShellChanges() (w shellChanges, err error) {
 	if strings.ContainsAny(string(home), ":\r\n") {
 		return w, fmt.Errorf("a folder in %q cannot be on PATH; set %s to one with no colon or line break", home, settings.HomeVariable)
 	}
-	w.stubs, err = stubs.KeepPulumi(home.Stubs())
+	w.stubs, err = stubs.LastingPulumiStub(home.Stubs())
 	return w, err
 }
 

@@ -50,7 +50,7 @@ func (a *app) expandShortForm(ctx context.Context, root *cobra.Command, args []s
 			// cobra says that the value is missing.
 			return []string{"run", "--" + name}, nil
 		}
-		if unknown := invocation.Doubt(name); unknown != "" {
+		if unknown := invocation.UnknownFlagBefore(name); unknown != "" {
 			return nil, refusal.New(refusal.UnsupportedCLI, "plunge cannot tell whether --%s is its own flag here, or the value of %s", name, unknown).
 				WithFix("If it is plunge's flag, put it before the Pulumi command. If it is the value, write %s=--%s.", unknown, name)
 		}

@@ -27,7 +27,7 @@ func (a *app) noteRun() error {
 // noteStub notes what the user has typed, for a process that was started as `pulumi`: either a `plunge run` above it, or a
 // plain `pulumi` after `plunge shellenv`.
 func (a *app) noteStub() {
-	if a.start.Form = refusal.WiredForm; a.settings.Inherited.StartDir != "" {
+	if a.start.Form = refusal.ShellenvForm; a.settings.Inherited.StartDir != "" {
 		a.start.Form = refusal.RunForm
 	}
 }

@@ -237,10 +237,10 @@ func (l Line) IsOn(name string) bool {
 	return on
 }
 
-// Doubt returns the unknown flag that stands just before the named flag and may take it as its value, or "" if there
-// is none. For `up --new --help`, Doubt("help") is "--new": if --new takes a value, the CLI runs the update and
+// UnknownFlagBefore returns the unknown flag that stands just before the named flag and may take it as its value, or "" if there
+// is none. For `up --new --help`, UnknownFlagBefore("help") is "--new": if --new takes a value, the CLI runs the update and
 // prints no help.
-func (l Line) Doubt(name string) string {
+func (l Line) UnknownFlagBefore(name string) string {
 	for i, p := range l.parts {
 		if p.inDoubt && p.sets(name) {
 			return l.parts[i-1].unknown

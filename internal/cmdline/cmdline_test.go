@@ -76,7 +76,7 @@ func TestFlagsOfANewerCLI(t *testing.T) {
 		require.NoError(t, err, args)
 		require.Equal(t, []string{"up"}, line.Command(), args)
 		require.Equal(t, wantsHelp, line.IsOn("help"), args)
-		require.Empty(t, line.Doubt("help"), args)
+		require.Empty(t, line.UnknownFlagBefore("help"), args)
 	}
 	_, err := Reader{Try: tryNewerCLI}.Read([]string{"destroy", "--label", "--help"})
 	require.ErrorContains(t, err, "unknown flag")

@@ -51,7 +51,7 @@ type Config struct {
 	Token   string
 	// Certificate is nil for plain text.
 	Certificate *tls.Certificate
-	Allowed     Stacks
+	Allowed     AllowedStacks
 	Version     string
 	Log         *slog.Logger
 }

@@ -109,7 +109,7 @@ func TestGlobs(t *testing.T) {
 		{Project: "shop", Name: "pr-1"}: true, {Project: "blog", Name: "dev"}: true, {Project: "organization", Name: "prod"}: true,
 		{Project: "shop", Name: "prod"}: false, {Project: "shop2", Name: "pr-1"}: false, {Project: "blog", Name: "dev2"}: false,
 	} {
-		require.Equal(t, want, allowed.Has(stack), stack)
+		require.Equal(t, want, allowed.Allows(stack), stack)
 	}
 	for _, bad := range []string{"", ",", "*", "shop/", "acme/shop/dev", "shop/[a"} {
 		_, err := ParseStacks([]string{bad})

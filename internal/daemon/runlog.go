@@ -19,7 +19,7 @@ import (
 // stacks the job may use. It logs names, such as stacks and URNs, but never a property's value, a resource's ID or a provider's
 // message, since those may be secrets.
 type runLog struct {
-	allowed Stacks
+	allowed AllowedStacks
 	log     *slog.Logger
 	metrics *metrics
 
@@ -35,7 +35,7 @@ func (d *Daemon) newRunLog(peer string) *runLog {
 	return &runLog{allowed: d.config.Allowed, log: log, metrics: d.metrics, logged: map[string]bool{}}
 }
 
-func (r *runLog) Serves(stack records.Stack) bool { return r.allowed.Has(stack) }
+func (r *runLog) Serves(stack records.Stack) bool { return r.allowed.Allows(stack) }
 
 func (r *runLog) Greeted(runner records.Runner) {
 	r.log.Info("run started", "user", runner.User, "host", runner.Host, "ciJob", runner.CIJob)

@@ -10,12 +10,12 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Stacks are the globs over <project>/<stack> that a daemon serves. With none, it serves every stack.
-type Stacks []string
+// AllowedStacks are the globs over <project>/<stack> that a daemon serves. With none, it serves every stack.
+type AllowedStacks []string
 
 // ParseStacks reads lists of globs, separated by commas or spaces.
-func ParseStacks(lists []string) (Stacks, error) {
-	var stacks Stacks
+func ParseStacks(lists []string) (AllowedStacks, error) {
+	var stacks AllowedStacks
 	for _, list := range lists {
 		globs := strings.Fields(strings.ReplaceAll(list, ",", " "))
 		if len(globs) == 0 {
@@ -36,8 +36,8 @@ func ParseStacks(lists []string) (Stacks, error) {
 	return stacks, nil
 }
 
-// Has reports whether the daemon serves a stack.
-func (s Stacks) Has(stack records.Stack) bool {
+// Allows reports whether the daemon serves a stack.
+func (s AllowedStacks) Allows(stack records.Stack) bool {
 	return len(s) == 0 || slices.ContainsFunc(s, func(glob string) bool {
 		matches, _ := path.Match(glob, stack.String())
 		return matches

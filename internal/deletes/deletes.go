@@ -27,9 +27,9 @@ type Progress struct {
 	// All is the stack's states now, each under its current URN. Those that this update has kept, created or updated are marked
 	// Registered. They are in the engine's order, in which a state comes after all that it depends on.
 	All []journal.Listed
-	// Current gives the URN that a resource has now, after the aliases that the program has shown so far. The engine may announce
+	// CurrentURN gives the URN that a resource has now, after the aliases that the program has shown so far. The engine may announce
 	// a delete under the URN that the state had before.
-	Current func(resource.URN) resource.URN
+	CurrentURN func(resource.URN) resource.URN
 
 	// IsDestroy is set for `destroy`, and IsPartial for a command with --target or --exclude.
 	IsDestroy, IsPartial bool
@@ -107,7 +107,7 @@ func (p Progress) replacementAround(beginning []*records.State) (going []*record
 			affected.Add(state)
 		}
 	}
-	return going, slices.ContainsFunc(beginning, func(state *records.State) bool { return affected[records.Reference(p.Current(state.URN))] })
+	return going, slices.ContainsFunc(beginning, func(state *records.State) bool { return affected[records.Reference(p.CurrentURN(state.URN))] })
 }
 
 // typesThatMayBeRenamed returns the types of the resources that await a result and have no state under their own URN. Check is
@@ -185,7 +185,7 @@ func (p Progress) liveBesides(going []*records.State) map[string][]*records.Stat
 	goes := map[recorded.Key]bool{}
 	for _, state := range going {
 		key := recorded.KeyOf(state)
-		key.URN = p.Current(key.URN)
+		key.URN = p.CurrentURN(key.URN)
 		// A state that is waiting to be deleted may have the same key as the one that replaced it, which must still count as staying.
 		goes[key] = goes[key] || !state.Delete
 	}

@@ -69,7 +69,7 @@ type scenario struct {
 }
 
 func (s scenario) foresee() Forecast {
-	s.progress.Current = func(urn resource.URN) resource.URN { return cmp.Or(s.renames[urn], urn) }
+	s.progress.CurrentURN = func(urn resource.URN) resource.URN { return cmp.Or(s.renames[urn], urn) }
 	return Foresee(s.progress, s.beginning)
 }
 

@@ -36,7 +36,7 @@ func replacingPaths(diff *rpc.DiffResponse) []string {
 }
 
 // HasChanges reports whether a diff asks for the object to be updated or replaced. DIFF_UNKNOWN counts as a change. To
-// have the inputs decide that case, as the engine does, pass the diff through [Completed] first.
+// have the inputs decide that case, as the engine does, pass the diff through [Resolved] first.
 func HasChanges(diff *rpc.DiffResponse) bool {
 	return diff.Changes != rpc.DiffResponse_DIFF_NONE || Replaces(diff)
 }

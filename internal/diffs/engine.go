@@ -40,10 +40,10 @@ func FillFromInputs(response *rpc.DiffResponse, olds, news *structpb.Struct) err
 	return nil
 }
 
-// Completed returns a diff that says whether anything has changed. If the provider has answered DIFF_UNKNOWN, that is a
+// Resolved returns a diff that says whether anything has changed. If the provider has answered DIFF_UNKNOWN, that is a
 // copy which [FillFromInputs] has filled in from the request's old and new inputs. Otherwise it is diff itself. If the
 // inputs cannot be decoded, it is also diff itself, which is then still DIFF_UNKNOWN.
-func Completed(diff *rpc.DiffResponse, request *rpc.DiffRequest) *rpc.DiffResponse {
+func Resolved(diff *rpc.DiffResponse, request *rpc.DiffRequest) *rpc.DiffResponse {
 	if diff.Changes != rpc.DiffResponse_DIFF_UNKNOWN {
 		return diff
 	}

@@ -88,21 +88,21 @@ func TestInputsThatCannotBeDecodedAreNotTakenToBeUnchanged(t *testing.T) {
 			response := &rpc.DiffResponse{}
 			require.Error(t, FillFromInputs(response, request.OldInputs, request.News))
 			requireSame(t, &rpc.DiffResponse{}, response)
-			require.Equal(t, rpc.DiffResponse_DIFF_UNKNOWN, Completed(response, request).Changes)
+			require.Equal(t, rpc.DiffResponse_DIFF_UNKNOWN, Resolved(response, request).Changes)
 		})
 	}
 }
 
 func TestCompletedGoesByTheProviderIfItHasAnswered(t *testing.T) {
 	one, two := parsed(t, `{"a": 1}`), parsed(t, `{"a": 2}`)
-	none := Completed(&rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_NONE}, &rpc.DiffRequest{OldInputs: one, News: two})
+	none := Resolved(&rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_NONE}, &rpc.DiffRequest{OldInputs: one, News: two})
 	requireSame(t, &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_NONE}, none)
-	requireSame(t, listed([]string{"b"}), Completed(listed([]string{"b"}), &rpc.DiffRequest{OldInputs: one, News: one}))
+	requireSame(t, listed([]string{"b"}), Resolved(listed([]string{"b"}), &rpc.DiffRequest{OldInputs: one, News: one}))
 }
 
 func TestCompletedComparesWithTheOldInputsAndNotTheOutputs(t *testing.T) {
 	request := &rpc.DiffRequest{Olds: parsed(t, `{"a": 1, "arn": "x"}`), OldInputs: parsed(t, `{"a": 1}`), News: parsed(t, `{"a": 1}`)}
-	require.Equal(t, rpc.DiffResponse_DIFF_NONE, Completed(&rpc.DiffResponse{}, request).Changes)
+	require.Equal(t, rpc.DiffResponse_DIFF_NONE, Resolved(&rpc.DiffResponse{}, request).Changes)
 }
 
 func TestCompletedFillsInACopyAndKeepsWhatTheProviderSaid(t *testing.T) {
@@ -114,7 +114,7 @@ func TestCompletedFillsInACopyAndKeepsWhatTheProviderSaid(t *testing.T) {
 	want.DetailedDiff = map[string]*rpc.PropertyDiff{"zone": {Kind: rpc.PropertyDiff_DELETE, InputDiff: true}}
 
 	diff := answer()
-	requireSame(t, want, Completed(diff, &rpc.DiffRequest{OldInputs: parsed(t, `{"zone": "a"}`), News: parsed(t, `{}`)}))
+	requireSame(t, want, Resolved(diff, &rpc.DiffRequest{OldInputs: parsed(t, `{"zone": "a"}`), News: parsed(t, `{}`)}))
 	requireSame(t, answer(), diff)
 }
 

@@ -21,7 +21,7 @@ import (
 var checkpointExtensions = []string{".json", ".json" + encoding.GZIPExt, ".json" + encoding.ZSTDExt}
 
 // Checkpoint is the file in which the DIY backend keeps a stack's state. For a stack that plunge keeps in records, it
-// holds only the secrets provider, the root resource with the stack's outputs, and a made-up provider (see [IsStop]).
+// holds only the secrets provider, the root resource with the stack's outputs, and a made-up provider (see [IsStopProvider]).
 type Checkpoint struct {
 	Key      string
 	Snapshot *records.Snapshot
@@ -183,8 +183,8 @@ func (c *Checkpoint) parse() (err error) {
 	}
 	marked, stopped := file.Plunge != "", holdsOnlyStopProvider(c.Snapshot, file.Checkpoint.Stack)
 	if c.Ours = marked || stopped; c.Ours {
-		c.Outdated = !marked || !slices.ContainsFunc(c.Snapshot.Resources, IsStop)
-		c.Snapshot.Resources = slices.DeleteFunc(c.Snapshot.Resources, IsStop)
+		c.Outdated = !marked || !slices.ContainsFunc(c.Snapshot.Resources, IsStopProvider)
+		c.Snapshot.Resources = slices.DeleteFunc(c.Snapshot.Resources, IsStopProvider)
 	}
 	return nil
 }

@@ -57,8 +57,8 @@ func NewSplit(metadata, records stores.Store, fits func(record []byte) bool) Bac
 // IsSplit reports whether the records and DIY's files are in different stores.
 func (b Backend) IsSplit() bool { return b.fits != nil }
 
-// Limit returns the test of whether the store can hold a record, or nil if it can hold any.
-func (b Backend) Limit() (fits func(record []byte) bool) { return b.fits }
+// SizeCheck returns the test of whether the store can hold a record, or nil if it can hold any.
+func (b Backend) SizeCheck() (fits func(record []byte) bool) { return b.fits }
 
 // Records is the part of the store that holds plunge's records.
 func (b Backend) Records() stores.Store { return stores.Within(b.records, RecordsPrefix) }
@@ -91,8 +91,8 @@ func (b Backend) WithArchive(archive past.Archive) Backend {
 // Archive returns the earlier versions of the store's keys, or nil for a store that keeps none.
 func (b Backend) Archive() past.Archive { return b.archive }
 
-// InBucket returns the backend marked as being in a bucket. copies is the host's local cache of its records.
-func (b Backend) InBucket(copies cache.Store) Backend {
+// WithBucketCache returns the backend marked as being in a bucket. copies is the host's local cache of its records.
+func (b Backend) WithBucketCache(copies cache.Store) Backend {
 	b.inBucket, b.cache = true, copies
 	return b
 }

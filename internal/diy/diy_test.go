@@ -100,9 +100,9 @@ func TestPlungesLockIsToldFromStocks(t *testing.T) {
 	const stocks = ".pulumi/locks/organization/shop/dev/1234.json"
 	backend := New(storeWith(t, files{stocks: "", stocks + attributesSuffix: "", ".pulumi/locks/organization/shop/dev2/5678.json": ""}))
 	for _, locked := range []bool{true, true, false, false} {
-		change := backend.LetStockOn
+		change := backend.UnlockForStock
 		if locked {
-			change = backend.KeepStockOff
+			change = backend.LockOutStock
 		}
 		require.NoError(t, change(t.Context(), dev))
 		stock, standing, err := backend.Locks(t.Context(), dev)
@@ -142,7 +142,7 @@ func TestIdentity(t *testing.T) {
 		"not JSON":       {content: files{identityKey: ``}, refused: refusal.DamagedRecord},
 		"a newer format": {content: files{identityKey: `{"format": 2, "id": 7}`}, refused: refusal.NewerRecordFormat},
 	} {
-		identity, err := New(storeWith(t, c.content)).At("s3://acme").Identity(t.Context())
+		identity, err := New(storeWith(t, c.content)).WithLocation("s3://acme").Identity(t.Context())
 		require.True(t, c.refused == "" && err == nil || refusal.Is(err, c.refused), "%s: %v", name, err)
 		require.Equal(t, c.want, identity, name)
 	}

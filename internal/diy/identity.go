@@ -38,9 +38,9 @@ type Identity struct {
 	Stored bool
 }
 
-// At returns the backend with its location set. The location may be any text that is always the same for one store, and
+// WithLocation returns the backend with its location set. The location may be any text that is always the same for one store, and
 // differs between stores.
-func (b Backend) At(location string) Backend {
+func (b Backend) WithLocation(location string) Backend {
 	b.location = location
 	return b
 }

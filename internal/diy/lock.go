@@ -24,7 +24,7 @@ func locksPrefix(stack records.Stack) string { return ".pulumi/locks/" + Qualifi
 func lockKey(stack records.Stack) string { return locksPrefix(stack) + "plunge.json" }
 
 // Locks returns the keys of the locks that stock Pulumi holds on a stack. standing reports whether the lock of
-// [Backend.KeepStockOff] is there.
+// [Backend.LockOutStock] is there.
 func (b Backend) Locks(ctx context.Context, stack records.Stack) (stock []string, standing bool, err error) {
 	entries, err := b.store.List(ctx, locksPrefix(stack))
 	if err != nil {
@@ -40,9 +40,9 @@ func (b Backend) Locks(ctx context.Context, stack records.Stack) (stock []string
 	return stock, standing, nil
 }
 
-// KeepStockOff writes a permanent lock on the stack. plunge's runs ignore it, and stock Pulumi refuses to update the
+// LockOutStock writes a permanent lock on the stack. plunge's runs ignore it, and stock Pulumi refuses to update the
 // stack while it is there.
-func (b Backend) KeepStockOff(ctx context.Context, stack records.Stack) error {
+func (b Backend) LockOutStock(ctx context.Context, stack records.Stack) error {
 	body, err := json.Marshal(lockFile{
 		Username: "plunge", Hostname: "this-stack-is-kept-in-records--run-it-with-plunge", Timestamp: time.Now(),
 	})
@@ -52,7 +52,7 @@ func (b Backend) KeepStockOff(ctx context.Context, stack records.Stack) error {
 	return b.createIfAbsent(ctx, lockKey(stack), body)
 }
 
-// LetStockOn removes the lock that [Backend.KeepStockOff] wrote.
-func (b Backend) LetStockOn(ctx context.Context, stack records.Stack) error {
+// UnlockForStock removes the lock that [Backend.LockOutStock] wrote.
+func (b Backend) UnlockForStock(ctx context.Context, stack records.Stack) error {
 	return b.remove(ctx, lockKey(stack))
 }

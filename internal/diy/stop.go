@@ -32,16 +32,16 @@ func stopProvider(name records.Stack) *records.State {
 	}}
 }
 
-// IsStop reports whether a state is the made-up provider that stops stock Pulumi. A snapshot that has it came from a
+// IsStopProvider reports whether a state is the made-up provider that stops stock Pulumi. A snapshot that has it came from a
 // checkpoint that plunge wrote, and so lacks the stack's resources.
-func IsStop(state *records.State) bool {
+func IsStopProvider(state *records.State) bool {
 	return state.Type == stopType && state.Inputs["version"] == stopMessage
 }
 
 // holdsOnlyStopProvider reports whether a snapshot has the named stack's made-up provider, and besides it only the root
 // resource. Stock Pulumi writes such a snapshot back, without plunge's mark, after it has been stopped.
 func holdsOnlyStopProvider(snapshot *records.Snapshot, qualifiedName string) bool {
-	isOwnStop := func(state *records.State) bool { return IsStop(state) && string(state.ID) == qualifiedName }
+	isOwnStop := func(state *records.State) bool { return IsStopProvider(state) && string(state.ID) == qualifiedName }
 	isOther := func(state *records.State) bool { return !isOwnStop(state) && state.Type != resource.RootStackType }
 	return slices.ContainsFunc(snapshot.Resources, isOwnStop) && !slices.ContainsFunc(snapshot.Resources, isOther) && len(snapshot.Pending) == 0
 }

@@ -21,18 +21,18 @@ import (
 
 // Split is a live object's properties, divided into what has changed and what has been added.
 type Split struct {
-	// Seen is the live object without the additions. Where a property has not changed, it is the recorded value itself.
-	Seen *structpb.Struct
+	// WithoutAdditions is the live object without the additions. Where a property has not changed, it is the recorded value itself.
+	WithoutAdditions *structpb.Struct
 	// Changed is the sorted names of the top-level properties in which Seen differs from the recorded ones.
 	Changed []string
 	// Added holds what has been added: whole properties, keys of maps at any depth, and members of lists.
 	// In a list, a null stands for each other member that comes before an added one, so that [Join] can put the added
 	// one at the index that it has in the live list. An addition is not always marked secret where its live value is.
 	Added *structpb.Struct
-	// Swapped names the properties in Changed where a list of plain values has both lost and gained members. That is
+	// LostAndGained names the properties in Changed where a list of plain values has both lost and gained members. That is
 	// ambiguous: it may be one edit, as of a command's arguments, or a removal and another resource's addition.
 	// Undoing the change and keeping the addition could leave both the old argument and the new one in the list.
-	Swapped []string
+	LostAndGained []string
 }
 
 // Compare finds what has changed in an object's live properties, and what has been added to them. recorded is the
@@ -42,7 +42,7 @@ type Split struct {
 // no value. reportsAll says that the provider's Read returns every property, which some do not. Only then does a
 // top-level property that live lacks count as removed.
 func Compare(recorded, live, inputs *structpb.Struct, reportsAll bool) Split {
-	split := Split{Seen: &structpb.Struct{Fields: map[string]*structpb.Value{}}, Added: &structpb.Struct{Fields: map[string]*structpb.Value{}}}
+	split := Split{WithoutAdditions: &structpb.Struct{Fields: map[string]*structpb.Value{}}, Added: &structpb.Struct{Fields: map[string]*structpb.Value{}}}
 	for _, name := range props.Names(recorded, live) {
 		was, is := recorded.GetFields()[name], live.GetFields()[name]
 		seen, added := was, (*structpb.Value)(nil)
@@ -54,10 +54,10 @@ func Compare(recorded, live, inputs *structpb.Struct, reportsAll bool) Split {
 		if seen != was {
 			split.Changed = append(split.Changed, name)
 			if isSwap(was, seen, added) {
-				split.Swapped = append(split.Swapped, name)
+				split.LostAndGained = append(split.LostAndGained, name)
 			}
 		}
-		setIfPresent(split.Seen, name, seen)
+		setIfPresent(split.WithoutAdditions, name, seen)
 		setIfPresent(split.Added, name, added)
 	}
 	return split
@@ -111,7 +111,7 @@ func compare(recorded, live, input *structpb.Value) (seen, added *structpb.Value
 func compareMaps(recorded, live, input *structpb.Value) (seen, added *structpb.Value) {
 	split := Compare(props.Object(recorded), props.Object(live), props.Object(input), true)
 	if seen = recorded; len(split.Changed) > 0 {
-		seen = structpb.NewStructValue(split.Seen)
+		seen = structpb.NewStructValue(split.WithoutAdditions)
 	}
 	if len(split.Added.Fields) > 0 {
 		added = structpb.NewStructValue(split.Added)
@@ -191,7 +191,7 @@ func isEdited(recorded, live, input *structpb.Value) bool {
 	}
 	// If the one field that differs is a list and all its members are gone, it is no edit. A firewall rule for the same
 	// port and other addresses is another rule.
-	left := props.Unwrap(changed.Seen.Fields[changed.Changed[0]])
+	left := props.Unwrap(changed.WithoutAdditions.Fields[changed.Changed[0]])
 	return left.GetListValue() == nil || len(left.GetListValue().Values) > 0
 }
 

@@ -52,7 +52,7 @@ func TestCompare(t *testing.T) {
 		"a provider's own notes": {recorded: `{"__meta": "1", "a": {"b": "1", "__defaults": ["b"]}}`, live: `{"a": {"b": "1", "__defaults": []}}`},
 	} {
 		split := Compare(parsed(t, c.recorded), parsed(t, c.live), parsed(t, cmp.Or(c.inputs, c.recorded)), true)
-		require.JSONEq(t, cmp.Or(c.seen, c.recorded), spelt(t, split.Seen), name)
+		require.JSONEq(t, cmp.Or(c.seen, c.recorded), spelt(t, split.WithoutAdditions), name)
 		require.JSONEq(t, cmp.Or(c.added, `{}`), spelt(t, split.Added), name)
 		require.Equal(t, c.seen != "", len(split.Changed) > 0, name)
 	}
@@ -62,7 +62,7 @@ func TestCompare(t *testing.T) {
 func TestAListThatHasLostAndGainedPlainValues(t *testing.T) {
 	recorded := parsed(t, `{"edited": ["run", "--fast"], "nested": {"a": [1]}, "lost": [1, 2], "gained": [1], "rules": [{"port": 1, "name": "a"}], "both": {"a": [1, 2], "b": [1]}}`)
 	live := parsed(t, `{"edited": ["run", "--slow"], "nested": {"a": [2]}, "lost": [1], "gained": [2, 1], "rules": [{"port": 2, "name": "b"}], "both": {"a": [1], "b": [1, 2]}}`)
-	require.Equal(t, []string{"edited", "nested"}, Compare(recorded, live, recorded, true).Swapped)
+	require.Equal(t, []string{"edited", "nested"}, Compare(recorded, live, recorded, true).LostAndGained)
 }
 
 func TestJoin(t *testing.T) {

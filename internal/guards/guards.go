@@ -39,7 +39,7 @@ type Preview struct {
 //
 // A doubtful replacement is left for the update to judge, since false alarms would lead users to turn the guard off. If the
 // limits would be broken were all the doubtful replacements real, mayStop lists them all, so that the caller can warn of them.
-func CheckPreview(limits protocol.Guards, preview Preview, current Renames) (sure *Tally, mayStop []resource.URN, _ error) {
+func CheckPreview(limits protocol.Guards, preview Preview, current CurrentURN) (sure *Tally, mayStop []resource.URN, _ error) {
 	planned := NewTally(current)
 	planned.add(preview.Deleted, false)
 	planned.add(preview.Replaced, true)

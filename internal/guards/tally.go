@@ -12,9 +12,9 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Renames gives the URN that a resource has now, after the aliases that the program has registered so far. It returns the URN that
+// CurrentURN gives the URN that a resource has now, after the aliases that the program has registered so far. It returns the URN that
 // it is given if no alias applies. Its answers change as the update goes on.
-type Renames func(resource.URN) resource.URN
+type CurrentURN func(resource.URN) resource.URN
 
 // removal is an object that an update deletes or replaces.
 type removal struct {
@@ -33,19 +33,21 @@ type removal struct {
 //
 // A Tally is not safe for concurrent use.
 type Tally struct {
-	current Renames
+	current CurrentURN
 	all     []*removal
 	// byID indexes all by [records.CanonicalID]. Objects of different types, or in different regions, can have the same ID.
 	byID map[string][]*removal
 }
 
 // NewTally returns an empty tally.
-func NewTally(current Renames) *Tally { return &Tally{current: current, byID: map[string][]*removal{}} }
+func NewTally(current CurrentURN) *Tally {
+	return &Tally{current: current, byID: map[string][]*removal{}}
+}
 
 // ForUpdate returns the tally that an update starts with: a copy of t, which is its preview's, or an empty one if t is nil. What the
 // preview was sure of thus counts from the start, and a step that it did not show is refused as soon as the two together break a
 // limit, without waiting for the previewed deletes to be made. current is the update's own, and takes the place of the preview's.
-func (t *Tally) ForUpdate(current Renames) *Tally {
+func (t *Tally) ForUpdate(current CurrentURN) *Tally {
 	if t == nil {
 		return NewTally(current)
 	}
@@ -62,7 +64,7 @@ func (t *Tally) find(state *records.State) *removal {
 		// A resource can be replaced and renamed while its parent is renamed too. Its old state, which waits to be deleted, may then
 		// come back under a URN that t.current does not link to any seen so far. It is recognized instead by having the same
 		// provider, and a type, creation time and outputs that do not show it to be another object.
-		if r.replaced && state.Delete && sameobject.AcrossEdit(r.state, state) && recorded.KeyOf(r.state).ProviderID == recorded.KeyOf(state).ProviderID {
+		if r.replaced && state.Delete && sameobject.AfterRename(r.state, state) && recorded.KeyOf(r.state).ProviderID == recorded.KeyOf(state).ProviderID {
 			return r
 		}
 	}
@@ -97,7 +99,7 @@ func (t *Tally) matching(matches func(*removal) bool) []*removal {
 }
 
 // copyMatching returns a new tally with copies of the removals that match. The copies are not marked as begun.
-func (t *Tally) copyMatching(matches func(*removal) bool, current Renames) *Tally {
+func (t *Tally) copyMatching(matches func(*removal) bool, current CurrentURN) *Tally {
 	some := NewTally(current)
 	for _, r := range t.matching(matches) {
 		some.add([]*records.State{r.state}, r.replaced)

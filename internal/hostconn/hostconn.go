@@ -149,7 +149,7 @@ func (h *Host) fixFor(err error) string {
 		return fmt.Sprintf("; set %s to the PEM file of its certificate's authority, and use a name that the certificate has", settings.CAVariable)
 	case errors.Is(err, link.ErrLacksTLS):
 		return fmt.Sprintf("; give it a certificate or, if nobody else can read that network, set %s=true and no %s in the job", settings.PrivateNetworkVariable, settings.CAVariable)
-	case errors.Is(err, link.ErrNoHost):
+	case errors.Is(err, link.ErrNotAHost):
 		return fmt.Sprintf("; check %s, and run one version on both sides", settings.HostVariable)
 	}
 	return ""

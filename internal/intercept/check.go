@@ -45,7 +45,7 @@ func (p *Provider) Check(ctx context.Context, request *rpc.CheckRequest, next ch
 	plan.EmptyTags = len(plan.Tags) > 0 && props.IsEmpty(props.At(request.News, plan.Placement.Property))
 	plan.Write(&request.News)
 	response, err := u.checkWithName(ctx, &plan, request, next)
-	u.Table.Change(urn, func(row *steps.Row) { row.Plan, row.HasPlan = plan, true })
+	u.Table.Change(urn, func(row *steps.Row) { row.Marking, row.HasMarking = plan, true })
 	u.Log.Debug("checked a resource", "urn", urn, "marked", plan.Marked, "why", cmp.Or(plan.Ownership, &records.Ownership{Why: "its record's ownership stays"}).Why, "namedBy", plan.Naming.By)
 	if inputs := response.GetInputs(); len(plan.Tags) > 0 && props.IsUnknown(props.At(inputs, plan.Placement.Property)) {
 		// The markers cannot be added to tags that a preview does not know. The update will add them and hide them in this property, so
@@ -55,7 +55,7 @@ func (p *Provider) Check(ctx context.Context, request *rpc.CheckRequest, next ch
 	// Create looks for a lost object in one listing of the cloud that serves all of the provider's creates, so that has to cover this
 	// type. A type that is costly to list is added only by a create that needs it.
 	if plan.Marked && !plan.Kind().Costly() {
-		p.Instance.WantListed(plan.Kind(), response.GetInputs())
+		p.Instance.NoteInterest(plan.Kind(), response.GetInputs())
 	}
 	return response, err
 }
@@ -94,7 +94,7 @@ func (p *Provider) planMarkers(ctx context.Context, u *Update, urn resource.URN,
 	if u.Command.IsPreview || storeMarker.Old != "" && storeMarker.Old == store.ID() {
 		err = store.LoadID(ctx)
 	} else {
-		err = store.KeepID(ctx)
+		err = store.SaveID(ctx)
 	}
 	return marking.Decide(r, described, store.ID()), err
 }

@@ -19,7 +19,7 @@ func TestCheckAddsTheThreeMarkersToTheProgramsTags(t *testing.T) {
 		require.Equal(t, obj{"tags": obj{
 			"team": "web", "plunge-stack": "shop/dev", "plunge-urn": "aws+3Aec2/vpc:Vpc::main", "plunge-store": r.Stack.Store.ID(),
 		}}, r.check(vpc, nil, obj{"tags": obj{"team": "web"}}))
-		require.Equal(t, records.ByMarker, r.Table.Row(vpc).Plan.Ownership.By)
+		require.Equal(t, records.ByMarker, r.Table.Row(vpc).Marking.Ownership.By)
 	})
 }
 
@@ -43,7 +43,7 @@ func TestCheckAddsNoMarkers(t *testing.T) {
 		scenario(t, name, func(t *testing.T, r *run) {
 			test.change(r)
 			require.Equal(t, obj{"size": "s"}, r.check(test.urn, nil, obj{"size": "s"}))
-			require.False(t, r.Table.Row(test.urn).Plan.Marked)
+			require.False(t, r.Table.Row(test.urn).Marking.Marked)
 		})
 	}
 }

@@ -30,7 +30,7 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest, next 
 		return next(ctx, request)
 	}
 	// A policy's remediation may have dropped the markers from the inputs since Check.
-	plan := u.Table.Row(urn).Plan
+	plan := u.Table.Row(urn).Marking
 	plan.Write(&request.Properties)
 	search, err := binding.Look(ctx, u.Update, p.Instance, request)
 	if err != nil {

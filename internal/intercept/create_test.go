@@ -156,7 +156,7 @@ func TestWhatTheCloudHasMadeOfTheMarkersDecidesWhoOwnsTheObject(t *testing.T) {
 		eachWrite(t, name, func(t *testing.T, r *run, write func(obj) error) {
 			r.cloud.keeps = test.keeps
 			require.NoError(t, write(nil))
-			require.Equal(t, test.owner, r.Table.Row(vpc).Plan.Ownership.By)
+			require.Equal(t, test.owner, r.Table.Row(vpc).Marking.Ownership.By)
 			require.Equal(t, test.warns, r.warnings() != "", r.warnings())
 		})
 	}

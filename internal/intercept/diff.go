@@ -33,9 +33,9 @@ func (p *Provider) Diff(ctx context.Context, request *rpc.DiffRequest, next diff
 	// delete-first replacement, to see which dependents have to be replaced with it. Drift must play no part in that answer.
 	row := u.Table.Row(urn)
 	if row.AwaitsResult {
-		restoreAfterRemediation(row.Plan, request)
+		restoreAfterRemediation(row.Marking, request)
 	}
-	response, err := p.diffWithMarkers(ctx, u, row.Plan, request, next)
+	response, err := p.diffWithMarkers(ctx, u, row.Marking, request, next)
 	if err == nil && row.AwaitsResult && !diffs.Replaces(response) {
 		response, err = u.Refresh.Diff(ctx, p.Instance, request, response, u.diffForRefresh(next))
 	}
@@ -90,7 +90,7 @@ func (p *Provider) diffWithMarkers(ctx context.Context, u *Update, plan marking.
 
 // keepLiveMarkers changes a resource's plan, so that any update writes the markers that its object has already.
 func (u *Update) keepLiveMarkers(urn resource.URN, live markers.Tags) {
-	u.Table.Change(urn, func(row *steps.Row) { row.Plan.Tags = live })
+	u.Table.Change(urn, func(row *steps.Row) { row.Marking.Tags = live })
 }
 
 // diffLeavingMarkers returns the diff that there would be if the object kept whatever markers it has. If the provider leaves the diff to
@@ -114,9 +114,9 @@ func diffLeavingMarkers(ctx context.Context, plan marking.Plan, request *rpc.Dif
 func (p *Provider) diffNewMarkers(ctx context.Context, u *Update, plan marking.Plan, request *rpc.DiffRequest, next diffCall) (*rpc.DiffResponse, error) {
 	urn := resource.URN(request.Urn)
 	_, live := plan.Family.Find(request.Olds)
-	oldInputs := plan.WithMarkers(request.OldInputs, live, request.OldInputs)
+	oldInputs := plan.WithMarkersReplaced(request.OldInputs, live, request.OldInputs)
 	unmarked := proto.CloneOf(request)
-	unmarked.News = plan.WithMarkers(request.News, live, request.OldInputs)
+	unmarked.News = plan.WithMarkersReplaced(request.News, live, request.OldInputs)
 	// Two kinds of object get no update for their markers. One lacks only the marker that names the store, which `plunge claim` can add.
 	// The other has removed itself, as a finished Kubernetes Job may, and an update would run it again.
 	staysAsItIs := maps.Equal(live, plan.Tags.WithStore(""))
@@ -155,10 +155,10 @@ func (p *Provider) diffNewMarkers(ctx context.Context, u *Update, plan marking.P
 	case wouldReplace:
 		return nil, refusal.New(refusal.MarkerRefused, "writing an object's markers would replace it").
 			About(request.Urn, "id", request.Id, "cause", "its "+plan.Placement.Property+" cannot be changed in place").
-			WithFix("To leave objects of this type unmarked, and delete them on their records' word, set: %s", u.Advice().RecordOwned(urn.Type()))
+			WithFix("To leave objects of this type unmarked, and delete them on their records' word, set: %s", u.Advice().RecordOwnedSetting(urn.Type()))
 	case response.Changes == rpc.DiffResponse_DIFF_NONE && marked.Changes != rpc.DiffResponse_DIFF_NONE:
 		u.Log.Debug("asked for an update that only writes an object's markers", "urn", urn)
-		u.Table.Change(urn, func(row *steps.Row) { row.Plan.OnlyMarkers = true })
+		u.Table.Change(urn, func(row *steps.Row) { row.Marking.OnlyMarkers = true })
 		return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_SOME, Stables: marked.Stables, DeleteBeforeReplace: marked.DeleteBeforeReplace}, nil
 	}
 	return response, nil
@@ -168,7 +168,7 @@ func (p *Provider) diffNewMarkers(ctx context.Context, u *Update, plan marking.P
 // markers is no reason for an update, the wrapper hides it, so that the refresh does not take it for drift.
 func (u *Update) diffForRefresh(next diffCall) diffCall {
 	return func(ctx context.Context, request *rpc.DiffRequest) (*rpc.DiffResponse, error) {
-		plan := u.Table.Row(resource.URN(request.Urn)).Plan
+		plan := u.Table.Row(resource.URN(request.Urn)).Marking
 		// Such an update leaves the rest of the object as it is, and so undoes no drift. See updateOnlyMarkers.
 		if plan.OnlyMarkers && plan.Family.UpdateStrips() {
 			return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_NONE}, nil

@@ -41,7 +41,7 @@ func TestADiffNamesTheProgramsChangeAndNotTheMarkers(t *testing.T) {
 			r.cloud.leavesDiffToEngine = leavesDiffToEngine
 			_, diff := r.plan(r.add(vpc, obj{"size": "s"}, nil), obj{"size": "m"})
 			require.Equal(t, []string{"size"}, diff.Diffs)
-			require.False(t, r.Table.Row(vpc).Plan.OnlyMarkers)
+			require.False(t, r.Table.Row(vpc).Marking.OnlyMarkers)
 		})
 	}
 }

@@ -317,7 +317,7 @@ func withRun(t *testing.T, test func(t *testing.T, r *run)) {
 		quiet := slog.New(slog.DiscardHandler)
 		report := outcome.New(noTerminal{}, func(error) {}, quiet)
 		store := stacks.NewStore(diy.New(r.memory), stacks.Options{Report: report, Log: quiet, Serves: func(records.Stack) bool { return true }})
-		stack, err := store.OpenAs(t.Context(), &stacks.Header{Name: records.Stack{Project: "shop", Name: "dev"}})
+		stack, err := store.OpenWithHeader(t.Context(), &stacks.Header{Name: records.Stack{Project: "shop", Name: "dev"}})
 		require.NoError(t, err)
 		require.NoError(t, stack.Ledger.Exclusive(t.Context()))
 		defer stack.Ledger.Release(t.Context())
@@ -371,7 +371,7 @@ func (r *run) add(urn resource.URN, values obj, tags markers.Tags) *records.Stat
 		URN: urn, Type: urn.Type(), Custom: true, ID: resource.ID(cmp.Or(name, oldID)), Provider: string(providerURN) + "::" + providerID,
 		Inputs: marked(urn, values, tags), Outputs: marked(urn, values, tags),
 	}}
-	ownership := owners.Marked(markers.Usual)
+	ownership := owners.Marked(markers.AWSTags)
 	if len(tags) == 0 {
 		ownership = &records.Ownership{By: records.ByRecord, Unchecked: true}
 	}

@@ -55,7 +55,7 @@ func (p *Provider) hideMarkers(urn resource.URN, message proto.Message) {
 	var keepEmptyTags bool
 	if u := p.running(); u != nil {
 		row := u.Table.Row(urn)
-		keepEmptyTags = row.Plan.EmptyTags || !row.HasPlan && u.Start.Ownership(urn).EmptyTags
+		keepEmptyTags = row.Marking.EmptyTags || !row.HasMarking && u.Start.Ownership(urn).EmptyTags
 	}
 	for _, properties := range propertiesIn(message) {
 		markers.FamilyOf(urn.Type()).Hide(properties, keepEmptyTags)

@@ -134,7 +134,7 @@ func (p *Provider) toEngine(err error) error {
 	if !ok {
 		return err
 	}
-	_ = p.interceptor.store.Report.Fail(refused)
+	_ = p.interceptor.store.Report.NoteError(refused)
 	if u := p.running(); u != nil {
 		u.Refused.CompareAndSwap(nil, refused)
 	}

@@ -107,10 +107,10 @@ func (u *Update) chooseReplaceOrder(urn resource.URN, diff *rpc.DiffResponse) {
 	}
 	var onlyForName bool
 	switch row := u.Table.Row(urn); {
-	case !row.HasPlan && diffs.Replaces(diff):
+	case !row.HasMarking && diffs.Replaces(diff):
 		// The resource has not been checked, so it is being diffed as the dependent of one that is deleted first. The engine deletes it
 		// ahead of that one, whatever the diff says of the order.
-	case row.HasPlan && row.Plan.Naming.Kept && row.Plan.Naming.Covered && u.mayPassNameOn(old, row.Plan.Described):
+	case row.HasMarking && row.Marking.Naming.Kept && row.Marking.Naming.Covered && u.mayPassNameOn(old, row.Marking.Described):
 		onlyForName, diff.DeleteBeforeReplace = !diff.DeleteBeforeReplace, true
 	default:
 		return

@@ -17,7 +17,7 @@ import (
 
 var (
 	stableName    = "app-" + autoname.Hash(role)
-	successorName = "app-" + autoname.Successor(role, stableName)
+	successorName = "app-" + autoname.SuccessorHash(role, stableName)
 )
 
 func TestTheNameOfAResource(t *testing.T) {
@@ -37,7 +37,7 @@ func TestTheNameOfAResource(t *testing.T) {
 		scenario(t, name, func(t *testing.T, r *run) {
 			r.cloud.rejects = test.rejects
 			require.Equal(t, test.want, r.check(role, test.olds, test.news)["name"])
-			naming := r.Table.Row(role).Plan.Naming
+			naming := r.Table.Row(role).Marking.Naming
 			require.Equal(t, test.want, naming.Name)
 			require.Equal(t, strings.HasSuffix(test.want, autoname.Hash(role)), naming.By == records.NamedByPlunge)
 		})

@@ -64,13 +64,13 @@ func keepOtherStoreOutOfInputs(rules owners.Rules, urn resource.URN, before, ref
 // update, the row says whether it is an import or a `get`. A preview cannot tell yet, so it vets both, and [vetting.Import] keeps any
 // refusal for the preview's end.
 func (p *Provider) vetImport(ctx context.Context, u *Update, urn resource.URN, live *rpc.ReadResponse, seen provider.Observation) error {
-	if seen.Gone || !u.Command.IsPreview && !u.Table.Row(urn).Operation().IsImport {
+	if seen.Gone || !u.Command.IsPreview && !u.Table.Row(urn).WhatHasBegun().IsImport {
 		return nil
 	}
 	if u.Command.IsImport() {
 		// `pulumi import` generates code from these inputs, and that code must not have the markers.
 		placement, _ := markers.FamilyOf(urn.Type()).Find(live.Inputs)
-		live.Inputs = marking.Plan{Placement: placement}.WithMarkers(live.Inputs, nil, nil)
+		live.Inputs = marking.Plan{Placement: placement}.WithMarkersReplaced(live.Inputs, nil, nil)
 	}
 	if u.Settings.NoMarkers {
 		return nil

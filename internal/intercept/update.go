@@ -32,12 +32,12 @@ func (p *Provider) Update(ctx context.Context, request *rpc.UpdateRequest, next 
 	}
 	repair := u.Table.Row(urn).Drift.Repair
 	switch {
-	case repair != nil && repair.IsWholeUpdate:
+	case repair != nil && repair.IsOnlyReason:
 		return p.updateOnlyForDrift(ctx, u, *repair, request, next)
 	case request.Preview:
 		return p.previewUpdate(ctx, u, request, next)
 	case repair != nil:
-		if err := u.Refresh.ShowDrift(ctx, p.Instance, request, *repair); err != nil {
+		if err := u.Refresh.PrepareRepair(ctx, p.Instance, request, *repair); err != nil {
 			return nil, err
 		}
 	}
@@ -51,11 +51,11 @@ func (p *Provider) updateOnlyForDrift(ctx context.Context, u *Update, repair ste
 	if err != nil || request.Preview {
 		return asRecorded, err
 	}
-	if err := u.Refresh.ShowDrift(ctx, p.Instance, request, repair); err != nil {
+	if err := u.Refresh.PrepareRepair(ctx, p.Instance, request, repair); err != nil {
 		return nil, err
 	}
 	var hasFailed bool
-	ownership := u.Table.Row(resource.URN(request.Urn)).Plan.Ownership
+	ownership := u.Table.Row(resource.URN(request.Urn)).Marking.Ownership
 	_, err = p.vetAndUpdate(ctx, u, request, func(ctx context.Context, request *rpc.UpdateRequest) (*rpc.UpdateResponse, error) {
 		response, err := next(ctx, request)
 		// Stock Pulumi would not have tried this update, and so would have succeeded.
@@ -68,7 +68,7 @@ func (p *Provider) updateOnlyForDrift(ctx context.Context, u *Update, repair ste
 	})
 	if hasFailed {
 		// The recorded outputs stood in for the answer, and say nothing of whether the cloud keeps markers.
-		u.Table.Change(resource.URN(request.Urn), func(row *steps.Row) { row.Plan.Ownership = ownership })
+		u.Table.Change(resource.URN(request.Urn), func(row *steps.Row) { row.Marking.Ownership = ownership })
 	}
 	return asRecorded, err
 }
@@ -80,7 +80,7 @@ func (p *Provider) previewUpdate(ctx context.Context, u *Update, request *rpc.Up
 	urn := resource.URN(request.Urn)
 	vetting.ReadForPreview(ctx, u.Update, p.Instance, request)
 	response, err := next(ctx, request)
-	if err != nil || !u.Table.Row(urn).Plan.OnlyMarkers {
+	if err != nil || !u.Table.Row(urn).Marking.OnlyMarkers {
 		return response, err
 	}
 	if state := u.Start.StateOfCall(urn, request.Id); state != nil {
@@ -93,7 +93,7 @@ func (p *Provider) previewUpdate(ctx context.Context, u *Update, request *rpc.Up
 // provider, and looks at whether the object has kept the markers.
 func (p *Provider) vetAndUpdate(ctx context.Context, u *Update, request *rpc.UpdateRequest, next updateCall) (response *rpc.UpdateResponse, err error) {
 	urn := resource.URN(request.Urn)
-	plan := u.Table.Row(urn).Plan
+	plan := u.Table.Row(urn).Marking
 	// A policy's remediation may have dropped the markers from the inputs since Check.
 	plan.Write(&request.News)
 	if plan.LeavesMarkers {

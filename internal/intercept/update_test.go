@@ -141,7 +141,7 @@ func TestAnUpdateThatOnlyUndoesDriftLeavesTheRecordAsItWas(t *testing.T) {
 			require.Equal(t, old.Outputs, response.Properties.AsMap())
 			require.Equal(t, test.changes, r.cloud.changes)
 			require.Equal(t, test.warns, len(r.Report.Outcome().Warnings) > 0, r.warnings())
-			require.Equal(t, records.ByMarker, r.Table.Row(vpc).Plan.Ownership.By)
+			require.Equal(t, records.ByMarker, r.Table.Row(vpc).Marking.Ownership.By)
 		})
 	}
 }
@@ -175,6 +175,6 @@ func TestAFailedRepairIsNotTakenForACloudThatDropsMarkers(t *testing.T) {
 		inputs, _ := r.plan(old, program)
 		_, err := r.update(old, inputs)
 		require.NoError(t, err)
-		require.False(t, r.Table.Row(widget).Plan.Ownership.DropsMarkers)
+		require.False(t, r.Table.Row(widget).Marking.Ownership.DropsMarkers)
 	})
 }

@@ -26,10 +26,10 @@ func (u *Update) checkMarkersKept(plan marking.Plan, urn resource.URN, outputs *
 	}
 	if _, live := plan.Family.Find(outputs); len(live) == 0 {
 		u.Log.Debug("an object has come back without its markers, and is record-owned from now on", "urn", urn)
-		u.Table.Change(urn, func(row *steps.Row) { row.Plan.Ownership = owners.MarkersNotKept() })
+		u.Table.Change(urn, func(row *steps.Row) { row.Marking.Ownership = owners.MarkersNotKept() })
 	} else if !maps.Equal(live.WithStore(""), plan.Tags.WithStore("")) {
 		u.Report.Warn("the cloud did not keep the markers of %s, so its delete will be refused. To delete it on its record's word, set: %s",
-			urn, u.Advice().RecordOwned(urn.Type()))
+			urn, u.Advice().RecordOwnedSetting(urn.Type()))
 	}
 }
 
@@ -45,5 +45,5 @@ func (p *Provider) explainDeniedTagging(u *Update, plan marking.Plan, urn resour
 	_ = p.toEngine(refusal.New(refusal.MarkerRefused, "the cloud does not allow this deployer to write an object's markers").
 		About(string(urn), "denied", right, "to leave unmarked", u.Advice().Command("config set", marking.RecordOwnedKey, refusal.Command(inConfig))).
 		WithFix("Give the deployer that right. Or leave objects of this type unmarked, and delete them on their records' word: "+
-			"in the stack's configuration, as shown, or with %s", u.Advice().RecordOwned(urn.Type())))
+			"in the stack's configuration, as shown, or with %s", u.Advice().RecordOwnedSetting(urn.Type())))
 }

@@ -48,13 +48,13 @@ type slot struct {
 
 // Journal is the state of a stack as one update's entries change it. It is not safe for concurrent use.
 type Journal struct {
-	// IsGone, if set, reports whether the cloud object of a state that is being replaced is known not to exist. This is
+	// IsRecreated, if set, reports whether the cloud object of a state that is being replaced is known not to exist. This is
 	// the case when plunge has found an object missing, and has the engine create it again by way of a replacement.
 	//
 	// Pulumi would flag the old state as Delete or PendingReplacement. Here it stays unflagged until the replacement
 	// exists, and is then removed at once. If the update were cut short with the flag stored, a later run would not know
 	// that there is nothing to delete.
-	IsGone func(*records.State) bool
+	IsRecreated func(*records.State) bool
 
 	// base has the states that the engine started from, and results has those that this update's operations have
 	// produced. A snapshot lists the results first.
@@ -232,7 +232,7 @@ func (j *Journal) succeed(entry *Entry) error {
 		result.reportedAs = s.reportedAs
 		j.set(s, nil)
 	}
-	isGone := func(s *slot) bool { return j.IsGone != nil && j.IsGone(s.state) }
+	isGone := func(s *slot) bool { return j.IsRecreated != nil && j.IsRecreated(s.state) }
 	return errors.Join(
 		j.change(entry.RemoveOld, entry.RemoveNew, remove),
 		j.change(entry.DeleteOld, entry.DeleteNew, func(s *slot) {

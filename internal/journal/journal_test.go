@@ -58,7 +58,7 @@ func TestEachStepLeavesTheStatesThatItDoesInPulumi(t *testing.T) {
 
 func TestAStateWhoseObjectIsGoneIsNeverFlagged(t *testing.T) {
 	gone, there, again := queue("a", "gone"), queue("b", "there"), queue("a", "again")
-	prepare := func(j *journal.Journal) { j.IsGone = func(s *records.State) bool { return s.ID == "gone" } }
+	prepare := func(j *journal.Journal) { j.IsRecreated = func(s *records.State) bool { return s.ID == "gone" } }
 	for name, test := range map[string]struct {
 		sent entries
 		want states

@@ -25,9 +25,9 @@ type Resource struct {
 type Changes struct {
 	// Resources has each URN that an entry has touched, even if its states are the same as before.
 	Resources map[resource.URN]Resource
-	// Rest is the snapshot without its resources and pending operations, for the sake of its snippets, extensions and
+	// Extras is the snapshot without its resources and pending operations, for the sake of its snippets, extensions and
 	// features. It is nil if those cannot have changed.
-	Rest *records.Snapshot
+	Extras *records.Snapshot
 }
 
 // Changes reports what has been touched since the last call. The first call reports the whole snapshot.
@@ -53,7 +53,7 @@ func (j *Journal) Changes() Changes {
 	if j.restChanged || j.aliased && len(j.rest.Snippets) > 0 {
 		rest := j.rest
 		rest.Snippets = j.snippets()
-		changes.Rest, j.restChanged = &rest, false
+		changes.Extras, j.restChanged = &rest, false
 	}
 	return changes
 }
@@ -65,7 +65,7 @@ func harmless(operation records.Operation) bool {
 }
 
 // States lists the states that a URN now has: the live one first, then those that await deletion. For a URN that the engine
-// gives, call [Journal.Current] first, since an alias may have renamed the resource.
+// gives, call [Journal.CurrentURN] first, since an alias may have renamed the resource.
 func (j *Journal) States(urn resource.URN) []*records.State {
 	j.normalize()
 	slots := j.byURN[urn]
@@ -97,9 +97,9 @@ func (j *Journal) All() []Listed {
 	return all
 }
 
-// Current returns the URN that a resource has after this update's aliases, which is urn itself if it has not been renamed.
+// CurrentURN returns the URN that a resource has after this update's aliases, which is urn itself if it has not been renamed.
 // The engine goes on using the former URN in old states, such as the one that it deletes after a replacement.
-func (j *Journal) Current(urn resource.URN) resource.URN {
+func (j *Journal) CurrentURN(urn resource.URN) resource.URN {
 	j.normalize()
 	return cmp.Or(j.renames[urn], urn)
 }

@@ -14,7 +14,7 @@ func TestTheFirstReportHasEverythingAndLaterOnesOnlyWhatWasTouched(t *testing.T)
 	a, b := queue("a", "1"), queue("b", "2")
 	j := journal.New(&records.Snapshot{Resources: states{a, b}, Features: []string{"f"}})
 	require.Equal(t, journal.Changes{
-		Resources: changed{a.URN: {States: states{a}}, b.URN: {States: states{b}}}, Rest: &records.Snapshot{Features: []string{"f"}},
+		Resources: changed{a.URN: {States: states{a}}, b.URN: {States: states{b}}}, Extras: &records.Snapshot{Features: []string{"f"}},
 	}, j.Changes())
 
 	add(t, j, entry(apitype.JournalEntryKindBegin, 1, nil), entry(apitype.JournalEntryKindSecretsManager, 0, nil))
@@ -99,8 +99,8 @@ func TestARenameIsReportedOnceAsAMove(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			j := start(test.base...)
 			add(t, j, test.entry)
-			require.Equal(t, renamed, j.Current(old))
-			require.Equal(t, renamed, j.Current(renamed))
+			require.Equal(t, renamed, j.CurrentURN(old))
+			require.Equal(t, renamed, j.CurrentURN(renamed))
 			require.Empty(t, j.States(old))
 			require.Equal(t, changed{old: {}, renamed: {States: test.want, MovedFrom: urns{old}}}, j.Changes().Resources)
 
@@ -135,11 +135,11 @@ func snippetsAbout(name string) []records.Snippet {
 func TestSnippetsAreReplacedWholeAndFollowAliases(t *testing.T) {
 	j := startFrom(&records.Snapshot{Resources: states{queue("old", "1")}, Snippets: snippetsAbout("other")})
 	add(t, j, entry(apitype.JournalEntryKindSnippets, 0, nil, func(e *journal.Entry) { e.Snippets = snippetsAbout("old") }))
-	require.Equal(t, &records.Snapshot{Snippets: snippetsAbout("old")}, j.Changes().Rest)
+	require.Equal(t, &records.Snapshot{Snippets: snippetsAbout("old")}, j.Changes().Extras)
 	add(t, j, success(1, queue("new", "1", aliasOf(urn("old"))), removeOld(0)))
-	require.Equal(t, &records.Snapshot{Snippets: snippetsAbout("new")}, j.Changes().Rest)
+	require.Equal(t, &records.Snapshot{Snippets: snippetsAbout("new")}, j.Changes().Extras)
 	add(t, j, entry(apitype.JournalEntryKindSnippets, 0, nil))
-	require.Equal(t, &records.Snapshot{}, j.Changes().Rest)
+	require.Equal(t, &records.Snapshot{}, j.Changes().Extras)
 }
 
 func TestAnExtensionIsAddedToThoseOfTheBase(t *testing.T) {
@@ -149,7 +149,7 @@ func TestAnExtensionIsAddedToThoseOfTheBase(t *testing.T) {
 	base := &records.Snapshot{Extensions: map[string]any{"a": "stored"}}
 	j := startFrom(base)
 	add(t, j, extension("a"), extension("b"))
-	require.Equal(t, &records.Snapshot{Extensions: map[string]any{"a": "stored", "b": "sent"}}, j.Changes().Rest)
+	require.Equal(t, &records.Snapshot{Extensions: map[string]any{"a": "stored", "b": "sent"}}, j.Changes().Extras)
 	require.Len(t, base.Extensions, 1, "the caller's snapshot is not changed")
 }
 
@@ -157,7 +157,7 @@ func TestTheByteStringFeatureIsDeclaredOnceAndOutlivesAWrite(t *testing.T) {
 	requiring := func(e *journal.Entry) { e.RequiresByteString = true }
 	j, want := startFrom(&records.Snapshot{Features: []string{"f"}}), &records.Snapshot{Features: []string{"f", "byteString"}}
 	add(t, j, success(1, queue("a", "1"), requiring), success(2, queue("b", "2"), requiring))
-	require.Equal(t, want, j.Changes().Rest)
+	require.Equal(t, want, j.Changes().Extras)
 	add(t, j, write(&records.Snapshot{}))
-	require.Equal(t, want, j.Changes().Rest)
+	require.Equal(t, want, j.Changes().Extras)
 }

@@ -1,6 +1,6 @@
 // Package keyring lets the host work with stored states that have encrypted secrets in them. A [Keyring] converts one
 // stack's properties between the form that a state stores and the form that a provider is sent, and reads and edits tags
-// that may be secret. [Known] collects the secrets that a command has used, so that they can be masked in messages.
+// that may be secret. [KnownSecrets] collects the secrets that a command has used, so that they can be masked in messages.
 //
 // The host is the side of plunge that holds the store. The job is the side that runs pulumi, perhaps on another machine.
 // Only the job has a stack's key, so the host asks it for each encryption and decryption. The package must not know the
@@ -29,9 +29,9 @@ type Crypter interface {
 // Keyring encrypts and decrypts one stack's secrets by asking the job. It implements [config.Crypter], and is safe for
 // concurrent use as long as Provider is not being changed.
 type Keyring struct {
-	// Provider is the stack's secrets provider, not a resource provider. It is nil while the stack has none, as when stock
+	// SecretsProvider is the stack's secrets provider, not a resource provider. It is nil while the stack has none, as when stock
 	// Pulumi created it without one, and then nothing can be encrypted or decrypted. Callers set it once the stack has one.
-	Provider *apitype.SecretsProvidersV1
+	SecretsProvider *apitype.SecretsProvidersV1
 
 	job Crypter
 	// plaintexts maps each ciphertext that the job has decrypted or made to its plaintext.
@@ -40,7 +40,7 @@ type Keyring struct {
 
 // New returns the keyring of a stack with that secrets provider, which may be nil.
 func New(job Crypter, provider *apitype.SecretsProvidersV1) *Keyring {
-	return &Keyring{job: job, Provider: provider}
+	return &Keyring{job: job, SecretsProvider: provider}
 }
 
 var errNoSecretsProvider = errors.New("the stack has no secrets provider")
@@ -51,10 +51,10 @@ func (k *Keyring) DecryptValue(ctx context.Context, ciphertext string) (string, 
 	if plaintext, ok := k.plaintexts.Load(ciphertext); ok {
 		return plaintext.(string), nil
 	}
-	if k.Provider == nil {
+	if k.SecretsProvider == nil {
 		return "", errNoSecretsProvider
 	}
-	plaintext, err := k.job.Decrypt(ctx, *k.Provider, ciphertext)
+	plaintext, err := k.job.Decrypt(ctx, *k.SecretsProvider, ciphertext)
 	if err == nil {
 		k.plaintexts.Store(ciphertext, plaintext)
 	}
@@ -68,10 +68,10 @@ func (k *Keyring) BatchDecrypt(ctx context.Context, ciphertexts []string) ([]str
 
 // EncryptValue has the job encrypt a plaintext. Each call may give a different ciphertext for the same plaintext.
 func (k *Keyring) EncryptValue(ctx context.Context, plaintext string) (string, error) {
-	if k.Provider == nil {
+	if k.SecretsProvider == nil {
 		return "", errNoSecretsProvider
 	}
-	ciphertext, err := k.job.Encrypt(ctx, *k.Provider, plaintext)
+	ciphertext, err := k.job.Encrypt(ctx, *k.SecretsProvider, plaintext)
 	if err == nil {
 		k.plaintexts.Store(ciphertext, plaintext)
 	}

@@ -156,7 +156,7 @@ func TestAKeyringFailsUntilItsStackHasASecretsProvider(t *testing.T) {
 	_, err = keys.DecryptValue(t.Context(), ciphertextOf("a"))
 	require.ErrorIs(t, err, errNoSecretsProvider)
 
-	keys.Provider = &apitype.SecretsProvidersV1{Type: ourKey}
+	keys.SecretsProvider = &apitype.SecretsProvidersV1{Type: ourKey}
 	_, err = keys.DecryptValue(t.Context(), ciphertextOf("a"))
 	require.NoError(t, err)
 }

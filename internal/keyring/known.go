@@ -18,10 +18,10 @@ import (
 // This file collects the secrets that a command's providers may have seen. A provider can quote one in an error, in its
 // last words before a crash, or in what it reads of another resource.
 
-// Known is the set of secrets that one command knows of, from any number of stacks. Decrypting takes a call to the job,
+// KnownSecrets is the set of secrets that one command knows of, from any number of stacks. Decrypting takes a call to the job,
 // and perhaps a passphrase, so it is put off until a mask is needed, which in most runs is never.
 // The zero value is ready to use, and it is safe for concurrent use.
-type Known struct {
+type KnownSecrets struct {
 	mu sync.Mutex
 	// pending holds what has been included, and is yet to be decrypted.
 	pending []*inclusion
@@ -38,14 +38,14 @@ const maxTries = 3
 
 // inclusion is some secrets that are to be decrypted when a mask is needed.
 type inclusion struct {
-	// add decrypts and adds them, with the mutex of [Known] held, and reports whether that worked for all of them.
+	// add decrypts and adds them, with the mutex of [KnownSecrets] held, and reports whether that worked for all of them.
 	add   func(context.Context) (complete bool)
 	tries int
 }
 
 // IncludeStates adds the encrypted secrets in stored states, which keys can decrypt. The states are not read until a mask
 // is needed, so the caller must not change them. A secret that cannot be decrypted then is tried again for the next mask.
-func (k *Known) IncludeStates(keys *Keyring, states ...*records.State) {
+func (k *KnownSecrets) IncludeStates(keys *Keyring, states ...*records.State) {
 	k.includeLater(func(ctx context.Context) bool {
 		complete := true
 		for _, state := range states {
@@ -61,7 +61,7 @@ func (k *Known) IncludeStates(keys *Keyring, states ...*records.State) {
 			}
 			// Some providers make a whole output secret, such as all of an object's labels. A text that the same resource's
 			// inputs have in the clear is no secret, so it is not masked.
-			inClear := mask.ClearTexts(state.Inputs)
+			inClear := mask.TextsInClear(state.Inputs)
 			k.add(false, slices.DeleteFunc(mask.TextsIn(&value), func(text string) bool { return inClear[text] })...)
 		})
 		return complete
@@ -70,7 +70,7 @@ func (k *Known) IncludeStates(keys *Keyring, states ...*records.State) {
 
 // IncludeConfig adds the secrets of a stack's configuration, including those inside an object. They too are decrypted
 // only when a mask is needed, and tried again if that fails.
-func (k *Known) IncludeConfig(keys *Keyring, settings map[string]apitype.ConfigValue) {
+func (k *KnownSecrets) IncludeConfig(keys *Keyring, settings map[string]apitype.ConfigValue) {
 	k.includeLater(func(ctx context.Context) bool {
 		complete := true
 		for _, setting := range settings {
@@ -91,7 +91,7 @@ func (k *Known) IncludeConfig(keys *Keyring, settings map[string]apitype.ConfigV
 
 // IncludeProperties adds the values that are marked as secret in a request to a provider, or in its reply.
 // Those are not encrypted, so no keyring is needed.
-func (k *Known) IncludeProperties(all ...*structpb.Struct) {
+func (k *KnownSecrets) IncludeProperties(all ...*structpb.Struct) {
 	if secrets := mask.SecretsIn(all...); len(secrets) > 0 {
 		k.mu.Lock()
 		defer k.mu.Unlock()
@@ -99,14 +99,14 @@ func (k *Known) IncludeProperties(all ...*structpb.Struct) {
 	}
 }
 
-func (k *Known) includeLater(add func(context.Context) bool) {
+func (k *KnownSecrets) includeLater(add func(context.Context) bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.pending = append(k.pending, &inclusion{add: add})
 }
 
 // add notes secrets, with k.mu held. A secret that is in a configuration counts as such wherever else it is found.
-func (k *Known) add(fromConfig bool, plaintexts ...string) {
+func (k *KnownSecrets) add(fromConfig bool, plaintexts ...string) {
 	if k.plaintexts == nil {
 		k.plaintexts = map[string]bool{}
 	}
@@ -123,7 +123,7 @@ func (k *Known) add(fromConfig bool, plaintexts ...string) {
 // The mask leaves out a secret that is part of an included state's URN. It also leaves out one that is part of an ID,
 // unless that secret is in the configuration. Pulumi prints and stores URNs and IDs in the clear, and the commands that
 // plunge's messages suggest would not work with them masked.
-func (k *Known) Mask(ctx context.Context) mask.Mask {
+func (k *KnownSecrets) Mask(ctx context.Context) mask.Mask {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.pending = slices.DeleteFunc(k.pending, func(included *inclusion) bool {
@@ -148,7 +148,7 @@ func (k *Known) Mask(ctx context.Context) mask.Mask {
 //
 // stored holds the properties that live is to replace, and may be nil. A text that those already have in the clear is
 // left as it is. Nothing is decrypted unless live has a new text.
-func (k *Known) MakeSecret(ctx context.Context, live *structpb.Struct, stored map[string]any) {
+func (k *KnownSecrets) MakeSecret(ctx context.Context, live *structpb.Struct, stored map[string]any) {
 	known := sync.OnceValue(func() mask.Mask { return k.Mask(ctx) })
 	mask.MakeSecret(live, stored, func(text string) bool { return known().Finds(text) })
 }

@@ -54,9 +54,9 @@ func TestWhichTextsAreMasked(t *testing.T) {
 				want = mask.Placeholder
 			}
 			keys, _ := newKeyring()
-			var configFirst, configLast Known
+			var configFirst, configLast KnownSecrets
 			configFirst.IncludeConfig(keys, test.config)
-			for _, known := range []*Known{&configFirst, &configLast} {
+			for _, known := range []*KnownSecrets{&configFirst, &configLast} {
 				known.IncludeStates(keys, queueWith(test.inputs, test.outputs))
 				known.IncludeProperties(structOf(t, test.call), nil)
 			}
@@ -70,7 +70,7 @@ func TestWhichTextsAreMasked(t *testing.T) {
 
 func TestNothingIsDecryptedUntilAMaskIsNeeded(t *testing.T) {
 	keys, job := newKeyring()
-	var known Known
+	var known KnownSecrets
 	known.IncludeStates(keys, queueWith(obj{"a": encrypted("hunter2")}, nil))
 	known.IncludeConfig(keys, secretSetting("hunter3"))
 	known.MakeSecret(t.Context(), structOf(t, obj{"name": "orders", "size": 2}), obj{"name": "orders"})
@@ -82,7 +82,7 @@ func TestNothingIsDecryptedUntilAMaskIsNeeded(t *testing.T) {
 
 func TestAMaskHasTheSecretsThatWereIncludedSinceTheLastOne(t *testing.T) {
 	keys, _ := newKeyring()
-	var known Known
+	var known KnownSecrets
 	concealed := func() string { return known.Mask(t.Context()).Conceal("hunter2 hunter3 4711") }
 	require.Equal(t, "hunter2 hunter3 4711", concealed())
 
@@ -96,7 +96,7 @@ func TestAMaskHasTheSecretsThatWereIncludedSinceTheLastOne(t *testing.T) {
 
 func TestACancelledRunsErrorsAreMaskedToo(t *testing.T) {
 	keys, _ := newKeyring()
-	var known Known
+	var known KnownSecrets
 	known.IncludeStates(keys, queueWith(obj{"a": encrypted("hunter2")}, nil))
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -105,7 +105,7 @@ func TestACancelledRunsErrorsAreMaskedToo(t *testing.T) {
 
 func TestSecretsCanBeIncludedAndMaskedConcurrently(t *testing.T) {
 	keys, _ := newKeyring()
-	var known Known
+	var known KnownSecrets
 	var group sync.WaitGroup
 	concealed := make([]string, 8)
 	for i := range concealed {
@@ -125,7 +125,7 @@ func TestSecretsCanBeIncludedAndMaskedConcurrently(t *testing.T) {
 
 func TestASecretThatAProviderReadsBackIsNotStoredInTheClear(t *testing.T) {
 	keys, _ := newKeyring()
-	var known Known
+	var known KnownSecrets
 	known.IncludeConfig(keys, secretSetting("hunter2"))
 	stored := obj{"token": encrypted("old"), "note": "hunter2 was here"}
 	live := structOf(t, obj{"policy": "allow hunter2", "token": "rotated", "note": "hunter2 was here", "name": "orders"})
@@ -151,16 +151,16 @@ func (j *failingOnce) Decrypt(ctx context.Context, secrets apitype.SecretsProvid
 }
 
 func TestASecretIsMaskedOnceTheKeyServiceAnswersAgain(t *testing.T) {
-	for name, include := range map[string]func(*Known, *Keyring){
-		"in a state": func(k *Known, keys *Keyring) {
+	for name, include := range map[string]func(*KnownSecrets, *Keyring){
+		"in a state": func(k *KnownSecrets, keys *Keyring) {
 			k.IncludeStates(keys, queueWith(obj{"password": encrypted("hunter2")}, nil))
 		},
-		"in the configuration": func(k *Known, keys *Keyring) { k.IncludeConfig(keys, secretSetting("hunter2")) },
+		"in the configuration": func(k *KnownSecrets, keys *Keyring) { k.IncludeConfig(keys, secretSetting("hunter2")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			working, job := newKeyring()
-			var known Known
-			include(&known, New(&failingOnce{fakeJob: job}, working.Provider))
+			var known KnownSecrets
+			include(&known, New(&failingOnce{fakeJob: job}, working.SecretsProvider))
 			known.Mask(t.Context())
 			require.NotContains(t, known.Mask(t.Context()).Conceal("rejected hunter2"), "hunter2")
 		})

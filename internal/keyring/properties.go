@@ -75,7 +75,7 @@ func (k *Keyring) encodeInto(ctx context.Context, stored map[string]any, propert
 // contents of its assets.
 //
 // A changed property is encrypted where now marks it as secret, or as a whole if secret names it, as Pulumi's
-// additionalSecretOutputs option does. That it was a secret in stored is not enough: call [Known.MakeSecret] on now first.
+// additionalSecretOutputs option does. That it was a secret in stored is not enough: call [KnownSecrets.MakeSecret] on now first.
 func (k *Keyring) ToStore(ctx context.Context, stored map[string]any, now *structpb.Struct, secret []resource.PropertyKey) (map[string]any, error) {
 	before, err := k.WithSecrets(stored)
 	if err != nil {

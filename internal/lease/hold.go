@@ -29,8 +29,8 @@ func ReadHold(ctx context.Context, store stores.Store, stack records.Stack) (*re
 	return records.DecodeHold(stack, object.Body)
 }
 
-// Held returns the refusal for a run that finds its stack on hold.
-func Held(stack records.Stack, hold *records.Hold) *refusal.Error {
+// RefuseForHold returns the refusal for a run that finds its stack on hold.
+func RefuseForHold(stack records.Stack, hold *records.Hold) *refusal.Error {
 	return refusal.New(refusal.StackHeld, "stack %s is on hold", stack).
 		About("stack "+stack.String(), "reason", hold.Reason, "held by", hold.Holder(), "since", hold.Since.UTC().Format(time.RFC3339)).
 		WithFix("Nothing was changed. When the repair is over, run: %s", stack.UnholdCommand())

@@ -78,7 +78,7 @@ func leaveDeadRun(t *testing.T, store stores.Store, id string) {
 }
 
 func leased(t *testing.T, store stores.Store) []string {
-	ids, err := lease.Leased(t.Context(), store, stack)
+	ids, err := lease.RunIDs(t.Context(), store, stack)
 	require.NoError(t, err)
 	return ids
 }

@@ -40,7 +40,7 @@ func read(ctx context.Context, store stores.Store, stack records.Stack, id strin
 
 // readAll reads every lease of a stack, by its run's ID. With an error, it returns those that it could read.
 func readAll(ctx context.Context, store stores.Store, stack records.Stack) (map[string]stored, error) {
-	ids, err := Leased(ctx, store, stack)
+	ids, err := RunIDs(ctx, store, stack)
 	if err != nil {
 		return nil, err
 	}
@@ -55,9 +55,9 @@ func readAll(ctx context.Context, store stores.Store, stack records.Stack) (map[
 	return leases, storeio.FirstError(errs)
 }
 
-// Leased lists the IDs of the runs that have a lease, without reading the leases. Some of those runs may have died.
+// RunIDs lists the IDs of the runs that have a lease, without reading the leases. Some of those runs may have died.
 // It skips files that an editor or a file manager left among the leases, such as .DS_Store.
-func Leased(ctx context.Context, store stores.Store, stack records.Stack) (ids []string, err error) {
+func RunIDs(ctx context.Context, store stores.Store, stack records.Stack) (ids []string, err error) {
 	entries, err := store.List(ctx, stack.RunsPrefix())
 	if err != nil {
 		return nil, fmt.Errorf("list the runs of stack %s: %w", stack, err)

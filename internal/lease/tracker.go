@@ -147,7 +147,7 @@ func (t *Tracker) RemoveExpired(ctx context.Context, own *Lease) {
 // CheckMayStart refuses if another run is alive, and either it or own needs the stack to itself. Call it after own is
 // acquired, so that of two such runs at least one sees the other.
 func (t *Tracker) CheckMayStart(ctx context.Context, own *Lease) error {
-	ids, err := Leased(ctx, t.store, t.stack)
+	ids, err := RunIDs(ctx, t.store, t.stack)
 	if err != nil {
 		return err
 	}

@@ -47,8 +47,8 @@ var (
 	ErrLacksTLS = errors.New("it does not speak TLS")
 	// ErrCertificate is a certificate that the job does not trust.
 	ErrCertificate = errors.New("its certificate is not trusted")
-	// ErrNoHost says that something answers at the address, but not as a host does.
-	ErrNoHost = errors.New("what answers there is no plunged, or one of another version")
+	// ErrNotAHost says that something answers at the address, but not as a host does.
+	ErrNotAHost = errors.New("what answers there is no plunged, or one of another version")
 )
 
 // Endpoint is how a job reaches a host.
@@ -66,7 +66,7 @@ func (e Endpoint) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
 	}
 	conn, ok := body.(io.ReadWriteCloser)
 	if !ok {
-		return nil, errors.Join(ErrNoHost, body.Close())
+		return nil, errors.Join(ErrNotAHost, body.Close())
 	}
 	return conn, nil
 }
@@ -74,7 +74,7 @@ func (e Endpoint) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
 // Describe asks the host what it is.
 func (e Endpoint) Describe(ctx context.Context) (description Description, err error) {
 	if err = e.fetch(ctx, http.MethodGet, DescriptionPath, &description); err == nil && description.Protocol == 0 {
-		err = ErrNoHost
+		err = ErrNotAHost
 	}
 	return description, err
 }
@@ -91,7 +91,7 @@ func (e Endpoint) fetch(ctx context.Context, method, path string, result any) er
 	}
 	defer body.Close()
 	if json.NewDecoder(io.LimitReader(body, 1<<20)).Decode(result) != nil {
-		return ErrNoHost
+		return ErrNotAHost
 	}
 	return nil
 }
@@ -148,5 +148,5 @@ func errorFromResponse(response *http.Response) error {
 	case status == http.StatusServiceUnavailable:
 		return errors.New(text)
 	}
-	return fmt.Errorf("%w (%s)", ErrNoHost, response.Status)
+	return fmt.Errorf("%w (%s)", ErrNotAHost, response.Status)
 }

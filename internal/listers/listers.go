@@ -32,7 +32,7 @@ type Request struct {
 	// Namespaces are those that the stack is known to use, for a Kubernetes user who may not list them all.
 	Namespaces []string `json:"namespaces,omitempty"`
 	// Types are the types of interest, each as in [Type.Native]. They do not filter the listing, but one that is
-	// [Type.ListedApart] gets its own calls only if it is here.
+	// [Type.IsListedApart] gets its own calls only if it is here.
 	Types []string `json:"types,omitempty"`
 	// Regions are the AWS regions, besides the provider's, that the stack's resources name as their own.
 	Regions []string `json:"regions,omitempty"`

@@ -59,13 +59,13 @@ func (t Type) findRules() rules {
 	return noRules{}
 }
 
-// Listed reports whether the lister covers the type. A listing with no gap then has all its marked objects, once the
+// IsListable reports whether the lister covers the type. A listing with no gap then has all its marked objects, once the
 // cloud's index has caught up.
-func (t Type) Listed() bool { return t.rules().listed() }
+func (t Type) IsListable() bool { return t.rules().listed() }
 
-// ListedApart reports whether listing the type takes calls of its own, besides the one search that serves most types.
+// IsListedApart reports whether listing the type takes calls of its own, besides the one search that serves most types.
 // They are made only if it is in [Request.Types].
-func (t Type) ListedApart() bool {
+func (t Type) IsListedApart() bool {
 	return t.AWSGlobalKind() != "" || t.Package == "gcp" && hasWord(gcpOwnLists, t.Native)
 }
 
@@ -78,13 +78,13 @@ func (t Type) Costly() bool {
 
 // IDsOf returns the IDs by which the provider may read a listed object, the likeliest first.
 // It returns none if the object is certainly not of the type. For an AWS, Azure or Google Cloud type that is not
-// [Type.Listed], the IDs are only guesses from the object's name.
+// [Type.IsListable], the IDs are only guesses from the object's name.
 //
 // They are IDs to import by. The provider's Read may answer with another, which is the one that a state holds.
 func (t Type) IDsOf(object Object, scope Scope) []string { return t.rules().idsOf(object.Ref, scope) }
 
-// ReadByName reports whether the type's IDs follow from its inputs, so that [Type.IDFor] can give them.
-func (t Type) ReadByName() bool { return t.rules().readByName() }
+// IsReadableByName reports whether the type's IDs follow from its inputs, so that [Type.IDFor] can give them.
+func (t Type) IsReadableByName() bool { return t.rules().readByName() }
 
 // IDFor returns the ID, in the sense of [Type.IDsOf], of what a create with those inputs would make,
 // or "" if it cannot be told beforehand.

@@ -154,7 +154,7 @@ func TestWhatFindsAType(t *testing.T) {
 		{"kubernetes", "kubernetes:acme.io/v1:AccessList"}:  {listed: true, byName: true},
 		{"kubernetes", "kubernetes:apps/v1:DaemonSetPatch"}: {},
 	} {
-		assert.Equal(t, want, ways{kind.Listed(), kind.ListedApart(), kind.ReadByName()}, kind.Native)
+		assert.Equal(t, want, ways{kind.IsListable(), kind.IsListedApart(), kind.IsReadableByName()}, kind.Native)
 	}
 }
 

@@ -109,7 +109,7 @@ func (c *Commands) openAudit(ctx context.Context, request protocol.AuditRequest)
 	if request.Resource != "" {
 		return nil, nil, fmt.Errorf("stack %s has no record of %q; for its URNs, run: %s", stack.Name, request.Resource, stack.Advice().Command("status --json"))
 	}
-	all := recorded.WithoutRenamed(stack.Ledger.Claimed())
+	all := recorded.WithoutRenamed(stack.Ledger.ResourcesWithClaims())
 	var states []*records.State
 	for _, record := range all {
 		states = append(states, record.States...)
@@ -152,7 +152,7 @@ func (c *Commands) openOne(ctx context.Context, request protocol.AuditRequest) (
 			return nil, nil, err
 		}
 		if secrets != nil {
-			a.stack.Keys.Provider = secrets.Secrets
+			a.stack.Keys.SecretsProvider = secrets.Secrets
 		}
 	}
 	c.store.Report.Secrets.IncludeStates(a.stack.Keys, states...)

@@ -60,8 +60,8 @@ func (a *audit) list(ctx context.Context, s *sweep) {
 	// that the stack has records of: an orphan may be the stack's only object of its type.
 	for token, described := range catalog.All() {
 		tokenOf[described.Native] = token
-		if kind := (listers.Type{Package: pkg, Native: described.Native}); described.WhyNot == "" && kind.ListedApart() {
-			p.WantListed(kind, nil)
+		if kind := (listers.Type{Package: pkg, Native: described.Native}); described.WhyNot == "" && kind.IsListedApart() {
+			p.NoteInterest(kind, nil)
 		}
 	}
 	for _, state := range states {
@@ -69,13 +69,13 @@ func (a *audit) list(ctx context.Context, s *sweep) {
 		// The inputs tell in which region, project or namespace to look. If they cannot be decrypted, they add none.
 		inputs, _ := a.stack.Keys.Plain(state.Inputs)
 		switch kind := (listers.Type{Package: pkg, Native: described.Native}); {
-		case described.WhyNot != "" || a.stack.Owners().IsListed(state.Type):
+		case described.WhyNot != "" || a.stack.Owners().IsExemptedByUser(state.Type):
 			miss("their objects carry no markers", "", string(state.Type))
-		case !kind.Listed():
+		case !kind.IsListable():
 			miss("plunge knows of no way to list them", "", string(state.Type))
 			fallthrough
 		default:
-			p.WantListed(kind, inputs)
+			p.NoteInterest(kind, inputs)
 		}
 	}
 	s.provider, s.listing = p, p.List(ctx, a.stack.Name, p.Interests(), time.Time{})
@@ -93,7 +93,7 @@ func (a *audit) list(ctx context.Context, s *sweep) {
 
 // statesOf returns the states of the objects that a provider manages, and those in its pending operations.
 func (a *audit) statesOf(stored *records.State) (states []*records.State) {
-	for _, record := range a.stack.Ledger.Claimed() {
+	for _, record := range a.stack.Ledger.ResourcesWithClaims() {
 		states = append(states, record.States...)
 		for _, operation := range record.Pending {
 			states = append(states, operation.Resource)

@@ -133,21 +133,21 @@ func (a *audit) remediesFor(ctx context.Context, one *audited) (remedies []repor
 		}
 		add("To record that it is gone", a.stack.Advice().Command("refresh --target", urn))
 	case report.Unmarked:
-		add("To mark it", a.stack.Advice().Take(one.URN, one.Markers))
+		add("To mark it", a.stack.Advice().ClaimCommand(one.URN, one.Markers))
 	case report.OtherOwner:
-		add("If it is this resource's, to take it over", a.stack.Advice().Take(one.URN, a.spelledOut(ctx, one.Markers)))
-		add("If not, to drop the record and leave the object", a.stack.Advice().Drop(one.URN))
+		add("If it is this resource's, to take it over", a.stack.Advice().ClaimCommand(one.URN, a.spelledOut(ctx, one.Markers)))
+		add("If not, to drop the record and leave the object", a.stack.Advice().DropCommand(one.URN))
 	case report.Orphan:
 		var providerToName resource.URN
 		if a.index.HasOtherProvider(one.foundBy) {
 			providerToName = one.foundBy
 		}
-		add("To take the markers off, and leave it", a.stack.Advice().Free(one.URN, one.ID, nil, providerToName))
+		add("To take the markers off, and leave it", a.stack.Advice().ReleaseCommand(one.URN, one.ID, nil, providerToName))
 		// The orphan can become a resource's object only if that resource has none. `up` binds it: it takes the orphan in
 		// place of creating an object.
 		if one.record == nil || len(one.record.States) == 0 {
 			add("Or, if the program has its resource, to bind it", a.stack.Advice().Command("up"))
-			add("Or to import it", a.stack.Advice().Import(one.URN, one.ID))
+			add("Or to import it", a.stack.Advice().ImportCommand(one.URN, one.ID))
 		}
 	case report.InSync, report.Changing, report.Unknown:
 	}

@@ -45,11 +45,11 @@ func (a *audit) findOrphans(ctx context.Context, examined []*audited) ([]*audite
 		return a.openCreates(nil), unlisted, nil
 	}
 	// Read the records again, since another run may have created and recorded these objects during the audit.
-	now, err := a.stack.Store.OpenAs(ctx, &stacks.Header{Name: a.stack.Name})
+	now, err := a.stack.Store.OpenWithHeader(ctx, &stacks.Header{Name: a.stack.Name})
 	if err != nil {
 		return nil, nil, err
 	}
-	index, claimed := now.Index(), recorded.NewIndex(now.Ledger.Claimed())
+	index, claimed := now.Index(), recorded.NewIndex(now.Ledger.ResourcesWithClaims())
 	var mu sync.Mutex
 	var found []*audited
 	parallel.Each(provider.ParallelReads, candidates, func(candidate orphans.Candidate) {
@@ -140,7 +140,7 @@ func (a *audit) readCandidate(ctx context.Context, candidate orphans.Candidate, 
 		urn := guess.URN
 		if named != nil && named.URN.Type() == urn.Type() {
 			urn = named.URN
-		} else if !markers.Tags(candidate.Markers).Name(urn) {
+		} else if !markers.Tags(candidate.Markers).NamesResource(urn) {
 			// Markers that are digests give no name, and an import needs one.
 			urn = urn.Rename(path.Base(strings.ReplaceAll(candidate.Ref, " ", "/")))
 		}
@@ -158,7 +158,7 @@ func (a *audit) readCandidate(ctx context.Context, candidate orphans.Candidate, 
 // openCreates returns an entry for each pending create whose object is not among those found. A cloud's listing lags behind,
 // so the object may exist all the same.
 func (a *audit) openCreates(found []*audited) (open []*audited) {
-	for _, record := range a.stack.Ledger.Claimed() {
+	for _, record := range a.stack.Ledger.ResourcesWithClaims() {
 		creating := slices.ContainsFunc(record.Pending, func(o records.Operation) bool {
 			return o.Type == apitype.OperationTypeCreating && o.Resource.Manages()
 		})

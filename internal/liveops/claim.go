@@ -131,7 +131,7 @@ func (r *Retag) examineToClaim(ctx context.Context, object *retagTarget, ownersh
 	case why != "" && !r.isToldToTake(expected):
 		object.obstacle = &obstacle{
 			cause: why, fix: "Take an object only if its owner is done with it: that owner can then neither update nor delete it.",
-			facts: []string{"marker", object.Before.String(), "to take", r.stack.Advice().Take(state.URN, object.Before)},
+			facts: []string{"marker", object.Before.String(), "to take", r.stack.Advice().ClaimCommand(state.URN, object.Before)},
 		}
 		return nil
 	case described.Placement.Resubmits && why == "" && !owned:
@@ -143,7 +143,7 @@ func (r *Retag) examineToClaim(ctx context.Context, object *retagTarget, ownersh
 			object.skipped = object.unmarked.Why
 		}
 		return nil
-	case object.Before.Name(state.URN):
+	case object.Before.NamesResource(state.URN):
 		// The markers already name the resource, perhaps in another spelling. Keep that, and set only the store's marker.
 		object.After = object.Before.WithStore(object.After.Store())
 	}
@@ -158,7 +158,7 @@ func (r *Retag) examineToClaim(ctx context.Context, object *retagTarget, ownersh
 		// In that case the object keeps the markers that it has. If they name a former URN, the record lists that already,
 		// and there is nothing to do unless it also has to list their store.
 		object.After = object.Before
-		if !object.Before.Name(state.URN) && !r.isTakingFromStore(object.Before, ownership) {
+		if !object.Before.NamesResource(state.URN) && !r.isTakingFromStore(object.Before, ownership) {
 			object.settled = true
 			return nil
 		}
@@ -185,7 +185,7 @@ func (r *Retag) isTakingFromStore(live markers.Tags, ownership records.Ownership
 // has stored a different one, since the planned markers then have the wrong ID.
 func (r *Retag) keepPlannedStoreID(ctx context.Context) error {
 	planned := r.stack.Store.ID()
-	if err := r.stack.Store.KeepID(ctx); err != nil || r.stack.Store.ID() == planned {
+	if err := r.stack.Store.SaveID(ctx); err != nil || r.stack.Store.ID() == planned {
 		return err
 	}
 	return refusal.New(refusal.RecordConflict, "another run has just given the store its ID").WithFix("Nothing was changed. Run the command again.")

@@ -72,7 +72,7 @@ func TestARetaggingChangesOnlyTheMarkers(t *testing.T) {
 			require.NoError(t, err)
 			object := &liveObject{
 				provider: &provider.Instance{Plugin: runningPlugin{client: c.provider}}, urn: "urn:pulumi:dev::shop::aws:sqs/queue:Queue::q",
-				placement: markers.Usual, ReadResponse: &rpc.ReadResponse{Id: "q", Inputs: inputs, Properties: outputs},
+				placement: markers.AWSTags, ReadResponse: &rpc.ReadResponse{Id: "q", Inputs: inputs, Properties: outputs},
 			}
 			request, err := object.retagging(t.Context(), wanted)
 			if require.Equal(t, c.err, err); err == nil {

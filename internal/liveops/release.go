@@ -48,7 +48,7 @@ func (r *Retag) keepsRecord(record *records.Record) *obstacle {
 	state := record.States[0]
 	switch {
 	case !state.Manages() || state.PendingReplacement:
-		return &obstacle{"the stack manages no object for it", "There are no markers to take off. Drop its record.", []string{"to drop", r.stack.Advice().Drop(state.URN)}}
+		return &obstacle{"the stack manages no object for it", "There are no markers to take off. Drop its record.", []string{"to drop", r.stack.Advice().DropCommand(state.URN)}}
 	case len(record.States) > 1 || state.Delete:
 		return &obstacle{"an old object of it awaits its delete", "Let an update finish the replacement first.", []string{"first", r.stack.Advice().Command("up")}}
 	case slices.ContainsFunc(record.Pending, func(o records.Operation) bool { return o.Type == apitype.OperationTypeCreating }):
@@ -60,7 +60,7 @@ func (r *Retag) keepsRecord(record *records.Record) *obstacle {
 	}
 	var facts []string
 	for _, dependent := range r.dependentsOf(state.URN) {
-		command := r.stack.Advice().Drop(dependent.URN)
+		command := r.stack.Advice().DropCommand(dependent.URN)
 		if dependent.Manages() {
 			command = r.stack.Advice().Command("release", refusal.Quoted(string(dependent.URN)))
 		}
@@ -111,7 +111,7 @@ func (r *Retag) examineToRelease(ctx context.Context, object *retagTarget, owner
 	state := object.state
 	// Do not read an object that cannot have markers. Nor read one whose type is in PLUNGE_RECORD_OWNED, unless its state
 	// shows markers: the user may have listed the type because it cannot be read.
-	if !markers.InFamily(state.Type) || r.stack.Owners().IsListed(state.Type) && len(r.stack.Keys.MarkersOf(state)) == 0 {
+	if !markers.InFamily(state.Type) || r.stack.Owners().IsExemptedByUser(state.Type) && len(r.stack.Keys.MarkersOf(state)) == 0 {
 		return nil
 	}
 	p, described, err := r.describeFor(ctx, state, state.Type)
@@ -175,7 +175,7 @@ func (r *Retag) chooseProvider(resourceType tokens.Type) (*records.State, *obsta
 				return state, nil
 			}
 			candidates = append(candidates, state)
-			facts = append(facts, "or", r.stack.Advice().Free(r.request.URN, r.request.ID, markers.Tags{markers.StackKey: r.request.From}, state.URN))
+			facts = append(facts, "or", r.stack.Advice().ReleaseCommand(r.request.URN, r.request.ID, markers.Tags{markers.StackKey: r.request.From}, state.URN))
 		}
 	}
 	switch {
@@ -213,7 +213,7 @@ func (r *Retag) examineUnrecorded(ctx context.Context, object *retagTarget, stor
 	case !mayFree(object.Before, r.stack.Name, r.request.From), object.Before.OfStack(r.stack.Name.String()) && r.stack.Owners().InOtherStore(object.Before):
 		object.obstacle = &obstacle{
 			cause: "its marker names another owner", fix: "Free an object only if its owner is done with it: that owner can then no longer delete it.",
-			facts: []string{"marker", object.Before.String(), "to free", r.stack.Advice().Free(object.URN, object.ID, object.Before, r.request.Provider)},
+			facts: []string{"marker", object.Before.String(), "to free", r.stack.Advice().ReleaseCommand(object.URN, object.ID, object.Before, r.request.Provider)},
 		}
 	default:
 		_, err = object.live.retagging(ctx, nil)
@@ -256,7 +256,7 @@ func (r *Retag) stillHeld(ctx context.Context, object *retagTarget) (*obstacle, 
 	}
 	return &obstacle{
 		cause: fmt.Sprintf("stack %s has a record of it", recorded.StackOf(holder.URN)), fix: "Release it with its record.",
-		facts: []string{"to release", advice.ReleaseByOwner(holder.URN)},
+		facts: []string{"to release", advice.OwnersReleaseCommand(holder.URN)},
 	}, nil
 }
 

@@ -236,7 +236,7 @@ func (r *Retag) reader(p *provider.Instance, state *records.State, placement mar
 		// An object that is read by its ID alone lacks what the provider keeps in the outputs, such as the Kubernetes field
 		// manager.
 		if len(state.Outputs) == 0 {
-			markers.FamilyOf(state.Type).Resume(live.Properties)
+			markers.FamilyOf(state.Type).RestoreOutputs(live.Properties)
 		}
 		object := &liveObject{provider: p, urn: state.URN, placement: placement, ReadResponse: live}
 		if state.CustomTimeouts != nil {
@@ -272,14 +272,14 @@ func (r *Retag) obstacleFor(object *retagTarget, err error) *obstacle {
 		o.fix = "Check the ID, the type in the URN, and the provider's account and region."
 	case object.state == nil && (replaces || wouldChange):
 		o.fix = "The object keeps its markers for as long as it exists. To delete it, import it and then leave it out of the program."
-		o.facts = []string{"to import", r.stack.Advice().Import(object.URN, object.ID)}
+		o.facts = []string{"to import", r.stack.Advice().ImportCommand(object.URN, object.ID)}
 	case errors.Is(err, errGone):
-		o.fix, o.facts = "If it exists, the credentials or the region are wrong. If not, drop its record.", []string{"to drop", r.stack.Advice().Drop(object.URN)}
+		o.fix, o.facts = "If it exists, the credentials or the region are wrong. If not, drop its record.", []string{"to drop", r.stack.Advice().DropCommand(object.URN)}
 	case replaces && r.request.Release:
 		o.fix = "Dropping the record leaves the object as it is, with its markers. `plunge state move` hands both to another stack."
-		o.facts = []string{"to drop", r.stack.Advice().Drop(object.URN)}
+		o.facts = []string{"to drop", r.stack.Advice().DropCommand(object.URN)}
 	case replaces:
-		o.fix = "To leave objects of this type unmarked, and delete them on their records' word, set: " + r.stack.Advice().RecordOwned(object.URN.Type())
+		o.fix = "To leave objects of this type unmarked, and delete them on their records' word, set: " + r.stack.Advice().RecordOwnedSetting(object.URN.Type())
 	case wouldChange:
 		o.fix = "Let an update settle that first, and run the command again: " + r.stack.Advice().Command("up")
 	}

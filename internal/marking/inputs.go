@@ -57,13 +57,13 @@ func (p Plan) IgnoresDifference(stack records.Stack, outputs *structpb.Struct) b
 // IsRespelling reports whether an object's live markers name the resource already, but spell its URN differently from the plan's,
 // as with and without escapes. It is false if they name another store than the plan's, since they then have to be rewritten.
 func (p Plan) IsRespelling(urn resource.URN, live markers.Tags) bool {
-	return live.Name(urn) && !maps.Equal(live.WithStore(""), p.Tags.WithStore("")) && (live.Store() == "" || live.Store() == p.Tags.Store())
+	return live.NamesResource(urn) && !maps.Equal(live.WithStore(""), p.Tags.WithStore("")) && (live.Store() == "" || live.Store() == p.Tags.Store())
 }
 
-// WithMarkers returns a copy of inputs in which tags take the place of the markers, or which has no markers if tags is empty.
+// WithMarkersReplaced returns a copy of inputs in which tags take the place of the markers, or which has no markers if tags is empty.
 // It adds none to inputs that have none. A holder that this leaves empty is removed, unless olds has it empty too, since a
 // provider may see a change between empty tags and none at all.
-func (p Plan) WithMarkers(inputs *structpb.Struct, tags markers.Tags, olds *structpb.Struct) *structpb.Struct {
+func (p Plan) WithMarkersReplaced(inputs *structpb.Struct, tags markers.Tags, olds *structpb.Struct) *structpb.Struct {
 	copied := proto.CloneOf(inputs)
 	markers.Rewrite(copied, tags)
 	for _, path := range p.Placement.Holders(inputs) {
@@ -78,7 +78,7 @@ func (p Plan) WithMarkers(inputs *structpb.Struct, tags markers.Tags, olds *stru
 // If the provider keeps a copy of its last inputs among the outputs, to diff against, that is changed in the same way, in place.
 func (p Plan) MirrorMarkers(outputs *structpb.Struct, olds, news **structpb.Struct) {
 	mirrored := func(inputs, like *structpb.Struct) *structpb.Struct {
-		if inputs = p.WithMarkers(inputs, nil, like); inputs == nil {
+		if inputs = p.WithMarkersReplaced(inputs, nil, like); inputs == nil {
 			inputs = &structpb.Struct{}
 		}
 		p.Placement.Mirror(inputs, outputs)

@@ -55,7 +55,7 @@ var expandMarkers = strings.NewReplacer(
 	"OLD", `"plunge-stack": "shop/dev", "plunge-urn": "aws+3Asqs/queue:Queue::former"`,
 ).Replace
 
-var markingPlan = Plan{Family: aws, Placement: markers.Usual, Tags: twoMarkers, Marked: true}
+var markingPlan = Plan{Family: aws, Placement: markers.AWSTags, Tags: twoMarkers, Marked: true}
 
 func TestWritePutsTheMarkersBesideTheProgramsTags(t *testing.T) {
 	const secret, unknown = `"` + sig.Key + `": "` + sig.Secret + `"`, `{"tags": "` + plugin.UnknownStringValue + `"}`
@@ -74,8 +74,8 @@ func TestWritePutsTheMarkersBesideTheProgramsTags(t *testing.T) {
 
 func TestAPlanWithNoMarkersWritesNothing(t *testing.T) {
 	inputs := tagged(t, formerMarkers)
-	Plan{Placement: markers.Usual}.Write(&inputs)
-	require.Equal(t, formerMarkers, markers.Usual.Read(inputs))
+	Plan{Placement: markers.AWSTags}.Write(&inputs)
+	require.Equal(t, formerMarkers, markers.AWSTags.Read(inputs))
 
 	inputs = nil
 	Plan{}.Write(&inputs)
@@ -95,7 +95,7 @@ func TestMarkersChangeOnlyIfTheInputsHaveThePlansAndTheObjectDoesNot(t *testing.
 	} {
 		require.Equal(t, c.want, markingPlan.ChangesMarkers(tagged(t, c.live), tagged(t, c.inputs)), name)
 	}
-	turnedOff := Plan{Family: aws, Placement: markers.Usual, Tags: twoMarkers}
+	turnedOff := Plan{Family: aws, Placement: markers.AWSTags, Tags: twoMarkers}
 	require.False(t, turnedOff.ChangesMarkers(nil, tagged(t, twoMarkers)))
 }
 
@@ -151,7 +151,7 @@ func TestWithMarkersSwapsTheMarkersInACopy(t *testing.T) {
 		"the program's own empty tags, too": {`{"tags": {}}`, nil, "", `{"tags": {}}`},
 	} {
 		inputs := properties(t, expandMarkers(c.inputs))
-		require.JSONEq(t, expandMarkers(c.want), asJSON(t, markingPlan.WithMarkers(inputs, c.tags, properties(t, c.olds))), name)
+		require.JSONEq(t, expandMarkers(c.want), asJSON(t, markingPlan.WithMarkersReplaced(inputs, c.tags, properties(t, c.olds))), name)
 		require.JSONEq(t, expandMarkers(c.inputs), asJSON(t, inputs), name)
 	}
 }

@@ -74,7 +74,7 @@ func ChooseNaming(plan Plan, request NameRequest) (naming Naming, propose *auton
 	if !plan.Marked {
 		described.WhyNot = "unmarked"
 	}
-	rule, uncovered := autoname.Cover(plan.Family, described, kind.Listed() || kind.ReadByName() || described.Name.IsID)
+	rule, uncovered := autoname.RuleFor(plan.Family, described, kind.IsListable() || kind.IsReadableByName() || described.Name.IsID)
 	naming.By, naming.Uncovered, naming.Covered = records.NamedByProvider, uncovered, uncovered == ""
 	switch {
 	case path == "":
@@ -114,7 +114,7 @@ func (n Naming) AfterCheck(urn resource.URN, path string, before, after *structp
 	} else {
 		n.Reused = false
 	}
-	n.Name, n.C1, n.Generated = name, n.Uncovered == "", generatedNames(urn, path, before, after)
+	n.Name, n.PreventsDuplicate, n.Generated = name, n.Uncovered == "", generatedNames(urn, path, before, after)
 	if path == "" && len(n.Generated) == 0 {
 		n.By = records.NamedByNone
 	}
@@ -176,10 +176,10 @@ func Propose(urn resource.URN, rule autoname.Rule, old Predecessor, takenBy func
 		if old.IsGone || old.PassesNameOn {
 			return []string{strings.TrimSuffix(old.Name, fifoSuffix)}, !old.IsGone
 		}
-		hash = autoname.Successor(urn, old.Name)
+		hash = autoname.SuccessorHash(urn, old.Name)
 	}
 	for taken := takenBy(hash); taken != ""; taken = takenBy(hash) {
-		hash = autoname.Successor(urn, taken+hash)
+		hash = autoname.SuccessorHash(urn, taken+hash)
 	}
 	for _, spelling := range rule.Spellings() {
 		names = append(names, spelling.Name(urn, hash))

@@ -24,7 +24,7 @@ const (
 var (
 	markedQueue   = Plan{Family: aws, Described: queueType, Marked: true}
 	markedBucket  = Plan{Family: aws, Described: markers.Type{Native: "aws_s3_bucket", Name: markers.NameInput{Path: "name"}}, Marked: true}
-	successorName = "events-" + autoname.Successor(events, stableName)
+	successorName = "events-" + autoname.SuccessorHash(events, stableName)
 )
 
 func withName(name string) string {
@@ -121,7 +121,7 @@ func TestTheProvidersAnswerSettlesWhoNamedTheObject(t *testing.T) {
 			naming = naming.AfterCheck(events, "name", nil, properties(t, withName(c.answer)), c.accepted)
 			want := records.Autoname{By: records.NamedByProvider, Name: c.answer, Uncovered: "the provider did not take the proposed name"}
 			if c.taken {
-				want = records.Autoname{By: records.NamedByPlunge, Name: c.answer, C1: true}
+				want = records.Autoname{By: records.NamedByPlunge, Name: c.answer, PreventsDuplicate: true}
 			}
 			require.Equal(t, want, naming.Autoname)
 			require.Equal(t, []string{"name"}, naming.Generated)
@@ -146,7 +146,7 @@ func TestANameFromTheProgramOrAPatternIsPredictableUnlessItIsRandom(t *testing.T
 		naming = naming.AfterCheck(events, "name", c.request.News, properties(t, withName("events")), "")
 		require.Equal(t, c.generated, naming.Generated, name)
 		require.Equal(t, c.predictable, naming.IsPredictable(), name)
-		require.Equal(t, c.predictable, naming.C1, name)
+		require.Equal(t, c.predictable, naming.PreventsDuplicate, name)
 	}
 }
 

@@ -112,7 +112,9 @@ func (r Resource) planWithOldMarkers() Plan {
 
 // IsTurnedOff reports whether PLUNGE_MARKERS or PLUNGE_RECORD_OWNED turns markers off for the resource. Its plan then comes from
 // [TurnedOff]. A type that the stack's configuration lists is left to [Decide].
-func (r Resource) IsTurnedOff() bool { return r.Rules.NoMarkers || r.Rules.IsListed(r.URN.Type()) }
+func (r Resource) IsTurnedOff() bool {
+	return r.Rules.NoMarkers || r.Rules.IsExemptedByUser(r.URN.Type())
+}
 
 // TurnedOff returns the plan for a resource that is not to be marked. Its inputs keep the markers that they had, so that
 // turning markers off changes no object.
@@ -120,7 +122,7 @@ func TurnedOff(r Resource, markersOf owners.MarkersOf) Plan {
 	plan := r.planWithOldMarkers()
 	// The old inputs may have markers that never reached the object, as when the cloud denied the right to tag. Listing the
 	// type is the user's way out of that, so they are not sent again.
-	if r.Rules.IsListed(r.URN.Type()) && len(plan.Tags) > 0 && r.Current != nil && len(markersOf(r.Current)) == 0 {
+	if r.Rules.IsExemptedByUser(r.URN.Type()) && len(plan.Tags) > 0 && r.Current != nil && len(markersOf(r.Current)) == 0 {
 		plan.Tags, plan.LeavesMarkers = nil, true
 	}
 	return plan
@@ -131,7 +133,7 @@ func TurnedOff(r Resource, markersOf owners.MarkersOf) Plan {
 // old inputs have none that name it, as for a replacement, it gets new ones, which name no store.
 func WithoutSchema(r Resource) Plan {
 	plan := r.planWithOldMarkers()
-	if plan.Guarded = r.ownership().By == records.ByMarker; plan.Guarded && !plan.Tags.Name(r.URN) {
+	if plan.Guarded = r.ownership().By == records.ByMarker; plan.Guarded && !plan.Tags.NamesResource(r.URN) {
 		plan.Tags, _ = plan.Placement.For(r.URN)
 	} else if r.Record == nil {
 		plan.Ownership = owners.WithoutSchema()
@@ -152,7 +154,7 @@ type StoreMarker struct {
 func StoreMarkerOf(r Resource, described markers.Type) StoreMarker {
 	had := r.planWithOldMarkers().Tags
 	takesMarkers := r.ownershipIfLeftAlone(described) == nil && described.ForInputs(r.Olds, r.News).WhyNot == ""
-	return StoreMarker{IsWanted: takesMarkers && (!had.Name(r.URN) || had.Store() != ""), Old: had.Store()}
+	return StoreMarker{IsWanted: takesMarkers && (!had.NamesResource(r.URN) || had.Store() != ""), Old: had.Store()}
 }
 
 // Decide returns the plan for a resource whose type its provider has described. The resource is marked if its type takes markers
@@ -169,7 +171,7 @@ func Decide(r Resource, described markers.Type, storeID string) Plan {
 	switch plan.Guarded = whyNot == ""; {
 	case !plan.Guarded:
 		// The resource takes no markers.
-	case had.Name(r.URN) && !r.RawMarkers:
+	case had.NamesResource(r.URN) && !r.RawMarkers:
 		// Markers that name the resource keep their spelling, so that an upgrade of plunge changes no object.
 		plan.Tags, whyNot = plan.Family.Fit(had, storeID, plan.Placement, r.News, r.ProviderConfig)
 	default:

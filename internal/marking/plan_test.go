@@ -26,7 +26,7 @@ const (
 
 var (
 	aws       = markers.FamilyOf(queueToken)
-	queueType = markers.Type{Native: "aws_sqs_queue", Placement: markers.Usual, Name: markers.NameInput{Path: "name"}}
+	queueType = markers.Type{Native: "aws_sqs_queue", Placement: markers.AWSTags, Name: markers.NameInput{Path: "name"}}
 
 	// These are spelled as in docs/records.md.
 	twoMarkers    = markers.Tags{"plunge-stack": "shop/dev", "plunge-urn": "aws+3Asqs/queue:Queue::orders"}
@@ -151,14 +151,14 @@ func TestAResourceThatGetsNoMarkersIsRecordOwnedAndSaysWhy(t *testing.T) {
 		},
 		"its type is never marked": {
 			resource:  Resource{URN: orders, Olds: tagged(t, threeMarkers)},
-			described: markers.Type{Placement: markers.Usual, WhyNot: "it adopts an object", IgnoresMarkers: true}, why: "adopts", leaves: true,
+			described: markers.Type{Placement: markers.AWSTags, WhyNot: "it adopts an object", IgnoresMarkers: true}, why: "adopts", leaves: true,
 		},
 		"the configuration lists its type": {
 			resource: Resource{URN: orders, Olds: tagged(t, threeMarkers), ListedInConfig: true}, described: queueType, why: "plunge:recordOwned", leaves: true,
 		},
 		"it is an ECS service with a short ARN": {
 			resource:  Resource{URN: orders, Current: &records.State{ResourceV3: apitype.ResourceV3{ID: "arn:aws:ecs:us-east-1:123456789012:service/web"}}},
-			described: markers.Type{Native: "aws_ecs_service", Placement: markers.Usual}, why: "older than its type's tags", leaves: true,
+			described: markers.Type{Native: "aws_ecs_service", Placement: markers.AWSTags}, why: "older than its type's tags", leaves: true,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -287,7 +287,7 @@ func TestAnUnreadableSchemaChangesNoResourcesOwnership(t *testing.T) {
 	})
 	t.Run("the replacement of a marked one is marked", func(t *testing.T) {
 		plan := WithoutSchema(Resource{URN: orders, Record: byMarker})
-		require.True(t, plan.Tags.Name(orders))
+		require.True(t, plan.Tags.NamesResource(orders))
 		require.Nil(t, plan.Ownership)
 		require.True(t, plan.Guarded)
 	})

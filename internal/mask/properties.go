@@ -18,7 +18,7 @@ import (
 // A string value that stored already has in plain text, at any path, is not new. It is not passed to finds, which may
 // have to decrypt the stack's secrets to answer.
 func MakeSecret(live *structpb.Struct, stored map[string]any, finds func(text string) bool) {
-	inTheClear := sync.OnceValue(func() map[string]bool { return ClearTexts(stored) })
+	inTheClear := sync.OnceValue(func() map[string]bool { return TextsInClear(stored) })
 	isNewSecret := func(text string) bool { return text != "" && !inTheClear()[text] && finds(text) }
 	for name, value := range live.GetFields() {
 		makeSecret(value, stored[name], isNewSecret)
@@ -55,9 +55,9 @@ func makeSecret(value *structpb.Value, stored any, isNewSecret func(string) bool
 	}
 }
 
-// ClearTexts returns the set of string values that are in the clear, that is, outside any secret, in a resource's
+// TextsInClear returns the set of string values that are in the clear, that is, outside any secret, in a resource's
 // properties as the state's JSON has them. It does not return map keys.
-func ClearTexts(stored map[string]any) map[string]bool {
+func TextsInClear(stored map[string]any) map[string]bool {
 	texts := map[string]bool{}
 	var walk func(any)
 	walk = func(value any) {

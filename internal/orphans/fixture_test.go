@@ -239,7 +239,7 @@ func newWorld(t *testing.T) *world {
 	quiet := slog.New(slog.DiscardHandler)
 	report := outcome.New(quietTerminal{}, func(error) {}, quiet)
 	w := &world{t: t, files: &flakyStore{Store: memstore.New()}}
-	w.store = stacks.NewStore(diy.New(w.files).At("here"), stacks.Options{Report: report, Log: quiet, Serves: func(records.Stack) bool { return true }})
+	w.store = stacks.NewStore(diy.New(w.files).WithLocation("here"), stacks.Options{Report: report, Log: quiet, Serves: func(records.Stack) bool { return true }})
 	require.NoError(t, w.store.LoadID(t.Context()))
 	w.update = &steps.Update{ID: "this update", Report: report, Log: quiet, Providers: provider.NewSet(report, quiet, false)}
 	w.beginWith()
@@ -258,7 +258,7 @@ func (w *world) configure(pkg, name, updateID string) *cloud {
 // provider returns a provider that has a marked resource in this update.
 func (w *world) provider(pkg, name string) *cloud {
 	c := w.configure(pkg, name, w.update.ID)
-	c.instance.WantListed(listers.Type{Package: pkg, Native: "some type"}, nil)
+	c.instance.NoteInterest(listers.Type{Package: pkg, Native: "some type"}, nil)
 	return c
 }
 
@@ -278,7 +278,7 @@ func (w *world) endWith(all ...*records.Record) {
 	w.t.Helper()
 	w.storeRecords(all...)
 	var err error
-	w.update.Stack, err = w.store.OpenAs(w.t.Context(), &stacks.Header{Name: dev})
+	w.update.Stack, err = w.store.OpenWithHeader(w.t.Context(), &stacks.Header{Name: dev})
 	require.NoError(w.t, err)
 }
 

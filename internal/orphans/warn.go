@@ -42,7 +42,7 @@ func Warn(ctx context.Context, u *steps.Update, toCreate map[resource.URN]bool) 
 	connections := map[*provider.Instance]provider.Connect{}
 	for _, c := range candidates {
 		if connections[c.Provider] == nil {
-			connections[c.Provider] = c.Provider.Another(ctx)
+			connections[c.Provider] = c.Provider.SecondProcess(ctx)
 		}
 	}
 	parallel.Each(provider.ParallelReads, Unexplained(candidates, now, toCreate), func(c Candidate) { warnIfOrphan(ctx, u, c, now, connections[c.Provider]) })
@@ -100,7 +100,7 @@ func warnIfOrphan(ctx context.Context, u *steps.Update, c Candidate, now recorde
 			// The provider may answer with another ID than it was asked for, and its answer is the one that the store would have.
 			if now.StateOfObject(urn.Type(), live.Id, live.Properties) == nil && !isReleased(live.Id) {
 				u.Report.Warn("%s %s has this stack's markers (%s), and no record. plunge leaves it as it is.\n  to import: %s\n  to free:   %s",
-					urn.Type(), live.Id, seen.Markers, u.Advice().Import(urn, live.Id), u.Advice().Free(urn, live.Id, nil, u.ProviderIfAmbiguous(c.Provider)))
+					urn.Type(), live.Id, seen.Markers, u.Advice().ImportCommand(urn, live.Id), u.Advice().ReleaseCommand(urn, live.Id, nil, u.ProviderIfAmbiguous(c.Provider)))
 			}
 			return
 		}

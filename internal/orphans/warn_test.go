@@ -182,7 +182,7 @@ func TestAnObjectThatTwoProvidersListCountsOnce(t *testing.T) {
 func TestOnlyTheProvidersWithAMarkedResourceInThisUpdateAreListed(t *testing.T) {
 	w := newWorld(t)
 	idle, earlier := w.configure("aws", "idle", w.update.ID), w.configure("aws", "earlier", "an earlier update")
-	earlier.instance.WantListed(listers.Type{Package: "aws", Native: "aws_vpc"}, nil)
+	earlier.instance.NoteInterest(listers.Type{Package: "aws", Native: "aws_vpc"}, nil)
 
 	w.warn()
 	require.Equal(t, 1, w.aws.listings)

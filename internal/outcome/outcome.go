@@ -38,7 +38,7 @@ type Terminal interface {
 type Reporter struct {
 	// Secrets are the secrets to mask. A provider can quote in an error any secret that it has seen, so whoever hands one
 	// to a provider has to add it here.
-	Secrets keyring.Known
+	Secrets keyring.KnownSecrets
 
 	terminal  Terminal
 	onFailure func(error)
@@ -49,7 +49,7 @@ type Reporter struct {
 	outcome protocol.Outcome
 }
 
-// New returns a reporter that has collected nothing. onFailure gets each error that is passed to [Reporter.Fail], masked,
+// New returns a reporter that has collected nothing. onFailure gets each error that is passed to [Reporter.NoteError], masked,
 // so that plunged, the host that runs as a server, can log and count refusals. It may get the same error more than once,
 // and from several goroutines at a time. log is the debug log. No argument has a default.
 func New(terminal Terminal, onFailure func(error), log *slog.Logger) *Reporter {
@@ -70,12 +70,12 @@ func (r *Reporter) Warn(format string, args ...any) {
 	r.Change(func(collected *protocol.Outcome) { collected.Warnings = lists.AppendNew(collected.Warnings, warning) })
 }
 
-// Fail notes an error, and returns it as it is, unmasked. It does not stop the command, and does nothing for nil.
+// NoteError notes an error, and returns it as it is, unmasked. It does not stop the command, and does nothing for nil.
 //
 // Every error goes to the onFailure function that [New] was given. Only the first that is or wraps a refusal is kept: the
 // job prints that refusal in full when the command has ended, and takes its exit code from it. Any other error reaches
 // the user only if the caller passes it on.
-func (r *Reporter) Fail(err error) error {
+func (r *Reporter) NoteError(err error) error {
 	if err != nil {
 		r.onFailure(r.ConcealError(err))
 	}

@@ -92,7 +92,7 @@ func TestResultsThatCouldNotBeStoredReachTheJobUntouched(t *testing.T) {
 	require.Equal(t, protocol.Outcome{Failure: "not stored", Unstored: []protocol.Unstored{unstored("dev")}}, f.Outcome())
 
 	// Neither that read, nor a later refusal or warning, may displace them.
-	_ = f.Fail(refusalQuoting("a"))
+	_ = f.NoteError(refusalQuoting("a"))
 	f.Warn("late")
 	f.Change(func(o *protocol.Outcome) { o.Unstored = append(o.Unstored, unstored("prod")) })
 	require.Equal(t, protocol.Outcome{
@@ -111,7 +111,7 @@ func TestNothingIsLostWhenManyReportAtOnce(t *testing.T) {
 		all.Go(func() {
 			r.Warn("shared")
 			r.Warn("warning %d", i)
-			_ = r.Fail(refusalQuoting("a"))
+			_ = r.NoteError(refusalQuoting("a"))
 			r.Change(func(o *protocol.Outcome) { o.Unstored = append(o.Unstored, protocol.Unstored{}) })
 			r.Outcome()
 		})
@@ -152,7 +152,7 @@ func TestOnlyTheFirstRefusalIsKept(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture()
 			for _, err := range test.errs {
-				_ = f.Fail(err)
+				_ = f.NoteError(err)
 			}
 			require.Equal(t, protocol.Outcome{Refusal: test.want}, f.Outcome())
 		})
@@ -161,24 +161,24 @@ func TestOnlyTheFirstRefusalIsKept(t *testing.T) {
 
 func TestFailReturnsAnErrorThatItsCallerCanStillMatch(t *testing.T) {
 	f := newFixture(password)
-	require.NoError(t, f.Fail(nil))
+	require.NoError(t, f.NoteError(nil))
 	for _, err := range []error{errors.New("rejected " + password), fmt.Errorf("begin: %w", refusalQuoting(password))} {
-		require.ErrorIs(t, f.Fail(err), err)
+		require.ErrorIs(t, f.NoteError(err), err)
 	}
 }
 
 func TestOnFailureIsToldOfEveryErrorMasked(t *testing.T) {
 	f := newFixture(password)
 	for _, err := range []error{nil, refusalQuoting(password), errors.New("rejected " + password), refusalQuoting("later")} {
-		_ = f.Fail(err)
+		_ = f.NoteError(err)
 	}
 	require.Equal(t, []error{refusalQuoting("[secret]"), errors.New("rejected [secret]"), refusalQuoting("later")}, f.failures)
 }
 
 func TestTheDebugLogNamesARefusalButHasNoObjectIDOrErrorText(t *testing.T) {
 	f := newFixture(password)
-	_ = f.Fail(errors.New("the store is down"))
-	_ = f.Fail(refusal.New(refusal.DeleteRefused, "it has no marker").About("orders", "id", "queue-4711", "cause", "rejected "+password))
+	_ = f.NoteError(errors.New("the store is down"))
+	_ = f.NoteError(refusal.New(refusal.DeleteRefused, "it has no marker").About("orders", "id", "queue-4711", "cause", "rejected "+password))
 
 	logged := f.debugLog.String()
 	require.Contains(t, logged, "DeleteRefusedError")
@@ -192,7 +192,7 @@ func TestTheOutcomeIsMaskedEvenWithASecretThatWasLearntLater(t *testing.T) {
 	f := newFixture()
 	f.Warn("first %s", password)
 	f.Warn("second %s", password)
-	_ = f.Fail(refusalQuoting(password))
+	_ = f.NoteError(refusalQuoting(password))
 	f.Change(func(o *protocol.Outcome) { o.Failure = "rejected " + password })
 	f.learn(password)
 
@@ -204,7 +204,7 @@ func TestTheOutcomeIsMaskedEvenWithASecretThatWasLearntLater(t *testing.T) {
 func TestReadingTheOutcomeChangesNothingThatWasCollected(t *testing.T) {
 	f := newFixture(password)
 	refused := refusalQuoting(password)
-	_ = f.Fail(refused)
+	_ = f.NoteError(refused)
 	f.Warn("rejected %s", password)
 	f.Outcome()
 	// Had the read masked the kept warning, this one would not count as a repeat.
@@ -236,7 +236,7 @@ func TestSecretsAreDecryptedOnlyWhenThereIsSomethingToSay(t *testing.T) {
 	f.learnEncrypted(func() { decrypts++ })
 
 	f.Progress(t.Context(), "reading records: 1 of 2")
-	require.NoError(t, f.Fail(nil))
+	require.NoError(t, f.NoteError(nil))
 	require.NoError(t, f.ConcealError(nil))
 	require.Zero(t, f.Outcome())
 	require.Zero(t, decrypts)
@@ -248,7 +248,7 @@ func TestSecretsAreDecryptedOnlyWhenThereIsSomethingToSay(t *testing.T) {
 func TestWaitingForTheJobToDecryptHoldsUpNoOtherReport(t *testing.T) {
 	for name, say := range map[string]func(*fixture){
 		"an outcome": func(f *fixture) { f.Warn("a warning"); f.Outcome() },
-		"a refusal":  func(f *fixture) { _ = f.Fail(refusalQuoting("a")) },
+		"a refusal":  func(f *fixture) { _ = f.NoteError(refusalQuoting("a")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture()

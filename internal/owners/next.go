@@ -20,7 +20,7 @@ type MarkersOf func(*records.State) markers.Tags
 
 // AllName reports whether the markers of every state name urn. That is true if there are no states.
 func (markersOf MarkersOf) AllName(urn resource.URN, states []*records.State) bool {
-	return !slices.ContainsFunc(states, func(state *records.State) bool { return !markersOf(state).Name(urn) })
+	return !slices.ContainsFunc(states, func(state *records.State) bool { return !markersOf(state).NamesResource(urn) })
 }
 
 // Decision is what a running update has decided about a resource's markers and name, mostly during the provider's Check.

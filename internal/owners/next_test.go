@@ -211,10 +211,10 @@ func TestMarkersAreNotDecryptedWhereNothingDependsOnThem(t *testing.T) {
 }
 
 func TestARecordDescribesTheNameThatItsObjectHasNow(t *testing.T) {
-	first := &records.Autoname{By: records.NamedByPlunge, Name: "orders-1", C1: true}
-	second := &records.Autoname{By: records.NamedByPlunge, Name: "orders-2", C1: true}
+	first := &records.Autoname{By: records.NamedByPlunge, Name: "orders-1", PreventsDuplicate: true}
+	second := &records.Autoname{By: records.NamedByPlunge, Name: "orders-2", PreventsDuplicate: true}
 	kept := &records.Autoname{By: records.NamedByProvider, Name: "orders-1", Uncovered: "the object keeps the name that it had"}
-	byProgram := &records.Autoname{By: records.NamedByProgram, Name: "orders-1", C1: true}
+	byProgram := &records.Autoname{By: records.NamedByProgram, Name: "orders-1", PreventsDuplicate: true}
 	secret := map[string]any{resource.SigKey: resource.SecretSig, "ciphertext": "abc"}
 	for name, c := range map[string]struct {
 		before   *records.Autoname
@@ -230,8 +230,8 @@ func TestARecordDescribesTheNameThatItsObjectHasNow(t *testing.T) {
 		"the program now gives that name": {first, "orders-1", Decision{Name: *byProgram}, byProgram},
 		"a replacement is planned":        {first, "orders-1", Decision{Name: *second}, first},
 		"the replacement exists":          {first, "orders-2", Decision{Name: *second}, second},
-		"the name is a secret":            {nil, secret, Decision{Name: *byProgram}, &records.Autoname{By: records.NamedByProgram, C1: true}},
-		"the name has become a secret":    {byProgram, secret, Decision{Name: *byProgram}, &records.Autoname{By: records.NamedByProgram, C1: true}},
+		"the name is a secret":            {nil, secret, Decision{Name: *byProgram}, &records.Autoname{By: records.NamedByProgram, PreventsDuplicate: true}},
+		"the name has become a secret":    {byProgram, secret, Decision{Name: *byProgram}, &records.Autoname{By: records.NamedByProgram, PreventsDuplicate: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			change := changeOf(&records.Ownership{By: records.ByRecord, Autoname: c.before}, nil)

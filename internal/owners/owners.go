@@ -43,8 +43,8 @@ type Rules struct {
 // IsForeign reports whether a URN is another stack's. An imported or edited state can have such URNs.
 func (r Rules) IsForeign(urn resource.URN) bool { return recorded.StackOf(urn) != r.Stack }
 
-// IsListed reports whether PLUNGE_RECORD_OWNED lists a type, which makes its objects record-owned.
-func (r Rules) IsListed(resourceType tokens.Type) bool {
+// IsExemptedByUser reports whether PLUNGE_RECORD_OWNED lists a type, which makes its objects record-owned.
+func (r Rules) IsExemptedByUser(resourceType tokens.Type) bool {
 	return slices.Contains(r.RecordOwned, string(resourceType))
 }
 
@@ -55,7 +55,7 @@ func (r Rules) Expect(ownership records.Ownership, urns ...resource.URN) deletev
 	// Markers that name another stack's URN are that stack's, even if a state here has that URN.
 	own := slices.DeleteFunc(slices.Clone(urns), r.IsForeign)
 	return deletevet.Object{
-		Stack: r.Stack.String(), Names: lists.AppendNew(own, ownership.Formerly...), ImportedAs: ownership.ImportedAs,
+		Stack: r.Stack.String(), URNs: lists.AppendNew(own, ownership.Formerly...), ImportedAs: ownership.ImportedAs,
 		Stores: append([]string{r.StoreID, r.TakeFromStore}, ownership.FormerStores...),
 	}
 }
@@ -88,7 +88,7 @@ func (r Rules) Classify(state *records.State) (ownership records.Ownership, cert
 		return unchecked("the stack reads the object, and does not manage it"), true
 	case !markers.InFamily(state.Type):
 		return unchecked(WhyNoFamily), true
-	case r.IsListed(state.Type):
+	case r.IsExemptedByUser(state.Type):
 		return unchecked(whyListed), true
 	case r.NoMarkers:
 		// This is not certain, so that a run with markers turned off does not make a marked object record-owned.

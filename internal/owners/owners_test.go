@@ -29,14 +29,14 @@ var (
 	markersOff   = Rules{Stack: dev.Stack, StoreID: "here", NoMarkers: true}
 	queuesListed = Rules{Stack: dev.Stack, StoreID: "here", RecordOwned: []string{queueType}}
 
-	byMarker = *Marked(markers.Usual)
+	byMarker = *Marked(markers.AWSTags)
 	byRecord = *ByRecord("the type has no tags argument")
 	adopted  = records.Ownership{By: records.ByRecord, Why: "no update under plunge has checked the resource yet", Unchecked: true}
 )
 
 // tagsFor returns the markers that name urn and, unless it is empty, a store.
 func tagsFor(urn resource.URN, store string) markers.Tags {
-	tags, err := markers.Usual.For(urn)
+	tags, err := markers.AWSTags.For(urn)
 	if err != nil {
 		panic(err)
 	}
@@ -93,7 +93,7 @@ func TestOnlyMarkersThatTheRecordAccountsForPermitADelete(t *testing.T) {
 func TestExpectLeavesTheCallersURNsAsTheyAre(t *testing.T) {
 	urns := []resource.URN{inProd, orders}
 	object := dev.Expect(records.Ownership{Formerly: []resource.URN{oldName, orders}}, urns...)
-	require.Equal(t, []resource.URN{orders, oldName}, object.Names)
+	require.Equal(t, []resource.URN{orders, oldName}, object.URNs)
 	require.Equal(t, []resource.URN{inProd, orders}, urns)
 }
 
@@ -161,7 +161,7 @@ func TestTheReasonsInStoredRecordsAreStillUnderstood(t *testing.T) {
 }
 
 func TestAMarkedObjectsRecordSaysWhetherItsTagsCanChange(t *testing.T) {
-	require.Equal(t, &records.Ownership{By: records.ByMarker, Why: "the type takes tags"}, Marked(markers.Usual))
+	require.Equal(t, &records.Ownership{By: records.ByMarker, Why: "the type takes tags"}, Marked(markers.AWSTags))
 	fixed := Marked(markers.Placement{CreateOnly: true})
 	require.Equal(t, records.ByMarker, fixed.By)
 	require.Equal(t, TagsFixedAtCreation, ReasonOf(*fixed))

@@ -17,7 +17,7 @@ type Describe func() (markers.Type, error)
 // [IsExcused] decides on those once they have been read.
 func (r Rules) IsRecordOwned(state *records.State, ownership records.Ownership, describe Describe) bool {
 	switch {
-	case !markers.InFamily(state.Type) && ownership.By != records.ByMarker, r.IsListed(state.Type):
+	case !markers.InFamily(state.Type) && ownership.By != records.ByMarker, r.IsExemptedByUser(state.Type):
 		return true
 	case ownership.By == records.ByMarker, ownership.AwaitsUpdate, ownership.DropsMarkers:
 		return false

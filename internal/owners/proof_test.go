@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	takesTags    = describing(markers.Type{Placement: markers.Usual})
+	takesTags    = describing(markers.Type{Placement: markers.AWSTags})
 	takesNoTags  = describing(markers.Type{WhyNot: "the type has no tags argument"})
 	neverMarked  = describing(markers.Type{WhyNot: "the cloud copies the type's tags to other objects", IgnoresMarkers: true})
 	updatesMore  = describing(markers.Type{Placement: markers.Placement{Property: "tags", Resubmits: true}})

@@ -1,7 +1,7 @@
 // Package past rebuilds a stack's records as they were at an earlier time, for `plunge stack export --at`. plunge keeps
 // a stack's state as many small objects, called records, and a bucket with versioning keeps their earlier versions.
 //
-// [Read] lists those versions, and [Timeline.At] picks the one that each key held. It refuses if one may have been
+// [ReadTimeline] lists those versions, and [Timeline.At] picks the one that each key held. It refuses if one may have been
 // lost, since a state that lacks a record would orphan a cloud resource. docs/restore.md has the reasoning.
 //
 // It must not know which cloud the bucket is in, or what is inside a record.

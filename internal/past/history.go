@@ -76,7 +76,7 @@ const (
 )
 
 // whyDeletesMayBeUnseen says why a record may have been deleted between at and until without leaving a version, or
-// returns "" if there is no sign of that. A zero until means now. h is the history of the checkpoint, [Scope.Witness].
+// returns "" if there is no sign of that. A zero until means now. h is the history of the checkpoint, [Scope.CheckpointKeys].
 //
 // A record that is deleted while versioning is off can vanish from the listing, so its own history cannot show the
 // loss. But the same run rewrote the checkpoint, and left a gap or an unversioned write there. In a traced bucket, a

@@ -28,10 +28,10 @@ type Scope struct {
 	// the one for its secrets provider. It is written first, never changed, and removed last, so its versions tell
 	// when the stack was created and removed.
 	Prefix, Anchor string
-	// Witness lists the keys that the stack's Pulumi checkpoint file may have, one for each compression. The first is a
+	// CheckpointKeys lists the keys that the stack's Pulumi checkpoint file may have, one for each compression. The first is a
 	// prefix of the others. The file is never read here. Every run that changes the stack rewrites it, so its versions
 	// show whether versioning was on during each run.
-	Witness []string
+	CheckpointKeys []string
 }
 
 // Timeline is all the versions that a bucket has of one stack.
@@ -47,9 +47,9 @@ type Timeline struct {
 	bodies sync.Map
 }
 
-// Read lists the versions of a stack's records and checkpoint, without fetching the records. It refuses if archive is
+// ReadTimeline lists the versions of a stack's records and checkpoint, without fetching the records. It refuses if archive is
 // nil, as it is for a store that is not a bucket, or if versioning is off or the bucket's settings cannot be read.
-func Read(ctx context.Context, archive Archive, scope Scope, now time.Time) (*Timeline, error) {
+func ReadTimeline(ctx context.Context, archive Archive, scope Scope, now time.Time) (*Timeline, error) {
 	if archive == nil {
 		return nil, refusal.New(refusal.NoEarlierState, "a directory or a Kubernetes namespace keeps no earlier versions of its records").
 			WithFix("Put a backup of the store in another place, and export from that: plunge stack export --backend <its URL>\n" +
@@ -68,13 +68,13 @@ func Read(ctx context.Context, archive Archive, scope Scope, now time.Time) (*Ti
 	versions, err := archive.Versions(ctx, scope.Prefix)
 	var witness history
 	if err == nil {
-		witness, err = archive.Versions(ctx, scope.Witness[0])
+		witness, err = archive.Versions(ctx, scope.CheckpointKeys[0])
 	}
 	if err != nil {
 		return nil, fmt.Errorf("list the earlier versions of stack %s: %w; %s", scope.Stack, err, permissionsHint)
 	}
 	t := &Timeline{scope: scope, archive: archive, retention: retention, keys: map[string]history{}}
-	t.witness = slices.DeleteFunc(witness, func(version Version) bool { return !slices.Contains(scope.Witness, version.Key) })
+	t.witness = slices.DeleteFunc(witness, func(version Version) bool { return !slices.Contains(scope.CheckpointKeys, version.Key) })
 	slices.SortStableFunc(t.witness, func(a, b Version) int { return a.Written.Compare(b.Written) })
 	for _, version := range versions {
 		t.keys[version.Key] = append(t.keys[version.Key], version)
@@ -144,7 +144,7 @@ func (t *Timeline) At(at time.Time) (*View, error) {
 		}
 	}
 	if lapse := t.witness.whyDeletesMayBeUnseen(at, t.removedAt(at), t.retention.Traced); lapse != "" {
-		refused.About(t.scope.Witness[0], "cause", lapse)
+		refused.About(t.scope.CheckpointKeys[0], "cause", lapse)
 	}
 	if len(refused.Items) > 0 {
 		return nil, refused.WithFix("Choose a later time. plunge's docs/restore.md says what each kind of bucket keeps.")

@@ -60,7 +60,7 @@ func (bucket) Read(_ context.Context, version Version) ([]byte, error) {
 }
 
 func (b bucket) at(t *testing.T, n int) (*View, error) {
-	timeline, err := Read(t.Context(), b, Scope{Stack: "shop/dev", Prefix: "s/", Anchor: "s/secrets", Witness: []string{"w", "w.gz"}}, day(30))
+	timeline, err := ReadTimeline(t.Context(), b, Scope{Stack: "shop/dev", Prefix: "s/", Anchor: "s/secrets", CheckpointKeys: []string{"w", "w.gz"}}, day(30))
 	require.NoError(t, err)
 	return timeline.At(day(n))
 }

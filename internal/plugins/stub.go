@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// StubPath is the route, on the agent's port, at which stubs report.
-	StubPath = "/plunge/stub"
+	// StubRoute is the route, on the agent's port, at which stubs report.
+	StubRoute = "/plunge/stub"
 )
 
 // launch says how to start a provider.
@@ -117,7 +117,7 @@ func register(ctx context.Context, agent settings.Agent, request stubRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, agent.URL+StubPath, bytes.NewReader(body))
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, agent.URL+StubRoute, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

@@ -57,7 +57,7 @@ func noneOf(key string, values []string) condition {
 // such as ec2:RunInstances for a shared subnet. It also denies any request that would tag an object as another stack's,
 // whatever is in excepted. It grants nothing, so the role needs other policies for its access.
 func AWS(stacks []records.Stack, excepted []string) (string, error) {
-	ours, err := stackMarkers(markers.Usual, stacks)
+	ours, err := stackMarkers(markers.AWSTags, stacks)
 	if err != nil {
 		return "", err
 	}

@@ -65,7 +65,7 @@ func TestWhatTheAWSPolicyDenies(t *testing.T) {
 	policy, err := AWS(append(shop, records.Stack{Project: "shop", Name: "former"}), []string{"ec2:RunInstances"})
 	require.NoError(t, err)
 	of := func(project, stack string) markers.Tags {
-		tags, err := markers.Usual.For(records.Stack{Project: project, Name: stack}.RootURN())
+		tags, err := markers.AWSTags.For(records.Stack{Project: project, Name: stack}.RootURN())
 		require.NoError(t, err)
 		return tags
 	}

@@ -32,10 +32,10 @@ type Handover struct {
 	// Backup is the key at which an adoption keeps a copy of stock Pulumi's checkpoint.
 	Backup    string `json:"backup,omitempty"`
 	Resources int    `json:"resources"`
-	// Secrets counts the state's secrets that are encrypted already, and keep their ciphertext. Encrypted counts those
+	// EncryptedSecrets counts the state's secrets that are encrypted already, and keep their ciphertext. Encrypted counts those
 	// that are in plain text, which the adoption encrypts.
-	Secrets   int `json:"secrets"`
-	Encrypted int `json:"encrypted"`
+	EncryptedSecrets int `json:"secrets"`
+	PlaintextSecrets int `json:"encrypted"`
 	// Unrecorded lists, for [HandoverRequest.KeepRecords], the objects that are in stock Pulumi's checkpoint but not in
 	// the records, and that the stack therefore will not manage.
 	Unrecorded []ObjectID `json:"unrecorded,omitempty"`

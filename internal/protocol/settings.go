@@ -35,9 +35,9 @@ type Settings struct {
 	// Refresh is the mode of the default refresh. It is empty if the user has turned that off or asked for Pulumi's own
 	// refresh, or if the command has none.
 	Refresh RefreshMode `json:"refresh,omitempty"`
-	// Repairing is set for the commands that must work on a state that refers to missing resources: `pulumi state`, and
+	// AllowsMissingReferences is set for the commands that must work on a state that refers to missing resources: `pulumi state`, and
 	// `stack export`, `stack import` and `stack rm`.
-	Repairing bool `json:"repairing,omitempty"`
+	AllowsMissingReferences bool `json:"repairing,omitempty"`
 	// HidesLostParents is set for the `pulumi state` commands that panic on a resource whose parent is missing. The
 	// host clears such a parent in the state that it gives the CLI, and puts it back in the one that it is given.
 	HidesLostParents bool `json:"hidesLostParents,omitempty"`

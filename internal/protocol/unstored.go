@@ -52,9 +52,9 @@ func (u Unstored) Without(keys []string) (_ Unstored, err error) {
 	return u, err
 }
 
-// HasKey reports whether the given secrets provider has the encryption key that the results were saved under. If it
+// IsEncryptedWith reports whether the given secrets provider has the encryption key that the results were saved under. If it
 // does not, they are from another stack, even if the name is the same.
-func (u Unstored) HasKey(secrets *apitype.SecretsProvidersV1) bool {
+func (u Unstored) IsEncryptedWith(secrets *apitype.SecretsProvidersV1) bool {
 	return secrecy.SameKey(secrets, u.Secrets)
 }
 

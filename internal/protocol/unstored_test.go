@@ -178,7 +178,9 @@ func TestResultsMatchOnlyTheKeyThatEncryptedThem(t *testing.T) {
 		"results with no provider":       {nil, passphrase, false},
 		"no provider on either side":     {nil, nil, false},
 	} {
-		t.Run(name, func(t *testing.T) { require.Equal(t, c.want, protocol.Unstored{Secrets: c.saved}.HasKey(c.stacks)) })
+		t.Run(name, func(t *testing.T) {
+			require.Equal(t, c.want, protocol.Unstored{Secrets: c.saved}.IsEncryptedWith(c.stacks))
+		})
 	}
 }
 

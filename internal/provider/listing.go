@@ -32,7 +32,7 @@ type Listing struct {
 // Covers reports whether the lister looked for objects of that type, and nothing kept it from seeing them. If so, an object that the
 // listing lacks does not exist, or is too new for the cloud's search index to have it.
 func (l Listing) Covers(kind listers.Type) bool {
-	return !l.began.IsZero() && kind.Listed() && (!kind.ListedApart() || slices.Contains(l.asked.Types, kind.Native)) &&
+	return !l.began.IsZero() && kind.IsListable() && (!kind.IsListedApart() || slices.Contains(l.asked.Types, kind.Native)) &&
 		!slices.ContainsFunc(l.Gaps, func(gap listers.Gap) bool { return mayHide(gap, kind.Native) })
 }
 
@@ -50,7 +50,7 @@ func (l Listing) fallsShortOf(wanted listers.Request) bool {
 		return slices.ContainsFunc(wanted, func(place string) bool { return place != providerDefault && !slices.Contains(asked, place) })
 	}
 	apart := slices.DeleteFunc(slices.Clone(wanted.Types), func(native string) bool {
-		return !listers.Type{Package: l.asked.Package, Native: native}.ListedApart()
+		return !listers.Type{Package: l.asked.Package, Native: native}.IsListedApart()
 	})
 	return beyond(l.asked.Types, apart, "") || beyond(l.asked.Regions, wanted.Regions, l.Scope.Region) ||
 		beyond(l.asked.Projects, wanted.Projects, l.Scope.Account) ||
@@ -60,21 +60,21 @@ func (l Listing) fallsShortOf(wanted listers.Request) bool {
 // sharedListing keeps an instance's latest listing, and lets only one lister run for it at a time.
 type sharedListing struct {
 	mu sync.Mutex
-	// wanted is all that [Instance.WantListed] has noted. Each listing asks for the whole of it.
+	// wanted is all that [Instance.NoteInterest] has noted. Each listing asks for the whole of it.
 	wanted listers.Request
 	last   Listing
 	// underWay is closed when the lister that is running has ended. It is nil if none is.
 	underWay chan struct{}
 }
 
-// WantListed notes a marked resource's type, and where its inputs put it, so that the next listing looks there.
-func (p *Instance) WantListed(kind listers.Type, inputs *structpb.Struct) {
+// NoteInterest notes a marked resource's type, and where its inputs put it, so that the next listing looks there.
+func (p *Instance) NoteInterest(kind listers.Type, inputs *structpb.Struct) {
 	p.listing.mu.Lock()
 	defer p.listing.mu.Unlock()
 	AddInterest(&p.listing.wanted, kind, inputs)
 }
 
-// Interests returns the types, regions, projects and namespaces that [Instance.WantListed] has noted.
+// Interests returns the types, regions, projects and namespaces that [Instance.NoteInterest] has noted.
 func (p *Instance) Interests() listers.Request {
 	p.listing.mu.Lock()
 	defer p.listing.mu.Unlock()
@@ -96,7 +96,7 @@ func AddInterest(request *listers.Request, kind listers.Type, inputs *structpb.S
 
 // List returns a listing of the objects that have the stack's marker. It reuses the last one if that looked for all that is wanted, and
 // began no earlier than notBefore. Otherwise it runs a lister for all the [Instance.Interests]. wanted itself is not sent to the lister,
-// so the caller must first have noted it with [Instance.WantListed]. The instance must be a configured provider of a family.
+// so the caller must first have noted it with [Instance.NoteInterest]. The instance must be a configured provider of a family.
 //
 // List does not fail. What could not be listed is a gap in the listing, and the user is warned if it is in a type of interest. If listers
 // are turned off or ctx ends, the listing is the zero value, which covers nothing.

@@ -32,7 +32,7 @@ func finding(listing listers.Listing) *fakePlugin {
 func listFor(t *testing.T, p *Instance, kind listers.Type, inputs obj) Listing {
 	t.Helper()
 	var wanted listers.Request
-	p.WantListed(kind, toStruct(t, inputs))
+	p.NoteInterest(kind, toStruct(t, inputs))
 	AddInterest(&wanted, kind, toStruct(t, inputs))
 	return p.List(t.Context(), shopDev, wanted, time.Time{})
 }
@@ -41,8 +41,8 @@ func TestAListerIsGivenTheStackThePlainConfigurationAndEveryInterest(t *testing.
 	objects := []listers.Object{{Ref: "arn:aws:sqs:eu-west-1:1:jobs"}}
 	plugin := finding(listers.Listing{Objects: objects})
 	p := configured(plugin, "aws", toStruct(t, obj{"region": "eu-west-1", "token": secret("hush")}))
-	p.WantListed(roles, nil)
-	p.WantListed(queues, toStruct(t, obj{"region": "us-east-2", "project": "not a place in AWS"}))
+	p.NoteInterest(roles, nil)
+	p.NoteInterest(queues, toStruct(t, obj{"region": "us-east-2", "project": "not a place in AWS"}))
 
 	require.Equal(t, objects, listFor(t, p, queues, obj{"region": "us-east-2"}).Objects)
 	require.Len(t, plugin.listings, 1)
@@ -179,7 +179,7 @@ func TestCreatesAtOneTimeShareOneListingUnlessItLacksWhatOneWants(t *testing.T) 
 		kinds := []listers.Type{queues, topics, queues, roles, roles}
 		covered := make([]bool, len(kinds))
 		for i, kind := range kinds {
-			p.WantListed(kind, nil)
+			p.NoteInterest(kind, nil)
 			go func() {
 				covered[i] = p.List(t.Context(), shopDev, listers.Request{Types: []string{kind.Native}}, time.Time{}).Covers(kind)
 			}()
@@ -198,7 +198,7 @@ func TestACancelledListingIsNotWarnedOfNorGivenToOthers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		plugin, release := blockedLister()
 		p := configured(plugin, "aws", nil)
-		p.WantListed(queues, nil)
+		p.NoteInterest(queues, nil)
 		ctx, cancel := context.WithCancel(t.Context())
 		var cancelled, waiting Listing
 		go func() { cancelled = p.List(ctx, shopDev, p.Interests(), time.Time{}) }()

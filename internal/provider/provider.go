@@ -87,14 +87,14 @@ func (p *Instance) currentSetup() setup {
 	return p.setup
 }
 
-// NoteHandshake remembers a handshake that has succeeded, so that [Instance.Another] can repeat it.
+// NoteHandshake remembers a handshake that has succeeded, so that [Instance.SecondProcess] can repeat it.
 func (p *Instance) NoteHandshake(request *rpc.ProviderHandshakeRequest) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.setup.handshake = request
 }
 
-// NoteParameters remembers a Parameterize call that has succeeded, so that [Instance.Another] can repeat it.
+// NoteParameters remembers a Parameterize call that has succeeded, so that [Instance.SecondProcess] can repeat it.
 func (p *Instance) NoteParameters(request *rpc.ParameterizeRequest) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -153,9 +153,9 @@ func (p *Instance) Client() (rpc.ResourceProviderClient, error) {
 	return nil, errors.New("the provider has ended")
 }
 
-// Another returns a [Connect] for a second process with the instance's configuration, for calls that cannot rely on the engine's
+// SecondProcess returns a [Connect] for a second process with the instance's configuration, for calls that cannot rely on the engine's
 // process, which the engine may close. The process is started at the first call, and lasts until ctx ends. A failed start is not retried.
-func (p *Instance) Another(ctx context.Context) Connect {
+func (p *Instance) SecondProcess(ctx context.Context) Connect {
 	return sync.OnceValues(func() (rpc.ResourceProviderClient, error) {
 		client, _, err := p.start(ctx)
 		return client, err

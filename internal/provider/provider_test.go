@@ -47,7 +47,7 @@ func TestAnotherProcessIsSetUpAsTheEngineSetUpItsOwn(t *testing.T) {
 	p.NoteParameters(parameters("first"))
 	p.NoteParameters(parameters("second"))
 
-	client, err := p.Another(t.Context())()
+	client, err := p.SecondProcess(t.Context())()
 	require.NoError(t, err)
 
 	second := plugin.next
@@ -64,7 +64,7 @@ func TestAnotherProcessIsSetUpAsTheEngineSetUpItsOwn(t *testing.T) {
 
 func TestAnotherProcessIsStartedOnceAndOnlyWhenItIsNeeded(t *testing.T) {
 	plugin := &fakePlugin{next: &fakeProcess{}}
-	connect := configured(plugin, "aws", nil).Another(t.Context())
+	connect := configured(plugin, "aws", nil).SecondProcess(t.Context())
 	require.Zero(t, plugin.starts)
 	for range 2 {
 		_, err := connect()
@@ -82,7 +82,7 @@ func TestAProcessThatCannotBeSetUpIsAnError(t *testing.T) {
 			p := configured(plugin, "aws", nil)
 			p.NoteHandshake(&rpc.ProviderHandshakeRequest{})
 			p.NoteParameters(parameters("first"))
-			_, err := p.Another(t.Context())()
+			_, err := p.SecondProcess(t.Context())()
 			require.ErrorIs(t, err, errBroken)
 		})
 	}

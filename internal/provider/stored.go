@@ -59,11 +59,11 @@ func (s *Set) StartStored(ctx context.Context, finder Finder, stored *records.St
 	return p, err
 }
 
-// Reconfigured returns an instance that has this one's plugin, and the configuration in another provider's stored state. It stands in for
+// StandInFor returns an instance that has this one's plugin, and the configuration in another provider's stored state. It stands in for
 // that provider when the engine has not started it. This instance is not changed.
 //
-// Reach the result only with [Instance.Another]. Its [Instance.Client] is still this instance's process, which may be for another account.
-func (p *Instance) Reconfigured(stored *records.State, keys *keyring.Keyring) (*Instance, error) {
+// Reach the result only with [Instance.SecondProcess]. Its [Instance.Client] is still this instance's process, which may be for another account.
+func (p *Instance) StandInFor(stored *records.State, keys *keyring.Keyring) (*Instance, error) {
 	other := p.set.New(p.Plugin)
 	other.setup = p.currentSetup()
 	other.setup.configure = proto.CloneOf(other.setup.configure)

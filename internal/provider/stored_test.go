@@ -129,9 +129,9 @@ func TestAStandInHasTheStoredConfigurationAndNoneOfItsSiblings(t *testing.T) {
 	sibling := configured(plugin, "aws", toStruct(t, obj{"region": "eu-west-1", "profile": "dev"}))
 	sibling.NoteParameters(parameters("first"))
 
-	standIn, err := sibling.Reconfigured(storedProvider(obj{"region": "us-east-2"}), newKeys())
+	standIn, err := sibling.StandInFor(storedProvider(obj{"region": "us-east-2"}), newKeys())
 	require.NoError(t, err)
-	_, err = standIn.Another(t.Context())()
+	_, err = standIn.SecondProcess(t.Context())()
 	require.NoError(t, err)
 
 	require.Equal(t, []string{"Parameterize", "Configure"}, plugin.next.calls)
@@ -145,7 +145,7 @@ func TestAStandInHasTheStoredConfigurationAndNoneOfItsSiblings(t *testing.T) {
 }
 
 func TestThereIsNoStandInForAProviderWhoseSecretsCannotBeDecrypted(t *testing.T) {
-	_, err := configured(&fakePlugin{}, "aws", nil).Reconfigured(storedProvider(obj{"token": encrypted("damaged")}), newKeys())
+	_, err := configured(&fakePlugin{}, "aws", nil).StandInFor(storedProvider(obj{"token": encrypted("damaged")}), newKeys())
 	require.ErrorIs(t, err, errBroken)
 }
 

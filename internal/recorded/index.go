@@ -96,7 +96,7 @@ func (i Index) NamedBy(tags markers.Tags) *records.Record {
 	}
 	// Markers that are labels hold only a hash of the URN, and no record is listed under a former URN. Both need a search.
 	for urn, record := range i.Records {
-		if tags.Name(urn) || slices.ContainsFunc(record.Ownership.Formerly, tags.Name) {
+		if tags.NamesResource(urn) || slices.ContainsFunc(record.Ownership.Formerly, tags.NamesResource) {
 			return record
 		}
 	}

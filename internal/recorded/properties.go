@@ -15,21 +15,21 @@ import (
 // Text returns the string at a dotted path, such as "metadata.name", in a state's inputs or outputs. It returns "" if
 // there is no string there, or if the string is a secret or is inside one.
 func Text(properties map[string]any, path string) string {
-	holder, name := ParentMap(properties, path)
+	holder, name := HolderOf(properties, path)
 	text, _ := holder[name].(string)
 	return text
 }
 
-// ParentMap splits a dotted path in a state's inputs or outputs into its last name and the map in which that name
+// HolderOf splits a dotted path in a state's inputs or outputs into its last name and the map in which that name
 // belongs, whether or not it is there. For "metadata.name" those are "name" and the metadata map. The map is not a copy,
 // so the caller can set the value. It is nil if the path does not lead through maps.
-func ParentMap(properties map[string]any, path string) (holder map[string]any, name string) {
+func HolderOf(properties map[string]any, path string) (holder map[string]any, name string) {
 	name, rest, nested := strings.Cut(path, ".")
 	if !nested {
 		return properties, name
 	}
 	holder, _ = properties[name].(map[string]any)
-	return ParentMap(holder, rest)
+	return HolderOf(holder, rest)
 }
 
 // TagProperties picks, from a state's inputs or outputs, the top-level properties that may have its markers: its tags or

@@ -29,11 +29,11 @@ func TestTextIsOnlyEverAStringThatIsNoSecret(t *testing.T) {
 func TestAPropertyCanBeSetThroughItsParentMap(t *testing.T) {
 	properties := object{"name": "old", "metadata": object{}}
 	for _, path := range []string{"name", "metadata.name"} {
-		holder, name := ParentMap(properties, path)
+		holder, name := HolderOf(properties, path)
 		holder[name] = path
 	}
 	for _, path := range []string{"missing.name", "name.name"} {
-		holder, _ := ParentMap(properties, path)
+		holder, _ := HolderOf(properties, path)
 		require.Nil(t, holder, path)
 	}
 	require.Equal(t, object{"name": "name", "metadata": object{"name": "metadata.name"}}, properties)

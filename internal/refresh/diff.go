@@ -68,7 +68,7 @@ func (r *Refresher) Diff(ctx context.Context, p *provider.Instance, request *rpc
 		return fromRecord, nil
 	}
 	// The engine updates a resource that has init errors even if its diff is empty.
-	programChanges := len(state.InitErrors) > 0 || diffs.HasChanges(diffs.Completed(fromRecord, request))
+	programChanges := len(state.InitErrors) > 0 || diffs.HasChanges(diffs.Resolved(fromRecord, request))
 	if u.Settings.Refresh == protocol.RefreshChanged && !programChanges {
 		u.Log.Debug("the refresh skips an object, since the program does not change it", "urn", urn)
 		return fromRecord, nil
@@ -89,7 +89,7 @@ func (r *Refresher) Diff(ctx context.Context, p *provider.Instance, request *rpc
 	if read.drifted == nil {
 		return fromRecord, nil
 	}
-	repair, err := r.planRepair(ctx, request, steps.Repair{State: state, IsWholeUpdate: !programChanges}, read.drifted, next)
+	repair, err := r.planRepair(ctx, request, steps.Repair{State: state, IsOnlyReason: !programChanges}, read.drifted, next)
 	if err != nil {
 		r.noteUnread(urn, err)
 	}
@@ -98,7 +98,7 @@ func (r *Refresher) Diff(ctx context.Context, p *provider.Instance, request *rpc
 		return fromRecord, nil
 	}
 	u.Table.Change(urn, func(row *steps.Row) { row.Drift.Repair = &repair })
-	if repair.IsWholeUpdate {
+	if repair.IsOnlyReason {
 		// The program changes nothing, so the engine has to be told to update. This diff names no property, so that no
 		// replaceOnChanges option can turn the update into a replacement.
 		fromRecord = &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_SOME, Stables: fromRecord.Stables}
@@ -119,7 +119,7 @@ func (r *Refresher) planRepair(ctx context.Context, request *rpc.DiffRequest, re
 	u, urn := r.update, resource.URN(request.Urn)
 	asked := proto.CloneOf(request)
 	// The Update will have plunge's ownership tags among its inputs, so this Diff has them too.
-	u.Table.Row(urn).Plan.Write(&asked.News)
+	u.Table.Row(urn).Marking.Write(&asked.News)
 	diffFrom := func(olds, oldInputs *structpb.Struct) (*rpc.DiffResponse, error) {
 		// Some providers leave ignoreChanges to the engine, so the ignored properties are given their recorded values
 		// here.
@@ -133,7 +133,7 @@ func (r *Refresher) planRepair(ctx context.Context, request *rpc.DiffRequest, re
 		if err != nil {
 			return nil, err
 		}
-		return diffs.Completed(diff, asked), nil
+		return diffs.Resolved(diff, asked), nil
 	}
 	split := drift.Compare(request.Olds, live.Properties, request.OldInputs, markers.InFamily(urn.Type()))
 	repair.Changed = split.Changed
@@ -154,7 +154,7 @@ func (r *Refresher) planRepair(ctx context.Context, request *rpc.DiffRequest, re
 	}
 	// A list that has both lost and gained members may have been edited, or another resource may have added to it.
 	// Either guess could do harm, so the whole object is left alone.
-	if swapped := slices.DeleteFunc(split.Swapped, func(name string) bool { return !slices.Contains(repair.Undone, name) }); len(swapped) > 0 {
+	if swapped := slices.DeleteFunc(split.LostAndGained, func(name string) bool { return !slices.Contains(repair.Undone, name) }); len(swapped) > 0 {
 		u.Note("warning: %s has been changed from outside (%s), where some values have gone and others have been added. plunge cannot tell "+
 			"whether those are to stay, so the object is left as it is. To put back the program's values, run: %s", urn, strings.Join(swapped, ", "), u.Advice().Command("up --refresh"))
 		repair.Undone = nil
@@ -162,7 +162,7 @@ func (r *Refresher) planRepair(ctx context.Context, request *rpc.DiffRequest, re
 	}
 	// Most additions are values that the cloud has filled in, so the user hears only of those that show in the
 	// provider's diff. After a preview, the user has been told already.
-	if len(split.Added.Fields) > 0 && repair.IsWholeUpdate && !u.HasPreview {
+	if len(split.Added.Fields) > 0 && repair.IsOnlyReason && !u.HasPreview {
 		if diff, err := diffFrom(withAdditions(request.Olds, split.Added, nil), request.OldInputs); err == nil && diffs.HasChanges(diff) {
 			u.Table.Change(urn, func(row *steps.Row) { row.Drift.HasAdditions = true })
 		}
@@ -177,7 +177,7 @@ func undoneBy(diff *rpc.DiffResponse, planned steps.Repair) []string {
 	}
 	// A diff may name no property, or an input whose output has another name. If the program asks for no change, that
 	// diff can only be due to the changed values, so they all count.
-	if undone := diffs.ChangedAmong(diff, planned.Changed); len(undone) > 0 || !planned.IsWholeUpdate {
+	if undone := diffs.ChangedAmong(diff, planned.Changed); len(undone) > 0 || !planned.IsOnlyReason {
 		return undone
 	}
 	return planned.Changed

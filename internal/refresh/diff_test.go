@@ -70,7 +70,7 @@ func TestOnlyChangesThatAnUpdateCanSafelyUndoArePutBack(t *testing.T) {
 			require.NotNil(t, repair)
 			require.Equal(t, test.undone, repair.Undone)
 			require.NotContains(t, repair.Changed, "zone", "the provider's Update would be asked for a change that takes a replacement")
-			require.Equal(t, test.program == nil, repair.IsWholeUpdate)
+			require.Equal(t, test.program == nil, repair.IsOnlyReason)
 		})
 	}
 }
@@ -111,7 +111,7 @@ func TestTheUpdateOfAResourceWithInitErrorsIsNeverOnlyARepair(t *testing.T) {
 		state := r.add("a", func(s *records.State) { s.InitErrors = []string{"not ready"} })
 		r.drift(state, byHand)
 		r.step(state, nil)
-		require.False(t, r.Table.Row(state.URN).Drift.Repair.IsWholeUpdate, "the update's outputs and its failure would be thrown away")
+		require.False(t, r.Table.Row(state.URN).Drift.Repair.IsOnlyReason, "the update's outputs and its failure would be thrown away")
 	})
 }
 

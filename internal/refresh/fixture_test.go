@@ -160,7 +160,7 @@ func newRun(t *testing.T, c *cloud) *run {
 	quiet := slog.New(slog.DiscardHandler)
 	report := outcome.New(nil, func(error) {}, quiet)
 	store := stacks.NewStore(diy.New(memstore.New()), stacks.Options{Report: report, Log: quiet, Serves: func(records.Stack) bool { return true }})
-	stack, err := store.OpenAs(t.Context(), &stacks.Header{Name: records.Stack{Project: "shop", Name: "dev"}})
+	stack, err := store.OpenWithHeader(t.Context(), &stacks.Header{Name: records.Stack{Project: "shop", Name: "dev"}})
 	require.NoError(t, err)
 	r := &run{t: t, cloud: c, next: diffInputs, Update: &steps.Update{
 		Settings: protocol.Settings{Refresh: protocol.RefreshAll}, Stack: stack, Base: &records.Snapshot{}, Report: report, Log: quiet,
@@ -297,7 +297,7 @@ func (r *run) showDrift(state *records.State, program obj) *rpc.UpdateRequest {
 	r.t.Helper()
 	request, repair := updateRequest(state, program), r.Table.Row(state.URN).Drift.Repair
 	require.NotNil(r.t, repair)
-	require.NoError(r.t, r.refresher().ShowDrift(r.t.Context(), r.provider, request, *repair))
+	require.NoError(r.t, r.refresher().PrepareRepair(r.t.Context(), r.provider, request, *repair))
 	return request
 }
 

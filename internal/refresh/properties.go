@@ -21,7 +21,7 @@ import (
 // them.
 func withLiveValues(urn resource.URN, outputs, inputs *structpb.Struct, live *rpc.ReadResponse, names []string) (_, _ *structpb.Struct) {
 	overlay := func(recorded, now *structpb.Struct) *structpb.Struct {
-		seen, result := drift.Compare(recorded, now, inputs, markers.InFamily(urn.Type())).Seen, withAdditions(recorded, nil, nil)
+		seen, result := drift.Compare(recorded, now, inputs, markers.InFamily(urn.Type())).WithoutAdditions, withAdditions(recorded, nil, nil)
 		for _, name := range names {
 			if result.Fields[name] = seen.Fields[name]; seen.Fields[name] == nil {
 				delete(result.Fields, name)

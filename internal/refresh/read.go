@@ -22,7 +22,7 @@ import (
 )
 
 // This file reads the live objects. One read of an object serves a preview and the update that follows it. Only
-// [Refresher.ShowDrift] reads an object a second time.
+// [Refresher.PrepareRepair] reads an object a second time.
 
 // liveRead is what the default refresh has found of one object.
 type liveRead struct {
@@ -164,7 +164,7 @@ func (r *Refresher) readOnce(p *provider.Instance, state *records.State) liveRea
 	key := recorded.KeyOf(state)
 	read, _ := r.reads.GetOrSet(key, func() func() liveRead {
 		return sync.OnceValue(func() liveRead {
-			connect, _ := r.readers.GetOrSet(p, func() provider.Connect { return p.Another(r.running) })
+			connect, _ := r.readers.GetOrSet(p, func() provider.Connect { return p.SecondProcess(r.running) })
 			ctx, cancel := context.WithTimeout(r.running, readTimeout)
 			defer cancel()
 			return r.read(ctx, connect, state)

@@ -169,5 +169,5 @@ func (r *Refresher) mightBeReplacedFor(ctx context.Context, state *records.State
 		}
 	}
 	response, err := diff(ctx, request)
-	return err != nil || len(diffs.ForcingReplacement(diffs.Completed(response, request), state.ReplaceOnChanges, names)) > 0
+	return err != nil || len(diffs.ForcingReplacement(diffs.Resolved(response, request), state.ReplaceOnChanges, names)) > 0
 }

@@ -12,7 +12,7 @@
 //   - [Refresher.ProviderConfigured] starts to read the provider's objects in the background.
 //   - [Refresher.Diff] changes the provider's answer to a Diff, so that the engine plans an update or a replacement.
 //   - [Refresher.AwaitProvider] holds back the provider's changes until the reads have ended.
-//   - [Refresher.ShowDrift] changes the request of an Update, so that the provider sees what it has to put back.
+//   - [Refresher.PrepareRepair] changes the request of an Update, so that the provider sees what it has to put back.
 //
 // What the refresh decides is kept in the update's [steps.Table], where other packages find it. A refresh that the user
 // asks for is Pulumi's own, and has nothing to do with this package.

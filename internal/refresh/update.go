@@ -28,14 +28,14 @@ func (r *Refresher) AsRecorded(repair steps.Repair) (*rpc.UpdateResponse, error)
 	return &rpc.UpdateResponse{Properties: outputs, RefreshBeforeUpdate: repair.State.RefreshBeforeUpdate}, err
 }
 
-// ShowDrift changes an Update's request in place, so that the old outputs and inputs have the live values of the
+// PrepareRepair changes an Update's request in place, so that the old outputs and inputs have the live values of the
 // properties that are to be put back. If the program itself asks for no change, the request also asks for the
 // additions, and for the live values of what ignoreChanges names. Many providers write the whole object, and would
 // otherwise undo those.
 //
 // If the refresh's read is more than a few seconds old, as after a prompt, the object is read again through the
 // engine's own provider process. If that fails, the earlier read is used.
-func (r *Refresher) ShowDrift(ctx context.Context, p *provider.Instance, request *rpc.UpdateRequest, repair steps.Repair) error {
+func (r *Refresher) PrepareRepair(ctx context.Context, p *provider.Instance, request *rpc.UpdateRequest, repair steps.Repair) error {
 	u, urn, read := r.update, resource.URN(request.Urn), r.readOnce(p, repair.State)
 	if !provider.IsFresh(read.ReadAt) {
 		if again := r.read(ctx, p.Client, repair.State); again.err == nil {
@@ -43,7 +43,7 @@ func (r *Refresher) ShowDrift(ctx context.Context, p *provider.Instance, request
 			u.Table.ChangeObject(recorded.KeyOf(repair.State), func(object *steps.Object) { object.LastRead = &again.Observation })
 		}
 	}
-	if !repair.IsWholeUpdate {
+	if !repair.IsOnlyReason {
 		u.Table.Change(urn, func(row *steps.Row) { row.Drift.ShownLive = repair.Changed })
 	}
 	if read.drifted == nil {
@@ -51,7 +51,7 @@ func (r *Refresher) ShowDrift(ctx context.Context, p *provider.Instance, request
 	}
 	added := additionsToKeep(urn, request, read.drifted)
 	request.Olds, request.OldInputs = withLiveValues(urn, request.Olds, request.OldInputs, read.drifted, repair.Changed)
-	if !repair.IsWholeUpdate {
+	if !repair.IsOnlyReason {
 		return nil
 	}
 	request.Olds = withAdditions(request.Olds, added, nil)
@@ -64,7 +64,7 @@ func (r *Refresher) ShowDrift(ctx context.Context, p *provider.Instance, request
 }
 
 // KeepSecrets marks as secret, in place, each value in an Update's outputs that has one of the stack's secrets in it.
-// It looks only at the properties whose live values [Refresher.ShowDrift] has shown the provider, since the provider
+// It looks only at the properties whose live values [Refresher.PrepareRepair] has shown the provider, since the provider
 // may return those and the engine would store them unencrypted. One resource can read back a secret that another wrote,
 // as a bucket does its policy, and its provider does not know that to be a secret.
 func (r *Refresher) KeepSecrets(ctx context.Context, urn resource.URN, outputs *structpb.Struct) {

@@ -46,9 +46,9 @@ const (
 	ShortForm Form = iota
 	// RunForm is `plunge run -- <command>`. It takes them before the two dashes.
 	RunForm
-	// WiredForm is a plain `pulumi up` after `plunge shellenv`. It takes none of plunge's flags, so the user has to
+	// ShellenvForm is a plain `pulumi up` after `plunge shellenv`. It takes none of plunge's flags, so the user has to
 	// set their environment variables instead.
-	WiredForm
+	ShellenvForm
 )
 
 const (
@@ -78,7 +78,7 @@ func (s Start) Adapt(message string) string {
 			return lead + s.command(program, path, arguments)
 		case variable != "" && s.Form == RunForm:
 			return " (before the `--` of `plunge run`)" + advice
-		case variable != "" && s.Form == WiredForm:
+		case variable != "" && s.Form == ShellenvForm:
 			return " (before the command): " + variable + "=" + cmp.Or(value, "true")
 		}
 		return advice

@@ -35,12 +35,12 @@ func TestAdaptSaysWhereAFlagGoes(t *testing.T) {
 	}{
 		{ShortForm, "again with: --max-deletes 3", "again with: --max-deletes 3"},
 		{RunForm, "again with: --max-deletes 3", "again with (before the `--` of `plunge run`): --max-deletes 3"},
-		{WiredForm, "again with: --max-deletes 3\nMore.", "again with (before the command): MAX=3\nMore."},
-		{WiredForm, "again with: --no-replace=false", "again with (before the command): KEEP=false"},
-		{WiredForm, "pass: --no-replace", "pass (before the command): KEEP=true"},
-		{WiredForm, "again with: --max-deletes 'a b'", "again with (before the command): MAX='a b'"},
+		{ShellenvForm, "again with: --max-deletes 3\nMore.", "again with (before the command): MAX=3\nMore."},
+		{ShellenvForm, "again with: --no-replace=false", "again with (before the command): KEEP=false"},
+		{ShellenvForm, "pass: --no-replace", "pass (before the command): KEEP=true"},
+		{ShellenvForm, "again with: --max-deletes 'a b'", "again with (before the command): MAX='a b'"},
 		{RunForm, "SomeError: --max-deletes is too low", "SomeError: --max-deletes is too low"},
-		{WiredForm, "start plunged with: --allow-stack a/b", "start plunged with: --allow-stack a/b"},
+		{ShellenvForm, "start plunged with: --allow-stack a/b", "start plunged with: --allow-stack a/b"},
 	} {
 		assert.Equal(t, c.want, Start{Form: c.form, Variables: variables}.Adapt(c.message))
 	}

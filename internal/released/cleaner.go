@@ -25,7 +25,7 @@ import (
 // stack's own object.
 //
 // It lists the notes once, on first use. After that, an object with no note costs no request, and a new note is seen only
-// if [Cleaner.Written] is told of it. A failure to list or remove notes is only a warning. It is safe for concurrent use.
+// if [Cleaner.Remember] is told of it. A failure to list or remove notes is only a warning. It is safe for concurrent use.
 type Cleaner struct {
 	stack  *stacks.Stack
 	listed sync.Once
@@ -38,9 +38,9 @@ type Cleaner struct {
 // NewCleaner returns a cleaner for a stack's notes. It makes no request.
 func NewCleaner(stack *stacks.Stack) *Cleaner { return &Cleaner{stack: stack} }
 
-// Written tells the cleaner that [Write] has stored a note for a state's object, which its listing may have missed. It
+// Remember tells the cleaner that [Write] has stored a note for a state's object, which its listing may have missed. It
 // writes nothing itself, and does not cover a note that is [Object.Unmarked].
-func (c *Cleaner) Written(state *records.State) {
+func (c *Cleaner) Remember(state *records.State) {
 	c.keys.Set(noteKey(c.stack.Name, state.Type, string(state.ID)), true)
 }
 

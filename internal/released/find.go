@@ -74,7 +74,7 @@ func cameBack(ctx context.Context, home *stacks.Stack, movedTo resource.URN, id 
 // holdsObject reports whether any record of the named stack has the object. It uses only the type of urn, since the
 // resource may have been renamed there.
 func holdsObject(ctx context.Context, store *stacks.Store, name records.Stack, urn resource.URN, id string) (bool, error) {
-	other, err := store.OpenAs(ctx, &stacks.Header{Name: name})
+	other, err := store.OpenWithHeader(ctx, &stacks.Header{Name: name})
 	if err != nil {
 		return false, err
 	}

@@ -134,7 +134,7 @@ func (w *world) requestsOf(act func()) []string {
 
 func (w *world) open(name records.Stack) *stacks.Stack {
 	w.t.Helper()
-	stack, err := w.store.OpenAs(w.ctx, &stacks.Header{Name: name})
+	stack, err := w.store.OpenWithHeader(w.ctx, &stacks.Header{Name: name})
 	require.NoError(w.t, err)
 	return stack
 }

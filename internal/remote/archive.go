@@ -47,7 +47,7 @@ func (a archive) Retention(ctx context.Context, prefix string, now time.Time) (r
 		retention, err = a.service.Retention(ctx, a.store.options.Root+prefix, now)
 		return err
 	})
-	retention.Traced = a.store.bucket.Traced
+	retention.Traced = a.store.bucket.NeedsTombstones
 	return retention, err
 }
 

@@ -45,9 +45,9 @@ type Listed struct {
 
 // Driver describes one kind of store, such as S3, and opens it.
 type Driver struct {
-	// Keys are the query keys that its URL takes. Settings names the bucket settings that it checks, which are also the
+	// QueryKeys are the query keys that its URL takes. Settings names the bucket settings that it checks, which are also the
 	// names by which a user waives them.
-	Keys, Settings []string
+	QueryKeys, Settings []string
 	// Place returns those values of a URL's query that tell two buckets of the same name apart, such as the endpoint.
 	// They let two URLs be compared without opening either store. [Bucket.Location] is known only after Open.
 	Place func(query url.Values) []string
@@ -90,10 +90,10 @@ type Bucket struct {
 	// Custom is set for an endpoint that is not the cloud's own. It has to pass [Store.Prove] before anything is
 	// written.
 	Custom bool
-	// Traced is set for a service that does not record when a key was deleted. A tombstone is then written before each
+	// NeedsTombstones is set for a service that does not record when a key was deleted. A tombstone is then written before each
 	// delete of a record, to leave a version with that time. `stack export --at` needs it to tell whether the record
 	// existed at a given moment.
-	Traced bool
+	NeedsTombstones bool
 	// Respell, if set, switches the service to another way of sending versions, such as ETags without quotes.
 	// [Store.Prove] tries that if an update at the right version is turned down.
 	Respell func()

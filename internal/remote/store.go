@@ -44,7 +44,7 @@ type Store struct {
 func New(bucket *Bucket, options Options) *Store {
 	use := func(key string) Use { return options.Use(strings.TrimPrefix(key, options.Root)) }
 	return &Store{
-		bucket: bucket, options: options, service: &tombstones{Service: bucket.Service, use: use, traced: bucket.Traced},
+		bucket: bucket, options: options, service: &tombstones{Service: bucket.Service, use: use, traced: bucket.NeedsTombstones},
 		reads:  retrier{patience: options.Patience, notify: options.Notify},
 		writes: retrier{patience: options.Patience, notify: options.Notify, answered: true},
 	}

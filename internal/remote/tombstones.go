@@ -38,7 +38,7 @@ type tombstones struct {
 	use func(key string) Use
 	// needed is set once the service has been seen to lack the conditional delete.
 	needed atomic.Bool
-	// traced is [Bucket.Traced]. A tombstone is then written before a record is deleted, even if the service has a
+	// traced is [Bucket.NeedsTombstones]. A tombstone is then written before a record is deleted, even if the service has a
 	// conditional delete.
 	traced bool
 	// known holds the keys and versions that are known to be tombstones, so that a listing need not read them again.

@@ -13,7 +13,7 @@ import (
 func TestACreateMeetsATombstoneThatIsBeingRemoved(t *testing.T) {
 	for removedBefore := int64(1); removedBefore <= 4; removedBefore++ {
 		m := &memory{Store: memstore.New()}
-		store := New(&Bucket{Service: m, Traced: true}, Options{Use: func(string) Use { return Reused }})
+		store := New(&Bucket{Service: m, NeedsTombstones: true}, Options{Use: func(string) Use { return Reused }})
 		version, err := m.Create(t.Context(), "key", []byte(tombstone))
 		require.NoError(t, err)
 		m.before = func(ctx context.Context) error {

@@ -32,7 +32,7 @@ func checkHold(ctx context.Context, u *steps.Update) error {
 		return nil
 	}
 	if !u.Command.IsPreview || u.Settings.Applies {
-		refused := lease.Held(name, hold)
+		refused := lease.RefuseForHold(name, hold)
 		return refused.WithFix("%s\nIf you hold the stack and this command is part of the repair, put this before it: %s=%s",
 			refused.Fix, protocol.DuringHoldVariable, refusal.Quoted(hold.Reason))
 	}

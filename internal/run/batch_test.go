@@ -53,7 +53,7 @@ func TestABeginThatIsSentAgainAfterAFailureKeepsItsPendingOperation(t *testing.T
 		r := w.cli(unmarked).start(apitype.UpdateUpdate)
 		begin := w.begin(1, creating, queue("new", ""))
 		w.send(r, begin)
-		r.Abort(errors.New("unreadable"))
+		r.FailForLostRequest(errors.New("unreadable"))
 		require.Error(t, w.reply(r, begin))
 		require.Len(t, w.record("new").Pending, 1)
 	})
@@ -105,7 +105,7 @@ func TestAfterAFailureResultsAreStoredAndNoStepBegins(t *testing.T) {
 	first := refused("the first")
 	for name, fail := range map[string]func(*Run){
 		"a refused provider call": func(r *Run) { r.update.Refused.Store(first) },
-		"a lost request":          func(r *Run) { r.Abort(first) },
+		"a lost request":          func(r *Run) { r.FailForLostRequest(first) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(t *testing.T, w *world) {
@@ -117,7 +117,7 @@ func TestAfterAFailureResultsAreStoredAndNoStepBegins(t *testing.T) {
 				require.Nil(t, w.record("late"))
 				require.False(t, r.Receipt().Stored)
 
-				r.Abort(errors.New("a later failure"))
+				r.FailForLostRequest(errors.New("a later failure"))
 				require.ErrorIs(t, complete(r), first)
 			})
 		})
@@ -140,7 +140,7 @@ func TestAfterALostRequestADeleteDoesNotRemoveTheRecordAtItsPosition(t *testing.
 	inWorld(t, func(t *testing.T, w *world) {
 		r := w.cli(unmarked).start(apitype.UpdateUpdate)
 		w.send(r, w.begin(1, deleting, queue("a", "id-a")))
-		r.Abort(errors.New("unreadable"))
+		r.FailForLostRequest(errors.New("unreadable"))
 		// The lost request has reordered the engine's states, so that a is where b was.
 		w.send(r, w.successOver(position(r, "b"), 1, nil))
 		require.Nil(t, w.record("a"))
@@ -208,7 +208,7 @@ func TestAnInterruptedCreateStaysPendingUntilASearchWouldHaveFoundItsObject(t *t
 				process := w.cli(unmarked)
 				r := process.start(apitype.UpdateUpdate)
 				w.send(r, w.begin(1, creating, queue("new", "")))
-				require.Len(t, r.update.Table.Row(urn).Operation().InterruptedCreates, 1)
+				require.Len(t, r.update.Table.Row(urn).WhatHasBegun().InterruptedCreates, 1)
 				r.update.Table.Change(urn, func(row *steps.Row) { row.Finding.Thorough = isThorough })
 				w.send(r, w.success(1, queue("new", "id-new")))
 				require.NoError(t, complete(r))

@@ -76,7 +76,7 @@ func (r *Run) noteBeginning(operations []records.Operation) (batch beginning) {
 		var olds []*records.State
 		for _, urn := range append([]resource.URN{state.URN}, state.Aliases...) {
 			u.Table.Change(urn, func(row *steps.Row) { row.IsStepped = true })
-			olds = append(olds, slices.DeleteFunc(r.journal.States(r.journal.Current(urn)), func(old *records.State) bool { return old.Delete })...)
+			olds = append(olds, slices.DeleteFunc(r.journal.States(r.journal.CurrentURN(urn)), func(old *records.State) bool { return old.Delete })...)
 		}
 		if recorded.IsCreate(operation) || operation.Type == recorded.Importing {
 			batch.replaced = append(batch.replaced, olds...)
@@ -99,9 +99,9 @@ func (r *Run) expectedMarkers(urn resource.URN, olds []*records.State) deletevet
 	stack := r.update.Stack
 	expected := stack.Owners().Expect(records.Ownership{}, urn)
 	for _, old := range olds {
-		if record := stack.Record(r.journal.Current(old.URN)); record != nil {
+		if record := stack.Record(r.journal.CurrentURN(old.URN)); record != nil {
 			more := stack.Owners().Expect(*record.Ownership, old.URN)
-			expected.Names, expected.Stores = lists.AppendNew(expected.Names, more.Names...), lists.AppendNew(expected.Stores, more.Stores...)
+			expected.URNs, expected.Stores = lists.AppendNew(expected.URNs, more.URNs...), lists.AppendNew(expected.Stores, more.Stores...)
 			expected.ImportedAs = more.ImportedAs
 		}
 	}
@@ -117,7 +117,7 @@ func (r *Run) foresee(beginning []*records.State) deletes.Forecast {
 	}
 	u := r.update
 	progress := deletes.Progress{
-		All: r.journal.All(), Current: r.journal.Current, IsDestroy: u.Command.IsDestroy(), IsPartial: u.Command.IsPartial(),
+		All: r.journal.All(), CurrentURN: r.journal.CurrentURN, IsDestroy: u.Command.IsDestroy(), IsPartial: u.Command.IsPartial(),
 		AwaitingResult: r.awaitingResult(),
 		Stepped:        u.Table.Where(func(row *steps.Row) bool { return row.IsStepped }),
 		Failed:         u.Table.Where(func(row *steps.Row) bool { return row.HasFailed }),
@@ -162,7 +162,7 @@ func (r *Run) guardSteps(batch beginning, forecast deletes.Forecast) error {
 		next.Previewed = r.preview.removals
 	}
 	if r.removals == nil {
-		r.removals = next.Previewed.ForUpdate(r.journal.Current)
+		r.removals = next.Previewed.ForUpdate(r.journal.CurrentURN)
 	}
 	return r.removals.Admit(u.Settings.Guards, next)
 }
@@ -187,11 +187,11 @@ func (r *Run) vet(ctx context.Context, batch beginning, forecast deletes.Forecas
 func (r *Run) planClaims(batch beginning, forecast deletes.Forecast) {
 	stack := r.update.Stack
 	for _, state := range slices.Concat(batch.deletes, forecast.Going, batch.replaced) {
-		stack.Ledger.PlanRemoval(stack.ResourceKey(r.journal.Current(state.URN)))
+		stack.Ledger.PlanRemoval(stack.ResourceKey(r.journal.CurrentURN(state.URN)))
 	}
 	for _, state := range batch.writes {
 		for _, alias := range state.Aliases {
-			stack.Ledger.PlanRename(stack.ResourceKey(r.journal.Current(alias)), stack.ResourceKey(state.URN))
+			stack.Ledger.PlanRename(stack.ResourceKey(r.journal.CurrentURN(alias)), stack.ResourceKey(state.URN))
 		}
 	}
 }

@@ -37,10 +37,10 @@ func (r *Run) stage() {
 	r.deferRespelledInputs(changes.Resources)
 	u.Stack.StageResources(changes.Resources, stacks.Origin{
 		LastRecord: u.Stack.Record, Program: u.Settings.Program,
-		Decision: func(urn resource.URN) owners.Decision { return u.Table.Row(urn).Plan.Decision() },
+		Decision: func(urn resource.URN) owners.Decision { return u.Table.Row(urn).Marking.Decision() },
 	})
-	if changes.Rest != nil {
-		u.Stack.StageExtras(changes.Rest)
+	if changes.Extras != nil {
+		u.Stack.StageExtras(changes.Extras)
 	}
 }
 

@@ -113,7 +113,7 @@ func (r *Run) reportNotStored(ctx context.Context, unstored *protocol.UnstoredCh
 	if unstored == nil {
 		return
 	}
-	toSave := protocol.Unstored{Format: protocol.UnstoredFormat, Stack: stack.Name, Secrets: stack.Keys.Provider, UnstoredChanges: *unstored}
+	toSave := protocol.Unstored{Format: protocol.UnstoredFormat, Stack: stack.Name, Secrets: stack.Keys.SecretsProvider, UnstoredChanges: *unstored}
 	r.update.Report.Change(func(outcome *protocol.Outcome) { outcome.Unstored = append(outcome.Unstored, toSave) })
 	// The results of these creates are known, so the user must not be told to go and look for their objects.
 	for _, change := range unstored.Changes {

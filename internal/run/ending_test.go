@@ -85,7 +85,7 @@ func TestTheCLIIsInterruptedOnlyWhereTheEngineMayWaitForEver(t *testing.T) {
 	}
 	lostRequest := func(w *world, r *Run) {
 		w.send(r, w.begin(1, creating, queue("new", "")))
-		r.Abort(errors.New("unreadable"))
+		r.FailForLostRequest(errors.New("unreadable"))
 	}
 	continuing := request(apitype.UpdateUpdate, continueOnError)
 	for name, c := range map[string]struct {
@@ -124,7 +124,7 @@ func TestTheCLIIsInterruptedOnlyWhereTheEngineMayWaitForEver(t *testing.T) {
 		"a lost request":                  {request: continuing, play: lostRequest, want: true},
 		"a lost request without the flag": {request: request(apitype.UpdateUpdate), play: lostRequest},
 		"a lost request of a preview": {request: request(apitype.PreviewUpdate, continueOnError), play: func(_ *world, r *Run) {
-			r.Abort(errors.New("unreadable"))
+			r.FailForLostRequest(errors.New("unreadable"))
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {

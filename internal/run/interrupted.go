@@ -26,7 +26,7 @@ func (r *Run) noteInterruptedCreates(begins []*journal.Entry) {
 	for _, entry := range begins {
 		urn := entry.Operation.Resource.URN
 		if row := u.Table.Row(urn); row.Begun != nil {
-			begun := row.Operation()
+			begun := row.WhatHasBegun()
 			begun.InterruptedCreates = u.Stack.Ledger.InterruptedCreates(u.Stack.ResourceKey(urn))
 			u.Table.Change(urn, func(row *steps.Row) { row.Begun = &begun })
 		}
@@ -54,10 +54,10 @@ func (r *Run) warnOfOpenCreates() {
 			// The update will look for the object.
 		case row.CreatedID != "" && !recorded.HoldsID(u.Stack.Record(urn), row.CreatedID):
 			u.Report.Warn("%s was created with the ID %s, but its result could not be stored. The create stays pending, and the next `up` "+
-				"binds the object if it can find it. Otherwise import it: %s", urn, row.CreatedID, u.Advice().Import(urn, string(row.CreatedID)))
+				"binds the object if it can find it. Otherwise import it: %s", urn, row.CreatedID, u.Advice().ImportCommand(urn, string(row.CreatedID)))
 		default:
 			u.Report.Warn("a run ended while it was creating %s, or its provider did, so there may be an object with no record. Look for one, "+
-				"and import it if it exists. Then run: %s", urn, u.Advice().ClearCreates())
+				"and import it if it exists. Then run: %s", urn, u.Advice().ClearCreatesCommand())
 		}
 	}
 }

@@ -68,7 +68,7 @@ func (r *Run) guardPreview(doubtful map[recorded.Key]bool) (err error) {
 		}
 	}
 	var mayStop []resource.URN
-	r.removals, mayStop, err = guards.CheckPreview(u.Settings.Guards, preview, r.journal.Current)
+	r.removals, mayStop, err = guards.CheckPreview(u.Settings.Guards, preview, r.journal.CurrentURN)
 	for _, urn := range mayStop {
 		u.Note("warning: %s may need replacing, which depends on a value that is not known yet. If it does, a guard may stop the update there.", urn)
 	}

@@ -44,7 +44,7 @@ func (r *Run) checkEntry(entry *journal.Entry) error {
 		r.isFrozen = isAboutKey
 		return err
 	}
-	if stack := r.update.Stack; isAboutKey && !secrecy.SameKey(stack.Keys.Provider, entry.SecretsProvider) {
+	if stack := r.update.Stack; isAboutKey && !secrecy.SameKey(stack.Keys.SecretsProvider, entry.SecretsProvider) {
 		r.isFrozen = true
 		return stack.SecretsMismatch("this run")
 	}
@@ -110,13 +110,13 @@ func (r *Run) applyFinding(state *records.State, row steps.Row) {
 	// The inputs have the name that the provider's Check made up. If the object that was bound in place of a create has
 	// another, the next run would replace it.
 	for path, name := range row.Finding.Names {
-		if parent, key := recorded.ParentMap(state.Inputs, path); recorded.Text(state.Inputs, path) != "" {
+		if parent, key := recorded.HolderOf(state.Inputs, path); recorded.Text(state.Inputs, path) != "" {
 			parent[key] = name
 		}
 	}
 	// If an earlier, interrupted create had made an object, the search would have found it. So that create need not
 	// stay pending.
-	if row.Finding.Thorough && len(row.Operation().InterruptedCreates) > 0 {
+	if row.Finding.Thorough && len(row.WhatHasBegun().InterruptedCreates) > 0 {
 		r.journal.CloseCreates(state.URN)
 		r.update.Stack.Ledger.CloseCreates(r.update.Stack.ResourceKey(state.URN))
 	}

@@ -59,7 +59,7 @@ func (r *Run) removeRetainedNotes(ctx context.Context, entries []*journal.Entry)
 		}
 		if entry.Begins() && entry.Operation.Type == apitype.OperationTypeDeleting {
 			if state := entry.Operation.Resource; u.Table.ObjectOf(state).NotedRetained {
-				r.hooks.Released.Written(state)
+				r.hooks.Released.Remember(state)
 			} else {
 				claimed = append(claimed, state)
 			}

@@ -108,7 +108,7 @@ func (r *Run) Stack() records.Stack { return r.update.Stack.Name }
 // fail fails the run, unless err is nil or the run has failed already. No step begins after that, but results are still stored.
 func (r *Run) fail(err error) {
 	if r.failure == nil && err != nil {
-		r.failure = r.update.Report.Fail(err)
+		r.failure = r.update.Report.NoteError(err)
 		r.hasFailed.Store(true)
 	}
 }
@@ -120,9 +120,9 @@ func (r *Run) failIfCallRefused() {
 	}
 }
 
-// Abort fails the run because one of the CLI's requests could not be read. That request may have held journal entries,
+// FailForLostRequest fails the run because one of the CLI's requests could not be read. That request may have held journal entries,
 // which are now lost. The run goes on storing results until [Run.Complete].
-func (r *Run) Abort(err error) {
+func (r *Run) FailForLostRequest(err error) {
 	r.worker.do(func() {
 		r.fail(err)
 		r.journal.MissEntry()

@@ -64,7 +64,7 @@ func (rr *Runner) Begin(ctx context.Context, name records.Stack, request apitype
 	u.Start = u.Stack.Index()
 	u.Stack.Ledger.SetFromUpdate()
 	r.journal = journal.New(u.Base)
-	r.journal.IsGone = u.Table.IsRecreated
+	r.journal.IsRecreated = u.Table.IsRecreated
 	var previewsRefresh *refresh.Refresher
 	if r.preview != nil {
 		previewsRefresh = r.preview.hooks.Refresh

@@ -56,13 +56,13 @@ func Certainly(a, b *records.State) bool {
 	return deletevet.Pair{Going: x, GoingNow: x, Staying: y, StayingNow: y, UpdatesInPlace: func() bool { return false }}.IsOneObject()
 }
 
-// AcrossEdit reports whether a later state, is, stands for the same object as an earlier one, was, although the URN may
+// AfterRename reports whether a later state, is, stands for the same object as an earlier one, was, although the URN may
 // have changed in between, as it does with `pulumi state rename`, `state move`, `state edit` or an alias.
 //
 // Those keep a state's creation time, so the states must have the same one, and must pass [Possibly]. A state from an
 // old checkpoint, or one edited by hand, may have no creation time. Then Possibly decides alone, except that states with
 // an empty ID never match, since nothing would tell one component from another of its type.
-func AcrossEdit(was, is *records.State) bool {
+func AfterRename(was, is *records.State) bool {
 	if was.Created == nil || is.Created == nil {
 		return was.ID != "" && Possibly(was, is)
 	}
@@ -102,7 +102,7 @@ func NewIndex(states []*records.State) Index {
 // HoldsObjectOf reports whether the indexed snapshot has a state for the object that was, a state of another snapshot,
 // stands for. Callers use it to list the objects that would lose their record if one snapshot replaced the other.
 //
-// A state of the same resource counts if it passes [AcrossEdit]. Any other state counts only if it passes [Certainly].
+// A state of the same resource counts if it passes [AfterRename]. Any other state counts only if it passes [Certainly].
 func (index Index) HoldsObjectOf(was *records.State) bool {
 	candidates := index[was.CanonicalID()]
 	// Nearly every resource keeps its URN, so the search for the same resource comes first.
@@ -111,6 +111,6 @@ func (index Index) HoldsObjectOf(was *records.State) bool {
 		// has been renamed, only its creation time shows that it is the same one.
 		sameCreationTime := was.Created != nil && is.Created != nil && was.Created.Equal(*is.Created)
 		idIdentifiesNothing := func() bool { return !deletevet.HaveOneID(describeStored(was), describeStored(is)) }
-		return (was.URN == is.URN || sameCreationTime && idIdentifiesNothing()) && AcrossEdit(was, is)
+		return (was.URN == is.URN || sameCreationTime && idIdentifiesNothing()) && AfterRename(was, is)
 	}) || slices.ContainsFunc(candidates, func(is *records.State) bool { return Certainly(was, is) })
 }

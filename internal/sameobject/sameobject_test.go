@@ -135,8 +135,8 @@ func TestAnObjectIsFollowedAcrossAnEditByItsIDAndCreationTime(t *testing.T) {
 		"two random passwords":               {password(early), password(late, renamed), false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			require.Equal(t, c.want, AcrossEdit(c.was, c.is))
-			require.Equal(t, c.want, AcrossEdit(c.is, c.was), "with the edit undone")
+			require.Equal(t, c.want, AfterRename(c.was, c.is))
+			require.Equal(t, c.want, AfterRename(c.is, c.was), "with the edit undone")
 		})
 	}
 }

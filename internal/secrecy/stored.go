@@ -90,10 +90,10 @@ func CiphertextsIn(all []*records.Record) []string {
 	return slices.Sorted(maps.Keys(found))
 }
 
-// RefuseServiceKey returns the refusal for Pulumi's "service" secrets provider, with which the backend does the
+// RefusePulumiCloudSecrets returns the refusal for Pulumi's "service" secrets provider, with which the backend does the
 // encrypting, as Pulumi Cloud does. plunge has no key of its own to offer, and the CLI would write the address of
 // plunge's temporary backend into the state as the place to decrypt.
-func RefuseServiceKey() error {
+func RefusePulumiCloudSecrets() error {
 	return refusal.New(refusal.UnsupportedOnRecords, "plunge cannot keep secrets for a stack, as Pulumi Cloud does").
 		WithFix("Use a passphrase or a cloud key. For a stack in Pulumi Cloud, run `pulumi stack change-secrets-provider passphrase` there\n" +
 			"and export it again; or export it with --show-secrets, and give that to `plunge stack adopt --file`.")

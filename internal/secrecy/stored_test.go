@@ -98,7 +98,7 @@ func TestCiphertextsInListsThoseOfStatesPendingOperationsAndOutputsOnce(t *testi
 
 func TestRefuseServiceKeySaysHowToLeavePulumiCloudsKey(t *testing.T) {
 	var refused *refusal.Error
-	require.ErrorAs(t, RefuseServiceKey(), &refused)
+	require.ErrorAs(t, RefusePulumiCloudSecrets(), &refused)
 	require.Equal(t, refusal.UnsupportedOnRecords, refused.Name)
 	require.Contains(t, refused.Fix, "pulumi stack change-secrets-provider")
 }

@@ -200,12 +200,12 @@ func TestPublicStatesComeBackEqual(t *testing.T) {
 			}
 			same := func(snapshot *records.Snapshot) {
 				got := convert[map[string]any](snapshot)
-				if plan.Encrypted > 0 {
+				if plan.PlaintextSecrets > 0 {
 					// Secrets that came in the clear are under the stack's key now.
 					require.NotContains(t, string(convert[json.RawMessage](got)), `"plaintext"`)
 					got = decrypted(got).(map[string]any)
 				}
-				if plan.Encrypted > 0 || snapshot.Secrets != nil && snapshot.Secrets.Type == "passphrase" && source.Secrets == nil ||
+				if plan.PlaintextSecrets > 0 || snapshot.Secrets != nil && snapshot.Secrets.Type == "passphrase" && source.Secrets == nil ||
 					source.Secrets != nil && source.Secrets.Type == "b64" {
 					got["secrets_providers"] = want["secrets_providers"]
 					maps.DeleteFunc(got, func(_ string, value any) bool { return value == nil })

@@ -92,7 +92,7 @@ func TestADamagedCheckpointThatStockPulumiMayHaveWrittenIsLeftAlone(t *testing.T
 	t.Parallel()
 	store, objects := twoQueues(t)
 	want := exported(t, store, stack)
-	require.NoError(t, diy.New(store).LetStockOn(t.Context(), stack))
+	require.NoError(t, diy.New(store).UnlockForStock(t.Context(), stack))
 	overwrite(t, store, diy.CheckpointKey(stack), `{"version": 3, "checkp`)
 	writes := store.Writes()
 	require.Equal(t, want, exported(t, store, stack))

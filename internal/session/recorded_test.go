@@ -195,7 +195,7 @@ func TestRecordedTrafficPassesThroughTheProxy(t *testing.T) {
 			}
 			if got != nil && markers.InFamily(urn.Type()) {
 				if placement, tags := markers.FamilyOf(urn.Type()).Find(got); len(tags) > 0 {
-					require.True(t, tags.Name(urn))
+					require.True(t, tags.NamesResource(urn))
 					marked[pkg]++
 					withoutMarkers(got, recorded, placement.Property)
 				}

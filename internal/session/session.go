@@ -51,7 +51,7 @@ type Options struct {
 	// Serves reports whether the session may read or change a stack. Other stacks are refused, and left out of listings.
 	// If it is nil, every stack is allowed.
 	Serves func(records.Stack) bool
-	// OnFailure gets each error that is passed to [outcome.Reporter.Fail], with its secrets masked, so that a host that runs
+	// OnFailure gets each error that is passed to [outcome.Reporter.NoteError], with its secrets masked, so that a host that runs
 	// as a server can log and count them. It may get the same error more than once, and from several goroutines at a time.
 	OnFailure func(error)
 	// Log gets the debug log.

@@ -28,7 +28,7 @@ var Flags = []Flag{
 		Usage: "refuse a run that would replace an object"},
 	{Name: "max-deletes", Variable: MaxDeletesVariable,
 		Usage: "refuse a run that would delete more than `N` objects, replaced ones included"},
-	{Name: "no-overwrite-drift", Variable: NoDriftVariable, IsSwitch: true,
+	{Name: "no-overwrite-drift", Variable: NoOverwriteDriftVariable, IsSwitch: true,
 		Usage: "refuse a run that would undo a change made from outside the program"},
 	{Name: "allow-older-program", Variable: allowOlderVariable, IsSwitch: true,
 		Usage: "let an older commit delete what a newer one created"},

@@ -125,7 +125,7 @@ func (v variables) guards() (guards protocol.Guards, err error) {
 	if guards.NoReplace, err = v.isOn(NoReplaceVariable, false); err != nil {
 		return guards, err
 	}
-	if guards.NoOverwriteDrift, err = v.isOn(NoDriftVariable, false); err != nil {
+	if guards.NoOverwriteDrift, err = v.isOn(NoOverwriteDriftVariable, false); err != nil {
 		return guards, err
 	}
 	if text := v.text(MaxDeletesVariable); text != "" {

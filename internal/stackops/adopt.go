@@ -85,7 +85,7 @@ func (c *Commands) prepareAdoption(ctx context.Context, request protocol.Handove
 	} else if err != nil {
 		return nil, err
 	}
-	if a.stack, err = c.store.OpenAs(ctx, header); err != nil {
+	if a.stack, err = c.store.OpenWithHeader(ctx, header); err != nil {
 		return nil, err
 	}
 	a.move = stacks.Adoption(name)
@@ -99,7 +99,7 @@ func (c *Commands) prepareAdoption(ctx context.Context, request protocol.Handove
 		return a, err
 	}
 	a.plan.Resources = len(a.source.Resources)
-	a.plan.Secrets, a.plan.Encrypted = secrecy.Count(a.source.Resources)
+	a.plan.EncryptedSecrets, a.plan.PlaintextSecrets = secrecy.Count(a.source.Resources)
 	_, err = a.stack.CheckStockLocks(ctx)
 	return a, cmp.Or(err, a.checkSource())
 }
@@ -156,7 +156,7 @@ func (a *adoption) holdsSource() bool {
 // checkSource refuses a state that cannot be turned into records as it is. The plan must have its counts of secrets
 // already.
 func (a *adoption) checkSource() error {
-	if i := slices.IndexFunc(a.source.Resources, diy.IsStop); i >= 0 {
+	if i := slices.IndexFunc(a.source.Resources, diy.IsStopProvider); i >= 0 {
 		return a.refuse("this state is what stock Pulumi sees of stack %s, whose resources plunge keeps in records", a.source.Resources[i].ID).
 			WithFix("Get its whole state with: plunge stack export --backend <the URL of its store> --file state.json --stack %s", refusal.Command(string(a.source.Resources[i].ID)))
 	}
@@ -167,7 +167,7 @@ func (a *adoption) checkSource() error {
 		}
 		refresh := "pulumi refresh"
 		if a.fromCheckpoint {
-			refresh = a.stack.Advice().Stock("refresh")
+			refresh = a.stack.Advice().StockCommand("refresh")
 		}
 		return refused.WithFix("Settle them with stock Pulumi first: %s", refresh)
 	}
@@ -183,7 +183,7 @@ func (a *adoption) checkSource() error {
 		}
 		live[state.URN] = live[state.URN] || !state.Delete
 	}
-	if a.plan.Secrets > 0 && !secrecy.HasKey(a.source.Secrets) {
+	if a.plan.EncryptedSecrets > 0 && !secrecy.HasKey(a.source.Secrets) {
 		return a.refuse("only Pulumi Cloud can open its secrets").
 			WithFix("Run `pulumi stack change-secrets-provider passphrase` there, and export it again; or export it with --show-secrets.")
 	}
@@ -198,7 +198,7 @@ func (a *adoption) checkSource() error {
 // source has secrets and all are in plaintext, as after `stack export --show-secrets`. The plan's Secrets counts those
 // that came as ciphertext, and its Encrypted those that came in plaintext and are yet to be encrypted.
 func (a *adoption) keepsKey() bool {
-	return secrecy.HasKey(a.source.Secrets) && (a.plan.Secrets > 0 || a.plan.Encrypted == 0)
+	return secrecy.HasKey(a.source.Secrets) && (a.plan.EncryptedSecrets > 0 || a.plan.PlaintextSecrets == 0)
 }
 
 func (a *adoption) changedMeanwhile() error {
@@ -222,7 +222,7 @@ func (a *adoption) carryOut(ctx context.Context) error {
 		// An earlier try has replaced the checkpoint, and was interrupted before it removed the handover record.
 		return a.stack.RemoveRecords(ctx, records.KindHandover)
 	}
-	if err := a.stack.KeepStockOff(ctx); err != nil {
+	if err := a.stack.LockOutStock(ctx); err != nil {
 		return err
 	}
 	// Stock Pulumi could still write until the lock was in place, so check that the checkpoint is the one that was read.
@@ -247,18 +247,18 @@ func (a *adoption) carryOut(ctx context.Context) error {
 // none and needs one.
 func (a *adoption) settleSecrets(ctx context.Context) error {
 	if a.keepsKey() {
-		a.stack.Keys.Provider = a.source.Secrets
-	} else if a.plan.Encrypted > 0 && a.stack.Keys.Provider == nil {
+		a.stack.Keys.SecretsProvider = a.source.Secrets
+	} else if a.plan.PlaintextSecrets > 0 && a.stack.Keys.SecretsProvider == nil {
 		made, err := a.stack.Store.Job.NewSecrets(ctx, a.stack.Name)
 		if err != nil {
 			return err
 		}
-		a.stack.Keys.Provider = &made
+		a.stack.Keys.SecretsProvider = &made
 	}
 	// The source's provider goes into the new checkpoint. "service" is Pulumi Cloud's, which cannot be used here, so it
 	// is dropped even if nothing takes its place.
-	if a.stack.Keys.Provider != nil || a.source.Secrets != nil && a.source.Secrets.Type == "service" {
-		a.source.Secrets = a.stack.Keys.Provider
+	if a.stack.Keys.SecretsProvider != nil || a.source.Secrets != nil && a.source.Secrets.Type == "service" {
+		a.source.Secrets = a.stack.Keys.SecretsProvider
 	}
 	return a.stack.Keys.EncryptAll(ctx, a.source.Resources)
 }

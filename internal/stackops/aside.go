@@ -60,7 +60,7 @@ func (c *Commands) replacementsFor(ctx context.Context, name records.Stack, foun
 		checkpoint, err := c.store.Backend.Checkpoint(ctx, name)
 		if damage.Key == secretsKey {
 			// err is ignored here: without the checkpoint, the secrets provider can still be taken from Pulumi.<stack>.yaml.
-			secrets, source, err := c.replacementSecrets(ctx, name, checkpoint, found.Whole)
+			secrets, source, err := c.replacementSecrets(ctx, name, checkpoint, found.Readable)
 			if err != nil {
 				return nil, err
 			}
@@ -71,7 +71,7 @@ func (c *Commands) replacementsFor(ctx context.Context, name records.Stack, foun
 		if err != nil {
 			return nil, fmt.Errorf("%w; only that file tells how far the move of stack %s had got, so restore it first", err, name)
 		}
-		move, err := c.inferUnfinishedMove(ctx, name, checkpoint, found.Whole)
+		move, err := c.inferUnfinishedMove(ctx, name, checkpoint, found.Readable)
 		if err != nil {
 			return nil, err
 		}

@@ -27,9 +27,9 @@ const (
 	stepsBack = 20
 )
 
-// LooksBack reports whether the command is a `stack export` of an earlier time, which [Commands.ExportEarlier] has to
+// ExportsEarlierState reports whether the command is a `stack export` of an earlier time, which [Commands.ExportEarlier] has to
 // serve.
-func (c *Commands) LooksBack() bool { return !c.store.Settings.At.IsZero() }
+func (c *Commands) ExportsEarlierState() bool { return !c.store.Settings.At.IsZero() }
 
 // ExportEarlier returns a stack's state as it was at the time in [protocol.Settings.At]. The stack need not exist any
 // more. It warns if it had to take a slightly earlier state, or if a run seems to have been under way then.
@@ -37,8 +37,8 @@ func (c *Commands) ExportEarlier(ctx context.Context, name records.Stack) (*reco
 	if err := c.store.CheckServed(name); err != nil {
 		return nil, err
 	}
-	timeline, err := past.Read(ctx, c.store.Backend.Archive(), past.Scope{
-		Stack: name.String(), Witness: diy.CheckpointKeys(name),
+	timeline, err := past.ReadTimeline(ctx, c.store.Backend.Archive(), past.Scope{
+		Stack: name.String(), CheckpointKeys: diy.CheckpointKeys(name),
 		Prefix: diy.RecordsPrefix + name.Prefix(), Anchor: diy.RecordsPrefix + name.Key(records.KindSecrets, ""),
 	}, time.Now())
 	if err != nil {

@@ -40,7 +40,7 @@ func (c *Commands) Eject(ctx context.Context, request protocol.HandoverRequest) 
 		return plan, err
 	}
 	plan.Resources = len(snapshot.Resources)
-	plan.Secrets, _ = secrecy.Count(snapshot.Resources)
+	plan.EncryptedSecrets, _ = secrecy.Count(snapshot.Resources)
 	_, standing, err := c.store.Backend.Locks(ctx, name)
 	// Nothing is left to do if the checkpoint is stock Pulumi's, and both plunge's standing lock and the records are
 	// gone.
@@ -82,7 +82,7 @@ func (c *Commands) Eject(ctx context.Context, request protocol.HandoverRequest) 
 			return plan, err
 		}
 	}
-	return plan, c.store.Backend.LetStockOn(ctx, name)
+	return plan, c.store.Backend.UnlockForStock(ctx, name)
 }
 
 // stateToEject returns the state that stock Pulumi is to have. That is the checkpoint's if an earlier try has written

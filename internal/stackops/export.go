@@ -10,7 +10,7 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Export returns a stack's state, and remembers the stack for a [Commands.Import] that may follow. It refuses a state
+// Export returns a stack's state, and remembers the stack for a [Commands.ImportCommand] that may follow. It refuses a state
 // that is not whole, except to `stack export` and the `state` commands, which get a warning since they are the way to
 // repair it.
 func (c *Commands) Export(ctx context.Context, name records.Stack) (*records.Snapshot, error) {
@@ -20,7 +20,7 @@ func (c *Commands) Export(ctx context.Context, name records.Stack) (*records.Sna
 	}
 	exported := exportedStack{stack: stack}
 	snapshot, err := stack.Snapshot()
-	if c.store.Settings.Repairing && refusal.Is(err, refusal.MissingReference) {
+	if c.store.Settings.AllowsMissingReferences && refusal.Is(err, refusal.MissingReference) {
 		c.store.Report.Warn("%v", err)
 		if c.store.Settings.HidesLostParents {
 			exported.lostParents = hideLostParents(snapshot)
@@ -30,15 +30,15 @@ func (c *Commands) Export(ctx context.Context, name records.Stack) (*records.Sna
 	}
 	c.exported.Set(name, exported)
 	switch {
-	case stack.Keys.Provider != nil:
-		return snapshot, c.store.Job.StackOpened(ctx, name, *stack.Keys.Provider)
+	case stack.Keys.SecretsProvider != nil:
+		return snapshot, c.store.Job.StackOpened(ctx, name, *stack.Keys.SecretsProvider)
 	case stack.KeptByStock():
 		return snapshot, nil
 	}
 	// The CLI talks to plunge as it does to Pulumi Cloud. Given a state with no secrets provider, it would ask plunge to
 	// encrypt secrets as Pulumi Cloud does. So the state gets the provider in the configuration file, or a new one.
 	secrets, err := c.store.Job.NewSecrets(ctx, name)
-	stack.Keys.Provider, snapshot.Secrets = &secrets, &secrets
+	stack.Keys.SecretsProvider, snapshot.Secrets = &secrets, &secrets
 	return snapshot, err
 }
 

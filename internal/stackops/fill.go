@@ -26,8 +26,8 @@ func writeMovedStack(
 	if err := stack.BeginMove(ctx, move); err != nil {
 		return err
 	}
-	if key := stack.Name.Key(records.KindSecrets, ""); stack.Keys.Provider != nil && stack.Ledger.Stored(key) == nil {
-		stack.Ledger.Stage(key, &records.Record{Kind: records.KindSecrets, Secrets: stack.Keys.Provider})
+	if key := stack.Name.Key(records.KindSecrets, ""); stack.Keys.SecretsProvider != nil && stack.Ledger.Stored(key) == nil {
+		stack.Ledger.Stage(key, &records.Record{Kind: records.KindSecrets, Secrets: stack.Keys.SecretsProvider})
 		if err := stack.Ledger.Commit(ctx); err != nil {
 			return err
 		}

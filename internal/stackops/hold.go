@@ -34,7 +34,7 @@ func (c *Commands) Hold(ctx context.Context, request protocol.HoldRequest) (resu
 	// A stack has only one hold, and another reason means that someone else has placed it. If the two shared it, the
 	// first to run `plunge unhold` would end it for both.
 	if standing.Reason != wanted.Reason {
-		return result, lease.Held(name, standing).WithFix("That hold stands as it was. To give another reason, first run: %s", name.UnholdCommand())
+		return result, lease.RefuseForHold(name, standing).WithFix("That hold stands as it was. To give another reason, first run: %s", name.UnholdCommand())
 	}
 	result = protocol.HoldResult{Hold: *standing, Already: !placed}
 	if result.Runs, err = lease.Leaseholders(ctx, store, name); err != nil {

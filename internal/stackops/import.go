@@ -27,7 +27,7 @@ import (
 // `refresh` clears pending creates. It writes only the records that differ from those that this command exported, or
 // from the stored ones if it exported none. Only `stack import` takes the stack for itself.
 func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *records.Snapshot) error {
-	if i := slices.IndexFunc(snapshot.Resources, diy.IsStop); i >= 0 {
+	if i := slices.IndexFunc(snapshot.Resources, diy.IsStopProvider); i >= 0 {
 		return refusal.New(refusal.HandoverRefused, "this state is what stock Pulumi sees of a stack that plunge keeps, and has none of its resources").
 			WithFix("Nothing was changed. Export the whole state with plunge, in that stack's store, and import that:\n  %s\n  %s",
 				refusal.Command("plunge", "stack", "export", "--file", "state.json", "--stack", string(snapshot.Resources[i].ID)),
@@ -47,8 +47,8 @@ func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *rec
 		}
 		sources = append(sources, stack)
 	}
-	if stack.Keys.Provider == nil && secrecy.HasKey(snapshot.Secrets) {
-		stack.Keys.Provider = snapshot.Secrets
+	if stack.Keys.SecretsProvider == nil && secrecy.HasKey(snapshot.Secrets) {
+		stack.Keys.SecretsProvider = snapshot.Secrets
 	}
 	for _, state := range snapshot.Resources {
 		state.Parent = cmp.Or(state.Parent, all[name].lostParents[state.URN])
@@ -71,7 +71,7 @@ func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *rec
 	}
 	// `stack import` and the `state` commands must not lose an interrupted create. The only other command that imports a
 	// state is `refresh`, which is how the user clears one on purpose.
-	if c.store.Settings.ReplacesState || c.store.Settings.Repairing {
+	if c.store.Settings.ReplacesState || c.store.Settings.AllowsMissingReferences {
 		addOpenCreatesTo(stack, snapshot)
 	}
 	before := stack.Index()
@@ -100,7 +100,7 @@ func warnOfDroppedRecords(stack *stacks.Stack, before recorded.Index, snapshot *
 	for _, urn := range slices.Sorted(maps.Keys(before.Records)) {
 		for _, state := range before.Records[urn].States {
 			if hasObject := state.Manages() && !state.PendingReplacement; hasObject && !kept.HoldsObjectOf(state) {
-				fmt.Fprintf(&list, "\n  %s\n    id:        %s\n    to import: %s", urn, state.ID, stack.Advice().Import(urn, string(state.ID)))
+				fmt.Fprintf(&list, "\n  %s\n    id:        %s\n    to import: %s", urn, state.ID, stack.Advice().ImportCommand(urn, string(state.ID)))
 			} else if !hasObject && len(imported[urn].States) == 0 {
 				fmt.Fprintf(&list, "\n  %s", urn)
 			}
@@ -152,11 +152,11 @@ func checkWhole(name records.Stack, snapshot *records.Snapshot) error {
 // checkImportedSecrets refuses a snapshot that has a secret in plaintext, or secrets that are encrypted with another
 // key than the stack's.
 func checkImportedSecrets(stack *stacks.Stack, snapshot *records.Snapshot) error {
-	if encrypted, _ := secrecy.Count(snapshot.Resources); encrypted == 0 || secrecy.SameKey(stack.Keys.Provider, snapshot.Secrets) {
+	if encrypted, _ := secrecy.Count(snapshot.Resources); encrypted == 0 || secrecy.SameKey(stack.Keys.SecretsProvider, snapshot.Secrets) {
 		return secrecy.CheckEncrypted(snapshot.Resources)
 	}
 	if !secrecy.HasKey(snapshot.Secrets) {
-		return secrecy.RefuseServiceKey()
+		return secrecy.RefusePulumiCloudSecrets()
 	}
 	return refusal.New(refusal.SecretsMismatch, "the imported state's secrets are under another key than those of stack %s", stack.Name).
 		About(stack.Name.Key(records.KindSecrets, "")).
@@ -187,7 +187,7 @@ func matchFormerRecords(stack *stacks.Stack, changed map[resource.URN]journal.Re
 			continue
 		}
 		candidates := slices.DeleteFunc(slices.Clone(formerly[now.States[0].CanonicalID()]), func(record *records.Record) bool {
-			return !sameobject.AcrossEdit(record.States[0], now.States[0])
+			return !sameobject.AfterRename(record.States[0], now.States[0])
 		})
 		if len(candidates) == 1 {
 			now.MovedFrom = []resource.URN{candidates[0].URN}

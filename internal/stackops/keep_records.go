@@ -35,7 +35,7 @@ func (c *Commands) keepRecords(ctx context.Context, request protocol.HandoverReq
 	// The error says only that a reference is missing, which does not keep the state from being counted and compared.
 	kept, _ := stack.Ledger.Snapshot()
 	plan.Backup, plan.Digest, plan.Resources = stack.Checkpoint.BackupKey(stack.Name), stack.Checkpoint.Digest(), len(kept.Resources)
-	plan.Secrets, _ = secrecy.Count(kept.Resources)
+	plan.EncryptedSecrets, _ = secrecy.Count(kept.Resources)
 	plan.Unrecorded = objectsOnlyIn(stack.Checkpoint.Snapshot, kept)
 	if _, err := stack.CheckStockLocks(ctx); err != nil || request.DryRun {
 		return plan, err
@@ -49,7 +49,7 @@ func (c *Commands) keepRecords(ctx context.Context, request protocol.HandoverReq
 	if err := checkHasRecordsToKeep(stack); err != nil {
 		return plan, err
 	}
-	if err := stack.KeepStockOff(ctx); err != nil {
+	if err := stack.LockOutStock(ctx); err != nil {
 		return plan, err
 	}
 	if request.Confirmed != "" && request.Confirmed != plan.Digest {

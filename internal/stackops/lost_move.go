@@ -100,7 +100,7 @@ func (c *Commands) holdsCopyOf(ctx context.Context, other records.Stack, readabl
 		return false, err
 	}
 	ours, ourSecrets := statesAndSecretsIn(readable)
-	theirs, theirSecrets := statesAndSecretsIn(found.Whole)
+	theirs, theirSecrets := statesAndSecretsIn(found.Readable)
 	if len(ours) == 0 || ourSecrets != nil && theirSecrets != nil && !secrecy.SameKey(ourSecrets, theirSecrets) {
 		return false, nil
 	}

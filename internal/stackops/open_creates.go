@@ -28,7 +28,7 @@ func checkNoOpenCreates(stack *stacks.Stack, command string, lost func(records.O
 		return nil
 	}
 	return refused.WithFix("Nothing was changed. To have plunge look for the object and record it, with the resource in the program, run: %s\n"+
-		"If there is no such object, or you have imported or deleted it, run: %s", stack.Advice().Command("up"), stack.Advice().ClearCreates())
+		"If there is no such object, or you have imported or deleted it, run: %s", stack.Advice().Command("up"), stack.Advice().ClearCreatesCommand())
 }
 
 // isFoundByMarkers reports whether a later run would look for a create's object by markers that name the stack.
@@ -47,6 +47,6 @@ func addOpenCreatesTo(stack *stacks.Stack, snapshot *records.Snapshot) {
 		}
 		snapshot.Pending = append(snapshot.Pending, operation)
 		stack.Store.Report.Warn("the interrupted create of %s stays pending, since it may have made an object. The next `up` looks for that. "+
-			"If there is none, run: %s", urn, stack.Advice().ClearCreates())
+			"If there is none, run: %s", urn, stack.Advice().ClearCreatesCommand())
 	}
 }

@@ -59,8 +59,8 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) error {
 	if exists && !resumes(old) {
 		return fmt.Errorf("stack %s %w", to, stacks.ErrExists)
 	}
-	header.Secrets = old.Keys.Provider
-	renamed, err := c.store.OpenAs(ctx, header)
+	header.Secrets = old.Keys.SecretsProvider
+	renamed, err := c.store.OpenWithHeader(ctx, header)
 	if err != nil {
 		return err
 	}
@@ -108,7 +108,7 @@ func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, mov
 		func() error { return renamed.Ledger.Exclusive(ctx) },
 		func() error { return stack.BeginMove(ctx, move) },
 		func() error { return renamed.BeginMove(ctx, move) },
-		func() error { return renamed.KeepStockOff(ctx) },
+		func() error { return renamed.LockOutStock(ctx) },
 		func() error { return backend.SetTags(ctx, renamed.Name, tags) },
 	} {
 		if err == nil {

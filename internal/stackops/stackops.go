@@ -81,7 +81,7 @@ func (c *Commands) CreateStack(ctx context.Context, name records.Stack, secrets 
 		secrets = &made
 	}
 	if !secrecy.HasKey(secrets) {
-		return secrecy.RefuseServiceKey()
+		return secrecy.RefusePulumiCloudSecrets()
 	}
 	// The checkpoint is written first, and only if there is none. If two commands create the stack at once, only one gets
 	// past this write, so the checkpoint and the secrets record get the same key.

@@ -53,7 +53,7 @@ func (c *Commands) Status(ctx context.Context, name records.Stack) (report.Statu
 		}
 		return report.NewStatus(summary, resources), nil
 	}
-	for _, record := range recorded.WithoutRenamed(stack.Ledger.Claimed()) {
+	for _, record := range recorded.WithoutRenamed(stack.Ledger.ResourcesWithClaims()) {
 		if r := describeRecord(record, summary.Runs); len(record.States)+len(r.PendingOperations) > 0 || r.HeldBy != "" {
 			r.Owner, r.Why = ownerOf(stack, record)
 			r.NoStoreMarker = r.Owner == report.OwnedByMarker && lacksStoreMarker(record.States[0])
@@ -88,7 +88,7 @@ func (c *Commands) Overview(ctx context.Context) (report.Overview, error) {
 // runsOf returns the runs that have a lease on a stack. It may take a few seconds, since it watches whether each lease
 // is renewed, to tell a live run from a dead one.
 func (c *Commands) runsOf(ctx context.Context, name records.Stack) ([]report.Run, error) {
-	ids, err := lease.Leased(ctx, c.store.Backend.Records(), name)
+	ids, err := lease.RunIDs(ctx, c.store.Backend.Records(), name)
 	if err != nil {
 		return nil, err
 	}

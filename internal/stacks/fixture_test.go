@@ -109,7 +109,7 @@ func inWorld(t *testing.T, test func(*testing.T, *world)) {
 	synctest.Test(t, func(t *testing.T) {
 		files := memstore.New()
 		test(t, &world{
-			t: t, ctx: t.Context(), files: files, backend: diy.New(files).At("here"), job: &job{saltInFile: "own"},
+			t: t, ctx: t.Context(), files: files, backend: diy.New(files).WithLocation("here"), job: &job{saltInFile: "own"},
 			serves: func(records.Stack) bool { return true },
 		})
 	})

@@ -149,7 +149,7 @@ func (s *Store) OpenForUpdate(ctx context.Context, name records.Stack) (*Stack, 
 		return s.Open(ctx, name)
 	}
 	s.cachedHeaders.Set(name, cachedHeader{tags: cached.tags})
-	stack, err := s.OpenAs(ctx, &Header{Name: name, Checkpoint: cached.checkpoint})
+	stack, err := s.OpenWithHeader(ctx, &Header{Name: name, Checkpoint: cached.checkpoint})
 	if err != nil {
 		return nil, err
 	}
@@ -158,6 +158,6 @@ func (s *Store) OpenForUpdate(ctx context.Context, name records.Stack) (*Stack, 
 	if record == nil || stack.UnfinishedMove() != nil {
 		return s.Open(ctx, name)
 	}
-	stack.Keys.Provider = record.Secrets
+	stack.Keys.SecretsProvider = record.Secrets
 	return stack, nil
 }

@@ -51,9 +51,9 @@ func (s *Store) LoadID(ctx context.Context) error {
 		func() (diy.Identity, error) { return s.Backend.Identity(ctx) })
 }
 
-// KeepID writes the ID to the store, unless one is stored already. Call it before the ID is put on an object. If
+// SaveID writes the ID to the store, unless one is stored already. Call it before the ID is put on an object. If
 // another run has stored a different ID first, [Store.ID] returns that one from then on.
-func (s *Store) KeepID(ctx context.Context) error {
+func (s *Store) SaveID(ctx context.Context) error {
 	if err := s.LoadID(ctx); err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ import (
 // neither the secrets record nor the checkpoint says how they are encrypted. It writes nothing: the next
 // [Stack.PrepareToChange] writes the record again.
 func (s *Stack) recoverSecrets(ctx context.Context) error {
-	if s.Keys.Provider != nil || s.KeptByStock() {
+	if s.Keys.SecretsProvider != nil || s.KeptByStock() {
 		return nil
 	}
 	var stored []*records.Record
@@ -32,7 +32,7 @@ func (s *Stack) recoverSecrets(ctx context.Context) error {
 	}
 	secrets, err := s.Store.SecretsFromStackFile(ctx, s.Name, ciphertexts)
 	if err == nil {
-		s.Keys.Provider = secrets
+		s.Keys.SecretsProvider = secrets
 	}
 	return err
 }
@@ -59,8 +59,8 @@ func (s *Store) SecretsFromStackFile(ctx context.Context, name records.Stack, ci
 // SecretsMismatch returns the refusal for something that encrypts with another key than the stack's. what names it in
 // the message, as in "this run". The refusal gives the lines that put the right key in the stack's configuration file.
 func (s *Stack) SecretsMismatch(what string) *refusal.Error {
-	settings := "encryptionsalt: " + secrecy.KeySettingsOf(s.Keys.Provider).Salt
-	if state := secrecy.KeySettingsOf(s.Keys.Provider); state.Salt == "" {
+	settings := "encryptionsalt: " + secrecy.KeySettingsOf(s.Keys.SecretsProvider).Salt
+	if state := secrecy.KeySettingsOf(s.Keys.SecretsProvider); state.Salt == "" {
 		settings = fmt.Sprintf("secretsprovider: %s\n  encryptedkey: %s", state.URL, base64.StdEncoding.EncodeToString(state.EncryptedKey))
 	}
 	return refusal.New(refusal.SecretsMismatch, "%s does not use the key that the secrets of stack %s are stored under", what, s.Name).

@@ -35,7 +35,7 @@ func (s *Stack) CheckRecordsAreHere(ctx context.Context) error {
 // CheckFits refuses a snapshot if any of its records would be too large for the store, and lists those. Call it before
 // writing any of them, so that an import or an adoption does not stop half way.
 func (s *Stack) CheckFits(snapshot *records.Snapshot) error {
-	fits := s.Store.Backend.Limit()
+	fits := s.Store.Backend.SizeCheck()
 	if fits == nil {
 		return nil
 	}

@@ -53,12 +53,12 @@ func (s *Store) OpenWithoutKey(ctx context.Context, name records.Stack) (*Stack,
 	if err != nil {
 		return nil, err
 	}
-	stack, err := s.OpenAs(ctx, header)
+	stack, err := s.OpenWithHeader(ctx, header)
 	if err != nil {
 		return nil, err
 	}
 	// Commands such as `stack import` and `stack rm` are the way out of this refusal, so they get only a warning.
-	if err = stack.CheckRecordsAreHere(ctx); s.Settings.Repairing && refusal.Is(err, refusal.MissingRecords) {
+	if err = stack.CheckRecordsAreHere(ctx); s.Settings.AllowsMissingReferences && refusal.Is(err, refusal.MissingRecords) {
 		s.Report.Warn("%v", err)
 		return stack, nil
 	}
@@ -79,13 +79,13 @@ func (s *Store) OpenToInspect(ctx context.Context, name records.Stack) (*Stack, 
 	if err != nil {
 		return nil, err
 	}
-	return s.OpenAs(ctx, h)
+	return s.OpenWithHeader(ctx, h)
 }
 
-// OpenAs reads a stack's records, and takes its checkpoint and secrets provider from header without checking them. The
+// OpenWithHeader reads a stack's records, and takes its checkpoint and secrets provider from header without checking them. The
 // stack need not exist, so a header with only a name will do for one that is about to be made, or to read just the
 // records.
-func (s *Store) OpenAs(ctx context.Context, header *Header) (_ *Stack, err error) {
+func (s *Store) OpenWithHeader(ctx context.Context, header *Header) (_ *Stack, err error) {
 	stack := &Stack{
 		Name: header.Name, Store: s, Keys: keyring.New(s.Job, header.Secrets),
 		Checkpoint: header.Checkpoint, damagedCheckpoints: header.damagedCheckpoints,
@@ -93,7 +93,7 @@ func (s *Store) OpenAs(ctx context.Context, header *Header) (_ *Stack, err error
 	// The ledger calls these functions long after the request that opened the stack has ended.
 	detached := context.WithoutCancel(ctx)
 	stack.Ledger, err = claims.Read(ctx, s.Backend.Records(), stack.Name, claims.Options{
-		Decrypt: stack.Keys.Decrypter(detached), Runner: s.Settings.Runner, Fits: s.Backend.Limit(), Log: s.Log,
+		Decrypt: stack.Keys.Decrypter(detached), Runner: s.Settings.Runner, Fits: s.Backend.SizeCheck(), Log: s.Log,
 		Notify:   func(text string) { s.Report.Notify(detached, text) },
 		Progress: func(text string) { s.Report.Progress(detached, text) },
 		Cache:    s.Backend.Cache().Stack(stack.Name.String()),
@@ -152,7 +152,7 @@ func (s *Stack) Snapshot() (*records.Snapshot, error) {
 		return s.Checkpoint.Snapshot, nil
 	}
 	snapshot, err := s.Ledger.Snapshot()
-	snapshot.Secrets = s.Keys.Provider
+	snapshot.Secrets = s.Keys.SecretsProvider
 	if s.Checkpoint != nil {
 		snapshot.Manifest = s.Checkpoint.Snapshot.Manifest
 	}

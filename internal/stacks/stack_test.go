@@ -109,11 +109,11 @@ func TestLostSecretsSettingsAreTakenOnlyFromAFileThatDecryptsEverySecret(t *test
 			stack, err := w.command().Open(w.ctx, dev)
 			requireRefusal(t, c.refused, err)
 			if err == nil {
-				require.Equal(t, "own", saltOf(stack.Keys.Provider))
+				require.Equal(t, "own", saltOf(stack.Keys.SecretsProvider))
 			}
 			stack, err = w.command().OpenWithoutKey(w.ctx, dev)
 			require.NoError(t, err)
-			require.Nil(t, stack.Keys.Provider)
+			require.Nil(t, stack.Keys.SecretsProvider)
 			require.Equal(t, writes, w.files.Writes())
 		})
 	}
@@ -188,7 +188,7 @@ func TestAnUpdateReusesTheDescribedCheckpointOnlyWhileTheRecordsAgree(t *testing
 		for want := range int32(2) {
 			stack, err := store.OpenForUpdate(w.ctx, dev)
 			require.NoError(t, err)
-			require.Equal(t, "newer", saltOf(stack.Keys.Provider))
+			require.Equal(t, "newer", saltOf(stack.Keys.SecretsProvider))
 			require.Equal(t, want, reads.Load())
 		}
 	})
@@ -305,7 +305,7 @@ func TestADeployedStackWithNoRecordsInTheClusterIsRefused(t *testing.T) {
 	})
 	runInWorld(t, "but not by one that repairs it", func(t *testing.T, w *world) {
 		inWrongCluster(w, root(nil))
-		w.settings.Repairing = true
+		w.settings.AllowsMissingReferences = true
 		require.Len(t, w.open().Store.Report.Outcome().Warnings, 1)
 	})
 	runInWorld(t, "nor if it was never deployed", func(t *testing.T, w *world) {

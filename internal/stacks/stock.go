@@ -63,7 +63,7 @@ func (s *Stack) PrepareToChange(ctx context.Context) error {
 		return err
 	}
 	backend := s.Store.Backend
-	err := s.KeepStockOff(ctx)
+	err := s.LockOutStock(ctx)
 	if err != nil {
 		return err
 	}
@@ -73,17 +73,17 @@ func (s *Stack) PrepareToChange(ctx context.Context) error {
 	}
 	if hadCheckpoint && s.Checkpoint == nil {
 		// The lock that was just written must not outlive the stack.
-		return errors.Join(fmt.Errorf("stack %s has been removed or renamed since this run read it", s.Name), backend.LetStockOn(ctx, s.Name))
+		return errors.Join(fmt.Errorf("stack %s has been removed or renamed since this run read it", s.Name), backend.UnlockForStock(ctx, s.Name))
 	}
 	if err := s.CheckOurs(); err != nil {
 		return err
 	}
-	if s.Keys.Provider == nil {
+	if s.Keys.SecretsProvider == nil {
 		secrets, err := s.Store.Job.NewSecrets(ctx, s.Name)
 		if err != nil {
 			return err
 		}
-		s.Keys.Provider = &secrets
+		s.Keys.SecretsProvider = &secrets
 	}
 	if s.Checkpoint == nil || !s.Checkpoint.Ours {
 		err := s.PublishOver(ctx, s.Checkpoint, nil)
@@ -93,19 +93,19 @@ func (s *Stack) PrepareToChange(ctx context.Context) error {
 		}
 	}
 	if key := s.Name.Key(records.KindSecrets, ""); s.Ledger.Stored(key) == nil {
-		s.Ledger.Stage(key, &records.Record{Kind: records.KindSecrets, Secrets: s.Keys.Provider})
+		s.Ledger.Stage(key, &records.Record{Kind: records.KindSecrets, Secrets: s.Keys.SecretsProvider})
 	}
 	return s.Ledger.Commit(ctx)
 }
 
-// KeepStockOff writes plunge's standing lock, unless it is there, and refuses if stock Pulumi holds a lock of its own.
-func (s *Stack) KeepStockOff(ctx context.Context) error {
+// LockOutStock writes plunge's standing lock, unless it is there, and refuses if stock Pulumi holds a lock of its own.
+func (s *Stack) LockOutStock(ctx context.Context) error {
 	backend := s.Store.Backend
 	standing, err := s.CheckStockLocks(ctx)
 	if err != nil || standing {
 		return err
 	}
-	if err := backend.KeepStockOff(ctx, s.Name); err != nil {
+	if err := backend.LockOutStock(ctx, s.Name); err != nil {
 		return err
 	}
 	// Stock Pulumi also writes its lock first and then looks for others. So if both start at once, at least one sees the
@@ -119,7 +119,7 @@ func (s *Stack) CheckStockLocks(ctx context.Context) (standing bool, err error) 
 	held, standing, err := s.Store.Backend.Locks(ctx, s.Name)
 	if len(held) > 0 {
 		return standing, refusal.New(refusal.StockCheckpoint, "stock Pulumi holds a lock on stack %s", s.Name).About(held[0]).
-			WithFix("Wait for that run. If it is dead, remove its lock with stock Pulumi: %s", s.Advice().Stock("cancel"))
+			WithFix("Wait for that run. If it is dead, remove its lock with stock Pulumi: %s", s.Advice().StockCommand("cancel"))
 	}
 	return standing, err
 }
@@ -137,7 +137,7 @@ func (s *Stack) PublishOver(ctx context.Context, old *diy.Checkpoint, from *reco
 }
 
 func (s *Stack) publishRoot(ctx context.Context, old *diy.Checkpoint, root []*records.State, from *records.Snapshot) error {
-	summary := &records.Snapshot{Manifest: s.Store.Manifest(), Secrets: s.Keys.Provider, Resources: rootOnly(s.Name, root)}
+	summary := &records.Snapshot{Manifest: s.Store.Manifest(), Secrets: s.Keys.SecretsProvider, Resources: rootOnly(s.Name, root)}
 	if from != nil {
 		summary.Manifest, summary.Secrets = from.Manifest, from.Secrets
 	}

@@ -98,7 +98,7 @@ func TestAChangePutsBackWhatIsMissing(t *testing.T) {
 			w.job.saltInFile = "other"
 			require.NoError(t, w.open().PrepareToChange(w.ctx))
 			require.Contains(t, w.contents(""), key)
-			require.Equal(t, "own", saltOf(w.open().Keys.Provider))
+			require.Equal(t, "own", saltOf(w.open().Keys.SecretsProvider))
 			require.Equal(t, map[string]any{"url": "a"}, w.checkpoint().Snapshot.Resources[0].Outputs)
 		})
 	}

@@ -38,7 +38,7 @@ func TestAStackThatIsNotServedIsNeitherListedNorTouched(t *testing.T) {
 			errorOf(store.Open(w.ctx, dev)),
 			errorOf(store.OpenForUpdate(w.ctx, dev)),
 			errorOf(store.OpenToInspect(w.ctx, dev)),
-			errorOf(store.OpenAs(w.ctx, &stacks.Header{Name: dev})),
+			errorOf(store.OpenWithHeader(w.ctx, &stacks.Header{Name: dev})),
 			errorOf(store.Describe(w.ctx, dev)),
 			errorOf(store.ReadRecord(w.ctx, dev, records.KindSecrets, "")),
 			errorOf(store.Backend.Records().Create(w.ctx, dev.Key(records.KindReleased, "a queue"), []byte("{}"))),
@@ -60,12 +60,12 @@ func TestTheStoresIDIsWrittenOnlyWhenItIsKeptAndThenSurvivesAMove(t *testing.T) 
 		require.Equal(t, protocol.StoreStamp{Location: derived}, store.Stamp())
 		require.Zero(t, w.files.Writes())
 
-		require.NoError(t, store.KeepID(w.ctx))
+		require.NoError(t, store.SaveID(w.ctx))
 		require.JSONEq(t, `{"format": 1, "id": "`+derived+`"}`, w.contents("")[identityKey])
 
-		w.backend = diy.New(w.files).At("elsewhere")
+		w.backend = diy.New(w.files).WithLocation("elsewhere")
 		moved := w.command()
-		require.NoError(t, moved.KeepID(w.ctx))
+		require.NoError(t, moved.SaveID(w.ctx))
 		require.Equal(t, protocol.StoreStamp{ID: derived, Location: w.backend.LocationID()}, moved.Stamp())
 		require.Equal(t, 1, w.files.Writes())
 	})
@@ -77,7 +77,7 @@ func TestTheIDThatAnotherRunStoredFirstWins(t *testing.T) {
 		store := w.command()
 		require.NoError(t, store.LoadID(w.ctx))
 		w.put(identityKey, `{"format": 1, "id": "0123456789ab"}`)
-		require.NoError(t, store.KeepID(w.ctx))
+		require.NoError(t, store.SaveID(w.ctx))
 		require.Equal(t, "0123456789ab", store.ID())
 	})
 }

@@ -28,7 +28,7 @@ func (u *Update) HowToFree(p *provider.Instance, urn resource.URN, id string, li
 		}
 		facts = []string{"first", first}
 	}
-	return append(facts, "to free", u.Advice().Free(urn, id, live, u.ProviderIfAmbiguous(p)))
+	return append(facts, "to free", u.Advice().ReleaseCommand(urn, id, live, u.ProviderIfAmbiguous(p)))
 }
 
 // HowToObtain is [Update.HowToFree] for an object that another stack may still have a record of. It is better for that stack to
@@ -46,7 +46,7 @@ func (u *Update) HowToObtain(p *provider.Instance, urn resource.URN, id string, 
 	// Markers that are digests give no URN. Others can be any text that someone has put in a tag, so they go into a command only
 	// if they name a valid stack, and have no control characters for the terminal to act on.
 	if owner := live.Resource(); owner != "" && recorded.StackOf(owner).Check() == nil && !strings.ContainsFunc(string(owner), unicode.IsControl) {
-		return append([]string{"to release", advice.ReleaseByOwner(owner)}, facts...), "Its owner can release it. " + ifGone
+		return append([]string{"to release", advice.OwnersReleaseCommand(owner)}, facts...), "Its owner can release it. " + ifGone
 	}
 	return facts, "Its owner can let go of it, with `plunge release`. " + ifGone
 }

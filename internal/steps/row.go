@@ -14,10 +14,10 @@ import (
 type Row struct {
 	// Check fills in these.
 
-	// Plan says which markers and name the resource's object is to have. It has nothing to do with Pulumi's saved plans. HasPlan
+	// Marking says which markers and name the resource's object is to have. It has nothing to do with Pulumi's saved plans. HasMarking
 	// is unset until the resource is checked or imported, and stays so if plunge does not mark its provider's objects.
-	Plan    marking.Plan
-	HasPlan bool
+	Marking    marking.Plan
+	HasMarking bool
 	// AwaitsResult is set from the resource's Check until the journal has the result of its step. So it shows that the program has
 	// registered the resource, and that the engine is not done with it.
 	AwaitsResult bool
@@ -74,8 +74,8 @@ type Row struct {
 	IsOnlyRefreshed bool
 }
 
-// Operation returns a copy of what the row's Begun points to, or the zero value if that is nil.
-func (r Row) Operation() Begun { return copyOf(r.Begun) }
+// WhatHasBegun returns a copy of what the row's Begun points to, or the zero value if that is nil.
+func (r Row) WhatHasBegun() Begun { return copyOf(r.Begun) }
 
 // Begun is what plunge learns when the journal begins a create, an update or an import, and cannot learn from the engine's call to
 // the provider.
@@ -115,8 +115,8 @@ type Repair struct {
 	// Changed names the outputs for which the provider is given the live values as the old ones, so that it sees a difference.
 	// Undone names the properties that its update will then put back.
 	Changed, Undone []string
-	// IsWholeUpdate is set if the repair is the only reason for the update, because the program asks for no change.
-	IsWholeUpdate bool
+	// IsOnlyReason is set if the repair is the only reason for the update, because the program asks for no change.
+	IsOnlyReason bool
 }
 
 // Finding is what plunge has found in the cloud ahead of a create or an import. If it finds an object that has the resource's

@@ -114,9 +114,9 @@ func TestStepsThatRunInParallelLoseNoChange(t *testing.T) {
 }
 
 func TestOperationIsTheOneThatHasBegunOrElseTheZeroValue(t *testing.T) {
-	require.Zero(t, steps.Row{}.Operation())
+	require.Zero(t, steps.Row{}.WhatHasBegun())
 	begun := steps.Begun{IsImport: true, Parent: queue("parent")}
-	require.Equal(t, begun, steps.Row{Begun: &begun}.Operation())
+	require.Equal(t, begun, steps.Row{Begun: &begun}.WhatHasBegun())
 }
 
 func TestABackgroundReadAloneDoesNotFreeAName(t *testing.T) {

@@ -66,7 +66,7 @@ func (u *Update) Advice() advice.Commands { return u.Stack.Advice() }
 
 // StableName returns the name of the object that a resource has now, if plunge chose that name. Otherwise it returns "".
 func (u *Update) StableName(urn resource.URN) string {
-	return u.Table.Row(urn).Plan.Naming.StableName(u.Start.Ownership(urn))
+	return u.Table.Row(urn).Marking.Naming.StableName(u.Start.Ownership(urn))
 }
 
 // ExpectedMarkers returns the stack, the URNs and the stores that an object's markers may name, if it is to count as a resource's

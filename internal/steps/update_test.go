@@ -127,7 +127,7 @@ func TestAResourceHasAStableNameOnlyIfPlungeNamedItsPresentObject(t *testing.T) 
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := newUpdate(t, recordOf(orders, records.Ownership{Autoname: c.recorded}))
-			u.Table.Change(orders, func(row *steps.Row) { row.Plan.Naming = c.checked })
+			u.Table.Change(orders, func(row *steps.Row) { row.Marking.Naming = c.checked })
 			require.Equal(t, c.want, u.StableName(orders))
 		})
 	}
@@ -138,10 +138,10 @@ func TestFormerMarkersCountOnlyForTheResourceWhoseRecordListsThem(t *testing.T) 
 
 	renamed := u.ExpectedMarkers(orders)
 	require.Equal(t, "shop/dev", renamed.Stack)
-	require.ElementsMatch(t, []resource.URN{orders, queue("former")}, renamed.Names)
+	require.ElementsMatch(t, []resource.URN{orders, queue("former")}, renamed.URNs)
 	require.Subset(t, renamed.Stores, []string{u.Stack.Store.ID(), otherStore})
 
 	unrecorded := u.ExpectedMarkers(queue("new"))
-	require.Equal(t, []resource.URN{queue("new")}, unrecorded.Names)
+	require.Equal(t, []resource.URN{queue("new")}, unrecorded.URNs)
 	require.NotContains(t, unrecorded.Stores, otherStore)
 }

@@ -60,7 +60,7 @@ func (o *Opener) Open(ctx context.Context, u URL, request Request) (backend diy.
 	}
 	location, err := u.location(b)
 	if err != nil || b == nil {
-		return diy.New(store).At(location), nil, err
+		return diy.New(store).WithLocation(location), nil, err
 	}
 	id := strings.Join(waived, ",")
 	findings, inspected := b.findings[id]
@@ -78,7 +78,7 @@ func (o *Opener) Open(ctx context.Context, u URL, request Request) (backend diy.
 		store = readOnly{store, func() error { return u.contractRefused(findings) }}
 	}
 	if u.metadata == nil {
-		return diy.New(store).At(location).WithArchive(b.store.Archive()).InBucket(o.Options.cacheFor(u)), warningsOf(findings), nil
+		return diy.New(store).WithLocation(location).WithArchive(b.store.Archive()).WithBucketCache(o.Options.cacheFor(u)), warningsOf(findings), nil
 	}
 	// The bucket checks are for the sake of records, so the metadata gets none.
 	metadata, metadataBucket, err := o.connect(ctx, *u.metadata)
@@ -87,7 +87,7 @@ func (o *Opener) Open(ctx context.Context, u URL, request Request) (backend diy.
 		// differs inside the cluster and outside, and many clusters have the same one.
 		location, err = u.metadata.location(metadataBucket)
 	}
-	return diy.NewSplit(metadata, store, b.Fits).At(location), warningsOf(findings), err
+	return diy.NewSplit(metadata, store, b.Fits).WithLocation(location), warningsOf(findings), err
 }
 
 // location returns the text that a new store's ID is derived from. plunge tags cloud resources with that ID, so the text

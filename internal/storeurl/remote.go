@@ -25,7 +25,7 @@ func keysOf(scheme string) []string {
 	if scheme == kubernetesScheme {
 		shared = metadataKey
 	}
-	return slices.Sorted(slices.Values(append([]string{shared, waiversKey}, drivers[scheme].Keys...)))
+	return slices.Sorted(slices.Values(append([]string{shared, waiversKey}, drivers[scheme].QueryKeys...)))
 }
 
 func parseRemote(inner, workDir string) (u URL, err error) {

@@ -49,10 +49,10 @@ func IsStub(path string) bool {
 	return target == self
 }
 
-// KeepPulumi makes or reuses a folder under parent in which `pulumi` is a stub, and returns it for the caller to put on
+// LastingPulumiStub makes or reuses a folder under parent in which `pulumi` is a stub, and returns it for the caller to put on
 // PATH. The folder outlasts the process, because a shell set up by `plunge shellenv` goes on using it. Its path is the
 // same in each run of the same binary, so a program that copies PATH into a resource's inputs sees no diff.
-func KeepPulumi(parent string) (string, error) {
+func LastingPulumiStub(parent string) (string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", err

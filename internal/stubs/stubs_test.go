@@ -12,9 +12,9 @@ import (
 )
 
 func TestTheRealProgramIsFoundPastEveryKindOfStub(t *testing.T) {
-	kept, err := KeepPulumi(t.TempDir())
+	kept, err := LastingPulumiStub(t.TempDir())
 	require.NoError(t, err)
-	again, err := KeepPulumi(filepath.Dir(kept))
+	again, err := LastingPulumiStub(filepath.Dir(kept))
 	require.NoError(t, err)
 	require.Equal(t, kept, again)
 

@@ -74,7 +74,7 @@ func (e Early) candidatesAmong(states []*records.State) (candidates []*steps.Del
 // either URN, and the markers may name either. If there is no record, the provider will be asked whether the type takes markers.
 func (e Early) newCandidate(state *records.State) *steps.DeleteCandidate {
 	stack := e.Update.Stack
-	c := &steps.DeleteCandidate{State: state, URN: e.Journal.Current(state.URN), Ownership: records.Ownership{By: records.ByRecord, Unchecked: true}}
+	c := &steps.DeleteCandidate{State: state, URN: e.Journal.CurrentURN(state.URN), Ownership: records.Ownership{By: records.ByRecord, Unchecked: true}}
 	if record := cmp.Or(stack.Record(c.URN), stack.Record(state.URN)); record != nil {
 		c.Ownership = *record.Ownership
 	}
@@ -105,7 +105,7 @@ func (e Early) connect(ctx context.Context, candidates []*steps.DeleteCandidate)
 				if client := p.Plugin.Client(); client != nil && p.Serves(u.ID) && !u.Command.IsPreview {
 					return client, nil
 				}
-				return p.Another(ctx)()
+				return p.SecondProcess(ctx)()
 			})
 		}
 		c.Connect = connections[c.Provider]
@@ -132,7 +132,7 @@ func (e Early) standIn(state *records.State) *provider.Instance {
 		if !urn.IsValid() || urn.Type() != stored.Type || slices.ContainsFunc(e.Journal.States(urn), provider.MapsEnvironment) {
 			continue
 		}
-		standIn, err := sibling.Reconfigured(stored, e.Update.Stack.Keys)
+		standIn, err := sibling.StandInFor(stored, e.Update.Stack.Keys)
 		if err != nil {
 			return nil
 		}
@@ -144,7 +144,7 @@ func (e Early) standIn(state *records.State) *provider.Instance {
 // withProvider pairs a state with its provider's state, as the journal has that now.
 func (e Early) withProvider(state *records.State) steps.Managed {
 	urn, _ := state.ProviderURN()
-	return withProviderAmong(state, e.Journal.States(e.Journal.Current(urn)))
+	return withProviderAmong(state, e.Journal.States(e.Journal.CurrentURN(urn)))
 }
 
 // Approve notes in the run's table that the engine is beginning these deletes, without which [Final.MayDelete] refuses them. It also
@@ -169,7 +169,7 @@ func (e Early) Approve(beginning []*records.State, staying map[string][]*records
 		for _, other := range staying[state.CanonicalID()] {
 			// The list may have the very state that is being deleted. But where that is the old state of a replacement, the live
 			// state with its URN is the new one, which may have the same object.
-			if isItself := !state.Delete && other.URN == e.Journal.Current(state.URN); !isItself {
+			if isItself := !state.Delete && other.URN == e.Journal.CurrentURN(state.URN); !isItself {
 				approved.Staying = append(approved.Staying, e.withProvider(other))
 			}
 		}
@@ -189,7 +189,7 @@ func (e Early) CheckProgramAge(states []*records.State) error {
 	refused := refusal.New(refusal.OlderProgram, "this program, commit %s, would delete what a newer one created", describe(program))
 	named := map[resource.URN]bool{}
 	for _, state := range states {
-		record := u.Stack.Record(e.Journal.Current(state.URN))
+		record := u.Stack.Record(e.Journal.CurrentURN(state.URN))
 		isNewer := record != nil && record.Program != nil && record.Program.Time.After(program.Time)
 		if isNewer && state.Manages() && !state.Delete && !u.Table.IsRecreated(state) && !named[state.URN] {
 			named[state.URN] = true

@@ -123,7 +123,7 @@ func (f *Final) vetAgain(ctx context.Context, p *provider.Instance, approved *st
 	logVerdict(u, "vetted a delete again, just before the call", &c, verdict)
 	// If the markers now name a resource that stays and has the same ID, the object is that resource's.
 	for _, other := range staying {
-		if verdict.Action == deletevet.Refuse && !c.Object.InOtherStore() && c.Object.Markers.Name(other.State.URN) {
+		if verdict.Action == deletevet.Refuse && !c.Object.InOtherStore() && c.Object.Markers.NamesResource(other.State.URN) {
 			return leaveTo(other.State)
 		}
 	}
@@ -132,7 +132,7 @@ func (f *Final) vetAgain(ctx context.Context, p *provider.Instance, approved *st
 		return true, nil
 	case deletevet.Forget:
 		u.Report.Warn("%s was not found, so only the record of %s was dropped. If it exists, the credentials or the region are wrong. "+
-			"Mend those, and take it back with: %s", state.ID, state.URN, u.Advice().Import(state.URN, string(state.ID)))
+			"Mend those, and take it back with: %s", state.ID, state.URN, u.Advice().ImportCommand(state.URN, string(state.ID)))
 		return false, nil
 	default:
 		refused := refusal.New(refusal.DeleteRefused, "just before its delete, stack %s could no longer show an object to be its own", u.Stack.Name)

@@ -180,7 +180,7 @@ func withRun(t *testing.T, test func(t *testing.T, r *run)) {
 		report := outcome.New(noTerminal{}, func(error) {}, quiet)
 		store := stacks.NewStore(diy.New(memstore.New()), stacks.Options{Report: report, Log: quiet, Serves: func(records.Stack) bool { return true }})
 		require.NoError(t, store.LoadID(t.Context()))
-		stack, err := store.OpenAs(t.Context(), &stacks.Header{Name: stackName})
+		stack, err := store.OpenWithHeader(t.Context(), &stacks.Header{Name: stackName})
 		require.NoError(t, err)
 		require.NoError(t, stack.Ledger.Exclusive(t.Context()))
 		defer stack.Ledger.Release(t.Context())

@@ -23,8 +23,8 @@ func Import(u *steps.Update, p *provider.Instance, urn resource.URN, id string, 
 	if plan.Described.IgnoresMarkers {
 		live = nil
 	}
-	object, begun := u.ExpectedMarkers(urn), u.Table.Row(urn).Operation()
-	object.Names, object.Stores = lists.AppendNew(object.Names, begun.Expected.Names...), lists.AppendNew(object.Stores, begun.Expected.Stores...)
+	object, begun := u.ExpectedMarkers(urn), u.Table.Row(urn).WhatHasBegun()
+	object.URNs, object.Stores = lists.AppendNew(object.URNs, begun.Expected.URNs...), lists.AppendNew(object.Stores, begun.Expected.Stores...)
 	object.Markers = live
 	refused := judgeImport(u, p, urn, id, plan, object)
 	if u.Command.IsPreview {
@@ -39,7 +39,7 @@ func Import(u *steps.Update, p *provider.Instance, urn resource.URN, id string, 
 	if deletevet.OtherOwner(object) != "" && plan.Ownership != nil {
 		plan.Ownership.ImportedAs = live.URN()
 	}
-	u.Table.Change(urn, func(row *steps.Row) { row.Plan, row.HasPlan = plan, true })
+	u.Table.Change(urn, func(row *steps.Row) { row.Marking, row.HasMarking = plan, true })
 	return nil
 }
 
@@ -56,11 +56,11 @@ func judgeImport(u *steps.Update, p *provider.Instance, urn resource.URN, id str
 		return refused.About(string(urn), "id", id, "cause", why, "marker", object.Markers.String(), "to take", "run this command again with "+advice.TakeFromStoreFlag(object.Markers)).
 			WithFix("%s", u.Advice().OtherStore())
 	case why != "" && holder != nil:
-		return refused.About(string(urn), "id", id, "cause", why, "held by", string(holder.URN), "to release", advice.ReleaseByOwner(holder.URN)).
+		return refused.About(string(urn), "id", id, "cause", why, "held by", string(holder.URN), "to release", advice.OwnersReleaseCommand(holder.URN)).
 			WithFix("%s\nOtherwise release the object from that resource, and import it again.", advice.Alias(holder.URN))
-	case plan.Marked && plan.Placement.CreateOnly && !plan.Placement.Resubmits && !object.Markers.Name(urn):
+	case plan.Marked && plan.Placement.CreateOnly && !plan.Placement.Resubmits && !object.Markers.NamesResource(urn):
 		return refused.About(string(urn), "id", id, "cause", "its tags are set only at its creation, so marking it would replace it").
-			WithFix("To import it unmarked, and delete it on its record's word, set: %s", u.Advice().RecordOwned(urn.Type()))
+			WithFix("To import it unmarked, and delete it on its record's word, set: %s", u.Advice().RecordOwnedSetting(urn.Type()))
 	}
 	return nil
 }

@@ -48,11 +48,11 @@ func TestAnImportIsRefusedIfTheStackCannotTakeTheObjectAsItsOwn(t *testing.T) {
 			r.Command.IsPreview = false
 			err := vetting.Import(r.Update, r.main, urn, "a", plan, c.live)
 			row := r.Table.Row(urn)
-			require.Equal(t, c.says == "", row.HasPlan)
+			require.Equal(t, c.says == "", row.HasMarking)
 			if c.says == "" {
 				require.NoError(t, err)
 				require.Equal(t, steps.Finding{ID: "a", Imported: true}, previewed)
-				require.Equal(t, c.importedAs, row.Plan.Ownership.ImportedAs)
+				require.Equal(t, c.importedAs, row.Marking.Ownership.ImportedAs)
 				return
 			}
 			require.Equal(t, steps.Finding{ID: "a", Imported: true, Refused: requireRefusal(t, err, refusal.ImportRefused)}, previewed)

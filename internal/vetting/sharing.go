@@ -118,7 +118,7 @@ func markedSharer(rules owners.Rules, going *records.State, object deletevet.Obj
 		return nil
 	}
 	for _, listed := range all {
-		if recorded.IsLive(listed.State) && listed.CanonicalID() == going.CanonicalID() && !rules.IsForeign(listed.URN) && object.Markers.Name(listed.URN) {
+		if recorded.IsLive(listed.State) && listed.CanonicalID() == going.CanonicalID() && !rules.IsForeign(listed.URN) && object.Markers.NamesResource(listed.URN) {
 			return listed.State
 		}
 	}

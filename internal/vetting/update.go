@@ -27,7 +27,7 @@ import (
 // has read the object in the last few seconds, it goes by that read and returns the request's old outputs, as it does for an object that is gone.
 func BeforeUpdate(ctx context.Context, u *steps.Update, p *provider.Instance, request *rpc.UpdateRequest) (*structpb.Struct, error) {
 	urn, outputs := resource.URN(request.Urn), request.Olds
-	begun := u.Table.Row(urn).Operation()
+	begun := u.Table.Row(urn).WhatHasBegun()
 	key := recorded.Key{ProviderID: p.ID(), URN: urn, ID: resource.ID(request.Id)}
 	// After an alias or a change of provider, a refresh has noted its read under the URN and the provider of the old state.
 	if len(begun.Olds) > 0 {
@@ -60,7 +60,7 @@ func judgeUpdate(commands advice.Commands, urn resource.URN, id string, object d
 		fix = commands.OtherStore() + "\nDropping a record leaves its object as it is."
 	}
 	return refusal.New(refusal.OverwriteRefused, "an update would take an object from its owner").
-		About(string(urn), "id", id, "cause", why, "marker", seen.Markers.String(), "to take", commands.Take(urn, seen.Markers), "to drop", commands.Drop(urn)).
+		About(string(urn), "id", id, "cause", why, "marker", seen.Markers.String(), "to take", commands.ClaimCommand(urn, seen.Markers), "to drop", commands.DropCommand(urn)).
 		WithFix("%s", fix)
 }
 
@@ -69,7 +69,7 @@ func judgeUpdate(commands advice.Commands, urn resource.URN, id string, object d
 // preview, since until then it is not known which state the update starts from.
 func ReadForPreview(ctx context.Context, u *steps.Update, p *provider.Instance, request *rpc.UpdateRequest) {
 	urn := resource.URN(request.Urn)
-	if !u.Table.Row(urn).Plan.Guarded {
+	if !u.Table.Row(urn).Marking.Guarded {
 		return
 	}
 	// A refresh's read is looked for by type and ID, since an alias may have changed the URN, and a new version the provider's ID.
@@ -94,7 +94,7 @@ func ReadForPreview(ctx context.Context, u *steps.Update, p *provider.Instance, 
 // such an input, what [ReadForPreview] found gives only a warning. What a refresh found is refused either way.
 func PlannedUpdate(u *steps.Update, urn resource.URN, old *records.State, isSure bool) *refusal.Error {
 	row := u.Table.Row(urn)
-	if !row.Plan.Guarded {
+	if !row.Marking.Guarded {
 		return nil
 	}
 	expected := u.Stack.Owners().Expect(u.Start.Ownership(old.URN), urn, old.URN)

@@ -20,7 +20,7 @@ import (
 // planUpdate fills in the row of a resource that is to be updated from a state, and returns the engine's request.
 func (r *run) planUpdate(urn resource.URN, old *records.State) *rpc.UpdateRequest {
 	r.Table.Change(urn, func(row *steps.Row) {
-		row.Plan.Guarded = true
+		row.Marking.Guarded = true
 		if !r.Command.IsPreview {
 			row.Begun = &steps.Begun{Olds: []*records.State{old}, Expected: r.Stack.Owners().Expect(r.Start.Ownership(old.URN), urn, old.URN)}
 		}

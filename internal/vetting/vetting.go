@@ -134,11 +134,11 @@ func addToRefusal(u *steps.Update, refused *refusal.Error, c *steps.DeleteCandid
 	switch {
 	case c.Object.Unreadable != nil:
 	case deletevet.OtherOwner(c.Object) == "":
-		facts = append(facts, "to mark", u.Advice().Take(c.URN, nil))
+		facts = append(facts, "to mark", u.Advice().ClaimCommand(c.URN, nil))
 	default:
-		facts = append(facts, "to take", u.Advice().Take(c.URN, c.Object.Markers))
+		facts = append(facts, "to take", u.Advice().ClaimCommand(c.URN, c.Object.Markers))
 	}
-	refused.About(string(c.URN), append(facts, "to drop", u.Advice().Drop(c.URN))...)
+	refused.About(string(c.URN), append(facts, "to drop", u.Advice().DropCommand(c.URN))...)
 }
 
 // adviceFor returns the lines of advice for an object whose delete is refused.
@@ -149,7 +149,7 @@ func adviceFor(commands advice.Commands, resourceType tokens.Type, object delete
 	case object.Markers.Stack() == "" || object.Markers.URN() == "":
 		return []string{
 			"If an unmarked object is this stack's, mark it, as shown; or mark them all with: " + commands.Command("claim --all"),
-			"If its cloud does not keep markers, delete it on its record's word, with: " + commands.RecordOwned(resourceType),
+			"If its cloud does not keep markers, delete it on its record's word, with: " + commands.RecordOwnedSetting(resourceType),
 		}
 	case object.InOtherStore() && object.Markers.OfStack(object.Stack):
 		return []string{commands.OtherStore()}

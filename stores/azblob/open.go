@@ -36,7 +36,7 @@ const (
 // Driver is how plunge opens an azblob:// URL.
 func Driver() remote.Driver {
 	return remote.Driver{
-		Keys: []string{
+		QueryKeys: []string{
 			"storage_account", "domain", "protocol", "cdn", "localemu", "endpoint", "metadata_host", "resource_group", "subscription_id",
 		},
 		Settings: []string{blobVersioning, lifecycleManagement, publicAccess},
@@ -151,7 +151,7 @@ func open(ctx context.Context, address remote.Address) (*remote.Bucket, error) {
 	_, isAzure := cloudOf(a.endpoint)
 	s := service{client, address.Bucket, newManagement(a, address, identity)}
 	return &remote.Bucket{
-		Service: s, Location: locationOf(a.endpoint), Credentials: source, Custom: !isAzure, Traced: true, Inspections: s.management.inspections(),
+		Service: s, Location: locationOf(a.endpoint), Credentials: source, Custom: !isAzure, NeedsTombstones: true, Inspections: s.management.inspections(),
 	}, nil
 }
 

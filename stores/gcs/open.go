@@ -29,10 +29,10 @@ func Driver() remote.Driver {
 	return remote.Driver{
 		// These are the query keys of Pulumi's DIY backend. access_id=- means the same as anonymous=true. Any other
 		// access_id, and private_key_path, are accepted and ignored: they are for signed URLs, and plunge makes none.
-		Keys:     []string{"anonymous", "access_id", "private_key_path", "universe_domain"},
-		Settings: []string{objectVersioning, noncurrentLifecycle, publicAccessPrevention, uniformAccess, listIsolation},
-		Place:    func(query url.Values) []string { return []string{query.Get("universe_domain")} },
-		Open:     open,
+		QueryKeys: []string{"anonymous", "access_id", "private_key_path", "universe_domain"},
+		Settings:  []string{objectVersioning, noncurrentLifecycle, publicAccessPrevention, uniformAccess, listIsolation},
+		Place:     func(query url.Values) []string { return []string{query.Get("universe_domain")} },
+		Open:      open,
 	}
 }
 

@@ -22,9 +22,9 @@ import (
 // and the URL's kubeconfig and context tell apart namespaces of the same name in different clusters.
 func Driver() remote.Driver {
 	return remote.Driver{
-		Keys:  []string{"kubeconfig", "context", "in_cluster", "estate"},
-		Place: func(query url.Values) []string { return []string{query.Get("kubeconfig"), query.Get("context")} },
-		Open:  open,
+		QueryKeys: []string{"kubeconfig", "context", "in_cluster", "estate"},
+		Place:     func(query url.Values) []string { return []string{query.Get("kubeconfig"), query.Get("context")} },
+		Open:      open,
 	}
 }
 

@@ -34,7 +34,7 @@ var switchKeys = []string{
 func Driver() remote.Driver {
 	return remote.Driver{
 		// awssdk and rate_limiter_capacity configure the DIY backend's own client. They are accepted and ignored.
-		Keys: append([]string{
+		QueryKeys: append([]string{
 			"region", "profile", "role", "endpoint", "bucket_owner", "ssetype", "kmskeyid",
 			"request_checksum_calculation", "response_checksum_validation", "awssdk", "rate_limiter_capacity",
 		}, switchKeys...),

@@ -60,7 +60,7 @@ func signIn(ctx context.Context, own *auth.Credentials, found *survey.Survey) er
 	token, err := own.Token(ctx)
 	if err != nil {
 		// After these words the SDK quotes what a credential helper printed, which may be a secret.
-		return fmt.Errorf("sign in to Google Cloud: %w", survey.CutAt(err, "unable to parse"))
+		return fmt.Errorf("sign in to Google Cloud: %w", survey.CutAfter(err, "unable to parse"))
 	}
 	found.AddSecrets(token.Value)
 	return nil

@@ -92,7 +92,7 @@ func kindsOf(versions []schema.GroupVersion, served []metav1.APIResourceList) []
 			// resource, but may show markers: pod metrics have their pod's labels. Listed rules out a few more kinds,
 			// such as Events, which are too many.
 			if strings.Contains(r.Name, "/") || !slices.Contains(r.Verbs, "list") || !slices.Contains(r.Verbs, "create") ||
-				!(listers.Type{Package: "kubernetes", Native: k.Token()}).Listed() {
+				!(listers.Type{Package: "kubernetes", Native: k.Token()}).IsListable() {
 				continue
 			}
 			resource := version.WithResource(r.Name)

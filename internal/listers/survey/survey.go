@@ -105,9 +105,9 @@ type Denied struct {
 
 func (d *Denied) Error() string { return d.Why }
 
-// CutAt cuts an error's text off after the given words. Use it where an SDK goes on to quote what a credential helper
+// CutAfter cuts an error's text off after the given words. Use it where an SDK goes on to quote what a credential helper
 // printed, which may be a secret.
-func CutAt(err error, words string) error {
+func CutAfter(err error, words string) error {
 	if before, _, quotes := strings.Cut(err.Error(), words); quotes {
 		return errors.New(before + words)
 	}
