@@ -16,7 +16,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
-	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/owners"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -32,7 +31,7 @@ func For(rules owners.Rules) Commands { return Commands{rules} }
 
 // CommandOn returns a plunge command for a stack. The words have to be quoted for a shell already.
 func CommandOn(stack records.Stack, words ...string) string {
-	return "plunge " + strings.Join(words, " ") + " --stack " + refusal.Command(diy.QualifiedName(stack))
+	return "plunge " + strings.Join(words, " ") + " --stack " + refusal.Command(stack.QualifiedName())
 }
 
 // Command is [CommandOn] for this stack.
@@ -41,7 +40,7 @@ func (c Commands) Command(words ...string) string { return CommandOn(c.rules.Sta
 // StockCommand returns a command for the stock pulumi binary, with PULUMI_BACKEND_URL set to the store's location. It acts on the
 // checkpoint and the locks that stock Pulumi keeps there for this stack, not on plunge's records. words have to be quoted already.
 func (c Commands) StockCommand(words string) string {
-	return refusal.StockOnStore + " " + words + " --stack " + refusal.Command(diy.QualifiedName(c.rules.Stack))
+	return refusal.StockOnStore + " " + words + " --stack " + refusal.Command(c.rules.Stack.QualifiedName())
 }
 
 // DropCommand returns the command that drops a resource's record, and leaves its object as it is.
@@ -52,7 +51,7 @@ func (c Commands) DropCommand(urn resource.URN) string {
 // ImportCommand returns the command that imports an object as a resource. It turns off the protection that an import sets by default.
 // flags are further flags for `plunge import`, and are quoted here.
 func (c Commands) ImportCommand(urn resource.URN, id string, flags ...string) string {
-	start := []string{"plunge", "import", "--stack", diy.QualifiedName(c.rules.Stack), "--protect=false"}
+	start := []string{"plunge", "import", "--stack", c.rules.Stack.QualifiedName(), "--protect=false"}
 	return refusal.Command(slices.Concat(start, flags, []string{"--", string(urn.Type()), urn.Name(), id})...)
 }
 

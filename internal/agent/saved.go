@@ -104,7 +104,7 @@ func (a *agent) checkCallForSaved(ctx context.Context, argument any) error {
 }
 
 func (a *agent) changesStack() bool {
-	return a.Invocation.changes() || a.Invocation.Is("do") || a.Invocation.Is("stack", "change-secrets-provider")
+	return a.Invocation.changes() || a.Invocation.Is("do")
 }
 
 // checkSaved deals with each file that earlier runs have saved for a stack, as [actionForSaved] decides. resolve is called

@@ -12,7 +12,6 @@ import (
 	pkgworkspace "github.com/pulumi/pulumi/pkg/v3/workspace"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
-	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -108,5 +107,5 @@ func (j Job) Select(stack records.Stack) error {
 	if err := os.MkdirAll(j.Selections, 0o700); err != nil {
 		return err
 	}
-	return writeSelection(filepath.Join(j.Selections, selectionFile(j.Project)), addressPlaceholder, diy.QualifiedName(stack))
+	return writeSelection(filepath.Join(j.Selections, selectionFile(j.Project)), addressPlaceholder, stack.QualifiedName())
 }

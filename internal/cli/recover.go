@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plunge-iac/plunge/internal/agent"
-	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/textfile"
 	"github.com/plunge-iac/plunge/internal/unstored"
 )
@@ -54,7 +53,7 @@ func (a *app) recoverFrom(ctx context.Context, path string, skip []string) error
 		if err == nil && len(skip) > 0 {
 			fmt.Printf("Stack %s has all that is in %s but what was skipped. Records written: %d\n"+
 				"An object of a skipped entry may have no record. To look for it: %s\n",
-				file.Stack, path, written, a.start.Adapt("plunge audit --stack "+diy.QualifiedName(file.Stack)))
+				file.Stack, path, written, a.start.Adapt("plunge audit --stack "+file.Stack.QualifiedName()))
 		} else if err == nil {
 			fmt.Printf("Stack %s has all that is in %s, which you can delete. Records written: %d\n", file.Stack, path, written)
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plunge-iac/plunge/internal/agent"
-	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/records"
@@ -106,7 +105,7 @@ created a second time, so "plunge import" it before the up:
   plunge state repair --stack %[1]s
   plunge preview --stack %[1]s
   plunge up --stack %[1]s
-`, diy.QualifiedName(stack))
+`, stack.QualifiedName())
 		}
 	}
 	return ""

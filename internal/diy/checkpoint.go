@@ -217,7 +217,7 @@ func (b Backend) writeCheckpoint(ctx context.Context, name records.Stack, old *C
 	}
 	body, err := marshalerFor(old.Key).Marshal(checkpointFile{
 		Version: deployment.Version, Features: deployment.Features, Plunge: mark,
-		Checkpoint: checkpointBody{Stack: QualifiedName(name), Latest: deployment.Deployment},
+		Checkpoint: checkpointBody{Stack: name.QualifiedName(), Latest: deployment.Deployment},
 	})
 	if err != nil {
 		return err

@@ -77,9 +77,6 @@ func (b Backend) WrapAll(wrap func(stores.Store) stores.Store) Backend {
 	return b
 }
 
-// QualifiedName returns organization/<project>/<stack>, by which the CLI finds a stack from any directory.
-func QualifiedName(stack records.Stack) string { return stack.QualifiedName() }
-
 func baseKey(stack records.Stack) string { return stacksPrefix + stack.String() }
 
 // WithArchive returns the backend with access to the earlier object versions that its bucket has kept.

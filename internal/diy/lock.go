@@ -19,7 +19,7 @@ type lockFile struct {
 	Timestamp time.Time `json:"timestamp"`
 }
 
-func locksPrefix(stack records.Stack) string { return ".pulumi/locks/" + QualifiedName(stack) + "/" }
+func locksPrefix(stack records.Stack) string { return ".pulumi/locks/" + stack.QualifiedName() + "/" }
 
 func lockKey(stack records.Stack) string { return locksPrefix(stack) + "plunge.json" }
 

@@ -27,7 +27,7 @@ const (
 func stopProvider(name records.Stack) *records.State {
 	return &records.State{ResourceV3: apitype.ResourceV3{
 		URN:  resource.NewURN(tokens.QName(name.Name), tokens.PackageName(name.Project), "", stopType, "run-this-stack-with-plunge"),
-		Type: stopType, Custom: true, ID: resource.ID(QualifiedName(name)),
+		Type: stopType, Custom: true, ID: resource.ID(name.QualifiedName()),
 		Inputs: map[string]any{"version": stopMessage},
 	}}
 }

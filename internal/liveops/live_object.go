@@ -150,7 +150,7 @@ func (o *liveObject) inputsAsItIs(ctx context.Context) (restingInputs, error) {
 			if err != nil {
 				return restingInputs{}, err
 			}
-			if diff.Changes == rpc.DiffResponse_DIFF_NONE && !diffs.Replaces(diff) {
+			if !diffs.HasChanges(diff) {
 				return restingInputs{inputs: inputs, checks: news != inputs}, nil
 			}
 			differing = diffs.ChangedProperties(diff)

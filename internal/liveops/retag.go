@@ -12,7 +12,6 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 	"github.com/plunge-iac/plunge/internal/advice"
-	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/protocol"
@@ -294,7 +293,7 @@ func (r *Retag) recordOf(name refusal.Name, urn resource.URN) (*records.Record, 
 	refused := refusal.New(name, "stack %s has no record of a resource", r.stack.Name).About(string(urn))
 	switch {
 	case r.stack.Owners().IsForeign(urn):
-		return nil, refused.WithFix("The URN is another stack's. Name that one with: --stack %s", refusal.Command(diy.QualifiedName(recorded.StackOf(urn))))
+		return nil, refused.WithFix("The URN is another stack's. Name that one with: --stack %s", refusal.Command(recorded.StackOf(urn).QualifiedName()))
 	case r.request.Release:
 		return nil, refused.WithFix("It may be released already. For an object that has markers and no record, add --id. These are listed by: %s", r.stack.Advice().Command("audit"))
 	}

@@ -32,7 +32,7 @@ type Handover struct {
 	// Backup is the key at which an adoption keeps a copy of stock Pulumi's checkpoint.
 	Backup    string `json:"backup,omitempty"`
 	Resources int    `json:"resources"`
-	// EncryptedSecrets counts the state's secrets that are encrypted already, and keep their ciphertext. Encrypted counts those
+	// EncryptedSecrets counts the state's secrets that are encrypted already, and keep their ciphertext. PlaintextSecrets counts those
 	// that are in plain text, which the adoption encrypts.
 	EncryptedSecrets int `json:"secrets"`
 	PlaintextSecrets int `json:"encrypted"`

@@ -189,7 +189,7 @@ func (a *adoption) checkSource() error {
 	}
 	if stored := a.stack.Ledger.Stored(a.stack.Name.Key(records.KindSecrets, "")); stored != nil && a.keepsKey() && !secrecy.SameKey(stored.Secrets, a.source.Secrets) {
 		return a.refuse("an empty stack of that name has another secrets key").
-			WithFix("Remove it first: plunge stack rm --preserve-config --stack %s", diy.QualifiedName(a.stack.Name))
+			WithFix("Remove it first: plunge stack rm --preserve-config --stack %s", a.stack.Name.QualifiedName())
 	}
 	return cmp.Or(checkWhole(a.stack.Name, a.source), a.stack.CheckFits(a.source))
 }

@@ -44,7 +44,7 @@ const adoptPrefix, ejectPrefix, renamePrefix = "plunge stack adopt --stack ", "p
 
 // Adoption returns the adoption of a stack's own checkpoint.
 func Adoption(name records.Stack) Move {
-	return Move{Kind: AdoptCheckpoint, Command: adoptPrefix + diy.QualifiedName(name)}
+	return Move{Kind: AdoptCheckpoint, Command: adoptPrefix + name.QualifiedName()}
 }
 
 // AdoptionOfFile returns the adoption of an export. The file's name has to be quoted for a shell already.
@@ -54,12 +54,12 @@ func AdoptionOfFile(name records.Stack, file string) Move {
 
 // Ejection returns the move that hands a stack back to stock Pulumi.
 func Ejection(name records.Stack) Move {
-	return Move{Kind: Eject, From: name, Command: ejectPrefix + diy.QualifiedName(name)}
+	return Move{Kind: Eject, From: name, Command: ejectPrefix + name.QualifiedName()}
 }
 
 // Renaming returns the move of a stack to another name.
 func Renaming(from, to records.Stack) Move {
-	return Move{Kind: Rename, From: from, To: to, Command: renamePrefix + diy.QualifiedName(from) + " " + diy.QualifiedName(to)}
+	return Move{Kind: Rename, From: from, To: to, Command: renamePrefix + from.QualifiedName() + " " + to.QualifiedName()}
 }
 
 // ParseMove returns the move that a `handover` record stands for, or nil if the record is nil.

@@ -37,7 +37,7 @@ func (s *Stack) CheckOurs() error {
 	if s.KeptByStock() {
 		return refusal.New(refusal.AdoptionRequired, "stock Pulumi keeps stack %s, in a checkpoint", s.Name).
 			About(s.Checkpoint.Key, "resources", fmt.Sprint(len(s.Checkpoint.Snapshot.Resources))).
-			WithFix("Move it to records with: plunge stack adopt --stack %s", diy.QualifiedName(s.Name))
+			WithFix("Move it to records with: plunge stack adopt --stack %s", s.Name.QualifiedName())
 	}
 	if s.HasRecords() && s.StockWroteLast() {
 		return s.refuseOverwrittenCheckpoint(s.Checkpoint)
