@@ -59,7 +59,8 @@ type Family struct {
 
 var families = map[string]*Family{}
 
-func register(family *Family) *Family {
+// register adds a family to those that plunge marks.
+func register(family *Family) *Family { //nolint:unparam // the result lets each family's file call it in a declaration
 	families[family.Package] = family
 	return family
 }

@@ -35,7 +35,7 @@ func toStruct(t *testing.T, properties obj) *structpb.Struct {
 	return converted
 }
 
-func secret(value string) obj { return obj{sig.Key: sig.Secret, "value": value} }
+func secretHush() obj { return obj{sig.Key: sig.Secret, "value": "hush"} }
 
 // initFailed returns the error by which a provider says that an object exists and is not ready.
 func initFailed(t *testing.T, state *rpc.ErrorResourceInitFailed) error {

@@ -40,7 +40,7 @@ func listFor(t *testing.T, p *Instance, kind listers.Type, inputs obj) Listing {
 func TestAListerIsGivenTheStackThePlainConfigurationAndEveryInterest(t *testing.T) {
 	objects := []listers.Object{{Ref: "arn:aws:sqs:eu-west-1:1:jobs"}}
 	plugin := finding(listers.Listing{Objects: objects})
-	p := configured(plugin, "aws", toStruct(t, obj{"region": "eu-west-1", "token": secret("hush")}))
+	p := configured(plugin, "aws", toStruct(t, obj{"region": "eu-west-1", "token": secretHush()}))
 	p.NoteInterest(roles, nil)
 	p.NoteInterest(queues, toStruct(t, obj{"region": "us-east-2", "project": "not a place in AWS"}))
 

@@ -113,13 +113,13 @@ func TestSecretsAreUnwrappedUnlessTheProviderAcceptsThem(t *testing.T) {
 		want    any
 	}{
 		"it does not":                {&fakeProcess{}, "hush"},
-		"its handshake says it does": {&fakeProcess{secretsByHandshake: true}, secret("hush")},
-		"its Configure says it does": {&fakeProcess{secretsByConfigure: true}, secret("hush")},
+		"its handshake says it does": {&fakeProcess{secretsByHandshake: true}, secretHush()},
+		"its Configure says it does": {&fakeProcess{secretsByConfigure: true}, secretHush()},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, err := newSet().StartStored(t.Context(), &fakePlugin{next: c.process}, storedProvider(nil), newKeys(), nil)
 			require.NoError(t, err)
-			require.Equal(t, obj{"password": c.want}, p.Sendable(toStruct(t, obj{"password": secret("hush")})).AsMap())
+			require.Equal(t, obj{"password": c.want}, p.Sendable(toStruct(t, obj{"password": secretHush()})).AsMap())
 		})
 	}
 }

@@ -21,7 +21,7 @@ func TestAClaimedObjectLosesAllItsNotesAndNoOtherDoes(t *testing.T) {
 	w := newWorld(t)
 	others := []Object{retained("jobs-2"), {MarkedAs: urnOf(dev, topicType, "topic"), ID: "jobs"}}
 	w.write(others...)
-	w.write(retained("jobs"), givenAway("jobs"), moved(prod, dev), Object{MarkedAs: urnOf(dev, groupType, "group"), ID: groupID})
+	w.write(retained("jobs"), jobsGivenAway(), moved(prod, dev), Object{MarkedAs: urnOf(dev, groupType, "group"), ID: groupID})
 	w.put(firstVersionNote())
 	NewCleaner(w.open(dev)).RemoveForClaimed(w.ctx, append(queueStates("jobs"), stateOf(urnOf(dev, groupType, "group"), groupID)))
 	require.ElementsMatch(t, others, w.notes(dev))
@@ -181,7 +181,7 @@ func TestACreateAsksOnlyAboutTheNotedObjectsThatHadItsName(t *testing.T) {
 		"a URL":                     {retained("https://sqs.example/1/jobs"), queueType, "jobs", []string{"https://sqs.example/1/jobs"}},
 		"between a bar and a comma": {retained("a|jobs,b"), queueType, "jobs", []string{"a|jobs,b"}},
 		"a name that is a path":     {retained("arn:group:/app/jobs"), queueType, "/app/jobs", []string{"arn:group:/app/jobs"}},
-		"given away":                {givenAway("jobs"), queueType, "jobs", []string{"jobs"}},
+		"given away":                {jobsGivenAway(), queueType, "jobs", []string{"jobs"}},
 		"an Azure path":             {Object{MarkedAs: urnOf(dev, groupType, "a"), ID: groupID}, groupType, "G", []string{strings.ToLower(groupID)}},
 		"a long type":               {Object{MarkedAs: urnOf(dev, longType, "a"), ID: "jobs"}, longType, "jobs", []string{"jobs"}},
 		"the start of a name":       {retained("jobs-2"), queueType, "jobs", nil},

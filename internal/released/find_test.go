@@ -17,7 +17,7 @@ func TestOnlyTheObjectThatWasLetGoOfHasANote(t *testing.T) {
 	}{
 		"retained":                 {noted: retained("jobs"), wantFound: true},
 		"moved":                    {noted: moved(dev, prod), wantFound: true},
-		"given away":               {noted: givenAway("jobs"), wantGivenAway: true},
+		"given away":               {noted: jobsGivenAway(), wantGivenAway: true},
 		"another ID":               {noted: retained("jobs-2")},
 		"an AWS ID in other case":  {noted: retained("Jobs")},
 		"another type":             {noted: Object{MarkedAs: urnOf(dev, topicType, "queue"), ID: "jobs"}},
@@ -123,7 +123,7 @@ func TestAFailedReadIsNotTakenToMeanThatThereIsNoNote(t *testing.T) {
 
 func TestADamagedNoteIsAnError(t *testing.T) {
 	w := newWorld(t)
-	w.write(retained("jobs"), givenAway("jobs"))
+	w.write(retained("jobs"), jobsGivenAway())
 	for _, entry := range w.list(notesFolder) {
 		w.putBytes(entry.Key, []byte("{"))
 	}

@@ -60,7 +60,7 @@ func recordOf(states ...*records.State) *records.Record {
 
 func retained(id resource.ID) Object { return Object{MarkedAs: queueIn(dev), ID: id} }
 
-func givenAway(id resource.ID) Object { return Object{MarkedAs: queueIn(dev), ID: id, Unmarked: true} }
+func jobsGivenAway() Object { return Object{MarkedAs: queueIn(dev), ID: "jobs", Unmarked: true} }
 
 // moved returns the queue with the ID "jobs", on its way from one stack to another.
 func moved(from, to records.Stack) Object {

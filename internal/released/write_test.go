@@ -18,7 +18,7 @@ func TestANoteIsStoredAsTheDocsDescribeIt(t *testing.T) {
 	}{
 		"retained":      {retained("Jobs"), "aws:sqs/queue:Queue Jobs"},
 		"moved":         {moved(dev, prod), "aws:sqs/queue:Queue jobs"},
-		"given away":    {givenAway("jobs"), "aws:sqs/queue:Queue jobs unmarked"},
+		"given away":    {jobsGivenAway(), "aws:sqs/queue:Queue jobs unmarked"},
 		"an Azure path": {Object{MarkedAs: urnOf(dev, groupType, "group"), ID: groupID}, groupType + " " + strings.ToLower(groupID)},
 	} {
 		t.Run(name, func(t *testing.T) {

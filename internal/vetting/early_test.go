@@ -116,7 +116,7 @@ func TestAnAdoptedObjectWhoseUpdateDoesMorePassesUnlessAnotherOwnerHasMarkedIt(t
 	withRun(t, func(t *testing.T, r *run) {
 		unmarked := r.put(r.addOwned(unchecked(), "a", ofType(customResource)), object{})
 		taken := r.put(r.addOwned(unchecked(), "b", ofType(customResource)), object{markers: ofOtherStack})
-		requireRefusal(t, r.vet(taken), refusal.DeleteRefused)
+		_ = requireRefusal(t, r.vet(taken), refusal.DeleteRefused)
 		r.begin(unmarked)
 		require.Equal(t, deleted, r.delete(unmarked))
 	})
@@ -128,7 +128,7 @@ func TestVettingReadsAnObjectOnceOrNotAtAllAfterARefresh(t *testing.T) {
 		r.refreshed(b, ofOtherStack)
 		require.NoError(t, r.vet(a, a))
 		require.NoError(t, r.vet(a))
-		requireRefusal(t, r.vet(b), refusal.DeleteRefused)
+		_ = requireRefusal(t, r.vet(b), refusal.DeleteRefused)
 		require.Equal(t, 1, r.cloud.reads)
 		require.Empty(t, r.cloud.started, "an update reads through the engine's process")
 	})
@@ -160,7 +160,7 @@ func TestAPreviewOnlyWarnsOfADoubtfulReplacementWhoseObjectIsMerelyUnmarked(t *t
 			err := r.early().Vet(t.Context(), []*records.State{a}, func(key recorded.Key) bool { return c.isDoubtful && key == recorded.KeyOf(a) })
 			require.False(t, r.hasPassed(a))
 			if c.refused {
-				requireRefusal(t, err, refusal.DeleteRefused)
+				_ = requireRefusal(t, err, refusal.DeleteRefused)
 				return
 			}
 			require.NoError(t, err)
@@ -186,7 +186,7 @@ func TestAnObjectThatAStandInCannotReadIsVettedOnceItsOwnProviderHasStarted(t *t
 		require.NoError(t, r.vet(a))
 		require.False(t, r.hasPassed(a))
 		r.startProvider(old)
-		requireRefusal(t, r.vet(a), refusal.DeleteRefused)
+		_ = requireRefusal(t, r.vet(a), refusal.DeleteRefused)
 	})
 }
 
@@ -204,7 +204,7 @@ func TestThereIsNoStandInThatMightSeeAnotherAccount(t *testing.T) {
 			arrange(r)
 			a := r.put(r.add("a", inCluster("old")), object{markers: ownMarkers})
 			require.False(t, r.early().CanReach(a))
-			requireRefusal(t, r.vet(a), refusal.DeleteRefused)
+			_ = requireRefusal(t, r.vet(a), refusal.DeleteRefused)
 
 			r.Command.IsPreview = true
 			require.NoError(t, r.vet(a), "a preview leaves the object to the update")

@@ -154,7 +154,7 @@ func TestAnObjectThatWasToGoWithAnotherIsVettedIfItsProviderIsCalledAfterAll(t *
 func TestDeletedWithExcusesNothingIfThatResourceStays(t *testing.T) {
 	withRun(t, func(t *testing.T, r *run) {
 		b := r.add("b")
-		requireRefusal(t, r.vet(r.put(r.add("a", func(s *records.State) { s.DeletedWith = b.URN }), object{})), refusal.DeleteRefused)
+		_ = requireRefusal(t, r.vet(r.put(r.add("a", func(s *records.State) { s.DeletedWith = b.URN }), object{})), refusal.DeleteRefused)
 	})
 }
 
@@ -187,7 +187,7 @@ func TestAnObjectIsLeftToTheResourceThatItsMarkersNameIfThatHasItsID(t *testing.
 		scenario(t, name, func(t *testing.T, r *run) {
 			a, b := r.put(r.add("a"), c.live), r.add("b", c.edit)
 			if c.refused {
-				requireRefusal(t, r.vet(a), refusal.DeleteRefused)
+				_ = requireRefusal(t, r.vet(a), refusal.DeleteRefused)
 				return
 			}
 			r.begin(a)

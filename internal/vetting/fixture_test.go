@@ -195,8 +195,8 @@ func withRun(t *testing.T, test func(t *testing.T, r *run)) {
 	})
 }
 
-// record puts a state in the stack, and returns its record.
-func (r *run) record(state *records.State, ownership *records.Ownership) *records.Record {
+// record puts a state in the stack.
+func (r *run) record(state *records.State, ownership *records.Ownership) {
 	r.Base.Resources = append(r.Base.Resources, state)
 	record := r.Stack.Record(state.URN)
 	if record == nil {
@@ -206,7 +206,6 @@ func (r *run) record(state *records.State, ownership *records.Ownership) *record
 	record.States = append(record.States, state)
 	r.Stack.Ledger.Stage(r.Stack.ResourceKey(state.URN), record)
 	r.Start = recorded.NewIndex(r.records)
-	return record
 }
 
 func providerState(cluster string) *records.State {

@@ -26,6 +26,6 @@ func TestAnUnmarkedObjectWithAnotherStacksURNIsRefused(t *testing.T) {
 		a := r.put(r.add("a", func(s *records.State) { s.URN = resource.NewURN("prod", "shop", "", configMap, "a") }), object{})
 		var err error
 		require.NotPanics(t, func() { err = r.vet(a) })
-		requireRefusal(t, err, refusal.DeleteRefused)
+		_ = requireRefusal(t, err, refusal.DeleteRefused)
 	})
 }

@@ -69,7 +69,7 @@ func TestAnUpdateReadsItsObjectUnlessARefreshJustHas(t *testing.T) {
 		request := r.planUpdate(urnOf("renamed"), a)
 		r.refreshed(a, ofOtherStack)
 		_, err := vetting.BeforeUpdate(t.Context(), r.Update, r.main, request)
-		requireRefusal(t, err, refusal.OverwriteRefused)
+		_ = requireRefusal(t, err, refusal.OverwriteRefused)
 		require.Zero(t, r.cloud.reads)
 
 		time.Sleep(stale)
@@ -89,7 +89,7 @@ func TestAPreviewGoesByTheRefreshsReadEvenAfterARename(t *testing.T) {
 			require.Zero(t, r.cloud.reads)
 			require.Nil(t, vetting.PlannedUpdate(r.Update, urnOf(name), a, true))
 			r.refreshed(a, ofOtherStack)
-			requireRefusal(t, vetting.PlannedUpdate(r.Update, urnOf(name), a, true), refusal.OverwriteRefused)
+			_ = requireRefusal(t, vetting.PlannedUpdate(r.Update, urnOf(name), a, true), refusal.OverwriteRefused)
 		})
 	}
 }
