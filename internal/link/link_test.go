@@ -30,6 +30,9 @@ func connected(t *testing.T) *Link {
 		if value == "panic" {
 			panic("out of range")
 		}
+		if value == "unread" {
+			return value, func(net.Conn) { <-t.Context().Done() }, nil
+		}
 		return value, func(stream net.Conn) {
 			_, _ = io.Copy(io.Discard, stream)
 			_ = stream.Close()
@@ -101,8 +104,9 @@ func TestACallThatGoesWrongLeavesTheLinkWorking(t *testing.T) {
 
 func TestTooManyStreams(t *testing.T) {
 	job := connected(t)
+	// While a yamux session closes, each of its readers spins until its own stream is closed. Thousands would take minutes.
 	for range MaxStreams {
-		_, _, err := echo.Tunnel(t.Context(), job, nil)
+		_, _, err := echo.Tunnel(t.Context(), job, "unread")
 		require.NoError(t, err)
 	}
 	_, err := echo.Call(t.Context(), job, nil)

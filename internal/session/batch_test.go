@@ -87,6 +87,9 @@ func nestedValue(depth int) (value any) {
 }
 
 func TestWhateverMayBeginCanBeStoredAndReadAgain(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it stores values that are nested thousands of levels deep")
+	}
 	t.Parallel()
 	// No provider can send more than 5,000 levels: protocol buffers end at twice as many messages.
 	for _, c := range []struct{ inputs, outputs int }{{505, 505}, {506, 506}, {507, 507}, {1, 513}, {1, 5000}, {5000, 5000}} {

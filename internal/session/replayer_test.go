@@ -121,7 +121,7 @@ func (o *oracle) deployment() *apitype.DeploymentV3 {
 // single write they pass the integrity check.
 func TestRecordsEqualTheReplayers(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(100) {
+	for seed := range uint64(seedsToPlay(100)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r, store, objects, renames := rand.New(rand.NewPCG(seed, 0)), newStack(t), newCloud(), seed%2 == 0
 			var writing sync.Mutex
@@ -175,7 +175,7 @@ func sameParents(a, b program) bool {
 // P6, though every secret has new ciphertext in each run.
 func TestARunThatChangesNothingWritesNothing(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(30) {
+	for seed := range uint64(seedsToPlay(30)) {
 		r, store, objects := rand.New(rand.NewPCG(seed, 1)), newStack(t), newCloud()
 		p := program{}.evolve(r, 12, true)
 		up := func(refresh bool) int {

@@ -55,7 +55,7 @@ func TestRareHistories(t *testing.T) {
 func TestSimulation(t *testing.T) {
 	t.Parallel()
 	var mu sync.Mutex
-	tally := map[string]int{}
+	tally, count := map[string]int{}, seedsToPlay(*histories)
 	workers := runtime.GOMAXPROCS(0)
 	// A failure inside the bubble would end its worker, and hide the seeds after it.
 	report := t
@@ -64,7 +64,7 @@ func TestSimulation(t *testing.T) {
 		for worker := range workers {
 			t.Run(fmt.Sprint(worker), func(t *testing.T) {
 				t.Parallel()
-				for seed := *firstSeed + worker; seed < *firstSeed+*histories && failures.Load() < 10; seed += workers {
+				for seed := *firstSeed + worker; seed < *firstSeed+count && failures.Load() < 10; seed += workers {
 					synctest.Test(t, func(t *testing.T) {
 						s := newSimulation(t, uint64(seed))
 						s.play()
@@ -82,8 +82,8 @@ func TestSimulation(t *testing.T) {
 			})
 		}
 	})
-	t.Logf("%d histories: %v", *histories, tally)
-	if *histories >= 500 && !t.Failed() {
+	t.Logf("%d histories: %v", count, tally)
+	if count >= 500 && !t.Failed() {
 		for _, event := range []string{
 			"succeeded", "crashed", "paused", "lost reply", "late write", "takeover",
 			string(refusal.RecordConflict), string(refusal.InFlightDependency), string(refusal.DeleteRefused),
@@ -409,4 +409,12 @@ func (a *actor) run(e *engine, p program) error {
 		}
 	})
 	return err
+}
+
+// seedsToPlay returns how many of a property test's seeds to play: all of them, or a tenth under -short.
+func seedsToPlay(all int) int {
+	if testing.Short() {
+		return max(1, all/10)
+	}
+	return all
 }

@@ -2,7 +2,9 @@ package aws
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -69,7 +71,12 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		body.DisallowUnknownFields()
 		assert.NoError(f.t, body.Decode(&c.search))
 	} else {
-		assert.NoError(f.t, r.ParseForm())
+		// Once one request is denied, the lister cancels those that are under way.
+		err := r.ParseForm()
+		if errors.Is(err, io.ErrUnexpectedEOF) {
+			return
+		}
+		assert.NoError(f.t, err)
 		c.action, c.form = r.Form.Get("Action"), r.Form
 	}
 	f.calls.Add(c)
