@@ -23,7 +23,7 @@ import (
 type Split struct {
 	// WithoutAdditions is the live object without the additions. Where a property has not changed, it is the recorded value itself.
 	WithoutAdditions *structpb.Struct
-	// Changed is the sorted names of the top-level properties in which Seen differs from the recorded ones.
+	// Changed is the sorted names of the top-level properties in which WithoutAdditions differs from the recorded ones.
 	Changed []string
 	// Added holds what has been added: whole properties, keys of maps at any depth, and members of lists.
 	// In a list, a null stands for each other member that comes before an added one, so that [Join] can put the added

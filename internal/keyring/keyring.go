@@ -27,7 +27,7 @@ type Crypter interface {
 }
 
 // Keyring encrypts and decrypts one stack's secrets by asking the job. It implements [config.Crypter], and is safe for
-// concurrent use as long as Provider is not being changed.
+// concurrent use as long as SecretsProvider is not being changed.
 type Keyring struct {
 	// SecretsProvider is the stack's secrets provider, not a resource provider. It is nil while the stack has none, as when stock
 	// Pulumi created it without one, and then nothing can be encrypted or decrypted. Callers set it once the stack has one.

@@ -22,7 +22,7 @@ const (
 
 // Naming is how a resource came by its name. [ChooseNaming] begins it, and [Naming.AfterCheck] completes it.
 type Naming struct {
-	// Autoname is the part that goes into the resource's record. Its C1 is the guarantee that a create which is run twice
+	// Autoname is the part that goes into the resource's record. Its PreventsDuplicate is the guarantee that a create which is run twice
 	// makes only one object, and its Uncovered says why that does not hold.
 	records.Autoname
 	// Covered is set if the resource's type takes stable names, and the resource is marked. Uncovered may have a reason all

@@ -50,7 +50,7 @@ func (r Rules) IsExemptedByUser(resourceType tokens.Type) bool {
 
 // Expect returns the stack, the URNs and the stores that a resource's markers may name, given its record's ownership and
 // its URNs. The caller fills in what it reads of the object, and passes the result to package deletevet. The result has
-// no Names if all the URNs are another stack's and the ownership lists no former ones.
+// no URNs if all the URNs are another stack's and the ownership lists no former ones.
 func (r Rules) Expect(ownership records.Ownership, urns ...resource.URN) deletevet.Object {
 	// Markers that name another stack's URN are that stack's, even if a state here has that URN.
 	own := slices.DeleteFunc(slices.Clone(urns), r.IsForeign)

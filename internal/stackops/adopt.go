@@ -195,8 +195,7 @@ func (a *adoption) checkSource() error {
 }
 
 // keepsKey reports whether the stack is to keep the source's secrets provider. It does if that has a key, unless the
-// source has secrets and all are in plaintext, as after `stack export --show-secrets`. The plan's Secrets counts those
-// that came as ciphertext, and its Encrypted those that came in plaintext and are yet to be encrypted.
+// source has secrets and all are in plaintext, as after `stack export --show-secrets`.
 func (a *adoption) keepsKey() bool {
 	return secrecy.HasKey(a.source.Secrets) && (a.plan.EncryptedSecrets > 0 || a.plan.PlaintextSecrets == 0)
 }
