@@ -144,3 +144,10 @@ func TestACheckpointFromBeforeTheStopGetsItInOneWrite(t *testing.T) {
 	w.up()
 	require.Equal(t, all, files(t, w.store))
 }
+
+func TestLoginTakesItsFolderFromPulumisOption(t *testing.T) {
+	t.Parallel()
+	w := bareWorld(t)
+	elsewhere := w.mkdir("elsewhere")
+	w.with("PULUMI_OPTION_CWD="+elsewhere).ok("login", "plunge+file://state?create_dir=true").says(filepath.Join(elsewhere, "state"))
+}

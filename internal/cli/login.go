@@ -10,8 +10,8 @@ import (
 	"github.com/natefinch/atomic"
 	"github.com/spf13/cobra"
 
+	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/origin"
-	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/storechoice"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
@@ -32,7 +32,7 @@ With no URL, show the store that is in use.`,
   plunge login 'plunge+k8s://records?metadata=s3://acme-state/meta'`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			project, err := projects.Find("")
+			project, err := agent.Parse(a.settings.Env, nil).FindProject()
 			if err != nil {
 				return err
 			}
