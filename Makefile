@@ -6,7 +6,7 @@ build:
 # BENCH has the benchmark's flags: see docs/performance.md.
 BENCH = -chart docs/performance.svg
 bench:
-	@pulumi=$$(e2e/rig/get pulumi) && yaml=$$(e2e/rig/get yaml) && go run ./e2e/bench -pulumi $$pulumi -yaml $$yaml $(BENCH)
+	@go run ./e2e/bench $(BENCH)
 
 demo:
 	@examples/demo/run

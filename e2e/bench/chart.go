@@ -8,7 +8,7 @@ import (
 )
 
 // charted is the work that the chart shows.
-var charted = []string{"600: create", "600: no change", "600: destroy", "3,000: create"}
+var charted = []string{"600: create", "600: no change", "600: destroy"}
 
 // chart draws, as SVG, each side's time as a share of the slowest's.
 func (r *results) chart() string {

@@ -10,7 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
+	"slices"
 	"syscall"
 	"time"
 
@@ -27,15 +27,14 @@ type side struct {
 
 var (
 	plunge    = side{name: "plunge", plunge: true}
-	unmarked  = side{name: "plunge, no markers", plunge: true, env: []string{"PLUNGE_MARKERS=false"}}
 	floor     = side{name: "floor", env: []string{"PULUMI_SKIP_CHECKPOINTS=true"}}
 	stockSide = side{name: "DIY"}
 )
 
 // tools are the programs that every side uses.
 type tools struct {
-	// built holds plunge, the provider and the machines.
-	built, pulumi, yaml string
+	// built holds the provider and the machines.
+	built, plunge, pulumi, yaml string
 	// profiles, if set, is the folder for plunge's CPU profiles.
 	profiles string
 }
@@ -49,6 +48,10 @@ type machine struct {
 	// bucket is nil for a store in files.
 	bucket  *mems3.Bucket
 	servers []*httptest.Server
+	// moto is nil unless the machine has the real AWS provider.
+	moto *exec.Cmd
+	// weighsJob has each command's processes weighed together.
+	weighsJob bool
 }
 
 func newMachine(t tools, s side, onS3 bool) (*machine, error) {
@@ -60,13 +63,9 @@ func newMachine(t tools, s side, onS3 bool) (*machine, error) {
 	for _, dir := range []string{"project", "store", "cloud"} {
 		err = errors.Join(err, os.Mkdir(m.path(dir), 0o700))
 	}
-	for name, target := range map[string]string{
-		"language-yaml-v1.0.0/pulumi-language-yaml": filepath.Join(t.yaml, "pulumi-language-yaml"),
-		"resource-aws-v1.0.0/pulumi-resource-aws":   filepath.Join(t.built, "provider"),
-	} {
-		link := m.path(".pulumi/plugins/" + name)
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(target, link))
-	}
+	err = errors.Join(err,
+		m.install("language-yaml-v1.0.0", filepath.Join(t.yaml, "pulumi-language-yaml"), "pulumi-language-yaml"),
+		m.install("resource-aws-v1.0.0", filepath.Join(t.built, "provider"), "pulumi-resource-aws"))
 	m.servers = []*httptest.Server{httptest.NewServer(&simcloud.Index{Cloud: simcloud.Cloud(m.path("cloud"))})}
 	store := "file://" + m.path("store")
 	if onS3 {
@@ -84,7 +83,7 @@ func newMachine(t tools, s side, onS3 bool) (*machine, error) {
 		"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true", "PULUMI_DISABLE_REGISTRY_RESOLVE=true",
 		simcloud.DirVariable + "=" + m.path("cloud"), simcloud.InstantVariable + "=1", simcloud.AutonameVariable + "=1",
 		"AWS_ENDPOINT_URL=" + m.servers[0].URL, "AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true",
-		"AWS_ACCESS_KEY_ID=dummy", "AWS_SECRET_ACCESS_KEY=dummy",
+		"AWS_ACCESS_KEY_ID=dummy", "AWS_SECRET_ACCESS_KEY=dummy", "CHECKPOINT_DISABLE=1",
 	}, s.env...)
 	return m, err
 }
@@ -96,6 +95,10 @@ func (m *machine) close() {
 	for _, server := range m.servers {
 		server.Close()
 	}
+	if m.moto != nil {
+		_ = m.moto.Process.Kill()
+		_ = m.moto.Wait()
+	}
 }
 
 // sample is what one command took.
@@ -104,24 +107,28 @@ type sample struct {
 	// AllCPU is that of the command and all that it started. CPU and Memory are of plunge's own process.
 	AllCPU, CPU time.Duration
 	Memory      int64
+	// JobMemory is the most that the command and all that it started held at one time. Few scenarios measure it.
+	JobMemory int64
+	// Lines counts what the command printed.
+	Lines int64
 	// Written counts the bytes that went into the bucket, or else to the disk.
 	Written int64
-	// The rest are counted on S3 only. State is the size of the records, and Span the time from the
-	// first request for one to the last reply.
+	// State is the size of the stack's records afterwards.
+	State int64
+	// The rest are counted on S3 only.
 	Reads, Lists, Writes, Deletes int64
-	RoundTrips, State             int64
-	Span                          time.Duration
+	RoundTrips                    int64
 }
 
 // run runs a Pulumi command. profile names plunge's CPU profile, if one is wanted.
-func (m *machine) run(profile string, args ...string) (sample, error) {
+func (m *machine) run(profile string, env []string, args ...string) (sample, error) {
 	program := filepath.Join(m.pulumi, "pulumi")
-	if m.plunge {
-		program = filepath.Join(m.built, "plunge")
+	if m.side.plunge {
+		program = m.tools.plunge
 	}
 	var output bytes.Buffer
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = m.path("project"), m.env, &output, &output
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = m.path("project"), slices.Concat(m.env, env), &output, &output
 	if m.profiles != "" && profile != "" {
 		cmd.Env = append(cmd.Environ(), "PLUNGE_CPU_PROFILE="+filepath.Join(m.profiles, profile+".pprof"))
 	}
@@ -132,13 +139,14 @@ func (m *machine) run(profile string, args ...string) (sample, error) {
 		return sample{}, err
 	}
 	var s sample
-	s.CPU, s.Memory = watch(cmd.Process.Pid)
+	s.watch(cmd.Process.Pid, m.weighsJob)
 	err := cmd.Wait()
 	s.Wall = time.Since(began)
 	if err != nil {
 		return s, fmt.Errorf("%s: %w\n%s", cmd, err, output.Bytes()[max(0, output.Len()-4000):])
 	}
 	const blockSize = 512
+	s.Lines = int64(bytes.Count(output.Bytes(), []byte("\n")))
 	s.AllCPU = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	s.Written = cmd.ProcessState.SysUsage().(*syscall.Rusage).Oublock * blockSize
 	if m.bucket != nil {
@@ -150,15 +158,8 @@ func (m *machine) run(profile string, args ...string) (sample, error) {
 func (s *sample) count(requests []mems3.Request) {
 	counts := map[mems3.Kind]*int64{mems3.Read: &s.Reads, mems3.List: &s.Lists, mems3.Write: &s.Writes, mems3.Delete: &s.Deletes}
 	s.Written, s.RoundTrips = 0, int64(mems3.RoundTrips(mems3.WithoutUpkeep(requests)))
-	var began time.Time
 	for _, request := range requests {
 		*counts[request.Kind]++
 		s.Written += int64(request.Written)
-		if began.IsZero() && strings.Contains(request.Key, "/records/stacks/") {
-			began = request.Began
-		}
-		if !began.IsZero() {
-			s.Span = max(s.Span, request.Ended.Sub(began))
-		}
 	}
 }

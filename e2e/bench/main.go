@@ -6,24 +6,26 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"runtime/debug"
 	"slices"
+	"strings"
 )
 
 func main() {
 	var t tools
-	flag.StringVar(&t.pulumi, "pulumi", "", "the `folder` of the stock CLI")
-	flag.StringVar(&t.yaml, "yaml", "", "the `folder` of the YAML language host")
+	flag.StringVar(&t.plunge, "plunge", "", "measure this `program`, given as a whole path, in place of a new build")
 	flag.StringVar(&t.profiles, "profiles", "", "keep plunge's CPU profiles in this `folder`, given as a whole path")
 	only := flag.String("only", "", "play only the scenarios whose names match this `pattern`")
 	without := flag.String("without", "", "leave out the `side` of this name, such as DIY")
-	runs := flag.Int("runs", 3, "how often to play each side")
+	runs := flag.Int("runs", 0, "how often to play each side, in place of each scenario's own number")
 	chart := flag.String("chart", "", "draw the chart into this `file`")
 	flag.Parse()
 	// The bucket is in this process, which should take little from what it measures.
@@ -60,15 +62,23 @@ func (r *results) measure(t tools, chosen []scenario, runs int, without string) 
 	if output, err := exec.Command("go", "build", "-o", t.built, "./cmd/plunge", "./e2e/simcloud/provider").CombinedOutput(); err != nil {
 		return fmt.Errorf("build: %w\n%s", err, output)
 	}
+	t.plunge = cmp.Or(t.plunge, filepath.Join(t.built, "plunge"))
+	if t.pulumi, err = rigPart("pulumi"); err != nil {
+		return err
+	}
+	if t.yaml, err = rigPart("yaml"); err != nil {
+		return err
+	}
 	for _, s := range chosen {
-		for run := range runs + s.extra {
+		runs := cmp.Or(runs, s.runs)
+		for run := range runs {
 			// No side always follows the same other.
 			sides := slices.Concat(s.sides[run%len(s.sides):], s.sides[:run%len(s.sides)])
 			if run == runs/2 {
 				sides = slices.Concat(sides, s.once)
 			}
 			for _, player := range sides {
-				if player.name == without || run >= runs && player.name == stockSide.name && floor.among(sides) {
+				if player.name == without {
 					continue
 				}
 				if err := s.play(t, player, r); err != nil {
@@ -78,4 +88,15 @@ func (r *results) measure(t tools, chosen []scenario, runs int, without string) 
 		}
 	}
 	return nil
+}
+
+// rigPart returns the folder of a part of the test rig, which it first builds or installs if need be.
+func rigPart(name string) (string, error) {
+	get := exec.Command("e2e/rig/get", name)
+	get.Stderr = os.Stderr
+	dir, err := get.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", get, err)
+	}
+	return strings.TrimSpace(string(dir)), nil
 }

@@ -45,7 +45,8 @@ func (r *results) median(work string, of side) sample {
 		Wall:       medianOf(samples, func(s sample) time.Duration { return s.Wall }),
 		AllCPU:     medianOf(samples, func(s sample) time.Duration { return s.AllCPU }),
 		CPU:        medianOf(samples, func(s sample) time.Duration { return s.CPU }),
-		Span:       medianOf(samples, func(s sample) time.Duration { return s.Span }),
+		JobMemory:  medianOf(samples, func(s sample) int64 { return s.JobMemory }),
+		Lines:      medianOf(samples, func(s sample) int64 { return s.Lines }),
 		Memory:     medianOf(samples, func(s sample) int64 { return s.Memory }),
 		Written:    medianOf(samples, func(s sample) int64 { return s.Written }),
 		Reads:      medianOf(samples, func(s sample) int64 { return s.Reads }),
@@ -63,21 +64,24 @@ func (s sample) requests() int64 { return s.Reads + s.Lists + s.Writes + s.Delet
 
 // printFigures writes a Markdown table, with the sides of each piece of work together.
 func (r *results) printFigures(w io.Writer) {
-	fmt.Fprintln(w, "| Work | Side | Runs | Seconds | All CPU, s | Own CPU, s | Own MB | MB written | GET / LIST / PUT / DELETE |")
-	fmt.Fprintln(w, "|---|---|--:|--:|--:|--:|--:|--:|---|")
+	fmt.Fprintln(w, "| Work | Side | Runs | Seconds | All CPU, s | Own CPU, s | Own MB | All MB | MB written | GET / LIST / PUT / DELETE |")
+	fmt.Fprintln(w, "|---|---|--:|--:|--:|--:|--:|--:|--:|---|")
 	place := func(of row) int {
 		return slices.IndexFunc(r.order, func(other row) bool { return other.Work == of.Work })
 	}
 	for _, at := range slices.SortedStableFunc(slices.Values(r.order), func(a, b row) int { return place(a) - place(b) }) {
 		s := r.median(at.Work, side{name: at.Side})
-		own, requests := "|", ""
-		if at.Side == plunge.name || at.Side == unmarked.name {
+		own, job, requests := "|", "", ""
+		if at.Side == plunge.name {
 			own = fmt.Sprintf("%.2f | %.0f", s.CPU.Seconds(), float64(s.Memory)/megabyte)
+		}
+		if s.JobMemory > 0 {
+			job = fmt.Sprintf("%.0f", float64(s.JobMemory)/megabyte)
 		}
 		if s.requests() > 0 {
 			requests = fmt.Sprintf("%d / %d / %d / %d", s.Reads, s.Lists, s.Writes, s.Deletes)
 		}
-		fmt.Fprintf(w, "| %s | %s | %d | %.2f | %.2f | %s | %.1f | %s |\n",
-			at.Work, at.Side, len(r.samples[at]), s.Wall.Seconds(), s.AllCPU.Seconds(), own, float64(s.Written)/megabyte, requests)
+		fmt.Fprintf(w, "| %s | %s | %d | %.2f | %.2f | %s | %s | %.1f | %s |\n",
+			at.Work, at.Side, len(r.samples[at]), s.Wall.Seconds(), s.AllCPU.Seconds(), own, job, float64(s.Written)/megabyte, requests)
 	}
 }

@@ -38,7 +38,7 @@ func TestOnlyTheTargetsThatWereMeasuredAreJudged(t *testing.T) {
 	timed(map[string][]time.Duration{plunge.name: {6}, floor.name: {2}, stockSide.name: {36}}).printTargets(&table)
 	assert.Equal(t, `| Figure | Measured | Target | Met |
 |---|--:|---|---|
-| Create 600: times the floor | 3 | at most 2.5 | **no** |
+| Create 600: of the floor | 3 | at most 1.8 | **no** |
 | Create 600: times as fast as DIY | 6 | at least 6 | yes |
 `, table.String())
 }
@@ -46,7 +46,7 @@ func TestOnlyTheTargetsThatWereMeasuredAreJudged(t *testing.T) {
 // A target that misspelt its work would be left out of the table, as one that was not measured is.
 func TestTheScenariosMeasureEveryTargetAndEveryBarOfTheChart(t *testing.T) {
 	r := &results{samples: map[row][]sample{}}
-	measured := sample{Wall: 1, CPU: 1, Memory: 1, Written: 1, Reads: 1, RoundTrips: 1, Span: 1}
+	measured := sample{Wall: 1, CPU: 1, Memory: 1, Written: 1, Reads: 1, RoundTrips: 1, JobMemory: 1, Lines: 1}
 	for _, s := range scenarios {
 		for _, step := range s.steps {
 			for _, player := range slices.Concat(s.sides, s.once) {
@@ -73,5 +73,5 @@ func TestASampleCountsTheBucketsRequests(t *testing.T) {
 		at(mems3.Read, "meta.yaml", 0, 0), at(mems3.Write, "records/probes/1", 1, 1),
 		at(mems3.List, "records/stacks/shop", 0, 2), at(mems3.Write, "records/stacks/shop/a", 10, 3), at(mems3.Delete, "records/stacks/shop/b", 0, 3),
 	})
-	assert.Equal(t, sample{Reads: 1, Lists: 1, Writes: 2, Deletes: 1, Written: 11, RoundTrips: 3, Span: 2 * time.Second}, s)
+	assert.Equal(t, sample{Reads: 1, Lists: 1, Writes: 2, Deletes: 1, Written: 11, RoundTrips: 3}, s)
 }

@@ -3,7 +3,8 @@
 package main
 
 import (
-	"os"
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -18,29 +19,34 @@ const (
 	chainLength = 40
 )
 
-// scenario takes each of its sides, from an empty store, through the same steps.
-type scenario struct {
-	name    string
-	program simcloud.Program
-	sides   []side
-	// once are the sides that are too slow to run more often.
-	once []side
-	// extra rounds steady a figure that is close to its target. DIY sits them out where there is a floor.
-	extra int
-	onS3  bool
-	steps []step
+// program returns the files of one edition of a Pulumi program, by their paths in a machine.
+type program func(edition int) map[string]string
+
+func simulated(p simcloud.Program) program {
+	return func(edition int) map[string]string {
+		p.Edition = edition
+		return map[string]string{
+			"project/Pulumi.yaml": p.YAML(),
+			"reader/Pulumi.yaml": "name: reader\nruntime: yaml\nresources:\n  shop:\n    type: pulumi:pulumi:StackReference\n" +
+				"    properties: {name: organization/shop/dev}\noutputs:\n  first: ${shop.outputs[\"first\"]}\n",
+		}
+	}
 }
 
-// step is one command. One with no name only prepares the next, at no distance.
-type step struct {
-	name  string
-	args  []string
-	delay time.Duration
-	// only, if set, are the sides that take the step.
-	only []side
-	// edition is the program's. cold drops plunge's caches first.
-	edition int
-	cold    bool
+func queues(n int) program { return simulated(simcloud.Program{Queues: n, Padding: padding}) }
+
+// largeOutput is a program with one resource, and a stack output of that many megabytes of letters at random.
+func largeOutput(megabytes int) program {
+	return func(int) map[string]string {
+		value, random := make([]byte, megabytes*megabyte), rand.New(rand.NewPCG(1, 1))
+		for i := range value {
+			value[i] = 'a' + byte(random.IntN(26))
+		}
+		return map[string]string{
+			"project/large.txt":   string(value),
+			"project/Pulumi.yaml": fmt.Sprint(simcloud.Program{Queues: 1}.YAML(), "  large:\n    fn::readFile: ./large.txt\n"),
+		}
+	}
 }
 
 func up(flags ...string) []string {
@@ -48,115 +54,66 @@ func up(flags ...string) []string {
 }
 
 var (
-	destroy       = []string{"destroy", "--yes", "--skip-preview"}
-	upWithPreview = []string{"up", "--yes", "--refresh=false"}
+	destroy = []string{"destroy", "--yes", "--skip-preview"}
 	// With no flag plunge refreshes, and stock Pulumi does not.
-	upByDefault = []string{"up", "--yes"}
+	upByDefault      = []string{"up", "--yes"}
+	upWithRefresh    = []string{"up", "--yes", "--refresh"}
+	upWithoutRefresh = []string{"up", "--yes", "--refresh=false"}
+
+	bothSides = []side{plunge, stockSide}
+	onlyOurs  = []side{plunge}
+	onlyStock = []side{stockSide}
 )
 
-func queues(n int) simcloud.Program { return simcloud.Program{Queues: n, Padding: padding} }
+func readingOutputs(more ...step) []step {
+	return slices.Concat([]step{
+		{args: up("--parallel", "32")},
+		{args: []string{"stack", "init", "dev", "--cwd", "../reader"}},
+		{name: "stack output", args: []string{"stack", "output"}, delay: roundTrip, cold: true},
+		{name: "StackReference", args: []string{"preview", "--cwd", "../reader"}, delay: roundTrip, cold: true},
+	}, more)
+}
+
+func growing(name string, count, runs int) scenario {
+	return scenario{name: name, program: queues(count), sides: onlyOurs, runs: runs, onS3: true, steps: []step{
+		{name: "create", args: up("--parallel", "32")},
+		{name: "one change", args: up("--parallel", "32"), edition: 1},
+		{name: "destroy", args: slices.Concat(destroy, []string{"--parallel", "32"})},
+	}}
+}
 
 var scenarios = []scenario{
-	{name: "600", program: queues(600), sides: []side{plunge, unmarked, floor, stockSide}, extra: 4, steps: []step{
-		{name: "create", args: up()},
-		{name: "no change", args: up(), only: []side{plunge, floor, stockSide}},
-		{name: "no change, refresh", args: up("--refresh"), only: []side{plunge, floor, stockSide}},
-		{name: "destroy", args: destroy, only: []side{plunge, floor, stockSide}},
-	}},
-	{name: "3,000", program: queues(3000), sides: []side{plunge, floor}, once: []side{stockSide}, steps: []step{{name: "create", args: up()}}},
-	{name: "60", program: queues(60), sides: []side{plunge, stockSide}, extra: 12, steps: []step{
+	{name: "AWS", program: awsObjects(80), sides: bothSides, runs: 3, onAWS: true, steps: []step{
 		{args: up()},
-		{name: "preview", args: []string{"preview", "--refresh=false"}},
-		{name: "no change", args: upWithPreview},
-		{name: "no change, defaults", args: upByDefault},
+		{name: "one change", args: upByDefault, edition: 1},
+		{name: "one change, --refresh", args: upWithRefresh, edition: 2, only: onlyStock},
+		{name: "one change, --refresh=false", args: upWithoutRefresh, edition: 2, only: onlyOurs},
+	}},
+	{name: "600 slow reads", program: queues(600), sides: bothSides, runs: 3, env: []string{simcloud.ReadTimeVariable + "=100ms"}, steps: []step{
+		{args: up()},
+		{name: "no change", args: upByDefault, only: onlyOurs},
+		{name: "no change, --refresh", args: upWithRefresh, only: onlyStock},
+	}},
+	{name: "60", program: queues(60), sides: bothSides, runs: 15, steps: []step{
+		{args: up()},
+		{name: "no change", args: upByDefault},
+		{name: "preview", args: []string{"preview"}},
 		{name: "stack output", args: []string{"stack", "output"}},
 	}},
-	{name: "600 on S3", program: queues(600), sides: []side{plunge}, once: []side{stockSide}, onS3: true, steps: []step{
-		{name: "create", args: up("--parallel", "32"), delay: roundTrip},
-		{name: "no change", args: up("--parallel", "32"), delay: roundTrip},
+	{name: "600", program: queues(600), sides: []side{plunge, floor}, once: onlyStock, runs: 7, steps: []step{
+		{name: "create", args: up()},
+		{name: "no change", args: up()},
+		{name: "destroy", args: destroy},
 	}},
-	{name: "600 on near S3", program: queues(600), sides: []side{plunge}, onS3: true, steps: []step{{name: "create", args: up("--parallel", "32")}}},
-	{name: "6,000 on near S3", program: queues(6000), sides: []side{plunge}, onS3: true, steps: []step{{name: "create", args: up("--parallel", "32")}}},
-	{name: "3,000 on S3", program: queues(3000), sides: []side{plunge, floor}, onS3: true, steps: []step{
-		{args: up("--parallel", "32")},
-		{name: "one change", args: up(), edition: 1, delay: roundTrip, only: []side{plunge}},
-		{name: "cold read", args: []string{"stack", "output"}, delay: roundTrip, cold: true},
-		{name: "warm read", args: []string{"stack", "output"}, delay: roundTrip, only: []side{plunge}},
-	}},
-	{name: "chain on S3", program: simcloud.Program{Queues: chainLength, Padding: padding, Chain: true}, sides: []side{plunge, stockSide}, onS3: true, steps: []step{
-		{name: "create", args: up(), delay: roundTrip},
-		{args: destroy, only: []side{plunge}},
-		{name: "create, previewed", args: upWithPreview, delay: roundTrip, only: []side{plunge}},
-	}},
-	{name: "130 of 120 KB on S3", program: simcloud.Program{Queues: 130, Padding: 60_000}, sides: []side{plunge, floor}, onS3: true, steps: []step{
-		{args: up()},
-		{name: "refresh", args: []string{"refresh", "--yes", "--skip-preview"}, delay: roundTrip},
-	}},
-}
-
-func (s side) among(sides []side) bool {
-	return slices.ContainsFunc(sides, func(other side) bool { return other.name == s.name })
-}
-
-// play takes one side through a scenario, and adds what it measures to results.
-func (s scenario) play(t tools, player side, measured *results) error {
-	m, err := newMachine(t, player, s.onS3)
-	if err != nil {
-		return err
-	}
-	defer m.close()
-	// A preview of one resource leaves the provider's mapping in the cache, and the programs in memory.
-	if err := m.setProgram(queues(1)); err != nil {
-		return err
-	}
-	for _, args := range [][]string{{"stack", "init", "dev"}, {"preview"}} {
-		if _, err := m.run("", args...); err != nil {
-			return err
-		}
-	}
-	for _, step := range s.steps {
-		if step.only == nil || player.among(step.only) {
-			if err := s.take(m, step, measured); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (s scenario) take(m *machine, step step, measured *results) error {
-	program := s.program
-	program.Edition = step.edition
-	if err := m.setProgram(program); err != nil {
-		return err
-	}
-	if step.cold {
-		if err := os.RemoveAll(m.path(".cache/plunge/records")); err != nil {
-			return err
-		}
-	}
-	if m.bucket != nil {
-		m.bucket.SetDelay(step.delay)
-	}
-	row := row{s.name + ": " + step.name, m.name}
-	took, err := m.run(row.Work+", "+row.Side, step.args...)
-	if err == nil && step.name != "" {
-		took.State = m.stateSize()
-		measured.add(row, took)
-	}
-	return err
-}
-
-func (m *machine) setProgram(program simcloud.Program) error {
-	return os.WriteFile(m.path("project/Pulumi.yaml"), []byte(program.YAML()), 0o600)
-}
-
-// stateSize is that of the records in a bucket.
-func (m *machine) stateSize() (size int64) {
-	if m.bucket != nil {
-		for _, body := range m.bucket.Objects(".pulumi/records/") {
-			size += int64(len(body))
-		}
-	}
-	return size
+	{name: "30 on S3", program: queues(30), sides: onlyOurs, runs: 1, onS3: true, steps: readingOutputs()},
+	{name: "3,000 on S3", program: queues(3000), sides: bothSides, runs: 3, onS3: true, steps: readingOutputs(
+		step{name: "one change", args: upByDefault, edition: 1, delay: roundTrip, cold: true},
+	)},
+	{name: "5 MB output", program: largeOutput(5), sides: bothSides, runs: 5, weighsJob: true, steps: []step{{args: up()}, {name: "no change", args: upByDefault}}},
+	{name: "50 MB output", program: largeOutput(50), sides: bothSides, runs: 1, weighsJob: true, steps: []step{{args: up()}, {name: "no change", args: upByDefault}}},
+	{name: "600 on S3", program: queues(600), sides: onlyOurs, runs: 1, onS3: true, steps: []step{{name: "create", args: up("--parallel", "32"), delay: roundTrip}}},
+	{name: "chain on S3", program: simulated(simcloud.Program{Queues: chainLength, Padding: padding, Chain: true}), sides: bothSides, runs: 1, onS3: true,
+		steps: []step{{name: "create", args: up(), delay: roundTrip}}},
+	growing("3,000 on near S3", 3000, 1),
+	growing("30,000 on near S3", 30_000, 1),
 }

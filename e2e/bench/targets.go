@@ -18,27 +18,49 @@ type target struct {
 func ratio[T ~int64](a, b T) float64 { return float64(a) / float64(b) }
 
 func (r *results) targets() []target {
-	times := func(work string, a, b side) float64 { return ratio(r.median(work, a).Wall, r.median(work, b).Wall) }
-	far, cold := r.median("600 on S3: create", plunge), r.median("3,000 on S3: cold read", plunge)
-	small, large := r.median("600 on near S3: create", plunge), r.median("6,000 on near S3: create", plunge)
-	return []target{
-		{what: "Create 600: times the floor", figure: times("600: create", plunge, floor), bound: 2.5},
-		{what: "Create 600: times as fast as DIY", figure: times("600: create", stockSide, plunge), bound: 6, atLeast: true},
-		{what: "Create 3,000: times the floor", figure: times("3,000: create", plunge, floor), bound: 2.5},
-		{what: "Create 3,000: times as fast as DIY", figure: times("3,000: create", stockSide, plunge), bound: 25, atLeast: true},
-		{what: "No change to 600: times the floor", figure: times("600: no change", plunge, floor), bound: 1.8},
-		{what: "Destroy 600: times the floor", figure: times("600: destroy", plunge, floor), bound: 3.5},
-		{what: "Create 600 with markers, names and binding: times without", figure: times("600: create", plunge, unmarked), bound: 1.15},
-		{what: "Create 600 on S3: times the floor on files", figure: ratio(far.Wall, r.median("600: create", floor).Wall), bound: 5},
-		{what: "Create 600 on S3: % of DIY's bytes", figure: 100 * ratio(far.Written, r.median("600 on S3: create", stockSide).Written), bound: 0.3},
-		{what: "Cold read of 3,000: round trips' time", figure: ratio(cold.Span, roundTrip), bound: 40},
-		{what: "Chain: round trips a step, the run's own included", figure: ratio(r.median("chain on S3: create", plunge).RoundTrips, chainLength), bound: 3},
-		{what: "Create 6,000 against 600: times the CPU", figure: ratio(large.CPU, small.CPU), bound: 12},
-		{what: "Create 6,000 against 600: times the requests", figure: ratio(large.requests(), small.requests()), bound: 12},
-		{what: "Create 6,000: peak MB, against 150 and 4 times the state", figure: ratio(large.Memory, megabyte), bound: math.Floor(150 + 4*ratio(large.State, megabyte))},
-		{what: "Preview 60: times stock", figure: times("60: preview", plunge, stockSide), bound: 1.5},
-		{what: "No change to 60: times stock", figure: times("60: no change", plunge, stockSide), bound: 1.5},
+	ours := func(work string) sample { return r.median(work, plunge) }
+	against := func(work, stockWork string) float64 {
+		return ratio(ours(work).Wall, r.median(stockWork, stockSide).Wall)
 	}
+	ofStock := func(work string) float64 { return against(work, work) }
+	ofFloor := func(work string) float64 { return ratio(ours(work).Wall, r.median(work, floor).Wall) }
+	targets := []target{
+		{what: "AWS, one change: of stock with `--refresh`", figure: against("AWS: one change", "AWS: one change, --refresh"), bound: 0.75},
+		{what: "AWS, one change with `--refresh=false`: of stock", figure: against("AWS: one change, --refresh=false", "AWS: one change"), bound: 1},
+		{what: "AWS, one change: lines printed", figure: float64(ours("AWS: one change").Lines), bound: float64(r.median("AWS: one change", stockSide).Lines + 5)},
+		{what: "No change to 600 with slow reads: of stock with `--refresh`", figure: against("600 slow reads: no change", "600 slow reads: no change, --refresh"), bound: 0.5},
+		{what: "No change to 60: of stock", figure: ofStock("60: no change"), bound: 1.3},
+		{what: "Preview of 60: of stock", figure: ofStock("60: preview"), bound: 1.2},
+		{what: "Create 600: of the floor", figure: ofFloor("600: create"), bound: 1.8},
+		{what: "No change to 600: of the floor", figure: ofFloor("600: no change"), bound: 1.3},
+		{what: "Destroy 600: of the floor", figure: ofFloor("600: destroy"), bound: 2.3},
+	}
+	for _, command := range []string{"stack output", "StackReference"} {
+		large, small := "3,000 on S3: "+command, "30 on S3: "+command
+		targets = append(targets,
+			target{what: command + " of 3,000 on S3: requests, against those for 30", figure: float64(ours(large).requests()), bound: float64(ours(small).requests())},
+			target{what: command + " of 3,000 on S3: of stock", figure: ofStock(large), bound: 0.5})
+	}
+	targets = append(targets, target{what: "One change among 3,000 on S3, with no cache: of stock", figure: ofStock("3,000 on S3: one change"), bound: 1})
+	for _, size := range []string{"5 MB", "50 MB"} {
+		work := size + " output: no change"
+		targets = append(targets,
+			target{what: "No change with an output of " + size + ": of stock's time", figure: ofStock(work), bound: 1.5},
+			target{what: "No change with an output of " + size + ": of stock's memory", figure: ratio(ours(work).JobMemory, r.median(work, stockSide).JobMemory), bound: 1.5})
+	}
+	// After a destroy there is no state left to measure.
+	allowed := math.Floor(150 + 4*ratio(ours("30,000 on near S3: create").State, megabyte))
+	for _, command := range []string{"create", "one change", "destroy"} {
+		large, small := ours("30,000 on near S3: "+command), ours("3,000 on near S3: "+command)
+		targets = append(targets,
+			target{what: "30,000 resources, " + command + ": times the CPU of 3,000", figure: ratio(large.CPU, small.CPU), bound: 12},
+			target{what: "30,000 resources, " + command + ": peak MB, against 150 and 4 times the state", figure: ratio(large.Memory, megabyte), bound: allowed})
+	}
+	return append(targets,
+		target{what: "Create 600: times as fast as DIY", figure: 1 / ofStock("600: create"), bound: 6, atLeast: true},
+		target{what: "Create 600 on S3: of the floor on files", figure: ratio(ours("600 on S3: create").Wall, r.median("600: create", floor).Wall), bound: 5},
+		target{what: "Chain: round trips a step, the run's own included", figure: ratio(ours("chain on S3: create").RoundTrips, chainLength), bound: 3},
+	)
 }
 
 // printTargets leaves out those for which a side was not run.
@@ -55,6 +77,6 @@ func (r *results) printTargets(w io.Writer) {
 		if t.atLeast && t.figure < t.bound || !t.atLeast && t.figure > t.bound {
 			met = "**no**"
 		}
-		fmt.Fprintf(w, "| %s | %.3g | %s %g | %s |\n", t.what, t.figure, side, t.bound, met)
+		fmt.Fprintf(w, "| %s | %.4g | %s %g | %s |\n", t.what, math.Round(100*t.figure)/100, side, t.bound, met)
 	}
 }

@@ -5,18 +5,18 @@ package main
 import (
 	"fmt"
 	"os"
-	"regexp"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
-var peakMemory = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
-
-// watch returns, when a child has ended, what it used itself. A wait would add its own children's to that.
-func watch(pid int) (cpu time.Duration, memory int64) {
+// watch notes what a child uses itself, and returns when it has ended. A wait would add its own children's use to that.
+// With weighsJob it also notes the memory of the child and its descendants together.
+func (s *sample) watch(pid int, weighsJob bool) {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
@@ -27,26 +27,39 @@ func watch(pid int) (cpu time.Duration, memory int64) {
 	for {
 		select {
 		case <-ended:
-			return ownCPU(pid), memory
+			process, _ := procfs.NewProc(pid)
+			stat, _ := process.Stat()
+			s.CPU = time.Duration(stat.CPUTime() * float64(time.Second))
+			return
 		case <-time.After(20 * time.Millisecond):
 		}
 		// The kernel forgets the peak when the process ends.
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-		if match := peakMemory.FindSubmatch(status); match != nil {
-			kilobytes, _ := strconv.ParseInt(string(match[1]), 10, 64)
-			memory = kilobytes << 10
+		s.Memory = max(s.Memory, int64(statusOf(pid).VmHWM))
+		if weighsJob {
+			s.JobMemory = max(s.JobMemory, memoryWithDescendants(pid))
 		}
 	}
 }
 
-func ownCPU(pid int) time.Duration {
-	const tick, userTime, systemTime = 10 * time.Millisecond, 13, 14
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	var ticks int64
-	for i, field := range strings.Fields(string(stat)) {
-		if n, _ := strconv.ParseInt(field, 10, 64); i == userTime || i == systemTime {
-			ticks += n
+// statusOf returns the zero value for a process that has ended.
+func statusOf(pid int) procfs.ProcStatus {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return procfs.ProcStatus{}
+	}
+	status, _ := process.NewStatus()
+	return status
+}
+
+func memoryWithDescendants(pid int) int64 {
+	total := int64(statusOf(pid).VmRSS)
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+	for _, thread := range threads {
+		children, _ := os.ReadFile(thread)
+		for child := range strings.FieldsSeq(string(children)) {
+			childPID, _ := strconv.Atoi(child)
+			total += memoryWithDescendants(childPID)
 		}
 	}
-	return time.Duration(ticks) * tick
+	return total
 }

@@ -32,6 +32,9 @@ const AutonameVariable = "SIMCLOUD_AUTONAME"
 // InstantVariable, if set, has the provider answer at once and keep no object. It needs [AutonameVariable].
 const InstantVariable = "SIMCLOUD_INSTANT"
 
+// ReadTimeVariable, if set to a duration such as 100ms, has each Read of the instant provider take that long.
+const ReadTimeVariable = "SIMCLOUD_READ_TIME"
+
 // PlainVariable, if set, has the provider ask for its secrets as plain text, as most bridged ones do.
 const PlainVariable = "SIMCLOUD_PLAIN"
 

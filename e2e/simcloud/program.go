@@ -35,5 +35,6 @@ func (p Program) YAML() string {
 		}
 		text.WriteString("\n")
 	}
+	text.WriteString("outputs:\n  first: ${q0.name}\n")
 	return text.String()
 }
