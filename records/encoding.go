@@ -3,9 +3,10 @@ package records
 import (
 	"bytes"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/plunge-iac/plunge/internal/refusal"
 )

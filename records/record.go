@@ -1,9 +1,9 @@
 package records
 
 import (
-	"encoding/json"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 )
@@ -82,8 +82,8 @@ type Record struct {
 
 	// Features and Fields belong to a [KindSnapshot] record. Fields are the members of the deployment's JSON that this
 	// plunge does not know.
-	Features []string                   `json:"features,omitempty"`
-	Fields   map[string]json.RawMessage `json:"fields,omitempty"`
+	Features []string                  `json:"features,omitempty"`
+	Fields   map[string]jsontext.Value `json:"fields,omitempty"`
 }
 
 // Program identifies a version of a Pulumi program by its commit and that commit's time. It is recorded so that a run of

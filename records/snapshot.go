@@ -1,11 +1,12 @@
 package records
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 )
@@ -29,11 +30,19 @@ type Snapshot struct {
 type plainSnapshot Snapshot
 
 // MarshalJSON implements [json.Marshaler].
-func (s Snapshot) MarshalJSON() ([]byte, error) { return marshalWith(plainSnapshot(s), s.unknown) }
+func (s Snapshot) MarshalJSON() ([]byte, error) { return json.Marshal(s) }
 
 // UnmarshalJSON implements [json.Unmarshaler].
-func (s *Snapshot) UnmarshalJSON(data []byte) (err error) {
-	s.unknown, err = unmarshalKeeping(data, (*plainSnapshot)(s))
+func (s *Snapshot) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, s) }
+
+// MarshalJSONTo is the streaming form of MarshalJSON.
+func (s Snapshot) MarshalJSONTo(encoder *jsontext.Encoder) error {
+	return encodeWith(encoder, (*plainSnapshot)(&s), s.unknown)
+}
+
+// UnmarshalJSONFrom is the streaming form of UnmarshalJSON.
+func (s *Snapshot) UnmarshalJSONFrom(decoder *jsontext.Decoder) (err error) {
+	s.unknown, err = decodeKeeping(decoder, (*plainSnapshot)(s))
 	return err
 }
 

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 )
@@ -16,11 +18,19 @@ type State struct {
 }
 
 // MarshalJSON implements [json.Marshaler].
-func (s State) MarshalJSON() ([]byte, error) { return marshalWith(s.ResourceV3, s.unknown) }
+func (s State) MarshalJSON() ([]byte, error) { return json.Marshal(s) }
 
 // UnmarshalJSON implements [json.Unmarshaler].
-func (s *State) UnmarshalJSON(data []byte) (err error) {
-	s.unknown, err = unmarshalKeeping(data, &s.ResourceV3)
+func (s *State) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, s) }
+
+// MarshalJSONTo is the streaming form of MarshalJSON.
+func (s State) MarshalJSONTo(encoder *jsontext.Encoder) error {
+	return encodeWith(encoder, &s.ResourceV3, s.unknown)
+}
+
+// UnmarshalJSONFrom is the streaming form of UnmarshalJSON.
+func (s *State) UnmarshalJSONFrom(decoder *jsontext.Decoder) (err error) {
+	s.unknown, err = decodeKeeping(decoder, &s.ResourceV3)
 	return err
 }
 
@@ -46,11 +56,19 @@ type Snippet struct {
 }
 
 // MarshalJSON implements [json.Marshaler].
-func (s Snippet) MarshalJSON() ([]byte, error) { return marshalWith(s.SnippetV1, s.unknown) }
+func (s Snippet) MarshalJSON() ([]byte, error) { return json.Marshal(s) }
 
 // UnmarshalJSON implements [json.Unmarshaler].
-func (s *Snippet) UnmarshalJSON(data []byte) (err error) {
-	s.unknown, err = unmarshalKeeping(data, &s.SnippetV1)
+func (s *Snippet) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, s) }
+
+// MarshalJSONTo is the streaming form of MarshalJSON.
+func (s Snippet) MarshalJSONTo(encoder *jsontext.Encoder) error {
+	return encodeWith(encoder, &s.SnippetV1, s.unknown)
+}
+
+// UnmarshalJSONFrom is the streaming form of UnmarshalJSON.
+func (s *Snippet) UnmarshalJSONFrom(decoder *jsontext.Decoder) (err error) {
+	s.unknown, err = decodeKeeping(decoder, &s.SnippetV1)
 	return err
 }
 

@@ -21,12 +21,14 @@ package backend
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
@@ -131,6 +133,9 @@ func asStatus(err error) statusError {
 	}
 }
 
+// inOnePass has encoding/json's rules, except that a text is decoded as it is read, without first being checked as a whole.
+var inOnePass = jsonv2.JoinOptions(json.DefaultOptionsV1(), json.ReportErrorsWithLegacySemantics(false))
+
 // decode reads a request's JSON body. One that is past plunge's limits gives a 413, and any other failure a 400.
 func decode[T any](r *http.Request) (request T, err error) {
 	body, err := bodyOf(r)
@@ -138,7 +143,7 @@ func decode[T any](r *http.Request) (request T, err error) {
 		return request, fmt.Errorf("read the request: %w", err)
 	}
 	if err == nil {
-		err = json.NewDecoder(body).Decode(&request)
+		err = jsonv2.UnmarshalDecode(jsontext.NewDecoder(body, inOnePass), &request)
 	}
 	if err != nil {
 		return request, statusError{http.StatusBadRequest, "read the request: " + err.Error()}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/plunge-iac/plunge/internal/events"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -36,9 +37,13 @@ func (s *server) routeUpdates() {
 		}
 		return receipt, err
 	})
-	routeUpdate(s, "POST", "/events/batch", func(_ *http.Request, u *run.Run, batch apitype.EngineEventBatch) (any, error) {
-		u.Events(batch.Events)
-		return nil, nil
+	routeUpdate(s, "POST", "/events/batch", func(_ *http.Request, u *run.Run, batch events.Batch) (any, error) {
+		forPlan, err := batch.ForPlan()
+		if err != nil {
+			u.FailForLostRequest(err)
+		}
+		u.Events(forPlan)
+		return nil, err
 	})
 	// The CLI renews its lease token during a long update. Here that token never expires.
 	routeUpdate(s, "POST", "/renew_lease", func(*http.Request, *run.Run, apitype.RenewUpdateLeaseRequest) (any, error) {

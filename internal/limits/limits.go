@@ -155,17 +155,16 @@ func (m *jsonMeter) Write(p []byte) (int, error) {
 	if m.size += len(p); m.size > Size {
 		return 0, errSize
 	}
-	if m.inString && !m.escaped && bytes.IndexByte(p, '"') < 0 && bytes.IndexByte(p, '\\') < 0 {
-		return len(p), nil
-	}
-	for _, b := range p {
-		switch {
+	for i := 0; i < len(p); i++ {
+		switch b := p[i]; {
 		case m.escaped:
 			m.escaped = false
 		case b == '"':
 			m.inString = !m.inString
+		case m.inString && b == '\\':
+			m.escaped = true
 		case m.inString:
-			m.escaped = b == '\\'
+			i += plainLength(p[i:]) - 1
 		case b == ',':
 			m.addValue()
 		case b == '[', b == '{':
@@ -184,6 +183,14 @@ func (m *jsonMeter) Write(p []byte) (int, error) {
 		return 0, errSize
 	}
 	return len(p), nil
+}
+
+// plainLength returns how many bytes can be passed over in a string, as they have no quote and no backslash among them.
+func plainLength(text []byte) int {
+	// Looking only a little way ahead keeps the time linear for a long string with many backslashes.
+	text, _, _ = bytes.Cut(text[:min(len(text), 256)], []byte(`"`))
+	text, _, _ = bytes.Cut(text, []byte(`\`))
+	return len(text)
 }
 
 // addValue counts the value that follows a comma or an opening bracket, and its indentation of two spaces a level.
