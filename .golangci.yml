@@ -25,7 +25,7 @@ linters:
     depguard:
       rules:
         job-does-not-import-host:
-          files: ["!$test", "**/internal/{agent,canary,child,cmdline,console,environ,hostconn,origin,plugins,projects,settings,startup,storechoice,stubs,unstored}/**"]
+          files: ["!$test", "**/internal/{agent,canary,child,cmdline,console,environ,hostconn,origin,plugins,projects,providerstub,settings,startup,storechoice,stubs,unstored}/**"]
           list-mode: lax
           deny:
             - { pkg: github.com/plunge-iac/plunge/internal, desc: the job reaches the host only through package link }
@@ -61,6 +61,7 @@ linters:
             - github.com/plunge-iac/plunge/internal/startup
             - github.com/plunge-iac/plunge/internal/storechoice
             - github.com/plunge-iac/plunge/internal/storeurl
+            - github.com/plunge-iac/plunge/internal/providerstub
             - github.com/plunge-iac/plunge/internal/stubs
             - github.com/plunge-iac/plunge/internal/textfile
             - github.com/plunge-iac/plunge/internal/unstored
@@ -90,7 +91,7 @@ linters:
             - github.com/plunge-iac/plunge/internal/storeurl
             - github.com/plunge-iac/plunge/internal/textfile
         host-does-not-import-job:
-          files: ["!$test", "**/internal/**", "!**/internal/cli/**", "!**/internal/{agent,canary,child,cmdline,console,environ,hostconn,origin,plugins,projects,settings,startup,storechoice,stubs,unstored}/**"]
+          files: ["!$test", "**/internal/**", "!**/internal/cli/**", "!**/internal/{agent,canary,child,cmdline,console,environ,hostconn,origin,plugins,projects,providerstub,settings,startup,storechoice,stubs,unstored}/**"]
           deny:
             - { pkg: github.com/plunge-iac/plunge/internal/agent, desc: the host reaches the job only through package link }
             - { pkg: github.com/plunge-iac/plunge/internal/canary, desc: the host reaches the job only through package link }
@@ -103,6 +104,7 @@ linters:
             - { pkg: github.com/plunge-iac/plunge/internal/plugins, desc: the host reaches the job only through package link }
             - { pkg: github.com/plunge-iac/plunge/internal/projects, desc: the host reaches the job only through package link }
             - { pkg: github.com/plunge-iac/plunge/internal/settings, desc: the host reaches the job only through package link }
+            - { pkg: github.com/plunge-iac/plunge/internal/providerstub, desc: the host reaches the job only through package link }
             - { pkg: github.com/plunge-iac/plunge/internal/startup, desc: the host reaches the job only through package link }
             - { pkg: github.com/plunge-iac/plunge/internal/storechoice, desc: the host reaches the job only through package link }
             - { pkg: github.com/plunge-iac/plunge/internal/stubs, desc: the host reaches the job only through package link }
@@ -147,7 +149,7 @@ linters:
       # The clouds' own variables, which their SDKs read from the process too.
       - { linters: [forbidigo], path: '^stores/|^internal/listers/' }
       # The one reading of the environment, and the two changes to it that libraries force.
-      - { linters: [forbidigo], path: '^cmd/\w+/main\.go$|^internal/environ/process\.go$|^internal/startup/terminal/' }
+      - { linters: [forbidigo], path: '^cmd/\w+/main\.go$|^internal/environ/process\.go$|^internal/startup/(terminal|earlystub)/' }
 
 formatters:
   enable:

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"syscall"
@@ -177,11 +178,14 @@ func TestOrphansAreReportedAndNeverDeleted(t *testing.T) {
 	stale, err := w.cloud.Objects()
 	require.NoError(t, err)
 	w.ok("state", "delete", "--yes", w.urn(queue, "dropped"))
-	w.program(obj{"kept": res(queue)})
 	w.put("aws_sqs_queue", "theirs", markersOf("shop/prod", queue+"::kept"))
 	w.index.Lag(100, stale...)
 
-	for _, command := range []string{"up --yes --skip-preview", "preview", "up --yes"} {
+	// Only a create has the cloud listed, and each of these runs has one.
+	program := obj{"kept": res(queue)}
+	for i, command := range []string{"up --yes --skip-preview", "preview", "up --yes"} {
+		program[fmt.Sprint("new", i)] = res(queue)
+		w.program(program)
 		output := w.ok(strings.Fields(command)...).says(queue + " dropped-1 has this stack's markers").stderr
 		require.Equal(t, 1, strings.Count(output, "has this stack's markers"), output)
 	}

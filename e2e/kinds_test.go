@@ -128,5 +128,9 @@ func markingByAnUpdate(t *testing.T, k kubeWorld) {
 	// A copy of the Job's markers, on an object of another kind, is no orphan.
 	copied := obj{"metadata": obj{"name": "copy", "labels": maps.Clone(newer)}}
 	require.Equal(t, http.StatusCreated, k.cluster.Call(http.MethodPost, k.path("configmaps"), copied, nil))
-	require.NotContains(t, k.ok("preview", "--expect-no-changes").all(), "has this stack's markers")
+	k.ok("preview", "--expect-no-changes")
+	// It is a create that has the cluster listed.
+	program["listing"] = res(configMap)
+	k.program(program)
+	require.NotContains(t, k.ok("preview").all(), "has this stack's markers")
 }

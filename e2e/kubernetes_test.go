@@ -150,6 +150,8 @@ func markBindRefuseAndDestroy(t *testing.T, k kubeWorld) {
 	k.plunge("up", "--yes").refused("OverwriteRefusedError").says("main/token")
 	k.relabel("secrets", "token", obj{"plunge-stack": web.Metadata.Labels["plunge-stack"]})
 	k.ok("state", "delete", "--yes", k.urn(configMap, "settings"))
+	// It is a create that has the cluster listed.
+	changed["listing"] = res("kubernetes:core/v1:ServiceAccount")
 	delete(changed, "settings")
 	k.program(changed)
 	k.up().says("1 updated", configMap+" main/settings-", "has this stack's markers")

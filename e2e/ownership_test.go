@@ -257,6 +257,8 @@ func TestEachRefusalGoesWithItsOwnAdvice(t *testing.T) {
 	w.ok("release", w.urn(topic, "named"), "--yes")
 
 	w.put("aws_sqs_queue", "lost", w.withMarkersOf(w.urn(queue, "lost")))
+	program["listing"] = res(queue)
+	w.program(program)
 	w.follow(up().exits(0).says("has this stack's markers"), "to free").exits(0)
 	require.Empty(t, w.objects()["lost"].Tags)
 	require.Contains(t, w.ids(), w.stable(topic, "named"))

@@ -79,15 +79,23 @@ func TestRequestsFollowTheChange(t *testing.T) {
 	assert.Len(t, changed.writes(), 5, "the lease, the claim, the result, the checkpoint's time, and the lease's end")
 	assert.Len(t, changed.reads(), 10)
 
-	// A cold read is long enough to show, with the bucket so far away.
+	// With no cache, the bundle serves all but the records that have changed since it was written.
 	cache := filepath.Join(c.home, ".cache/plunge/records")
 	require.NoError(t, os.RemoveAll(cache))
+	program.Edition++
+	cold := c.requests(program, upAtOnce...)
+	assert.Len(t, cold.writes(), 5)
+	assert.LessOrEqual(t, len(cold.reads()), 14, "%q", cold.reads())
+
+	// Without the bundle, each record is read. That is long enough to show, with the bucket so far away.
+	require.NoError(t, os.RemoveAll(cache))
+	c.bucket.Put(".pulumi/records/bundles/shop/dev/bundle", []byte("damaged"))
 	c.bucket.SetDelay(100 * time.Millisecond)
 	c.bucket.Take()
-	screen := c.terminal("stack", "output").wait().exits(0).all()
+	screen := c.terminal("stack", "export", "--file", "state.json").wait().exits(0).all()
 	assert.Regexp(t, `\r\x1b\[Kplunge: reading records: \d+ of 300\d\r\x1b\[K`, screen)
-	cold := requests(c.bucket.Take())
-	assert.Len(t, cold.reads(), len(c.bucket.Objects(".pulumi/records/stacks/"))+4, "each record once, and the stack's own files")
+	cold = c.bucket.Take()
+	assert.Len(t, cold.reads(), len(c.bucket.Objects(".pulumi/records/stacks/"))+5, "each record once, the bundle, and the stack's own files")
 	assert.Empty(t, cold.writes())
 }
 
@@ -155,7 +163,7 @@ func TestAStepOfAChainTakesTwoRoundTrips(t *testing.T) {
 	c.ok("stack", "eject", "--yes")
 	c.bucket.SetDelay(50 * time.Millisecond)
 	screen := c.terminal("stack", "adopt", "--yes").wait().exits(0).all()
-	assert.Regexp(t, `plunge: writing records: \d+ of 27\r\x1b\[K`, screen)
+	assert.Regexp(t, `plunge: writing records: \d+ of 28\r\x1b\[K`, screen)
 }
 
 func TestARefreshOfLargeResourcesWritesNothing(t *testing.T) {

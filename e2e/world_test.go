@@ -379,12 +379,19 @@ func (w *world) running() map[int]string {
 
 // checkNothingIsLeft ends every test.
 func (w *world) checkNothingIsLeft() {
+	// The CLI asks a language host for its version in the background. If the command fails first, the CLI leaves that host running,
+	// with or without plunge.
+	ours := func() map[int]string {
+		running := w.running()
+		maps.DeleteFunc(running, func(_ int, commandLine string) bool { return strings.Contains(commandLine, "/pulumi-language-") })
+		return running
+	}
 	// After a kill, the orphans take a moment to notice.
-	for deadline := time.Now().Add(30 * time.Second); len(w.running()) > 0 && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(30 * time.Second); len(ours()) > 0 && time.Now().Before(deadline); {
 		time.Sleep(50 * time.Millisecond)
 	}
-	left := w.running()
-	for pid := range left {
+	left := ours()
+	for pid := range w.running() {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
 	if !w.t.Failed() {

@@ -65,8 +65,15 @@ func ParseDeployment(deployment apitype.UntypedDeployment) (*Snapshot, error) {
 	return &snapshot, nil
 }
 
-// Deployment is the snapshot as the CLI takes it, at the lowest schema version that holds it.
-func (s *Snapshot) Deployment() (apitype.UntypedDeployment, error) {
+// Versioned has the JSON of an [apitype.UntypedDeployment]. Unlike that, it can be written out without the whole text being in memory.
+type Versioned struct {
+	Version  int       `json:"version,omitempty"`
+	Features []string  `json:"features,omitempty"`
+	Snapshot *Snapshot `json:"deployment"`
+}
+
+// Versioned is the snapshot as the CLI takes it, at the lowest schema version that holds it.
+func (s *Snapshot) Versioned() Versioned {
 	features := s.shownFeatures()
 	for _, feature := range s.Features {
 		features[feature] = true
@@ -75,8 +82,14 @@ func (s *Snapshot) Deployment() (apitype.UntypedDeployment, error) {
 	if len(features) > 0 {
 		version = stack.DeploymentSchemaVersionLatest
 	}
+	return Versioned{Version: version, Features: slices.Sorted(maps.Keys(features)), Snapshot: s}
+}
+
+// Deployment is [Snapshot.Versioned], with the snapshot encoded.
+func (s *Snapshot) Deployment() (apitype.UntypedDeployment, error) {
+	versioned := s.Versioned()
 	body, err := s.MarshalJSON()
-	return apitype.UntypedDeployment{Version: version, Features: slices.Sorted(maps.Keys(features)), Deployment: body}, err
+	return apitype.UntypedDeployment{Version: versioned.Version, Features: versioned.Features, Deployment: body}, err
 }
 
 func (s *Snapshot) shownFeatures() map[string]bool {

@@ -6,9 +6,10 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 )
 
-// This package encodes and decodes with Go's newer implementation of encoding/json. That has the same rules, and can decode a
-// nested value in the same pass as the text around it. A type here that has JSON methods therefore has both kinds: the
-// streaming ones, which that implementation calls, and the ordinary ones for callers that use encoding/json.
+// This package encodes and decodes with github.com/go-json-experiment/json, the Go team's successor to encoding/json. Its v1
+// package has the same rules, and can decode a nested value in the same pass as the text around it. A type here that has JSON
+// methods therefore has both kinds: the streaming ones, which that library calls, and the ordinary ones for callers that
+// use encoding/json.
 
 // unknownFields are the members of a JSON object that its Go type has no field for.
 type unknownFields map[string]jsontext.Value

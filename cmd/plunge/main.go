@@ -13,7 +13,8 @@ import (
 	"os"
 
 	"github.com/plunge-iac/plunge/internal/cli"
-	_ "github.com/plunge-iac/plunge/internal/startup" // Pauses the garbage collector, for a faster start.
+	_ "github.com/plunge-iac/plunge/internal/startup"           // Pauses the garbage collector, for a faster start.
+	_ "github.com/plunge-iac/plunge/internal/startup/earlystub" // Runs a provider's stub before the libraries initialise.
 	"github.com/plunge-iac/plunge/internal/startup/terminal"
 )
 

@@ -35,6 +35,10 @@ const InstantVariable = "SIMCLOUD_INSTANT"
 // ReadTimeVariable, if set to a duration such as 100ms, has each Read of the instant provider take that long.
 const ReadTimeVariable = "SIMCLOUD_READ_TIME"
 
+// NoHandshakeVariable, if set, has the provider lack Handshake, as the bridge for any Terraform provider does. It then also puts
+// Parameterize and Configure in the log of calls, and names its process to the engine and on stderr when it is parameterized.
+const NoHandshakeVariable = "SIMCLOUD_NO_HANDSHAKE"
+
 // PlainVariable, if set, has the provider ask for its secrets as plain text, as most bridged ones do.
 const PlainVariable = "SIMCLOUD_PLAIN"
 

@@ -32,6 +32,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/plugins"
 	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/providerstub"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/settings"
 	"github.com/plunge-iac/plunge/internal/storeurl"
@@ -240,6 +241,6 @@ func (a *agent) wrapProviders(h *home, providers *plugins.Providers) error {
 	if attached != "" {
 		a.overlay.Set("PULUMI_DEBUG_PROVIDERS", attached)
 	}
-	a.overlay.Set(settings.AgentVariable, h.backend+" "+a.token)
+	a.overlay.Set(providerstub.AgentVariable, h.backend+" "+a.token)
 	return errors.Join(attachErr, h.WrapInstalled())
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/plunge-iac/plunge/internal/link"
-	"github.com/plunge-iac/plunge/internal/plugins"
+	"github.com/plunge-iac/plunge/internal/providerstub"
 	"github.com/plunge-iac/plunge/internal/unstored"
 )
 
@@ -36,7 +36,7 @@ func serveBackendPort(ctx context.Context, l *link.Link, token string, serveStub
 		},
 	}
 	mux := http.NewServeMux()
-	mux.Handle("POST "+plugins.StubRoute, serveStub)
+	mux.Handle("POST "+providerstub.Route, serveStub)
 	mux.Handle("GET /api/registry/", forwardTo(&publicRegistry, http.DefaultTransport))
 	mux.Handle("/", forwardTo(&url.URL{Scheme: "http", Host: "plunge"}, witness.Transport(toHost)))
 	server := &http.Server{

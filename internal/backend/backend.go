@@ -103,7 +103,7 @@ func (s *server) route(pattern string, handle func(*http.Request) (any, error)) 
 			response = apitype.ErrorResponse{Code: failure.status, Message: s.session.Report.Conceal(failure.message)}
 		}
 		// A failed write means that the CLI has gone.
-		_ = json.NewEncoder(w).Encode(response)
+		_ = jsonv2.MarshalWrite(w, response, json.DefaultOptionsV1())
 	})
 }
 
@@ -185,12 +185,14 @@ func (s *server) defaultOrganization(*http.Request) (any, error) {
 	return apitype.GetDefaultOrganizationResponse{GitHubLogin: diy.Organization}, nil
 }
 
-// capabilities has the CLI start each update with a single begin-update request. It also announces the newest version of
+// capabilities has the CLI start each update with a single begin-update request, and ask for a stack's outputs alone where it
+// needs no more. It also announces the newest version of
 // the state's schema, without which the CLI would label what it sends as version 3 and drop its list of features.
 func (s *server) capabilities(*http.Request) (any, error) {
 	schema, err := json.Marshal(apitype.DeploymentSchemaVersionConfig{Version: stack.DeploymentSchemaVersionLatest})
 	return apitype.CapabilitiesResponse{Capabilities: []apitype.APICapabilityConfig{
 		{Capability: apitype.BeginUpdate, Version: 1},
+		{Capability: apitype.StackOutputs, Version: 1},
 		{Capability: apitype.DeploymentSchemaVersion, Version: 1, Configuration: schema},
 	}}, err
 }

@@ -95,11 +95,11 @@ func TestTheCLILearnsItsUserAndTheOneOrganization(t *testing.T) {
 	})
 }
 
-func TestTheCLIIsToldOfBeginUpdateAndOfTheNewestSchema(t *testing.T) {
+func TestTheCLIIsToldOfBeginUpdateStackOutputsAndTheNewestSchema(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		parsed, err := ask[apitype.CapabilitiesResponse](w.cli(), "GET", "/api/capabilities", nil).Parse()
 		require.NoError(t, err)
-		require.Equal(t, apitype.Capabilities{BeginUpdate: true, DeploymentSchemaVersion: stack.DeploymentSchemaVersionLatest}, parsed)
+		require.Equal(t, apitype.Capabilities{BeginUpdate: true, StackOutputs: true, DeploymentSchemaVersion: stack.DeploymentSchemaVersionLatest}, parsed)
 	})
 }
 

@@ -31,6 +31,9 @@ func (s *server) routeStacks() {
 	})
 	s.routeStack("PATCH", "/tags", s.setTags)
 	s.routeStack("GET", "/export", s.export)
+	s.routeStack("GET", "/outputs", func(r *http.Request, stack records.Stack) (any, error) {
+		return s.session.Stacks.Outputs(r.Context(), stack)
+	})
 	s.routeStack("POST", "/import", s.importStack)
 	s.routeStack("GET", "/updates", s.history)
 	s.routeStack("GET", "/updates/latest", s.lastConfig)
@@ -168,7 +171,7 @@ func (s *server) export(r *http.Request, stack records.Stack) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return snapshot.Deployment()
+	return snapshot.Versioned(), nil
 }
 
 // importStack takes a whole state, from `stack import` or from a command that edits the state, such as `state delete`.

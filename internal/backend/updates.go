@@ -87,11 +87,15 @@ func (s *server) beginUpdate(r *http.Request, stack records.Stack) (any, error) 
 	if err != nil {
 		return nil, err
 	}
-	deployment, err := base.Deployment()
-	return apitype.BeginUpdateResponse{
+	return begunUpdate{Deployment: base.Versioned(), BeginUpdateResponse: apitype.BeginUpdateResponse{
 		StartUpdateResponse:   apitype.StartUpdateResponse{Version: 1, Token: s.caller.Token, JournalVersion: u.JournalVersion},
 		UpdateProgramResponse: apitype.UpdateProgramResponse{UpdateID: u.ID()},
-		Deployment:            &deployment,
 		Stack:                 describeStack(stack, tags),
-	}, err
+	}}, nil
+}
+
+// begunUpdate is [apitype.BeginUpdateResponse], with a state that is encoded as it is sent.
+type begunUpdate struct {
+	apitype.BeginUpdateResponse
+	Deployment records.Versioned `json:"deployment"`
 }

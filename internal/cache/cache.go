@@ -82,9 +82,11 @@ func (s Stack) Put(entry stores.Entry, body []byte) {
 // Open creates the stack's folder, without which Put keeps nothing, and marks the stack as used by setting the folder's
 // modification time. listing must cover the whole stack, because Open removes the copies of keys that are not in it.
 // It also removes the folders of other stacks, of any store, that have been unused for 30 days. There is nothing to close.
-func (s Stack) Open(listing []stores.Entry) {
+//
+// It returns how many of the listed keys have no copy of any version, or zero if nothing is cached.
+func (s Stack) Open(listing []stores.Entry) (uncached int) {
 	if s.dir == "" {
-		return
+		return 0
 	}
 	_ = os.MkdirAll(s.dir, 0o700)
 	_ = os.Chtimes(s.dir, time.Time{}, time.Now())
@@ -92,11 +94,18 @@ func (s Stack) Open(listing []stores.Entry) {
 	for _, entry := range listing {
 		listed[nameOf(entry.Key)] = true
 	}
-	prune(s.dir, func(file os.DirEntry) bool { return !listed[file.Name()] })
+	uncached = len(listed)
+	prune(s.dir, func(file os.DirEntry) bool {
+		if listed[file.Name()] {
+			uncached--
+		}
+		return !listed[file.Name()]
+	})
 	prune(filepath.Dir(s.dir), func(stack os.DirEntry) bool {
 		info, err := stack.Info()
 		return err == nil && time.Since(info.ModTime()) > unusedFor
 	})
+	return uncached
 }
 
 // prune removes the cache's own entries of a folder for which goes is true.

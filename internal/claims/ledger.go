@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/plunge-iac/plunge/internal/bundle"
 	"github.com/plunge-iac/plunge/internal/cache"
 	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/protocol"
@@ -20,7 +21,7 @@ type Options struct {
 	Decrypt records.Decrypt
 	// Runner says who is behind the run. Other runs show it in their conflicts.
 	Runner records.Runner
-	// Notify, if set, tells the user at once why the run is waiting.
+	// Notify, if set, tells the user something at once, such as why the run is waiting.
 	Notify func(text string)
 	// Progress, if set, shows how far a long read or write has got. An empty text clears the display.
 	Progress func(text string)
@@ -28,6 +29,8 @@ type Options struct {
 	Log *slog.Logger
 	// Cache keeps copies of records. One is used instead of a read if a listing of the store shows the same version.
 	Cache cache.Stack
+	// Bundle, if set, fills an empty cache with one read, and is told of each change. Notify must then be set too.
+	Bundle *bundle.Bundle
 	// Fits is set for a store that limits a record's size. It reports whether a body fits, with room left for a claim.
 	Fits func(body []byte) bool
 }

@@ -135,7 +135,7 @@ func (l *Ledger) list(ctx context.Context, prefix string, known map[string]store
 		return nil, fmt.Errorf("list the records of stack %s: %w", l.stack, err)
 	}
 	if prefix == l.stack.Prefix() {
-		l.options.Cache.Open(entries)
+		l.options.Bundle.FillCache(ctx, entries, l.options.Cache.Open(entries))
 	}
 	unchanged := map[string]stored{}
 	var changed []stores.Entry

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/plunge-iac/plunge/internal/parallel"
+	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
@@ -42,6 +43,7 @@ func (c *commit) writeAll(ctx context.Context, wave []write) (landed []string) {
 	outcomes := make([]outcome, len(wave))
 	for i, w := range wave {
 		outcomes[i].raw = c.recordToStore(w)
+		c.keepSecretsOutOfBundle(ctx, w)
 	}
 	parallel.Times(storeio.ParallelWrites, len(wave), func(i int) {
 		o := &outcomes[i]
@@ -69,6 +71,18 @@ func (c *commit) writeAll(ctx context.Context, wave []write) (landed []string) {
 		}
 	}
 	return landed
+}
+
+// keepSecretsOutOfBundle deletes the bundle before a write that makes a secret of a value which the bundle may have in the clear.
+// If that fails, the write still has to be made, since it may be the only record of an object.
+func (c *commit) keepSecretsOutOfBundle(ctx context.Context, w write) {
+	if c.options.Bundle == nil || !w.final || c.kindOf(w.key) != records.KindResource || !secrecy.HidesMore(c.Stored(w.key), w.record) {
+		return
+	}
+	if err := c.options.Bundle.Discard(ctx); err != nil {
+		c.options.Notify(fmt.Sprintf("warning: a value of %s has become a secret, but the copy of its earlier record could not be deleted: %v. "+
+			"Delete records/bundles/%s/bundle from the bucket. No state is lost by that.", w.record.URN, err, c.stack))
+	}
 }
 
 // encode turns a record, or nil, into the bytes of one write.
@@ -129,6 +143,7 @@ func (c *commit) ensureLeaseOnce(ctx context.Context) error {
 func (c *commit) noteWritten(w write, raw *records.Record, version stores.Version) {
 	if w.final {
 		c.writes++
+		c.options.Bundle.NoteChange(w.key)
 		delete(c.staged, w.key)
 		delete(c.results, w.key)
 		delete(c.checked, w.key)

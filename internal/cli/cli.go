@@ -89,15 +89,14 @@ func Main(ctx context.Context, args []string, env environ.Env) child.Exit {
 	return a.exit
 }
 
-// dispatch does the work of the program that this process was started as: the stub of a plugin, the stub of `pulumi`, or
-// plunge itself. args begin with that program's path.
+// dispatch does the work of the program that this process was started as: the stub of a language host, a lister, the
+// stub of `pulumi`, or plunge itself. args begin with that program's path. A provider's stub never gets this far.
 func (a *app) dispatch(ctx context.Context, name string, args []string) (err error) {
 	if plugins.RunsUsersCode(name) {
 		return plugins.ExecRealPlugin(args, a.settings.ProgramEnv())
 	}
-	if strings.HasPrefix(name, plugins.ProviderPrefix) {
-		a.exit, err = plugins.RunProviderStub(ctx, args, a.settings)
-		return err
+	if name == plugins.ListerName {
+		return plugins.RunLister(ctx)
 	}
 	// Pulumi's libraries and the clouds' SDKs read the process's own environment, so it has to match the settings.
 	if err := a.settings.Env.Install(); err != nil {

@@ -3,12 +3,12 @@ package diy
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
@@ -81,9 +81,15 @@ func CheckpointKeys(name records.Stack) (keys []string) {
 
 // Checkpoint reads a stack's checkpoint, or returns nil if it has none. If a change of compression has left several, it
 // takes the one that was written last, as the DIY backend does, going by the time in each one's manifest.
-func (b Backend) Checkpoint(ctx context.Context, name records.Stack) (newest *Checkpoint, _ error) {
+func (b Backend) Checkpoint(ctx context.Context, name records.Stack) (*Checkpoint, error) {
+	return b.CheckpointAgain(ctx, name, nil)
+}
+
+// CheckpointAgain is [Backend.Checkpoint], but returns known, which may be nil, if the file has not changed since that was read.
+// It saves parsing a checkpoint with large outputs several times in one command.
+func (b Backend) CheckpointAgain(ctx context.Context, name records.Stack, known *Checkpoint) (newest *Checkpoint, _ error) {
 	for _, extension := range checkpointExtensions {
-		checkpoint, err := b.readCheckpoint(ctx, baseKey(name)+extension)
+		checkpoint, err := b.readCheckpoint(ctx, baseKey(name)+extension, known)
 		if err != nil {
 			return nil, err
 		}
@@ -99,10 +105,13 @@ func (b Backend) Checkpoint(ctx context.Context, name records.Stack) (newest *Ch
 }
 
 // readCheckpoint reads and parses the checkpoint at a key. It returns nil if there is none.
-func (b Backend) readCheckpoint(ctx context.Context, key string) (*Checkpoint, error) {
+func (b Backend) readCheckpoint(ctx context.Context, key string, known *Checkpoint) (*Checkpoint, error) {
 	checkpoint, err := b.getUnparsed(ctx, key)
 	if checkpoint == nil {
 		return nil, err
+	}
+	if known != nil && known.Key == key && known.version == checkpoint.version {
+		return known, nil
 	}
 	if err := checkpoint.parse(); err != nil {
 		return nil, fmt.Errorf("read the checkpoint %s: %w", key, err)
@@ -156,9 +165,14 @@ func ParseState(ctx context.Context, body []byte) (*records.Snapshot, error) {
 	return records.ParseDeployment(export)
 }
 
+// fasterJSON is Pulumi's JSON format, read with the same library as the records.
+type fasterJSON struct{ encoding.Marshaler }
+
+func (fasterJSON) Unmarshal(data []byte, value any) error { return json.Unmarshal(data, value) }
+
 // parse decodes the checkpoint's body, and sets Snapshot, Ours and Outdated.
 func (c *Checkpoint) parse() (err error) {
-	marshaler := encoding.Compress(encoding.JSON, encoding.DetectCompression(c.body))
+	marshaler := encoding.Compress(fasterJSON{encoding.JSON}, encoding.DetectCompression(c.body))
 	var file checkpointFile
 	if err := marshaler.Unmarshal(c.body, &file); err != nil {
 		return err
@@ -175,7 +189,7 @@ func (c *Checkpoint) parse() (err error) {
 	}
 	if c.Snapshot = new(records.Snapshot); file.Checkpoint.Latest != nil {
 		c.Snapshot, err = records.ParseDeployment(apitype.UntypedDeployment{
-			Version: file.Version, Features: file.Features, Deployment: file.Checkpoint.Latest,
+			Version: file.Version, Features: file.Features, Deployment: []byte(file.Checkpoint.Latest),
 		})
 		if err != nil {
 			return err
@@ -217,7 +231,7 @@ func (b Backend) writeCheckpoint(ctx context.Context, name records.Stack, old *C
 	}
 	body, err := marshalerFor(old.Key).Marshal(checkpointFile{
 		Version: deployment.Version, Features: deployment.Features, Plunge: mark,
-		Checkpoint: checkpointBody{Stack: name.QualifiedName(), Latest: deployment.Deployment},
+		Checkpoint: checkpointBody{Stack: name.QualifiedName(), Latest: []byte(deployment.Deployment)},
 	})
 	if err != nil {
 		return err

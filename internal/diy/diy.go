@@ -94,5 +94,8 @@ func (b Backend) WithBucketCache(copies cache.Store) Backend {
 	return b
 }
 
+// IsInBucket reports whether the records are in a bucket, and not in a folder or a cluster.
+func (b Backend) IsInBucket() bool { return b.inBucket }
+
 // Cache returns the local cache of the records. It is the zero value for a store that has none.
 func (b Backend) Cache() cache.Store { return b.cache }

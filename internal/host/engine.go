@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"net"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -69,7 +70,7 @@ func (c *engineConn) hooks() []proxy.Hook {
 		proxy.On(rpc.ResourceProvider_Attach_FullMethodName, c.attach),
 		proxy.On(rpc.ResourceProvider_CheckConfig_FullMethodName, checkingConfig[rpc.CheckResponse](c, (*rpc.CheckRequest).GetNews)),
 		proxy.On(rpc.ResourceProvider_CheckConfig2_FullMethodName, checkingConfig[rpc.CheckConfigResponse](c, (*rpc.CheckConfigRequest).GetNewInputs)),
-		proxy.On(rpc.ResourceProvider_Parameterize_FullMethodName, to(c, (*intercept.Provider).Parameterize)),
+		proxy.On(rpc.ResourceProvider_Parameterize_FullMethodName, c.parameterize),
 		proxy.On(rpc.ResourceProvider_Check_FullMethodName, to(c, intercept.WithHiddenMarkers((*intercept.Provider).Check))),
 		proxy.On(rpc.ResourceProvider_Diff_FullMethodName, to(c, intercept.WithHiddenMarkers((*intercept.Provider).Diff))),
 		proxy.On(rpc.ResourceProvider_Create_FullMethodName, to(c, intercept.WithHiddenMarkers((*intercept.Provider).Create))),
@@ -129,6 +130,7 @@ func (c *engineConn) admit(method string) error {
 			return err
 		}
 	}
+	c.instance.setup.noteCall(method)
 	return nil
 }
 
@@ -146,7 +148,34 @@ func (c *engineConn) handshake(ctx context.Context, request *rpc.ProviderHandsha
 		c.instance = started
 		c.mu.Unlock()
 	}
-	return c.current().provider.Handshake(ctx, request, next)
+	i := c.current()
+	response, err := i.provider.Handshake(ctx, request, next)
+	i.setup.lacksHandshake.Store(status.Code(err) == codes.Unimplemented)
+	c.job.prepareSpares(c.jobCtx, c.plugin, strings.TrimPrefix(filepath.Base(c.plugin.Path), "pulumi-resource-"), nil)
+	return response, err
+}
+
+// parameterize has a spare process serve the instance, if there is one that has been given the same parameters already.
+func (c *engineConn) parameterize(ctx context.Context, request *rpc.ParameterizeRequest,
+	next proxy.Next[rpc.ParameterizeRequest, rpc.ParameterizeResponse],
+) (*rpc.ParameterizeResponse, error) {
+	i := c.current()
+	canRepeat := i.setup.noteParameters(request)
+	response, err := to(c, (*intercept.Provider).Parameterize)(ctx, request, func(ctx context.Context, request *rpc.ParameterizeRequest) (*rpc.ParameterizeResponse, error) {
+		if canRepeat {
+			if s := i.switchToSpare(ctx); s != nil {
+				return s.answer, nil
+			}
+		}
+		return next(ctx, request)
+	})
+	// No spare starts sooner, since a provider may download something for its parameters, and two processes could get in each other's way.
+	if err == nil && canRepeat {
+		c.job.prepareSpares(c.jobCtx, c.plugin, response.Name, request)
+	} else if err == nil {
+		c.job.prepareSpares(c.jobCtx, c.plugin, response.Name, nil)
+	}
+	return response, err
 }
 
 // attach handles Attach, by which the engine tells a running provider its address. A process that the host asked for is not sent
@@ -187,12 +216,12 @@ func (c *engineConn) cancel(ctx context.Context, request *emptypb.Empty, next pr
 // calls to. The engine does not count as stalled while the call lasts.
 func (c *engineConn) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
 	defer c.current().provider.Busy()()
-	return c.current().conn.Invoke(ctx, method, request, response, options...)
+	return c.current().conn.Load().Invoke(ctx, method, request, response, options...)
 }
 
 // NewStream opens a stream to the real provider.
 func (c *engineConn) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
-	return c.current().conn.NewStream(ctx, desc, method, options...)
+	return c.current().conn.Load().NewStream(ctx, desc, method, options...)
 }
 
 // InterruptStalled interrupts a CLI that would wait for ever, as Ctrl-C does.

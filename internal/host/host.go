@@ -170,6 +170,7 @@ type job struct {
 	// debugLines is nil unless the job has asked for the debug log.
 	debugLines atomic.Pointer[lineQueue]
 	calls      callCounter
+	spares     spares
 	// cliEnded tells the overseer of each step that the CLI began and left without a result. It is nil until the job has said hello.
 	cliEnded func()
 

@@ -24,9 +24,14 @@ import (
 type instance struct {
 	job      *job
 	plugin   link.Plugin
-	conn     *grpc.ClientConn
 	provider *intercept.Provider
-	// stop closes conn, and stops the process if the host asked for it to be started.
+	// conn is to the process that serves the instance. That changes if a spare takes the place of the stub's own.
+	conn atomic.Pointer[grpc.ClientConn]
+	// setup is what the engine has told the process so far, as far as it matters for a spare.
+	setup setupSoFar
+	// ctx ends with the instance.
+	ctx context.Context
+	// stop ends ctx, closes conn, and stops the process if the host asked for it to be started.
 	stop context.CancelFunc
 	// cancelled is set once the engine has called Cancel, as it does before it closes a provider. ended is set when there is no
 	// process to call.
@@ -70,7 +75,8 @@ func (j *job) add(ctx context.Context, stop context.CancelFunc, plugin link.Plug
 		stop()
 		return nil, err
 	}
-	i := &instance{job: j, plugin: plugin, conn: conn, stop: stop, connections: 1}
+	i := &instance{job: j, plugin: plugin, ctx: ctx, stop: stop, connections: 1}
+	i.conn.Store(conn)
 	i.provider = j.session.Load().Interceptor.NewProvider(i)
 	j.instances = append(j.instances, i)
 	return i, nil
@@ -132,10 +138,13 @@ func (i *instance) Client() rpc.ResourceProviderClient {
 	if i.ended.Load() {
 		return nil
 	}
-	return rpc.NewResourceProviderClient(i.conn)
+	return rpc.NewResourceProviderClient(i.conn.Load())
 }
 
 func (i *instance) StartAgain(ctx context.Context) (rpc.ResourceProviderClient, string, error) {
+	if s := i.takeSpareForReads(ctx); s != nil {
+		return s.client(), s.Engine, nil
+	}
 	started, err := i.job.launch(ctx, link.Launch{Plugin: i.plugin.ID})
 	if err != nil {
 		return nil, "", err

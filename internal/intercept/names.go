@@ -2,7 +2,6 @@ package intercept
 
 import (
 	"context"
-	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
@@ -82,9 +81,9 @@ func (u *Update) predecessorOf(urn resource.URN, described markers.Type) marking
 // recordedNameWith returns the name of a recorded object of that type that has the given hash in its name and is not known to be gone,
 // or "". path is that of the name among the type's inputs.
 func (u *Update) recordedNameWith(hash string, resourceType tokens.Type, path string) string {
-	for _, state := range u.Start.Objects[resourceType] {
-		if name := recorded.Text(state.Inputs, path); strings.Contains(name, hash) && !u.Table.ObjectOf(state).FreesItsName() {
-			return name
+	for _, state := range u.Start.NamedWith(resourceType, path, hash) {
+		if !u.Table.ObjectOf(state).FreesItsName() {
+			return recorded.Text(state.Inputs, path)
 		}
 	}
 	return ""

@@ -43,15 +43,23 @@ type inclusion struct {
 	tries int
 }
 
-// IncludeStates adds the encrypted secrets in stored states, which keys can decrypt. The states are not read until a mask
-// is needed, so the caller must not change them. A secret that cannot be decrypted then is tried again for the next mask.
+// IncludeStates adds the encrypted secrets in stored states, which keys can decrypt. The secrets are not decrypted until a
+// mask is needed, so the caller must not change the states. One that cannot be decrypted then is tried again for the next mask.
 func (k *KnownSecrets) IncludeStates(keys *Keyring, states ...*records.State) {
+	// Only the states that have a secret are kept, since the rest of a large run's would fill the memory.
+	var withSecrets []*records.State
+	secrecy.Each(states, func(state *records.State, _ map[string]any) { withSecrets = append(withSecrets, state) })
+	k.mu.Lock()
+	for _, state := range states {
+		k.urns.WriteString(string(state.URN) + "\n")
+		k.ids.WriteString(string(state.ID) + "\n")
+	}
+	k.mu.Unlock()
+	if states = slices.Compact(withSecrets); len(states) == 0 {
+		return
+	}
 	k.includeLater(func(ctx context.Context) bool {
 		complete := true
-		for _, state := range states {
-			k.urns.WriteString(string(state.URN) + "\n")
-			k.ids.WriteString(string(state.ID) + "\n")
-		}
 		secrecy.Each(states, func(state *records.State, secret map[string]any) {
 			ciphertext, _ := secret["ciphertext"].(string)
 			var value structpb.Value

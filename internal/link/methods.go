@@ -16,7 +16,7 @@ const Protocol = 2
 // Revision goes up when the calls come to mean something else, so that a job and a host of different releases could no
 // longer work together safely. They can still open a link, so the user gets the clear refusal of [Mismatch]. The first
 // release sends no revision, which reads as zero.
-const Revision = 2
+const Revision = 3
 
 // Mismatch refuses a job and a host that cannot work together. other says who the other side is.
 func Mismatch(other string) *refusal.Error {
@@ -59,6 +59,8 @@ const (
 	FindPlugin Method[protocol.PluginSpec, Plugin] = "find-plugin"
 	// Start starts a provider's process, which lasts until the stream closes.
 	Start Method[Launch, Started] = "start"
+	// Assign has a spare process serve the engine in place of the one that a stub has started.
+	Assign Method[Assignment, None] = "assign"
 	// StackOpened tells the job of a stack and its secrets provider, before the CLI reads any of the stack's state.
 	StackOpened Method[StackSecrets, None] = "stack-opened"
 	// NewSecrets has the job set up a secrets provider for a stack.
@@ -106,7 +108,9 @@ type Process int
 // Plugin is a provider's executable that the job knows how to start.
 type Plugin struct {
 	// ID is the job's number for it.
-	ID   int    `json:"id"`
+	ID int `json:"id"`
+	// Like is the same for all plugins that are started in the same way, so that a process of one will do for another.
+	Like int    `json:"like"`
 	Path string `json:"path"`
 	// Process is set if the engine has started the provider through a stub, which plunge puts in place of its executable.
 	// If it is zero, as when the engine connects through PULUMI_DEBUG_PROVIDERS, the host gets a process from [Start] for
@@ -124,6 +128,14 @@ type Launch struct {
 	// Engine is the address of the Pulumi engine, which the provider is started with. If it is empty, the job serves a
 	// substitute that drops what the provider logs.
 	Engine string `json:"engine,omitempty"`
+	// IsSpare asks for a process whose engine is not known yet. [Assign] gives it one.
+	IsSpare bool `json:"isSpare,omitempty"`
+}
+
+// Assignment is the argument of [Assign].
+type Assignment struct {
+	Spare     Process `json:"spare"`
+	InPlaceOf Process `json:"inPlaceOf"`
 }
 
 // Started is a process that [Start] has started.

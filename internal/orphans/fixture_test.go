@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -296,9 +297,15 @@ func (w *world) release(object released.Object) {
 
 func (w *world) warnings() []string { return w.update.Report.Outcome().Warnings }
 
-// warn calls [Warn], and returns the ID of each object that it calls an orphan.
+// warn has each provider with a marked resource list its objects, as a create does. It then calls [Warn], and returns the ID of
+// each object that this calls an orphan.
 func (w *world) warn(toCreate ...resource.URN) (ids []string) {
 	w.t.Helper()
+	for _, p := range w.update.Providers.All() {
+		if len(p.Interests().Types) > 0 {
+			p.List(w.t.Context(), dev, p.Interests(), time.Time{})
+		}
+	}
 	writes := w.files.Writes()
 	Warn(w.t.Context(), w.update, setOf(toCreate))
 	require.Equal(w.t, writes, w.files.Writes(), "the search for orphans writes nothing")

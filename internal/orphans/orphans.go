@@ -5,7 +5,8 @@
 // The search starts from a listing, in which the cloud gives the markers of the stack's objects, and for each a name such as an ARN.
 // That name is often not the ID that a state holds, and the listing may be out of date. So [Unexplained] first leaves out what the
 // records account for, and each object that remains is read through its provider, in the ways that [Candidate.Guesses] gives, before
-// it is called an orphan. [Warn] does all this for `up` and `preview`. `plunge audit` uses the same parts for a report of its own.
+// it is called an orphan. [Warn] does this for `up` and `preview`, with the listings that their creates needed. `plunge audit` lists
+// everything, and uses the same parts for a report of its own.
 //
 // The package only reports, and changes no record and no object. It must not know the engine's journal, or how the engine's calls to
 // providers are intercepted.

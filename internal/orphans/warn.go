@@ -2,9 +2,6 @@ package orphans
 
 import (
 	"context"
-	"slices"
-	"sync"
-	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
@@ -13,11 +10,12 @@ import (
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/released"
 	"github.com/plunge-iac/plunge/internal/steps"
-	"github.com/plunge-iac/plunge/records"
 )
 
-// Warn gives the user a warning for each of the stack's orphans, with the commands that import it or take its markers off. It is
-// called at the end of an update or a preview. It never fails the run: an object that cannot be read is passed over.
+// Warn gives the user a warning for each orphan that the run's creates have come across in their listings, with the commands that
+// import it or take its markers off. It lists nothing itself, since that would slow every run: `plunge audit` does.
+//
+// It is called at the end of an update or a preview. It never fails the run: an object that cannot be read is passed over.
 //
 // toCreate has the resources that a preview would create. The update will record an object that has the markers of one of those instead
 // of creating another, so that object is no orphan.
@@ -27,10 +25,14 @@ func Warn(ctx context.Context, u *steps.Update, toCreate map[resource.URN]bool) 
 	// This ends the provider processes that are started for the reads.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	listed, now := listAll(ctx, u), u.Stack.Index()
+	found := listed(u)
+	if len(found) == 0 {
+		return
+	}
+	now := u.Stack.Index()
 	// The listing may be from before the update's deletes, so the records that the update began with account for objects too.
-	candidates := Unexplained(Unexplained(listed, u.Start, toCreate), now, toCreate)
-	u.Log.Debug("looked for orphans", "listed", len(listed), "unexplained", len(candidates))
+	candidates := Unexplained(Unexplained(found, u.Start, toCreate), now, toCreate)
+	u.Log.Debug("looked for orphans", "listed", len(found), "unexplained", len(candidates))
 	if len(candidates) == 0 {
 		return
 	}
@@ -48,23 +50,19 @@ func Warn(ctx context.Context, u *steps.Update, toCreate map[resource.URN]bool) 
 	parallel.Each(provider.ParallelReads, Unexplained(candidates, now, toCreate), func(c Candidate) { warnIfOrphan(ctx, u, c, now, connections[c.Provider]) })
 }
 
-// listAll returns the objects that have the stack's marker, as listed for each provider that has a marked resource in this update. An
-// object that several providers list is returned once, with the first of them. One that belongs to a stack of the same name in another
-// store is left out.
-func listAll(ctx context.Context, u *steps.Update) (candidates []Candidate) {
-	instances := slices.DeleteFunc(u.Providers.All(), func(p *provider.Instance) bool { return !p.Serves(u.ID) || len(p.Interests().Types) == 0 })
-	listings := make([]provider.Listing, len(instances))
-	var group sync.WaitGroup
-	for i, p := range instances {
-		// The zero time accepts a listing of any age, so one that was made for the update's creates is used again.
-		group.Go(func() { listings[i] = p.List(ctx, u.Stack.Name, p.Interests(), time.Time{}) })
-	}
-	group.Wait()
+// listed returns the objects with the stack's marker that the update's providers have listed for their creates. An object that
+// several providers list is returned once, with the first of them. One that belongs to a stack of the same name in another store is
+// left out.
+func listed(u *steps.Update) (candidates []Candidate) {
 	rules, seen := u.Stack.Owners(), map[string]bool{}
-	for i, listing := range listings {
+	for _, p := range u.Providers.All() {
+		if !p.Serves(u.ID) {
+			continue
+		}
+		listing := p.LastListing()
 		for _, object := range listing.Objects {
 			if !seen[object.Ref] && !rules.InOtherStore(object.Markers) {
-				seen[object.Ref], candidates = true, append(candidates, Candidate{object, instances[i], listing.Scope})
+				seen[object.Ref], candidates = true, append(candidates, Candidate{object, p, listing.Scope})
 			}
 		}
 	}
@@ -86,7 +84,7 @@ func warnIfOrphan(ctx context.Context, u *steps.Update, c Candidate, now recorde
 			return note != nil
 		}
 		for _, id := range guess.IDs {
-			if slices.ContainsFunc(now.Objects[urn.Type()], func(state *records.State) bool { return recorded.SameID(urn, string(state.ID), id) }) || isReleased(id) {
+			if len(now.WithID(urn.Type(), id)) > 0 || isReleased(id) {
 				return
 			}
 			live, err := provider.Read(ctx, connect, urn, id, nil, nil)

@@ -179,15 +179,12 @@ func TestAnObjectThatTwoProvidersListCountsOnce(t *testing.T) {
 	require.Equal(t, []string{"vpc-2"}, w.warn())
 }
 
-func TestOnlyTheProvidersWithAMarkedResourceInThisUpdateAreListed(t *testing.T) {
+func TestTheSearchMakesNoListingOfItsOwn(t *testing.T) {
 	w := newWorld(t)
-	idle, earlier := w.configure("aws", "idle", w.update.ID), w.configure("aws", "earlier", "an earlier update")
-	earlier.instance.NoteInterest(listers.Type{Package: "aws", Native: "aws_vpc"}, nil)
+	w.aws.instance.NoteInterest(listers.Type{Package: "aws", Native: "aws_vpc"}, nil)
 
-	w.warn()
-	require.Equal(t, 1, w.aws.listings)
-	require.Zero(t, idle.listings)
-	require.Zero(t, earlier.listings)
+	Warn(t.Context(), w.update, nil)
+	require.Zero(t, w.aws.listings)
 }
 
 func TestWhenTheStoreCannotBeReadTheRunsOwnRecordsDecide(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/providerstub"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/stubs"
 )
@@ -36,13 +37,14 @@ func (p *Providers) Find(ctx context.Context, project projects.Project, wanted p
 		}
 	}
 	l.Env = append(l.Env, wanted.Env...)
-	return link.Plugin{ID: p.addLaunch(l), Path: path}, nil
+	id, like := p.addLaunch(l)
+	return link.Plugin{ID: id, Like: like, Path: path}, nil
 }
 
 // launchIn says how to start a provider: in the folder, and with the environment, that the engine would use. The one
 // empty argument holds the place of the engine's address, which [Providers.start] fills in.
-func (p *Providers) launchIn(project projects.Project, path string) launch {
-	l := launch{Path: path, Args: []string{""}, Dir: project.WorkDir, Env: slices.Clone(p.env)}
+func (p *Providers) launchIn(project projects.Project, path string) providerstub.Launch {
+	l := providerstub.Launch{Path: path, Args: []string{""}, Dir: project.WorkDir, Env: slices.Clone(p.env)}
 	if project.Project != nil {
 		l.Dir, l.Env = project.ProgramDir(), append(l.Env, "PULUMI_PROJECT="+string(project.Name))
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/fsnotify/fsnotify"
 	"github.com/pulumi/pulumi/pkg/v3/util/atomicinstall"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/plunge-iac/plunge/internal/stubs"
 )
 
 // installWatcher wraps the plugins that the CLI installs in the middle of a run, and copies them to the real home.
@@ -85,7 +87,7 @@ func (h Home) WatchInstalls(ctx context.Context, warn func(string, ...any)) (sto
 }
 
 func isWrapped(folder string) bool {
-	links, _ := filepath.Glob(filepath.Join(folder, realLink("*")))
+	links, _ := filepath.Glob(filepath.Join(folder, stubs.RealLink("*")))
 	return len(links) > 0
 }
 

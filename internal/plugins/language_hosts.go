@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/plunge-iac/plunge/internal/environ"
+	"github.com/plunge-iac/plunge/internal/providerstub"
 	"github.com/plunge-iac/plunge/internal/stubs"
 )
 
@@ -28,14 +29,13 @@ const (
 
 // RunsUsersCode reports whether an executable of that name is a language host or a provider of dynamic resources.
 func RunsUsersCode(name string) bool {
-	provider, isProvider := strings.CutPrefix(name, ProviderPrefix)
 	return strings.HasPrefix(name, languagePrefix) && name != yamlHost ||
-		isProvider && workspace.IsPluginBundled(apitype.ResourcePlugin, provider)
+		strings.HasPrefix(name, providerstub.Prefix) && !providerstub.Serves(name)
 }
 
 // ExecRealPlugin replaces this stub with the plugin that it stands for. env is the environment for the user's program.
 func ExecRealPlugin(args []string, env environ.Env) error {
-	real, err := findRealPlugin(args[0])
+	real, err := stubs.Real(args[0])
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func wrapLanguageHosts(dir string, hosts map[string]string) (release func(), err
 	errs := []error{os.Remove(passage)}
 	for name, real := range hosts {
 		stub := filepath.Join(dir, name)
-		errs = append(errs, os.Symlink(real, realLink(stub)), os.Symlink(target, stub))
+		errs = append(errs, os.Symlink(real, stubs.RealLink(stub)), os.Symlink(target, stub))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, errors.Join(err, held.Close())

@@ -17,9 +17,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/listers/kubernetes"
 )
 
-// listerName is plunge's name when it runs as a lister, which asks a cloud's API for the live objects that carry a stack's
-// marker. It is not a provider, but the prefix brings such a process to [RunProviderStub].
-const listerName = ProviderPrefix + "plunge-lister"
+// ListerName is plunge's name when it runs as a lister, which asks a cloud's API for the live objects that carry a stack's marker.
+const ListerName = "plunge-lister"
 
 var listersByPackage = map[string]listers.List{
 	"aws": aws.List, "aws-native": aws.List, "azure": azure.List, "azure-native": azure.List, "gcp": gcp.List, "kubernetes": kubernetes.List,
@@ -42,7 +41,7 @@ func (p *Providers) list(_ context.Context, request link.ListRequest) (listing l
 		return listing, err
 	}
 	cmd, said := exec.CommandContext(p.ctx, self), &tail{}
-	cmd.Args, cmd.Env, cmd.Dir, cmd.WaitDelay = []string{listerName}, l.Env, l.Dir, child.StopGrace
+	cmd.Args, cmd.Env, cmd.Dir, cmd.WaitDelay = []string{ListerName}, l.Env, l.Dir, child.StopGrace
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(question), said
 	p.log.Debug("starting a lister", "package", request.Request.Package)
 	answer, err := cmd.Output()
@@ -54,8 +53,8 @@ func (p *Providers) list(_ context.Context, request link.ListRequest) (listing l
 	return listing, err
 }
 
-// runLister is plunge as a lister: it reads a request from stdin, and writes the listing to stdout.
-func runLister(ctx context.Context) error {
+// RunLister is plunge as a lister: it reads a request from stdin, and writes the listing to stdout.
+func RunLister(ctx context.Context) error {
 	var request listers.Request
 	if err := json.NewDecoder(os.Stdin).Decode(&request); err != nil {
 		return err

@@ -1,35 +1,11 @@
 package plugins
 
 import (
-	"bytes"
-	"io"
 	"strings"
 	"sync"
 )
 
 // This file has the writers that take a provider's output.
-
-// firstLine gives handle the first line that is written, with its end, and copies the rest.
-type firstLine struct {
-	handle  func(line string)
-	rest    io.Writer
-	pending []byte
-	handled bool
-}
-
-func (f *firstLine) Write(p []byte) (int, error) {
-	rest := p
-	if !f.handled {
-		line, after, complete := bytes.Cut(p, []byte("\n"))
-		if f.pending = append(f.pending, line...); !complete {
-			return len(p), nil
-		}
-		f.handled, rest = true, after
-		f.handle(string(f.pending) + "\n")
-	}
-	_, err := f.rest.Write(rest)
-	return len(p), err
-}
 
 const tailSize = 16 << 10
 

@@ -6,8 +6,10 @@
 //
 // A wrapped provider has a stub, which is plunge under the provider's name, in place of its executable. The stub starts the
 // real provider, and gives the engine a port of this package's, which leads over the link to the host and from there back to
-// the provider. The package also does for the host what needs a provider's environment or the job's cache: it runs listers,
-// which ask a cloud for a stack's live objects, and keeps catalogs, which say which types can carry plunge's markers.
+// the provider. The host can also ask for a spare, which is a provider process started ahead of the engine that it will serve.
+//
+// The package also does for the host what needs a provider's environment or the job's cache: it runs listers, which ask a
+// cloud for a stack's live objects, and keeps catalogs, which say which types can carry plunge's markers.
 //
 // It makes no decision about a resource, and knows nothing of the command line or the store.
 package plugins
@@ -26,11 +28,9 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/environ"
 	"github.com/plunge-iac/plunge/internal/projects"
+	"github.com/plunge-iac/plunge/internal/providerstub"
 	"github.com/plunge-iac/plunge/internal/stubs"
 )
-
-// ProviderPrefix begins the name of a provider's executable, and so of its stub.
-const ProviderPrefix = "pulumi-resource-"
 
 // Home is the user's Pulumi home, and the temporary mirror of it that one CLI process is given.
 type Home struct {
@@ -38,14 +38,9 @@ type Home struct {
 	Log          *slog.Logger
 }
 
-// realLink names the link, beside a stub, to the executable that it stands for.
-func realLink(stub string) string {
-	return filepath.Join(filepath.Dir(stub), "."+filepath.Base(stub)+".real")
-}
-
 // wrap puts a stub at a path, and beside it the link to the real executable.
 func wrap(stub, real string) error {
-	if err := os.Symlink(real, realLink(stub)); err != nil {
+	if err := os.Symlink(real, stubs.RealLink(stub)); err != nil {
 		return err
 	}
 	return stubs.Link(stub)
@@ -88,7 +83,7 @@ func pluginsOnPath(env environ.Env) map[string]string {
 	for _, entry := range env.Path() {
 		files, _ := os.ReadDir(entry)
 		for _, file := range files {
-			if !strings.HasPrefix(file.Name(), ProviderPrefix) && !RunsUsersCode(file.Name()) {
+			if !strings.HasPrefix(file.Name(), providerstub.Prefix) && !RunsUsersCode(file.Name()) {
 				continue
 			}
 			if real, ok := stubs.LookPast(env, file.Name()); ok {
@@ -141,7 +136,7 @@ func localProviders(p projects.Project) []localProvider {
 		if !filepath.IsAbs(dir) {
 			dir = filepath.Join(filepath.Dir(p.Path), dir)
 		}
-		if path := filepath.Join(dir, ProviderPrefix+plugin.Name); stubs.IsExecutable(path) {
+		if path := filepath.Join(dir, providerstub.Prefix+plugin.Name); stubs.IsExecutable(path) {
 			local = append(local, localProvider{name: plugin.Name, version: plugin.Version, path: path})
 		}
 	}

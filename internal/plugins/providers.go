@@ -2,19 +2,16 @@ package plugins
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"syscall"
-	"time"
 
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc"
@@ -25,8 +22,10 @@ import (
 	"github.com/plunge-iac/plunge/internal/child"
 	"github.com/plunge-iac/plunge/internal/environ"
 	"github.com/plunge-iac/plunge/internal/link"
+	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/providerstub"
 	"github.com/plunge-iac/plunge/internal/settings"
 	"github.com/plunge-iac/plunge/internal/unstored"
 	"github.com/plunge-iac/plunge/markers"
@@ -45,8 +44,12 @@ type Providers struct {
 	ctx     context.Context
 	running sync.WaitGroup
 
+	// stubs has the stubs that are running, by their providers' processes. spares has the processes that wait for an engine.
+	stubs  parallel.Map[link.Process, *runningStub]
+	spares parallel.Map[link.Process, *spare]
+
 	mu       sync.Mutex
-	launches []launch
+	launches []providerstub.Launch
 	// ports holds the port on which each provider process listens. A [link.Process] is an index here, plus one.
 	ports            []int
 	substituteEngine func() (string, error)
@@ -59,6 +62,7 @@ func NewProviders(ctx context.Context, l *link.Link, s settings.Settings, log *s
 	p.substituteEngine = sync.OnceValues(p.serveSubstituteEngine)
 	p.serveDial()
 	link.Start.HandleTunnel(l, p.start)
+	link.Assign.Handle(l, p.assign)
 	link.List.Handle(l, p.list)
 	link.Catalog.Handle(l, func(ctx context.Context, key protocol.CatalogKey) (*markers.Catalog, error) {
 		return findCatalog(ctx, s.Catalogs.For(key.Package), key)
@@ -69,12 +73,13 @@ func NewProviders(ctx context.Context, l *link.Link, s settings.Settings, log *s
 	return p
 }
 
-// addLaunch remembers how to start a provider, and returns the number by which the host can ask for that.
-func (p *Providers) addLaunch(l launch) int {
+// addLaunch remembers how to start a provider, and returns the number by which the host can ask for that. like is the number of
+// the first launch that differs from it in nothing but the engine's address.
+func (p *Providers) addLaunch(l providerstub.Launch) (id, like int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.launches = append(p.launches, l)
-	return len(p.launches) - 1
+	return len(p.launches) - 1, slices.IndexFunc(p.launches, l.IsLike)
 }
 
 // addProcess remembers the port of a running provider, and returns the number by which the host can dial it.
@@ -104,43 +109,6 @@ func (p *Providers) listen(ctx context.Context, plugin link.Plugin) (port int, e
 	return listener.Addr().(*net.TCPAddr).Port, nil
 }
 
-// ServeStub handles the request in which a stub reports its provider's port. It answers with a port for the engine, and
-// keeps the reply open. When the session ends, a second line tells the stub to stop its provider.
-func (p *Providers) ServeStub(w http.ResponseWriter, r *http.Request) {
-	p.running.Add(1)
-	defer p.running.Done()
-	var request stubRequest
-	body, err := io.ReadAll(r.Body)
-	if err == nil {
-		err = json.Unmarshal(body, &request)
-	}
-	var port int
-	if err == nil {
-		port, err = p.listen(r.Context(), link.Plugin{
-			ID: p.addLaunch(request.Launch), Path: request.Launch.Path, Process: p.addProcess(request.Port),
-		})
-	}
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
-	}
-	p.log.Debug("the engine has started a provider through its stub", "path", request.Launch.Path)
-	send := func(line any) {
-		_, _ = fmt.Fprintln(w, line)
-		_ = http.NewResponseController(w).Flush()
-	}
-	send(port)
-	select {
-	case <-r.Context().Done():
-	case <-p.ctx.Done():
-		send("stop")
-		select {
-		case <-r.Context().Done():
-		case <-time.After(2 * child.StopGrace):
-		}
-	}
-}
-
 // Attach wraps the providers that Pulumi.yaml gives a path for. It returns the value of PULUMI_DEBUG_PROVIDERS that makes
 // the engine connect to a port of ours for each, in place of starting it. The user's own entries stay.
 func (p *Providers) Attach(project projects.Project) (string, error) {
@@ -155,8 +123,8 @@ func (p *Providers) Attach(project projects.Project) (string, error) {
 		if slices.Contains(names, local.name) {
 			continue
 		}
-		id := p.addLaunch(p.launchIn(project, local.path))
-		port, err := p.listen(p.ctx, link.Plugin{ID: id, Path: local.path, Version: local.version})
+		id, like := p.addLaunch(p.launchIn(project, local.path))
+		port, err := p.listen(p.ctx, link.Plugin{ID: id, Like: like, Path: local.path, Version: local.version})
 		if err != nil {
 			return "", err
 		}
@@ -176,37 +144,46 @@ func (p *Providers) addressOf(process link.Process) (string, error) {
 	return "127.0.0.1:" + strconv.Itoa(ports[process-1]), nil
 }
 
-func (p *Providers) launchOf(plugin int) (launch, error) {
+func (p *Providers) launchOf(plugin int) (providerstub.Launch, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if plugin < 0 || plugin >= len(p.launches) || len(p.launches[plugin].Args) == 0 {
-		return launch{}, fmt.Errorf("there is no plugin %d", plugin)
+		return providerstub.Launch{}, fmt.Errorf("there is no plugin %d", plugin)
 	}
 	return p.launches[plugin], nil
 }
 
-// start answers the host, which wants a process of a provider that no stub starts: one that the engine attaches to, or one
-// for the host's own calls. The process is stopped when the host closes the stream, which is its lifeline.
+// start answers the host, which wants a process of a provider that no stub starts: one that the engine attaches to, one
+// for the host's own calls, or a [spare]. The process is stopped when the host closes the stream, which is its lifeline.
 func (p *Providers) start(_ context.Context, request link.Launch) (link.Started, func(net.Conn), error) {
 	l, err := p.launchOf(request.Plugin)
 	if err != nil {
 		return link.Started{}, nil, err
 	}
-	engine := request.Engine
-	if engine == "" {
-		if engine, err = p.substituteEngine(); err != nil {
-			return link.Started{}, nil, err
-		}
-	}
-	l.Args = append(slices.Clone(l.Args[:len(l.Args)-1]), engine)
-	p.log.Debug("starting a provider for the host", "path", l.Path, "hasEngine", request.Engine != "")
 	ctx, dismiss := context.WithCancel(p.ctx)
-	port, err := p.run(ctx, l)
+	engine, stdout, stderr := request.Engine, io.Discard, io.Discard
+	waiting := &spare{ctx: ctx, dismiss: dismiss}
+	if request.IsSpare {
+		stdout, stderr = waiting.outputs()
+		engine, err = waiting.serveAsEngine()
+	} else if engine == "" {
+		engine, err = p.substituteEngine()
+	}
+	var port int
+	if err == nil {
+		l.Args = append(slices.Clone(l.Args[:len(l.Args)-1]), engine)
+		p.log.Debug("starting a provider for the host", "path", l.Path, "hasEngine", request.Engine != "", "spare", request.IsSpare)
+		port, waiting.group, err = p.run(ctx, l, stdout, stderr, dismiss)
+	}
 	if err != nil {
 		dismiss()
 		return link.Started{}, nil, fmt.Errorf("start %s: %w", l.Path, err)
 	}
-	return link.Started{Process: p.addProcess(port), Engine: engine}, func(lifeline net.Conn) {
+	process := p.addProcess(port)
+	if request.IsSpare {
+		p.spares.Set(process, waiting)
+	}
+	return link.Started{Process: process, Engine: engine}, func(lifeline net.Conn) {
 		_, _ = io.Copy(io.Discard, lifeline)
 		_ = lifeline.Close()
 		// If the host was lost, let the creates, updates and deletes in flight finish before the provider is stopped.
@@ -217,17 +194,22 @@ func (p *Providers) start(_ context.Context, request link.Launch) (link.Started,
 	}, nil
 }
 
-// run starts a provider that lasts until ctx ends, and returns its port.
-func (p *Providers) run(ctx context.Context, l launch) (int, error) {
+// run starts a provider that lasts until ctx ends, and returns its port and its process group. It calls ended when the process has ended.
+func (p *Providers) run(ctx context.Context, l providerstub.Launch, stdout, stderr io.Writer, ended func()) (port, group int, err error) {
+	if !p.addRunning() {
+		return 0, 0, errSessionOver
+	}
+	defer p.running.Done()
 	announced := make(chan string, 1)
 	output := &tail{}
-	cmd := l.command()
-	cmd.Stdout, cmd.Stderr = &firstLine{rest: output, handle: func(line string) { announced <- line }}, output
+	cmd := l.Command()
+	cmd.Stdout = &providerstub.FirstLine{Handle: func(line string) { announced <- line }, Rest: io.MultiWriter(output, stdout)}
+	cmd.Stderr = io.MultiWriter(output, stderr)
 	// A group of its own, as under stock, keeps the terminal's Ctrl-C from it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	done, err := child.Start(cmd)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	p.running.Go(func() {
 		dismissed := false
@@ -237,6 +219,7 @@ func (p *Providers) run(ctx context.Context, l launch) (int, error) {
 		case <-done:
 		}
 		child.Stop(-cmd.Process.Pid, done)
+		ended()
 		p.log.Debug("a provider has ended", "path", l.Path, "wasStopped", dismissed, "code", cmd.ProcessState.ExitCode())
 		// The host can hear of a crash, and dismiss the provider, before the process has been reaped.
 		if !dismissed && !cmd.ProcessState.Success() || cmd.ProcessState.ExitCode() == panicExitCode {
@@ -249,9 +232,10 @@ func (p *Providers) run(ctx context.Context, l launch) (int, error) {
 	})
 	select {
 	case line := <-announced:
-		return strconv.Atoi(strings.TrimSpace(line))
+		port, err = strconv.Atoi(strings.TrimSpace(line))
+		return port, cmd.Process.Pid, err
 	case <-done:
-		return 0, errors.New("it ended without naming its port")
+		return 0, 0, errors.New("it ended without naming its port")
 	}
 }
 
@@ -279,5 +263,25 @@ func (p *Providers) serveSubstituteEngine() (address string, err error) {
 	return listener.Addr().String(), nil
 }
 
-// Wait returns when every provider process has ended.
-func (p *Providers) Wait() { p.running.Wait() }
+var errSessionOver = errors.New("the command has ended")
+
+// addRunning counts one more thing that [Providers.Wait] waits for, unless the session is over and Wait may have returned.
+func (p *Providers) addRunning() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ctx.Err() != nil {
+		return false
+	}
+	p.running.Add(1)
+	return true
+}
+
+// Wait returns when the session is over and every provider process has ended.
+func (p *Providers) Wait() {
+	<-p.ctx.Done()
+	// Once the lock has been had, addRunning adds nothing more.
+	p.mu.Lock()
+	running := &p.running
+	p.mu.Unlock()
+	running.Wait()
+}

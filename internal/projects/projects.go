@@ -13,7 +13,10 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag/colors"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/plunge-iac/plunge/internal/textfile"
 )
 
 // Project is a command's working directory, and the Pulumi project that the directory is in, if there is one.
@@ -42,9 +45,26 @@ func Find(cwd string) (Project, error) {
 		return found, nil
 	}
 	if err == nil {
-		found.Project, err = workspace.LoadProject(found.Path)
+		found.Project, err = load(found.Path)
 	}
 	return found, err
+}
+
+// load reads a project file, without the program that a YAML project may have in it. Pulumi's loader goes through its input
+// several times, which for thousands of resources takes longer than the rest of plunge's start.
+func load(path string) (*workspace.Project, error) {
+	format, _ := encoding.Detect(path)
+	var settings map[string]any
+	body, err := textfile.Read(path)
+	if err != nil || format.Unmarshal(body, &settings) != nil || settings["resources"] == nil {
+		// If something is wrong with the file, Pulumi's loader says what.
+		return workspace.LoadProject(path)
+	}
+	delete(settings, "resources")
+	if body, err = format.Marshal(settings); err != nil {
+		return nil, err
+	}
+	return workspace.LoadProjectBytes(body, path, format)
 }
 
 // Backend returns backend.url from the project file, or "" if it is not set or there is no project.

@@ -3,6 +3,7 @@ package projects
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -26,4 +27,15 @@ func TestFind(t *testing.T) {
 
 	_, err = Find(filepath.Join(root, "absent"))
 	require.ErrorIs(t, err, os.ErrNotExist)
+}
+
+func TestAYAMLProgramInTheProjectFileChangesNoSetting(t *testing.T) {
+	const text = "resources:\n  q: {type: a:b:C, properties: {url: &url 's3://state'}}\nname: shop\nruntime: yaml\nbackend: {url: *url}\nstackConfigDir: stacks\n"
+	for name, saved := range map[string]string{"clean": text, "from Windows": "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n")} {
+		dir := t.TempDir()
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "Pulumi.yaml"), []byte(saved), 0o600))
+		found, err := Find(dir)
+		require.NoError(t, err, name)
+		require.Equal(t, []string{"shop", "s3://state", "stacks"}, []string{string(found.Name), found.Backend(), found.StackConfigDir}, name)
+	}
 }

@@ -138,6 +138,13 @@ func (p *Instance) List(ctx context.Context, stack records.Stack, wanted listers
 	return listing
 }
 
+// LastListing returns the last listing that [Instance.List] has made, or the zero value if it has made none.
+func (p *Instance) LastListing() Listing {
+	p.listing.mu.Lock()
+	defer p.listing.mu.Unlock()
+	return p.listing.last
+}
+
 // awaitTurn waits until no lister is running, and returns the last listing if that is enough. If not, it is the caller's turn to run a
 // lister, and then to call finish.
 func (s *sharedListing) awaitTurn(wanted listers.Request, notBefore time.Time) (_ Listing, isEnough bool) {

@@ -2,6 +2,7 @@ package recorded
 
 import (
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -9,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/deletevet"
+	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/sameobject"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
@@ -22,23 +24,66 @@ type Index struct {
 	// Objects has, by type, the states that pass [HasObject]. That includes those that are waiting to be deleted.
 	Objects map[tokens.Type][]*records.State
 
+	// byID has the states in Objects by their type and canonical ID.
+	byID map[typedID][]*records.State
+	// hashesInNames is filled in as [Index.NamedWith] is asked about each type.
+	hashesInNames *parallel.Map[nameOfType, map[string][]*records.State]
 	// Few commands need the dependents, so they are worked out on first use.
 	dependents func() map[resource.URN][]resource.URN
+}
+
+type typedID struct {
+	resourceType tokens.Type
+	id           string
+}
+
+type nameOfType struct {
+	resourceType tokens.Type
+	path         string
+	hashLength   int
 }
 
 // NewIndex indexes resource records. Each must have an Ownership, as every one that is read from a store does.
 func NewIndex(all []*records.Record) Index {
 	index := Index{Records: map[resource.URN]*records.Record{}, Objects: map[tokens.Type][]*records.State{}}
+	index.byID, index.hashesInNames = map[typedID][]*records.State{}, &parallel.Map[nameOfType, map[string][]*records.State]{}
 	for _, record := range all {
 		index.Records[record.URN] = record
 		for _, state := range record.States {
 			if HasObject(state) {
 				index.Objects[state.Type] = append(index.Objects[state.Type], state)
+				id := typedID{state.Type, state.CanonicalID()}
+				index.byID[id] = append(index.byID[id], state)
 			}
 		}
 	}
 	index.dependents = sync.OnceValue(func() map[resource.URN][]resource.URN { return dependentsIn(index.Records) })
 	return index
+}
+
+// WithID returns the states in Objects that have that type and ID, as [SameID] compares IDs.
+func (i Index) WithID(resourceType tokens.Type, id string) []*records.State {
+	return i.byID[typedID{resourceType, records.CanonicalID(resourceType, id)}]
+}
+
+// NamedWith returns the states in Objects of that type whose name has hash, in hex digits, anywhere in it. path is that of the name among their inputs.
+func (i Index) NamedWith(resourceType tokens.Type, path, hash string) []*records.State {
+	if len(i.Objects[resourceType]) == 0 {
+		return nil
+	}
+	byHash, _ := i.hashesInNames.GetOrSet(nameOfType{resourceType, path, len(hash)}, func() map[string][]*records.State {
+		byHash := map[string][]*records.State{}
+		for _, state := range i.Objects[resourceType] {
+			name := Text(state.Inputs, path)
+			for end := len(hash); end <= len(name); end++ {
+				if part := name[end-len(hash) : end]; strings.Trim(part, "0123456789abcdef") == "" {
+					byHash[part] = append(byHash[part], state)
+				}
+			}
+		}
+		return byHash
+	})
+	return byHash[hash]
 }
 
 // Ownership returns what a resource's record says of how plunge knows that the object is the stack's to delete. It is
@@ -70,7 +115,7 @@ func (i Index) HasDependents(urn resource.URN) bool { return len(i.dependents()[
 // alias, since the call has only the new URN. The state is then the one of that type and ID, if there is exactly one.
 // The engine sends the ID as it is stored, so the spelling must be the same.
 func (i Index) StateOfCall(urn resource.URN, id string) *records.State {
-	candidates := i.Objects[urn.Type()]
+	candidates := i.WithID(urn.Type(), id)
 	if current := i.Current(urn); current != nil {
 		candidates = []*records.State{current}
 	}
@@ -85,7 +130,7 @@ func (i Index) StateOfCall(urn resource.URN, id string) *records.State {
 // none. A state may do so if it has the object's type and ID, and no output, such as an ARN or a region, shows that it
 // is of another object. It can be one that is waiting to be deleted.
 func (i Index) StateOfObject(resourceType tokens.Type, id string, outputs *structpb.Struct) *records.State {
-	return sameobject.Find(i.Objects[resourceType], deletevet.Description{Type: resourceType, ID: id, Outputs: outputs})
+	return sameobject.Find(i.WithID(resourceType, id), deletevet.Description{Type: resourceType, ID: id, Outputs: outputs})
 }
 
 // NamedBy returns the record of the resource that an object's markers name, or nil. They may name it by its present URN,

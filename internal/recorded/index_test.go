@@ -179,3 +179,14 @@ func TestManyGoroutinesMayAskForDependentsAtOnce(t *testing.T) {
 	asking.Wait()
 	require.NotContains(t, answers, false)
 }
+
+func TestAHashIsFoundAnywhereInAName(t *testing.T) {
+	named := func(name string) *records.State {
+		return stateOf(queue(name), resource.ID(name), func(s *records.State) { s.Inputs = object{"name": name} })
+	}
+	last, inside, other := named("jobs-abc1234"), named("faceabc12345.fifo"), named("abc123")
+	index := indexOf(recordWith(last), recordWith(inside), recordWith(other))
+	require.ElementsMatch(t, []*records.State{last, inside}, index.NamedWith(queueType, "name", "abc1234"))
+	require.Empty(t, index.NamedWith(queueType, "name", "abc1235"))
+	require.Empty(t, index.NamedWith(queueType, "bucket", "abc1234"))
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -38,12 +37,26 @@ type liveRead struct {
 // isMissing reports whether the object is gone, and should not be.
 func (l liveRead) isMissing() bool { return l.Gone && !l.expired }
 
+// reader is a second process of one of the engine's providers.
+type reader struct {
+	connect provider.Connect
+	// turns has an item for each read that is under way.
+	turns chan struct{}
+}
+
+// parallelism is how many reads one provider may have under way.
+func (r *Refresher) parallelism() int {
+	return min(readsAtOnce, max(1, cmp.Or(r.update.Command.ChosenParallel, readsAtOnce)))
+}
+
 // sweep is the reading, in the background, of all the objects of one provider.
 type sweep struct {
 	done chan struct{}
 	// refused is set if the provider has found none of its objects, and so probably has the wrong account or region. It
 	// may be read only after done is closed.
 	refused *refusal.Error
+	// hasServedDiff is set once the engine may have gone on from one of these objects, to the resources that depend on it.
+	hasServedDiff atomic.Bool
 }
 
 // ProviderConfigured starts to read a provider's objects, if the refresh reads them all.
@@ -76,7 +89,7 @@ func (r *Refresher) readAll(p *provider.Instance, providerID string) *refusal.Er
 		return recorded.KeyOf(state).ProviderID != providerID || !r.covers(state)
 	})
 	var found, gone atomic.Int64
-	parallel.Each(min(readsAtOnce, max(1, cmp.Or(u.Command.Parallel, readsAtOnce))), states, func(state *records.State) {
+	parallel.Each(r.parallelism(), states, func(state *records.State) {
 		if read := r.readOnce(p, state); read.isMissing() {
 			gone.Add(1)
 		} else if read.err == nil && !read.Gone {
@@ -105,24 +118,28 @@ func (s *sweep) await(ctx context.Context) error {
 	return nil
 }
 
-// AwaitProvider waits until the refresh has read all of p's objects, and returns an EmptyRefreshError if it has found
-// none. It returns at once if no such reading has begun for p's ID.
+// AwaitProvider waits until the refresh has read all of p's objects, and those of every provider for which the engine has been
+// answered a Diff. It returns an EmptyRefreshError if one of those providers has found none.
 //
 // Call it before each create, update or delete. The objects are then read as they were before the update, and a wrong
 // account is noticed before anything is created in it.
 func (r *Refresher) AwaitProvider(ctx context.Context, p *provider.Instance) error {
-	s, started := r.sweeps.Get(p.ID())
-	if !started {
-		return nil
-	}
-	select {
-	case <-s.done:
-	default:
-		r.update.Log.Debug("a change waits until the refresh has read all of its provider's objects", "provider", p.URN())
-	}
 	ctx, cancel := p.UntilCancelled(ctx)
 	defer cancel()
-	return s.await(ctx)
+	for providerID, s := range r.sweeps.Copy() {
+		if providerID != p.ID() && !s.hasServedDiff.Load() {
+			continue
+		}
+		select {
+		case <-s.done:
+		default:
+			r.update.Log.Debug("a change waits until the refresh has read all of a provider's objects", "provider", p.URN())
+		}
+		if err := s.await(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // AwaitAll is [Refresher.AwaitProvider] for every provider, at the end of a preview.
@@ -137,44 +154,66 @@ func (r *Refresher) AwaitAll(ctx context.Context) error {
 
 // readForDiff returns what has become of an object that the engine is diffing through p. An error means that the sweep
 // has refused or the wait was cancelled, and fails the Diff. A Read that has failed is reported in the result instead.
+//
+// It waits for the whole sweep only if the object is gone, so that the engine works while the other objects are being read.
 func (r *Refresher) readForDiff(ctx context.Context, p *provider.Instance, state *records.State) (liveRead, error) {
 	ctx, cancel := p.UntilCancelled(ctx)
 	defer cancel()
+	var all *sweep
 	if r.readsAll() {
 		// The state's provider ID is used and not p's, since the two differ after an upgrade of a default provider.
-		if err := r.startSweep(p, recorded.KeyOf(state).ProviderID).await(ctx); err != nil {
-			return liveRead{}, err
-		}
+		all = r.startSweep(p, recorded.KeyOf(state).ProviderID)
+		all.hasServedDiff.Store(true)
 	}
 	// The read is shared with other callers, so a cancelled Diff only stops waiting for it.
-	read := make(chan liveRead, 1)
-	go func() { read <- r.readOnce(p, state) }()
 	select {
 	case <-ctx.Done():
 		return liveRead{}, ctx.Err()
-	case found := <-read:
-		return found, nil
+	case <-r.startRead(p, state).done:
 	}
+	found := r.readOnce(p, state)
+	if all != nil && found.Gone {
+		return found, all.await(ctx)
+	}
+	return found, nil
 }
 
-// readOnce reads an object, unless this update or its preview has done so. It also puts the result in the update's
-// table. Package vetting, which checks who owns an object before it is updated or deleted, can then do without a Read
-// of its own.
-func (r *Refresher) readOnce(p *provider.Instance, state *records.State) liveRead {
-	key := recorded.KeyOf(state)
-	read, _ := r.reads.GetOrSet(key, func() func() liveRead {
-		return sync.OnceValue(func() liveRead {
-			connect, _ := r.readers.GetOrSet(p, func() provider.Connect { return p.SecondProcess(r.running) })
-			ctx, cancel := context.WithTimeout(r.running, readTimeout)
-			defer cancel()
-			return r.read(ctx, connect, state)
-		})
-	})
-	found := read()
-	if found.err == nil {
-		r.update.Table.ChangeObject(key, func(object *steps.Object) { object.LastRead = cmp.Or(object.LastRead, &found.Observation) })
+// sharedRead is the one read of an object. Its result is set when done is closed.
+type sharedRead struct {
+	done   chan struct{}
+	result liveRead
+}
+
+// startRead returns the read of a state's object, which it starts unless this update or its preview has done so.
+func (r *Refresher) startRead(p *provider.Instance, state *records.State) *sharedRead {
+	read, isNew := r.reads.GetOrSet(recorded.KeyOf(state), func() *sharedRead { return &sharedRead{done: make(chan struct{})} })
+	if !isNew {
+		return read
 	}
-	return found
+	through, _ := r.readers.GetOrSet(p, func() *reader {
+		return &reader{connect: p.SecondProcess(r.running), turns: make(chan struct{}, r.parallelism())}
+	})
+	go func() {
+		defer close(read.done)
+		through.turns <- struct{}{}
+		defer func() { <-through.turns }()
+		ctx, cancel := context.WithTimeout(r.running, readTimeout)
+		defer cancel()
+		read.result = r.read(ctx, through.connect, state)
+	}()
+	return read
+}
+
+// readOnce waits for the read of a state's object. It also puts the result in the update's table. Package vetting, which
+// checks who owns an object before it is updated or deleted, can then do without a Read of its own.
+func (r *Refresher) readOnce(p *provider.Instance, state *records.State) liveRead {
+	read := r.startRead(p, state)
+	<-read.done
+	if read.result.err == nil {
+		seen := read.result.Observation
+		r.update.Table.ChangeObject(recorded.KeyOf(state), func(object *steps.Object) { object.LastRead = cmp.Or(object.LastRead, &seen) })
+	}
+	return read.result
 }
 
 // read calls the provider's Read for a state's object, and compares the answer with the state.

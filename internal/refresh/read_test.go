@@ -190,6 +190,7 @@ func TestAnUpdateUsesTheReadsOfItsPreview(t *testing.T) {
 		edited, later := preview.add("edited"), preview.add("later")
 		preview.drift(edited, obj{"value": "by hand", "size": "2"})
 		require.Equal(t, update, preview.step(edited, nil))
+		require.NoError(t, preview.refresher().AwaitAll(t.Context()))
 		preview.refresher().Stop()
 		preview.drift(later, byHand)
 
@@ -219,7 +220,7 @@ func TestTheReadsHaveOneProcessOfTheirOwnWhichStopEnds(t *testing.T) {
 func TestAChangeWaitsForReadsWhichAreLimitedByParallel(t *testing.T) {
 	for parallel, atOnce := range map[int]int{0: 32, 1: 1, 4: 4, 1000: 32} {
 		scenario(t, fmt.Sprint("--parallel ", parallel), func(t *testing.T, r *run) {
-			r.Command.Parallel, r.cloud.gate = parallel, make(chan struct{})
+			r.Command.ChosenParallel, r.cloud.gate = parallel, make(chan struct{})
 			for i := range 40 {
 				r.add(fmt.Sprint("queue", i))
 			}
@@ -259,4 +260,16 @@ func TestCtrlCEndsTheWaitForARead(t *testing.T) {
 			require.ErrorIs(t, <-ended, context.Canceled)
 		})
 	}
+}
+
+func TestADiffWaitsOnlyForTheReadOfItsOwnObject(t *testing.T) {
+	withRun(t, func(t *testing.T, r *run) {
+		r.Command.ChosenParallel, r.cloud.gate = 1, make(chan struct{})
+		first := r.add("first")
+		r.add("second")
+		r.refresher().ProviderConfigured(r.provider)
+		r.cloud.gate <- struct{}{}
+		require.Equal(t, same, r.step(first, nil))
+		close(r.cloud.gate)
+	})
 }

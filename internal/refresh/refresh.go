@@ -22,6 +22,7 @@ package refresh
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,7 +38,8 @@ import (
 )
 
 const (
-	// readsAtOnce bounds the reads that one provider has under way, and readTimeout the time for each.
+	// readsAtOnce bounds the reads that one provider has under way, unless the user has asked for fewer. readTimeout bounds the time
+	// for each.
 	readsAtOnce = 32
 	readTimeout = 2 * time.Minute
 )
@@ -45,14 +47,14 @@ const (
 // Refresher is one update's default refresh. It is safe for concurrent use.
 type Refresher struct {
 	update *steps.Update
-	// reads holds, for each object, a function that reads it on the first call and then gives the same result again. An
-	// update shares this map with its preview, so it acts on what the user was shown.
-	reads *parallel.Map[recorded.Key, func() liveRead]
+	// reads holds, for each object, its one read. An update shares this map with its preview, so it acts on what the user was
+	// shown.
+	reads *parallel.Map[recorded.Key, *sharedRead]
 	// sweeps holds, by the ID of a provider, the reading of all its objects.
 	sweeps parallel.Map[string, *sweep]
 	// readers has a second process for each of the engine's providers. The reads go through those, so that a Read which
 	// crashes a provider does not fail the engine's calls.
-	readers parallel.Map[*provider.Instance, provider.Connect]
+	readers parallel.Map[*provider.Instance, *reader]
 	// running is the context of the reads and of their processes, and stop ends it.
 	running context.Context
 	stop    context.CancelFunc
@@ -63,7 +65,7 @@ type Refresher struct {
 // New returns an update's refresher, which reads nothing until it is asked to. preview is the refresher of the preview
 // that ran just before the update, or nil. The caller must call [Refresher.Stop] when the update ends.
 func New(u *steps.Update, preview *Refresher) *Refresher {
-	r := &Refresher{update: u, reads: &parallel.Map[recorded.Key, func() liveRead]{}, hasViews: map[resource.URN]bool{}}
+	r := &Refresher{update: u, reads: &parallel.Map[recorded.Key, *sharedRead]{}, hasViews: map[resource.URN]bool{}}
 	if preview != nil {
 		r.reads = preview.reads
 	}
@@ -84,6 +86,17 @@ func (r *Refresher) Stop() { r.stop() }
 func (r *Refresher) readsAll() bool {
 	u := r.update
 	return u.Settings.Refresh == protocol.RefreshAll && u.Settings.Plan == nil && !u.Command.HasTargets
+}
+
+// WillRead reports whether the refresh has yet to start reading objects of that package, and will once their provider is configured.
+func (r *Refresher) WillRead(pkg string) bool {
+	return r.readsAll() && !r.update.HasPreview && slices.ContainsFunc(r.update.Base.Resources, func(state *records.State) bool {
+		if !strings.HasPrefix(string(state.Type), pkg+":") || !r.covers(state) {
+			return false
+		}
+		_, hasStarted := r.sweeps.Get(recorded.KeyOf(state).ProviderID)
+		return !hasStarted
+	})
 }
 
 // covers reports whether the default refresh reads a state's object.

@@ -68,8 +68,13 @@ func (r *Run) noteBeginning(operations []records.Operation) (batch beginning) {
 	for _, operation := range operations {
 		state := operation.Resource
 		u.Log.Debug("the engine begins a step", "operation", operation.Type, "urn", state.URN)
+		isDelete := operation.Type == apitype.OperationTypeDeleting
+		if isDelete {
+			// This comes first, since the state is read by other goroutines once its secrets are included.
+			shareUnchanged(state, u.Start.Current(state.URN))
+		}
 		u.Report.Secrets.IncludeStates(u.Stack.Keys, state)
-		if operation.Type == apitype.OperationTypeDeleting {
+		if isDelete {
 			batch.deletes = append(batch.deletes, state)
 			continue
 		}

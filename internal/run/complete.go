@@ -55,8 +55,8 @@ func (r *Run) complete(ctx context.Context, status apitype.UpdateStatus) {
 	}
 }
 
-// looksForOrphans reports whether the run is to warn of orphans: objects that have the stack's markers and no record.
-// Only `up` and `preview` do, and an update that had a preview leaves it to that.
+// looksForOrphans reports whether the run is to warn of the orphans in its listings: objects that have the stack's markers and no
+// record. Only `up` and `preview` do, and an update that had a preview leaves it to that.
 func (r *Run) looksForOrphans() bool {
 	u := r.update
 	isUp := u.Command.Kind == apitype.UpdateUpdate || u.Command.Kind == apitype.PreviewUpdate

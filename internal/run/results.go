@@ -1,6 +1,9 @@
 package run
 
 import (
+	"reflect"
+	"slices"
+
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/plunge-iac/plunge/internal/journal"
@@ -61,6 +64,9 @@ func (r *Run) apply(entry *journal.Entry) error {
 	if entry.Operation != nil {
 		entry.Operation.Run = u.Stack.Ledger.RunID()
 	}
+	if state != nil && !u.Table.Row(state.URN).IsStepped {
+		shareUnchanged(state, u.Start.Current(state.URN))
+	}
 	if err := r.addToJournal(entry); err != nil || state == nil {
 		return err
 	}
@@ -79,6 +85,23 @@ func (r *Run) apply(entry *journal.Entry) error {
 		u.Stack.Ledger.StageResult(u.Stack.ResourceKey(state.URN))
 	}
 	return nil
+}
+
+// shareUnchanged has a state use the memory of the recorded one, which may be nil, for the parts in which they are equal. Most
+// resources of a run are unchanged, and the run would otherwise hold the whole stack twice. Neither state may be changed afterwards.
+func shareUnchanged(state, old *records.State) {
+	if old == nil {
+		return
+	}
+	if reflect.DeepEqual(state.Inputs, old.Inputs) {
+		state.Inputs = old.Inputs
+	}
+	if reflect.DeepEqual(state.Outputs, old.Outputs) {
+		state.Outputs = old.Outputs
+	}
+	if slices.Equal(state.StackTrace, old.StackTrace) {
+		state.StackTrace = old.StackTrace
+	}
 }
 
 // addToJournal is [journal.Journal.Add], except in two cases where that would lose track of an object.

@@ -74,10 +74,7 @@ func CheckEncrypted(states []*records.State) (err error) {
 func CiphertextsIn(all []*records.Record) []string {
 	var states []*records.State
 	for _, record := range all {
-		states = append(states, record.States...)
-		for _, operation := range record.Pending {
-			states = append(states, operation.Resource)
-		}
+		states = append(states, statesIn(record)...)
 		// A stack output is a record's Value. It is wrapped in a made-up state so that Each can walk it.
 		states = append(states, &records.State{ResourceV3: apitype.ResourceV3{Outputs: map[string]any{record.Name: record.Value}}})
 	}
@@ -97,4 +94,57 @@ func RefusePulumiCloudSecrets() error {
 	return refusal.New(refusal.UnsupportedOnRecords, "plunge cannot keep secrets for a stack, as Pulumi Cloud does").
 		WithFix("Use a passphrase or a cloud key. For a stack in Pulumi Cloud, run `pulumi stack change-secrets-provider passphrase` there\n" +
 			"and export it again; or export it with --show-secrets, and give that to `plunge stack adopt --file`.")
+}
+
+// HidesMore reports whether next, which replaces a resource's record old, may have made a secret of a value that old has in the
+// clear. That is so if it has a secret where old has another value, or simply more secrets. Either record may be nil.
+func HidesMore(old, next *records.Record) bool {
+	if old == nil || next == nil {
+		return false
+	}
+	var most int
+	for _, was := range statesIn(old) {
+		count, _ := Count([]*records.State{was})
+		most = max(most, count)
+	}
+	return slices.ContainsFunc(statesIn(next), func(is *records.State) bool {
+		count, _ := Count([]*records.State{is})
+		return count > 0 && slices.ContainsFunc(statesIn(old), func(was *records.State) bool {
+			return count > most || hidesMore(was.Inputs, is.Inputs) || hidesMore(was.Outputs, is.Outputs)
+		})
+	})
+}
+
+// statesIn returns a record's states, and those of its pending operations.
+func statesIn(record *records.Record) []*records.State {
+	states := slices.Clone(record.States)
+	for _, operation := range record.Pending {
+		states = append(states, operation.Resource)
+	}
+	return states
+}
+
+// hidesMore reports whether is has a secret at a place where was has a value in the clear.
+func hidesMore(was, is any) bool {
+	wasObject, _ := was.(map[string]any)
+	if was == nil || wasObject[sig.Key] == sig.Secret {
+		return false
+	}
+	switch is := is.(type) {
+	case map[string]any:
+		for name, value := range is {
+			if hidesMore(wasObject[name], value) {
+				return true
+			}
+		}
+		return is[sig.Key] == sig.Secret
+	case []any:
+		wasList, _ := was.([]any)
+		for i := range min(len(wasList), len(is)) {
+			if hidesMore(wasList[i], is[i]) {
+				return true
+			}
+		}
+	}
+	return false
 }

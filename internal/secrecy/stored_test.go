@@ -102,3 +102,28 @@ func TestRefuseServiceKeySaysHowToLeavePulumiCloudsKey(t *testing.T) {
 	require.Equal(t, refusal.UnsupportedOnRecords, refused.Name)
 	require.Contains(t, refused.Fix, "pulumi stack change-secrets-provider")
 }
+
+func TestHidesMoreFindsAValueThatHasBecomeASecret(t *testing.T) {
+	for name, c := range map[string]struct {
+		was, is any
+		hides   bool
+	}{
+		"a text":                 {"a", encrypted("a"), true},
+		"a whole map":            {object{"k": "a"}, encrypted("a"), true},
+		"deep inside":            {object{"k": []any{"x", "a"}}, object{"k": []any{"x", encrypted("a")}}, true},
+		"a secret that changes":  {encrypted("a"), encrypted("b"), false},
+		"a value that moves":     {object{"k": "a"}, object{"l": encrypted("a")}, true},
+		"a secret that is shown": {encrypted("a"), "a", false},
+		"no secret":              {"a", "b", false},
+	} {
+		asPending := func(value any) *records.Record {
+			return &records.Record{Pending: []records.Operation{{Resource: stateWith(object{"value": value}, nil)}}}
+		}
+		asInput := func(value any) *records.Record {
+			return &records.Record{States: []*records.State{stateWith(object{"value": value}, nil)}}
+		}
+		require.Equal(t, c.hides, HidesMore(asPending(c.was), asInput(c.is)), name)
+		require.Equal(t, c.hides, HidesMore(asInput(c.was), asInput(c.is)), name)
+		require.False(t, HidesMore(nil, asInput(c.is)))
+	}
+}

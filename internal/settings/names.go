@@ -36,9 +36,6 @@ const (
 
 // The variables by which plunge's processes tell their descendants something. [Inherited] says what each one holds.
 const (
-	// AgentVariable holds the URL and the token of an [Agent], with a space between them.
-	AgentVariable = "PLUNGE_INTERNAL_AGENT"
-
 	HistoryVariable    = "PLUNGE_INTERNAL_HISTORY"
 	givenFlagsVariable = "PLUNGE_INTERNAL_FLAGS"
 	startDirVariable   = "PLUNGE_INTERNAL_START_DIR"

@@ -16,7 +16,6 @@
 package settings
 
 import (
-	"strings"
 	"time"
 
 	"github.com/plunge-iac/plunge/internal/environ"
@@ -62,8 +61,6 @@ type Settings struct {
 
 	// Inherited is what the plunge processes above this one have found out.
 	Inherited Inherited
-	// Agent is set in a provider's stub. It is not passed on to the provider.
-	Agent Agent
 }
 
 // Checked is a setting's value, or else the error that says what is wrong with it.
@@ -98,17 +95,12 @@ type Wait struct {
 	IsSet bool
 }
 
-// Agent is the URL and the token of the plunge process that has started the Pulumi CLI. A provider's stub starts the real
-// provider, and reports that provider's port there.
-type Agent struct{ URL, Token string }
-
 // Parse reads the settings from an environment. plunge changes some variables for the Pulumi CLI that it starts, and lists
 // those changes in one more variable. If env is inherited from such a CLI, Parse first restores the user's values. It
 // fails only if that list is damaged.
 func Parse(env environ.Env) (Settings, error) {
 	users, err := env.WithoutOverlay()
 	s := Settings{CPUProfile: env.Get(CPUProfileVariable)}
-	s.Agent.URL, s.Agent.Token, _ = strings.Cut(env.Get(AgentVariable), " ")
 	return s.withEnv(users.Without(CPUProfileVariable)), err
 }
 

@@ -199,10 +199,9 @@ func TestAProgramSeesNothingThatChangesBetweenRuns(t *testing.T) {
 }
 
 func TestAProvidersStubKeepsTheAgentToItself(t *testing.T) {
-	env, err := environ.Env{"A=1"}.WithOverlay(environ.Overlay{AgentVariable: new("http://127.0.0.1:1 token")})
+	env, err := environ.Env{"A=1"}.WithOverlay(environ.Overlay{"PLUNGE_INTERNAL_AGENT": new("http://127.0.0.1:1 token")})
 	require.NoError(t, err)
 	s := parse(t, env...)
-	require.Equal(t, Agent{"http://127.0.0.1:1", "token"}, s.Agent)
 	require.Equal(t, environ.Env{"A=1"}, s.Env)
 }
 

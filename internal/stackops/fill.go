@@ -38,5 +38,6 @@ func writeMovedStack(
 	if err := stack.PublishOver(ctx, old, snapshot); err != nil {
 		return err
 	}
+	stack.UpdateBundle(ctx)
 	return stack.RemoveRecords(ctx, records.KindHandover)
 }

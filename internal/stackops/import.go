@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
@@ -170,15 +171,26 @@ func checkImportedSecrets(stack *stacks.Stack, snapshot *records.Snapshot) error
 //
 // It sets MovedFrom in changed for each match, and returns the old records by their old URNs.
 func matchFormerRecords(stack *stacks.Stack, changed map[resource.URN]journal.Resource, sources []*stacks.Stack) map[resource.URN]*records.Record {
-	formerly := map[string][]*records.Record{}
+	// Components have no ID, so without the time of creation each would have to be compared with all the others.
+	type likeness struct {
+		id      string
+		created time.Time
+	}
+	likenessOf := func(state *records.State) likeness {
+		if state.ID == "" && state.Created != nil {
+			return likeness{created: state.Created.UTC()}
+		}
+		return likeness{id: state.CanonicalID()}
+	}
+	formerly := map[likeness][]*records.Record{}
 	for _, source := range sources {
 		for _, key := range source.Ledger.Keys(records.KindResource) {
 			record := source.Ledger.Stored(key)
 			if record == nil || len(record.States) == 0 || len(changed[record.URN].States) > 0 {
 				continue
 			}
-			id := record.States[0].CanonicalID()
-			formerly[id] = append(formerly[id], record)
+			like := likenessOf(record.States[0])
+			formerly[like] = append(formerly[like], record)
 		}
 	}
 	inherited := map[resource.URN]*records.Record{}
@@ -186,7 +198,7 @@ func matchFormerRecords(stack *stacks.Stack, changed map[resource.URN]journal.Re
 		if len(now.States) == 0 || stack.Ledger.Stored(stack.ResourceKey(urn)) != nil {
 			continue
 		}
-		candidates := slices.DeleteFunc(slices.Clone(formerly[now.States[0].CanonicalID()]), func(record *records.Record) bool {
+		candidates := slices.DeleteFunc(slices.Clone(formerly[likenessOf(now.States[0])]), func(record *records.Record) bool {
 			return !sameobject.AfterRename(record.States[0], now.States[0])
 		})
 		if len(candidates) == 1 {

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/internal/advice"
+	"github.com/plunge-iac/plunge/internal/bundle"
 	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/keyring"
@@ -34,6 +36,8 @@ type Stack struct {
 	Checkpoint *diy.Checkpoint
 
 	damagedCheckpoints []diy.DamagedCheckpoint
+	// bundle is nil unless the records are in a bucket.
+	bundle *bundle.Bundle
 }
 
 // Open reads a stack and all its records, and writes nothing. If the store has lost the stack's secrets provider, Open
@@ -90,13 +94,17 @@ func (s *Store) OpenWithHeader(ctx context.Context, header *Header) (_ *Stack, e
 		Name: header.Name, Store: s, Keys: keyring.New(s.Job, header.Secrets),
 		Checkpoint: header.Checkpoint, damagedCheckpoints: header.damagedCheckpoints,
 	}
+	copies := s.Backend.Cache().Stack(stack.Name.String())
+	if s.Backend.IsInBucket() {
+		stack.bundle = bundle.New(s.Backend.Records(), stack.Name, copies, s.Log)
+	}
 	// The ledger calls these functions long after the request that opened the stack has ended.
 	detached := context.WithoutCancel(ctx)
 	stack.Ledger, err = claims.Read(ctx, s.Backend.Records(), stack.Name, claims.Options{
 		Decrypt: stack.Keys.Decrypter(detached), Runner: s.Settings.Runner, Fits: s.Backend.SizeCheck(), Log: s.Log,
 		Notify:   func(text string) { s.Report.Notify(detached, text) },
 		Progress: func(text string) { s.Report.Progress(detached, text) },
-		Cache:    s.Backend.Cache().Stack(stack.Name.String()),
+		Cache:    copies, Bundle: stack.bundle,
 	})
 	return stack, err
 }
@@ -204,8 +212,13 @@ var StateKinds = []records.Kind{
 }
 
 // RemoveRecords removes all the stack's records of those kinds from the store. It commits the ledger, and so also
-// writes anything else that is staged.
+// writes anything else that is staged. The bundle, which has copies of the resources' records, goes with those.
 func (s *Stack) RemoveRecords(ctx context.Context, kinds ...records.Kind) error {
+	if slices.Contains(kinds, records.KindResource) {
+		if err := s.bundle.Discard(ctx); err != nil {
+			return fmt.Errorf("remove the bundle of stack %s: %w", s.Name, err)
+		}
+	}
 	s.stageAll(nil, kinds...)
 	return s.Ledger.Commit(ctx)
 }

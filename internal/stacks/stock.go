@@ -68,7 +68,7 @@ func (s *Stack) PrepareToChange(ctx context.Context) error {
 		return err
 	}
 	hadCheckpoint := s.Checkpoint != nil
-	if s.Checkpoint, err = backend.Checkpoint(ctx, s.Name); err != nil {
+	if s.Checkpoint, err = backend.CheckpointAgain(ctx, s.Name, s.Checkpoint); err != nil {
 		return err
 	}
 	if hadCheckpoint && s.Checkpoint == nil {
@@ -158,7 +158,24 @@ func rootOnly(name records.Stack, states []*records.State) []*records.State {
 // Publish writes the checkpoint again at the end of a command. It does so if the command has written any record, since
 // `stack ls` shows the checkpoint's time as the last update. It also does so if the checkpoint's outputs are not those
 // of the records, or it is [diy.Checkpoint.Outdated]. It refuses to write over a checkpoint of stock Pulumi's.
+//
+// A command that has written records then also brings the bundle up to date, if that is due.
 func (s *Stack) Publish(ctx context.Context) error {
+	err := s.publishCheckpoint(ctx)
+	if err == nil {
+		s.UpdateBundle(ctx)
+	}
+	return err
+}
+
+// UpdateBundle writes the stack's bundle again if this command has changed the stack, and the bundle is too far behind.
+func (s *Stack) UpdateBundle(ctx context.Context) {
+	if s.Ledger.Writes() > 0 {
+		s.bundle.Update(ctx, len(s.Ledger.Keys(records.KindResource)))
+	}
+}
+
+func (s *Stack) publishCheckpoint(ctx context.Context) error {
 	// Most often the outputs are the same and nobody else has written the checkpoint, so try without reading anything.
 	if known := s.Checkpoint; s.Ledger.Writes() > 0 && known != nil && known.Ours && !s.isBehind(ctx, known) {
 		if err := s.publishRoot(ctx, known, known.Snapshot.Resources, nil); !errors.Is(err, stores.ErrConflict) {
@@ -166,7 +183,7 @@ func (s *Stack) Publish(ctx context.Context) error {
 		}
 	}
 	for {
-		current, err := s.Store.Backend.Checkpoint(ctx, s.Name)
+		current, err := s.Store.Backend.CheckpointAgain(ctx, s.Name, s.Checkpoint)
 		if err != nil {
 			return err
 		}
@@ -184,7 +201,13 @@ func (s *Stack) Publish(ctx context.Context) error {
 
 // isBehind reports whether a checkpoint's outputs are not those of the records, as after a killed run.
 func (s *Stack) isBehind(ctx context.Context, checkpoint *diy.Checkpoint) bool {
-	whole, _ := s.Ledger.Snapshot()
+	var parts []*records.Record
+	for _, key := range append(s.Ledger.Keys(records.KindOutput), s.ResourceKey(s.Name.RootURN())) {
+		if record := s.Ledger.Stored(key); record != nil {
+			parts = append(parts, record)
+		}
+	}
+	root, _ := records.Assemble(s.Name, parts)
 	return !records.Same(&records.Record{States: checkpoint.Snapshot.Resources},
-		&records.Record{States: rootOnly(s.Name, whole.Resources)}, s.Keys.Decrypter(ctx))
+		&records.Record{States: rootOnly(s.Name, root.Resources)}, s.Keys.Decrypter(ctx))
 }

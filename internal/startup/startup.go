@@ -1,7 +1,6 @@
 // Package startup makes plunge start faster by turning the garbage collector off while the program's libraries
-// initialise, where collecting would take a fifth of the time. The saving repeats within one Pulumi command,
-// because the plunge binary also starts as each provider's stub: the executable that Pulumi runs in place of the
-// provider, and that starts the real one. cmd/plunge imports the package only for this side effect.
+// initialise, where collecting would take a fifth of the time. cmd/plunge imports the package only for this
+// side effect.
 //
 // The package must know nothing of the rest of plunge, and import only the standard library. Of the packages whose
 // imports are ready, Go initialises first the one whose import path sorts first. This one is ready almost at once,

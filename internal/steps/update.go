@@ -85,9 +85,10 @@ type Command struct {
 	HasTargets, HasExcludes bool
 	// ContinuesOnError is set for --continue-on-error, or for an environment variable that stands for it.
 	ContinuesOnError bool
-	// Parallel is the value of --parallel, or zero.
-	Parallel int
-	Config   map[string]apitype.ConfigValue
+	// ChosenParallel is the value of --parallel, or of a variable that stands for it. It is zero if the user has set none: Pulumi's
+	// default goes by the number of CPUs, which says nothing of what a cloud can take.
+	ChosenParallel int
+	Config         map[string]apitype.ConfigValue
 }
 
 // CommandOf reads the request with which the CLI begins an update.
@@ -99,11 +100,16 @@ func CommandOf(request apitype.BeginUpdateRequest) Command {
 	program := request.Program
 	command := Command{
 		Kind: request.UpdateKind, IsPreview: program.Options.DryRun || request.UpdateKind == apitype.PreviewUpdate,
-		Parallel: int(program.Options.Parallel), Config: program.Config,
+		Config: program.Config,
 	}
 	for name, value := range program.Metadata.Environment {
 		command.HasTargets = command.HasTargets || strings.HasPrefix(name, "pulumi.flag.target") && value != "false"
 		command.HasExcludes = command.HasExcludes || strings.HasPrefix(name, "pulumi.flag.exclude") && value != "false"
+	}
+	for _, name := range []string{"pulumi.flag.parallel", "pulumi.env.PULUMI_OPTION_PARALLEL", "pulumi.env.PULUMI_PARALLEL"} {
+		if _, isSet := program.Metadata.Environment[name]; isSet {
+			command.ChosenParallel = int(program.Options.Parallel)
+		}
 	}
 	// These are in the CLI's order of precedence, so the first that is present decides.
 	for _, name := range []string{"pulumi.flag.continue-on-error", "pulumi.env.PULUMI_OPTION_CONTINUE_ON_ERROR", "pulumi.env.PULUMI_CONTINUE_ON_ERROR"} {

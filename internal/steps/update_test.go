@@ -39,7 +39,7 @@ func TestTheKindOfACommandIsReadFromItsRequest(t *testing.T) {
 			request.Program.Options.DryRun, request.Program.Options.Parallel = c.dryRun, 4
 			request.Program.Config = map[string]apitype.ConfigValue{"aws:region": {String: "eu-west-1"}}
 			command := steps.CommandOf(request)
-			require.Equal(t, steps.Command{Kind: c.kind, IsPreview: c.isPreview, Parallel: 4, Config: request.Program.Config}, command)
+			require.Equal(t, steps.Command{Kind: c.kind, IsPreview: c.isPreview, Config: request.Program.Config}, command)
 			require.Equal(t, c.isDestroy, command.IsDestroy())
 			require.Equal(t, c.isImport, command.IsImport())
 		})
@@ -144,4 +144,12 @@ func TestFormerMarkersCountOnlyForTheResourceWhoseRecordListsThem(t *testing.T) 
 	unrecorded := u.ExpectedMarkers(queue("new"))
 	require.Equal(t, []resource.URN{queue("new")}, unrecorded.URNs)
 	require.NotContains(t, unrecorded.Stores, otherStore)
+}
+
+func TestOnlyAParallelismThatTheUserHasChosenCounts(t *testing.T) {
+	for name, chosen := range map[string]int{"pulumi.flag.parallel": 4, "pulumi.env.PULUMI_PARALLEL": 4, "pulumi.env.PULUMI_OPTION_PARALLEL": 4, "pulumi.flag.yes": 0} {
+		var request apitype.BeginUpdateRequest
+		request.Program.Options.Parallel, request.Program.Metadata.Environment = 4, map[string]string{name: "set"}
+		require.Equal(t, chosen, steps.CommandOf(request).ChosenParallel, name)
+	}
 }

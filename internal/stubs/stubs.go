@@ -1,8 +1,8 @@
 // Package stubs makes and recognises stubs: links to the plunge binary under the name of another program, such as
 // pulumi, a provider or a language host. Whatever starts that program then starts plunge.
 //
-// It deals only in files. It must not know what plunge does when it is started as a stub, which packages cli and
-// plugins decide.
+// It deals only in files. It must not know what plunge does when it is started as a stub, which packages cli,
+// plugins and providerstub decide.
 package stubs
 
 import (
@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 
@@ -104,4 +105,22 @@ func Mirror(from, to string, except ...string) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// RealLink names the link, beside a plugin's stub, to the executable that the stub stands for.
+func RealLink(stub string) string {
+	return filepath.Join(filepath.Dir(stub), "."+filepath.Base(stub)+".real")
+}
+
+// Real returns the executable that a plugin's stub stands for. name is the one by which the stub was started.
+func Real(name string) (string, error) {
+	stub, err := exec.LookPath(name)
+	if err != nil {
+		return "", err
+	}
+	real, err := os.Readlink(RealLink(stub))
+	if err != nil {
+		return "", fmt.Errorf("find the plugin that this stub stands for: %w", err)
+	}
+	return real, nil
 }

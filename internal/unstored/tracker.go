@@ -2,11 +2,11 @@ package unstored
 
 import (
 	"bytes"
-	"encoding/json"
 	"io"
 	"maps"
 	"slices"
 
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/plunge-iac/plunge/internal/journal"

@@ -35,8 +35,9 @@ import (
 const (
 	// slowJournal is how long the host may take over a batch before the results in hand are worth saving.
 	slowJournal = time.Second
-	// maxUnread bounds the bytes of journal that are kept unread. Most runs never have to read any.
-	maxUnread = 8 << 20
+	// maxUnread bounds the bytes of journal that are kept unread, and maxUnreadEvents the batches and replies. Most runs never
+	// have to read any.
+	maxUnread, maxUnreadEvents = 8 << 20, 4000
 )
 
 // ErrNoHost fails a provider call that comes after the host has been lost.
@@ -194,7 +195,7 @@ func (w *Witness) send(request *http.Request, toHost http.RoundTripper) (*http.R
 	}
 	w.change(func() {
 		w.unread, w.sent[b] = append(w.unread, event{batch: b}), time.Now()
-		if w.unreadBytes += len(body); w.unreadBytes > maxUnread {
+		if w.unreadBytes += len(body); w.unreadBytes > maxUnread || len(w.unread) > maxUnreadEvents {
 			w.unreadBytes = 0
 			go w.Results(false)
 		}

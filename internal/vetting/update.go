@@ -73,7 +73,7 @@ func ReadForPreview(ctx context.Context, u *steps.Update, p *provider.Instance, 
 		return
 	}
 	// A refresh's read is looked for by type and ID, since an alias may have changed the URN, and a new version the provider's ID.
-	if slices.ContainsFunc(u.Start.Objects[urn.Type()], func(state *records.State) bool {
+	if slices.ContainsFunc(u.Start.WithID(urn.Type(), request.Id), func(state *records.State) bool {
 		return string(state.ID) == request.Id && (state.URN == urn || u.Start.Current(urn) == nil) && u.Table.ObjectOf(state).LastRead != nil
 	}) {
 		return

@@ -32,6 +32,9 @@ func main() {
 			if os.Getenv(simcloud.InstantVariable) != "" {
 				return instant{s}, nil
 			}
+			if os.Getenv(simcloud.NoHandshakeVariable) != "" {
+				return withoutHandshake{s}, nil
+			}
 			return s, nil
 		})
 	}

@@ -1,0 +1,30 @@
+package stackops
+
+import (
+	"context"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/plunge-iac/plunge/records"
+)
+
+// Outputs returns a stack's outputs, for `stack output` or a StackReference.
+func (c *Commands) Outputs(ctx context.Context, name records.Stack) (apitype.StackOutputsResponse, error) {
+	snapshot, err := c.store.ReadOutputs(ctx, name)
+	if snapshot != nil {
+		err = c.store.Job.StackOpened(ctx, name, *snapshot.Secrets)
+	} else if err == nil {
+		snapshot, err = c.Export(ctx, name)
+	}
+	if err != nil {
+		return apitype.StackOutputsResponse{}, err
+	}
+	// This is how Pulumi itself finds the root resource.
+	for _, state := range snapshot.Resources {
+		if state.Type == resource.RootStackType && state.Parent == "" {
+			return apitype.StackOutputsResponse{Outputs: state.Outputs, SecretsProviders: snapshot.Secrets}, nil
+		}
+	}
+	return apitype.StackOutputsResponse{}, nil
+}
