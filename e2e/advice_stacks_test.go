@@ -136,8 +136,8 @@ func TestTheAdviceForWhatPlungeDoesNotDo(t *testing.T) {
 	t.Parallel()
 	w := awkwardStack(t, obj{"a": res(queue, obj{"password": obj{"fn::secret": "hunter2"}})})
 	w.outside().checkAdvice(refusal.UnsupportedOnRecords, w.byFlags("stack", "history"), func(a *advice) {
-		a.command = a.after("The present state is in:")
-	}).says("a-1")
+		a.command = a.after("To list the runs:")
+	}).says("update", "succeeded")
 
 	backup := w.mkdir("a $backup")
 	require.NoError(t, os.CopyFS(backup, os.DirFS(w.store)))
@@ -145,14 +145,7 @@ func TestTheAdviceForWhatPlungeDoesNotDo(t *testing.T) {
 		a.command = strings.Replace(a.after("export from that:"), "<its URL>", refusal.Command("plunge+file://"+backup), 1)
 	}).says("a-1")
 
-	// Here the stack is the selected one, which stock Pulumi does not know.
-	key := w.read("Pulumi.dev.yaml")
-	w.checkAdvice(refusal.UnsupportedOnRecords, "plunge stack change-secrets-provider passphrase", func(a *advice) {
-		commands := a.commandsAfter("and take it back:")
-		require.Len(t, commands, 3)
-		a.paste(commands[0] + " --yes")
-		a.paste("echo 'battery staple' | " + commands[1])
-		a.command = "export PULUMI_CONFIG_PASSPHRASE='battery staple'; " + commands[2] + " --yes; plunge preview --expect-no-changes"
-	})
-	require.NotEqual(t, key, w.read("Pulumi.dev.yaml"))
+	w.outside().checkAdvice(refusal.NoEarlierState, w.byFlags("restore", "99"), func(a *advice) {
+		a.command = a.after("To see the runs that it has:")
+	}).says("update", "succeeded")
 }

@@ -26,6 +26,7 @@ func testKubernetes(t *testing.T) {
 		"metadata": obj{"name": "plunge"}, "roleRef": obj{"kind": "Role", "name": "plunge"}, "subjects": []obj{{"kind": "User", "name": rig.Visitor}},
 	}, nil))
 	together(t, "MainJob", func(t *testing.T) { testMainJob(t, server) })
+	together(t, "GoingBack", func(t *testing.T) { testGoingBack(t, server) })
 	together(t, "LargeRecords", func(t *testing.T) { testLargeRecords(t, server) })
 	together(t, "WrongCluster", func(t *testing.T) { testTheWrongCluster(t, server) })
 }

@@ -55,7 +55,7 @@ func TestStackCommands(t *testing.T) {
 	w.ok("stack", "tag", "rm", "team")
 
 	for _, command := range []string{
-		"stack history", "stack export --version 1", "stack rm --yes --remove-backups", "stack change-secrets-provider passphrase",
+		"stack history", "stack export --version 1", "stack rm --yes --remove-backups",
 		"stack migrate file://x", "do aws:sqs:Queue delete a-1 --stateless --yes",
 	} {
 		w.plunge(strings.Fields(command)...).refused("UnsupportedOnRecordsError")

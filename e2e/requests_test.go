@@ -76,16 +76,16 @@ func TestRequestsFollowTheChange(t *testing.T) {
 	// The run that wrote the records has left them in the cache.
 	program.Edition++
 	changed := c.requests(program, upAtOnce...)
-	assert.Len(t, changed.writes(), 5, "the lease, the claim, the result, the checkpoint's time, and the lease's end")
-	assert.Len(t, changed.reads(), 10)
+	assert.Len(t, changed.writes(), 7, "the lease, the log's entry, the claim, the result, the checkpoint's time, the entry's end and the lease's")
+	assert.Len(t, changed.reads(), 11)
 
 	// With no cache, the bundle serves all but the records that have changed since it was written.
 	cache := filepath.Join(c.home, ".cache/plunge/records")
 	require.NoError(t, os.RemoveAll(cache))
 	program.Edition++
 	cold := c.requests(program, upAtOnce...)
-	assert.Len(t, cold.writes(), 5)
-	assert.LessOrEqual(t, len(cold.reads()), 14, "%q", cold.reads())
+	assert.Len(t, cold.writes(), 7)
+	assert.LessOrEqual(t, len(cold.reads()), 15, "%q", cold.reads())
 
 	// Without the bundle, each record is read. That is long enough to show, with the bucket so far away.
 	require.NoError(t, os.RemoveAll(cache))

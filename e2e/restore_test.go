@@ -102,7 +102,10 @@ func TestExportAt(t *testing.T) {
 				pass.ServeHTTP(w, r)
 			}
 		})
-		l.exportAt(l.then).refused(noEarlierState).says("settings cannot be read", "AccessDenied")
+		// Where the bucket cannot answer, the log does. Without that, the export is refused.
+		l.isAsItWas(deploymentOf(l.exportAt(l.then, "--show-secrets").says("from its log")))
+		l.ok("log", "prune", "--yes", "--before", "0s")
+		l.exportAt(l.then).refused(noEarlierState).says("settings cannot be read", "AccessDenied", "does not go back to")
 		l.proxy.Set(nil)
 
 		rig.SetVersioning(t, server, types.BucketVersioningStatusSuspended)
@@ -120,6 +123,7 @@ func TestExportAt(t *testing.T) {
 		require.NoError(t, err)
 		// Nothing refers to b, so the state would be whole without it.
 		server.Expire("/resources/b-", then)
+		l.ok("log", "prune", "--yes", "--before", "0s")
 		l.exportAt(l.then).refused(noEarlierState).says("/resources/b-", "has expired")
 	})
 	together(t, "file", func(t *testing.T) {
@@ -127,15 +131,15 @@ func TestExportAt(t *testing.T) {
 		w.plunge("stack", "export", "--stack", "dev", "--at=1h").refused(noEarlierState).says("keeps no earlier versions")
 		w.plunge("stack", "export", "--at", "2999-01-01").exits(1).says("in the future")
 		w.plunge("stack", "export", "--at").exits(1).says("'2h ago'")
-		w.ok("stack", "export", "--help").says("--at time", "--show-secrets")
+		w.ok("stack", "export", "--help").says("--at point", "--show-secrets")
 	})
 }
 
 // exportAnyMoment goes on from a restore, as docs/restore.md says to, and then looks back from further on.
 func exportAnyMoment(l lived) {
 	t := l.t
-	l.plunge("stack", "history").refused("UnsupportedOnRecordsError").says("plunge stack export --at <time>")
-	l.plunge("stack", "export", "--version", "1").refused("UnsupportedOnRecordsError").says("plunge stack export --at <time>")
+	l.plunge("stack", "history").refused("UnsupportedOnRecordsError").says("plunge stack export --at <run or time>", "plunge log", "plunge restore")
+	l.plunge("stack", "export", "--version", "1").refused("UnsupportedOnRecordsError").says("plunge stack export --at <run or time>", "plunge log", "plunge restore")
 
 	// The cloud has gone on without the records: a differs, b is gone, and c has no record.
 	l.program(obj{"a": res(queue, obj{"value": "one"}), "b": res(queue)})

@@ -57,6 +57,7 @@ func TestStores(t *testing.T) {
 			}
 			server := start(t)
 			together(t, "MainJob", func(t *testing.T) { testMainJob(t, server) })
+			together(t, "GoingBack", func(t *testing.T) { testGoingBack(t, server) })
 			for name, test := range onServers[name] {
 				together(t, name, func(t *testing.T) { test(t, server) })
 			}

@@ -29,7 +29,7 @@ func (h Hold) String() string {
 }
 
 // Holder says who placed the hold.
-func (h Hold) Holder() string { return h.Runner.who() }
+func (h Hold) Holder() string { return h.Runner.Who() }
 
 // Check rejects a reason that says nothing, or that is not fit to print on others' terminals.
 func (h Hold) Check() error {

@@ -31,8 +31,8 @@ const (
 	// KindSnapshot holds the features and the unknown fields of the snapshot as a whole. Most stacks have no such
 	// record.
 	KindSnapshot Kind = "snapshot"
-	// KindHandover keeps runs off a stack while it is being adopted (taken over from stock Pulumi), ejected (handed back)
-	// or renamed.
+	// KindHandover keeps runs off a stack while it is being adopted (taken over from stock Pulumi), ejected (handed back),
+	// renamed or restored.
 	KindHandover Kind = "handover"
 	// KindRun is a live run's lease. It is not among its stack's records, but under [Stack.RunsPrefix].
 	KindRun Kind = "run"
@@ -47,6 +47,8 @@ type Record struct {
 	// WriteID is new with each write, so a writer that lost the reply can tell whether its write landed.
 	WriteID string `json:"writeId"`
 	Kind    Kind   `json:"kind"`
+	// Edition is new whenever the record's [Record.Content] changes. It names the entry, in the stack's log, of the run that changed it.
+	Edition string `json:"edition,omitempty"`
 
 	URN       resource.URN `json:"urn,omitempty"`
 	Ownership *Ownership   `json:"ownership,omitempty"`
@@ -70,6 +72,8 @@ type Record struct {
 	Value any    `json:"value,omitempty"`
 
 	Secrets *apitype.SecretsProvidersV1 `json:"secrets,omitempty"`
+	// KeyChange is set in the secrets record until every record has been rewritten with a new key.
+	KeyChange *KeyChange `json:"keyChange,omitempty"`
 
 	Snippet *Snippet `json:"snippet,omitempty"`
 	// Position keeps the order of a stack's snippets, and of the resources that it had when it was adopted from stock
@@ -115,10 +119,10 @@ type Runner struct {
 	Started time.Time `json:"started"`
 }
 
-func (r Runner) String() string { return r.who() + ", started " + r.Started.UTC().Format(time.RFC3339) }
+func (r Runner) String() string { return r.Who() + ", started " + r.Started.UTC().Format(time.RFC3339) }
 
-// who names the user, the machine, and the CI job if there is one.
-func (r Runner) who() string {
+// Who names the user, the machine, and the CI job if there is one.
+func (r Runner) Who() string {
 	if r.CIJob != "" {
 		return r.User + "@" + r.Host + ", CI job " + r.CIJob
 	}

@@ -43,7 +43,7 @@ type keptUpdate struct {
 }
 
 // readHistory returns the job's last update of each stack in this store. It skips a file that it cannot read, and the host
-// then refuses `stack history` for that stack.
+// then goes by that stack's log.
 func (j Job) readHistory() (history protocol.History) {
 	entries, _ := os.ReadDir(j.Settings.Inherited.History)
 	for _, entry := range entries {

@@ -19,7 +19,7 @@ type Invocation struct {
 	words []string
 }
 
-// AtFlag names the flag of `stack export --at`, which exports a stack as it was at an earlier time. Stock Pulumi lacks it. It
+// AtFlag names the flag of `stack export --at`, which exports a stack as it was at an earlier point. Stock Pulumi lacks it. It
 // is the only flag of plunge's that is also accepted when a script runs the command as `pulumi`.
 const AtFlag = "at"
 
@@ -128,8 +128,9 @@ func (v Invocation) changes() bool {
 	if v.IsOn("preview-only") || v.IsOn("dry-run") {
 		return false
 	}
-	return v.isAny("up", "destroy", "refresh", "import", "watch", "claim", "release") || v.Is("state") && !v.Is("state", "get") ||
-		v.Is("stack") && slices.Contains([]string{"new", "remove", "rename", "import", "adopt", "eject", "recover", "set-aside"}, v.Word(1))
+	return v.isAny("up", "destroy", "refresh", "import", "watch", "claim", "release", "restore") || v.Is("state") && !v.Is("state", "get") ||
+		v.Is("stack") && slices.Contains([]string{"new", "remove", "rename", "import", "adopt", "eject", "recover", "set-aside", "change-secrets-provider"}, v.Word(1)) ||
+		v.Is("log", "prune")
 }
 
 // PrintsJSON reports whether the command's output is for a program to read.
@@ -149,7 +150,9 @@ func (v Invocation) describeTo(host protocol.Settings) protocol.Settings {
 	host.AllowsMissingReferences = v.Is("state") || v.Is("stack", "export") || v.Is("stack", "import") || v.Is("stack", "remove")
 	// The CLI panics in these if a resource's parent is missing, so the host must not show it such a parent.
 	host.HidesLostParents = v.Is("state") && !v.Is("state", "repair") && !v.Is("state", "edit")
-	host.ReplacesState = v.Is("stack", "import")
+	host.ReplacesState, host.Command = v.Is("stack", "import"), v.Name()
+	// Older SDKs do not say who they are, but all ask for the last update in this way.
+	host.IsAutomation = host.IsAutomation || v.Is("stack", "history") && v.PrintsJSON() && v.Value("page-size") == "1"
 	return host
 }
 
@@ -166,10 +169,6 @@ func (v Invocation) CheckAllowed() error {
 	case v.Is("stack", "migrate"):
 		return refusal.New(refusal.UnsupportedOnRecords, "`stack migrate` would make Pulumi Cloud the stack's secrets provider").
 			WithFix("Run `pulumi stack export --file state.json` on the old backend, then: plunge stack adopt --file state.json")
-	case v.Is("stack", "change-secrets-provider"):
-		return refusal.New(refusal.UnsupportedOnRecords, "a stack's secrets provider is set once, since its records cannot all be rewritten at once").
-			WithFix("Hand the stack to stock Pulumi, change the provider there, and take it back:\n  plunge stack eject\n  %s %s\n  plunge stack adopt",
-				refusal.StockOnStore, refusal.Command(v.words...))
 	case v.Is("stack", "remove") && v.IsOn("remove-backups"):
 		return protocol.NoHistory("stack rm --remove-backups")
 	}

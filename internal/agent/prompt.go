@@ -126,18 +126,25 @@ func (p *Prompter) manager(salt string) (secrets.Manager, error) {
 	return manager, err
 }
 
-// ask reads a passphrase from the terminal, with the same questions as stock Pulumi. A new one has to be typed twice.
+// ask reads a passphrase from the terminal, with the same questions as stock Pulumi.
 func ask(isNew bool) (string, error) {
-	question := "Enter your passphrase to unlock config/secrets\n" +
-		"    (set PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE to remember)"
 	if isNew {
-		question = "Enter your passphrase to protect config/secrets"
+		return askForNew("passphrase")
 	}
+	return askUntilUsable("Enter your passphrase to unlock config/secrets\n    (set PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE to remember)", "")
+}
+
+// askForNew reads a new passphrase, which has to be typed twice. noun is what the questions call it.
+func askForNew(noun string) (string, error) {
+	return askUntilUsable("Enter your "+noun+" to protect config/secrets", "Re-enter your "+noun+" to confirm")
+}
+
+func askUntilUsable(question, toConfirm string) (string, error) {
 	for {
 		phrase, err := cmdutil.ReadConsoleNoEcho(question)
 		again := phrase
-		if err == nil && isNew {
-			again, err = cmdutil.ReadConsoleNoEcho("Re-enter your passphrase to confirm")
+		if err == nil && toConfirm != "" {
+			again, err = cmdutil.ReadConsoleNoEcho(toConfirm)
 		}
 		switch {
 		case err != nil:

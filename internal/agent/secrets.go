@@ -3,8 +3,10 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pulumi/pulumi/pkg/v3/secrets"
 	"github.com/pulumi/pulumi/pkg/v3/secrets/cloud"
@@ -25,6 +27,8 @@ type keys struct {
 	configFile string
 	// prompter is nil unless the passphrase has to be asked for.
 	prompter *Prompter
+	// saveFile is set during a change of key. It saves the stack's configuration file, with the new key.
+	saveFile atomic.Pointer[func() error]
 
 	mu       sync.Mutex
 	managers map[string]secrets.Manager
@@ -36,6 +40,12 @@ func (k *keys) handle(l *link.Link) {
 	k.managers, k.made = map[string]secrets.Manager{}, map[records.Stack]apitype.SecretsProvidersV1{}
 	link.NewSecrets.Handle(l, func(_ context.Context, stack records.Stack) (apitype.SecretsProvidersV1, error) {
 		return k.newSecrets(stack)
+	})
+	link.KeyChanged.Handle(l, func(context.Context, link.None) (link.None, error) {
+		if save := k.saveFile.Load(); save != nil {
+			return link.None{}, (*save)()
+		}
+		return link.None{}, errors.New("this command is not changing a key")
 	})
 	link.Decrypt.Handle(l, func(ctx context.Context, secret link.Secret) (string, error) {
 		return stackCrypter{k, &secret.Secrets}.DecryptValue(ctx, secret.Text)
@@ -70,6 +80,13 @@ func (k *keys) manager(provider apitype.SecretsProvidersV1) (manager secrets.Man
 		k.managers[string(provider.State)] = manager
 	}
 	return manager, err
+}
+
+// remember lets a key that has just been made be used without asking for it again.
+func (k *keys) remember(manager secrets.Manager) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.managers[string(manager.State())] = manager
 }
 
 func saltOf(provider apitype.SecretsProvidersV1) string {

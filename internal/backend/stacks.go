@@ -2,8 +2,11 @@ package backend
 
 import (
 	"cmp"
+	"math"
 	"net/http"
 	"net/url"
+	"slices"
+	"strconv"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
@@ -187,23 +190,38 @@ func (s *server) importStack(r *http.Request, stack records.Stack) (any, error) 
 	return apitype.ImportStackResponse{UpdateID: importUpdateID}, s.reportCommand(stack, "import", s.session.Stacks.Import(r.Context(), stack, snapshot))
 }
 
-// history answers `stack history`, which the Automation API runs after each update. plunge stores no history, so the
-// first page has only the stack's last update in this job, and later pages are empty. If there is no such update, the
-// request is refused.
+// history answers `stack history` for the Automation API, which also runs it after each update. On the command line it is refused,
+// except for the stack's last update in this job.
 func (s *server) history(r *http.Request, stack records.Stack) (any, error) {
-	info, err := s.session.Runs.LastUpdate(stack)
-	if page := r.URL.Query().Get("page"); page != "" && page != "1" {
-		return apitype.GetHistoryResponse{}, err
+	// A number that is missing or cannot be read asks for the first page, and for a page of any size.
+	page, _ := strconv.Atoi(r.URL.Query().Get("page"))
+	size, _ := strconv.Atoi(r.URL.Query().Get("pageSize"))
+	page, size = min(max(page, 1), math.MaxInt16), min(max(size, 0), math.MaxInt16)
+	var updates []apitype.UpdateInfo
+	own, isAutomation := s.session.Runs.LastUpdate(stack), s.session.Store.Settings.IsAutomation
+	if own == nil && !isAutomation {
+		return nil, protocol.NoHistory("stack history")
 	}
-	return apitype.GetHistoryResponse{Updates: []apitype.UpdateInfo{info}}, err
+	if isAutomation && (own == nil || page*size != 1) {
+		var err error
+		if updates, err = s.session.Stacks.Updates(r.Context(), stack, page*size); err != nil {
+			return nil, err
+		}
+	}
+	if own != nil && !slices.ContainsFunc(updates, func(logged apitype.UpdateInfo) bool {
+		return logged.StartTime > own.StartTime || logged.StartTime == own.StartTime && logged.Version == own.Version
+	}) {
+		updates = slices.Insert(updates, 0, *own)
+	}
+	size = cmp.Or(size, len(updates))
+	return apitype.GetHistoryResponse{Updates: updates[min(len(updates), (page-1)*size):min(len(updates), page*size)]}, nil
 }
 
 type latestUpdate struct {
 	Info apitype.UpdateInfo `json:"info"`
 }
 
-// lastConfig returns the configuration of a stack's last update, as `config refresh` needs. Unlike the rest of that
-// update's description, it is kept in the store.
+// lastConfig returns the configuration of a stack's last update, as `config refresh` needs.
 func (s *server) lastConfig(r *http.Request, stack records.Stack) (any, error) {
 	config, err := s.session.Stacks.LastConfig(r.Context(), stack)
 	return latestUpdate{Info: apitype.UpdateInfo{Config: config}}, err

@@ -148,7 +148,7 @@ func TestAMissingStackIsNotTakenForAnEmptyOne(t *testing.T) {
 
 func TestAnExportOfAnEarlierTimeDoesNotDependOnThePresent(t *testing.T) {
 	inWorld(t, func(_ *testing.T, w *world) {
-		c := w.cliWith(protocol.Settings{At: time.Now().Add(-time.Hour)})
+		c := w.cliWith(protocol.Settings{At: protocol.Point{Time: time.Now().Add(-time.Hour)}})
 		c.ok("GET", shopPath+"/removed", nil)
 		// This store keeps no versions, and the present state must not be given instead.
 		c.refused(refusal.NoEarlierState, "GET", devPath+"/export", nil)

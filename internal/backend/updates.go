@@ -72,8 +72,8 @@ func routeUpdate[Request any](s *server, method, path string, handle func(*http.
 	})
 }
 
-// beginUpdate starts a preview, update, refresh, destroy or import, and gives the CLI the state to start from. plunge
-// does not number a stack's updates, so the version is always 1.
+// beginUpdate starts a preview, update, refresh, destroy or import, and gives the CLI the state to start from. An
+// update gets its number in the log only once it changes something, so the version here is always 1.
 func (s *server) beginUpdate(r *http.Request, stack records.Stack) (any, error) {
 	request, err := decode[apitype.BeginUpdateRequest](r)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/cache"
 	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/runlog"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
@@ -31,6 +32,8 @@ type Options struct {
 	Cache cache.Stack
 	// Bundle, if set, fills an empty cache with one read, and is told of each change. Notify must then be set too.
 	Bundle *bundle.Bundle
+	// RunLog, if set, is given each record before that is replaced, and is told of each change.
+	RunLog *runlog.Writer
 	// Fits is set for a store that limits a record's size. It reports whether a body fits, with room left for a claim.
 	Fits func(body []byte) bool
 }

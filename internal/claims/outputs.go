@@ -12,8 +12,8 @@ import (
 // ReadOutputs reads a stack's outputs, and no resource's record but the root's. It returns a snapshot with the root resource and
 // the secrets provider.
 //
-// It returns nil if those records do not settle the matter: one of them is missing, or the stack is being adopted, ejected or
-// renamed. The caller then has to read the whole stack.
+// It returns nil if those records do not settle the matter: one of them is missing, or the stack is being moved or is
+// changing its key. The caller then has to read the whole stack.
 func ReadOutputs(ctx context.Context, store stores.Store, stack records.Stack, options Options) (*records.Snapshot, error) {
 	listed, err := store.List(ctx, stack.Prefix()+"outputs/")
 	if err != nil {
@@ -28,7 +28,7 @@ func ReadOutputs(ctx context.Context, store stores.Store, stack records.Stack, o
 		}
 	}
 	read, err := newLedger(store, stack, options).getListed(ctx, wanted)
-	if err != nil || read[handover].raw != nil || len(read) != len(wanted)-1 {
+	if err != nil || read[handover].raw != nil || keyChangeIn(stack, read) != nil || len(read) != len(wanted)-1 {
 		return nil, err
 	}
 	var all []*records.Record

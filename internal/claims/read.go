@@ -67,8 +67,9 @@ func (l *Ledger) load(ctx context.Context) error {
 func (l *Ledger) setAllStored(read map[string]stored) {
 	l.stored = make(map[string]stored, len(read))
 	l.targetCount, l.referrerCount = map[records.Reference]int{}, map[records.Reference]int{}
+	keyChange := keyChangeIn(l.stack, read)
 	for key, s := range read {
-		l.setStored(key, s.raw, s.version)
+		l.setStored(key, keyChange.Apply(s.raw), s.version)
 	}
 }
 
@@ -169,7 +170,7 @@ func (l *Ledger) getListed(ctx context.Context, entries []stores.Entry) (map[str
 		defer progress.step()
 		if body := l.options.Cache.Get(entries[i]); body != nil {
 			found[i].version = entries[i].Version
-			found[i].raw, errs[i] = records.Decode(l.stack, entries[i].Key, body)
+			found[i].raw, errs[i] = l.decode(entries[i].Key, body)
 		} else {
 			found[i], errs[i] = l.get(ctx, entries[i].Key)
 		}
@@ -195,7 +196,7 @@ func (l *Ledger) get(ctx context.Context, key string) (stored, error) {
 	if known := l.stored[key]; known.version == object.Version {
 		return known, nil
 	}
-	record, err := records.Decode(l.stack, key, object.Body)
+	record, err := l.decode(key, object.Body)
 	if err == nil && record.Kind != records.KindRun {
 		l.options.Cache.Put(stores.Entry{Key: key, Version: object.Version}, object.Body)
 	}

@@ -59,7 +59,7 @@ func (l *Ledger) checkStackIsFree(ctx context.Context) error {
 	now, err := l.getAll(ctx, keys)
 	for _, key := range keys {
 		if err == nil && now[key].version != l.stored[key].version {
-			return lease.WithBlocker(refusal.New(refusal.RecordConflict, "stack %s has been removed, renamed or ejected since this run read it", l.stack), nil)
+			return lease.WithBlocker(refusal.New(refusal.RecordConflict, "stack %s has been removed, renamed or ejected, or has changed its key, since this run read it", l.stack), nil)
 		}
 	}
 	return err

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/plunge-iac/plunge/internal/parallel"
+	"github.com/plunge-iac/plunge/internal/runlog"
 	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
@@ -39,15 +40,21 @@ func (c *commit) writeAll(ctx context.Context, wave []write) (landed []string) {
 		attempt
 		version stores.Version
 		err     error
+		// change is set if the write changes the record's content, and does not only claim it.
+		change *runlog.Pair
 	}
 	outcomes := make([]outcome, len(wave))
 	for i, w := range wave {
-		outcomes[i].raw = c.recordToStore(w)
+		outcomes[i].raw, outcomes[i].change = c.withEdition(w, c.recordToStore(w))
 		c.keepSecretsOutOfBundle(ctx, w)
 	}
+	awaitSaved, stopSaving := c.saveInRunLog(ctx, wave)
 	parallel.Times(storeio.ParallelWrites, len(wave), func(i int) {
 		o := &outcomes[i]
-		if o.attempt, o.err = c.encodeToFit(wave[i], o.raw); o.err == nil {
+		if o.attempt, o.err = c.encodeToFit(wave[i], o.raw); o.err == nil && wave[i].final {
+			o.err = awaitSaved(wave[i].key)
+		}
+		if o.err == nil {
 			o.version, o.err = c.put(ctx, wave[i].key, o.body, c.stored[wave[i].key].version)
 		}
 		if o.err == nil && wave[i].final {
@@ -55,7 +62,9 @@ func (c *commit) writeAll(ctx context.Context, wave []write) (landed []string) {
 			c.progress.step()
 		}
 	})
+	stopSaving()
 	for i, o := range outcomes {
+		c.noteInRunLog(wave[i].key, o.change, o.err)
 		switch w := wave[i]; {
 		case o.err == nil:
 			c.noteWritten(w, o.raw, o.version)

@@ -185,7 +185,7 @@ For the flags of one, ask it: "plunge up --help".`,
 		Args:  cobra.NoArgs,
 		Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), root.Version) },
 	})
-	root.AddCommand(a.newStatusCommand(), a.newAuditCommand(), a.newPolicyCommand())
+	root.AddCommand(a.newStatusCommand(), a.newAuditCommand(), a.newLogCommand(), a.newDiffCommand(), a.newRestoreCommand(), a.newPolicyCommand())
 	root.AddCommand(slices.Concat(a.ownershipCommands(), a.holdCommands())...)
 	groupCommands(root)
 	root.InitDefaultHelpCmd()

@@ -13,12 +13,12 @@ import (
 )
 
 const atHelp = `plunge adds one flag:
-      --at time   Export the stack as it was, from the bucket's earlier versions of its records.
-                  As in 2026-01-02T15:04:05Z, '2026-01-02 15:04' (local time) or '2h ago'
+      --at point   Export the stack as it was: after a run in "plunge log", as in 12; before one, as in before-12;
+                   or at a time, as in 2026-01-02T15:04:05Z, '2026-01-02 15:04' (local time) or '2h ago'
 
 `
 
-// takeAtFlag takes --at out of a `stack export`, since Pulumi does not know that flag, and keeps its time for the host.
+// takeAtFlag takes --at out of a `stack export`, since Pulumi does not know that flag, and keeps its point for the host.
 func (p *process) takeAtFlag() (err error) {
 	if !p.invocation.Is("stack", "export") {
 		return nil
@@ -37,9 +37,9 @@ func (p *process) takeAtFlag() (err error) {
 		return nil
 	}
 	if rest.Value("version") != "" {
-		return errors.New("--at and --version each name an earlier state, and a plunge store has only times; leave out --version")
+		return errors.New("--at and --version each name an earlier state, and a plunge store has no versions; leave out --version")
 	}
-	p.at, err = past.ParseTime(given[len(given)-1], time.Now())
+	p.at, err = protocol.ParsePoint(given[len(given)-1], time.Now())
 	if err != nil {
 		return fmt.Errorf("--at: %w", err)
 	}
@@ -68,6 +68,10 @@ func (p *process) describeEarlier(given protocol.Earlier) {
 	if !given.Next.IsZero() {
 		next = "next changed at " + past.Format(given.Next)
 	}
-	p.say("this is stack %s as it was at %s%s", given.Stack, past.Format(given.At), local)
+	p.say("this is stack %s as it was at %s%s", given.Stack, past.Format(given.At.Truncate(time.Microsecond)), local)
+	if !given.Point.IsZero() {
+		p.say("that is its state %s, from its log", given.Point.InWords())
+		return
+	}
 	p.say("its records had last changed at %s, and %s", past.Format(given.Last), next)
 }

@@ -23,13 +23,16 @@ func (a *app) show(found interface{ Text(report.Screen) string }, asJSON bool) e
 	if asJSON {
 		return printJSON(found)
 	}
-	var screen report.Screen
-	if width, _, err := term.GetSize(int(os.Stdout.Fd())); err == nil {
-		screen = report.Screen{Width: width, Colour: a.settings.Env.Get("NO_COLOR") == "" && a.settings.Env.Get("TERM") != "dumb"}
-	}
-	screen.Start = a.start
-	_, err := fmt.Print(found.Text(screen))
+	_, err := fmt.Print(found.Text(a.screenOf(os.Stdout)))
 	return err
+}
+
+func (a *app) screenOf(file *os.File) report.Screen {
+	screen := report.Screen{Start: a.start}
+	if width, _, err := term.GetSize(int(file.Fd())); err == nil {
+		screen.Width, screen.Colour = width, a.settings.Env.Get("NO_COLOR") == "" && a.settings.Env.Get("TERM") != "dumb"
+	}
+	return screen
 }
 
 func printJSON(value any) error {

@@ -29,8 +29,8 @@ type process struct {
 	choice storechoice.Choice
 	// hostSettings are the settings that are sent to the host, such as the guards and the refresh mode.
 	hostSettings protocol.Settings
-	// at is the time of `stack export --at`.
-	at time.Time
+	// at is the point of `stack export --at`.
+	at protocol.Point
 	// wait is the limit of --wait.
 	wait time.Duration
 	// stack is the --stack of a command of plunge's own.

@@ -42,6 +42,9 @@ func (p *process) runPulumi(ctx context.Context) (child.Exit, error) {
 	if err != nil {
 		return child.Exit{}, err
 	}
+	if p.invocation.Is("stack", "change-secrets-provider") {
+		return child.Exit{}, p.changeKey(ctx, job)
+	}
 	if !p.at.IsZero() {
 		return p.exportEarlier(ctx, job)
 	}

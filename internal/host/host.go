@@ -126,6 +126,8 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser, overseer Over
 	j.serveInspection()
 	j.serveOwnership()
 	j.serveHolds()
+	j.serveRunLog()
+	j.serveKeyChange()
 	l.Serve(ctx)
 	// The link has closed. A request that is still being served may hold a lease in the store, so it gets to give that up first.
 	j.calls.close()

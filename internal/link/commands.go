@@ -42,3 +42,20 @@ const (
 type RecoveryTarget struct {
 	Stack records.Stack `json:"stack"`
 }
+
+// What the job asks of the host about a stack's log of runs. Restore and PruneLog change nothing until the request is confirmed.
+const (
+	ListRuns Method[protocol.LogRequest, report.Log]          = "list-runs"
+	ShowRun  Method[protocol.ShowRequest, report.ShownRun]    = "show-run"
+	Diff     Method[protocol.DiffRequest, report.Difference]  = "diff"
+	Restore  Method[protocol.RestoreRequest, report.Restore]  = "restore"
+	PruneLog Method[protocol.PruneRequest, []protocol.Pruned] = "prune-log"
+)
+
+// The calls of `stack change-secrets-provider`. The job makes the first two.
+const (
+	ReadKey   Method[records.Stack, protocol.StackKey]                    = "read-key"
+	ChangeKey Method[protocol.KeyChangeRequest, protocol.KeyChangeResult] = "change-key"
+	// KeyChanged comes from the host during ChangeKey, as soon as the stack has its new key. The job then saves the stack's file.
+	KeyChanged Method[None, None] = "key-changed"
+)

@@ -133,14 +133,18 @@ func (r *Retag) Report() (report protocol.RetagReport) {
 // Apply claims the records, changes the objects' markers, and then updates or drops the records. The records come last, so
 // if the command is killed, running it again finishes the work. The failure of one object is not returned and does not stop
 // the others. It appears in [Retag.Report].
-func (r *Retag) Apply(ctx context.Context) error {
+func (r *Retag) Apply(ctx context.Context) (err error) {
 	changing := slices.DeleteFunc(slices.Clone(r.objects), func(object *retagTarget) bool { return !object.changes() })
 	if len(changing) == 0 {
 		return nil
 	}
 	// Once an object has changed, its record has to be written even if the command is interrupted.
 	detached := context.WithoutCancel(ctx)
-	defer r.stack.Ledger.Release(detached)
+	kind := "claim"
+	if r.request.Release {
+		kind = "release"
+	}
+	defer r.stack.Change(ctx, kind)(&err)
 	if err := r.claimRecords(ctx, changing); err != nil {
 		return err
 	}
@@ -154,12 +158,16 @@ func (r *Retag) Apply(ctx context.Context) error {
 	if r.request.Release {
 		stage = r.stageReleased
 	}
-	err := stage(detached, changed)
+	err = stage(detached, changed)
 	if err == nil {
 		err = r.stack.Ledger.Commit(detached)
 	}
 	if err != nil {
 		return fmt.Errorf("the markers have changed, and the records have not; run the command again: %w", err)
+	}
+	// The release of an object that has no record writes none, and so has no entry in the log yet.
+	if !r.stack.Entry.HasBegun() && slices.ContainsFunc(r.objects, func(object *retagTarget) bool { return object.changes() && !object.failed }) {
+		r.stack.Store.NoteInLog(ctx, r.stack.Name, kind, "an object with no record, marked as "+string(r.objects[0].URN))
 	}
 	return r.stack.Publish(detached)
 }

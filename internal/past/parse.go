@@ -58,16 +58,25 @@ func parseDate(text string, now time.Time) (time.Time, bool) {
 // parseAgo reads a duration such as "1d12h" or "2 hours ago", and returns the time that long before now, in whole
 // seconds. It reports false for any other text, and for a duration that reaches back to 1970.
 func parseAgo(text string, now time.Time) (time.Time, bool) {
+	ago, ok := ParseDuration(strings.TrimSuffix(strings.TrimPrefix(text, "-"), " ago"))
+	return time.Unix(now.Unix()-int64(ago.Seconds()), 0), ok && ago.Seconds() < float64(now.Unix())
+}
+
+// ParseDuration reads a duration such as "1d12h" or "90 days". It reports false for any other text, and for over 200 years.
+func ParseDuration(text string) (time.Duration, bool) {
+	const longest = 200 * 365 * 24 * time.Hour
 	var seconds float64
-	for rest := strings.TrimSuffix(strings.TrimPrefix(text, "-"), " ago"); ; {
+	for rest := strings.ToLower(text); ; {
 		match := durationTerm.FindStringSubmatch(rest)
 		if match == nil || unitOf(match[2]) == 0 {
-			return time.Time{}, false
+			return 0, false
 		}
 		count, _ := strconv.ParseFloat(match[1], 64)
-		seconds += count * unitOf(match[2]).Seconds()
+		if seconds += count * unitOf(match[2]).Seconds(); seconds > longest.Seconds() {
+			return 0, false
+		}
 		if rest = rest[len(match[0]):]; rest == "" {
-			return time.Unix(now.Unix()-int64(seconds), 0), seconds < float64(now.Unix())
+			return time.Duration(seconds * float64(time.Second)), true
 		}
 	}
 }

@@ -51,7 +51,7 @@ type Timeline struct {
 // nil, as it is for a store that is not a bucket, or if versioning is off or the bucket's settings cannot be read.
 func ReadTimeline(ctx context.Context, archive Archive, scope Scope, now time.Time) (*Timeline, error) {
 	if archive == nil {
-		return nil, refusal.New(refusal.NoEarlierState, "a directory or a Kubernetes namespace keeps no earlier versions of its records").
+		return nil, refusal.New(refusal.NoEarlierState, "this kind of store keeps no earlier versions of its records").
 			WithFix("Put a backup of the store in another place, and export from that: plunge stack export --backend <its URL>\n" +
 				"A store on S3, Cloud Storage or Azure Blob keeps them.")
 	}

@@ -28,8 +28,8 @@ type Outcome struct {
 }
 
 // History has the last update of each stack that one job has run. The job keeps it in local files, and sends it to the
-// host for each new CLI process. It exists because the Automation API runs `pulumi stack history` after every update.
-// plunge keeps no other history.
+// host for each new CLI process. It exists because the Automation API runs `pulumi stack history` after every update,
+// and an update that has changed nothing is not in the stack's log.
 type History struct {
 	Updates []PastUpdate `json:"updates,omitempty"`
 }
@@ -40,10 +40,12 @@ type PastUpdate struct {
 	Info  apitype.UpdateInfo `json:"info"`
 }
 
-// Earlier tells the user which version of a stack's state `stack export --at` has exported. At is [Settings.At].
+// Earlier tells the user which version of a stack's state `stack export --at` has exported.
 type Earlier struct {
 	Stack records.Stack `json:"stack"`
 	At    time.Time     `json:"at"`
+	// Point is set if the state is from the stack's log. Last and Next are then not.
+	Point Point `json:"point,omitzero"`
 	// Last is when the state last changed up to At, and Next is when it first changed after At. Next is zero if it has
 	// not changed since.
 	Last time.Time `json:"last"`

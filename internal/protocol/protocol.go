@@ -21,10 +21,11 @@ const MinimumCLI = "3.274.0"
 // to the hold's reason, so that a value that is left behind in a shell or a pipeline does not defeat the next hold.
 const DuringHoldVariable = "PLUNGE_DURING_HOLD"
 
-// NoHistory returns the refusal of a Pulumi command, such as "stack history", that needs a stack's history or backups.
+// NoHistory returns the refusal of a Pulumi command, such as "stack history", that needs a snapshot for each update.
 func NoHistory(command string) error {
-	return refusal.New(refusal.UnsupportedOnRecords, "`%s` needs a stack's history or backups, and plunge keeps none", command).
-		WithFix("The present state is in: plunge stack export\nIn a bucket, an earlier one is in: plunge stack export --at <time>")
+	return refusal.New(refusal.UnsupportedOnRecords, "`%s` needs a numbered copy of the stack for each update, and plunge keeps a log of runs instead", command).
+		WithFix("To list the runs: plunge log\nTo see what one has changed: plunge log show <run>\n" +
+			"To export an earlier state: plunge stack export --at <run or time>\nTo go back to one: plunge restore <run>")
 }
 
 // UnstampedPlan returns the refusal of a plan file that has no [PlanStamp], such as one that stock Pulumi saved.

@@ -61,8 +61,14 @@ type Settings struct {
 	SavesPlan bool `json:"savesPlan,omitempty"`
 	// PlanFile is the file that Plan was read from, as the user named it, for messages.
 	PlanFile string `json:"planFile,omitempty"`
-	// At is the time as of which `stack export` reads the stack, if it is not now.
-	At time.Time `json:"at,omitzero"`
+	// Command is the name of the Pulumi command, such as "state delete", for the stack's log.
+	Command string `json:"command,omitempty"`
+	// LogRetention is how long the command's entry in that log is kept. Zero means the default.
+	LogRetention time.Duration `json:"logRetention,omitempty"`
+	// IsAutomation is set if the Automation API runs the command, and not a user.
+	IsAutomation bool `json:"isAutomation,omitempty"`
+	// At is the point as of which `stack export` reads the stack, if it is not now.
+	At Point `json:"at,omitzero"`
 	// Debug asks the host to send the job its debug log.
 	Debug bool `json:"debug,omitempty"`
 	// Runner says who has started the command. Another run that finds this one in its way shows it to its user.

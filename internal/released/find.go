@@ -8,8 +8,10 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/stacks"
+	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -81,4 +83,31 @@ func holdsObject(ctx context.Context, store *stacks.Store, name records.Stack, u
 	return slices.ContainsFunc(other.Index().Objects[urn.Type()], func(state *records.State) bool {
 		return recorded.SameID(urn, string(state.ID), id)
 	}), nil
+}
+
+// HeldElsewhere returns, by the URN of each of the states whose object has been moved to another stack that still has it, the URN
+// that it was given there.
+func HeldElsewhere(ctx context.Context, stack *stacks.Stack, states []*records.State) (map[resource.URN]resource.URN, error) {
+	notes, errs := make([]*records.Record, len(states)), make([]error, len(states))
+	parallel.Times(storeio.ParallelReads, len(states), func(i int) {
+		notes[i], errs[i] = read(ctx, stack.Store, stack.Name, states[i].Type, string(states[i].ID))
+	})
+	held, others := map[resource.URN]resource.URN{}, map[records.Stack]recorded.Index{}
+	for i, note := range notes {
+		if note == nil || !note.MovedTo.IsValid() {
+			continue
+		}
+		name := recorded.StackOf(note.MovedTo)
+		if _, isRead := others[name]; !isRead && name != stack.Name {
+			other, err := stack.Store.OpenWithHeader(ctx, &stacks.Header{Name: name})
+			if err != nil {
+				return nil, err
+			}
+			others[name] = other.Index()
+		}
+		if name != stack.Name && len(others[name].WithID(states[i].Type, string(states[i].ID))) > 0 {
+			held[states[i].URN] = note.MovedTo
+		}
+	}
+	return held, storeio.FirstError(errs)
 }

@@ -1,4 +1,4 @@
-// Package report defines what `plunge status` and `plunge audit` print: the JSON that docs/status.md promises, the
+// Package report defines what `plunge status`, `plunge audit` and `plunge log` print: the JSON that the docs promise, the
 // properties in which an object differs from its record, and the text for a terminal or a CI summary.
 //
 // A store is plunge's state backend, and a record is what it keeps for one resource. An object is the thing in the cloud

@@ -20,6 +20,8 @@ type row struct {
 	lead, guide string
 	cells       []cell
 	notes       []string
+	// remark is a line below the row, cut to fit.
+	remark string
 }
 
 type cell struct {
@@ -47,6 +49,12 @@ func (t table) draw(p *page) {
 			t.drawRow(p, r, widths)
 		} else {
 			t.drawWithoutColumns(p, r)
+		}
+		if remark := escape(r.remark); remark != "" {
+			if p.Width > 0 {
+				remark = ansi.Truncate(remark, p.Width-ansi.StringWidth(r.guide), "…")
+			}
+			p.line(r.guide + p.paint(faint, remark))
 		}
 		for _, note := range r.notes {
 			p.hanging(r.guide, r.guide, yellow, note)

@@ -13,6 +13,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/orphans"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/runlog"
 	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -80,11 +81,27 @@ func (r *Run) completeUpdate(ctx context.Context, status apitype.UpdateStatus) {
 	if err != nil {
 		u.Report.Warn("the results that were not stored cannot be saved: %v", err)
 	}
-	ledger.Release(ctx)
+	// With the store failing, the entry in the log is left unfinished, so that the results are saved without further delay.
+	if unstored != nil {
+		ledger.Release(ctx)
+	} else {
+		u.Stack.Entry.Description.Update.ResourceChanges = r.plan.Counts
+		u.Stack.End(ctx, r.resultOf(status))
+	}
 	if r.hasPlainError() || len(ledger.Unrecorded()) > 0 || unstored != nil {
 		r.reportNotStored(ctx, unstored)
 	}
 	r.rememberForHistory(status)
+}
+
+func (r *Run) resultOf(status apitype.UpdateStatus) runlog.Result {
+	switch {
+	case status == apitype.UpdateStatusCancelled:
+		return runlog.Interrupted
+	case status != apitype.UpdateStatusSucceeded:
+		return runlog.Failed
+	}
+	return runlog.ResultOf(r.failure)
 }
 
 // hasPlainError reports whether the run has failed with something other than a refusal, such as a write that did not work.
@@ -127,7 +144,8 @@ func (r *Run) reportNotStored(ctx context.Context, unstored *protocol.UnstoredCh
 func (r *Run) rememberForHistory(status apitype.UpdateStatus) {
 	program := r.request.Program
 	last := protocol.PastUpdate{Stack: r.Stack(), Info: apitype.UpdateInfo{
-		Kind: r.request.UpdateKind, StartTime: r.started.Unix(), EndTime: time.Now().Unix(), Result: apitype.FailedResult, Version: 1,
+		Kind: r.request.UpdateKind, StartTime: r.started.Unix(), EndTime: time.Now().Unix(), Result: apitype.FailedResult,
+		Version: max(1, r.update.Stack.Entry.Number()),
 		Message: program.Metadata.Message, Environment: program.Metadata.Environment, Config: program.Config, ResourceChanges: r.plan.Counts,
 	}}
 	if status == apitype.UpdateStatusSucceeded && r.failure == nil {

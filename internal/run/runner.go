@@ -22,6 +22,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/refresh"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/released"
+	"github.com/plunge-iac/plunge/internal/runlog"
 	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/internal/steps"
 	"github.com/plunge-iac/plunge/internal/vetting"
@@ -109,7 +110,26 @@ func (r *Run) open(ctx context.Context, name records.Stack, preview *Run) (err e
 	if err := errors.Join(u.Stack.CheckOurs(), checkSavedPlan(u)); err != nil || u.Command.IsPreview {
 		return err
 	}
-	return u.Stack.PrepareToChange(ctx)
+	r.describeInLog()
+	if err := u.Stack.PrepareToChange(ctx); err != nil {
+		u.Stack.End(ctx, runlog.Failed)
+		return err
+	}
+	return nil
+}
+
+// describeInLog tells the stack's log what kind of update this is. Nothing is written unless the update changes something.
+func (r *Run) describeInLog() {
+	u, metadata := r.update, r.request.Program.Metadata
+	// The message is stored with the secrets that are known masked.
+	u.Report.Secrets.IncludeConfig(u.Stack.Keys, u.Command.Config)
+	u.Stack.Entry.Description = runlog.Description{
+		Kind: string(u.Command.Kind), Started: r.started.UTC(), Runner: u.Settings.Runner, Message: metadata.Message, Program: u.Settings.Program,
+		Update: &runlog.Update{Environment: metadata.Environment},
+	}
+	if commit := metadata.Environment["git.head"]; u.Settings.Program == nil && commit != "" {
+		u.Stack.Entry.Description.Program = &records.Program{Commit: commit}
+	}
 }
 
 // Find returns the run with that ID.
@@ -120,22 +140,23 @@ func (rr *Runner) Find(id string) (*Run, error) {
 	return nil, fmt.Errorf("update %s: %w", id, stacks.ErrNotFound)
 }
 
-// Close completes the latest run as failed, if the CLI ended without completing it. It returns no error, since any
+// Close completes the latest run as interrupted, if the CLI ended without completing it. It returns no error, since any
 // failure has gone into the command's outcome already.
 func (rr *Runner) Close(ctx context.Context) {
 	if r := rr.latest.Load(); r != nil {
-		_ = r.Complete(ctx, apitype.UpdateStatusFailed)
+		_ = r.Complete(ctx, apitype.UpdateStatusCancelled)
 	}
 }
 
-// LastUpdate returns the update of a stack that this job ran last. The Automation API asks for that after each update.
-func (rr *Runner) LastUpdate(stack records.Stack) (apitype.UpdateInfo, error) {
+// LastUpdate returns the update of a stack that this job ran last, or nil. The Automation API asks for that after each update, and
+// one that has changed nothing is not in the stack's log.
+func (rr *Runner) LastUpdate(stack records.Stack) *apitype.UpdateInfo {
 	for _, past := range slices.Concat(rr.Store.Report.Outcome().Updates, rr.History.Updates) {
 		if past.Stack == stack {
-			return past.Info, nil
+			return &past.Info
 		}
 	}
-	return apitype.UpdateInfo{}, protocol.NoHistory("stack history")
+	return nil
 }
 
 // NoJournal returns the refusal for a CLI that is too old to send a journal, and would send whole checkpoints.

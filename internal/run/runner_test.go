@@ -206,9 +206,7 @@ func TestClosingEndsARunThatTheCLIDidNotComplete(t *testing.T) {
 		require.Empty(t, holders)
 		require.Len(t, w.record("new").Pending, 1)
 		require.Contains(t, process.warnings(), string(queueURN("new")))
-		last, err := process.LastUpdate(dev)
-		require.NoError(t, err)
-		require.Equal(t, apitype.FailedResult, last.Result)
+		require.Equal(t, apitype.FailedResult, process.LastUpdate(dev).Result)
 	})
 }
 
@@ -218,8 +216,7 @@ func TestTheLastUpdateIsTheJobsLatestAndNeverAPreview(t *testing.T) {
 		process := w.cli(unmarked)
 		requireLast := func(kind apitype.UpdateKind, result apitype.UpdateResult) {
 			t.Helper()
-			last, err := process.LastUpdate(dev)
-			require.NoError(t, err)
+			last := process.LastUpdate(dev)
 			require.Equal(t, kind, last.Kind)
 			require.Equal(t, result, last.Result)
 		}
@@ -237,7 +234,6 @@ func TestTheLastUpdateIsTheJobsLatestAndNeverAPreview(t *testing.T) {
 		require.Error(t, complete(r))
 		requireLast(apitype.UpdateUpdate, apitype.FailedResult)
 
-		_, err := process.LastUpdate(records.Stack{Project: "shop", Name: "prod"})
-		require.Error(t, err)
+		require.Nil(t, process.LastUpdate(records.Stack{Project: "shop", Name: "prod"}))
 	})
 }

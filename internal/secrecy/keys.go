@@ -2,9 +2,13 @@ package secrecy
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/base64"
 	"encoding/json"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 )
 
 // KeySettings is what Pulumi stores about a passphrase or cloud secrets provider, under `secrets_providers.state` in an
@@ -40,4 +44,16 @@ func HasKey(provider *apitype.SecretsProvidersV1) bool {
 func SameKey(a, b *apitype.SecretsProvidersV1) bool {
 	x, y := KeySettingsOf(a), KeySettingsOf(b)
 	return HasKey(a) && x.Salt == y.Salt && bytes.Equal(x.EncryptedKey, y.EncryptedKey)
+}
+
+// IsKeyOf reports whether a stack's configuration file names a secrets provider's key.
+func IsKeyOf(file *workspace.ProjectStack, provider *apitype.SecretsProvidersV1) bool {
+	settings := KeySettingsOf(provider)
+	return HasKey(provider) && file.EncryptionSalt == settings.Salt && file.EncryptedKey == base64.StdEncoding.EncodeToString(settings.EncryptedKey)
+}
+
+// Describe names a secrets provider for a message. It leaves out the options of a cloud key's URL.
+func Describe(provider *apitype.SecretsProvidersV1) string {
+	url, _, _ := strings.Cut(KeySettingsOf(provider).URL, "?")
+	return cmp.Or(url, "a new passphrase")
 }

@@ -74,9 +74,7 @@ func CheckEncrypted(states []*records.State) (err error) {
 func CiphertextsIn(all []*records.Record) []string {
 	var states []*records.State
 	for _, record := range all {
-		states = append(states, statesIn(record)...)
-		// A stack output is a record's Value. It is wrapped in a made-up state so that Each can walk it.
-		states = append(states, &records.State{ResourceV3: apitype.ResourceV3{Outputs: map[string]any{record.Name: record.Value}}})
+		states = append(states, StatesOf(record)...)
 	}
 	found := map[string]bool{}
 	Each(states, func(_ *records.State, secret map[string]any) {
@@ -113,6 +111,12 @@ func HidesMore(old, next *records.Record) bool {
 			return count > most || hidesMore(was.Inputs, is.Inputs) || hidesMore(was.Outputs, is.Outputs)
 		})
 	})
+}
+
+// StatesOf returns states that have all of a record's secrets, apart from those of a configuration. A stack output is a record's
+// Value, and is wrapped in a made-up state.
+func StatesOf(record *records.Record) []*records.State {
+	return append(statesIn(record), &records.State{ResourceV3: apitype.ResourceV3{Outputs: map[string]any{record.Name: record.Value}}})
 }
 
 // statesIn returns a record's states, and those of its pending operations.

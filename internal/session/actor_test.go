@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/runlog"
 	"github.com/plunge-iac/plunge/stores"
 )
 
@@ -73,7 +74,8 @@ func (a *actor) dice(what string) *rand.Rand {
 }
 
 func (a *actor) latency(what string) time.Duration {
-	if !a.faulty {
+	// The log's requests fail like any other, but take no time, so that they do not change how runs meet.
+	if !a.faulty || strings.Contains(what, "/"+runlog.Prefix) {
 		return 0
 	}
 	return time.Millisecond + time.Duration(a.dice(what).Int64N(int64(25*time.Millisecond)))

@@ -112,9 +112,9 @@ func TestHandoversSurviveAKillAtEveryWrite(t *testing.T) {
 					// A rename that had only its empty old stack left to remove is over.
 					if !errors.Is(err, stacks.ErrExists) {
 						require.NoError(t, err, "after %d writes", killAfter)
-						// Nothing stands in for the dead run's lease until another run needs to write.
+						// Nothing stands in for the dead run's lease until another run needs to write, and that run has its entry in the log.
 						dead := func(key string) bool {
-							return strings.Contains(key, "/runs/") || strings.HasSuffix(key, "shop/dev/plunge.json")
+							return strings.Contains(key, "/runs/") || strings.Contains(key, "/log/") || strings.HasSuffix(key, "shop/dev/plunge.json")
 						}
 						require.Equal(t, slices.DeleteFunc(keysOf(t, whole), dead), slices.DeleteFunc(keysOf(t, store), dead), "after %d writes", killAfter)
 					}
@@ -228,7 +228,7 @@ func TestPublicStatesComeBackEqual(t *testing.T) {
 			require.False(t, checkpoint.Ours)
 			same(checkpoint.Snapshot)
 			for _, key := range keysOf(t, store) {
-				require.NotContains(t, key, "/records/")
+				require.NotContains(t, strings.Replace(key, "/records/log/", "", 1), "/records/")
 			}
 		})
 	}

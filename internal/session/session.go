@@ -97,7 +97,7 @@ func New(options Options) *Session {
 	}
 }
 
-// Close completes the latest run as failed, if `pulumi` ended without completing it. It returns the session's outcome: what
+// Close completes the latest run as interrupted, if `pulumi` ended without completing it. It returns the session's outcome: what
 // the job is to tell the user, and what it is to save.
 func (s *Session) Close(ctx context.Context) protocol.Outcome {
 	s.Runs.Close(ctx)

@@ -85,7 +85,7 @@ func TestSimulation(t *testing.T) {
 	t.Logf("%d histories: %v", count, tally)
 	if count >= 500 && !t.Failed() {
 		for _, event := range []string{
-			"succeeded", "crashed", "paused", "lost reply", "late write", "takeover",
+			"succeeded", "crashed", "paused", "lost reply", "late write", "takeover", "went back", "went back to a run that overlapped",
 			string(refusal.RecordConflict), string(refusal.InFlightDependency), string(refusal.DeleteRefused),
 		} {
 			require.NotZero(t, tally[event], "no history had: %s", event)
@@ -115,6 +115,8 @@ type simulation struct {
 	recorded map[resource.ID]bool
 	calls    map[*providerCall]bool
 	creates  map[string]*providerCall
+	// leftBy has the state after each run that had the stack to itself, by its actor's name.
+	leftBy map[string][]string
 }
 
 type providerCall struct {
@@ -126,7 +128,7 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 	return &simulation{
 		t: t, seed: seed, rand: rand.New(rand.NewPCG(seed, 3)), store: newStack(t), cloud: newCloud(), began: time.Now(),
 		tally: map[string]int{}, stored: map[string]*records.Record{}, leases: map[string]*actor{}, endedLeases: map[string]bool{},
-		recorded: map[resource.ID]bool{}, calls: map[*providerCall]bool{}, creates: map[string]*providerCall{},
+		recorded: map[resource.ID]bool{}, calls: map[*providerCall]bool{}, creates: map[string]*providerCall{}, leftBy: map[string][]string{},
 	}
 }
 
@@ -200,6 +202,29 @@ func (s *simulation) play() {
 		s.violate(again, "P5: a finished step was repeated")
 	}
 	s.checkNoObjectIsLost()
+	s.checkLog(last)
+}
+
+// checkLog goes back to each run. It wants the state that a run on its own has left, or for any other run a whole one, unless the
+// log refuses.
+func (s *simulation) checkLog(blamed *actor) {
+	for entry, err := range sessionOn(s.store).Store.RunLog(stack).Newest(context.Background(), 8) {
+		require.NoError(s.t, err)
+		then, err := stateAt(s.store, protocol.Point{Run: entry.Number})
+		want, ranAlone := s.leftBy[entry.Runner.User]
+		switch {
+		case refusal.Is(err, refusal.NoEarlierState):
+			s.tally["cannot go back"]++
+		case err != nil:
+			s.violate(blamed, "going back to run %d: %v", entry.Number, err)
+		case ranAlone && !slices.Equal(want, then):
+			s.violate(blamed, "the log gives another state for run %d than it left:\n%q\n%q", entry.Number, then, want)
+		case entry.Overlapped:
+			s.tally["went back to a run that overlapped"]++
+		default:
+			s.tally["went back"]++
+		}
+	}
 }
 
 // disturb deletes an object behind the stack's back, or gives it to another stack.
@@ -222,6 +247,7 @@ func (s *simulation) mustSucceed(name string, p program, destroy bool) *actor {
 	if err := a.run(a.engine(!destroy, destroy), p); err != nil {
 		s.violate(a, "P5: a run on its own failed: %v", err)
 	}
+	s.leftBy[name], _ = stateAt(s.store, protocol.Point{})
 	return a
 }
 

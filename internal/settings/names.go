@@ -31,6 +31,8 @@ const (
 	indexWaitVariable     = "PLUNGE_INDEX_WAIT"
 	storeTimeoutVariable  = "PLUNGE_STORE_TIMEOUT"
 	logVariable           = "PLUNGE_LOG"
+	logRetentionVariable  = "PLUNGE_LOG_RETENTION"
+	automationVariable    = "PULUMI_AUTOMATION_API"
 	recordCacheVariable   = "PLUNGE_RECORD_CACHE"
 )
 

@@ -14,7 +14,7 @@ import (
 var carriedVariables = []string{
 	HostVariable, ConnectTimeoutVariable, storeurl.WaiversVariable, storeTimeoutVariable, RefreshVariable, markersVariable,
 	rawMarkersVariable, recordOwnedVariable, randomNamesVariable, listersVariable, indexWaitVariable, CommitVariable, CommitTimeVariable,
-	replaceVariable, logVariable,
+	replaceVariable, logVariable, logRetentionVariable,
 }
 
 // carriedPaths matches the settings that name a file or a folder.

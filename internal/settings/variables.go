@@ -10,6 +10,7 @@ import (
 
 	"github.com/plunge-iac/plunge/autoname"
 	"github.com/plunge-iac/plunge/internal/environ"
+	"github.com/plunge-iac/plunge/internal/past"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 	"github.com/plunge-iac/plunge/records"
@@ -73,6 +74,9 @@ func (v variables) run() (run protocol.Settings, err error) {
 	errs = append(errs, err)
 	run.IndexWait, err = v.duration(indexWaitVariable, time.Minute)
 	errs = append(errs, err)
+	run.LogRetention, err = v.logRetention()
+	errs = append(errs, err)
+	run.IsAutomation, _ = parseBool(v.text(automationVariable))
 	run.TakeFromStore, err = v.takeFromStore()
 	errs = append(errs, err)
 	run.ReplaceOrder, err = v.replaceOrder()
@@ -98,6 +102,16 @@ func (v variables) refresh() (protocol.RefreshMode, error) {
 		return "", nil
 	}
 	return protocol.RefreshAll, nil
+}
+
+// logRetention returns 0 if the variable is not set.
+func (v variables) logRetention() (time.Duration, error) {
+	text := v.text(logRetentionVariable)
+	retention, ok := past.ParseDuration(text)
+	if text != "" && (!ok || retention <= 0) {
+		return 0, fmt.Errorf("%s is %q; set it to how long a run is to stay in the log, such as 30d or 52w", logRetentionVariable, text)
+	}
+	return retention, nil
 }
 
 var storeIDPattern = regexp.MustCompile(`^[0-9a-f]{12}$`)

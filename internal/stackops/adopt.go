@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -205,14 +206,14 @@ func (a *adoption) changedMeanwhile() error {
 }
 
 // carryOut takes the stack for itself, locks stock Pulumi out, backs up stock's checkpoint, and writes the records.
-func (a *adoption) carryOut(ctx context.Context) error {
+func (a *adoption) carryOut(ctx context.Context) (err error) {
 	backend := a.stack.Store.Backend
 	if a.source != nil {
 		if err := a.settleSecrets(ctx); err != nil {
 			return err
 		}
 	}
-	defer a.stack.Ledger.Release(context.WithoutCancel(ctx))
+	defer a.stack.Change(ctx, kindAdopt)(&err)
 	a.stack.Ledger.RespectHold()
 	if err := cmp.Or(a.stack.Ledger.Exclusive(ctx), a.checkDestination()); err != nil {
 		return err
@@ -238,7 +239,7 @@ func (a *adoption) carryOut(ctx context.Context) error {
 		}
 	}
 	// Until the checkpoint is replaced it is the stack's state, and the records are only a copy.
-	return writeMovedStack(ctx, a.stack, a.move, a.source, a.seedRecords(), current)
+	return writeMovedStack(ctx, a.stack, a.move, a.source, journal.ByURN(a.source), stacks.Origin{LastRecord: a.seedRecords()}, current)
 }
 
 // settleSecrets chooses the stack's secrets provider, and encrypts the source's plaintext secrets with it. The provider

@@ -43,7 +43,10 @@ func (c *Commands) SetAside(ctx context.Context, request protocol.AsideRequest) 
 	if !slices.EqualFunc(found.Damage, request.Confirmed, func(a, b protocol.Damage) bool { return a.Aside == b.Aside }) {
 		return nil, errors.New("the damaged keys have changed since they were shown, so nothing was moved; run the command again")
 	}
-	return found.Damage, found.SetAside(ctx, replacements)
+	if err = found.SetAside(ctx, replacements); err == nil {
+		c.store.NoteInLog(ctx, name, "stack set-aside", fmt.Sprintf("damaged files set aside: %d", len(found.Damage)))
+	}
+	return found.Damage, err
 }
 
 // replacementsFor returns, by key, new records to take the place of a damaged `secrets` or `handover` record. Without

@@ -21,7 +21,7 @@ import (
 // records, and lets stock Pulumi use the stack again. The objects keep their markers. Running it again finishes an
 // ejection that was interrupted. With DryRun it only returns the summary for the user, and warns of objects that stock
 // Pulumi would replace.
-func (c *Commands) Eject(ctx context.Context, request protocol.HandoverRequest) (protocol.Handover, error) {
+func (c *Commands) Eject(ctx context.Context, request protocol.HandoverRequest) (_ protocol.Handover, err error) {
 	name := request.Stack
 	plan := protocol.Handover{Stack: name, From: inRecords, To: diy.CheckpointKey(name)}
 	if err := name.Check(); err != nil {
@@ -52,7 +52,7 @@ func (c *Commands) Eject(ctx context.Context, request protocol.HandoverRequest) 
 		return plan, err
 	}
 
-	defer stack.Ledger.Release(context.WithoutCancel(ctx))
+	defer stack.Change(ctx, "stack eject")(&err)
 	stack.Ledger.RespectHold()
 	if err := stack.Ledger.Exclusive(ctx); err != nil {
 		return plan, err

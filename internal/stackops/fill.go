@@ -11,14 +11,14 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// writeMovedStack writes a whole state into the stack at the receiving end of an adoption or a rename, which this
+// writeMovedStack writes a whole state into the stack at the receiving end of an adoption, a rename or a restore, which this
 // command must have to itself. It writes the handover record, the secrets record, the state's records and plunge's
 // checkpoint, in that order, and then removes the handover record.
 //
-// lastRecord is given a URN in snapshot, and returns the record from which that resource's new one carries on. old is
-// the checkpoint that is to be replaced, or nil.
+// resources and origin are as for [storeSnapshot]. old is the checkpoint that is to be replaced, or nil.
 func writeMovedStack(
-	ctx context.Context, stack *stacks.Stack, move stacks.Move, snapshot *records.Snapshot, lastRecord func(resource.URN) *records.Record, old *diy.Checkpoint,
+	ctx context.Context, stack *stacks.Stack, move stacks.Move, snapshot *records.Snapshot,
+	resources map[resource.URN]journal.Resource, origin stacks.Origin, old *diy.Checkpoint,
 ) error {
 	if err := stack.Store.LoadID(ctx); err != nil {
 		return err
@@ -32,7 +32,7 @@ func writeMovedStack(
 			return err
 		}
 	}
-	if err := storeSnapshot(ctx, stack, snapshot, journal.ByURN(snapshot), stacks.Origin{LastRecord: lastRecord}); err != nil {
+	if err := storeSnapshot(ctx, stack, snapshot, resources, origin); err != nil {
 		return err
 	}
 	if err := stack.PublishOver(ctx, old, snapshot); err != nil {

@@ -36,6 +36,9 @@ func (c *Commands) Hold(ctx context.Context, request protocol.HoldRequest) (resu
 	if standing.Reason != wanted.Reason {
 		return result, lease.RefuseForHold(name, standing).WithFix("That hold stands as it was. To give another reason, first run: %s", name.UnholdCommand())
 	}
+	if placed {
+		c.store.NoteInLog(ctx, name, "hold", wanted.Reason)
+	}
 	result = protocol.HoldResult{Hold: *standing, Already: !placed}
 	if result.Runs, err = lease.Leaseholders(ctx, store, name); err != nil {
 		return result, fmt.Errorf("stack %s is on hold, but runs may still be changing it: %w", name, err)
@@ -74,6 +77,9 @@ func (c *Commands) Unhold(ctx context.Context, name records.Stack) (result proto
 		// A stack that does not exist has no hold either. Report that, so that a misspelt name does not pass for a stack
 		// that is not on hold.
 		_, err = c.store.ReadHeader(ctx, name)
+	}
+	if result.Lifted {
+		c.store.NoteInLog(ctx, name, "unhold", "")
 	}
 	return result, err
 }

@@ -27,7 +27,7 @@ import (
 // Import makes snapshot a stack's state. The CLI asks for this in `stack import`, in the `state` commands, and when
 // `refresh` clears pending creates. It writes only the records that differ from those that this command exported, or
 // from the stored ones if it exported none. Only `stack import` takes the stack for itself.
-func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *records.Snapshot) error {
+func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *records.Snapshot) (err error) {
 	if i := slices.IndexFunc(snapshot.Resources, diy.IsStopProvider); i >= 0 {
 		return refusal.New(refusal.HandoverRefused, "this state is what stock Pulumi sees of a stack that plunge keeps, and has none of its resources").
 			WithFix("Nothing was changed. Export the whole state with plunge, in that stack's store, and import that:\n  %s\n  %s",
@@ -42,7 +42,6 @@ func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *rec
 	}
 	stack := all[name].stack
 	if stack == nil {
-		var err error
 		if stack, err = c.store.Open(ctx, name); err != nil {
 			return err
 		}
@@ -61,7 +60,7 @@ func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *rec
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	defer stack.Ledger.Release(ctx)
+	defer stack.Change(ctx, cmp.Or(c.store.Settings.Command, "stack import"))(&err)
 	if err := stack.PrepareToChange(ctx); err != nil {
 		return err
 	}
@@ -96,21 +95,35 @@ func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *rec
 // warnOfDroppedRecords warns of each resource that had a record before an import and is not in the imported state. For
 // one that has an object, it gives the command that imports the object again.
 func warnOfDroppedRecords(stack *stacks.Stack, before recorded.Index, snapshot *records.Snapshot) {
-	imported, kept := journal.ByURN(snapshot), sameobject.NewIndex(snapshot.Resources)
+	imported := journal.ByURN(snapshot)
 	var list strings.Builder
+	for _, state := range objectsLeftOut(before, snapshot) {
+		fmt.Fprintf(&list, "\n  %s\n    id:        %s\n    to import: %s", state.URN, state.ID, stack.Advice().ImportCommand(state.URN, string(state.ID)))
+	}
 	for _, urn := range slices.Sorted(maps.Keys(before.Records)) {
-		for _, state := range before.Records[urn].States {
-			if hasObject := state.Manages() && !state.PendingReplacement; hasObject && !kept.HoldsObjectOf(state) {
-				fmt.Fprintf(&list, "\n  %s\n    id:        %s\n    to import: %s", urn, state.ID, stack.Advice().ImportCommand(urn, string(state.ID)))
-			} else if !hasObject && len(imported[urn].States) == 0 {
-				fmt.Fprintf(&list, "\n  %s", urn)
-			}
+		if len(imported[urn].States) == 0 && slices.ContainsFunc(before.Records[urn].States, func(state *records.State) bool { return !hasObject(state) }) {
+			fmt.Fprintf(&list, "\n  %s", urn)
 		}
 	}
 	if list.Len() > 0 {
 		stack.Store.Report.Warn("these resources are not in the imported state, so they have lost their records. No object was deleted. "+
 			"The next `up` binds those that the program has and plunge can find; import or delete the others.%s", list.String())
 	}
+}
+
+func hasObject(state *records.State) bool { return state.Manages() && !state.PendingReplacement }
+
+// objectsLeftOut lists the recorded states whose objects a snapshot lacks, in the order of their URNs.
+func objectsLeftOut(before recorded.Index, snapshot *records.Snapshot) (left []*records.State) {
+	kept := sameobject.NewIndex(snapshot.Resources)
+	for _, urn := range slices.Sorted(maps.Keys(before.Records)) {
+		for _, state := range before.Records[urn].States {
+			if hasObject(state) && !kept.HoldsObjectOf(state) {
+				left = append(left, state)
+			}
+		}
+	}
+	return left
 }
 
 // storeSnapshot writes a snapshot as the stack's records, and removes the records of whatever it lacks. changed must

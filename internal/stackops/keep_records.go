@@ -17,7 +17,7 @@ import (
 // keepRecords backs up stock Pulumi's checkpoint, and writes plunge's over it. The records, the stack's tags and
 // stock's history stay as they are. The summary lists the objects that only stock's checkpoint has, since the stack
 // will not know of them.
-func (c *Commands) keepRecords(ctx context.Context, request protocol.HandoverRequest) (protocol.Handover, error) {
+func (c *Commands) keepRecords(ctx context.Context, request protocol.HandoverRequest) (_ protocol.Handover, err error) {
 	plan := protocol.Handover{Stack: request.Stack, From: inRecords, To: inRecords}
 	if err := request.Stack.Check(); err != nil {
 		return plan, err
@@ -41,7 +41,7 @@ func (c *Commands) keepRecords(ctx context.Context, request protocol.HandoverReq
 		return plan, err
 	}
 
-	defer stack.Ledger.Release(context.WithoutCancel(ctx))
+	defer stack.Change(ctx, kindAdopt)(&err)
 	stack.Ledger.RespectHold()
 	if err := stack.Ledger.Exclusive(ctx); err != nil {
 		return plan, err
@@ -59,7 +59,10 @@ func (c *Commands) keepRecords(ctx context.Context, request protocol.HandoverReq
 		return plan, err
 	}
 	// This fails if stock Pulumi has written the checkpoint again since it was read.
-	return plan, stack.PublishOver(ctx, stack.Checkpoint, nil)
+	if err = stack.PublishOver(ctx, stack.Checkpoint, nil); err == nil {
+		c.store.NoteInLog(ctx, stack.Name, kindAdopt, "kept the records, and backed up stock Pulumi's checkpoint")
+	}
+	return plan, err
 }
 
 // checkHasRecordsToKeep refuses a stack that has no records, or is in the middle of a move, when they may hold only a

@@ -36,7 +36,7 @@ func (c *Commands) Recover(ctx context.Context, unstored protocol.Unstored) (wri
 		return 0, refusal.New(refusal.RecoveryRefused, "stack %s has another secrets key than these results, so it is not the stack that they are from", stack.Name).
 			WithFix("Nothing was changed. Name the store of the run that failed, with --backend.")
 	}
-	defer stack.Ledger.Release(context.WithoutCancel(ctx))
+	defer stack.Change(ctx, "stack recover")(&err)
 	if err := stack.TakeExclusive(ctx); err != nil {
 		return 0, err
 	}

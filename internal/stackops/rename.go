@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
+	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/records"
@@ -21,7 +22,7 @@ import (
 //
 // The markers on the objects have the old names until the next update. So each new record lists its former URN, by
 // which the object still counts as the stack's.
-func (c *Commands) Rename(ctx context.Context, from, to records.Stack) error {
+func (c *Commands) Rename(ctx context.Context, from, to records.Stack) (err error) {
 	if err := cmp.Or(to.Check(), c.store.CheckServed(to)); err != nil {
 		return err
 	}
@@ -30,7 +31,8 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) error {
 	if err != nil {
 		return err
 	}
-	defer old.Ledger.Release(ctx)
+	defer old.Change(ctx, "stack rename")(&err)
+	old.Entry.Description.RenamedTo, old.Entry.Description.Message = &to, "to "+to.String()
 	old.Ledger.RespectHold()
 	move := stacks.Renaming(from, to)
 	resumes := func(stack *stacks.Stack) bool { return stack.UnfinishedMove().IsFinishedBy(move) }
@@ -92,7 +94,7 @@ func holdsAllOf(stack *stacks.Stack, old *stacks.Stack) bool {
 
 // copyTo copies a stack's state, tags and last configuration to renamed. Both stacks get a handover record first. That
 // of renamed is removed when the copy is complete, and the other stays until the caller removes the old stack.
-func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, move stacks.Move) error {
+func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, move stacks.Move) (err error) {
 	backend := stack.Store.Backend
 	snapshot, err := stack.Snapshot()
 	if err != nil {
@@ -102,7 +104,9 @@ func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, mov
 	if err != nil {
 		return err
 	}
-	defer renamed.Ledger.Release(ctx)
+	defer renamed.Change(ctx, "stack rename")(&err)
+	renamed.Entry.Description.RenamedFrom = &stack.Name
+	renamed.Entry.Description.Message = fmt.Sprintf("from %s, whose log has the earlier runs", stack.Name)
 	tags, err := stack.Store.ReadTags(ctx, stack.Name)
 	for _, step := range []func() error{
 		func() error { return renamed.Ledger.Exclusive(ctx) },
@@ -121,13 +125,14 @@ func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, mov
 	if config := stack.Ledger.Stored(stack.Name.Key(records.KindConfig, "")); config != nil {
 		renamed.Ledger.Stage(config.KeyIn(renamed.Name), config)
 	}
-	return writeMovedStack(ctx, renamed, move, snapshot, func(urn resource.URN) *records.Record {
+	last := func(urn resource.URN) *records.Record {
 		record := *stack.Record(formerly[urn])
 		ownership := *record.Ownership
 		ownership.Formerly = lists.AppendNew([]resource.URN{record.URN}, ownership.Formerly...)
 		record.Ownership = &ownership
 		return &record
-	}, renamed.Checkpoint)
+	}
+	return writeMovedStack(ctx, renamed, move, snapshot, journal.ByURN(snapshot), stacks.Origin{LastRecord: last}, renamed.Checkpoint)
 }
 
 // renameStates rewrites the URNs in a snapshot to those of another stack. It returns the old URN of each state and

@@ -1,6 +1,6 @@
 // Package stackops carries out the commands that need only the state store. It creates, lists, exports, imports,
-// renames and removes stacks, moves them between stock Pulumi and plunge, puts them on hold, reports their status, and
-// repairs their records.
+// renames and removes stacks, moves them between stock Pulumi and plunge, puts them on hold, reports their status and
+// their runs, restores them, changes their keys, and repairs their records.
 //
 // It must not know any provider, and so never reads or changes an object in a cloud. Nor must it know a running update.
 // [Commands.Recover] does deal with steps, but reads them from a file that a failed run has left.
@@ -66,7 +66,7 @@ func New(store *stacks.Store) *Commands { return &Commands{store: store} }
 
 // CreateStack makes an empty stack, or fails with [stacks.ErrExists]. If secrets is nil, the stack gets the secrets
 // provider in its configuration file, or else a new passphrase provider.
-func (c *Commands) CreateStack(ctx context.Context, name records.Stack, secrets *apitype.SecretsProvidersV1) error {
+func (c *Commands) CreateStack(ctx context.Context, name records.Stack, secrets *apitype.SecretsProvidersV1) (err error) {
 	exists := fmt.Errorf("stack %s %w", name, stacks.ErrExists)
 	if _, err := c.store.ReadHeader(ctx, name); err == nil {
 		return exists
@@ -85,7 +85,7 @@ func (c *Commands) CreateStack(ctx context.Context, name records.Stack, secrets 
 	}
 	// The checkpoint is written first, and only if there is none. If two commands create the stack at once, only one gets
 	// past this write, so the checkpoint and the secrets record get the same key.
-	err := c.store.Backend.Publish(ctx, name, nil, &records.Snapshot{Manifest: c.store.Manifest(), Secrets: secrets})
+	err = c.store.Backend.Publish(ctx, name, nil, &records.Snapshot{Manifest: c.store.Manifest(), Secrets: secrets})
 	if errors.Is(err, stores.ErrConflict) {
 		return exists
 	}
@@ -96,19 +96,20 @@ func (c *Commands) CreateStack(ctx context.Context, name records.Stack, secrets 
 	if err != nil {
 		return err
 	}
+	defer stack.Change(ctx, kindInit)(&err)
 	return stack.PrepareToChange(ctx)
 }
 
 // RemoveStack removes a stack's records, checkpoint, tags and standing lock, and deletes no object. Unless force is
 // set, it refuses a stack that has resources or an interrupted create, or whose records seem to be in another
 // Kubernetes cluster. It refuses a stack that is on hold even with force.
-func (c *Commands) RemoveStack(ctx context.Context, name records.Stack, force bool) error {
+func (c *Commands) RemoveStack(ctx context.Context, name records.Stack, force bool) (err error) {
 	stack, err := c.store.OpenWithoutKey(ctx, name)
 	if err != nil {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	defer stack.Ledger.Release(ctx)
+	defer stack.Change(ctx, "stack rm")(&err)
 	stack.Ledger.RespectHold()
 	if err := stack.TakeExclusive(ctx); err != nil {
 		return err
@@ -125,22 +126,12 @@ func (c *Commands) RemoveStack(ctx context.Context, name records.Stack, force bo
 	for _, operation := range stack.Ledger.OpenCreates() {
 		c.store.Report.Warn("the create of %s was interrupted, and may have made an object. Look for one: the removed stack no longer tells of it.", operation.Resource.URN)
 	}
+	// Tags that cannot be read are no reason to keep the stack.
+	stack.Entry.Description.Tags, _ = c.store.Backend.Tags(ctx, name)
 	return stack.Remove(ctx)
 }
 
 // AwaitEnd waits until the run that has blocked this command has ended, or has died and lost its claims.
 func (c *Commands) AwaitEnd(ctx context.Context, blocker refusal.Blocker) error {
 	return lease.AwaitEnd(ctx, c.store.Backend.Records(), blocker)
-}
-
-// LastConfig returns the configuration of a stack's last update. It fails with [stacks.ErrNotFound] if none is stored.
-func (c *Commands) LastConfig(ctx context.Context, name records.Stack) (map[string]apitype.ConfigValue, error) {
-	record, err := c.store.ReadRecord(ctx, name, records.KindConfig, "")
-	if err != nil {
-		return nil, err
-	}
-	if record == nil {
-		return nil, fmt.Errorf("an update of stack %s: %w", name, stacks.ErrNotFound)
-	}
-	return record.Config, nil
 }

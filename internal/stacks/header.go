@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"golang.org/x/sync/errgroup"
@@ -138,7 +139,13 @@ func (s *Store) SetTags(ctx context.Context, name records.Stack, tags Tags) erro
 		return err
 	}
 	s.cachedHeaders.Delete(name)
-	return s.Backend.SetTags(ctx, name, tags)
+	// Tags that cannot be read are replaced all the same.
+	old, _ := s.Backend.Tags(ctx, name)
+	err := s.Backend.SetTags(ctx, name, tags)
+	if err == nil && !maps.Equal(old, tags) {
+		s.NoteInLog(ctx, name, "stack tag", "")
+	}
+	return err
 }
 
 // OpenForUpdate is [Store.Open] with fewer requests: it uses, once, the checkpoint that [Store.Describe] has read. That
@@ -158,6 +165,6 @@ func (s *Store) OpenForUpdate(ctx context.Context, name records.Stack) (*Stack, 
 	if record == nil || stack.UnfinishedMove() != nil {
 		return s.Open(ctx, name)
 	}
-	stack.Keys.SecretsProvider = record.Secrets
+	stack.useStoredKey()
 	return stack, nil
 }

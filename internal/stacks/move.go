@@ -5,11 +5,12 @@ import (
 	"strings"
 
 	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/records"
 )
 
 // This file is about the commands that move a stack: adopt takes it from stock Pulumi into records, eject hands it
-// back, and rename gives it another name. Each writes a `handover` record before it changes the state, and removes it
+// back, rename gives it another name, and restore an earlier state. Each writes a `handover` record before it changes the state, and removes it
 // afterwards. While that record is there no run changes the stack, and if the command is interrupted, running it again
 // finishes the move.
 
@@ -28,9 +29,11 @@ const (
 	Eject
 	// Rename copies the records to another stack name, and removes the old stack.
 	Rename
+	// Restore gives the stack the state that it had at an earlier point.
+	Restore
 )
 
-// Move is one adoption, ejection or rename of a whole stack. It has nothing to do with `pulumi state move`.
+// Move is one adoption, ejection, rename or restore of a whole stack. It has nothing to do with `pulumi state move`.
 type Move struct {
 	Kind MoveKind
 	// From is set for an ejection and a rename, and To for a rename.
@@ -41,6 +44,8 @@ type Move struct {
 }
 
 const adoptPrefix, ejectPrefix, renamePrefix = "plunge stack adopt --stack ", "plunge stack eject --stack ", "plunge stack rename --stack "
+
+const restorePrefix = "plunge restore --stack "
 
 // Adoption returns the adoption of a stack's own checkpoint.
 func Adoption(name records.Stack) Move {
@@ -62,6 +67,11 @@ func Renaming(from, to records.Stack) Move {
 	return Move{Kind: Rename, From: from, To: to, Command: renamePrefix + from.QualifiedName() + " " + to.QualifiedName()}
 }
 
+// Restoring returns the move of a stack to an earlier state. A restore to any other point finishes it too.
+func Restoring(name records.Stack, to protocol.Point) Move {
+	return Move{Kind: Restore, Command: restorePrefix + name.QualifiedName() + " " + to.String()}
+}
+
 // ParseMove returns the move that a `handover` record stands for, or nil if the record is nil.
 func ParseMove(record *records.Record) *Move {
 	if record == nil {
@@ -77,6 +87,8 @@ func ParseMove(record *records.Record) *Move {
 	} else if rest, ok := strings.CutPrefix(move.Command, renamePrefix); ok {
 		from, to, _ := strings.Cut(rest, " ")
 		move.Kind, move.From, move.To = Rename, parseQualifiedName(from), parseQualifiedName(to)
+	} else if strings.HasPrefix(move.Command, restorePrefix) {
+		move.Kind = Restore
 	}
 	return move
 }

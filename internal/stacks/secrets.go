@@ -15,6 +15,35 @@ import (
 // This file finds the secrets provider of a stack for which the store has lost it, and words the refusal for a command
 // that uses another key than the stack's.
 
+// useStoredKey takes the secrets provider from the record that was read with the others, since the key may have changed after the
+// header was read. It warns of a change of key that has not been finished.
+func (s *Stack) useStoredKey() {
+	record := s.Ledger.Stored(s.Name.Key(records.KindSecrets, ""))
+	if record == nil {
+		return
+	}
+	if s.Keys.SecretsProvider = record.Secrets; record.KeyChange != nil {
+		s.Store.Report.Warn("the change of the key of stack %s is under way, or was cut short. The stack has its new key. "+
+			"To finish, run the same `plunge stack change-secrets-provider` again.", s.Name)
+	}
+}
+
+// RewriteSecrets stores again all that has a copy of the stack's secrets, once its key has been changed.
+func (s *Stack) RewriteSecrets(ctx context.Context) error {
+	checkpoint, err := s.Store.Backend.Checkpoint(ctx, s.Name)
+	for _, step := range []func(context.Context) error{
+		s.Ledger.RewriteSecrets, s.bundle.Discard, func(ctx context.Context) error { return s.PublishOver(ctx, checkpoint, nil) },
+	} {
+		if err == nil {
+			err = step(ctx)
+		}
+	}
+	if err == nil {
+		s.UpdateBundle(ctx)
+	}
+	return err
+}
+
 // recoverSecrets takes the secrets provider from the stack's configuration file, if the records hold secrets but
 // neither the secrets record nor the checkpoint says how they are encrypted. It writes nothing: the next
 // [Stack.PrepareToChange] writes the record again.

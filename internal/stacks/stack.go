@@ -17,6 +17,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/owners"
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/runlog"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -31,6 +32,8 @@ type Stack struct {
 	Ledger *claims.Ledger
 	// Keys has the stack's secrets provider, and has the job encrypt and decrypt with it.
 	Keys *keyring.Keyring
+	// Entry is the command's entry in the stack's log, which the ledger writes as it changes the records.
+	Entry *runlog.Writer
 	// Checkpoint is the stack's checkpoint as it was last read; writing a new one does not update this field. It is nil if
 	// the file is missing or damaged.
 	Checkpoint *diy.Checkpoint
@@ -61,6 +64,7 @@ func (s *Store) OpenWithoutKey(ctx context.Context, name records.Stack) (*Stack,
 	if err != nil {
 		return nil, err
 	}
+	stack.useStoredKey()
 	// Commands such as `stack import` and `stack rm` are the way out of this refusal, so they get only a warning.
 	if err = stack.CheckRecordsAreHere(ctx); s.Settings.AllowsMissingReferences && refusal.Is(err, refusal.MissingRecords) {
 		s.Report.Warn("%v", err)
@@ -83,7 +87,11 @@ func (s *Store) OpenToInspect(ctx context.Context, name records.Stack) (*Stack, 
 	if err != nil {
 		return nil, err
 	}
-	return s.OpenWithHeader(ctx, h)
+	stack, err := s.OpenWithHeader(ctx, h)
+	if err == nil {
+		stack.useStoredKey()
+	}
+	return stack, err
 }
 
 // OpenWithHeader reads a stack's records, and takes its checkpoint and secrets provider from header without checking them. The
@@ -94,6 +102,7 @@ func (s *Store) OpenWithHeader(ctx context.Context, header *Header) (_ *Stack, e
 		Name: header.Name, Store: s, Keys: keyring.New(s.Job, header.Secrets),
 		Checkpoint: header.Checkpoint, damagedCheckpoints: header.damagedCheckpoints,
 	}
+	stack.Entry = s.newLogWriter(stack.Name, stack.Keys.EncryptValue)
 	copies := s.Backend.Cache().Stack(stack.Name.String())
 	if s.Backend.IsInBucket() {
 		stack.bundle = bundle.New(s.Backend.Records(), stack.Name, copies, s.Log)
@@ -104,7 +113,7 @@ func (s *Store) OpenWithHeader(ctx context.Context, header *Header) (_ *Stack, e
 		Decrypt: stack.Keys.Decrypter(detached), Runner: s.Settings.Runner, Fits: s.Backend.SizeCheck(), Log: s.Log,
 		Notify:   func(text string) { s.Report.Notify(detached, text) },
 		Progress: func(text string) { s.Report.Progress(detached, text) },
-		Cache:    copies, Bundle: stack.bundle,
+		Cache:    copies, Bundle: stack.bundle, RunLog: stack.Entry,
 	})
 	return stack, err
 }
@@ -167,7 +176,7 @@ func (s *Stack) Snapshot() (*records.Snapshot, error) {
 	return snapshot, err
 }
 
-// TakeExclusive gives this command the stack to itself, until the caller releases the ledger. It refuses if another run
+// TakeExclusive gives this command the stack to itself, until [Stack.End]. It refuses if another run
 // is changing the stack or [Stack.CheckOurs] fails. It reads the records and the checkpoint again, but does
 // not write the lock that keeps stock Pulumi off.
 func (s *Stack) TakeExclusive(ctx context.Context) error {

@@ -274,6 +274,7 @@ func TestARemovalThatIsCutShortKeepsTheKeyAndCanBeRepeated(t *testing.T) {
 				require.NoError(t, stack.Remove(w.ctx))
 				stack.Ledger.Release(w.ctx)
 			}
+			w.remove(".pulumi/records/log/")
 			require.Equal(t, map[string]string{".pulumi/meta.yaml": "version: 1\n", neighbour: "another stack's"}, w.contents(""))
 		})
 		if t.Failed() {

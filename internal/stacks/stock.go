@@ -8,6 +8,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
@@ -54,7 +55,7 @@ func (s *Stack) refuseOverwrittenCheckpoint(checkpoint *diy.Checkpoint) error {
 // PrepareToChange must succeed before a command changes the stack's state. It locks stock Pulumi out, and then reads
 // the checkpoint again, to refuse a stack that stock Pulumi has written or that has been removed since it was opened.
 // It also writes plunge's checkpoint and the secrets record if either is missing, which is how an empty stack of stock
-// Pulumi's becomes plunge's. The caller must release the ledger afterwards.
+// Pulumi's becomes plunge's. The caller must call [Stack.End] afterwards.
 func (s *Stack) PrepareToChange(ctx context.Context) error {
 	if err := s.CheckOurs(); err != nil {
 		return err
@@ -199,8 +200,11 @@ func (s *Stack) publishCheckpoint(ctx context.Context) error {
 	}
 }
 
-// isBehind reports whether a checkpoint's outputs are not those of the records, as after a killed run.
+// isBehind reports whether a checkpoint's outputs or its key are not those of the records, as after a killed run.
 func (s *Stack) isBehind(ctx context.Context, checkpoint *diy.Checkpoint) bool {
+	if HasCopyOfKey(checkpoint) && !secrecy.SameKey(checkpoint.Snapshot.Secrets, s.Keys.SecretsProvider) {
+		return true
+	}
 	var parts []*records.Record
 	for _, key := range append(s.Ledger.Keys(records.KindOutput), s.ResourceKey(s.Name.RootURN())) {
 		if record := s.Ledger.Stored(key); record != nil {

@@ -15,7 +15,7 @@
 //
 // A command reads the stack with [Store.Open], and calls [Stack.PrepareToChange]. It stages changes in memory with
 // [Stack.StageResources], and writes them by committing [Stack.Ledger]. Then [Stack.Publish] copies the outputs into
-// the checkpoint, and the command releases the ledger.
+// the checkpoint, and [Stack.End] finishes the command's entry in the log and releases the ledger.
 //
 // # Terms
 //
