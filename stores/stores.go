@@ -1,7 +1,7 @@
 // Package stores defines [Store], the interface to the place where plunge keeps the state of stacks: a directory, a
-// bucket or a Kubernetes namespace. A store holds bytes under keys, and every write is conditional on what the key holds,
-// so that no writer overwrites a change that it has not read. Each kind of store is a sub-package, and must pass the
-// suite in [github.com/plunge-iac/plunge/stores/storetest].
+// bucket, a PostgreSQL table or a Kubernetes namespace. A store holds bytes under keys, and every write is conditional on
+// what the key holds, so that no writer overwrites a change that it has not read. Each kind of store is a sub-package, and
+// must pass the suite in [github.com/plunge-iac/plunge/stores/storetest].
 //
 // A store must not know what the bytes mean, and imports nothing of Pulumi's.
 package stores

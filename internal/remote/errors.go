@@ -29,6 +29,19 @@ var (
 	ErrStaleToken = errors.New("the listing has taken too long")
 )
 
+// ErrorWithFix is an error that is no named refusal, with the advice for it.
+type ErrorWithFix struct {
+	Cause error
+	Fix   string
+}
+
+// WithFix returns err with advice for the user.
+func WithFix(err error, fix string) error { return &ErrorWithFix{err, fix} }
+
+func (e *ErrorWithFix) Error() string { return e.Cause.Error() + "; " + e.Fix }
+
+func (e *ErrorWithFix) Unwrap() error { return e.Cause }
+
 // Classify turns a service's error response into one of this package's errors, by its HTTP status. detail is the
 // service's own message.
 func Classify(status int, detail string) error {

@@ -100,6 +100,8 @@ type Bucket struct {
 	// Fits, if set, reports whether a body is small enough for the service, as Kubernetes limits an object's size. The
 	// [Store] does not call it; it is for the code that writes records.
 	Fits func(body []byte) bool
+	// Create, if set, makes the bucket. The [Store] does not call it; it is for a user who has asked for a missing one to be made.
+	Create func(context.Context) error
 	// Inspections are the checks of the bucket's settings that [Store.Inspect] runs.
 	Inspections []Inspection
 }
