@@ -139,6 +139,7 @@ linters:
             - { pkg: github.com/plunge-iac/plunge/stores/gcs, desc: only internal/storeurl knows which stores exist }
             - { pkg: github.com/plunge-iac/plunge/stores/azblob, desc: only internal/storeurl knows which stores exist }
             - { pkg: github.com/plunge-iac/plunge/stores/kubernetes, desc: only internal/storeurl knows which stores exist }
+            - { pkg: github.com/plunge-iac/plunge/stores/postgres, desc: only internal/storeurl knows which stores exist }
             - { pkg: github.com/plunge-iac/plunge/internal/remote, desc: only internal/storeurl knows which stores exist }
   exclusions:
     presets:

@@ -42,8 +42,9 @@ var onServers = map[string]map[string]func(*testing.T, rig.Store){
 		"Faults": testThroughFaults, "ReadOnly": testReadOnlyCredentials, "CredentialsExpire": testCredentialsExpire,
 		"Outage": testAShortOutage, "Adopt": testAdoptInABucket, "Doctor": testDoctor, "IgnoredCondition": testAnIgnoredCondition,
 	},
-	"gcs":     {"Adopt": testAdoptInABucket},
-	"azurite": {"Adopt": testAdoptInABucket},
+	"gcs":      {"Adopt": testAdoptInABucket},
+	"azurite":  {"Adopt": testAdoptInABucket},
+	"postgres": {"StockLogin": testAStockLoginToPostgres, "Password": testAPasswordInAPostgresURL},
 }
 
 func TestStores(t *testing.T) {

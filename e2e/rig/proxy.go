@@ -30,11 +30,16 @@ type Proxy struct {
 	requests []*http.Request
 }
 
-// NewProxy starts a proxy, with TLS if the server has it.
+// NewProxy starts a proxy, with TLS if the server has HTTPS.
 func NewProxy(t testing.TB, server string) *Proxy {
 	t.Helper()
 	target, err := url.Parse(server)
 	require.NoError(t, err)
+	p := &Proxy{}
+	if target.Scheme == "postgres" {
+		p.URL = "postgres://" + p.relayPostgres(t, target.Host)
+		return p
+	}
 	quiet := log.New(io.Discard, "", 0)
 	pass := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
@@ -45,22 +50,13 @@ func NewProxy(t testing.TB, server string) *Proxy {
 		Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, MaxIdleConnsPerHost: 64, DisableCompression: true},
 		ErrorLog:  quiet,
 	}
-	p := &Proxy{}
 	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		if err != nil {
 			return
 		}
 		r.Body = io.NopCloser(bytes.NewReader(body))
-		p.mu.Lock()
-		fault := p.fault
-		p.requests = append(p.requests, &http.Request{Method: r.Method, URL: r.URL, Header: r.Header.Clone()})
-		p.mu.Unlock()
-		if fault == nil {
-			pass.ServeHTTP(w, r)
-		} else {
-			fault(w, r, pass)
-		}
+		p.serve(w, r, pass)
 	}))
 	if front.Config.ErrorLog = quiet; target.Scheme == "https" {
 		front.StartTLS()
@@ -70,6 +66,19 @@ func NewProxy(t testing.TB, server string) *Proxy {
 	t.Cleanup(front.Close)
 	p.URL = front.URL
 	return p
+}
+
+// serve notes a request, and gives it to the fault, or to pass if there is none.
+func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+	p.mu.Lock()
+	fault := p.fault
+	p.requests = append(p.requests, &http.Request{Method: r.Method, URL: r.URL, Header: r.Header.Clone()})
+	p.mu.Unlock()
+	if fault == nil {
+		pass.ServeHTTP(w, r)
+	} else {
+		fault(w, r, pass)
+	}
 }
 
 // Set puts a fault in the way of each request from now on. nil takes it out.

@@ -30,8 +30,12 @@ type server struct {
 
 func start(t testing.TB, program string, args ...string) *server {
 	t.Helper()
-	s := &server{t: t, name: filepath.Base(program), ended: make(chan struct{})}
-	cmd := exec.Command(program, args...)
+	return startCommand(t, exec.Command(program, args...))
+}
+
+func startCommand(t testing.TB, cmd *exec.Cmd) *server {
+	t.Helper()
+	s := &server{t: t, name: filepath.Base(cmd.Path), ended: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = s, s, time.Second
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Bucket is the name of the bucket, container or namespace that each [Store] has.
+// Bucket is the name of the bucket, container, database or namespace that each [Store] has.
 const Bucket = "state"
 
 // Store is a server that can hold a store.
@@ -46,7 +46,7 @@ func (a Access) Setenv(t testing.TB) {
 
 // Stores starts each of the servers, by name.
 var Stores = map[string]func(testing.TB) Store{
-	"moto": MotoStore, "seaweedfs": SeaweedFS, "gcs": FakeGCS, "azurite": Azurite,
+	"moto": MotoStore, "seaweedfs": SeaweedFS, "gcs": FakeGCS, "azurite": Azurite, "postgres": Postgres,
 	"kubernetes": func(t testing.TB) Store { return Kubernetes(t).Store(Admin) },
 }
 

@@ -80,7 +80,7 @@ func (a *agent) serveHost(ctx context.Context) error {
 		history = a.readHistory()
 	}
 	return a.greet(ctx, link.Greeting{
-		Protocol: link.Protocol, Revision: link.Revision, Store: a.Store.WithOptions(), Token: a.token, Settings: sent, Waivers: a.Settings.Waivers, Changes: a.Invocation.changes(),
+		Protocol: link.Protocol, Revision: link.Revision, Store: a.Store.WithPassword(), Token: a.token, Settings: sent, Waivers: a.Settings.Waivers, Changes: a.Invocation.changes(),
 		History: history,
 	})
 }

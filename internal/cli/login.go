@@ -29,7 +29,8 @@ With no URL, show the store that is in use.`,
   plunge login 'plunge+s3://acme-state/prod?region=eu-west-1'
   plunge login plunge+gs://acme-state
   plunge login 'plunge+azblob://state?storage_account=acme'
-  plunge login 'plunge+k8s://records?metadata=s3://acme-state/meta'`,
+  plunge login 'plunge+k8s://records?metadata=s3://acme-state/meta'
+  plunge login 'plunge+postgres://deployer@db.example.com/infra?create_table=true'`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			project, err := agent.Parse(a.settings.Env, nil).FindProject()
@@ -66,9 +67,12 @@ func (a *app) logIn(ctx context.Context, text string, chooser storechoice.Choose
 	if err != nil {
 		return url, err
 	}
-	_, warnings, err := a.newOpener().Open(ctx, url, storeurl.Request{Waivers: a.settings.Waivers})
+	_, warnings, err := a.newOpener().Open(ctx, chooser.WithStockPassword(url), storeurl.Request{Waivers: a.settings.Waivers})
 	if err != nil {
 		return url, err
+	}
+	if url.HasPassword() {
+		warnings = append(warnings, "the password is not saved; for later commands set PGPASSWORD, or put it in ~/.pgpass")
 	}
 	for _, warning := range warnings {
 		a.say("warning: %s", warning)

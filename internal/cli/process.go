@@ -139,7 +139,7 @@ func (p *process) chooseStore(ctx context.Context) (err error) {
 		overridden = append(overridden, backend.URL)
 	}
 	if p.settings = p.settings.WithOverridden(overridden); p.settings.Backend != "" {
-		p.settings = p.settings.WithBackend(p.choice.URL.WithOptions())
+		p.settings = p.settings.WithBackend(p.choice.URL.WithPassword())
 	}
 	return nil
 }

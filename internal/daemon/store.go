@@ -34,10 +34,9 @@ func openStore(ctx context.Context, config Config) (s *store, warnings []string,
 	if _, warnings, err = (&storeurl.Opener{Options: s.options, Notify: s.notify}).Open(ctx, config.Store, storeurl.Request{Waivers: s.waivers}); err != nil {
 		return nil, nil, err
 	}
-	// String leaves out the URL's create_dir option, so parsing it again drops that. If a local store's directory goes missing
-	// later, jobs then get an error and not a new, empty store.
-	s.url, err = storeurl.Parse(config.Store.String(), "/")
-	return s, warnings, err
+	// If the store's directory or table goes missing later, jobs get an error and not a new, empty store.
+	s.url = config.Store.WithoutCreating()
+	return s, warnings, nil
 }
 
 // open opens the daemon's store for a job, and refuses a job whose backend URL names another store. The URL's options and the

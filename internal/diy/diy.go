@@ -38,7 +38,7 @@ type Backend struct {
 	fits    func(record []byte) bool
 	archive past.Archive
 	cache   cache.Store
-	// inBucket is set if the store is a bucket, and not a folder on a disk.
+	// inBucket is set if the store is a bucket or a PostgreSQL table, and not a folder on a disk.
 	inBucket bool
 	// location identifies where the store is. A store that has no ID yet derives one from it.
 	location string
@@ -94,7 +94,7 @@ func (b Backend) WithBucketCache(copies cache.Store) Backend {
 	return b
 }
 
-// IsInBucket reports whether the records are in a bucket, and not in a folder or a cluster.
+// IsInBucket reports whether the records are in a bucket or a PostgreSQL table, and not in a folder or a cluster.
 func (b Backend) IsInBucket() bool { return b.inBucket }
 
 // Cache returns the local cache of the records. It is the zero value for a store that has none.

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"errors"
 	"maps"
 	"path/filepath"
 	"regexp"
@@ -38,6 +39,9 @@ func (s Settings) ForShell(workDir string) (map[string]string, error) {
 			url, err := storeurl.Parse(named.text, workDir)
 			if err != nil {
 				return nil, err
+			}
+			if url.HasPassword() {
+				return nil, errors.New("the store's URL has a password, which `plunge shellenv` does not print; take it out, and export it as PGPASSWORD")
 			}
 			exported[named.variable] = url.WithOptions()
 		}

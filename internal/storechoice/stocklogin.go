@@ -70,6 +70,20 @@ func (c Chooser) respectStockLogin(choice Choice) Choice {
 	return choice
 }
 
+// WithStockPassword gives a database's URL that has no password the one that stock Pulumi has for the same store and user: in
+// PULUMI_BACKEND_URL, in Pulumi.yaml or in its login. plunge neither saves nor prints a password, so its own login, and the
+// commands that it suggests, would otherwise fail where stock Pulumi works.
+func (c Chooser) WithStockPassword(store storeurl.URL) storeurl.URL {
+	if !store.LacksPassword() {
+		return store
+	}
+	login, _ := findStockLogin(c.Settings.Env)
+	for _, backend := range append(c.pulumiBackends(), login) {
+		store = store.BorrowPassword(backend.URL, c.Project.WorkDir)
+	}
+	return store
+}
+
 // loggedInElsewhere is the refusal to use the default store while stock Pulumi is logged in to another backend.
 func loggedInElsewhere(login Backend, defaultStore storeurl.URL) error {
 	where := storeurl.Redact(login.URL) + " (from " + login.Source + ")"

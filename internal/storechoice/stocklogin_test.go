@@ -29,7 +29,8 @@ func TestTheStoreOfSomeoneWithAStockLogin(t *testing.T) {
 		"a folder, and a token":   {credentials: `{"current": "file:///srv"}`, variable: "PULUMI_ACCESS_TOKEN=t", want: "plunge+file:///srv"},
 		"the cloud":               {credentials: cloud, want: "default, unusable"},
 		"a token alone":           {variable: "PULUMI_ACCESS_TOKEN=t", want: "default, unusable"},
-		"a database":              {credentials: `{"current": "postgres://u:pw@db/state"}`, want: "default, unusable"},
+		"a database":              {credentials: `{"current": "postgres://u:pw@db/state"}`, want: "plunge+postgres://u@db/state"},
+		"a database, and stacks":  {credentials: `{"current": "postgres://u:pw@db/state"}`, file: inDefault, want: "default, closed"},
 		"encrypted":               {credentials: `{"$pulumiSecureStore": 1}`, want: "default, unusable"},
 		"damaged":                 {credentials: `{"curr`, want: "default, unusable"},
 		"a named store":           {credentials: cloud, variable: "PLUNGE_BACKEND_URL=plunge+file:///srv", want: "plunge+file:///srv"},
@@ -57,8 +58,23 @@ func TestTheStoreOfSomeoneWithAStockLogin(t *testing.T) {
 				require.NotContains(t, choice.Unusable.Error(), ":pw@")
 			} else if choice.NoNewStacks != nil {
 				got += ", closed"
+				require.NotContains(t, choice.NoNewStacks.Error(), ":pw@")
 			}
 			require.Equal(t, c.want, got)
 		})
+	}
+}
+
+func TestAPasswordIsBorrowedOnlyForTheSameStoreAndUser(t *testing.T) {
+	const store = "plunge+postgres://u@db/state"
+	for stock, borrowed := range map[string]bool{
+		"postgres://u:pw@db/state": true, "postgres://DB:5432/state?user=u&password=pw&table=pulumi_state": true,
+		"postgres://other:pw@db/state": false, "postgres://u:pw@other/state": false, "postgres://u:pw@db:6432/state": false,
+		"postgres://u:pw@db/state?hostaddr=127.0.0.1": false, "postgres://u:xxxxx@db/state": false, "s3://u:pw@db/state": false,
+	} {
+		choice, err := chooser(t, "PLUNGE_BACKEND_URL="+store+" PULUMI_BACKEND_URL="+stock, "").Choose()
+		require.NoError(t, err)
+		require.Equal(t, store, choice.URL.String())
+		require.Equal(t, borrowed, choice.URL.HasPassword(), stock)
 	}
 }

@@ -73,7 +73,9 @@ func (c Chooser) Choose() (choice Choice, err error) {
 	if choice.URL, err = c.parse(chosen); err != nil {
 		return choice, err
 	}
-	if isNamed && c.Served != "" {
+	if c.Served == "" {
+		choice.URL = c.WithStockPassword(choice.URL)
+	} else if isNamed {
 		if err := c.CheckServed(named, choice.URL); err != nil {
 			return choice, err
 		}

@@ -96,10 +96,10 @@ func testFaults(t *testing.T, server rig.Store) {
 func testMissingBucket(t *testing.T, server rig.Store) {
 	access := server.Via(server.Server, "missing")
 	access.Setenv(t)
-	text := strings.Replace(access.URL, "://"+rig.Bucket, "://absent", 1)
+	text := strings.Replace(access.URL, "/"+rig.Bucket, "/absent", 1)
 	_, _, err := tryOpen(t, text, Request{})
 	require.ErrorContains(t, err, "the store does not exist")
-	require.Regexp(t, `create it with: (aws|gcloud|az|kubectl) .*absent`, err.Error())
+	require.Regexp(t, `create it with: (aws|gcloud|az|kubectl|createdb) .*absent`, err.Error())
 
 	// As if it had gone after the store was opened.
 	parsed, err := Parse(text, "/")
@@ -137,4 +137,9 @@ var particulars = map[string]map[string]func(*testing.T, rig.Store, *rig.Proxy){
 	"gcs":        {"BucketChecks": testGCSBucketChecks, "Wire": testGCSWire, "ListIsolation": testListIsolation},
 	"azurite":    {"BucketChecks": testAzureBucketChecks, "Credentials": testAzureCredentials},
 	"kubernetes": {"Secrets": testSecrets, "Sizes": testSecretSizes, "Paging": testSecretPaging, "ExecPlugin": testExecPlugin},
+	"postgres": {
+		"Rows": testPostgresRows, "Versions": testPostgresVersions, "Listing": testPostgresListing, "Tables": testPostgresTables,
+		"Credentials": testPostgresCredentials, "Rights": testPostgresRights, "TLS": testPostgresTLS, "Connections": testPostgresConnections,
+		"ServerSettings": testPostgresServerSettings,
+	},
 }

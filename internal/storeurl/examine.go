@@ -50,8 +50,8 @@ func Failure(name string, err error, fix string) Check {
 				check.Detail += ": " + fact.Value
 			}
 		}
-	} else if known, ok := errors.AsType[*errorWithFix](err); ok {
-		check.Detail, check.Fix = known.error.Error(), known.fix
+	} else if known, ok := errors.AsType[*remote.ErrorWithFix](err); ok {
+		check.Detail, check.Fix = known.Cause.Error(), known.Fix
 	}
 	return check
 }

@@ -19,7 +19,7 @@ import (
 var fileKeys = []string{"create_dir", "dir_file_mode", "no_tmp_dir", "metadata", prefixKey}
 
 // ForDirectory names the file store in dir, which is created when it is first opened.
-func ForDirectory(dir string) URL { return URL{scheme: fileScheme, path: dir, createDir: true} }
+func ForDirectory(dir string) URL { return URL{scheme: fileScheme, path: dir, creates: true} }
 
 // parseFile reads what follows file://. As in DIY, the path is taken literally, with no percent-decoding.
 func parseFile(rest, workDir string) (URL, error) {
@@ -50,11 +50,11 @@ func parseFile(rest, workDir string) (URL, error) {
 	// DIY takes any value as true.
 	value := query.Get("create_dir")
 	on, err := strconv.ParseBool(value)
-	return URL{scheme: fileScheme, path: dir, createDir: on || err != nil && value != ""}, nil
+	return URL{scheme: fileScheme, path: dir, creates: on || err != nil && value != ""}, nil
 }
 
 func (u URL) openFile() (stores.Store, error) {
-	if u.createDir {
+	if u.creates {
 		if err := os.MkdirAll(u.path, 0o700); err != nil {
 			return nil, fmt.Errorf("create the store %s: %w", u, err)
 		}

@@ -46,7 +46,7 @@ type bucket struct {
 	findings map[string][]remote.Finding
 }
 
-// Open opens the store and checks its bucket. It writes nothing.
+// Open opens the store and checks its bucket. It writes nothing, except a directory or a table that the URL asks to have created.
 func (o *Opener) Open(ctx context.Context, u URL, request Request) (backend diy.Backend, warnings []string, err error) {
 	waived, err := u.waivers(request.Waivers)
 	if err != nil {
@@ -95,12 +95,12 @@ func (o *Opener) Open(ctx context.Context, u URL, request Request) (backend diy.
 // Unlike [URL.Place], it uses the address that the client resolved, from the URL or the environment. b is nil for a directory.
 func (u URL) location(b *bucket) (string, error) {
 	if b != nil && !strings.HasPrefix(b.Location+":", "localhost:") {
-		return strings.Join([]string{u.scheme, b.Location, u.bucket, u.root()}, "\n"), nil
+		return strings.Join([]string{u.scheme, b.Location, u.address().Bucket, u.root()}, "\n"), nil
 	}
 	// A directory, or a server on loopback, is another place on each machine.
 	host, err := os.Hostname()
 	if b != nil {
-		return strings.Join([]string{u.scheme, host, b.Location, u.bucket, u.root()}, "\n"), err
+		return strings.Join([]string{u.scheme, host, b.Location, u.address().Bucket, u.root()}, "\n"), err
 	}
 	dir, dirErr := filepath.EvalSymlinks(u.path)
 	return strings.Join([]string{u.scheme, host, dir}, "\n"), errors.Join(err, dirErr)
@@ -113,7 +113,7 @@ func (o *Opener) connect(ctx context.Context, u URL) (_ stores.Store, b *bucket,
 		store, err := u.openFile()
 		return store, nil, err
 	}
-	if b = o.buckets[u.String()]; b != nil {
+	if b = o.buckets[u.WithPassword()]; b != nil {
 		return b.store, b, nil
 	}
 	if b, err = u.newClient(ctx, o.Options, o.Notify); err == nil {
@@ -125,7 +125,7 @@ func (o *Opener) connect(ctx context.Context, u URL) (_ stores.Store, b *bucket,
 	if o.buckets == nil {
 		o.buckets = map[string]*bucket{}
 	}
-	o.buckets[u.String()] = b
+	o.buckets[u.WithPassword()] = b
 	return b.store, b, nil
 }
 
@@ -135,20 +135,23 @@ func (u URL) newClient(ctx context.Context, options Options, notify func(string)
 	if err != nil {
 		return nil, err
 	}
-	root := u.root()
-	opened, err := drivers[u.scheme].Open(ctx, remote.Address{Bucket: u.bucket, Query: u.query, Root: root, Records: root + diy.RecordsPrefix})
+	address := u.address()
+	opened, err := drivers[u.scheme].Open(ctx, address)
 	if err != nil {
 		return nil, err
 	}
-	store := remote.New(opened, remote.Options{Root: root, Patience: patience, Notify: notify, Probes: probesPrefix, Use: useOf})
+	store := remote.New(opened, remote.Options{Root: address.Root, Patience: patience, Notify: notify, Probes: probesPrefix, Use: useOf})
 	return &bucket{Bucket: opened, store: store, findings: map[string][]remote.Finding{}}, nil
 }
 
-// checkReachable makes one cheap request, and adds advice to its error.
+// checkReachable makes one cheap request, and adds advice to its error. It creates a missing table if the URL asks for that.
 func (u URL) checkReachable(ctx context.Context, b *bucket) error {
 	_, err := b.store.List(ctx, diy.RecordsPrefix+"nothing/")
+	if errors.Is(err, remote.ErrNoBucket) && u.creates && b.Create != nil {
+		err = b.Create(ctx)
+	}
 	if fix := u.fixFor(err); fix != "" {
-		return &errorWithFix{err, fix}
+		return remote.WithFix(err, fix)
 	}
 	return err
 }
@@ -165,18 +168,13 @@ func useOf(key string) remote.Use {
 	return remote.Shared
 }
 
-// errorWithFix is an error that is no named refusal, with the advice for it.
-type errorWithFix struct {
-	error
-	fix string
-}
-
-func (f *errorWithFix) Error() string { return f.error.Error() + "; " + f.fix }
-
-func (f *errorWithFix) Unwrap() error { return f.error }
-
+// fixFor returns the advice for a store's error, or "" if there is none or the error has its own.
 func (u URL) fixFor(err error) string {
-	switch {
+	switch _, hasFix := errors.AsType[*remote.ErrorWithFix](err); {
+	case hasFix:
+		return ""
+	case errors.Is(err, remote.ErrUnavailable) && u.scheme == postgresScheme:
+		return "check the URL's host and port, and that the server is running; one that has no TLS needs sslmode=disable"
 	case errors.Is(err, remote.ErrNoBucket):
 		return "check the URL, or create it with: " + u.createCommand()
 	case errors.Is(err, remote.ErrDenied):

@@ -28,7 +28,7 @@ func (o Options) timeout() (time.Duration, error) {
 	return o.Timeout()
 }
 
-// cacheFor returns the local cache of a bucket's records. A copy is used if a listing shows that its version is still
+// cacheFor returns the local cache of the records in a bucket or a table. A copy is used if a listing shows that its version is still
 // current, so Open gives other stores no cache: a directory's listing has no versions, and a cluster's versions repeat
 // when it is rebuilt.
 func (o Options) cacheFor(u URL) cache.Store {

@@ -9,7 +9,9 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/remote"
 )
 
 // These query keys are read by this package, and not by the driver of one kind of store.
@@ -29,8 +31,15 @@ func keysOf(scheme string) []string {
 }
 
 func parseRemote(inner, workDir string) (u URL, err error) {
-	if u, err = splitRemote(inner); err == nil {
-		err = u.checkQuery()
+	split := splitRemote
+	if strings.HasPrefix(inner, postgresScheme+"://") {
+		split = splitPostgres
+	}
+	if u, err = split(inner); err == nil {
+		err = u.checkFolderAndQuery()
+	}
+	if err == nil && u.scheme == postgresScheme {
+		err = u.parsePostgresKeys(workDir)
 	}
 	if err == nil && u.scheme == kubernetesScheme {
 		err = u.parseKubernetesKeys(workDir)
@@ -55,13 +64,13 @@ func splitRemote(inner string) (URL, error) {
 	if u.bucket == "" {
 		return u, fmt.Errorf("it names no bucket; write it as in %s%s://name/folder", Prefix, u.scheme)
 	}
-	if strings.ContainsFunc(u.path+u.query.Get(prefixKey), unicode.IsControl) {
-		return u, errors.New("its folder has a control character")
-	}
 	return u, nil
 }
 
-func (u URL) checkQuery() error {
+func (u URL) checkFolderAndQuery() error {
+	if strings.ContainsFunc(u.path+u.query.Get(prefixKey), unicode.IsControl) {
+		return errors.New("its folder has a control character")
+	}
 	for _, key := range slices.Sorted(maps.Keys(u.query)) {
 		values := u.query[key]
 		switch {
@@ -69,6 +78,9 @@ func (u URL) checkQuery() error {
 			fix := fmt.Sprintf("A %s:// URL takes: %s", u.scheme, strings.Join(keysOf(u.scheme), ", "))
 			if u.query.Has(metadataKey) && u.scheme == kubernetesScheme {
 				fix += "\nIf the key is for the metadata's URL, write each & in that URL as %26."
+			}
+			if u.scheme == postgresScheme {
+				fix += "\nAny other setting of the server goes in options, as in options=-c%20work_mem%3D8MB."
 			}
 			return refusal.New(refusal.UnknownQueryKey, "the store's URL has the unknown query key %q", key).WithFix("%s", fix)
 		case key == waiversKey:
@@ -93,10 +105,10 @@ func (u *URL) parseKubernetesKeys(workDir string) error {
 		u.query.Set("kubeconfig", path)
 	}
 	text := u.query.Get(metadataKey)
-	if !IsDIY(text) {
+	if !IsDIY(text) || strings.HasPrefix(strings.TrimSpace(text), postgresScheme) {
 		cause := "a k8s:// URL needs the query key metadata, since DIY cannot keep the stack list and tags in Kubernetes"
 		if text != "" {
-			cause = fmt.Sprintf("the metadata of a k8s:// URL has to be a DIY backend, and %q is none", Redact(text))
+			cause = fmt.Sprintf("the metadata of a k8s:// URL has to be a DIY backend in a directory or a bucket, and %q is none", Redact(text))
 		}
 		return refusal.New(refusal.MissingMetadataURL, "%s", cause).
 			WithFix("Name a file://, s3://, gs:// or azblob:// backend for them, as in: %sk8s://%s?metadata=s3://bucket/meta", Prefix, u.bucket)
@@ -114,17 +126,30 @@ var (
 	azureEscapes = strings.NewReplacer(`"`, "__0x22__", "#", "__0x23__", "%", "__0x25__", "?", "__0x3f__", `\`, "__0x5c__")
 )
 
-// root is the prefix of every object's name in the bucket.
+// address is what the URL tells its driver.
+func (u URL) address() remote.Address {
+	address := remote.Address{Bucket: u.bucket, Query: u.query, Root: u.root(), Records: u.root() + diy.RecordsPrefix}
+	if u.scheme == postgresScheme {
+		address.Bucket, address.Query = "", u.connection()
+	}
+	return address
+}
+
+// root is the prefix of every object's name in the bucket. DIY takes any URL's path for a folder, so in PostgreSQL the keys
+// have the database's name in them, if the path is what names the database.
 func (u URL) root() string {
 	folder := strings.TrimLeft(u.path, "/")
 	if folder != "" && !strings.HasSuffix(folder, "/") {
 		folder += "/"
 	}
-	root := escapes.Replace(u.query.Get(prefixKey) + folder)
-	if u.scheme == azureScheme {
-		return azureEscapes.Replace(root)
+	root := u.query.Get(prefixKey) + folder
+	switch u.scheme {
+	case postgresScheme:
+		return root
+	case azureScheme:
+		return azureEscapes.Replace(escapes.Replace(root))
 	}
-	return root
+	return escapes.Replace(root)
 }
 
 // WaiversVariable lists bucket checks to go on without, as the query key allow_insecure does.

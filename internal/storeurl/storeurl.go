@@ -22,6 +22,7 @@ import (
 	"github.com/plunge-iac/plunge/stores/azblob"
 	"github.com/plunge-iac/plunge/stores/gcs"
 	"github.com/plunge-iac/plunge/stores/kubernetes"
+	"github.com/plunge-iac/plunge/stores/postgres"
 	"github.com/plunge-iac/plunge/stores/s3"
 )
 
@@ -32,21 +33,27 @@ const (
 	fileScheme       = "file"
 	azureScheme      = "azblob"
 	kubernetesScheme = "k8s"
+	postgresScheme   = "postgres"
 )
 
 var drivers = map[string]remote.Driver{
 	"s3": s3.Driver(), "gs": gcs.Driver(), azureScheme: azblob.Driver(), kubernetesScheme: kubernetes.Driver(),
+	postgresScheme: postgres.Driver(),
 }
 
-// URL names a store, the same way from any working directory. It holds no credentials.
+// URL names a store, the same way from any working directory. The only credential that it can hold is a database's
+// password, which is left out wherever the URL is shown or saved.
 type URL struct {
 	scheme string
 	// bucket is the name of a bucket, an Azure container or a Kubernetes namespace, and path is the folder in it. For a
-	// file store, bucket is empty and path is the absolute directory.
+	// file store, bucket is empty and path is the absolute directory. For PostgreSQL they are the server and the database.
 	bucket, path string
-	// query is nil for a file store, which has only createDir.
-	query     url.Values
-	createDir bool
+	// user and password are set only for PostgreSQL.
+	user, password string
+	// query is nil for a file store, which has only creates.
+	query url.Values
+	// creates is set by create_dir or create_table.
+	creates bool
 	// metadata is set only for a Kubernetes store, whose cluster holds just the records. It names the DIY backend that
 	// holds Pulumi's own files, such as the stack list and the tags.
 	metadata *URL
@@ -79,7 +86,7 @@ func Parse(text, workDir string) (URL, error) {
 	case hasScheme && isRemote:
 		return parseRemote(inner, workDir)
 	}
-	return URL{}, fmt.Errorf("this plunge has no store for %q; after %s it takes file://, s3://, gs://, azblob:// or k8s://", Redact(text), Prefix)
+	return URL{}, fmt.Errorf("this plunge has no store for %q; after %s it takes file://, s3://, gs://, azblob://, k8s:// or postgres://", Redact(text), Prefix)
 }
 
 func absolute(path, workDir string) (string, error) {
@@ -96,11 +103,21 @@ func absolute(path, workDir string) (string, error) {
 	return filepath.Clean(path), nil
 }
 
-// String names the store for a person, and for a later command. It leaves out create_dir.
+// String names the store for a person, and for a later command. It leaves out a password, create_dir and create_table.
 func (u URL) String() string { return Prefix + u.format(false) }
 
-// WithOptions is like [URL.String] but keeps create_dir, so that a process that parses it may still create the directory.
+// WithOptions is like [URL.String] but keeps create_dir and create_table, so that a process that parses it may still create
+// the store.
 func (u URL) WithOptions() string { return Prefix + u.format(true) }
+
+// WithoutCreating returns the URL without create_dir or create_table.
+func (u URL) WithoutCreating() URL {
+	if u.metadata != nil {
+		u.metadata = new(u.metadata.WithoutCreating())
+	}
+	u.creates = false
+	return u
+}
 
 // ForStock returns the URL to give the stock pulumi binary, without plunge+ and allow_insecure. For a Kubernetes store,
 // which Pulumi cannot open, it is the URL of the metadata backend.
@@ -116,10 +133,10 @@ func (u URL) ForStock() string {
 // readable takes back the escapes that a query's value can do without.
 var readable = strings.NewReplacer("%3A", ":", "%2F", "/", "%2C", ",")
 
-// format writes the URL without its plunge+. creates keeps the create_dir option.
+// format writes the URL without its plunge+. creates keeps the option that creates the store.
 func (u URL) format(creates bool) string {
 	if u.scheme == fileScheme {
-		if creates && u.createDir {
+		if creates && u.creates {
 			return "file://" + u.path + "?create_dir=true"
 		}
 		return "file://" + u.path
@@ -128,7 +145,17 @@ func (u URL) format(creates bool) string {
 	if u.metadata != nil {
 		query.Set(metadataKey, u.metadata.format(creates))
 	}
-	return (&url.URL{Scheme: u.scheme, Host: u.bucket, Path: u.path, RawQuery: readable.Replace(query.Encode())}).String()
+	if creates && u.creates {
+		query.Set(postgres.CreateKey, "true")
+	}
+	written := url.URL{Scheme: u.scheme, Host: u.bucket, Path: u.path, RawQuery: readable.Replace(query.Encode())}
+	if u.user != "" {
+		written.User = url.User(u.user)
+	} else if u.bucket+u.path == "" {
+		// The PG variables name the server and the database. The slashes would otherwise be left out.
+		written.Opaque = "//"
+	}
+	return written.String()
 }
 
 // Place returns a key for comparing stores, not for showing. Two URLs have the same key if they differ only in options
@@ -138,8 +165,9 @@ func (u URL) Place() string {
 	if u.scheme == fileScheme || u.scheme == "" {
 		return Prefix + "file://" + u.path
 	}
-	place := []string{u.scheme, u.bucket, u.root()}
-	for _, value := range drivers[u.scheme].Place(u.query) {
+	address := u.address()
+	place := []string{u.scheme, address.Bucket, address.Root}
+	for _, value := range drivers[u.scheme].Place(address.Query) {
 		place = append(place, strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(value, "https://"), "http://"), "/"))
 	}
 	if u.metadata != nil {
@@ -157,13 +185,17 @@ func (u URL) Matches(text, workDir string) bool {
 	return err == nil && other.Place() == u.Place()
 }
 
-// password matches one that has a slash in it, or a question mark or a hash, which the user has forgotten to escape.
-var password = regexp.MustCompile(`(://[^/?#:@]*:)([^?#]*|[^/=]*)@`)
+// hidden stands in a message for what may be a credential.
+const hidden = "xxxxx"
+
+// password matches one that has a slash in it, or a question mark or a hash, which the user has forgotten to escape. The
+// user's name may have an @ in it.
+var password = regexp.MustCompile(`(://[^/?#:]*:)([^?#]*|[^/=]*)@`)
 
 // Redact hides what may be credentials in a backend's URL, for messages: a password, and the value of
 // any query key that no store has.
 func Redact(text string) string {
-	start, query, hasQuery := strings.Cut(password.ReplaceAllString(text, "${1}xxxxx@"), "?")
+	start, query, hasQuery := strings.Cut(password.ReplaceAllString(hideUnescapedPassword(text), "${1}"+hidden+"@"), "?")
 	if !hasQuery {
 		return start
 	}
@@ -174,8 +206,8 @@ func Redact(text string) string {
 		known := slices.Contains(fileKeys, key) || slices.ContainsFunc(slices.Collect(maps.Keys(drivers)), func(scheme string) bool {
 			return slices.Contains(keysOf(scheme), key)
 		})
-		if hasValue && (!known || err != nil || strings.ContainsAny(value, "@?")) {
-			pairs[i] = key + "=xxxxx"
+		if hasValue && (!known || err != nil || strings.ContainsAny(value, "@?\n")) {
+			pairs[i] = key + "=" + hidden
 		}
 	}
 	return start + "?" + strings.Join(pairs, "&")

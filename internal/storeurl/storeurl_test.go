@@ -35,7 +35,7 @@ func TestParseNamesTheFix(t *testing.T) {
 		"file:///srv":                      "as in plunge+file:///srv",
 		"plunge+file://":                   "names no directory",
 		"plunge+file:///srv?createdir=1":   "takes create_dir",
-		"plunge+postgres://a:hunter2@db/x": "has no store for",
+		"plunge+postgresql://a:hunter2@db": "k8s:// or postgres://",
 
 		"s3://a:hunter2@b":                                         "as in plunge+s3://a:xxxxx@b",
 		"plunge+s3://":                                             "names no bucket",
