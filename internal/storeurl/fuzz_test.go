@@ -13,7 +13,7 @@ func FuzzParse(f *testing.F) {
 		"s3://user:pw@bucket/a%20b/?region=eu-west-1&endpoint=http://localhost:9000&allow_insecure=versioning",
 		"gs://bucket?prefix=a/", "azblob://state/x?storage_account=acme",
 		"k8s://records/a?kubeconfig=kube/config&metadata=s3://bucket/meta?region=a%26profile=b",
-		"postgres://", "postgres://me%40corp:pw@[::1]:5432/a%20b?table=t&create_table=1&sslrootcert=ca.pem", "postgres:///db?host=/run/postgresql&password=pw",
+		"postgres://", "postgres://me%40corp:pw@[::1]:5432/a%20b%40?table=t&create_table=1&sslrootcert=ca.pem", "postgres:///db?host=/run/postgresql&password=pw",
 	} {
 		f.Add(seed)
 	}

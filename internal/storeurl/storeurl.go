@@ -149,6 +149,10 @@ func (u URL) format(creates bool) string {
 		query.Set(postgres.CreateKey, "true")
 	}
 	written := url.URL{Scheme: u.scheme, Host: u.bucket, Path: u.path, RawQuery: readable.Replace(query.Encode())}
+	if u.scheme == postgresScheme {
+		// A bare @ would be taken for the end of a password.
+		written.RawPath = strings.ReplaceAll(written.EscapedPath(), "@", "%40")
+	}
 	if u.user != "" {
 		written.User = url.User(u.user)
 	} else if u.bucket+u.path == "" {
