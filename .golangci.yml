@@ -25,7 +25,7 @@ linters:
     depguard:
       rules:
         job-does-not-import-host:
-          files: ["!$test", "**/internal/{agent,canary,child,cmdline,console,environ,hostconn,origin,plugins,projects,providerstub,settings,startup,storechoice,stubs,unstored}/**"]
+          files: ["!$test", "**/internal/{agent,canary,child,cmdline,console,environ,hostconn,origin,plugins,projects,providerstub,settings,stackstores,startup,storechoice,stubs,unstored}/**"]
           list-mode: lax
           deny:
             - { pkg: github.com/plunge-iac/plunge/internal, desc: the job reaches the host only through package link }
@@ -58,6 +58,7 @@ linters:
             - github.com/plunge-iac/plunge/internal/report
             - github.com/plunge-iac/plunge/internal/secrecy
             - github.com/plunge-iac/plunge/internal/settings
+            - github.com/plunge-iac/plunge/internal/stackstores
             - github.com/plunge-iac/plunge/internal/startup
             - github.com/plunge-iac/plunge/internal/storechoice
             - github.com/plunge-iac/plunge/internal/storeurl
@@ -91,7 +92,7 @@ linters:
             - github.com/plunge-iac/plunge/internal/storeurl
             - github.com/plunge-iac/plunge/internal/textfile
         host-does-not-import-job:
-          files: ["!$test", "**/internal/**", "!**/internal/cli/**", "!**/internal/{agent,canary,child,cmdline,console,environ,hostconn,origin,plugins,projects,providerstub,settings,startup,storechoice,stubs,unstored}/**"]
+          files: ["!$test", "**/internal/**", "!**/internal/cli/**", "!**/internal/{agent,canary,child,cmdline,console,environ,hostconn,origin,plugins,projects,providerstub,settings,stackstores,startup,storechoice,stubs,unstored}/**"]
           deny:
             - { pkg: github.com/plunge-iac/plunge/internal/agent, desc: the host reaches the job only through package link }
             - { pkg: github.com/plunge-iac/plunge/internal/canary, desc: the host reaches the job only through package link }
@@ -105,13 +106,14 @@ linters:
             - { pkg: github.com/plunge-iac/plunge/internal/projects, desc: the host reaches the job only through package link }
             - { pkg: github.com/plunge-iac/plunge/internal/settings, desc: the host reaches the job only through package link }
             - { pkg: github.com/plunge-iac/plunge/internal/providerstub, desc: the host reaches the job only through package link }
+            - { pkg: github.com/plunge-iac/plunge/internal/stackstores, desc: the host reaches the job only through package link }
             - { pkg: github.com/plunge-iac/plunge/internal/startup, desc: the host reaches the job only through package link }
             - { pkg: github.com/plunge-iac/plunge/internal/storechoice, desc: the host reaches the job only through package link }
             - { pkg: github.com/plunge-iac/plunge/internal/stubs, desc: the host reaches the job only through package link }
             - { pkg: github.com/plunge-iac/plunge/internal/unstored, desc: the host reaches the job only through package link }
             - { pkg: github.com/plunge-iac/plunge/internal/cli, desc: the host reaches the job only through package link }
         decisions-do-no-io:
-          files: ["!$test", "${base-path}/{autoname,deletevet,markers}/**", "**/internal/{deletes,diffs,drift,events,guards,journal,marking,owners,recorded,sameobject}/**"]
+          files: ["!$test", "${base-path}/{autoname,deletevet,markers}/**", "**/internal/{access,deletes,diffs,drift,events,guards,journal,marking,owners,recorded,sameobject}/**"]
           deny:
             - { pkg: github.com/plunge-iac/plunge/stores, desc: a decision is a function on values }
             - { pkg: github.com/plunge-iac/plunge/internal/claims, desc: a decision is a function on values }

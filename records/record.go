@@ -117,16 +117,22 @@ type Runner struct {
 	Host    string    `json:"host"`
 	CIJob   string    `json:"ciJob,omitempty"`
 	Started time.Time `json:"started"`
+	// Identity is the grant by which a plunged has let the run in. Unlike the rest, it has been checked.
+	Identity string `json:"identity,omitempty"`
 }
 
 func (r Runner) String() string { return r.Who() + ", started " + r.Started.UTC().Format(time.RFC3339) }
 
-// Who names the user, the machine, and the CI job if there is one.
+// Who names the user and the machine, and the CI job and the grant if there are any.
 func (r Runner) Who() string {
+	who := r.User + "@" + r.Host
 	if r.CIJob != "" {
-		return r.User + "@" + r.Host + ", CI job " + r.CIJob
+		who += ", CI job " + r.CIJob
 	}
-	return r.User + "@" + r.Host
+	if r.Identity != "" {
+		who += ", signed in as " + r.Identity
+	}
+	return who
 }
 
 // KeyIn is the record's key in a stack.

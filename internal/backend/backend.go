@@ -32,6 +32,7 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/resource/stack"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/plunge-iac/plunge/internal/access"
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/limits"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -91,11 +92,15 @@ type statusError struct {
 
 func (e statusError) Error() string { return e.message }
 
-// route serves a pattern with a function whose result is sent as JSON. If that fails, the CLI gets the error in place of
-// the result. The session's report is told of it too, so that the job can print a refusal in full.
+// route serves a pattern with a function whose result is sent as JSON, if the job has the level that [access.Routes] gives. If that
+// fails, the CLI gets the error in place of the result. The session's report is told of it too, so that the job can print a refusal in full.
 func (s *server) route(pattern string, handle func(*http.Request) (any, error)) {
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		response, err := handle(r)
+		var response any
+		err := s.session.Rights.CheckRequest(access.Routes, pattern)
+		if err == nil {
+			response, err = handle(r)
+		}
 		w.Header().Set("Content-Type", "application/json")
 		if err != nil {
 			failure := asStatus(s.session.Report.NoteError(err))

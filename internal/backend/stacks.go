@@ -14,6 +14,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/secrecy"
+	"github.com/plunge-iac/plunge/internal/stackops"
 	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -34,9 +35,7 @@ func (s *server) routeStacks() {
 	})
 	s.routeStack("PATCH", "/tags", s.setTags)
 	s.routeStack("GET", "/export", s.export)
-	s.routeStack("GET", "/outputs", func(r *http.Request, stack records.Stack) (any, error) {
-		return s.session.Stacks.Outputs(r.Context(), stack)
-	})
+	s.routeStack("GET", "/outputs", s.outputs)
 	s.routeStack("POST", "/import", s.importStack)
 	s.routeStack("GET", "/updates", s.history)
 	s.routeStack("GET", "/updates/latest", s.lastConfig)
@@ -70,7 +69,7 @@ func (s *server) listStacks(r *http.Request) (any, error) {
 	if organization := query.Get("organization"); organization != "" && organization != diy.Organization {
 		return response, nil
 	}
-	summaries, err := s.session.Stacks.List(r.Context(), query.Get("project"))
+	summaries, err := s.session.List(r.Context(), query.Get("project"))
 	for _, summary := range summaries {
 		if !matchesTagFilter(summary.Tags, query) {
 			continue
@@ -136,8 +135,24 @@ func (s *server) getStack(r *http.Request, stack records.Stack) (any, error) {
 		// export follows, and fails if the stack did not exist at that time.
 		return describeStack(stack, nil), nil
 	}
+	if view, err := s.session.OutputsOnly(r.Context(), stack); err != nil {
+		return nil, err
+	} else if view != nil {
+		_, err := view.ReadHeader(r.Context(), stack)
+		return describeStack(stack, nil), err
+	}
 	tags, err := s.session.Store.Describe(r.Context(), stack)
 	return describeStack(stack, tags), err
+}
+
+// outputs answers `stack output` and a StackReference.
+func (s *server) outputs(r *http.Request, stack records.Stack) (any, error) {
+	if view, err := s.session.OutputsOnly(r.Context(), stack); err != nil {
+		return nil, err
+	} else if view != nil {
+		return stackops.New(view).OnlyOutputs(r.Context(), stack)
+	}
+	return s.session.Stacks.Outputs(r.Context(), stack)
 }
 
 func describeStack(stack records.Stack, tags stacks.Tags) apitype.Stack {

@@ -6,8 +6,10 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/plunge-iac/plunge/internal/access"
 	"github.com/plunge-iac/plunge/internal/events"
 	"github.com/plunge-iac/plunge/internal/run"
+	"github.com/plunge-iac/plunge/internal/steps"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -78,6 +80,11 @@ func (s *server) beginUpdate(r *http.Request, stack records.Stack) (any, error) 
 	request, err := decode[apitype.BeginUpdateRequest](r)
 	if err != nil {
 		return nil, err
+	}
+	if !steps.CommandOf(request).IsPreview {
+		if err := s.session.Rights.Check(access.Update, "changing a stack"); err != nil {
+			return nil, err
+		}
 	}
 	tags, err := s.session.Store.DescribeOnce(r.Context(), stack)
 	if err != nil {

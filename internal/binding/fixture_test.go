@@ -185,7 +185,7 @@ func inWorld(t *testing.T, k kind, test func(*testing.T, *world)) {
 		}
 		quiet := slog.New(slog.DiscardHandler)
 		report := outcome.New(&w.terminal, func(error) {}, quiet)
-		store := stacks.NewStore(diy.New(w.files).WithLocation("here"), stacks.Options{Report: report, Log: quiet, Serves: func(records.Stack) bool { return true }})
+		store := stacks.NewStore(diy.New(w.files).WithLocation("here"), stacks.Options{Report: report, Log: quiet})
 		require.NoError(t, store.LoadID(t.Context()))
 		stack, err := store.OpenWithHeader(t.Context(), &stacks.Header{Name: records.Stack{Project: "shop", Name: "dev"}})
 		require.NoError(t, err)

@@ -49,9 +49,9 @@ With no URL, show the store that is in use.`,
 				url = choice.URL
 			} else if chooser.Served == "" {
 				url, err = a.logIn(cmd.Context(), text, chooser)
-			} else if url, err = storeurl.Parse(chooser.Served, project.WorkDir); err == nil {
+			} else if text, err = chooser.ServedAs(storechoice.Backend{URL: text, Source: "`plunge login`"}); err == nil {
 				// There is nothing to remember, and the job has no credentials to try.
-				err = chooser.CheckServed(storechoice.Backend{URL: text, Source: "`plunge login`"}, url)
+				url, err = storeurl.Parse(text, project.WorkDir)
 			}
 			if err == nil {
 				fmt.Fprintf(cmd.OutOrStdout(), "Logged in to %s as %s\n", url, origin.UserName())

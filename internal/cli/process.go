@@ -14,6 +14,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/settings"
+	"github.com/plunge-iac/plunge/internal/stackstores"
 	"github.com/plunge-iac/plunge/internal/storechoice"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
@@ -27,6 +28,8 @@ type process struct {
 	// host is nil until one is found, or this process becomes it.
 	host   *hostconn.Host
 	choice storechoice.Choice
+	// stackStores is the project's plunge.yaml, once the store has been chosen.
+	stackStores stackstores.File
 	// hostSettings are the settings that are sent to the host, such as the guards and the refresh mode.
 	hostSettings protocol.Settings
 	// at is the point of `stack export --at`.
@@ -113,7 +116,7 @@ func (p *process) programDir() string {
 func (a *app) newChooser(project projects.Project, host *hostconn.Host) storechoice.Chooser {
 	chooser := storechoice.Chooser{Settings: a.settings, Project: project}
 	if host != nil {
-		chooser.Served = host.Store
+		chooser.Served, chooser.AlsoServed = host.Store, host.OtherStores
 	}
 	return chooser
 }
@@ -130,7 +133,7 @@ func (p *process) chooseStore(ctx context.Context) (err error) {
 	if p.host, err = p.findHost(ctx); err != nil {
 		return err
 	}
-	if p.choice, err = p.chooser().Choose(); err != nil {
+	if p.choice, err = p.chooseForStack(); err != nil {
 		return err
 	}
 	var overridden []string
@@ -147,6 +150,10 @@ func (p *process) chooseStore(ctx context.Context) (err error) {
 // useStockBackendAsStore is for the commands that may be pointed at a stock stack. If no store is named, it lets the DIY
 // backend that stock Pulumi would use stand for the store at the same place. It returns what named that backend, or "".
 func (p *process) useStockBackendAsStore() (source string) {
+	// A project that names its stacks' stores needs no stand-in. If its file cannot be read, the choice of the store says so.
+	if file, _ := stackstores.Load(p.project); file.NamesStores() {
+		return ""
+	}
 	backend, found := p.chooser().UnadoptedBackend()
 	if found {
 		p.settings = p.settings.WithBackend(storeurl.Prefix + backend.URL)
@@ -162,10 +169,15 @@ func (p *process) job() (agent.Job, error) {
 	}
 	home, err := p.settings.Home.Get()
 	p.hostSettings.Runner, p.hostSettings.At = origin.Runner(), p.at
+	p.hostSettings.StackStores = p.stackStores.ForHost(p.choice.URL)
+	selections := home.Selections(p.choice.URL)
+	if p.stackStores.NamesStores() {
+		selections = home.SelectionsAcrossStores()
+	}
 	return agent.Job{
 		Pulumi: p.pulumi, Invocation: p.invocation, Project: p.project,
 		Store:      p.choice.URL,
-		Selections: home.Selections(p.choice.URL), Settings: p.settings, HostSettings: p.hostSettings, Start: p.start,
+		Selections: selections, Settings: p.settings, HostSettings: p.hostSettings, Start: p.start,
 		Log: p.log, Prompter: &agent.Prompter{}, Scratch: p.scratch, Signals: p.signals, Connect: p.host.Open,
 	}, err
 }

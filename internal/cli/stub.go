@@ -33,7 +33,7 @@ func (a *app) runStub(ctx context.Context, args []string) (child.Exit, error) {
 	if other := p.chooser().ScriptsOwnBackend(); other != "" {
 		return child.Exit{}, p.runWithoutPlunge(other, args)
 	}
-	if p.choice, err = p.chooser().Choose(); err != nil {
+	if p.choice, err = p.chooseForStack(); err != nil {
 		return child.Exit{}, err
 	}
 	return p.withHost(ctx, p.runPulumi)

@@ -1,10 +1,10 @@
-// Package daemon is the plunged server, which holds the credentials of one state store and serves that store to jobs that have none.
+// Package daemon is the plunged server, which holds the credentials of its state stores and serves them to jobs that have none.
 //
 // A job is the plunge process, usually in CI, that runs the pulumi CLI and the providers. It opens one connection, called a link,
 // for each CLI process, or for a plunge command that runs no CLI. The log and the metrics call each link a run.
 //
-// This package checks the job's token, limits the number of links, and hands each one to package host, with the stacks that it may
-// use. It also keeps the log and the metrics, and lets the runs finish at shutdown. It must not know what a run may do to a stack,
+// This package checks the job's token, limits the number of links, and hands each one to package host, with what its grant
+// allows. It also keeps the log and the metrics, and lets the runs finish at shutdown. It must not know what a run may do to a stack,
 // which is for package host to decide, or how a job runs Pulumi. It reads no flag or environment variable: the caller puts those
 // in [Options].
 package daemon
@@ -23,6 +23,8 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/plunge-iac/plunge/internal/access"
+	"github.com/plunge-iac/plunge/internal/grants"
 	"github.com/plunge-iac/plunge/internal/host"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/storeurl"
@@ -42,24 +44,28 @@ const (
 
 // Config is what a daemon is started with.
 type Config struct {
-	Listen       string
-	Store        storeurl.URL
+	Listen string
+	// Stores has the main store, and then those that a job has to name.
+	Stores       []storeurl.URL
 	StoreOptions storeurl.Options
 	// Waivers is the value of PLUNGE_ALLOW_INSECURE. It names the required bucket settings that the store may lack. No job can
 	// add to it.
 	Waivers string
-	Token   string
+	// Grants say who may do what. The single token of --token-file is one of them.
+	Grants []grants.Grant
 	// Certificate is nil for plain text.
 	Certificate *tls.Certificate
-	Allowed     AllowedStacks
-	Version     string
-	Log         *slog.Logger
+	// Allowed, unless it is empty, limits every grant to these stacks.
+	Allowed access.Stacks
+	Version string
+	Log     *slog.Logger
 }
 
 // Daemon is a running plunged.
 type Daemon struct {
 	config   Config
-	store    *store
+	stores   servedStores
+	gate     *grants.Gate
 	host     *host.Host
 	metrics  *metrics
 	listener net.Listener
@@ -74,14 +80,18 @@ type Daemon struct {
 	idle chan struct{}
 }
 
-// Start checks the store, and then takes jobs until [Daemon.Stop]. ctx covers only the start.
+// Start checks the stores, and then takes jobs until [Daemon.Stop]. ctx covers only the start.
 func Start(ctx context.Context, config Config) (*Daemon, error) {
-	store, warnings, err := openStore(ctx, config)
-	if err != nil {
-		return nil, err
-	}
-	for _, warning := range warnings {
-		config.Log.Warn("store", "warning", warning)
+	var stores servedStores
+	for _, url := range config.Stores {
+		store, warnings, err := openStore(ctx, config, url)
+		if err != nil {
+			return nil, err
+		}
+		for _, warning := range warnings {
+			config.Log.Warn("store", "warning", warning)
+		}
+		stores = append(stores, store)
 	}
 	listener, err := link.Listen(ctx, config.Listen)
 	if err != nil {
@@ -92,7 +102,10 @@ func Start(ctx context.Context, config Config) (*Daemon, error) {
 		listener = tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{*config.Certificate}, MinVersion: tls.VersionTLS12})
 	}
 	serving, closeLinks := context.WithCancel(context.WithoutCancel(ctx))
-	d := &Daemon{config: config, store: store, host: host.New(store.open), metrics: newMetrics(config.Version), listener: listener, closeLinks: closeLinks, idle: make(chan struct{})}
+	d := &Daemon{
+		config: config, stores: stores, gate: grants.NewGate(config.Grants), host: host.New(stores.open), metrics: newMetrics(config.Version),
+		listener: listener, closeLinks: closeLinks, idle: make(chan struct{}),
+	}
 	d.server = &http.Server{
 		Handler:        d.routes(serving),
 		ReadTimeout:    requestTime,
@@ -100,7 +113,7 @@ func Start(ctx context.Context, config Config) (*Daemon, error) {
 		ErrorLog:       slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn),
 	}
 	go func() { _ = d.server.Serve(listener) }()
-	config.Log.Info("listening", "address", d.Address(), "store", store.url.String(), "tls", config.Certificate != nil,
+	config.Log.Info("listening", "address", d.Address(), "store", stores[0].url.String(), "otherStores", stores.urls()[1:], "grants", len(config.Grants), "tls", config.Certificate != nil,
 		"allowStack", strings.Join(config.Allowed, ","), "version", config.Version)
 	return d, nil
 }

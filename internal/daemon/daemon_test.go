@@ -50,9 +50,9 @@ func TestAGreetingThatCannotWork(t *testing.T) {
 	d := start(t, t.TempDir())
 	j := connect(t, d, "")
 	defer j.Close()
-	_, err := link.Hello.Call(t.Context(), j.Link, link.Greeting{Protocol: 1, Store: d.store.url.String()})
+	_, err := link.Hello.Call(t.Context(), j.Link, link.Greeting{Protocol: 1, Store: d.stores[0].url.String()})
 	require.True(t, refusal.Is(err, refusal.VersionMismatch), "%v", err)
-	for _, other := range []string{"", "plunge+file://" + t.TempDir(), d.store.url.String() + "?prefix=inner/"} {
+	for _, other := range []string{"", "plunge+file://" + t.TempDir(), d.stores[0].url.String() + "?prefix=inner/"} {
 		_, err = link.Hello.Call(t.Context(), j.Link, link.Greeting{Protocol: link.Protocol, Revision: link.Revision, Store: other})
 		require.True(t, refusal.Is(err, refusal.BackendMismatch), err)
 	}
@@ -100,21 +100,6 @@ func TestNoRouteLeadsToAStackThatIsNotAllowed(t *testing.T) {
 	refused(link.Recover.Call(ctx, j.Link, unstored))
 	refused(link.AwaitEnd.Call(ctx, j.Link, refusal.Blocker{Project: "shop", Stack: "prod", Run: "r"}))
 	j.ok("GET", stacks+"shop/dev", "")
-}
-
-func TestGlobs(t *testing.T) {
-	allowed, err := ParseStacks([]string{"shop/pr-*, organization/*/dev", "organization/prod"})
-	require.NoError(t, err)
-	for stack, want := range map[records.Stack]bool{
-		{Project: "shop", Name: "pr-1"}: true, {Project: "blog", Name: "dev"}: true, {Project: "organization", Name: "prod"}: true,
-		{Project: "shop", Name: "prod"}: false, {Project: "shop2", Name: "pr-1"}: false, {Project: "blog", Name: "dev2"}: false,
-	} {
-		require.Equal(t, want, allowed.Allows(stack), stack)
-	}
-	for _, bad := range []string{"", ",", "*", "shop/", "acme/shop/dev", "shop/[a"} {
-		_, err := ParseStacks([]string{bad})
-		require.ErrorContains(t, err, "<project>/<stack>", bad)
-	}
 }
 
 func TestRequestsPastTheLimits(t *testing.T) {

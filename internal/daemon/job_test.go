@@ -13,6 +13,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plunge-iac/plunge/internal/access"
+	"github.com/plunge-iac/plunge/internal/grants"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 	"github.com/plunge-iac/plunge/records"
@@ -21,9 +23,14 @@ import (
 const token = "a-token-for-the-tests"
 
 func start(t *testing.T, dir string, allowed ...string) *Daemon {
-	d, err := Start(t.Context(), Config{
-		Listen: "127.0.0.1:0", Store: storeurl.ForDirectory(dir), Token: token, Allowed: allowed, Log: slog.New(slog.NewJSONHandler(io.Discard, nil)),
+	return startWith(t, Config{
+		Stores: []storeurl.URL{storeurl.ForDirectory(dir)}, Grants: []grants.Grant{{Rights: access.Everything, Token: token}}, Allowed: allowed,
 	})
+}
+
+func startWith(t *testing.T, config Config) *Daemon {
+	config.Listen, config.Log = "127.0.0.1:0", slog.New(slog.NewJSONHandler(io.Discard, nil))
+	d, err := Start(t.Context(), config)
 	require.NoError(t, err)
 	t.Cleanup(func() { d.Stop(context.Background(), 0) })
 	return d
@@ -39,8 +46,10 @@ type job struct {
 }
 
 // connect opens a link. provider is the address of its one provider process, if it has one.
-func connect(t *testing.T, d *Daemon, provider string) job {
-	conn, err := d.endpoint().Connect(t.Context())
+func connect(t *testing.T, d *Daemon, provider string) job { return connectWith(t, d, token, provider) }
+
+func connectWith(t *testing.T, d *Daemon, token, provider string) job {
+	conn, err := link.Endpoint{Address: d.Address(), Token: token}.Connect(t.Context())
 	require.NoError(t, err)
 	l, err := link.New(conn, true)
 	require.NoError(t, err)
@@ -60,7 +69,7 @@ func connect(t *testing.T, d *Daemon, provider string) job {
 }
 
 func (j job) greet(d *Daemon) job {
-	_, err := link.Hello.Call(j.t.Context(), j.Link, link.Greeting{Protocol: link.Protocol, Revision: link.Revision, Store: d.store.url.String()})
+	_, err := link.Hello.Call(j.t.Context(), j.Link, link.Greeting{Protocol: link.Protocol, Revision: link.Revision, Store: d.stores[0].url.String()})
 	require.NoError(j.t, err)
 	return j
 }

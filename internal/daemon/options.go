@@ -10,8 +10,12 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/plunge-iac/plunge/internal/access"
+	"github.com/plunge-iac/plunge/internal/grants"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/storeurl"
 )
@@ -19,10 +23,13 @@ import (
 // Options are plunged's flags and environment variables, as the user has given them. [Options.Config] checks them.
 type Options struct {
 	Listen, Backend string
-	// Token is the secret that jobs must present. If it is empty, it is read from TokenFile, which is created if it does not exist.
+	// OtherBackends holds lists of the URLs of more stores, separated by white space. Grants is the path of the file of grants.
+	OtherBackends []string
+	Grants        string
+	// Token is the secret that gives a job every right. If it is empty, it is read from TokenFile, which is created if it does not exist.
 	Token, TokenFile string
 	TLSCert, TLSKey  string
-	// AllowStack holds lists of globs, in the form that [ParseStacks] reads.
+	// AllowStack holds lists of globs, in the form that [access.ParseStacks] reads.
 	AllowStack []string
 	// PrivateNetwork allows listening without TLS on an address other than loopback.
 	PrivateNetwork bool
@@ -48,17 +55,37 @@ func (o Options) Config() (config Config, err error) {
 	if err != nil {
 		return config, err
 	}
-	if config.Store, err = storeurl.Parse(o.Backend, workDir); err != nil {
-		return config, err
+	for _, text := range append([]string{o.Backend}, strings.Fields(strings.Join(o.OtherBackends, " "))...) {
+		url, err := storeurl.Parse(text, workDir)
+		if err != nil {
+			return config, err
+		}
+		config.Stores = append(config.Stores, url)
 	}
-	if config.Allowed, err = ParseStacks(o.AllowStack); err != nil {
+	if config.Allowed, err = access.ParseStacks(o.AllowStack); err != nil {
 		return config, fmt.Errorf("--allow-stack: %w", err)
 	}
 	if config.Certificate, err = o.certificate(); err != nil {
 		return config, err
 	}
-	config.Token, err = o.token()
+	config.Grants, err = o.grants(config.Stores)
 	return config, err
+}
+
+// grants returns those in the file, and one with every right for the single token. That token may be left out if there is a file.
+func (o Options) grants(served []storeurl.URL) (all []grants.Grant, err error) {
+	if o.Grants != "" {
+		if all, err = grants.Load(o.Grants, served); err != nil || o.Token == "" && o.TokenFile == "" {
+			return all, err
+		}
+	}
+	token, err := o.token()
+	if i := slices.IndexFunc(all, func(grant grants.Grant) bool { return grant.Token == token }); err == nil && i >= 0 {
+		// Some CI systems give a service all of its job's variables.
+		return nil, fmt.Errorf("the token in --token-file or PLUNGE_TOKEN gives every right, and is also that of the grant %s; "+
+			"take it out of plunged's own settings", all[i].Rights.Identity)
+	}
+	return append(all, grants.Grant{Rights: access.Everything, Token: token}), err
 }
 
 // certificate loads the TLS certificate. It returns nil if there is none and plain text is allowed.
@@ -87,7 +114,7 @@ func (o Options) token() (string, error) {
 		return link.ReadToken(o.Token, "")
 	}
 	if o.TokenFile == "" {
-		return "", errors.New("jobs need a token; give --token-file, which is created if there is none, or set PLUNGE_TOKEN")
+		return "", errors.New("jobs need a token; give --token-file, which is created if there is none, or set PLUNGE_TOKEN, or give --grants")
 	}
 	if err := createTokenFile(o.TokenFile); err != nil {
 		return "", fmt.Errorf("create the token file: %w", err)

@@ -34,7 +34,7 @@ func TestATokenFileIsMadeOnceAndKept(t *testing.T) {
 	require.NoError(t, err)
 	second, err := options.Config()
 	require.NoError(t, err)
-	require.Equal(t, first.Token, second.Token)
+	require.Equal(t, first.Grants, second.Grants)
 	info, err := os.Stat(options.TokenFile)
 	require.NoError(t, err)
 	require.Equal(t, os.FileMode(0o600), info.Mode())

@@ -16,7 +16,35 @@ import (
 // recheckEvery is how long a check of the bucket's settings is trusted. Someone may change them while the daemon runs.
 const recheckEvery = 5 * time.Minute
 
-// store is the one store that a daemon serves.
+// servedStores are the stores that the daemon's operator has listed, the main one first. Nothing that a job sends adds to them.
+type servedStores []*store
+
+// find returns the store that a job's URL names, or nil.
+func (all servedStores) find(url string) *store {
+	for _, s := range all {
+		if storeurl.IsPlunge(url) && s.url.Matches(url, "/") {
+			return s
+		}
+	}
+	return nil
+}
+
+func (all servedStores) urls() (urls []string) {
+	for _, s := range all {
+		urls = append(urls, s.url.String())
+	}
+	return urls
+}
+
+// open opens the store that a job has named, and refuses one that is not served.
+func (all servedStores) open(ctx context.Context, greeting link.Greeting) (diy.Backend, []string, error) {
+	if s := all.find(greeting.Store); s != nil {
+		return s.open(ctx, greeting)
+	}
+	return diy.Backend{}, nil, storeurl.OtherStore("the job", greeting.Store, all.urls()...)
+}
+
+// store is one store that a daemon serves.
 type store struct {
 	url     storeurl.URL
 	options storeurl.Options
@@ -29,22 +57,18 @@ type store struct {
 }
 
 // openStore opens the store once at startup, so that a daemon with an unusable store fails before it listens.
-func openStore(ctx context.Context, config Config) (s *store, warnings []string, err error) {
+func openStore(ctx context.Context, config Config, url storeurl.URL) (s *store, warnings []string, err error) {
 	s = &store{options: config.StoreOptions, waivers: config.Waivers, notify: func(text string) { config.Log.Warn("store", "warning", text) }}
-	if _, warnings, err = (&storeurl.Opener{Options: s.options, Notify: s.notify}).Open(ctx, config.Store, storeurl.Request{Waivers: s.waivers}); err != nil {
+	if _, warnings, err = (&storeurl.Opener{Options: s.options, Notify: s.notify}).Open(ctx, url, storeurl.Request{Waivers: s.waivers}); err != nil {
 		return nil, nil, err
 	}
 	// If the store's directory or table goes missing later, jobs get an error and not a new, empty store.
-	s.url = config.Store.WithoutCreating()
+	s.url = url.WithoutCreating()
 	return s, warnings, nil
 }
 
-// open opens the daemon's store for a job, and refuses a job whose backend URL names another store. The URL's options and the
-// waivers are the daemon's own, whatever the job has sent.
+// open opens the store for a job. The URL's options and the waivers are the daemon's own, whatever the job has sent.
 func (s *store) open(ctx context.Context, greeting link.Greeting) (diy.Backend, []string, error) {
-	if !storeurl.IsPlunge(greeting.Store) || !s.url.Matches(greeting.Store, "/") {
-		return diy.Backend{}, nil, storeurl.OtherStore("the job", greeting.Store, s.url)
-	}
 	// The opener shares its cloud storage clients between jobs, so they must not be tied to this job's context.
 	backend, warnings, err := s.currentOpener().Open(context.WithoutCancel(ctx), s.url, storeurl.Request{Waivers: s.waivers, Changes: greeting.Changes})
 	if refused, ok := errors.AsType[*refusal.Error](err); ok && refused.Name == refusal.ContractRefused {
@@ -65,4 +89,15 @@ func (s *store) currentOpener() *storeurl.Opener {
 		s.opener, s.checked = &storeurl.Opener{Options: s.options, Notify: s.notify}, time.Now()
 	}
 	return s.opener
+}
+
+// examine makes the checks of `plunge doctor`. With isOneOfMany, each says which store it is about.
+func (s *store) examine(ctx context.Context, isOneOfMany bool) []storeurl.Check {
+	checks := s.url.Examine(ctx, s.options, s.waivers)
+	for i := range checks {
+		if isOneOfMany {
+			checks[i].Detail = s.url.String() + ": " + checks[i].Detail
+		}
+	}
+	return checks
 }

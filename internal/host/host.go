@@ -25,6 +25,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/plunge-iac/plunge/internal/access"
 	"github.com/plunge-iac/plunge/internal/backend"
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/link"
@@ -68,6 +69,7 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser, overseer Over
 	}
 	defer l.Close()
 	l.OnError = overseer.Failed
+	l.Admit = func(method string) error { return overseer.Rights().CheckRequest(access.Calls, method) }
 	h.mu.Lock()
 	h.links[l] = true
 	h.mu.Unlock()
@@ -186,8 +188,13 @@ func (j *job) greet(ctx context.Context, greeting link.Greeting) (warnings []str
 	if greeting.Protocol != link.Protocol || greeting.Revision != link.Revision {
 		return nil, link.Mismatch("the job's plunge")
 	}
+	rights := j.overseer.Rights()
+	greeting.Settings.Runner.Identity = rights.Identity
 	j.overseer.Greeted(greeting.Settings.Runner)
-	store, warnings, err := j.host.open(ctx, greeting)
+	if err := checkGreeting(rights, greeting); err != nil {
+		return nil, err
+	}
+	store, warnings, err := j.open(ctx, greeting)
 	if err != nil {
 		return nil, err
 	}
@@ -199,7 +206,12 @@ func (j *job) greet(ctx context.Context, greeting link.Greeting) (warnings []str
 	log := j.debugLog(ctx, greeting.Settings)
 	started := session.New(session.Options{
 		Backend: logStoreRequests(ctx, store, log).WrapRecords(j.patience.limit), Job: j, Settings: greeting.Settings, History: greeting.History,
-		Plugins: j, Interrupt: j.InterruptStalled, Serves: j.overseer.Serves, OnFailure: j.overseer.Failed, Log: log,
+		Plugins: j, Interrupt: j.InterruptStalled, Rights: &rights, OnFailure: j.overseer.Failed, Log: log,
+		OpenOther: func(ctx context.Context, url string) (diy.Backend, error) {
+			// Only outputs are read there, so a warning about the bucket's settings is none of this command's business.
+			other, _, err := j.open(ctx, link.Greeting{Store: url, Waivers: greeting.Waivers})
+			return logStoreRequests(ctx, other, log), err
+		},
 	})
 	if !j.session.CompareAndSwap(nil, started) {
 		return nil, errors.New("the job has said hello twice")
@@ -221,6 +233,24 @@ func (j *job) greet(ctx context.Context, greeting link.Greeting) (warnings []str
 	}
 	go func() { _ = server.Serve(j.requests) }()
 	return warnings, nil
+}
+
+// checkGreeting refuses at once a command that the job's level will not allow.
+func checkGreeting(rights access.Rights, greeting link.Greeting) error {
+	switch {
+	case greeting.Settings.DuringHold != "":
+		return rights.Check(access.Admin, protocol.DuringHoldVariable+", which lets a run past a hold,")
+	case greeting.Changes:
+		return rights.Check(access.Update, "changing a stack")
+	}
+	return nil
+}
+
+func (j *job) open(ctx context.Context, greeting link.Greeting) (diy.Backend, []string, error) {
+	if err := j.overseer.CheckStore(greeting.Store); err != nil {
+		return diy.Backend{}, nil, err
+	}
+	return j.host.open(ctx, greeting)
 }
 
 // finish ends any update that the CLI has not completed, and returns what the user is to be told. It runs when the job calls

@@ -17,7 +17,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net"
 	"net/http"
 	"strings"
@@ -35,6 +34,7 @@ type Host struct {
 	// timeout is how long a host that is not ready is waited for.
 	timeout time.Duration
 	say     func(format string, args ...any)
+	named   settings.Host
 	// serve is set only by [Serve]. The host is then this process, and [Host.Open] uses an in-memory pipe.
 	serve func(io.ReadWriteCloser)
 }
@@ -44,15 +44,16 @@ type Host struct {
 // ours. version is this plunge's release, and is used only in the text of that refusal. After an error, the returned
 // Host may be non-nil, but must not be used.
 func Find(ctx context.Context, named settings.Host, version string, say func(format string, args ...any)) (h *Host, err error) {
-	h = &Host{Endpoint: link.Endpoint{Address: named.Address}, say: say}
+	h = &Host{Endpoint: link.Endpoint{Address: named.Address}, say: say, named: named}
 	if h.Address == "" {
 		return nil, nil
 	}
 	if host, port, err := net.SplitHostPort(h.Address); err != nil || host == "" || port == "" || strings.ContainsAny(h.Address, "/@?# ") {
 		return nil, fmt.Errorf("%s is no host:port; set it to plunged's address, such as 127.0.0.1:7420", settings.HostVariable)
 	}
-	if named.Token == "" && named.TokenFile == "" {
-		return nil, fmt.Errorf("%s names a plunged, and the job has no token for it; set %s or %s", settings.HostVariable, settings.TokenFileVariable, settings.TokenVariable)
+	if named.Token == "" && named.TokenFile == "" && named.OIDC.Audience == "" {
+		return nil, fmt.Errorf("%s names a plunged, and the job has no token for it; set %s or %s, or in GitHub Actions %s",
+			settings.HostVariable, settings.TokenFileVariable, settings.TokenVariable, settings.AudienceVariable)
 	}
 	if h.timeout, err = named.ConnectTimeout.Get(); err != nil {
 		return nil, err
@@ -61,10 +62,7 @@ func Find(ctx context.Context, named settings.Host, version string, say func(for
 		return nil, err
 	}
 	err = h.retryUntilReady(ctx, func(ctx context.Context) (err error) {
-		// plunged makes the token file as it starts, so a missing one is waited for too.
-		if h.Token, err = link.ReadToken(named.Token, named.TokenFile); errors.Is(err, fs.ErrNotExist) || errors.Is(err, textfile.ErrEmpty) {
-			return fmt.Errorf("%w (%w)", link.ErrNotYet, err)
-		} else if err == nil {
+		if h.Token, err = tokenFor(ctx, named); err == nil {
 			h.Description, err = h.Describe(ctx)
 		}
 		return err
@@ -106,7 +104,10 @@ func (h *Host) Open(ctx context.Context) (conn io.ReadWriteCloser, err error) {
 		return ours, nil
 	}
 	err = h.retryUntilReady(ctx, func(ctx context.Context) (err error) {
-		conn, err = h.Connect(ctx)
+		endpoint := h.Endpoint
+		if endpoint.Token, err = tokenFor(ctx, h.named); err == nil {
+			conn, err = endpoint.Connect(ctx)
+		}
 		return err
 	})
 	return conn, err
@@ -144,7 +145,7 @@ func (h *Host) fixFor(err error) string {
 	case errors.Is(err, link.ErrNotYet):
 		return fmt.Sprintf("; see its log, check %s, or wait longer than %s with %s", settings.HostVariable, h.timeout, settings.ConnectTimeoutVariable)
 	case errors.Is(err, link.ErrToken):
-		return fmt.Sprintf("; give the job plunged's own, in %s or else %s", settings.TokenVariable, settings.TokenFileVariable)
+		return fmt.Sprintf("; give the job one that plunged knows, in %s or else %s", settings.TokenVariable, settings.TokenFileVariable)
 	case errors.Is(err, link.ErrWantsTLS), errors.Is(err, link.ErrCertificate):
 		return fmt.Sprintf("; set %s to the PEM file of its certificate's authority, and use a name that the certificate has", settings.CAVariable)
 	case errors.Is(err, link.ErrLacksTLS):

@@ -316,7 +316,7 @@ func withRun(t *testing.T, test func(t *testing.T, r *run)) {
 		r := &run{t: t, cloud: &cloud{objects: map[string]obj{}}, memory: memstore.New()}
 		quiet := slog.New(slog.DiscardHandler)
 		report := outcome.New(noTerminal{}, func(error) {}, quiet)
-		store := stacks.NewStore(diy.New(r.memory), stacks.Options{Report: report, Log: quiet, Serves: func(records.Stack) bool { return true }})
+		store := stacks.NewStore(diy.New(r.memory), stacks.Options{Report: report, Log: quiet})
 		stack, err := store.OpenWithHeader(t.Context(), &stacks.Header{Name: records.Stack{Project: "shop", Name: "dev"}})
 		require.NoError(t, err)
 		require.NoError(t, stack.Ledger.Exclusive(t.Context()))

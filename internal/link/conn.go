@@ -18,8 +18,13 @@ var longAgo = time.Unix(1, 0)
 // Authorized reports whether a request carries the token in its Authorization header. It ignores the scheme, since
 // the pulumi CLI uses both "token" and "update-token".
 func Authorized(r *http.Request, token string) bool {
+	return token != "" && subtle.ConstantTimeCompare([]byte(TokenOf(r)), []byte(token)) == 1
+}
+
+// TokenOf returns the token that a request carries, or "".
+func TokenOf(r *http.Request) string {
 	_, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	return token != "" && subtle.ConstantTimeCompare([]byte(given), []byte(token)) == 1
+	return given
 }
 
 // Acceptor handles [Path]: it gives serve each job's connection. The caller has checked the token.

@@ -26,8 +26,10 @@ type Description struct {
 	Protocol int    `json:"protocol"`
 	Revision int    `json:"revision"`
 	Version  string `json:"version"`
-	// Store is the one store that a plunged serves. A job's own host opens any, and leaves this empty.
-	Store string `json:"store,omitempty"`
+	// Store is the store that a plunged serves, and OtherStores those that it serves if a job names them. A job's own host opens
+	// any, and leaves both empty.
+	Store       string   `json:"store,omitempty"`
+	OtherStores []string `json:"otherStores,omitempty"`
 }
 
 // ServeHTTP handles [DescriptionPath].
@@ -38,7 +40,7 @@ func (d Description) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 
 // Why an [Endpoint] could not be used.
 var (
-	// ErrNotYet is worth trying again: nothing answers at the address, or the host has too many jobs.
+	// ErrNotYet is worth trying again: nothing answers at the address, the host has too many jobs, or it cannot reach a token's issuer.
 	ErrNotYet = errors.New("it is not ready")
 	// ErrToken is a token that the host does not take.
 	ErrToken = errors.New("it does not take the token")
@@ -139,13 +141,16 @@ func errorFromResponse(response *http.Response) error {
 	text := strings.TrimSpace(string(body))
 	switch status := response.StatusCode; {
 	case status == http.StatusUnauthorized:
+		if _, why, hasReason := strings.Cut(text, "; "); hasReason {
+			return fmt.Errorf("%w (%s)", ErrToken, why)
+		}
 		return ErrToken
 	// Go's HTTP server says so in words, and has no status of its own for plain text on a TLS port.
 	case status == http.StatusBadRequest && strings.Contains(text, "HTTPS"):
 		return ErrWantsTLS
-	case status == http.StatusTooManyRequests:
+	case status == http.StatusTooManyRequests, status == http.StatusFailedDependency:
 		return fmt.Errorf("%w (%s)", ErrNotYet, text)
-	case status == http.StatusServiceUnavailable:
+	case status == http.StatusServiceUnavailable, status == http.StatusForbidden:
 		return errors.New(text)
 	}
 	return fmt.Errorf("%w (%s)", ErrNotAHost, response.Status)

@@ -39,6 +39,8 @@ const Window = 4 << 20
 type Link struct {
 	// OnError sees each error with which this end answers a call.
 	OnError func(error)
+	// Admit, if set, sees the method of each call that this end has a handler for. An error from it is the answer.
+	Admit func(method string) error
 	// BeforeCall, if set, sees the argument of each call that this end makes. An error from it fails the call.
 	BeforeCall func(argument any) error
 
@@ -162,7 +164,13 @@ func (m Method[Argument, Result]) handle(l *Link, handle func(context.Context, A
 		var argument Argument
 		var answer reply[Result]
 		var tunnel func()
-		err := json.Unmarshal(encoded, &argument)
+		var err error
+		if l.Admit != nil {
+			err = l.Admit(string(m))
+		}
+		if err == nil {
+			err = json.Unmarshal(encoded, &argument)
+		}
 		if err == nil {
 			answer.Result, tunnel, err = handle(ctx, argument, stream)
 		}

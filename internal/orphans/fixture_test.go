@@ -240,7 +240,7 @@ func newWorld(t *testing.T) *world {
 	quiet := slog.New(slog.DiscardHandler)
 	report := outcome.New(quietTerminal{}, func(error) {}, quiet)
 	w := &world{t: t, files: &flakyStore{Store: memstore.New()}}
-	w.store = stacks.NewStore(diy.New(w.files).WithLocation("here"), stacks.Options{Report: report, Log: quiet, Serves: func(records.Stack) bool { return true }})
+	w.store = stacks.NewStore(diy.New(w.files).WithLocation("here"), stacks.Options{Report: report, Log: quiet})
 	require.NoError(t, w.store.LoadID(t.Context()))
 	w.update = &steps.Update{ID: "this update", Report: report, Log: quiet, Providers: provider.NewSet(report, quiet, false)}
 	w.beginWith()

@@ -67,6 +67,8 @@ type Settings struct {
 	LogRetention time.Duration `json:"logRetention,omitempty"`
 	// IsAutomation is set if the Automation API runs the command, and not a user.
 	IsAutomation bool `json:"isAutomation,omitempty"`
+	// StackStores is what the project's plunge.yaml says.
+	StackStores StackStores `json:"stackStores,omitempty"`
 	// At is the point as of which `stack export` reads the stack, if it is not now.
 	At Point `json:"at,omitzero"`
 	// Debug asks the host to send the job its debug log.

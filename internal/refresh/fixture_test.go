@@ -159,7 +159,7 @@ func withRun(t *testing.T, test func(t *testing.T, r *run)) {
 func newRun(t *testing.T, c *cloud) *run {
 	quiet := slog.New(slog.DiscardHandler)
 	report := outcome.New(nil, func(error) {}, quiet)
-	store := stacks.NewStore(diy.New(memstore.New()), stacks.Options{Report: report, Log: quiet, Serves: func(records.Stack) bool { return true }})
+	store := stacks.NewStore(diy.New(memstore.New()), stacks.Options{Report: report, Log: quiet})
 	stack, err := store.OpenWithHeader(t.Context(), &stacks.Header{Name: records.Stack{Project: "shop", Name: "dev"}})
 	require.NoError(t, err)
 	r := &run{t: t, cloud: c, next: diffInputs, Update: &steps.Update{

@@ -39,6 +39,7 @@ const (
 	NameInUse             Name = "NameInUseError"
 	NewerRecordFormat     Name = "NewerRecordFormatError"
 	NoEarlierState        Name = "NoEarlierStateError"
+	NotGranted            Name = "NotGrantedError"
 	OlderProgram          Name = "OlderProgramError"
 	OtherStore            Name = "OtherStoreError"
 	OverwriteRefused      Name = "OverwriteRefusedError"

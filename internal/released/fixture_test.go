@@ -17,6 +17,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/memstore"
 	"github.com/plunge-iac/plunge/internal/outcome"
 	"github.com/plunge-iac/plunge/internal/recorded"
+	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
@@ -94,7 +95,12 @@ func newWorld(t *testing.T) *world {
 	w := &world{t: t, ctx: t.Context(), direct: backend.Records()}
 	w.store = stacks.NewStore(backend.WrapRecords(func(store stores.Store) stores.Store { return storeio.Wrap(store, w.around) }), stacks.Options{
 		Report: outcome.New(quietTerminal{}, func(error) {}, quiet), Log: quiet,
-		Serves: func(stack records.Stack) bool { return stack != w.unserved },
+		Check: func(stack records.Stack) error {
+			if stack == w.unserved {
+				return refusal.New(refusal.StackNotAllowed, "not served")
+			}
+			return nil
+		},
 	})
 	return w
 }

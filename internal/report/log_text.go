@@ -51,7 +51,7 @@ func (l Log) Text(screen Screen) string {
 		}
 		r := row{guide: "    ", cells: []cell{
 			{strings.TrimSpace(number + " " + run.Kind), bold}, {shortTime(run.Started), ordinary}, {run.Result, resultColour(run.Result)},
-			{run.summary(), ordinary}, {by, ordinary}, {run.Commit[:min(len(run.Commit), 7)], faint},
+			{run.summary(), ordinary}, {cmp.Or(run.By.Identity, by), ordinary}, {run.Commit[:min(len(run.Commit), 7)], faint},
 		}}
 		r.remark, _, _ = strings.Cut(run.Message, "\n")
 		runs.rows = append(runs.rows, r)

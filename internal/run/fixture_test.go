@@ -131,7 +131,7 @@ func (w *world) cli(settings protocol.Settings) *cli {
 	settings.NoListers = true
 	report := outcome.New(&c.job, func(error) {}, log)
 	store := stacks.NewStore(diy.New(w.store), stacks.Options{
-		Job: &c.job, Settings: settings, Report: report, Log: log, Serves: func(records.Stack) bool { return true },
+		Job: &c.job, Settings: settings, Report: report, Log: log,
 	})
 	providers := provider.NewSet(report, log, true)
 	c.Runner = &Runner{

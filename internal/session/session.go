@@ -13,16 +13,17 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/plunge-iac/plunge/internal/access"
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/intercept"
 	"github.com/plunge-iac/plunge/internal/liveops"
 	"github.com/plunge-iac/plunge/internal/outcome"
+	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/provider"
 	"github.com/plunge-iac/plunge/internal/run"
 	"github.com/plunge-iac/plunge/internal/stackops"
 	"github.com/plunge-iac/plunge/internal/stacks"
-	"github.com/plunge-iac/plunge/records"
 )
 
 // Job is what every session asks of the side that runs `pulumi`: to handle a stack's secrets, whose key the host does not
@@ -48,9 +49,11 @@ type Options struct {
 	// Interrupt interrupts the `pulumi` process, as Ctrl-C does. It is called when, with --continue-on-error, the engine
 	// would otherwise wait for ever for a step that has failed.
 	Interrupt func(context.Context)
-	// Serves reports whether the session may read or change a stack. Other stacks are refused, and left out of listings.
-	// If it is nil, every stack is allowed.
-	Serves func(records.Stack) bool
+	// Rights are what the session may do. Other stacks than theirs are refused, and left out of listings. If they are nil, it may
+	// do everything.
+	Rights *access.Rights
+	// OpenOther opens, for reading, a store that [protocol.Settings.StackStores] names.
+	OpenOther func(ctx context.Context, url string) (diy.Backend, error)
 	// OnFailure gets each error that is passed to [outcome.Reporter.NoteError], with its secrets masked, so that a host that runs
 	// as a server can log and count them. It may get the same error more than once, and from several goroutines at a time.
 	OnFailure func(error)
@@ -62,7 +65,7 @@ type Options struct {
 type Session struct {
 	// Report collects what the user is to be told.
 	Report *outcome.Reporter
-	// Store opens and lists the stacks in [Options.Backend] that [Options.Serves] allows.
+	// Store opens and lists the stacks in [Options.Backend] that the session may open.
 	Store *stacks.Store
 	// Stacks has the commands that need only the store, such as creating, exporting or removing a stack.
 	Stacks *stackops.Commands
@@ -74,23 +77,31 @@ type Session struct {
 	Runs *run.Runner
 	// Interceptor answers the engine's calls to providers, and passes them on to the real providers as it sees fit.
 	Interceptor *intercept.Interceptor
+	// Rights are what the session may do. The caller has to check each request's level against them.
+	Rights access.Rights
+
+	options Options
+	// otherStores has the function that opens each store once, by its URL.
+	otherStores parallel.Map[string, func() (diy.Backend, error)]
 }
 
 // New returns a session. It does not contact the store or the job.
 func New(options Options) *Session {
-	if options.Serves == nil {
-		options.Serves = func(records.Stack) bool { return true }
+	options.Rights = cmp.Or(options.Rights, &access.Everything)
+	if mayNotWrite := func() error { return options.Rights.Check(access.Update, "changing a stack") }; mayNotWrite() != nil {
+		// No request that the level allows should write. This makes sure of it.
+		options.Backend = readOnly(options.Backend, mayNotWrite)
 	}
 	if options.OnFailure == nil {
 		options.OnFailure = func(error) {}
 	}
 	log := cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	report := outcome.New(options.Job, options.OnFailure, log)
-	store := stacks.NewStore(options.Backend, stacks.Options{Job: options.Job, Settings: options.Settings, Report: report, Log: log, Serves: options.Serves})
+	store := stacks.NewStore(options.Backend, stacks.Options{Job: options.Job, Settings: options.Settings, Report: report, Log: log, Check: options.checkStack})
 	providers := provider.NewSet(report, log, options.Settings.NoListers)
 	interceptor := intercept.New(store, providers)
 	return &Session{
-		Report: report, Store: store, Interceptor: interceptor,
+		Report: report, Store: store, Interceptor: interceptor, Rights: *options.Rights, options: options,
 		Stacks:  stackops.New(store),
 		Objects: liveops.New(store, providers, options.Plugins),
 		Runs:    &run.Runner{Store: store, Providers: providers, Interceptor: interceptor, History: options.History, Interrupt: options.Interrupt},

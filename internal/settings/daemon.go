@@ -11,6 +11,7 @@ import (
 // DaemonVariables has, for each flag of plunged's, the variable that stands in for it.
 var DaemonVariables = map[string]string{
 	"listen": "PLUNGE_LISTEN", "backend": BackendVariable, "token-file": TokenFileVariable, "drain": "PLUNGE_DRAIN",
+	"other-backend": "PLUNGE_OTHER_BACKENDS", "grants": "PLUNGE_GRANTS",
 	"allow-stack": "PLUNGE_ALLOW_STACK", "tls-cert": "PLUNGE_TLS_CERT", "tls-key": "PLUNGE_TLS_KEY", "private-network": PrivateNetworkVariable,
 }
 

@@ -37,6 +37,11 @@ func (h Home) Selections(store storeurl.URL) string {
 	return filepath.Join(string(h), "workspaces", hex.EncodeToString(sum[:8]))
 }
 
+// SelectionsAcrossStores is [Home.Selections] for the projects that name their stacks' stores, in which the selection decides the store.
+func (h Home) SelectionsAcrossStores() string {
+	return filepath.Join(string(h), "workspaces", "across-stores")
+}
+
 // Stubs holds a folder with a `pulumi` stub for each plunge binary that the user has run.
 func (h Home) Stubs() string { return filepath.Join(string(h), "stubs") }
 

@@ -7,6 +7,7 @@ const (
 	HostVariable             = "PULUMI_PROVIDER_PROXY"
 	TokenVariable            = "PLUNGE_TOKEN"
 	TokenFileVariable        = "PLUNGE_TOKEN_FILE"
+	AudienceVariable         = "PLUNGE_OIDC_AUDIENCE"
 	CAVariable               = "PLUNGE_TLS_CA"
 	ConnectTimeoutVariable   = "PLUNGE_CONNECT_TIMEOUT"
 	PrivateNetworkVariable   = "PLUNGE_PRIVATE_NETWORK"

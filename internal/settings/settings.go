@@ -74,12 +74,17 @@ func checked[T any](value T, err error) Checked[T] { return Checked[T]{value, er
 // Get returns the value or the error.
 func (c Checked[T]) Get() (T, error) { return c.value, c.err }
 
+// OIDC says how a job in GitHub Actions gets a token that says who it is. It does so if Audience is set.
+type OIDC struct{ Audience, RequestURL, RequestToken string }
+
 // Host is how a job reaches a host that is another process.
 type Host struct {
 	// Address is a host:port. If it is empty, the job is its own host.
 	Address string
 	// Token is the secret that the host asks for, and TokenFile is a file that holds it. Token wins if both are set.
 	Token, TokenFile string
+	// OIDC is used if there is no token.
+	OIDC OIDC
 	// CAFile holds the certificates that the host's must be signed by.
 	CAFile string
 	// PrivateNetwork allows plain text beyond loopback.
@@ -114,6 +119,7 @@ func (s Settings) withEnv(env environ.Env) Settings {
 	s.Waivers, s.Store = env.Get(storeurl.WaiversVariable), v.store()
 	s.Host = Host{
 		Address: v.text(HostVariable), Token: v.text(TokenVariable), TokenFile: env.Get(TokenFileVariable), CAFile: env.Get(CAVariable),
+		OIDC:           OIDC{v.text(AudienceVariable), v.text("ACTIONS_ID_TOKEN_REQUEST_URL"), v.text("ACTIONS_ID_TOKEN_REQUEST_TOKEN")},
 		PrivateNetwork: checked(v.isOn(PrivateNetworkVariable, false)),
 		ConnectTimeout: checked(v.duration(ConnectTimeoutVariable, 30*time.Second)),
 	}

@@ -13,7 +13,7 @@ import (
 
 // carriedVariables are the settings that `plunge shellenv` passes on as they are, beside those of the global flags.
 var carriedVariables = []string{
-	HostVariable, ConnectTimeoutVariable, storeurl.WaiversVariable, storeTimeoutVariable, RefreshVariable, markersVariable,
+	HostVariable, AudienceVariable, ConnectTimeoutVariable, storeurl.WaiversVariable, storeTimeoutVariable, RefreshVariable, markersVariable,
 	rawMarkersVariable, recordOwnedVariable, randomNamesVariable, listersVariable, indexWaitVariable, CommitVariable, CommitTimeVariable,
 	replaceVariable, logVariable, logRetentionVariable,
 }

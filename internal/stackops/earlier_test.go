@@ -78,7 +78,7 @@ func TestAnExportFromTheMiddleOfARun(t *testing.T) {
 		60: {refused: "in the middle of a move"},
 	} {
 		report := outcome.New(nil, nil, nil)
-		store := stacks.NewStore(diy.New(memstore.New()).WithArchive(kept), stacks.Options{Settings: protocol.Settings{At: protocol.Point{Time: second(at)}}, Report: report, Serves: func(records.Stack) bool { return true }})
+		store := stacks.NewStore(diy.New(memstore.New()).WithArchive(kept), stacks.Options{Settings: protocol.Settings{At: protocol.Point{Time: second(at)}}, Report: report})
 		snapshot, err := New(store).ExportEarlier(t.Context(), stack)
 		if want.refused != "" {
 			require.True(t, refusal.Is(err, refusal.NoEarlierState), "at %d: %v", at, err)

@@ -20,11 +20,27 @@ func (c *Commands) Outputs(ctx context.Context, name records.Stack) (apitype.Sta
 	if err != nil {
 		return apitype.StackOutputsResponse{}, err
 	}
+	return outputsOf(snapshot), nil
+}
+
+// OnlyOutputs is [Commands.Outputs] for a command that may read nothing else of the stack.
+func (c *Commands) OnlyOutputs(ctx context.Context, name records.Stack) (apitype.StackOutputsResponse, error) {
+	snapshot, err := c.store.ReadOnlyOutputs(ctx, name)
+	if err != nil {
+		return apitype.StackOutputsResponse{}, err
+	}
+	if snapshot.Secrets != nil {
+		err = c.store.Job.StackOpened(ctx, name, *snapshot.Secrets)
+	}
+	return outputsOf(snapshot), err
+}
+
+func outputsOf(snapshot *records.Snapshot) apitype.StackOutputsResponse {
 	// This is how Pulumi itself finds the root resource.
 	for _, state := range snapshot.Resources {
 		if state.Type == resource.RootStackType && state.Parent == "" {
-			return apitype.StackOutputsResponse{Outputs: state.Outputs, SecretsProviders: snapshot.Secrets}, nil
+			return apitype.StackOutputsResponse{Outputs: state.Outputs, SecretsProviders: snapshot.Secrets}
 		}
 	}
-	return apitype.StackOutputsResponse{}, nil
+	return apitype.StackOutputsResponse{}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plunge-iac/plunge/internal/access"
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/memstore"
@@ -134,7 +135,13 @@ func (w *world) command() *stacks.Store {
 	})
 	quiet := slog.New(slog.DiscardHandler)
 	return stacks.NewStore(backend, stacks.Options{
-		Job: w.job, Settings: w.settings, Report: outcome.New(w.job, func(error) {}, quiet), Log: quiet, Serves: w.serves,
+		Job: w.job, Settings: w.settings, Report: outcome.New(w.job, func(error) {}, quiet), Log: quiet,
+		Check: func(stack records.Stack) error {
+			if !w.serves(stack) {
+				return access.Rights{Within: access.Stacks{"none/none"}}.RefuseStack(stack)
+			}
+			return nil
+		},
 	})
 }
 

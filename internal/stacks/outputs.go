@@ -2,6 +2,7 @@ package stacks
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/records"
@@ -17,4 +18,23 @@ func (s *Store) ReadOutputs(ctx context.Context, name records.Stack) (*records.S
 		return nil, nil
 	}
 	return claims.ReadOutputs(ctx, s.Backend.Records(), name, claims.Options{Log: s.Log, Cache: s.Backend.Cache().Stack(name.String())})
+}
+
+// ReadOnlyOutputs is for a command that may read nothing else of a stack. It needs no [Store.Describe], and where [Store.ReadOutputs]
+// would return nil, it returns what the checkpoint has. It fails with [ErrNotFound] if there is no such stack.
+func (s *Store) ReadOnlyOutputs(ctx context.Context, name records.Stack) (*records.Snapshot, error) {
+	header, err := s.ReadHeader(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if !header.StockWroteLast() {
+		snapshot, err := claims.ReadOutputs(ctx, s.Backend.Records(), name, claims.Options{Log: s.Log, Cache: s.Backend.Cache().Stack(name.String())})
+		if snapshot != nil || err != nil {
+			return snapshot, err
+		}
+	}
+	if header.Checkpoint == nil {
+		return nil, fmt.Errorf("the outputs of stack %s cannot be read alone until its next update, since its checkpoint is missing", name)
+	}
+	return header.Checkpoint.Snapshot, nil
 }

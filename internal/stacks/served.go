@@ -5,22 +5,18 @@ import (
 	"strings"
 
 	"github.com/plunge-iac/plunge/internal/diy"
-	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file limits a command to the stacks that [Options.Serves] allows.
+// This file limits a command to the stacks that [Options.Check] allows.
 
 // CheckServed refuses a stack that is not served. Call it before using the stack's checkpoint, tags or locks, since
 // only the requests for records are checked automatically.
-func (s *Store) CheckServed(name records.Stack) error {
-	if s.Serves(name) {
-		return nil
-	}
-	return refusal.New(refusal.StackNotAllowed, "this plunged does not serve stack %s", name).
-		WithFix("Check the stack's name. To serve it, start plunged with: --allow-stack %s", refusal.Command(name.String()))
-}
+func (s *Store) CheckServed(name records.Stack) error { return s.Check(name) }
+
+// Serves reports whether the command may open a stack.
+func (s *Store) Serves(name records.Stack) bool { return s.Check(name) == nil }
 
 // sendIfServed refuses a request for a record of a stack that is not served, and sends any other. Checking when a stack is
 // opened would not be enough: a run may also write a record of another stack, to note that the stack has let go of an

@@ -76,9 +76,9 @@ type Options struct {
 	Settings protocol.Settings
 	Report   *outcome.Reporter
 	Log      *slog.Logger
-	// Serves reports whether the command may read or change a stack. `plunged --allow-stack` limits it to some stacks. It
-	// must not be nil.
-	Serves func(records.Stack) bool
+	// Check refuses a stack that the command may not open: one that its grant does not have, or that its project keeps in another
+	// store. If it is nil, the command may open any.
+	Check func(records.Stack) error
 }
 
 // Store is a store as one command uses it. It is safe for concurrent use.
@@ -94,6 +94,9 @@ type Store struct {
 // NewStore returns a store for one command.
 func NewStore(backend diy.Backend, options Options) *Store {
 	s := &Store{Options: options}
+	if s.Check == nil {
+		s.Check = func(records.Stack) error { return nil }
+	}
 	s.Backend = backend.WrapRecords(func(store stores.Store) stores.Store { return storeio.Wrap(store, s.sendIfServed) })
 	return s
 }

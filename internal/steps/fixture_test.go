@@ -41,7 +41,7 @@ func recordOf(urn resource.URN, ownership records.Ownership) *records.Record {
 func newUpdate(t *testing.T, start ...*records.Record) *steps.Update {
 	t.Helper()
 	quiet := slog.New(slog.DiscardHandler)
-	store := stacks.NewStore(diy.New(memstore.New()), stacks.Options{Log: quiet, Serves: func(records.Stack) bool { return true }})
+	store := stacks.NewStore(diy.New(memstore.New()), stacks.Options{Log: quiet})
 	require.NoError(t, store.LoadID(t.Context()))
 	return &steps.Update{
 		Stack: &stacks.Stack{Name: records.Stack{Project: "shop", Name: "dev"}, Store: store},

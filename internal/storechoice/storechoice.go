@@ -17,7 +17,9 @@ import (
 	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/settings"
+	"github.com/plunge-iac/plunge/internal/stackstores"
 	"github.com/plunge-iac/plunge/internal/storeurl"
+	"github.com/plunge-iac/plunge/records"
 )
 
 // Choice is the store in use, and what named it.
@@ -46,24 +48,59 @@ type Chooser struct {
 	// Served is the URL of the store that is served by plunged, the daemon that opens a store on a job's behalf.
 	// It is "" if the job uses no plunged.
 	Served string
+	// AlsoServed are the stores that plunged serves if they are named.
+	AlsoServed []string
+	// StackStores is the project's plunge.yaml, and Stack the stack that the command seems to be for, or the zero value. NeedsStack
+	// is set if it is sure to use that stack.
+	StackStores stackstores.File
+	Stack       records.Stack
+	NeedsStack  bool
 	// AdoptsExport is set for `stack adopt --file`, which brings a stack into the store from the output of
 	// `pulumi stack export`. That is allowed even where the default store would otherwise be unusable.
 	AdoptsExport bool
 }
 
-// Choose picks the store, which is the first of these: the one that plunged serves, the one that [Chooser.Named] finds,
-// that of `plunge login`, the DIY backend of `pulumi login` if the default store has no stacks, and the default store.
+// Choose picks the store, which is the first of these: the one that plunge.yaml names for the stack, the one that [Chooser.Named]
+// finds, the one that plunged serves, that of `plunge login`, the DIY backend of `pulumi login` if the default store has no stacks,
+// and the default store. With a plunged, a store that it does not serve is refused.
 //
 // If PULUMI_BACKEND_URL or Pulumi.yaml names a stock backend elsewhere, only a store that [Chooser.Named] finds may
 // override it. Any other is refused: the stack would look empty, and `up` would create everything again.
 //
 // [Choice.Unusable] is not returned as an error, because a command such as `plunge run` may never touch a stack. The
 // caller must check it before it does.
-func (c Chooser) Choose() (choice Choice, err error) {
+func (c Chooser) Choose() (Choice, error) {
 	named, isNamed := c.Named()
+	url, isForStack := c.StackStores.StoreOf(c.Stack)
+	// A store in Pulumi.yaml is only the project's default. One that the user has named is a mistake if it is not the stack's.
+	if isForStack && isNamed && named.Source != c.Project.Path && !url.Matches(named.URL, c.Project.WorkDir) {
+		if c.NeedsStack {
+			return Choice{}, refusal.New(refusal.BackendMismatch, "%s keeps stack %s in %s, and %s names %s",
+				c.StackStores.Path, c.Stack, url, named.Source, storeurl.Redact(named.URL)).
+				WithFix("Nothing was changed. Name no store, since the project does. If the stack has moved, change %s.", stackstores.FileName)
+		}
+	} else if isForStack {
+		return c.choose(Backend{url.WithOptions(), c.StackStores.Path}, true)
+	}
+	choice, err := c.choose(named, isNamed)
+	if c.Stack == (records.Stack{}) && c.Project.Project != nil && !isNamed && (err != nil || choice.Unusable != nil) {
+		// A command that is for no one stack, such as `stack ls`, needs no login if the project names its stores.
+		if url, isNamed := c.StackStores.AnyStoreOf(string(c.Project.Name)); isNamed {
+			return c.choose(Backend{url.WithOptions(), c.StackStores.Path}, true)
+		}
+	}
+	return choice, err
+}
+
+func (c Chooser) choose(named Backend, isNamed bool) (choice Choice, err error) {
 	chosen, isDefault := named, false
 	if c.Served != "" {
 		chosen = Backend{c.Served, "plunged at " + c.Settings.Host.Address}
+		if isNamed {
+			if chosen.URL, err = c.ServedAs(named); err != nil {
+				return choice, err
+			}
+		}
 	} else if !isNamed {
 		if chosen, isDefault, err = c.loginOrDefault(); err != nil {
 			return choice, err
@@ -75,15 +112,15 @@ func (c Chooser) Choose() (choice Choice, err error) {
 	}
 	if c.Served == "" {
 		choice.URL = c.WithStockPassword(choice.URL)
-	} else if isNamed {
-		if err := c.CheckServed(named, choice.URL); err != nil {
-			return choice, err
-		}
 	}
 	stock := c.pulumiBackends()
 	for _, backend := range stock {
 		if choice.URL.Matches(backend.URL, c.Project.WorkDir) {
 			// Stock Pulumi ignores Pulumi.yaml's backend when PULUMI_BACKEND_URL is set, so later entries do not matter.
+			break
+		}
+		if named.Source == c.StackStores.Path && backend.Source == c.Project.Path {
+			// The project means its stack's own store to come before its default.
 			break
 		}
 		if !isNamed {
@@ -137,13 +174,17 @@ func (c Chooser) Named() (Backend, bool) {
 	return Backend{}, false
 }
 
-// CheckServed refuses a named store that is not the one which a plunged serves.
-func (c Chooser) CheckServed(named Backend, served storeurl.URL) error {
+// ServedAs returns the URL that a plunged has for a named store, and refuses one that it does not serve.
+func (c Chooser) ServedAs(named Backend) (string, error) {
 	url, err := c.parse(named)
-	if err == nil && url.Place() != served.Place() {
-		return storeurl.OtherStore(named.Source, url.String(), served)
+	if err != nil {
+		return "", err
 	}
-	return err
+	served := append([]string{c.Served}, c.AlsoServed...)
+	if i := slices.IndexFunc(served, func(text string) bool { return url.Matches(text, "/") }); i >= 0 {
+		return served[i], nil
+	}
+	return "", storeurl.OtherStore(named.Source, url.String(), served...)
 }
 
 // UnadoptedBackend returns the DIY backend that PULUMI_BACKEND_URL or Pulumi.yaml points stock Pulumi at, unless a

@@ -19,6 +19,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/remote"
+	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores/azblob"
 	"github.com/plunge-iac/plunge/stores/gcs"
 	"github.com/plunge-iac/plunge/stores/kubernetes"
@@ -217,9 +218,16 @@ func Redact(text string) string {
 	return start + "?" + strings.Join(pairs, "&")
 }
 
-// OtherStore returns the error for a job that asks plunged, the sidecar daemon, for a store other than the one it serves.
+// OtherStore returns the error for a job that asks plunged, the sidecar daemon, for a store other than those it serves.
 // named is the URL that was asked for, and source says where it came from, such as a flag or a variable.
-func OtherStore(source, named string, served URL) error {
-	return refusal.New(refusal.BackendMismatch, "%s names the store %s, and plunged serves only %s", source, Redact(named), served).
-		WithFix("Name no store, to use plunged's. Or unset PULUMI_PROVIDER_PROXY, to open the other one with the job's own credentials.")
+func OtherStore(source, named string, served ...string) error {
+	return refusal.New(refusal.BackendMismatch, "%s names the store %s, and plunged serves only %s", source, Redact(named), strings.Join(served, " and ")).
+		WithFix("Name no store, to use plunged's. Or unset PULUMI_PROVIDER_PROXY, to open the other one with the job's own credentials.\n" +
+			"Whoever runs plunged can have it serve that store too, with its --other-backend.")
+}
+
+// KeptElsewhere returns the error for a command that has met a stack which its project keeps in another store than the command's.
+func KeptElsewhere(stack records.Stack, url string) error {
+	return refusal.New(refusal.BackendMismatch, "plunge.yaml keeps stack %s in %s, and this command is in another store", stack, Redact(url)).
+		WithFix("Nothing was changed. To work on that stack, name it with --stack, and name no store. One command cannot change stacks in two stores.")
 }

@@ -178,7 +178,7 @@ func withRun(t *testing.T, test func(t *testing.T, r *run)) {
 		r := &run{t: t, cloud: &cloud{objects: map[string]object{}}}
 		quiet := slog.New(slog.DiscardHandler)
 		report := outcome.New(noTerminal{}, func(error) {}, quiet)
-		store := stacks.NewStore(diy.New(memstore.New()), stacks.Options{Report: report, Log: quiet, Serves: func(records.Stack) bool { return true }})
+		store := stacks.NewStore(diy.New(memstore.New()), stacks.Options{Report: report, Log: quiet})
 		require.NoError(t, store.LoadID(t.Context()))
 		stack, err := store.OpenWithHeader(t.Context(), &stacks.Header{Name: stackName})
 		require.NoError(t, err)

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"cmp"
+
+	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/stackstores"
+	"github.com/plunge-iac/plunge/internal/storechoice"
+)
+
+// This file works out, before a command has begun, which stack it is for, since a project's plunge.yaml may name that one's store.
+// If the guess is wrong, the host refuses to open the stack in the wrong store.
+
+// chooseForStack is [storechoice.Chooser.Choose] with what the project says of its stacks' stores.
+func (p *process) chooseForStack() (choice storechoice.Choice, err error) {
+	if p.stackStores, err = stackstores.Load(p.project); err != nil {
+		return choice, err
+	}
+	chooser := p.chooser()
+	chooser.StackStores = p.stackStores
+	if name, isSure := p.stackOfCommand(); p.stackStores.NamesStores() && name != "" {
+		// A name that cannot be read is reported by the command itself.
+		chooser.Stack, _ = parseStackName(name, p.project)
+		chooser.NeedsStack = isSure
+	}
+	return chooser.Choose()
+}
+
+// stackOfCommand returns the name of the stack that the command is most likely for, or "". isSure is unset if it is only the
+// selected stack, which the command may have no use for.
+func (p *process) stackOfCommand() (name string, isSure bool) {
+	v := p.invocation
+	name = cmp.Or(p.stack, v.Value("stack"))
+	switch {
+	case v.Word(0) == "" || v.Is("stack", "list"):
+		return "", false
+	case v.Is("stack", "new") || v.Is("stack", "select") || v.Is("stack", "remove"):
+		name = cmp.Or(v.Word(2), name)
+	case v.Is("state", "move"):
+		name = cmp.Or(v.Value("source"), name)
+	}
+	if name != "" {
+		return name, true
+	}
+	home, err := p.settings.Home.Get()
+	if err != nil || !p.stackStores.NamesStores() {
+		return "", false
+	}
+	selected := agent.Job{Project: p.project, Selections: home.SelectionsAcrossStores()}.SelectedStack(func(string) bool { return false })
+	return cmp.Or(p.settings.Env.Get("PULUMI_STACK"), selected), p.pulumi.Path != "" && v.UsesStacks()
+}
