@@ -130,7 +130,7 @@ func (v Invocation) changes() bool {
 	}
 	return v.isAny("up", "destroy", "refresh", "import", "watch", "claim", "release", "restore") || v.Is("state") && !v.Is("state", "get") ||
 		v.Is("stack") && slices.Contains([]string{"new", "remove", "rename", "import", "adopt", "eject", "recover", "set-aside", "change-secrets-provider"}, v.Word(1)) ||
-		v.Is("log", "prune")
+		v.Is("log", "prune") || v.Is("reindex")
 }
 
 // PrintsJSON reports whether the command's output is for a program to read.

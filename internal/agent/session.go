@@ -86,15 +86,20 @@ func (a *agent) serveHost(ctx context.Context) error {
 }
 
 // showProgress shows a line of the host's in place of the last one. It prints nothing unless stderr is a terminal.
-func (a *agent) showProgress(_ context.Context, text string) (_ link.None, err error) {
+func (a *agent) showProgress(_ context.Context, text string) (link.None, error) {
+	return link.None{}, a.ShowProgress(text)
+}
+
+// ShowProgress shows a line in place of the last one, if stderr is a terminal. An empty text takes the line away.
+func (j Job) ShowProgress(text string) (err error) {
 	const clearLine = "\r\x1b[K"
 	if text != "" {
 		text = "plunge: " + text
 	}
-	if term.IsTerminal(int(os.Stderr.Fd())) && a.Settings.Env.Get("TERM") != "dumb" {
+	if term.IsTerminal(int(os.Stderr.Fd())) && j.Settings.Env.Get("TERM") != "dumb" {
 		_, err = fmt.Fprint(os.Stderr, clearLine, text)
 	}
-	return link.None{}, err
+	return err
 }
 
 // interrupted is the error of a session that a signal has kept from opening.

@@ -18,8 +18,8 @@ import (
 // audit is `plunge audit`.
 type audit struct {
 	target
-	resource       string
-	json, markdown bool
+	resource            string
+	all, json, markdown bool
 }
 
 func (a *app) newAuditCommand() *cobra.Command {
@@ -33,6 +33,7 @@ the command that resolves it. No program is run, and nothing is changed.
 
 The exit code is 0 if all is in sync, 2 if there are findings, and 1 if it could not tell.`,
 		Example: `  plunge audit
+  plunge audit --all
   plunge audit --resource 'urn:pulumi:dev::shop::aws:sqs/queue:Queue::orders'
   plunge audit --stack prod --markdown >> "$GITHUB_STEP_SUMMARY"`,
 		Args: cobra.NoArgs,
@@ -42,6 +43,9 @@ The exit code is 0 if all is in sync, 2 if there are findings, and 1 if it could
 			}
 			if cmd.Flags().Changed("resource") && !resource.URN(c.resource).IsValid() {
 				return fmt.Errorf("--resource is %q, which is not a URN; `plunge status --json` lists the stack's", c.resource)
+			}
+			if c.all {
+				return c.runAll(cmd.Context())
 			}
 			found, err := c.run(cmd.Context())
 			if err != nil {
@@ -60,6 +64,7 @@ The exit code is 0 if all is in sync, 2 if there are findings, and 1 if it could
 	}
 	c.addFlags(cmd)
 	cmd.Flags().StringVar(&c.resource, "resource", "", "audit only the resource with this `URN`, and list nothing")
+	cmd.Flags().BoolVarP(&c.all, "all", "a", false, "audit every stack in the store, with one summary and one exit code")
 	cmd.Flags().BoolVarP(&c.json, "json", "j", false, "print the audit as JSON")
 	cmd.Flags().BoolVar(&c.markdown, "markdown", false, "print the audit as Markdown, for a CI summary")
 	return cmd
@@ -85,11 +90,16 @@ func (c *audit) run(ctx context.Context) (found report.Audit, err error) {
 	if err != nil {
 		return found, err
 	}
+	return c.forUser(p, found), nil
+}
+
+// forUser gives an audit its heading, and adapts its commands to the way that the user started plunge.
+func (c *audit) forUser(p *process, found report.Audit) report.Audit {
 	found.Heading = p.heading()
 	for _, object := range found.Objects {
 		for i, remedy := range object.Remedies {
 			object.Remedies[i].Command = c.start.Adapt(remedy.Command)
 		}
 	}
-	return found, nil
+	return found
 }

@@ -186,6 +186,7 @@ For the flags of one, ask it: "plunge up --help".`,
 		Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), root.Version) },
 	})
 	root.AddCommand(a.newStatusCommand(), a.newAuditCommand(), a.newLogCommand(), a.newDiffCommand(), a.newRestoreCommand(), a.newPolicyCommand())
+	root.AddCommand(a.newFindCommand(), a.newGraphCommand(), a.newReindexCommand())
 	root.AddCommand(slices.Concat(a.ownershipCommands(), a.holdCommands())...)
 	groupCommands(root)
 	root.InitDefaultHelpCmd()

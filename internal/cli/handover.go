@@ -28,6 +28,7 @@ type handover struct {
 	file        string
 	json        bool
 	keepRecords bool
+	all         bool
 }
 
 func (a *app) newStackCommand() *cobra.Command {
@@ -39,10 +40,12 @@ IDs and ciphertext stay as they are, and the checkpoint is kept under .pulumi/ba
 Stock Pulumi is kept off the stack from then on. If this is cut short, run it again.`,
 		`  plunge stack adopt --backend plunge+file:///srv/state --stack dev
   plunge stack adopt --backend 'plunge+s3://acme-state?region=eu-west-1' --stack dev
+  plunge stack adopt --backend plunge+file:///srv/state --all
   pulumi stack export --file state.json && plunge stack adopt --file state.json`)
 	adoptCommand.Flags().StringVar(&adopt.file, "file", "", "adopt this output of 'pulumi stack export', or this checkpoint")
 	adoptCommand.Flags().BoolVar(&adopt.keepRecords, "keep-records", false,
 		"after stock Pulumi has written a stack that is in records, back up its checkpoint and go on from the records")
+	adoptCommand.Flags().BoolVarP(&adopt.all, "all", "a", false, "adopt every stack in the store, and report what is left to claim")
 	adoptCommand.MarkFlagsMutuallyExclusive("file", "keep-records")
 
 	eject := &handover{target: target{app: a}, verb: "eject", method: link.Eject,
@@ -59,6 +62,9 @@ func (h *handover) command(short, long, example string) *cobra.Command {
 		Use: h.verb + " [stack]", Short: short, Long: long, Example: example, Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			h.stack = cmp.Or(append(args, h.stack)...)
+			if h.all {
+				return h.adoptAll(cmd.Context())
+			}
 			return h.run(cmd.Context())
 		},
 	}

@@ -17,6 +17,7 @@ func groupCommands(root *cobra.Command) {
 	}{
 		{"Run Pulumi:", []string{"run", "shellenv", "stack"}},
 		{"See what a stack owns:", []string{"status", "audit"}},
+		{"Look across stacks:", []string{"find", "graph", "reindex"}},
 		{"See what happened, and go back:", []string{"log", "diff", "restore"}},
 		{"Repair and govern:", []string{"hold", "unhold", "release", "claim", "cloud-policy"}},
 		{"Set up:", []string{"login", "logout", "doctor"}},

@@ -59,8 +59,8 @@ func (a *app) useProgramsHistory() error {
 func (p *process) runWithoutPlunge(backend string, args []string) error {
 	if !p.hostSettings.Guards.IsZero() && p.invocation.MayDelete() {
 		return refusal.New(refusal.GuardRefused, "this pulumi is pointed at %s, where plunge cannot enforce its guards", storeurl.Redact(backend)).
-			WithFix("To run this one command with no guard, put this before it: %s= %s= %s=",
-				settings.NoReplaceVariable, settings.MaxDeletesVariable, settings.NoOverwriteDriftVariable)
+			WithFix("To run this one command with no guard, put this before it: %s= %s= %s= %s=",
+				settings.NoReplaceVariable, settings.MaxDeletesVariable, settings.NoOverwriteDriftVariable, settings.NoBreakVariable)
 	}
 	p.say("this pulumi is pointed at %s, so it runs without plunge", storeurl.Redact(backend))
 	p.settings = p.settings.WithoutFence()

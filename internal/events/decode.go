@@ -15,6 +15,7 @@ type Batch struct {
 		Announcement *struct {
 			Step step `json:"metadata"`
 		} `json:"resourcePreEvent"`
+		Result *result `json:"resOutputsEvent"`
 	} `json:"events"`
 }
 
@@ -41,6 +42,11 @@ func (b Batch) ForPlan() (events []apitype.EngineEvent, _ error) {
 	for _, event := range b.Events {
 		if event.SummaryEvent != nil {
 			events = append(events, apitype.EngineEvent{Sequence: event.Sequence, SummaryEvent: event.SummaryEvent})
+		}
+		if outputs, err := event.Result.stackOutputs(); err != nil {
+			return nil, err
+		} else if outputs != nil {
+			events = append(events, apitype.EngineEvent{Sequence: event.Sequence, ResOutputsEvent: outputs})
 		}
 		if event.Announcement == nil || event.Announcement.Step.Op == apitype.OpSame {
 			continue

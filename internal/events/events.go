@@ -37,6 +37,8 @@ type Plan struct {
 	// SurelyUpdated is true for a resource in Updated if the preview knows the new value of at least one changed input. Otherwise the
 	// preview may show the update only because an input is unknown.
 	SurelyUpdated map[resource.URN]bool
+	// Outputs are the stack's outputs as the preview has last shown them, with secrets masked. It is nil if it has shown none.
+	Outputs map[string]any
 	// Counts is the number of steps of each kind, from the engine's summary event. It is nil until that arrives.
 	Counts map[apitype.OpType]int
 
@@ -46,7 +48,9 @@ type Plan struct {
 	// deletedAt and recreatedAt have, by old URN, the sequence numbers of the events for a replacement's delete and its create. The
 	// engine sends several batches of events at once, so the order in which they arrive says nothing.
 	deletedAt, recreatedAt map[resource.URN]int
-	isPreview              bool
+	// outputsAt is the sequence number of the event that Outputs are from.
+	outputsAt int
+	isPreview bool
 }
 
 // NewPlan returns an empty plan for the events of one preview or, if isPreview is false, of one update.
@@ -68,6 +72,7 @@ func (p *Plan) Add(event apitype.EngineEvent, statesOf func(resource.URN) []*rec
 	if event.SummaryEvent != nil {
 		p.Counts = event.SummaryEvent.ResourceChanges
 	}
+	p.addOutputs(event)
 	if event.ResourcePreEvent == nil {
 		return
 	}

@@ -126,6 +126,7 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser, overseer Over
 		return link.None{}, s.AwaitEnd(ctx, blocker)
 	})
 	j.serveInspection()
+	j.serveAcrossStacks()
 	j.serveOwnership()
 	j.serveHolds()
 	j.serveRunLog()

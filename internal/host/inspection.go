@@ -13,7 +13,7 @@ import (
 // serveInspection answers the calls that change nothing: the reports on stacks, and the checks that a job makes before it asks the
 // host to recover the results that an earlier run could not store.
 func (j *job) serveInspection() {
-	serveStacks(j, link.Status, (*stackops.Commands).Status)
+	serveStacks(j, link.Status, (*stackops.Commands).StatusWithReaders)
 	serveSession(j, link.Audit, func(s *session.Session, ctx context.Context, request protocol.AuditRequest) (report.Audit, error) {
 		return s.Objects.Audit(ctx, request)
 	})

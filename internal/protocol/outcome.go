@@ -19,6 +19,8 @@ type Outcome struct {
 	Failure string `json:"failure,omitempty"`
 	// Unstored has an entry for each update that could not store a provider's result. The job saves each in a file.
 	Unstored []Unstored `json:"unstored,omitempty"`
+	// AtRisk lists the resources of other stacks that use what the command deletes, replaces, removes or changes.
+	AtRisk []ReaderAtRisk `json:"atRisk,omitempty"`
 	// Plan is set after `preview --save-plan`. The job adds it to the plan file that the CLI has written.
 	Plan *PlanStamp `json:"plan,omitempty"`
 	// Earlier is set after `stack export --at`.

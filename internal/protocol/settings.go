@@ -100,6 +100,8 @@ type Guards struct {
 	MaxDeletes *int `json:"maxDeletes,omitempty"`
 	// NoOverwriteDrift refuses an update that would undo drift that the default refresh has found.
 	NoOverwriteDrift bool `json:"noOverwriteDrift,omitempty"`
+	// NoBreak refuses an update that would take away or change an object or an output that another stack uses.
+	NoBreak bool `json:"noBreak,omitempty"`
 }
 
 // IsZero reports whether no guard is on.

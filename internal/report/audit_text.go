@@ -20,11 +20,16 @@ var stateWords = map[State]string{
 var stateColours = map[State]colourCode{InSync: green, Changing: cyan, Drifted: yellow, Unmarked: yellow, Orphan: yellow, Gone: red, OtherOwner: red, Unknown: red}
 
 // Text draws the audit for a screen. What needs attention comes last, where it stays in sight.
-func (a Audit) Text(screen Screen) string {
+func (a Audit) Text(screen Screen) string { return a.text(screen, true) }
+
+func (a Audit) text(screen Screen, showsInSync bool) string {
 	p := &page{Screen: screen}
 	p.paragraph("", bold, "Audit of stack %s, in %s", a.Stack, a.Store)
 	p.blankLine()
 	for i, object := range a.Objects {
+		if object.State == InSync && !showsInSync {
+			continue
+		}
 		if object.State != InSync && !a.sharesCauseWithPrevious(i) {
 			p.blankLine()
 		}

@@ -33,6 +33,8 @@ type Status struct {
 	Stack
 	// Resources are in the order of the tree: each comes after its parent.
 	Resources []Resource `json:"resources"`
+	// Readers are the stacks that have a StackReference to this one.
+	Readers []Reader `json:"readers,omitempty"`
 }
 
 // Overview is every stack of a store.

@@ -38,6 +38,7 @@ func (s Status) Text(screen Screen) string {
 			"This adds the ID wherever a tag can be added:", count(s.Counts.NoStoreMarker, "marked object"))
 		p.command("  ", claimAll)
 	}
+	s.drawReaders(p)
 	s.drawNotices(p, "")
 	return p.String()
 }

@@ -49,6 +49,9 @@ func (r *Run) Journal(ctx context.Context, entries []*journal.Entry) (reply erro
 // only when the entries are stored, and their operations may begin.
 func (r *Run) takeIn(ctx context.Context, entries []*journal.Entry) error {
 	r.failIfCallRefused()
+	for _, entry := range entries {
+		r.checkReadersOfOutputs(ctx, entry)
+	}
 	// The results come first, since they count even if no further step may begin.
 	begins, anyRejected := r.applyResults(entries)
 	if r.isFrozen {

@@ -45,6 +45,9 @@ func (r *Run) begin(ctx context.Context, begins []*journal.Entry) error {
 	if err := r.guardSteps(batch, forecast); err != nil {
 		return err
 	}
+	if err := r.checkReadersBeforeSteps(ctx, batch, forecast); err != nil {
+		return err
+	}
 	if err := r.vet(ctx, batch, forecast); err != nil {
 		return err
 	}

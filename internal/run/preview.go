@@ -39,6 +39,7 @@ func (r *Run) completePreview(ctx context.Context, status apitype.UpdateStatus) 
 		r.fail(r.hooks.Refresh.CheckGuard())
 		doubtful := r.plan.DoubtfulReplacements(u.Base.Resources, func(urn resource.URN) bool { return u.Table.Row(urn).HasUnknownInput })
 		r.fail(r.guardPreview(doubtful))
+		r.fail(r.checkReadersInPreview(ctx, doubtful))
 		r.fail(r.vetter().Vet(ctx, r.plan.Deletes, func(key recorded.Key) bool { return doubtful[key] }))
 	}
 	// This is done even if the engine says that the preview has failed, since another owner's marker may be why a provider's own preview did.

@@ -90,6 +90,8 @@ type Run struct {
 	plan *events.Plan
 	// removals counts the deletes and replacements for the guards. It is nil until there is something to count.
 	removals *guards.Tally
+	// readers is nil until the run has a change that could break another stack.
+	readers *readerIndex
 	// failure is the first refusal or failed write. The engine can go past an error, so the run has to remember it.
 	failure error
 	// isFrozen is set once nothing more that the engine sends may be stored, because its secrets may be encrypted with

@@ -33,5 +33,5 @@ func (s Settings) FillDaemonFlags(flags *pflag.FlagSet) (err error) {
 // GuardVariables lists the guards' variables that are set, whatever their values. plunged warns of them, because a guard
 // has an effect only in a job's environment.
 func (s Settings) GuardVariables() []string {
-	return slices.DeleteFunc([]string{NoReplaceVariable, MaxDeletesVariable, NoOverwriteDriftVariable}, func(name string) bool { return s.Env.Get(name) == "" })
+	return slices.DeleteFunc([]string{NoReplaceVariable, MaxDeletesVariable, NoOverwriteDriftVariable, NoBreakVariable}, func(name string) bool { return s.Env.Get(name) == "" })
 }

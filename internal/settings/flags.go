@@ -30,6 +30,8 @@ var Flags = []Flag{
 		Usage: "refuse a run that would delete more than `N` objects, replaced ones included"},
 	{Name: "no-overwrite-drift", Variable: NoOverwriteDriftVariable, IsSwitch: true,
 		Usage: "refuse a run that would undo a change made from outside the program"},
+	{Name: "no-break", Variable: NoBreakVariable, IsSwitch: true,
+		Usage: "refuse a run that would take away or change what another stack uses"},
 	{Name: "allow-older-program", Variable: allowOlderVariable, IsSwitch: true,
 		Usage: "let an older commit delete what a newer one created"},
 }

@@ -14,6 +14,7 @@ const (
 	NoReplaceVariable        = "PLUNGE_NO_REPLACE"
 	MaxDeletesVariable       = "PLUNGE_MAX_DELETES"
 	NoOverwriteDriftVariable = "PLUNGE_NO_OVERWRITE_DRIFT"
+	NoBreakVariable          = "PLUNGE_NO_BREAK"
 	RefreshVariable          = "PLUNGE_REFRESH"
 	CommitVariable           = "PLUNGE_PROGRAM_COMMIT"
 	CommitTimeVariable       = "PLUNGE_PROGRAM_TIME"

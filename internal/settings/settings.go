@@ -12,7 +12,7 @@
 //   - The host is the process that opens the store and serves it to the Pulumi CLI: the job's own plunge, or the daemon
 //     plunged.
 //   - A stub is the plunge binary under another name, which is started in place of `pulumi` or of a provider.
-//   - A guard is a flag that makes plunge refuse a risky update: --no-replace, --max-deletes or --no-overwrite-drift.
+//   - A guard is a flag that makes plunge refuse a risky update: --no-replace, --max-deletes, --no-overwrite-drift or --no-break.
 package settings
 
 import (

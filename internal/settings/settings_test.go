@@ -103,6 +103,7 @@ func TestEachVariableChangesOnlyItsOwnSetting(t *testing.T) {
 		"PLUNGE_TAKE_FROM_STORE=0123456789ab":    func(v *view) { v.run.TakeFromStore = "0123456789ab" },
 		"PLUNGE_REPLACE=Delete-First":            func(v *view) { v.run.ReplaceOrder = "delete-first" },
 		"PLUNGE_NO_REPLACE=true":                 func(v *view) { v.run.Guards.NoReplace = true },
+		"PLUNGE_NO_BREAK=true":                   func(v *view) { v.run.Guards.NoBreak = true },
 		"PLUNGE_NO_OVERWRITE_DRIFT=true":         func(v *view) { v.run.Guards.NoOverwriteDrift = true },
 		"PLUNGE_MAX_DELETES=0":                   func(v *view) { v.run.Guards.MaxDeletes = new(0) },
 
@@ -158,7 +159,7 @@ func TestAFlagComesBeforeItsVariableAndReachesAChild(t *testing.T) {
 	for name, values := range map[string][2]string{
 		"backend": {"plunge+s3://a", "plunge+s3://b"}, "take-from-store": {"aaaaaaaaaaaa", "bbbbbbbbbbbb"}, "wait": {"soon", "2m"},
 		"max-deletes": {"5", "0"}, "private-network": {"false", "true"}, "no-replace": {"true", "false"},
-		"no-overwrite-drift": {"false", "true"}, "allow-older-program": {"true", "false"},
+		"no-overwrite-drift": {"false", "true"}, "allow-older-program": {"true", "false"}, "no-break": {"false", "true"},
 	} {
 		variable := Flags[slices.IndexFunc(Flags, func(flag Flag) bool { return flag.Name == name })].Variable
 		before := parse(t, variable+"="+values[0])

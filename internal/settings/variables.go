@@ -142,6 +142,9 @@ func (v variables) guards() (guards protocol.Guards, err error) {
 	if guards.NoOverwriteDrift, err = v.isOn(NoOverwriteDriftVariable, false); err != nil {
 		return guards, err
 	}
+	if guards.NoBreak, err = v.isOn(NoBreakVariable, false); err != nil {
+		return guards, err
+	}
 	if text := v.text(MaxDeletesVariable); text != "" {
 		limit, err := strconv.Atoi(text)
 		if err != nil || limit < 0 {

@@ -39,5 +39,6 @@ func writeMovedStack(
 		return err
 	}
 	stack.UpdateBundle(ctx)
+	stack.UpdateIndex(ctx)
 	return stack.RemoveRecords(ctx, records.KindHandover)
 }

@@ -49,7 +49,7 @@ func (s *Stack) Change(ctx context.Context, kind string) (end func(*error)) {
 	return func(err *error) { s.End(ctx, runlog.ResultOf(*err)) }
 }
 
-// End finishes the command's entry in the log, if it has written anything, and gives up its claims.
+// End finishes the command's entry in the log and updates the index of readers, if it has written anything, and gives up its claims.
 func (s *Stack) End(ctx context.Context, result runlog.Result) {
 	ctx = context.WithoutCancel(ctx)
 	defer s.Ledger.Release(ctx)
@@ -72,4 +72,5 @@ func (s *Stack) End(ctx context.Context, result runlog.Result) {
 	}
 	s.Store.Log.DebugContext(ctx, "finished the run's entry in the log", "number", s.Entry.Number(), "failed", err != nil)
 	s.Store.warnIfNotLogged(ctx, s.Name, err)
+	s.updateIndex(ctx, now.IsShared)
 }

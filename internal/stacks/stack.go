@@ -41,6 +41,8 @@ type Stack struct {
 	damagedCheckpoints []diy.DamagedCheckpoint
 	// bundle is nil unless the records are in a bucket.
 	bundle *bundle.Bundle
+	// referenced lists the stacks that this one has had a StackReference to since it was opened.
+	referenced []records.Stack
 }
 
 // Open reads a stack and all its records, and writes nothing. If the store has lost the stack's secrets provider, Open
@@ -115,6 +117,9 @@ func (s *Store) OpenWithHeader(ctx context.Context, header *Header) (_ *Stack, e
 		Progress: func(text string) { s.Report.Progress(detached, text) },
 		Cache:    copies, Bundle: stack.bundle, RunLog: stack.Entry,
 	})
+	if err == nil {
+		stack.noteReferences()
+	}
 	return stack, err
 }
 
@@ -186,6 +191,7 @@ func (s *Stack) TakeExclusive(ctx context.Context) error {
 	if err := s.Ledger.Exclusive(ctx); err != nil {
 		return err
 	}
+	s.noteReferences()
 	if err := s.ClearDamagedCheckpoint(ctx); err != nil {
 		return err
 	}
@@ -224,6 +230,7 @@ var StateKinds = []records.Kind{
 // writes anything else that is staged. The bundle, which has copies of the resources' records, goes with those.
 func (s *Stack) RemoveRecords(ctx context.Context, kinds ...records.Kind) error {
 	if slices.Contains(kinds, records.KindResource) {
+		s.leaveIndex(ctx)
 		if err := s.bundle.Discard(ctx); err != nil {
 			return fmt.Errorf("remove the bundle of stack %s: %w", s.Name, err)
 		}
