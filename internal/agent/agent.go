@@ -81,6 +81,9 @@ func (j Job) Run(ctx context.Context) (exit child.Exit, outcome protocol.Outcome
 			return exit, outcome, err
 		}
 		j.HostSettings.PlanFile = plan
+		if j, err = j.withRestOfPlan(ctx); err != nil {
+			return exit, outcome, err
+		}
 	}
 	savedPlan := v.Value("save-plan")
 	j.HostSettings.SavesPlan = savedPlan != "" && v.Is("preview")

@@ -97,6 +97,8 @@ func (a *agent) checkCallForSaved(ctx context.Context, argument any) error {
 		stack = argument.Stack
 	case protocol.RestoreRequest:
 		stack = argument.Stack
+	case protocol.PlanStamp:
+		stack = argument.Stack
 	case protocol.RetagRequest:
 		stack = argument.Stack
 	default:

@@ -143,6 +143,7 @@ func (s *Search) Bind(ctx context.Context, request *rpc.CreateRequest) (*rpc.Cre
 	// The engine has seen none of these calls, so the outputs that have a secret in them are marked as secret here.
 	props.KeepSecrets(response.Properties, request.Properties)
 	u.Report.Secrets.MakeSecret(ctx, response.Properties, nil)
+	u.NoteBind(s.urn, response.Id)
 	u.Note("bound %s to %s, which existed", s.urn, response.Id)
 	return response, nil
 }

@@ -48,10 +48,13 @@ func (c *commit) writeAll(ctx context.Context, wave []write) (landed []string) {
 		outcomes[i].raw, outcomes[i].change = c.withEdition(w, c.recordToStore(w))
 		c.keepSecretsOutOfBundle(ctx, w)
 	}
+	// A run of a saved plan stores its entry before its first claim, so that even a kill just then leaves no write that the log
+	// cannot show to be the plan's own.
+	claimsAwaitLog := c.options.RunLog != nil && c.options.RunLog.Description.Plan != "" && !c.options.RunLog.HasBegun()
 	awaitSaved, stopSaving := c.saveInRunLog(ctx, wave)
 	parallel.Times(storeio.ParallelWrites, len(wave), func(i int) {
 		o := &outcomes[i]
-		if o.attempt, o.err = c.encodeToFit(wave[i], o.raw); o.err == nil && wave[i].final {
+		if o.attempt, o.err = c.encodeToFit(wave[i], o.raw); o.err == nil && (wave[i].final || claimsAwaitLog) {
 			o.err = awaitSaved(wave[i].key)
 		}
 		if o.err == nil {

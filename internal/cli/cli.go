@@ -54,6 +54,8 @@ type app struct {
 	start refusal.Start
 	// exit is set by a command that ends with a code of its own, or with its child's.
 	exit child.Exit
+	// reporting is nil unless a command has begun whose part of --report has yet to be ended.
+	reporting *reporting
 }
 
 func newApp(s settings.Settings) *app {
@@ -73,6 +75,7 @@ func Main(ctx context.Context, args []string, env environ.Env) child.Exit {
 	a := newApp(s)
 	if err == nil {
 		err = a.dispatch(ctx, name, args)
+		err = a.endReport(a.exit, err)
 	}
 	if err == nil {
 		return a.exit
@@ -188,6 +191,7 @@ For the flags of one, ask it: "plunge up --help".`,
 	root.AddCommand(a.newStatusCommand(), a.newAuditCommand(), a.newLogCommand(), a.newDiffCommand(), a.newRestoreCommand(), a.newPolicyCommand())
 	root.AddCommand(a.newFindCommand(), a.newGraphCommand(), a.newReindexCommand())
 	root.AddCommand(slices.Concat(a.ownershipCommands(), a.holdCommands())...)
+	root.AddCommand(a.newProtectCommand(), a.newUnprotectCommand())
 	groupCommands(root)
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()

@@ -47,6 +47,7 @@ func TestOnlyAnEmptyFlagIsRefused(t *testing.T) {
 
 func TestShellenvCarriesEveryFlag(t *testing.T) {
 	values := map[string]string{"backend": "plunge+file:///srv/state", "take-from-store": "0123456789ab", "wait": "1m", "max-deletes": "0"}
+	values["report"] = "/srv/report.json"
 	args, want := []string{"shellenv"}, []string{}
 	for _, flag := range settings.Flags {
 		if flag.IsSwitch {

@@ -59,6 +59,9 @@ func (a *app) runCommand(ctx context.Context, args []string) (child.Exit, error)
 	if isPulumi {
 		pulumiArgs = args[1:]
 	}
+	if err := a.beginReport(pulumiArgs, !isPulumi); err != nil {
+		return child.Exit{}, err
+	}
 	p, err := a.newProcess(ctx, pulumiArgs, !isPulumi)
 	if err != nil {
 		return child.Exit{}, err
@@ -73,7 +76,12 @@ func (a *app) runCommand(ctx context.Context, args []string) (child.Exit, error)
 		if isPulumi {
 			return p.runPulumi(ctx)
 		}
-		return p.runScript(ctx, args)
+		if err := p.shareReport(); err != nil {
+			return child.Exit{}, err
+		}
+		// The report has to be ended before the job's temporary folder is removed.
+		exit, err := p.runScript(ctx, args)
+		return exit, p.endReport(exit, err)
 	})
 }
 

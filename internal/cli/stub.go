@@ -13,6 +13,9 @@ import (
 
 // runStub is plunge under the name `pulumi`, as a script, a program or a shell after `plunge shellenv` starts it.
 func (a *app) runStub(ctx context.Context, args []string) (child.Exit, error) {
+	if err := a.beginReport(args, false); err != nil {
+		return child.Exit{}, err
+	}
 	if err := a.useProgramsHistory(); err != nil {
 		return child.Exit{}, err
 	}
@@ -63,6 +66,9 @@ func (p *process) runWithoutPlunge(backend string, args []string) error {
 				settings.NoReplaceVariable, settings.MaxDeletesVariable, settings.NoOverwriteDriftVariable, settings.NoBreakVariable)
 	}
 	p.say("this pulumi is pointed at %s, so it runs without plunge", storeurl.Redact(backend))
+	if err := p.reportBypass(); err != nil {
+		return err
+	}
 	p.settings = p.settings.WithoutFence()
 	return p.becomePulumi(args, "the script has pointed it at a stock backend")
 }

@@ -34,6 +34,7 @@ func (p *process) runWaiting(ctx context.Context, job agent.Job) (exit child.Exi
 		} else if outcome.Failure != "" {
 			err = errorWithResults{err, outcome.Failure}
 		}
+		p.noteInReport(outcome)
 		// If results were not stored, another attempt could create their objects a second time.
 		return outcome.Failure == "" && p.invocation.CanRunAgain() && !p.signals.Received, err
 	})

@@ -48,7 +48,7 @@ func (b Batch) ForPlan() (events []apitype.EngineEvent, _ error) {
 		} else if outputs != nil {
 			events = append(events, apitype.EngineEvent{Sequence: event.Sequence, ResOutputsEvent: outputs})
 		}
-		if event.Announcement == nil || event.Announcement.Step.Op == apitype.OpSame {
+		if event.Announcement == nil || event.Announcement.Step.changesNothing() {
 			continue
 		}
 		metadata, err := event.Announcement.Step.metadata()
@@ -58,6 +58,11 @@ func (b Batch) ForPlan() (events []apitype.EngineEvent, _ error) {
 		events = append(events, apitype.EngineEvent{Sequence: event.Sequence, ResourcePreEvent: &apitype.ResourcePreEvent{Metadata: metadata}})
 	}
 	return events, nil
+}
+
+// changesNothing reports whether a step leaves its resource as it is, even under the same URN.
+func (s step) changesNothing() bool {
+	return s.Op == apitype.OpSame && (s.Old == nil || s.Old.URN == s.URN)
 }
 
 func (s step) metadata() (metadata apitype.StepEventMetadata, err error) {

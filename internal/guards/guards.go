@@ -7,11 +7,14 @@
 // Only the objects that the stack manages count, so components, providers and resources that are only read do not.
 // docs/guards.md lists what each flag counts.
 //
+// The rules that `plunge protect` stores with a stack are judged in the same two places, and by [Protected] for other commands.
+//
 // The package decides from the values that it is given. It must not know the store that holds the stack, any provider, or the
 // markers (the tags that say which stack owns an object).
 package guards
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -32,6 +35,9 @@ type Preview struct {
 	// Doubtful holds the objects that the preview shows as replaced only because an input is unknown. Once the update has the
 	// input's value, it may well leave them alone.
 	Doubtful map[recorded.Key]bool
+	// Protected has the stack's stored rules, and Start its states from before the run.
+	Protected Protected
+	Start     []*records.State
 }
 
 // CheckPreview returns a refusal if the limits do not allow what a preview is sure to delete and replace. sure is the tally of
@@ -45,10 +51,10 @@ func CheckPreview(limits protocol.Guards, preview Preview, current CurrentURN) (
 	planned.add(preview.Replaced, true)
 	isDoubtful := func(r *removal) bool { return preview.Doubtful[recorded.KeyOf(r.state)] }
 	sure = planned.copyMatching(func(r *removal) bool { return !isDoubtful(r) }, current)
-	if err := sure.judge(limits); err != nil {
+	if err := cmp.Or(sure.judgeProtected(preview.Protected, preview.Start), sure.judge(limits)); err != nil {
 		return sure, nil, err
 	}
-	if planned.judge(limits) != nil {
+	if planned.judge(limits) != nil || planned.judgeProtected(preview.Protected, preview.Start) != nil {
 		for _, r := range planned.matching(isDoubtful) {
 			mayStop = append(mayStop, r.state.URN)
 		}
@@ -78,6 +84,9 @@ type Steps struct {
 	// Previewed is the tally that [CheckPreview] returned for this update's preview, or nil if there was none. It tells which of
 	// Unwrapped are not part of a replacement.
 	Previewed *Tally
+	// Protected has the stack's stored rules, and Start its states from before the run.
+	Protected Protected
+	Start     []*records.State
 }
 
 // Admit adds to the tally all that the steps delete or replace. It returns a refusal if the limits do not allow that together with
@@ -94,7 +103,7 @@ func (t *Tally) Admit(limits protocol.Guards, steps Steps) error {
 			return !slices.ContainsFunc(steps.AwaitingResult, func(urn resource.URN) bool { return urn.Type() == state.Type })
 		}), true)
 	}
-	if err := t.judge(limits); err != nil {
+	if err := cmp.Or(t.judgeProtected(steps.Protected, steps.Start), t.judge(limits)); err != nil {
 		return err
 	}
 	if forbidsReplacing {

@@ -125,10 +125,12 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser, overseer Over
 	serveStacks(j, link.AwaitEnd, func(s *stackops.Commands, ctx context.Context, blocker refusal.Blocker) (link.None, error) {
 		return link.None{}, s.AwaitEnd(ctx, blocker)
 	})
+	serveStacks(j, link.PlanProgress, (*stackops.Commands).PlanProgress)
 	j.serveInspection()
 	j.serveAcrossStacks()
 	j.serveOwnership()
 	j.serveHolds()
+	j.serveProtection()
 	j.serveRunLog()
 	j.serveKeyChange()
 	l.Serve(ctx)

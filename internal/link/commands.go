@@ -24,6 +24,9 @@ const (
 	Unhold      Method[records.Stack, protocol.UnholdResult] = "unhold"
 )
 
+// PlanProgress says how far earlier runs have got with the saved plan that `up --plan` is about to apply. It changes nothing.
+const PlanProgress Method[protocol.PlanStamp, protocol.PlanProgress] = "plan-progress"
+
 // SetAside lists the files of a stack that cannot be read as records, or moves those that the user has confirmed out of
 // the stack, so that it can be opened again.
 const SetAside Method[protocol.AsideRequest, []protocol.Damage] = "set-aside"

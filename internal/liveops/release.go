@@ -31,6 +31,9 @@ func (r *Retag) planRelease(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := r.stack.CheckMayDrop(ctx, record.States...); err != nil {
+		return err
+	}
 	state := record.States[0]
 	object := &retagTarget{MarkerChange: protocol.MarkerChange{URN: state.URN, ID: string(state.ID)}, state: state}
 	r.objects = []*retagTarget{object}

@@ -94,7 +94,7 @@ func (r *Reporter) Change(change func(*protocol.Outcome)) {
 	change(&r.outcome)
 }
 
-// Outcome returns all that has been collected so far, and clears nothing. The warnings, the refusal and the text of the
+// Outcome returns all that has been collected so far, and clears nothing. The warnings, the decisions, the refusal and the text of the
 // failure are masked copies. The other fields are not masked, and share memory with the reporter, so do not change them.
 func (r *Reporter) Outcome() protocol.Outcome {
 	r.mu.Lock()
@@ -102,6 +102,7 @@ func (r *Reporter) Outcome() protocol.Outcome {
 	r.mu.Unlock()
 	// Masking may wait for the job, so it is done without the lock.
 	collected.Refusal, collected.Failure = collected.Refusal.Rewritten(r.Conceal), r.Conceal(collected.Failure)
+	collected.Decisions = collected.Decisions.Rewritten(r.Conceal)
 	collected.Warnings = slices.Clone(collected.Warnings)
 	for i, warning := range collected.Warnings {
 		collected.Warnings[i] = r.Conceal(warning)

@@ -23,6 +23,10 @@ type Outcome struct {
 	AtRisk []ReaderAtRisk `json:"atRisk,omitempty"`
 	// Plan is set after `preview --save-plan`. The job adds it to the plan file that the CLI has written.
 	Plan *PlanStamp `json:"plan,omitempty"`
+	// AtRisk lists the resources of other stacks that the run would break.
+	AtRisk []ReaderAtRisk `json:"atRisk,omitempty"`
+	// Decisions are those of the process's last run. They are set only if [Settings.Reports] is.
+	Decisions Decisions `json:"decisions,omitzero"`
 	// Earlier is set after `stack export --at`.
 	Earlier *Earlier `json:"earlier,omitempty"`
 	// Updates has the last update of each stack that the process has updated. The job keeps them for its [History].

@@ -14,6 +14,12 @@ type PlanStamp struct {
 	// Repairs lists the resources whose drift the preview found and planned to undo. In `up --plan`, the default
 	// refresh (see [RefreshMode]) undoes the drift of these alone, since the plan has no steps for any other.
 	Repairs map[resource.URN]PlannedRepair `json:"repairs,omitempty"`
+	// ID is random. Each run that applies the plan has it in its entry in the stack's log, where LastRun was the newest entry
+	// when the plan was made. Editions has, by key, the edition of each record that the preview read. The three show whether
+	// a plan that was cut short may be applied again, and an earlier release saves none of them.
+	ID       string            `json:"id,omitempty"`
+	LastRun  int               `json:"lastRun,omitempty"`
+	Editions map[string]string `json:"editions,omitempty"`
 }
 
 // Stamp maps the key of each record that is part of a stack's state to that record's write ID, which is new with every

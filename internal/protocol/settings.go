@@ -59,6 +59,8 @@ type Settings struct {
 	Plan *PlanStamp `json:"plan,omitempty"`
 	// SavesPlan is set for `preview --save-plan`, and asks the host for [Outcome.Plan].
 	SavesPlan bool `json:"savesPlan,omitempty"`
+	// Reports is set for --report, and asks the host for [Outcome.Decisions].
+	Reports bool `json:"reports,omitempty"`
 	// PlanFile is the file that Plan was read from, as the user named it, for messages.
 	PlanFile string `json:"planFile,omitempty"`
 	// Command is the name of the Pulumi command, such as "state delete", for the stack's log.

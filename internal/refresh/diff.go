@@ -82,7 +82,7 @@ func (r *Refresher) Diff(ctx context.Context, p *provider.Instance, request *rpc
 			return fromRecord, err
 		}
 		return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_SOME, Replaces: []string{"id"}},
-			r.announce(urn, "is gone, though no run deleted it; this run creates it again")
+			r.announce(urn, "is gone, though no run deleted it; this run creates it again", protocol.DriftGone)
 	case read.err != nil:
 		r.noteUnread(urn, read.err)
 	}
@@ -103,13 +103,14 @@ func (r *Refresher) Diff(ctx context.Context, p *provider.Instance, request *rpc
 		// replaceOnChanges option can turn the update into a replacement.
 		fromRecord = &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_SOME, Stables: fromRecord.Stables}
 	}
-	return fromRecord, r.announce(urn, "has been changed from outside; this run puts back: "+strings.Join(repair.Undone, ", "))
+	return fromRecord, r.announce(urn, "has been changed from outside; this run puts back: "+strings.Join(repair.Undone, ", "), protocol.DriftChanged, repair.Undone...)
 }
 
 // noteUnread keeps, for [Refresher.Summarize], the reason why an object could not be read or compared with its record.
 func (r *Refresher) noteUnread(urn resource.URN, err error) {
 	r.update.Log.Debug("the refresh goes by the record, since the object could not be compared with it", "urn", urn, "code", status.Code(err))
 	r.update.Table.Change(urn, func(row *steps.Row) { row.Drift.ReadError = err })
+	r.update.NoteDrift(urn, protocol.DriftUnreadable, protocol.LeaveDrift)
 }
 
 // planRepair fills in a repair's Changed and Undone. It asks the provider for the diff from the live object, without
@@ -148,6 +149,7 @@ func (r *Refresher) planRepair(ctx context.Context, request *rpc.DiffRequest, re
 			repair.Undone = undoneBy(diff, repair)
 			break
 		}
+		u.NoteDrift(urn, protocol.DriftChanged, protocol.LeaveDrift, forcing...)
 		u.Note("warning: %s has been changed from outside (%s), and only a replacement would undo that, so it is left as it is. To replace it, run: %s",
 			urn, strings.Join(forcing, ", "), u.Advice().Command("up --refresh"))
 		repair.Changed = slices.DeleteFunc(slices.Clone(repair.Changed), func(name string) bool { return slices.Contains(forcing, name) })
@@ -155,6 +157,7 @@ func (r *Refresher) planRepair(ctx context.Context, request *rpc.DiffRequest, re
 	// A list that has both lost and gained members may have been edited, or another resource may have added to it.
 	// Either guess could do harm, so the whole object is left alone.
 	if swapped := slices.DeleteFunc(split.LostAndGained, func(name string) bool { return !slices.Contains(repair.Undone, name) }); len(swapped) > 0 {
+		u.NoteDrift(urn, protocol.DriftChanged, protocol.LeaveDrift, repair.Undone...)
 		u.Note("warning: %s has been changed from outside (%s), where some values have gone and others have been added. plunge cannot tell "+
 			"whether those are to stay, so the object is left as it is. To put back the program's values, run: %s", urn, strings.Join(swapped, ", "), u.Advice().Command("up --refresh"))
 		repair.Undone = nil
@@ -165,6 +168,7 @@ func (r *Refresher) planRepair(ctx context.Context, request *rpc.DiffRequest, re
 	if len(split.Added.Fields) > 0 && repair.IsOnlyReason && !u.HasPreview {
 		if diff, err := diffFrom(withAdditions(request.Olds, split.Added, nil), request.OldInputs); err == nil && diffs.HasChanges(diff) {
 			u.Table.Change(urn, func(row *steps.Row) { row.Drift.HasAdditions = true })
+			u.NoteDrift(urn, protocol.DriftAdded, protocol.LeaveDrift)
 		}
 	}
 	return repair, nil
@@ -185,13 +189,15 @@ func undoneBy(diff *rpc.DiffResponse, planned steps.Repair) []string {
 
 // announce tells the user that the run is about to undo a change made from outside. With --no-overwrite-drift it refuses
 // that instead: an update at once, and a preview at its end, so that it can name all such changes.
-func (r *Refresher) announce(urn resource.URN, what string) error {
+func (r *Refresher) announce(urn resource.URN, what string, finding protocol.DriftFinding, properties ...string) error {
 	u := r.update
 	u.Log.Debug("the refresh has found a change from outside", "urn", urn, "finding", what)
 	if !u.Settings.Guards.NoOverwriteDrift {
+		u.NoteDrift(urn, finding, protocol.UndoDrift, properties...)
 		u.Note("%s %s", urn, what)
 		return nil
 	}
+	u.NoteDrift(urn, finding, protocol.RefuseDrift, properties...)
 	u.Table.Change(urn, func(row *steps.Row) { row.Drift.Forbidden = what })
 	if u.Command.IsPreview {
 		return nil

@@ -50,6 +50,7 @@ func (r *Refresher) planRecreation(ctx context.Context, p *provider.Instance, ur
 	}
 	if obstacle != "" {
 		u.Log.Debug("an object is gone, and is not created again", "urn", urn, "why", obstacle)
+		u.NoteDrift(urn, protocol.DriftGone, protocol.LeaveDrift)
 		u.Note("warning: %s is gone, and is not created again, since %s. To create it, run: %s", urn, obstacle, u.Advice().Command("up --refresh"))
 		return false, nil
 	}

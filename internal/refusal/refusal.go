@@ -53,6 +53,7 @@ const (
 	SecretsMismatch       Name = "SecretsMismatchError"
 	StackHeld             Name = "StackHeldError"
 	StackNotAllowed       Name = "StackNotAllowedError"
+	StackProtected        Name = "StackProtectedError"
 	StockCheckpoint       Name = "StockCheckpointError"
 	UnknownQueryKey       Name = "UnknownQueryKeyError"
 	UnstampedPlan         Name = "UnstampedPlanError"

@@ -65,6 +65,8 @@ type Stack struct {
 	Hold       *Hold     `json:"hold,omitempty"`
 	Runs       []Run     `json:"runs"`
 	Problems   []Problem `json:"problems"`
+	// Protection has the rules that `plunge protect` has stored with the stack.
+	Protection records.Protection `json:"protection,omitzero"`
 }
 
 // Counts are the numbers of a stack's resources. Marker, Unmarked and Record count only resources that have an object.

@@ -136,6 +136,10 @@ func (s Stack) drawNotices(p *page, about string) {
 		p.paragraph("  ", ordinary, "Since %s UTC. No run can change the stack until:", (&Change{Time: s.Hold.Since}).when())
 		p.command("    ", s.Hold.Command)
 	}
+	if !s.Protection.IsZero() {
+		p.blankLine()
+		drawProtection(p, about+"Protected", s.Protection)
+	}
 	for _, problem := range s.Problems {
 		p.blankLine()
 		p.paragraph("", red, "%s%s", about, strings.TrimPrefix(problem.Name+": "+problem.Cause, ": "))

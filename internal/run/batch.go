@@ -53,7 +53,7 @@ func (r *Run) takeIn(ctx context.Context, entries []*journal.Entry) error {
 		r.checkReadersOfOutputs(ctx, entry)
 	}
 	// The results come first, since they count even if no further step may begin.
-	begins, anyRejected := r.applyResults(entries)
+	begins, anyRejected := r.applyResults(ctx, entries)
 	if r.isFrozen {
 		return r.failure
 	}

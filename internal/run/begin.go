@@ -42,7 +42,7 @@ func (r *Run) begin(ctx context.Context, begins []*journal.Entry) error {
 	}
 	batch := r.noteBeginning(operations)
 	forecast := r.foresee(batch.deletes)
-	if err := r.guardSteps(batch, forecast); err != nil {
+	if err := cmp.Or(r.checkAliases(ctx, batch.writes...), r.guardSteps(ctx, batch, forecast)); err != nil {
 		return err
 	}
 	if err := r.checkReadersBeforeSteps(ctx, batch, forecast); err != nil {
@@ -149,18 +149,18 @@ func (r *Run) awaitingResult() []resource.URN {
 	return r.update.Table.Where(func(row *steps.Row) bool { return row.AwaitsResult })
 }
 
-// guardSteps refuses the batch if the guards do not allow all that it leads to.
-func (r *Run) guardSteps(batch beginning, forecast deletes.Forecast) error {
+// guardSteps refuses the batch if the guards or the stack's rules do not allow all that it leads to.
+func (r *Run) guardSteps(ctx context.Context, batch beginning, forecast deletes.Forecast) (err error) {
 	u := r.update
-	if u.Settings.Guards.IsZero() {
-		return nil
-	}
 	next := guards.Steps{
 		Deletes: r.withoutRecreated(batch.deletes), ToFollow: r.withoutRecreated(forecast.Going), Replaced: r.withoutRecreated(batch.replaced),
-		IsReplacement: forecast.IsReplacement, IsDestroy: u.Command.IsDestroy(),
+		IsReplacement: forecast.IsReplacement, IsDestroy: u.Command.IsDestroy(), Start: u.Base.Resources,
 	}
 	if len(next.Deletes)+len(next.Replaced) == 0 {
 		return nil
+	}
+	if next.Protected, err = r.readProtection(ctx); err != nil {
+		return err
 	}
 	if u.Settings.Guards.NoReplace && len(next.Deletes) > 0 {
 		next.AwaitingResult = r.awaitingResult()

@@ -49,6 +49,7 @@ func (r *Run) complete(ctx context.Context, status apitype.UpdateStatus) {
 	r.noteDeletedFirst()
 	r.noteUnsearchedTypes()
 	r.tellNotes(ctx)
+	r.reportDecisions()
 	u.Log.Debug("completed a run", "engineStatus", status, "failedByPlunge", r.failure != nil, "recordsWritten", u.Stack.Ledger.Writes())
 	r.runner.Interceptor.End(r.hooks)
 	if u.Command.IsPreview {

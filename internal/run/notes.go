@@ -7,6 +7,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/steps"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -24,6 +25,19 @@ func (r *Run) tellNotes(ctx context.Context) {
 			r.update.Report.Notify(ctx, note)
 		}
 	}
+}
+
+// reportDecisions gives the job what it is to write for --report.
+func (r *Run) reportDecisions() {
+	if !r.update.Settings.Reports {
+		return
+	}
+	var preview *steps.Update
+	if r.preview != nil {
+		preview = r.preview.update
+	}
+	decisions := r.update.Decisions(preview)
+	r.update.Report.Change(func(outcome *protocol.Outcome) { outcome.Decisions = decisions })
 }
 
 // noteUnsearchedTypes names the resource types for which plunge could not check, before a create, whether the object

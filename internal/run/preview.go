@@ -11,7 +11,6 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/binding"
 	"github.com/plunge-iac/plunge/internal/guards"
-	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/steps"
@@ -26,6 +25,7 @@ func (r *Run) Events(batch []apitype.EngineEvent) {
 	r.worker.do(func() {
 		for _, event := range batch {
 			r.plan.Add(event, r.journal.States)
+			r.notePreviewedAlias(event)
 		}
 	})
 }
@@ -38,7 +38,8 @@ func (r *Run) completePreview(ctx context.Context, status apitype.UpdateStatus) 
 		r.fail(r.hooks.Refresh.AwaitAll(ctx))
 		r.fail(r.hooks.Refresh.CheckGuard())
 		doubtful := r.plan.DoubtfulReplacements(u.Base.Resources, func(urn resource.URN) bool { return u.Table.Row(urn).HasUnknownInput })
-		r.fail(r.guardPreview(doubtful))
+		r.fail(r.checkAliases(ctx, r.previewedAliases...))
+		r.fail(r.guardPreview(ctx, doubtful))
 		r.fail(r.checkReadersInPreview(ctx, doubtful))
 		r.fail(r.vetter().Vet(ctx, r.plan.Deletes, func(key recorded.Key) bool { return doubtful[key] }))
 	}
@@ -47,20 +48,22 @@ func (r *Run) completePreview(ctx context.Context, status apitype.UpdateStatus) 
 		r.fail(r.vetPlannedWrites())
 	}
 	if r.failure == nil && u.Settings.SavesPlan {
-		stamp := &protocol.PlanStamp{Stack: u.Stack.Name, Records: u.Stack.Ledger.Stamp(), Repairs: r.hooks.Refresh.PlannedRepairs()}
-		u.Report.Change(func(outcome *protocol.Outcome) { outcome.Plan = stamp })
+		r.fail(r.stampPlan(ctx))
 	}
 }
 
 // guardPreview refuses a preview that the guards do not allow. doubtful has the objects that the preview replaces only
 // because an input is not known yet, and that the update may leave alone.
-func (r *Run) guardPreview(doubtful map[recorded.Key]bool) (err error) {
+func (r *Run) guardPreview(ctx context.Context, doubtful map[recorded.Key]bool) (err error) {
 	u := r.update
-	if u.Settings.Guards.IsZero() {
-		return nil
-	}
 	preview := guards.Preview{
 		Deleted: r.withoutRecreated(r.plan.Deletes), Replaced: r.withoutRecreated(slices.Collect(maps.Values(r.plan.Replaced))), Doubtful: doubtful,
+		Start: u.Base.Resources,
+	}
+	if len(preview.Deleted)+len(preview.Replaced) > 0 {
+		if preview.Protected, err = r.readProtection(ctx); err != nil {
+			return err
+		}
 	}
 	// To import another object for a resource replaces the one that it has.
 	for _, old := range r.plan.Deletes {
@@ -98,6 +101,7 @@ func (r *Run) vetPlannedWrites() error {
 			binding.AdviseImport(u, urn, found, plan.Parents[urn], old != nil)
 			refusals = append(refusals, found.Refused)
 		case found.ID != "" && !found.Imported:
+			u.NoteBind(urn, found.ID)
 			u.Note("would bind %s to %s, which exists, in place of creating it", urn, found.ID)
 		case found.Unmarked != "":
 			u.Note("warning: %s exists, with no markers, and has the name of %s. The create will fail, or will take that object over.", found.Unmarked, urn)

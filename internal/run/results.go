@@ -1,6 +1,7 @@
 package run
 
 import (
+	"context"
 	"reflect"
 	"slices"
 
@@ -17,13 +18,16 @@ import (
 
 // applyResults applies every entry that does not begin an operation, and returns those that do. An entry that is
 // rejected fails the run, so no step starts after it. The other results still count, unless the run is frozen.
-func (r *Run) applyResults(entries []*journal.Entry) (begins []*journal.Entry, anyRejected bool) {
+func (r *Run) applyResults(ctx context.Context, entries []*journal.Entry) (begins []*journal.Entry, anyRejected bool) {
 	for _, entry := range entries {
 		r.noteCreatedID(entry)
 		if r.isFrozen || entry != nil && r.stopped[entry.OperationID] {
 			continue
 		}
 		err := r.checkEntry(entry)
+		if err == nil {
+			err = r.checkUnannouncedAlias(ctx, entry)
+		}
 		if err == nil && entry.Begins() {
 			begins = append(begins, entry)
 		} else if err == nil {

@@ -92,6 +92,9 @@ type Run struct {
 	removals *guards.Tally
 	// readers is nil until the run has a change that could break another stack.
 	readers *readerIndex
+	// protection is the last read of the stack's stored rules, and previewedAliases has the resources that a preview renames.
+	protection       protectionRead
+	previewedAliases []*records.State
 	// failure is the first refusal or failed write. The engine can go past an error, so the run has to remember it.
 	failure error
 	// isFrozen is set once nothing more that the engine sends may be stored, because its secrets may be encrypted with

@@ -59,6 +59,10 @@ func (rr *Runner) Begin(ctx context.Context, name records.Stack, request apitype
 	if r.JournalVersion < 1 {
 		return nil, nil, NoJournal()
 	}
+	if u.Settings.Reports {
+		// A run that is refused before it starts has no other decisions, but the report still names its stack.
+		u.Report.Change(func(outcome *protocol.Outcome) { outcome.Decisions.Stack = name.String() })
+	}
 	if err := r.open(ctx, name, rr.previewed.Swap(nil)); err != nil {
 		return nil, nil, err
 	}
@@ -107,6 +111,9 @@ func (r *Run) open(ctx context.Context, name records.Stack, preview *Run) (err e
 	if err := checkHold(ctx, u); err != nil {
 		return err
 	}
+	if err := r.checkProtection(ctx); err != nil {
+		return err
+	}
 	if err := errors.Join(u.Stack.CheckOurs(), checkSavedPlan(u)); err != nil || u.Command.IsPreview {
 		return err
 	}
@@ -126,6 +133,9 @@ func (r *Run) describeInLog() {
 	u.Stack.Entry.Description = runlog.Description{
 		Kind: string(u.Command.Kind), Started: r.started.UTC(), Runner: u.Settings.Runner, Message: metadata.Message, Program: u.Settings.Program,
 		Update: &runlog.Update{Environment: metadata.Environment},
+	}
+	if u.Settings.Plan != nil {
+		u.Stack.Entry.Description.Plan = u.Settings.Plan.ID
 	}
 	if commit := metadata.Environment["git.head"]; u.Settings.Program == nil && commit != "" {
 		u.Stack.Entry.Description.Program = &records.Program{Commit: commit}

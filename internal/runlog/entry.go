@@ -63,6 +63,9 @@ type Description struct {
 	// RenamedFrom is set in the new name's entry of a rename, and RenamedTo in the old name's.
 	RenamedFrom *records.Stack `json:"renamedFrom,omitempty"`
 	RenamedTo   *records.Stack `json:"renamedTo,omitempty"`
+	// Plan is the ID of the saved plan that an update applies. Recovers is the Lease of the run whose results a recovery stores.
+	Plan     string `json:"plan,omitempty"`
+	Recovers string `json:"recovers,omitempty"`
 	// Tags are those of a stack that the run removes.
 	Tags map[apitype.StackTagName]string `json:"tags,omitempty"`
 }

@@ -74,8 +74,8 @@ func (a *actor) dice(what string) *rand.Rand {
 }
 
 func (a *actor) latency(what string) time.Duration {
-	// The log's requests fail like any other, but take no time, so that they do not change how runs meet.
-	if !a.faulty || strings.Contains(what, "/"+runlog.Prefix) {
+	// The requests for the log and for the stack's rules fail like any other, but take no time, so that they do not change how runs meet.
+	if !a.faulty || strings.Contains(what, "/"+runlog.Prefix) || strings.HasSuffix(what, stack.ProtectionKey()) {
 		return 0
 	}
 	return time.Millisecond + time.Duration(a.dice(what).Int64N(int64(25*time.Millisecond)))

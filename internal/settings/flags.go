@@ -32,6 +32,8 @@ var Flags = []Flag{
 		Usage: "refuse a run that would undo a change made from outside the program"},
 	{Name: "no-break", Variable: NoBreakVariable, IsSwitch: true,
 		Usage: "refuse a run that would take away or change what another stack uses"},
+	{Name: "report", Variable: reportVariable,
+		Usage: "write what plunge itself decides to this `file`, as JSON (.json) or Markdown (.md)"},
 	{Name: "allow-older-program", Variable: allowOlderVariable, IsSwitch: true,
 		Usage: "let an older commit delete what a newer one created"},
 }

@@ -78,7 +78,7 @@ func (s Settings) WithOwnHost(address, token string) Settings {
 // address and the token from [Settings.WithOwnHost], so a `pulumi` that the program starts opens the store itself. The
 // address and the token of a plunged stay.
 func (s Settings) ProgramEnv() environ.Env {
-	env := s.Env.Without(HistoryVariable, ownHostVariable)
+	env := s.Env.Without(HistoryVariable, ownHostVariable, reportVariable)
 	if own := s.Env.Get(ownHostVariable); own != "" && own == s.Env.Get(HostVariable) {
 		return env.Without(HostVariable, TokenVariable)
 	}

@@ -35,6 +35,7 @@ const (
 	logVariable           = "PLUNGE_LOG"
 	logRetentionVariable  = "PLUNGE_LOG_RETENTION"
 	automationVariable    = "PULUMI_AUTOMATION_API"
+	reportVariable        = "PLUNGE_REPORT"
 	recordCacheVariable   = "PLUNGE_RECORD_CACHE"
 )
 

@@ -54,6 +54,8 @@ type Settings struct {
 	Program Checked[*records.Program]
 	// Wait says how long to wait, after a conflict with another run over a resource, to run the command again.
 	Wait Checked[Wait]
+	// Report is the file for what plunge itself decides in a run.
+	Report Checked[Report]
 	// Debug turns on the debug log.
 	Debug Checked[bool]
 	// CPUProfile is the file for a profile of this process. It is not passed on to children, which would overwrite it.
@@ -123,7 +125,7 @@ func (s Settings) withEnv(env environ.Env) Settings {
 		PrivateNetwork: checked(v.isOn(PrivateNetworkVariable, false)),
 		ConnectTimeout: checked(v.duration(ConnectTimeoutVariable, 30*time.Second)),
 	}
-	s.Catalogs = v.catalogs()
+	s.Catalogs, s.Report = v.catalogs(), checked(v.report())
 	s.Run, s.Program, s.Wait = checked(v.run()), checked(v.program()), checked(v.wait())
 	s.Debug, s.Inherited = checked(v.debug()), v.inherited()
 	return s

@@ -19,7 +19,7 @@ var carriedVariables = []string{
 }
 
 // carriedPaths matches the settings that name a file or a folder.
-var carriedPaths = regexp.MustCompile(`^PLUNGE_(HOME|TOKEN_FILE|TLS_CA|\w+_CACHE|\w+_METADATA)$`)
+var carriedPaths = regexp.MustCompile(`^PLUNGE_(HOME|REPORT|TOKEN_FILE|TLS_CA|\w+_CACHE|\w+_METADATA)$`)
 
 // FenceOnly is what `plunge shellenv` exports when it has failed, so that the job cannot go on under stock Pulumi.
 func FenceOnly() map[string]string { return map[string]string{PulumiBackendVariable: shellFence} }

@@ -85,6 +85,8 @@ func (v variables) run() (run protocol.Settings, err error) {
 	errs = append(errs, err)
 	run.Debug, err = v.debug()
 	errs = append(errs, err)
+	report, err := v.report()
+	run.Reports, errs = report.Path != "", append(errs, err)
 	_, err = v.wait()
 	return run, errors.Join(append(errs, err)...)
 }

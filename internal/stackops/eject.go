@@ -45,6 +45,9 @@ func (c *Commands) Eject(ctx context.Context, request protocol.HandoverRequest) 
 	// Nothing is left to do if the checkpoint is stock Pulumi's, and both plunge's standing lock and the records are
 	// gone.
 	plan.AlreadyDone = stack.StockWroteLast() && !standing && len(stack.Ledger.Stamp()) == 0
+	if err == nil && !plan.AlreadyDone && request.DryRun {
+		err = stack.CheckMayLeave(ctx, "stack eject")
+	}
 	if request.DryRun {
 		warnOfUnmarking(ctx, stack, snapshot.Resources)
 	}
@@ -55,6 +58,9 @@ func (c *Commands) Eject(ctx context.Context, request protocol.HandoverRequest) 
 	defer stack.Change(ctx, "stack eject")(&err)
 	stack.Ledger.RespectHold()
 	if err := stack.Ledger.Exclusive(ctx); err != nil {
+		return plan, err
+	}
+	if err := stack.CheckMayLeave(ctx, "stack eject"); err != nil {
 		return plan, err
 	}
 	if err := stack.ClearDamagedCheckpoint(ctx); err != nil {

@@ -69,6 +69,9 @@ func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *rec
 			return err
 		}
 	}
+	if err := cmp.Or(stack.CheckMayBecome(ctx, snapshot), checkMayLeaveSources(ctx, stack, sources, snapshot)); err != nil {
+		return err
+	}
 	// `stack import` and the `state` commands must not lose an interrupted create. The only other command that imports a
 	// state is `refresh`, which is how the user clears one on purpose.
 	if c.store.Settings.ReplacesState || c.store.Settings.AllowsMissingReferences {

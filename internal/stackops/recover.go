@@ -37,6 +37,7 @@ func (c *Commands) Recover(ctx context.Context, unstored protocol.Unstored) (wri
 			WithFix("Nothing was changed. Name the store of the run that failed, with --backend.")
 	}
 	defer stack.Change(ctx, "stack recover")(&err)
+	stack.Entry.Description.Recovers = unstored.Run
 	if err := stack.TakeExclusive(ctx); err != nil {
 		return 0, err
 	}

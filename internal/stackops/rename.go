@@ -42,6 +42,9 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) (err erro
 	} else {
 		err = old.TakeExclusive(ctx)
 	}
+	if err == nil {
+		err = old.CheckMayLeave(ctx, "stack rename")
+	}
 	if err == nil && !resumes(old) {
 		// An object that an interrupted create has made has the old stack name in its markers, and no run of the renamed
 		// stack would look for that.

@@ -104,7 +104,7 @@ func (c *Commands) planRestore(ctx context.Context, request protocol.RestoreRequ
 	}
 	r.plan.Difference = c.newComparer(ctx, name, now).between(runlog.Moment{State: now}, runlog.Moment{State: r.records, Point: r.moment.Point})
 	r.plan.Point, r.plan.Digest, r.plan.Unrecorded = r.moment.Point.InWords(), now.Editions().Digest(), r.unrecorded(ctx)
-	return r, cmp.Or(err, r.stack.CheckFits(r.snapshot))
+	return r, cmp.Or(err, r.stack.CheckFits(r.snapshot), r.stack.CheckMayBecome(ctx, r.snapshot))
 }
 
 // checkOurs is [stacks.Stack.CheckOurs], but lets a restore that was cut short be finished.

@@ -35,6 +35,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
+	"github.com/plunge-iac/plunge/internal/guards"
 	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -112,6 +113,9 @@ func (c *Commands) RemoveStack(ctx context.Context, name records.Stack, force bo
 	defer stack.Change(ctx, "stack rm")(&err)
 	stack.Ledger.RespectHold()
 	if err := stack.TakeExclusive(ctx); err != nil {
+		return err
+	}
+	if err := stack.CheckProtection(ctx, func(p guards.Protected) error { return p.CheckRemoval(stack.StoredStates()) }); err != nil {
 		return err
 	}
 	if !force && stack.HasStates() {

@@ -36,8 +36,10 @@ func (c *Commands) Status(ctx context.Context, name records.Stack) (report.Statu
 	if hold != nil {
 		summary.Hold = &report.Hold{Reason: hold.Reason, By: hold.Runner, Since: hold.Since, Command: name.UnholdCommand()}
 	}
+	protected, _, unreadableRules := c.store.ReadProtection(ctx, name)
+	summary.Protection = protected.Rules
 	_, broken := stack.Snapshot()
-	for _, err := range []error{stack.CheckOurs(), stack.CheckRecordsAreHere(ctx), broken, unreadableHold, unreadableID} {
+	for _, err := range []error{stack.CheckOurs(), stack.CheckRecordsAreHere(ctx), broken, unreadableHold, unreadableRules, unreadableID} {
 		if err != nil {
 			summary.Problems = append(summary.Problems, problemOf(err))
 		}

@@ -53,6 +53,8 @@ type Update struct {
 
 	// notes is the set of lines that [Update.Note] has been given.
 	notes parallel.Map[string, bool]
+	// decided has what [Update.NoteBind] and [Update.NoteDrift] have been given.
+	decided decided
 }
 
 // Note keeps a line to show the user when the update completes. A preview's notes are thus shown before the prompt.
