@@ -113,7 +113,7 @@ linters:
             - { pkg: github.com/plunge-iac/plunge/internal/unstored, desc: the host reaches the job only through package link }
             - { pkg: github.com/plunge-iac/plunge/internal/cli, desc: the host reaches the job only through package link }
         decisions-do-no-io:
-          files: ["!$test", "${base-path}/{autoname,deletevet,markers}/**", "**/internal/{access,deletes,diffs,drift,events,guards,journal,marking,owners,readers,recorded,sameobject}/**"]
+          files: ["!$test", "${base-path}/{autoname,deletevet,markers}/**", "**/internal/{access,deletes,diffs,drift,events,guards,journal,marking,owners,readers,recorded,renames,sameobject,transfer}/**"]
           deny:
             - { pkg: github.com/plunge-iac/plunge/stores, desc: a decision is a function on values }
             - { pkg: github.com/plunge-iac/plunge/internal/claims, desc: a decision is a function on values }

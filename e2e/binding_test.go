@@ -222,27 +222,29 @@ func TestTwoStacksWithOneTopicName(t *testing.T) {
 	w.up().says("events existed, unmarked")
 }
 
-// Until their new stack's next `up`, they have the old one's markers, and no record there.
+// They have no record in the old stack, and may have its markers until their new stack's next `up`.
 func TestObjectsThatHaveMovedToAnotherStackAreNotBound(t *testing.T) {
 	t.Parallel()
+	stateMove := func(w *world) {
+		w.ok("stack", "init", "prod", "--no-select")
+		w.ok("state", "move", "--yes", "--dest", "prod", w.urn(vpc, "network"), w.urn(topic, "events"), w.urn(topic, "named"))
+	}
 	for name, move := range map[string]func(*world){
 		"stack rename": func(w *world) {
 			w.ok("stack", "rename", "prod")
 			w.ok("stack", "init", "dev")
 		},
-		"state move": func(w *world) {
-			w.ok("stack", "init", "prod", "--no-select")
-			w.ok("state", "move", "--yes", "--dest", "prod", w.urn(vpc, "network"), w.urn(topic, "events"), w.urn(topic, "named"))
-		},
+		"state move":                    stateMove,
+		"state move that marks nothing": func(w *world) { stateMove(w.with("PLUNGE_MARKERS=false")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := naming(t)
 			w.program(obj{"network": res(vpc), "events": res(topic), "named": res(topic, obj{"name": "mine"})})
 			w.up()
-			theirs := w.objects()
 			move(w)
-			w.plunge("up", "--yes").refused("OverwriteRefusedError").says("it has moved to urn:pulumi:prod::")
+			theirs := w.objects()
+			w.plunge("up", "--yes").refused("OverwriteRefusedError").says("urn:pulumi:prod::")
 			w.program(obj{"network": res(vpc), "events": res(topic)})
 			require.NotContains(t, w.ok("up", "--yes").stderr, "plunge")
 			require.Len(t, w.ids(), 5)

@@ -217,6 +217,8 @@ func TestARestoreLeavesAnObjectThatHasMovedToItsNewStack(t *testing.T) {
 	w.plunge("restore", "2", "--yes").refused(noEarlierState).says("another stack has now")
 	w.ok("restore", "1", "--yes", "--stack", "other")
 	w.ok("restore", "2", "--yes")
+	// The move has rewritten the object's markers, and a restore changes no object.
+	w.ok("claim", w.urn(queue, "a"), "--from", "shop/other", "--yes")
 	w.ok("destroy", "--yes")
 	require.Empty(t, w.ids())
 }

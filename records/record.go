@@ -32,7 +32,7 @@ const (
 	// record.
 	KindSnapshot Kind = "snapshot"
 	// KindHandover keeps runs off a stack while it is being adopted (taken over from stock Pulumi), ejected (handed back),
-	// renamed or restored.
+	// renamed or restored, or while resources move between it and another.
 	KindHandover Kind = "handover"
 	// KindRun is a live run's lease. It is not among its stack's records, but under [Stack.RunsPrefix].
 	KindRun Kind = "run"
@@ -70,6 +70,9 @@ type Record struct {
 	// Value is an output's or an extension's content.
 	Name  string `json:"name,omitempty"`
 	Value any    `json:"value,omitempty"`
+
+	// Moving is in the handover record of a stack that resources are being moved out of. It lists those whose parents stay.
+	Moving []resource.URN `json:"moving,omitempty"`
 
 	Secrets *apitype.SecretsProvidersV1 `json:"secrets,omitempty"`
 	// KeyChange is set in the secrets record until every record has been rewritten with a new key.

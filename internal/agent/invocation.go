@@ -128,7 +128,7 @@ func (v Invocation) changes() bool {
 	if v.IsOn("preview-only") || v.IsOn("dry-run") {
 		return false
 	}
-	return v.isAny("up", "destroy", "refresh", "import", "watch", "claim", "release", "restore") || v.Is("state") && !v.Is("state", "get") ||
+	return v.isAny("up", "destroy", "refresh", "import", "watch", "claim", "release", "move", "restore") || v.Is("state") && !v.Is("state", "get") ||
 		v.Is("stack") && slices.Contains([]string{"new", "remove", "rename", "import", "adopt", "eject", "recover", "set-aside", "change-secrets-provider"}, v.Word(1)) ||
 		v.Is("log", "prune") || v.Is("reindex")
 }

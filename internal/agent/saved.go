@@ -101,6 +101,11 @@ func (a *agent) checkCallForSaved(ctx context.Context, argument any) error {
 		stack = argument.Stack
 	case protocol.RetagRequest:
 		stack = argument.Stack
+	case protocol.MoveRequest:
+		if err := a.checkCallForSaved(ctx, argument.From); err != nil {
+			return err
+		}
+		stack = argument.To
 	default:
 		return nil
 	}

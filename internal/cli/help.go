@@ -19,7 +19,7 @@ func groupCommands(root *cobra.Command) {
 		{"See what a stack owns:", []string{"status", "audit"}},
 		{"Look across stacks:", []string{"find", "graph", "reindex"}},
 		{"See what happened, and go back:", []string{"log", "diff", "restore"}},
-		{"Repair and govern:", []string{"protect", "unprotect", "hold", "unhold", "release", "claim", "cloud-policy"}},
+		{"Repair and govern:", []string{"protect", "unprotect", "hold", "unhold", "release", "claim", "move", "cloud-policy"}},
 		{"Set up:", []string{"login", "logout", "doctor"}},
 	} {
 		for _, cmd := range root.Commands() {

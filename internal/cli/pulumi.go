@@ -45,6 +45,9 @@ func (p *process) runPulumi(ctx context.Context) (child.Exit, error) {
 	if p.invocation.Is("stack", "change-secrets-provider") {
 		return child.Exit{}, p.changeKey(ctx, job)
 	}
+	if p.invocation.Is("state", "move") {
+		return child.Exit{}, p.stateMove(ctx, job)
+	}
 	if !p.at.IsZero() {
 		return p.exportEarlier(ctx, job)
 	}

@@ -53,7 +53,7 @@ If this is cut short, run it again.`,
 	flags.StringVar(&release.request.ID, "id", "", "the `ID` of an object that no record holds")
 	flags.StringVar(&release.request.From, "from", "", "with --id, take off the markers of this `project/stack`")
 	flags.StringVar((*string)(&release.request.Provider), "provider", "", "with --id, the `URN` of the provider, if the stack has several")
-	return []*cobra.Command{claimCommand, releaseCommand}
+	return []*cobra.Command{claimCommand, releaseCommand, a.newMoveCommand()}
 }
 
 func (r *retagCommand) command(cmd *cobra.Command) *cobra.Command {

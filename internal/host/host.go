@@ -129,6 +129,7 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser, overseer Over
 	j.serveInspection()
 	j.serveAcrossStacks()
 	j.serveOwnership()
+	j.serveMove()
 	j.serveHolds()
 	j.serveProtection()
 	j.serveRunLog()

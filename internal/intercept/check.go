@@ -13,6 +13,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/marking"
 	"github.com/plunge-iac/plunge/internal/props"
 	"github.com/plunge-iac/plunge/internal/provider"
+	"github.com/plunge-iac/plunge/internal/renames"
 	"github.com/plunge-iac/plunge/internal/steps"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
@@ -36,7 +37,9 @@ func (p *Provider) Check(ctx context.Context, request *rpc.CheckRequest, next ch
 	// A program may have copied another resource's tags, markers and all. Those are removed from any provider's inputs.
 	markers.Rewrite(request.News, nil)
 	if !markers.InFamily(urn.Type()) {
-		return next(ctx, request)
+		response, err := next(ctx, request)
+		p.noteIfNew(u, request, response, marking.GeneratedNames(urn, "", request.News, response.GetInputs()))
+		return response, err
 	}
 	plan, err := p.planMarkers(ctx, u, urn, request.Olds, request.News)
 	if err != nil {
@@ -46,6 +49,7 @@ func (p *Provider) Check(ctx context.Context, request *rpc.CheckRequest, next ch
 	plan.Write(&request.News)
 	response, err := u.checkWithName(ctx, &plan, request, next)
 	u.Table.Change(urn, func(row *steps.Row) { row.Marking, row.HasMarking = plan, true })
+	p.noteIfNew(u, request, response, plan.Naming.Generated)
 	u.Log.Debug("checked a resource", "urn", urn, "marked", plan.Marked, "why", cmp.Or(plan.Ownership, &records.Ownership{Why: "its record's ownership stays"}).Why, "namedBy", plan.Naming.By)
 	if inputs := response.GetInputs(); len(plan.Tags) > 0 && props.IsUnknown(props.At(inputs, plan.Placement.Property)) {
 		// The markers cannot be added to tags that a preview does not know. The update will add them and hide them in this property, so
@@ -67,6 +71,15 @@ func (u *Update) noteChecked(urn resource.URN, inputs *structpb.Struct) {
 	u.Report.Secrets.IncludeProperties(inputs)
 	hasUnknown := u.Command.IsPreview && props.HasUnknown(inputs)
 	u.Table.Change(urn, func(row *steps.Row) { row.AwaitsResult, row.HasUnknownInput = true, row.HasUnknownInput || hasUnknown })
+}
+
+// noteIfNew keeps the checked inputs of a resource that a preview may be about to create, to compare with those that it deletes.
+// generated has the paths at which the provider has filled in a name.
+func (p *Provider) noteIfNew(u *Update, request *rpc.CheckRequest, response *rpc.CheckResponse, generated []string) {
+	if urn := resource.URN(request.Urn); u.Command.IsPreview && response != nil && u.Start.Current(urn) == nil {
+		created := &renames.Created{URN: urn, Provider: p.Instance.URN(), Inputs: response.Inputs, Generated: generated}
+		u.Table.Change(urn, func(row *steps.Row) { row.New = created })
+	}
 }
 
 // planMarkers has package marking decide whether a resource is marked, and with what. It fetches what that takes: the provider's

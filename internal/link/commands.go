@@ -55,6 +55,13 @@ const (
 	PruneLog Method[protocol.PruneRequest, []protocol.Pruned] = "prune-log"
 )
 
+// The calls of `plunge move`. PlanMove changes nothing. ApplyMove carries out the last plan that was made on this link, and changes
+// both of its stacks.
+const (
+	PlanMove  Method[protocol.MoveRequest, report.Move] = "plan-move"
+	ApplyMove Method[None, report.Move]                 = "apply-move"
+)
+
 // The calls of `stack change-secrets-provider`. The job makes the first two.
 const (
 	ReadKey   Method[records.Stack, protocol.StackKey]                    = "read-key"

@@ -31,6 +31,9 @@ func (r *Retag) planClaim(ctx context.Context) error {
 	}
 	index := r.stack.Index()
 	urns := slices.Sorted(maps.Keys(index.Records))
+	if r.only != nil {
+		urns = slices.DeleteFunc(urns, func(urn resource.URN) bool { return !r.only[urn] })
+	}
 	if urn := r.request.URN; urn != "" {
 		if _, err := r.recordOf(refusal.ClaimRefused, urn); err != nil {
 			return err

@@ -1,5 +1,5 @@
-// Package liveops carries out the commands that call providers without running the program: `plunge audit`, `plunge claim`
-// and `plunge release`.
+// Package liveops carries out the commands that call providers without running the program: `plunge audit`, `plunge claim`,
+// `plunge release` and `plunge move`.
 //
 // plunge stores a stack's state as one record for each resource. An object is the thing in the cloud that a resource stands
 // for, and its markers are the tags or labels in which plunge has written the stack, the URN and the store that own it. An

@@ -42,7 +42,7 @@ func (c *Commands) providersOf(ctx context.Context, stack *stacks.Stack) *stored
 		return providers
 	}
 	for _, key := range stack.Ledger.Keys(records.KindResource) {
-		states := stack.Ledger.Stored(key).States
+		states := stack.Ledger.Next(key).States
 		c.store.Report.Secrets.IncludeStates(stack.Keys, states...)
 		for _, state := range states {
 			if state.IsProvider() {

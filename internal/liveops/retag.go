@@ -35,6 +35,8 @@ type Retag struct {
 	providers *storedProviders
 	request   protocol.RetagRequest
 	objects   []*retagTarget
+	// only, if it is not nil, limits a claim of all the stack's resources to these.
+	only map[resource.URN]bool
 }
 
 // retagTarget is one object of a [Retag].
@@ -86,8 +88,7 @@ func (c *Commands) PlanRetag(ctx context.Context, request protocol.RetagRequest)
 	if _, err := stack.Snapshot(); err != nil {
 		return nil, err
 	}
-	r := &Retag{stack: stack, providers: c.providersOf(ctx, stack), request: request}
-	r.providers.env = func(providerType tokens.Type) []string { return markers.FamilyOf(providerType).RetagEnvironment() }
+	r := c.newRetag(ctx, stack, request)
 	switch {
 	case request.ID != "":
 		r.planUnrecordedRelease(ctx)
@@ -97,6 +98,12 @@ func (c *Commands) PlanRetag(ctx context.Context, request protocol.RetagRequest)
 		err = r.planClaim(ctx)
 	}
 	return r, err
+}
+
+func (c *Commands) newRetag(ctx context.Context, stack *stacks.Stack, request protocol.RetagRequest) *Retag {
+	r := &Retag{stack: stack, providers: c.providersOf(ctx, stack), request: request}
+	r.providers.env = func(providerType tokens.Type) []string { return markers.FamilyOf(providerType).RetagEnvironment() }
+	return r
 }
 
 // Report describes the plan or, after [Retag.Apply], the outcome. All the refused objects share one refusal.
@@ -283,7 +290,7 @@ func (r *Retag) obstacleFor(object *retagTarget, err error) *obstacle {
 	case errors.Is(err, errGone):
 		o.fix, o.facts = "If it exists, the credentials or the region are wrong. If not, drop its record.", []string{"to drop", r.stack.Advice().DropCommand(object.URN)}
 	case replaces && r.request.Release:
-		o.fix = "Dropping the record leaves the object as it is, with its markers. `plunge state move` hands both to another stack."
+		o.fix = "Dropping the record leaves the object as it is, with its markers. `plunge move` hands both to another stack."
 		o.facts = []string{"to drop", r.stack.Advice().DropCommand(object.URN)}
 	case replaces:
 		o.fix = "To leave objects of this type unmarked, and delete them on their records' word, set: " + r.stack.Advice().RecordOwnedSetting(object.URN.Type())

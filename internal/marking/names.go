@@ -114,16 +114,16 @@ func (n Naming) AfterCheck(urn resource.URN, path string, before, after *structp
 	} else {
 		n.Reused = false
 	}
-	n.Name, n.PreventsDuplicate, n.Generated = name, n.Uncovered == "", generatedNames(urn, path, before, after)
+	n.Name, n.PreventsDuplicate, n.Generated = name, n.Uncovered == "", GeneratedNames(urn, path, before, after)
 	if path == "" && len(n.Generated) == 0 {
 		n.By = records.NamedByNone
 	}
 	return n
 }
 
-// generatedNames lists the inputs that Check has filled with a name. If the path of the name is not known, those are
+// GeneratedNames lists the inputs that Check has filled with a name. If the path of the name is not known, those are
 // the top-level inputs that Check has added and whose values begin with the resource's name, as Pulumi's random names do.
-func generatedNames(urn resource.URN, path string, before, after *structpb.Struct) (paths []string) {
+func GeneratedNames(urn resource.URN, path string, before, after *structpb.Struct) (paths []string) {
 	if path != "" {
 		if props.IsAbsent(props.At(before, path)) && props.Text(after, path) != "" {
 			paths = []string{path}

@@ -36,6 +36,7 @@ const (
 	MissingMetadataURL    Name = "MissingMetadataURLError"
 	MissingRecords        Name = "MissingRecordsError"
 	MissingReference      Name = "MissingReferenceError"
+	MoveRefused           Name = "MoveRefusedError"
 	NameInUse             Name = "NameInUseError"
 	NewerRecordFormat     Name = "NewerRecordFormatError"
 	NoEarlierState        Name = "NoEarlierStateError"

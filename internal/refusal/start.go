@@ -55,7 +55,7 @@ const (
 	// quotedText matches text in a shell's single quotes, with the escaped quotes that [Quoted] and [Command] write.
 	quotedText = `(?:'[^'\n]*'|\\'|"'")+`
 	// commandPath matches the commands that work on a store.
-	commandPath = `(?:stack|state|config) [a-z-]+|up|preview|refresh|import|cancel|claim|release|(?:un)?protect|unhold|audit|status|doctor|log(?: show| prune)?|restore`
+	commandPath = `(?:stack|state|config) [a-z-]+|up|preview|refresh|import|cancel|claim|release|move|(?:un)?protect|unhold|audit|status|doctor|log(?: show| prune)?|restore`
 )
 
 var (
@@ -99,7 +99,7 @@ func (s Start) command(program, path, arguments string) string {
 	isPlunge, inProject := program == "plunge", path != "stack recover"
 	add("--backend", s.Backend, isPlunge)
 	add("--cwd", s.Dir, inProject)
-	add("--stack", s.Stack, inProject && path != "doctor" && path != "state upgrade")
+	add("--stack", s.Stack, inProject && path != "doctor" && path != "state upgrade" && path != "state move")
 	add("--config-file", s.ConfigFile, slices.Contains([]string{"up", "preview", "refresh", "import", "config set"}, path))
 	if s.PrivateNetwork && isPlunge && !slices.Contains(given, "--private-network") {
 		flags = append(flags, "--private-network")

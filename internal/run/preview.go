@@ -37,6 +37,7 @@ func (r *Run) completePreview(ctx context.Context, status apitype.UpdateStatus) 
 	if r.failure == nil && status == apitype.UpdateStatusSucceeded {
 		r.fail(r.hooks.Refresh.AwaitAll(ctx))
 		r.fail(r.hooks.Refresh.CheckGuard())
+		r.noteRenames()
 		doubtful := r.plan.DoubtfulReplacements(u.Base.Resources, func(urn resource.URN) bool { return u.Table.Row(urn).HasUnknownInput })
 		r.fail(r.checkAliases(ctx, r.previewedAliases...))
 		r.fail(r.guardPreview(ctx, doubtful))

@@ -195,7 +195,7 @@ func (r *restore) checkNoneHasMoved(ctx context.Context) error {
 	if err != nil || len(refused.Items) == 0 {
 		return err
 	}
-	return refused.WithFix("Nothing was changed. Two stacks must not hold one object. Move each back with `plunge state move`, or restore that stack first.")
+	return refused.WithFix("Nothing was changed. Two stacks must not hold one object. Move each back with `plunge move`, or restore that stack first.")
 }
 
 // unrecorded lists the objects that the stack has now, and that the restored state lacks.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/records"
@@ -31,16 +33,20 @@ const (
 	Rename
 	// Restore gives the stack the state that it had at an earlier point.
 	Restore
+	// MoveResources gives some of the stack's resources to another stack, or takes some from one.
+	MoveResources
 )
 
-// Move is one adoption, ejection, rename or restore of a whole stack. It has nothing to do with `pulumi state move`.
+// Move is one adoption, ejection, rename or restore of a whole stack, or one move of resources between two stacks.
 type Move struct {
 	Kind MoveKind
 	// From is set for an ejection and a rename, and To for a rename.
 	From, To records.Stack
-	// Command is the command line that finishes the move. It is all that the `handover` record stores, so [ParseMove]
-	// works out the other fields from it, and its wording is part of the stored format.
+	// Command is the command line that finishes the move. [ParseMove] works out the fields above from it, so its
+	// wording is part of the stored format.
 	Command string
+	// Resources are those that leave the stack, each with all that is below it. Only the source of a [MoveResources] has them.
+	Resources []resource.URN
 }
 
 const adoptPrefix, ejectPrefix, renamePrefix = "plunge stack adopt --stack ", "plunge stack eject --stack ", "plunge stack rename --stack "
@@ -89,6 +95,8 @@ func ParseMove(record *records.Record) *Move {
 		move.Kind, move.From, move.To = Rename, parseQualifiedName(from), parseQualifiedName(to)
 	} else if strings.HasPrefix(move.Command, restorePrefix) {
 		move.Kind = Restore
+	} else if strings.HasPrefix(move.Command, moveResourcesPrefix) {
+		move.Kind, move.Resources = MoveResources, record.Moving
 	}
 	return move
 }
@@ -106,7 +114,7 @@ func (m *Move) IsFinishedBy(wanted Move) bool {
 
 // Record returns the `handover` record of a move.
 func (m *Move) Record() *records.Record {
-	return &records.Record{Kind: records.KindHandover, Name: m.Command}
+	return &records.Record{Kind: records.KindHandover, Name: m.Command, Moving: m.Resources}
 }
 
 // UnfinishedMove returns the move that was under way or had been interrupted when the records were read, or nil.

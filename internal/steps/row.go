@@ -7,6 +7,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/marking"
 	"github.com/plunge-iac/plunge/internal/provider"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/renames"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -24,6 +25,8 @@ type Row struct {
 	// HasUnknownInput is set if a preview does not know one of the resource's inputs. The update or the replacement that the
 	// preview shows may then turn out not to be needed.
 	HasUnknownInput bool
+	// New is set only in a preview, for a resource that has no state yet. It shows whether a create looks like a rename.
+	New *renames.Created
 
 	// Diff fills in these.
 

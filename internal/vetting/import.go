@@ -51,7 +51,7 @@ func judgeImport(u *steps.Update, p *provider.Instance, urn resource.URN, id str
 	case why != "" && !object.Markers.OfStack(object.Stack):
 		facts, fix := u.HowToObtain(p, urn, id, object.Markers)
 		return refused.About(string(urn), append([]string{"id", id, "cause", why, "marker", object.Markers.String()}, facts...)...).
-			WithFix("%s Then import it again.\n`plunge state move` hands over the object and its record in one step.", fix)
+			WithFix("%s Then import it again.\n`plunge move` hands over the object and its record in one step.", fix)
 	case why != "" && object.InOtherStore():
 		return refused.About(string(urn), "id", id, "cause", why, "marker", object.Markers.String(), "to take", "run this command again with "+advice.TakeFromStoreFlag(object.Markers)).
 			WithFix("%s", u.Advice().OtherStore())
