@@ -16,11 +16,14 @@ var Calls = map[string]Level{
 	string(link.Engine): Preview, string(link.AwaitEnd): Preview, string(link.CanRecover): Preview,
 	string(link.Status): Preview, string(link.Overview): Preview, string(link.Audit): Preview, string(link.PlanRetag): Preview,
 	string(link.ListRuns): Preview, string(link.ShowRun): Preview, string(link.Diff): Preview, string(link.ReadKey): Preview,
+	string(link.ListStacks): Preview, string(link.Find): Preview, string(link.Graph): Preview,
+	string(link.ShowProtection): Preview, string(link.PlanProgress): Preview, string(link.PlanMove): Preview,
 
 	string(link.Adopt): Update, string(link.Recover): Update, string(link.ApplyRetag): Update, string(link.Restore): Update,
-	string(link.Hold): Update, string(link.ConfirmHold): Update,
+	string(link.Hold): Update, string(link.ConfirmHold): Update, string(link.ApplyMove): Update, string(link.Reindex): Update,
 
 	string(link.Unhold): Admin, string(link.Eject): Admin, string(link.SetAside): Admin, string(link.PruneLog): Admin, string(link.ChangeKey): Admin,
+	string(link.ChangeProtection): Admin,
 }
 
 const project, stack = "/api/stacks/{organization}/{project}", project + "/{stack}"

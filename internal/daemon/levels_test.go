@@ -27,9 +27,9 @@ import (
 
 var levelsOfCalls = map[access.Level]string{
 	access.Outputs: "hello backend stopping finish conceal identify-store",
-	access.Preview: "engine await-end can-recover status overview audit plan-remarking list-runs show-run diff read-key",
-	access.Update:  "adopt recover apply-remarking restore hold confirm-hold",
-	access.Admin:   "unhold eject set-aside prune-log change-key",
+	access.Preview: "engine await-end can-recover status overview audit plan-remarking list-runs show-run diff read-key list-stacks find graph show-protection plan-progress plan-move",
+	access.Update:  "adopt recover apply-remarking restore hold confirm-hold apply-move reindex",
+	access.Admin:   "unhold eject set-aside prune-log change-key change-protection",
 }
 
 // In these, S stands for a stack's path and P for a project's.

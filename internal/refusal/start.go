@@ -55,7 +55,7 @@ const (
 	// quotedText matches text in a shell's single quotes, with the escaped quotes that [Quoted] and [Command] write.
 	quotedText = `(?:'[^'\n]*'|\\'|"'")+`
 	// commandPath matches the commands that work on a store.
-	commandPath = `(?:stack|state|config) [a-z-]+|up|preview|refresh|import|cancel|claim|release|move|(?:un)?protect|unhold|audit|status|doctor|log(?: show| prune)?|restore`
+	commandPath = `(?:stack|state|config) [a-z-]+|up|preview|refresh|import|cancel|claim|release|move|(?:un)?protect|unhold|audit|status|doctor|log(?: show| prune)?|restore|reindex`
 )
 
 var (

@@ -106,3 +106,8 @@ func (o Options) checkStack(name records.Stack) error {
 	}
 	return nil
 }
+
+// readsOutputsHere reports whether the session may read the outputs of a stack, and finds it in its own store.
+func (o Options) readsOutputsHere(name records.Stack) bool {
+	return o.Rights.ReadsOutputs(name) && o.Settings.StackStores.Elsewhere(name) == ""
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plunge-iac/plunge/internal/access"
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/memstore"
 	"github.com/plunge-iac/plunge/internal/protocol"
@@ -259,7 +260,7 @@ func TestAHostThatServesOneStackKnowsItsReadersAndOpensNone(t *testing.T) {
 	t.Parallel()
 	ctx, r := t.Context(), newReadStack(t)
 	limited := func() *session.Session {
-		return session.New(session.Options{Backend: diy.New(r.store), Job: agent{}, Serves: func(name records.Stack) bool { return name == stack }})
+		return session.New(session.Options{Backend: diy.New(r.store), Job: agent{}, Rights: &access.Rights{Level: access.Admin, Stacks: access.Stacks{stack.String()}}})
 	}
 	found, err := limited().Stacks.Find(ctx, "server")
 	require.NoError(t, err)
@@ -369,4 +370,20 @@ func TestFiveHundredStacksAreReadInParallelWithProgress(t *testing.T) {
 			require.Empty(t, job.progress[len(job.progress)-1], name)
 		}
 	})
+}
+
+func TestAReaderThatIsGrantedOnlyTheOutputsIsIndexed(t *testing.T) {
+	t.Parallel()
+	for _, outputs := range []access.Stacks{nil, {stack.String()}} {
+		ctx, store := t.Context(), newStack(t)
+		addReader(t, store, webStack, "organization/none/none", "q-0")
+		rights := access.Rights{Level: access.Update, Stacks: access.Stacks{webStack.String()}, Outputs: outputs}
+		limited := session.New(session.Options{Backend: diy.New(store), Job: agent{}, Rights: &rights})
+		require.NoError(t, limited.Stacks.Import(ctx, webStack, readerState(webStack, stack.QualifiedName(), "q-1")))
+		found, err := sessionOn(store).Store.Readers(ctx, stack)
+		require.NoError(t, err)
+		require.Len(t, found, len(outputs))
+		_, err = limited.Store.Readers(ctx, stack)
+		require.True(t, refusal.Is(err, refusal.StackNotAllowed), "%v", err)
+	}
 }

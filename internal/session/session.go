@@ -97,7 +97,9 @@ func New(options Options) *Session {
 	}
 	log := cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	report := outcome.New(options.Job, options.OnFailure, log)
-	store := stacks.NewStore(options.Backend, stacks.Options{Job: options.Job, Settings: options.Settings, Report: report, Log: log, Check: options.checkStack})
+	store := stacks.NewStore(options.Backend, stacks.Options{
+		Job: options.Job, Settings: options.Settings, Report: report, Log: log, Check: options.checkStack, ReadsOutputs: options.readsOutputsHere,
+	})
 	providers := provider.NewSet(report, log, options.Settings.NoListers)
 	interceptor := intercept.New(store, providers)
 	return &Session{

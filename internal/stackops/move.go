@@ -59,7 +59,7 @@ func PlanMove(ctx context.Context, store *stacks.Store, request protocol.MoveReq
 			return nil, lease.RefuseForHold(name, hold)
 		}
 	}
-	if err := m.work(); err != nil {
+	if err := m.work(ctx); err != nil {
 		return nil, err
 	}
 	copies, err := m.copies(ctx)
@@ -110,7 +110,7 @@ func (m *ResourceMove) isFenced(stack *stacks.Stack) bool {
 }
 
 // work sets the selection, the plan and the report, or refuses the move.
-func (m *ResourceMove) work() error {
+func (m *ResourceMove) work(ctx context.Context) error {
 	var snapshots [2]*records.Snapshot
 	for i, stack := range []*stacks.Stack{m.source, m.Destination} {
 		var err error
@@ -133,6 +133,10 @@ func (m *ResourceMove) work() error {
 		m.selection = transfer.Select(source, m.request.URNs, m.request.IncludeParents)
 		m.Report.NotInSource = m.selection.Missing
 		if err := m.checkSelection(destination, snapshots[0].Snippets); err != nil {
+			return err
+		}
+		leaving := slices.DeleteFunc(slices.Clone(source.States), func(state *records.State) bool { return !m.selection.Moving[state.URN] })
+		if err := m.source.CheckMayDrop(ctx, leaving...); err != nil {
 			return err
 		}
 	}
@@ -244,7 +248,7 @@ func (m *ResourceMove) Apply(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := now.work(); err != nil {
+	if err := now.work(ctx); err != nil {
 		return err
 	}
 	if !reflect.DeepEqual(now.Report, m.Report) {

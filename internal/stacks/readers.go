@@ -60,7 +60,7 @@ func (s *Store) IndexReader(ctx context.Context, reader records.Stack, before []
 	for name := range entries {
 		names = lists.AppendNew(names, name)
 	}
-	names = slices.DeleteFunc(names, func(name records.Stack) bool { return !s.Serves(name) })
+	names = slices.DeleteFunc(names, func(name records.Stack) bool { return !s.mayRefer(name) })
 	changed, errs := make([]bool, len(names)), make([]error, len(names))
 	parallel.Times(entriesAtOnce, len(names), func(i int) {
 		var body []byte
@@ -87,16 +87,28 @@ func (s *Store) storeEntry(ctx context.Context, name, reader records.Stack, body
 	case isMissing && body == nil, body != nil && bytes.Equal(stored.Body, body):
 		return false, nil
 	case isMissing:
-		// The stack may be in another store, or gone.
-		if _, err = s.ReadHeader(ctx, name); errors.Is(err, ErrNotFound) {
-			return false, nil
-		} else if err == nil {
-			_, err = store.Create(ctx, key, body)
+		var exists bool
+		if exists, err = s.exists(ctx, name); !exists {
+			return false, err
 		}
+		_, err = store.Create(ctx, key, body)
 	case body == nil:
 		err = store.Delete(ctx, key, stored.Version)
 	default:
 		_, err = store.Update(ctx, key, body, stored.Version)
+	}
+	return err == nil, err
+}
+
+// exists reports whether a stack that another refers to is in this store. Of one that is not served, only the checkpoint can be asked.
+func (s *Store) exists(ctx context.Context, name records.Stack) (bool, error) {
+	if !s.Serves(name) {
+		checkpoint, err := s.Backend.Checkpoint(ctx, name)
+		return checkpoint != nil, err
+	}
+	_, err := s.ReadHeader(ctx, name)
+	if errors.Is(err, ErrNotFound) {
+		return false, nil
 	}
 	return err == nil, err
 }

@@ -79,6 +79,8 @@ type Options struct {
 	// Check refuses a stack that the command may not open: one that its grant does not have, or that its project keeps in another
 	// store. If it is nil, the command may open any.
 	Check func(records.Stack) error
+	// ReadsOutputs reports whether the command may read the outputs of a stack of this store that Check refuses. It may be nil.
+	ReadsOutputs func(records.Stack) bool
 }
 
 // Store is a store as one command uses it. It is safe for concurrent use.
