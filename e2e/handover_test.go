@@ -50,7 +50,7 @@ func TestAdoptAndEject(t *testing.T) {
 				state = w.export()
 			}
 			keyless.ok("stack", "eject", "--yes")
-			require.Empty(t, w.stored())
+			require.Empty(t, w.storedBesideLog())
 			require.Equal(t, state, deploymentOf(w.stock("stack", "export")))
 			w.plunge("up", "--yes").refused("AdoptionRequiredError").says("plunge stack adopt")
 			w.stock("up", "--yes", "--skip-preview").exits(0)

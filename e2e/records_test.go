@@ -37,7 +37,7 @@ func TestStackCommands(t *testing.T) {
 		parse[obj](t, w.ok("stack", "output", "--json", "--show-secrets").stdout))
 
 	var layout []string
-	for key := range w.stored() {
+	for key := range w.storedBesideLog() {
 		layout = append(layout, regexp.MustCompile(`-[0-9a-f]{32}$`).ReplaceAllString(strings.TrimPrefix(key, "stacks/shop/"), ""))
 	}
 	require.ElementsMatch(t, []string{
@@ -67,7 +67,7 @@ func TestStackCommands(t *testing.T) {
 	w.ok("stack", "rm", "--yes", "prod")
 	require.Equal(t, []string{"a-1"}, w.ids())
 	for path := range files(t, w.store) {
-		require.Regexp(t, `^\.pulumi/(meta\.yaml|plunge-store\.json|\.plunge/lock-\d+)$`, path)
+		require.Regexp(t, `^\.pulumi/(meta\.yaml|plunge-store\.json|\.plunge/lock-\d+|records/log/.*)$`, path)
 	}
 }
 
@@ -85,7 +85,7 @@ func TestExportAndImport(t *testing.T) {
 	require.Equal(t, before, w.stored(), "new ciphertext is no change")
 
 	w.ok("state", "protect", "--yes", w.urn(queue, "a"))
-	after := w.stored()
+	after := w.storedBesideLog()
 	maps.DeleteFunc(after, func(key, body string) bool { return before[key] == body })
 	require.Equal(t, []string{w.key(w.urn(queue, "a"))}, slices.Collect(maps.Keys(after)))
 
@@ -175,7 +175,7 @@ func TestANoOpFromAnotherCheckoutWritesNothing(t *testing.T) {
 	elsewhere.up("--refresh=false", "--stack", "dev")
 	maps.DeleteFunc(before, func(path, _ string) bool { return strings.Contains(path, ".plunge/lock-") })
 	require.Subset(t, files(t, w.store), before)
-	require.Len(t, w.stored(), 2+3+50+50)
+	require.Len(t, w.storedBesideLog(), 2+3+50+50)
 	require.Equal(t, settings, elsewhere.read("Pulumi.dev.yaml"))
 
 	for _, dir := range []string{w.store, w.home, w.env["TMPDIR"]} {

@@ -129,8 +129,8 @@ func TestTheCacheIsSafeToDamageAndOtherStacksCostNothing(t *testing.T) {
 	change := func() []string {
 		program.Edition++
 		changed := c.requests(program, "up", "--yes")
-		assert.Len(t, changed.writes(), 5)
-		assert.Len(t, changed.reads(), 10)
+		assert.Len(t, changed.writes(), 7)
+		assert.Len(t, changed.reads(), 11)
 		return changed.of(mems3.Read, mems3.List, mems3.Write, mems3.Delete)
 	}
 	alone := change()

@@ -164,7 +164,7 @@ func TestSidecarServesOnlyTheAllowedStacks(t *testing.T) {
 	w.program(obj{"a": res(queue)}, obj{"outputs": obj{"arn": "${a.arn}"}})
 	w.up()
 	w.ok("stack", "export", "--file", "dev.json")
-	before := w.stored()
+	before := w.storedBesideLog()
 
 	d := w.plunged("PLUNGE_ALLOW_STACK=other/prod, shop/pr-*")
 	job := w.through(d)
@@ -178,7 +178,7 @@ func TestSidecarServesOnlyTheAllowedStacks(t *testing.T) {
 		require.NotContains(t, job.plunge(strings.Fields(command)...).refused("StackNotAllowedError").says("--allow-stack shop/").all(), "a-1")
 	}
 	job.ok("stack", "rm", "--yes", "pr-1")
-	require.Equal(t, before, w.stored())
+	require.Equal(t, before, w.storedBesideLog())
 	d.settle()
 	require.Len(t, d.lines("refusal"), 7)
 }

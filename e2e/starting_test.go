@@ -106,7 +106,7 @@ func TestWaitWorksForPlungesOwnCommands(t *testing.T) {
 	w.faults()
 	update.wait().exits(0)
 	eject.wait().exits(0)
-	require.Empty(t, w.stored())
+	require.Empty(t, w.storedBesideLog())
 	// A wrapper script may give every command these flags.
 	w.ok("--wait", "5m", "--max-deletes", "0", "stack", "adopt", "--yes")
 	w.shell("plunge stack export >state.json && plunge --wait 5m --max-deletes 0 stack import <state.json").exits(0).says("--wait cannot run this command again")

@@ -297,6 +297,13 @@ func (w *world) recordsDir() string { return filepath.Join(w.store, ".pulumi/rec
 // stored is the bytes of every record. A rewritten record has new ones, for its write ID.
 func (w *world) stored() map[string]string { return files(w.t, w.recordsDir()) }
 
+// storedBesideLog is stored, without the log of runs, which outlives a stack's records.
+func (w *world) storedBesideLog() map[string]string {
+	stored := w.stored()
+	maps.DeleteFunc(stored, func(key, _ string) bool { return strings.HasPrefix(key, "log/") })
+	return stored
+}
+
 func (w *world) key(urn string) string {
 	return records.Stack{Project: w.project, Name: w.stack}.Key(records.KindResource, urn)
 }

@@ -69,6 +69,10 @@ func (a *agent) changeKey(ctx context.Context, stack records.Stack, provider str
 	}
 	manager, isPresentKey, err := a.newKey(provider, key, request.From, oldKeyErr != nil)
 	switch {
+	case oldKeyErr != nil && isPresentKey && !secrecy.IsKeyOf(file, key.Secrets):
+		return change, refusal.New(refusal.SecretsMismatch, "stack %s has that passphrase already, but %s is still under an earlier one", stack, path).
+			WithFix("Nothing was changed. Use the file that the change has written. If that is lost, put this line in the file, and set its secrets again:\n"+
+				"  encryptionsalt: %s", secrecy.KeySettingsOf(key.Secrets).Salt)
 	case oldKeyErr != nil && isPresentKey:
 		// An earlier try has got to its end, and the environment still has the old passphrase.
 		change.AlreadyDone = true

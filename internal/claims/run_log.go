@@ -10,6 +10,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/runlog"
+	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
@@ -42,8 +43,8 @@ func (l *Ledger) withEdition(w write, raw *records.Record) (_ *records.Record, c
 	return raw, &runlog.Pair{Old: old, New: raw.Content()}
 }
 
-// saveInRunLog starts to save the records that a wave is about to claim or replace. A claim need not wait for that, so a step
-// takes no more round trips. A write that replaces a record must call await first, and stop must be called after the wave.
+// saveInRunLog starts to save the records that a wave is about to claim or replace. A claim is written at the same time, and not
+// after it. A write that replaces a record must call await first, and stop must be called after the wave.
 //
 // If the log cannot be written, only a run that has the stack to itself is stopped. An update goes on, since what it writes may be
 // the only record of an object.
@@ -51,7 +52,8 @@ func (c *commit) saveInRunLog(ctx context.Context, wave []write) (await func(key
 	writer, isRequired := c.options.RunLog, c.lease.Exclusive()
 	unsaved := map[string]bool{}
 	for _, w := range wave {
-		if writer != nil && (!writer.HasSaved(c.contentToReplace(w.key)) || isRequired && writer.IsBehind()) {
+		old := c.contentToReplace(w.key)
+		if writer != nil && (!writer.HasSaved(old) || isRequired && writer.IsBehind() || w.final && secrecy.WouldHide(old, c.staged[w.key])) {
 			unsaved[w.key] = true
 		}
 	}
@@ -66,7 +68,12 @@ func (c *commit) saveInRunLog(ctx context.Context, wave []write) (await func(key
 	for _, key := range slices.Concat(sorted(unsaved), sorted(c.staged), sorted(c.removals)) {
 		pairs = append(pairs, runlog.Pair{Old: c.contentToReplace(key), New: c.staged[key]})
 	}
-	save := sync.OnceValue(func() error { return writer.Save(ctx, pairs) })
+	save := sync.OnceValue(func() error {
+		if isRequired {
+			return writer.Save(ctx, pairs)
+		}
+		return writer.SaveIfPrompt(ctx, pairs)
+	})
 	go func() { _ = save() }()
 	await = func(key string) error {
 		if !unsaved[key] {

@@ -153,6 +153,14 @@ func (c *Commands) openOne(ctx context.Context, request protocol.AuditRequest) (
 		}
 		if secrets != nil {
 			a.stack.Keys.SecretsProvider = secrets.Secrets
+			// During a change of key, a record may still have the old ciphertext.
+			underKey := func(states ...*records.State) []*records.State {
+				return secrets.KeyChange.Apply(&records.Record{States: states}).States
+			}
+			record, states = secrets.KeyChange.Apply(record), underKey(states...)
+			for reference, stored := range a.providers.known {
+				a.providers.known[reference] = underKey(stored)[0]
+			}
 		}
 	}
 	c.store.Report.Secrets.IncludeStates(a.stack.Keys, states...)

@@ -23,8 +23,6 @@ type Outcome struct {
 	AtRisk []ReaderAtRisk `json:"atRisk,omitempty"`
 	// Plan is set after `preview --save-plan`. The job adds it to the plan file that the CLI has written.
 	Plan *PlanStamp `json:"plan,omitempty"`
-	// AtRisk lists the resources of other stacks that the run would break.
-	AtRisk []ReaderAtRisk `json:"atRisk,omitempty"`
 	// Decisions are those of the process's last run. They are set only if [Settings.Reports] is.
 	Decisions Decisions `json:"decisions,omitzero"`
 	// Earlier is set after `stack export --at`.

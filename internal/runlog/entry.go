@@ -63,6 +63,8 @@ type Description struct {
 	// RenamedFrom is set in the new name's entry of a rename, and RenamedTo in the old name's.
 	RenamedFrom *records.Stack `json:"renamedFrom,omitempty"`
 	RenamedTo   *records.Stack `json:"renamedTo,omitempty"`
+	// MovedTo is the stack to which the run moves resources.
+	MovedTo *records.Stack `json:"movedTo,omitempty"`
 	// Plan is the ID of the saved plan that an update applies. Recovers is the Lease of the run whose results a recovery stores.
 	Plan     string `json:"plan,omitempty"`
 	Recovers string `json:"recovers,omitempty"`

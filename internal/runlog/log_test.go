@@ -164,7 +164,7 @@ func TestALargeRunIsSplitIntoPartsThatAnyStoreTakes(t *testing.T) {
 	}
 	require.NoError(t, second.End(t.Context(), Succeeded, View{Editions: Editions{}}))
 
-	timeline := l.Timeline(func() (State, error) { return State{}, nil })
+	timeline := l.Timeline(func() (Present, error) { return Present{}, nil })
 	for _, point := range []protocol.Point{{Run: 1}, {Run: 2, Before: true}} {
 		moment, err := timeline.At(t.Context(), point, time.Now())
 		require.NoError(t, err)

@@ -60,8 +60,7 @@ func (l Log) Current(ctx context.Context, number int, now time.Time) (*Entry, er
 }
 
 func (t *Timeline) lastBefore(ctx context.Context, at, now time.Time) (moment Moment, _ error) {
-	// Of runs that overlapped, the one with the lower number may have ended later. This many are looked at for such a run.
-	const mostOverlapping = 50
+	// Of runs that overlapped, the one with the lower number may have ended later.
 	var last, next *Entry
 	for entry, err := range t.Newest(ctx, mostOverlapping) {
 		if err != nil {

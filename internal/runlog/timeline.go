@@ -12,17 +12,27 @@ import (
 	"github.com/plunge-iac/plunge/internal/storeio"
 )
 
+// Present is a stack as it is now.
+type Present struct {
+	State State
+	// IsPartial is set if the stack is in the middle of a move or a restore, when its records are not a state that it has ever had.
+	IsPartial bool
+}
+
+// mostOverlapping is how many earlier entries are looked at for a run that was still at work when a later one began.
+const mostOverlapping = 50
+
 // Timeline is a log together with the present state, from which the earlier ones are worked out. It reads each entry's records
 // at most once, and is not safe for concurrent use.
 type Timeline struct {
 	Log
 	// Now returns the present state.
-	Now   func() (State, error)
+	Now   func() (Present, error)
 	saved map[int]savedBy
 }
 
 // Timeline returns the log's timeline. now reads the present state, and is called at most once, if that is needed.
-func (l Log) Timeline(now func() (State, error)) *Timeline {
+func (l Log) Timeline(now func() (Present, error)) *Timeline {
 	return &Timeline{Log: l, Now: sync.OnceValues(now), saved: map[int]savedBy{}}
 }
 
@@ -72,7 +82,7 @@ func (t *Timeline) from(ctx context.Context, number int) (State, []savedBy, erro
 		}
 	}
 	slices.Reverse(runs)
-	return now, runs, nil
+	return now.State, runs, nil
 }
 
 // find looks up contents by their editions: in the present state, then in the runs from that number on, and then in earlier runs.
@@ -84,7 +94,7 @@ func (t *Timeline) find(ctx context.Context, number int, wanted []version) (map[
 	}
 	found, lacking := map[version]Kept{}, map[version]bool{}
 	for _, id := range wanted {
-		if kept, exists := now[id.key]; exists && kept.Edition == id.edition {
+		if kept, exists := now.State[id.key]; exists && kept.Edition == id.edition {
 			found[id] = kept
 		} else {
 			lacking[id] = true
@@ -200,11 +210,40 @@ func (t *Timeline) after(ctx context.Context, entry *Entry) (State, error) {
 // foundNext is for an entry that does not say how its run left the stack. It returns the state that the next run found, or the
 // present one if there is no such run.
 func (t *Timeline) foundNext(ctx context.Context, entry *Entry) (State, error) {
-	now, later, err := t.from(ctx, entry.Number+1)
+	if err := t.checkNoneWentOn(ctx, entry); err != nil {
+		return nil, err
+	}
+	_, later, err := t.from(ctx, entry.Number+1)
+	if err != nil {
+		return nil, err
+	}
 	if next := slices.IndexFunc(later, func(run savedBy) bool { return !run.IsNote }); next >= 0 {
 		return t.before(ctx, later[next].Entry)
 	}
-	return now, err
+	now, err := t.Now()
+	if now.IsPartial {
+		return nil, t.refuseAsNoStack(fmt.Sprint("after run ", entry.Number))
+	}
+	return now.State, err
+}
+
+// checkNoneWentOn refuses if an earlier run may have gone on changing the stack after that entry's, since what the next run found
+// is then a later state.
+func (t *Timeline) checkNoneWentOn(ctx context.Context, entry *Entry) error {
+	for earlier, err := range t.entries(ctx, newestFirst, 4, func(n int) bool { return n < entry.Number }) {
+		switch {
+		case err != nil || entry.Number-earlier.Number > mostOverlapping:
+			return err
+		case earlier.IsNote:
+		// A command that changes no record takes no lease, so a run cannot have noticed it.
+		case entry.IsNote && !earlier.HasEnded(), (entry.IsNote || earlier.Overlapped) && earlier.Ended.After(entry.Started):
+			return t.refuse("the log cannot give the true state of stack %s at run %d, since run %d may have gone on after it", t.Stack, entry.Number, earlier.Number).
+				WithFix("Nothing was changed. Choose run %d, or another in: %s", earlier.Number, t.logCommand())
+		case earlier.HasEnded() && !earlier.Overlapped:
+			return nil
+		}
+	}
+	return nil
 }
 
 // before returns the state that a run has found.

@@ -14,6 +14,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/plunge-iac/plunge/internal/parallel"
+	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
@@ -40,7 +41,9 @@ type Writer struct {
 	// version is that of the stored entry. It is empty until the entry has been stored under its number.
 	version  stores.Version
 	hasBegun bool
-	editions int
+	// isStale is set while the stored entry has a value in the clear that has become a secret, and isStalled once a write has timed out.
+	isStale, isStalled bool
+	editions           int
 	// parts are those that do not fit in the entry. unwritten has the ones that the store lacks, or has in an older form.
 	parts, unwritten []*storedPart
 	// saved has the records that the entry has been given, and overwritten those of them that the run may have written over.
@@ -112,14 +115,41 @@ func (w *Writer) HasSaved(old *records.Record) bool {
 }
 
 // IsBehind reports whether the store lacks something that the writer has been given, because a write has failed.
-func (w *Writer) IsBehind() bool { return w.hasBegun && w.version == "" || len(w.unwritten) > 0 }
+func (w *Writer) IsBehind() bool {
+	return w.hasBegun && w.version == "" || w.isStale || len(w.unwritten) > 0
+}
 
 // Save stores the entry, if this is the first call, and the old content of each pair. The new side of a pair is the record that the
 // run has in mind, if it has one. What cannot be stored now is tried again by the next call, and at the run's end.
 func (w *Writer) Save(ctx context.Context, pairs []Pair) error {
+	if err := w.add(ctx, pairs); err != nil {
+		return err
+	}
+	return w.flush(ctx)
+}
+
+// SaveIfPrompt is [Writer.Save] for a run that goes on without its log. Once a save has timed out, it leaves the rest to [Writer.End].
+func (w *Writer) SaveIfPrompt(ctx context.Context, pairs []Pair) error {
+	const patience = 30 * time.Second
+	if err := w.add(ctx, pairs); err != nil || w.isStalled {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := w.flush(ctx)
+	w.isStalled = err != nil && ctx.Err() != nil
+	return err
+}
+
+// add takes in the old side of each pair. In one that it has already, it hides what the new side makes a secret of.
+func (w *Writer) add(ctx context.Context, pairs []Pair) error {
 	var olds []*records.Record
+	successors := map[version]*records.Record{}
 	for _, pair := range pairs {
 		if w.HasSaved(pair.Old) {
+			if secrecy.WouldHide(pair.Old, pair.New) {
+				successors[w.log.versionOf(pair.Old)] = pair.New
+			}
 			continue
 		}
 		old, err := w.options.Hide(ctx, pair.Old, pair.New)
@@ -134,7 +164,37 @@ func (w *Writer) Save(ctx context.Context, pairs []Pair) error {
 	for _, group := range split(olds) {
 		w.addPart(recordParts, &Part{Secrets: w.entry.Secrets, Replaced: group})
 	}
-	return w.flush(ctx)
+	if len(successors) == 0 {
+		return nil
+	}
+	return w.revise(func(old *records.Record) (*records.Record, error) {
+		return w.options.Hide(ctx, old, successors[w.log.versionOf(old)])
+	})
+}
+
+// revise passes each saved record through edit, which may return nil to drop it, and notes what has to be written again.
+func (w *Writer) revise(edit func(*records.Record) (*records.Record, error)) error {
+	for i, part := range append([]*storedPart{{Part: &w.entry.Part}}, w.parts...) {
+		var kept []*records.Record
+		for _, old := range part.Replaced {
+			edited, err := edit(old)
+			if err != nil {
+				return err
+			}
+			if edited != nil {
+				kept = append(kept, edited)
+			}
+		}
+		if slices.Equal(kept, part.Replaced) {
+			continue
+		}
+		if part.Replaced = kept; i == 0 {
+			w.isStale = true
+		} else if !slices.Contains(w.unwritten, part) {
+			w.unwritten = append(w.unwritten, part)
+		}
+	}
+	return nil
 }
 
 func (w *Writer) addPart(kind string, part *Part) {
@@ -142,13 +202,20 @@ func (w *Writer) addPart(kind string, part *Part) {
 	w.parts, w.unwritten = append(w.parts, added), append(w.unwritten, added)
 }
 
-// flush stores the entry if it has no number yet, and the parts that are unwritten.
+// flush stores the entry if it has no number yet or is stale, and the parts that are unwritten.
 func (w *Writer) flush(ctx context.Context) error {
 	if w.version == "" {
 		if err := w.takeNumber(ctx); err != nil {
 			return err
 		}
+	} else if w.isStale {
+		version, err := w.log.overwrite(ctx, w.log.keyOf(w.entry.Number), w.describe(), w.version)
+		if err != nil {
+			return err
+		}
+		w.version = version
 	}
+	w.isStale = false
 	errs := make([]error, len(w.unwritten))
 	parallel.Times(storeio.ParallelWrites, len(w.unwritten), func(i int) {
 		part := w.unwritten[i]
@@ -226,17 +293,10 @@ func (w *Writer) End(ctx context.Context, result Result, left View) error {
 	if w.entry.Secrets == nil || len(w.saved) == 0 {
 		w.entry.Secrets = cmp.Or(left.Secrets, w.entry.Secrets)
 	}
-	if _, err := w.tidy(ctx, &w.entry.Part); err != nil {
+	changes := changesIn(w.log.Stack, w.pairs)
+	if err := w.tidy(ctx, changes); err != nil {
 		return err
 	}
-	for _, part := range w.parts {
-		if changed, err := w.tidy(ctx, part.Part); err != nil {
-			return err
-		} else if changed && !slices.Contains(w.unwritten, part) {
-			w.unwritten = append(w.unwritten, part)
-		}
-	}
-	changes := changesIn(w.log.Stack, w.pairs)
 	var editions Editions
 	if left.IsShared {
 		editions = left.Editions
@@ -245,7 +305,8 @@ func (w *Writer) End(ctx context.Context, result Result, left View) error {
 	if !fits {
 		w.addChangeParts(changes, editions)
 	}
-	// The parts come first, so that an entry which has a result has them all.
+	// The parts come first, so that an entry which has a result has them all. The entry itself is written just below.
+	w.isStale = false
 	if err := w.flush(ctx); err != nil {
 		return err
 	}
@@ -259,20 +320,21 @@ func (w *Writer) End(ctx context.Context, result Result, left View) error {
 	return err
 }
 
-// tidy drops from a part the records that were not replaced after all, and hides the values that have become secrets.
-func (w *Writer) tidy(ctx context.Context, part *Part) (changed bool, _ error) {
-	var kept []*records.Record
-	for _, old := range part.Replaced {
-		if id := w.log.versionOf(old); w.overwritten[id] {
-			hidden, err := w.options.Hide(ctx, old, w.pairs[id.key].New)
-			if err != nil {
-				return false, err
-			}
-			kept = append(kept, hidden)
+// tidy drops the records that were not replaced after all, and hides the values that have become secrets.
+func (w *Writer) tidy(ctx context.Context, changes []Change) error {
+	renamedTo := map[string]string{}
+	for _, change := range changes {
+		if change.FormerName != "" {
+			renamedTo[w.log.Stack.Key(change.Kind, change.FormerName)] = w.log.Stack.Key(change.Kind, change.Name)
 		}
 	}
-	changed, part.Replaced = !slices.Equal(kept, part.Replaced), kept
-	return changed, nil
+	return w.revise(func(old *records.Record) (*records.Record, error) {
+		id := w.log.versionOf(old)
+		if !w.overwritten[id] {
+			return nil, nil
+		}
+		return w.options.Hide(ctx, old, w.pairs[cmp.Or(renamedTo[id.key], id.key)].New)
+	})
 }
 
 func (w *Writer) addChangeParts(changes []Change, editions Editions) {

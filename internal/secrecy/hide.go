@@ -39,6 +39,15 @@ func HideLike(old, next *records.Record, encrypt func(plaintext string) (string,
 	return &hidden, h.err
 }
 
+// WouldHide reports whether [HideLike] would encrypt a value. Either record may be nil.
+func WouldHide(old, next *records.Record) bool {
+	if old == nil {
+		return false
+	}
+	hidden, _ := HideLike(old, next, func(string) (string, error) { return "", nil })
+	return hidden != old
+}
+
 type hider struct {
 	encrypt   func(string) (string, error)
 	hasHidden bool

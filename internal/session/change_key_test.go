@@ -205,3 +205,38 @@ func TestARunThatReadTheStackUnderItsOldKeyWritesNothing(t *testing.T) {
 	require.ErrorContains(t, err, "has changed its key")
 	require.Nil(t, storedRecord(t, store, "c"))
 }
+
+func TestACommandThatReadTheStackUnderItsOldKeyDoesNotGetItToItself(t *testing.T) {
+	t.Parallel()
+	store := withSecrets(t)
+	stale, err := keyedSession(store, "", protocol.Settings{}).Store.Open(t.Context(), stack)
+	require.NoError(t, err)
+	_, err = changeKey(store, "")
+	require.NoError(t, err)
+	defer stale.Ledger.Release(t.Context())
+	require.ErrorContains(t, stale.TakeExclusive(t.Context()), "has changed its key")
+}
+
+func TestAnOutputThatBecomesASecretIsHiddenInTheLogBeforeItIsWritten(t *testing.T) {
+	t.Parallel()
+	const plain = "was-in-the-clear"
+	from, objects := newStack(t), newCloud()
+	require.NoError(t, deploy(sessionOn(from), objects, program{outputs: map[string]any{"out": plain}}))
+	ciphertext, _ := keyedAgent{}.Encrypt(t.Context(), passphrase, `"`+plain+`"`)
+	next := program{resources: []spec{{key: "a", name: "a"}}, outputs: map[string]any{"out": map[string]any{sig.Key: sig.Secret, "ciphertext": ciphertext}}}
+	update := func(store *memstore.Store) error {
+		return deploy(keyedSession(store, "", protocol.Settings{}), newCloud(), next)
+	}
+	var afterTheWrite int
+	killAtEveryWrite(t, from, update, func(t *testing.T, store *memstore.Store) {
+		output, err := store.Get(t.Context(), diy.RecordsPrefix+stack.Key(records.KindOutput, "out"))
+		require.NoError(t, err)
+		if !strings.Contains(string(output.Body), plain) {
+			afterTheWrite++
+			entry, err := store.Get(t.Context(), diy.RecordsPrefix+"log/shop/dev/000000/00000003")
+			require.NoError(t, err)
+			require.NotContains(t, string(entry.Body), plain)
+		}
+	})
+	require.Positive(t, afterTheWrite)
+}

@@ -430,3 +430,22 @@ func TestAMoveIsRefusedIfAStackChangesWhileTheUserIsAsked(t *testing.T) {
 		require.Equal(t, destination, recorded.StackOf(m.markersOn("jobs").Resource()))
 	}
 }
+
+func TestARestoreDoesNotTakeBackARecordOwnedObjectThatHasMoved(t *testing.T) {
+	t.Parallel()
+	m := newMover(t)
+	_, err := m.move(protocol.MoveRequest{From: stack, To: destination, URNs: []resource.URN{urnOf(siteType, passwordType, "password")}})
+	require.NoError(t, err)
+	beforeMove := protocol.Point{Run: 2, Before: true}
+	_, err = restoreWith(m.session(), beforeMove)
+	require.ErrorContains(t, err, "another stack has now")
+
+	renamed := records.Stack{Project: "queues", Name: "live"}
+	require.NoError(t, m.session().Stacks.Rename(t.Context(), destination, renamed))
+	_, err = restoreWith(m.session(), beforeMove)
+	require.ErrorContains(t, err, "queues/live")
+
+	require.NoError(t, m.session().Stacks.RemoveStack(t.Context(), renamed, true))
+	_, err = restoreWith(m.session(), beforeMove)
+	require.NoError(t, err)
+}

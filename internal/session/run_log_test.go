@@ -230,6 +230,9 @@ func TestARestoreSurvivesAKillAtEveryWrite(t *testing.T) {
 				} else if !errors.Is(err, stacks.ErrNotFound) {
 					require.ErrorContains(t, err, "plunge restore --stack organization/shop/dev 2")
 				}
+				if left, err := stateAt(store, protocol.Point{Run: lastRun(t, from).Run + 1}); err == nil && len(left) > 0 {
+					require.Contains(t, [][]string{first, second}, left, "half a restore is no point to go back to")
+				}
 				undone := store.Clone()
 				mustRestore(t, undone, protocol.Point{Run: 3})
 				require.Equal(t, second, mustBeAt(t, undone, protocol.Point{}))
@@ -330,7 +333,18 @@ func TestARestoreDoesNotGiveTwoStacksOneObject(t *testing.T) {
 	_, err := restoreWith(sessionOn(store), protocol.Point{Run: 2})
 	require.ErrorContains(t, err, "has since been renamed to shop/prod")
 
-	require.NoError(t, sessionOn(store).Stacks.Rename(t.Context(), other, stack))
+	third := records.Stack{Project: "shop", Name: "live"}
+	require.NoError(t, sessionOn(store).Stacks.Rename(t.Context(), other, third))
+	_, err = restoreWith(sessionOn(store), protocol.Point{Run: 2})
+	require.ErrorContains(t, err, "has since been renamed to shop/live")
+
+	reused := store.Clone()
+	require.NoError(t, sessionOn(reused).Stacks.CreateStack(t.Context(), other, nil))
+	require.NoError(t, sessionOn(reused).Stacks.Rename(t.Context(), other, stack))
+	_, err = restoreWith(sessionOn(reused), protocol.Point{Run: 2})
+	require.ErrorContains(t, err, "has since been renamed to shop/live")
+
+	require.NoError(t, sessionOn(store).Stacks.Rename(t.Context(), third, stack))
 	mustRestore(t, store, protocol.Point{Run: 2})
 	require.Equal(t, first, mustBeAt(t, store, protocol.Point{}))
 }
@@ -384,5 +398,30 @@ func TestEntriesExpire(t *testing.T) {
 				return !strings.Contains(key, "/log/") || strings.Contains(key, "/parts/00000003/")
 			}))
 		require.Equal(t, first, mustBeAt(t, store, protocol.Point{Run: 3, Before: true}))
+	})
+}
+
+func TestANoteDuringARunIsNoPoint(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		store, objects := twoQueues(t)
+		slow := newScript(t, store, objects, agent{})
+		create := func(operation int64, name string) {
+			require.True(t, slow.send(slow.beginCreate(operation, name)))
+			require.True(t, slow.send(slow.success(operation, slow.queue(name, resource.ID("id-"+name)))))
+			time.Sleep(time.Second)
+		}
+		create(1, "early")
+		sessionOn(store).Store.NoteInLog(t.Context(), stack, "hold", "")
+		create(2, "late")
+		_, err := stateAt(store, protocol.Point{Run: 4})
+		require.ErrorContains(t, err, "run 3 may have gone on")
+		_, err = slow.end()
+		require.NoError(t, err)
+		_, err = stateAt(store, protocol.Point{Run: 4})
+		require.ErrorContains(t, err, "run 3 may have gone on")
+
+		sessionOn(store).Store.NoteInLog(t.Context(), stack, "unhold", "")
+		require.Equal(t, mustBeAt(t, store, protocol.Point{}), mustBeAt(t, store, protocol.Point{Run: 5}))
 	})
 }

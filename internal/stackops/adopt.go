@@ -215,7 +215,7 @@ func (a *adoption) carryOut(ctx context.Context) (err error) {
 	}
 	defer a.stack.Change(ctx, kindAdopt)(&err)
 	a.stack.Ledger.RespectHold()
-	if err := cmp.Or(a.stack.Ledger.Exclusive(ctx), a.checkDestination()); err != nil {
+	if err := cmp.Or(a.stack.TakeRecords(ctx), a.checkDestination()); err != nil {
 		return err
 	}
 	if a.source == nil {

@@ -47,7 +47,7 @@ func (c *Commands) ShowRun(ctx context.Context, request protocol.ShowRequest) (s
 		err = c.markRunning(ctx, request.Stack, []*runlog.Entry{entry}, runs)
 	}
 	shown = report.ShownRun{Stack: request.Stack.String(), LoggedRun: runs[0]}
-	shown.Counts, shown.Changes = countsOf(runlog.Count(changes)), c.newComparer(ctx, request.Stack, now).describe(changes, olds, news)
+	shown.Counts, shown.Changes = countsOf(runlog.Count(changes)), c.newComparer(ctx, request.Stack, now.State).describe(changes, olds, news)
 	return shown, err
 }
 
@@ -61,7 +61,7 @@ func (c *Commands) Diff(ctx context.Context, request protocol.DiffRequest) (diff
 	if err != nil {
 		return difference, err
 	}
-	sides := [2]runlog.Moment{{State: now}, {State: now}}
+	sides := [2]runlog.Moment{{State: now.State}, {State: now.State}}
 	for i, point := range []protocol.Point{request.From, request.To} {
 		if !point.IsZero() {
 			if sides[i], err = timeline.At(ctx, point, time.Now()); err != nil {
@@ -69,7 +69,7 @@ func (c *Commands) Diff(ctx context.Context, request protocol.DiffRequest) (diff
 			}
 		}
 	}
-	return c.newComparer(ctx, request.Stack, now).between(sides[0], sides[1]), nil
+	return c.newComparer(ctx, request.Stack, now.State).between(sides[0], sides[1]), nil
 }
 
 // comparer describes changes with their secrets masked. It decrypts those where it can, to tell whether they have changed, and to

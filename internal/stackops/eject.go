@@ -57,7 +57,7 @@ func (c *Commands) Eject(ctx context.Context, request protocol.HandoverRequest) 
 
 	defer stack.Change(ctx, "stack eject")(&err)
 	stack.Ledger.RespectHold()
-	if err := stack.Ledger.Exclusive(ctx); err != nil {
+	if err := stack.TakeRecords(ctx); err != nil {
 		return plan, err
 	}
 	if err := stack.CheckMayLeave(ctx, "stack eject"); err != nil {

@@ -43,7 +43,7 @@ func (c *Commands) keepRecords(ctx context.Context, request protocol.HandoverReq
 
 	defer stack.Change(ctx, kindAdopt)(&err)
 	stack.Ledger.RespectHold()
-	if err := stack.Ledger.Exclusive(ctx); err != nil {
+	if err := stack.TakeRecords(ctx); err != nil {
 		return plan, err
 	}
 	if err := checkHasRecordsToKeep(stack); err != nil {

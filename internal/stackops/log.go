@@ -82,13 +82,17 @@ func (c *Commands) pastRuns(ctx context.Context, name records.Stack, atOnce int)
 
 // timelineOf returns a stack's timeline. The stack need not exist.
 func (c *Commands) timelineOf(ctx context.Context, name records.Stack) (*runlog.Timeline, error) {
-	return c.store.RunLog(name).Timeline(func() (runlog.State, error) {
+	return c.store.RunLog(name).Timeline(func() (runlog.Present, error) {
 		stack, err := c.store.OpenWithHeader(ctx, &stacks.Header{Name: name})
 		if err != nil {
-			return nil, err
+			return runlog.Present{}, err
 		}
-		return stack.Ledger.State(), nil
+		return presentOf(stack), nil
 	}), cmp.Or(name.Check(), c.store.CheckServed(name))
+}
+
+func presentOf(stack *stacks.Stack) runlog.Present {
+	return runlog.Present{State: stack.Ledger.State(), IsPartial: stack.UnfinishedMove() != nil}
 }
 
 // Log carries out `plunge log`. It needs no key, and reads the stack's records only for a run that was killed or is still at work.

@@ -17,7 +17,6 @@ import (
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/report"
-	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/internal/transfer"
 	"github.com/plunge-iac/plunge/records"
@@ -241,6 +240,7 @@ func (m *ResourceMove) Apply(ctx context.Context) (err error) {
 		kind = "state move"
 	}
 	now.source.Entry.Description.Message, now.Destination.Entry.Description.Message = "to "+m.Report.To, "from "+m.Report.From
+	now.source.Entry.Description.MovedTo = &m.request.To
 	defer now.source.Change(ctx, kind)(&err)
 	defer now.Destination.Change(ctx, kind)(&err)
 	for _, stack := range []*stacks.Stack{now.source, now.Destination} {
@@ -259,18 +259,13 @@ func (m *ResourceMove) Apply(ctx context.Context) (err error) {
 }
 
 // take gives this command one of the two stacks to itself.
-func (m *ResourceMove) take(ctx context.Context, stack *stacks.Stack) (err error) {
+func (m *ResourceMove) take(ctx context.Context, stack *stacks.Stack) error {
 	if !m.request.IsStateMove {
 		stack.Ledger.RespectHoldExcept(stack.Store.Settings.DuringHold)
 	}
 	// TakeExclusive refuses a stack that is in the middle of any move, even of this one.
 	if m.isFenced(stack) {
-		err = stack.Ledger.Exclusive(ctx)
-	} else {
-		err = stack.TakeExclusive(ctx)
+		return stack.TakeRecords(ctx)
 	}
-	if stored := stack.Ledger.Stored(stack.Name.Key(records.KindSecrets, "")); err == nil && stored != nil && !secrecy.SameKey(stored.Secrets, stack.Keys.SecretsProvider) {
-		return refusal.New(refusal.RecordConflict, "stack %s has changed its key just now", stack.Name).WithFix("Nothing was changed. Run the command again.")
-	}
-	return err
+	return stack.TakeExclusive(ctx)
 }

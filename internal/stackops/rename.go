@@ -38,7 +38,7 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) (err erro
 	resumes := func(stack *stacks.Stack) bool { return stack.UnfinishedMove().IsFinishedBy(move) }
 	// TakeExclusive refuses any stack that is in the middle of a move, even if that is an earlier try of this rename.
 	if resumes(old) {
-		err = old.Ledger.Exclusive(ctx)
+		err = old.TakeRecords(ctx)
 	} else {
 		err = old.TakeExclusive(ctx)
 	}
@@ -112,7 +112,7 @@ func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, mov
 	renamed.Entry.Description.Message = fmt.Sprintf("from %s, whose log has the earlier runs", stack.Name)
 	tags, err := stack.Store.ReadTags(ctx, stack.Name)
 	for _, step := range []func() error{
-		func() error { return renamed.Ledger.Exclusive(ctx) },
+		func() error { return renamed.TakeRecords(ctx) },
 		func() error { return stack.BeginMove(ctx, move) },
 		func() error { return renamed.BeginMove(ctx, move) },
 		func() error { return renamed.LockOutStock(ctx) },

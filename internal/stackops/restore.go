@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -15,7 +12,6 @@ import (
 	"github.com/plunge-iac/plunge/internal/keyring"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/released"
 	"github.com/plunge-iac/plunge/internal/report"
 	"github.com/plunge-iac/plunge/internal/runlog"
 	"github.com/plunge-iac/plunge/internal/sameobject"
@@ -34,6 +30,8 @@ type restore struct {
 	// tags are those of a stack that is brought back.
 	tags stacks.Tags
 	plan report.Restore
+	// heirs are the stacks to which this one has been renamed, or has moved resources, since the moment.
+	heirs []heir
 }
 
 // Restore carries out `plunge restore`. It gives a stack the state that it had at an earlier point, and brings the stack back if it
@@ -50,7 +48,7 @@ func (c *Commands) Restore(ctx context.Context, request protocol.RestoreRequest)
 	}
 	ctx = context.WithoutCancel(ctx)
 	defer r.stack.Change(ctx, "restore")(&err)
-	if err := r.stack.Ledger.Exclusive(ctx); err != nil {
+	if err := r.stack.TakeRecords(ctx); err != nil {
 		return r.plan, err
 	}
 	if r.stack.Ledger.State().Editions().Digest() != request.Confirmed || r.plan.Digest != request.Confirmed {
@@ -84,7 +82,7 @@ func (c *Commands) planRestore(ctx context.Context, request protocol.RestoreRequ
 		}
 	}
 	now := r.stack.Ledger.State()
-	timeline := c.store.RunLog(name).Timeline(func() (runlog.State, error) { return now, nil })
+	timeline := c.store.RunLog(name).Timeline(func() (runlog.Present, error) { return presentOf(r.stack), nil })
 	// A restore that was cut short can be finished even if its entries have expired meanwhile.
 	today := time.Now()
 	if r.plan.Finishes = r.stack.UnfinishedMove() != nil; r.plan.Finishes {
@@ -115,10 +113,8 @@ func (r *restore) checkOurs() error {
 	return r.stack.CheckOurs()
 }
 
-// readLaterRuns refuses to go back past a rename, since the stack under its new name has the same objects. For a stack that has been
-// removed, it finds the tags that it had.
+// readLaterRuns finds the heirs, and for a stack that has been removed the tags that it had.
 func (r *restore) readLaterRuns(ctx context.Context) error {
-	isRenamedBack := false
 	for entry, err := range r.stack.Store.RunLog(r.stack.Name).Newest(ctx, 32) {
 		if err != nil {
 			return err
@@ -129,13 +125,7 @@ func (r *restore) readLaterRuns(ctx context.Context) error {
 		if (r.plan.BringsBack || r.plan.Finishes) && r.tags == nil {
 			r.tags = entry.Tags
 		}
-		// A rename that was called off has left the stack as it was.
-		if isRenamedBack = isRenamedBack || entry.RenamedFrom != nil; entry.RenamedTo != nil && entry.After == "" && !isRenamedBack {
-			if _, err := r.stack.Store.ReadHeader(ctx, *entry.RenamedTo); !errors.Is(err, stacks.ErrNotFound) {
-				return cmp.Or(err, error(refusal.New(refusal.NoEarlierState, "stack %s has since been renamed to %s, which has its objects now", r.stack.Name, entry.RenamedTo).
-					WithFix("Nothing was changed. Rename it back, restore it, and rename it again. Begin with: %s", stacks.Renaming(*entry.RenamedTo, r.stack.Name).Command)))
-			}
-		}
+		r.heirs = append(r.heirs, heirsIn(entry, true)...)
 	}
 	return nil
 }
@@ -179,25 +169,6 @@ func wholeSnapshot(name records.Stack, state runlog.State, point protocol.Point)
 	return snapshot, err
 }
 
-// checkNoneHasMoved refuses to record an object that has since been moved to another stack, which still has it.
-func (r *restore) checkNoneHasMoved(ctx context.Context) error {
-	refused := refusal.New(refusal.NoEarlierState, "stack %s had objects then that another stack has now", r.stack.Name)
-	now, err := r.stack.Snapshot()
-	if err != nil && !refusal.Is(err, refusal.MissingReference) {
-		return err
-	}
-	held := sameobject.NewIndex(now.Resources)
-	returning := slices.DeleteFunc(slices.Clone(r.snapshot.Resources), func(state *records.State) bool { return !state.Manages() || held.HoldsObjectOf(state) })
-	holders, err := released.HeldElsewhere(ctx, r.stack, returning)
-	for _, urn := range slices.Sorted(maps.Keys(holders)) {
-		refused.About(string(urn), "now", string(holders[urn]))
-	}
-	if err != nil || len(refused.Items) == 0 {
-		return err
-	}
-	return refused.WithFix("Nothing was changed. Two stacks must not hold one object. Move each back with `plunge move`, or restore that stack first.")
-}
-
 // unrecorded lists the objects that the stack has now, and that the restored state lacks.
 func (r *restore) unrecorded(ctx context.Context) []report.UnrecordedObject {
 	objects := []report.UnrecordedObject{}
@@ -214,13 +185,10 @@ func (r *restore) carryOut(ctx context.Context) error {
 	if err := cmp.Or(stack.ClearDamagedCheckpoint(ctx), stack.LockOutStock(ctx)); err != nil {
 		return err
 	}
-	// The stack may have been ejected, or have changed its key, before this command had it to itself.
+	// The stack may have been ejected before this command had it to itself.
 	var err error
 	if stack.Checkpoint, err = backend.Checkpoint(ctx, stack.Name); err != nil {
 		return err
-	}
-	if stored := stack.Ledger.Stored(stack.Name.Key(records.KindSecrets, "")); stored != nil && !secrecy.SameKey(stored.Secrets, stack.Keys.SecretsProvider) {
-		return fmt.Errorf("stack %s has changed its key just now; run the command again", stack.Name)
 	}
 	if err := r.checkOurs(); err != nil {
 		return err

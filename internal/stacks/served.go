@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
-	"github.com/plunge-iac/plunge/internal/readers"
 	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/readers"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 )

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/internal/advice"
@@ -18,6 +19,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/runlog"
+	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -181,6 +183,22 @@ func (s *Stack) Snapshot() (*records.Snapshot, error) {
 	return snapshot, err
 }
 
+// TakeRecords gives this command the stack's records to itself, until [Stack.End], and reads them again. It refuses if the stack's
+// key has changed since they were first read, because the command would pair secrets with the wrong one.
+func (s *Stack) TakeRecords(ctx context.Context) error {
+	storedKey := func() *apitype.SecretsProvidersV1 {
+		return cmp.Or(s.Ledger.Stored(s.Name.Key(records.KindSecrets, "")), &records.Record{}).Secrets
+	}
+	before := cmp.Or(storedKey(), s.Keys.SecretsProvider)
+	if err := s.Ledger.Exclusive(ctx); err != nil {
+		return err
+	}
+	if now := storedKey(); before != nil && now != nil && !secrecy.SameKey(before, now) {
+		return refusal.New(refusal.RecordConflict, "stack %s has changed its key just now", s.Name).WithFix("Nothing was changed. Run the command again.")
+	}
+	return nil
+}
+
 // TakeExclusive gives this command the stack to itself, until [Stack.End]. It refuses if another run
 // is changing the stack or [Stack.CheckOurs] fails. It reads the records and the checkpoint again, but does
 // not write the lock that keeps stock Pulumi off.
@@ -188,7 +206,7 @@ func (s *Stack) TakeExclusive(ctx context.Context) error {
 	if err := s.CheckOurs(); err != nil {
 		return err
 	}
-	if err := s.Ledger.Exclusive(ctx); err != nil {
+	if err := s.TakeRecords(ctx); err != nil {
 		return err
 	}
 	s.noteReferences()
