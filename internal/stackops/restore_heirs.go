@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/released"
 	"github.com/plunge-iac/plunge/internal/runlog"
@@ -101,9 +102,12 @@ func (r *restore) checkHeir(ctx context.Context, to heir, returning []*records.S
 	if err != nil && !refusal.Is(err, refusal.MissingReference) {
 		return err
 	}
-	held, refused := sameobject.NewIndex(snapshot.Resources), r.refuseAsMoved()
+	held, refused := recorded.NewIndex([]*records.Record{{States: snapshot.Resources}}), r.refuseAsMoved()
 	for _, state := range returning {
-		if held.HoldsObjectOf(state) {
+		isSame := func(other *records.State) bool {
+			return sameobject.AfterRename(state, other) || sameobject.Certainly(state, other)
+		}
+		if slices.ContainsFunc(held.WithID(state.Type, string(state.ID)), isSame) {
 			refused.About(string(state.URN), "now in", to.name.String())
 		}
 	}

@@ -119,7 +119,7 @@ func (c Chooser) choose(named Backend, isNamed bool) (choice Choice, err error) 
 			// Stock Pulumi ignores Pulumi.yaml's backend when PULUMI_BACKEND_URL is set, so later entries do not matter.
 			break
 		}
-		if named.Source == c.StackStores.Path && backend.Source == c.Project.Path {
+		if isNamed && named.Source == c.StackStores.Path && backend.Source == c.Project.Path {
 			// The project means its stack's own store to come before its default.
 			break
 		}
