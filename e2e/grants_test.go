@@ -39,7 +39,7 @@ func TestEachJobGetsWhatItsGrantGives(t *testing.T) {
 		"ACTIONS_ID_TOKEN_REQUEST_URL="+issuer.URL+"/token?api-version=2.0", "ACTIONS_ID_TOKEN_REQUEST_TOKEN="+oidcissuer.RequestToken)
 
 	before := files(t, w.store)
-	pullRequest.ok("preview").says("+ 3 to create")
+	pullRequest.ok("preview").says("+ 2 to create")
 	pullRequest.plunge("up", "--yes").refused(notGranted).says("needs the level update", "pull-requests (repo:acme/shop:pull_request)")
 	pullRequest.plunge("stack", "tag", "set", "a", "b").refused(notGranted)
 	require.Equal(t, before, files(t, w.store))

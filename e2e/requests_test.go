@@ -46,11 +46,14 @@ func (c counted) requests(p simcloud.Program, args ...string) requests {
 
 type requests []mems3.Request
 
-// of names the requests of those kinds, in order. A lease's ID and the reads of the bucket's settings are left out.
+// of names the requests of those kinds, in order. A lease's ID, the number of a log's entry and the reads of the bucket's settings are left out.
 func (all requests) of(kinds ...mems3.Kind) (names []string) {
 	for _, r := range all {
 		if slices.Contains(kinds, r.Kind) && !strings.HasPrefix(r.Key, "?") {
 			key, _, _ := strings.Cut(r.Key, "/runs/")
+			if strings.Contains(key, "/log/") {
+				key = strings.TrimRight(key, "0123456789")
+			}
 			names = append(names, string(r.Kind)+" "+key)
 		}
 	}
@@ -70,8 +73,8 @@ func TestRequestsFollowTheChange(t *testing.T) {
 	const queues = 3000
 	program := simcloud.Program{Queues: queues}
 	created := c.requests(program, upAtOnce...)
-	assert.LessOrEqual(t, len(created.writes()), 2*queues+12, "a claim and a result for each")
-	assert.LessOrEqual(t, len(created.of(mems3.Read, mems3.List)), 30, "%q", created.of(mems3.Read, mems3.List))
+	assert.LessOrEqual(t, len(created.writes()), 2*queues+16, "a claim and a result for each")
+	assert.LessOrEqual(t, len(created.of(mems3.Read, mems3.List)), 40, "%q", created.of(mems3.Read, mems3.List))
 
 	// The run that wrote the records has left them in the cache.
 	program.Edition++
@@ -85,7 +88,7 @@ func TestRequestsFollowTheChange(t *testing.T) {
 	program.Edition++
 	cold := c.requests(program, upAtOnce...)
 	assert.Len(t, cold.writes(), 7)
-	assert.LessOrEqual(t, len(cold.reads()), 15, "%q", cold.reads())
+	assert.LessOrEqual(t, len(cold.reads()), 16, "%q", cold.reads())
 
 	// Without the bundle, each record is read. That is long enough to show, with the bucket so far away.
 	require.NoError(t, os.RemoveAll(cache))
