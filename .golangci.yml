@@ -125,7 +125,7 @@ linters:
             - { pkg: net/http, desc: a decision is a function on values }
             - { pkg: os, desc: a decision is a function on values }
         store-commands-call-no-provider:
-          files: ["!$test", "**/internal/{claims,lease,released,runlog,stackops,stacks}/**"]
+          files: ["!$test", "**/internal/{claims,inspect,lease,released,runlog,stackops,stacks}/**"]
           deny:
             - { pkg: github.com/plunge-iac/plunge/internal/provider, desc: this package needs only the store }
             - { pkg: github.com/plunge-iac/plunge/internal/steps, desc: this package needs only the store }

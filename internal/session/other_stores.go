@@ -11,7 +11,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/access"
 	"github.com/plunge-iac/plunge/internal/diy"
-	"github.com/plunge-iac/plunge/internal/stackops"
+	"github.com/plunge-iac/plunge/internal/inspect"
 	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/internal/storeurl"
@@ -74,7 +74,7 @@ func (s *Session) OutputsOnly(ctx context.Context, name records.Stack) (*stacks.
 
 // List lists a project's stacks, or those of all if project is empty, in the session's store and in the others that the project names.
 // One of those that cannot be read is a warning, since a user may well have the rights to only some.
-func (s *Session) List(ctx context.Context, project string) ([]*stackops.Summary, error) {
+func (s *Session) List(ctx context.Context, project string) ([]*inspect.Summary, error) {
 	all, err := s.Stacks.List(ctx, project)
 	listed := map[string]bool{"": true}
 	for _, other := range s.options.Settings.StackStores {
@@ -84,15 +84,15 @@ func (s *Session) List(ctx context.Context, project string) ([]*stackops.Summary
 		}
 		listed[other.Elsewhere] = true
 		view, otherErr := s.viewOf(ctx, other.Elsewhere, s.Rights.Opens)
-		var more []*stackops.Summary
+		var more []*inspect.Summary
 		if otherErr == nil {
-			more, otherErr = stackops.New(view).List(ctx, project)
+			more, otherErr = inspect.New(view).List(ctx, project)
 		}
 		if all = append(all, more...); otherErr != nil {
 			s.Report.Warn("the stacks in %s are not listed: %v", storeurl.Redact(other.Elsewhere), otherErr)
 		}
 	}
-	slices.SortFunc(all, func(a, b *stackops.Summary) int { return strings.Compare(a.Stack.String(), b.Stack.String()) })
+	slices.SortFunc(all, func(a, b *inspect.Summary) int { return strings.Compare(a.Stack.String(), b.Stack.String()) })
 	return all, err
 }
 

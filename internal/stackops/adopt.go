@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/inspect"
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/protocol"
@@ -213,7 +214,7 @@ func (a *adoption) carryOut(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	defer a.stack.Change(ctx, kindAdopt)(&err)
+	defer a.stack.Change(ctx, inspect.KindAdopt)(&err)
 	a.stack.Ledger.RespectHold()
 	if err := cmp.Or(a.stack.TakeRecords(ctx), a.checkDestination()); err != nil {
 		return err

@@ -57,7 +57,7 @@ func (c *Commands) ExportEarlier(ctx context.Context, name records.Stack) (snaps
 
 // exportFromLog gives the state's secrets the stack's present key, so that the export can be imported.
 func (c *Commands) exportFromLog(ctx context.Context, name records.Stack, point protocol.Point) (*records.Snapshot, error) {
-	timeline, err := c.timelineOf(ctx, name)
+	timeline, err := c.TimelineOf(ctx, name)
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package stackops
 import (
 	"context"
 
+	"github.com/plunge-iac/plunge/internal/inspect"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/sameobject"
@@ -41,7 +42,7 @@ func (c *Commands) keepRecords(ctx context.Context, request protocol.HandoverReq
 		return plan, err
 	}
 
-	defer stack.Change(ctx, kindAdopt)(&err)
+	defer stack.Change(ctx, inspect.KindAdopt)(&err)
 	stack.Ledger.RespectHold()
 	if err := stack.TakeRecords(ctx); err != nil {
 		return plan, err
@@ -60,7 +61,7 @@ func (c *Commands) keepRecords(ctx context.Context, request protocol.HandoverReq
 	}
 	// This fails if stock Pulumi has written the checkpoint again since it was read.
 	if err = stack.PublishOver(ctx, stack.Checkpoint, nil); err == nil {
-		c.store.NoteInLog(ctx, stack.Name, kindAdopt, "kept the records, and backed up stock Pulumi's checkpoint")
+		c.store.NoteInLog(ctx, stack.Name, inspect.KindAdopt, "kept the records, and backed up stock Pulumi's checkpoint")
 	}
 	return plan, err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
+	"github.com/plunge-iac/plunge/internal/inspect"
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/keyring"
 	"github.com/plunge-iac/plunge/internal/protocol"
@@ -82,7 +83,7 @@ func (c *Commands) planRestore(ctx context.Context, request protocol.RestoreRequ
 		}
 	}
 	now := r.stack.Ledger.State()
-	timeline := c.store.RunLog(name).Timeline(func() (runlog.Present, error) { return presentOf(r.stack), nil })
+	timeline := c.store.RunLog(name).Timeline(func() (runlog.Present, error) { return inspect.PresentOf(r.stack), nil })
 	// A restore that was cut short can be finished even if its entries have expired meanwhile.
 	today := time.Now()
 	if r.plan.Finishes = r.stack.UnfinishedMove() != nil; r.plan.Finishes {
@@ -100,7 +101,7 @@ func (c *Commands) planRestore(ctx context.Context, request protocol.RestoreRequ
 	if r.stack.Entry.Description.Program = program; program != nil {
 		r.plan.Commit = program.Commit
 	}
-	r.plan.Difference = c.newComparer(ctx, name, now).between(runlog.Moment{State: now}, runlog.Moment{State: r.records, Point: r.moment.Point})
+	r.plan.Difference = c.Between(ctx, name, now, runlog.Moment{State: now}, runlog.Moment{State: r.records, Point: r.moment.Point})
 	r.plan.Point, r.plan.Digest, r.plan.Unrecorded = r.moment.Point.InWords(), now.Editions().Digest(), r.unrecorded(ctx)
 	return r, cmp.Or(err, r.stack.CheckFits(r.snapshot), r.stack.CheckMayBecome(ctx, r.snapshot))
 }

@@ -1,6 +1,6 @@
-// Package stackops carries out the commands that need only the state store. It creates, lists, exports, imports,
-// renames and removes stacks, moves them between stock Pulumi and plunge, puts them on hold, reports their status and
-// their runs, restores them, changes their keys, and repairs their records.
+// Package stackops carries out the commands that need only the state store. It creates, exports, imports, renames and
+// removes stacks, moves them between stock Pulumi and plunge, moves resources between them, protects them, puts them on hold,
+// restores them, changes their keys, and repairs their records. Package inspect has those that only look.
 //
 // It must not know any provider, and so never reads or changes an object in a cloud. Nor must it know a running update.
 // [Commands.Recover] does deal with steps, but reads them from a file that a failed run has left.
@@ -36,6 +36,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/internal/guards"
+	"github.com/plunge-iac/plunge/internal/inspect"
 	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -48,6 +49,8 @@ import (
 // Commands carries out the requests of one plunge command, and so of at most one `pulumi` process. Some come from that
 // process, to which plunge is the state backend, and the others from plunge itself. It is safe for concurrent use.
 type Commands struct {
+	// Inspector has the commands that change nothing.
+	*inspect.Inspector
 	store *stacks.Store
 	// exported has each stack as [Commands.Export] last read it. The `pulumi state` commands export a stack, edit the
 	// state and import it again. The import is compared with what was exported, so that it writes only what the command
@@ -63,7 +66,9 @@ type exportedStack struct {
 }
 
 // New returns the commands for a store.
-func New(store *stacks.Store) *Commands { return &Commands{store: store} }
+func New(store *stacks.Store) *Commands {
+	return &Commands{Inspector: inspect.New(store), store: store}
+}
 
 // CreateStack makes an empty stack, or fails with [stacks.ErrExists]. If secrets is nil, the stack gets the secrets
 // provider in its configuration file, or else a new passphrase provider.
@@ -97,7 +102,7 @@ func (c *Commands) CreateStack(ctx context.Context, name records.Stack, secrets 
 	if err != nil {
 		return err
 	}
-	defer stack.Change(ctx, kindInit)(&err)
+	defer stack.Change(ctx, inspect.KindInit)(&err)
 	return stack.PrepareToChange(ctx)
 }
 

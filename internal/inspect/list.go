@@ -1,4 +1,4 @@
-package stackops
+package inspect
 
 import (
 	"context"
@@ -23,7 +23,7 @@ const stacksAtOnce = 16
 
 // List lists the stacks of one project, or of all if project is empty. A stack that cannot be read is still listed,
 // with a warning.
-func (c *Commands) List(ctx context.Context, project string) ([]*Summary, error) {
+func (c *Inspector) List(ctx context.Context, project string) ([]*Summary, error) {
 	names, err := c.store.List(ctx, project)
 	if err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func (c *Commands) List(ctx context.Context, project string) ([]*Summary, error)
 
 // summarize sums up a stack without reading its records. plunge's own checkpoint has only the root resource, so for
 // such a stack it counts the records' keys. On an error it returns as much as it has found.
-func (c *Commands) summarize(ctx context.Context, name records.Stack) (Summary, error) {
+func (c *Inspector) summarize(ctx context.Context, name records.Stack) (Summary, error) {
 	summary := Summary{Stack: name}
 	checkpoint, _, err := c.store.ReadCheckpoint(ctx, name)
 	if err != nil {

@@ -1,4 +1,4 @@
-package stackops
+package inspect
 
 import (
 	"cmp"
@@ -20,7 +20,7 @@ import (
 // those runs has finished the plan, or if anything else has changed the records since the plan was made. It writes nothing.
 //
 // If no run has begun to apply the plan, it does not read the records, which the run itself compares with the plan's.
-func (c *Commands) PlanProgress(ctx context.Context, plan protocol.PlanStamp) (progress protocol.PlanProgress, _ error) {
+func (c *Inspector) PlanProgress(ctx context.Context, plan protocol.PlanStamp) (progress protocol.PlanProgress, _ error) {
 	if err := plan.Stack.Check(); err != nil || plan.ID == "" {
 		return progress, err
 	}

@@ -1,4 +1,4 @@
-package stackops
+package inspect
 
 import (
 	"cmp"
@@ -21,8 +21,8 @@ import (
 // This file shows how a stack's properties have changed: in one run, or between two points.
 
 // ShowRun carries out `plunge log show`.
-func (c *Commands) ShowRun(ctx context.Context, request protocol.ShowRequest) (shown report.ShownRun, _ error) {
-	timeline, err := c.timelineOf(ctx, request.Stack)
+func (c *Inspector) ShowRun(ctx context.Context, request protocol.ShowRequest) (shown report.ShownRun, _ error) {
+	timeline, err := c.TimelineOf(ctx, request.Stack)
 	if err != nil {
 		return shown, err
 	}
@@ -52,8 +52,8 @@ func (c *Commands) ShowRun(ctx context.Context, request protocol.ShowRequest) (s
 }
 
 // Diff carries out `plunge diff`.
-func (c *Commands) Diff(ctx context.Context, request protocol.DiffRequest) (difference report.Difference, _ error) {
-	timeline, err := c.timelineOf(ctx, request.Stack)
+func (c *Inspector) Diff(ctx context.Context, request protocol.DiffRequest) (difference report.Difference, _ error) {
+	timeline, err := c.TimelineOf(ctx, request.Stack)
 	if err != nil {
 		return difference, err
 	}
@@ -69,7 +69,12 @@ func (c *Commands) Diff(ctx context.Context, request protocol.DiffRequest) (diff
 			}
 		}
 	}
-	return c.newComparer(ctx, request.Stack, now.State).between(sides[0], sides[1]), nil
+	return c.Between(ctx, request.Stack, now.State, sides[0], sides[1]), nil
+}
+
+// Between compares two states of a stack. now is its present one.
+func (c *Inspector) Between(ctx context.Context, name records.Stack, now runlog.State, from, to runlog.Moment) report.Difference {
+	return c.newComparer(ctx, name, now).between(from, to)
 }
 
 // comparer describes changes with their secrets masked. It decrypts those where it can, to tell whether they have changed, and to
@@ -84,7 +89,7 @@ type comparer struct {
 	known keyring.KnownSecrets
 }
 
-func (c *Commands) newComparer(ctx context.Context, stack records.Stack, now runlog.State) *comparer {
+func (c *Inspector) newComparer(ctx context.Context, stack records.Stack, now runlog.State) *comparer {
 	return &comparer{ctx: ctx, stack: stack, now: now, job: c.store.Job, keys: map[string]*keyring.Keyring{}}
 }
 

@@ -1,4 +1,4 @@
-package stackops
+package inspect
 
 import (
 	"cmp"
@@ -25,7 +25,7 @@ import (
 // Status carries out `plunge status`: it reports what the store knows of a stack, its runs and its resources. What
 // would make another command refuse the stack, such as an unfinished move or a missing reference, is listed as a
 // problem. It decrypts nothing, and writes nothing.
-func (c *Commands) Status(ctx context.Context, name records.Stack) (report.Status, error) {
+func (c *Inspector) Status(ctx context.Context, name records.Stack) (report.Status, error) {
 	stack, err := c.store.OpenToInspect(ctx, name)
 	if err != nil {
 		return report.Status{}, err
@@ -67,7 +67,7 @@ func (c *Commands) Status(ctx context.Context, name records.Stack) (report.Statu
 
 // Overview carries out `plunge status --all`: it sums up each stack that this command may read. A stack that cannot be
 // read is listed with that as its problem.
-func (c *Commands) Overview(ctx context.Context) (report.Overview, error) {
+func (c *Inspector) Overview(ctx context.Context) (report.Overview, error) {
 	names, err := c.store.List(ctx, "")
 	if err != nil {
 		return report.Overview{}, err
@@ -89,7 +89,7 @@ func (c *Commands) Overview(ctx context.Context) (report.Overview, error) {
 
 // runsOf returns the runs that have a lease on a stack. It may take a few seconds, since it watches whether each lease
 // is renewed, to tell a live run from a dead one.
-func (c *Commands) runsOf(ctx context.Context, name records.Stack) ([]report.Run, error) {
+func (c *Inspector) runsOf(ctx context.Context, name records.Stack) ([]report.Run, error) {
 	ids, err := lease.RunIDs(ctx, c.store.Backend.Records(), name)
 	if err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-package stackops
+package inspect
 
 import (
 	"context"
@@ -18,10 +18,10 @@ import (
 // This file has the commands that read every stack of a store. None of them decrypts anything.
 
 // Names lists the stacks that the command may read, in order.
-func (c *Commands) Names(ctx context.Context) ([]records.Stack, error) { return c.store.List(ctx, "") }
+func (c *Inspector) Names(ctx context.Context) ([]records.Stack, error) { return c.store.List(ctx, "") }
 
 // eachStack calls do for several stacks at a time, and shows how far it has got. One stack's error does not stop the others.
-func (c *Commands) eachStack(ctx context.Context, label string, names []records.Stack, do func(i int) error) ([]report.Failure, error) {
+func (c *Inspector) eachStack(ctx context.Context, label string, names []records.Stack, do func(i int) error) ([]report.Failure, error) {
 	errs := make([]error, len(names))
 	parallel.TimesWithProgress(stacksAtOnce, len(names), label, func(line string) { c.store.Report.Progress(ctx, line) }, func(i int) {
 		if errs[i] = ctx.Err(); errs[i] == nil {
@@ -38,7 +38,7 @@ func (c *Commands) eachStack(ctx context.Context, label string, names []records.
 }
 
 // statesOf returns a stack's states, whoever keeps it. A stack that does not exist, as one that has just been removed, has none.
-func (c *Commands) statesOf(ctx context.Context, name records.Stack) (_ []*records.State, keptByStock bool, _ error) {
+func (c *Inspector) statesOf(ctx context.Context, name records.Stack) (_ []*records.State, keptByStock bool, _ error) {
 	header, err := c.store.ReadHeader(ctx, name)
 	if errors.Is(err, stacks.ErrNotFound) {
 		return nil, false, nil
@@ -58,7 +58,7 @@ func (c *Commands) statesOf(ctx context.Context, name records.Stack) (_ []*recor
 }
 
 // Find carries out `plunge find`: it returns the resources that manage an object with that ID, ARN, name, type or URN.
-func (c *Commands) Find(ctx context.Context, query string) (found report.Found, _ error) {
+func (c *Inspector) Find(ctx context.Context, query string) (found report.Found, _ error) {
 	names, err := c.Names(ctx)
 	if err != nil {
 		return found, err
@@ -83,7 +83,7 @@ func (c *Commands) Find(ctx context.Context, query string) (found report.Found, 
 }
 
 // Graph carries out `plunge graph`. It goes by the stacks' states, so it needs no index and includes stock Pulumi's stacks.
-func (c *Commands) Graph(ctx context.Context) (graph report.Graph, _ error) {
+func (c *Inspector) Graph(ctx context.Context) (graph report.Graph, _ error) {
 	names, err := c.Names(ctx)
 	if err != nil {
 		return graph, err

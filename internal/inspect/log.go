@@ -1,4 +1,4 @@
-package stackops
+package inspect
 
 import (
 	"cmp"
@@ -24,8 +24,8 @@ import (
 
 // This file lists a stack's runs.
 
-// The kinds of entry that this package both writes and looks for.
-const kindAdopt, kindInit = "stack adopt", "stack init"
+// The kinds of entry at which a stack's past under plunge begins.
+const KindAdopt, KindInit = "stack adopt", "stack init"
 
 // pastRun is a run in plunge's log, or else an update in stock Pulumi's history.
 type pastRun struct {
@@ -35,7 +35,7 @@ type pastRun struct {
 
 // pastRuns yields a stack's runs that have not expired, newest first. Stock Pulumi's history is read only on coming to an adoption,
 // or to the end of the log.
-func (c *Commands) pastRuns(ctx context.Context, name records.Stack, atOnce int) iter.Seq2[pastRun, error] {
+func (c *Inspector) pastRuns(ctx context.Context, name records.Stack, atOnce int) iter.Seq2[pastRun, error] {
 	return func(yield func(pastRun, error) bool) {
 		next, stop := iter.Pull2(c.store.Backend.History(ctx, name))
 		defer stop()
@@ -71,35 +71,36 @@ func (c *Commands) pastRuns(ctx context.Context, name records.Stack, atOnce int)
 			if entry.HasExpired(time.Now()) {
 				continue
 			}
-			if followsAdoption && entry.Kind != kindAdopt && !stockSince(entry.Started) || !yield(pastRun{entry: entry}, nil) {
+			if followsAdoption && entry.Kind != KindAdopt && !stockSince(entry.Started) || !yield(pastRun{entry: entry}, nil) {
 				return
 			}
-			followsAdoption = entry.Kind == kindAdopt || followsAdoption && entry.IsNote
+			followsAdoption = entry.Kind == KindAdopt || followsAdoption && entry.IsNote
 		}
 		stockSince(time.Time{})
 	}
 }
 
-// timelineOf returns a stack's timeline. The stack need not exist.
-func (c *Commands) timelineOf(ctx context.Context, name records.Stack) (*runlog.Timeline, error) {
+// TimelineOf returns a stack's timeline. The stack need not exist.
+func (c *Inspector) TimelineOf(ctx context.Context, name records.Stack) (*runlog.Timeline, error) {
 	return c.store.RunLog(name).Timeline(func() (runlog.Present, error) {
 		stack, err := c.store.OpenWithHeader(ctx, &stacks.Header{Name: name})
 		if err != nil {
 			return runlog.Present{}, err
 		}
-		return presentOf(stack), nil
+		return PresentOf(stack), nil
 	}), cmp.Or(name.Check(), c.store.CheckServed(name))
 }
 
-func presentOf(stack *stacks.Stack) runlog.Present {
+// PresentOf returns a stack as it was last read, for its timeline.
+func PresentOf(stack *stacks.Stack) runlog.Present {
 	return runlog.Present{State: stack.Ledger.State(), IsPartial: stack.UnfinishedMove() != nil}
 }
 
 // Log carries out `plunge log`. It needs no key, and reads the stack's records only for a run that was killed or is still at work.
-func (c *Commands) Log(ctx context.Context, request protocol.LogRequest) (report.Log, error) {
+func (c *Inspector) Log(ctx context.Context, request protocol.LogRequest) (report.Log, error) {
 	name := request.Stack
 	listed := report.Log{Stack: name.String(), Runs: []report.LoggedRun{}}
-	timeline, err := c.timelineOf(ctx, name)
+	timeline, err := c.TimelineOf(ctx, name)
 	if err != nil {
 		return listed, err
 	}
@@ -153,7 +154,7 @@ func (c *Commands) Log(ctx context.Context, request protocol.LogRequest) (report
 
 // markRunning changes the result of those runs whose entries have no end because they are still at work. It may take a few
 // seconds, since it watches whether their leases are renewed.
-func (c *Commands) markRunning(ctx context.Context, name records.Stack, unended []*runlog.Entry, runs []report.LoggedRun) error {
+func (c *Inspector) markRunning(ctx context.Context, name records.Stack, unended []*runlog.Entry, runs []report.LoggedRun) error {
 	var leases []string
 	for _, entry := range unended {
 		leases = append(leases, entry.Lease)
@@ -213,43 +214,4 @@ func listChanges(changes []runlog.Change) (listed []report.StateChange) {
 		listed = append(listed, shown)
 	}
 	return listed
-}
-
-// PruneLog carries out `plunge log prune`.
-func (c *Commands) PruneLog(ctx context.Context, request protocol.PruneRequest) (pruned []protocol.Pruned, err error) {
-	names := []records.Stack{request.Stack}
-	if request.Stack == (records.Stack{}) {
-		if names, err = runlog.Stacks(ctx, c.store.Backend.Records()); err != nil {
-			return nil, err
-		}
-	}
-	for _, name := range names {
-		if err := name.Check(); err != nil {
-			return pruned, err
-		}
-		// An interrupted restore needs its entries to be finished or undone, and a live run has yet to finish its own.
-		handover, err := c.store.ReadRecord(ctx, name, records.KindHandover, "")
-		if err != nil {
-			return pruned, err
-		}
-		live, err := lease.RunIDs(ctx, c.store.Backend.Records(), name)
-		if err != nil {
-			return pruned, err
-		}
-		goes := func(entry *runlog.Entry) bool {
-			isOld := entry.Started.Before(request.Before) && entry.Ended.Before(request.Before) && !slices.Contains(live, entry.Lease)
-			return handover == nil && (isOld || entry.HasExpired(time.Now()))
-		}
-		count, err := c.store.RunLog(name).Prune(ctx, goes, request.DryRun)
-		if err != nil {
-			return pruned, err
-		}
-		if count > 0 {
-			pruned = append(pruned, protocol.Pruned{Stack: name, Entries: count})
-		}
-		if count > 0 && !request.DryRun && !request.Before.IsZero() {
-			c.store.NoteInLog(ctx, name, "log prune", fmt.Sprintf("entries removed: %d", count))
-		}
-	}
-	return pruned, nil
 }

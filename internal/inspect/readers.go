@@ -1,4 +1,4 @@
-package stackops
+package inspect
 
 import (
 	"context"
@@ -14,8 +14,8 @@ import (
 
 // This file shows the index of readers, and makes it again.
 
-// StatusWithReaders is [Commands.Status], with the stacks that the index has as the stack's readers.
-func (c *Commands) StatusWithReaders(ctx context.Context, name records.Stack) (report.Status, error) {
+// StatusWithReaders is [Inspector.Status], with the stacks that the index has as the stack's readers.
+func (c *Inspector) StatusWithReaders(ctx context.Context, name records.Stack) (report.Status, error) {
 	status, err := c.Status(ctx, name)
 	if err != nil {
 		return status, err
@@ -42,7 +42,7 @@ func usageIn(entry readers.Entry) report.Usage {
 
 // Reindex carries out `plunge reindex`: it brings the index of readers in line with every stack's records. It leaves the entries of a
 // reader that it cannot read, or may not. A stack that stock Pulumi keeps gets none, since its runs would not keep them right.
-func (c *Commands) Reindex(ctx context.Context) (result report.Reindexed, _ error) {
+func (c *Inspector) Reindex(ctx context.Context) (result report.Reindexed, _ error) {
 	names, err := c.Names(ctx)
 	if err != nil {
 		return result, err

@@ -1,4 +1,4 @@
-package stackops
+package inspect
 
 import (
 	"cmp"
@@ -16,7 +16,7 @@ import (
 // This file tells the CLI of a stack's past updates, for the Automation API and for `config refresh`.
 
 // LastConfig returns the configuration of a stack's last update. It fails with [stacks.ErrNotFound] if none is stored.
-func (c *Commands) LastConfig(ctx context.Context, name records.Stack) (map[string]apitype.ConfigValue, error) {
+func (c *Inspector) LastConfig(ctx context.Context, name records.Stack) (map[string]apitype.ConfigValue, error) {
 	record, err := c.store.ReadRecord(ctx, name, records.KindConfig, "")
 	if err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func (c *Commands) LastConfig(ctx context.Context, name records.Stack) (map[stri
 
 // Updates returns a stack's last updates, newest first: count of them, or all if that is 0. They include those under its former
 // name, and those of stock Pulumi. Only the newest has its configuration.
-func (c *Commands) Updates(ctx context.Context, name records.Stack, count int) (updates []apitype.UpdateInfo, _ error) {
+func (c *Inspector) Updates(ctx context.Context, name records.Stack, count int) (updates []apitype.UpdateInfo, _ error) {
 	visited := map[records.Stack]bool{}
 	for from := &name; from != nil && !visited[*from] && c.store.Serves(*from); {
 		visited[*from] = true
@@ -54,7 +54,7 @@ func (c *Commands) Updates(ctx context.Context, name records.Stack, count int) (
 
 // addUpdates adds the updates under one name, back to the stack's creation. If it got that name by a rename, it also returns the
 // one before. isFormerName is set if this name has been given up, and may have been taken by another stack since.
-func (c *Commands) addUpdates(
+func (c *Inspector) addUpdates(
 	ctx context.Context, name records.Stack, updates []apitype.UpdateInfo, count int, isFormerName bool,
 ) (_ []apitype.UpdateInfo, former *records.Stack, _ error) {
 	for past, err := range c.pastRuns(ctx, name, min(cmp.Or(count, 32), 32)) {
@@ -71,7 +71,7 @@ func (c *Commands) addUpdates(
 			})
 		case entry.Update != nil:
 			updates = append(updates, infoOf(entry))
-		case entry.RenamedFrom != nil || entry.Kind == kindInit:
+		case entry.RenamedFrom != nil || entry.Kind == KindInit:
 			return updates, entry.RenamedFrom, nil
 		}
 		if len(updates) == count && count > 0 {
