@@ -21,6 +21,7 @@ var nothingToPaste = map[string]string{
 	"EmulatorCredentials": "it names variables, whose values only the user has",
 	"MissingMetadataURL":  "the user has to choose a place for the metadata",
 	"NewerRecordFormat":   "upgrade plunge",
+	"NotGranted":          "use another token, or have the grant changed",
 	"RecordTooLarge":      "make the resource smaller, or choose another store",
 	"UnknownQueryKey":     "correct the URL, from a list of keys",
 	"UnsupportedCLI":      "upgrade Pulumi or plunge, or correct the command",

@@ -46,10 +46,12 @@ func TestAPreviewNamesTheStacksThatItWouldBreak(t *testing.T) {
 	require.Contains(t, base.ok("stack", "output", "key", "--show-secrets").stdout, "hunter2")
 
 	base.program(obj{"a": res(queue, obj{"zone": "y"})}, obj{"outputs": obj{"arn": "${a.arn}"}})
-	base.ok("preview").says(
+	base.ok("preview", "--report", "report.md").says(
 		"this run replaces "+base.urn(queue, "a")+", which stack app/dev uses in "+sender,
 		`this run may change the output "arn", which stack app/dev uses in `+sender,
 		`this run removes the output "key", which stack app/dev uses in `+client)
+	require.Contains(t, base.read("report.md"), "uses `arn`: change (not certain)\n")
+	require.Contains(t, base.read("report.md"), "uses `key`: remove\n")
 	before := base.stored()
 	base.guarded("up --yes --no-break", "sender", "sender", "client")
 	require.Equal(t, before, base.stored())

@@ -15,6 +15,8 @@ import (
 type unknownFields map[string]jsontext.Value
 
 // withUnknown is a JSON object, split into the members that a struct has fields for and the rest.
+//
+//nolint:staticcheck // the linter knows only the tag options of encoding/json
 type withUnknown[T any] struct {
 	Known   *T            `json:",embed"`
 	Unknown unknownFields `json:",embed"`

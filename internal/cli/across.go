@@ -37,6 +37,7 @@ func askStore[Argument, Result any](
 	}
 	p.useStockBackendAsStore()
 	err = p.ask(ctx, func(ctx context.Context, job agent.Job) error {
+		p.warnOfOtherStores()
 		return job.Ask(ctx, func(l *link.Link) (err error) {
 			result, err = method.Call(ctx, l, argument)
 			return err

@@ -46,6 +46,7 @@ func (h *handover) adoptAll(ctx context.Context) error {
 }
 
 func (h *handover) planAndAdoptAll(ctx context.Context, p *process, job agent.Job, l *link.Link) (report.StoreAdoption, error) {
+	p.warnOfOtherStores()
 	names, err := link.ListStacks.Call(ctx, l, link.None{})
 	if err != nil {
 		return report.StoreAdoption{}, err

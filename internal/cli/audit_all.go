@@ -26,6 +26,7 @@ func (c *audit) runAll(ctx context.Context) error {
 	}
 	var all report.StoreAudit
 	err = p.ask(ctx, func(ctx context.Context, job agent.Job) error {
+		p.warnOfOtherStores()
 		var names []records.Stack
 		err := job.Ask(ctx, func(l *link.Link) (err error) {
 			names, err = link.ListStacks.Call(ctx, l, link.None{})

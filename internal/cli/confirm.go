@@ -14,7 +14,11 @@ import (
 )
 
 // confirmation has the flags of a command that first shows what it would change, and then asks whether to go ahead.
-type confirmation struct{ yes, dryRun bool }
+type confirmation struct {
+	yes, dryRun bool
+	// alwaysAsks is set if the question is put even when the output goes to no terminal.
+	alwaysAsks bool
+}
 
 func (c *confirmation) addConfirmationFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask")
@@ -30,7 +34,7 @@ func (c confirmation) confirm(ctx context.Context, out io.Writer) error {
 	if c.yes {
 		return nil
 	}
-	if !cmdutil.Interactive() {
+	if !c.alwaysAsks && !cmdutil.Interactive() {
 		return errors.New("there is no terminal to ask on; pass --yes to go ahead, or --dry-run")
 	}
 	fmt.Fprint(out, "Go ahead? [y/N] ")

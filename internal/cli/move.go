@@ -91,7 +91,7 @@ func (p *process) stateMove(ctx context.Context, job agent.Job) error {
 		URNs: toURNs(v.Positional()), IncludeParents: v.IsOn("include-parents"), Parent: resource.URN(v.Value("parent")), IsStateMove: true,
 	}}
 	// Stock Pulumi goes ahead if it has no terminal to ask on, and scripts rely on that.
-	m.yes = v.IsOn("yes") || !term.IsTerminal(int(os.Stdin.Fd()))
+	m.yes, m.alwaysAsks = v.IsOn("yes") || !term.IsTerminal(int(os.Stdin.Fd())), true
 	var fromErr, toErr error
 	m.request.From, fromErr = parseStackName(cmp.Or(v.Value("source"), p.selectedStack(job)), p.project)
 	m.request.To, toErr = parseStackName(cmp.Or(v.Value("dest"), p.selectedStack(job)), p.project)

@@ -85,7 +85,9 @@ func (a *app) noteInReport(outcome protocol.Outcome) {
 		c.Warnings = append(c.Warnings, a.start.Adapt(warning))
 	}
 	for _, at := range outcome.AtRisk {
-		c.ReadersAtRisk = append(c.ReadersAtRisk, report.ReaderAtRisk{Stack: at.Reader.String(), Resource: at.Resource, Uses: at.Uses, Change: at.Change})
+		c.ReadersAtRisk = append(c.ReadersAtRisk, report.ReaderAtRisk{
+			Stack: at.Reader.String(), Resource: at.Resource, Uses: at.Uses, Change: at.Change, IsUnsure: at.IsUseUnsure || at.IsChangeUnsure,
+		})
 	}
 }
 

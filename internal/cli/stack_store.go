@@ -6,6 +6,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/stackstores"
 	"github.com/plunge-iac/plunge/internal/storechoice"
+	"github.com/plunge-iac/plunge/internal/storeurl"
 )
 
 // This file works out, before a command has begun, which stack it is for, since a project's plunge.yaml may name that one's store.
@@ -48,4 +49,14 @@ func (p *process) stackOfCommand() (name string, isSure bool) {
 	}
 	selected := agent.Job{Project: p.project, Selections: home.SelectionsAcrossStores()}.SelectedStack(func(string) bool { return false })
 	return cmp.Or(p.settings.Env.Get("PULUMI_STACK"), selected), p.pulumi.Path != "" && v.UsesStacks()
+}
+
+// warnOfOtherStores tells the user of a command for every stack of one store which stacks the project keeps elsewhere.
+func (p *process) warnOfOtherStores() {
+	for _, other := range p.stackStores.ForHost(p.choice.URL) {
+		if other.Elsewhere != "" {
+			p.say("warning: this command is for the store %s, and leaves out the stacks %s, which %s keeps in %s. For those, give that store to --backend.",
+				p.choice.URL, other.Stacks, stackstores.FileName, storeurl.Redact(other.Elsewhere))
+		}
+	}
 }

@@ -95,6 +95,21 @@ func (p Protected) CheckKeeps(before, after []*records.State) error {
 	return p.refuse(lost, lift, "this command would drop or rename the records of %s that it must keep", advice.CountOfObjects(len(lost)))
 }
 
+// CheckMovesOut refuses a move of the states leaving, out of all that the stack has, if a run could not delete them either. In
+// another stack they would be out of the rules' reach.
+func (p Protected) CheckMovesOut(all, leaving []*records.State) error {
+	objectsIn := func(states []*records.State) int {
+		return len(slices.DeleteFunc(slices.Clone(states), func(state *records.State) bool { return !recorded.IsLive(state) }))
+	}
+	switch count, limit := objectsIn(leaving), p.Rules.DeleteLimit; {
+	case p.Rules.NoDestroy && count > 0 && count == objectsIn(all):
+		return p.refuse(nil, []string{"--no-destroy"}, "this command would take away every object that it has")
+	case limit != nil && count > *limit:
+		return p.refuse(nil, []string{"--delete-limit"}, "this command would take away %s, where its limit on deletes is %d", advice.CountOfObjects(count), *limit)
+	}
+	return p.CheckKeeps(leaving, nil)
+}
+
 // CheckAlias refuses an alias that gives a protected resource a URN which no rule covers.
 func (p Protected) CheckAlias(from, to resource.URN) error {
 	if !p.Rules.Covers(from) || p.Rules.Covers(to) {

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc/status"
 
@@ -94,7 +95,7 @@ func (r *Reporter) Change(change func(*protocol.Outcome)) {
 	change(&r.outcome)
 }
 
-// Outcome returns all that has been collected so far, and clears nothing. The warnings, the decisions, the refusal and the text of the
+// Outcome returns all that has been collected so far, and clears nothing. The warnings, the decisions, the readers at risk, the refusal and the text of the
 // failure are masked copies. The other fields are not masked, and share memory with the reporter, so do not change them.
 func (r *Reporter) Outcome() protocol.Outcome {
 	r.mu.Lock()
@@ -106,6 +107,10 @@ func (r *Reporter) Outcome() protocol.Outcome {
 	collected.Warnings = slices.Clone(collected.Warnings)
 	for i, warning := range collected.Warnings {
 		collected.Warnings[i] = r.Conceal(warning)
+	}
+	collected.AtRisk = slices.Clone(collected.AtRisk)
+	for i, risk := range collected.AtRisk {
+		collected.AtRisk[i].Resource, collected.AtRisk[i].Uses = resource.URN(r.Conceal(string(risk.Resource))), r.Conceal(risk.Uses)
 	}
 	return collected
 }

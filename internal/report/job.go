@@ -43,6 +43,8 @@ type ReaderAtRisk struct {
 	Resource resource.URN `json:"resource"`
 	Uses     string       `json:"uses"`
 	Change   string       `json:"change"`
+	// IsUnsure is set if the resource may not use this, or a preview cannot tell whether it will change.
+	IsUnsure bool `json:"isUnsure,omitempty"`
 }
 
 // CommandResult says how a command has ended.
@@ -106,7 +108,11 @@ func (c JobCommand) writeMarkdown(text *strings.Builder) {
 	}
 	var readers, binds, drift []string
 	for _, r := range c.ReadersAtRisk {
-		readers = append(readers, fmt.Sprintf("%s of stack %s uses %s: %s", codeSpan(string(r.Resource)), codeSpan(r.Stack), codeSpan(r.Uses), prose(r.Change)))
+		line := fmt.Sprintf("%s of stack %s uses %s: %s", codeSpan(string(r.Resource)), codeSpan(r.Stack), codeSpan(r.Uses), prose(r.Change))
+		if r.IsUnsure {
+			line += " (not certain)"
+		}
+		readers = append(readers, line)
 	}
 	for _, bind := range c.Binds {
 		binds = append(binds, fmt.Sprintf("%s gets %s, which exists, in place of a new object.", codeSpan(string(bind.URN)), codeSpan(bind.ID)))

@@ -45,6 +45,9 @@ func (r *Run) complete(ctx context.Context, status apitype.UpdateStatus) {
 	if r.failure == nil && status == apitype.UpdateStatusSucceeded && r.looksForOrphans() {
 		orphans.Warn(ctx, u, r.plan.Created)
 	}
+	if r.failure == nil && status == apitype.UpdateStatusSucceeded && !u.Command.IsPreview {
+		r.dropUnsureRisks()
+	}
 	r.hooks.Refresh.Summarize()
 	r.noteDeletedFirst()
 	r.noteUnsearchedTypes()

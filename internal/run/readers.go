@@ -129,6 +129,13 @@ func (r *Run) checkReaders(ctx context.Context, changes readers.Changes) error {
 	return nil
 }
 
+// dropUnsureRisks forgets the changes that the preview could not rule out, and that the update has not made.
+func (r *Run) dropUnsureRisks() {
+	r.update.Report.Change(func(outcome *protocol.Outcome) {
+		outcome.AtRisk = slices.DeleteFunc(slices.Clone(outcome.AtRisk), func(risk protocol.ReaderAtRisk) bool { return risk.IsChangeUnsure })
+	})
+}
+
 // withRisks returns a sorted list of the known risks and the found ones. What an update finds takes the place of what its preview did.
 func withRisks(known, found []protocol.ReaderAtRisk) []protocol.ReaderAtRisk {
 	byUse := map[string]protocol.ReaderAtRisk{}

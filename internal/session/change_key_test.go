@@ -48,8 +48,8 @@ func (a keyedAgent) Decrypt(_ context.Context, secrets apitype.SecretsProvidersV
 	return plaintext, err
 }
 
-func keyedSession(store *memstore.Store, lacks string, settings protocol.Settings) *session.Session {
-	return startSession(diy.New(store), keyedAgent{lacks: lacks}, settings)
+func keyedSession(store *memstore.Store, lacks string) *session.Session {
+	return startSession(diy.New(store), keyedAgent{lacks: lacks}, protocol.Settings{})
 }
 
 // withSecrets returns a stack with secrets in a resource, an output and its configuration. They are "first" after run 3, and
@@ -62,7 +62,7 @@ func withSecrets(t *testing.T) *memstore.Store {
 			return ciphertext
 		}
 		secret := func() any { return map[string]any{sig.Key: sig.Secret, "ciphertext": encrypted()} }
-		s := keyedSession(store, "", protocol.Settings{})
+		s := keyedSession(store, "")
 		stored, err := s.Stacks.Export(t.Context(), stack)
 		require.NoError(t, err)
 		snapshot := convert[*records.Snapshot](stored)
@@ -103,7 +103,7 @@ func requireOpens(t *testing.T, store *memstore.Store, want string) apitype.Secr
 			require.Equal(t, `"`+want+`"`, plaintext)
 		}
 	}
-	s := keyedSession(store, "", protocol.Settings{})
+	s := keyedSession(store, "")
 	snapshot, err := s.Stacks.Export(t.Context(), stack)
 	require.NoError(t, err)
 	check(snapshot.Secrets, &records.Record{States: snapshot.Resources}, 5, want)
@@ -126,7 +126,7 @@ func requireOpens(t *testing.T, store *memstore.Store, want string) apitype.Secr
 
 func changeKey(store *memstore.Store, lacks string) (protocol.KeyChangeResult, error) {
 	request := protocol.KeyChangeRequest{Stack: stack, From: &passphrase, To: newKey}
-	return keyedSession(store, lacks, protocol.Settings{}).Stacks.ChangeKey(context.Background(), request, func() error { return nil })
+	return keyedSession(store, lacks).Stacks.ChangeKey(context.Background(), request, func() error { return nil })
 }
 
 func requireNothingUnderTheOldKey(t *testing.T, store *memstore.Store) {
@@ -148,7 +148,7 @@ func TestAChangeOfKeySurvivesAKillAtEveryWrite(t *testing.T) {
 
 		// The stack can be changed before the change of key is finished.
 		restored := store.Clone()
-		_, err := restoreWith(keyedSession(restored, "", protocol.Settings{}), protocol.Point{Run: 3})
+		_, err := restoreWith(keyedSession(restored, ""), protocol.Point{Run: 3})
 		require.NoError(t, err)
 		require.Equal(t, key.Type, requireOpens(t, restored, "first").Type)
 
@@ -161,7 +161,7 @@ func TestAChangeOfKeySurvivesAKillAtEveryWrite(t *testing.T) {
 		require.True(t, secrecy.SameKey(&newKey, new(requireOpens(t, store, "second"))))
 
 		// Going back past the change does not need the old key.
-		_, err = restoreWith(keyedSession(store, passphrase.Type, protocol.Settings{}), protocol.Point{Run: 3})
+		_, err = restoreWith(keyedSession(store, passphrase.Type), protocol.Point{Run: 3})
 		require.NoError(t, err)
 		require.True(t, secrecy.SameKey(&newKey, new(requireOpens(t, store, "first"))))
 	})
@@ -171,16 +171,16 @@ func TestARestoreEncryptsAgainWhatTheLogHasUnderAnEarlierKey(t *testing.T) {
 	t.Parallel()
 	store := withSecrets(t)
 	request := protocol.KeyChangeRequest{Stack: stack, From: &passphrase, To: newKey}
-	_, err := keyedSession(store, "", protocol.Settings{}).Stacks.ChangeKey(t.Context(), request, func() error { return errCrashed })
+	_, err := keyedSession(store, "").Stacks.ChangeKey(t.Context(), request, func() error { return errCrashed })
 	require.ErrorContains(t, err, "run the same command again")
 	result, err := changeKey(store, passphrase.Type)
 	require.NoError(t, err)
 	require.True(t, result.EntriesLeft)
 
-	_, err = restoreWith(keyedSession(store, passphrase.Type, protocol.Settings{}), protocol.Point{Run: 3})
+	_, err = restoreWith(keyedSession(store, passphrase.Type), protocol.Point{Run: 3})
 	require.True(t, refusal.Is(err, refusal.SecretsMismatch), "%v", err)
 	requireOpens(t, store, "second")
-	_, err = restoreWith(keyedSession(store, "", protocol.Settings{}), protocol.Point{Run: 3})
+	_, err = restoreWith(keyedSession(store, ""), protocol.Point{Run: 3})
 	require.NoError(t, err)
 	require.True(t, secrecy.SameKey(&newKey, new(requireOpens(t, store, "first"))))
 }
@@ -209,7 +209,7 @@ func TestARunThatReadTheStackUnderItsOldKeyWritesNothing(t *testing.T) {
 func TestACommandThatReadTheStackUnderItsOldKeyDoesNotGetItToItself(t *testing.T) {
 	t.Parallel()
 	store := withSecrets(t)
-	stale, err := keyedSession(store, "", protocol.Settings{}).Store.Open(t.Context(), stack)
+	stale, err := keyedSession(store, "").Store.Open(t.Context(), stack)
 	require.NoError(t, err)
 	_, err = changeKey(store, "")
 	require.NoError(t, err)
@@ -225,7 +225,7 @@ func TestAnOutputThatBecomesASecretIsHiddenInTheLogBeforeItIsWritten(t *testing.
 	ciphertext, _ := keyedAgent{}.Encrypt(t.Context(), passphrase, `"`+plain+`"`)
 	next := program{resources: []spec{{key: "a", name: "a"}}, outputs: map[string]any{"out": map[string]any{sig.Key: sig.Secret, "ciphertext": ciphertext}}}
 	update := func(store *memstore.Store) error {
-		return deploy(keyedSession(store, "", protocol.Settings{}), newCloud(), next)
+		return deploy(keyedSession(store, ""), newCloud(), next)
 	}
 	var afterTheWrite int
 	killAtEveryWrite(t, from, update, func(t *testing.T, store *memstore.Store) {

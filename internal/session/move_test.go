@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/plunge-iac/plunge/deletevet"
+	"github.com/plunge-iac/plunge/internal/access"
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/memstore"
@@ -28,6 +29,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/report"
 	"github.com/plunge-iac/plunge/internal/session"
+	"github.com/plunge-iac/plunge/internal/stackops"
 	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
@@ -448,4 +450,31 @@ func TestARestoreDoesNotTakeBackARecordOwnedObjectThatHasMoved(t *testing.T) {
 	require.NoError(t, m.session().Stacks.RemoveStack(t.Context(), renamed, true))
 	_, err = restoreWith(m.session(), beforeMove)
 	require.NoError(t, err)
+}
+
+func TestAMoveDoesNotGetRoundTheRules(t *testing.T) {
+	t.Parallel()
+	everything := protocol.MoveRequest{From: stack, To: destination, URNs: []resource.URN{stack.RootURN()}}
+	for says, rules := range map[string]records.Protection{
+		"every object": {NoDestroy: true}, "limit on deletes is 5": {DeleteLimit: new(5)}, "must keep": {URNs: []resource.URN{queueURN("base")}},
+	} {
+		m := newMover(t)
+		protect(t, m.store, rules)
+		writes := m.store.Writes()
+		_, err := m.move(everything)
+		requireProtected(t, err, says)
+		require.Equal(t, writes, m.store.Writes())
+		_, err = m.move(moveOfSite)
+		require.NoError(t, err)
+	}
+}
+
+func TestAMoveThatItsGrantCouldNotFinishDoesNotBegin(t *testing.T) {
+	t.Parallel()
+	m, renamed := newMover(t), records.Stack{Project: "shop", Name: "prod"}
+	require.NoError(t, m.session().Stacks.Rename(t.Context(), stack, renamed))
+	rights := access.Rights{Level: access.Update, Stacks: access.Stacks{"*/prod"}}
+	limited := session.New(session.Options{Backend: diy.New(m.store), Job: m, Rights: &rights})
+	_, err := stackops.PlanMove(t.Context(), limited.Store, protocol.MoveRequest{From: renamed, To: destination, URNs: []resource.URN{renamed.RootURN()}})
+	require.True(t, refusal.Is(err, refusal.StackNotAllowed), "%v", err)
 }

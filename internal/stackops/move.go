@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/plunge-iac/plunge/internal/advice"
+	"github.com/plunge-iac/plunge/internal/guards"
 	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/recorded"
@@ -135,7 +136,7 @@ func (m *ResourceMove) work(ctx context.Context) error {
 			return err
 		}
 		leaving := slices.DeleteFunc(slices.Clone(source.States), func(state *records.State) bool { return !m.selection.Moving[state.URN] })
-		if err := m.source.CheckMayDrop(ctx, leaving...); err != nil {
+		if err := m.source.CheckProtection(ctx, func(p guards.Protected) error { return p.CheckMovesOut(source.States, leaving) }); err != nil {
 			return err
 		}
 	}

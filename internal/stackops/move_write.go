@@ -57,6 +57,9 @@ func (m *ResourceMove) write(ctx context.Context) error {
 
 // copies returns the destination's new states, with their secrets under its key.
 func (m *ResourceMove) copies(ctx context.Context) (*records.Snapshot, error) {
+	if err := m.checkMayWriteNotes(); err != nil {
+		return nil, err
+	}
 	from, to := m.source.Keys, m.Destination.Keys
 	added := &records.Record{States: m.plan.Added}
 	if len(added.Ciphertexts()) > 0 && !secrecy.SameKey(from.SecretsProvider, to.SecretsProvider) {
@@ -74,6 +77,19 @@ func (m *ResourceMove) copies(ctx context.Context) (*records.Snapshot, error) {
 	}
 	snapshot := &records.Snapshot{Resources: added.States}
 	return snapshot, m.Destination.CheckFits(snapshot)
+}
+
+// checkMayWriteNotes refuses if an object still has the markers of an earlier stack that the command may not open. That stack gets
+// a note too, which would fail once the two stacks are closed.
+func (m *ResourceMove) checkMayWriteNotes() error {
+	for _, old := range m.plan.Origins {
+		for _, former := range m.source.Record(old).Ownership.Formerly {
+			if err := m.source.Store.CheckServed(recorded.StackOf(former)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // stageCopies stages the destination's new records.

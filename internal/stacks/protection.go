@@ -55,7 +55,7 @@ func (s *Stack) CheckProtection(ctx context.Context, check func(guards.Protected
 	return check(protected)
 }
 
-// CheckMayDrop refuses to drop the records of those states, as a release or a move to another stack does, if any is protected.
+// CheckMayDrop refuses to drop the records of those states, as a release does, if any is protected.
 func (s *Stack) CheckMayDrop(ctx context.Context, states ...*records.State) error {
 	return s.CheckProtection(ctx, func(p guards.Protected) error { return p.CheckKeeps(states, nil) })
 }
