@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http/httptest"
 	"path/filepath"
@@ -85,7 +86,20 @@ func TestAProjectNamesEachStacksStore(t *testing.T) {
 	w.plunge("up", "--yes", "--backend", "plunge+file://"+dev).refused("BackendMismatchError").says("keeps stack shop/prod in")
 	w.plunge("hold", "--reason", "r", "--backend", "plunge+file://"+dev).refused("BackendMismatchError")
 	w.plunge("stack", "rename", "prod2", "--stack", "dev").refused("BackendMismatchError")
+	w.plunge("stack", "rename", "unlisted", "--stack", "dev").refused("BackendMismatchError").says("does not list stack shop/unlisted")
 	require.Equal(t, before, files(t, dev))
+	w.ok("doctor").says(prod)
+	w.ok("find", "queue").says("leaves out the stacks shop/dev")
+
+	// The file comes before the project's own backend, in a script too.
+	project := w.read("Pulumi.yaml")
+	withBackend := parse[obj](t, project)
+	withBackend["backend"] = obj{"url": "file://" + w.mkdir("old")}
+	body, err := json.Marshal(withBackend)
+	require.NoError(t, err)
+	w.write("Pulumi.yaml", string(body))
+	require.Equal(t, "prod\n", w.ok("run", "--", "sh", "-c", "pulumi stack output stack").stdout)
+	w.write("Pulumi.yaml", project)
 
 	// A plunged opens only what its operator has listed.
 	w.through(w.plunged("PLUNGE_BACKEND_URL=plunge+file://" + dev)).plunge("preview").refused("BackendMismatchError").says("--other-backend")

@@ -78,7 +78,7 @@ func (d *diagnosis) examineStore(ctx context.Context, a *app, cwd string) {
 	var choice storechoice.Choice
 	project, err := projects.Find(cwd)
 	if err == nil {
-		choice, err = a.newChooser(project, host).ChooseUsable()
+		choice, err = a.storeInUse("doctor", project, host)
 	}
 	if err != nil {
 		d.Checks = append(d.Checks, storeurl.Failure("store", err, "correct that, or name the store with --backend"))

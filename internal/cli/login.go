@@ -45,7 +45,7 @@ With no URL, show the store that is in use.`,
 			var url storeurl.URL
 			if text := cmp.Or(append(args, cmd.Flag("backend").Value.String())...); text == "" {
 				var choice storechoice.Choice
-				choice, err = chooser.ChooseUsable()
+				choice, err = a.storeInUse("login", project, host)
 				url = choice.URL
 			} else if chooser.Served == "" {
 				url, err = a.logIn(cmd.Context(), text, chooser)

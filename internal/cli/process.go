@@ -133,7 +133,11 @@ func (p *process) chooseStore(ctx context.Context) (err error) {
 	if p.host, err = p.findHost(ctx); err != nil {
 		return err
 	}
-	if p.choice, err = p.chooseForStack(); err != nil {
+	chooser, err := p.chooserForStack()
+	if err != nil {
+		return err
+	}
+	if p.choice, err = chooser.Choose(); err != nil {
 		return err
 	}
 	var overridden []string
@@ -151,7 +155,8 @@ func (p *process) chooseStore(ctx context.Context) (err error) {
 // backend that stock Pulumi would use stand for the store at the same place. It returns what named that backend, or "".
 func (p *process) useStockBackendAsStore() (source string) {
 	// A project that names its stacks' stores needs no stand-in. If its file cannot be read, the choice of the store says so.
-	if file, _ := stackstores.Load(p.project); file.NamesStores() {
+	file, _ := stackstores.Load(p.project)
+	if _, namesStores := file.AnyOwnStore(); namesStores {
 		return ""
 	}
 	backend, found := p.chooser().UnadoptedBackend()
@@ -170,6 +175,9 @@ func (p *process) job() (agent.Job, error) {
 	home, err := p.settings.Home.Get()
 	p.hostSettings.Runner, p.hostSettings.At = origin.Runner(), p.at
 	p.hostSettings.StackStores = p.stackStores.ForHost(p.choice.URL)
+	if p.choice.IsOnlyForListed {
+		p.hostSettings.StackStores = append(p.hostSettings.StackStores, p.stackStores.Unlisted())
+	}
 	selections := home.Selections(p.choice.URL)
 	if p.stackStores.NamesStores() {
 		selections = home.SelectionsAcrossStores()

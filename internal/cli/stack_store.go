@@ -4,6 +4,8 @@ import (
 	"cmp"
 
 	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/hostconn"
+	"github.com/plunge-iac/plunge/internal/projects"
 	"github.com/plunge-iac/plunge/internal/stackstores"
 	"github.com/plunge-iac/plunge/internal/storechoice"
 	"github.com/plunge-iac/plunge/internal/storeurl"
@@ -12,19 +14,29 @@ import (
 // This file works out, before a command has begun, which stack it is for, since a project's plunge.yaml may name that one's store.
 // If the guess is wrong, the host refuses to open the stack in the wrong store.
 
-// chooseForStack is [storechoice.Chooser.Choose] with what the project says of its stacks' stores.
-func (p *process) chooseForStack() (choice storechoice.Choice, err error) {
+// chooserForStack is [process.chooser] with what the project says of its stacks' stores.
+func (p *process) chooserForStack() (chooser storechoice.Chooser, err error) {
 	if p.stackStores, err = stackstores.Load(p.project); err != nil {
-		return choice, err
+		return chooser, err
 	}
-	chooser := p.chooser()
+	chooser = p.chooser()
 	chooser.StackStores = p.stackStores
 	if name, isSure := p.stackOfCommand(); p.stackStores.NamesStores() && name != "" {
 		// A name that cannot be read is reported by the command itself.
 		chooser.Stack, _ = parseStackName(name, p.project)
 		chooser.NeedsStack = isSure
 	}
-	return chooser.Choose()
+	return chooser, nil
+}
+
+// storeInUse returns the store of the selected stack, for a command that reports on it. host may be nil.
+func (a *app) storeInUse(command string, project projects.Project, host *hostconn.Host) (storechoice.Choice, error) {
+	p := &process{app: a, invocation: agent.Parse(a.settings.Env, []string{command}), project: project, host: host}
+	chooser, err := p.chooserForStack()
+	if err != nil {
+		return storechoice.Choice{}, err
+	}
+	return chooser.ChooseUsable()
 }
 
 // stackOfCommand returns the name of the stack that the command is most likely for, or "". isSure is unset if it is only the

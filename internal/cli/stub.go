@@ -33,10 +33,14 @@ func (a *app) runStub(ctx context.Context, args []string) (child.Exit, error) {
 	if p.host, err = a.findHost(ctx); err != nil {
 		return child.Exit{}, err
 	}
-	if other := p.chooser().ScriptsOwnBackend(); other != "" {
+	chooser, err := p.chooserForStack()
+	if err != nil {
+		return child.Exit{}, err
+	}
+	if other := chooser.ScriptsOwnBackend(); other != "" {
 		return child.Exit{}, p.runWithoutPlunge(other, args)
 	}
-	if p.choice, err = p.chooseForStack(); err != nil {
+	if p.choice, err = chooser.Choose(); err != nil {
 		return child.Exit{}, err
 	}
 	return p.withHost(ctx, p.runPulumi)

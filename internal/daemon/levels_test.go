@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -180,10 +181,13 @@ func TestWhatAJobSaysOfItselfGivesItNothing(t *testing.T) {
 	greet := func(settings protocol.Settings) (job, error) {
 		j := connect(t, d, "")
 		t.Cleanup(func() { _ = j.Close() })
-		_, err := link.Hello.Call(t.Context(), j.Link, link.Greeting{Protocol: link.Protocol, Revision: link.Revision, Store: d.stores[0].url.String(), Settings: settings})
+		_, err := link.Hello.Call(t.Context(), j.Link, link.Greeting{Protocol: link.Protocol, Revision: link.Revision, Store: d.stores[0].url.String(), Settings: settings, Changes: true})
 		return j, err
 	}
 	_, err := greet(protocol.Settings{DuringHold: "a repair"})
+	require.True(t, refusal.Is(err, refusal.NotGranted), "%v", err)
+
+	_, err = greet(protocol.Settings{LogRetention: time.Second})
 	require.True(t, refusal.Is(err, refusal.NotGranted), "%v", err)
 
 	// A store that the project names is not opened, nor made, unless the operator has listed it.

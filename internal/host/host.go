@@ -31,6 +31,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/runlog"
 	"github.com/plunge-iac/plunge/internal/session"
 	"github.com/plunge-iac/plunge/internal/stackops"
 	"github.com/plunge-iac/plunge/records"
@@ -244,6 +245,8 @@ func checkGreeting(rights access.Rights, greeting link.Greeting) error {
 	switch {
 	case greeting.Settings.DuringHold != "":
 		return rights.Check(access.Admin, protocol.DuringHoldVariable+", which lets a run past a hold,")
+	case greeting.Changes && cmp.Or(greeting.Settings.LogRetention, runlog.DefaultRetention) < runlog.DefaultRetention:
+		return rights.Check(access.Admin, "a PLUNGE_LOG_RETENTION below the default, which would let a run leave the log early,")
 	case greeting.Changes:
 		return rights.Check(access.Update, "changing a stack")
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/access"
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/inspect"
+	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/internal/storeurl"
@@ -103,6 +104,10 @@ func (o Options) checkStack(name records.Stack) error {
 	}
 	if url := o.Settings.StackStores.Elsewhere(name); url != "" {
 		return storeurl.KeptElsewhere(name, url)
+	}
+	if o.Settings.StackStores.Of(name).IsUnlisted {
+		return refusal.New(refusal.BackendMismatch, "plunge.yaml does not list stack %s, so later commands would not look for it in this command's store", name).
+			WithFix("Nothing was changed. List the stack in plunge.yaml, or name it with --stack to use your usual store.")
 	}
 	return nil
 }

@@ -30,6 +30,8 @@ const FileName = "plunge.yaml"
 // File is a project's plunge.yaml. The zero value stands for a project that has none.
 type File struct {
 	Path string
+	// project is the name of the one whose file it is.
+	project string
 	// entries are in the order in which they are tried.
 	entries []entry
 }
@@ -46,7 +48,7 @@ func Load(project projects.Project) (File, error) {
 		return File{}, nil
 	}
 	dir := filepath.Dir(project.Path)
-	file := File{Path: filepath.Join(dir, FileName)}
+	file := File{Path: filepath.Join(dir, FileName), project: string(project.Name)}
 	var written struct {
 		Stores map[string]string `json:"stores"`
 	}
@@ -86,11 +88,15 @@ func newEntry(name, text, project, dir string) (entry, error) {
 	if !strings.Contains(glob, "/") {
 		glob = project + "/" + glob
 	}
-	inProject, stack, _ := strings.Cut(strings.NewReplacer("*", "x", "?", "x").Replace(glob), "/")
-	if (records.Stack{Project: inProject, Name: stack}).Check() != nil {
+	// A project has no wildcards, since it would not be clear whether "*/prod" comes before "network/*".
+	inProject, stack, _ := strings.Cut(glob, "/")
+	if strings.ContainsAny(inProject, "*?") || (records.Stack{Project: inProject, Name: strings.NewReplacer("*", "x", "?", "x").Replace(stack)}).Check() != nil {
 		return entry{}, errors.New("that names no stack; write one such as prod, 'pr-*' or network/prod")
 	}
 	url, err := storeurl.Parse(text, dir)
+	if err == nil && url.HasPassword() {
+		err = errors.New("its URL has a password, which must not be committed; take it out, and set PGPASSWORD")
+	}
 	return entry{glob, url}, err
 }
 
@@ -107,14 +113,19 @@ func (f File) StoreOf(stack records.Stack) (_ storeurl.URL, isNamed bool) {
 	return storeurl.URL{}, false
 }
 
-// AnyStoreOf returns one of the stores that the file names for a project's own stacks.
-func (f File) AnyStoreOf(project string) (_ storeurl.URL, isNamed bool) {
+// AnyOwnStore returns one of the stores that the file names for its project's own stacks.
+func (f File) AnyOwnStore() (_ storeurl.URL, isNamed bool) {
 	for _, e := range f.entries {
-		if strings.HasPrefix(e.glob, project+"/") {
+		if strings.HasPrefix(e.glob, f.project+"/") {
 			return e.url, true
 		}
 	}
 	return storeurl.URL{}, false
+}
+
+// Unlisted returns a last entry for [File.ForHost], which keeps the project's other stacks out of the command's store.
+func (f File) Unlisted() protocol.StackStore {
+	return protocol.StackStore{Stacks: f.project + "/*", IsUnlisted: true}
 }
 
 // ForHost returns the file's entries as the host of a command in the store chosen needs them.

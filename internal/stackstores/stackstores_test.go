@@ -51,8 +51,10 @@ func TestAFileThatMayNotMeanWhatItSaysIsRefused(t *testing.T) {
 		"stores: {dev: 'plunge+file:///a', dev: 'plunge+file:///b'}":      "already set",
 		"stores: {dev: 'plunge+file:///a', shop/dev: 'plunge+file:///b'}": "listed twice",
 		"stores: {dev: 's3://bucket'}":                                    "not a plunge store",
-		"stores: {dev: }":                                                 "dev",
-		"stores: {'a b': 'plunge+file:///a'}":                             "names no stack",
+		"stores: {'*/prod': 'plunge+file:///a'}":                          "names no stack",
+		"stores: {dev: 'plunge+postgres://u:pw@db/state'}":                "PGPASSWORD",
+		"stores: {dev: }":                     "dev",
+		"stores: {'a b': 'plunge+file:///a'}": "names no stack",
 	} {
 		_, err := load(t, text)
 		require.ErrorContains(t, err, complaint, text)

@@ -32,6 +32,8 @@ type Choice struct {
 	// NoNewStacks is the refusal to create a stack in the store, and Unusable that of any command on a stack. They are
 	// set if the user is logged in to another backend, where their stacks may be. Either may be nil.
 	NoNewStacks, Unusable error
+	// IsOnlyForListed is set if plunge.yaml has chosen the store, and the project's stacks that it does not list are in another.
+	IsOnlyForListed bool
 }
 
 // IsMade reports whether a store has been chosen. It is false for the zero value.
@@ -71,24 +73,30 @@ type Chooser struct {
 // caller must check it before it does.
 func (c Chooser) Choose() (Choice, error) {
 	named, isNamed := c.Named()
-	url, isForStack := c.StackStores.StoreOf(c.Stack)
-	// A store in Pulumi.yaml is only the project's default. One that the user has named is a mistake if it is not the stack's.
-	if isForStack && isNamed && named.Source != c.Project.Path && !url.Matches(named.URL, c.Project.WorkDir) {
+	usual, err := c.choose(named, isNamed)
+	url, isListed := c.StackStores.StoreOf(c.Stack)
+	switch {
+	case isListed && isNamed && url.Matches(named.URL, c.Project.WorkDir) && named.Source != c.Project.Path:
+		// The user's own URL may have more than the file's, such as a password.
+		return usual, err
+	case isListed && isNamed && named.Source != c.Project.Path:
+		// A store in Pulumi.yaml is only the project's default. One that the user has named is a mistake if it is not the stack's.
 		if c.NeedsStack {
 			return Choice{}, refusal.New(refusal.BackendMismatch, "%s keeps stack %s in %s, and %s names %s",
 				c.StackStores.Path, c.Stack, url, named.Source, storeurl.Redact(named.URL)).
 				WithFix("Nothing was changed. Name no store, since the project does. If the stack has moved, change %s.", stackstores.FileName)
 		}
-	} else if isForStack {
-		return c.choose(Backend{url.WithOptions(), c.StackStores.Path}, true)
-	}
-	choice, err := c.choose(named, isNamed)
-	if c.Stack == (records.Stack{}) && c.Project.Project != nil && !isNamed && (err != nil || choice.Unusable != nil) {
+		return usual, err
+	case c.Stack == (records.Stack{}) && !isNamed && (err != nil || usual.Unusable != nil):
 		// A command that is for no one stack, such as `stack ls`, needs no login if the project names its stores.
-		if url, isNamed := c.StackStores.AnyStoreOf(string(c.Project.Name)); isNamed {
-			return c.choose(Backend{url.WithOptions(), c.StackStores.Path}, true)
-		}
+		url, isListed = c.StackStores.AnyOwnStore()
 	}
+	if !isListed {
+		return usual, err
+	}
+	isUsual := err == nil && usual.Unusable == nil && usual.URL.Place() == url.Place()
+	choice, err := c.choose(Backend{url.WithOptions(), c.StackStores.Path}, true)
+	choice.IsOnlyForListed = !isUsual
 	return choice, err
 }
 
@@ -203,6 +211,10 @@ func (c Chooser) UnadoptedBackend() (Backend, bool) {
 func (c Chooser) ScriptsOwnBackend() string {
 	backends := c.pulumiBackends()
 	if len(backends) == 0 || storeurl.IsPlunge(backends[0].URL) || slices.Contains(c.Settings.Inherited.Overridden, backends[0].URL) {
+		return ""
+	}
+	// The project means its stacks' own stores to come before its default.
+	if _, namesStores := c.StackStores.AnyOwnStore(); namesStores && backends[0].Source == c.Project.Path {
 		return ""
 	}
 	if choice, _ := c.Choose(); choice.URL.Matches(backends[0].URL, c.Project.WorkDir) {
