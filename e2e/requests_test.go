@@ -88,7 +88,7 @@ func TestRequestsFollowTheChange(t *testing.T) {
 	program.Edition++
 	cold := c.requests(program, upAtOnce...)
 	assert.Len(t, cold.writes(), 7)
-	assert.LessOrEqual(t, len(cold.reads()), 16, "%q", cold.reads())
+	assert.LessOrEqual(t, len(cold.reads()), 25, "16, and any record that the bundle lacks: %q", cold.reads())
 
 	// Without the bundle, each record is read. That is long enough to show, with the bucket so far away.
 	require.NoError(t, os.RemoveAll(cache))
