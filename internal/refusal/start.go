@@ -99,7 +99,7 @@ func (s Start) command(program, path, arguments string) string {
 	isPlunge, inProject := program == "plunge", path != "stack recover"
 	add("--backend", s.Backend, isPlunge)
 	add("--cwd", s.Dir, inProject)
-	add("--stack", s.Stack, inProject && path != "doctor" && path != "state upgrade" && path != "state move")
+	add("--stack", s.Stack, inProject && !slices.Contains([]string{"doctor", "reindex", "state upgrade", "state move"}, path))
 	add("--config-file", s.ConfigFile, slices.Contains([]string{"up", "preview", "refresh", "import", "config set"}, path))
 	if s.PrivateNetwork && isPlunge && !slices.Contains(given, "--private-network") {
 		flags = append(flags, "--private-network")

@@ -12,6 +12,7 @@ func TestAdaptAddsTheFlagsThatACommandLacksAndTakes(t *testing.T) {
 	for message, want := range map[string]string{
 		"run: plunge up --stack S\nThen wait.":  "run: plunge up --backend B --cwd 'my dir' --config-file C --private-network --stack S\nThen wait.",
 		"  plunge stack export":                 "  plunge stack export --backend B --cwd 'my dir' --stack dev --private-network",
+		"run: plunge reindex":                   "run: plunge reindex --backend B --cwd 'my dir' --private-network",
 		"run: plunge doctor":                    "run: plunge doctor --backend B --cwd 'my dir' --private-network",
 		"  plunge stack recover --backend X":    "  plunge stack recover --private-network --backend X",
 		"run: pulumi stack export":              "run: PULUMI_BACKEND_URL='' /bin/pulumi stack export --cwd 'my dir' --stack dev",
