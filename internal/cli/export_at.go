@@ -68,7 +68,7 @@ func (p *process) describeEarlier(given protocol.Earlier) {
 	if !given.Next.IsZero() {
 		next = "next changed at " + past.Format(given.Next)
 	}
-	p.say("this is stack %s as it was at %s%s", given.Stack, past.Format(given.At.Truncate(time.Microsecond)), local)
+	p.say("this is stack %s as it was at %s%s", given.Stack, past.Format(given.At), local)
 	if !given.Point.IsZero() {
 		p.say("that is its state %s, from its log", given.Point.InWords())
 		return
