@@ -104,7 +104,7 @@ func TestExportAt(t *testing.T) {
 		})
 		// Where the bucket cannot answer, the log does. Without that, the export is refused.
 		l.isAsItWas(deploymentOf(l.exportAt(l.then, "--show-secrets").says("from its log")))
-		l.ok("log", "prune", "--yes", "--before", "0s")
+		l.with("PLUNGE_ALLOW_INSECURE=lifecycle").ok("log", "prune", "--yes", "--before", "0s")
 		l.exportAt(l.then).refused(noEarlierState).says("settings cannot be read", "AccessDenied", "does not go back to")
 		l.proxy.Set(nil)
 
