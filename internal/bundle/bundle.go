@@ -41,7 +41,7 @@ type Bundle struct {
 	log         *slog.Logger
 	// changes counts the records that are known to differ from the bundle.
 	changes int
-	// wasDiscarded is set if this command has deleted the bundle, and has not written another.
+	// wasDiscarded is set if this command has deleted the bundle, or tried to, and has not written another.
 	wasDiscarded bool
 	wasRead      bool
 }
@@ -161,14 +161,14 @@ func (b *Bundle) encode(current []stores.Entry) (_ []byte, copies int, _ error) 
 	return body.Bytes(), copies, err
 }
 
-// Discard deletes the bundle, if there is one, until [Bundle.Update] writes the next.
+// Discard deletes the bundle, if there is one, until [Bundle.Update] writes the next. It tries only once, so that an outage does
+// not hold up each write twice.
 func (b *Bundle) Discard(ctx context.Context) error {
 	if b == nil || b.wasDiscarded {
 		return nil
 	}
-	err := b.replace(ctx, nil)
-	b.wasDiscarded = err == nil
-	return err
+	b.wasDiscarded = true
+	return b.replace(ctx, nil)
 }
 
 // replace writes the bundle, or deletes it if body is nil. It learns the present version from a listing, which is cheaper than a read.

@@ -88,7 +88,12 @@ func (c *commit) writeAll(ctx context.Context, wave []write) (landed []string) {
 // keepSecretsOutOfBundle deletes the bundle before a write that makes a secret of a value which the bundle may have in the clear.
 // If that fails, the write still has to be made, since it may be the only record of an object.
 func (c *commit) keepSecretsOutOfBundle(ctx context.Context, w write) {
-	if c.options.Bundle == nil || !w.final || c.kindOf(w.key) != records.KindResource || !secrecy.HidesMore(c.Stored(w.key), w.record) {
+	old := c.Stored(w.key)
+	if c.options.Bundle == nil || !w.final || c.kindOf(w.key) != records.KindResource || !secrecy.HidesMore(old, w.record) {
+		return
+	}
+	// The result of this run's own create has more secrets than its claim had, but makes none of a value that was stored.
+	if len(old.States) == 0 && len(operationsBy(c.lease.ID(), old)) == len(old.Pending) {
 		return
 	}
 	if err := c.options.Bundle.Discard(ctx); err != nil {
