@@ -36,6 +36,6 @@ func (a *app) applyGlobalFlags(cmd *cobra.Command) (err error) {
 			given[flag.Name] = flag.Value.String()
 		}
 	})
-	a.settings, err = a.settings.WithFlags(given)
+	a.Settings, err = a.Settings.WithFlags(given)
 	return err
 }

@@ -33,7 +33,7 @@ func groupCommands(root *cobra.Command) {
 }
 
 // withPulumiHelp gives a command that both programs have Pulumi's help, and then plunge's own subcommands.
-func (a *app) withPulumiHelp(shared *cobra.Command) *cobra.Command {
+func (a *app) withPulumiHelp(shared *cobra.Command) {
 	ordinary := shared.HelpFunc()
 	shared.SetHelpFunc(func(cmd *cobra.Command, args []string) {
 		if cmd != shared {
@@ -41,14 +41,14 @@ func (a *app) withPulumiHelp(shared *cobra.Command) *cobra.Command {
 			return
 		}
 		out := cmd.OutOrStdout()
-		pulumi, err := a.findPulumi(cmd.Root().Context())
+		pulumi, err := a.FindPulumi(cmd.Root().Context())
 		if err == nil {
 			help := exec.CommandContext(cmd.Root().Context(), pulumi.Path, cmd.Name(), "--help")
-			help.Env, help.Stdout, help.Stderr = a.settings.Env, out, os.Stderr
+			help.Env, help.Stdout, help.Stderr = a.Settings.Env, out, os.Stderr
 			err = help.Run()
 		}
 		if err != nil {
-			a.say("warning: Pulumi's own commands are not listed: %v", err)
+			a.Say("warning: Pulumi's own commands are not listed: %v", err)
 		}
 		fmt.Fprintln(out, "\nCommands that plunge adds:")
 		for _, own := range cmd.Commands() {
@@ -56,5 +56,4 @@ func (a *app) withPulumiHelp(shared *cobra.Command) *cobra.Command {
 		}
 		fmt.Fprintf(out, "\nUse \"%s [command] --help\" for more information about any of these.\n", cmd.CommandPath())
 	})
-	return shared
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/plunge-iac/plunge/internal/cli/process"
 	"github.com/plunge-iac/plunge/internal/daemon"
 	"github.com/plunge-iac/plunge/internal/environ"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -32,7 +33,7 @@ func runDaemon(ctx context.Context, args []string, s settings.Settings) int {
 		return refused.ExitCode()
 	} else if err != nil {
 		fmt.Fprintln(os.Stderr, "plunged: error:", err)
-		return exitFailure
+		return process.ExitFailure
 	}
 	return 0
 }

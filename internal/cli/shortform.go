@@ -25,7 +25,7 @@ func (a *app) expandShortForm(ctx context.Context, root *cobra.Command, args []s
 		}
 		names, declared = append(names, flag.Name), append(declared, text)
 	}
-	invocation := agent.Parse(a.settings.Env, args, declared...)
+	invocation := agent.Parse(a.Settings.Env, args, declared...)
 	command, subcommand := invocation.Word(0), invocation.Word(1)
 	if command == "help" {
 		command, subcommand = subcommand, invocation.Word(2)
@@ -40,7 +40,7 @@ func (a *app) expandShortForm(ctx context.Context, root *cobra.Command, args []s
 	if command == "" && invocation.Is("help") || completes || found != root && found.Name() != "stack" {
 		return args, nil
 	}
-	invocation, err := agent.Read(ctx, a.settings.Env, a.findPulumi, args, declared...)
+	invocation, err := agent.Read(ctx, a.Settings.Env, a.FindPulumi, args, declared...)
 	if err != nil || invocation.Word(0) == "" {
 		return args, err
 	}

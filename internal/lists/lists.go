@@ -1,4 +1,4 @@
-// Package lists has the set operations on slices that the standard slices package lacks. It knows nothing of plunge.
+// Package lists has the operations on slices that the standard slices package lacks. It knows nothing of plunge.
 package lists
 
 import (
@@ -21,4 +21,12 @@ func Union[T cmp.Ordered](lists ...[]T) []T {
 	all := slices.Concat(lists...)
 	slices.Sort(all)
 	return slices.Compact(all)
+}
+
+// As converts texts to a named string type, such as a URN.
+func As[T ~string](texts []string) (all []T) {
+	for _, text := range texts {
+		all = append(all, T(text))
+	}
+	return all
 }

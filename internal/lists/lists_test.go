@@ -21,3 +21,9 @@ func TestAppendNewAndUnion(t *testing.T) {
 		require.Equal(t, c.appended, AppendNew(c.a, c.b...), name)
 	}
 }
+
+func TestAs(t *testing.T) {
+	type name string
+	require.Equal(t, []name{"b", "a"}, As[name]([]string{"b", "a"}))
+	require.Nil(t, As[name](nil))
+}

@@ -7,6 +7,7 @@ package refusal
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -185,3 +186,11 @@ func Command(words ...string) string { return shellescape.QuoteCommand(words) }
 
 // Quoted spells one word for a shell, always in single quotes, as Pulumi prints URNs.
 func Quoted(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+
+// Printable quotes a name that has control characters, so that printing it cannot steer the terminal.
+func Printable(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+		return strconv.Quote(name)
+	}
+	return name
+}

@@ -43,3 +43,8 @@ func TestARefusalsText(t *testing.T) {
 	require.False(t, Is(refused, ImportRefused))
 	require.False(t, Is(errors.New(text), DeleteRefused))
 }
+
+func TestOnlyANameWithControlCharactersIsQuoted(t *testing.T) {
+	require.Equal(t, "café orders", Printable("café orders"))
+	require.Equal(t, `"a\x1b[2J"`, Printable("a\x1b[2J"))
+}

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
@@ -124,7 +123,7 @@ func (r *Run) checkReaders(ctx context.Context, changes readers.Changes) error {
 		u.Note("warning: the index of readers cannot be read, so this run may break another stack with no warning: %v", r.readers.err)
 	}
 	for _, risk := range risks {
-		u.Note("warning: this run %s, which stack %s %s in %s", whatChanges(risk), risk.Reader, usesOrMayUse(risk), shown(string(risk.Resource)))
+		u.Note("warning: this run %s, which stack %s %s in %s", whatChanges(risk), risk.Reader, usesOrMayUse(risk), refusal.Printable(string(risk.Resource)))
 	}
 	return nil
 }
@@ -160,7 +159,7 @@ func (r *Run) refuseToBreak(risks []protocol.ReaderAtRisk) error {
 	}
 	refused := refusal.New(refusal.GuardRefused, "this run would take away or change what another stack uses, and --no-break is set")
 	for _, risk := range withRisks(nil, risks) {
-		refused.About(shown(string(risk.Resource)), "stack", risk.Reader.String(), usesOrMayUse(risk), whatIsUsed(risk), "this run", verbOf(risk)+" it")
+		refused.About(refusal.Printable(string(risk.Resource)), "stack", risk.Reader.String(), usesOrMayUse(risk), whatIsUsed(risk), "this run", verbOf(risk)+" it")
 	}
 	return refused.WithFix("None of these changes was made. Update the stacks above first, so that they no longer use these.\n"+
 		"If you have done that, %s\nIf the change is meant, %s", reindex, allow)
@@ -179,7 +178,7 @@ func whatIsUsed(risk protocol.ReaderAtRisk) string {
 	if risk.IsOutput() {
 		return "the output " + strconv.Quote(risk.Uses)
 	}
-	return shown(risk.Uses)
+	return refusal.Printable(risk.Uses)
 }
 
 func usesOrMayUse(risk protocol.ReaderAtRisk) string {
@@ -187,12 +186,4 @@ func usesOrMayUse(risk protocol.ReaderAtRisk) string {
 		return "may use"
 	}
 	return "uses"
-}
-
-// shown quotes a URN that has control characters, so that another stack's names cannot steer the terminal.
-func shown(urn string) string {
-	if strings.ContainsFunc(urn, func(r rune) bool { return !strconv.IsGraphic(r) }) {
-		return strconv.Quote(urn)
-	}
-	return urn
 }
