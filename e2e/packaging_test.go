@@ -114,6 +114,7 @@ func TestTheArchiveWorksAwayFromTheCheckout(t *testing.T) {
 	require.ElementsMatch(t, []string{
 		"plunge", "completions/plunge.bash", "completions/_plunge", "completions/plunge.fish",
 		"plunged", "completions/plunged.bash", "completions/_plunged", "completions/plunged.fish", "LICENSE",
+		"plunge-playground",
 	}, slices.Collect(maps.Keys(unpacked)))
 	m = m.onPath(folder)
 	checkout, err := filepath.Abs("..")

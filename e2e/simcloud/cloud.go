@@ -1,5 +1,5 @@
-// Package simcloud is a cloud in a directory, for tests and the demo. Its provider plugin, in
-// ./provider, imitates the bridged AWS provider, and a type or two of the other clouds' providers. The cloud
+// Package simcloud is a cloud in a directory, for tests, the tutorial and the demo. Its provider, in
+// ./plugin, imitates the bridged AWS provider, and a type or two of the other clouds' providers. The cloud
 // enforces the rules for tags and labels, logs each call, and fails or holds the calls that it is told to.
 //
 // It must not know plunge. To the cloud, a marker is a tag like any other, so a test cannot pass by the two agreeing.
