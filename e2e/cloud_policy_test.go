@@ -155,5 +155,5 @@ func TestTheKubernetesPolicy(t *testing.T) {
 
 	p.ok("cloud-policy", "aws", "--except", "iam:PassRole").says(`"shop/dev"`, `"iam:PassRole"`)
 	p.plunge("cloud-policy", "aws", "--stack", "shop/*").exits(1).says("cannot name a project or a stack")
-	p.plunge("cloud-policy", "azure", "--stack", "dev").exits(1).says("docs/cloud-policy.md")
+	p.plunge("cloud-policy", "azure", "--stack", "dev").exits(1).says("a resource group or a project of its own")
 }

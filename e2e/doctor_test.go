@@ -59,6 +59,7 @@ func testDoctor(t *testing.T, server rig.Store) {
 			pass.ServeHTTP(w, r)
 		}
 	})
-	s.plunge("doctor").exits(1).says("warning  write: ", "failed   versioning: ", "fix: aws s3api put-bucket-versioning --bucket state")
+	s.plunge("doctor").exits(1).says("warning  write: ", "failed   versioning: ", "fix: aws s3api put-bucket-versioning --bucket state",
+		"set PLUNGE_ALLOW_INSECURE=versioning")
 	require.Equal(t, "waived", s.with("PLUNGE_ALLOW_INSECURE=versioning").doctor(0)["versioning"].Status)
 }

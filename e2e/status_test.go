@@ -87,7 +87,7 @@ func TestStatus(t *testing.T) {
 	}
 
 	status().says("AdoptionRequiredError", "plunge stack adopt --stack organization/shop/dev", "└─ 注文の通知")
-	w.with("PLUNGE_BACKEND_URL", "PULUMI_BACKEND_URL=file://"+w.store).ok("status", "--all").matches(`^shop/dev +5 +\d{4}-`)
+	w.with("PLUNGE_BACKEND_URL", "PULUMI_BACKEND_URL=file://"+w.store).ok("status", "--all").matches(`^organization/shop/dev +5 +\d{4}-`)
 	w.ok("stack", "adopt", "--stack", "dev", "--yes")
 	status().matches(`^└─ orders +aws:sqs/queue:Queue +not yet marked `).says("plunge claim --all --stack organization/shop/dev")
 	w.audit(2).finds("unmarked orders", "unmarked 注文の通知")
@@ -124,14 +124,14 @@ func TestStatus(t *testing.T) {
 	require.NoError(t, os.Remove(filepath.Join(w.recordsDir(), w.key(string(w.record(w.urn(queue, "orders")).States[0].Parent)))))
 	direct := onlooker
 	onlooker = onlooker.through(w.plunged("PLUNGE_ALLOW_STACK=shop/dev"))
-	status().says("may have died: ", "It holds 1 resource: orders.", "updating it", "1 pending operation",
+	status().says("may have died: ", "It has reserved 1 resource: orders.", "updating it", "1 pending operation",
 		"On hold, by ana@laptop: restoring <db>", "plunge unhold --stack organization/shop/dev", "MissingReferenceError", "plunge state repair")
 	require.NoError(t, os.Remove(lease))
 	require.NotContains(t, status("--all").says("1 stack in ").stdout, "prod")
 	onlooker.plunge("status", "--stack", "organization/shop/prod").refused("StackNotAllowedError")
 
 	onlooker = direct
-	status("--all").matches(`^shop/dev +4 +2 +0 +1 +0 +\d{4}-`, `^shop/prod +0 `, `^shop/dev: On hold`)
+	status("--all").matches(`^organization/shop/dev +4 +2 +0 +1 +0 +\d{4}-`, `^organization/shop/prod +0 `, `^organization/shop/dev: On hold`)
 	require.NoError(t, os.WriteFile(filepath.Join(w.recordsDir(), w.key(w.urn(queue, "orders"))), []byte("{"), 0o600))
 	all := parse[report.Overview](t, onlooker.plunge("status", "--all", "--json").exits(1).stdout)
 	require.Equal(t, "DamagedRecordError", all.Stacks[0].Problems[0].Name)

@@ -110,7 +110,7 @@ func (r Rights) Check(needed Level, what string) error {
 		return nil
 	}
 	return refusal.New(refusal.NotGranted, "%s needs the level %s, and plunged has given %s the level %s", what, needed, r.Identity, r.Level).
-		WithFix("Nothing was changed. Use a token that has that level, or have the grant changed in plunged's --grants file.")
+		WithFix("Use a token that has that level, or have the grant changed in plunged's --grants file.")
 }
 
 // RefuseStack returns the refusal for a stack that the job may not open.

@@ -11,7 +11,7 @@ import (
 // Calls has the level of each call on a link, by its method's name.
 var Calls = map[string]Level{
 	string(link.Hello): Outputs, string(link.Backend): Outputs, string(link.Stopping): Outputs, string(link.Finish): Outputs,
-	string(link.Conceal): Outputs, string(link.IdentifyStore): Outputs,
+	string(link.Conceal): Outputs, string(link.IdentifyStore): Outputs, string(link.HasWritten): Outputs,
 
 	string(link.Engine): Preview, string(link.AwaitEnd): Preview, string(link.CanRecover): Preview,
 	string(link.Status): Preview, string(link.Overview): Preview, string(link.Audit): Preview, string(link.PlanRetag): Preview,

@@ -22,6 +22,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
@@ -57,6 +58,9 @@ type Job struct {
 
 	// Stdout, if set, takes the CLI's output in place of this process's.
 	Stdout io.Writer
+
+	// NoteChange, if set, is called at the end of each session that may have changed anything in the store.
+	NoteChange func()
 
 	// Log is the debug log.
 	Log      *slog.Logger
@@ -97,6 +101,10 @@ func (j Job) Run(ctx context.Context) (exit child.Exit, outcome protocol.Outcome
 		a.witness.AwaitJournal()
 		outcome, err = link.Finish.Call(ctx, a.link, link.None{})
 	}
+	// If the host has not reported, there is no telling what it has written.
+	if a.NoteChange != nil && (outcome.HasWritten || err != nil && a.isGreeted) {
+		a.NoteChange()
+	}
 	saver.finish(ctx, exit, &outcome, err == nil)
 	if err == nil && exit.Code == 0 && outcome.Plan != nil {
 		err = writeStamp(j.Project.Resolve(savedPlan), outcome.Plan)
@@ -132,7 +140,23 @@ func (j Job) withoutCLI(ctx context.Context, ask func(*agent) error) error {
 		return err
 	}
 	a.link.BeforeCall = func(argument any) error { return a.checkCallForSaved(ctx, argument) }
+	defer a.noteWrites(ctx)
 	return ask(a)
+}
+
+// lastCallTimeout is how long a session that has ended, perhaps by Ctrl-C, waits to hear whether it has changed anything.
+const lastCallTimeout = 2 * time.Second
+
+// noteWrites calls NoteChange unless the host says that the session has written nothing.
+func (a *agent) noteWrites(ctx context.Context) {
+	if a.NoteChange == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastCallTimeout)
+	defer cancel()
+	if hasWritten, err := link.HasWritten.Call(ctx, a.link, link.None{}); hasWritten || err != nil {
+		a.NoteChange()
+	}
 }
 
 // agent is the state of one session: one link to the host, and at most one CLI process.
@@ -147,6 +171,8 @@ type agent struct {
 	// witness sees the CLI's journal and the providers' replies go by, and so knows which results the store may lack.
 	witness *unstored.Witness
 	stacks  openedStacks
+	// isGreeted is set once the host has opened the store for the session.
+	isGreeted bool
 	// stopping is set once the run has been told to stop.
 	stopping atomic.Bool
 

@@ -71,7 +71,7 @@ func (a *agent) changeKey(ctx context.Context, stack records.Stack, provider str
 	switch {
 	case oldKeyErr != nil && isPresentKey && !secrecy.IsKeyOf(file, key.Secrets):
 		return change, refusal.New(refusal.SecretsMismatch, "stack %s has that passphrase already, but %s is still under an earlier one", stack, path).
-			WithFix("Nothing was changed. Use the file that the change has written. If that is lost, put this line in the file, and set its secrets again:\n"+
+			WithFix("Use the file that the change has written. If that is lost, put this line in the file, and set its secrets again:\n"+
 				"  encryptionsalt: %s", secrecy.KeySettingsOf(key.Secrets).Salt)
 	case oldKeyErr != nil && isPresentKey:
 		// An earlier try has got to its end, and the environment still has the old passphrase.
@@ -83,7 +83,7 @@ func (a *agent) changeKey(ctx context.Context, stack records.Stack, provider str
 		return change, err
 	case key.Previous != nil && !isPresentKey:
 		return change, refusal.New(refusal.SecretsMismatch, "an earlier change of the key of stack %s, to %s, was cut short, and this is another", stack, secrecy.Describe(key.Secrets)).
-			WithFix("Nothing was changed. The stack has that key already. Finish that change first, with the same key or new passphrase as then.")
+			WithFix("The stack has that key already. Finish that change first, with the same key or new passphrase as then.")
 	}
 	request.To = apitype.SecretsProvidersV1{Type: manager.Type(), State: manager.State()}
 	a.keys.remember(manager)
@@ -152,7 +152,7 @@ func (a *agent) reencryptFile(path string, file *workspace.ProjectStack, request
 	}
 	if file.Config, err = file.Config.Copy(stackCrypter{a.keys, request.From}, stackCrypter{a.keys, &request.To}); err != nil {
 		return nil, refusal.New(refusal.SecretsMismatch, "the secrets in %s cannot be opened with the key that stack %s is changing from", path, request.Stack).
-			About(path, "cause", err.Error()).WithFix("Nothing was changed. Run the command with that key's passphrase, and with the stack's own file.")
+			About(path, "cause", err.Error()).WithFix("Run the command with that key's passphrase, and with the stack's own file.")
 	}
 	edit := cloud.EditProjectStack
 	if request.To.Type == passphrase.Type {

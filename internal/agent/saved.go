@@ -196,7 +196,7 @@ func storeIDOf(file *unstored.File) string { return cmp.Or(file.ID, file.Locatio
 func (a *agent) refuseOtherStore(file *unstored.File, store protocol.StoreStamp) *refusal.Error {
 	return refusal.New(refusal.RecoveryRefused, "results of stack %s were saved for another store than the one in use", file.Stack).
 		About(file.Path, "saved for", file.Store+", ID "+storeIDOf(file), "in use", a.Store.String()+", ID "+store.ID).
-		WithFix("Nothing was changed. Recover them in their own store: name it with --backend, or use the plunged that the failed run did.\n"+
+		WithFix("Recover them in their own store: name it with --backend, or use the plunged that the failed run did.\n"+
 			"If the store in use is that store, or has taken its place, run:\n  %s %s",
 			a.recoverCommand(file.Path, nil), refusal.Command("--take-from-store", storeIDOf(file)))
 }
@@ -204,7 +204,7 @@ func (a *agent) refuseOtherStore(file *unstored.File, store protocol.StoreStamp)
 func (a *agent) recoveryRequired(file *unstored.File) error {
 	return refusal.New(refusal.UnstoredResults, "an earlier run of stack %s saved results that it could not store", file.Stack).
 		About(file.Path).
-		WithFix("Nothing was changed. If that run used this store, put its results back, and then run the command again:\n  %s\n%s",
+		WithFix("If that run used this store, put its results back, and then run the command again:\n  %s\n%s",
 			a.recoverCommand(file.Path, nil), howToGiveUp(file.Path))
 }
 

@@ -121,6 +121,7 @@ func (a *agent) greet(ctx context.Context, greeting link.Greeting) error {
 		for _, warning := range welcome.Warnings {
 			a.warn("%s", warning)
 		}
+		a.isGreeted = err == nil
 		return err
 	case sig := <-a.Signals.Caught():
 		return interrupted{sig.(syscall.Signal)}

@@ -170,7 +170,8 @@ func bodyOf(r *http.Request) (io.Reader, error) {
 func stackOf(r *http.Request, name string) (records.Stack, error) {
 	if organization := r.PathValue("organization"); organization != diy.Organization {
 		return records.Stack{}, statusError{http.StatusBadRequest, fmt.Sprintf(
-			"the organization must be %q, as in a DIY backend, not %q", diy.Organization, organization)}
+			"the organization must be %q, as in a DIY backend, not %q. For stack %s of project %[2]s, write %[1]s/%[2]s/%[3]s",
+			diy.Organization, organization, name)}
 	}
 	stack := records.Stack{Project: r.PathValue("project"), Name: name}
 	return stack, stack.Check()

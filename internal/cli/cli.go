@@ -54,7 +54,7 @@ func Main(ctx context.Context, args []string, env environ.Env) child.Exit {
 		return a.Exit
 	}
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
-		a.Say("%v", refused)
+		a.SayRefused(refused)
 		if name == "pulumi" && refused.ExitCode() == refusal.ExitConflict {
 			a.Say("as Pulumi would put it: %s", pulumiConflictText)
 		}

@@ -27,7 +27,7 @@ import (
 // is refused at every level, and one that is there and not here fails these tests.
 
 var levelsOfCalls = map[access.Level]string{
-	access.Outputs: "hello backend stopping finish conceal identify-store",
+	access.Outputs: "hello backend stopping finish conceal identify-store has-written",
 	access.Preview: "engine await-end can-recover status overview audit plan-remarking list-runs show-run diff read-key list-stacks find graph show-protection plan-progress plan-move",
 	access.Update:  "adopt recover apply-remarking restore hold confirm-hold apply-move reindex",
 	access.Admin:   "unhold eject set-aside prune-log change-key change-protection",

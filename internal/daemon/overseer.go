@@ -44,7 +44,7 @@ func (r *overseer) CheckStore(url string) error {
 	// A store that is not served at all is refused when it is opened.
 	if served := r.stores.find(url); served != nil && !r.grant.AllowsStore(served.url) {
 		return refusal.New(refusal.NotGranted, "plunged has given %s no rights to the store %s", r.grant.Rights.Identity, served.url).
-			WithFix("Nothing was changed. Check the job's token, or have the grant's `stores` changed in plunged's --grants file.")
+			WithFix("Check the job's token, or have the grant's `stores` changed in plunged's --grants file.")
 	}
 	return nil
 }

@@ -106,6 +106,7 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser, overseer Over
 		return link.None{}, nil
 	})
 	link.Finish.Handle(l, func(context.Context, link.None) (protocol.Outcome, error) { return j.finish(ctx), nil })
+	link.HasWritten.Handle(l, func(context.Context, link.None) (bool, error) { return j.writes.hasWritten(), nil })
 	serveSession(j, link.Conceal, func(s *session.Session, _ context.Context, text string) (string, error) {
 		return s.Report.Conceal(text), nil
 	})
@@ -180,6 +181,7 @@ type job struct {
 	debugLines atomic.Pointer[lineQueue]
 	calls      callCounter
 	spares     spares
+	writes     writeCounter
 	// cliEnded tells the overseer of each step that the CLI began and left without a result. It is nil until the job has said hello.
 	cliEnded func()
 
@@ -210,7 +212,7 @@ func (j *job) greet(ctx context.Context, greeting link.Greeting) (warnings []str
 	defer end()
 	log := j.debugLog(ctx, greeting.Settings)
 	started := session.New(session.Options{
-		Backend: logStoreRequests(ctx, store, log).WrapRecords(j.patience.limit), Job: j, Settings: greeting.Settings, History: greeting.History,
+		Backend: logStoreRequests(ctx, store, log).WrapAll(j.writes.watch).WrapRecords(j.patience.limit), Job: j, Settings: greeting.Settings, History: greeting.History,
 		Plugins: j, Interrupt: j.InterruptStalled, Rights: &rights, OnFailure: j.overseer.Failed, Log: log,
 		OpenOther: func(ctx context.Context, url string) (diy.Backend, error) {
 			// Only outputs are read there, so a warning about the bucket's settings is none of this command's business.
@@ -265,7 +267,9 @@ func (j *job) open(ctx context.Context, greeting link.Greeting) (diy.Backend, []
 func (j *job) finish(ctx context.Context) protocol.Outcome {
 	if s := j.session.Load(); s != nil {
 		defer j.debugLines.Load().flush()
-		return s.Close(ctx)
+		outcome := s.Close(ctx)
+		outcome.HasWritten = j.writes.hasWritten()
+		return outcome
 	}
 	return protocol.Outcome{}
 }

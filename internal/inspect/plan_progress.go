@@ -35,7 +35,7 @@ func (c *Inspector) PlanProgress(ctx context.Context, plan protocol.PlanStamp) (
 	again := stack.Advice().Command("preview --save-plan", refusal.Command(c.store.Settings.PlanFile))
 	if i := slices.IndexFunc(runs.Own, func(run *runlog.Entry) bool { return run.Plan != "" && run.Result == runlog.Succeeded }); i >= 0 {
 		return progress, refusal.New(refusal.PlanMoved, "run %d of stack %s has applied this plan to its end already", runs.Own[i].Number, plan.Stack).
-			WithFix("Nothing was changed. Make the plan again with: %s", again)
+			WithFix("Make the plan again with: %s", again)
 	}
 	refused := refusal.New(refusal.PlanMoved, "the plan was cut short, and its own runs are not all that has changed stack %s since it was made", plan.Stack)
 	for _, run := range runs.Others {
@@ -46,7 +46,7 @@ func (c *Inspector) PlanProgress(ctx context.Context, plan protocol.PlanStamp) (
 		refused.About(stack.Ledger.Subject(key), "record", key)
 	}
 	if len(refused.Items) > 0 {
-		return progress, refused.WithFix("Nothing was changed. Make the plan again with: %s", again)
+		return progress, refused.WithFix("Make the plan again with: %s", again)
 	}
 	return protocol.PlanProgress{Records: stack.Ledger.Stamp(), Resources: resources}, nil
 }

@@ -59,6 +59,7 @@ func (c *Inspector) Status(ctx context.Context, name records.Stack) (report.Stat
 		if r := describeRecord(record, summary.Runs); len(record.States)+len(r.PendingOperations) > 0 || r.HeldBy != "" {
 			r.Owner, r.Why = ownerOf(stack, record)
 			r.NoStoreMarker = r.Owner == report.OwnedByMarker && lacksStoreMarker(record.States[0])
+			r.MarkedForFormerStack = r.Owner == report.OwnedByMarker && namesOtherStack(record.States[0], name)
 			resources = append(resources, r)
 		}
 	}
@@ -202,6 +203,12 @@ func ownerOf(stack *stacks.Stack, record *records.Record) (report.Owner, string)
 		return report.OwnedByMarker, ownership.Why
 	}
 	return report.NotYetMarked, "when last read, " + verdict.Why
+}
+
+// namesOtherStack reports whether the markers in an object's outputs are known to name another stack than this one.
+func namesOtherStack(state *records.State, stack records.Stack) bool {
+	tags, _ := recorded.Markers(state.Type, state.Outputs)
+	return tags.Stack() != "" && !tags.OfStack(stack.String())
 }
 
 // lacksStoreMarker reports whether an object's markers are known to name a stack but no store. If the markers in its

@@ -21,7 +21,7 @@ const Revision = 3
 // Mismatch refuses a job and a host that cannot work together. other says who the other side is.
 func Mismatch(other string) *refusal.Error {
 	return refusal.New(refusal.VersionMismatch, "%s is of another release, and cannot work with this one", other).
-		WithFix("Nothing was changed. Run the same version of plunge and plunged.")
+		WithFix("Run the same version of plunge and plunged.")
 }
 
 // What the job asks of the host.
@@ -47,6 +47,8 @@ const (
 	AwaitEnd Method[refusal.Blocker, None] = "await-end"
 	// Stopping says that the run has been told to stop, so the host is not to wait long for its store.
 	Stopping Method[None, None] = "stopping"
+	// HasWritten reports whether the session may have changed anything in the store. A session with a CLI learns that from Finish.
+	HasWritten Method[None, bool] = "has-written"
 	// Finish comes last, when the CLI has ended. It ends the session, and returns what the job is to print and to save.
 	Finish Method[None, protocol.Outcome] = "finish"
 )

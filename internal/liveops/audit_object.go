@@ -89,6 +89,8 @@ func (a *audit) judge(ctx context.Context, p *provider.Instance, record *records
 	switch verdict := deletevet.Judge(object); {
 	case verdict.Action == deletevet.Forget:
 		return report.Gone, ""
+	case verdict.Action == deletevet.Delete && !object.RecordOwned && !seen.Markers.OfStack(object.Stack):
+		return report.InSync, "its marker still names the stack that it was in before; `plunge claim --all` or the next `up` rewrites it"
 	case verdict.Action == deletevet.Delete, rules.NoMarkers, rules.IsRecordOwned(state, ownership, describe), owners.IsExcused(state, ownership, object, describe):
 		return report.InSync, ""
 	case deletevet.OtherOwner(object) != "":

@@ -191,7 +191,7 @@ func (r *Retag) keepPlannedStoreID(ctx context.Context) error {
 	if err := r.stack.Store.SaveID(ctx); err != nil || r.stack.Store.ID() == planned {
 		return err
 	}
-	return refusal.New(refusal.RecordConflict, "another run has just given the store its ID").WithFix("Nothing was changed. Run the command again.")
+	return refusal.New(refusal.RecordConflict, "another run has just given the store its ID").WithFix("Run the command again.")
 }
 
 // isFrom reports whether from, the value of --from, is the stack that the markers name.

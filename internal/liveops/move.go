@@ -97,7 +97,7 @@ func (m *Move) refuseUnmarked() error {
 		refused.About(string(cmp.Or(oldURNs[object.URN], object.URN)), "cause", "its object cannot be given new markers: "+object.Cause)
 	}
 	start := refusal.Command("plunge", "state", "move", "--source", m.request.From.QualifiedName(), "--dest", m.request.To.QualifiedName())
-	return refused.WithFix("Nothing was changed. Fix the cause, and run the command again.\nTo move the records all the same, and leave those markers as they are, run: %s",
+	return refused.WithFix("Fix the cause, and run the command again.\nTo move the records all the same, and leave those markers as they are, run: %s",
 		start+stacks.MoveArguments(m.request))
 }
 

@@ -209,7 +209,7 @@ func (r *Retag) claimRecords(ctx context.Context, objects []*retagTarget) error 
 		})
 		if i < 0 {
 			return refusal.New(refusal.RecordConflict, "a refresh has given an object of stack %s another ID", r.stack.Name).
-				About(string(object.URN), "id", object.ID).WithFix("Nothing was changed. Run the command again.")
+				About(string(object.URN), "id", object.ID).WithFix("Run the command again.")
 		}
 		object.state = states[i]
 	}

@@ -87,7 +87,7 @@ func ReadTimeline(ctx context.Context, archive Archive, scope Scope, now time.Ti
 	return t, nil
 }
 
-const permissionsHint = "plunge's docs/restore.md has the permissions that this takes"
+const permissionsHint = "`plunge help stores` lists the permissions that this takes"
 
 // Around returns the time of the last change to the records up to at, and that of the next change. Either is zero if
 // there is none.
@@ -147,7 +147,8 @@ func (t *Timeline) At(at time.Time) (*View, error) {
 		refused.About(t.scope.CheckpointKeys[0], "cause", lapse)
 	}
 	if len(refused.Items) > 0 {
-		return nil, refused.WithFix("Choose a later time. plunge's docs/restore.md says what each kind of bucket keeps.")
+		return nil, refused.WithFix("Choose a later time, or a run from `plunge log`. A bucket keeps earlier versions only while its versioning is on,\n" +
+			"and until its lifecycle rules remove them.")
 	}
 	return view, nil
 }

@@ -17,6 +17,8 @@ type Outcome struct {
 	Refusal *refusal.Error `json:"refusal,omitempty"`
 	// Failure is the message for an update whose state was not stored. If it is set, the command must not exit 0.
 	Failure string `json:"failure,omitempty"`
+	// HasWritten is set if the command may have changed anything in the store.
+	HasWritten bool `json:"hasWritten,omitempty"`
 	// Unstored has an entry for each update that could not store a provider's result. The job saves each in a file.
 	Unstored []Unstored `json:"unstored,omitempty"`
 	// AtRisk lists the resources of other stacks that use what the command deletes, replaces, removes or changes.

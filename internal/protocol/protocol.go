@@ -32,5 +32,5 @@ func NoHistory(command string) error {
 // Without the stamp, plunge cannot tell whether the state has changed since the plan was made.
 func UnstampedPlan(path string) error {
 	return refusal.New(refusal.UnstampedPlan, "%s was not saved under plunge, so nothing shows that the state is as it was", path).
-		WithFix("Nothing was changed. Make the plan again with: %s", "plunge preview --save-plan "+refusal.Command(path))
+		WithFix("Make the plan again with: %s", "plunge preview --save-plan "+refusal.Command(path))
 }

@@ -86,7 +86,7 @@ type Error struct {
 	Blockers []Blocker `json:"blockers,omitempty"`
 }
 
-// Blocker identifies another run, which holds what the refused run needs. Run is that run's ID. Runner is text for the
+// Blocker identifies another run, which has reserved what the refused run needs. Run is that run's ID. Runner is text for the
 // user that says who started it, on which machine and when.
 type Blocker struct {
 	Project string `json:"project"`
@@ -122,7 +122,7 @@ func (e *Error) About(subject string, facts ...string) *Error {
 	return e
 }
 
-// WithFix says what resolves the refusal.
+// WithFix says what resolves the refusal. It need not say whether anything was changed; see [Error.InFull].
 func (e *Error) WithFix(format string, args ...any) *Error {
 	e.Fix = fmt.Sprintf(format, args...)
 	return e
@@ -161,6 +161,22 @@ func (e *Error) Error() string {
 		text.WriteString("\n\n" + e.Fix)
 	}
 	return text.String()
+}
+
+// The sentences with which [Error.InFull] ends.
+const (
+	nothingChanged = "Nothing was changed."
+	partlyChanged  = "The command had begun to make changes when it stopped. `plunge log` shows any resources that it changed."
+)
+
+// InFull is the text that ends a refused command: the refusal, and then whether the command had changed anything. The code that
+// refuses cannot know that, since it sees only one step. So if a fix says that nothing was changed, that is left out.
+func (e *Error) InFull(mayHaveChanged bool) string {
+	shown, ending := *e, nothingChanged
+	if shown.Fix = strings.TrimSpace(strings.TrimPrefix(e.Fix, nothingChanged)); mayHaveChanged {
+		ending = partlyChanged
+	}
+	return shown.Error() + "\n\n" + ending
 }
 
 // ExitCode is the code with which a refused command exits.

@@ -48,3 +48,11 @@ func TestOnlyANameWithControlCharactersIsQuoted(t *testing.T) {
 	require.Equal(t, "café orders", Printable("café orders"))
 	require.Equal(t, `"a\x1b[2J"`, Printable("a\x1b[2J"))
 }
+
+func TestARefusalEndsBySayingOnceWhetherAnythingWasChanged(t *testing.T) {
+	for _, fix := range []string{"Wait.", "Nothing was changed. Wait."} {
+		refused := New(StackHeld, "it is on hold").WithFix("%s", fix)
+		require.Equal(t, "StackHeldError: it is on hold\n\nWait.\n\nNothing was changed.", refused.InFull(false))
+		require.Equal(t, "StackHeldError: it is on hold\n\nWait.\n\n"+partlyChanged, refused.InFull(true))
+	}
+}

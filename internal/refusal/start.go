@@ -60,6 +60,8 @@ const (
 
 var (
 	quotedPattern = regexp.MustCompile(quotedText)
+	// commandStart captures the beginning of a command, whether or not it has been adapted.
+	commandStart = regexp.MustCompile(`(?:^ +|: +)((?:plunge|pulumi) |PULUMI_[A-Z_]+=)`)
 	// advicePattern has three alternatives, one on each line. The first consumes the quoted value in NAME='...', so that
 	// nothing inside it is taken for advice. The second matches a command, and captures what leads up to it, the program,
 	// the subcommand and the arguments. The third matches a flag to add, and captures its name and its value.
@@ -119,12 +121,11 @@ func (s Start) command(program, path, arguments string) string {
 	return strings.TrimSpace(program+" "+path+" "+Command(flags...)) + arguments
 }
 
-// SplitFix joins the lines of an [Error.Fix] and splits it at the first ": plunge " into the explanation and the command,
-// so that a report can wrap the one and keep the other whole. The colon is dropped. command is empty if there is none.
-func SplitFix(fix string) (text, command string) {
-	text, arguments, _ := strings.Cut(strings.ReplaceAll(fix, "\n", " "), ": plunge ")
-	if arguments == "" {
-		return text, ""
+// SplitAdvice splits one line of an [Error.Fix] into its explanation and the command that ends it, so that a report can wrap the
+// one and keep the other whole. Either may be empty.
+func SplitAdvice(line string) (text, command string) {
+	if start := commandStart.FindStringSubmatchIndex(line); start != nil {
+		return strings.TrimSpace(line[:start[2]]), line[start[2]:]
 	}
-	return text, "plunge " + arguments
+	return line, ""
 }

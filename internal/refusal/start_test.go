@@ -47,13 +47,15 @@ func TestAdaptSaysWhereAFlagGoes(t *testing.T) {
 	}
 }
 
-func TestSplitFix(t *testing.T) {
-	for fix, want := range map[string][2]string{
-		"":                                       {},
-		"Upgrade plunge.":                        {"Upgrade plunge.", ""},
-		"Wait.\nOr run: plunge unhold --stack x": {"Wait. Or run", "plunge unhold --stack x"},
+func TestSplitAdvice(t *testing.T) {
+	for line, want := range map[string][2]string{
+		"":                                     {},
+		"plunge cannot tell. Upgrade plunge.":  {"plunge cannot tell. Upgrade plunge.", ""},
+		"Or run: plunge unhold --stack x":      {"Or run:", "plunge unhold --stack x"},
+		"  plunge stack import":                {"", "plunge stack import"},
+		"  PULUMI_BACKEND_URL=u pulumi cancel": {"", "PULUMI_BACKEND_URL=u pulumi cancel"},
 	} {
-		text, command := SplitFix(fix)
-		require.Equal(t, want, [2]string{text, command}, fix)
+		text, command := SplitAdvice(line)
+		require.Equal(t, want, [2]string{text, command}, line)
 	}
 }

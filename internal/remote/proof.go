@@ -156,6 +156,6 @@ func wantedConflict(what string, err error) error {
 func refuseEndpoint(problem string) error {
 	return refusal.New(refusal.ContractRefused, "the store's endpoint does not enforce conditional writes").
 		About(ConditionalWrites, "problem", problem).
-		WithFix("Runs would overwrite each other's records there, so this cannot be waived. No state was written.\n" +
+		WithFix("Runs would overwrite each other's records there, so this cannot be waived.\n" +
 			"Upgrade the server, or use another store.")
 }

@@ -70,7 +70,7 @@ func (s *Store) inspect(ctx context.Context, inspection Inspection) (findings []
 	}
 	fix := inspection.Access
 	if errors.Is(err, ErrRejected) {
-		fix = "the server may lack this setting; if it is safe without, waive it"
+		fix = "the server may lack this setting; go on without it only if the records are safe there"
 	} else if isTemporary(err) {
 		fix = "run the command again"
 	}

@@ -88,7 +88,7 @@ type Change struct {
 }
 
 // Hold says that someone has frozen the stack with `plunge hold`, so that no run can change it. It has nothing to do with
-// the resources that a [Run] holds.
+// the resources that a [Run] has reserved.
 type Hold struct {
 	Reason string         `json:"reason"`
 	By     records.Runner `json:"by"`
@@ -98,7 +98,7 @@ type Hold struct {
 }
 
 // Run is a run that has a lease on the stack. A run keeps renewing its lease to show that it is alive. Exclusive is set
-// if it has locked the whole stack. Holds lists the single resources that it has locked, and is filled in by [NewStatus].
+// if it has reserved the whole stack. Holds lists the single resources that it has reserved, and is filled in by [NewStatus].
 type Run struct {
 	ID string         `json:"id"`
 	By records.Runner `json:"by"`
@@ -149,7 +149,10 @@ type Resource struct {
 	// NoStoreMarker is set for a marked object that names no store.
 	NoStoreMarker bool `json:"noStoreMarker,omitempty"`
 
-	// HeldBy is the ID of the [Run] that has locked the resource, if any.
+	// MarkedForFormerStack is set if the markers still name the stack that the resource was moved from, or its stack's former name.
+	MarkedForFormerStack bool `json:"markedForFormerStack,omitempty"`
+
+	// HeldBy is the ID of the [Run] that has reserved the resource, if any.
 	HeldBy            string        `json:"heldBy,omitempty"`
 	PendingOperations []Operation   `json:"pendingOperations,omitempty"`
 	PendingDeletes    []resource.ID `json:"pendingDeletes,omitempty"`

@@ -16,7 +16,7 @@ import (
 // Text draws the stack for a screen.
 func (s Status) Text(screen Screen) string {
 	p := &page{Screen: screen}
-	p.paragraph("", bold, "Stack %s, in %s", s.Name, s.Store)
+	p.paragraph("", bold, "Stack %s, in %s", s.qualifiedName(), s.Store)
 	s.drawTree(p)
 	p.blankLine()
 	p.paragraph("", ordinary, "%s.", s.summary())
@@ -26,7 +26,7 @@ func (s Status) Text(screen Screen) string {
 	if s.StoreID != "" {
 		p.paragraph("", ordinary, "The store's ID is %s.", s.StoreID)
 	}
-	claimAll := screen.Start.Adapt("plunge claim --all --stack organization/" + s.Name)
+	claimAll := screen.Start.Adapt("plunge claim --all --stack " + s.qualifiedName())
 	if s.Counts.Unmarked > 0 {
 		p.blankLine()
 		p.paragraph("", yellow, "An object that is not yet marked cannot be deleted. The next `plunge up` marks it, and so does:")
@@ -36,6 +36,11 @@ func (s Status) Text(screen Screen) string {
 		p.blankLine()
 		p.paragraph("", yellow, "The store's ID is missing from %s. A stack of this name in another store could take such an object for its own. "+
 			"This adds the ID wherever a tag can be added:", count(s.Counts.NoStoreMarker, "marked object"))
+		p.command("  ", claimAll)
+	}
+	if slices.ContainsFunc(s.Resources, func(r Resource) bool { return r.MarkedForFormerStack }) {
+		p.blankLine()
+		p.paragraph("", yellow, "A marker that names a resource's former stack is accepted for now. The next `plunge up` rewrites it, and so does:")
 		p.command("  ", claimAll)
 	}
 	s.drawReaders(p)
@@ -84,6 +89,9 @@ func (s Status) notesOn(r Resource) (notes []string) {
 			notes = append(notes, fmt.Sprintf("pending: run %s began %s it", shortID(operation.Run), operation.Type))
 		}
 	}
+	if r.MarkedForFormerStack {
+		notes = append(notes, "its marker still names the stack that it was in before")
+	}
 	for _, id := range r.PendingDeletes {
 		notes = append(notes, "pending: the delete of "+cmp.Or(string(id), "an old state"))
 	}
@@ -126,9 +134,9 @@ func (s Stack) drawNotices(p *page, about string) {
 			p.paragraph("", green, "%sRun %s is live: %s", about, shortID(run.ID), run.By)
 		} else {
 			p.paragraph("", yellow, "%sRun %s may have died: %s", about, shortID(run.ID), run.By)
-			p.paragraph("  ", ordinary, "It did not renew its lease while plunge watched. There is nothing to unlock: a run that needs what it holds takes that over.")
+			p.paragraph("  ", ordinary, "It did not renew its lease while plunge watched. There is nothing to unlock: a run that needs what it has reserved takes that over.")
 		}
-		p.hanging("  ", "    ", ordinary, "It holds "+run.holding()+".")
+		p.hanging("  ", "    ", ordinary, "It has reserved "+run.reserved()+".")
 	}
 	if s.Hold != nil {
 		p.blankLine()
@@ -146,17 +154,22 @@ func (s Stack) drawNotices(p *page, about string) {
 		for _, detail := range problem.Details {
 			p.hanging("  ", "    ", ordinary, detail)
 		}
-		advice, command := refusal.SplitFix(problem.Fix)
-		if command != "" {
-			p.paragraph("  ", ordinary, "%s:", advice)
-			p.command("    ", command)
-		} else if advice != "" {
-			p.paragraph("  ", ordinary, "%s", advice)
+		for line := range strings.Lines(problem.Fix) {
+			advice, command := refusal.SplitAdvice(strings.TrimSuffix(line, "\n"))
+			if advice != "" {
+				p.paragraph("  ", ordinary, "%s", advice)
+			}
+			if command != "" {
+				p.command("    ", command)
+			}
 		}
 	}
 }
 
-func (r Run) holding() string {
+// qualifiedName is the stack's name as every command takes it, Pulumi's included.
+func (s Stack) qualifiedName() string { return "organization/" + s.Name }
+
+func (r Run) reserved() string {
 	var names []string
 	for _, urn := range r.Holds {
 		names = append(names, urn.Name())
@@ -179,7 +192,7 @@ func (o Overview) Text(screen Screen) string {
 	}
 	t := table{headings: []string{"STACK", "RESOURCES", "MARKER", "UNMARKED", "RECORD", "RUNS", "CHANGED (UTC)"}}
 	for _, s := range o.Stacks {
-		cells := []cell{{text: s.Name}, {}, {}, {}, {}, {}, {text: s.LastChange.when()}}
+		cells := []cell{{text: s.qualifiedName()}, {}, {}, {}, {}, {}, {text: s.LastChange.when()}}
 		numbers := []int{s.Counts.Resources, s.Counts.Marker, s.Counts.Unmarked, s.Counts.Record, len(s.Runs)}
 		for i, n := range numbers[:map[Keeper]int{KeptByPlunge: len(numbers), KeptByStock: 1}[s.KeptBy]] {
 			cells[1+i].text = fmt.Sprint(n)
@@ -189,7 +202,7 @@ func (o Overview) Text(screen Screen) string {
 	p.blankLine()
 	t.draw(p)
 	for _, s := range o.Stacks {
-		s.drawNotices(p, s.Name+": ")
+		s.drawNotices(p, s.qualifiedName()+": ")
 	}
 	return p.String()
 }

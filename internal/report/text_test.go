@@ -144,3 +144,10 @@ func TestExitCodes(t *testing.T) {
 		require.Equal(t, want, report.NewAudit("", objects, []report.Unlisted{{}}).Result.ExitCode(), states)
 	}
 }
+
+func TestEachCommandOfAFixHasALineOfItsOwn(t *testing.T) {
+	t.Parallel()
+	fix := "Save it first:\n  plunge stack export\n  plunge stack import\nTo forget it, run: plunge stack rm"
+	text := report.NewStatus(report.Stack{Problems: []report.Problem{{Cause: "lost", Fix: fix}}}, nil).Text(report.Screen{})
+	require.Contains(t, text, "  Save it first:\n    plunge stack export\n    plunge stack import\n  To forget it, run:\n    plunge stack rm\n")
+}

@@ -238,7 +238,7 @@ func (t *Timeline) checkNoneWentOn(ctx context.Context, entry *Entry) error {
 		// A command that changes no record takes no lease, so a run cannot have noticed it.
 		case entry.IsNote && !earlier.HasEnded(), (entry.IsNote || earlier.Overlapped) && earlier.Ended.After(entry.Started):
 			return t.refuse("the log cannot give the true state of stack %s at run %d, since run %d may have gone on after it", t.Stack, entry.Number, earlier.Number).
-				WithFix("Nothing was changed. Choose run %d, or another in: %s", earlier.Number, t.logCommand())
+				WithFix("Choose run %d, or another in: %s", earlier.Number, t.logCommand())
 		case earlier.HasEnded() && !earlier.Overlapped:
 			return nil
 		}
@@ -274,5 +274,5 @@ func (t *Timeline) proven(state State, point string, digests ...string) (State, 
 	}
 	return nil, t.refuse("the log cannot give the true state of stack %s %s", t.Stack, point).
 		WithFix("Another run was half way through a change then, or records have changed since with no entry in the log: by hand, by an\n"+
-			"older plunge, or by a run whose entry is lost. Nothing was changed. Choose another run in: %s", t.logCommand())
+			"older plunge, or by a run whose entry is lost. Choose another run in: %s", t.logCommand())
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/inspect"
 	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/limits"
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -66,7 +67,11 @@ type adoption struct {
 func (c *Commands) prepareAdoption(ctx context.Context, request protocol.HandoverRequest) (a *adoption, err error) {
 	a = &adoption{plan: protocol.Handover{Stack: request.Stack, To: inRecords}, fromCheckpoint: request.File == nil}
 	if !a.fromCheckpoint {
-		if a.source, err = diy.ParseState(ctx, request.File); err != nil || len(a.source.Resources) == 0 {
+		a.source, err = diy.ParseState(ctx, request.File)
+		if errors.Is(err, limits.ErrExceeded) {
+			return nil, fmt.Errorf("%s cannot be adopted, since %w; nothing was changed. Make the state smaller with stock Pulumi, and export it again", request.FileName, err)
+		}
+		if err != nil || len(a.source.Resources) == 0 {
 			return nil, fmt.Errorf("%s is not the output of `pulumi stack export` for a stack with resources: %w",
 				request.FileName, cmp.Or(err, errors.New("it has none")))
 		}
@@ -121,7 +126,7 @@ func (a *adoption) checkDestination() error {
 		// Only the checkpoint tells whether the earlier try wrote all the records, or just some.
 		return a.refuse("its adoption was interrupted, and its checkpoint is now missing or damaged, so the records may hold only part of it").
 			About(diy.CheckpointKey(a.stack.Name)).
-			WithFix("Nothing was changed. Restore that file from the backup that the adoption made, in .pulumi/backups, and run the command again.")
+			WithFix("Restore that file from the backup that the adoption made, in .pulumi/backups, and run the command again.")
 	case unfinished != nil:
 		return nil
 	case a.source == nil:

@@ -54,7 +54,7 @@ func (c *Commands) ChangeKey(ctx context.Context, request protocol.KeyChangeRequ
 	if stored := stack.Ledger.Stored(secretsKey); !secrecy.SameKey(stored.Secrets, &request.To) {
 		if !secrecy.SameKey(stored.Secrets, request.From) || stored.KeyChange != nil {
 			return result, refusal.New(refusal.RecordConflict, "another run has changed the key of stack %s just now", stack.Name).
-				WithFix("Nothing was changed. Run the command again.")
+				WithFix("Run the command again.")
 		}
 		if err := switchKey(ctx, stack, oldKeys, newKeys); err != nil {
 			return result, err
@@ -75,7 +75,7 @@ func switchKey(ctx context.Context, stack *stacks.Stack, oldKeys, newKeys *keyri
 			replacement, err := newKeys.ReencryptValue(ctx, ciphertext, oldKeys)
 			if err != nil {
 				return refusal.New(refusal.SecretsMismatch, "a secret of stack %s cannot be moved to the new key", stack.Name).
-					About(stack.Ledger.Subject(key), "cause", err.Error()).WithFix("Nothing was changed. Check that both keys can be used from here.")
+					About(stack.Ledger.Subject(key), "cause", err.Error()).WithFix("Check that both keys can be used from here.")
 			}
 			replacements[ciphertext] = replacement
 		}

@@ -30,7 +30,7 @@ import (
 func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *records.Snapshot) (err error) {
 	if i := slices.IndexFunc(snapshot.Resources, diy.IsStopProvider); i >= 0 {
 		return refusal.New(refusal.HandoverRefused, "this state is what stock Pulumi sees of a stack that plunge keeps, and has none of its resources").
-			WithFix("Nothing was changed. Export the whole state with plunge, in that stack's store, and import that:\n  %s\n  %s",
+			WithFix("Export the whole state with plunge, in that stack's store, and import that:\n  %s\n  %s",
 				refusal.Command("plunge", "stack", "export", "--file", "state.json", "--stack", string(snapshot.Resources[i].ID)),
 				advice.CommandOn(name, "stack import --file state.json"))
 	}
@@ -161,7 +161,7 @@ func checkWhole(name records.Stack, snapshot *records.Snapshot) error {
 	_, err := records.Assemble(name, []*records.Record{{Kind: records.KindResource, States: snapshot.Resources}})
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		refused.Cause = fmt.Sprintf("the state for stack %s refers to resources that it does not have", name)
-		return refused.WithFix("Nothing was changed. Mend the state first: `pulumi state repair` drops such references.")
+		return refused.WithFix("Mend the state first: `pulumi state repair` drops such references.")
 	}
 	return err
 }

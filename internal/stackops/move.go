@@ -193,7 +193,7 @@ func (m *ResourceMove) checkSelection(destination transfer.Stack, snippets []rec
 	if len(refused.Items) == 0 {
 		return nil
 	}
-	return refused.WithFix("Nothing was changed.")
+	return refused
 }
 
 // checkURNsAreFree refuses to write over a record that the destination's state does not show, such as that of an interrupted create.
@@ -202,7 +202,7 @@ func (m *ResourceMove) checkURNsAreFree() error {
 		if m.Destination.Record(state.URN) != nil {
 			return transfer.Refuse(m.request.From, m.request.To).
 				About(string(state.URN), "cause", "a run of the destination ended while it was creating or renaming a resource of this URN").
-				WithFix("Nothing was changed. Let an update finish that first: %s", advice.CommandOn(m.request.To, "up"))
+				WithFix("Let an update finish that first: %s", advice.CommandOn(m.request.To, "up"))
 		}
 	}
 	return nil
@@ -211,7 +211,7 @@ func (m *ResourceMove) checkURNsAreFree() error {
 func (m *ResourceMove) refuseKeys(err error) error {
 	return refusal.New(refusal.SecretsMismatch, "the resources have secrets, and the move needs the keys of both %s and %s", m.request.From, m.request.To).
 		About(m.request.To.Key(records.KindSecrets, ""), "cause", err.Error()).
-		WithFix("Nothing was changed. Run the command with access to both keys. For two passphrases, run it in a terminal with no\n" +
+		WithFix("Run the command with access to both keys. For two passphrases, run it in a terminal with no\n" +
 			"PULUMI_CONFIG_PASSPHRASE set, so that it can ask for each.")
 }
 
@@ -254,7 +254,7 @@ func (m *ResourceMove) Apply(ctx context.Context) (err error) {
 	}
 	if !reflect.DeepEqual(now.Report, m.Report) {
 		return refusal.New(refusal.RecordConflict, "stack %s or %s has changed since the move was shown", m.request.From, m.request.To).
-			WithFix("Nothing was changed. Run the command again.")
+			WithFix("Run the command again.")
 	}
 	return now.write(ctx)
 }

@@ -27,7 +27,7 @@ func checkNoOpenCreates(stack *stacks.Stack, command string, lost func(records.O
 	if len(refused.Items) == 0 {
 		return nil
 	}
-	return refused.WithFix("Nothing was changed. To have plunge look for the object and record it, with the resource in the program, run: %s\n"+
+	return refused.WithFix("To have plunge look for the object and record it, with the resource in the program, run: %s\n"+
 		"If there is no such object, or you have imported or deleted it, run: %s", stack.Advice().Command("up"), stack.Advice().ClearCreatesCommand())
 }
 

@@ -34,7 +34,7 @@ func (c *Commands) Recover(ctx context.Context, unstored protocol.Unstored) (wri
 	}
 	if !unstored.IsEncryptedWith(stack.Keys.SecretsProvider) {
 		return 0, refusal.New(refusal.RecoveryRefused, "stack %s has another secrets key than these results, so it is not the stack that they are from", stack.Name).
-			WithFix("Nothing was changed. Name the store of the run that failed, with --backend.")
+			WithFix("Name the store of the run that failed, with --backend.")
 	}
 	defer stack.Change(ctx, "stack recover")(&err)
 	stack.Entry.Description.Recovers = unstored.Run

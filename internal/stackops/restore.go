@@ -54,7 +54,7 @@ func (c *Commands) Restore(ctx context.Context, request protocol.RestoreRequest)
 	}
 	if r.stack.Ledger.State().Editions().Digest() != request.Confirmed || r.plan.Digest != request.Confirmed {
 		return r.plan, refusal.New(refusal.RecordConflict, "stack %s has changed since the restore was shown", r.stack.Name).
-			WithFix("Nothing was changed. Run the command again.")
+			WithFix("Run the command again.")
 	}
 	err = r.carryOut(ctx)
 	r.plan.Run = r.stack.Entry.Number()
@@ -150,7 +150,7 @@ func underOneKey(ctx context.Context, store *stacks.Store, moment runlog.Moment,
 			if kept.Record, err = keys.Reencrypt(ctx, kept.Record, keyring.New(store.Job, kept.Secrets)); err != nil {
 				return nil, refusal.New(refusal.SecretsMismatch, "the secrets that the stack had %s are under an earlier key, and cannot be moved to its present one", moment.Point.InWords()).
 					About(key, "cause", err.Error()).
-					WithFix("Nothing was changed. Run the command with access to both keys. For two passphrases, run it in a terminal with no\n" +
+					WithFix("Run the command with access to both keys. For two passphrases, run it in a terminal with no\n" +
 						"PULUMI_CONFIG_PASSPHRASE set, so that it can ask for each.")
 			}
 		}
@@ -165,7 +165,7 @@ func wholeSnapshot(name records.Stack, state runlog.State, point protocol.Point)
 	if broken, ok := errors.AsType[*refusal.Error](err); ok {
 		refused := refusal.New(refusal.NoEarlierState, "the records of stack %s did not form a whole state %s", name, point.InWords())
 		refused.Items = broken.Items
-		return snapshot, refused.WithFix("Nothing was changed. Choose another run.")
+		return snapshot, refused.WithFix("Choose another run.")
 	}
 	return snapshot, err
 }

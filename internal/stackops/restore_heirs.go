@@ -37,7 +37,7 @@ func heirsIn(entry *runlog.Entry, isSameStack bool) (heirs []heir) {
 	return heirs
 }
 
-const moveBack = "Nothing was changed. Two stacks must not hold one object. Move each back with `plunge move`, or restore that stack first."
+const moveBack = "Two stacks must not hold one object. Move each back with `plunge move`, or restore that stack first."
 
 // checkNoneHasMoved refuses to record an object that has since gone to another stack, which still has it.
 func (r *restore) checkNoneHasMoved(ctx context.Context) error {
@@ -116,7 +116,7 @@ func (r *restore) checkHeir(ctx context.Context, to heir, returning []*records.S
 		return nil
 	case to.isSameStack:
 		return refusal.New(refusal.NoEarlierState, "stack %s has since been renamed to %s, which has its objects now", r.stack.Name, to.name).
-			WithFix("Nothing was changed. Rename it back, restore it, and rename it again. Begin with: %s", stacks.Renaming(to.name, r.stack.Name).Command)
+			WithFix("Rename it back, restore it, and rename it again. Begin with: %s", stacks.Renaming(to.name, r.stack.Name).Command)
 	}
 	return refused
 }

@@ -84,7 +84,7 @@ func (c Chooser) Choose() (Choice, error) {
 		if c.NeedsStack {
 			return Choice{}, refusal.New(refusal.BackendMismatch, "%s keeps stack %s in %s, and %s names %s",
 				c.StackStores.Path, c.Stack, url, named.Source, storeurl.Redact(named.URL)).
-				WithFix("Nothing was changed. Name no store, since the project does. If the stack has moved, change %s.", stackstores.FileName)
+				WithFix("Name no store, since the project does. If the stack has moved, change %s.", stackstores.FileName)
 		}
 		return usual, err
 	case c.Stack == (records.Stack{}) && !isNamed && (err != nil || usual.Unusable != nil):

@@ -35,6 +35,8 @@ type Check struct {
 	// Error is the name of the refusal that a command would meet, if it has one.
 	Error refusal.Name `json:"error,omitempty"`
 	Fix   string       `json:"fix,omitempty"`
+	// Waiver says how to go on without a bucket's setting. It is empty if that cannot be waived.
+	Waiver string `json:"waiver,omitempty"`
 }
 
 // writeCheck is the name of the check that writes a scratch key. Its status is Warning if the credentials may only read.
@@ -78,7 +80,7 @@ func (u URL) Examine(ctx context.Context, options Options, waivers string) []Che
 		}
 	}
 	if store != nil {
-		layout := Check{Name: "layout", Status: OK, Detail: "DIY's files are of a kind that plunge knows"}
+		layout := Check{Name: "layout", Status: OK, Detail: "Pulumi's own files in the store have a layout that plunge knows"}
 		if err := diy.New(store).CheckLayout(ctx); err != nil {
 			layout = Failure(layout.Name, err, "restore that file, or upgrade plunge")
 		}
@@ -95,7 +97,7 @@ func (u URL) examineAccess(ctx context.Context, options Options) (checks []Check
 		store, err = u.openFile()
 	} else {
 		if b, err = u.newClient(ctx, options, nil); err != nil {
-			return []Check{Failure("credentials", err, "see the URL's keys and the credentials of this store in plunge's docs/stores.md")}, nil, nil
+			return []Check{Failure("credentials", err, "check the URL and the credentials; `plunge help stores` says what each kind of store needs")}, nil, nil
 		}
 		checks = []Check{{Name: "credentials", Status: OK, Detail: "from " + b.Credentials}}
 		store, err = b.store, u.checkReachable(ctx, b)
@@ -109,7 +111,7 @@ func (u URL) examineAccess(ctx context.Context, options Options) (checks []Check
 	switch err := tryWriting(ctx, store); {
 	case errors.Is(err, remote.ErrDenied), errors.Is(err, fs.ErrPermission):
 		write.Status, write.Detail = Warning, "only commands that read will work: "+err.Error()
-		write.Fix = "for up and destroy, grant the permissions in plunge's docs/stores.md"
+		write.Fix = "for up and destroy, grant the permissions to write that `plunge help stores` lists"
 	case refusal.Is(err, refusal.ContractRefused):
 		write = Failure(remote.ConditionalWrites, err, "")
 	case err != nil:
@@ -145,6 +147,9 @@ func examineSettings(findings []remote.Finding, settings, waived []string, write
 		check := Check{Name: setting, Status: OK, Detail: "as it should be"}
 		if i := slices.IndexFunc(findings, func(f remote.Finding) bool { return f.Setting == setting }); i >= 0 {
 			check.Status, check.Detail, check.Fix = Warning, findings[i].Problem, findings[i].Fix
+			if findings[i].Severity != remote.Destroys {
+				check.Waiver = howToWaive(setting)
+			}
 			if mustRefuse(findings[i:i+1], writes) {
 				check.Status, check.Error = Failed, refusal.ContractRefused
 			}

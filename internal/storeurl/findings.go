@@ -35,11 +35,14 @@ func (u URL) contractRefused(findings []remote.Finding) error {
 		}
 	}
 	if len(waivable) == 0 {
-		return refused.WithFix("Nothing was changed.")
+		return refused.WithFix("Apply each fix above, and run the command again.")
 	}
-	list := strings.Join(waivable, ",")
-	return refused.WithFix("Nothing was changed. To go on without these settings, put %s=%s in the store's URL, or set %s=%s",
-		waiversKey, list, WaiversVariable, list)
+	return refused.WithFix("To go on without these settings, %s", howToWaive(waivable...))
+}
+
+func howToWaive(settings ...string) string {
+	list := strings.Join(settings, ",")
+	return fmt.Sprintf("put %s=%s in the store's URL, or set %s=%s", waiversKey, list, WaiversVariable, list)
 }
 
 // warningsOf words the findings that do not stop a command. The settings that could not be read share one line.
@@ -47,7 +50,7 @@ func warningsOf(findings []remote.Finding) (warnings []string) {
 	var unreadable []string
 	for _, f := range findings {
 		if f.Severity == remote.Advice {
-			warnings = append(warnings, fmt.Sprintf("%s: %s; %s, or waive it", f.Setting, f.Problem, f.Fix))
+			warnings = append(warnings, fmt.Sprintf("%s: %s; %s\nTo go on without this setting, %s", f.Setting, f.Problem, f.Fix, howToWaive(f.Setting)))
 		} else {
 			unreadable = append(unreadable, f.Setting)
 		}

@@ -178,7 +178,7 @@ func (u URL) fixFor(err error) string {
 	case errors.Is(err, remote.ErrNoBucket):
 		return "check the URL, or create it with: " + u.createCommand()
 	case errors.Is(err, remote.ErrDenied):
-		return "renew the credentials, or grant them the permissions in plunge's docs/stores.md"
+		return "renew the credentials, or grant them the permissions that `plunge help stores` lists"
 	case errors.Is(err, remote.ErrUnavailable):
 		return "check the URL and the network"
 	}

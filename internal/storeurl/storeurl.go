@@ -229,5 +229,5 @@ func OtherStore(source, named string, served ...string) error {
 // KeptElsewhere returns the error for a command that has met a stack which its project keeps in another store than the command's.
 func KeptElsewhere(stack records.Stack, url string) error {
 	return refusal.New(refusal.BackendMismatch, "plunge.yaml keeps stack %s in %s, and this command is in another store", stack, Redact(url)).
-		WithFix("Nothing was changed. To work on that stack, name it with --stack, and name no store. One command cannot change stacks in two stores.")
+		WithFix("To work on that stack, name it with --stack, and name no store. One command cannot change stacks in two stores.")
 }

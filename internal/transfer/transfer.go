@@ -95,7 +95,7 @@ func Make(request Request) (Plan, error) {
 	p.keepTheRest()
 	p.checkNoObjectIsShared()
 	if len(p.refused.Items) > 0 {
-		return Plan{}, p.refused.WithFix("Nothing was changed. %s", strings.Join(p.fixes, "\n"))
+		return Plan{}, p.refused.WithFix("%s", strings.Join(p.fixes, "\n"))
 	}
 	return p.Plan, nil
 }

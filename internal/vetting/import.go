@@ -1,6 +1,9 @@
 package vetting
 
 import (
+	"errors"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/deletevet"
@@ -16,7 +19,7 @@ import (
 // Import refuses the import of an object that the stack cannot take as its own. plan says how the resource is to be marked, and live has
 // the markers that the provider's Read found. If the import may go ahead, the plan goes into the resource's row, and from there into its record.
 //
-// In a preview it returns nil, and leaves any refusal in the row's Finding. The engine makes the same Read for an import as for a `get`,
+// In a preview it leaves any refusal in the row's Finding. The engine makes the same Read for an import as for a `get`,
 // and only the preview's events, which come later, tell the two apart.
 func Import(u *steps.Update, p *provider.Instance, urn resource.URN, id string, plan marking.Plan, live markers.Tags) error {
 	// On a type that plunge never marks, markers say nothing about the owner.
@@ -29,6 +32,10 @@ func Import(u *steps.Update, p *provider.Instance, urn resource.URN, id string, 
 	refused := judgeImport(u, p, urn, id, plan, object)
 	if u.Command.IsPreview {
 		u.Table.Change(urn, func(row *steps.Row) { row.Finding = steps.Finding{ID: id, Refused: refused, Imported: true} })
+		if refused != nil && u.Command.Kind == apitype.ResourceImportUpdate {
+			// `pulumi import` runs no program, so this is no `get`. If the read succeeded, the CLI would print code for the user to copy.
+			return errors.New(refused.Headline())
+		}
 		return nil
 	}
 	if refused != nil {

@@ -47,7 +47,7 @@ func newManagement(a account, address remote.Address, identity func() (azcore.To
 	options.Cloud, _ = cloudOf(a.endpoint)
 	switch host := address.Query.Get("metadata_host"); {
 	case a.emulator && host == "":
-		return unavailable("the emulator has no management API", "waive it, or name the emulator's management API with metadata_host")
+		return unavailable("the emulator has no management API", "name the emulator's management API with metadata_host")
 	case m.group == "" || m.subscription == "" || m.account == "":
 		return unavailable("the account's subscription or resource group is not known",
 			"put subscription_id and resource_group in the store's URL, or set AZURE_SUBSCRIPTION_ID and AZURE_RESOURCE_GROUP")

@@ -69,7 +69,7 @@ func diagnose(a *process.App, ctx context.Context, cwd string) (d diagnosis) {
 func (d *diagnosis) examineStore(ctx context.Context, a *process.App, cwd string) {
 	host, err := a.FindHost(ctx)
 	if err != nil {
-		d.Checks = append(d.Checks, storeurl.Failure("plunged", err, "see plunge's docs/sidecar.md"))
+		d.Checks = append(d.Checks, storeurl.Failure("plunged", err, "check that plunged is running, and that the job is set up as `plunged --help` says"))
 		return
 	}
 	served := host != nil && host.Store != ""
@@ -102,6 +102,9 @@ func (d diagnosis) print() {
 		text := check.Name + ": " + check.Detail
 		if check.Fix != "" {
 			text += "\nfix: " + check.Fix
+		}
+		if check.Waiver != "" {
+			text += "\nor, to go on without this setting, " + check.Waiver
 		}
 		fmt.Printf("%-8s %s\n", check.Status, strings.ReplaceAll(text, "\n", indent))
 	}

@@ -24,8 +24,8 @@ It is for you to read and apply. No cloud is called, and no store is opened.`,
 			if len(args) == 0 {
 				return errors.New("name the cloud: plunge cloud-policy aws, or plunge cloud-policy kubernetes")
 			}
-			return fmt.Errorf("there is a policy for aws and for kubernetes, and none for %q; "+
-				"plunge's docs/cloud-policy.md says what Azure and Google Cloud can enforce", args[0])
+			return fmt.Errorf("there is a policy for aws and for kubernetes, and none for %q. Azure and Google Cloud cannot grant "+
+				"access by a marker, so there give each stack a resource group or a project of its own", args[0])
 		},
 	}
 	cmd.FParseErrWhitelist.UnknownFlags = true

@@ -118,6 +118,8 @@ func (r *retagCommand) confirmAndDo(ctx context.Context, l *link.Link, out io.Wr
 		if err := r.Confirm(ctx, out); err != nil {
 			return err
 		}
+		// The markers of an object that has no record change with no write to the store.
+		r.NoteChange()
 		// The host has kept the plan that it made on this link, so there is nothing to send.
 		if report, err = link.ApplyRetag.Call(ctx, l, link.None{}); ctx.Err() != nil {
 			return errors.New("interrupted; run the command again to finish it")

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"sync/atomic"
 
 	"github.com/plunge-iac/plunge/internal/agent"
 	"github.com/plunge-iac/plunge/internal/child"
@@ -38,6 +39,8 @@ type App struct {
 	Start refusal.Start
 	// Exit is set by a command that ends with a code of its own, or with its child's.
 	Exit child.Exit
+	// mayHaveChanged is set once the command may have changed a stack or an object.
+	mayHaveChanged atomic.Bool
 	// reporting is nil unless a command has begun whose part of --report has yet to be ended.
 	reporting *reporting
 }
@@ -52,6 +55,14 @@ func NewApp(s settings.Settings, version string) *App {
 // Say prints a message on stderr, which leaves stdout to the command.
 func (a *App) Say(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, "plunge:", a.Start.Adapt(fmt.Sprintf(format, args...)))
+}
+
+// NoteChange notes that the command may have changed a stack or an object.
+func (a *App) NoteChange() { a.mayHaveChanged.Store(true) }
+
+// SayRefused prints the refusal that has ended the command, and whether the command had changed anything by then.
+func (a *App) SayRefused(refused *refusal.Error) {
+	a.Say("%s", refused.InFull(a.mayHaveChanged.Load()))
 }
 
 // FindPulumi finds the stock CLI, and spares later calls and child processes from checking its version again.

@@ -186,7 +186,7 @@ func (p *Process) Job() (agent.Job, error) {
 		Pulumi: p.pulumi, Invocation: p.invocation, Project: p.Project,
 		Store:      p.Choice.URL,
 		Selections: selections, Settings: p.Settings, HostSettings: p.hostSettings, Start: p.Start,
-		Log: p.Log, Prompter: &agent.Prompter{}, Scratch: p.scratch, Signals: p.signals, Connect: p.host.Open,
+		Log: p.Log, Prompter: &agent.Prompter{}, Scratch: p.scratch, Signals: p.signals, Connect: p.host.Open, NoteChange: p.NoteChange,
 	}, err
 }
 

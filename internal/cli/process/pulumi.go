@@ -24,7 +24,7 @@ func (p *Process) runPulumi(ctx context.Context) (child.Exit, error) {
 	case p.invocation.Is("login"):
 		return child.Exit{}, p.answerLogin(ctx)
 	case p.invocation.Is("cancel"):
-		fmt.Println("Nothing to cancel: a stack under plunge has no lock.")
+		p.answerCancel(ctx)
 		return child.Exit{}, nil
 	case p.invocation.Is("logout"):
 		// The user's own Pulumi login is not this job's to end.
