@@ -56,6 +56,8 @@ type Ledger struct {
 	options Options
 	log     *slog.Logger
 	lease   *lease.Lease
+	// formerIDs are those of the leases that the ledger has dropped.
+	formerIDs []string
 	// current is the same as lease, for Confirm, which other goroutines call.
 	current atomic.Pointer[lease.Lease]
 	others  *lease.Tracker

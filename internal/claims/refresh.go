@@ -14,7 +14,7 @@ func (l *Ledger) isRefreshOnly(key string) bool {
 	next, staged := l.staged[key]
 	_, moving := l.renames[key]
 	if !l.fromUpdate || !staged || old == nil || old.Kind != records.KindResource || moving || l.removals[key] ||
-		len(operationsBy(l.lease.ID(), old))+len(operationsBy(l.lease.ID(), next)) > 0 {
+		len(operationsBy(l.lease.ID(), old)) > 0 || l.hasBegunOperation(next) {
 		return false
 	}
 	if next == nil {
@@ -26,6 +26,14 @@ func (l *Ledger) isRefreshOnly(key string) bool {
 		}
 	}
 	return true
+}
+
+// hasBegunOperation reports whether a staged record has an operation that this ledger's caller has begun. A run that is
+// refused a lease gets a new ID in the middle of a commit, so the operation may have an earlier one.
+func (l *Ledger) hasBegunOperation(next *records.Record) bool {
+	return slices.ContainsFunc(pendingOf(next), func(operation records.Operation) bool {
+		return operation.Run == l.lease.ID() || slices.Contains(l.formerIDs, operation.Run)
+	})
 }
 
 // onlyRefreshed reports whether a refresh alone could have turned the state was into is. It may change a custom

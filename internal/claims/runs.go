@@ -118,6 +118,7 @@ func (l *Ledger) dropLease(ctx context.Context) {
 	old := l.lease
 	old.Release(ctx)
 	l.others.MarkEnded(old.ID())
+	l.formerIDs = append(l.formerIDs, old.ID())
 	l.setLease(lease.New(l.store, l.stack, l.options.Runner))
 	clear(l.checked)
 	clear(l.pinnedBy)
