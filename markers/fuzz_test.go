@@ -1,6 +1,8 @@
 package markers
 
 import (
+	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -32,6 +34,67 @@ func FuzzValues(f *testing.F) {
 		require.False(t, read.NamesResource(urn+"x"))
 		for _, value := range tags {
 			require.LessOrEqual(t, utf8.RuneCountInString(value), 256)
+		}
+	})
+}
+
+// The markers of one resource name no other, unless that one may be given the very same markers. On Azure, where a marker has
+// only one spelling, no two resources may.
+func FuzzTwoResources(f *testing.F) {
+	for _, names := range [][2]string{{"a+41", "aA"}, {"a+2B", "a+"}, {"a+2b", "a+"}, {"a+24$", "a$$"}, {"a+3A", "a:"}, {"a+20 ", "a  "}, {"é", "+C3+A9"}} {
+		for variant := range uint8(12) {
+			f.Add(names[0], names[1], variant)
+		}
+	}
+	types := []string{"azure:core/resourceGroup:ResourceGroup", "my:index:Site$azure-native:storage:Account", "aws:sqs/queue:Queue", "aws-native:sqs:Queue"}
+	onAWS := []Placement{{Raw: true}, {}, {NoSpaces: true}}
+	f.Fuzz(func(t *testing.T, name, otherName string, variant uint8) {
+		qualifiedType := types[int(variant)%len(types)]
+		urnOf := func(name string) resource.URN {
+			return resource.URN("urn:pulumi:dev::shop::" + qualifiedType + "::" + name)
+		}
+		placements := onAWS
+		if strings.Contains(qualifiedType, "azure") {
+			placements = []Placement{azureTags}
+		}
+		placement := placements[int(variant)/len(types)%len(placements)]
+		tags, err := placement.For(urnOf(name))
+		if err != nil || !utf8.ValidString(name) {
+			return
+		}
+		require.True(t, tags.NamesResource(urnOf(name)))
+		if !placement.Raw || len(placements) == 1 {
+			require.Equal(t, urnOf(name), tags.Resource())
+		}
+		// The fuzzer would seldom come upon the other spellings of a name by itself.
+		unescaped, _ := url.PathUnescape(strings.ReplaceAll(name, "+", "%"))
+		for _, other := range []string{otherName, unescaped, Placement{}.escape(name)} {
+			if other == name || !tags.NamesResource(urnOf(other)) {
+				continue
+			}
+			require.True(t, slices.ContainsFunc(placements, func(p Placement) bool {
+				tail := urnTail(urnOf(other))
+				if !p.Raw {
+					tail = p.escape(tail)
+				}
+				return withPlainPrefixes(tail) == withPlainPrefixes(tags.URN())
+			}), "the marker %q of %q also names %q", tags.URN(), name, other)
+		}
+	})
+}
+
+// Anyone can write a tag. Whatever it holds, the resource that it is said to name is text, and is one that it does name.
+func FuzzTags(f *testing.F) {
+	f.Add("shop/dev", "aws+3Asqs/queue:Queue::caf+C3", "+A9")
+	f.Add("shop/dev", "aws:sqs/queue:Queue::+FF", "")
+	f.Add("shop::x/dev", "a:b:C::name", "")
+	f.Add("/", "::", "%")
+	f.Fuzz(func(t *testing.T, stack, first, second string) {
+		tags := Tags{StackKey: stack, URNKey: first, URNKey + "-2": second}
+		require.NotPanics(t, func() { tags.CameFromNeighbor() })
+		if urn := tags.Resource(); urn != "" {
+			require.True(t, utf8.ValidString(string(urn)), "%q", urn)
+			require.True(t, tags.NamesResource(urn), "%q", urn)
 		}
 	})
 }

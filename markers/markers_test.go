@@ -37,6 +37,25 @@ func TestValues(t *testing.T) {
 	}
 }
 
+func TestWhichResourcesAMarkerNames(t *testing.T) {
+	const group, queue = "azure:core/resourceGroup:ResourceGroup::", "aws:sqs/queue:Queue::"
+	for _, c := range []struct{ why, marker, names, doesNotName string }{
+		{"Azure's markers have no escapes", group + "a+41", group + "a+41", group + "aA"},
+		{"not even one that AWS would need", group + "a+2B", group + "a+2B", group + "a+"},
+		{"a letter is never escaped", queue + "a+41", queue + "a+41", queue + "aA"},
+		{"an escape is in upper case", queue + "a+2b", queue + "a+2b", queue + "a+"},
+		{"a marker is escaped whole or not at all", queue + "$+24", queue + "$+24", queue + "$$"},
+		{"the first release left most types' prefix as it is", queue + "a+2B41", queue + "a+41", queue + "aA"},
+		{"an escaped prefix shows that the marker is not raw", "aws+3Asqs/queue:Queue::a+24", queue + "a$", queue + "a+24"},
+		{"an AWS child of an Azure resource", "azure:a:B+24" + queue + "a", "azure:a:B$" + queue + "a", queue + "a"},
+	} {
+		tags := Tags{StackKey: "corpus-aws-ts/floci", URNKey: c.marker}
+		require.True(t, tags.NamesResource(resource.URN(prefix+c.names)), c.why)
+		require.False(t, tags.NamesResource(resource.URN(prefix+c.doesNotName)), c.why)
+		require.Equal(t, resource.URN(prefix+c.names), tags.Resource(), c.why)
+	}
+}
+
 func TestContinuationTags(t *testing.T) {
 	const token = "my:a:B::"
 	for length, parts := range map[int]int{256: 1, 257: 2, 512: 2, 1024: 4} {

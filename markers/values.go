@@ -18,10 +18,13 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 )
 
 // The marker keys. A long URN continues in URNKey + "-2" up to "-4".
@@ -137,7 +140,8 @@ func (t Tags) URN() string {
 }
 
 // NamesResource reports whether the markers name the resource with that URN, in any of the forms that they can have: escaped,
-// raw or as digests.
+// raw or as digests. On AWS the escaped marker of a resource named "a$" can be the raw one of a resource named "a+24", and
+// then names both.
 func (t Tags) NamesResource(urn resource.URN) bool {
 	if t.Stack() != stackValue(urn) {
 		return t.OfStack(stackValue(urn)) && t.URN() == digest(string(urn), urnDigits)
@@ -149,19 +153,40 @@ func (t Tags) NamesResource(urn resource.URN) bool {
 func (t Tags) Resource() resource.URN {
 	project, stack, spelt := strings.Cut(t.Stack(), "/")
 	urn := resource.URN("urn:pulumi:" + stack + "::" + project + "::" + t.unescapedURN())
-	if !spelt || !urn.IsValid() {
+	if !spelt || !urn.IsValid() || !utf8.ValidString(string(urn)) || !t.NamesResource(urn) {
 		return ""
 	}
 	return urn
 }
 
+// unescapedURN takes the escapes out of the URN marker, if it is exactly what plunge writes for the result. Any other marker is
+// raw, and is returned as it is: a "+41" in it is part of the resource's name, and does not stand for "A".
 func (t Tags) unescapedURN() string {
 	written := t.URN()
-	if unescaped, err := url.PathUnescape(strings.ReplaceAll(written, "+", "%")); err == nil && !strings.Contains(written, "%") {
-		return unescaped
+	tail, err := url.PathUnescape(strings.ReplaceAll(written, "+", "%"))
+	if err != nil || tail == written || isAlwaysRaw(tail) {
+		return written
+	}
+	for _, p := range []Placement{{}, {NoSpaces: true}} {
+		if p.escape(tail) == withPlainPrefixes(written) {
+			return tail
+		}
 	}
 	return written
 }
+
+// isAlwaysRaw reports whether the tail of a URN has a type whose markers are never escaped, as on Azure.
+func isAlwaysRaw(tail string) bool {
+	qualifiedType, _, _ := strings.Cut(tail, resource.URNNameDelimiter)
+	family := FamilyOf(tokens.Type(qualifiedType[strings.LastIndex(qualifiedType, resource.URNTypeDelimiter)+1:]))
+	return family != nil && family.Usual.Raw
+}
+
+// escapedPrefix matches [awsReservedPrefix] with its colon escaped, in any letter case.
+var escapedPrefix = regexp.MustCompile(`([Aa][Ww][Ss])\+3A`)
+
+// withPlainPrefixes takes back the escapes that depend on where a marker is cut into tags, and on the release that wrote it.
+func withPlainPrefixes(written string) string { return escapedPrefix.ReplaceAllString(written, "$1:") }
 
 func digest(text string, digits int) string {
 	sum := sha256.Sum256([]byte(text))
