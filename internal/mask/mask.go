@@ -89,8 +89,8 @@ func (m Mask) Conceal(text string) string {
 // Finds reports whether a text shows a secret.
 func (m Mask) Finds(text string) bool { return m.Conceal(text) != text }
 
-// SecretsIn returns the strings in a provider's properties that are marked as secret, or are inside a value that is.
-// It does not return map keys, numbers or booleans.
+// SecretsIn returns, as text, the strings and the numbers in a provider's properties that are marked as secret, or are inside
+// a value that is. It does not return map keys or booleans.
 func SecretsIn(all ...*structpb.Struct) (secrets []string) {
 	for _, properties := range all {
 		secrets = appendSecrets(secrets, structpb.NewStructValue(properties), false)
@@ -99,13 +99,16 @@ func SecretsIn(all ...*structpb.Struct) (secrets []string) {
 }
 
 // TextsIn is like [SecretsIn] for a value that the caller knows to be secret, such as one that it has just decrypted.
-// The strings in it count as secrets whether or not they are marked.
+// The strings and the numbers in it count as secrets whether or not they are marked.
 func TextsIn(secret *structpb.Value) []string { return appendSecrets(nil, secret, true) }
 
 func appendSecrets(secrets []string, value *structpb.Value, inSecret bool) []string {
 	inSecret, value = inSecret || props.IsSecret(value), props.Unwrap(value)
 	if text := value.GetStringValue(); inSecret && text != "" && !props.IsUnknown(value) {
 		secrets = append(secrets, text)
+	}
+	if number, isNumber := value.GetKind().(*structpb.Value_NumberValue); inSecret && isNumber {
+		secrets = append(secrets, numberTexts(number.NumberValue)...)
 	}
 	for name, inner := range value.GetStructValue().GetFields() {
 		// Markers, the tags that name an object's stack and resource, are never secret, even inside secret tags: plunge
@@ -119,4 +122,10 @@ func appendSecrets(secrets []string, value *structpb.Value, inSecret bool) []str
 		secrets = appendSecrets(secrets, inner, inSecret)
 	}
 	return secrets
+}
+
+// numberTexts returns a number in digits, and also with an exponent if that is how Go prints it. Pulumi sends every number
+// as a float, so a provider that is written in Go may quote 12345678 as 1.2345678e+07.
+func numberTexts(number float64) []string {
+	return slices.Compact([]string{strconv.FormatFloat(number, 'f', -1, 64), strconv.FormatFloat(number, 'g', -1, 64)})
 }

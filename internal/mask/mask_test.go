@@ -26,6 +26,16 @@ func TestConceal(t *testing.T) {
 	require.False(t, Mask{}.Finds("hunter2"))
 }
 
+func TestASecretNumberIsMasked(t *testing.T) {
+	const wrapped = `{"4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270", "value": `
+	properties := &structpb.Struct{}
+	require.NoError(t, properties.UnmarshalJSON([]byte(`{"pin": `+wrapped+`48151623}, "limits": `+wrapped+`{"rate": 0.375, "retries": 3}}, "port": 8080}`)))
+	require.Equal(t, "pin [secret] ([secret]), rate [secret], 3 retries on port 8080",
+		New(SecretsIn(properties)).Conceal("pin 48151623 (4.8151623e+07), rate 0.375, 3 retries on port 8080"))
+	require.Equal(t, []string{"4815"}, TextsIn(structpb.NewNumberValue(4815)))
+	require.Equal(t, map[string]bool{"8080": true}, TextsInClear(map[string]any{"port": 8080.0}))
+}
+
 func TestMakeSecret(t *testing.T) {
 	const wrapped = `{"4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270", `
 	secret := func(value string) string { return wrapped + `"value": ` + value + `}` }

@@ -55,7 +55,7 @@ func makeSecret(value *structpb.Value, stored any, isNewSecret func(string) bool
 	}
 }
 
-// TextsInClear returns the set of string values that are in the clear, that is, outside any secret, in a resource's
+// TextsInClear returns the set of strings and numbers that are in the clear, that is, outside any secret, in a resource's
 // properties as the state's JSON has them. It does not return map keys.
 func TextsInClear(stored map[string]any) map[string]bool {
 	texts := map[string]bool{}
@@ -64,6 +64,10 @@ func TextsInClear(stored map[string]any) map[string]bool {
 		switch value := value.(type) {
 		case string:
 			texts[value] = true
+		case float64:
+			for _, text := range numberTexts(value) {
+				texts[text] = true
+			}
 		case []any:
 			for _, item := range value {
 				walk(item)
