@@ -149,15 +149,16 @@ func (t *Tally) judge(limits protocol.Guards) error {
 		return nil
 	}
 	deleted := t.matching(func(r *removal) bool { return !r.state.RetainOnDelete })
-	if len(deleted) <= *limits.MaxDeletes {
+	count := countObjects(deleted)
+	if count <= *limits.MaxDeletes {
 		return nil
 	}
 	soFar := "None of these was deleted."
 	if slices.ContainsFunc(deleted, func(r *removal) bool { return r.begun }) {
 		soFar = "Those that are marked as begun went before the rest was known. None of the others was deleted."
 	}
-	return refuse(deleted, "this run would delete %s, and --max-deletes is %d", advice.CountOfObjects(len(deleted)), *limits.MaxDeletes).
-		WithFix("%s If that many deletes are meant, run the command again with: --max-deletes %d", soFar, len(deleted))
+	return refuse(deleted, "this run would delete %s, and --max-deletes is %d", advice.CountOfObjects(count), *limits.MaxDeletes).
+		WithFix("%s If that many deletes are meant, run the command again with: --max-deletes %d", soFar, count)
 }
 
 // refuse returns a refusal whose cause is the formatted text, and which lists each removal with its ID and its kind of step.

@@ -362,6 +362,20 @@ func TestEachObjectCountsOnce(t *testing.T) {
 	}
 }
 
+func TestAnObjectThatTwoResourcesShareCountsOnce(t *testing.T) {
+	t.Parallel()
+	withARN := func(arn string) func(*records.State) {
+		return func(state *records.State) { state.ID, state.Outputs = "id", map[string]any{"arn": arn} }
+	}
+	admit := func(limit int, deletes ...*records.State) error {
+		return guards.NewTally(aliases{}.current).Admit(maxDeletes(limit), guards.Steps{Deletes: deletes})
+	}
+	a, twin, elsewhere := queue("a", withARN("arn:east")), queue("twin", withARN("arn:east")), queue("b", withARN("arn:west"))
+	require.NoError(t, admit(1, a, twin))
+	require.ErrorContains(t, admit(0, a, twin), "would delete 1 object,")
+	require.ErrorContains(t, admit(1, a, twin, elsewhere), "would delete 2 objects,")
+}
+
 func TestAReplacedObjectIsStillListedAsReplacedAfterItsDelete(t *testing.T) {
 	t.Parallel()
 	a, b := queue("a"), queue("b")

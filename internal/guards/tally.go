@@ -91,6 +91,19 @@ func (t *Tally) add(states []*records.State, replaced bool) {
 	}
 }
 
+// countObjects counts the objects that the removals stand for. Several resources can have one object, which is deleted only once.
+// They stay apart in the tally, since each has its own rules and options.
+func countObjects(removals []*removal) (count int) {
+	counted := map[string][]*records.State{}
+	for _, r := range removals {
+		id := r.state.CanonicalID()
+		if !slices.ContainsFunc(counted[id], func(other *records.State) bool { return sameobject.Certainly(other, r.state) }) {
+			count, counted[id] = count+1, append(counted[id], r.state)
+		}
+	}
+	return count
+}
+
 // matching lists the removals that match, in the order of their URNs.
 func (t *Tally) matching(matches func(*removal) bool) []*removal {
 	found := slices.DeleteFunc(slices.Clone(t.all), func(r *removal) bool { return !matches(r) })
