@@ -151,6 +151,8 @@ func (v Invocation) describeTo(host protocol.Settings) protocol.Settings {
 	// The CLI panics in these if a resource's parent is missing, so the host must not show it such a parent.
 	host.HidesLostParents = v.Is("state") && !v.Is("state", "repair") && !v.Is("state", "edit")
 	host.ReplacesState, host.Command = v.Is("stack", "import"), v.Name()
+	host.HasTargets = len(v.Values("target"))+len(v.Values("target-replace")) > 0
+	host.HasExcludes = len(v.Values("exclude")) > 0 || v.IsOn("exclude-protected")
 	// Older SDKs do not say who they are, but all ask for the last update in this way.
 	host.IsAutomation = host.IsAutomation || v.Is("stack", "history") && v.PrintsJSON() && v.Value("page-size") == "1"
 	return host

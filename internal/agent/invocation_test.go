@@ -126,6 +126,18 @@ func TestWhatTheHostIsToldOfACommand(t *testing.T) {
 	})
 }
 
+func TestTheHostIsToldOfTargetsInFlagsAndInVariables(t *testing.T) {
+	checkEach(t, map[string]string{
+		"up": "", "up -t a": "targets", "PULUMI_OPTION_TARGET=a up": "targets", "PULUMI_OPTION_TARGET= up": "", "PULUMI_OPTION_TARGET= up -t a": "targets",
+		"PULUMI_OPTION_TARGET_REPLACE=a preview": "targets", "PULUMI_OPTION_EXCLUDE=a up": "excludes",
+		"PULUMI_OPTION_EXCLUDE_PROTECTED=true destroy": "excludes", "PULUMI_OPTION_EXCLUDE_PROTECTED=false destroy": "",
+		"PULUMI_OPTION_EXCLUDE_PROTECTED=true up": "",
+	}, func(_ *testing.T, v Invocation) string {
+		host := v.describeTo(protocol.Settings{})
+		return namesOfTrue("targets excludes", host.HasTargets, host.HasExcludes)
+	})
+}
+
 func namesOfTrue(names string, values ...bool) string {
 	var on []string
 	for i, name := range strings.Fields(names) {

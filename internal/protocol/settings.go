@@ -44,6 +44,10 @@ type Settings struct {
 	// ReplacesState is set for `stack import`, which replaces the whole state, and so cannot share the stack with
 	// another run.
 	ReplacesState bool `json:"replacesState,omitempty"`
+	// HasTargets and HasExcludes are set if the command is limited to some resources, by a flag or by the flag's
+	// PULUMI_OPTION_ variable. The CLI tells the host only that such a variable is set, even if it is empty or false.
+	HasTargets  bool `json:"hasTargets,omitempty"`
+	HasExcludes bool `json:"hasExcludes,omitempty"`
 	// Program is the git commit of the Pulumi program, or nil if that is not known. A run is refused if it would delete
 	// a resource that a later commit created, unless AllowOlderProgram is set.
 	Program           *records.Program `json:"program,omitempty"`

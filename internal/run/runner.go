@@ -48,7 +48,7 @@ type Runner struct {
 // run until it completes.
 func (rr *Runner) Begin(ctx context.Context, name records.Stack, request apitype.BeginUpdateRequest) (*Run, *records.Snapshot, error) {
 	u := &steps.Update{
-		ID: strings.ToLower(rand.Text()), Command: steps.CommandOf(request), Settings: rr.Store.Settings,
+		ID: strings.ToLower(rand.Text()), Command: steps.CommandOf(request).With(rr.Store.Settings), Settings: rr.Store.Settings,
 		Providers: rr.Providers, Report: rr.Store.Report, Log: rr.Store.Log,
 	}
 	r := &Run{

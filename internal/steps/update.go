@@ -123,6 +123,12 @@ func CommandOf(request apitype.BeginUpdateRequest) Command {
 	return command
 }
 
+// With adds what only the job can tell of the command: whether its PULUMI_OPTION_ variables limit it to some resources.
+func (c Command) With(settings protocol.Settings) Command {
+	c.HasTargets, c.HasExcludes = c.HasTargets || settings.HasTargets, c.HasExcludes || settings.HasExcludes
+	return c
+}
+
 // IsPartial reports whether the command is for only some of the stack's resources.
 func (c Command) IsPartial() bool { return c.HasTargets || c.HasExcludes }
 
