@@ -5,11 +5,14 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/stores"
 )
 
 // No name leads a key out of its stack's folder, or onto another name's key.
@@ -32,6 +35,52 @@ func FuzzKey(f *testing.F) {
 			require.Regexp(t, safe, rest)
 			require.Equal(t, one == other, stack.Key(kind, one) == stack.Key(kind, other))
 		}
+	})
+}
+
+// Every store takes every key. Two records share one only if they are of one stack, one kind and one name, and a listing of
+// one stack shows none of another's.
+func FuzzKeysOfTwoStacks(f *testing.F) {
+	f.Add("shop", "dev", uint8(0), "a", "shop", "dev2", uint8(0), "a")
+	f.Add("shop", "dev", uint8(1), "a", "shop", "dev", uint8(2), "a")
+	f.Add("a-b", "c", uint8(4), "\xff", "a", "b-c", uint8(4), "\ufffd")
+	kinds := []Kind{KindResource, KindOutput, KindSnippet, KindExtension, KindReleased}
+	f.Fuzz(func(t *testing.T, project, stack string, kind uint8, name, otherProject, otherStack string, otherKind uint8, otherName string) {
+		one, other := Stack{project, stack}, Stack{otherProject, otherStack}
+		if one.Check() != nil || other.Check() != nil {
+			return
+		}
+		kind, otherKind = kind%uint8(len(kinds)), otherKind%uint8(len(kinds))
+		key := one.Key(kinds[kind], name)
+		require.NoError(t, stores.CheckKey(key))
+		require.Equal(t, one == other && kind == otherKind && name == otherName, key == other.Key(kinds[otherKind], otherName))
+		require.Equal(t, one == other && kinds[kind] != KindReleased, strings.HasPrefix(key, other.Prefix()))
+		for _, single := range []Kind{KindSecrets, KindConfig, KindSnapshot, KindHandover} {
+			require.NotEqual(t, key, other.Key(single, ""))
+		}
+	})
+}
+
+// Any text in a resource's name, its ID or its properties is read back as it was stored.
+func FuzzText(f *testing.F) {
+	f.Add("orders", "<a href=\"x\">&\u2028\x00</a>")
+	f.Add("日本::\\", "1e3")
+	f.Add("\ufffd", "null")
+	f.Fuzz(func(t *testing.T, name, text string) {
+		if !utf8.ValidString(name) || !utf8.ValidString(text) {
+			return
+		}
+		urn := resource.URN("urn:pulumi:dev::shop::a:b:C::" + name)
+		properties := map[string]any{text: text, "nested" + text: []any{map[string]any{name: text}}}
+		record := &Record{Kind: KindResource, URN: urn, Ownership: &Ownership{By: ByRecord}, States: []*State{{
+			ResourceV3: apitype.ResourceV3{URN: urn, Type: "a:b:C", Custom: true, ID: resource.ID(text), Outputs: properties},
+		}}}
+		stored, err := record.Encode()
+		require.NoError(t, err)
+		require.True(t, utf8.Valid(stored))
+		read, err := Decode(dev, dev.Key(KindResource, string(urn)), stored)
+		require.NoError(t, err)
+		require.Equal(t, record.States[0].ResourceV3, read.States[0].ResourceV3)
 	})
 }
 

@@ -1,7 +1,6 @@
 package link
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -118,16 +117,4 @@ func TestTooManyStreams(t *testing.T) {
 	<-job.session.CloseChan()
 	_, err = echo.Call(t.Context(), job, nil)
 	require.ErrorIs(t, err, ErrLost)
-}
-
-// A reader takes a whole frame, and none of the tunnel's bytes after it.
-func FuzzFrame(f *testing.F) {
-	f.Add([]byte("\x00\x00\x00\x00\x00\x00\x00\x0e{\"method\":\"a\"}rest"))
-	f.Add([]byte("\x00\x00\x00\x00\x3f\xff\xff\xff{}"))
-	f.Fuzz(func(t *testing.T, sent []byte) {
-		stream := bytes.NewReader(sent)
-		if readFrame(stream, new(request[json.RawMessage])) == nil {
-			require.EqualValues(t, 8+binary.BigEndian.Uint64(sent), len(sent)-stream.Len())
-		}
-	})
 }

@@ -1,6 +1,8 @@
 package storeurl
 
 import (
+	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -31,5 +33,62 @@ func FuzzParse(f *testing.F) {
 		again, err = Parse(u.WithPassword(), "/elsewhere")
 		require.NoError(t, err)
 		require.Equal(t, u.password, again.password)
+	})
+}
+
+// A database's password is read as it was given, and is in nothing that is printed, whatever is wrong with the rest of the URL.
+func FuzzPassword(f *testing.F) {
+	f.Add("me", "p@ss/w?rd#", "db.example:5432/state?sslmode=disable", false)
+	f.Add("me@corp", ":%", "[::1/state", false)
+	f.Add("", "a&b=c", "/state?host=/run/postgresql", true)
+	f.Add("me", " ", "db/state?unknown=1", true)
+	// The password is found by this text, which it has at both ends.
+	const telltale = "Zq7Xw"
+	f.Fuzz(func(t *testing.T, user, middle, rest string, inQuery bool) {
+		if strings.Contains(user+rest, telltale) {
+			return
+		}
+		password := telltale + middle + telltale
+		text := Prefix + "postgres://" + url.UserPassword(user, password).String() + "@" + rest
+		if inQuery {
+			start, query, _ := strings.Cut(rest, "?")
+			text = Prefix + "postgres://" + url.User(user).String() + "@" + start + "?password=" + url.QueryEscape(password) + "&" + query
+		}
+		require.NotContains(t, Redact(text), telltale)
+		u, err := Parse(text, "/project")
+		if err != nil {
+			require.NotContains(t, err.Error(), telltale)
+			return
+		}
+		require.NotContains(t, u.String()+u.WithOptions()+u.ForStock()+u.Place(), telltale)
+		// A second password before the host would come first.
+		if !inQuery && !strings.Contains(rest, "@") || inQuery && !strings.Contains(rest, ":") {
+			require.Equal(t, password, u.password)
+		}
+	})
+}
+
+// Two folders of a bucket are one store exactly if their records have the same keys.
+func FuzzFolders(f *testing.F) {
+	f.Add("a", "a/", uint8(0))
+	f.Add("a b", "a%20b", uint8(1))
+	f.Add("a?x", "a#x", uint8(2))
+	f.Add("/a//b", "a/b", uint8(0))
+	schemes := []string{"s3", "gs", azureScheme}
+	f.Fuzz(func(t *testing.T, one, other string, scheme uint8) {
+		parse := func(folder string) (URL, error) {
+			written := url.URL{Scheme: schemes[int(scheme)%len(schemes)], Host: "bucket", Path: "/" + folder}
+			return Parse(Prefix+written.String(), "/project")
+		}
+		a, errA := parse(one)
+		b, errB := parse(other)
+		// Pulumi's bucket client writes some characters as __0x..__, and takes a name that has that for the same one.
+		if errA != nil || errB != nil || strings.Contains(one+other, "__0x") {
+			return
+		}
+		plain := func(folder string) string { return strings.TrimSuffix(strings.TrimLeft(folder, "/"), "/") }
+		require.Equal(t, plain(one) == plain(other), a.Place() == b.Place())
+		require.Equal(t, a.Place() == b.Place(), a.address().Records == b.address().Records)
+		require.Equal(t, a.Place() == b.Place(), a.Matches(b.ForStock(), "/elsewhere"))
 	})
 }
