@@ -1,4 +1,4 @@
-.PHONY: bench build demo dist test test-all lint
+.PHONY: bench build demo dist fuzz soak test test-all lint
 
 build:
 	go build -o bin/ ./cmd/...
@@ -31,6 +31,24 @@ test-all:
 	  if e2e/rig/get --find apiserver >/dev/null; then e2e/rig/get kubernetes >/dev/null; fi; \
 	  if e2e/rig/get --find moto terraform-aws >/dev/null; then e2e/rig/get bridge >/dev/null; fi; true
 	PLUNGE_TEST_TIER=all $(RUN_TESTS)
+
+# This soaks S3 (SeaweedFS) and PostgreSQL at the same time. SOAK has further flags: see e2e/soak/soak_test.go.
+soak: DURATION = 20m
+soak: SEED = 1
+soak:
+	@e2e/rig/get pulumi yaml seaweedfs postgres >/dev/null
+	PLUNGE_TEST_TIER=all CI=true go test ./e2e/soak -count=1 -timeout 0 -parallel 8 -v -run '^TestSoak$$' \
+	  -stores seaweedfs,postgres -duration $(DURATION) -seed $(SEED) $(SOAK)
+
+# Go fuzzes one target at a time. TARGETS is a regular expression for their names, and FUZZ has further flags for `go test`.
+fuzz: DURATION = 2m
+fuzz: TARGETS = .
+fuzz:
+	@grep -rE --include='*_test.go' -o '^func Fuzz[A-Za-z]+' . | sort | sed 's/:func / /' | while read -r file target; do \
+	  echo "$$target" | grep -qE '$(TARGETS)' || continue; \
+	  echo "== $$target in $$(dirname "$$file")"; \
+	  go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(DURATION) $(FUZZ) || exit; \
+	done
 
 # The linter's cache holds whole paths. One that another checkout had filled would give findings that no exclusion matches.
 lint:
