@@ -23,6 +23,10 @@ type Invocation struct {
 // is the only flag of plunge's that is also accepted when a script runs the command as `pulumi`.
 const AtFlag = "at"
 
+// AtUsage describes [AtFlag], as package pflag has it.
+const AtUsage = "export the stack as it was at this `point`: after a run in \"plunge log\", as in 12; before one, as in before-12; " +
+	"or at a time, as in '2026-01-02 15:04' or '2h ago'"
+
 func newInvocation(line cmdline.Line) Invocation {
 	return Invocation{Line: line, words: append(line.Command(), line.Positional()...)}
 }

@@ -1,6 +1,6 @@
 // Package cli reads the command lines of plunge and plunged, and decides from the program's name which one this process is.
-// It has the root command, the help, and the short forms such as `plunge up`. Package commands has the commands that plunge
-// adds to Pulumi's, and package process has what they share, and runs Pulumi.
+// It has the root command, shell completion, and the short forms such as `plunge up`. Package commands has the commands that
+// plunge adds to Pulumi's. Package process has what they share, and runs Pulumi. Package help writes the help.
 //
 // A stub is this same program under the name of `pulumi` or of a plugin, so that a call to that one reaches plunge first.
 // A refusal is an error with which plunge declines to go on; it has an exit code of its own.
@@ -19,6 +19,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/child"
 	"github.com/plunge-iac/plunge/internal/cli/commands"
+	"github.com/plunge-iac/plunge/internal/cli/help"
 	"github.com/plunge-iac/plunge/internal/cli/process"
 	"github.com/plunge-iac/plunge/internal/environ"
 	"github.com/plunge-iac/plunge/internal/plugins"
@@ -98,6 +99,9 @@ func (a *app) execute(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
+		a.completeBothPrograms(root)
+	}
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && cmd.Name() == "shellenv" {
@@ -109,17 +113,15 @@ func (a *app) execute(ctx context.Context, args []string) error {
 func (a *app) newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "plunge",
-		Short: "Run stock Pulumi with a record for each resource, markers on live objects, and vetted deletes",
-		Long: `plunge runs the stock Pulumi CLI. It keeps one record for each resource in your own store,
-marks each live object with its owner, and checks that marker before any delete.
+		Short: "Run Pulumi with no lock on the stack, and no delete of what the stack does not own",
+		Long: `plunge runs the unmodified Pulumi CLI, with no lock on the stack. It keeps a record for each resource in a
+store of your own, such as a bucket. It marks each cloud object with tags that name its owner, and checks them before it deletes the object.
 
-Any Pulumi command is a short form: "plunge up" is "plunge run -- pulumi up".
-For the flags of one, ask it: "plunge up --help".`,
-		Example: `  plunge stack init dev
-  plunge up
+Type "plunge" where you would type "pulumi". Any command that is not listed here, such as "plunge config", is passed on to Pulumi.`,
+		Example: `  plunge login 'plunge+file://~/state?create_dir=true'
+  plunge stack init dev
   plunge up --yes --wait 10m
-  plunge up --yes --no-replace --max-deletes 3
-  plunge --backend plunge+file:///srv/state stack adopt --stack dev
+  plunge stack adopt --backend plunge+file:///srv/state --stack prod
   plunge run -- ./deploy.sh`,
 		Version:       buildVersion(),
 		SilenceUsage:  true,
@@ -132,16 +134,18 @@ For the flags of one, ask it: "plunge up --help".`,
 	a.addGlobalFlags(root)
 	root.AddCommand(commands.All(a.App)...)
 	root.AddCommand(a.newRunCommand(), &cobra.Command{
-		Use:   "version",
-		Short: "Print plunge's version",
-		Args:  cobra.NoArgs,
-		Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), root.Version) },
+		Use:     "version",
+		Short:   "Print plunge's version",
+		Long:    `Print plunge's version. For Pulumi's, run "plunge run -- pulumi version".`,
+		Example: "  plunge version",
+		Args:    cobra.NoArgs,
+		Run:     func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), root.Version) },
 	})
-	stack, _, _ := root.Find([]string{"stack"})
-	a.withPulumiHelp(stack)
-	groupCommands(root)
+	root.AddCommand(help.Topics()...)
+	root.SetHelpFunc(printHelp)
+	root.SetHelpCommand(a.newHelpCommand())
 	root.InitDefaultHelpCmd()
-	root.InitDefaultCompletionCmd()
+	addCompletionCommand(root)
 	return root
 }
 

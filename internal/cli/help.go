@@ -4,56 +4,55 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/plunge-iac/plunge/internal/cli/help"
 )
 
-// groupCommands sorts the root's commands under headings. Any other is listed after them.
-func groupCommands(root *cobra.Command) {
-	for _, group := range []struct {
-		title    string
-		commands []string
-	}{
-		{"Run Pulumi:", []string{"run", "shellenv", "stack"}},
-		{"See what a stack owns:", []string{"status", "audit"}},
-		{"Look across stacks:", []string{"find", "graph", "reindex"}},
-		{"See what happened, and go back:", []string{"log", "diff", "restore"}},
-		{"Repair and govern:", []string{"protect", "unprotect", "hold", "unhold", "release", "claim", "move", "cloud-policy"}},
-		{"Set up:", []string{"login", "logout", "doctor"}},
-	} {
-		for _, cmd := range root.Commands() {
-			if slices.Contains(group.commands, cmd.Name()) {
-				if cmd.GroupID = group.title; !root.ContainsGroup(group.title) {
-					root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
-				}
+//go:generate go test -count=1 -run TestTheReferenceIsUpToDate . -update
+
+// printHelp is the help function of both programs' commands.
+func printHelp(cmd *cobra.Command, _ []string) {
+	fmt.Fprint(cmd.OutOrStdout(), help.Page(cmd, terminalWidth()))
+}
+
+// terminalWidth returns zero if the output goes to no terminal.
+func terminalWidth() int {
+	width, _, _ := term.GetSize(int(os.Stdout.Fd()))
+	return max(width, 0)
+}
+
+// newHelpCommand returns `plunge help`. [app.expandShortForm] also leads `plunge up --help` here.
+func (a *app) newHelpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "help [command or topic]",
+		Short:   "Show the help of a command or a topic",
+		Example: "  plunge help up\n  plunge help stores",
+		Run: func(cmd *cobra.Command, args []string) {
+			if pulumis, found := help.FindPulumiCommand(strings.Join(args, " ")); found {
+				a.printPulumiHelp(cmd, pulumis)
+				return
 			}
-		}
+			own, _, _ := cmd.Root().Find(args)
+			printHelp(own, nil)
+		},
 	}
 }
 
-// withPulumiHelp gives a command that both programs have Pulumi's help, and then plunge's own subcommands.
-func (a *app) withPulumiHelp(shared *cobra.Command) {
-	ordinary := shared.HelpFunc()
-	shared.SetHelpFunc(func(cmd *cobra.Command, args []string) {
-		if cmd != shared {
-			ordinary(cmd, args)
-			return
-		}
-		out := cmd.OutOrStdout()
-		pulumi, err := a.FindPulumi(cmd.Root().Context())
-		if err == nil {
-			help := exec.CommandContext(cmd.Root().Context(), pulumi.Path, cmd.Name(), "--help")
-			help.Env, help.Stdout, help.Stderr = a.Settings.Env, out, os.Stderr
-			err = help.Run()
-		}
-		if err != nil {
-			a.Say("warning: Pulumi's own commands are not listed: %v", err)
-		}
-		fmt.Fprintln(out, "\nCommands that plunge adds:")
-		for _, own := range cmd.Commands() {
-			fmt.Fprintf(out, "  %-*s %s\n", own.NamePadding(), own.Name(), own.Short)
-		}
-		fmt.Fprintf(out, "\nUse \"%s [command] --help\" for more information about any of these.\n", cmd.CommandPath())
-	})
+// printPulumiHelp prints Pulumi's help of one of its commands, and then plunge's part, which so stays in sight.
+func (a *app) printPulumiHelp(cmd *cobra.Command, pulumis help.PulumiCommand) {
+	out := cmd.OutOrStdout()
+	pulumi, err := a.FindPulumi(cmd.Context())
+	if err == nil {
+		stock := exec.CommandContext(cmd.Context(), pulumi.Path, append(strings.Fields(pulumis.Name), "--help")...)
+		stock.Env, stock.Stdout, stock.Stderr = a.Settings.Env, out, os.Stderr
+		err = stock.Run()
+	}
+	if err != nil {
+		a.Say("warning: Pulumi's own help is not shown: %v", err)
+	}
+	fmt.Fprint(out, "\n", pulumis.Page(cmd.Root(), terminalWidth()))
 }

@@ -44,14 +44,16 @@ func newDaemonRoot(s settings.Settings) *cobra.Command {
 	}
 	root := &cobra.Command{
 		Use:   "plunged",
-		Short: "Hold a store's credentials, and host the plunge runs of jobs that have none",
-		Long: `plunged is plunge's sidecar. It keeps the records and vets the deletes of any number of jobs,
-which share with it one port and a token. A job sets PULUMI_PROVIDER_PROXY to that host:port, and
-PLUNGE_TOKEN_FILE or PLUNGE_TOKEN; then it runs "plunge up".
+		Short: "Serve a store to CI jobs that have no credentials for it",
+		Long: `plunged is an optional server that runs beside your CI jobs. It has the store's credentials, so that the jobs
+need none. It keeps their records and checks their deletes, while Pulumi, the program and the providers still run in each job.
+
+In a job, set PULUMI_PROVIDER_PROXY to plunged's host:port, and PLUNGE_TOKEN or PLUNGE_TOKEN_FILE to its token. Then run
+"plunge up" as usual. If plunged has a certificate from an authority of your own, also set PLUNGE_TLS_CA. Run the same version on both sides.
 
 It logs JSON to stderr. On SIGTERM it takes no new run, and exits when the running ones have ended.`,
 		Example: `  plunged --backend 'plunge+s3://acme-state?region=eu-west-1' --token-file /run/plunge/token
-  PLUNGE_TOKEN=... plunged --backend plunge+gs://acme-state --allow-stack 'shop/*' \
+  plunged --backend plunge+gs://acme-state --grants grants.yaml \
     --listen :7420 --tls-cert tls.crt --tls-key tls.key`,
 		Version: buildVersion(), Args: cobra.NoArgs, SilenceUsage: true, SilenceErrors: true,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -89,17 +91,18 @@ It logs JSON to stderr. On SIGTERM it takes no new run, and exits when the runni
 	flags.StringVar(&o.Backend, "backend", "", "the `URL` of the store to serve")
 	flags.StringArrayVar(&o.OtherBackends, "other-backend", nil, "the `URL` of another store, which is served to a job that names it; may be repeated")
 	flags.StringVar(&o.Grants, "grants", "", "the YAML `file` that gives each token, or each OIDC identity, its stacks and its level")
-	flags.StringVar(&o.TokenFile, "token-file", "", "the `file` with a token that gives every right, created if there is none; "+settings.TokenVariable+" can hold the token instead")
+	flags.StringVar(&o.TokenFile, "token-file", "", "the `file` with a token that gives every right, created if there is none; "+settings.TokenVariable+" can give the token instead")
 	flags.StringArrayVar(&o.AllowStack, "allow-stack", nil, "serve only the stacks whose <project>/<stack> matches this `glob`; may be repeated")
-	flags.BoolVar(&o.PrivateNetwork, "private-network", false, "allow plain text beyond loopback")
+	flags.BoolVar(&o.PrivateNetwork, "private-network", false, "allow plain text to other machines, on a network that nobody else can read")
 	flags.DurationVar(&o.Drain, "drain", 5*time.Minute, "how long running jobs may go on after SIGTERM")
 	for name, variable := range settings.DaemonVariables {
 		root.Flag(name).Usage += " (or " + variable + ")"
 	}
 	root.AddCommand(&cobra.Command{
-		Use:   "healthcheck",
-		Short: "Exit 0 if the plunged with these settings is ready",
-		Args:  cobra.NoArgs,
+		Use:     "healthcheck",
+		Short:   "Exit 0 if the plunged with these settings is ready",
+		Example: "  plunged healthcheck --listen 127.0.0.1:7420",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := s.FillDaemonFlags(cmd.Flags()); err != nil {
 				return err
@@ -107,5 +110,7 @@ It logs JSON to stderr. On SIGTERM it takes no new run, and exits when the runni
 			return o.CheckHealth(cmd.Context())
 		},
 	})
+	root.SetHelpFunc(printHelp)
+	addCompletionCommand(root)
 	return root
 }

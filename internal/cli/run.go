@@ -14,7 +14,7 @@ func (a *app) newRunCommand() *cobra.Command {
 		Use:   "run [flags] -- <command> [args...]",
 		Short: "Run pulumi, a script or an Automation API program under plunge",
 		Long: `Run a command with plunge's "pulumi" first on its PATH. Each Pulumi process that it starts
-keeps its state in the store, and has its objects marked and its deletes vetted.
+then works as if you had typed "plunge" in place of "pulumi". plunge's own flags go before the "--".
 
 The exit code is the command's own; or 40 for a saved plan that no longer applies, 41 for a
 conflict that a rerun may clear, and 42 for any other refusal.`,

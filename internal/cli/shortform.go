@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plunge-iac/plunge/internal/agent"
+	"github.com/plunge-iac/plunge/internal/cli/help"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/settings"
 )
@@ -15,23 +16,11 @@ import (
 // expandShortForm turns a Pulumi command into a `run` of it, and leaves plunge's own commands as they are.
 // plunge's flags may stand wherever one of Pulumi's own global flags could.
 func (a *app) expandShortForm(ctx context.Context, root *cobra.Command, args []string) ([]string, error) {
-	// The parser is told of plunge's flags in its own notation: a leading * lets every subcommand take the flag, and a
-	// trailing = means that it takes a value.
-	var names, declared []string
-	for _, flag := range settings.Flags {
-		text := "*" + flag.Name
-		if !flag.IsSwitch {
-			text += "="
-		}
-		names, declared = append(names, flag.Name), append(declared, text)
-	}
+	names, declared := globalFlags()
 	invocation := agent.Parse(a.Settings.Env, args, declared...)
 	command, subcommand := invocation.Word(0), invocation.Word(1)
 	if command == "help" {
 		command, subcommand = subcommand, invocation.Word(2)
-	}
-	if command == "stack" && subcommand == "" && (invocation.Is("help") || invocation.AsksForHelp()) {
-		return []string{"help", "stack"}, nil
 	}
 	// Of the stack commands, only its own subcommands are plunge's.
 	found, _, _ := root.Find([]string{command, subcommand})
@@ -43,6 +32,9 @@ func (a *app) expandShortForm(ctx context.Context, root *cobra.Command, args []s
 	invocation, err := agent.Read(ctx, a.Settings.Env, a.FindPulumi, args, declared...)
 	if err != nil || invocation.Word(0) == "" {
 		return args, err
+	}
+	if name := a.helpAskedFor(invocation); name != "" {
+		return append([]string{"help"}, strings.Fields(name)...), nil
 	}
 	expanded := []string{"run"}
 	for _, name := range names {
@@ -59,4 +51,29 @@ func (a *app) expandShortForm(ctx context.Context, root *cobra.Command, args []s
 		}
 	}
 	return slices.Concat(expanded, []string{"--", "pulumi"}, invocation.Without(names...).Args), nil
+}
+
+// globalFlags returns the names of plunge's global flags, and the flags in the notation of package cmdline: a leading * lets every
+// subcommand take the flag, and a trailing = means that it takes a value.
+func globalFlags() (names, declared []string) {
+	for _, flag := range settings.Flags {
+		text := "*" + flag.Name
+		if !flag.IsSwitch {
+			text += "="
+		}
+		names, declared = append(names, flag.Name), append(declared, text)
+	}
+	return names, declared
+}
+
+// helpAskedFor returns the name of the Pulumi command whose help is wanted, if plunge has something to add to that. Otherwise it
+// returns "".
+func (a *app) helpAskedFor(invocation agent.Invocation) string {
+	if invocation.Is("help") {
+		invocation = agent.Parse(a.Settings.Env, invocation.Positional())
+	} else if !invocation.AsksForHelp() {
+		return ""
+	}
+	pulumis, _ := help.FindPulumiCommand(invocation.Name())
+	return pulumis.Name
 }

@@ -1,6 +1,6 @@
 package settings
 
-// The variables that docs/reference.md describes. Those that other packages name in their messages are exported.
+// The variables that a user may set, each of which [Flags] or [Variables] describes. Those that other packages name in their messages are exported.
 const (
 	BackendVariable          = "PLUNGE_BACKEND_URL"
 	HomeVariable             = "PLUNGE_HOME"

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"os"
 	"regexp"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/environ"
 	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/runlog"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -217,11 +219,41 @@ func TestTheGuardsFence(t *testing.T) {
 	require.True(t, parse(t, "PULUMI_BACKEND_URL="+shellFence).WithGuardsFence().UnderShellenv())
 }
 
-func TestShellenvCarriesEverySettingInTheReference(t *testing.T) {
-	reference, err := os.ReadFile("../../docs/reference.md")
+func describedNames() (names []string) {
+	for _, flag := range Flags {
+		names = append(names, flag.Variable)
+	}
+	for _, variable := range Variables {
+		names = append(names, variable.Name)
+	}
+	return names
+}
+
+func TestEachVariableIsDescribed(t *testing.T) {
+	source, err := os.ReadFile("names.go")
 	require.NoError(t, err)
-	names := regexp.MustCompile(`PLUNGE_[A-Z_]*[A-Z]\b`).FindAllString(string(reference), -1)
-	require.Contains(t, names, RefreshVariable)
+	declared := regexp.MustCompile(`PLUNGE_[A-Z_]+`).FindAllString(string(source), -1)
+	require.Contains(t, declared, RefreshVariable)
+	require.Subset(t, describedNames(), slices.DeleteFunc(declared, func(name string) bool { return strings.HasPrefix(name, "PLUNGE_INTERNAL_") }))
+}
+
+func TestEachDescribedDefaultIsTheRealOne(t *testing.T) {
+	effect := func(env ...string) []any {
+		s := parse(t, env...)
+		run, err := s.Run.Get()
+		require.NoError(t, err)
+		run.LogRetention = cmp.Or(run.LogRetention, runlog.DefaultRetention)
+		timeout, err := s.Store.Timeout()
+		require.NoError(t, err)
+		return []any{run, timeout, s.Store.NoCache, s.Store.CacheFolder, s.Host}
+	}
+	for _, variable := range Variables {
+		require.Equal(t, effect(), effect(variable.Name+"="+variable.Default), variable.Name)
+	}
+}
+
+func TestShellenvCarriesEverySetting(t *testing.T) {
+	names := describedNames()
 	var env []string
 	for _, name := range names {
 		env = append(env, name+"=value")

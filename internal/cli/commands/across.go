@@ -23,7 +23,7 @@ type wholeStore struct {
 }
 
 func (w *wholeStore) addFlagsTo(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().StringVarP(&w.cwd, "cwd", "C", "", "run as if started in this directory")
+	cmd.Flags().StringVarP(&w.cwd, "cwd", "C", "", "run as if started in this `directory`")
 	cmd.Flags().BoolVarP(&w.json, "json", "j", false, "print the result as JSON")
 	return cmd
 }
@@ -54,7 +54,7 @@ func newFindCommand(a *process.App) *cobra.Command {
 	w := &wholeStore{target: target{App: a}}
 	return w.addFlagsTo(&cobra.Command{
 		Use:   "find <ID, ARN, name or type>",
-		Short: "Say which stack and resource own an object",
+		Short: "Find the stack and the resource that own an object",
 		Long: `Look through every stack of the store for the resources that manage an object with this ID, ARN, name, type or URN.
 It only reads the store: it needs no program, no passphrase and no cloud.
 
@@ -85,7 +85,7 @@ func newGraphCommand(a *process.App) *cobra.Command {
 	var mermaid bool
 	cmd := w.addFlagsTo(&cobra.Command{
 		Use:   "graph",
-		Short: "Show which stacks use which",
+		Short: "Show which stacks use which others' outputs",
 		Long: `Show each stack of the store, with the stacks that it has a StackReference to and the outputs that it uses.
 It only reads the store. For the resources of one stack, see Pulumi's "plunge stack graph".`,
 		Example: `  plunge graph
@@ -117,9 +117,9 @@ func newReindexCommand(a *process.App) *cobra.Command {
 	w := &wholeStore{target: target{App: a}}
 	return w.addFlagsTo(&cobra.Command{
 		Use:   "reindex",
-		Short: "Make the index of which stacks read which again",
-		Long: `Read every stack of the store, and bring the index of readers in line with their records. A run goes by that index
-to warn before it breaks another stack. This changes no stack, and needs no passphrase and no cloud.`,
+		Short: "Rebuild the index of which stacks use which",
+		Long: `Read every stack of the store, and rebuild the index of which stacks have a StackReference to which. An update uses that
+index to warn you before it breaks another stack. This changes no stack, and needs no passphrase and no cloud.`,
 		Example: "  plunge reindex",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

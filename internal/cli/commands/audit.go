@@ -27,12 +27,12 @@ func newAuditCommand(a *process.App) *cobra.Command {
 	c := audit{target: target{App: a}}
 	cmd := &cobra.Command{
 		Use:   "audit",
-		Short: "Set a stack's records against the cloud, and change nothing",
-		Long: `Read each of a stack's objects, and list the cloud for its markers. Each object is in sync, drifted, gone,
-unmarked, another owner's, or an orphan that has the markers and no record. Each finding comes with
-the command that resolves it. No program is run, and nothing is changed.
+		Short: "Compare a stack's records with the cloud",
+		Long: `Read each of a stack's objects, and search the cloud for others that have its markers. Each object is reported as in sync,
+drifted, gone, unmarked, another owner's, or an orphan, which has the markers and no record. Each finding comes with the command
+that resolves it. Your program is not run, and nothing is changed.
 
-The exit code is 0 if all is in sync, 2 if there are findings, and 1 if it could not tell.`,
+The exit code is 0 if all is in sync, 2 if there are findings, and 1 if plunge could not tell.`,
 		Example: `  plunge audit
   plunge audit --all
   plunge audit --resource 'urn:pulumi:dev::shop::aws:sqs/queue:Queue::orders'
@@ -43,7 +43,7 @@ The exit code is 0 if all is in sync, 2 if there are findings, and 1 if it could
 				return errors.New("give --json or --markdown, and not both")
 			}
 			if cmd.Flags().Changed("resource") && !resource.URN(c.resource).IsValid() {
-				return fmt.Errorf("--resource is %q, which is not a URN; `plunge status --json` lists the stack's", c.resource)
+				return fmt.Errorf("--resource is %q, which is not a URN; `plunge stack --show-urns` lists the stack's resources", c.resource)
 			}
 			if c.all {
 				return c.runAll(cmd.Context())
@@ -64,7 +64,7 @@ The exit code is 0 if all is in sync, 2 if there are findings, and 1 if it could
 		},
 	}
 	c.addFlags(cmd)
-	cmd.Flags().StringVar(&c.resource, "resource", "", "audit only the resource with this `URN`, and list nothing")
+	cmd.Flags().StringVar(&c.resource, "resource", "", "audit only the resource with this `URN`, and do not search for orphans")
 	cmd.Flags().BoolVarP(&c.all, "all", "a", false, "audit every stack in the store, with one summary and one exit code")
 	cmd.Flags().BoolVarP(&c.json, "json", "j", false, "print the audit as JSON")
 	cmd.Flags().BoolVar(&c.markdown, "markdown", false, "print the audit as Markdown, for a CI summary")

@@ -29,14 +29,14 @@ func newDoctorCommand(a *process.App) *cobra.Command {
 	var cwd string
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check the Pulumi CLI, the store, its credentials and its bucket",
-		Long: `Check the Pulumi CLI, the store, its credentials and its bucket, and say how to fix each failure.
-It changes no stack: it writes one scratch key, and removes it. The exit code is 1 if a check has failed.`,
+		Short: "Check that Pulumi and the store are ready for plunge",
+		Long: `Check the Pulumi CLI, the store, its credentials and its bucket's settings, and say how to fix each failure.
+It changes no stack: it writes one temporary file to the store, and removes it. The exit code is 1 if a check has failed.`,
 		Example: `  plunge doctor
   plunge doctor --json --backend 'plunge+s3://acme-state?region=eu-west-1'`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			d := diagnose(a, cmd.Context(), cwd)
+			d := diagnose(cmd.Context(), a, cwd)
 			if asJSON {
 				err = process.PrintJSON(d)
 			} else {
@@ -49,11 +49,11 @@ It changes no stack: it writes one scratch key, and removes it. The exit code is
 		},
 	}
 	cmd.Flags().BoolVarP(&asJSON, "json", "j", false, "print the checks as JSON")
-	cmd.Flags().StringVarP(&cwd, "cwd", "C", "", "run as if started in this directory")
+	cmd.Flags().StringVarP(&cwd, "cwd", "C", "", "run as if started in this `directory`")
 	return cmd
 }
 
-func diagnose(a *process.App, ctx context.Context, cwd string) (d diagnosis) {
+func diagnose(ctx context.Context, a *process.App, cwd string) (d diagnosis) {
 	pulumi, err := a.FindPulumi(ctx)
 	d.Checks = []storeurl.Check{{Name: "cli", Status: storeurl.OK, Detail: "Pulumi " + pulumi.Version + ", at " + pulumi.Path}}
 	if err != nil {

@@ -36,26 +36,34 @@ type handover struct {
 func newStackCommand(a *process.App) *cobra.Command {
 	adopt := &handover{target: target{App: a}, verb: "adopt", method: link.Adopt,
 		next: "Run `plunge claim --all` or `plunge up` next: either writes the markers, without which a destroy is refused."}
-	adoptCommand := adopt.command("Turn a stock stack's state into records",
-		`Turn the DIY checkpoint at the store's own URL, or an export, into records. No cloud is called.
-IDs and ciphertext stay as they are, and the checkpoint is kept under .pulumi/backups.
-Stock Pulumi is kept off the stack from then on. If this is cut short, run it again.`,
+	adoptCommand := adopt.command("Move a stack from stock Pulumi to plunge",
+		`Turn a stack's state into plunge's records, and select the stack. The command shows what it will do, and asks. No cloud is
+called, and IDs and encrypted secrets stay as they are. If it is cut short, run it again.
+
+A stack in a DIY backend is adopted where it is: the store's URL is "plunge+" and the backend's. Its checkpoint is kept under
+.pulumi/backups, and stock Pulumi can no longer update it. For a stack that is kept elsewhere, as in Pulumi Cloud, give its export
+to --file, and stop using it there.
+
+Afterwards, run "plunge claim --all" or "plunge up" to mark its objects. "plunge stack eject" is the way back.`,
 		`  plunge stack adopt --backend plunge+file:///srv/state --stack dev
   plunge stack adopt --backend 'plunge+s3://acme-state?region=eu-west-1' --stack dev
   plunge stack adopt --backend plunge+file:///srv/state --all
   pulumi stack export --file state.json && plunge stack adopt --file state.json`)
-	adoptCommand.Flags().StringVar(&adopt.file, "file", "", "adopt this output of 'pulumi stack export', or this checkpoint")
+	adoptCommand.Flags().StringVar(&adopt.file, "file", "", "adopt the export or the checkpoint at this `path`")
 	adoptCommand.Flags().BoolVar(&adopt.keepRecords, "keep-records", false,
-		"after stock Pulumi has written a stack that is in records, back up its checkpoint and go on from the records")
+		"if stock Pulumi has written to an adopted stack, back up what it wrote and go on from the records")
 	adoptCommand.Flags().BoolVarP(&adopt.all, "all", "a", false, "adopt every stack in the store, and report what is left to claim")
 	adoptCommand.MarkFlagsMutuallyExclusive("file", "keep-records")
 
 	eject := &handover{target: target{App: a}, verb: "eject", method: link.Eject,
 		next: "Stock Pulumi can carry on with it. Its next `up` takes the markers off."}
-	stack := &cobra.Command{Use: "stack", Short: "Move a stack in or out, or repair its records (the other stack commands are Pulumi's)"}
+	stack := &cobra.Command{Use: "stack", Short: "Manage stacks, and move them in and out of plunge"}
 	stack.AddCommand(adoptCommand, newRecoverCommand(a), newSetAsideCommand(a), eject.command("Hand a stack back to stock Pulumi",
-		`Turn a stack's records into a DIY checkpoint at the same URL, and remove them. No cloud is called.
-If this is cut short, run it again.`, "  plunge stack eject --stack dev"))
+		`Turn a stack's records into a checkpoint in the same place, and remove them. The command shows what it will do, and asks.
+No cloud is called. If it is cut short, run it again.
+
+Stock Pulumi then carries on from the store's URL without "plunge+", and its next update takes the markers off. Look at its preview
+first, since that replaces any object whose tags cannot be changed.`, "  plunge stack eject --stack dev"))
 	return stack
 }
 
@@ -163,7 +171,7 @@ func (h *handover) printPlan(out io.Writer, p *process.Process, plan protocol.Ha
 		fmt.Fprintf(out, "  backup:    %s\n", plan.Backup)
 	}
 	if len(plan.Unrecorded) > 0 {
-		fmt.Fprintln(out, "Only stock Pulumi's checkpoint holds these objects. They are left as they are, so import or delete each:")
+		fmt.Fprintln(out, "Only stock Pulumi's checkpoint has these objects. They are left as they are, so import or delete each:")
 	}
 	for _, object := range plan.Unrecorded {
 		fmt.Fprintf(out, "  %s\n    id: %s\n", refusal.Printable(object.URN), refusal.Printable(object.ID))

@@ -21,14 +21,14 @@ func holdCommands(a *process.App) []*cobra.Command {
 	var reason string
 	hold := &cobra.Command{
 		Use:   "hold --reason <text>",
-		Short: "Keep every changing run off a stack, for a repair",
-		Long: `Until "plunge unhold", up, destroy, refresh, import and the commands that remove or move the stack
-are refused, with the reason. Reads, previews, the state commands, "stack import", "stack recover",
-"stack set-aside", release and claim still work. To run an update that is part of the repair,
-set PLUNGE_DURING_HOLD to the reason for that one command.
+		Short: "Keep updates off a stack while you repair it",
+		Long: `Put a hold on a stack. Until "plunge unhold", up, destroy, refresh, import and the commands that remove or move the stack
+are refused, with your reason. Previews, commands that only read, and the commands for a repair still work: state, stack import,
+stack recover, stack set-aside, release and claim. To run an update that is part of the repair, set PLUNGE_DURING_HOLD to the
+reason for that one command.
 
-A run that has begun to change the stack goes on to its end. This waits for it, and exits 0 only when
-the stack is quiet. --wait limits that; the hold stands either way.`,
+A run that has begun to change the stack goes on to its end. This command waits for it, and exits 0 only when no run is changing
+the stack. --wait limits how long it waits; the hold stands either way.`,
 		Example: `  plunge hold --reason 'restoring the orders queue, INC-4312'
   plunge hold --stack prod --reason 'database failover' --wait 10m`,
 		Args: cobra.NoArgs,
@@ -36,13 +36,15 @@ the stack is quiet. --wait limits that; the hold stands either way.`,
 			return holdStack(cmd.Context(), t, strings.TrimSpace(reason))
 		},
 	}
-	hold.Flags().StringVar(&reason, "reason", "", "what each refused run is told; it is stored in the clear")
+	hold.Flags().StringVar(&reason, "reason", "", "the `text` that each refused run is shown; it is stored unencrypted")
 	t.addFlags(hold)
 	unhold := &cobra.Command{
-		Use:   "unhold",
-		Short: "Let runs change a held stack again",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return unholdStack(cmd.Context(), t) },
+		Use:     "unhold",
+		Short:   "Lift a stack's hold",
+		Long:    `Lift the hold that "plunge hold" has put on a stack, so that it can be updated again.`,
+		Example: `  plunge unhold --stack prod`,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return unholdStack(cmd.Context(), t) },
 	}
 	t.addFlags(unhold)
 	return []*cobra.Command{hold, unhold}
@@ -88,7 +90,7 @@ func holdStack(ctx context.Context, t target, reason string) error {
 			waiting, cancel = context.WithTimeout(ctx, wait.Limit)
 			defer cancel()
 		}
-		if err := waitForEarlierRuns(t.App, waiting, l, stack, result.Runs); err != nil {
+		if err := waitForEarlierRuns(waiting, t.App, l, stack, result.Runs); err != nil {
 			return err
 		}
 		// During the wait, someone may have lifted the hold, or a run may have removed or ejected the stack.
@@ -107,7 +109,7 @@ func holdStack(ctx context.Context, t target, reason string) error {
 }
 
 // waitForEarlierRuns returns nil when the runs that began before a hold have ended.
-func waitForEarlierRuns(a *process.App, ctx context.Context, l *link.Link, stack records.Stack, runs []refusal.Blocker) error {
+func waitForEarlierRuns(ctx context.Context, a *process.App, l *link.Link, stack records.Stack, runs []refusal.Blocker) error {
 	for _, blocker := range runs {
 		a.Say("waiting for a run that began before the hold: %s", blocker.Runner)
 	}

@@ -140,7 +140,7 @@ func newLogPruneCommand(a *process.App) *cobra.Command {
 	var before string
 	cmd := &cobra.Command{
 		Use:   "prune",
-		Short: "Delete the entries of the log that have expired, or all before a time",
+		Short: "Delete old entries from a stack's log",
 		Long: `Delete the entries that have expired. A stack's later runs do that by themselves, so this is for a stack that has
 been removed or is no longer run. With --before, also delete those that have not expired. A stack cannot be
 restored to a run whose entry has been deleted.`,

@@ -20,13 +20,13 @@ import (
 func newLoginCommand(a *process.App) *cobra.Command {
 	return &cobra.Command{
 		Use:   "login [url]",
-		Short: "Remember a store for later commands",
-		Long: `Remember a store for later commands. --backend, PLUNGE_BACKEND_URL, and a plunge+ URL in
-PULUMI_BACKEND_URL or Pulumi.yaml all come before it. Your own Pulumi login is left as it is.
+		Short: "Choose the store that keeps your stacks",
+		Long: `Check a store, and remember it for later commands. Its URL is "plunge+" and the URL of a Pulumi DIY backend; see
+"plunge help stores". With no URL, show the store that is in use. Your own Pulumi login is left as it is.
 
-With no URL, show the store that is in use.`,
+--backend, PLUNGE_BACKEND_URL, and a plunge+ URL in PULUMI_BACKEND_URL or Pulumi.yaml all come before this login.`,
 		Example: `  plunge login plunge+file:///srv/state
-  plunge login plunge+file://~/state?create_dir=true
+  plunge login 'plunge+file://~/state?create_dir=true'
   plunge login 'plunge+s3://acme-state/prod?region=eu-west-1'
   plunge login plunge+gs://acme-state
   plunge login 'plunge+azblob://state?storage_account=acme'
@@ -49,7 +49,7 @@ With no URL, show the store that is in use.`,
 				choice, err = a.StoreInUse("login", project, host)
 				url = choice.URL
 			} else if chooser.Served == "" {
-				url, err = logIn(a, cmd.Context(), text, chooser)
+				url, err = logIn(cmd.Context(), a, text, chooser)
 			} else if text, err = chooser.ServedAs(storechoice.Backend{URL: text, Source: "`plunge login`"}); err == nil {
 				// There is nothing to remember, and the job has no credentials to try.
 				url, err = storeurl.Parse(text, project.WorkDir)
@@ -63,7 +63,7 @@ With no URL, show the store that is in use.`,
 }
 
 // logIn checks that a store can be opened, and remembers it.
-func logIn(a *process.App, ctx context.Context, text string, chooser storechoice.Chooser) (storeurl.URL, error) {
+func logIn(ctx context.Context, a *process.App, text string, chooser storechoice.Chooser) (storeurl.URL, error) {
 	url, err := storeurl.Parse(text, chooser.Project.WorkDir)
 	if err != nil {
 		return url, err
@@ -94,9 +94,11 @@ func logIn(a *process.App, ctx context.Context, text string, chooser storechoice
 
 func newLogoutCommand(a *process.App) *cobra.Command {
 	return &cobra.Command{
-		Use:   "logout",
-		Short: "Forget the store of `plunge login`",
-		Args:  cobra.NoArgs,
+		Use:     "logout",
+		Short:   "Forget the store that you logged in to",
+		Long:    `Forget the store that "plunge login" has remembered. The store and your own Pulumi login are left as they are.`,
+		Example: `  plunge logout`,
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			home, err := a.Settings.Home.Get()
 			if err == nil {

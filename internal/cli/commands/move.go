@@ -24,7 +24,7 @@ func newMoveCommand(a *process.App) *cobra.Command {
 	var to string
 	cmd := m.addFlagsTo(&cobra.Command{
 		Use:   "move <urn>... --to <stack>",
-		Short: "Move resources to another stack, with their children and their markers",
+		Short: "Move resources and their markers to another stack",
 		Long: `Move resources and their children from this stack to another in the same store. The providers that they use are
 copied, and their objects get the markers of the new stack. Nothing else of an object changes.
 It shows the move and asks, and needs both stacks to itself. If it is cut short, run it again.`,

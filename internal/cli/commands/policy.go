@@ -17,9 +17,11 @@ import (
 func newPolicyCommand(a *process.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cloud-policy aws|kubernetes",
-		Short: "Print a policy with which the cloud keeps a role to one stack's objects",
-		Long: `Print a policy with which the cloud itself keeps a role to one stack's objects, and protects their markers.
-It is for you to read and apply. No cloud is called, and no store is opened.`,
+		Short: "Print a cloud policy that keeps a role to one stack",
+		Long: `Print a policy with which the cloud itself keeps a role from changing other stacks' objects or their markers. plunge's own
+checks apply only to its own runs; this applies to any tool that uses the role. It is for you to read and apply. No cloud is called, and no store is opened.`,
+		Example: `  plunge cloud-policy aws --stack shop/prod
+  plunge cloud-policy kubernetes --stack shop/prod --user deployer`,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return errors.New("name the cloud: plunge cloud-policy aws, or plunge cloud-policy kubernetes")
@@ -40,7 +42,7 @@ func newAWSPolicyCommand(a *process.App) *cobra.Command {
 		Short: "Print an IAM policy for the role that deploys the stack",
 		Long: `Print an IAM policy to attach to the role that deploys the stack, beside those that grant it access.
 It denies all but reads on an object with another stack's marker, and the writing of such a marker.
-It binds only where a service gives IAM an object's tags.`,
+It has an effect only where a service gives IAM an object's tags.`,
 		Example: `  plunge cloud-policy aws --stack shop/prod >policy.json
   plunge cloud-policy aws --except ec2:RunInstances,ec2:CreateSecurityGroup`,
 	}, func(stacks []records.Stack) (string, error) { return policy.AWS(stacks, excepted) })
@@ -62,8 +64,8 @@ or write them. That identity can touch no other stack's object. Each flag but --
 	flags := cmd.Flags()
 	flags.StringArrayVar(&deployer.Users, "user", nil, "the `name` of a user or service account that deploys the stack")
 	flags.StringArrayVar(&deployer.Groups, "group", nil, "the `name` of a group that deploys the stack")
-	flags.StringArrayVar(&controllers.Users, "controller-user", nil, "the `name` of a further controller, which the policy lets by")
-	flags.StringArrayVar(&controllers.Groups, "controller-group", nil, "the `name` of a group of such controllers")
+	flags.StringArrayVar(&controllers.Users, "controller-user", nil, "the `name` of a further controller, which the policy allows")
+	flags.StringArrayVar(&controllers.Groups, "controller-group", nil, "the `name` of a group of controllers that the policy allows")
 	return cmd
 }
 

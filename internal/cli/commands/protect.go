@@ -31,8 +31,8 @@ func newProtectCommand(a *process.App) *cobra.Command {
 	var limit int
 	cmd := &cobra.Command{
 		Use:   "protect [rules]",
-		Short: "Store rules with a stack that no run can override, or list them",
-		Long: `Add rules to those that are stored with the stack. They hold for every run, whatever flags and
+		Short: "Give a stack rules that no run can override, or list them",
+		Long: `Add rules to those that are stored with the stack. They apply to every run, whatever flags and
 variables it has, until "plunge unprotect". With no rule, list those that the stack has.
 
 A stack that has any rule cannot be renamed or ejected. Each change is in "plunge log".`,
@@ -51,7 +51,7 @@ A stack that has any rule cannot be renamed or ejected. Each change is in "plung
 		},
 	}
 	c.addRuleFlags(cmd)
-	cmd.Flags().IntVar(&limit, "delete-limit", 0, "no run may delete more than `N` objects, replaced ones included")
+	cmd.Flags().IntVar(&limit, "delete-limit", 0, "the rule against deleting in one run more than `N` objects, replaced ones included")
 	return cmd
 }
 
@@ -60,7 +60,7 @@ func newUnprotectCommand(a *process.App) *cobra.Command {
 	var all, limit bool
 	cmd := &cobra.Command{
 		Use:   "unprotect <rules> | --all",
-		Short: "Lift rules that are stored with a stack",
+		Short: "Lift some or all of a stack's rules",
 		Long: `Lift the rules that the flags name, and keep the others. Each change is in "plunge log".
 Pulumi's own "protect" option of a resource is lifted by "plunge state unprotect".`,
 		Example: `  plunge unprotect --stack prod --no-destroy
@@ -79,7 +79,7 @@ Pulumi's own "protect" option of a resource is lifted by "plunge state unprotect
 		},
 	}
 	c.addRuleFlags(cmd)
-	cmd.Flags().BoolVar(&limit, "delete-limit", false, "the limit on a run's deletes")
+	cmd.Flags().BoolVar(&limit, "delete-limit", false, "the rule that limits a run's deletes")
 	cmd.Flags().BoolVar(&all, "all", false, "lift every rule, even if the rules cannot be read")
 	return cmd
 }
@@ -87,11 +87,11 @@ Pulumi's own "protect" option of a resource is lifted by "plunge state unprotect
 func (c *protect) addRuleFlags(cmd *cobra.Command) {
 	c.addFlags(cmd)
 	flags := cmd.Flags()
-	flags.BoolVar(&c.rules.NoDestroy, "no-destroy", false, "no destroy, and no other run that deletes all the stack's objects")
-	flags.BoolVar(&c.rules.NoStackRm, "no-stack-rm", false, "no stack rm")
-	flags.StringArrayVar(&c.types, "type", nil, "no replacement or delete of a resource of this `type`; may be repeated")
-	flags.StringArrayVar(&c.urns, "urn", nil, "no replacement or delete of the resource with this `URN`; may be repeated")
-	flags.BoolVar(&c.rules.RequireVetting, "require-vetting", false, "no run that turns off the vetting of deletes")
+	flags.BoolVar(&c.rules.NoDestroy, "no-destroy", false, "the rule against a destroy, or any run that deletes all the stack's objects")
+	flags.BoolVar(&c.rules.NoStackRm, "no-stack-rm", false, "the rule against removing the stack")
+	flags.StringArrayVar(&c.types, "type", nil, "the rule against replacing or deleting a resource of this `type`; may be repeated")
+	flags.StringArrayVar(&c.urns, "urn", nil, "the rule against replacing or deleting the resource with this `URN`; may be repeated")
+	flags.BoolVar(&c.rules.RequireVetting, "require-vetting", false, "the rule against turning off the check of markers before a delete")
 	flags.StringArrayVar(&c.recordOwned, "allow-record-owned", nil, "a `type` that PLUNGE_RECORD_OWNED may list in spite of --require-vetting; may be repeated")
 	flags.BoolVarP(&c.json, "json", "j", false, "print the stack's rules as JSON")
 }

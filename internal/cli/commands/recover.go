@@ -17,26 +17,26 @@ func newRecoverCommand(a *process.App) *cobra.Command {
 	var skip []string
 	cmd := &cobra.Command{
 		Use:   "recover --file <path>",
-		Short: "Put back the results that a run could not store",
-		Long: `A run that loses its store or its plunged saves the results that it has in hand to a file, and prints
-this command. It writes them to the records, and calls no cloud. If another run has changed one of those
-resources since, it refuses, changes nothing, and prints the --skip that puts back the rest. It is safe to run twice.
+		Short: "Store the results that a run saved when the store failed",
+		Long: `If a run loses its store or its plunged, it saves the results of its finished steps in a file, and prints this command.
+The command writes them to the records, and calls no cloud. If another run has changed one of those resources since, it changes
+nothing, and prints the --skip with which to store the rest. It is safe to run twice.
 
-It refuses a file that was saved for another store. If this store has taken that one's place, give the
-other's ID with --take-from-store.
+It refuses a file that was saved for another store. If this store has taken that one's place, give the other's ID with --take-from-store.
 
 On the machine that has the file, a Pulumi command that changes the stack does this first by itself.`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return recoverFrom(a, cmd.Context(), file, skip) },
+		Example: `  plunge stack recover --file unstored.json`,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return recoverFrom(cmd.Context(), a, file, skip) },
 	}
-	cmd.Flags().StringVar(&file, "file", "", "the file that the run has saved")
+	cmd.Flags().StringVar(&file, "file", "", "the `path` of the file that the run has saved")
 	cmd.Flags().StringArrayVar(&skip, "skip", nil, "leave out the file's entry with this `key`; may be repeated")
 	// This fails only for a flag that does not exist.
 	_ = cmd.MarkFlagRequired("file")
 	return cmd
 }
 
-func recoverFrom(a *process.App, ctx context.Context, path string, skip []string) error {
+func recoverFrom(ctx context.Context, a *process.App, path string, skip []string) error {
 	body, err := textfile.Read(path)
 	if err != nil {
 		return err

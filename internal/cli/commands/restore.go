@@ -60,7 +60,7 @@ func newRestoreCommand(a *process.App) *cobra.Command {
 	r := &restoreCommand{logCommand: logCommand{target: target{App: a}}}
 	cmd := r.addFlagsTo(&cobra.Command{
 		Use:   "restore <point>",
-		Short: "Give a stack the state that it had at an earlier point",
+		Short: "Give a stack's records the state of an earlier point",
 		Long: `Give a stack the state that it had at an earlier point, or bring back a stack that has been removed.
 It shows the change and asks. It changes the state and not the cloud, and needs the stack to itself.
 If it is cut short, run it again. It is logged like any run, and so can be undone.

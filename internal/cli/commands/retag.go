@@ -33,9 +33,12 @@ func ownershipCommands(a *process.App) []*cobra.Command {
 	claim, release := &retagCommand{target: target{App: a}}, &retagCommand{target: target{App: a}, request: protocol.RetagRequest{Release: true}}
 	claimCommand := claim.command(&cobra.Command{
 		Use:   "claim {<urn> | --all}",
-		Short: "Write this stack's markers on objects that its records hold",
-		Long: `Write this stack's markers on a recorded object, without running the program. Nothing else of the object
-changes, and one that this would replace is refused. If this is cut short, run it again.`,
+		Short: "Mark a stack's existing objects as its own",
+		Long: `Write this stack's markers, which are the tags or labels that name an object's owner, on objects that the stack has records of.
+Do this after "plunge stack adopt" or an import, since plunge refuses to delete an unmarked object. The next "plunge up" would write them too.
+
+Your program is not run, and nothing else of an object changes. An object that new tags would replace is refused. The command shows
+what it will do, and asks. If it is cut short, run it again.`,
 		Example: `  plunge claim --all
   plunge claim 'urn:pulumi:dev::shop::aws:sqs/queue:Queue::orders' --from shop/old`,
 	})
@@ -44,15 +47,15 @@ changes, and one that this would replace is refused. If this is cut short, run i
 
 	releaseCommand := release.command(&cobra.Command{
 		Use:   "release <urn>",
-		Short: "Take this stack's markers off an object and drop its record, so that another stack can import it",
-		Long: `Take this stack's markers off an object, and drop its record. The object is not deleted, and nothing else of
-it changes. With --id, take the markers off an object that no record holds; the URN then gives only its type.
-If this is cut short, run it again.`,
+		Short: "Let go of an object, so that another stack can import it",
+		Long: `Take this stack's markers off an object, and drop its record. The object is not deleted, and nothing else of it changes.
+With --id, take the markers off an object that has no record; the URN then gives only its type. The command shows what it will do,
+and asks. If it is cut short, run it again.`,
 		Example: `  plunge release 'urn:pulumi:dev::shop::aws:sqs/queue:Queue::orders'
   plunge release 'urn:pulumi:dev::shop::aws:ec2/vpc:Vpc::main' --id vpc-0a1b2c --from shop/old`,
 	})
 	flags := releaseCommand.Flags()
-	flags.StringVar(&release.request.ID, "id", "", "the `ID` of an object that no record holds")
+	flags.StringVar(&release.request.ID, "id", "", "the `ID` of an object that has no record")
 	flags.StringVar(&release.request.From, "from", "", "with --id, take off the markers of this `project/stack`")
 	flags.StringVar((*string)(&release.request.Provider), "provider", "", "with --id, the `URN` of the provider, if the stack has several")
 	return []*cobra.Command{claimCommand, releaseCommand, newMoveCommand(a)}

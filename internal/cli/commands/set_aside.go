@@ -29,11 +29,12 @@ func newSetAsideCommand(a *process.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set-aside",
 		Short: "Move damaged records and stray files out of a stack",
-		Long: `Find each key of the stack that cannot be read as its record, and move its bytes whole to
-.pulumi/records/set-aside. Nothing is deleted, and no cloud is called. It shows the keys and asks,
-needs the stack to itself, and says how to finish the repair. If this is cut short, run it again.`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return s.run(cmd.Context()) },
+		Long: `Find each file of the stack that cannot be read as one of its records, and move it, unchanged, to .pulumi/records/set-aside
+in the store. Nothing is deleted, and no cloud is called. The command shows the files and asks, needs the stack to itself, and says how
+to finish the repair. If it is cut short, run it again.`,
+		Example: `  plunge stack set-aside --stack prod --dry-run`,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return s.run(cmd.Context()) },
 	}
 	s.addFlags(cmd)
 	addConfirmationFlags(cmd, &s.Confirmation)

@@ -31,7 +31,7 @@ type shellChanges struct {
 func newShellenvCommand(a *process.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "shellenv",
-		Short: "Wire up a shell or a CI job, so that a plain `pulumi` runs under plunge",
+		Short: "Make a plain \"pulumi\" run under plunge, in a shell or a CI job",
 		Long: `Print the commands for a POSIX shell that put plunge's "pulumi" first on PATH, or with --github,
 do the same for the later steps of a GitHub Actions job. Each "pulumi up" is then a "plunge up",
 with the flags and the PLUNGE_ variables that this command was given.

@@ -23,10 +23,10 @@ func newStatusCommand(a *process.App) *cobra.Command {
 	s := status{target: target{App: a}}
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show a stack's resources, who owns each, and the runs now live",
-		Long: `Show a stack's resources as a tree: who owns each, where its name came from and when it last changed;
-then the runs that are at work on it, with what they hold. It only reads the store: it needs no program,
-no passphrase and no cloud. To set the records against the cloud, use "plunge audit".`,
+		Short: "Show a stack's resources, their owners and the live runs",
+		Long: `Show a stack's resources as a tree: how plunge knows that each is the stack's, who chose its name, and when it last changed.
+Then show the runs that are at work on the stack, and what they have reserved. It only reads the store: it needs no program,
+no passphrase and no cloud. To compare the records with the cloud, use "plunge audit".`,
 		Example: `  plunge status
   plunge status --stack organization/shop/prod --json
   plunge status --all`,

@@ -17,8 +17,8 @@ type target struct {
 }
 
 func (t *target) addFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&t.stack, "stack", "s", "", "the stack; by default the selected one")
-	cmd.Flags().StringVarP(&t.cwd, "cwd", "C", "", "run as if started in this directory")
+	cmd.Flags().StringVarP(&t.stack, "stack", "s", "", "the stack's `name`; by default, the selected stack")
+	cmd.Flags().StringVarP(&t.cwd, "cwd", "C", "", "run as if started in this `directory`")
 }
 
 // prepare is [process.App.Prepare] with the target's stack and folder.
@@ -32,6 +32,6 @@ func (t *target) resolve(p *process.Process, job agent.Job) (records.Stack, erro
 }
 
 func addConfirmationFlags(cmd *cobra.Command, c *process.Confirmation) {
-	cmd.Flags().BoolVarP(&c.Yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVarP(&c.Yes, "yes", "y", false, "go ahead without asking")
 	cmd.Flags().BoolVar(&c.DryRun, "dry-run", false, "only show what would be done")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/plunge-iac/plunge/internal/agent"
@@ -11,12 +12,6 @@ import (
 	"github.com/plunge-iac/plunge/internal/past"
 	"github.com/plunge-iac/plunge/internal/protocol"
 )
-
-const atHelp = `plunge adds one flag:
-      --at point   Export the stack as it was: after a run in "plunge log", as in 12; before one, as in before-12;
-                   or at a time, as in 2026-01-02T15:04:05Z, '2026-01-02 15:04' (local time) or '2h ago'
-
-`
 
 // takeAtFlag takes --at out of a `stack export`, since Pulumi does not know that flag, and keeps its point for the host.
 func (p *Process) takeAtFlag() (err error) {
@@ -27,7 +22,7 @@ func (p *Process) takeAtFlag() (err error) {
 	rest := p.invocation.Without(agent.AtFlag)
 	if p.invocation = rest; rest.AsksForHelp() {
 		// Pulumi's own help follows, when this process becomes the CLI.
-		fmt.Print(atHelp)
+		fmt.Printf("plunge adds one flag:\n      --%s point   %s\n\n", agent.AtFlag, strings.ReplaceAll(agent.AtUsage, "`", ""))
 		return nil
 	}
 	if incomplete == "--"+agent.AtFlag {
