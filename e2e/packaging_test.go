@@ -126,7 +126,7 @@ func TestTheArchiveWorksAwayFromTheCheckout(t *testing.T) {
 		require.Contains(t, unpacked["completions/_"+program], "#compdef "+program+"\n")
 		require.Contains(t, unpacked["completions/"+program+".fish"], "complete -c "+program+" ")
 	}
-	m.mainJob()
+	m.followTutorial()
 
 	job := newMachine(t).onPath(folder)
 	address, token := "127.0.0.1:"+rig.Port(t), filepath.Join(job.root, "token")
@@ -177,7 +177,7 @@ func TestGoInstallFromAGitURL(t *testing.T) {
 
 	m = m.onPath(bin)
 	require.Equal(t, tag+"\n"+tag+"\n", m.shell("plunge --version; plunged --version").exits(0).stdout)
-	m.mainJob()
+	m.followTutorial()
 }
 
 // lendModules links one module cache into another, but for where the made-up release will land.

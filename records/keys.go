@@ -1,5 +1,5 @@
 // Package records defines plunge's stored format. It splits a stack's state into one record for each resource and
-// output, gives each a key, encodes and checks them, and assembles them into a Pulumi snapshot again. docs/records.md
+// output, gives each a key, encodes and checks them, and assembles them into a Pulumi snapshot again. docs/formats.md
 // describes the format.
 //
 // An object is the real thing in a cloud that a resource stands for. Its markers are the tags or labels that plunge puts

@@ -2,7 +2,7 @@
 //
 // A test runs one scenario twice, under stock Pulumi's defaults and under plunge's, each in a cloud of its own. After
 // every step it compares the live objects, the exit code, the stack outputs, and whether the next preview is empty.
-// Only the four differences that docs/reference.md lists are allowed:
+// Only the four differences that docs/limits.md lists are allowed:
 //
 //   - the markers, in an object's own tags;
 //   - generated names and the order of a replacement, since objects are compared by the resource that holds them;

@@ -65,7 +65,8 @@ func TestEveryKindOfReferenceFollowsAnAlias(t *testing.T) {
 	}
 }
 
-// This is the departure from Pulumi's replayer that docs/how-it-works.md describes.
+// After a refresh has rebuilt the base state, Pulumi's replayer goes on pruning references, and so cuts the children and
+// dependents of an aliased resource loose. plunge departs from it here, and stops pruning at that point.
 func TestARenameAfterARefreshKeepsItsDependents(t *testing.T) {
 	requireOutcome(t, states{queue("gone", "0"), queue("old", "1"), queue("user", "2", needs(urn("old")))}, nil,
 		entries{refreshed(nil, removeOld(0)), rebuilt(), success(1, queue("new", "1", aliasOf(urn("old"))), removeOld(0))},

@@ -1,7 +1,7 @@
 // Package limits bounds the size and the nesting of the JSON that plunge is sent, so that one request cannot use up its
 // memory. That matters most to the host, the side of plunge that has the state store, since it may serve many jobs,
 // the side that runs the pulumi CLI. The package measures a body without decoding it, and must not know what the JSON
-// means. docs/sidecar.md lists the limits.
+// means. docs/limits.md lists the limits.
 package limits
 
 import (

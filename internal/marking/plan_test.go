@@ -28,7 +28,7 @@ var (
 	aws       = markers.FamilyOf(queueToken)
 	queueType = markers.Type{Native: "aws_sqs_queue", Placement: markers.AWSTags, Name: markers.NameInput{Path: "name"}}
 
-	// These are spelled as in docs/records.md.
+	// These are spelled as in docs/formats.md.
 	twoMarkers    = markers.Tags{"plunge-stack": "shop/dev", "plunge-urn": "aws+3Asqs/queue:Queue::orders"}
 	threeMarkers  = twoMarkers.WithStore(ourStore)
 	rawMarkers    = markers.Tags{"plunge-stack": "shop/dev", "plunge-urn": "aws:sqs/queue:Queue::orders"}

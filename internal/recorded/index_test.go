@@ -97,7 +97,7 @@ func TestAnObjectCountsAsRecordedUnlessItsOutputsShowThatItIsAnother(t *testing.
 }
 
 func TestMarkersNameARecordByItsPresentOrAFormerURN(t *testing.T) {
-	// The spellings are those of docs/records.md.
+	// The spellings are those of docs/formats.md.
 	tags := func(stack, name string) markers.Tags {
 		return markers.Tags{"plunge-stack": stack, "plunge-urn": "aws+3Asqs/queue:Queue::" + name}
 	}

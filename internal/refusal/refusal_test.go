@@ -22,7 +22,7 @@ func TestThePageOfErrorsHasEachNameWithItsExitCode(t *testing.T) {
 	for _, match := range find("refusal.go", `Name += "(\w+)"`) {
 		declared[match[1]] = strconv.Itoa((&Error{Name: Name(match[1])}).ExitCode())
 	}
-	for _, match := range find("../../docs/errors.md", "(?m)^\\| `(\\w+Error)` \\| (\\d+) \\| .+ \\| .+ \\|$") {
+	for _, match := range find("../../docs/errors.md", "(?m)^\\| `(\\w+Error)` \\| (\\d+) \\| .+ \\|$") {
 		documented[match[1]] = match[2]
 	}
 	require.Contains(t, declared, string(DeleteRefused))

@@ -31,7 +31,7 @@ const (
 	// groupID is an Azure path that plunge's first version did not put in lower case.
 	groupID = "/providers/Microsoft.Management/managementGroups/G"
 
-	// These are the folders of notes and of resource records, as docs/records.md gives them.
+	// These are the folders of notes and of resource records, as docs/formats.md gives them.
 	notesFolder     = "released/"
 	resourcesFolder = "/resources/"
 )

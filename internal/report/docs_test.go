@@ -1,12 +1,10 @@
 package report_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,60 +14,55 @@ import (
 	"github.com/plunge-iac/plunge/internal/report"
 )
 
-// shapes lists the fields of each kind of object as the manual spells them: a name, "?" if it may be left out, and a type.
+// shapes lists what the manual must name for each kind of object, in order: each field, with "?" if it may be left out, and then the
+// kind of object in that field, if it has one, with "[]" for a list.
 type shapes map[string][]string
 
+// spell adds the objects that a type has, and returns its name if it is an object or a list of them.
 func (s shapes) spell(t reflect.Type) string {
 	switch kind := t.Kind(); {
-	case t == reflect.TypeFor[time.Time]():
-		return "time"
-	case t == reflect.TypeFor[json.RawMessage]():
-		return "any"
 	case kind == reflect.Pointer:
 		return s.spell(t.Elem())
-	case kind == reflect.Slice:
-		return "list of " + s.spell(t.Elem())
-	case kind == reflect.Map:
-		return "map of " + s.spell(t.Elem())
-	case kind != reflect.Struct:
-		return kind.String()
+	case kind == reflect.Slice && t.Elem().Kind() == reflect.Struct:
+		return s.spell(t.Elem()) + "[]"
+	case kind != reflect.Struct, t == reflect.TypeFor[time.Time]():
+		return ""
 	}
-	var fields []string
+	var words []string
 	for field := range t.Fields() {
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if options != "" {
 			name += "?"
 		}
-		if field.Anonymous {
-			name = "…"
-		}
-		fields = append(fields, name+" "+s.spell(field.Type))
+		words = append(words, strings.Fields(name+" "+s.spell(field.Type))...)
 	}
-	s[t.Name()] = fields
+	s[t.Name()] = words
 	return t.Name()
+}
+
+func page(t *testing.T, name string) string {
+	text, err := os.ReadFile("../../docs/" + name)
+	require.NoError(t, err)
+	return string(text)
 }
 
 func TestTheManualHasTheJSONShapes(t *testing.T) {
 	t.Parallel()
-	manual, err := os.ReadFile("../../docs/status.md")
-	require.NoError(t, err)
-	_, section, _ := strings.Cut(string(manual), "\n## JSON\n")
-	documented, object := shapes{}, ""
-	for _, row := range regexp.MustCompile("(?m)^\\| (?:\\*\\*(\\w+)\\*\\* )?\\| `?([\\w?…]+)`? \\| ([\\w ]+) \\|").FindAllStringSubmatch(section, -1) {
-		if row[1] != "" {
-			object = row[1]
-		}
-		documented[object] = append(documented[object], row[2]+" "+row[3])
-	}
-	actual := shapes{}
+	actual, documented, formats := shapes{}, shapes{}, page(t, "formats.md")
 	for _, top := range []any{report.Status{}, report.Overview{}, report.Audit{}} {
 		actual.spell(reflect.TypeOf(top))
 	}
+	// A remark in brackets may begin with a kind of object. The rest of it names values, which are not fields.
+	remark := regexp.MustCompile(`\(([A-Z][a-z]+(?:\[\])?)?[^)]*\)`)
+	word := regexp.MustCompile("`([\\w?]+)`|([A-Z][a-z]+(?:\\[\\])?)")
+	for _, row := range regexp.MustCompile(`(?m)^\| \*\*(\w+)\*\* \| (?:Those )?(.*) \|$`).FindAllStringSubmatch(formats, -1) {
+		for _, match := range word.FindAllStringSubmatch(remark.ReplaceAllString(row[2], "$1"), -1) {
+			documented[row[1]] = append(documented[row[1]], match[1]+match[2])
+		}
+	}
 	require.Equal(t, documented, actual)
-	require.Contains(t, string(manual), fmt.Sprintf("| `version` | int | `%d` |", report.Version))
+	require.Contains(t, formats, fmt.Sprintf("`version` (%d)", report.Version))
 	for state := range report.NewAudit("", nil, nil).Counts {
-		require.True(t, slices.ContainsFunc(strings.Split(string(manual), "\n"), func(line string) bool {
-			return strings.HasPrefix(line, "| `"+string(state)+"` |")
-		}), "the manual lacks the state %s", state)
+		require.Contains(t, page(t, "ownership.md"), "\n| `"+string(state)+"` |")
 	}
 }

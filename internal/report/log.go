@@ -9,7 +9,7 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// This file has the JSON of `plunge log`, `plunge log show`, `plunge diff` and `plunge restore`, which docs/log.md promises.
+// This file has the JSON of `plunge log`, `plunge log show`, `plunge diff` and `plunge restore`, which docs/formats.md promises.
 
 // Log is some of a stack's runs, newest first.
 type Log struct {

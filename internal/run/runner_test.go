@@ -141,7 +141,7 @@ func TestASavedPlanIsRefusedWithEachRecordThatHasChangedSince(t *testing.T) {
 	})
 }
 
-// The 3 seconds are those of docs/how-it-works.md, under "Just before the call".
+// The 3 seconds are those of docs/how-it-works.md, under "Delete vetting".
 func TestOneListingOfOtherRunsChangesServesForThreeSeconds(t *testing.T) {
 	t.Parallel()
 	inWorld(t, func(t *testing.T, w *world) {

@@ -28,7 +28,7 @@ import (
 	"github.com/plunge-iac/plunge/stores"
 )
 
-// These are the keys of stack shop/dev, as docs/records.md gives them.
+// These are the keys of stack shop/dev, as docs/formats.md gives them.
 const (
 	checkpointKey = ".pulumi/stacks/shop/dev.json"
 	tagsKey       = ".pulumi/stacks/shop/dev.pulumi-tags"
