@@ -95,3 +95,11 @@ func TestARefusedImportOffersNoCodeToCopy(t *testing.T) {
 	r := w.plunge("import", "--yes", "--file", "both.json").refused("ImportRefusedError").says("id:        a-1", "id:        b-1")
 	require.NotContains(t, r.all(), "Please copy")
 }
+
+func TestAFirstUpWithAProviderThatIsNeverMarkedHasNoWarning(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.install("sim", "1.0.0")
+	w.program(obj{"a": res("sim:sqs:Queue")})
+	require.Empty(t, w.ok("up", "--yes").stderr)
+}

@@ -28,6 +28,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/props"
 	"github.com/plunge-iac/plunge/internal/provider"
 	"github.com/plunge-iac/plunge/internal/steps"
+	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -54,7 +55,8 @@ func Look(ctx context.Context, u *steps.Update, p *provider.Instance, request *r
 	s.log()
 	// An object can be without its record only if a create was interrupted, or the stack's records were lost altogether.
 	// If the search could then have missed it, the user is warned at the end of the update.
-	mayBeLost := len(s.step.InterruptedCreates) > 0 || len(u.Start.Objects) == 0
+	// An empty stack is far more often a new one, so that is not said of a provider whose objects plunge never looks for.
+	mayBeLost := len(s.step.InterruptedCreates) > 0 || len(u.Start.Objects) == 0 && markers.InFamily(urn.Type())
 	u.Table.Change(urn, func(row *steps.Row) {
 		row.Finding = s.Finding
 		row.IsUnsearched = row.IsUnsearched || mayBeLost && !s.Thorough && !u.Settings.NoMarkers
