@@ -24,15 +24,18 @@ func addCompletionCommand(root *cobra.Command) {
 	completion, _, _ := root.Find([]string{"completion"})
 	completion.Use, completion.Short = "completion <shell>", "Print the script with which a shell completes commands and flags"
 	completion.Long = ""
+	// Each shell has a way to load the script once, and a place from which it loads it by itself.
+	ways := map[string]struct{ example, place string }{
+		"bash":       {"source <(%s)", `as ~/.local/share/bash-completion/completions/%s. It needs your system's package "bash-completion".`},
+		"zsh":        {"source <(%s)", `as _%s in a folder of your $fpath. It needs "compinit" in your ~/.zshrc.`},
+		"fish":       {"%s | source", "as ~/.config/fish/completions/%s.fish."},
+		"powershell": {"%s | Out-String | Invoke-Expression", "as %s.ps1, and load that in your profile."},
+	}
 	var examples []string
 	for _, shell := range completion.Commands() {
-		shell.Short, shell.Long = "Print the script for "+shell.Name(), ""
-		shell.Example = fmt.Sprintf(map[string]string{
-			"bash": "  source <(%s)", "zsh": "  source <(%s)", "fish": "  %s | source", "powershell": "  %s | Out-String | Invoke-Expression",
-		}[shell.Name()], shell.CommandPath())
-		if shell.Name() == "bash" {
-			shell.Long = shell.Short + `. It needs your system's package "bash-completion". To have it in every shell, put the example in ~/.bashrc.`
-		}
+		way := ways[shell.Name()]
+		shell.Short, shell.Example = "Print the script for "+shell.Name(), "  "+fmt.Sprintf(way.example, shell.CommandPath())
+		shell.Long = shell.Short + ". The example loads it in this shell. To have it in every shell, save it " + fmt.Sprintf(way.place, root.Name())
 		examples = append(examples, shell.Example)
 	}
 	completion.Example = strings.Join(examples, "\n")
