@@ -11,7 +11,10 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
     GOOS=$TARGETOS GOARCH=$TARGETARCH release/build "$VERSION" /out/root/usr/local/bin
-RUN mkdir -p /out/root/etc/ssl/certs /out/root/usr/share/doc/plunge /out/home/plunge \
+RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
+    mkdir -p /out/root/usr/share/doc/plunge \
+ && go run ./release/licenses "$TARGETOS/$TARGETARCH" /out/root/usr/share/doc/plunge/THIRD-PARTY-LICENSES ./cmd/plunge
+RUN mkdir -p /out/root/etc/ssl/certs /out/home/plunge \
  && mkdir -m 1777 /out/root/tmp \
  && cp /etc/ssl/certs/ca-certificates.crt /out/root/etc/ssl/certs/ \
  && cp LICENSE /out/root/usr/share/doc/plunge/

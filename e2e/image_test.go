@@ -64,7 +64,9 @@ func TestTheImage(t *testing.T) {
 	root := buildah.Do("mount", container)
 	require.ElementsMatch(t, []string{
 		"usr/local/bin/plunge", "usr/local/bin/plunged", "etc/ssl/certs/ca-certificates.crt", "usr/share/doc/plunge/LICENSE",
+		"usr/share/doc/plunge/THIRD-PARTY-LICENSES",
 	}, slices.Collect(maps.Keys(files(t, root))))
+	checkLicenses(t, files(t, filepath.Join(root, "usr/share/doc/plunge"))["THIRD-PARTY-LICENSES"], filepath.Join(root, "usr/local/bin/plunge"))
 	require.Contains(t, config.ExposedPorts, "7420/tcp")
 	for _, program := range []string{"plunge", "plunged"} {
 		executable, err := elf.Open(filepath.Join(root, "usr/local/bin", program))

@@ -113,9 +113,10 @@ func TestTheArchiveWorksAwayFromTheCheckout(t *testing.T) {
 	unpacked := files(t, folder)
 	require.ElementsMatch(t, []string{
 		"plunge", "completions/plunge.bash", "completions/_plunge", "completions/plunge.fish",
-		"plunged", "completions/plunged.bash", "completions/_plunged", "completions/plunged.fish", "LICENSE",
+		"plunged", "completions/plunged.bash", "completions/_plunged", "completions/plunged.fish", "LICENSE", "THIRD-PARTY-LICENSES",
 		"plunge-playground",
 	}, slices.Collect(maps.Keys(unpacked)))
+	checkLicenses(t, unpacked["THIRD-PARTY-LICENSES"], filepath.Join(folder, "plunge"), filepath.Join(folder, "plunge-playground"))
 	m = m.onPath(folder)
 	checkout, err := filepath.Abs("..")
 	require.NoError(t, err)
