@@ -47,7 +47,7 @@ fuzz:
 	@grep -rE --include='*_test.go' -o '^func Fuzz[A-Za-z]+' . | sort | sed 's/:func / /' | while read -r file target; do \
 	  echo "$$target" | grep -qE '$(TARGETS)' || continue; \
 	  echo "== $$target in $$(dirname "$$file")"; \
-	  go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(DURATION) $(FUZZ) || exit; \
+	  go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(DURATION) -fuzzminimizetime 100x $(FUZZ) || exit; \
 	done
 
 # The linter's cache holds whole paths. One that another checkout had filled would give findings that no exclusion matches.
