@@ -30,7 +30,7 @@ func (a *agent) checkStoreOf(ctx context.Context, file *unstored.File) error {
 
 // recoverFirst recovers a file before a command changes its stack. Any failure stops the command.
 func (a *agent) recoverFirst(ctx context.Context, file *unstored.File) error {
-	written, err := a.recover(ctx, file, nil)
+	written, err := a.recover(ctx, file, recovery{skipsOvertaken: true})
 	if _, refused := errors.AsType[*refusal.Error](err); refused || errors.Is(err, link.ErrLost) {
 		return err
 	}
@@ -47,26 +47,34 @@ func (a *agent) recoverFirst(ctx context.Context, file *unstored.File) error {
 func (j Job) Recover(ctx context.Context, file *unstored.File, skip []string) (written int, err error) {
 	err = j.withoutCLI(ctx, func(a *agent) error {
 		if err = a.checkStoreOf(ctx, file); err == nil {
-			written, err = a.recover(ctx, file, skip)
+			written, err = a.recover(ctx, file, recovery{skip: skip})
 		}
 		return err
 	})
 	return written, err
 }
 
+// recovery says which of a file's results are left out: those at the keys in skip, and perhaps those that other runs have
+// overtaken, as [protocol.Unstored] describes.
+type recovery struct {
+	skip           []string
+	skipsOvertaken bool
+}
+
 // recover sends a file's results to the host, and marks the file as recovered. It returns the number of records written.
-func (a *agent) recover(ctx context.Context, file *unstored.File, skip []string) (int, error) {
+func (a *agent) recover(ctx context.Context, file *unstored.File, how recovery) (int, error) {
 	results, err := file.Open(ctx, stackCrypter{a.keys, file.Secrets})
 	if err != nil {
 		return 0, err
 	}
-	if results, err = results.Without(skip); err != nil {
+	if results, err = results.Without(how.skip); err != nil {
 		return 0, fmt.Errorf("--skip: %w", err)
 	}
-	a.Log.Debug("recovering saved results", "file", file.Path, "skipped", len(skip))
+	results.SkipsOvertaken = how.skipsOvertaken
+	a.Log.Debug("recovering saved results", "file", file.Path, "skipped", len(how.skip))
 	written, err := link.Recover.Call(ctx, a.link, results)
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
-		return 0, a.adviseOnRefusal(refused, file, skip)
+		return 0, a.adviseOnRefusal(refused, file, how.skip)
 	}
 	if err != nil {
 		return 0, err

@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/sameobject"
 	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -53,7 +55,10 @@ func ChangedSinceSaved(stack records.Stack) *refusal.Error {
 // StageUnstored stages the changes that an earlier run's [Ledger.Unstored] returned. Call [Ledger.Exclusive] first. It
 // refuses if one of them would overwrite what another run has done since, or if they would not leave the records whole.
 // The caller must then commit none.
-func (l *Ledger) StageUnstored(unstored protocol.UnstoredChanges) error {
+//
+// recordedSince may be nil. If it is not, it reports whether a later run has recorded a saved state's object, and a change
+// that [isOvertaken] is skipped and not refused.
+func (l *Ledger) StageUnstored(unstored protocol.UnstoredChanges, recordedSince func(*records.State) bool) error {
 	refused := ChangedSinceSaved(l.stack)
 	for _, change := range unstored.Changes {
 		was, err := l.decodeSaved(change.Key, change.Was)
@@ -65,7 +70,14 @@ func (l *Ledger) StageUnstored(unstored protocol.UnstoredChanges) error {
 			return err
 		}
 		now := l.stored[change.Key].raw
+		// One side of a rename is never skipped without the other, which would lose the object or record it twice.
+		overtaken := func() bool {
+			isRenamed := change.MovesTo != "" || slices.ContainsFunc(unstored.Changes, func(c protocol.Change) bool { return c.MovesTo == change.Key })
+			return recordedSince != nil && !isRenamed && isOvertaken(was, is, recordedSince)
+		}
 		switch {
+		case now == nil && slices.ContainsFunc(statesOf(is), recorded.HasObject) && overtaken():
+			// Skip it: later runs have recorded the object, and have removed its record again.
 		case l.isUnchangedSince(change.Key, was, unstored.Run):
 			l.Stage(change.Key, keepOpenCreates(is, now, unstored.Run))
 			if !change.Yields {
@@ -78,6 +90,8 @@ func (l *Ledger) StageUnstored(unstored protocol.UnstoredChanges) error {
 			// Skip it: it is only a refresh's or is not a resource's, it is stored already, or it changes no state.
 		case len(statesOf(was)) == 0 && idsOf(is) == idsOf(now):
 			// Skip it: a later run has found the new object and recorded it.
+		case overtaken():
+			// Skip it: the store has a later state of the resource.
 		default:
 			refused.About(l.Subject(change.Key), protocol.EntryLabel, change.Key, "in file", l.shownIDs(is), "in store", l.shownIDs(now))
 		}
@@ -86,6 +100,17 @@ func (l *Ledger) StageUnstored(unstored protocol.UnstoredChanges) error {
 		return refused
 	}
 	return l.CheckStagedWhole()
+}
+
+// isOvertaken reports whether a saved change, from was to is, has no object that only it knows of. That is so if each of its
+// objects was in the record before the change, or has been recorded by a later run.
+func isOvertaken(was, is *records.Record, recordedSince func(*records.State) bool) bool {
+	return !slices.ContainsFunc(statesOf(is), func(saved *records.State) bool {
+		wasRecorded := slices.ContainsFunc(statesOf(was), func(old *records.State) bool {
+			return recorded.HasObject(old) && sameobject.AfterRename(old, saved)
+		})
+		return recorded.HasObject(saved) && !wasRecorded && !recordedSince(saved)
+	})
 }
 
 // decodeSaved decodes a record from the saved file. An empty body stands for no record.

@@ -36,6 +36,9 @@ type Unstored struct {
 	Steps []FinishedStep `json:"steps,omitempty"`
 	// Program is the git commit of the program that made those steps, or nil if that is not known.
 	Program *records.Program `json:"program,omitempty"`
+	// SkipsOvertaken is never in a file. It is set for the recovery that a command such as `up` makes by itself, which passes
+	// over a result that another run has overtaken, if that loses no object. `plunge stack recover` leaves that to the user.
+	SkipsOvertaken bool `json:"skipsOvertaken,omitempty"`
 }
 
 // Without returns a copy that lacks the changes and the steps at the given record keys, for `stack recover --skip`. It

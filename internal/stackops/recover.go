@@ -41,7 +41,12 @@ func (c *Commands) Recover(ctx context.Context, unstored protocol.Unstored) (wri
 	if err := stack.TakeExclusive(ctx); err != nil {
 		return 0, err
 	}
-	if err := stack.Ledger.StageUnstored(unstored.UnstoredChanges); err != nil {
+	var recordedSince func(*records.State) bool
+	if unstored.SkipsOvertaken {
+		recordedSince = c.recordedSince(ctx, stack)
+		unstored.Steps = withoutOvertakenCreates(unstored.Steps, recordedSince)
+	}
+	if err := stack.Ledger.StageUnstored(unstored.UnstoredChanges, recordedSince); err != nil {
 		return 0, err
 	}
 	if err := stageSteps(ctx, stack, unstored.Steps, unstored.Program); err != nil {

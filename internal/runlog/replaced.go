@@ -1,0 +1,30 @@
+package runlog
+
+import (
+	"context"
+
+	"github.com/plunge-iac/plunge/internal/storeio"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// LatelyReplaced returns the records as they were before each of the latest runs changed them. It looks at no more than that
+// many runs. The secrets in the records may be encrypted with an earlier key of the stack's.
+func (l Log) LatelyReplaced(ctx context.Context, runs int) (replaced []*records.Record, _ error) {
+	for entry, err := range l.Newest(ctx, storeio.ParallelReads) {
+		if err != nil {
+			return nil, err
+		}
+		more, err := l.moreParts(ctx, entry, recordParts)
+		if err != nil {
+			return nil, err
+		}
+		replaced = append(replaced, entry.Replaced...)
+		for _, part := range more {
+			replaced = append(replaced, part.Replaced...)
+		}
+		if runs--; runs <= 0 {
+			break
+		}
+	}
+	return replaced, nil
+}
