@@ -60,7 +60,7 @@ func TestTheAdviceForAStackOfStockPulumis(t *testing.T) {
 	w.stock("up", "--yes", "--skip-preview", "--stack", w.stack).exits(0)
 	shell.checkAdvice(refusal.StockCheckpoint, w.upByFlags(), func(a *advice) {
 		a.run("save it with stock Pulumi:")
-		a.runAndAgree("only that holds.")
+		a.runAndAgree("are only in that.")
 		a.paste(strings.Join(a.commandsAfter("and these:"), "\n"))
 	})
 	w.with("PULUMI_STACK=dev").requireOneObjectEach(2)

@@ -301,7 +301,7 @@ func TestAChangeOfPassphraseIsFinishedByRunningItAgain(t *testing.T) {
 	const change = "echo 'new phrase' | plunge stack change-secrets-provider passphrase"
 	file, before := w.read("Pulumi.dev.yaml"), w.stored()
 	w.plunge("stack", "change-secrets-provider", "passphrase").exits(1).says("as a line on standard input")
-	w.plunge("stack", "change-secrets-provider", "vault").exits(1).says("no kind of secrets provider")
+	w.plunge("stack", "change-secrets-provider", "vault").exits(1).says("not a kind of secrets provider")
 	w.with("PULUMI_CONFIG_PASSPHRASE=wrong").shell(change).exits(1).says("incorrect passphrase")
 	require.Equal(t, before, w.stored())
 

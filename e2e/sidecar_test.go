@@ -120,7 +120,7 @@ func TestSidecarSettingsThatCannotWork(t *testing.T) {
 	}
 	fails("does not take the token", "PLUNGE_TOKEN=not-"+plungedToken)
 	fails("has no token for it", "PLUNGE_TOKEN")
-	fails("is no host:port", "PULUMI_PROVIDER_PROXY=http://"+d.address)
+	fails("is not a host:port", "PULUMI_PROVIDER_PROXY=http://"+d.address)
 	fails("does not say where that is", "PULUMI_PROVIDER_PROXY", "PLUNGE_TOKEN_FILE=token")
 	for _, saved := range []string{plungedToken, plungedToken + "\r\n", "\ufeff" + plungedToken + "\n", "\xff\xfe" + strings.Join(strings.Split(plungedToken+"\r\n", ""), "\x00") + "\x00"} {
 		job.with("PLUNGE_TOKEN", "PLUNGE_TOKEN_FILE="+w.write("token", saved)).ok("login")
@@ -141,7 +141,7 @@ func TestSidecarSettingsThatCannotWork(t *testing.T) {
 	job.with("PULUMI_PROVIDER_PROXY="+newer.Listener.Addr().String()).plunge("stack", "ls").
 		refused("VersionMismatchError").says("which is v9.0.0, is of another release")
 	stranger := httptest.NewServer(http.NotFoundHandler())
-	fails("is no plunged", "PULUMI_PROVIDER_PROXY="+stranger.Listener.Addr().String())
+	fails("is not a plunged", "PULUMI_PROVIDER_PROXY="+stranger.Listener.Addr().String())
 	stranger.Close()
 	fails("it is not ready", "PULUMI_PROVIDER_PROXY="+stranger.Listener.Addr().String(), "PLUNGE_CONNECT_TIMEOUT=1s")
 
@@ -226,7 +226,7 @@ func TestSidecarDies(t *testing.T) {
 	d.signal(syscall.SIGKILL)
 	d.wait()
 	w.faults()
-	run.wait().fails().says("plunge: error: the connection between the job and its plunge host was lost", d.address, "Run the command again")
+	run.wait().fails().says("plunge: error: the connection to the plunge process that has the store was lost", d.address, "Run the command again")
 	require.Empty(t, calls(append([]string{"Read", "Check", "Diff"}, mutations...)...))
 
 	w.through(w.plunged()).up()

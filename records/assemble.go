@@ -112,7 +112,7 @@ func missingReferences(stack Stack, unmet []unmetNeed) error {
 	lostProvider := false
 	for _, need := range unmet {
 		lostProvider = lostProvider || !need.inCycle && string(need.reference) == need.state.Provider
-		cause := "no record holds it"
+		cause := "there is no record of it"
 		if need.inCycle {
 			cause = "it depends on this resource in turn"
 		}

@@ -40,7 +40,7 @@ func Decode(stack Stack, key string, body []byte) (*Record, error) {
 	if err != nil {
 		refused := refusal.New(refusal.DamagedRecord, "a record of stack %s cannot be read", stack).
 			About(key, "cause", err.Error()).
-			WithFix("Move it out of the stack, with its bytes kept. A lost record then comes back with `stack export --at` and\n"+
+			WithFix("Set it aside, which keeps its content. You can then get the record back with `stack export --at` and\n"+
 				"`stack import`, or with `state repair` and `up`. Begin with this, which prints the rest: %s",
 				refusal.Command("plunge", "stack", "set-aside", "--stack", stack.QualifiedName()))
 		return nil, &DamagedError{Cause: err, refused: refused}
@@ -63,7 +63,7 @@ func (r *Record) check(stack Stack, key string) error {
 		}
 	case KindSnippet:
 		if r.Snippet == nil {
-			return errors.New("it holds no snippet")
+			return errors.New("it has no snippet")
 		}
 	case KindRun:
 		if r.Runner == nil {
@@ -81,10 +81,10 @@ func (r *Record) check(stack Stack, key string) error {
 
 func (r *Record) checkResource() error {
 	if !r.URN.IsValid() || r.MovedTo != "" && !r.MovedTo.IsValid() {
-		return errors.New("it holds an invalid URN")
+		return errors.New("it has an invalid URN")
 	}
 	if len(r.States)+len(r.Pending) == 0 && r.Claim == nil {
-		return errors.New("it holds no state, no pending operation and no claim")
+		return errors.New("it has no state, no pending operation and no reservation")
 	}
 	for _, state := range r.States {
 		if state == nil || state.URN != r.URN || state.Type == "" {

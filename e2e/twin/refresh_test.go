@@ -188,5 +188,5 @@ func TestTheDefaultRefreshOnRealKubernetes(t *testing.T) {
 	tw.outside(func(s *side) { s.kubernetes().patch("web", obj{"spec": obj{"replicas": 5}}) })
 	// The field now has another manager, as it would under an autoscaler, and the repair does not force it.
 	r := tw.up(leavesDrift)
-	require.Contains(t, r.plunge.all(), "could not be undone, and the run went on")
+	require.Contains(t, r.plunge.all(), "could not be undone. The run went on")
 }

@@ -38,7 +38,7 @@ func ParseLevel(name string) (Level, error) {
 	if level := slices.Index(levelNames, name); level > 0 {
 		return Level(level), nil
 	}
-	return 0, fmt.Errorf("%q is no level; give one of %s", name, strings.Join(levelNames[1:], ", "))
+	return 0, fmt.Errorf("%q is not a level; give one of %s", name, strings.Join(levelNames[1:], ", "))
 }
 
 // Stacks are globs over <project>/<stack>.
@@ -62,7 +62,7 @@ func ParseStacks(lists []string) (Stacks, error) {
 			}
 			project, stack, _ := strings.Cut(glob, "/")
 			if _, err := path.Match(glob, ""); err != nil || project == "" || stack == "" || strings.Contains(stack, "/") {
-				return nil, fmt.Errorf("%q is no glob over <project>/<stack>; write one such as shop/prod, 'shop/*' or '*/pr-*'", glob)
+				return nil, fmt.Errorf("%q is not a pattern for <project>/<stack>; write one such as shop/prod, 'shop/*' or '*/pr-*'", glob)
 			}
 			stacks = append(stacks, glob)
 		}

@@ -61,7 +61,7 @@ func (c Commands) ClearCreatesCommand() string { return c.Command("refresh --cle
 // KeepRecords returns the advice for a stack that has two states, because stock Pulumi has written a checkpoint for it although
 // plunge keeps it in records. The advice gives the commands for going on from either one.
 func (c Commands) KeepRecords() string {
-	return fmt.Sprintf("To go on from the records, run the command below. It backs up stock's checkpoint, and lists the objects that only that holds.\n  %s\n"+
+	return fmt.Sprintf("To go on from the records, run the command below. It backs up stock's checkpoint, and lists the objects that are only in that.\n  %s\n"+
 		"To go on from stock's state instead, first save it with stock Pulumi:\n  %s\nThen run the command above, and these:\n  %s\n  %s",
 		c.Command("stack adopt --keep-records"), c.StockCommand("stack export --file stock.json"),
 		c.Command("stack export --file records.json"), c.Command("stack import --file stock.json"))

@@ -234,7 +234,7 @@ func (a *agent) runCLI(ctx context.Context) (child.Exit, error) {
 	exit, err := a.Signals.Run(cmd)
 	a.Log.Debug("pulumi has ended", "code", exit.Code)
 	if err := h.saveSelections(); err != nil {
-		a.warn("the selected stack could not be remembered: %v", err)
+		a.warn("the selected stack could not be remembered, so name it with --stack in later commands: %v", err)
 	}
 	return exit, err
 }

@@ -170,7 +170,7 @@ func (v Invocation) CheckAllowed() error {
 		// Under any other command, a subcommand that is new cannot change a stack's state or its objects.
 		return v.refuseUnknownCommand()
 	case v.Is("do") && v.IsOn("stateless") && !v.IsOn("dry-run") && !v.AsksForHelp() && slices.ContainsFunc(v.Args, changes):
-		return refusal.New(refusal.UnsupportedOnRecords, "`do --stateless` would change an object with no record and no vetting").
+		return refusal.New(refusal.UnsupportedOnRecords, "`do --stateless` would change an object without recording it or checking who owns it").
 			WithFix("Leave out --stateless, or run it with stock Pulumi.")
 	case v.Is("stack", "migrate"):
 		return refusal.New(refusal.UnsupportedOnRecords, "`stack migrate` would make Pulumi Cloud the stack's secrets provider").

@@ -57,7 +57,7 @@ func (r *resultSaver) watch(ctx context.Context, signals <-chan os.Signal) {
 		go func() { _, _ = link.Stopping.Call(ctx, r.link, link.None{}) }()
 	})
 	tellUser := sync.OnceFunc(func() {
-		_ = console.Notify("the host cannot be reached; waiting for the provider calls in flight, to save their results")
+		_ = console.Notify("the plunge process that has the store cannot be reached; waiting for the provider calls in flight, to save their results")
 	})
 	fetchKeys := sync.OnceFunc(func() { go r.fetchCloudKeys() })
 	ticker := time.NewTicker(checkResultsEvery)

@@ -74,7 +74,7 @@ func (k *keys) manager(provider apitype.SecretsProvidersV1) (manager secrets.Man
 	case cloud.Type:
 		manager, err = cloud.NewCloudSecretsManagerFromState(provider.State)
 	default:
-		err = fmt.Errorf("plunge cannot open the secrets provider %q", provider.Type)
+		err = fmt.Errorf("plunge cannot open the secrets provider %q; use a passphrase or a cloud key", provider.Type)
 	}
 	if err == nil {
 		k.managers[string(provider.State)] = manager

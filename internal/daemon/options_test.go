@@ -19,7 +19,7 @@ func TestOptionsThatCannotWork(t *testing.T) {
 		"beyond loopback":    func(o *Options) { o.Listen = ":7420" },
 		"TLS takes both":     func(o *Options) { o.TLSCert = "tls.crt" },
 		"jobs need a token":  func(o *Options) { o.Token = "" },
-		"holds no token":     func(o *Options) { o.Token = "short" },
+		"has no token":       func(o *Options) { o.Token = "short" },
 	} {
 		options := valid
 		change(&options)

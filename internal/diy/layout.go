@@ -25,7 +25,7 @@ func (b Backend) CheckLayout(ctx context.Context) error {
 
 // readLayout does the work of [Backend.CheckLayout]. declared is set if meta.yaml is there and need not be written.
 func (b Backend) readLayout(ctx context.Context) (declared bool, err error) {
-	legacy := refusal.New(refusal.LegacyLayout, "this bucket has DIY's old layout, with no projects").
+	legacy := refusal.New(refusal.LegacyLayout, "this store has the old layout of Pulumi's DIY backend, in which stacks belong to no project").
 		WithFix("Only Pulumi 3.274.1 or earlier can upgrade it. Put one of those first on PATH, and run:\n"+
 			"  PULUMI_DIY_BACKEND_IGNORE_DEPRECATION_ERROR=1 %s state upgrade", refusal.StockOnStore)
 	object, err := b.store.Get(ctx, metaKey)

@@ -50,7 +50,7 @@ func TestAGrantThatMayNotMeanWhatItSaysIsRefused(t *testing.T) {
 		start + "tokenFile: missing}":                                                 "read the token",
 		start + "}":                                                                   "either",
 		"{name: a, level: root, stacks: [shop/dev], tokenFile: token}":                "outputs, preview, update, admin",
-		"{name: a, level: none, stacks: [shop/dev], tokenFile: token}":                "is no level",
+		"{name: a, level: none, stacks: [shop/dev], tokenFile: token}":                "is not a level",
 		"{name: a, level: update, tokenFile: token}":                                  "list its `stacks`",
 		"{name: a, level: update, stacks: [dev], tokenFile: token}":                   "<project>/<stack>",
 		oidc("issuer: 'http://ci.example', audience: a, claims: {sub: x}"):            "https URL",

@@ -49,7 +49,7 @@ func Find(ctx context.Context, named settings.Host, version string, say func(for
 		return nil, nil
 	}
 	if host, port, err := net.SplitHostPort(h.Address); err != nil || host == "" || port == "" || strings.ContainsAny(h.Address, "/@?# ") {
-		return nil, fmt.Errorf("%s is no host:port; set it to plunged's address, such as 127.0.0.1:7420", settings.HostVariable)
+		return nil, fmt.Errorf("%s is not a host:port; set it to plunged's address, such as 127.0.0.1:7420", settings.HostVariable)
 	}
 	if named.Token == "" && named.TokenFile == "" && named.OIDC.Audience == "" {
 		return nil, fmt.Errorf("%s names a plunged, and the job has no token for it; set %s or %s, or in GitHub Actions %s",
@@ -87,7 +87,7 @@ func clientTLS(named settings.Host) (*tls.Config, error) {
 			return nil, fmt.Errorf("%s: %w", settings.CAVariable, err)
 		}
 		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s names %s, which holds no PEM certificate", settings.CAVariable, file)
+			return nil, fmt.Errorf("%s names %s, which has no PEM certificate", settings.CAVariable, file)
 		}
 	} else if private || link.IsLoopback(named.Address) {
 		return nil, nil

@@ -37,12 +37,12 @@ func TestAJobReachesTheHostThatItsParentServes(t *testing.T) {
 	}
 
 	for complaint, env := range map[string][]string{
-		"is no host:port":         {"PULUMI_PROVIDER_PROXY=http://" + own.Address, token},
-		"has no token":            {address},
-		"holds no token":          {address, "PLUNGE_TOKEN=short"},
-		"does not take the token": {address, token + "x"},
-		"PLUNGE_CONNECT_TIMEOUT":  {address, token, "PLUNGE_CONNECT_TIMEOUT=soon"},
-		"PLUNGE_TLS_CA":           {address, token, "PLUNGE_TLS_CA=" + filepath.Join(t.TempDir(), "absent")},
+		"is not a host:port":       {"PULUMI_PROVIDER_PROXY=http://" + own.Address, token},
+		"has no token":             {address},
+		"has no token; a token is": {address, "PLUNGE_TOKEN=short"},
+		"does not take the token":  {address, token + "x"},
+		"PLUNGE_CONNECT_TIMEOUT":   {address, token, "PLUNGE_CONNECT_TIMEOUT=soon"},
+		"PLUNGE_TLS_CA":            {address, token, "PLUNGE_TLS_CA=" + filepath.Join(t.TempDir(), "absent")},
 	} {
 		_, err := find(t, env...)
 		require.ErrorContains(t, err, complaint)

@@ -22,7 +22,7 @@ func (c *Inspector) StatusWithReaders(ctx context.Context, name records.Stack) (
 	}
 	entries, err := c.store.Readers(ctx, name)
 	if err != nil {
-		c.store.Report.Notify(ctx, fmt.Sprintf("warning: not all the readers of stack %s can be listed: %v\nTo mend that, run: plunge reindex", name, err))
+		c.store.Report.Notify(ctx, fmt.Sprintf("warning: not all the stacks that use stack %s can be listed: %v\nTo repair that, run: plunge reindex", name, err))
 	}
 	for _, entry := range entries {
 		status.Readers = append(status.Readers, report.Reader{Stack: entry.Reader.String(), Usage: usageIn(entry)})

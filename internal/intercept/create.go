@@ -63,7 +63,7 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest, next 
 	}
 	u.checkMarkersKept(plan, urn, response.GetProperties())
 	if search.Unmarked != "" && recorded.SameID(urn, search.Unmarked, response.Id) {
-		u.Report.Warn("%s existed, unmarked, and the create of %s accepted that. It is now this stack's, and goes when the resource does.", response.Id, urn)
+		u.Report.Warn("%s existed, unmarked, and the create of %s accepted that. It is now this stack's, and is deleted when the resource is. If it must stay, give the resource the option retainOnDelete.", response.Id, urn)
 	}
 	return response, nil
 }

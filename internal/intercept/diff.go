@@ -155,7 +155,7 @@ func (p *Provider) diffNewMarkers(ctx context.Context, u *Update, plan marking.P
 	case wouldReplace:
 		return nil, refusal.New(refusal.MarkerRefused, "writing an object's markers would replace it").
 			About(request.Urn, "id", request.Id, "cause", "its "+plan.Placement.Property+" cannot be changed in place").
-			WithFix("To leave objects of this type unmarked, and delete them on their records' word, set: %s", u.Advice().RecordOwnedSetting(urn.Type()))
+			WithFix("To leave objects of this type unmarked, so that they are deleted without a check of their owner, set: %s", u.Advice().RecordOwnedSetting(urn.Type()))
 	case response.Changes == rpc.DiffResponse_DIFF_NONE && marked.Changes != rpc.DiffResponse_DIFF_NONE:
 		u.Log.Debug("asked for an update that only writes an object's markers", "urn", urn)
 		u.Table.Change(urn, func(row *steps.Row) { row.Marking.OnlyMarkers = true })

@@ -118,7 +118,7 @@ func (p *Provider) admit(ctx context.Context, u *Update, urn string, isPreview b
 		return nil
 	case u == nil || u.Command.IsPreview:
 		return refusal.New(refusal.UnsupportedOnRecords, "a provider was asked for a change outside any update").About(urn).
-			WithFix("plunge records and vets each change. Make it with `plunge up`, or with stock Pulumi.")
+			WithFix("plunge has to record and check each change. Make it with `plunge up`, or with stock Pulumi.")
 	case u.Table.Row(resource.URN(urn)).IsStopped:
 		// plunge has failed this step's beginning without telling the engine, so the step has to fail here.
 		return status.Error(codes.FailedPrecondition, ErrUpdateStopped.Error())

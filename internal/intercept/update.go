@@ -60,7 +60,7 @@ func (p *Provider) updateOnlyForDrift(ctx context.Context, u *Update, repair ste
 		response, err := next(ctx, request)
 		// Stock Pulumi would not have tried this update, and so would have succeeded.
 		if err != nil && ctx.Err() == nil {
-			u.Report.Warn("the change to %s from outside could not be undone, and the run went on: %s", request.Urn, provider.Message(err))
+			u.Report.Warn("the change to %s from outside could not be undone. The run went on, and the next `up` tries again. The cause: %s", request.Urn, provider.Message(err))
 			hasFailed = true
 			return asRecorded, nil
 		}

@@ -28,7 +28,7 @@ func (u *Update) checkMarkersKept(plan marking.Plan, urn resource.URN, outputs *
 		u.Log.Debug("an object has come back without its markers, and is record-owned from now on", "urn", urn)
 		u.Table.Change(urn, func(row *steps.Row) { row.Marking.Ownership = owners.MarkersNotKept() })
 	} else if !maps.Equal(live.WithStore(""), plan.Tags.WithStore("")) {
-		u.Report.Warn("the cloud did not keep the markers of %s, so its delete will be refused. To delete it on its record's word, set: %s",
+		u.Report.Warn("the cloud did not keep the markers of %s, so its delete will be refused. To have objects of its type deleted without a check of their owner, set: %s",
 			urn, u.Advice().RecordOwnedSetting(urn.Type()))
 	}
 }
@@ -44,6 +44,6 @@ func (p *Provider) explainDeniedTagging(u *Update, plan marking.Plan, urn resour
 	inConfig := strings.Join(lists.AppendNew(marking.RecordOwnedIn(u.Command.Config), string(urn.Type())), ",")
 	_ = p.toEngine(refusal.New(refusal.MarkerRefused, "the cloud does not allow this deployer to write an object's markers").
 		About(string(urn), "denied", right, "to leave unmarked", u.Advice().Command("config set", marking.RecordOwnedKey, refusal.Command(inConfig))).
-		WithFix("Give the deployer that right. Or leave objects of this type unmarked, and delete them on their records' word: "+
+		WithFix("Give the deployer that right. Or leave objects of this type unmarked, so that they are deleted without a check of their owner: "+
 			"in the stack's configuration, as shown, or with %s", u.Advice().RecordOwnedSetting(urn.Type())))
 }

@@ -50,7 +50,7 @@ var (
 	// ErrCertificate is a certificate that the job does not trust.
 	ErrCertificate = errors.New("its certificate is not trusted")
 	// ErrNotAHost says that something answers at the address, but not as a host does.
-	ErrNotAHost = errors.New("what answers there is no plunged, or one of another version")
+	ErrNotAHost = errors.New("what answers there is not a plunged, or is one of another version")
 )
 
 // Endpoint is how a job reaches a host.

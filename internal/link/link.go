@@ -244,7 +244,7 @@ func (m Method[Argument, Result]) call(ctx context.Context, l *Link, argument Ar
 }
 
 // ErrLost is in the error of each call on a link that has ended.
-var ErrLost = errors.New("the connection between the job and its plunge host was lost")
+var ErrLost = errors.New("the connection to the plunge process that has the store was lost")
 
 func lost(err error) error { return fmt.Errorf("%w: %w", ErrLost, err) }
 

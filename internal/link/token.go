@@ -20,7 +20,7 @@ func ReadToken(inVariable, file string) (string, error) {
 		token, source = strings.TrimSpace(string(body)), file
 	}
 	if len(token) < minTokenLength || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", fmt.Errorf("%s holds no token; a token is one word of %d or more ASCII characters, as from: openssl rand -hex 32", source, minTokenLength)
+		return "", fmt.Errorf("%s has no token; a token is one word of %d or more ASCII characters, as from: openssl rand -hex 32", source, minTokenLength)
 	}
 	return token, nil
 }

@@ -195,7 +195,7 @@ func (a *audit) excuseChanging(ctx context.Context, found []*audited) error {
 	// stayed the same for the full timeout.
 	runs, err := lease.Watch(ctx, store, a.stack.Name, ids, lease.Glance)
 	if err == nil && slices.ContainsFunc(runs, func(run lease.Run) bool { return !run.Renewed }) {
-		a.stack.Store.Report.Notify(ctx, fmt.Sprintf("waiting %s on the lease of a run that seems to have died", lease.Timeout))
+		a.stack.Store.Report.Notify(ctx, fmt.Sprintf("waiting %s for the lease of a run that seems to have died", lease.Timeout))
 		runs, err = lease.Watch(ctx, store, a.stack.Name, ids, lease.Timeout)
 	}
 	if err != nil {
@@ -206,7 +206,7 @@ func (a *audit) excuseChanging(ctx context.Context, found []*audited) error {
 			one.Object = report.Object{State: state, URN: one.URN, Type: one.Type, ID: one.ID, PendingDelete: one.PendingDelete, Detail: detail}
 		}
 		if i := slices.IndexFunc(runs, func(run lease.Run) bool { return run.Renewed && slices.Contains(runsAtWork(one.record), run.ID) }); i >= 0 {
-			become(report.Changing, "a live run holds it: "+runs[i].Runner.String())
+			become(report.Changing, "a live run has reserved it: "+runs[i].Runner.String())
 		} else if now, err := a.stack.ReadRecord(ctx, one.record.URN); err != nil {
 			become(report.Unknown, err.Error())
 		} else if now == nil || now.WriteID != one.record.WriteID {

@@ -117,7 +117,7 @@ func (a *audit) identify(ctx context.Context, candidate orphans.Candidate, named
 		return report.Object{}
 	}
 	return report.Object{
-		State: report.Orphan, URN: urn, Type: string(urn.Type()), ID: live.Id, Markers: tags, Detail: "it has this stack's markers, and no record holds it",
+		State: report.Orphan, URN: urn, Type: string(urn.Type()), ID: live.Id, Markers: tags, Detail: "it has this stack's markers, and no record",
 	}
 }
 

@@ -127,7 +127,7 @@ func (r *Retag) examineToClaim(ctx context.Context, object *retagTarget, ownersh
 	case object.skipped != "" && !owned && (ownership.Unchecked || ownership.By == records.ByMarker):
 		// The markers do not fit on the object. Skipping it would hide that it cannot be deleted until its record says that
 		// it takes none.
-		object.obstacle = &obstacle{cause: object.skipped, fix: "An update makes such an object record-owned: " + r.stack.Advice().Command("up")}
+		object.obstacle = &obstacle{cause: object.skipped, fix: "An update records that the object cannot be marked, after which it can be deleted: " + r.stack.Advice().Command("up")}
 		return nil
 	case object.skipped != "":
 		return nil

@@ -74,7 +74,7 @@ func (r *Retag) keepsRecord(record *records.Record) *obstacle {
 	}
 	return &obstacle{
 		cause: "other resources depend on it, or are its children", facts: facts,
-		fix: "Let go of those first, in that order. To keep them, take their references to it out of the program, and run `plunge up`.",
+		fix: "Release those first, in that order. To keep them, take their references to it out of the program, and run `plunge up`.",
 	}
 }
 
@@ -215,7 +215,7 @@ func (r *Retag) examineUnrecorded(ctx context.Context, object *retagTarget, stor
 		object.settled = true
 	case !mayFree(object.Before, r.stack.Name, r.request.From), object.Before.OfStack(r.stack.Name.String()) && r.stack.Owners().InOtherStore(object.Before):
 		object.obstacle = &obstacle{
-			cause: "its marker names another owner", fix: "Free an object only if its owner is done with it: that owner can then no longer delete it.",
+			cause: "its marker names another owner", fix: "Release an object only if its owner is done with it: that owner can then no longer delete it.",
 			facts: []string{"marker", object.Before.String(), "to free", r.stack.Advice().ReleaseCommand(object.URN, object.ID, object.Before, r.request.Provider)},
 		}
 	default:

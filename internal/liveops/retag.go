@@ -293,7 +293,7 @@ func (r *Retag) obstacleFor(object *retagTarget, err error) *obstacle {
 		o.fix = "Dropping the record leaves the object as it is, with its markers. `plunge move` hands both to another stack."
 		o.facts = []string{"to drop", r.stack.Advice().DropCommand(object.URN)}
 	case replaces:
-		o.fix = "To leave objects of this type unmarked, and delete them on their records' word, set: " + r.stack.Advice().RecordOwnedSetting(object.URN.Type())
+		o.fix = "To leave objects of this type unmarked, so that they are deleted without a check of their owner, set: " + r.stack.Advice().RecordOwnedSetting(object.URN.Type())
 	case wouldChange:
 		o.fix = "Let an update settle that first, and run the command again: " + r.stack.Advice().Command("up")
 	}

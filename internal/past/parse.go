@@ -36,7 +36,7 @@ func ParseTime(text string, now time.Time) (time.Time, error) {
 	}
 	switch {
 	case !ok || at.Before(time.Unix(0, 0)):
-		return time.Time{}, fmt.Errorf("%q is no time that plunge knows; write it as in 2026-01-02T15:04:05Z, '2026-01-02 15:04' (local time) or '2h ago'", text)
+		return time.Time{}, fmt.Errorf("%q is not a time that plunge can read; write it as in 2026-01-02T15:04:05Z, '2026-01-02 15:04' (local time) or '2h ago'", text)
 	case at.After(now):
 		return time.Time{}, fmt.Errorf("%q is %s, which is in the future; it is now %s", text, Format(at), Format(now.Truncate(time.Second)))
 	}

@@ -59,11 +59,11 @@ func ReadTimeline(ctx context.Context, archive Archive, scope Scope, now time.Ti
 	if err != nil {
 		return nil, refusal.New(refusal.NoEarlierState, "the bucket's settings cannot be read, so it is not known which versions it has kept").
 			About("its versioning and lifecycle rules", "cause", err.Error()).
-			WithFix("No waiver stands in for them. To see what these credentials lack, run: plunge doctor")
+			WithFix("This check cannot be waived. To see what these credentials lack, run: plunge doctor")
 	}
 	if !retention.Versioning {
 		return nil, refusal.New(refusal.NoEarlierState, "the bucket's versioning is off, so it keeps no earlier versions of its records").
-			WithFix("Turn it on, for the times to come. With no waiver, this gives the command: plunge doctor")
+			WithFix("Turn it on, so that later states are kept. Unless you have waived versioning, this prints the command for that: plunge doctor")
 	}
 	versions, err := archive.Versions(ctx, scope.Prefix)
 	var witness history
@@ -137,7 +137,7 @@ func (t *Timeline) At(at time.Time) (*View, error) {
 	if len(view.held) == 0 {
 		return nil, t.noRecords(at)
 	}
-	refused := refusal.New(refusal.NoEarlierState, "the bucket may not have all that stack %s held at %s", t.scope.Stack, Format(at))
+	refused := refusal.New(refusal.NoEarlierState, "the bucket may not have all of the state of stack %s at %s", t.scope.Stack, Format(at))
 	for _, key := range slices.Sorted(maps.Keys(t.keys)) {
 		if doubt := t.keys[key].whyUnknown(at, t.retention.Traced, counting); doubt != "" {
 			refused.About(key, "cause", doubt)
@@ -198,13 +198,13 @@ func (t *Timeline) countingRules(at, createdAt time.Time) (counting []Rule, _ er
 // expired returns the refusal for a time that rule may have reached, with the earliest time that is safe from the rule
 // if there is one.
 func (t *Timeline) expired(at time.Time, rule Rule) error {
-	refused := refusal.New(refusal.NoEarlierState, "%s of the bucket's lifecycle may have removed what stack %s held at %s", rule.Name, t.scope.Stack, Format(at))
+	refused := refusal.New(refusal.NoEarlierState, "%s of the bucket's lifecycle may have removed the state of stack %s at %s", rule.Name, t.scope.Stack, Format(at))
 	keptSince := rule.EndedBefore
 	if t.retention.Traced {
 		keptSince = rule.WrittenBefore
 	}
 	if keptSince.IsZero() {
-		return refused.WithFix("That rule can remove a version as soon as it is replaced. For the times to come, have it count the days since then.")
+		return refused.WithFix("That rule can remove a version as soon as it is replaced. To keep later states, have it count the days since then.")
 	}
 	return refused.WithFix("Choose a time after %s.", Format(keptSince.Truncate(time.Minute).Add(time.Minute)))
 }

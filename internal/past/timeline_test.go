@@ -167,13 +167,13 @@ func TestParseTime(t *testing.T) {
 		"1.5 Hours ago":               "2026-03-10T08:30:00Z",
 		"1 week, 2 days ago":          "2026-03-01T10:00:00Z",
 		"12:01":                       "in the future",
-		"":                            "is no time",
-		"3":                           "is no time",
-		"2 months ago":                "is no time",
-		"03/09/2026":                  "is no time",
-		"2026-03-09 08:00 EST":        "is no time",
-		"0001-01-01T00:00:00Z":        "is no time",
-		"99999999999999999999999999w": "is no time",
+		"":                            "is not a time",
+		"3":                           "is not a time",
+		"2 months ago":                "is not a time",
+		"03/09/2026":                  "is not a time",
+		"2026-03-09 08:00 EST":        "is not a time",
+		"0001-01-01T00:00:00Z":        "is not a time",
+		"99999999999999999999999999w": "is not a time",
 	} {
 		at, err := ParseTime(text, now)
 		if strings.HasPrefix(want, "2026") {

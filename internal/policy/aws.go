@@ -71,7 +71,7 @@ func AWS(stacks []records.Stack, excepted []string) (string, error) {
 	}
 	for _, action := range excepted {
 		if !validAction.MatchString(action) {
-			return "", fmt.Errorf("%q is no IAM action; write it as in ec2:RunInstances or 'glue:Get*'", action)
+			return "", fmt.Errorf("%q is not an IAM action; write it as in ec2:RunInstances or 'glue:Get*'", action)
 		}
 	}
 	notDenied = lists.AppendNew(append(notDenied, keyUses...), excepted...)

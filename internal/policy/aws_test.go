@@ -113,7 +113,7 @@ func TestBadInputMakesNoPolicy(t *testing.T) {
 	}
 	for _, action := range []string{"*", "*:Delete*", "ec2", "ec2:${x}", ""} {
 		_, err := AWS(shop, []string{action})
-		require.ErrorContains(t, err, "is no IAM action")
+		require.ErrorContains(t, err, "is not an IAM action")
 	}
 	_, err := AWS(shop, []string{"ec2:" + strings.Repeat("A", managedPolicySize)})
 	require.ErrorContains(t, err, "IAM takes 6144")

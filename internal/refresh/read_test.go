@@ -171,7 +171,7 @@ func TestFailedReadsMakeOneLineWithNoSecretInIt(t *testing.T) {
 		}
 		r.refresher().Summarize()
 		require.Equal(t, []string{
-			"warning: 3 objects could not be refreshed, and the run went by the records. The first is " + string(urnOf("a")) + ": [secret] is wrong",
+			"warning: 3 objects could not be refreshed, and the run went by the records, so any drift there is left as it is. The first is " + string(urnOf("a")) + ": [secret] is wrong",
 		}, r.Notes())
 	})
 }

@@ -115,7 +115,7 @@ func (r *Refresher) Summarize() {
 	u := r.update
 	if unread := u.Table.Where(func(row *steps.Row) bool { return row.Drift.ReadError != nil }); len(unread) > 0 {
 		cause, _, _ := strings.Cut(u.Report.Conceal(provider.Message(u.Table.Row(unread[0]).Drift.ReadError)), "\n")
-		u.Note("warning: %s could not be refreshed, and the run went by the records. The first is %s: %s", advice.CountOfObjects(len(unread)), unread[0], cause)
+		u.Note("warning: %s could not be refreshed, and the run went by the records, so any drift there is left as it is. The first is %s: %s", advice.CountOfObjects(len(unread)), unread[0], cause)
 	}
 	if added := len(u.Table.Where(func(row *steps.Row) bool { return row.Drift.HasAdditions })); added > 0 {
 		u.Note("something has been added to %s from outside the program, and is left as it is. To see what, run: %s", advice.CountOfObjects(added), u.Advice().Command("audit"))

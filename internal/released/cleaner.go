@@ -160,7 +160,7 @@ func (c *Cleaner) read(ctx context.Context, key string) *records.Record {
 
 func (c *Cleaner) warnOf(err error) {
 	if err != nil {
-		c.stack.Store.Report.Warn("the notes of the objects that stack %s has released could not be brought up to date: %v", c.stack.Name, err)
+		c.stack.Store.Report.Warn("the notes of the objects that stack %s has released could not be brought up to date. No record or object is affected, and a later update tries again. The cause: %v", c.stack.Name, err)
 	}
 }
 

@@ -34,7 +34,7 @@ func (s Status) Text(screen Screen) string {
 	}
 	if s.Counts.NoStoreMarker > 0 {
 		p.blankLine()
-		p.paragraph("", yellow, "The store's ID is missing from %s. A stack of this name in another store could take such an object for its own. "+
+		p.paragraph("", yellow, "The store's ID is missing from %s. A stack of this name in another store could mistake such an object for its own. "+
 			"This adds the ID wherever a tag can be added:", count(s.Counts.NoStoreMarker, "marked object"))
 		p.command("  ", claimAll)
 	}

@@ -62,7 +62,7 @@ func Count(states []*records.State) (encrypted, inClear int) {
 func CheckEncrypted(states []*records.State) (err error) {
 	Each(states, func(state *records.State, secret map[string]any) {
 		if isInClear(secret) {
-			err = refusal.New(refusal.SecretsMismatch, "a state holds a secret that is not encrypted").About(string(state.URN)).
+			err = refusal.New(refusal.SecretsMismatch, "the state has a secret that is not encrypted").About(string(state.URN)).
 				WithFix("Export the state again without --show-secrets.")
 		}
 	})

@@ -124,7 +124,7 @@ func (a *adoption) checkDestination() error {
 		return a.stack.CheckOurs()
 	case unfinished != nil && a.source == nil && a.stack.Checkpoint == nil:
 		// Only the checkpoint tells whether the earlier try wrote all the records, or just some.
-		return a.refuse("its adoption was interrupted, and its checkpoint is now missing or damaged, so the records may hold only part of it").
+		return a.refuse("its adoption was interrupted, and its checkpoint is now missing or damaged, so the records may have only part of it").
 			About(diy.CheckpointKey(a.stack.Name)).
 			WithFix("Restore that file from the backup that the adoption made, in .pulumi/backups, and run the command again.")
 	case unfinished != nil:
@@ -176,7 +176,7 @@ func (a *adoption) checkSource() error {
 		if a.fromCheckpoint {
 			refresh = a.stack.Advice().StockCommand("refresh")
 		}
-		return refused.WithFix("Settle them with stock Pulumi first: %s", refresh)
+		return refused.WithFix("Resolve them with stock Pulumi first: %s", refresh)
 	}
 	live := map[resource.URN]bool{}
 	for _, state := range a.source.Resources {

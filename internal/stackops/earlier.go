@@ -177,7 +177,7 @@ func snapshotAt(ctx context.Context, timeline *past.Timeline, name records.Stack
 		return nil, err
 	}
 	if move := ledger.Stored(name.Key(records.KindHandover, "")); move != nil {
-		return nil, refusal.New(refusal.NoEarlierState, "at %s stack %s was in the middle of a move, and its records may hold only part of it", past.Format(at), name).
+		return nil, refusal.New(refusal.NoEarlierState, "at %s stack %s was in the middle of a move, and its records may have only part of it", past.Format(at), name).
 			About(move.Name).WithFix("Choose a time before that command began, or after it ended.")
 	}
 	return ledger.Snapshot()

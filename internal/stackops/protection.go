@@ -91,7 +91,7 @@ func (c *Commands) checkNewRules(ctx context.Context, name records.Stack, rules 
 	states := stack.StoredStates()
 	if stack.StockWroteLast() {
 		states = append(states, stack.Checkpoint.Snapshot.Resources...)
-		c.store.Report.Notify(ctx, "warning: stock Pulumi keeps this stack, and knows no rules; they hold only for plunge")
+		c.store.Report.Notify(ctx, "warning: stock Pulumi keeps this stack, and ignores these rules; they apply only to runs under plunge")
 	}
 	var each []records.Protection
 	for _, protected := range rules.Types {

@@ -37,7 +37,7 @@ func heirsIn(entry *runlog.Entry, isSameStack bool) (heirs []heir) {
 	return heirs
 }
 
-const moveBack = "Two stacks must not hold one object. Move each back with `plunge move`, or restore that stack first."
+const moveBack = "Two stacks must not own one object. Move each back with `plunge move`, or restore that stack first."
 
 // checkNoneHasMoved refuses to record an object that has since gone to another stack, which still has it.
 func (r *restore) checkNoneHasMoved(ctx context.Context) error {

@@ -133,7 +133,7 @@ func (c *Commands) RemoveStack(ctx context.Context, name records.Stack, force bo
 		return err
 	}
 	for _, operation := range stack.Ledger.OpenCreates() {
-		c.store.Report.Warn("the create of %s was interrupted, and may have made an object. Look for one: the removed stack no longer tells of it.", operation.Resource.URN)
+		c.store.Report.Warn("the create of %s was interrupted, and may have made an object. Look for one in the cloud, and delete it if it is there, since no stack has a record of it.", operation.Resource.URN)
 	}
 	// Tags that cannot be read are no reason to keep the stack.
 	stack.Entry.Description.Tags, _ = c.store.Backend.Tags(ctx, name)

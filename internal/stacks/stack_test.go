@@ -47,7 +47,7 @@ func TestAStackThatCannotBeReadIsNotTakenForAbsent(t *testing.T) {
 		_, err := w.command().Open(w.ctx, dev)
 		require.ErrorContains(t, err, "read the checkpoint")
 	})
-	runInWorld(t, "DIY's old layout", func(t *testing.T, w *world) {
+	runInWorld(t, "the old layout of Pulumi's DIY backend", func(t *testing.T, w *world) {
 		w.put(".pulumi/stacks/dev.json", "{}")
 		_, err := w.command().Open(w.ctx, dev)
 		requireRefusal(t, refusal.LegacyLayout, err)

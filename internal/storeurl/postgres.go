@@ -48,7 +48,7 @@ func (u URL) BorrowPassword(text, workDir string) URL {
 
 // splitPostgres takes the URL apart. Its error quotes nothing, since it is then unknown which part is the password.
 func splitPostgres(inner string) (URL, error) {
-	malformed := errors.New("it is no URL; a space or any of % # / ? @ in its user or password has to be percent-encoded, or set PGPASSWORD")
+	malformed := errors.New("it is not a URL; a space or any of % # / ? @ in its user or password has to be percent-encoded, or set PGPASSWORD")
 	parsed, err := url.Parse(inner)
 	if err != nil || strings.Contains(inner, "#") || strings.Contains(cmp.Or(parsed.RawPath, parsed.Path), "@") {
 		return URL{}, malformed

@@ -165,7 +165,7 @@ func testPostgresTables(t *testing.T, server rig.Store, _ *rig.Proxy) {
 	_, err = openRecords(t, at("create_table=true&table=team."+url.QueryEscape(awkward))).Create(t.Context(), "k", nil)
 	require.NoError(t, err)
 	require.Equal(t, []string{"k"}, keysUnder(t, openRecords(t, at("search_path=team&table="+url.QueryEscape(awkward))), ""))
-	refusedWith(t, at("table="+url.QueryEscape("a; DROP TABLE orders")), "which is no table's name; use letters")
+	refusedWith(t, at("table="+url.QueryEscape("a; DROP TABLE orders")), "which is not a table's name; use letters")
 	refusedWith(t, at("table=orders"), "orders is not a table of Pulumi's state")
 	refusedWith(t, at("table=absent.state&create_table=true"), `schema "absent" does not exist`, "use a schema that exists")
 }

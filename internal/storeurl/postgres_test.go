@@ -46,7 +46,7 @@ func TestABadPostgresURLIsRefusedWithoutItsPassword(t *testing.T) {
 	// Up to the mark, some of these look like a port.
 	for _, start := range []string{"123/", "123?", "123#", "123?a=", "a?b/c=", "a%", "a b", "a@b/"} {
 		_, err := Parse(Prefix+"postgres://u:"+start+"hunter2@db/x?sslmode=disable", "/")
-		require.ErrorContains(t, err, `"plunge+postgres://u:xxxxx": it is no URL`, start)
+		require.ErrorContains(t, err, `"plunge+postgres://u:xxxxx": it is not a URL`, start)
 		require.NotContains(t, err.Error(), "hunter2")
 	}
 }

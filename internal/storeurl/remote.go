@@ -55,7 +55,7 @@ func splitRemote(inner string) (URL, error) {
 	parsed, err := url.Parse(inner)
 	if err != nil {
 		// Its error would repeat the URL.
-		return URL{}, errors.New("it is no URL; a space, % or # in it has to be percent-encoded")
+		return URL{}, errors.New("it is not a URL; a space, % or # in it has to be percent-encoded")
 	}
 	u := URL{scheme: parsed.Scheme, bucket: parsed.Host, path: parsed.Path}
 	if u.query, err = url.ParseQuery(parsed.RawQuery); err != nil {
@@ -108,7 +108,7 @@ func (u *URL) parseKubernetesKeys(workDir string) error {
 	if !IsDIY(text) || strings.HasPrefix(strings.TrimSpace(text), postgresScheme) {
 		cause := "a k8s:// URL needs the query key metadata, since DIY cannot keep the stack list and tags in Kubernetes"
 		if text != "" {
-			cause = fmt.Sprintf("the metadata of a k8s:// URL has to be a DIY backend in a directory or a bucket, and %q is none", Redact(text))
+			cause = fmt.Sprintf("the metadata of a k8s:// URL has to be a DIY backend in a directory or a bucket, and %q is neither", Redact(text))
 		}
 		return refusal.New(refusal.MissingMetadataURL, "%s", cause).
 			WithFix("Name a file://, s3://, gs:// or azblob:// backend for them, as in: %sk8s://%s?metadata=s3://bucket/meta", Prefix, u.bucket)
@@ -176,7 +176,7 @@ func readWaivers(source, list string, known, suggested []string) ([]string, erro
 	names := strings.Fields(strings.ToLower(strings.ReplaceAll(list, ",", " ")))
 	for _, name := range names {
 		if !slices.Contains(known, name) {
-			return nil, fmt.Errorf("%s names %q, which is no setting that can be waived; it takes %s", source, name, strings.Join(suggested, ", "))
+			return nil, fmt.Errorf("%s names %q, which is not a setting that can be waived; it takes %s", source, name, strings.Join(suggested, ", "))
 		}
 	}
 	return names, nil

@@ -240,7 +240,7 @@ func (p *planner) checkNoObjectIsShared() {
 		}
 		for _, other := range staying[state.CanonicalID()] {
 			if recorded.HasObject(other) && sameobject.Certainly(state, other) {
-				p.refuse(state.URN, "its object is also that of "+string(other.URN), "Two stacks must not hold one object. Move both resources.")
+				p.refuse(state.URN, "its object is also that of "+string(other.URN), "Two stacks must not own one object. Move both resources.")
 			}
 		}
 	}

@@ -41,7 +41,7 @@ const (
 )
 
 // ErrNoHost fails a provider call that comes after the host has been lost.
-var ErrNoHost = status.Error(codes.FailedPrecondition, "plunge has lost the connection to its host, and starts no further step")
+var ErrNoHost = status.Error(codes.FailedPrecondition, "plunge has lost the connection to the process that has the store, and starts no further step")
 
 // Witness records what the steps of one CLI process have done. So that a healthy run pays next to nothing, it only keeps the
 // bytes that it sees, and decodes them when [Witness.Results] is called.

@@ -83,7 +83,7 @@ func encodeData(body []byte) (map[string][]byte, error) {
 	}
 	compressed := encoder.EncodeAll(body, nil)
 	if len(compressed) > maxData {
-		return nil, fmt.Errorf("%w: it has %d KiB when compressed, and a Secret holds %d", stores.ErrTooLarge, len(compressed)>>10, maxData>>10)
+		return nil, fmt.Errorf("%w: it has %d KiB when compressed, and a Secret has room for %d KiB", stores.ErrTooLarge, len(compressed)>>10, maxData>>10)
 	}
 	return map[string][]byte{compressedField: compressed}, nil
 }

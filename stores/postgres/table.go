@@ -25,7 +25,7 @@ func parseTable(text string) (table, error) {
 	// This is compiled here, and not when plunge starts, since most commands never need it.
 	parts := regexp.MustCompile(`^(?:` + name + `\.)?` + name + `$`).FindStringSubmatch(cmp.Or(text, defaultTable))
 	if parts == nil {
-		return nil, fmt.Errorf("the query key table is %q, which is no table's name; use letters, digits and _, as in table=state or table=infra.state", text)
+		return nil, fmt.Errorf("the query key table is %q, which is not a table's name; use letters, digits and _, as in table=state or table=infra.state", text)
 	}
 	var parsed table
 	for _, part := range parts[1:] {

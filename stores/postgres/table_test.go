@@ -17,6 +17,6 @@ func TestATableIsNamedAsInSQL(t *testing.T) {
 	}
 	for _, text := range []string{"a; DROP TABLE b", "my-state", "1st", "a.b.c", "a.", `""`, `"a"b"`, "a\n", "\"a\x00\""} {
 		_, err := parseTable(text)
-		require.ErrorContains(t, err, "which is no table's name", text)
+		require.ErrorContains(t, err, "which is not a table's name", text)
 	}
 }

@@ -69,7 +69,7 @@ func readOptions(address remote.Address) (o options, err error) {
 	}
 	endpoint, err := url.Parse(o.endpoint)
 	if err != nil || endpoint.Host == "" {
-		return o, fmt.Errorf("the endpoint %q is no URL; write it as in https://minio.example.com:9000", o.query.Get("endpoint"))
+		return o, fmt.Errorf("the endpoint %q is not a URL; write it as in https://minio.example.com:9000", o.query.Get("endpoint"))
 	}
 	if o.on["disableSSL"] || o.on["disable_https"] {
 		endpoint.Scheme = "http"

@@ -150,7 +150,7 @@ func notAll(participle string, failures []report.Failure) error {
 	if len(names) == 0 {
 		return nil
 	}
-	return fmt.Errorf("these stacks could not be %s: %s", participle, strings.Join(names, ", "))
+	return fmt.Errorf("these stacks could not be %s, for the causes given above: %s", participle, strings.Join(names, ", "))
 }
 
 // eachStack calls do for up to limit stacks at a time, and shows how far it has got. It returns the results of those for which do has

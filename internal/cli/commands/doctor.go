@@ -43,7 +43,7 @@ It changes no stack: it writes one temporary file to the store, and removes it. 
 				d.print()
 			}
 			if err == nil && !d.OK {
-				err = errors.New("not every check has passed")
+				err = errors.New("not every check has passed; apply each fix above, and run `plunge doctor` again")
 			}
 			return err
 		},

@@ -141,7 +141,7 @@ func (h *handover) confirmAndDo(ctx context.Context, p *process.Process, job age
 		}
 		if h.method == link.Adopt {
 			if err := job.Select(plan.Stack); err != nil {
-				h.Say("warning: the stack could not be selected: %v", err)
+				h.Say("warning: the stack is adopted, but could not be selected, so name it with --stack in later commands: %v", err)
 			}
 		}
 		fmt.Fprintf(out, "Done. %s\n", h.next)

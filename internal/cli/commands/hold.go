@@ -99,7 +99,7 @@ func holdStack(ctx context.Context, t target, reason string) error {
 		case err != nil:
 			return err
 		case stock:
-			t.Say("warning: stock Pulumi keeps this stack, and knows no holds; only plunge is kept off it")
+			t.Say("warning: stock Pulumi keeps this stack, and ignores holds; the hold keeps only plunge off it")
 		default:
 			fmt.Print("No run is changing it. ")
 		}

@@ -110,7 +110,7 @@ The stack's key is used, if it is at hand, to tell which of them have changed.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			point, err := protocol.ParsePoint(args[0], time.Now())
 			if err != nil || point.Run == 0 || point.Before {
-				return fmt.Errorf("%q is no run; give a number from `plunge log`", args[0])
+				return fmt.Errorf("%q is not a run's number; give a number from `plunge log`", args[0])
 			}
 			return l.onStack(cmd.Context(), []string{"log"}, func(ctx context.Context, p *process.Process, to *link.Link, stack records.Stack) error {
 				shown, err := link.ShowRun.Call(ctx, to, protocol.ShowRequest{Stack: stack, Run: point.Run})

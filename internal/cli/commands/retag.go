@@ -90,7 +90,7 @@ func (r *retagCommand) takeArguments(args []string, idGiven bool) error {
 		return errors.New("give one URN, in quotes")
 	case idGiven && request.ID == "":
 		// An unset variable in a script must not release the recorded object in its place.
-		return errors.New("--id is empty")
+		return errors.New("--id is empty; give the object's ID, or leave the flag out")
 	case request.Release && request.ID == "" && (request.From != "" || request.Provider != ""):
 		return errors.New("--from and --provider go with --id")
 	}
@@ -125,7 +125,7 @@ func (r *retagCommand) confirmAndDo(ctx context.Context, l *link.Link, out io.Wr
 		r.NoteChange()
 		// The host has kept the plan that it made on this link, so there is nothing to send.
 		if report, err = link.ApplyRetag.Call(ctx, l, link.None{}); ctx.Err() != nil {
-			return errors.New("interrupted; run the command again to finish it")
+			return errors.New("interrupted, so some objects may have their new markers and others not; run the command again to finish")
 		} else if err != nil {
 			return err
 		}

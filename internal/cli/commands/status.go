@@ -82,7 +82,7 @@ func (s *status) showAll(ctx context.Context, p *process.Process, l *link.Link) 
 		return err
 	}
 	if slices.ContainsFunc(found.Stacks, func(stack report.Stack) bool { return stack.KeptBy == "" }) {
-		return errors.New("not every stack could be read")
+		return errors.New("not every stack could be read; the cause for each is above")
 	}
 	return nil
 }

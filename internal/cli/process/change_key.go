@@ -24,7 +24,7 @@ func (p *Process) changeKey(ctx context.Context, job agent.Job) error {
 	if kind, _, _ := strings.Cut(provider, ":"); provider == "default" || provider == "passphrase" {
 		provider = "passphrase"
 	} else if !slices.Contains(cloudKeyKinds, kind) {
-		return fmt.Errorf("%q is no kind of secrets provider; give passphrase, or the URL of a key in %s", kind, strings.Join(cloudKeyKinds, ", "))
+		return fmt.Errorf("%q is not a kind of secrets provider; give passphrase, or the URL of a key in %s", kind, strings.Join(cloudKeyKinds, ", "))
 	}
 	stack, err := ParseStackName(cmp.Or(p.invocation.Value("stack"), p.SelectedStack(job)), p.Project)
 	if err != nil {

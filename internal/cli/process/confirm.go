@@ -28,7 +28,7 @@ func (c Confirmation) Confirm(ctx context.Context, out io.Writer) error {
 		return nil
 	}
 	if !c.alwaysAsks && !cmdutil.Interactive() {
-		return errors.New("there is no terminal to ask on; pass --yes to go ahead, or --dry-run")
+		return errors.New("there is no terminal to ask on, so nothing was changed; pass --yes to go ahead, or --dry-run to see only what would be done")
 	}
 	fmt.Fprint(out, "Go ahead? [y/N] ")
 	answered := make(chan string, 1)
@@ -43,5 +43,5 @@ func (c Confirmation) Confirm(ctx context.Context, out io.Writer) error {
 		}
 	case <-ctx.Done():
 	}
-	return errors.New("nothing was changed")
+	return errors.New("you did not answer yes, so nothing was changed")
 }

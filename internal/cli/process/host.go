@@ -135,6 +135,6 @@ func explainLoss(err error, address string) error {
 	if !errors.Is(err, link.ErrLost) {
 		return err
 	}
-	return fmt.Errorf("%w\nThe host at %s has stopped, or cannot be reached, so no further provider call was started. "+ //nolint:staticcheck // these are sentences
+	return fmt.Errorf("%w\nThe plunged or `plunge run` at %s has stopped, or cannot be reached, so no further step was started. "+ //nolint:staticcheck // these are sentences
 		"Run the command again when it is back.", err, address)
 }

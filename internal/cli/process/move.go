@@ -83,7 +83,7 @@ func (m *Move) ConfirmAndDo(ctx context.Context, p *Process, l *link.Link) error
 		}
 		// The host has kept the plan that it made on this link, so there is nothing to send.
 		if move, err = link.ApplyMove.Call(ctx, l, link.None{}); ctx.Err() != nil {
-			return errors.New("interrupted; run the command again to finish it")
+			return errors.New("interrupted, so the move may be half done; run the command again to finish it")
 		} else if err != nil {
 			return err
 		}

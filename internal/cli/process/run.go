@@ -87,7 +87,7 @@ func (p *Process) runScript(ctx context.Context, args []string) (child.Exit, err
 	exit, err := p.signals.Run(script)
 	ended(err == nil && exit.Code == 0)
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist) {
-		return child.Exit{Code: exitNotFound}, fmt.Errorf("there is no command %q", args[0])
+		return child.Exit{Code: exitNotFound}, fmt.Errorf("there is no command %q; check its name and PATH, and put ./ before a script in this folder", args[0])
 	}
 	if err != nil {
 		exit.Code = exitCannotRun

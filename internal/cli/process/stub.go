@@ -69,7 +69,7 @@ func (p *Process) runWithoutPlunge(backend string, args []string) error {
 			WithFix("To run this one command with no guard, put this before it: %s= %s= %s= %s=",
 				settings.NoReplaceVariable, settings.MaxDeletesVariable, settings.NoOverwriteDriftVariable, settings.NoBreakVariable)
 	}
-	p.Say("this pulumi is pointed at %s, so it runs without plunge", storeurl.Redact(backend))
+	p.Say("this pulumi is pointed at %s, so it runs without plunge: it marks no objects and checks no deletes", storeurl.Redact(backend))
 	if err := p.reportBypass(); err != nil {
 		return err
 	}

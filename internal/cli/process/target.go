@@ -35,7 +35,7 @@ func (p *Process) SelectedStack(job agent.Job) string {
 func ParseStackName(name string, project projects.Project) (records.Stack, error) {
 	switch parts := strings.Split(strings.TrimPrefix(name, diy.Organization+"/"), "/"); {
 	case name == "":
-		return records.Stack{}, errors.New("no stack is selected; name one with --stack")
+		return records.Stack{}, errors.New("no stack is selected; name one with --stack, or select one with `plunge stack select`")
 	case len(parts) == 2:
 		return records.Stack{Project: parts[0], Name: parts[1]}, nil
 	case len(parts) == 1 && project.Project != nil:
