@@ -44,26 +44,30 @@ const (
 )
 
 // outcomeOf judges a job's exit code. disturbed is set if a fault that can fail a job has reached it. Even then it must not
-// be refused, since a refusal lasts until a person acts.
-func outcomeOf(code int, disturbed bool) outcome {
+// be refused, since a refusal lasts until a person acts. The exception is a recovery of saved results that the fault has cut
+// short, which the next job makes again.
+func outcomeOf(code int, output string, disturbed bool) outcome {
 	const exitConflict, exitRefused = 41, 42
+	needsPerson := code == exitRefused && !strings.Contains(output, "plunge: UnstoredResultsError")
 	switch {
 	case code == 0:
 		return succeeded
 	case code == exitConflict:
 		return conflicted
-	case code != exitRefused && disturbed:
+	case disturbed && !needsPerson:
 		return struck
 	}
 	return unexplained
 }
 
 func TestOnlyAFaultExcusesAFailure(t *testing.T) {
-	require.Equal(t, struck, outcomeOf(1, true))
-	require.Equal(t, unexplained, outcomeOf(1, false))
-	require.Equal(t, unexplained, outcomeOf(-1, false))
-	require.Equal(t, unexplained, outcomeOf(42, true))
-	require.Equal(t, conflicted, outcomeOf(41, false))
+	require.Equal(t, struck, outcomeOf(1, "", true))
+	require.Equal(t, unexplained, outcomeOf(1, "", false))
+	require.Equal(t, unexplained, outcomeOf(-1, "", false))
+	require.Equal(t, unexplained, outcomeOf(42, "plunge: RecoveryRefusedError", true))
+	require.Equal(t, struck, outcomeOf(42, "plunge: UnstoredResultsError", true))
+	require.Equal(t, unexplained, outcomeOf(42, "plunge: UnstoredResultsError", false))
+	require.Equal(t, conflicted, outcomeOf(41, "", false))
 }
 
 // repairs are the ways in which plunge gets over a fault by itself, with what a job prints when it takes each.
@@ -103,8 +107,8 @@ func (p *pipeline) runJob(resources obj, c command) endedJob {
 	p.job.Store(nil)
 	disturbed := edges%2 == 1 || p.faultEdges.Load() != edges
 
-	ended := endedJob{outcomeOf(code, disturbed), job.log}
 	output := job.output()
+	ended := endedJob{outcomeOf(code, output, disturbed), job.log}
 	if job.hung.Load() || strings.Contains(output, "plunge has a bug") {
 		ended.outcome = unexplained
 	}
