@@ -110,7 +110,7 @@ func TestSidecarSettingsThatCannotWork(t *testing.T) {
 	} {
 		good.with(setting).spawn(binary("plunged")).wait().exits(1).says(says)
 	}
-	good.spawn(binary("plunged"), "--allow-stack", "").wait().exits(1).says("no glob")
+	good.spawn(binary("plunged"), "--allow-stack", "").wait().exits(1).says("not a pattern")
 	require.Equal(t, w.ok("version").stdout, good.spawn(binary("plunged"), "--version").wait().exits(0).stdout)
 
 	d := w.plunged()
