@@ -40,34 +40,30 @@ const (
 	conflicted outcome = "met another run, and exited 41"
 	struck     outcome = "was killed, or failed in a fault"
 	// unexplained fails the soak.
-	unexplained outcome = "failed with no fault to explain it, or was refused"
+	unexplained outcome = "failed with no fault to explain it"
 )
 
-// outcomeOf judges a job's exit code. disturbed is set if a fault that can fail a job has reached it. Even then it must not
-// be refused, since a refusal lasts until a person acts. The exception is a recovery of saved results that the fault has cut
-// short, which the next job makes again.
-func outcomeOf(code int, output string, disturbed bool) outcome {
-	const exitConflict, exitRefused = 41, 42
-	needsPerson := code == exitRefused && !strings.Contains(output, "plunge: UnstoredResultsError")
+// outcomeOf judges a job's exit code. disturbed is set if a fault has reached the job. It may then be refused too, as when
+// a dead provider cannot read a marker. A refusal that lasts until a person acts fails the next job that is not disturbed.
+func outcomeOf(code int, disturbed bool) outcome {
+	const exitConflict = 41
 	switch {
 	case code == 0:
 		return succeeded
 	case code == exitConflict:
 		return conflicted
-	case disturbed && !needsPerson:
+	case disturbed:
 		return struck
 	}
 	return unexplained
 }
 
 func TestOnlyAFaultExcusesAFailure(t *testing.T) {
-	require.Equal(t, struck, outcomeOf(1, "", true))
-	require.Equal(t, unexplained, outcomeOf(1, "", false))
-	require.Equal(t, unexplained, outcomeOf(-1, "", false))
-	require.Equal(t, unexplained, outcomeOf(42, "plunge: RecoveryRefusedError", true))
-	require.Equal(t, struck, outcomeOf(42, "plunge: UnstoredResultsError", true))
-	require.Equal(t, unexplained, outcomeOf(42, "plunge: UnstoredResultsError", false))
-	require.Equal(t, conflicted, outcomeOf(41, "", false))
+	for _, code := range []int{-1, 1, 42} {
+		require.Equal(t, struck, outcomeOf(code, true))
+		require.Equal(t, unexplained, outcomeOf(code, false))
+	}
+	require.Equal(t, conflicted, outcomeOf(41, false))
 }
 
 // repairs are the ways in which plunge gets over a fault by itself, with what a job prints when it takes each.
@@ -108,7 +104,7 @@ func (p *pipeline) runJob(resources obj, c command) endedJob {
 	disturbed := edges%2 == 1 || p.faultEdges.Load() != edges
 
 	output := job.output()
-	ended := endedJob{outcomeOf(code, output, disturbed), job.log}
+	ended := endedJob{outcomeOf(code, disturbed), job.log}
 	if job.hung.Load() || strings.Contains(output, "plunge has a bug") {
 		ended.outcome = unexplained
 	}

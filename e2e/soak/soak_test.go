@@ -106,7 +106,6 @@ func (s *soak) deploy(r release) {
 	if !slices.Contains(passed, true) {
 		s.pipelines[r.number%len(s.pipelines)].mustPass(r.program(""), up)
 	}
-	require.False(s.t, s.t.Failed(), "a job of round %d has ended in a way that no fault explains", r.number)
 }
 
 // restNeeded is how long to wait for the jobs' average use of the processor to fall to what is allowed.
