@@ -64,12 +64,16 @@ type Reader struct {
 // Other mistakes are left for the CLI to report.
 func (r Reader) Read(args []string) (Line, error) {
 	var learned []learnedFlag
+	// asked keeps the loop from asking for ever about a flag that cannot be declared, such as a short one that is not ASCII.
+	asked := map[[2]string]bool{}
 	for {
 		line := r.read(args, learned)
 		unknown, next, found := line.flagToAskAbout()
-		if !found || r.Try == nil {
+		question := [2]string{line.command.CommandPath(), unknown}
+		if !found || r.Try == nil || asked[question] {
 			return line, nil
 		}
+		asked[question] = true
 		flag, err := r.learn(line.command, unknown, next)
 		if err != nil {
 			return line, err

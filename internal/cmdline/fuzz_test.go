@@ -15,7 +15,7 @@ func addLines(f *testing.F) {
 	for _, line := range []string{
 		"up -yfm msg --target a -t b", "-ym up msg", "up -m -- -y", "up -- -y", "up --refresh false -r=false", "--color never stack -s list ls",
 		"-e --color never stack rm stack rm", "up --new --help", "up -qL -h", "--wait 5m destroy --wait=1s --yes", "stack export --at 3 --file",
-		"do a:b:C create -yC dir", "config set  - -", "up --secrets-provider default --yes", "__complete up --",
+		"do a:b:C create -yC dir", "config set  - -", "up --secrets-provider default --yes", "__complete up --", "up -éy",
 	} {
 		f.Add(line)
 	}
