@@ -271,7 +271,7 @@ func TestWorkflowsAndReleaseScriptsPassTheirLinters(t *testing.T) {
 	t.Parallel()
 	bin := filepath.Join(rig.Part(t, "actionlint"), "bin")
 	inCheckout(t, "env", "PATH="+bin+":/usr/bin:/bin", "sh", "-ec",
-		"actionlint .github/workflows/*.yml examples/ci/github*.yml; shellcheck release/*")
+		"actionlint .github/workflows/*.yml examples/ci/github*.yml; shellcheck release/build release/dist examples/demo/*")
 }
 
 // A misspelt variable is ignored, so running an example does not show it.
