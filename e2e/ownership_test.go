@@ -117,7 +117,7 @@ func TestClaimAndRelease(t *testing.T) {
 	w.setTags("events", nil)
 
 	w.killRemarking("claim", events, false, func() {
-		w.plunge("release", events, "--yes", "--wait", "1ms").exits(41).says("the other run holds it", "The wait of 1ms is over")
+		w.plunge("release", events, "--yes", "--wait", "1ms").exits(41).says("the other run has reserved it", "The wait of 1ms is over")
 	})
 	require.Empty(t, w.objects()["events"].Tags)
 	w.killRemarking("claim", events, true, func() {})

@@ -93,7 +93,7 @@ func (c *commit) giveUpOnUnwritten() {
 	}
 	for _, key := range c.removalsToAnnounce() {
 		if len(c.problems) == 0 && !c.unannounced(key).isEmpty() {
-			c.giveUp(key, c.conflict(key, nil, "this run could not claim it"))
+			c.giveUp(key, c.conflict(key, nil, "this run could not reserve it"))
 		}
 	}
 }

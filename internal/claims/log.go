@@ -21,7 +21,7 @@ func (c *commit) logWrite(ctx context.Context, w write, raw *records.Record) {
 	switch {
 	case w.announced != nil:
 		c.claimed++
-		c.log.DebugContext(ctx, "claimed a record", "record", w.key,
+		c.log.DebugContext(ctx, "reserved a record", "record", w.key,
 			"operations", len(operationsBy(c.lease.ID(), raw)), "references", len(w.announced.Needs), "withdraws", w.announced.Withdraws)
 	case !w.final:
 		c.log.DebugContext(ctx, "pointed a renamed record at its new URN", "record", w.key, "urn", string(movedTo(raw)))
@@ -39,7 +39,7 @@ func (c *commit) logSummary(ctx context.Context, began time.Time) {
 	unchanged := c.unchanged
 	c.unchanged = 0
 	if c.log.Enabled(ctx, slog.LevelDebug) && c.claimed+c.written+c.removed+unchanged+len(c.staged) > 0 {
-		c.log.DebugContext(ctx, "committed", "claimed", c.claimed, "written", c.written, "removed", c.removed,
+		c.log.DebugContext(ctx, "committed", "reserved", c.claimed, "written", c.written, "removed", c.removed,
 			"unchanged", unchanged, "unwritten", len(c.staged), "took", time.Since(began))
 	}
 }

@@ -49,7 +49,7 @@ func TestTheDebugLogSaysWhyAndShowsNoContent(t *testing.T) {
 		updating := version(1)
 		updating.Pending = []records.Operation{{Type: apitype.OperationTypeUpdating, Resource: updating.States[0], Run: first.RunID()}}
 		require.NoError(t, commit(first, updating))
-		logged(`"claimed a record" record=`+key, "claimed=1")
+		logged(`"reserved a record" record=`+key, "reserved=1")
 
 		refresh := start()
 		refresh.SetFromUpdate()
@@ -79,6 +79,6 @@ func TestTheDebugLogSaysWhyAndShowsNoContent(t *testing.T) {
 		defer third.Release(ctx)
 		third.Stage(keyFor("b"), queue("b"))
 		require.ErrorContains(t, commit(third, nil), secret)
-		logged(`take over its claims" other=`+first.RunID()+" silence=20s", `"removed a record" record=`+key, `why="a request failed"`, "unwritten=1")
+		logged(`take over its reservations" other=`+first.RunID()+" silence=20s", `"removed a record" record=`+key, `why="a request failed"`, "unwritten=1")
 	})
 }

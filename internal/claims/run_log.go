@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/runlog"
@@ -68,26 +67,29 @@ func (c *commit) saveInRunLog(ctx context.Context, wave []write) (await func(key
 	for _, key := range slices.Concat(sorted(unsaved), sorted(c.staged), sorted(c.removals)) {
 		pairs = append(pairs, runlog.Pair{Old: c.contentToReplace(key), New: c.staged[key]})
 	}
-	save := sync.OnceValue(func() error {
+	var saveErr error
+	saved := make(chan struct{})
+	go func() {
+		defer close(saved)
 		if isRequired {
-			return writer.Save(ctx, pairs)
+			saveErr = writer.Save(ctx, pairs)
+		} else {
+			saveErr = writer.SaveIfPrompt(ctx, pairs)
 		}
-		return writer.SaveIfPrompt(ctx, pairs)
-	})
-	go func() { _ = save() }()
+	}()
 	await = func(key string) error {
 		if !unsaved[key] {
 			return nil
 		}
-		if err := save(); err != nil && isRequired {
+		if <-saved; saveErr != nil && isRequired {
 			//nolint:errorlint // the store's error is about another key, and must not be taken for this record's
-			return fmt.Errorf("the log of stack %s cannot be written, so this change could not be undone: %v", c.stack, err)
+			return fmt.Errorf("the log of stack %s cannot be written, so this change could not be undone: %v", c.stack, saveErr)
 		}
 		return nil
 	}
 	return await, func() {
-		if err := save(); err != nil {
-			c.logProblem("could not write the stack's log", err)
+		if <-saved; saveErr != nil {
+			c.logProblem("could not write the stack's log", saveErr)
 		}
 	}
 }

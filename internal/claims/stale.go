@@ -61,7 +61,7 @@ func (l *Ledger) clearClaim(ctx context.Context, key string, seen stored) (store
 	version, err := l.put(ctx, key, sent.body, seen.version)
 	if err == nil {
 		if !l.claimedByUs(seen.raw) {
-			l.log.DebugContext(ctx, "cleared the claim of a run that has ended", "record", key, "other", seen.raw.Claim.Run)
+			l.log.DebugContext(ctx, "cleared the reservation of a run that has ended", "record", key, "other", seen.raw.Claim.Run)
 		}
 		l.options.Cache.Put(stores.Entry{Key: key, Version: version}, sent.body)
 	}

@@ -137,10 +137,10 @@ func (l *Lease) requestRenewal(ctx context.Context) error {
 // to the store if the lease was renewed recently, and otherwise renews it first. It fails if the lease is not active.
 func (l *Lease) Confirm(ctx context.Context) error {
 	if !l.Active() {
-		return errors.New("this run has claimed nothing")
+		return errors.New("this run has no lease, and so has reserved nothing")
 	}
 	// The process can be paused during a renewal too, so look at the time again after each.
-	for attempt := 0; !l.recentlyRenewed(); attempt++ {
+	for attempt := 0; !l.recentlyRenewed(ctx); attempt++ {
 		if err := l.requestRenewal(ctx); err != nil {
 			return err
 		}
@@ -153,16 +153,16 @@ func (l *Lease) Confirm(ctx context.Context) error {
 
 // recentlyRenewed reports whether the lease was renewed within trustTime. It asks both clocks, because the monotonic
 // one stops while a machine sleeps, and the wall clock can be set back.
-func (l *Lease) recentlyRenewed() bool {
-	renewed := l.renewed.Load()
-	return renewed != nil && max(time.Since(*renewed), time.Since(renewed.Round(0))) < trustTime
+func (l *Lease) recentlyRenewed(ctx context.Context) bool {
+	renewed, now := l.renewed.Load(), localTime(ctx)
+	return renewed != nil && max(now.Sub(*renewed), now.Sub(renewed.Round(0))) < trustTime
 }
 
 // renew writes the lease, with up to three tries. It returns a RecordConflictError if another run has deleted it.
 func (l *Lease) renew(ctx context.Context) error {
 	var err error
 	for attempt := 0; attempt < 3 && !l.lost; attempt++ {
-		sent := time.Now()
+		sent := localTime(ctx)
 		var version stores.Version
 		if version, err = l.write(ctx); err == nil {
 			l.version, l.unanswered = version, nil
@@ -186,7 +186,7 @@ func (l *Lease) renew(ctx context.Context) error {
 
 // takenOver is the error of a run whose lease is gone.
 func (l *Lease) takenOver() error {
-	return refusal.New(refusal.RecordConflict, "this run was silent for over %s, and another has taken over its claims on stack %s", Timeout, l.stack).
+	return refusal.New(refusal.RecordConflict, "this run was silent for over %s, and another has taken over its reservations on stack %s", Timeout, l.stack).
 		WithFix("Run the command again.")
 }
 

@@ -54,7 +54,7 @@ func (t *Tracker) Survey(ctx context.Context, named []string) error {
 	}
 	t.surveyed, t.endedBeforeSurvey, t.ended = map[string]observation{}, map[string]bool{}, map[string]bool{}
 	for id, s := range leases {
-		t.surveyed[id] = observation{version: s.version, at: time.Now()}
+		t.surveyed[id] = observation{version: s.version, at: localTime(ctx)}
 	}
 	for _, id := range named {
 		if _, leased := t.surveyed[id]; !leased {
@@ -86,7 +86,7 @@ func (t *Tracker) Live(ctx context.Context, id string) (*refusal.Blocker, error)
 	first, began := t.surveyed[id], time.Now()
 	for waiting, told := false, false; ; waiting = true {
 		now, err := read(ctx, t.store, t.stack, id)
-		silence := time.Since(first.at)
+		silence := localTime(ctx).Sub(first.at)
 		switch {
 		case err != nil:
 			return nil, err
@@ -98,7 +98,7 @@ func (t *Tracker) Live(ctx context.Context, id string) (*refusal.Blocker, error)
 			t.log.DebugContext(ctx, "the other run is alive", "other", id, "waited", time.Since(began))
 			return Blocker(t.stack, id, now.runner), nil
 		case silence >= Timeout:
-			t.log.DebugContext(ctx, "removing the lease of a silent run, to take over its claims", "other", id, "silence", silence)
+			t.log.DebugContext(ctx, "removing the lease of a silent run, to take over its reservations", "other", id, "silence", silence)
 			// The delete can lose to a late renewal, or to another run's delete. The next read shows what happened.
 			err := t.store.Delete(ctx, t.stack.Key(records.KindRun, id), now.version)
 			if err != nil && !stores.LostRace(err) {
@@ -128,7 +128,7 @@ func (t *Tracker) AwaitIfSilent(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	if first := t.surveyed[id]; !now.exists() || now.version == first.version && time.Since(first.at) > renewEvery {
+	if first := t.surveyed[id]; !now.exists() || now.version == first.version && localTime(ctx).Sub(first.at) > renewEvery {
 		_, err = t.Live(ctx, id)
 	}
 	return err
@@ -138,7 +138,7 @@ func (t *Tracker) AwaitIfSilent(ctx context.Context, id string) error {
 // waits, and ignores errors. This clears away the leases of dead runs whose claims were in nobody's way.
 func (t *Tracker) RemoveExpired(ctx context.Context, own *Lease) {
 	for id, first := range t.surveyed {
-		if id != own.id && time.Since(first.at) >= Timeout {
+		if id != own.id && localTime(ctx).Sub(first.at) >= Timeout {
 			_, _ = t.Live(ctx, id)
 		}
 	}

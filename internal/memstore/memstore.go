@@ -80,11 +80,12 @@ func (s *Store) List(ctx context.Context, prefix string) ([]stores.Entry, error)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var entries []stores.Entry
-	for _, key := range slices.Sorted(maps.Keys(s.objects)) {
+	for key, object := range s.objects {
 		if strings.HasPrefix(key, prefix) {
-			entries = append(entries, stores.Entry{Key: key, Version: s.objects[key].Version})
+			entries = append(entries, stores.Entry{Key: key, Version: object.Version})
 		}
 	}
+	slices.SortFunc(entries, func(a, b stores.Entry) int { return strings.Compare(a.Key, b.Key) })
 	return entries, ctx.Err()
 }
 

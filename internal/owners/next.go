@@ -122,7 +122,8 @@ func (c Change) mayHaveOldMarkers(urn resource.URN) bool {
 	// its states name urn too, it was edited, or a run ended in the middle of its rename. The new states may be mere copies
 	// of those, and so are no proof of the live markers either.
 	stored := c.Stored
-	return stored != nil && len(stored.States) > 0 && stored.Ownership != nil && len(stored.Ownership.Formerly) > 0 && c.MarkersOf.AllName(urn, stored.States)
+	return len(c.States) > 0 && stored != nil && len(stored.States) > 0 && stored.Ownership != nil && len(stored.Ownership.Formerly) > 0 &&
+		c.MarkersOf.AllName(urn, stored.States)
 }
 
 // applyDecision returns the resource's ownership, apart from its former URNs and stores. That is the first there is of

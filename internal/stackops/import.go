@@ -135,6 +135,7 @@ func objectsLeftOut(before recorded.Index, snapshot *records.Snapshot) (left []*
 // caller.
 func storeSnapshot(ctx context.Context, stack *stacks.Stack, snapshot *records.Snapshot, changed map[resource.URN]journal.Resource, origin stacks.Origin) error {
 	stack.AddAbsent(changed)
+	replacedProviders := keepReplacedProviders(stack, changed)
 	stack.StageResources(changed, origin)
 	stack.StageExtras(snapshot)
 	if err := released.WriteForMovedIn(ctx, stack); err != nil {
@@ -143,8 +144,38 @@ func storeSnapshot(ctx context.Context, stack *stacks.Stack, snapshot *records.S
 	if err := stack.Ledger.Commit(ctx); err != nil {
 		return err
 	}
+	if len(replacedProviders) > 0 {
+		stack.StageResources(replacedProviders, origin)
+		if err := stack.Ledger.Commit(ctx); err != nil {
+			return err
+		}
+	}
 	released.RemoveForRecorded(ctx, stack, func(*records.Record) bool { return true })
 	return nil
+}
+
+// keepReplacedProviders gives each provider in changed that loses an ID its stored state too, as one that awaits deletion. A reference
+// to a provider has its ID, so the record must have both until each resource has changed over, as it does when the engine replaces a
+// provider. It returns what those providers are to have in the end.
+func keepReplacedProviders(stack *stacks.Stack, changed map[resource.URN]journal.Resource) map[resource.URN]journal.Resource {
+	final := map[resource.URN]journal.Resource{}
+	for urn, now := range changed {
+		stored := stack.Record(urn)
+		if stored == nil || len(now.States) == 0 || !now.States[0].IsProvider() {
+			continue
+		}
+		both := now
+		for _, old := range stored.States {
+			if !recorded.HoldsID(&records.Record{States: now.States}, old.ID) {
+				// It takes the new state's references, since the targets of its own may be about to go.
+				kept := *now.States[0]
+				kept.ID, kept.Inputs, kept.Outputs, kept.Delete = old.ID, old.Inputs, old.Outputs, true
+				both.States = append(slices.Clip(both.States), &kept)
+				changed[urn], final[urn] = both, journal.Resource{States: now.States, Pending: now.Pending}
+			}
+		}
+	}
+	return final
 }
 
 // checkStaysWhole refuses a snapshot that is not whole, unless the stored state is not whole either. A broken stack may

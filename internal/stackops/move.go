@@ -59,7 +59,10 @@ func PlanMove(ctx context.Context, store *stacks.Store, request protocol.MoveReq
 			return nil, lease.RefuseForHold(name, hold)
 		}
 	}
-	if err := m.work(ctx); err != nil {
+	if err := m.work(ctx); m.hasToBeCalledOff(err) {
+		m.Report = report.Move{From: m.Report.From, To: m.Report.To, Finishes: true}
+		return m, nil
+	} else if err != nil {
 		return nil, err
 	}
 	copies, err := m.copies(ctx)
@@ -107,6 +110,12 @@ func checkMoveRequest(request protocol.MoveRequest) error {
 func (m *ResourceMove) isFenced(stack *stacks.Stack) bool {
 	unfinished := stack.UnfinishedMove()
 	return unfinished != nil && unfinished.Command == m.fence.Command
+}
+
+// hasToBeCalledOff reports whether a move was cut short before it had closed the destination, which has since changed in a way that
+// refuses it. Nothing has been copied then, and the source must not stay closed for a move that cannot be finished.
+func (m *ResourceMove) hasToBeCalledOff(err error) bool {
+	return refusal.Is(err, refusal.MoveRefused) && m.isFenced(m.source) && !m.isFenced(m.Destination)
 }
 
 // work sets the selection, the plan and the report, or refuses the move.
@@ -249,7 +258,13 @@ func (m *ResourceMove) Apply(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := now.work(ctx); err != nil {
+	if err := now.work(ctx); now.hasToBeCalledOff(err) {
+		if err := now.source.RemoveRecords(ctx, records.KindHandover); err != nil {
+			return err
+		}
+		store.Report.Warn("the move that was cut short has been called off. It had moved nothing, and stack %s can be used again.", m.request.From)
+		return err
+	} else if err != nil {
 		return err
 	}
 	if !reflect.DeepEqual(now.Report, m.Report) {

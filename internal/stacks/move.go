@@ -125,5 +125,10 @@ func (s *Stack) UnfinishedMove() *Move {
 // BeginMove writes the record that keeps runs off the stack until the move is finished.
 func (s *Stack) BeginMove(ctx context.Context, move Move) error {
 	s.Ledger.Stage(s.Name.Key(records.KindHandover, ""), move.Record())
-	return s.Ledger.Commit(ctx)
+	if err := s.Ledger.Commit(ctx); err != nil {
+		return err
+	}
+	// If the command was paused on its way here, another run may have taken over and changed the stack before it was closed. What the
+	// command has read must then not be copied.
+	return s.Ledger.Confirm(ctx)
 }
