@@ -1,4 +1,4 @@
-.PHONY: bench build demo dist fuzz soak test test-all lint
+.PHONY: bench build demo dist fuzz simulate soak test test-all lint
 
 build:
 	go build -o bin/ ./cmd/...
@@ -7,6 +7,13 @@ build:
 BENCH = -chart docs/performance.svg
 bench:
 	@go run ./e2e/bench $(BENCH)
+
+# Plays HISTORIES random histories from SEED on, on every core unless WORKERS is set: see docs/concurrency.md.
+simulate: SEED = 0
+simulate: HISTORIES = 10000
+simulate:
+	@cd e2e/simulation && go test -run '^TestSimulation$$' -timeout 0 -seed $(SEED) -histories $(HISTORIES) \
+	    -without '$(WITHOUT)' $(if $(WORKERS),-workers $(WORKERS))
 
 demo:
 	@examples/demo/run

@@ -24,16 +24,19 @@ var (
 // quickSeeds are the ones that CI plays. Between them they reach every feature.
 var quickSeeds = []uint64{4, 8, 13}
 
+func seedsToPlay() (seeds []uint64) {
+	if *firstSeed == 0 {
+		return quickSeeds
+	}
+	for i := range *seedCount {
+		seeds = append(seeds, *firstSeed+i)
+	}
+	return seeds
+}
+
 func TestGeneratedScenarios(t *testing.T) {
 	t.Parallel()
-	seeds := quickSeeds
-	if *firstSeed != 0 {
-		seeds = nil
-		for i := range *seedCount {
-			seeds = append(seeds, *firstSeed+i)
-		}
-	}
-	for _, seed := range seeds {
+	for _, seed := range seedsToPlay() {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			t.Parallel()
 			play(t, seed)

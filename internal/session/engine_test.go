@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"testing"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -24,8 +25,21 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// engine is a model of Pulumi's: it turns a program into the provider calls and journal entries that
-// the real one would make. It knows nothing of records.
+var (
+	errCrashed = errors.New("the process is dead")
+	errTimeout = errors.New("the store did not answer")
+)
+
+// seedsToPlay returns how many of a property test's seeds to play: all of them, or a tenth under -short.
+func seedsToPlay(all int) int {
+	if testing.Short() {
+		return max(1, all/10)
+	}
+	return all
+}
+
+// engine is a small model of Pulumi's, which takes one step at a time: it turns a program into the provider calls and journal entries that
+// the real one would make. It knows nothing of records. e2e/simulation has a fuller one, for races.
 type engine struct {
 	ctx     context.Context
 	rand    *rand.Rand

@@ -1,0 +1,178 @@
+package simulation
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// mutant is the product with one rule taken out: code is put into file, just after the text at.
+type mutant struct {
+	name, file, at, code string
+	// promise matches those that it may be found to break.
+	promise string
+	// seed is pinned for a case that is too rare for the quick range. That its mutant is caught shows that it still reaches the case.
+	seed uint64
+}
+
+var mutants = []mutant{
+	{
+		name: "no-reservation", promise: "P1|P2", file: "internal/claims/claim.go",
+		at: "func (l *Ledger) claimant(raw *records.Record) string {", code: `return ""`,
+	},
+	{
+		name: "unconditional-write", promise: "P1|P2", file: "internal/claims/write.go",
+		at:   "seen stores.Version) (version stores.Version, err error) {",
+		code: `if now, _ := l.store.List(ctx, key); len(now) == 1 { seen = now[0].Version }`,
+	},
+	{
+		name: "lease-is-never-doubted", promise: "P2", file: "internal/lease/lease.go",
+		at: "func (l *Lease) Confirm(ctx context.Context) error {", code: "return nil",
+	},
+	{
+		name: "no-order-of-writes", promise: "P3", file: "internal/claims/order.go",
+		at: "func (l *Ledger) withdrawsNeededTarget(key string, wanted references) bool {", code: "return false",
+	},
+	{
+		name: "no-check-of-targets", promise: "P3", file: "internal/claims/check.go",
+		at: "target string, now map[string]stored) error {", code: "return nil",
+	},
+	{
+		name: "no-check-of-referrers", promise: "P3", file: "internal/claims/check.go",
+		at: "func (c *commit) checkReferrers(ctx context.Context, key string, now map[string]stored) error {", code: "return nil",
+	},
+	{
+		name: "results-are-acknowledged-early", promise: "P4", file: "internal/run/batch.go",
+		at: "begins, anyRejected := r.applyResults(ctx, entries)", code: "if len(begins) == 0 { return nil }",
+	},
+	{
+		name: "an-update-is-lost", promise: "P4", file: "internal/claims/stage.go", at: "record = l.withStoredProviders(record)",
+		code: `if was := pendingOf(l.Stored(key)); len(was) == 1 && was[0].Type == "updating" && len(pendingOf(record)) == 0 { return }`,
+	},
+	{
+		name: "a-delete-is-lost", promise: "P4", file: "internal/claims/stage.go", at: "record = l.withStoredProviders(record)",
+		code: `if was := pendingOf(l.Stored(key)); len(was) == 1 && was[0].Type == "deleting" && len(was[0].Resource.ID) > 0 &&
+			was[0].Resource.Manages() && len(statesOf(record)) > 0 && len(pendingOf(record)) == 0 { return }`,
+	},
+	{
+		name: "no-takeover", promise: "P5", file: "internal/lease/tracker.go",
+		at: "case silence >= Timeout:", code: "return Blocker(t.stack, id, now.runner), nil",
+	},
+	{
+		name: "no-binding", promise: "P5", file: "internal/intercept/create.go",
+		at: "if search.CanBind() {", code: "return next(ctx, request)",
+	},
+	{
+		name: "unchanged-records-are-written", promise: "P6", file: "internal/claims/stage.go",
+		at: "func (l *Ledger) Unchanged(key string, record *records.Record) bool {", code: "if record != nil && record.Kind == records.KindResource { return false }",
+	},
+	{
+		name: "no-masking", promise: "P7", file: "internal/mask/mask.go",
+		at: "func (m Mask) Conceal(text string) string {", code: "return text",
+	},
+	{
+		name: "markers-are-not-read-before-a-delete", promise: "P8", file: "deletevet/deletevet.go",
+		at: "func Judge(object Object) Verdict {", code: `if !object.Gone && !object.InOtherStore() { return Verdict{Delete, ""} }`,
+	},
+	{
+		name: "the-store-marker-is-ignored", promise: "P10", file: "deletevet/deletevet.go",
+		at: "func (o Object) InOtherStore() bool {", code: "return false",
+	},
+
+	{
+		name: "a-takeover-is-left-half-done", seed: 4, promise: "P6", file: "internal/claims/runs.go",
+		at: "	var announced []string\n	for _, key := range sorted(l.stored) {", code: "if !l.claimedByUs(l.stored[key].raw) { continue }",
+	},
+	{
+		name: "a-provider-loses-its-ID-at-once", seed: 665, promise: "P3", file: "internal/stackops/import.go",
+		at: "final := map[resource.URN]journal.Resource{}", code: "return nil",
+	},
+	{
+		name: "a-move-is-never-called-off", seed: 279, promise: "P5", file: "internal/stackops/move.go",
+		at: "func (m *ResourceMove) hasToBeCalledOff(err error) bool {", code: "return false",
+	},
+	{
+		name: "a-paused-rename-copies-an-old-state", seed: 5489, promise: "P5", file: "internal/stacks/move.go",
+		at: "command has read must then not be copied.", code: "return nil",
+	},
+	{
+		name: "a-record-with-no-state-keeps-former-URNs", seed: 1816, promise: "P6", file: "internal/owners/next.go",
+		at: "stored := c.Stored", code: "if len(c.States) == 0 && stored != nil { c.States = stored.States }",
+	},
+}
+
+func TestPinnedSeedsBreakNoPromise(t *testing.T) {
+	for _, m := range mutants {
+		if m.seed != 0 {
+			broken, _ := playAlone(t, generate(m.seed, nil), nil)
+			assert.Nil(t, broken, "seed %d, for %s", m.seed, m.name)
+		}
+	}
+}
+
+// The simulation is worth something only if it fails without each rule. When a pinned seed no longer reaches its case, find another:
+//
+//	go test ./e2e/simulation -v -run TestEachMutantIsCaught/NAME -histories 100000
+func TestEachMutantIsCaught(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds the simulation a second time")
+	}
+	binary := buildMutants(t)
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			t.Parallel()
+			first, count := *firstSeed, cmp.Or(*histories, 5*quickRange)
+			if m.seed != 0 && *histories == 0 {
+				first, count = m.seed, 1
+			}
+			r, _, err := runWorker(t.Context(), binary, t.TempDir(), first, count, "MUTANT="+m.name)
+			require.NoError(t, err)
+			require.NotEmpty(t, r.Broken, "none of the %d histories from seed %d needs the rule", count, first)
+			for seed, broken := range r.Broken {
+				t.Logf("seed %d breaks %s: %s", seed, broken.Promise, broken.Text)
+				assert.Regexp(t, "^("+m.promise+")$", broken.Promise)
+			}
+		})
+	}
+}
+
+const mutantSwitch = `
+import ("os"; "strings")
+func isMutant(name string) bool { return strings.Contains(os.Getenv("MUTANT"), name) }
+`
+
+// buildMutants builds one copy of this test that has every mutant in it. The variable MUTANT names those that are switched on.
+func buildMutants(t *testing.T) (binary string) {
+	root, err := filepath.Abs("../..")
+	require.NoError(t, err)
+	sources := map[string]string{}
+	for _, m := range mutants {
+		file := filepath.Join(root, m.file)
+		original, err := os.ReadFile(file)
+		require.NoError(t, err)
+		require.Equal(t, 1, strings.Count(string(original), m.at), "the place of %s in %s", m.name, m.file)
+		sources[file] = strings.Replace(cmp.Or(sources[file], string(original)), m.at, fmt.Sprintf("%s\nif isMutant(%q) {\n%s\n}\n", m.at, m.name, m.code), 1)
+		dir := filepath.Dir(file)
+		sources[filepath.Join(dir, "mutant.go")] = "package " + filepath.Base(dir) + mutantSwitch
+	}
+	dir, copies := t.TempDir(), map[string]string{}
+	for file, source := range sources {
+		copies[file] = filepath.Join(dir, fmt.Sprint(len(copies), ".go"))
+		require.NoError(t, os.WriteFile(copies[file], []byte(source), 0o600))
+	}
+	overlay, binary := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "mutants.test")
+	replacements, err := json.Marshal(map[string]any{"Replace": copies})
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(overlay, replacements, 0o600))
+	output, err := exec.CommandContext(t.Context(), "go", "test", "-c", "-overlay", overlay, "-vet=off", "-ldflags=-s -w", "-o", binary).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	return binary
+}
