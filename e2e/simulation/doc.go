@@ -4,6 +4,7 @@
 // ./engine), the provider and its cloud, the network to the store, and the users. The files are:
 //
 //	history.go, program.go         turn a seed into a list of events: edits, commands, flags and faults
+//	aims.go                        steers some seeds at rare races
 //	world.go, settle.go            play a history, and then do what plunge's messages tell a user to do
 //	process.go, network.go         one process, with its clock and its faults, and its way to the store
 //	cli.go, commands.go            the commands

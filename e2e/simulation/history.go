@@ -168,6 +168,10 @@ func generate(seed uint64, without []int) *history {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 1)), history: history{seed: seed}, without: without, letters: []byte(letters)}
 	g.Shuffle(len(g.letters), func(i, j int) { g.letters[i], g.letters[j] = g.letters[j], g.letters[i] })
 	g.letters = g.letters[:2+g.IntN(4)]
+	if aim := aims[seed%aimEvery]; aim != nil {
+		aim(g)
+		return g.ending()
+	}
 	var rival place
 	var commands int
 	switch theme := g.IntN(20); {
@@ -215,6 +219,10 @@ func generate(seed uint64, without []int) *history {
 		}
 	}
 	g.last = p
+	return g.ending()
+}
+
+func (g *generator) ending() *history {
 	g.recovers = g.oneIn(2) && g.happens("saved results are recovered")
 	g.destroys = g.oneIn(2) && g.happens("the stack is destroyed in the end")
 	g.checksLog = g.oneIn(4) && g.happens("each run in the log is exported")

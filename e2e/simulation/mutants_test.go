@@ -50,6 +50,10 @@ var mutants = []mutant{
 		at: "func (c *commit) checkReferrers(ctx context.Context, key string, now map[string]stored) error {", code: "return nil",
 	},
 	{
+		name: "no-check-of-cycles", promise: "P3", file: "internal/claims/check.go",
+		at: "adds references, now map[string]stored) error {", code: "return nil",
+	},
+	{
 		name: "results-are-acknowledged-early", promise: "P4", file: "internal/run/batch.go",
 		at: "begins, anyRejected := r.applyResults(ctx, entries)", code: "if len(begins) == 0 { return nil }",
 	},
@@ -87,6 +91,22 @@ var mutants = []mutant{
 		at: "func (o Object) InOtherStore() bool {", code: "return false",
 	},
 
+	{
+		name: "a-dead-run's-announcement-stays", seed: 1724, promise: "P3", file: "internal/claims/stale.go",
+		at: "		return blocker, err\n	}", code: "return nil, nil",
+	},
+	{
+		name: "no-second-look-before-a-delete", seed: 2436, promise: "P8|P10", file: "internal/vetting/final.go",
+		at: "case approved.Vetted != nil:", code: "return true, nil",
+	},
+	{
+		name: "a-repair-keeps-the-revision", seed: 1648, promise: "P2", file: "internal/claims/claim.go",
+		at: "drift must not call the provider again.", code: "delete(l.results, w.key)",
+	},
+	{
+		name: "a-refused-lease-passes-for-a-refresh", seed: 2834, promise: "P2", file: "internal/claims/refresh.go",
+		at: "func (l *Ledger) hasBegunOperation(next *records.Record) bool {", code: "l.formerIDs = nil",
+	},
 	{
 		name: "a-takeover-is-left-half-done", seed: 4, promise: "P6", file: "internal/claims/runs.go",
 		at: "	var announced []string\n	for _, key := range sorted(l.stored) {", code: "if !l.claimedByUs(l.stored[key].raw) { continue }",

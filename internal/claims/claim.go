@@ -61,7 +61,9 @@ func (l *Ledger) recordToStore(w write) *records.Record {
 	if w.final && l.isRefreshOnly(w.key) {
 		return nilIfEmpty(&raw)
 	}
-	if w.final && !l.sameStates(old, &raw) {
+	// A provider's result is a change even if the states come out the same, as when drift is put back. Another run that has seen the same
+	// drift must not call the provider again.
+	if w.final && (l.results[w.key] || !l.sameStates(old, &raw)) {
 		raw.Revision = rand.Text()
 	}
 	claim := l.checked[w.key]

@@ -95,7 +95,7 @@ func (c *commit) reconcile(key string, now stored) error {
 // cause goes to the debug log too, so it may name URNs but nothing else from a record.
 func (c *commit) conflict(key string, theirs *records.Record, cause string) error {
 	c.log.Debug("met a conflict", "record", key, "why", cause)
-	refused := refusal.New(refusal.RecordConflict, "another run has got to a record of stack %s first", c.stack).
+	refused := refusal.New(refusal.RecordConflict, "another run has reserved or changed a record of stack %s", c.stack).
 		About(c.Subject(key), "cause", cause, "record", key)
 	if theirs == nil || theirs.Claim == nil || c.claimedByUs(theirs) {
 		return lease.WithBlocker(refused, nil)

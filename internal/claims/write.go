@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/runlog"
 	"github.com/plunge-iac/plunge/internal/secrecy"
@@ -149,15 +148,10 @@ func (c *commit) mayWrite(ctx context.Context, w write) bool {
 }
 
 // ensureLeaseOnce is [Ledger.ensureLease], but once that has failed, it returns the same error for the rest of the
-// commit. The failure fails the commit, unless all that is staged is a refresh's.
+// commit.
 func (c *commit) ensureLeaseOnce(ctx context.Context) error {
-	if c.leaseErr != nil || c.lease.Active() {
-		return c.leaseErr
-	}
-	// Ask first. A failure gives the run a new ID and forgets its planned removals, and a step could then pass for a refresh.
-	hasSteps := slices.ContainsFunc(sorted(c.staged), func(key string) bool { return !c.isRefreshOnly(key) })
-	if c.leaseErr = c.ensureLease(ctx); c.leaseErr != nil && hasSteps {
-		c.problems = lists.AppendNew(c.problems, c.leaseErr)
+	if c.leaseErr == nil {
+		c.leaseErr = c.ensureLease(ctx)
 	}
 	return c.leaseErr
 }
