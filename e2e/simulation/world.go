@@ -77,6 +77,8 @@ func play(h *history, tracer io.Writer) (*breach, tally) {
 	if w.broken == nil {
 		w.settle(racers)
 	}
+	// A read that the last run has given up on may still be on its way. Any goroutine that is left after this is a leak, and panics.
+	time.Sleep(time.Minute)
 	return w.broken, w.reached
 }
 
