@@ -94,7 +94,9 @@ func (s *site) aim(c card, roundOver <-chan struct{}) (victim, bool) {
 		require.NoError(s.t, err)
 		return slices.DeleteFunc(calls, func(call simcloud.Call) bool { return call.Method != c.moment.method })
 	}
+	var stoppedSince time.Time
 	stop := func() {
+		stoppedSince = time.Now()
 		// The calls so far have not met this rule.
 		newCalls()
 		setRules(simcloud.Fault{Method: c.moment.method, Effect: c.moment.effect})
@@ -121,8 +123,9 @@ func (s *site) aim(c card, roundOver <-chan struct{}) (victim, bool) {
 				return victim{p, job, resume}, true
 			}
 		}
-		if len(stopped) > 0 {
-			// These calls are of a job that the fault cannot reach, so they are let through.
+		// Calls of a job that the fault cannot reach are let through. So, now and then, are all others: a call that the last
+		// fault stopped may have missed the short time without a rule, and would wait for ever.
+		if len(stopped) > 0 || time.Since(stoppedSince) > longestStop {
 			resume()
 			time.Sleep(timeToTakeEffect)
 			stop()
@@ -132,6 +135,9 @@ func (s *site) aim(c card, roundOver <-chan struct{}) (victim, bool) {
 
 // timeToTakeEffect is ample for the simulated cloud to carry out a call that it has logged.
 const timeToTakeEffect = 200 * time.Millisecond
+
+// longestStop is how long a rule stays in force without a break.
+const longestStop = 10 * time.Second
 
 // neverHappened lists the kinds of fault that have not struck.
 func (d *deck) neverHappened(counted *tally) (names []string) {
