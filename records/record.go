@@ -72,6 +72,7 @@ type Record struct {
 	Value any    `json:"value,omitempty"`
 
 	// Moving is in the handover record of a stack that resources are being moved out of. It lists those whose parents stay.
+	// In a rename it lists the root, once the copy is complete.
 	Moving []resource.URN `json:"moving,omitempty"`
 
 	Secrets *apitype.SecretsProvidersV1 `json:"secrets,omitempty"`

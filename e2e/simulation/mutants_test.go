@@ -120,8 +120,8 @@ var mutants = []mutant{
 		at: "func (m *ResourceMove) hasToBeCalledOff(err error) bool {", code: "return false",
 	},
 	{
-		name: "a-paused-rename-copies-an-old-state", seed: 5489, promise: "P5", file: "internal/stacks/move.go",
-		at: "command has read must then not be copied.", code: "return nil",
+		name: "a-rename-forgets-that-it-has-copied", seed: 113159, promise: "P5", file: "internal/stackops/rename.go",
+		at: "move.Resources = []resource.URN{stack.Name.RootURN()}", code: "move.Resources = nil",
 	},
 	{
 		name: "a-record-with-no-state-keeps-former-URNs", seed: 1816, promise: "P6", file: "internal/owners/next.go",

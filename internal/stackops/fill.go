@@ -20,6 +20,17 @@ func writeMovedStack(
 	ctx context.Context, stack *stacks.Stack, move stacks.Move, snapshot *records.Snapshot,
 	resources map[resource.URN]journal.Resource, origin stacks.Origin, old *diy.Checkpoint,
 ) error {
+	if err := fillMovedStack(ctx, stack, move, snapshot, resources, origin, old); err != nil {
+		return err
+	}
+	return stack.RemoveRecords(ctx, records.KindHandover)
+}
+
+// fillMovedStack is [writeMovedStack], but leaves the stack closed.
+func fillMovedStack(
+	ctx context.Context, stack *stacks.Stack, move stacks.Move, snapshot *records.Snapshot,
+	resources map[resource.URN]journal.Resource, origin stacks.Origin, old *diy.Checkpoint,
+) error {
 	if err := stack.Store.LoadID(ctx); err != nil {
 		return err
 	}
@@ -40,5 +51,5 @@ func writeMovedStack(
 	}
 	stack.UpdateBundle(ctx)
 	stack.UpdateIndex(ctx)
-	return stack.RemoveRecords(ctx, records.KindHandover)
+	return nil
 }

@@ -76,14 +76,14 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) (err erro
 		if err := copyTo(ctx, old, renamed, move); err != nil {
 			return err
 		}
-	} else if !holdsAllOf(renamed, old) {
+	} else if isCopied := len(old.UnfinishedMove().Resources) > 0; !isCopied && !holdsAllOf(renamed, old) {
 		return errors.Join(fmt.Errorf("stack %s %w", to, stacks.ErrExists), old.RemoveRecords(ctx, records.KindHandover))
 	}
 	return old.Remove(ctx)
 }
 
 // holdsAllOf reports whether stack has a record for each resource of old, under its new URN. That tells a finished copy
-// from a stack that someone else has created under the new name.
+// from a stack that someone else has created under the new name, if the handover record does not say.
 func holdsAllOf(stack *stacks.Stack, old *stacks.Stack) bool {
 	snapshot, _ := old.Snapshot()
 	formerly, err := renameStates(snapshot, old.Name, stack.Name)
@@ -135,7 +135,16 @@ func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, mov
 		record.Ownership = &ownership
 		return &record
 	}
-	return writeMovedStack(ctx, renamed, move, snapshot, journal.ByURN(snapshot), stacks.Origin{LastRecord: last}, renamed.Checkpoint)
+	if err := fillMovedStack(ctx, renamed, move, snapshot, journal.ByURN(snapshot), stacks.Origin{LastRecord: last}, renamed.Checkpoint); err != nil {
+		return err
+	}
+	// Runs may change the new stack as soon as it is open, and its records then no longer show that it is the copy. So the old stack's
+	// handover record says so first, by listing the root.
+	move.Resources = []resource.URN{stack.Name.RootURN()}
+	if err := stack.BeginMove(ctx, move); err != nil {
+		return err
+	}
+	return renamed.RemoveRecords(ctx, records.KindHandover)
 }
 
 // renameStates rewrites the URNs in a snapshot to those of another stack. It returns the old URN of each state and

@@ -45,7 +45,8 @@ type Move struct {
 	// Command is the command line that finishes the move. [ParseMove] works out the fields above from it, so its
 	// wording is part of the stored format.
 	Command string
-	// Resources are those that leave the stack, each with all that is below it. Only the source of a [MoveResources] has them.
+	// Resources are those that leave the stack, each with all that is below it. The source of a [MoveResources] has them,
+	// and so does that of a [Rename] once its copy is complete.
 	Resources []resource.URN
 }
 
@@ -83,7 +84,7 @@ func ParseMove(record *records.Record) *Move {
 	if record == nil {
 		return nil
 	}
-	move := &Move{Command: record.Name}
+	move := &Move{Command: record.Name, Resources: record.Moving}
 	if rest, ok := strings.CutPrefix(move.Command, adoptPrefix); ok {
 		if move.Kind = AdoptCheckpoint; strings.Contains(rest, " --file ") {
 			move.Kind = AdoptFile
@@ -96,7 +97,7 @@ func ParseMove(record *records.Record) *Move {
 	} else if strings.HasPrefix(move.Command, restorePrefix) {
 		move.Kind = Restore
 	} else if strings.HasPrefix(move.Command, moveResourcesPrefix) {
-		move.Kind, move.Resources = MoveResources, record.Moving
+		move.Kind = MoveResources
 	}
 	return move
 }
