@@ -10,6 +10,7 @@
 package autoname
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"regexp"
@@ -44,6 +45,47 @@ type Rule struct {
 	others string
 	// lower is set if the name must be in lower case.
 	lower bool
+	// needsExample is set if the characters that are allowed are not known. See [Rule.Like].
+	needsExample bool
+	// isGlobal is set if all of the cloud's customers share the type's names. store is then the ID of the stack's store.
+	isGlobal bool
+	store    string
+}
+
+// NeedsExample reports whether the rule has yet to be completed with [Rule.Like].
+func (r Rule) NeedsExample() bool { return r.needsExample }
+
+// Like completes the rule from example, which is the random name that the provider has made up for the resource. The stable name is then no
+// longer than that, and has no character that it lacks, so a cloud that would take the one takes the other.
+func (r Rule) Like(example string) Rule {
+	r.needsExample, r.lower = false, r.lower || example == strings.ToLower(example)
+	r.others = strings.Map(func(c rune) rune {
+		if isAlphanumeric(c) {
+			return -1
+		}
+		return c
+	}, example)
+	r.maxLength = min(len(example), cmp.Or(r.maxLength, len(example)))
+	return r
+}
+
+// In returns the rule for a stack in the store with that ID.
+func (r Rule) In(store string) Rule {
+	r.store = store
+	return r
+}
+
+// Hash returns the hash of a resource's first stable name. If all of the cloud's customers share the type's names, it also takes in the
+// store's ID. Another team's stack of the same name then gets other names, and nobody can work one out from the program, and take it first.
+func (r Rule) Hash(urn resource.URN) string {
+	if r.isGlobal {
+		return hash(urn, "store", r.store)
+	}
+	return Hash(urn)
+}
+
+func isAlphanumeric(c rune) bool {
+	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
 }
 
 // Name returns "<resource's name>-<hash>". It shortens the resource's name, and replaces or drops characters, as far as
@@ -55,7 +97,7 @@ func (r Rule) Name(urn resource.URN, hash string) string {
 	}
 	var stem strings.Builder
 	for _, c := range urn.Name() {
-		if 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.ContainsRune(r.others, c) {
+		if isAlphanumeric(c) || strings.ContainsRune(r.others, c) {
 			stem.WriteRune(c)
 		} else if !strings.HasSuffix(stem.String(), separator) {
 			stem.WriteString(separator)
@@ -66,7 +108,7 @@ func (r Rule) Name(urn resource.URN, hash string) string {
 		text = strings.ToLower(text)
 	}
 	if r.maxLength > 0 {
-		text = text[:max(0, min(len(text), r.maxLength-len(separator)-len(hash)))]
+		text = strings.ToValidUTF8(text[:max(0, min(len(text), r.maxLength-len(separator)-len(hash)))], "")
 	}
 	// Many services reject a hyphen at the start of a name, or next to the one before the hash. If nothing is left, a
 	// letter stands in for the resource's name.

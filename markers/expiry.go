@@ -2,26 +2,13 @@ package markers
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/plunge-iac/plunge/internal/catalog"
 	"github.com/plunge-iac/plunge/internal/props"
 )
-
-// expiring lists the types whose objects remove themselves, or read as gone, once they have done their work. The
-// patterns are matched against [normalizedToken]. If inputs are listed, only an object that sets one of them expires.
-var expiring = []struct{ patterns, inputs string }{
-	{patterns: "kubernetes:batchjob", inputs: "spec.ttlSecondsAfterFinished"},
-	{patterns: "aws:emrcluster"},
-	{patterns: "azure:*resourcedeploymentscriptazurecli azure:*resourcedeploymentscriptazurepowershell azure:coreresourcedeploymentscriptpowershell"},
-	{patterns: "azure-native:resourcesazurecliscript azure-native:resourcesazurepowershellscript azure-native:resourcesdeploymentscript"},
-	{patterns: "gcp:dataflowjob gcp:dataflowflextemplatejob"},
-	{patterns: "gcp:dataproccluster", inputs: "clusterConfig.lifecycleConfig.idleDeleteTtl clusterConfig.lifecycleConfig.autoDeleteTime"},
-	{patterns: "gcp:bigquerytable", inputs: "expirationTime"},
-	{patterns: "gcp:computeinstance gcp:computeinstancefromtemplate", inputs: "scheduling.maxRunDuration scheduling.terminationTime"},
-}
 
 // Expires reports whether an object with those inputs removes itself when it has done its work. If such an object is
 // gone, that is not drift, and to create it again would run the work again.
@@ -35,10 +22,6 @@ func (f *Family) Expires(resourceType tokens.Type, inputs *structpb.Struct) bool
 			return live != "" && (live != 0.0 || f.Source == ByToken)
 		})
 	}
-	for _, kind := range expiring {
-		if matchesAny(normalizedToken(resourceType), strings.Fields(kind.patterns)) {
-			return kind.inputs == "" || slices.ContainsFunc(strings.Fields(kind.inputs), isSet)
-		}
-	}
-	return false
+	entry, _ := catalog.OfToken(string(resourceType))
+	return entry.Expires && (len(entry.ExpiresWith) == 0 || slices.ContainsFunc(entry.ExpiresWith, isSet))
 }

@@ -47,11 +47,13 @@ func (s *Search) prepare(ctx context.Context, request *rpc.CreateRequest) (*prep
 	// An object that has no store marker is not given one, since a stack of the same name in another store may have a record of it too.
 	// Nor is the store marker changed on an object that a change of tags would replace.
 	found := provider.Observe(s.urn, live).Markers
-	if found.Store() == "" || s.plan.Placement.CreateOnly {
-		s.plan.Tags = s.plan.Tags.WithStore(found.Store())
+	if len(found) > 0 && s.plan.Marked {
+		if found.Store() == "" || s.plan.Placement.CreateOnly {
+			s.plan.Tags = s.plan.Tags.WithStore(found.Store())
+		}
+		// A URN can be spelled in more than one way in a marker. The object keeps its spelling, so that this alone causes no update.
+		s.plan.Tags = found.WithStore(s.plan.Tags.Store())
 	}
-	// A URN can be spelled in more than one way in a marker. The object keeps its spelling, so that this alone causes no update.
-	s.plan.Tags = found.WithStore(s.plan.Tags.Store())
 	s.plan.Write(&inputs)
 	client, err := s.provider.Client()
 	if err != nil {
@@ -77,16 +79,28 @@ func (s *Search) prepare(ctx context.Context, request *rpc.CreateRequest) (*prep
 	}
 	// An input that a preview does not know is no reason to refuse, since it may turn out to be what the object has.
 	if replacing := slices.DeleteFunc(diffs.ReplacingInputs(diff), func(name string) bool { return unknown[name] }); len(replacing) > 0 {
-		fix := "If it is the resource's, import it; the next `up` then replaces it. If not, free it, which takes its markers off."
-		if request.Preview {
-			fix += "\nA preview cannot see a new resource's ignoreChanges. If that covers these inputs, `plunge up --skip-preview` binds the object as it is."
-		}
-		facts := []string{"id", current.Id, "differs in", strings.Join(replacing, ", ")}
-		s.ID, s.Importable = current.Id, true
-		s.Refused = refusal.New(refusal.BindRefused, "an object has a resource's markers and no record, and the program's inputs would replace it").
-			About(request.Urn, append(facts, s.update.HowToFree(s.provider, s.urn, current.Id, s.plan.Tags)...)...).WithFix("%s", fix)
+		s.refuseReplacement(request, current.Id, replacing)
 	}
+	s.Changes = changedInputs(diff)
 	return &preparation{object: current, inputs: inputs, needsUpdate: diff.Changes != rpc.DiffResponse_DIFF_NONE || unready}, nil
+}
+
+// refuseReplacement refuses the create, since the object with that ID differs from the program in inputs that cannot be changed in place.
+func (s *Search) refuseReplacement(request *rpc.CreateRequest, id string, replacing []string) {
+	cause := "an object has a resource's markers and no record, and the program's inputs would replace it"
+	fix := "If it is the resource's, import it; the next `up` then replaces it. If not, free it, which takes its markers off."
+	facts := []string{"id", id, "differs in", strings.Join(replacing, ", ")}
+	if s.ImportsExisting {
+		cause = "--import-existing has found an object with a resource's name, but the program's inputs would replace it"
+		fix = "Give the resource the object's values for these inputs, or another name. If you import the object as it is, the next `up` replaces it."
+	} else {
+		facts = append(facts, s.update.HowToFree(s.provider, s.urn, id, s.plan.Tags)...)
+	}
+	if request.Preview {
+		fix += "\nA preview cannot see a new resource's ignoreChanges. If that covers these inputs, `plunge up --skip-preview` binds the object as it is."
+	}
+	s.ID, s.Importable = id, true
+	s.Refused = refusal.New(refusal.BindRefused, "%s", cause).About(request.Urn, facts...).WithFix("%s", fix)
 }
 
 // assumeUnchanged replaces each top-level input that a preview does not wholly know with the object's own, from live, or removes it
@@ -144,7 +158,11 @@ func (s *Search) Bind(ctx context.Context, request *rpc.CreateRequest) (*rpc.Cre
 	props.KeepSecrets(response.Properties, request.Properties)
 	u.Report.Secrets.MakeSecret(ctx, response.Properties, nil)
 	u.NoteBind(s.urn, response.Id)
-	u.Note("bound %s to %s, which existed", s.urn, response.Id)
+	if s.ImportsExisting {
+		u.Note("imported %s as %s, in place of creating it", response.Id, s.urn)
+	} else {
+		u.Note("bound %s to %s, which existed", s.urn, response.Id)
+	}
 	return response, nil
 }
 

@@ -11,7 +11,7 @@
 //
 // The caller begins with [Look]. Outside a preview it then asks [Search.Refusal] and [Search.CanBind], and either calls [Search.Bind] or
 // has the provider create the object. The result also goes into the resource's row in the update's [steps.Table], from which a preview
-// is reported and the record is written. docs/binding.md and docs/names.md have the rules.
+// is reported and the record is written. docs/finding.md has the rules.
 //
 // The package must not know the engine's journal or the proxy between the engine and its providers, and changes no record.
 package binding
@@ -70,7 +70,9 @@ func searchForFreeName(ctx context.Context, u *steps.Update, p *provider.Instanc
 	plan, names := u.Table.Row(urn).Marking, map[string]string{}
 	for attempt := 0; ; attempt++ {
 		s := newSearch(u, p, plan, urn, inputs)
-		if s.Names = names; !plan.Marked {
+		if s.Names = names; !plan.Marked && plan.Family != nil && u.Settings.ImportExisting {
+			return s, s.searchUnmarked(ctx)
+		} else if !plan.Marked {
 			return s, nil
 		}
 		// A replacement reuses its old object's name only if that object is deleted first. If its state is not pending replacement,

@@ -4,7 +4,9 @@ package binding
 func (s *Search) log() {
 	var result string
 	switch {
-	case !s.plan.Marked:
+	case s.ImportsExisting:
+		result = "import it, since an object that nobody owns has its name"
+	case !s.plan.Marked && len(s.answers) == 0:
 		result = "create it without looking, since it has no markers to be found by"
 	case s.Refused != nil:
 		result = "refuse, since " + s.Refused.Cause
@@ -15,5 +17,5 @@ func (s *Search) log() {
 	default:
 		result = "create it, although objects of its type could not be looked for"
 	}
-	s.update.Log.Debug("looked for the object of a create", "urn", s.urn, "result", result, "read", len(s.tried), "interruptedCreates", len(s.step.InterruptedCreates))
+	s.update.Log.Debug("looked for the object of a create", "urn", s.urn, "result", result, "read", len(s.answers), "interruptedCreates", len(s.step.InterruptedCreates))
 }

@@ -55,6 +55,9 @@ func (s *Search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
 		if props.Text(live.Properties, "arn")+props.Text(live.Properties, "metadata.uid") != "" {
 			s.Unmarked = live.Id
 		}
+		if s.Unmarked != "" || s.kind.Package != "kubernetes" {
+			s.considerImport(live)
+		}
 		return
 	default:
 		// The object has markers and no record. It is bound if they are the resource's, unless the stack has let go of it.
@@ -64,6 +67,7 @@ func (s *Search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
 		}
 		if note.MovedTo == "" {
 			s.noteNameInUse(live, "this stack left it in the cloud when its resource was deleted")
+			s.considerImport(live)
 			return
 		}
 		why = "it has moved to " + string(note.MovedTo)
@@ -85,7 +89,7 @@ func (s *Search) noteNameInUse(live *rpc.ReadResponse, cause string) {
 	// The read may have looked in the provider's region while the resource names another, where the name may well be free.
 	region := props.Text(s.inputs, "region")
 	samePlace := region == "" || region == props.Text(live.Properties, "region")
-	if samePlace && autoname.HasUniqueNames(s.plan.Described) && !s.plan.Kind().Upserts() {
+	if samePlace && autoname.FailsOnTakenName(s.plan.Described) {
 		s.inUse = &unownedNamesake{id: live.Id, cause: cause}
 	}
 }
@@ -100,5 +104,6 @@ func (s *Search) refuseNameInUse() {
 		About(string(s.urn), "id", s.ID, "cause", s.inUse.cause).
 		WithFix("plunge gives a resource the same name each time that it is created, and so a name that is built from that one is the same too. " +
 			"Some services make an object such as a log group again by themselves, after it has been deleted.\n" +
-			"If the object is meant for this resource, import it. If not, delete it, or give the resource another name.")
+			"If the object is meant for this resource, import it. If not, delete it, or give the resource another name. " +
+			"With --import-existing, a run imports each such object whose name the program sets.")
 }

@@ -2,6 +2,7 @@ package binding
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,7 +21,6 @@ import (
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/released"
 	"github.com/plunge-iac/plunge/internal/steps"
-	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -35,6 +35,7 @@ type Search struct {
 	update   *steps.Update
 	provider *provider.Instance
 	plan     marking.Plan
+	kind     listers.Type
 	urn      resource.URN
 	inputs   *structpb.Struct
 	step     steps.Begun
@@ -46,12 +47,23 @@ type Search struct {
 	nameTaken bool
 	// inUse is the object whose name would make the create fail. It matters only if there is nothing to bind.
 	inUse *unownedNamesake
-	// tried holds the IDs that the provider has been asked to read, whether or not that succeeded.
-	tried map[string]bool
+	// existing is the object that --import-existing takes, if there is nothing to bind.
+	existing *rpc.ReadResponse
+	// isUnsure is set if a listed object has the resource's markers, and no ID has found it.
+	isUnsure bool
+	// answers has what the provider has said of each ID that it was asked to read. seen has the listed objects that have been looked into.
+	answers map[string]answer
+	seen    map[string]bool
 }
 
 func newSearch(u *steps.Update, p *provider.Instance, plan marking.Plan, urn resource.URN, inputs *structpb.Struct) *Search {
-	s := &Search{update: u, provider: p, plan: plan, urn: urn, inputs: inputs, tried: map[string]bool{}}
+	s := &Search{update: u, provider: p, plan: plan, urn: urn, inputs: inputs, answers: map[string]answer{}, seen: map[string]bool{}}
+	// With markers turned off, the provider has not been asked about the type.
+	if plan.Described.Native != "" {
+		s.kind = plan.Kind()
+	} else if plan.Family != nil && u.Settings.ImportExisting {
+		s.kind = listers.TypeOfToken(string(urn.Type()))
+	}
 	s.ImportProvider = providerToImportWith(p)
 	if begun := u.Table.Row(urn).Begun; begun != nil {
 		s.step = *begun
@@ -75,7 +87,7 @@ func newSearch(u *steps.Update, p *provider.Instance, plan marking.Plan, urn res
 func (s *Search) run(ctx context.Context) error {
 	ctx, cancel := s.provider.UntilCancelled(ctx)
 	defer cancel()
-	u, kind, began := s.update, s.plan.Kind(), time.Now()
+	u, kind, began := s.update, s.kind, time.Now()
 	interruptedCreates := len(s.step.InterruptedCreates) > 0
 	// Listed objects count only if the resource has no state, or one of its creates was interrupted. Otherwise its record has its
 	// object, and any other with its markers is a copy, or was left on purpose.
@@ -114,7 +126,7 @@ func (s *Search) run(ctx context.Context) error {
 		listing = s.provider.List(ctx, u.Stack.Name, wanted, notBefore)
 	}
 	// After a thorough search, the interrupted creates are dropped from the record's pending operations.
-	s.Thorough = settledByName || len(s.matches) > 0 || listing.Covers(kind)
+	s.Thorough = len(s.matches) > 0 || (settledByName || listing.Covers(kind)) && !s.isUnsure
 	s.conclude()
 	return ctx.Err()
 }
@@ -124,6 +136,9 @@ func (s *Search) run(ctx context.Context) error {
 func (s *Search) conclude() {
 	if s.Refused != nil {
 		return
+	}
+	if len(s.matches) == 0 && s.existing != nil {
+		s.matches, s.ImportsExisting, s.Unmarked = append(s.matches, s.existing), true, ""
 	}
 	if len(s.matches) == 0 {
 		s.refuseNameInUse()
@@ -149,7 +164,8 @@ func (s *Search) readByName(ctx context.Context, scope listers.Scope) (conclusiv
 		inputs, _ := s.update.Stack.Keys.Plain(operation.Resource.Inputs)
 		earlier := s.idFor(inputs, scope)
 		if conclusive = conclusive && earlier != ""; earlier != "" && earlier != id {
-			s.readCandidate(ctx, earlier, []string{earlier}, true)
+			c := &candidate{ref: earlier, Readings: listers.Readings{IDs: []string{earlier}}}
+			conclusive = (s.readKnownIDs(ctx, c) || c.isExplained) && conclusive
 		}
 	}
 	// No object can have a name that has just been made up at random, so that is not worth a read.
@@ -159,7 +175,7 @@ func (s *Search) readByName(ctx context.Context, scope listers.Scope) (conclusiv
 	live, err := s.read(ctx, id)
 	// If the read fails, most creates can go ahead, since they fail by themselves on a name that is taken. One that would take over
 	// the existing object, as that of an SQS queue does, is refused.
-	if err != nil && s.plan.Kind().Upserts() {
+	if err != nil && s.kind.Upserts() && !errors.Is(err, provider.ErrWrongID) {
 		s.ID, s.Refused, s.Unreadable = id, s.update.Advice().UnreadableOwner(s.urn, id, provider.Message(err)), true
 	} else if err == nil {
 		s.judgeNamesake(ctx, live)
@@ -167,9 +183,9 @@ func (s *Search) readByName(ctx context.Context, scope listers.Scope) (conclusiv
 	return conclusive && err == nil
 }
 
-func (s *Search) read(ctx context.Context, id string) (*rpc.ReadResponse, error) {
-	s.tried[id] = true
-	return provider.ReadByID(ctx, s.provider.Client, s.urn, id)
+// inputOf returns a function that reads the inputs for package listers.
+func inputOf(inputs *structpb.Struct) listers.Input {
+	return func(names ...string) string { return props.Text(inputs, strings.Join(names, ".")) }
 }
 
 // idFor returns the ID that an object with those inputs would have, or "" if that cannot be told before it is created.
@@ -178,7 +194,7 @@ func (s *Search) idFor(inputs *structpb.Struct, scope listers.Scope) string {
 		return props.Text(inputs, name.Path)
 	}
 	unknown := false
-	id := s.plan.Kind().IDFor(func(names ...string) string {
+	id := s.kind.IDFor(func(names ...string) string {
 		path := strings.Join(names, ".")
 		unknown = unknown || props.IsUnknown(props.At(inputs, path))
 		return props.Text(inputs, path)
@@ -188,40 +204,6 @@ func (s *Search) idFor(inputs *structpb.Struct, scope listers.Scope) string {
 		return ""
 	}
 	return id
-}
-
-// readListed reads each listed object that has the resource's markers, since a listing can be out of date.
-func (s *Search) readListed(ctx context.Context, listing provider.Listing) {
-	kind := s.plan.Kind()
-	for _, object := range listing.Objects {
-		if s.Refused == nil && markers.Tags(object.Markers).NamesResource(s.urn) {
-			s.readCandidate(ctx, object.Ref, kind.IDsOf(object, listing.Scope), kind.IsListable())
-		}
-	}
-}
-
-// readCandidate reads an object that may be the resource's, by the first of its possible IDs that the provider finds, and passes over
-// those that have been tried. ref names the object in messages, as by its ARN. isOfType is set if the IDs are known to be those of the
-// resource's type, and a failed read then refuses the create. Otherwise they are guesses, and a failed read is only a warning.
-func (s *Search) readCandidate(ctx context.Context, ref string, ids []string, isOfType bool) {
-	var failure error
-	for _, id := range ids {
-		if s.tried[id] {
-			continue
-		}
-		if live, err := s.read(ctx, id); err != nil {
-			failure = err
-		} else if !provider.Observe(s.urn, live).Gone {
-			s.addIfMatch(ctx, live)
-			return
-		}
-	}
-	if failure != nil && isOfType {
-		s.refuseUnreadable(ref, failure)
-	} else if failure != nil {
-		s.update.Report.Warn("%s has the markers of %s, and could not be read as one. If it is that resource's, import it, with its ID: %s",
-			ref, s.urn, s.update.Advice().ImportCommand(s.urn, "<id>"))
-	}
 }
 
 // refuseUnreadable refuses the create because an object that may be the resource's, or the store's note on it, could not be read.

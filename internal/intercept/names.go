@@ -11,6 +11,7 @@ import (
 	"github.com/plunge-iac/plunge/autoname"
 	"github.com/plunge-iac/plunge/internal/diffs"
 	"github.com/plunge-iac/plunge/internal/marking"
+	"github.com/plunge-iac/plunge/internal/props"
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/steps"
 	"github.com/plunge-iac/plunge/markers"
@@ -39,15 +40,29 @@ func (u *Update) checkWithName(ctx context.Context, plan *marking.Plan, request 
 	if plan.Naming = naming; err != nil {
 		return nil, err
 	}
+	if rule != nil && rule.NeedsExample() {
+		rule = ruleLikeProvidersName(ctx, *rule, plan.Described.Name.Path, request, next)
+	}
 	var proposals []string
 	if rule != nil {
-		proposals, naming.Reused = marking.Propose(urn, *rule, u.predecessorOf(urn, plan.Described), func(hash string) string {
+		proposals, naming.Reused = marking.Propose(urn, rule.In(u.Stack.Store.ID()), u.predecessorOf(urn, plan.Described), func(hash string) string {
 			return u.recordedNameWith(hash, urn.Type(), plan.Described.Name.Path)
 		})
 	}
 	response, accepted, err := checkWithProposals(ctx, request, proposals, next)
 	plan.Naming = naming.AfterCheck(urn, plan.Described.Name.Path, request.News, response.GetInputs(), accepted)
 	return response, err
+}
+
+// ruleLikeProvidersName completes a rule from the name that the provider makes up when none is proposed. It returns nil if the provider makes
+// up none, as when the program sets a prefix for the name, or if the check fails.
+func ruleLikeProvidersName(ctx context.Context, rule autoname.Rule, path string, request *rpc.CheckRequest, next checkCall) *autoname.Rule {
+	response, err := next(ctx, proto.CloneOf(request))
+	example := props.Text(response.GetInputs(), path)
+	if err != nil || len(response.Failures) > 0 || example == "" {
+		return nil
+	}
+	return new(rule.Like(example))
 }
 
 // checkWithProposals calls the provider's Check with each proposed name in turn. It returns the first response with no failure, and the
@@ -91,9 +106,11 @@ func (u *Update) recordedNameWith(hash string, resourceType tokens.Type, path st
 
 // mayPassNameOn reports whether an object may be deleted first, so that its replacement can have the same name. By default it may if no
 // other resource depends on it, and PLUNGE_REPLACE overrides that. It never may if its delete leaves it in the cloud. The answer depends
-// only on the records and the settings, so the run that follows a killed one comes to the same.
+// only on the records and the settings, so the run that follows a killed one comes to the same. A name that all of the cloud's customers share
+// counts as having dependents, since anyone could take it between the delete and the create.
 func (u *Update) mayPassNameOn(old *records.State, described markers.Type) bool {
-	return u.Settings.ReplaceOrder.KeepsName(u.Start.HasDependents(old.URN)) && !u.Stack.Keys.IsRetained(old, func() string { return described.Native })
+	return u.Settings.ReplaceOrder.KeepsName(u.Start.HasDependents(old.URN) || autoname.HasGlobalNames(described)) &&
+		!u.Stack.Keys.IsRetained(old, func() string { return described.Native })
 }
 
 // chooseReplaceOrder has the engine delete an object before it creates a replacement of the same stable name, since many creates accept

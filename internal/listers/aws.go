@@ -4,176 +4,48 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/plunge-iac/plunge/internal/catalog"
 )
 
-// awsForm is one form that a type's ARNs can have, with the forms of the IDs that belong to it.
-type awsForm struct {
-	arn shape
-	ids []shape
-}
-
-// awsRules are the rules for one type of the aws or aws-native provider. forms is empty for a type that awsKinds lacks.
-type awsRules struct {
-	forms []awsForm
+// awsCloud is the [cloud] of the aws and aws-native providers, which lists objects by their ARNs.
+type awsCloud struct {
 	// bridged is set for the provider that is bridged from Terraform, where each resource may name a region of its own.
 	bridged bool
-	// nameInput is the aws-native input that fills the {name} part of a form. It is empty for a type that
-	// awsNativeNameInputs lacks, and idFor then gives no ID.
-	nameInput string
 }
 
-func awsTerraformRules(native string) awsRules {
-	r := awsRules{bridged: true}
-	for _, kind := range awsKinds {
-		if name, ok := strings.CutPrefix(native, "aws_"); ok && hasWord(kind.terraform, name) {
-			r.forms = append(r.forms, newAWSForm(kind.arn, kind.terraformIDs))
-		}
-	}
-	return r
-}
-
-func awsNativeRules(native string) awsRules {
-	r := awsRules{nameInput: awsNativeNameInputs[native]}
-	for _, kind := range awsKinds {
-		if name, ok := strings.CutPrefix(native, "AWS::"); ok && hasWord(kind.cloudFormation, name) {
-			r.forms = append(r.forms, newAWSForm(kind.arn, kind.cloudControlIDs))
-		}
-	}
-	return r
-}
-
-func newAWSForm(arn shape, ids string) awsForm {
-	if ids == last {
-		parts := arn.parts()
-		ids = "{" + parts[len(parts)-1] + "}"
-	}
-	form := awsForm{arn: arn}
-	for id := range strings.FieldsSeq(ids) {
-		form.ids = append(form.ids, shape(id))
-	}
-	return form
-}
-
-func (f awsForm) wholeARN() shape {
-	where := ":{REGION}:{ACCOUNT}:"
-	if isGlobal(f.arn) {
-		where = "::{ACCOUNT}:"
-	}
-	return shape("arn:{PARTITION}:" + strings.Replace(string(f.arn), ":", where, 1))
-}
-
-// AWSGlobalKind returns, for an AWS type whose objects are in no region, their ARNs' service and kind of
-// resource, such as "iam:role". For any other type it returns "".
-func (t Type) AWSGlobalKind() string {
-	r, ok := t.rules().(awsRules)
-	if !ok || !r.listed() || !isGlobal(r.forms[0].arn) {
-		return ""
-	}
-	kind, _, _ := strings.Cut(string(r.forms[0].arn), "{")
-	kind, _, _ = strings.Cut(kind, "/")
-	return kind
-}
-
-func isGlobal(arn shape) bool {
-	service, _, _ := strings.Cut(string(arn), ":")
-	return service == "iam" || service == "route53" || service == "cloudfront"
-}
-
-func (r awsRules) listed() bool { return len(r.forms) > 0 && r.forms[0].arn != "" }
-
-// idsOf guesses for a type that is not listed: its ID may be the ARN, the ARN's last segment, or all that follows the kind
-// of resource.
-func (r awsRules) idsOf(arn string, scope Scope) []string {
+func (awsCloud) parse(arn string, scope Scope) (string, Scope) {
 	fields := strings.SplitN(arn, ":", 6)
 	if len(fields) != 6 || fields[0] != "arn" || fields[5] == "" {
-		return nil
+		return "", scope
 	}
-	service, resource := fields[2], fields[5]
-	home := Scope{Partition: fields[1], Region: fields[3], Account: fields[4]}
-	var ids []string
-	if r.listed() {
-		ids = r.matchingIDs(arn, service+":"+resource, home)
-	} else {
-		afterKind, lastSegment := resource[strings.IndexAny(resource, "/:")+1:], resource[strings.LastIndexAny(resource, "/:")+1:]
-		ids = slices.Compact([]string{arn, lastSegment, afterKind})
-	}
-	for i, id := range ids {
-		ids[i] = r.inRegion(id, home.Region, scope)
-	}
-	return ids
+	return fields[2] + ":" + fields[5], Scope{Partition: fields[1], Region: fields[3], Account: cmp.Or(fields[4], scope.Account)}
 }
 
-func (r awsRules) matchingIDs(arn, serviceAndResource string, home Scope) []string {
-	for _, form := range r.forms {
-		values, ok := form.arn.match(serviceAndResource)
-		if !ok {
-			continue
-		}
-		values["ARN"] = arn
-		var ids []string
-		for _, id := range form.ids {
-			ids = append(ids, id.fill(func(part string) string { return cmp.Or(values[part], awsScopePart(part, home)) }))
-		}
-		return ids
+func (c awsCloud) homeOf(input Input, scope Scope) Scope {
+	if c.bridged {
+		scope.Region = cmp.Or(input("region"), scope.Region)
 	}
-	return nil
+	return scope
 }
 
-// inRegion adds the suffix by which the Terraform provider imports from a region other than its own.
-func (r awsRules) inRegion(id, region string, scope Scope) string {
-	if r.bridged && id != "" && region != "" && scope.Region != "" && region != scope.Region {
-		return id + "@" + region
+func (c awsCloud) input(_ catalog.Part, name string, input Input) string {
+	switch value := input(name); name {
+	case "cluster":
+		return value[strings.LastIndex(value, "/")+1:] // It may be an ARN.
+	case "path":
+		return cmp.Or(value, "/")
+	case "eventBusName":
+		return c.customBus(value)
+	default:
+		return value
 	}
-	return id
-}
-
-// readByName tries idFor with every input and the scope set. If that gives no ID, no real inputs will.
-func (r awsRules) readByName() bool {
-	anything := func(...string) string { return "x" }
-	return r.idFor(anything, Scope{Partition: "x", Region: "x", Account: "x"}) != ""
-}
-
-func (r awsRules) idFor(input Input, scope Scope) string {
-	home := scope
-	switch {
-	case r.bridged:
-		home.Region = cmp.Or(input("region"), scope.Region)
-	case r.nameInput == "":
-		return ""
-	}
-	for _, form := range r.forms {
-		if id := r.formID(form, input, home); id != "" {
-			return r.inRegion(id, home.Region, scope)
-		}
-	}
-	return ""
-}
-
-// formID fills the form's likeliest ID from the inputs, for an object that lives in home. It returns "" if a part has no value.
-func (r awsRules) formID(form awsForm, input Input, home Scope) string {
-	var value func(part string) string
-	value = func(part string) string {
-		switch {
-		case part == "ARN":
-			return form.wholeARN().fill(value)
-		case part == "cluster":
-			return input(part)[strings.LastIndex(input(part), "/")+1:] // It may be an ARN.
-		case part == "path":
-			return cmp.Or(input("path"), "/")
-		case part == "eventBusName":
-			return customBus(input(part), r.bridged)
-		case part == "name" && !r.bridged:
-			return input(r.nameInput)
-		}
-		return cmp.Or(awsScopePart(part, home), inputFor(part, input))
-	}
-	return form.ids[0].fill(value)
 }
 
 // customBus returns an event rule's bus as it is written in the rule's ID. For the default bus it returns "", so that
 // the form with a bus cannot be filled and the next form, which has none, is used.
-func customBus(nameOrARN string, keepARN bool) string {
-	if _, name, isARN := strings.Cut(nameOrARN, ":event-bus/"); isARN && !keepARN {
+func (c awsCloud) customBus(nameOrARN string) string {
+	if _, name, isARN := strings.Cut(nameOrARN, ":event-bus/"); isARN && !c.bridged {
 		nameOrARN = name
 	}
 	if nameOrARN == "default" {
@@ -182,16 +54,79 @@ func customBus(nameOrARN string, keepARN bool) string {
 	return nameOrARN
 }
 
-func awsScopePart(part string, scope Scope) string {
-	switch part {
-	case "PARTITION":
-		return scope.Partition
-	case "REGION":
-		return scope.Region
-	case "ACCOUNT":
-		return scope.Account
-	case "DOMAIN":
-		return cmp.Or(awsDomains[scope.Partition], "amazonaws.com")
+// finish adds the suffix by which the Terraform provider imports from a region other than its own.
+func (c awsCloud) finish(id string, home, scope Scope) string {
+	if c.bridged && id != "" && home.Region != "" && scope.Region != "" && home.Region != scope.Region {
+		return id + "@" + home.Region
 	}
-	return ""
+	return id
 }
+
+// maxJoined is the most segments of an ARN that are tried as the parts of one ID.
+const maxJoined = 3
+
+// guesses returns the ARN, its last segment, and all that follows the kind of resource. An ARN with several names, as a child's has, also gives
+// those names joined in either order, with each of the separators that the provider uses.
+func (c awsCloud) guesses(arn, name string) []string {
+	_, resource, _ := strings.Cut(name, ":")
+	resource = strings.TrimPrefix(resource, "/")
+	segments := strings.FieldsFunc(resource, func(r rune) bool { return r == '/' || r == ':' })
+	if len(segments) == 0 {
+		return []string{arn}
+	}
+	guesses := []string{arn, segments[len(segments)-1], resource[strings.IndexAny(resource, "/:")+1:]}
+	// The names either alternate with words, as in mesh/a/virtualNode/b, or all follow one word, as in nodegroup/a/b.
+	var alternate []string
+	for i := 1; i < len(segments); i += 2 {
+		alternate = append(alternate, segments[i])
+	}
+	names := segments[1:]
+	if len(segments)%2 == 0 && len(segments) > 2 {
+		names = alternate
+	}
+	if len(names) < 2 || len(names) > maxJoined {
+		return guesses
+	}
+	backwards, separators := slices.Clone(names), []string{"|"}
+	if slices.Reverse(backwards); c.bridged {
+		separators = []string{"/", ",", ":"}
+	}
+	for _, separator := range separators {
+		guesses = append(guesses, strings.Join(names, separator), strings.Join(backwards, separator))
+	}
+	return append(guesses, names[0])
+}
+
+// wholeARN returns the shape of the ARNs of a form.
+func wholeARN(form catalog.Form) catalog.Shape {
+	where := ":{REGION}:{ACCOUNT}:"
+	if form.NoRegion {
+		where = "::{ACCOUNT}:"
+	}
+	return catalog.Shape("arn:{PARTITION}:" + strings.Replace(string(form.Listed), ":", where, 1))
+}
+
+// AWSGlobalKind returns, for an AWS type whose objects are in no region, their ARNs' service and kind of
+// resource, such as "iam:role". For any other type it returns "".
+func (t Type) AWSGlobalKind() string {
+	r, ok := t.rules().(formRules)
+	// A bucket's ARN names no region, but the bucket is in one.
+	if !ok || !r.Listed || len(r.Forms) == 0 || !r.Forms[0].NoRegion || strings.HasPrefix(string(r.Forms[0].Listed), "s3:") {
+		return ""
+	}
+	kind, _, _ := strings.Cut(string(r.Forms[0].Listed), "{")
+	kind, _, _ = strings.Cut(kind, "/")
+	return strings.TrimSuffix(kind, ":")
+}
+
+// awsDomains has the partitions whose hosts are not under amazonaws.com.
+var awsDomains = map[string]string{
+	"aws-cn":    "amazonaws.com.cn",
+	"aws-eusc":  "amazonaws.eu",
+	"aws-iso":   "c2s.ic.gov",
+	"aws-iso-b": "sc2s.sgov.gov",
+	"aws-iso-e": "cloud.adc-e.uk",
+	"aws-iso-f": "csp.hci.ic.gov",
+}
+
+func awsDomainOf(partition string) string { return cmp.Or(awsDomains[partition], "amazonaws.com") }

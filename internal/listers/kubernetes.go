@@ -3,6 +3,8 @@ package listers
 import (
 	"cmp"
 	"strings"
+
+	"github.com/plunge-iac/plunge/internal/catalog"
 )
 
 // KubernetesKind is a kind at one version. The core group is "".
@@ -10,7 +12,7 @@ type KubernetesKind struct{ Group, Version, Kind string }
 
 // KubernetesKindOf returns the kind that Pulumi's token names, if it names one.
 func KubernetesKindOf(token string) (KubernetesKind, bool) {
-	values, ok := shape("kubernetes:{group}/{version}:{kind}").match(token)
+	values, ok := catalog.Shape("kubernetes:{group}/{version}:{kind}").Match(token)
 	if values["group"] == "core" {
 		values["group"] = ""
 	}
@@ -63,12 +65,12 @@ func (r kubernetesRules) builtIn() bool { return r.Group == "" || hasWord(builtI
 
 func (r kubernetesRules) listed() bool { return !r.builtIn() || !hasWord(unlistedKinds, r.Kind) }
 
-// idsOf ignores the API version, since a cluster serves the same object at every version.
-func (r kubernetesRules) idsOf(ref string, _ Scope) []string {
+// readingsOf ignores the API version, since a cluster serves the same object at every version.
+func (r kubernetesRules) readingsOf(ref string, _ Input, _ Scope) Readings {
 	if kind, id, ok := splitKubernetesRef(ref); ok && kind.Group == r.Group && kind.Kind == r.Kind {
-		return []string{id}
+		return Readings{IDs: []string{id}}
 	}
-	return nil
+	return Readings{}
 }
 
 func (r kubernetesRules) readByName() bool { return true }

@@ -1,8 +1,10 @@
 package listers
 
 import (
+	"slices"
 	"strings"
-	"sync"
+
+	"github.com/plunge-iac/plunge/internal/catalog"
 )
 
 // Type is a resource type. Its methods say how an object of the type can be found: in a listing, by an ID that follows
@@ -15,44 +17,34 @@ type Type struct {
 	Native string
 }
 
+// TypeOfToken returns the type that has Pulumi's token, for a caller that has no provider to ask.
+func TypeOfToken(token string) Type {
+	pkg, _, _ := strings.Cut(token, ":")
+	entry, _ := catalog.OfToken(token)
+	return Type{Package: pkg, Native: entry.Type}
+}
+
 // Input returns a resource's string input, by Pulumi's names for its path, or "" if it is absent or unknown.
 // The inputs are those that the provider's Check returned.
 type Input func(path ...string) string
 
 // rules map between one type's inputs, its IDs and its cloud's names for its objects. Each method backs the exported
-// one of [Type] that has the same name.
+// one of [Type] that has nearly the same name.
 type rules interface {
 	listed() bool
-	idsOf(ref string, scope Scope) []string
+	readingsOf(ref string, input Input, scope Scope) Readings
 	readByName() bool
 	idFor(input Input, scope Scope) string
 }
 
-// knownRules caches the rules of each [Type], so that the tables are searched once for each type and not for each
-// resource.
-var knownRules sync.Map
-
 func (t Type) rules() rules {
-	known, ok := knownRules.Load(t)
-	if !ok {
-		known = t.findRules()
-		knownRules.Store(t, known)
-	}
-	return known.(rules)
-}
-
-func (t Type) findRules() rules {
 	switch t.Package {
-	case "aws":
-		return awsTerraformRules(t.Native)
-	case "aws-native":
-		return awsNativeRules(t.Native)
-	case "azure":
-		return azureTerraformRules(t.Native)
-	case "azure-native":
-		return azureNativeRules(t.Native)
+	case "aws", "aws-native":
+		return formRules{catalog.Of(t.Native), awsCloud{bridged: t.Package == "aws"}}
+	case "azure", "azure-native":
+		return formRules{catalog.Of(t.Native), azureCloud{}}
 	case "gcp":
-		return gcpRulesOf(t.Native)
+		return formRules{catalog.Of(t.Native), gcpCloud{}}
 	case "kubernetes":
 		return kubernetesRulesOf(t.Native)
 	}
@@ -76,47 +68,86 @@ func (t Type) Costly() bool {
 	return strings.HasPrefix(kind, "iam:") && kind != "iam:role" && kind != "iam:user"
 }
 
-// IDsOf returns the IDs by which the provider may read a listed object, the likeliest first.
-// It returns none if the object is certainly not of the type. For an AWS, Azure or Google Cloud type that is not
-// [Type.IsListable], the IDs are only guesses from the object's name.
-//
-// They are IDs to import by. The provider's Read may answer with another, which is the one that a state holds.
-func (t Type) IDsOf(object Object, scope Scope) []string { return t.rules().idsOf(object.Ref, scope) }
+// Readings are the IDs by which a provider may read a listed object, the likeliest first. They are IDs to import by. The provider's Read
+// may answer with another, which is the one that a state holds.
+type Readings struct {
+	// IDs follow from a form that the type is known to have. There are none unless the listed name has such a form.
+	IDs []string
+	// Guesses follow from the listed name alone. The provider may not expect them, and only a read that shows the resource's markers
+	// proves one right.
+	Guesses []string
+	// IsFormless is set if the first guess is sure to be the object's ID, and all that is in doubt is whether the object is of the type.
+	IsFormless bool
+}
+
+// ReadingsOf returns the ways to read a listed object as one of the type. input gives the parts of an ID that the listed name lacks, such as
+// a parent's ID. It may be nil.
+func (t Type) ReadingsOf(object Object, input Input, scope Scope) Readings {
+	if input == nil {
+		input = func(...string) string { return "" }
+	}
+	return t.rules().readingsOf(object.Ref, input, scope)
+}
+
+// IDsOf returns all of a listed object's [Readings], for a caller that has no inputs.
+func (t Type) IDsOf(object Object, scope Scope) []string {
+	readings := t.ReadingsOf(object, nil, scope)
+	return slices.Concat(readings.IDs, readings.Guesses)
+}
 
 // IsReadableByName reports whether the type's IDs follow from its inputs, so that [Type.IDFor] can give them.
 func (t Type) IsReadableByName() bool { return t.rules().readByName() }
 
-// IDFor returns the ID, in the sense of [Type.IDsOf], of what a create with those inputs would make,
+// IDFor returns the ID, in the sense of [Readings], of what a create with those inputs would make,
 // or "" if it cannot be told beforehand.
 func (t Type) IDFor(input Input, scope Scope) string { return t.rules().idFor(input, scope) }
 
-// NativeTypes returns the types that a listed object may have, each as in [Type.Native]. It is for Google Cloud and
-// Kubernetes, whose labels hold only a digest of the URN and so do not name the type. For other packages it returns none.
-func NativeTypes(pkg string, object Object) []string {
-	switch pkg {
-	case "gcp":
-		return gcpTypesOf(object.Ref)
-	case "kubernetes":
+// WhyNotFindable says why an object of the type could not be found again if its record were lost. It returns "" if it could.
+// hasRandomName is set if the provider made up the object's name, which the next run would then not know.
+func (t Type) WhyNotFindable(isMarked, hasRandomName bool) string {
+	switch byName := t.IsReadableByName(); {
+	case !isMarked && byName && !hasRandomName:
+		return "it has no markers, so only --import-existing would take it again"
+	case !isMarked:
+		return "it has no markers"
+	case t.IsListable() || byName && !hasRandomName:
+		return ""
+	case byName:
+		return "its name is random, and the cloud is not known to list its type"
+	}
+	return "its ID is not known to follow from its inputs or from a listing, so plunge can only guess at it"
+}
+
+// NativeTypes returns the types that a listed object may have, each as in [Type.Native], as far as the form of its name tells.
+func NativeTypes(pkg string, object Object) (types []string) {
+	if pkg == "kubernetes" {
 		return kubernetesTypesOf(object.Ref)
 	}
-	return nil
+	prefix, ok := map[string]string{"aws": "aws_", "aws-native": "AWS::", "azure": "azurerm_", "azure-native": "azure-native:", "gcp": "google_"}[pkg]
+	if !ok {
+		return nil
+	}
+	for entry := range catalog.All(prefix) {
+		if len((Type{pkg, entry.Type}).ReadingsOf(object, nil, Scope{}).IDs) > 0 {
+			types = append(types, entry.Type)
+		}
+	}
+	return types
 }
 
 // noRules are the rules of a type whose objects can be found neither in a listing nor by name.
 type noRules struct{}
 
-func (noRules) listed() bool                 { return false }
-func (noRules) idsOf(string, Scope) []string { return nil }
-func (noRules) readByName() bool             { return false }
-func (noRules) idFor(Input, Scope) string    { return "" }
+func (noRules) listed() bool                             { return false }
+func (noRules) readingsOf(string, Input, Scope) Readings { return Readings{} }
+func (noRules) readByName() bool                         { return false }
+func (noRules) idFor(Input, Scope) string                { return "" }
 
-// upsertingTypes are the Terraform types whose create succeeds on a name that is taken.
-const upsertingTypes = `aws_sns_topic aws_sqs_queue aws_s3_bucket aws_s3_object aws_s3_bucket_object aws_ssm_parameter aws_ecs_cluster
-	aws_cloudwatch_metric_alarm aws_cloudwatch_composite_alarm aws_cloudwatch_metric_stream aws_cloudwatch_event_rule
-	aws_sfn_state_machine aws_sfn_activity aws_elb aws_glue_job aws_glue_trigger`
-
-// Upserts reports whether a create of the type may take over an existing object of the same name. The cloud cannot
+// Upserts reports whether a create of the type is known to take over an existing object of the same name. The cloud cannot
 // then be relied on to refuse a name that someone else is using.
 func (t Type) Upserts() bool {
-	return t.Package == "kubernetes" || t.Package == "azure-native" || hasWord(upsertingTypes, t.Native)
+	return t.Package == "kubernetes" || t.Package == "azure-native" || catalog.Of(t.Native).OnTakenName == catalog.TakesOver
 }
+
+// hasWord reports whether a word is in a list of words with spaces between them.
+func hasWord(list, word string) bool { return slices.Contains(strings.Fields(list), word) }

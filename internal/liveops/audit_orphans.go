@@ -1,6 +1,7 @@
 package liveops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -144,13 +145,11 @@ func (a *audit) readCandidate(ctx context.Context, candidate orphans.Candidate, 
 			// Markers that are digests give no name, and an import needs one.
 			urn = urn.Rename(path.Base(strings.ReplaceAll(candidate.Ref, " ", "/")))
 		}
-		for _, id := range guess.IDs {
-			if live, err := provider.ReadByID(ctx, candidate.Provider.Client, urn, id); err != nil {
-				failure = err
-			} else if !provider.IsGone(live) {
-				return urn, live, nil
-			}
+		live, err := candidate.Read(ctx, guess, candidate.Provider.Client)
+		if live != nil {
+			return urn, live, nil
 		}
+		failure = cmp.Or(err, failure)
 	}
 	return "", nil, failure
 }

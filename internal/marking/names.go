@@ -13,7 +13,7 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// The reasons for which a name may differ between two creates of one resource. docs/names.md lists them.
+// The reasons for which a name may differ between two creates of one resource. docs/finding.md lists them.
 const (
 	whyKeptName      = "the object keeps the name that it had"
 	whyRandomPattern = "its pattern has a random part"
@@ -171,7 +171,7 @@ const fifoSuffix = ".fifo"
 //
 // takenBy returns the name of a recorded object of the type that still exists and has the given hash in its name, or "".
 func Propose(urn resource.URN, rule autoname.Rule, old Predecessor, takenBy func(hash string) string) (names []string, reused bool) {
-	hash := autoname.Hash(urn)
+	hash := rule.Hash(urn)
 	if old.Name != "" {
 		if old.IsGone || old.PassesNameOn {
 			return []string{strings.TrimSuffix(old.Name, fifoSuffix)}, !old.IsGone

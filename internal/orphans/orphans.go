@@ -20,7 +20,9 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
+	"github.com/plunge-iac/plunge/internal/catalog"
 	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/provider"
 	"github.com/plunge-iac/plunge/internal/recorded"
@@ -85,8 +87,34 @@ type Guess struct {
 	URN resource.URN
 	// Described says whether that type takes markers.
 	Described markers.Type
-	// IDs are those that the object may have as that type, the likeliest first. There are none if it cannot be of the type.
-	IDs []string
+	// Readings has the IDs that the object may have as that type.
+	listers.Readings
+}
+
+// Read reads the candidate by each of the guess's IDs in turn, until it finds an object that has the candidate's markers. It returns nil if there
+// is none. The error is then that of the last read which leaves the matter open. Only IDs that the type is known to have go through connect.
+func (c Candidate) Read(ctx context.Context, guess Guess, connect provider.Connect) (_ *rpc.ReadResponse, failure error) {
+	isExplained := false
+	for i, id := range slices.Concat(guess.IDs, guess.Guesses) {
+		isKnown := i < len(guess.IDs)
+		var live *rpc.ReadResponse
+		var err error
+		if isKnown && !catalog.Of(guess.Described.Native).CrashesIfAbsent {
+			live, err = provider.ReadByID(ctx, connect, guess.URN, id)
+		} else {
+			live, err = c.Provider.ReadGuess(ctx, guess.URN, id)
+		}
+		switch {
+		case err != nil && (isKnown || !isExplained):
+			failure = err
+		case err != nil:
+		case !provider.IsGone(live) && provider.Observe(guess.URN, live).Markers.URN() == markers.Tags(c.Markers).URN():
+			return live, nil
+		default:
+			isExplained = isExplained || isKnown
+		}
+	}
+	return nil, failure
 }
 
 // Guesses yields a [Guess] for each of [Candidate.URNs]. If the provider cannot describe a type, that guess has only its URN, and comes
@@ -103,7 +131,12 @@ func (c Candidate) Guesses(ctx context.Context, stack records.Stack, named *reco
 				if isCopy(urn.Type(), named) {
 					continue
 				}
-				guess.IDs = listers.Type{Package: markers.FamilyOf(urn.Type()).Package, Native: guess.Described.Native}.IDsOf(c.Object, c.Scope)
+				kind := listers.Type{Package: markers.FamilyOf(urn.Type()).Package, Native: guess.Described.Native}
+				// A name that has the form of another type's is that of an object which has only had the markers copied to it.
+				if guess.Readings = kind.ReadingsOf(c.Object, nil, c.Scope); len(guess.IDs) == 0 && kind.IsListable() && !guess.IsFormless &&
+					len(listers.NativeTypes(kind.Package, c.Object)) > 0 {
+					guess.Guesses = nil
+				}
 			}
 			if !yield(guess, err) {
 				return
@@ -148,8 +181,8 @@ func (c Candidate) URNs(stack records.Stack) (urns []resource.URN) {
 		for _, native := range natives {
 			add(tokens.Type(native))
 		}
-	} else if catalog := c.Provider.LoadedCatalog(); catalog != nil {
-		for token, described := range catalog.All() {
+	} else if types := c.Provider.LoadedCatalog(); types != nil {
+		for token, described := range types.All() {
 			if slices.Contains(natives, described.Native) {
 				add(token)
 			}

@@ -2,6 +2,7 @@ package orphans
 
 import (
 	"context"
+	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
@@ -83,24 +84,18 @@ func warnIfOrphan(ctx context.Context, u *steps.Update, c Candidate, now recorde
 			note, _ := released.Find(ctx, u.Stack, urn.Type(), id)
 			return note != nil
 		}
-		for _, id := range guess.IDs {
-			if len(now.WithID(urn.Type(), id)) > 0 || isReleased(id) {
-				return
-			}
-			live, err := provider.Read(ctx, connect, urn, id, nil, nil)
-			if err != nil {
-				continue
-			}
-			seen := provider.Observe(urn, live)
-			if seen.Gone || !u.Stack.Owners().IsOurs(seen.Markers) {
-				continue
-			}
-			// The provider may answer with another ID than it was asked for, and its answer is the one that the store would have.
-			if now.StateOfObject(urn.Type(), live.Id, live.Properties) == nil && !isReleased(live.Id) {
-				u.Report.Warn("%s %s has this stack's markers (%s), and no record. plunge leaves it as it is.\n  to import: %s\n  to free:   %s",
-					urn.Type(), live.Id, seen.Markers, u.Advice().ImportCommand(urn, live.Id), u.Advice().ReleaseCommand(urn, live.Id, nil, u.ProviderIfAmbiguous(c.Provider)))
-			}
+		if slices.ContainsFunc(guess.IDs, func(id string) bool { return len(now.WithID(urn.Type(), id)) > 0 || isReleased(id) }) {
 			return
 		}
+		live, _ := c.Read(ctx, guess, connect)
+		if live == nil {
+			continue
+		}
+		// The provider may answer with another ID than it was asked for, and its answer is the one that the store would have.
+		if tags := provider.Observe(urn, live).Markers; u.Stack.Owners().IsOurs(tags) && now.StateOfObject(urn.Type(), live.Id, live.Properties) == nil && !isReleased(live.Id) {
+			u.Report.Warn("%s %s has this stack's markers (%s), and no record. plunge leaves it as it is.\n  to import: %s\n  to free:   %s",
+				urn.Type(), live.Id, tags, u.Advice().ImportCommand(urn, live.Id), u.Advice().ReleaseCommand(urn, live.Id, nil, u.ProviderIfAmbiguous(c.Provider)))
+		}
+		return
 	}
 }

@@ -22,6 +22,10 @@ type Settings struct {
 	// TakeFromStore is the ID of another store. This command may take over the objects that a stack of the same name
 	// has marked from there, and recover results that were saved for that store.
 	TakeFromStore string `json:"takeFromStore,omitempty"`
+	// ImportExisting has a create take the object that has its name already, if nobody owns that.
+	ImportExisting bool `json:"importExisting,omitempty"`
+	// ShowUnfindable has a run name each resource that could not be found again if its record were lost.
+	ShowUnfindable bool `json:"showUnfindable,omitempty"`
 	// AllowRandomAutonames allows an autonaming pattern that has a random part, which plunge otherwise refuses.
 	AllowRandomAutonames bool `json:"allowRandomAutonames,omitempty"`
 	// ReplaceOrder says whether an object with a stable name is deleted before or after its replacement is created.

@@ -102,3 +102,23 @@ func MadeNothing(err error) bool {
 		return fromProvider && !madeObject && !stoppedWaiting.MatchString(answer.Message())
 	}
 }
+
+// saysEnded matches how Pulumi's bridge answers when the Terraform provider behind it has ended.
+var saysEnded = regexp.MustCompile(`code = Unavailable|Plugin did not respond|plugin exited`)
+
+// HasEnded reports whether a call has failed because the provider's process has ended, as when it crashes.
+func HasEnded(err error) bool {
+	return status.Code(err) == codes.Unavailable || saysEnded.MatchString(Message(err))
+}
+
+// saysMalformed matches how a provider's parser of IDs, or a cloud, answers an ID that does not have the form of the type's.
+var saysMalformed = regexp.MustCompile(`(?i)invalid|malformed|validation|(unexpected|wrong|incorrect) format|pars(e|ing)\b|accepted formats|expected\b.*\bID|NoRegisteredProviderFound`)
+
+// saysInvalidOther matches the other things that such an error may call invalid: the credentials, or a reply that did not come from the cloud.
+var saysInvalidOther = regexp.MustCompile(`(?i)token|credential|signature|certificate|invalid character|deserializ`)
+
+// rejectsID reports whether the error of a Read by an ID alone is about the ID itself, and so says nothing of any object.
+func rejectsID(id string, err error) bool {
+	text := strings.ReplaceAll(Message(err), id, "")
+	return saysMalformed.MatchString(text) && !saysInvalidOther.MatchString(text) && !saysDenied.MatchString(text)
+}

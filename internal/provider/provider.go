@@ -62,6 +62,7 @@ type Instance struct {
 
 	set     *Set
 	listing sharedListing
+	guesser guesser
 	// cancelled ends when the engine calls the provider's Cancel. That does not end the calls that are under way.
 	cancelled context.Context
 	cancel    context.CancelFunc

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -81,6 +82,9 @@ func ReadByID(ctx context.Context, connect Connect, urn resource.URN, id string)
 	live, err := Read(ctx, connect, urn, id, nil, nil)
 	if err != nil && meansAbsent(markers.FamilyOf(urn.Type()), id, err) {
 		return &rpc.ReadResponse{}, nil
+	}
+	if err != nil && rejectsID(id, err) {
+		return nil, fmt.Errorf("%w: %s", ErrWrongID, Message(err))
 	}
 	return live, err
 }

@@ -132,6 +132,10 @@ type Finding struct {
 	// Imported is set if the finding is from a preview's read by ID, and not from a create. That read may be for an import or for
 	// a resource's `get`, which only the preview's events tell apart.
 	Imported bool
+	// ImportsExisting is set if the object has no owner, and --import-existing takes it for the resource. Changes then names the inputs in
+	// which it differs from the program.
+	ImportsExisting bool
+	Changes         []string
 	// Importable is set if importing the object resolves the refusal. ImportProvider is the provider to name in that command, if any.
 	Importable     bool
 	ImportProvider resource.URN

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/plunge-iac/plunge/internal/catalog"
+)
+
+const awsRegion, awsAccount = "us-east-1", "123456789012"
+
+var awsConfig = map[string]string{"region": awsRegion, "accessKey": "none", "secretKey": "none", "maxRetries": "1", "skipMetadataApiCheck": "true"}
+
+var (
+	operationInError = regexp.MustCompile(`operation error [^:]+: (\w+)`)
+	wantsARN = regexp.MustCompile(`pars.* as (an )?ARN`)
+)
+
+// propose tries the documentation's example of an ID, with samples in its parts. The provider's request then shows the service and the
+// action, and so the format of the type's ARNs.
+func (r *awsReference) propose(t *terraformType) *proposal {
+	stated, ok := statedIDOf(t)
+	if !ok {
+		return nil
+	}
+	first := r.proposeStated(t, stated)
+	first.otherwise = func(a answer) *proposal {
+		if a.Request.Service != "" || !wantsARN.MatchString(a.Error) {
+			return nil
+		}
+		return r.proposeStated(t, statedID{pieces: []string{""}, phrases: []string{"arn"}})
+	}
+	return first
+}
+
+func (r *awsReference) proposeStated(t *terraformType, stated statedID) *proposal {
+	return &proposal{id: stated.withSamples(t), conclude: func(entry *catalog.Entry, a answer) {
+		if a.Request.Service == "" {
+			return
+		}
+		parts := stated.resolve(t, a.Request)
+		service := a.Request.Service
+		if parts[0].isARN && strings.HasPrefix(stated.pieces[0], "arn:") {
+			service = cmp.Or(arnFormat(stated.pieces[0]).field(2), service)
+		}
+		var format arnFormat
+		hasTags := t.attributes["tags"].Optional
+		if hasTags || parts[0].isARN {
+			format = r.formatOf(t, service, firstGroup(operationInError, a.Error), stated.pieces[0])
+		}
+		form, isListed, ok := r.form(parts, stated.separator, format, func(variable string, isLast bool) string {
+			input := inputNamed(t, variable)
+			if isLast && t.isInput("name") {
+				input = "name"
+			}
+			if !strings.HasSuffix(idWord(variable), "name") || input == "" || input == "name" && !isLast {
+				return ""
+			}
+			return t.part(input)
+		})
+		if !ok {
+			return
+		}
+		entry.Forms, entry.Listed, entry.Shown = []catalog.Form{form}, isListed && hasTags, catalog.ByProvider
+		if cloudFormation, ok := r.cloudFormation[squashed(t.sdk.module+t.sdk.name)]; ok && hasTags {
+			entry.Name.MaxLength = r.maxNameLength(cloudFormation.Type, squashed(t.sdk.name)+"name", "name")
+		}
+	}}
+}
+
+// formatOf returns the format of a type's ARNs, or "" if none of the service's is likely enough. action is the one with which the provider
+// reads an object. example is a part of the documentation's ID, which may be an ARN.
+func (r *awsReference) formatOf(t *terraformType, service, action, example string) (best arnFormat) {
+	// A request is not always signed for the service that is in the ARN.
+	same := r.cloudFormation[squashed(t.sdk.module+t.sdk.name)].ARN
+	if len(r.kindsOf(service)) == 0 {
+		service = cmp.Or(same.field(2), r.serviceOf(t.sdk.module))
+	}
+	ofAction, bestScore := r.kindsOfAction(service, action), 0
+	for _, kind := range r.kindsOf(service) {
+		key, score := stem(kind.Key), 0
+		if _, fits := kind.Format.shape(nil).Match(service + ":" + arnFormat(example).field(5)); fits && strings.HasPrefix(example, "arn:") {
+			score += 1000
+		}
+		if kind.Format == same {
+			score += 500
+		}
+		if slices.Contains(ofAction, kind.Key) {
+			// An action on a child is about its parents too, whose formats are shorter.
+			score += 100 + 10*len(kind.Format.variables())
+		}
+		// An action names its object, as DescribeVolumes does, and so does the type.
+		for _, name := range []string{stem(t.name), stem(action)} {
+			if strings.HasSuffix(name, key) {
+				score += 50 + len(key)
+			}
+		}
+		if score > bestScore {
+			best, bestScore = kind.Format, score
+		}
+	}
+	return best
+}
+
+// inputNamed returns the input that a phrase or a parameter stands for, such as cluster_name for "the cluster name", or "".
+func inputNamed(t *terraformType, phrase string) string {
+	phrase, best := idWord(phrase), ""
+	for _, name := range t.attributeNames() {
+		if strings.HasSuffix(phrase, idWord(name)) && len(name) > len(best) && t.attributes[name].Type == terraformString {
+			best = name
+		}
+	}
+	// "The bucket name" may be the input bucket, and "the name" the one input that ends so.
+	if best == "" || best == "id" && phrase != "id" || best == "name" && t.isInput(strings.TrimSuffix(phrase, "name")) {
+		shorter, _ := only(t.attributeNames(), func(name string) bool {
+			return t.isInput(name) && (phrase == idWord(name)+"name" || phrase == idWord(name)+"id" && t.attributes[name].Required && name != "name")
+		})
+		longer, _ := only(t.requiredInputs(""), func(name string) bool { return best != "name" && strings.HasSuffix(idWord(name), phrase) })
+		best = cmp.Or(shorter, longer, best)
+	}
+	if !t.isInput(best) {
+		return ""
+	}
+	return best
+}
