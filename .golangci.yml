@@ -32,6 +32,7 @@ linters:
           allow:
             - github.com/plunge-iac/plunge/internal/agent
             - github.com/plunge-iac/plunge/internal/cache
+            - github.com/plunge-iac/plunge/internal/catalog
             - github.com/plunge-iac/plunge/internal/canary
             - github.com/plunge-iac/plunge/internal/child
             - github.com/plunge-iac/plunge/internal/cmdline
@@ -67,12 +68,13 @@ linters:
             - github.com/plunge-iac/plunge/internal/textfile
             - github.com/plunge-iac/plunge/internal/unstored
         shared-imports-neither:
-          files: ["!$test", "**/internal/{cache,diy,journal,kubeclient,limits,link,listers,lists,mask,parallel,past,props,protocol,refusal,remote,report,secrecy,storeurl,textfile}/**"]
+          files: ["!$test", "**/internal/{cache,catalog,diy,journal,kubeclient,limits,link,listers,lists,mask,parallel,past,props,protocol,refusal,remote,report,secrecy,storeurl,textfile}/**"]
           list-mode: lax
           deny:
             - { pkg: github.com/plunge-iac/plunge/internal, desc: both the job and the host import this package }
           allow:
             - github.com/plunge-iac/plunge/internal/cache
+            - github.com/plunge-iac/plunge/internal/catalog
             - github.com/plunge-iac/plunge/internal/diy
             - github.com/plunge-iac/plunge/internal/journal
             - github.com/plunge-iac/plunge/internal/kubeclient
@@ -113,7 +115,7 @@ linters:
             - { pkg: github.com/plunge-iac/plunge/internal/unstored, desc: the host reaches the job only through package link }
             - { pkg: github.com/plunge-iac/plunge/internal/cli, desc: the host reaches the job only through package link }
         decisions-do-no-io:
-          files: ["!$test", "${base-path}/{autoname,deletevet,markers}/**", "**/internal/{access,deletes,diffs,drift,events,guards,journal,marking,owners,readers,recorded,renames,sameobject,transfer}/**"]
+          files: ["!$test", "${base-path}/{autoname,deletevet,markers}/**", "**/internal/{access,catalog,deletes,diffs,drift,events,guards,journal,marking,owners,readers,recorded,renames,sameobject,transfer}/**"]
           deny:
             - { pkg: github.com/plunge-iac/plunge/stores, desc: a decision is a function on values }
             - { pkg: github.com/plunge-iac/plunge/internal/claims, desc: a decision is a function on values }

@@ -34,7 +34,7 @@ test:
 test-all:
 	@e2e/rig/get pulumi yaml >/dev/null
 	@e2e/rig/get oldest-pulumi node moto terraform-aws terraform-google terraform-azurerm \
-	    apiserver seaweedfs gcs azurite postgres buildah actionlint release >/dev/null; \
+	    apiserver seaweedfs gcs azurite postgres buildah actionlint release sdks cfn-lint >/dev/null; \
 	  if e2e/rig/get --find apiserver >/dev/null; then e2e/rig/get kubernetes >/dev/null; fi; \
 	  if e2e/rig/get --find moto terraform-aws >/dev/null; then e2e/rig/get bridge >/dev/null; fi; true
 	PLUNGE_TEST_TIER=all $(RUN_TESTS)

@@ -12,7 +12,7 @@ import (
 
 // CatalogFormat is part of the file name of a cached catalog. Raise it whenever a family parses its source differently,
 // so that old caches are not used.
-const CatalogFormat = 2
+const CatalogFormat = 3
 
 // Type describes one resource type: where its markers go, and which input is its name.
 type Type struct {

@@ -15,7 +15,7 @@ var awsConfig = map[string]string{"region": awsRegion, "accessKey": "none", "sec
 
 var (
 	operationInError = regexp.MustCompile(`operation error [^:]+: (\w+)`)
-	wantsARN = regexp.MustCompile(`pars.* as (an )?ARN`)
+	wantsARN         = regexp.MustCompile(`pars.* as (an )?ARN`)
 )
 
 // propose tries the documentation's example of an ID, with samples in its parts. The provider's request then shows the service and the
@@ -50,7 +50,17 @@ func (r *awsReference) proposeStated(t *terraformType, stated statedID) *proposa
 		if hasTags || parts[0].isARN {
 			format = r.formatOf(t, service, firstGroup(operationInError, a.Error), stated.pieces[0])
 		}
-		form, isListed, ok := r.form(parts, stated.separator, format, func(variable string, isLast bool) string {
+		// The documentation may call an ID just that, although it is a path of all the names in the ARN.
+		separator := stated.separator
+		if names := strings.Count(stated.pieces[0], "/") + 1; len(parts) == 1 && names > 1 && !parts[0].isARN && parts[0].input == "" {
+			if parts, separator = nil, "/"; names != len(format.variables()) {
+				return
+			}
+			for _, variable := range format.variables() {
+				parts = append(parts, idPart{names: []string{variable}})
+			}
+		}
+		form, isListed, ok := r.form(parts, separator, format, func(variable string, isLast bool) string {
 			input := inputNamed(t, variable)
 			if isLast && t.isInput("name") {
 				input = "name"
@@ -115,7 +125,7 @@ func inputNamed(t *terraformType, phrase string) string {
 	// "The bucket name" may be the input bucket, and "the name" the one input that ends so.
 	if best == "" || best == "id" && phrase != "id" || best == "name" && t.isInput(strings.TrimSuffix(phrase, "name")) {
 		shorter, _ := only(t.attributeNames(), func(name string) bool {
-			return t.isInput(name) && (phrase == idWord(name)+"name" || phrase == idWord(name)+"id" && t.attributes[name].Required && name != "name")
+			return t.isInput(name) && phrase == idWord(name)+"name"
 		})
 		longer, _ := only(t.requiredInputs(""), func(name string) bool { return best != "name" && strings.HasSuffix(idWord(name), phrase) })
 		best = cmp.Or(shorter, longer, best)

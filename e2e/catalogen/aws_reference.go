@@ -137,7 +137,7 @@ func (f arnFormat) variables() []string { return allGroups(arnVariable, f.field(
 
 // shape returns the format as the catalog has it, or "" if it is no ARN. parts has the part for each variable that is an input.
 func (f arnFormat) shape(parts map[string]string) catalog.Shape {
-	if f.field(5) == "" || strings.ContainsAny(f.field(2), "${") {
+	if f.field(5) == "" || strings.ContainsAny(f.field(2), "${") || strings.Contains(string(f), "*") {
 		return ""
 	}
 	resource := arnVariable.ReplaceAllStringFunc(f.field(5), func(variable string) string {
@@ -149,10 +149,11 @@ func (f arnFormat) shape(parts map[string]string) catalog.Shape {
 	return catalog.Shape(f.field(2) + ":" + strings.ReplaceAll(resource, "/{path}", "{path}"))
 }
 
-// mayEndInSlashes reports whether the format ends in a name that may have slashes, as a repository's does. It may unless the ARN of a child goes on there.
+// mayEndInSlashes reports whether the format ends in a name that may have slashes, as a repository's does. It may unless another kind of ARN goes on there.
 func (r *awsReference) mayEndInSlashes(f arnFormat) bool {
 	isChild := func(kind arnKind) bool {
-		return strings.HasPrefix(arnVariable.ReplaceAllString(kind.Format.field(5), ""), arnVariable.ReplaceAllString(f.field(5), "")+"/")
+		rest, begins := strings.CutPrefix(arnVariable.ReplaceAllString(kind.Format.field(5), ""), arnVariable.ReplaceAllString(f.field(5), ""))
+		return begins && rest != ""
 	}
 	return strings.HasSuffix(string(f), "Name}") && strings.ContainsAny(f.field(5), "/:") && !slices.ContainsFunc(r.kindsOf(f.field(2)), isChild)
 }
@@ -203,10 +204,13 @@ type idPart struct {
 // of the ARN, or "". isListed is unset if a listing cannot give the ID, and ok if nothing can.
 func (r *awsReference) form(parts []idPart, separator string, format arnFormat, nameInputFor func(variable string, isLast bool) string) (form catalog.Form, isListed, ok bool) {
 	inputs, pieces, variables := map[string]string{}, make([]string, len(parts)), format.variables()
-	// The object's own part is the one that no input has, or else its name.
+	// The object's own part is the one that no input has, or else its name, or else the last.
 	own := slices.IndexFunc(parts, func(part idPart) bool { return part.input == "" })
 	if own < 0 {
-		own = max(slices.IndexFunc(parts, func(part idPart) bool { return strings.HasSuffix("|"+part.input, "|name") }), 0)
+		own = slices.IndexFunc(parts, func(part idPart) bool { return strings.HasSuffix("|"+part.input, "|name") })
+	}
+	if own < 0 {
+		own = len(parts) - 1
 	}
 	for i, part := range parts {
 		variable := format.variableFor(i == own, part.names...)

@@ -47,7 +47,13 @@ func statedIDOf(t *terraformType) (stated statedID, ok bool) {
 	readings := [][]string{phrasesIn(inBrackets.ReplaceAllString(sentence, "")), identity, phrasesIn(firstGroup(inBrackets, sentence))}
 	for _, separator := range []string{",", "|", ":", "/", "_", "\n"} {
 		pieces := strings.Split(examples[0], separator)
-		if len(pieces) == 1 && separator != "\n" || strings.Contains(examples[0], "arn:") && strings.Contains(":/_", separator) {
+		// An ARN has these separators in it, so it can only be the last piece.
+		if before, arn, hasARN := strings.Cut(separator+examples[0], separator+"arn:"); strings.Contains(":/_", separator) && strings.Contains(examples[0], "arn:") {
+			if pieces = examples[:1]; hasARN && before != "" {
+				pieces = append(strings.Split(before[1:], separator), "arn:"+arn)
+			}
+		}
+		if len(pieces) == 1 && separator != "\n" {
 			continue
 		}
 		if i := slices.IndexFunc(readings, func(phrases []string) bool { return len(phrases) == len(pieces) }); i >= 0 {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -16,6 +17,8 @@ import (
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -75,6 +78,9 @@ type cloud struct {
 	objects    map[string]*rpc.ReadResponse
 	readErrors map[string]error
 	reads      []string
+	// crashesOn are IDs that the provider does not expect. processes counts those that were started besides the engine's.
+	crashesOn []string
+	processes int
 
 	// The index shows nothing before indexedAt.
 	index     []listers.Object
@@ -90,6 +96,9 @@ type cloud struct {
 }
 
 func (c *cloud) Read(_ context.Context, request *rpc.ReadRequest, _ ...grpc.CallOption) (*rpc.ReadResponse, error) {
+	if slices.Contains(c.crashesOn, request.Id) {
+		panic("the engine's provider has crashed")
+	}
 	c.reads = append(c.reads, request.Id)
 	if err := c.readErrors[request.Id]; err != nil {
 		return nil, err
@@ -129,6 +138,28 @@ type fakePlugin struct {
 }
 
 func (p fakePlugin) Client() rpc.ResourceProviderClient { return p.cloud }
+
+// StartAgain starts a process that, unlike the engine's, may be asked for an ID on which it crashes.
+func (p fakePlugin) StartAgain(context.Context) (rpc.ResourceProviderClient, string, error) {
+	p.cloud.processes++
+	return &secondProcess{cloud: p.cloud}, "", nil
+}
+
+type secondProcess struct {
+	*cloud
+	hasCrashed bool
+}
+
+func (*secondProcess) Configure(context.Context, *rpc.ConfigureRequest, ...grpc.CallOption) (*rpc.ConfigureResponse, error) {
+	return &rpc.ConfigureResponse{}, nil
+}
+
+func (s *secondProcess) Read(ctx context.Context, request *rpc.ReadRequest, _ ...grpc.CallOption) (*rpc.ReadResponse, error) {
+	if s.hasCrashed = s.hasCrashed || slices.Contains(s.crashesOn, request.Id); s.hasCrashed {
+		return nil, status.Error(codes.Unavailable, "error reading from server: EOF")
+	}
+	return s.cloud.Read(ctx, request)
+}
 
 func (p fakePlugin) ListMarked(_ context.Context, request listers.Request) (listers.Listing, error) {
 	p.cloud.listings = append(p.cloud.listings, request)
@@ -204,6 +235,7 @@ func inWorld(t *testing.T, k kind, test func(*testing.T, *world)) {
 		if k.namePath != "" {
 			w.name("app", records.NamedByProgram)
 		}
+		defer w.provider.Cancel()
 		test(t, w)
 	})
 }

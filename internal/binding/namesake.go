@@ -42,8 +42,16 @@ func (s *Search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
 	case len(seen.Markers) == 0:
 		// The object has no owner. It is refused only if `plunge release` took this stack's markers off it, or the create would fail.
 		gaveAway, err := released.WasGivenAway(ctx, s.update.Stack, s.urn.Type(), live.Id)
+		// An object that has no markers has only this note to show that it is now another stack's.
+		var note *records.Record
+		if err == nil && s.update.Settings.ImportExisting {
+			note, err = released.Find(ctx, s.update.Stack, s.urn.Type(), live.Id)
+		}
 		if err != nil {
 			s.refuseUnreadable(live.Id, err)
+		} else if note != nil && note.MovedTo != "" {
+			why, facts, fix = describeMove(note)
+			break
 		} else if gaveAway {
 			why, facts = "this stack has released it", nil
 			fix = "Take the resource out of the program, or give it another name. To have the object back, import it."
@@ -70,13 +78,17 @@ func (s *Search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
 			s.considerImport(live)
 			return
 		}
-		why = "it has moved to " + string(note.MovedTo)
-		facts = []string{"to release", advice.OwnersReleaseCommand(note.MovedTo)}
-		fix = "Give the resource another name, or have its owner release the object, and then import it."
+		why, facts, fix = describeMove(note)
 	}
 	s.nameTaken, s.ID, s.Importable = true, live.Id, s.Holder == ""
 	s.Refused = refusal.New(refusal.OverwriteRefused, "a create would take an existing object from its owner").
 		About(string(s.urn), append([]string{"id", live.Id, "cause", why, "marker", advice.DescribeMarkers(seen.Markers)}, facts...)...).WithFix("%s", fix)
+}
+
+// describeMove returns the parts of the refusal over an object that has moved to another stack.
+func describeMove(note *records.Record) (why string, facts []string, fix string) {
+	return "it has moved to " + string(note.MovedTo), []string{"to release", advice.OwnersReleaseCommand(note.MovedTo)},
+		"Give the resource another name, or have its owner release the object, and then import it."
 }
 
 // unownedNamesake is an object that nobody owns, and whose name is sure to make the create fail. It is refused ahead of that, since the

@@ -28,7 +28,7 @@ func TestAListedObjectIsBoundOnlyIfItIsTheResourcesAndHasNoRecord(t *testing.T) 
 		{"it has lost its markers", "create", func(w *world) { w.put("vpc-1", nil) }},
 		{"another stack has marked it since", "create", func(w *world) { w.put("vpc-1", w.markersOf(w.inProd())) }},
 		{"another resource has marked it since", "create", func(w *world) { w.put("vpc-1", w.markersOf(w.sibling())) }},
-		{"it is of another type", "create", func(w *world) { w.index[0].Ref = "arn:aws:ec2:eu-west-1:111122223333:subnet/vpc-1" }},
+		{"it is of another type", "create", func(w *world) { w.index[0].Ref = "arn:aws:ec2:eu-west-1:111122223333:subnet/subnet-1" }},
 		{"it is being deleted", "create", func(w *world) { w.put("vpc-1", w.own(), values{"metadata": values{"deletionTimestamp": "now"}}) }},
 		{"another resource's record has it", "create", func(w *world) { w.record(w.sibling(), "vpc-1") }},
 		{"it was retained", "create", func(w *world) { w.release(released.Object{ID: "vpc-1"}) }},

@@ -71,6 +71,8 @@ var otherExceptions = []exception{
 		google_privateca_ca_pool google_pubsub_subscription google_pubsub_topic google_redis_instance google_secret_manager_secret google_spanner_instance`, isListed(true)},
 	// IAM is not in the tagging API, and plunge has no list of its own for these.
 	{"aws_iam_virtual_mfa_device AWS::IAM::VirtualMFADevice", isListed(false)},
+	// The reference gives a directory bucket the ARN of any other.
+	{"aws_s3_directory_bucket", isListed(false)},
 
 	// The first release gave names by these rules. Live objects have such names, so the rules may never change. Two of the limits leave room for
 	// the ".fifo" that the provider adds.
@@ -109,7 +111,7 @@ var otherExceptions = []exception{
 		func(e *Entry) { e.Name.Global = e.Name.Others == "" }},
 	{"AWS::S3::Bucket AWS::Lightsail::Bucket", func(e *Entry) { e.Name.Lower = true }},
 	// A deleted object keeps its name for a time, or for ever, so a stable name would fail the first deployment after a destroy.
-	{`aws_secretsmanager_secret aws_iot_thing_type AWS::IoT::ThingType AWS::Lightsail::Domain azurerm_key_vault azurerm_key_vault_managed_hardware_security_module
+	{`aws_secretsmanager_secret aws_iot_thing_type AWS::IoT::ThingType azurerm_key_vault azurerm_key_vault_managed_hardware_security_module
 		azurerm_api_management azurerm_app_configuration azurerm_automation_account azurerm_cognitive_account azurerm_ai_* azurerm_cosmosdb_account azurerm_mssql_server
 		azurerm_mssql_managed_instance azurerm_log_analytics_workspace azurerm_log_analytics_cluster azurerm_machine_learning_workspace azurerm_recovery_services_vault
 		azurerm_data_protection_backup_vault google_project google_sql_database_instance google_privateca_* google_kms_* google_parameter_manager_* google_apihub_*

@@ -13,6 +13,7 @@ import (
 	"github.com/plunge-iac/plunge/deletevet"
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/lease"
+	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/owners"
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -60,6 +61,7 @@ func (c *Inspector) Status(ctx context.Context, name records.Stack) (report.Stat
 			r.Owner, r.Why = ownerOf(stack, record)
 			r.NoStoreMarker = r.Owner == report.OwnedByMarker && lacksStoreMarker(record.States[0])
 			r.MarkedForFormerStack = r.Owner == report.OwnedByMarker && namesOtherStack(record.States[0], name)
+			r.Unfindable = whyNotFindable(r)
 			resources = append(resources, r)
 		}
 	}
@@ -219,4 +221,12 @@ func lacksStoreMarker(state *records.State) bool {
 		tags, _ = recorded.Markers(state.Type, state.Inputs)
 	}
 	return tags.Stack() != "" && tags.Store() == ""
+}
+
+// whyNotFindable says why a resource's object could not be found again if its record were lost. It returns "" if it could, or if there is no object.
+func whyNotFindable(r report.Resource) string {
+	if r.Owner == report.NoObject {
+		return ""
+	}
+	return listers.TypeOfToken(r.Type).WhyNotFindable(r.Owner == report.OwnedByMarker, r.NamedBy == records.NamedByProvider)
 }

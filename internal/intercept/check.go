@@ -70,7 +70,9 @@ func (u *Update) noteChecked(urn resource.URN, inputs *structpb.Struct) {
 	u.ProgramStarted.Store(true)
 	u.Report.Secrets.IncludeProperties(inputs)
 	hasUnknown := u.Command.IsPreview && props.HasUnknown(inputs)
-	u.Table.Change(urn, func(row *steps.Row) { row.AwaitsResult, row.HasUnknownInput = true, row.HasUnknownInput || hasUnknown })
+	u.Table.Change(urn, func(row *steps.Row) {
+		row.IsChecked, row.AwaitsResult, row.HasUnknownInput = true, true, row.HasUnknownInput || hasUnknown
+	})
 }
 
 // noteIfNew keeps the checked inputs of a resource that a preview may be about to create, to compare with those that it deletes.

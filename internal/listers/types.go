@@ -102,20 +102,20 @@ func (t Type) IsReadableByName() bool { return t.rules().readByName() }
 // or "" if it cannot be told beforehand.
 func (t Type) IDFor(input Input, scope Scope) string { return t.rules().idFor(input, scope) }
 
-// WhyNotFindable says why an object of the type could not be found again if its record were lost. It returns "" if it could.
+// WhyNotFindable says what an object of the type has that would keep it from being found again, if its record were lost. It returns "" if it could.
 // hasRandomName is set if the provider made up the object's name, which the next run would then not know.
 func (t Type) WhyNotFindable(isMarked, hasRandomName bool) string {
 	switch byName := t.IsReadableByName(); {
 	case !isMarked && byName && !hasRandomName:
-		return "it has no markers, so only --import-existing would take it again"
+		return "no markers, so only --import-existing would take the object again"
 	case !isMarked:
-		return "it has no markers"
+		return "no markers"
 	case t.IsListable() || byName && !hasRandomName:
 		return ""
 	case byName:
-		return "its name is random, and the cloud is not known to list its type"
+		return "a random name, and a type that the cloud is not known to list"
 	}
-	return "its ID is not known to follow from its inputs or from a listing, so plunge can only guess at it"
+	return "an ID that is not known to follow from the inputs or from a listing, so plunge can only guess at it"
 }
 
 // NativeTypes returns the types that a listed object may have, each as in [Type.Native], as far as the form of its name tells.

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/plunge-iac/plunge/internal/catalog"
 )
 
 var (
@@ -21,7 +23,7 @@ const (
 	group = "/subscriptions/sub/resourceGroups/rg"
 )
 
-func TestIDsOf(t *testing.T) {
+func TestKnownIDs(t *testing.T) {
 	for _, c := range []struct{ pkg, native, ref, want string }{
 		{"aws", "aws_sns_topic", "arn:aws:sns" + here + "news", "arn:aws:sns" + here + "news"},
 		{"aws", "aws_sns_topic", "arn:aws:sns" + here + "news:a-subscription", ""},
@@ -46,8 +48,10 @@ func TestIDsOf(t *testing.T) {
 		{"aws", "aws_elb", "arn:aws:elasticloadbalancing" + here + "loadbalancer/app/web/50dc", ""},
 		{"aws", "aws_lb", "arn:aws:elasticloadbalancing" + here + "loadbalancer/classic", ""},
 		{"aws", "aws_wafv2_web_acl", "arn:aws:wafv2" + here + "regional/webacl/acl/fddc", "fddc/acl/REGIONAL"},
-		{"aws", "aws_new_thing", "arn:aws:new" + here + "thing/a/b", "arn:aws:new" + here + "thing/a/b b a/b"},
-		{"aws", "aws_new_thing", "not an ARN", ""},
+		{"aws", "aws_appconfig_environment", "arn:aws:appconfig" + here + "application/app1/environment/env1", "env1:app1"},
+		{"aws", "aws_connect_quick_connect", "arn:aws:connect" + here + "instance/i1/transfer-destination/q1", "i1:q1"},
+		{"aws", "aws_appmesh_virtual_node", "arn:aws:appmesh" + here + "mesh/m/virtualNode/n", "m/n"},
+		{"aws-native", "AWS::AppConfig::Environment", "arn:aws:appconfig" + here + "application/app1/environment/env1", "app1|env1"},
 		{"aws-native", "AWS::WAFv2::WebACL", "arn:aws:wafv2" + here + "regional/webacl/acl/fddc", "acl|fddc|REGIONAL"},
 		{"aws-native", "AWS::ApiGateway::Stage", "arn:aws:apigateway:eu-west-1::/restapis/a1/stages/prod", "a1|prod"},
 		{"aws-native", "AWS::SQS::Queue", "arn:aws-cn:sqs:cn-north-1:1:jobs", "https://sqs.cn-north-1.amazonaws.com.cn/1/jobs"},
@@ -56,20 +60,18 @@ func TestIDsOf(t *testing.T) {
 		{"azure", "azurerm_service_plan", group + "/providers/microsoft.web/serverfarms/Plan", group + "/providers/Microsoft.Web/serverFarms/Plan"},
 		{"azure", "azurerm_mssql_server", group + "/providers/Microsoft.Sql/servers/s/databases/d", ""},
 		{"azure", "azurerm_mssql_database", group + "/providers/Microsoft.Sql/servers/s/databases/d", group + "/providers/Microsoft.Sql/servers/s/databases/d"},
-		{"azure", "azurerm_new_thing", group + "/providers/New/things/a", group + "/providers/New/things/a"},
 		{"azure-native", "azure-native:containerservice/v20240101:ManagedCluster", group + "/providers/Microsoft.Network/loadBalancers/kubernetes", ""},
 		{"gcp", "google_storage_bucket", "//storage.googleapis.com/assets", "assets"},
 		{"gcp", "google_pubsub_topic", "//pubsub.googleapis.com/projects/shop/topics/news", "projects/shop/topics/news"},
 		{"gcp", "google_compute_instance", "//compute.googleapis.com/projects/shop/zones/z/disks/boot", ""},
 		{"gcp", "google_container_cluster", "//container.googleapis.com/projects/shop/zones/z/clusters/c", "projects/shop/locations/z/clusters/c"},
-		{"gcp", "google_new_thing", "//new.googleapis.com/projects/shop/things/a", "projects/shop/things/a"},
 		{"kubernetes", "kubernetes:autoscaling/v1:HorizontalPodAutoscaler", "autoscaling/v2:HorizontalPodAutoscaler team/web", "team/web"},
 		{"kubernetes", "kubernetes:rbac.authorization.k8s.io/v1:ClusterRole", "rbac.authorization.k8s.io/v1:ClusterRole a:b c", "a:b c"},
 		{"kubernetes", "kubernetes:core/v1:Service", "serving.knative.dev/v1:Service team/web", ""},
 		{"kubernetes", "kubernetes:core/v1:ServicePatch", "core/v1:Service team/web", ""},
 		{"random", "random_pet", "anything", ""},
 	} {
-		ids := Type{c.pkg, c.native}.IDsOf(Object{Ref: c.ref}, scopes[c.pkg])
+		ids := Type{c.pkg, c.native}.ReadingsOf(Object{Ref: c.ref}, nil, scopes[c.pkg]).IDs
 		assert.Equal(t, c.want, strings.Join(ids, " "), "%s from %s", c.native, c.ref)
 	}
 }
@@ -104,11 +106,16 @@ func TestIDFor(t *testing.T) {
 		{"aws", "aws_secretsmanager_secret", "name=x", ""},
 		{"aws-native", "AWS::SNS::Topic", "topicName=news", "arn:aws:sns" + here + "news"},
 		{"aws-native", "AWS::Events::Rule", "name=tick eventBusName=arn:aws:events" + here + "event-bus/bus", "arn:aws:events" + here + "rule/bus/tick"},
-		{"aws-native", "AWS::Logs::LogGroup", "name=x", ""},
+		{"aws-native", "AWS::Logs::LogGroup", "logGroupName=x", "x"},
 		{"azure", "azurerm_resource_group", "name=rg", group},
 		{"azure", "azurerm_key_vault", "name=v resourceGroupName=rg", group + "/providers/Microsoft.KeyVault/vaults/v"},
 		{"azure", "azurerm_key_vault", "name=v", ""},
 		{"azure", "azurerm_mssql_database", "name=d resourceGroupName=rg", ""},
+		{"azure", "azurerm_mssql_database", "name=d serverId=/s", "/s/databases/d"},
+		{"azure", "azurerm_dns_a_record", "name=www zoneName=z resourceGroupName=rg", group + "/providers/Microsoft.Network/dnsZones/z/A/www"},
+		{"aws", "aws_s3_bucket_policy", "bucket=b", "b"},
+		{"aws", "aws_iam_role_policy_attachment", "role=r policyArn=arn:aws:iam::1:policy/p", "r/arn:aws:iam::1:policy/p"},
+		{"gcp", "google_alloydb_instance", "instanceId=i cluster=projects/p/locations/l/clusters/c", "projects/p/locations/l/clusters/c/instances/i"},
 		{"azure-native", "azure-native:resources:ResourceGroup", "resourceGroupName=rg", group},
 		{"azure-native", "azure-native:storage/v20230101:StorageAccount", "accountName=a resourceGroupName=rg", group + "/providers/Microsoft.Storage/storageAccounts/a"},
 		{"gcp", "google_storage_bucket", "name=assets", "assets"},
@@ -142,10 +149,10 @@ func TestWhatFindsAType(t *testing.T) {
 		{"aws", "aws_iam_role"}:                             {listed: true, apart: true, byName: true},
 		{"aws", "aws_route53_zone"}:                         {listed: true, apart: true},
 		{"aws", "aws_route53_resolver_rule"}:                {listed: true},
-		{"aws", "aws_key_pair"}:                             {byName: true},
+		{"aws", "aws_db_proxy"}:                             {byName: true},
 		{"aws", "aws_new_thing"}:                            {},
-		{"aws-native", "AWS::IAM::Role"}:                    {listed: true, apart: true},
-		{"azure", "azurerm_mssql_database"}:                 {listed: true},
+		{"aws-native", "AWS::IAM::Role"}:                    {listed: true, apart: true, byName: true},
+		{"azure", "azurerm_mssql_database"}:                 {listed: true, byName: true},
 		{"azure-native", "azure-native:new:Thing"}:          {},
 		{"gcp", "google_dns_managed_zone"}:                  {byName: true},
 		{"gcp", "google_kms_crypto_key"}:                    {listed: true},
@@ -159,41 +166,76 @@ func TestWhatFindsAType(t *testing.T) {
 }
 
 func TestNativeTypes(t *testing.T) {
-	assert.Equal(t, []string{"google_cloud_run_v2_service", "google_cloud_run_service"},
+	assert.Equal(t, []string{"google_cloud_run_service", "google_cloud_run_v2_service"},
 		NativeTypes("gcp", Object{Ref: "//run.googleapis.com/projects/shop/locations/l/services/web"}))
 	assert.Empty(t, NativeTypes("gcp", Object{Ref: "//run.googleapis.com/projects/shop/locations/l/revisions/web-1"}))
 	assert.Equal(t, []string{"kubernetes:core/v1:ConfigMap"},
 		NativeTypes("kubernetes", Object{Ref: KubernetesKind{Version: "v1", Kind: "ConfigMap"}.Ref("team", "a")}))
 }
 
-// A slip in a row shows as an ID with a part that its name lacks.
-func TestEveryRowGivesItsIDs(t *testing.T) {
-	sample := func(part string) string {
+// A slip in a form shows as an ID with a part that neither the listed name nor the inputs give.
+func TestEveryListedTypeGivesAnID(t *testing.T) {
+	sample := func(part catalog.Part) string {
 		if part == "path" {
 			return "/p/"
 		}
 		return "x"
 	}
-	check := func(kind Type, ref string) {
-		ids := kind.IDsOf(Object{Ref: ref}, scopes[kind.Package])
-		assert.NotEmpty(t, ids, kind.Native)
-		assert.NotContains(t, ids, "", kind.Native)
+	anyInput := func(...string) string { return "x" }
+	for pkg, prefix := range map[string]string{"aws": "aws_", "aws-native": "AWS::", "azure": "azurerm_", "azure-native": "azure-native:", "gcp": "google_"} {
+		for entry := range catalog.All(prefix) {
+			for _, form := range entry.Forms {
+				if !entry.Listed || form.Listed == "" {
+					continue
+				}
+				ref := form.Listed.Fill(sample)
+				switch pkg {
+				case "aws", "aws-native":
+					ref = "arn:aws:" + strings.Replace(ref, ":", here, 1)
+				case "gcp":
+					ref = "//" + strings.Replace(ref, "/", ".googleapis.com/", 1)
+				}
+				assert.NotEmpty(t, Type{pkg, entry.Type}.ReadingsOf(Object{Ref: ref}, anyInput, scopes[pkg]).IDs, "%s from %s", entry.Type, ref)
+			}
+		}
 	}
-	for _, row := range awsKinds {
-		if row.arn == "" {
-			continue
-		}
-		arn := "arn:aws:" + strings.Replace(row.arn.fill(sample), ":", here, 1)
-		for name := range strings.FieldsSeq(row.terraform) {
-			check(Type{"aws", "aws_" + name}, arn)
-		}
-		for name := range strings.FieldsSeq(row.cloudFormation) {
-			check(Type{"aws-native", "AWS::" + name}, arn)
-		}
+}
+
+func TestGuesses(t *testing.T) {
+	for _, c := range []struct{ pkg, native, ref, want string }{
+		{"aws", "aws_new_thing", "arn:aws:new" + here + "thing/a", "arn:aws:new" + here + "thing/a a"},
+		{"aws", "aws_new_thing", "arn:aws:new" + here + "mesh/a/node/b", "arn:aws:new" + here + "mesh/a/node/b b a/node/b a/b b/a a,b b,a a:b b:a a"},
+		{"aws", "aws_new_thing", "arn:aws:new:us-west-2:1:thing/a", "arn:aws:new:us-west-2:1:thing/a@us-west-2 a@us-west-2"},
+		{"aws", "aws_new_thing", "not an ARN", ""},
+		{"aws-native", "AWS::New::Thing", "arn:aws:new" + here + "thing/a/b", "arn:aws:new" + here + "thing/a/b b a/b a|b b|a a"},
+		{"aws", "aws_vpc", "arn:aws:ec2" + here + "vpc/vpc-1", "arn:aws:ec2" + here + "vpc/vpc-1"},
+		{"azure", "azurerm_new_thing", "/subscriptions/sub/resourcegroups/rg/providers/microsoft.new/Things/A",
+			"/subscriptions/sub/resourcegroups/rg/providers/microsoft.new/Things/A " + group + "/providers/Microsoft.New/things/A"},
+		{"azure-native", "azure-native:new:Thing", group + "/providers/Microsoft.New/things/a", group + "/providers/Microsoft.New/things/a"},
+		{"gcp", "google_new_thing", "//new.googleapis.com/projects/shop/things/a", "projects/shop/things/a"},
+	} {
+		guesses := Type{c.pkg, c.native}.ReadingsOf(Object{Ref: c.ref}, nil, scopes[c.pkg]).Guesses
+		assert.Equal(t, c.want, strings.Join(guesses, " "), "%s from %s", c.native, c.ref)
 	}
-	for _, row := range gcpKinds {
-		if row.asset != "" {
-			check(Type{"gcp", "google_" + row.terraform}, "//"+strings.Replace(row.asset.fill(sample), "/", ".googleapis.com/", 1))
-		}
+}
+
+func TestWhyNotFindable(t *testing.T) {
+	for _, c := range []struct {
+		token            string
+		isMarked, random bool
+		want             string
+	}{
+		{"aws:ec2/vpc:Vpc", true, false, ""},
+		{"aws:index/snsTopic:SnsTopic", true, true, ""},
+		{"gcp:dns/managedZone:ManagedZone", true, false, ""},
+		{"gcp:dns/managedZone:ManagedZone", true, true, "a random name"},
+		{"aws:new/thing:Thing", true, false, "can only guess"},
+		{"aws:s3/bucketPolicy:BucketPolicy", false, false, "--import-existing"},
+		{"kubernetes:core/v1:ConfigMap", true, true, ""},
+		{"random:index/randomPet:RandomPet", false, false, "no markers"},
+	} {
+		why := TypeOfToken(c.token).WhyNotFindable(c.isMarked, c.random)
+		assert.Contains(t, why, c.want, c.token)
+		assert.Equal(t, c.want == "", why == "", c.token)
 	}
 }

@@ -23,7 +23,7 @@ const (
 
 var (
 	markedQueue   = Plan{Family: aws, Described: queueType, Marked: true}
-	markedBucket  = Plan{Family: aws, Described: markers.Type{Native: "aws_s3_bucket", Name: markers.NameInput{Path: "name"}}, Marked: true}
+	markedSecret  = Plan{Family: aws, Described: markers.Type{Native: "aws_secretsmanager_secret", Name: markers.NameInput{Path: "name"}}, Marked: true}
 	successorName = "events-" + autoname.SuccessorHash(events, stableName)
 )
 
@@ -35,7 +35,7 @@ func withName(name string) string {
 }
 
 func TestANameComesFromTheProgramThenTheObjectThenAPatternThenPlunge(t *testing.T) {
-	const random, reserved = "${name}-${hex(4)}", "the type's names are global, or stay reserved after a delete"
+	const random, reserved = "${name}-${hex(4)}", "the type's names stay reserved after a delete"
 	for name, c := range map[string]struct {
 		plan            Plan
 		old, given      string
@@ -53,19 +53,19 @@ func TestANameComesFromTheProgramThenTheObjectThenAPatternThenPlunge(t *testing.
 			plan: markedQueue, old: randomName, request: NameRequest{HasPattern: true, RandomPattern: random},
 			by: records.NamedByProvider, uncovered: "the object keeps the name that it had", kept: true,
 		},
-		"the type's reason comes before the object's": {plan: markedBucket, old: randomName, by: records.NamedByProvider, uncovered: reserved, kept: true},
+		"the type's reason comes before the object's": {plan: markedSecret, old: randomName, by: records.NamedByProvider, uncovered: reserved, kept: true},
 		"a pattern comes before a stable name":        {plan: markedQueue, request: NameRequest{HasPattern: true}, by: records.NamedByPattern},
 		"a random pattern can be allowed": {
 			plan: markedQueue, request: NameRequest{HasPattern: true, RandomPattern: random, AllowsRandom: true},
 			by: records.NamedByPattern, uncovered: "its pattern has a random part",
 		},
 		"a random pattern needs no leave for a type that is not covered": {
-			plan: markedBucket, request: NameRequest{HasPattern: true, RandomPattern: random}, by: records.NamedByPattern, uncovered: "its pattern has a random part",
+			plan: markedSecret, request: NameRequest{HasPattern: true, RandomPattern: random}, by: records.NamedByPattern, uncovered: "its pattern has a random part",
 		},
 		"a stable name counts only once the provider takes it": {
 			plan: markedQueue, by: records.NamedByProvider, uncovered: "the provider did not take the proposed name", proposing: true,
 		},
-		"a type that is not covered gets no stable name": {plan: markedBucket, by: records.NamedByProvider, uncovered: reserved},
+		"a type that is not covered gets no stable name": {plan: markedSecret, by: records.NamedByProvider, uncovered: reserved},
 		"nor does a record-owned resource": {
 			plan: Plan{Family: aws, Described: queueType}, by: records.NamedByProvider, uncovered: "the object carries no markers",
 		},

@@ -58,6 +58,15 @@ func (p Plan) Kind() listers.Type {
 	return listers.Type{Package: p.Family.Package, Native: p.Described.Native}
 }
 
+// WhyNotFindable says why the resource's object could not be found again if its record were lost. It returns "" if it could.
+func (p Plan) WhyNotFindable(urn resource.URN) string {
+	kind := listers.TypeOfToken(string(urn.Type()))
+	if p.Described.Native != "" {
+		kind = p.Kind()
+	}
+	return kind.WhyNotFindable(p.Marked, p.Naming.By == records.NamedByProvider && p.Naming.Name != "")
+}
+
 // Decision returns the part of the plan that the resource's record depends on.
 func (p Plan) Decision() owners.Decision {
 	return owners.Decision{

@@ -57,7 +57,7 @@ var (
 	mainVpc = urnOf(vpcType, "main")
 	web     = urnOf(deploymentType, "web")
 
-	catalog = map[tokens.Type]markers.Type{
+	descriptions = map[tokens.Type]markers.Type{
 		vpcType:        {Native: "aws_vpc"},
 		defaultVpcType: {Native: "aws_default_vpc", WhyNot: "others may hold it too", IgnoresMarkers: true},
 		widgetType:     {Native: "aws_new_widget"},
@@ -200,7 +200,7 @@ func (p fakePlugin) Catalog(context.Context, protocol.CatalogKey) (*markers.Cata
 		return nil, p.cloud.catalogErr
 	}
 	cached := &markers.Catalog{}
-	return cached, convert(catalog, cached)
+	return cached, convert(descriptions, cached)
 }
 
 func (p fakePlugin) ListMarked(context.Context, listers.Request) (listers.Listing, error) {

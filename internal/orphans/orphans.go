@@ -91,7 +91,7 @@ type Guess struct {
 	listers.Readings
 }
 
-// Read reads the candidate by each of the guess's IDs in turn, until it finds an object that has the candidate's markers. It returns nil if there
+// Read reads the candidate by each of the guess's IDs in turn, until it finds an object whose markers name the candidate's stack. It returns nil if there
 // is none. The error is then that of the last read which leaves the matter open. Only IDs that the type is known to have go through connect.
 func (c Candidate) Read(ctx context.Context, guess Guess, connect provider.Connect) (_ *rpc.ReadResponse, failure error) {
 	isExplained := false
@@ -108,7 +108,7 @@ func (c Candidate) Read(ctx context.Context, guess Guess, connect provider.Conne
 		case err != nil && (isKnown || !isExplained):
 			failure = err
 		case err != nil:
-		case !provider.IsGone(live) && provider.Observe(guess.URN, live).Markers.URN() == markers.Tags(c.Markers).URN():
+		case !provider.IsGone(live) && provider.Observe(guess.URN, live).Markers.Stack() == markers.Tags(c.Markers).Stack():
 			return live, nil
 		default:
 			isExplained = isExplained || isKnown

@@ -113,7 +113,9 @@ func TestAGuessHasTheTypesDescriptionAndTheIDsThatItsProviderReadsBy(t *testing.
 			require.NoError(t, err)
 			guesses = append(guesses, guess)
 		}
-		require.Equal(t, []Guess{{URN: mainVpc, Described: catalog[vpcType], IDs: ids}}, guesses, ref)
+		require.Len(t, guesses, 1)
+		require.Equal(t, []any{mainVpc, descriptions[vpcType], ids}, []any{guesses[0].URN, guesses[0].Described, guesses[0].IDs}, ref)
+		require.Equal(t, ids == nil, guesses[0].Guesses == nil, "nothing is guessed for an object of another type")
 	}
 }
 

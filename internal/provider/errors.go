@@ -114,8 +114,8 @@ func HasEnded(err error) bool {
 // saysMalformed matches how a provider's parser of IDs, or a cloud, answers an ID that does not have the form of the type's.
 var saysMalformed = regexp.MustCompile(`(?i)invalid|malformed|validation|(unexpected|wrong|incorrect) format|pars(e|ing)\b|accepted formats|expected\b.*\bID|NoRegisteredProviderFound`)
 
-// saysInvalidOther matches the other things that such an error may call invalid: the credentials, or a reply that did not come from the cloud.
-var saysInvalidOther = regexp.MustCompile(`(?i)token|credential|signature|certificate|invalid character|deserializ`)
+// saysInvalidOther matches the other things that such an error may call invalid: the credentials, a host, or a reply that did not come from the cloud.
+var saysInvalidOther = regexp.MustCompile(`(?i)token|credential|signature|certificate|invalid character|deserializ|dial |lookup `)
 
 // rejectsID reports whether the error of a Read by an ID alone is about the ID itself, and so says nothing of any object.
 func rejectsID(id string, err error) bool {

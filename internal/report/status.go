@@ -146,6 +146,8 @@ type Resource struct {
 	NamedBy    records.Namer `json:"namedBy,omitempty"`
 	LastChange *Change       `json:"lastChange,omitempty"`
 
+	// Unfindable is set if the object could not be found again if its record were lost, and says what it has that is the reason.
+	Unfindable string `json:"unfindable,omitempty"`
 	// NoStoreMarker is set for a marked object that names no store.
 	NoStoreMarker bool `json:"noStoreMarker,omitempty"`
 

@@ -43,9 +43,29 @@ func (s Status) Text(screen Screen) string {
 		p.paragraph("", yellow, "A marker that names a resource's former stack is accepted for now. The next `plunge up` rewrites it, and so does:")
 		p.command("  ", claimAll)
 	}
+	s.drawUnfindable(p)
 	s.drawReaders(p)
 	s.drawNotices(p, "")
 	return p.String()
+}
+
+// drawUnfindable names the resources that could not be found again, grouped by the reason.
+func (s Status) drawUnfindable(p *page) {
+	var reasons []string
+	names := map[string][]string{}
+	for _, r := range s.Resources {
+		if r.Unfindable != "" {
+			reasons, names[r.Unfindable] = lists.AppendNew(reasons, r.Unfindable), append(names[r.Unfindable], r.Name)
+		}
+	}
+	if len(reasons) == 0 {
+		return
+	}
+	p.blankLine()
+	p.paragraph("", ordinary, "If their records were lost, these could not be found again:")
+	for _, reason := range reasons {
+		p.hanging("  ", "    ", ordinary, "With "+reason+": "+strings.Join(names[reason], ", "))
+	}
 }
 
 func (s Status) drawTree(p *page) {

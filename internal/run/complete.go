@@ -51,6 +51,7 @@ func (r *Run) complete(ctx context.Context, status apitype.UpdateStatus) {
 	r.hooks.Refresh.Summarize()
 	r.noteDeletedFirst()
 	r.noteUnsearchedTypes()
+	r.noteUnfindable()
 	r.tellNotes(ctx)
 	r.reportDecisions()
 	u.Log.Debug("completed a run", "engineStatus", status, "failedByPlunge", r.failure != nil, "recordsWritten", u.Stack.Ledger.Writes())

@@ -4,8 +4,10 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/steps"
+	"github.com/plunge-iac/plunge/records"
 )
 
 // This file keeps track of interrupted creates: those that may have made an object whose ID no record holds.
@@ -55,9 +57,19 @@ func (r *Run) warnOfOpenCreates() {
 		case row.CreatedID != "" && !recorded.HoldsID(u.Stack.Record(urn), row.CreatedID):
 			u.Report.Warn("%s was created with the ID %s, but its result could not be stored. The create stays pending, and the next `up` "+
 				"binds the object if it can find it. Otherwise import it: %s", urn, row.CreatedID, u.Advice().ImportCommand(urn, string(row.CreatedID)))
+		case !u.Settings.ImportExisting && isOnlyFoundByName(operation.Resource):
+			u.Report.Warn("a run ended while it was creating %s, or its provider did, so there may be an object with no record. Its type takes no markers. "+
+				"To import the object that has its name, if there is one, run: %s\nIf you know that there is none, run: %s",
+				urn, u.Advice().Command("up --import-existing"), u.Advice().ClearCreatesCommand())
 		default:
 			u.Report.Warn("a run ended while it was creating %s, or its provider did, so there may be an object with no record. Look for one, "+
 				"and import it if it exists. Then run: %s", urn, u.Advice().ClearCreatesCommand())
 		}
 	}
+}
+
+// isOnlyFoundByName reports whether a create was of an object that has no markers, and whose ID follows from its inputs.
+func isOnlyFoundByName(state *records.State) bool {
+	tags, isSecret := recorded.Markers(state.Type, state.Inputs)
+	return len(tags) == 0 && !isSecret && listers.TypeOfToken(string(state.Type)).IsReadableByName()
 }

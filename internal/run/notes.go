@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/providers"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/internal/protocol"
@@ -49,6 +50,23 @@ func (r *Run) noteUnsearchedTypes() {
 	}
 	if slices.Sort(types); len(types) > 0 {
 		r.update.Note("could not look for existing objects of these types, which matters only if records were lost: %s", strings.Join(slices.Compact(types), ", "))
+	}
+}
+
+// noteUnfindable names, for --show-unfindable, each resource of the program that could not be found again if its record were lost.
+func (r *Run) noteUnfindable() {
+	u, count := r.update, 0
+	if !u.Settings.ShowUnfindable {
+		return
+	}
+	for _, urn := range u.Table.Where(func(row *steps.Row) bool { return row.IsChecked }) {
+		if why := u.Table.Row(urn).Marking.WhyNotFindable(urn); why != "" && !providers.IsProviderType(urn.Type()) {
+			u.Note("%s could not be found again if its record were lost: it has %s", urn, why)
+			count++
+		}
+	}
+	if count == 0 {
+		u.Note("each resource that the program has registered could be found again if its record were lost")
 	}
 }
 

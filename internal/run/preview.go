@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -101,6 +102,9 @@ func (r *Run) vetPlannedWrites() error {
 		case found.Refused != nil:
 			binding.AdviseImport(u, urn, found, plan.Parents[urn], old != nil)
 			refusals = append(refusals, found.Refused)
+		case found.ImportsExisting:
+			u.NoteBind(urn, found.ID)
+			u.Note("would import %s as %s, in place of creating it%s", found.ID, urn, describeChanges(found.Changes))
 		case found.ID != "" && !found.Imported:
 			u.NoteBind(urn, found.ID)
 			u.Note("would bind %s to %s, which exists, in place of creating it", urn, found.ID)
@@ -109,6 +113,14 @@ func (r *Run) vetPlannedWrites() error {
 		}
 	}
 	return joinRefusals(refusals)
+}
+
+// describeChanges ends a sentence about an object that is imported, with the inputs that are then changed on it.
+func describeChanges(inputs []string) string {
+	if len(inputs) == 0 {
+		return ""
+	}
+	return ", and would update its " + strings.Join(inputs, ", ")
 }
 
 // plansOtherWrites reports whether the preview creates or updates anything besides the resources whose reads have failed.

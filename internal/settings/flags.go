@@ -34,6 +34,10 @@ var Flags = []Flag{
 		Usage: "refuse a run that would take away or change what another stack uses"},
 	{Name: "report", Variable: reportVariable,
 		Usage: "write what plunge has refused, bound or found changed to this `file`, as JSON (.json) or Markdown (.md)"},
+	{Name: "import-existing", Variable: importExistingVariable, IsSwitch: true,
+		Usage: "import an object that already has the name which the program gives a new resource, unless another owner has marked it"},
+	{Name: "show-unfindable", Variable: showUnfindableVariable, IsSwitch: true,
+		Usage: "name each resource that could not be found again if its record were lost, and say why"},
 	{Name: "allow-older-program", Variable: allowOlderVariable, IsSwitch: true,
 		Usage: "let an older commit delete what a newer one created"},
 }

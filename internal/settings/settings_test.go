@@ -96,6 +96,8 @@ func TestEachVariableChangesOnlyItsOwnSetting(t *testing.T) {
 		"PLUNGE_RAW_MARKERS=true":                func(v *view) { v.run.RawMarkers = true },
 		"PLUNGE_LISTERS=0":                       func(v *view) { v.run.NoListers = true },
 		"PLUNGE_ALLOW_RANDOM_AUTONAMES=true":     func(v *view) { v.run.AllowRandomAutonames = true },
+		"PLUNGE_IMPORT_EXISTING=true":            func(v *view) { v.run.ImportExisting = true },
+		"PLUNGE_SHOW_UNFINDABLE=true":            func(v *view) { v.run.ShowUnfindable = true },
 		"PLUNGE_ALLOW_OLDER_PROGRAM=true":        func(v *view) { v.run.AllowOlderProgram = true },
 		"PLUNGE_RECORD_OWNED=a:b:C, d:e:F g:h:I": func(v *view) { v.run.RecordOwned = []string{"a:b:C", "d:e:F", "g:h:I"} },
 		"PLUNGE_DURING_HOLD= a repair ":          func(v *view) { v.run.DuringHold = "a repair" },

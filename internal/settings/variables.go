@@ -67,6 +67,8 @@ func (v variables) run() (run protocol.Settings, err error) {
 	run.RawMarkers = isOn(rawMarkersVariable, false)
 	run.NoListers = !isOn(listersVariable, true)
 	run.AllowRandomAutonames = isOn(randomNamesVariable, false)
+	run.ImportExisting = isOn(importExistingVariable, false)
+	run.ShowUnfindable = isOn(showUnfindableVariable, false)
 	run.AllowOlderProgram = isOn(allowOlderVariable, false)
 	run.RecordOwned = strings.Fields(strings.ReplaceAll(v.text(recordOwnedVariable), ",", " "))
 	run.DuringHold = v.text(protocol.DuringHoldVariable)

@@ -19,6 +19,8 @@ type Row struct {
 	// is unset until the resource is checked or imported, and stays so if plunge does not mark its provider's objects.
 	Marking    marking.Plan
 	HasMarking bool
+	// IsChecked is set once the program has registered the resource, and the engine has had its provider check it.
+	IsChecked bool
 	// AwaitsResult is set from the resource's Check until the journal has the result of its step. So it shows that the program has
 	// registered the resource, and that the engine is not done with it.
 	AwaitsResult bool

@@ -5,6 +5,7 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/transport/http/protocol/awsjson"
+	"golang.org/x/time/rate"
 
 	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/listers/survey"
@@ -53,13 +55,18 @@ func List(ctx context.Context, request listers.Request) listers.Listing {
 		for _, region := range regions {
 			calls.Go(func() { found.AddError(l.listByTag(ctx, region)) })
 		}
-		home := partitionOf(config.Region).homeFor(config.Region)
+		kindsByHome, typesByHome := map[string][]string{}, map[string][]string{}
 		for kind, types := range globalKinds(request) {
-			if strings.HasPrefix(kind, "iam:") {
+			if home := partitionOf(config.Region).homeFor(kind, config.Region); strings.HasPrefix(kind, "iam:") {
 				calls.Go(func() { found.AddError(l.listIAM(ctx, kind), types...) })
 			} else if !slices.Contains(regions, home) {
-				calls.Go(func() { found.AddError(l.listByTag(ctx, home, kind), types...) })
+				kindsByHome[home], typesByHome[home] = append(kindsByHome[home], kind), append(typesByHome[home], types...)
 			}
+		}
+		for home, kinds := range kindsByHome {
+			calls.Go(func() {
+				found.AddError(l.listByTag(ctx, home, slices.Sorted(slices.Values(kinds))...), typesByHome[home]...)
+			})
 		}
 		calls.Wait()
 		return nil
@@ -95,6 +102,9 @@ func (l lister) findAccount(ctx context.Context, scope listers.Scope, stsRegion 
 	return nil
 }
 
+// pagesPerSecond is just below the tagging API's quota for GetResources, which is 15 calls a second in each region.
+const pagesPerSecond = 14
+
 // listByTag lists the marked objects of a region with the tagging API. kinds limits that to some kinds of ARN, such as
 // "route53:hostedzone".
 func (l lister) listByTag(ctx context.Context, region string, kinds ...string) error {
@@ -107,7 +117,15 @@ func (l lister) listByTag(ctx context.Context, region string, kinds ...string) e
 		ResourceTypeFilters: kinds,
 		ResourcesPerPage:    new(int32(100)),
 	})
-	return describeFailure(eachPage(ctx, pages, func(page *tagging.GetResourcesOutput) {
+	// A large account has hundreds of pages, even if most have nothing in them. Keeping below the quota is quicker than being throttled.
+	pace := rate.NewLimiter(pagesPerSecond, 1)
+	next := func(ctx context.Context) (*tagging.GetResourcesOutput, error) {
+		if pace.Wait(ctx) != nil {
+			return nil, cmp.Or(ctx.Err(), context.DeadlineExceeded)
+		}
+		return pages.NextPage(ctx)
+	}
+	return describeFailure(survey.EachPage(ctx, pages.HasMorePages, next, func(page *tagging.GetResourcesOutput) {
 		for _, resource := range page.ResourceTagMappingList {
 			tags := map[string]string{}
 			for _, tag := range resource.Tags {

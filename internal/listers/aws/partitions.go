@@ -2,6 +2,7 @@ package aws
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 )
 
@@ -31,4 +32,14 @@ func partitionOf(region string) partition {
 	return partition{name: "aws", home: "us-east-1"}
 }
 
-func (p partition) homeFor(region string) string { return cmp.Or(p.home, region) }
+// homeFor returns the region whose tagging API has the objects of a kind that belongs to no region, such as "route53:hostedzone".
+func (p partition) homeFor(kind, region string) string {
+	service, _, _ := strings.Cut(kind, ":")
+	if p.name == "aws" && slices.Contains(homedInOregon, service) {
+		return "us-west-2"
+	}
+	return cmp.Or(p.home, region)
+}
+
+// homedInOregon are the global services whose one endpoint is in us-west-2.
+var homedInOregon = []string{"globalaccelerator", "networkmanager", "route53-recovery-control", "route53-recovery-readiness"}

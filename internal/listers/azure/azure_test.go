@@ -11,6 +11,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
@@ -194,4 +195,22 @@ func TestKnowsBothProvidersNamesForTheClouds(t *testing.T) {
 		assert.NoError(t, err)
 		assert.Equal(t, want, got, name)
 	}
+}
+
+// Resource Manager gives 1,000 objects a page, and throttles a caller after 250 reads at once.
+func TestALargeSubscriptionTakesFewRequests(t *testing.T) {
+	f := newFake(t)
+	f.perPage = 1000
+	for i := range 50_000 {
+		if id := strconv.Itoa(i); i%1000 == 999 {
+			f.add(site+id, stack)
+		} else {
+			f.add("/subscriptions/sub/resourceGroups/theirs/providers/Microsoft.Web/sites/"+id, "other/dev")
+		}
+	}
+	f.throttle.Store(true)
+	listing := f.list(withSecret)
+	assert.Empty(t, listing.Gaps)
+	assert.Len(t, listing.Objects, 51)
+	assert.Less(t, f.requests.Load(), int64(250))
 }

@@ -20,17 +20,19 @@ import (
 )
 
 // fake is a private cloud: a metadata host, an authority, and Resource Manager, which answers with the SDK's models.
-// Each page of a list has one object.
+// Each page of a list has one object, unless perPage is set.
 type fake struct {
 	*httptest.Server
 	t         *testing.T
 	resources []*armresources.GenericResourceExpanded
+	perPage   int
 	// denied is the end of a path.
 	denied   string
 	throttle atomic.Bool
 
-	signIns listertest.Log[url.Values]
-	lists   listertest.Log[string]
+	requests atomic.Int64
+	signIns  listertest.Log[url.Values]
+	lists    listertest.Log[string]
 }
 
 var trustTestServers sync.Once
@@ -80,6 +82,7 @@ func (f *fake) token(w http.ResponseWriter, r *http.Request) {
 func (f *fake) guard(list func(r *http.Request, page int, next *string) any) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		assert.Equal(f.t, "Bearer granted", r.Header.Get("Authorization"))
+		f.requests.Add(1)
 		query := r.URL.Query()
 		page, _ := strconv.Atoi(query.Get("$skiptoken"))
 		if page == 0 {
@@ -107,16 +110,20 @@ func (f *fake) listGroups(_ *http.Request, page int, next *string) any {
 }
 
 func (f *fake) listResources(r *http.Request, page int, next *string) any {
-	if page == len(f.resources) {
+	perPage := max(1, f.perPage)
+	if page*perPage >= len(f.resources) {
 		return armresources.ResourceListResult{}
 	}
-	resource, result := *f.resources[page], armresources.ResourceListResult{NextLink: next}
-	keep := strings.Contains(strings.ToLower(*resource.ID), "/"+r.PathValue("group"))
-	if r.FormValue("$filter") != "" {
-		keep, resource.Tags = *resource.Tags["Plunge-Stack"] == stack, nil
-	}
-	if keep {
-		result.Value = append(result.Value, &resource)
+	result := armresources.ResourceListResult{NextLink: next}
+	for _, each := range f.resources[page*perPage : min(len(f.resources), (page+1)*perPage)] {
+		resource := *each
+		keep := strings.Contains(strings.ToLower(*resource.ID), "/"+r.PathValue("group"))
+		if r.FormValue("$filter") != "" {
+			keep, resource.Tags = *resource.Tags["Plunge-Stack"] == stack, nil
+		}
+		if keep {
+			result.Value = append(result.Value, &resource)
+		}
 	}
 	return result
 }
