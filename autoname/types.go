@@ -7,7 +7,7 @@ import (
 	"github.com/plunge-iac/plunge/markers"
 )
 
-// The reasons for which a type keeps its provider's naming. docs/finding.md lists them.
+// The reasons for which a type keeps its provider's naming. They are stored in records, and shown to users.
 const (
 	whyFamily     = "plunge reads no autoname schema for this provider"
 	whyNoName     = "the provider names no input of the type"

@@ -114,7 +114,7 @@ func TestALostStore(t *testing.T) {
 	w := naming(t).with(simcloud.PlainVariable + "=1")
 	w.program(obj{
 		"events": res(queue, obj{"password": obj{"fn::secret": "hunter2"}}), "alerts": res(topic), "named": res(queue, obj{"name": "mine"}),
-		"network": res(vpc), "web": res(targetGroup, obj{"value": "${network.arn}"}), "policy": res(policy, obj{"name": "site"}),
+		"network": res(vpc), "web": res(storedSecret, obj{"value": "${network.arn}"}), "policy": res(policy, obj{"name": "site"}),
 	})
 	w.up()
 	before := w.objects()
@@ -128,8 +128,8 @@ func TestALostStore(t *testing.T) {
 	for key, body := range w.stored() {
 		require.NotContains(t, body, "hunter2", key)
 	}
-	// The target group keeps its random name, also in the inputs that the next run compares with.
-	require.Equal(t, before["web-1"].Name, w.autoname(targetGroup, "web").Name)
+	// The secret keeps its random name, also in the inputs that the next run compares with.
+	require.Equal(t, before["web-1"].Name, w.autoname(storedSecret, "web").Name)
 	w.ok("up", "--yes", "--expect-no-changes", "--refresh=false")
 	w.ok("destroy", "--yes")
 	require.Empty(t, w.ids())

@@ -13,8 +13,11 @@ import (
 )
 
 const (
-	vpc         = "aws:ec2/vpc:Vpc"
-	targetGroup = "aws:lb/targetGroup:TargetGroup"
+	vpc = "aws:ec2/vpc:Vpc"
+	// A secret's name stays reserved after its delete, so it keeps a random one.
+	storedSecret = "aws:secretsmanager/secret:Secret"
+	bucketV2     = "aws:s3/bucketV2:BucketV2"
+	targetGroup  = "aws:lb/targetGroup:TargetGroup"
 )
 
 // naming is a world whose provider names the objects that a program does not.
@@ -49,7 +52,7 @@ func TestStableNames(t *testing.T) {
 	w.secrets.ExpectInTheClear("hunter2")
 	w.program(obj{
 		"events": res(queue), "odd": named("a (b)#"+long, res(role)), "own": res(queue, obj{"name": "mine"}),
-		"hidden": res(queue, obj{"name": obj{"fn::secret": "hunter2"}}), "group": res(targetGroup), "network": res(vpc),
+		"hidden": res(queue, obj{"name": obj{"fn::secret": "hunter2"}}), "group": res(targetGroup), "network": res(vpc), "key": res(storedSecret),
 	})
 	w.ok("stack", "init", w.stack)
 	w.ok("up", "--yes")
@@ -58,7 +61,8 @@ func TestStableNames(t *testing.T) {
 	require.Equal(t, records.Autoname{By: records.NamedByProgram, Name: "mine", PreventsDuplicate: true}, w.autoname(queue, "own"))
 	require.Equal(t, records.Autoname{By: records.NamedByProgram, PreventsDuplicate: true}, w.autoname(queue, "hidden"))
 	require.Equal(t, "a-b-"+long[:52]+"-"+autoname.Hash(resource.URN(w.urn(role, "a (b)#"+long))), w.autoname(role, "a (b)#"+long).Name)
-	require.Equal(t, "the type cannot be deleted while it is in use", w.autoname(targetGroup, "group").Uncovered)
+	require.Equal(t, records.Autoname{By: records.NamedByPlunge, Name: w.stable(targetGroup, "group"), PreventsDuplicate: true}, w.autoname(targetGroup, "group"))
+	require.Equal(t, "the type's names stay reserved after a delete", w.autoname(storedSecret, "key").Uncovered)
 	require.Equal(t, records.Autoname{By: records.NamedByNone, Uncovered: "the provider names no input of the type"}, w.autoname(vpc, "network"))
 
 	before := w.stored()
@@ -166,6 +170,26 @@ func TestATargetGroupInUseIsReplacedCreateFirst(t *testing.T) {
 	require.Equal(t, []string{"listener-1", "web-2"}, w.ids())
 }
 
+func TestABucketsNameIsStableWithinItsStoreAndIsNeverGivenUp(t *testing.T) {
+	t.Parallel()
+	w := naming(t)
+	w.program(obj{"assets": res(bucketV2)})
+	w.up()
+	first := w.ids()
+	require.Regexp(t, "^assets-[0-9a-f]{7}$", first[0])
+	require.NotEqual(t, w.stable(bucketV2, "assets"), first[0], "the store's ID is in the hash")
+
+	w.loseStore()
+	w.index.Deny()
+	w.up().says("bound " + w.urn(bucketV2, "assets") + " to " + first[0])
+
+	w.program(obj{"assets": res(bucketV2, obj{"zone": "b"})})
+	from := len(w.log())
+	w.up()
+	require.Equal(t, []string{"Create assets", "Delete assets"}, w.sequence(from))
+	require.NotEqual(t, first, w.ids())
+}
+
 func TestAdoptingAStackKeepsItsNames(t *testing.T) {
 	t.Parallel()
 	w := bareWorld(t).with(simcloud.AutonameVariable + "=1")
@@ -197,9 +221,9 @@ func TestNamingPatterns(t *testing.T) {
 
 	// An object that exists, and a type that is not covered, are no reason to refuse.
 	w.ok("config", "set", "--path", "pulumi:autonaming.pattern", "${name}-${hex(4)}")
-	w.program(obj{"fixed": res(queue), "group": res(targetGroup)})
+	w.program(obj{"fixed": res(queue), "key": res(storedSecret)})
 	w.up()
-	w.program(obj{"fixed": res(queue), "group": res(targetGroup), "random": res(queue)})
+	w.program(obj{"fixed": res(queue), "key": res(storedSecret), "random": res(queue)})
 	w.plunge("up", "--yes").refused("RandomAutonamePatternError").says("${hex(4)}", "PLUNGE_ALLOW_RANDOM_AUTONAMES")
 	require.Len(t, w.ids(), 2)
 	w.with("PLUNGE_ALLOW_RANDOM_AUTONAMES=true").up()

@@ -14,13 +14,15 @@ const Account = "123456789012"
 
 // arnForms has the kinds that the tagging API knows, and takes a region and an ID.
 var arnForms = map[string]string{
-	"aws_sqs_queue":            "arn:aws:sqs:%s:" + Account + ":%s",
-	"aws_sns_topic":            "arn:aws:sns:%s:" + Account + ":%s",
-	"aws_s3_bucket":            "arn:aws:s3:::%[2]s",
-	"aws_s3_bucket_legacy":     "arn:aws:s3:::%[2]s",
-	"aws_vpc":                  "arn:aws:ec2:%s:" + Account + ":vpc/%s",
-	"aws_cloudwatch_log_group": "arn:aws:logs:%s:" + Account + ":log-group:%s",
-	"aws_lb_target_group":      "arn:aws:elasticloadbalancing:%s:" + Account + ":targetgroup/group/%s",
+	"aws_sqs_queue":             "arn:aws:sqs:%s:" + Account + ":%s",
+	"aws_sns_topic":             "arn:aws:sns:%s:" + Account + ":%s",
+	"aws_s3_bucket":             "arn:aws:s3:::%[2]s",
+	"aws_s3_bucket_legacy":      "arn:aws:s3:::%[2]s",
+	"aws_vpc":                   "arn:aws:ec2:%s:" + Account + ":vpc/%s",
+	"aws_cloudwatch_log_group":  "arn:aws:logs:%s:" + Account + ":log-group:%s",
+	"aws_new_widget":            "arn:aws:new:%s:" + Account + ":widget/%s",
+	"aws_secretsmanager_secret": "arn:aws:secretsmanager:%s:" + Account + ":secret:%s",
+	"aws_lb_target_group":       "arn:aws:elasticloadbalancing:%s:" + Account + ":targetgroup/group/%s",
 }
 
 // Index serves a cloud as AWS's tagging API does, with the one call of STS that goes with it.

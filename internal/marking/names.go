@@ -13,7 +13,7 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// The reasons for which a name may differ between two creates of one resource. docs/finding.md lists them.
+// The reasons for which a name may differ between two creates of one resource. They are stored in records, and shown to users.
 const (
 	whyKeptName      = "the object keeps the name that it had"
 	whyRandomPattern = "its pattern has a random part"

@@ -191,6 +191,9 @@ func (s *server) Read(ctx context.Context, request *rpc.ReadRequest) (*rpc.ReadR
 		return nil, err
 	}
 	id := request.Id
+	if k.crashesOnARN && strings.HasPrefix(id, "arn:") {
+		panic("index out of range")
+	}
 	// An import may go by an ARN, a URL or a path.
 	if strings.HasPrefix(id, "arn:aws:") || strings.HasPrefix(id, "https://") || strings.HasPrefix(id, "projects/") {
 		id = id[strings.LastIndexAny(id, ":/")+1:]

@@ -48,6 +48,8 @@ type kind struct {
 	staysInUse bool
 	// strictImport is set where a read by the ID alone fails for an object that does not exist.
 	strictImport bool
+	// crashesOnARN is set where the provider does not expect an ARN as the ID to read, and ends.
+	crashesOnARN bool
 	// vague is set where the preview of an update does not know the ARN.
 	vague bool
 	// inZone is set where an ID is unique only within the object's zone, as a Lambda permission's is within its function.
@@ -74,6 +76,9 @@ var kinds = []kind{
 	{token: "eks/cluster:Cluster", terraform: "aws_eks_cluster", tags: terraformMap, vague: true},
 	{token: "lambda/permission:Permission", terraform: "aws_lambda_permission", inZone: true, hasNoARN: true},
 	{token: "cloudwatch/logGroup:LogGroup", terraform: "aws_cloudwatch_log_group", tags: terraformMap, maxName: 512},
+	{token: "kms/alias:Alias", terraform: "aws_kms_alias"},
+	{token: "secretsmanager/secret:Secret", terraform: "aws_secretsmanager_secret", tags: terraformMap, maxName: 512, serverID: true},
+	{token: "new/widget:Widget", terraform: "aws_new_widget", tags: terraformMap, serverID: true, crashesOnARN: true},
 	{token: "route53/record:Record", terraform: "aws_route53_record", upserts: true, hasNoARN: true},
 
 	{pkg: "aws-native", token: "logs:LogGroup", terraform: "log_group", tags: terraformList, pairs: true, maxName: 512},
