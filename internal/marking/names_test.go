@@ -14,7 +14,7 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// The resource and its stable name are the example in docs/finding.md, which also has the reasons that these tests expect.
+// The resource and its stable name are fixed, since live objects have such names.
 const (
 	events     = resource.URN("urn:pulumi:floci::corpus-aws-ts::" + queueToken + "::events")
 	stableName = "events-76012a7"
