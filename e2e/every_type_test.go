@@ -42,14 +42,15 @@ func TestEveryTypeOnMotoIsFoundAgain(t *testing.T) {
 	var types []string
 	program := obj{"moto": res("pulumi:providers:aws", obj{"region": region, "s3UsePathStyle": true, "maxRetries": 1})}
 	for _, name := range slices.Sorted(maps.Keys(inputs)) {
-		types, program[name] = append(types, "aws_"+name), res(bridgedToken(name), inputs[name], obj{"provider": "${moto}"})
+		// Many services take no underscore in a name.
+		types, program[name] = append(types, "aws_"+name), named(strings.ReplaceAll(name, "_", "-"), res(bridgedToken(name), inputs[name], obj{"provider": "${moto}"}))
 	}
 	aws := moto{t, rig.SteadyMoto(t)}
 	// The provider puts the account in front of the endpoint's host for a bucket's tags. As a proxy, moto gets that call too.
 	w := aws.bridged(types...).with("HTTP_PROXY=" + aws.url)
 	w.program(program)
 	w.ok("stack", "init", "dev")
-	w.up("--skip-preview", "--parallel=200", "--continue-on-error")
+	w.up("--skip-preview", "--parallel=200")
 	made := w.awsIDs()
 	require.Len(t, made, len(inputs))
 

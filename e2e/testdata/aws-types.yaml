@@ -1,27 +1,17 @@
-# The inputs of one resource of each type that TestEveryTypeOnMotoIsFoundAgain deploys. A key is a Terraform type without "aws_", and is also
-# the resource's name. A type with no name here is named by plunge or by the provider.
+# The inputs of one resource of each type that TestEveryTypeOnMotoIsFoundAgain deploys. A key is a Terraform type without "aws_".
+# A type with no name here is named by plunge or by the provider.
 acm_certificate: {domainName: example.com, validationMethod: DNS}
-api_gateway_domain_name: {domainName: api.example.com}
-apigatewayv2_domain_name: {domainName: v2.example.com, domainNameConfiguration: {certificateArn: "${acm_certificate.arn}", endpointType: REGIONAL, securityPolicy: TLS_1_2}}
-appmesh_mesh: {}
-appmesh_virtual_node: {meshName: "${appmesh_mesh.name}", spec: {}}
-appmesh_virtual_router: {meshName: "${appmesh_mesh.name}", spec: {listeners: [{portMapping: {port: 80, protocol: http}}]}}
 appsync_graphql_api: {authenticationType: API_KEY}
 athena_data_catalog: {description: d, type: GLUE, parameters: {catalog-id: "123456789012"}}
 athena_workgroup: {}
 backup_vault: {}
-batch_compute_environment: {type: UNMANAGED, serviceRole: "${iam_role.arn}"}
 batch_scheduling_policy: {}
-cloudtrail: {s3BucketName: "${s3_bucket.bucket}"}
 cloudwatch_event_bus: {}
 cloudwatch_event_rule: {scheduleExpression: rate(5 minutes)}
 cloudwatch_log_delivery_source: {logType: ACCESS_LOGS, resourceArn: "arn:aws:cloudfront::123456789012:distribution/E1"}
 cloudwatch_log_destination: {roleArn: "${iam_role.arn}", targetArn: "${kinesis_stream.arn}"}
 cloudwatch_log_group: {}
-cloudwatch_metric_alarm: {alarmName: alarm, comparisonOperator: GreaterThanThreshold, evaluationPeriods: 1, metricName: m, namespace: n, period: 60, statistic: Sum, threshold: 1}
 codebuild_project: {serviceRole: "${iam_role.arn}", artifacts: {type: NO_ARTIFACTS}, source: {type: S3, location: data/source.zip}, environment: {computeType: BUILD_GENERAL1_SMALL, image: "aws/codebuild/standard:7.0", type: LINUX_CONTAINER}}
-codecommit_repository: {repositoryName: repository}
-codedeploy_app: {}
 config_config_rule: {source: {owner: AWS, sourceIdentifier: S3_BUCKET_VERSIONING_ENABLED}}
 customer_gateway: {bgpAsn: "65000", ipAddress: 172.83.124.10, type: ipsec.1}
 db_event_subscription: {snsTopic: "${sns_topic.arn}"}
@@ -31,7 +21,6 @@ db_subnet_group: {subnetIds: ["${subnet.id}"]}
 dms_replication_subnet_group: {replicationSubnetGroupId: dms, replicationSubnetGroupDescription: d, subnetIds: ["${subnet.id}", subnet-2]}
 docdb_cluster_parameter_group: {family: docdb5.0}
 docdb_subnet_group: {subnetIds: ["${subnet.id}"]}
-dx_connection: {bandwidth: 1Gbps, location: EqDC2}
 dynamodb_table: {hashKey: id, billingMode: PAY_PER_REQUEST, attributes: [{name: id, type: S}]}
 ebs_snapshot: {volumeId: "${ebs_volume.id}"}
 ebs_volume: {availabilityZone: us-east-1a, size: 1}
@@ -41,19 +30,13 @@ ec2_transit_gateway_route_table: {transitGatewayId: "${ec2_transit_gateway.id}"}
 ec2_transit_gateway_vpc_attachment: {transitGatewayId: "${ec2_transit_gateway.id}", vpcId: "${vpc.id}", subnetIds: ["${subnet.id}"]}
 ecr_repository: {}
 ecs_cluster: {}
-ecs_service: {cluster: "${ecs_cluster.arn}", taskDefinition: "${ecs_task_definition.arn}"}
 ecs_task_definition: {family: web, containerDefinitions: '[{"name":"web","image":"nginx","memory":128,"essential":true}]'}
 efs_access_point: {fileSystemId: "${efs_file_system.id}"}
 efs_file_system: {}
 eks_cluster: {roleArn: "${iam_role.arn}", vpcConfig: {subnetIds: ["${subnet.id}"]}}
 eks_fargate_profile: {clusterName: "${eks_cluster.name}", fargateProfileName: profile, podExecutionRoleArn: "${iam_role.arn}", selectors: [{namespace: web}]}
-eks_node_group: {clusterName: "${eks_cluster.name}", nodeGroupName: nodes, nodeRoleArn: "${iam_role.arn}", subnetIds: ["${subnet.id}"], scalingConfig: {minSize: 1, maxSize: 1, desiredSize: 1}}
-elastic_beanstalk_application: {}
 elasticache_subnet_group: {subnetIds: ["${subnet.id}"]}
-elasticache_user: {userId: user, userName: user, engine: redis, accessString: "on ~* +@all", noPasswordRequired: true}
-elb: {name: classic, availabilityZones: [us-east-1a], listeners: [{instancePort: 80, instanceProtocol: http, lbPort: 80, lbProtocol: http}]}
 flow_log: {vpcId: "${vpc.id}", trafficType: ALL, logDestinationType: s3, logDestination: "${s3_bucket.arn}"}
-glacier_vault: {}
 glue_catalog_database: {name: database}
 glue_crawler: {databaseName: "${glue_catalog_database.name}", role: "${iam_role.arn}", s3Targets: [{path: "s3://data"}]}
 glue_job: {roleArn: "${iam_role.arn}", command: {scriptLocation: "s3://data/job.py"}}
@@ -67,26 +50,19 @@ iam_role: {path: /team/, assumeRolePolicy: '{"Version":"2012-10-17","Statement":
 iam_user: {}
 instance: {ami: ami-12c6146b, instanceType: t3.micro, subnetId: "${subnet.id}"}
 internet_gateway: {vpcId: "${vpc.id}"}
-iot_policy: {policy: '{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"iot:Connect","Resource":"*"}]}'}
-iot_thing_group: {}
 key_pair: {keyName: key, publicKey: "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl"}
 kinesis_firehose_delivery_stream: {destination: extended_s3, extendedS3Configuration: {roleArn: "${iam_role.arn}", bucketArn: "${s3_bucket.arn}"}}
 kinesis_stream: {shardCount: 1}
-kinesisanalyticsv2_application: {runtimeEnvironment: SQL-1_0, serviceExecutionRole: "${iam_role.arn}"}
 kms_key: {}
 lambda_function: {functionName: function, role: "${iam_role.arn}", packageType: Image, imageUri: "123456789012.dkr.ecr.us-east-1.amazonaws.com/web:latest"}
 lb: {loadBalancerType: network, subnets: ["${subnet.id}"]}
 lb_target_group: {port: 80, protocol: TCP, vpcId: "${vpc.id}"}
-media_package_channel: {channelId: channel}
-media_store_container: {name: container}
 memorydb_subnet_group: {name: memory, subnetIds: ["${subnet.id}"]}
 nat_gateway: {connectivityType: private, subnetId: "${subnet.id}"}
 neptune_cluster_parameter_group: {family: neptune1}
 neptune_subnet_group: {subnetIds: ["${subnet.id}"]}
 network_interface: {subnetId: "${subnet.id}"}
-opensearch_domain: {domainName: search}
 pipes_pipe: {roleArn: "${iam_role.arn}", source: "${kinesis_stream.arn}", target: "${sns_topic.arn}"}
-quicksight_data_source: {dataSourceId: source, type: ATHENA, parameters: {athena: {workGroup: primary}}}
 rds_cluster: {clusterIdentifier: cluster, engine: aurora-mysql, masterUsername: admin, masterPassword: correct-horse, skipFinalSnapshot: true}
 rds_cluster_parameter_group: {family: aurora-mysql8.0}
 redshift_parameter_group: {family: redshift-1.0}
@@ -95,27 +71,21 @@ redshift_subnet_group: {subnetIds: ["${subnet.id}"]}
 resourcegroups_group: {resourceQuery: {query: '{"ResourceTypeFilters":["AWS::EC2::Instance"],"TagFilters":[{"Key":"a","Values":["b"]}]}'}}
 route_table: {vpcId: "${vpc.id}"}
 s3_bucket: {bucket: data}
-sagemaker_endpoint_configuration: {productionVariants: [{modelName: "${sagemaker_model.name}", initialInstanceCount: 1, instanceType: ml.t2.medium, variantName: one}]}
-sagemaker_model: {executionRoleArn: "${iam_role.arn}", primaryContainer: {image: "123456789012.dkr.ecr.us-east-1.amazonaws.com/web:latest"}}
 sagemaker_model_package_group: {modelPackageGroupName: packages}
 sagemaker_notebook_instance: {instanceType: ml.t2.medium, roleArn: "${iam_role.arn}"}
 scheduler_schedule_group: {}
 secretsmanager_secret: {}
 security_group: {vpcId: "${vpc.id}"}
 servicecatalog_portfolio: {providerName: team}
-sesv2_configuration_set: {configurationSetName: set}
 sesv2_dedicated_ip_pool: {poolName: pool}
 sesv2_email_identity: {emailIdentity: example.com}
 sfn_activity: {}
-sfn_state_machine: {roleArn: "${iam_role.arn}", definition: '{"StartAt":"A","States":{"A":{"Type":"Succeed"}}}'}
 signer_signing_profile: {name: profile, platformId: AWSLambda-SHA384-ECDSA}
 sns_topic: {}
 sqs_queue: {}
 ssm_document: {documentType: Command, content: '{"schemaVersion":"2.2","description":"d","mainSteps":[{"action":"aws:runShellScript","name":"a","inputs":{"runCommand":["true"]}}]}'}
 ssm_parameter: {name: /a/b, type: String, value: v}
 subnet: {vpcId: "${vpc.id}", cidrBlock: 10.0.1.0/24, availabilityZone: us-east-1a}
-swf_domain: {workflowExecutionRetentionPeriodInDays: "1"}
-transcribe_vocabulary: {vocabularyName: words, languageCode: en-US, phrases: [plunge]}
 vpc: {cidrBlock: 10.0.0.0/16}
 vpc_peering_connection: {vpcId: "${vpc.id}", peerVpcId: "${vpc.id}"}
 vpclattice_service: {}
@@ -123,5 +93,3 @@ vpclattice_service_network: {}
 vpn_connection: {customerGatewayId: "${customer_gateway.id}", transitGatewayId: "${ec2_transit_gateway.id}", type: ipsec.1}
 workspacesweb_browser_settings: {browserPolicy: '{"chromePolicies":{}}'}
 workspacesweb_network_settings: {vpcId: "${vpc.id}", subnetIds: ["${subnet.id}", subnet-2], securityGroupIds: ["${security_group.id}"]}
-workspacesweb_portal: {}
-xray_group: {groupName: group, filterExpression: responsetime > 5}

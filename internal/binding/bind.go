@@ -55,34 +55,76 @@ func (s *Search) prepare(ctx context.Context, request *rpc.CreateRequest) (*prep
 		s.plan.Tags = found.WithStore(s.plan.Tags.Store())
 	}
 	s.plan.Write(&inputs)
-	client, err := s.provider.Client()
+	// A read by ID lacks what the provider would have remembered from the create, such as the Kubernetes field manager.
+	s.plan.Family.RestoreOutputs(live.Properties)
+	prepared, diff, err := s.compare(ctx, request, live, inputs)
 	if err != nil {
 		return nil, err
 	}
-	// A read by ID lacks what the provider would have remembered from the create, such as the Kubernetes field manager.
-	s.plan.Family.RestoreOutputs(live.Properties)
+	// An input that a preview does not know is no reason to refuse, since it may turn out to be what the object has.
+	replacing := func() []string {
+		return slices.DeleteFunc(diffs.ReplacingInputs(diff), func(name string) bool { return unknown[name] })
+	}
+	if assumed, names := s.withUnreported(live, inputs, replacing()); len(names) > 0 {
+		if prepared, diff, err = s.compare(ctx, request, assumed, inputs); err != nil {
+			return nil, err
+		}
+		if len(replacing()) == 0 && len(s.step.InterruptedCreates) == 0 {
+			s.update.Note("warning: the provider cannot read back the %s of %s, so plunge takes %s to have the program's values there. "+
+				"If those have changed since it was created, replace it.", strings.Join(names, ", "), s.urn, live.Id)
+		}
+	}
+	if len(replacing()) > 0 {
+		s.refuseReplacement(request, prepared.object.Id, replacing())
+	}
+	s.Changes = diffs.ChangedProperties(diff)
+	return prepared, nil
+}
+
+// compare reads an object again, and has the provider diff it against the inputs.
+func (s *Search) compare(ctx context.Context, request *rpc.CreateRequest, live *rpc.ReadResponse, inputs *structpb.Struct) (*preparation, *rpc.DiffResponse, error) {
+	client, err := s.provider.Client()
+	if err != nil {
+		return nil, nil, err
+	}
 	// The search read the object by its ID alone, which gives inputs that spell out every default, and a diff would remove those.
 	// Given the program's inputs, as in a refresh, the provider answers with inputs of the same shape.
 	current, err := client.Read(ctx, provider.ReadRequest(s.urn, live.Id, live.Properties, inputs))
 	current, unready := provider.PartialState(current, err)
 	if err != nil && !unready {
-		return nil, err
+		return nil, nil, err
 	}
 	if provider.Observe(s.urn, current).Gone {
-		return nil, errors.New(live.Id + " was deleted as it was being bound; run the command again")
+		return nil, nil, errors.New(live.Id + " was deleted as it was being bound; run the command again")
 	}
 	diff, err := client.Diff(ctx, &rpc.DiffRequest{
 		Id: current.Id, Urn: request.Urn, Name: request.Name, Type: request.Type, Olds: current.Properties, OldInputs: current.Inputs, News: inputs,
 	})
-	if err != nil {
-		return nil, err
+	return &preparation{object: current, inputs: inputs, needsUpdate: diff.GetChanges() != rpc.DiffResponse_DIFF_NONE || unready}, diff, err
+}
+
+// withUnreported returns a copy of an object in which those of the named inputs that its read has no value for have the values that it was created
+// with, and the names of those. The values are an interrupted create's, or else the program's.
+//
+// A provider cannot read back some inputs, such as a key pair's public key, and keeps for them whatever the state has. Any other input it overwrites with
+// what the object really has. So one more read, with this copy as the state, tells an input that is not reported from one that is not set.
+func (s *Search) withUnreported(live *rpc.ReadResponse, inputs *structpb.Struct, names []string) (_ *rpc.ReadResponse, filled []string) {
+	// Nothing suggests that an object which plunge did not create has the program's values.
+	if s.ImportsExisting {
+		return live, nil
 	}
-	// An input that a preview does not know is no reason to refuse, since it may turn out to be what the object has.
-	if replacing := slices.DeleteFunc(diffs.ReplacingInputs(diff), func(name string) bool { return unknown[name] }); len(replacing) > 0 {
-		s.refuseReplacement(request, current.Id, replacing)
+	for _, operation := range s.step.InterruptedCreates {
+		// Inputs that cannot be decrypted give no values.
+		inputs, _ = s.update.Stack.Keys.Plain(operation.Resource.Inputs)
 	}
-	s.Changes = changedInputs(diff)
-	return &preparation{object: current, inputs: inputs, needsUpdate: diff.Changes != rpc.DiffResponse_DIFF_NONE || unready}, nil
+	live = proto.CloneOf(live)
+	for _, name := range names {
+		reported, value := props.At(live.Properties, name), inputs.GetFields()[name]
+		if value != nil && (props.IsAbsent(reported) || props.IsEmpty(reported) || reported.AsInterface() == "") {
+			live.Properties.Fields[name], filled = proto.CloneOf(value), append(filled, name)
+		}
+	}
+	return live, filled
 }
 
 // refuseReplacement refuses the create, since the object with that ID differs from the program in inputs that cannot be changed in place.

@@ -1,6 +1,7 @@
 package binding
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/plugin"
@@ -169,6 +170,34 @@ func TestAPreviewRefusesToBindOnlyForWhatItKnows(t *testing.T) {
 			test.arrange(w)
 			require.Equal(t, test.want, verdict(w.look()))
 			require.Equal(t, w.inputs["cidrBlock"], w.request.Properties.AsMap()["cidrBlock"], "the request goes on to the provider as it was")
+		})
+	}
+}
+
+// A key pair's public key is such an input.
+func TestAnInputThatCannotBeReadBack(t *testing.T) {
+	for name, c := range map[string]struct {
+		isUnreported bool
+		interrupted  values
+		binds, warns bool
+	}{
+		"is taken to be the program's":                {isUnreported: true, binds: true, warns: true},
+		"is compared with an interrupted create's":    {isUnreported: true, interrupted: values{"cidrBlock": "a"}, binds: true},
+		"refuses if the program has changed it since": {isUnreported: true, interrupted: values{"cidrBlock": "b"}},
+		"is not one that the object really lacks":     {},
+	} {
+		runInWorld(t, name, vpc, func(t *testing.T, w *world) {
+			if c.isUnreported {
+				w.unreported = []string{"cidrBlock"}
+			}
+			if c.interrupted != nil {
+				w.interrupt(c.interrupted)
+			}
+			w.orphan("vpc-1")
+			w.inputs["cidrBlock"] = "a"
+			_, err := w.bind()
+			require.Equal(t, c.binds, err == nil, err)
+			require.Equal(t, c.warns, strings.Contains(strings.Join(w.update.Notes(), ""), "cannot read back the cidrBlock"))
 		})
 	}
 }

@@ -2,7 +2,6 @@ package binding
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -80,6 +79,3 @@ func (s *Search) readUnmarked(ctx context.Context, inputs *structpb.Struct, scop
 	}
 	return nil, false
 }
-
-// changedInputs returns the names of the inputs that a diff finds changed.
-func changedInputs(diff *rpc.DiffResponse) []string { return slices.Sorted(slices.Values(diff.Diffs)) }

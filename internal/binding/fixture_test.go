@@ -88,6 +88,8 @@ type cloud struct {
 	gaps      []listers.Gap
 	listings  []listers.Request
 
+	// unreported are the inputs that a read cannot tell, and keeps from the state that it is given.
+	unreported []string
 	// replacing are the inputs whose change replaces an object.
 	replacing   []string
 	diffError   error
@@ -106,6 +108,11 @@ func (c *cloud) Read(_ context.Context, request *rpc.ReadRequest, _ ...grpc.Call
 	object := proto.CloneOf(c.objects[request.Id])
 	if object == nil {
 		return &rpc.ReadResponse{}, nil
+	}
+	for _, name := range c.unreported {
+		if value := request.Properties.GetFields()[name]; value != nil {
+			object.Inputs.Fields[name], object.Properties.Fields[name] = value, value
+		}
 	}
 	// As with a bridged provider, a read by ID alone has defaults among its inputs.
 	if request.Inputs == nil {
