@@ -33,7 +33,7 @@ func RuleFor(family *markers.Family, described markers.Type, findable bool) (rul
 		return Rule{}, whyNoName
 	case entry.Name.Reserved:
 		return Rule{}, whyReserved
-	case !entry.Name.Unique && !described.Name.Identifies && (family.Source == markers.Metadata || !isInID(entry, described.Name.Path)):
+	case !entry.Name.Unique && !entry.Name.Global && !described.Name.Identifies && (family.Source == markers.Metadata || !isInID(entry, described.Name.Path)):
 		return Rule{}, whyNotUnique
 	case described.WhyNot != "":
 		return Rule{}, whyNoMarkers

@@ -139,7 +139,7 @@ func TestCatalogsAreCachedByVersion(t *testing.T) {
 	w.up()
 	w.up()
 	require.Len(t, calls("GetMapping"), 1)
-	cached := filepath.Join(cache, "azure-native-1.0.0.2.json")
+	cached := filepath.Join(cache, "azure-native-1.0.0.3.json")
 	require.Contains(t, files(t, cache)[filepath.Base(cached)], nativeGroup)
 
 	require.NoError(t, os.WriteFile(cached, []byte(`{"azure-nat`), 0o600))

@@ -15,8 +15,9 @@ const keyAlias = "aws:kms/alias:Alias"
 func TestImportExistingTakesAnObjectThatHasTheName(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.put("aws_kms_alias", "app", nil)
-	w.put("aws_cloudwatch_log_group", "logs", nil)
+	for name, kind := range map[string]string{"app": "aws_kms_alias", "logs": "aws_cloudwatch_log_group"} {
+		require.NoError(t, w.cloud.Put(simcloud.Object{Region: region, Kind: kind, ID: name, Name: name}))
+	}
 	w.program(obj{"app": res(keyAlias, obj{"name": "app", "value": "key"}), "logs": res(simLogGroup, obj{"name": "logs"})})
 	w.plunge("up", "--yes").refused("NameInUseError").says("--import-existing")
 

@@ -179,9 +179,10 @@ func TestABucketsNameIsStableWithinItsStoreAndIsNeverGivenUp(t *testing.T) {
 	require.Regexp(t, "^assets-[0-9a-f]{7}$", first[0])
 	require.NotEqual(t, w.stable(bucketV2, "assets"), first[0], "the store's ID is in the hash")
 
+	w.ok("destroy", "--yes")
 	w.loseStore()
-	w.index.Deny()
-	w.up().says("bound " + w.urn(bucketV2, "assets") + " to " + first[0])
+	w.up()
+	require.Equal(t, first, w.ids(), "a store that is made again in the same place has the same ID")
 
 	w.program(obj{"assets": res(bucketV2, obj{"zone": "b"})})
 	from := len(w.log())

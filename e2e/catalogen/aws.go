@@ -37,11 +37,14 @@ func (r *awsReference) propose(t *terraformType) *proposal {
 
 func (r *awsReference) proposeStated(t *terraformType, stated statedID) *proposal {
 	return &proposal{id: stated.withSamples(t), conclude: func(entry *catalog.Entry, a answer) {
-		if a.Request.Service == "" {
+		service, shown := a.Request.Service, catalog.ByProvider
+		if service == "" && (!operationInError.MatchString(a.Error) || slices.Contains(stated.phrases, "")) {
 			return
+		} else if service == "" {
+			// The provider has accepted the ID, but lists all the objects and picks one itself. So only the documentation says what the parts are.
+			service, shown = r.serviceOf(t.sdk.module), catalog.BySchema
 		}
 		parts := stated.resolve(t, a.Request)
-		service := a.Request.Service
 		if parts[0].isARN && strings.HasPrefix(stated.pieces[0], "arn:") {
 			service = cmp.Or(arnFormat(stated.pieces[0]).field(2), service)
 		}
@@ -73,7 +76,7 @@ func (r *awsReference) proposeStated(t *terraformType, stated statedID) *proposa
 		if !ok {
 			return
 		}
-		entry.Forms, entry.Listed, entry.Shown = []catalog.Form{form}, isListed && hasTags, catalog.ByProvider
+		entry.Forms, entry.Listed, entry.Shown = []catalog.Form{form}, isListed && hasTags, shown
 		if cloudFormation, ok := r.cloudFormation[squashed(t.sdk.module+t.sdk.name)]; ok && hasTags {
 			entry.Name.MaxLength = r.maxNameLength(cloudFormation.Type, squashed(t.sdk.name)+"name", "name")
 		}
