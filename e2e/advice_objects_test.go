@@ -23,8 +23,8 @@ func TestTheAdviceForARefusedDelete(t *testing.T) {
 		{"one", func(a *advice) { a.runAndAgree("to mark:") }, true},
 		{"all", func(a *advice) { a.runAndAgree("mark them all with:") }, true},
 		{"owned", func(a *advice) {
-			require.Contains(t, a.after("record's word, with:"), topic, "the type that was listed already")
-			a.set("record's word, with:")
+			require.Contains(t, a.after("without that check, with:"), topic, "the type that was listed already")
+			a.set("without that check, with:")
 		}, true},
 		{"dropped", func(a *advice) { a.run("to drop:") }, false},
 	}
@@ -58,7 +58,7 @@ func TestTheAdviceForAnotherOwnersObject(t *testing.T) {
 	require.NoError(t, w.cloud.Put(simcloud.Object{Region: region, Kind: "aws_sns_topic", ID: "events", Name: "events", Tags: w.withMarkersOf("urn:pulumi:gone::shop::" + topic + "::events")}))
 	program["events"] = res(topic, obj{"name": "events"}, obj{"import": "events", "protect": true})
 	w.program(program)
-	w.outside().checkAdvice(refusal.ImportRefused, w.upByFlags(), func(a *advice) { a.runAndAgree("to free:") })
+	w.outside().checkAdvice(refusal.ImportRefused, w.upByFlags(), func(a *advice) { a.runAndAgree("to unmark:") })
 	w.outside().checkAdvice(refusal.ReleaseRefused, w.byFlags("release", w.urn(topic, "events"), "--yes"), func(a *advice) { a.run("first:") })
 	require.Empty(t, w.objects()["events"].Tags)
 }
@@ -78,7 +78,7 @@ func TestTheAdviceForAnObjectThatIsInTheWay(t *testing.T) {
 	add(oddName, res(vpc))
 	w.put("aws_vpc", "vpc-1", w.withMarkersOf(w.urn(vpc, oddName)))
 	w.put("aws_vpc", "vpc-2", w.withMarkersOf(w.urn(vpc, oddName)))
-	w.outside().checkAdvice(refusal.Collision, w.upByFlags(), func(a *advice) { a.runAndAgree("to free:") }).says("plunge: bound ")
+	w.outside().checkAdvice(refusal.Collision, w.upByFlags(), func(a *advice) { a.runAndAgree("to unmark:") }).says("plunge: bound ")
 
 	add(oddName+" logs", res(simLogGroup, obj{"name": "my $logs"}))
 	require.NoError(t, w.cloud.Put(simcloud.Object{Region: region, Kind: "aws_cloudwatch_log_group", ID: "my $logs", Name: "my $logs"}))

@@ -228,7 +228,7 @@ func TestEachRefusalGoesWithItsOwnAdvice(t *testing.T) {
 	w.put("aws_vpc", "vpc-2", w.withMarkersOf(w.urn(network, "net")))
 	refused := w.plunge("preview").refused("CollisionError")
 	w.follow(refused, "first").exits(0)
-	w.follow(refused, "to free").exits(0)
+	w.follow(refused, "to unmark").exits(0)
 	up().exits(0).says("plunge: bound ")
 	require.Equal(t, []string{"odd", "vpc-1", "vpc-2"}, w.ids())
 	held := string(w.record(w.urn(network, "net")).States[0].ID)
@@ -247,7 +247,7 @@ func TestEachRefusalGoesWithItsOwnAdvice(t *testing.T) {
 	refused = up().refused("OverwriteRefusedError").says("a create would take")
 	unclear := w.plunge("release", w.urn(topic, "events"), "--id", "events").refused("ReleaseRefusedError")
 	w.follow(unclear, "either").refused("ReleaseRefusedError").says("names another owner", "--from shop/gone")
-	w.follow(refused, "to free").exits(0)
+	w.follow(refused, "to unmark").exits(0)
 	w.follow(refused, "to import").exits(0)
 
 	// A name of plunge's own gives way to its successor, where the program's is refused.
@@ -259,7 +259,7 @@ func TestEachRefusalGoesWithItsOwnAdvice(t *testing.T) {
 	w.put("aws_sqs_queue", "lost", w.withMarkersOf(w.urn(queue, "lost")))
 	program["listing"] = res(queue)
 	w.program(program)
-	w.follow(up().exits(0).says("has this stack's markers"), "to free").exits(0)
+	w.follow(up().exits(0).says("has this stack's markers"), "to unmark").exits(0)
 	require.Empty(t, w.objects()["lost"].Tags)
 	require.Contains(t, w.ids(), w.stable(topic, "named"))
 	require.Empty(t, w.objects()[w.stable(topic, "named")].Tags)
@@ -276,7 +276,7 @@ func TestEachRefusalGoesWithItsOwnAdvice(t *testing.T) {
 	other.program(obj{"mine": res(topic, obj{"name": "events"}, obj{"import": "events"})})
 	other.ok("stack", "init", "dev")
 	refused = other.plunge("up", "--yes", "--skip-preview").refused("ImportRefusedError")
-	other.follow(refused, "to free").refused("ReleaseRefusedError").says("stack shop/dev has a record of it")
+	other.follow(refused, "to unmark").refused("ReleaseRefusedError").says("stack shop/dev has a record of it")
 	other.follow(refused, "to release").exits(0)
 	other.up()
 

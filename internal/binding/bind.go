@@ -132,7 +132,7 @@ func (s *Search) withUnreported(live *rpc.ReadResponse, inputs *structpb.Struct,
 // refuseReplacement refuses the create, since the object with that ID differs from the program in inputs that cannot be changed in place.
 func (s *Search) refuseReplacement(request *rpc.CreateRequest, id string, replacing []string) {
 	cause := "an object has a resource's markers and no record, and the program's inputs would replace it"
-	fix := "If it is the resource's, import it; the next `up` then replaces it. If not, free it, which takes its markers off."
+	fix := "If it is the resource's, import it; the next `up` then replaces it. If not, take its markers off."
 	facts := []string{"id", id, "differs in", strings.Join(replacing, ", ")}
 	if s.ImportsExisting {
 		cause = "--import-existing has found an object with a resource's name, but the program's inputs would replace it"

@@ -50,7 +50,7 @@ func TestAnObjectThatTheInputsWouldReplaceIsRefusedAndLeftAlone(t *testing.T) {
 		require.ErrorAs(t, err, &refused)
 		require.Equal(t, refusal.BindRefused, refused.Name)
 		require.Equal(t, []string{"name"}, facts(refused, "differs in"))
-		require.Len(t, facts(refused, "to free"), 1)
+		require.Len(t, facts(refused, "to unmark"), 1)
 		require.Len(t, facts(refused, "to import"), 1)
 		require.Empty(t, w.updates)
 	})
@@ -125,7 +125,7 @@ func TestABindThatFailsAnswersWithNoObject(t *testing.T) {
 		{"the object has been deleted", "was deleted", 0, func(w *world) { delete(w.objects, "vpc-1") }},
 		{"the read fails", "denied", 0, func(w *world) { w.readErrors["vpc-1"] = errDenied }},
 		{"the diff fails", "denied", 0, func(w *world) { w.diffError = errDenied }},
-		{"the run has no lease", "claimed nothing", 0, func(w *world) { w.update.Stack.Ledger.Release(w.t.Context()) }},
+		{"the run has no lease", "reserved nothing", 0, func(w *world) { w.update.Stack.Ledger.Release(w.t.Context()) }},
 		{"the update fails", "denied", 1, func(w *world) { w.updateError = errDenied }},
 	} {
 		runInWorld(t, test.name, vpc, func(t *testing.T, w *world) {

@@ -32,7 +32,7 @@ func (s *Search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
 	switch {
 	case holder != nil && holder.URN != s.urn && !slices.ContainsFunc(s.step.Olds, func(old *records.State) bool { return old.CanonicalID() == holder.CanonicalID() }):
 		// Another resource's record has the object, and that is not this resource under an alias.
-		s.Holder, why = holder.URN, "another resource of this stack holds it"
+		s.Holder, why = holder.URN, "another resource of this stack has it"
 		facts, fix = nil, advice.Alias(holder.URN)+"\nOtherwise give it another name, or remove the other resource in an update of its own."
 	case why != "" && (holder != nil || !seen.Markers.NamesResource(s.urn)):
 		// The markers name another owner, and why says which.

@@ -109,7 +109,7 @@ func TestAnObjectThatAnotherRecordHasIsNotOfferedForImport(t *testing.T) {
 		require.ErrorContains(t, search.Refusal(), "alias")
 		require.Equal(t, w.sibling(), search.Holder)
 		require.Empty(t, facts(search.Refused, "to import"))
-		require.Empty(t, facts(search.Refused, "to free"))
+		require.Empty(t, facts(search.Refused, "to unmark"))
 	})
 }
 

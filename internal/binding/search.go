@@ -147,11 +147,11 @@ func (s *Search) conclude() {
 	if s.ID = s.matches[0].Id; len(s.matches) == 1 {
 		return
 	}
-	s.Refused = refusal.New(refusal.Collision, "%d objects have the markers of one resource, and no record holds any", len(s.matches))
+	s.Refused = refusal.New(refusal.Collision, "%d objects have the markers of one resource, and no record has any", len(s.matches))
 	for _, match := range s.matches {
 		s.Refused.About(string(s.urn), append([]string{"id", match.Id}, s.update.HowToFree(s.provider, s.urn, match.Id, s.plan.Tags)...)...)
 	}
-	s.Refused = s.Refused.WithFix("Free all but the true one, which takes their markers off. The next run binds the one that is left.")
+	s.Refused = s.Refused.WithFix("Take the markers off all but the true one. The next run binds the one that is left.")
 }
 
 // readByName reads the IDs that follow from the inputs of this create and of the interrupted ones. Unlike a listing, such a read finds

@@ -60,7 +60,7 @@ func TestACollisionSaysHowToFreeEachObject(t *testing.T) {
 	inWorld(t, vpc, func(t *testing.T, w *world) {
 		w.orphan("vpc-1")
 		w.orphan("vpc-2")
-		commands := facts(w.look().Refused, "to free")
+		commands := facts(w.look().Refused, "to unmark")
 		require.Len(t, commands, 2)
 		require.Contains(t, commands[0], "--id 'vpc-1'")
 		require.Contains(t, commands[1], "--id 'vpc-2'")

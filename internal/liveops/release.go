@@ -216,7 +216,7 @@ func (r *Retag) examineUnrecorded(ctx context.Context, object *retagTarget, stor
 	case !mayFree(object.Before, r.stack.Name, r.request.From), object.Before.OfStack(r.stack.Name.String()) && r.stack.Owners().InOtherStore(object.Before):
 		object.obstacle = &obstacle{
 			cause: "its marker names another owner", fix: "Release an object only if its owner is done with it: that owner can then no longer delete it.",
-			facts: []string{"marker", object.Before.String(), "to free", r.stack.Advice().ReleaseCommand(object.URN, object.ID, object.Before, r.request.Provider)},
+			facts: []string{"marker", object.Before.String(), "to unmark", r.stack.Advice().ReleaseCommand(object.URN, object.ID, object.Before, r.request.Provider)},
 		}
 	default:
 		_, err = object.live.retagging(ctx, nil)

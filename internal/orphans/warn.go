@@ -93,7 +93,7 @@ func warnIfOrphan(ctx context.Context, u *steps.Update, c Candidate, now recorde
 		}
 		// The provider may answer with another ID than it was asked for, and its answer is the one that the store would have.
 		if tags := provider.Observe(urn, live).Markers; u.Stack.Owners().IsOurs(tags) && now.StateOfObject(urn.Type(), live.Id, live.Properties) == nil && !isReleased(live.Id) {
-			u.Report.Warn("%s %s has this stack's markers (%s), and no record. plunge leaves it as it is.\n  to import: %s\n  to free:   %s",
+			u.Report.Warn("%s %s has this stack's markers (%s), and no record. plunge leaves it as it is.\n  to import: %s\n  to unmark: %s",
 				urn.Type(), live.Id, tags, u.Advice().ImportCommand(urn, live.Id), u.Advice().ReleaseCommand(urn, live.Id, nil, u.ProviderIfAmbiguous(c.Provider)))
 		}
 		return

@@ -21,7 +21,7 @@ func TestAnOrphansWarningHasTheCommandsThatImportAndFreeIt(t *testing.T) {
 	warning := w.warnings()[0]
 	require.Contains(t, warning, markersOf(t, mainVpc).String())
 	require.Regexp(t, `to import: plunge import .* aws:ec2/vpc:Vpc main vpc-1\n`, warning)
-	require.Regexp(t, `to free: +plunge release .*'`+string(mainVpc)+`' --id 'vpc-1'`, warning)
+	require.Regexp(t, `to unmark: +plunge release .*'`+string(mainVpc)+`' --id 'vpc-1'`, warning)
 	require.NotContains(t, warning, "--provider")
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/steps"
+	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -70,6 +71,9 @@ func (r *Run) warnOfOpenCreates() {
 
 // isOnlyFoundByName reports whether a create was of an object that has no markers, and whose ID follows from its inputs.
 func isOnlyFoundByName(state *records.State) bool {
+	if !listers.TypeOfToken(string(state.Type)).IsReadableByName() || !markers.InFamily(state.Type) {
+		return false
+	}
 	tags, isSecret := recorded.Markers(state.Type, state.Inputs)
-	return len(tags) == 0 && !isSecret && listers.TypeOfToken(string(state.Type)).IsReadableByName()
+	return len(tags) == 0 && !isSecret
 }

@@ -28,7 +28,7 @@ func (u *Update) HowToFree(p *provider.Instance, urn resource.URN, id string, li
 		}
 		facts = []string{"first", first}
 	}
-	return append(facts, "to free", u.Advice().ReleaseCommand(urn, id, live, u.ProviderIfAmbiguous(p)))
+	return append(facts, "to unmark", u.Advice().ReleaseCommand(urn, id, live, u.ProviderIfAmbiguous(p)))
 }
 
 // HowToObtain is [Update.HowToFree] for an object that another stack may still have a record of. It is better for that stack to
@@ -37,12 +37,12 @@ func (u *Update) HowToFree(p *provider.Instance, urn resource.URN, id string, li
 func (u *Update) HowToObtain(p *provider.Instance, urn resource.URN, id string, live markers.Tags) (facts []string, fix string) {
 	facts = u.HowToFree(p, urn, id, live)
 	if u.Stack.Owners().InOtherStore(live) {
-		return facts, "Its owner is kept in another store, and can let go of it there, with `plunge release`. If that store is gone, free it."
+		return facts, "Its owner is kept in another store, and can let go of it there, with `plunge release`. If that store is gone, take its markers off."
 	}
 	if live.OfStack(u.Stack.Name.String()) {
-		return facts, "If the object is of no more use to that resource, free it."
+		return facts, "If the object is of no more use to that resource, take its markers off."
 	}
-	const ifGone = "If that stack is gone, or has no record of it, free it."
+	const ifGone = "If that stack is gone, or has no record of it, take its markers off."
 	// Markers that are digests give no URN. Others can be any text that someone has put in a tag, so they go into a command only
 	// if they name a valid stack, and have no control characters for the terminal to act on.
 	if owner := live.Resource(); owner != "" && recorded.StackOf(owner).Check() == nil && !strings.ContainsFunc(string(owner), unicode.IsControl) {

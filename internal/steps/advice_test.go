@@ -37,7 +37,7 @@ func TestFreeingStartsWithRecordingTheProviderIfAPreviewHasNot(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			u := newUpdate(t, c.start...)
 			u.Command = c.command
-			require.Equal(t, append(c.first, "to free", freeCommand("")), u.HowToFree(configure(u, mainProvider), orders, "q-1", nil))
+			require.Equal(t, append(c.first, "to unmark", freeCommand("")), u.HowToFree(configure(u, mainProvider), orders, "q-1", nil))
 		})
 	}
 }
@@ -63,7 +63,7 @@ func TestAProviderIsNamedOnlyIfItsPackageHasAnother(t *testing.T) {
 				want, flags = mainProvider, " --provider '"+string(mainProvider)+"'"
 			}
 			require.Equal(t, want, u.ProviderIfAmbiguous(p))
-			require.Equal(t, []string{"to free", freeCommand(flags)}, u.HowToFree(p, orders, "q-1", nil))
+			require.Equal(t, []string{"to unmark", freeCommand(flags)}, u.HowToFree(p, orders, "q-1", nil))
 		})
 	}
 }
@@ -86,35 +86,35 @@ func TestAnOwnerIsGivenAReleaseCommandOnlyIfItIsAnotherStackOfThisStore(t *testi
 	}{
 		"another stack": {
 			tags("shop/prod", "theirs").WithStore(u.Stack.Store.ID()),
-			[]string{"to release", release, "to free", freeCommand(" --from shop/prod")}, "Its owner can release it. If that stack is gone",
+			[]string{"to release", release, "to unmark", freeCommand(" --from shop/prod")}, "Its owner can release it. If that stack is gone",
 		},
 		"another stack, with no store's marker": {
 			tags("shop/prod", "theirs"),
-			[]string{"to release", release, "to free", freeCommand(" --from shop/prod")}, "Its owner can release it. If that stack is gone",
+			[]string{"to release", release, "to unmark", freeCommand(" --from shop/prod")}, "Its owner can release it. If that stack is gone",
 		},
 		"another stack of another store": {
 			tags("shop/prod", "theirs").WithStore(otherStore),
-			[]string{"to free", freeCommand(" --from shop/prod")}, "kept in another store",
+			[]string{"to unmark", freeCommand(" --from shop/prod")}, "kept in another store",
 		},
 		"a stack of this name in another store": {
 			tags("shop/dev", "orders").WithStore(otherStore),
-			[]string{"to free", freeCommand(" --take-from-store " + otherStore)}, "kept in another store",
+			[]string{"to unmark", freeCommand(" --take-from-store " + otherStore)}, "kept in another store",
 		},
 		"another resource of this stack": {
 			tags("shop/dev", "former"),
-			[]string{"to free", freeCommand("")}, "of no more use to that resource",
+			[]string{"to unmark", freeCommand("")}, "of no more use to that resource",
 		},
 		"digests, which spell no URN": {
 			digests,
-			[]string{"to free", freeCommand(" --from " + digests.Stack())}, "Its owner can let go of it",
+			[]string{"to unmark", freeCommand(" --from " + digests.Stack())}, "Its owner can let go of it",
 		},
 		"a name that no stack can have": {
 			tags("shop/not a name", "theirs"),
-			[]string{"to free", freeCommand(" --from 'shop/not a name'")}, "Its owner can let go of it",
+			[]string{"to unmark", freeCommand(" --from 'shop/not a name'")}, "Its owner can let go of it",
 		},
 		"a URN with a control character": {
 			tags("shop/prod", "the+1Birs"),
-			[]string{"to free", freeCommand(" --from shop/prod")}, "Its owner can let go of it",
+			[]string{"to unmark", freeCommand(" --from shop/prod")}, "Its owner can let go of it",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -95,7 +95,7 @@ func (f *Final) vetAgain(ctx context.Context, p *provider.Instance, approved *st
 	})
 	leaveTo := func(sharer *records.State) (bool, error) {
 		u.Log.Debug("skipped a delete, since a state that stays has the same object", "urn", state.URN, "heldBy", sharer.URN)
-		u.Report.Warn("%s was not deleted with the old state of %s, since %s still holds it. "+
+		u.Report.Warn("%s was not deleted with the old state of %s, since %s still has it. "+
 			"If the resource was renamed, an alias says so.", state.ID, state.URN, sharer.URN)
 		return false, nil
 	}

@@ -192,7 +192,7 @@ func TestAnObjectIsLeftToTheResourceThatItsMarkersNameIfThatHasItsID(t *testing.
 			}
 			r.begin(a)
 			require.Equal(t, dropped, r.delete(a))
-			require.Contains(t, r.warnings(), string(b.URN)+" still holds it")
+			require.Contains(t, r.warnings(), string(b.URN)+" still has it")
 		})
 	}
 }

@@ -67,7 +67,7 @@ func judgeImport(u *steps.Update, p *provider.Instance, urn resource.URN, id str
 			WithFix("%s\nOtherwise release the object from that resource, and import it again.", advice.Alias(holder.URN))
 	case plan.Marked && plan.Placement.CreateOnly && !plan.Placement.Resubmits && !object.Markers.NamesResource(urn):
 		return refused.About(string(urn), "id", id, "cause", "its tags are set only at its creation, so marking it would replace it").
-			WithFix("To import it unmarked, and delete it on its record's word, set: %s", u.Advice().RecordOwnedSetting(urn.Type()))
+			WithFix("To import it unmarked, and have it deleted whenever the state says so, set: %s", u.Advice().RecordOwnedSetting(urn.Type()))
 	}
 	return nil
 }

@@ -149,7 +149,7 @@ func adviceFor(commands advice.Commands, resourceType tokens.Type, object delete
 	case object.Markers.Stack() == "" || object.Markers.URN() == "":
 		return []string{
 			"If an unmarked object is this stack's, mark it, as shown; or mark them all with: " + commands.Command("claim --all"),
-			"If its cloud does not keep markers, delete it on its record's word, with: " + commands.RecordOwnedSetting(resourceType),
+			"If its cloud does not keep markers, delete it without that check, with: " + commands.RecordOwnedSetting(resourceType),
 		}
 	case object.InOtherStore() && object.Markers.OfStack(object.Stack):
 		return []string{commands.OtherStore()}
