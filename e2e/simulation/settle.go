@@ -135,6 +135,9 @@ func (w *world) finishCommands(racers []*process) {
 			if p.verb == restore {
 				return unfinished != nil && unfinished.Command == stacks.Restoring(p.at.stack, p.point).Command
 			}
+			if p.verb == move && p.urn == "" {
+				return false
+			}
 			return unfinished != nil && strings.HasPrefix(unfinished.Command, "plunge "+string(p.verb)) && strings.Contains(unfinished.Command, string(p.urn))
 		})
 		if isUnfinished && w.broken == nil {
