@@ -2,6 +2,8 @@ package listers
 
 import (
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/plunge-iac/plunge/internal/catalog"
 )
@@ -28,12 +30,21 @@ func (azureCloud) guesses(ref, _ string) []string {
 			segments[i] = "resourceGroups"
 		case word == "providers" && i+1 < len(segments) && strings.HasPrefix(segments[i+1], "microsoft."):
 			rest := strings.TrimPrefix(segments[i+1], "microsoft.")
-			segments[i], segments[i+1] = word, "Microsoft."+strings.ToUpper(rest[:min(1, len(rest))])+rest[min(1, len(rest)):]
-		case word != "":
-			segments[i] = word[:1] + segments[i][1:]
+			segments[i], segments[i+1] = word, "Microsoft."+withInitial(unicode.ToUpper, rest)
+		default:
+			segments[i] = withInitial(unicode.ToLower, segments[i])
 		}
 	}
 	return []string{ref, strings.Join(segments, "/")}
+}
+
+// withInitial changes the case of a word's first letter, which may be more than one byte.
+func withInitial(change func(rune) rune, word string) string {
+	initial, size := utf8.DecodeRuneInString(word)
+	if size == 0 {
+		return word
+	}
+	return string(change(initial)) + word[size:]
 }
 
 // inProvidersScope is for a cloud where an ID says where its object is, so that no provider needs telling.

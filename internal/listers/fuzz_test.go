@@ -37,7 +37,9 @@ func FuzzListedIDs(f *testing.F) {
 	for _, c := range namedTypes {
 		f.Add(c.pkg, c.native, strings.Replace(c.ref, "NAME", "İ/{name}:é", 1))
 	}
+	f.Add("aws", "aws_new_thing", "arn:aws:new:us-west-2::thing/")
 	f.Add("azure", "azurerm_mssql_database", "/subscriptions/s/resourceGroups/İ/providers/microsoft.sql/servers/s/databases/d")
+	f.Add("azure", "azurerm_new_thing", "/subscriptions/s/İ/a/providers/microsoft.é/b")
 	f.Add("gcp", "google_new_thing", "//new.googleapis.com/")
 	f.Add("kubernetes", "kubernetes:a", " ")
 	f.Fuzz(func(t *testing.T, pkg, native, ref string) {
