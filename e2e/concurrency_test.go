@@ -339,3 +339,14 @@ func TestSavedPlans(t *testing.T) {
 	require.Equal(t, before, w.stored())
 	require.Empty(t, calls(mutations...))
 }
+
+func TestAnotherRunsCreateIsNoOrphan(t *testing.T) {
+	t.Parallel()
+	w := deployed(t, obj{"jobs": res(queue)})
+	w.program(obj{"jobs": res(queue), "slow": res(vpc), "quick": res(vpc)})
+	slow := w.inside(simcloud.Fault{Method: "Create", Name: "slow", Effect: simcloud.HoldReply}, "up", "--target", w.urn(vpc, "slow"))
+	eventually(t, "the slow create's object", func() bool { return len(w.ids()) == 2 })
+	require.NotContains(t, w.up("--target", w.urn(vpc, "quick")).stderr, "no record")
+	w.faults()
+	slow.wait().exits(0)
+}

@@ -55,7 +55,7 @@ func TestEveryTypeOnMotoIsFoundAgain(t *testing.T) {
 	require.Len(t, made, len(inputs))
 
 	w.loseStore()
-	rerun := w.up("--skip-preview", "--parallel=200")
+	rerun := w.up("--skip-preview", "--parallel=200", "--continue-on-error")
 	for urn, id := range made {
 		require.Contains(t, rerun.stderr, "plunge: bound "+string(urn)+" to "+string(id)+",")
 	}

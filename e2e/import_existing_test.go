@@ -30,10 +30,24 @@ func TestImportExistingTakesAnObjectThatHasTheName(t *testing.T) {
 	require.Equal(t, "shop/dev", w.objects()["logs"].Tags["plunge-stack"])
 	w.up("--expect-no-changes")
 
+	calls = w.watch()
 	other := w.with("PULUMI_STACK=other")
 	other.ok("stack", "init", "other", "--no-select")
 	other.plunge("up", "--yes", "--import-existing").refused("OverwriteRefusedError").says(`plunge-stack="shop/dev"`)
 	require.Empty(t, calls(mutations...))
+}
+
+func TestThePreviewShowsAnImportWhoseNameComesFromAnother(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	for kind, name := range map[string]string{"aws_cloudwatch_log_group": "logs", "aws_kms_alias": "for-logs"} {
+		require.NoError(t, w.cloud.Put(simcloud.Object{Region: region, Kind: kind, ID: name, Name: name}))
+	}
+	w.program(obj{
+		"logs": res(simLogGroup, obj{"name": "logs"}), "known": res(keyAlias, obj{"name": "for-${logs.id}"}),
+		"network": res(vpc), "unknown": res(keyAlias, obj{"name": "for-${network.id}"}),
+	})
+	w.ok("preview", "--import-existing").says("would import for-logs as "+w.urn(keyAlias, "known"), w.urn(keyAlias, "unknown")+" may be imported")
 }
 
 func TestAnInterruptedCreateOffersImportExisting(t *testing.T) {

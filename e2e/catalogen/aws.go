@@ -53,6 +53,11 @@ func (r *awsReference) proposeStated(t *terraformType, stated statedID) *proposa
 		if hasTags || parts[0].isARN {
 			format = r.formatOf(t, service, firstGroup(operationInError, a.Error), stated.pieces[0])
 		}
+		// The documentation of many types says "name" by mistake. If the ARN has only IDs, the provider's request has to agree.
+		if own := &parts[len(parts)-1]; hasTags && own.input == "name" && format != "" && format.variableFor(true, "name") == "" &&
+			!slices.ContainsFunc(own.names[1:], func(parameter string) bool { return strings.HasSuffix(idWord(parameter), "name") }) {
+			*own = idPart{names: []string{"id"}}
+		}
 		// The documentation may call an ID just that, although it is a path of all the names in the ARN.
 		separator := stated.separator
 		if names := strings.Count(stated.pieces[0], "/") + 1; len(parts) == 1 && names > 1 && !parts[0].isARN && parts[0].input == "" {
@@ -125,13 +130,17 @@ func inputNamed(t *terraformType, phrase string) string {
 			best = name
 		}
 	}
-	// "The bucket name" may be the input bucket, and "the name" the one input that ends so.
-	if best == "" || best == "id" && phrase != "id" || best == "name" && t.isInput(strings.TrimSuffix(phrase, "name")) {
-		shorter, _ := only(t.attributeNames(), func(name string) bool {
-			return t.isInput(name) && phrase == idWord(name)+"name"
+	// "The bucket name" may be the input bucket, unless it is the name of the type's own object, as "the policy name" is for a policy.
+	if shorter := strings.TrimSuffix(phrase, "name"); shorter != phrase && (best == "" || best == "name" && !strings.HasSuffix(squashed(t.name), shorter)) {
+		input, _ := only(t.attributeNames(), func(name string) bool { return t.isInput(name) && idWord(name) == shorter })
+		best = cmp.Or(input, best)
+	}
+	// "The snapshot identifier" may be db_snapshot_identifier, whose first word is the type's. It is not source_snapshot_id, which is another object's.
+	if best == "" || best == "id" && phrase != "id" {
+		best, _ = only(t.requiredInputs(""), func(name string) bool {
+			before, ends := strings.CutSuffix(idWord(name), phrase)
+			return ends && strings.Contains(squashed(t.name), before)
 		})
-		longer, _ := only(t.requiredInputs(""), func(name string) bool { return best != "name" && strings.HasSuffix(idWord(name), phrase) })
-		best = cmp.Or(shorter, longer, best)
 	}
 	if !t.isInput(best) {
 		return ""

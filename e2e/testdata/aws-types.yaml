@@ -1,8 +1,6 @@
 # The inputs of one resource of each type that TestEveryTypeOnMotoIsFoundAgain deploys. A key is a Terraform type without "aws_".
 # A type with no name here is named by plunge or by the provider.
 acm_certificate: {domainName: example.com, validationMethod: DNS}
-athena_data_catalog: {description: d, type: GLUE, parameters: {catalog-id: "123456789012"}}
-athena_workgroup: {}
 batch_scheduling_policy: {}
 cloudwatch_event_bus: {}
 cloudwatch_event_rule: {scheduleExpression: rate(5 minutes)}

@@ -25,6 +25,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/autoname"
+	"github.com/plunge-iac/plunge/internal/catalog"
 	"github.com/plunge-iac/plunge/internal/props"
 	"github.com/plunge-iac/plunge/internal/provider"
 	"github.com/plunge-iac/plunge/internal/steps"
@@ -70,7 +71,7 @@ func searchForFreeName(ctx context.Context, u *steps.Update, p *provider.Instanc
 	plan, names := u.Table.Row(urn).Marking, map[string]string{}
 	for attempt := 0; ; attempt++ {
 		s := newSearch(u, p, plan, urn, inputs)
-		if s.Names = names; !plan.Marked && plan.Family != nil && u.Settings.ImportExisting {
+		if s.Names = names; !plan.Marked && plan.Family != nil && u.Settings.ImportExisting && !catalog.Of(s.kind.Native).Adopts {
 			return s, s.searchUnmarked(ctx)
 		} else if !plan.Marked {
 			return s, nil

@@ -24,7 +24,7 @@ type candidate struct {
 	listers.Readings
 	// isExplained is set once a read has found it, or has shown that it is gone.
 	isExplained bool
-	// failure is the last error of a read.
+	// failure is the error of a read, if any has failed.
 	failure error
 }
 
@@ -66,10 +66,12 @@ func (s *Search) readKnownIDs(ctx context.Context, c *candidate) (found bool) {
 // readGuesses is readKnownIDs for the guesses, where a read that fails costs nothing more.
 func (s *Search) readGuesses(ctx context.Context, c *candidate) (found bool) {
 	found = s.readAny(ctx, c, c.Guesses, s.readGuess)
-	if c.IsFormless && !found && c.failure != nil && !errors.Is(c.failure, provider.ErrWrongID) && !s.isOfAnotherType(c) {
+	// A guess that was not read at all, as when that was denied, may have been the right one.
+	wasNotRead := c.failure != nil && !errors.Is(c.failure, provider.ErrWrongID)
+	if c.IsFormless && !found && wasNotRead && !s.isOfAnotherType(c) {
 		s.refuseUnreadable(c.ref, c.failure)
 	}
-	c.isExplained = c.isExplained || c.IsFormless && c.failure == nil || s.Refused != nil
+	c.isExplained = c.isExplained && !wasNotRead || c.IsFormless && c.failure == nil || s.Refused != nil
 	return found
 }
 
@@ -78,7 +80,10 @@ func (s *Search) readAny(ctx context.Context, c *candidate, ids []string, read f
 	for _, id := range ids {
 		live, err := read(ctx, id)
 		if err != nil {
-			c.failure = err
+			// An error that leaves the matter open counts for more than one about the ID.
+			if c.failure == nil || errors.Is(c.failure, provider.ErrWrongID) {
+				c.failure = err
+			}
 			continue
 		}
 		// A wrong ID can be that of another object, so one with other markers does not end the search.

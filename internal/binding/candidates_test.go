@@ -58,6 +58,16 @@ func TestAFormThatProvesWrongGivesWayToGuesses(t *testing.T) {
 		require.Equal(t, "create", verdict(search))
 		require.False(t, search.Thorough)
 	})
+	runInWorld(t, "or if one could not be read", vpc, func(t *testing.T, w *world) {
+		w.list("vpc-1")
+		w.readErrors[arnPrefix+vpc.arn+"vpc-1"] = errDenied
+		require.False(t, w.look().Thorough)
+	})
+	runInWorld(t, "but an object in an invalid state refuses the create", vpc, func(t *testing.T, w *world) {
+		w.orphan("vpc-1")
+		w.readErrors["vpc-1"] = errors.New("InvalidRequestException: the object is in an invalid state")
+		require.Equal(t, "BindRefusedError", verdict(w.look()))
+	})
 	runInWorld(t, "but invalid credentials say nothing of the form", vpc, func(t *testing.T, w *world) {
 		w.orphan("vpc-1")
 		w.readErrors["vpc-1"] = errors.New("InvalidClientTokenId: the security token included in the request is invalid")

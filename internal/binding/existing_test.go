@@ -74,6 +74,12 @@ func TestImportExisting(t *testing.T) {
 			require.False(t, w.look().CanBind())
 		})
 	}
+	accepter := kind{"aws:ec2/vpcPeeringConnectionAccepter:VpcPeeringConnectionAccepter", "aws_vpc_peering_connection_accepter", "name", "ec2:::"}
+	importing(t, "leaves a type whose create adopts an object", accepter, func(t *testing.T, w *world) {
+		w.put("app", w.markersOf(w.sibling()))
+		require.Equal(t, "create", verdict(w.look()))
+		require.Empty(t, w.reads)
+	})
 	importing(t, "takes the object of an interrupted create, whose name was random", alias, func(t *testing.T, w *world) {
 		w.name("app-222", records.NamedByProvider)
 		w.interrupt(values{"name": "app-111"})

@@ -175,12 +175,18 @@ func (s *Search) readByName(ctx context.Context, scope listers.Scope) (conclusiv
 	live, err := s.read(ctx, id)
 	// If the read fails, most creates can go ahead, since they fail by themselves on a name that is taken. One that would take over
 	// the existing object, as that of an SQS queue does, is refused.
-	if err != nil && s.kind.Upserts() && !errors.Is(err, provider.ErrWrongID) {
+	if err != nil && s.kind.Upserts() && !s.hasWrongPath(err) {
 		s.ID, s.Refused, s.Unreadable = id, s.update.Advice().UnreadableOwner(s.urn, id, provider.Message(err)), true
 	} else if err == nil {
 		s.judgeNamesake(ctx, live)
 	}
 	return conclusive && err == nil
+}
+
+// hasWrongPath reports whether a read has failed because the catalog has the wrong path for a type of azure-native. Those paths are the only forms of
+// IDs that no provider has confirmed, and Azure itself says when one is not the type's.
+func (s *Search) hasWrongPath(err error) bool {
+	return s.kind.Package == "azure-native" && errors.Is(err, provider.ErrWrongID)
 }
 
 // inputOf returns a function that reads the inputs for package listers.
@@ -201,6 +207,9 @@ func (s *Search) idFor(inputs *structpb.Struct, scope listers.Scope) string {
 	}, scope)
 	// An input that a preview does not know looks absent, so the ID may have been built from a default, such as the provider's region.
 	if unknown {
+		if s.update.Settings.ImportExisting {
+			s.update.Note("warning: %s may be imported. Its ID depends on a value that is not known yet, so the preview cannot tell whether it exists.", s.urn)
+		}
 		return ""
 	}
 	return id

@@ -80,6 +80,8 @@ type Name struct {
 type Kinds struct {
 	// NeverMarked is set for a type that has tags, but on which a marker would do harm or mean nothing. It is the reason.
 	NeverMarked string `json:"neverMarked,omitempty"`
+	// Adopts is set if a create only takes up an object that exists, and that others may have too.
+	Adopts bool `json:"adopts,omitempty"`
 	// OverwritesNeighbors is set if the cloud writes an object's tags over those of objects that other resources have.
 	OverwritesNeighbors bool `json:"overwritesNeighbors,omitempty"`
 	// Resubmits is set if any update, even of the tags alone, runs something again.

@@ -9,9 +9,14 @@ var formExceptions = []exception{
 	// The ID is not in the ARN as it stands.
 	{"aws_sqs_queue AWS::SQS::Queue", listedAs("sqs:{name|queueName}", "https://sqs.{REGION}.{DOMAIN}/{ACCOUNT}/{name|queueName}")},
 	{"AWS::CloudFormation::Stack", listedAs("cloudformation:stack/{NAME}/{ID}", "{ARN}")},
-	{"AWS::SecretsManager::Secret", listedAs("secretsmanager:secret:{NAME*}", "{ARN}")},
+	{"aws_secretsmanager_secret AWS::SecretsManager::Secret", listedAs("secretsmanager:secret:{NAME*}", "{ARN}")},
 	{"AWS::EKS::Nodegroup", listedAs("eks:nodegroup/{clusterName}/{nodegroupName}/{ID}", "{clusterName}/{nodegroupName}")},
 	{"AWS::ECS::Service", listedAs("ecs:service/{cluster}/{serviceName}", "{ARN}|{cluster}")},
+	{"AWS::ElastiCache::CacheCluster", listedAs("elasticache:cluster:{clusterName}", "{clusterName}")},
+	// The reference has the name where the real ARN has an ID that the provider does not take.
+	{"aws_key_pair", formedAs("{keyName}")},
+	{"aws_placement_group", formedAs("{name}")},
+	{"AWS::EC2::KeyPair", formedAs("{keyName}")},
 	// One kind of ARN has several forms.
 	{"aws_cloudwatch_log_group AWS::Logs::LogGroup", listedAs("logs:log-group:{name|logGroupName*}:*", "{name|logGroupName}", "logs:log-group:{name|logGroupName*}", "{name|logGroupName}")},
 	{"aws_cloudwatch_event_rule", listedAs("events:rule/{eventBusName*}/{name}", "{eventBusName}/{name}", "events:rule/{name}", "{name}")},
@@ -30,7 +35,8 @@ var formExceptions = []exception{
 	{"aws_api_gateway_domain_name", listedAs("apigateway:/domainnames/{domainName}", "{domainName}")},
 	{"aws_api_gateway_stage", listedAs("apigateway:/restapis/{restApi|restApiId}/stages/{stageName}", "{restApi|restApiId}/{stageName}")},
 	{"aws_ecs_service", listedAs("ecs:service/{cluster}/{name}", "{cluster}/{name}")},
-	{"aws_cognito_identity_pool", listedAs("cognito-identity:identitypool/{ID*}", "{ID}")},
+	{"aws_batch_job_definition", listedAs("batch:job-definition/{NAME}:{REVISION}", "{ARN}")},
+	{"aws_cognito_identity_pool AWS::Cognito::IdentityPool", listedAs("cognito-identity:identitypool/{ID*}", "{ID}")},
 	{"aws_ecs_task_definition", listedAs("ecs:task-definition/{FAMILY}:{REVISION}", "{ARN}")},
 	{"aws_eks_addon", listedAs("eks:addon/{clusterName}/{addonName}/{ID}", "{clusterName}:{addonName}")},
 	{"aws_iam_service_linked_role", listedAs("iam:role/aws-service-role/{SERVICE}/{NAME}", "{ARN}")},
@@ -69,6 +75,8 @@ var otherExceptions = []exception{
 		google_compute_image google_compute_instance google_compute_snapshot google_compute_vpn_tunnel google_data_fusion_instance google_dataplex_lake
 		google_datastream_connection_profile google_datastream_stream google_eventarc_trigger google_filestore_backup google_filestore_instance google_memcache_instance
 		google_privateca_ca_pool google_pubsub_subscription google_pubsub_topic google_redis_instance google_secret_manager_secret google_spanner_instance`, isListed(true)},
+	// Its tags are among its tag specifications, where the generator does not look.
+	{"AWS::EC2::CapacityReservation", isListed(true)},
 	// IAM is not in the tagging API, and plunge has no list of its own for these.
 	{"aws_iam_virtual_mfa_device AWS::IAM::VirtualMFADevice", isListed(false)},
 	// The reference gives a directory bucket the ARN of any other.
@@ -111,7 +119,8 @@ var otherExceptions = []exception{
 		func(e *Entry) { e.Name.Global = e.Name.Others == "" }},
 	{"AWS::S3::Bucket AWS::Lightsail::Bucket", func(e *Entry) { e.Name.Lower = true }},
 	// A deleted object keeps its name for a time, or for ever, so a stable name would fail the first deployment after a destroy.
-	{`aws_secretsmanager_secret aws_iot_thing_type AWS::IoT::ThingType azurerm_key_vault azurerm_key_vault_managed_hardware_security_module
+	{`aws_signer_signing_profile aws_swf_domain aws_sagemaker_*_job AWS::SageMaker::*Job aws_bedrock_custom_model
+		aws_secretsmanager_secret aws_iot_thing_type AWS::IoT::ThingType azurerm_key_vault azurerm_key_vault_managed_hardware_security_module
 		azurerm_api_management azurerm_app_configuration azurerm_automation_account azurerm_cognitive_account azurerm_ai_* azurerm_cosmosdb_account azurerm_mssql_server
 		azurerm_mssql_managed_instance azurerm_log_analytics_workspace azurerm_log_analytics_cluster azurerm_machine_learning_workspace azurerm_recovery_services_vault
 		azurerm_data_protection_backup_vault google_project google_sql_database_instance google_privateca_* google_kms_* google_parameter_manager_* google_apihub_*
@@ -121,7 +130,8 @@ var otherExceptions = []exception{
 		aws_cloudwatch_metric_stream aws_cloudwatch_event_rule aws_sfn_state_machine aws_sfn_activity aws_elb aws_glue_job aws_glue_trigger`,
 		func(e *Entry) { e.OnTakenName = TakesOver }},
 
-	{"aws_default_* aws_*_accepter aws_route53domains_registered_domain google_network_connectivity_group", neverMarked("the type adopts an object, which others may hold too")},
+	{"aws_default_* aws_*_accepter aws_route53domains_registered_domain google_network_connectivity_group",
+		func(e *Entry) { e.Adopts, e.NeverMarked = true, "the type adopts an object, which others may hold too" }},
 	{`azurerm_kubernetes_cluster azure-native:containerservice:ManagedCluster google_compute_*instance_template aws_cloudformation_stack aws_cloudformation_stack_set
 		aws_serverlessapplicationrepository_cloudformation_stack AWS::CloudFormation::Stack AWS::CloudFormation::StackSet`, neverMarked("the cloud copies the type's tags to other objects")},
 	{"aws_s3_object aws_s3_object_copy aws_s3_bucket_object azurerm_key_vault_secret azure-native:keyvault:Secret", neverMarked("a new version of the object, written from outside, has no tags")},

@@ -38,7 +38,12 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest, next 
 	}
 	if request.Preview {
 		// What the search has found is in the resource's row. The end of the preview reports that, for all its creates at once.
-		return next(ctx, request)
+		response, err := next(ctx, request)
+		if err == nil && search.ImportsExisting {
+			// With its ID known, the preview can also show the imports of the resources that are named after this one.
+			response.Id = search.ID
+		}
+		return response, err
 	}
 	if err := search.Refusal(); err != nil {
 		return nil, err

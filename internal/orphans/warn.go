@@ -2,15 +2,19 @@ package orphans
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
+	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/provider"
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/released"
+	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/internal/steps"
+	"github.com/plunge-iac/plunge/records"
 )
 
 // Warn gives the user a warning for each orphan that the run's creates have come across in their listings, with the commands that
@@ -39,7 +43,7 @@ func Warn(ctx context.Context, u *steps.Update, toCreate map[resource.URN]bool) 
 	}
 	// Another run may have recorded them since this one read the stack. If it cannot be read again, this run's records have to do.
 	if fresh, err := u.Stack.Store.Open(ctx, u.Stack.Name); err == nil {
-		now = fresh.Index()
+		now, toCreate = fresh.Index(), withOthersCreates(ctx, fresh, toCreate)
 	}
 	// The engine may have closed its providers by now, so each gets a new process, which starts only if a call needs it.
 	connections := map[*provider.Instance]provider.Connect{}
@@ -49,6 +53,20 @@ func Warn(ctx context.Context, u *steps.Update, toCreate map[resource.URN]bool) 
 		}
 	}
 	parallel.Each(provider.ParallelReads, Unexplained(candidates, now, toCreate), func(c Candidate) { warnIfOrphan(ctx, u, c, now, connections[c.Provider]) })
+}
+
+// withOthersCreates adds to toCreate the resources that other live runs are creating. Their objects have no record yet, and are no orphans.
+func withOthersCreates(ctx context.Context, stack *stacks.Stack, toCreate map[resource.URN]bool) map[resource.URN]bool {
+	// If the leases cannot be read, the worst that can follow is a needless warning.
+	running, _ := lease.RunIDs(ctx, stack.Store.Backend.Records(), stack.Name)
+	all := map[resource.URN]bool{}
+	maps.Copy(all, toCreate)
+	for _, record := range stack.Ledger.ResourcesWithClaims() {
+		if slices.ContainsFunc(record.Pending, func(o records.Operation) bool { return recorded.IsCreate(o) && slices.Contains(running, o.Run) }) {
+			all[record.URN] = true
+		}
+	}
+	return all
 }
 
 // listed returns the objects with the stack's marker that the update's providers have listed for their creates. An object that

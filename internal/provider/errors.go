@@ -112,7 +112,8 @@ func HasEnded(err error) bool {
 }
 
 // saysMalformed matches how a provider's parser of IDs, or a cloud, answers an ID that does not have the form of the type's.
-var saysMalformed = regexp.MustCompile(`(?i)invalid|malformed|validation|(unexpected|wrong|incorrect) format|pars(e|ing)\b|accepted formats|expected\b.*\bID|NoRegisteredProviderFound`)
+var saysMalformed = regexp.MustCompile(`(?i)malformed|(unexpected|wrong|incorrect) format|pars(e|ing)\b|accepted formats|expected\b.*\bID|` +
+	`invalid (\w+ ){0,3}(ID|ARN|identifier)\b|Invalid\w*(Id|Arn|Parameter\w*|ResourceType)\b|Validation(Exception|Error)|NoRegisteredProviderFound`)
 
 // saysInvalidOther matches the other things that such an error may call invalid: the credentials, a host, or a reply that did not come from the cloud.
 var saysInvalidOther = regexp.MustCompile(`(?i)token|credential|signature|certificate|invalid character|deserializ|dial |lookup `)

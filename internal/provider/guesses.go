@@ -61,6 +61,7 @@ func (p *Instance) readInGuesser(ctx context.Context, urn resource.URN, id strin
 	process := p.guessProcess()
 	// The time that the process takes to start does not count against the read.
 	if _, err := process.connect(); err != nil {
+		p.guesser.end(process)
 		return nil, errors.New(Message(err))
 	}
 	process.idle.Reset(guessLimit + guesserIdleLimit)
