@@ -14,6 +14,9 @@ linters:
     - unconvert
     - unparam
   settings:
+    misspell:
+      # This is the name of a service of Azure's.
+      ignore-rules: [hdinsight]
     forbidigo:
       forbid:
         - pattern: ^(os|syscall)\.(Getenv|LookupEnv|Environ|ExpandEnv|Setenv|Unsetenv|Clearenv)$

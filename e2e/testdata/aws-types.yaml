@@ -35,8 +35,7 @@ elasticache_subnet_group: {subnetIds: ["${subnet.id}"]}
 flow_log: {vpcId: "${vpc.id}", trafficType: ALL, logDestination: "${cloudwatch_log_group.arn}", iamRoleArn: "${iam_role.arn}"}
 glue_catalog_database: {name: database}
 glue_crawler: {databaseName: "${glue_catalog_database.name}", role: "${iam_role.arn}", s3Targets: [{path: "s3://data"}]}
-glue_job: {roleArn: "${iam_role.arn}", command: {scriptLocation: "s3://data/job.py"}}
-glue_trigger: {type: ON_DEMAND, actions: [{jobName: "${glue_job.name}"}]}
+glue_trigger: {type: ON_DEMAND, actions: [{jobName: job}]}
 iam_instance_profile: {}
 iam_openid_connect_provider: {url: "https://example.com", clientIdLists: [client], thumbprintLists: [cf23df2207d99a74fbe169e3eba035e633b65d94]}
 iam_policy: {policy: '{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"s3:GetObject","Resource":"*"}]}'}

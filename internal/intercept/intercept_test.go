@@ -74,7 +74,7 @@ func TestARunThatHasLostItsLeaseChangesNothing(t *testing.T) {
 		r.set(protocol.Settings{NoMarkers: true})
 		r.Table.ChangeObject(keyOf(vpc, oldID), func(object *steps.Object) { object.Approved.Vetted = nil })
 		r.loseLease()
-		require.ErrorContains(t, change(), "claimed nothing")
+		require.ErrorContains(t, change(), "reserved nothing")
 		require.Empty(t, r.cloud.changes)
 	})
 }
