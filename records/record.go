@@ -76,6 +76,8 @@ type Record struct {
 	Moving []resource.URN `json:"moving,omitempty"`
 
 	Secrets *apitype.SecretsProvidersV1 `json:"secrets,omitempty"`
+	// KeyChangeAnnounced is set in the secrets record just before the write that gives it a new key. It does not affect how anything is read.
+	KeyChangeAnnounced bool `json:"keyChangeAnnounced,omitempty"`
 	// KeyChange is set in the secrets record until every record has been rewritten with a new key.
 	KeyChange *KeyChange `json:"keyChange,omitempty"`
 

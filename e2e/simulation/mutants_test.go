@@ -127,6 +127,10 @@ var mutants = []mutant{
 		name: "a-record-with-no-state-keeps-former-URNs", seed: 1816, promise: "P6", file: "internal/owners/next.go",
 		at: "stored := c.Stored", code: "if len(c.States) == 0 && stored != nil { c.States = stored.States }",
 	},
+	{
+		name: "a-change-of-key-is-not-announced", seed: 211467, promise: "P5", file: "internal/claims/key_change.go",
+		at: "func (l *Ledger) announceKeyChange(ctx context.Context, key string) error {", code: "return nil",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

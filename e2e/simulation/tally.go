@@ -61,6 +61,7 @@ func (w *world) reach(group, name string) { w.reached.add(group, name, 1) }
 // branchOfMessage names the rare branches that the model cannot see from outside, by the line that each puts in the debug log.
 var branchOfMessage = map[string]string{
 	"cleared the reservation of a run that has ended":                           "a dead run's announcement is cleared",
+	"called off a change of key whose run has ended":                            "a change of key is called off",
 	"gave way: what a refresh saw is not written":                               "a refresh gives way",
 	"read a record again, to retry its write":                                   "a write is tried again",
 	"waiting for another run to write a shared record":                          "a run waits for a shared record",

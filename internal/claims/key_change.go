@@ -2,8 +2,13 @@ package claims
 
 import (
 	"context"
+	"errors"
+	"fmt"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/plunge-iac/plunge/records"
+	"github.com/plunge-iac/plunge/stores"
 )
 
 // This file lets a stack be read and written in the middle of a change of its key. See [records.KeyChange].
@@ -17,6 +22,48 @@ func keyChangeIn(stack records.Stack, read map[string]stored) *records.KeyChange
 
 // KeyChange returns the change of the stack's key that is under way or was cut short, or nil.
 func (l *Ledger) KeyChange() *records.KeyChange { return keyChangeIn(l.stack, l.stored) }
+
+// SwitchKey gives the stack a new key. Call [Ledger.Exclusive] first. The stack must have a secrets record.
+//
+// The write that does so may land after this run has lost or released its lease, when another has stored secrets under the old key. So it is
+// announced first, and like any write is sent only once the lease has been confirmed. Every later run then finds the announcement, and calls it off.
+func (l *Ledger) SwitchKey(ctx context.Context, to *apitype.SecretsProvidersV1, change *records.KeyChange) error {
+	key := l.stack.Key(records.KindSecrets, "")
+	if err := l.announceKeyChange(ctx, key); err != nil {
+		return err
+	}
+	l.Stage(key, &records.Record{Kind: records.KindSecrets, Secrets: to, KeyChange: change})
+	return l.Commit(ctx)
+}
+
+func (l *Ledger) announceKeyChange(ctx context.Context, key string) error {
+	l.Stage(key, &records.Record{Kind: records.KindSecrets, Secrets: l.Stored(key).Secrets, KeyChangeAnnounced: true})
+	return l.Commit(ctx)
+}
+
+// callOffKeyChange takes the announcement of a change of key out of the secrets record, so that the change can no longer land. Call it once
+// this run may start to write, since the run that announced the change has then ended.
+func (l *Ledger) callOffKeyChange(ctx context.Context) error {
+	key := l.stack.Key(records.KindSecrets, "")
+	seen := l.stored[key]
+	if seen.raw == nil || !seen.raw.KeyChangeAnnounced {
+		return nil
+	}
+	sent, err := encode(&records.Record{Kind: records.KindSecrets, Secrets: seen.raw.Secrets})
+	if err != nil {
+		return err
+	}
+	version, err := l.put(ctx, key, sent.body, seen.version)
+	if errors.Is(err, stores.ErrConflict) {
+		return l.refuseChangedStack()
+	}
+	if err != nil {
+		return fmt.Errorf("write record %s: %w", key, err)
+	}
+	l.log.DebugContext(ctx, "called off a change of key whose run has ended")
+	l.setStored(key, sent.raw, version)
+	return nil
+}
 
 // decode reads a record, with its secrets under the stack's present key.
 func (l *Ledger) decode(key string, body []byte) (*records.Record, error) {

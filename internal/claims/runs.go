@@ -59,10 +59,18 @@ func (l *Ledger) checkStackIsFree(ctx context.Context) error {
 	now, err := l.getAll(ctx, keys)
 	for _, key := range keys {
 		if err == nil && now[key].version != l.stored[key].version {
-			return lease.WithBlocker(refusal.New(refusal.RecordConflict, "stack %s has been removed, renamed or ejected, or has changed its key, since this run read it", l.stack), nil)
+			return l.refuseChangedStack()
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return l.callOffKeyChange(ctx)
+}
+
+func (l *Ledger) refuseChangedStack() error {
+	return lease.WithBlocker(refusal.New(refusal.RecordConflict,
+		"stack %s has been removed, renamed or ejected, or has changed its key or begun to, since this run read it", l.stack), nil)
 }
 
 // Exclusive takes the stack for this run alone, until [Ledger.Release]. It refuses if another run is alive, keeps
@@ -78,7 +86,7 @@ func (l *Ledger) Exclusive(ctx context.Context) error {
 	}
 	l.staleClaimsCleared = false
 	l.clearStaleClaims(ctx)
-	return nil
+	return l.callOffKeyChange(ctx)
 }
 
 // Confirm returns nil only if the run's claims still count. Call it just before each provider call that changes

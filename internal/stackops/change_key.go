@@ -80,9 +80,7 @@ func switchKey(ctx context.Context, stack *stacks.Stack, oldKeys, newKeys *keyri
 			replacements[ciphertext] = replacement
 		}
 	}
-	record := &records.Record{Kind: records.KindSecrets, Secrets: newKeys.SecretsProvider, KeyChange: records.NewKeyChange(oldKeys.SecretsProvider, replacements)}
-	stack.Ledger.Stage(record.KeyIn(stack.Name), record)
-	return stack.Ledger.Commit(ctx)
+	return stack.Ledger.SwitchKey(ctx, newKeys.SecretsProvider, records.NewKeyChange(oldKeys.SecretsProvider, replacements))
 }
 
 // finishKeyChange rewrites all that still has the old ciphertext, and then takes the change out of the secrets record.

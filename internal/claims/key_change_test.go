@@ -1,0 +1,67 @@
+package claims_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/stretchr/testify/require"
+
+	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/memstore"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/records"
+	"github.com/plunge-iac/plunge/stores"
+)
+
+func TestASwitchOfKeyThatIsOnItsWayCannotLandDuringALaterRun(t *testing.T) {
+	oldKey, newKey := &apitype.SecretsProvidersV1{Type: "passphrase"}, &apitype.SecretsProvidersV1{Type: "cloud"}
+	key := stack.Key(records.KindSecrets, "")
+	for name, begin := range map[string]func(*claims.Ledger) error{
+		"an update": func(l *claims.Ledger) error {
+			l.Stage(stack.Key(records.KindConfig, ""), &records.Record{Kind: records.KindConfig})
+			return l.Commit(t.Context())
+		},
+		"a command that has the stack to itself": func(l *claims.Ledger) error { return l.Exclusive(t.Context()) },
+	} {
+		for _, landsFirst := range []bool{false, true} {
+			store := memstore.New()
+			changing := read(t, store)
+			require.NoError(t, changing.Exclusive(t.Context()))
+			changing.Stage(key, &records.Record{Kind: records.KindSecrets, Secrets: oldKey})
+			require.NoError(t, changing.Commit(t.Context()))
+
+			var land func() error
+			isAnnounced := false
+			store.AroundWrite = func(written string, apply func() error) error {
+				if written == key && isAnnounced {
+					land = apply
+					return errors.New("the store did not answer")
+				}
+				isAnnounced = isAnnounced || written == key
+				return apply()
+			}
+			require.Error(t, changing.SwitchKey(t.Context(), newKey, records.NewKeyChange(oldKey, nil)))
+			changing.Release(t.Context())
+
+			// The switch lands either just before the later run's write of the secrets record, or after that run has begun.
+			store.AroundWrite = func(written string, apply func() error) error {
+				if written == key && landsFirst {
+					require.NoError(t, land(), name)
+				}
+				return apply()
+			}
+			later := read(t, store)
+			if err := begin(later); landsFirst {
+				require.True(t, refusal.Is(err, refusal.RecordConflict), "%s: %v", name, err)
+			} else {
+				require.NoError(t, err, name)
+				require.ErrorIs(t, land(), stores.ErrConflict, name)
+				now := read(t, store).Stored(key)
+				require.Equal(t, oldKey.Type, now.Secrets.Type, name)
+				require.False(t, now.KeyChangeAnnounced, name)
+			}
+			later.Release(t.Context())
+		}
+	}
+}
