@@ -131,6 +131,10 @@ var mutants = []mutant{
 		name: "a-change-of-key-is-not-announced", seed: 211467, promise: "P5", file: "internal/claims/key_change.go",
 		at: "func (l *Ledger) announceKeyChange(ctx context.Context, key string) error {", code: "return nil",
 	},
+	{
+		name: "a-gone-object's-state-keeps-its-ID", seed: 201516, promise: "P5", file: "internal/binding/namesake.go",
+		at: "if s.update.Table.ObjectOf(holder).FreesItsName() {", code: "return holder",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

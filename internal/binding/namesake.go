@@ -26,7 +26,7 @@ func (s *Search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
 		return
 	}
 	object.Markers = seen.Markers
-	why, holder := deletevet.OtherOwner(object), s.update.Start.StateOfObject(s.urn.Type(), live.Id, live.Properties)
+	why, holder := deletevet.OtherOwner(object), s.holderOf(live)
 	facts, fix := s.update.HowToObtain(s.provider, s.urn, live.Id, seen.Markers)
 	fix = "Give the resource another name, or obtain the object and then import it.\n" + fix
 	switch {
@@ -83,6 +83,19 @@ func (s *Search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
 	s.nameTaken, s.ID, s.Importable = true, live.Id, s.Holder == ""
 	s.Refused = refusal.New(refusal.OverwriteRefused, "a create would take an existing object from its owner").
 		About(string(s.urn), append([]string{"id", live.Id, "cause", why, "marker", advice.DescribeMarkers(seen.Markers)}, facts...)...).WithFix("%s", fix)
+}
+
+// holderOf returns the state that has an object, or nil. A state does not count if this run has found its object gone, and an interrupted
+// create of the resource has since made another with the same ID.
+func (s *Search) holderOf(live *rpc.ReadResponse) *records.State {
+	holder := s.update.Start.StateOfObject(s.urn.Type(), live.Id, live.Properties)
+	if holder == nil || len(s.step.InterruptedCreates) == 0 || !provider.Observe(s.urn, live).Markers.NamesResource(s.urn) {
+		return holder
+	}
+	if s.update.Table.ObjectOf(holder).FreesItsName() {
+		return nil
+	}
+	return holder
 }
 
 // describeMove returns the parts of the refusal over an object that has moved to another stack.

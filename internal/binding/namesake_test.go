@@ -8,7 +8,10 @@ import (
 
 	"github.com/plunge-iac/plunge/autoname"
 	"github.com/plunge-iac/plunge/internal/props"
+	"github.com/plunge-iac/plunge/internal/provider"
+	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/released"
+	"github.com/plunge-iac/plunge/internal/steps"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -89,6 +92,28 @@ func TestWhatElseFollowsFromANameDependsOnWhetherTheCreateWouldFail(t *testing.T
 				require.Equal(t, want, verdict(w.look()))
 			})
 		}
+	}
+}
+
+func TestAGoneObjectThatAKilledRunHasCreatedAgainIsBound(t *testing.T) {
+	for name, test := range map[string]struct {
+		object        steps.Object
+		isInterrupted bool
+		want          string
+	}{
+		"the default refresh found it gone":  {steps.Object{Recreated: true}, true, "bind app"},
+		"the engine's refresh found it gone": {steps.Object{LastRead: &provider.Observation{Gone: true, ByEngine: true}}, true, "bind app"},
+		"it was never gone":                  {steps.Object{}, true, "create"},
+		"no create was interrupted":          {steps.Object{Recreated: true}, false, "create"},
+	} {
+		runInWorld(t, name, logGroup, func(t *testing.T, w *world) {
+			w.put("app", w.own())
+			w.update.Table.ChangeObject(recorded.KeyOf(w.record(w.urn, "app")), func(object *steps.Object) { *object = test.object })
+			if test.isInterrupted {
+				w.interrupt(values{"name": "app"})
+			}
+			require.Equal(t, test.want, verdict(w.look()))
+		})
 	}
 }
 

@@ -228,7 +228,7 @@ func (s *Search) refuseUnreadable(ref string, failure error) {
 // create if the markers name another store. An object that the stack has let go of, as by retainOnDelete or `state move`, is no match
 // although it still has the markers: addIfMatch then returns the note that the store keeps of that.
 func (s *Search) addIfMatch(ctx context.Context, live *rpc.ReadResponse) (note *records.Record) {
-	if provider.IsTerminating(live) || !provider.Observe(s.urn, live).Markers.NamesResource(s.urn) || s.update.Start.StateOfObject(s.urn.Type(), live.Id, live.Properties) != nil ||
+	if provider.IsTerminating(live) || !provider.Observe(s.urn, live).Markers.NamesResource(s.urn) || s.holderOf(live) != nil ||
 		slices.ContainsFunc(s.matches, func(match *rpc.ReadResponse) bool { return recorded.SameID(s.urn, match.Id, live.Id) }) {
 		return nil
 	}
