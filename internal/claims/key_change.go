@@ -65,6 +65,15 @@ func (l *Ledger) callOffKeyChange(ctx context.Context) error {
 	return nil
 }
 
+// confirmKey confirms the lease ahead of a write that has secrets, since a run that has taken this one over may have changed the key. A write
+// that this run has announced needs no such check: that run has rewritten the record, so the write cannot land.
+func (l *Ledger) confirmKey(ctx context.Context, w write) error {
+	if raw := l.stored[w.key].raw; l.claimedByUs(raw) && hasAnnouncement(raw) || len(w.record.Ciphertexts()) == 0 {
+		return nil
+	}
+	return l.lease.Confirm(ctx)
+}
+
 // decode reads a record, with its secrets under the stack's present key.
 func (l *Ledger) decode(key string, body []byte) (*records.Record, error) {
 	record, err := records.Decode(l.stack, key, body)

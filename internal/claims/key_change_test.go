@@ -3,11 +3,14 @@ package claims_test
 import (
 	"errors"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/internal/claims"
+	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/memstore"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
@@ -64,4 +67,25 @@ func TestASwitchOfKeyThatIsOnItsWayCannotLandDuringALaterRun(t *testing.T) {
 			later.Release(t.Context())
 		}
 	}
+}
+
+// No reservation covers the outputs or the configuration, so a takeover does not keep such a write from landing.
+func TestARunThatHasBeenTakenOverStoresNoMoreSecrets(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, key := memstore.New(), stack.Key(records.KindConfig, "")
+		paused := read(t, store)
+		paused.Stage(key, &records.Record{Kind: records.KindConfig})
+		require.NoError(t, paused.Commit(t.Context()))
+		defer paused.Release(t.Context())
+
+		own, err := store.Get(t.Context(), stack.Key(records.KindRun, paused.RunID()))
+		require.NoError(t, err)
+		require.NoError(t, store.Delete(t.Context(), stack.Key(records.KindRun, paused.RunID()), own.Version))
+		time.Sleep(lease.Timeout)
+
+		paused.Stage(key, &records.Record{Kind: records.KindConfig, Config: map[string]apitype.ConfigValue{"shop:token": {String: "old", Secret: true}}})
+		err = paused.Commit(t.Context())
+		require.True(t, refusal.Is(err, refusal.RecordConflict), "%v", err)
+		require.Empty(t, read(t, store).Stored(key).Ciphertexts())
+	})
 }

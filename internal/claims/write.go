@@ -123,7 +123,9 @@ func (c *commit) mayWrite(ctx context.Context, w write) bool {
 		problem = c.lease.Confirm(ctx)
 	} else if kind != records.KindSecrets {
 		// Even a refresh, which claims nothing, takes a lease: that is how `plunge hold` learns of the run.
-		problem = c.ensureLeaseOnce(ctx)
+		if problem = c.ensureLeaseOnce(ctx); problem == nil {
+			problem = c.confirmKey(ctx, w)
+		}
 	}
 	if claimant := c.claimant(raw); problem == nil && claimant != "" {
 		if c.isMergeable(w.key) {
