@@ -285,7 +285,7 @@ func TestAPausedRunStartsNoCallAfterATakeover(t *testing.T) {
 
 	calls := w.watch()
 	paused.signalGroup(syscall.SIGCONT)
-	paused.wait().exits(41).says("no record holds them", "id: a-1")
+	paused.wait().exits(41).says("no record has them", "id: a-1")
 	require.Empty(t, calls(mutations...))
 	require.EqualValues(t, "a-2", w.record(w.urn(queue, "a")).States[0].ID)
 }

@@ -136,7 +136,7 @@ func (d *Daemon) Stop(ctx context.Context, drain time.Duration) {
 	}
 	d.closeLinks()
 	if !d.awaitIdle(context.WithoutCancel(ctx), stopGrace) {
-		log.Warn("some claims could not be freed; their leases will run out")
+		log.Warn("some reservations could not be ended; their leases will run out")
 	}
 	_ = d.server.Close()
 	log.Info("stopped")

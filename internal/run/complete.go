@@ -125,9 +125,9 @@ func (r *Run) reportNotStored(ctx context.Context, unstored *protocol.UnstoredCh
 	}
 	for i, state := range stack.Ledger.Unrecorded() {
 		if i == 0 && unstored != nil {
-			text.WriteString("\nThese objects exist, and no record holds them yet:")
+			text.WriteString("\nThese objects exist, and no record has them yet:")
 		} else if i == 0 {
-			text.WriteString("\nThese objects exist, and no record holds them. Import or delete each:")
+			text.WriteString("\nThese objects exist, and no record has them. Import or delete each:")
 		}
 		fmt.Fprintf(&text, "\n  %s\n    id: %s", state.URN, secrecy.ShownID(state, stack.Keys.Decrypter(ctx)))
 	}

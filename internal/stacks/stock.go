@@ -99,7 +99,7 @@ func (s *Stack) PrepareToChange(ctx context.Context) error {
 	return s.Ledger.Commit(ctx)
 }
 
-// LockOutStock writes plunge's standing lock, unless it is there, and refuses if stock Pulumi holds a lock of its own.
+// LockOutStock writes plunge's standing lock, unless it is there, and refuses if stock Pulumi has a lock of its own.
 func (s *Stack) LockOutStock(ctx context.Context) error {
 	backend := s.Store.Backend
 	standing, err := s.CheckStockLocks(ctx)

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"os/user"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/securestore"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
@@ -39,11 +41,22 @@ func findStockLogin(env environ.Env) (login Backend, found bool) {
 	case err != nil && !errors.Is(err, fs.ErrNotExist), securestore.IsEnvelope(body):
 		return Backend{Source: path}, true
 	case credentials.Current != "":
-		return Backend{credentials.Current, "pulumi login"}, true
+		return Backend{withStocksHome(credentials.Current), "pulumi login"}, true
 	case env.Get("PULUMI_ACCESS_TOKEN") != "":
 		return Backend{cmp.Or(env.Get("PULUMI_API"), "https://api.pulumi.com"), "PULUMI_ACCESS_TOKEN"}, true
 	}
 	return Backend{}, false
+}
+
+// withStocksHome spells out the "~" in the URL of a stock login, as `pulumi login --local` leaves it. Stock Pulumi takes that for the home
+// folder of the user's account, and plunge for $HOME. In a CI job's container the two often differ, and the stacks would then seem to be gone.
+func withStocksHome(url string) string {
+	rest, isHome := strings.CutPrefix(url, "file://~")
+	account, err := user.Current()
+	if !isHome || err != nil || rest != "" && !strings.ContainsAny(rest[:1], "/?") {
+		return url
+	}
+	return "file://" + account.HomeDir + rest
 }
 
 // respectStockLogin revises the choice of the default store for a user who is logged in with stock Pulumi. A DIY login

@@ -2,6 +2,7 @@ package storechoice
 
 import (
 	"os"
+	"os/user"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -76,5 +77,17 @@ func TestAPasswordIsBorrowedOnlyForTheSameStoreAndUser(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, store, choice.URL.String())
 		require.Equal(t, borrowed, choice.URL.HasPassword(), stock)
+	}
+}
+
+func TestTheHomeInAStockLoginIsTheAccounts(t *testing.T) {
+	account, err := user.Current()
+	require.NoError(t, err)
+	t.Setenv("HOME", t.TempDir())
+	for url, want := range map[string]string{
+		"file://~": "file://" + account.HomeDir, "file://~/state?no_tmp_dir=true": "file://" + account.HomeDir + "/state?no_tmp_dir=true",
+		"file:///srv/~": "file:///srv/~", "s3://state": "s3://state",
+	} {
+		require.Equal(t, want, withStocksHome(url))
 	}
 }

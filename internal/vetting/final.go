@@ -107,7 +107,7 @@ func (f *Final) vetAgain(ctx context.Context, p *provider.Instance, approved *st
 	}
 	if sharer := f.findSharer(ctx, p, approved.Going, recordedByOthers(changed, u.Start, state)); sharer != nil {
 		return false, refusal.New(refusal.RecordConflict, "another run has recorded an object that this run was about to delete").
-			About(string(state.URN), "id", string(state.ID), "held by", string(sharer.URN)).
+			About(string(state.URN), "id", string(state.ID), "also in", string(sharer.URN)).
 			WithFix("The object was not deleted. Run the command again, which starts from the records as they are now.")
 	}
 

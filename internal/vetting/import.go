@@ -63,7 +63,7 @@ func judgeImport(u *steps.Update, p *provider.Instance, urn resource.URN, id str
 		return refused.About(string(urn), "id", id, "cause", why, "marker", object.Markers.String(), "to take", "run this command again with "+advice.TakeFromStoreFlag(object.Markers)).
 			WithFix("%s", u.Advice().OtherStore())
 	case why != "" && holder != nil:
-		return refused.About(string(urn), "id", id, "cause", why, "held by", string(holder.URN), "to release", advice.OwnersReleaseCommand(holder.URN)).
+		return refused.About(string(urn), "id", id, "cause", why, "recorded as", string(holder.URN), "to release", advice.OwnersReleaseCommand(holder.URN)).
 			WithFix("%s\nOtherwise release the object from that resource, and import it again.", advice.Alias(holder.URN))
 	case plan.Marked && plan.Placement.CreateOnly && !plan.Placement.Resubmits && !object.Markers.NamesResource(urn):
 		return refused.About(string(urn), "id", id, "cause", "its tags are set only at its creation, so marking it would replace it").
