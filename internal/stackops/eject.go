@@ -55,7 +55,7 @@ func (c *Commands) Eject(ctx context.Context, request protocol.HandoverRequest) 
 		return plan, err
 	}
 
-	defer stack.Change(ctx, "stack eject")(&err)
+	defer stack.Change(ctx, kindEject)(&err)
 	stack.Ledger.RespectHold()
 	if err := stack.TakeRecords(ctx); err != nil {
 		return plan, err

@@ -5,17 +5,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/pulumi/pulumi/pkg/v3/resource/edit"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
+	"github.com/plunge-iac/plunge/internal/advice"
+	"github.com/plunge-iac/plunge/internal/inspect"
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/lists"
+	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/stacks"
+	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 )
+
+// The kinds of entry, in a stack's log, after which plunge no longer keeps the stack.
+const kindEject, kindRemove = "stack eject", "stack rm"
 
 // Rename gives a stack another name, or moves it to another project. It copies the state to a new stack with the URNs
 // rewritten, and then removes the old stack. Running it again finishes a rename that was interrupted.
@@ -69,30 +77,73 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) (err erro
 	if err != nil {
 		return err
 	}
-	// If the new stack exists and has no handover record for this rename, then either an earlier try finished the copy,
-	// and only the removal of the old stack is left, or someone else has taken the name since. In that case the rename is
-	// called off.
 	if !exists || resumes(renamed) {
-		if err := copyTo(ctx, old, renamed, move); err != nil {
-			return err
-		}
-	} else if isCopied := len(old.UnfinishedMove().Resources) > 0; !isCopied && !holdsAllOf(renamed, old) {
-		return errors.Join(fmt.Errorf("stack %s %w", to, stacks.ErrExists), old.RemoveRecords(ctx, records.KindHandover))
+		err = copyTo(ctx, old, renamed, move)
+	} else {
+		err = checkIsCopy(ctx, renamed, old)
+	}
+	if err != nil {
+		return err
 	}
 	return old.Remove(ctx)
 }
 
-// holdsAllOf reports whether stack has a record for each resource of old, under its new URN. That tells a finished copy
-// from a stack that someone else has created under the new name, if the handover record does not say.
-func holdsAllOf(stack *stacks.Stack, old *stacks.Stack) bool {
+// checkIsCopy is for an interrupted rename of old that finds an open stack under the new name. Either an earlier try has finished
+// the copy, and only the removal of old is left, or someone has made another stack of that name since. It returns nil only if
+// stack is known to be the copy. If no copy was ever finished, it also calls the rename off, which opens old again.
+func checkIsCopy(ctx context.Context, stack, old *stacks.Stack) error {
+	if holdsAllOf(stack, old) {
+		return nil
+	}
+	move := old.UnfinishedMove()
+	if wasCopied := len(move.Resources) > 0; !wasCopied {
+		return errors.Join(fmt.Errorf("stack %s %w", stack.Name, stacks.ErrExists), old.RemoveRecords(ctx, records.KindHandover))
+	}
+	if isCopy, err := beganAsCopyOf(ctx, stack, old.Name); isCopy || err != nil {
+		return err
+	}
+	// The old stack stays closed: some of its records may be gone, and the copy may live on under a third name.
+	return refusal.New(refusal.HandoverRefused, "stack %s is not known to be the copy that the interrupted rename of %s made", stack.Name, old.Name).
+		WithFix("Nothing was removed. To see the records that stack %s still has, run:\n  %s\n"+
+			"To give those the new name, first rename or remove the stack that has it now, and then run:\n  %s",
+			old.Name, advice.CommandOn(old.Name, "stack export"), move.Command)
+}
+
+// holdsAllOf reports whether stack has each of old's states, under its new URN. A stack that was only deployed from the same
+// program has those URNs too, so the IDs and the times of creation are compared as well.
+func holdsAllOf(stack, old *stacks.Stack) bool {
 	snapshot, _ := old.Snapshot()
 	formerly, err := renameStates(snapshot, old.Name, stack.Name)
+	if err != nil {
+		return false
+	}
 	for urn := range formerly {
 		if stack.Record(urn) == nil {
 			return false
 		}
 	}
-	return err == nil
+	return !slices.ContainsFunc(snapshot.Resources, func(state *records.State) bool {
+		return !slices.ContainsFunc(stack.Record(state.URN).States, func(copied *records.State) bool {
+			return copied.CanonicalID() == state.CanonicalID() && timeOf(copied.Created).Equal(timeOf(state.Created))
+		})
+	})
+}
+
+// beganAsCopyOf reports whether a stack's log shows that the stack was made by a rename of from. A log belongs to a name and
+// outlives the stack, so the search ends at the last run that gave the name to a stack or took it away. Without such an entry
+// the answer is no.
+func beganAsCopyOf(ctx context.Context, stack *stacks.Stack, from records.Stack) (bool, error) {
+	for entry, err := range stack.Store.RunLog(stack.Name).Newest(ctx, storeio.ParallelReads) {
+		switch {
+		case err != nil:
+			return false, fmt.Errorf("read the log of stack %s, to tell whether it is the copy of %s: %w", stack.Name, from, err)
+		case entry.RenamedFrom != nil:
+			return *entry.RenamedFrom == from, nil
+		case entry.RenamedTo != nil, slices.Contains([]string{inspect.KindInit, inspect.KindAdopt, kindEject, kindRemove}, entry.Kind):
+			return false, nil
+		}
+	}
+	return false, nil
 }
 
 // copyTo copies a stack's state, tags and last configuration to renamed. Both stacks get a handover record first. That

@@ -115,7 +115,7 @@ func (c *Commands) RemoveStack(ctx context.Context, name records.Stack, force bo
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	defer stack.Change(ctx, "stack rm")(&err)
+	defer stack.Change(ctx, kindRemove)(&err)
 	stack.Ledger.RespectHold()
 	if err := stack.TakeExclusive(ctx); err != nil {
 		return err

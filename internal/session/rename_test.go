@@ -1,0 +1,109 @@
+package session_test
+
+import (
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/memstore"
+	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/stacks"
+	"github.com/plunge-iac/plunge/records"
+)
+
+// A rename that is killed once the new stack is open has only the old stack left to remove. By the time that it is run again,
+// the new name may belong to another stack.
+func TestAnInterruptedRenameRemovesTheOldStackOnlyIfItsCopyIsThere(t *testing.T) {
+	t.Parallel()
+	renamed := records.Stack{Project: "shop", Name: "prod"}
+	type step func(*testing.T, *memstore.Store)
+	// rewrite changes the copy's states, which another stack of that name gets too if there is one.
+	var copied *records.Snapshot
+	rewrite := func(change func([]*records.State) []*records.State) step {
+		return func(t *testing.T, store *memstore.Store) {
+			copied.Resources = change(copied.Resources)
+			require.NoError(t, sessionOn(store).Stacks.Import(t.Context(), renamed, copied))
+		}
+	}
+	deleteOne := rewrite(func(states []*records.State) []*records.State { return states[:len(states)-1] })
+	deployAgain := rewrite(func(states []*records.State) []*records.State {
+		states[len(states)-1].ID = "another"
+		return states
+	})
+	takeTheName := func(t *testing.T, store *memstore.Store) {
+		require.NoError(t, sessionOn(store).Stacks.RemoveStack(t.Context(), renamed, true))
+		require.NoError(t, sessionOn(store).Stacks.CreateStack(t.Context(), renamed, nil))
+	}
+	loseTheLog := func(t *testing.T, store *memstore.Store) {
+		entries, err := store.List(t.Context(), "")
+		require.NoError(t, err)
+		for _, entry := range entries {
+			if strings.Contains(entry.Key, "/log/") {
+				require.NoError(t, store.Delete(t.Context(), entry.Key, entry.Version))
+			}
+		}
+	}
+	for name, c := range map[string]struct {
+		meanwhile []step
+		finishes  bool
+	}{
+		"a changed copy":                      {[]step{deleteOne}, true},
+		"a copy with no log":                  {[]step{loseTheLog}, true},
+		"a changed copy with no log":          {[]step{deleteOne, loseTheLog}, false},
+		"another stack":                       {[]step{takeTheName}, false},
+		"another stack with no log":           {[]step{takeTheName, loseTheLog}, false},
+		"another stack from the same program": {[]step{takeTheName, deployAgain}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				store := deployedStack(t)
+				want := exported(t, store, stack)
+				killRenameOnceCopied(t, store, renamed)
+				var err error
+				copied, err = sessionOn(store).Stacks.Export(t.Context(), renamed)
+				require.NoError(t, err)
+				for _, do := range c.meanwhile {
+					do(t, store)
+				}
+
+				err = sessionOn(store).Stacks.Rename(t.Context(), stack, renamed)
+				if !c.finishes {
+					require.True(t, refusal.Is(err, refusal.HandoverRefused), "%v", err)
+					require.Equal(t, want, exported(t, store, stack))
+					// The refusal gives this as the way out.
+					require.NoError(t, sessionOn(store).Stacks.RemoveStack(t.Context(), renamed, true))
+					err = sessionOn(store).Stacks.Rename(t.Context(), stack, renamed)
+					require.Len(t, exported(t, store, renamed), len(want))
+				}
+				require.NoError(t, err)
+				_, err = sessionOn(store).Stacks.Export(t.Context(), stack)
+				require.ErrorIs(t, err, stacks.ErrNotFound)
+			})
+		})
+	}
+}
+
+// killRenameOnceCopied lets a rename write until it has opened the new stack, and waits until its leases have run out.
+func killRenameOnceCopied(t *testing.T, store *memstore.Store, renamed records.Stack) {
+	handover := diy.RecordsPrefix + renamed.Key(records.KindHandover, "")
+	var wasClosed, isKilled atomic.Bool
+	store.AroundWrite = func(key string, apply func() error) error {
+		if isKilled.Load() {
+			return errCrashed
+		}
+		err := apply()
+		if key == handover {
+			_, missing := store.Get(t.Context(), handover)
+			isKilled.Store(wasClosed.Swap(true) && missing != nil)
+		}
+		return err
+	}
+	require.Error(t, sessionOn(store).Stacks.Rename(t.Context(), stack, renamed))
+	store.AroundWrite = nil
+	time.Sleep(time.Hour)
+}
