@@ -334,6 +334,20 @@ func TestAnotherMoveDoesNotFinishOneThatWasCutShort(t *testing.T) {
 	})
 }
 
+func TestAMoveIsCalledOffOnlyIfTheSourceHasAllItsResources(t *testing.T) {
+	t.Parallel()
+	request := protocol.MoveRequest{From: stack, To: destination, URNs: []resource.URN{queueURN("alone"), queueURN("gone")}, Parent: movedURN("", siteType, "none")}
+	for listed, staysClosed := range map[int]bool{1: false, 2: true} {
+		m := newMover(t)
+		fence := stacks.MovingResources(request)
+		fence.Resources = request.URNs[:listed]
+		m.put(t, stack, fence.Record())
+		_, err := m.move(request)
+		require.True(t, refusal.Is(err, refusal.MoveRefused), err)
+		require.Equal(t, staysClosed, m.open(t, stack).UnfinishedMove() != nil)
+	}
+}
+
 func TestARefusedMoveChangesNothing(t *testing.T) {
 	t.Parallel()
 	hold := func(name records.Stack) func(*testing.T, *mover, *protocol.MoveRequest) {

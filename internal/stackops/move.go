@@ -113,9 +113,10 @@ func (m *ResourceMove) isFenced(stack *stacks.Stack) bool {
 }
 
 // hasToBeCalledOff reports whether a move was cut short before it had closed the destination, which has since changed in a way that
-// refuses it. Nothing has been copied then, and the source must not stay closed for a move that cannot be finished.
+// refuses it. Nothing has been copied then, and the source must not stay closed for a move that cannot be finished. If the source
+// lacks a resource that was to move, the move had got further than that, and it is not called off.
 func (m *ResourceMove) hasToBeCalledOff(err error) bool {
-	return refusal.Is(err, refusal.MoveRefused) && m.isFenced(m.source) && !m.isFenced(m.Destination)
+	return refusal.Is(err, refusal.MoveRefused) && m.isFenced(m.source) && !m.isFenced(m.Destination) && len(m.selection.Missing) == 0
 }
 
 // work sets the selection, the plan and the report, or refuses the move.
