@@ -54,7 +54,10 @@ func TestSavedResultsThatOtherRunsHaveOvertaken(t *testing.T) {
 				other.up()
 				w.program(program)
 			}
-			w.up("--expect-no-changes").says("recovered")
+			next := w.up("--expect-no-changes").says("recovered")
+			if name != "bound" {
+				next.says("skipped the saved result of urn:")
+			}
 			require.Equal(t, c.ids, w.ids())
 			w.requireOneObjectEach(len(c.ids))
 		})

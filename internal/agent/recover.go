@@ -30,7 +30,7 @@ func (a *agent) checkStoreOf(ctx context.Context, file *unstored.File) error {
 
 // recoverFirst recovers a file before a command changes its stack. Any failure stops the command.
 func (a *agent) recoverFirst(ctx context.Context, file *unstored.File) error {
-	written, err := a.recover(ctx, file, recovery{skipsOvertaken: true})
+	done, err := a.recover(ctx, file, recovery{skipsOvertaken: true})
 	if _, refused := errors.AsType[*refusal.Error](err); refused || errors.Is(err, link.ErrLost) {
 		return err
 	}
@@ -39,16 +39,21 @@ func (a *agent) recoverFirst(ctx context.Context, file *unstored.File) error {
 			About(file.Path, "cause", err.Error()).
 			WithFix("Fix the cause, and run:\n  %s\n%s", a.recoverCommand(file.Path, nil), howToGiveUp(file.Path))
 	}
-	_ = console.Notify(fmt.Sprintf("recovered the results that an earlier run saved in %s. Records written: %d", file.Path, written))
+	_ = console.Notify(fmt.Sprintf("recovered the results that an earlier run saved in %s. Records written: %d", file.Path, done.Written))
+	for _, urn := range done.Overtaken {
+		_ = console.Notify("skipped the saved result of " + urn + ", since a later run has changed that resource")
+	}
 	return nil
 }
 
 // Recover writes a file's results to the records, but for those at the keys in skip. It returns how many writes that took.
 func (j Job) Recover(ctx context.Context, file *unstored.File, skip []string) (written int, err error) {
 	err = j.withoutCLI(ctx, func(a *agent) error {
-		if err = a.checkStoreOf(ctx, file); err == nil {
-			written, err = a.recover(ctx, file, recovery{skip: skip})
+		if err := a.checkStoreOf(ctx, file); err != nil {
+			return err
 		}
+		done, err := a.recover(ctx, file, recovery{skip: skip})
+		written = done.Written
 		return err
 	})
 	return written, err
@@ -61,23 +66,23 @@ type recovery struct {
 	skipsOvertaken bool
 }
 
-// recover sends a file's results to the host, and marks the file as recovered. It returns the number of records written.
-func (a *agent) recover(ctx context.Context, file *unstored.File, how recovery) (int, error) {
+// recover sends a file's results to the host, and marks the file as recovered.
+func (a *agent) recover(ctx context.Context, file *unstored.File, how recovery) (done protocol.Recovered, _ error) {
 	results, err := file.Open(ctx, stackCrypter{a.keys, file.Secrets})
 	if err != nil {
-		return 0, err
+		return done, err
 	}
 	if results, err = results.Without(how.skip); err != nil {
-		return 0, fmt.Errorf("--skip: %w", err)
+		return done, fmt.Errorf("--skip: %w", err)
 	}
 	results.SkipsOvertaken = how.skipsOvertaken
 	a.Log.Debug("recovering saved results", "file", file.Path, "skipped", len(how.skip))
-	written, err := link.Recover.Call(ctx, a.link, results)
+	done, err = link.Recover.Call(ctx, a.link, results)
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
-		return 0, a.adviseOnRefusal(refused, file, how.skip)
+		return done, a.adviseOnRefusal(refused, file, how.skip)
 	}
 	if err != nil {
-		return 0, err
+		return done, err
 	}
 	folder, err := a.savedResults()
 	if err == nil {
@@ -86,7 +91,7 @@ func (a *agent) recover(ctx context.Context, file *unstored.File, how recovery) 
 	if err != nil {
 		_ = console.Notify(fmt.Sprintf("warning: %s could not be marked as recovered, so delete it: %v", file.Path, err))
 	}
-	return written, nil
+	return done, nil
 }
 
 // adviseOnRefusal adds to the host's refusal of a recovery what the user can do next. The host cannot say that, since it

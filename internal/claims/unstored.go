@@ -1,6 +1,7 @@
 package claims
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -57,27 +58,28 @@ func ChangedSinceSaved(stack records.Stack) *refusal.Error {
 // The caller must then commit none.
 //
 // recordedSince may be nil. If it is not, it reports whether a later run has recorded a saved state's object, and a change
-// that [isOvertaken] is skipped and not refused.
-func (l *Ledger) StageUnstored(unstored protocol.UnstoredChanges, recordedSince func(*records.State) bool) error {
+// that [isOvertaken] is skipped and not refused. skipped names the resources of those changes.
+func (l *Ledger) StageUnstored(unstored protocol.UnstoredChanges, recordedSince func(*records.State) bool) (skipped []string, _ error) {
 	refused := ChangedSinceSaved(l.stack)
 	for _, change := range unstored.Changes {
 		was, err := l.decodeSaved(change.Key, change.Was)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		is, err := l.decodeSaved(change.Key, change.Is)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		now := l.stored[change.Key].raw
 		// One side of a rename is never skipped without the other, which would lose the object or record it twice.
 		overtaken := func() bool {
 			isRenamed := change.MovesTo != "" || slices.ContainsFunc(unstored.Changes, func(c protocol.Change) bool { return c.MovesTo == change.Key })
-			return recordedSince != nil && !isRenamed && isOvertaken(was, is, recordedSince)
+			return recordedSince != nil && !isRenamed && isOvertaken(was, is, now, recordedSince)
 		}
 		switch {
 		case now == nil && slices.ContainsFunc(statesOf(is), recorded.HasObject) && overtaken():
-			// Skip it: later runs have recorded the object, and have removed its record again.
+			// Later runs have recorded the object, and have removed its record again.
+			skipped = append(skipped, string(is.URN))
 		case l.isUnchangedSince(change.Key, was, unstored.Run):
 			l.Stage(change.Key, keepOpenCreates(is, now, unstored.Run))
 			if !change.Yields {
@@ -91,25 +93,42 @@ func (l *Ledger) StageUnstored(unstored protocol.UnstoredChanges, recordedSince 
 		case len(statesOf(was)) == 0 && idsOf(is) == idsOf(now):
 			// Skip it: a later run has found the new object and recorded it.
 		case overtaken():
-			// Skip it: the store has a later state of the resource.
+			// The store has a later state of the resource.
+			skipped = append(skipped, string(cmp.Or(is, was).URN))
 		default:
 			refused.About(l.Subject(change.Key), protocol.EntryLabel, change.Key, "in file", l.shownIDs(is), "in store", l.shownIDs(now))
 		}
 	}
 	if len(refused.Items) > 0 {
-		return refused
+		return nil, refused
 	}
-	return l.CheckStagedWhole()
+	return skipped, l.CheckStagedWhole()
 }
 
-// isOvertaken reports whether a saved change, from was to is, has no object that only it knows of. That is so if each of its
-// objects was in the record before the change, or has been recorded by a later run.
-func isOvertaken(was, is *records.Record, recordedSince func(*records.State) bool) bool {
-	return !slices.ContainsFunc(statesOf(is), func(saved *records.State) bool {
-		wasRecorded := slices.ContainsFunc(statesOf(was), func(old *records.State) bool {
-			return recorded.HasObject(old) && sameobject.AfterRename(old, saved)
-		})
-		return recorded.HasObject(saved) && !wasRecorded && !recordedSince(saved)
+// isOvertaken reports whether a saved change, from was to is, says nothing of its objects that the store still needs. now is the
+// stored record. A new object must have been recorded by a later run. For one that was in the record before the change, the
+// record must be gone or have been modified since.
+func isOvertaken(was, is, now *records.Record, recordedSince func(*records.State) bool) bool {
+	for _, saved := range statesOf(is) {
+		if !recorded.HasObject(saved) {
+			continue
+		}
+		at := slices.IndexFunc(statesOf(was), func(old *records.State) bool { return recorded.HasObject(old) && sameobject.AfterRename(old, saved) })
+		if at < 0 && !recordedSince(saved) || at >= 0 && len(statesOf(now)) > 0 && !isModifiedAfter(now, was.States[at], saved) {
+			return false
+		}
+	}
+	return true
+}
+
+// isModifiedAfter reports whether one of a record's states was modified later than both old and saved, which a run has made of old.
+//
+// A new revision would not show that, since an import, a restore or an edit of the state gives one to an old state too. So times
+// are compared, though they come from different machines. Such a command leaves old's time or an earlier one, and so never
+// counts, even if the clock that stamped saved was behind. If a later run's clock was behind, the recovery is refused.
+func isModifiedAfter(record *records.Record, old, saved *records.State) bool {
+	return saved.Modified != nil && slices.ContainsFunc(record.States, func(state *records.State) bool {
+		return state.Modified != nil && state.Modified.After(*saved.Modified) && (old.Modified == nil || state.Modified.After(*old.Modified))
 	})
 }
 

@@ -112,10 +112,10 @@ func (h *Host) Serve(ctx context.Context, conn io.ReadWriteCloser, overseer Over
 	})
 	serveStacks(j, link.Adopt, j.handover("adopt", (*stackops.Commands).Adopt))
 	serveStacks(j, link.Eject, j.handover("eject", (*stackops.Commands).Eject))
-	serveStacks(j, link.Recover, func(s *stackops.Commands, ctx context.Context, unstored protocol.Unstored) (int, error) {
-		written, err := s.Recover(ctx, unstored)
+	serveStacks(j, link.Recover, func(s *stackops.Commands, ctx context.Context, unstored protocol.Unstored) (protocol.Recovered, error) {
+		done, err := s.Recover(ctx, unstored)
 		overseer.Changed(backend.StackChange(unstored.Stack, "recover", err))
-		return written, err
+		return done, err
 	})
 	serveStacks(j, link.SetAside, func(s *stackops.Commands, ctx context.Context, request protocol.AsideRequest) ([]protocol.Damage, error) {
 		damage, err := s.SetAside(ctx, request)

@@ -16,7 +16,7 @@ const Protocol = 2
 // Revision goes up when the calls come to mean something else, so that a job and a host of different releases could no
 // longer work together safely. They can still open a link, so the user gets the clear refusal of [Mismatch]. The first
 // release sends no revision, which reads as zero.
-const Revision = 3
+const Revision = 4
 
 // Mismatch refuses a job and a host that cannot work together. other says who the other side is.
 func Mismatch(other string) *refusal.Error {
@@ -35,8 +35,8 @@ const (
 	// Adopt turns stock Pulumi's checkpoint of a stack into plunge's records, and Eject turns them back.
 	Adopt Method[protocol.HandoverRequest, protocol.Handover] = "adopt"
 	Eject Method[protocol.HandoverRequest, protocol.Handover] = "eject"
-	// Recover writes the results that an earlier update could not store, and returns the number of records written.
-	Recover Method[protocol.Unstored, int] = "recover"
+	// Recover writes the results that an earlier update could not store.
+	Recover Method[protocol.Unstored, protocol.Recovered] = "recover"
 	// PlanRetag plans a `plunge claim` or a `plunge release`, which writes or removes the tags that say which stack owns a
 	// cloud object. ApplyRetag carries out the last plan that was made on this link.
 	PlanRetag  Method[protocol.RetagRequest, protocol.RetagReport] = "plan-remarking"

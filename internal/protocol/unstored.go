@@ -41,6 +41,14 @@ type Unstored struct {
 	SkipsOvertaken bool `json:"skipsOvertaken,omitempty"`
 }
 
+// Recovered is what a recovery has done.
+type Recovered struct {
+	// Written counts the records that it has written or removed.
+	Written int `json:"written"`
+	// Overtaken has the URNs of the resources whose results it has passed over because of [Unstored.SkipsOvertaken].
+	Overtaken []string `json:"overtaken,omitempty"`
+}
+
 // Without returns a copy that lacks the changes and the steps at the given record keys, for `stack recover --skip`. It
 // fails if a key has neither a change nor a step. The changes of a rename are left out together, as in
 // [UnstoredChanges.Without], but a step is left out only if its own key is given.

@@ -120,9 +120,61 @@ func TestRecoveringFinishedSteps(t *testing.T) {
 				got = append(got, line)
 			}
 			require.ElementsMatch(t, c.want, got)
-			written, err := sessionOn(store).Stacks.Recover(t.Context(), saved)
+			again, err := sessionOn(store).Stacks.Recover(t.Context(), saved)
 			require.NoError(t, err)
-			require.Zero(t, written, "a second recovery changes nothing")
+			require.Zero(t, again.Written, "a second recovery changes nothing")
+		})
+	}
+}
+
+func TestASavedUpdateIsSkippedOnlyForALaterState(t *testing.T) {
+	t.Parallel()
+	urn := queueURN("a")
+	modifiedAt := func(hour int, value string) *records.State {
+		return &records.State{ResourceV3: apitype.ResourceV3{
+			URN: urn, Type: urn.Type(), Custom: true, ID: "a", Outputs: map[string]any{"value": value},
+			Created: new(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)), Modified: new(time.Date(2026, 1, 1, hour, 0, 0, 0, time.UTC)),
+		}}
+	}
+	// The failed run has updated a state of hour 3.
+	for name, c := range map[string]struct {
+		savedAt   int
+		stored    []*records.State
+		isSkipped bool
+	}{
+		"a later update":                           {5, []*records.State{modifiedAt(7, "later")}, true},
+		"a later delete":                           {5, nil, true},
+		"an import of an older state":              {5, []*records.State{modifiedAt(1, "older")}, false},
+		"an update before the saved one":           {5, []*records.State{modifiedAt(4, "earlier")}, false},
+		"an edit of the state":                     {5, []*records.State{modifiedAt(3, "edited")}, false},
+		"an edit, and a saved time that is behind": {2, []*records.State{modifiedAt(3, "edited")}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			store := newStack(t)
+			put := func(states ...*records.State) {
+				require.NoError(t, sessionOn(store).Stacks.Import(t.Context(), stack, &records.Snapshot{Secrets: &passphrase, Resources: states}))
+			}
+			put(modifiedAt(3, "old"))
+			record := storedRecord(t, store, "a")
+			was, err := record.Encode()
+			require.NoError(t, err)
+			record.States = []*records.State{modifiedAt(c.savedAt, "saved")}
+			is, err := record.Encode()
+			require.NoError(t, err)
+			put(c.stored...)
+
+			before := exported(t, store, stack)
+			done, err := sessionOn(store).Stacks.Recover(t.Context(), protocol.Unstored{
+				Format: protocol.UnstoredStepsFormat, Stack: stack, Secrets: &passphrase, SkipsOvertaken: true,
+				UnstoredChanges: protocol.UnstoredChanges{Run: "failed", Changes: []protocol.Change{{Key: record.KeyIn(stack), Was: was, Is: is}}},
+			})
+			if c.isSkipped {
+				require.NoError(t, err)
+				require.Equal(t, []string{string(urn)}, done.Overtaken)
+			} else {
+				require.True(t, refusal.Is(err, refusal.RecoveryRefused), "%v", err)
+			}
+			require.Equal(t, before, exported(t, store, stack))
 		})
 	}
 }

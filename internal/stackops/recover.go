@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/secrecy"
@@ -14,56 +15,58 @@ import (
 )
 
 // Recover carries out `plunge stack recover`. When an update cannot store its results, as when the store is down,
-// plunge saves them in a local file. Recover writes that file's content to the records, and returns how many records it
-// has written or removed.
+// plunge saves them in a local file. Recover writes that file's content to the records, and returns what it has done.
 //
 // The file has changes to records that could not be written, and steps that had not been turned into such changes yet.
 // Results that are stored already are skipped. If any result conflicts with what another run has done since, none is
 // written.
-func (c *Commands) Recover(ctx context.Context, unstored protocol.Unstored) (written int, err error) {
+func (c *Commands) Recover(ctx context.Context, unstored protocol.Unstored) (done protocol.Recovered, err error) {
 	if unstored.Format > protocol.UnstoredStepsFormat {
-		return 0, refusal.New(refusal.NewerRecordFormat, "a newer plunge has saved these results").WithFix("Upgrade plunge.")
+		return done, refusal.New(refusal.NewerRecordFormat, "a newer plunge has saved these results").WithFix("Upgrade plunge.")
 	}
 	if unstored.Format < 1 || unstored.Run == "" && len(unstored.Changes) > 0 || unstored.Stack.Check() != nil ||
 		slices.ContainsFunc(unstored.Steps, protocol.FinishedStep.IsDamaged) {
-		return 0, errors.New("that is not a file of unstored results; the run that failed has printed its path")
+		return done, errors.New("that is not a file of unstored results; the run that failed has printed its path")
 	}
 	stack, err := c.store.Open(ctx, unstored.Stack)
 	if err != nil {
-		return 0, err
+		return done, err
 	}
 	if !unstored.IsEncryptedWith(stack.Keys.SecretsProvider) {
-		return 0, refusal.New(refusal.RecoveryRefused, "stack %s has another secrets key than these results, so it is not the stack that they are from", stack.Name).
+		return done, refusal.New(refusal.RecoveryRefused, "stack %s has another secrets key than these results, so it is not the stack that they are from", stack.Name).
 			WithFix("Name the store of the run that failed, with --backend.")
 	}
 	defer stack.Change(ctx, "stack recover")(&err)
 	stack.Entry.Description.Recovers = unstored.Run
 	if err := stack.TakeExclusive(ctx); err != nil {
-		return 0, err
+		return done, err
 	}
 	var recordedSince func(*records.State) bool
 	if unstored.SkipsOvertaken {
 		recordedSince = c.recordedSince(ctx, stack)
-		unstored.Steps = withoutOvertakenCreates(unstored.Steps, recordedSince)
+		unstored.Steps, done.Overtaken = withoutOvertakenCreates(unstored.Steps, recordedSince)
 	}
-	if err := stack.Ledger.StageUnstored(unstored.UnstoredChanges, recordedSince); err != nil {
-		return 0, err
+	overtaken, err := stack.Ledger.StageUnstored(unstored.UnstoredChanges, recordedSince)
+	if err != nil {
+		return done, err
 	}
+	done.Overtaken = lists.AppendNew(done.Overtaken, overtaken...)
 	if err := stageSteps(ctx, stack, unstored.Steps, unstored.Program); err != nil {
-		return 0, err
+		return done, err
 	}
 	for _, key := range stack.Ledger.Keys(records.KindResource) {
 		if next := stack.Ledger.Next(key); next != nil {
 			if err := secrecy.CheckEncrypted(next.States); err != nil {
-				return 0, err
+				return done, err
 			}
 		}
 	}
 	ctx = context.WithoutCancel(ctx)
 	if err := stack.Ledger.Commit(ctx); err != nil {
-		return 0, fmt.Errorf("%w; run the command again", err)
+		return done, fmt.Errorf("%w; run the command again", err)
 	}
-	return stack.Ledger.Writes(), stack.Publish(ctx)
+	done.Written = stack.Ledger.Writes()
+	return done, stack.Publish(ctx)
 }
 
 // IdentifyStore returns the store's ID and the ID of its location, so that the caller can tell whether a file of

@@ -39,10 +39,15 @@ func (c *Commands) recordedSince(ctx context.Context, stack *stacks.Stack) func(
 	}
 }
 
-// withoutOvertakenCreates leaves out the creates whose objects a later run has recorded. Overtaken updates and deletes need no
-// such care, since [entryFor] passes over them in any case.
-func withoutOvertakenCreates(steps []protocol.FinishedStep, recordedSince func(*records.State) bool) []protocol.FinishedStep {
-	return slices.DeleteFunc(slices.Clone(steps), func(step protocol.FinishedStep) bool {
-		return step.Type == apitype.OperationTypeCreating && recordedSince(step.State)
-	})
+// withoutOvertakenCreates leaves out the creates whose objects a later run has recorded, and returns their URNs too. Overtaken
+// updates and deletes need no such care, since [entryFor] passes over them in any case.
+func withoutOvertakenCreates(steps []protocol.FinishedStep, recordedSince func(*records.State) bool) (rest []protocol.FinishedStep, overtaken []string) {
+	for _, step := range steps {
+		if step.Type == apitype.OperationTypeCreating && recordedSince(step.State) {
+			overtaken = append(overtaken, string(step.State.URN))
+		} else {
+			rest = append(rest, step)
+		}
+	}
+	return rest, overtaken
 }
