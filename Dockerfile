@@ -1,4 +1,5 @@
-# plunged, and a plunge for jobs to copy out. See docs/install.md.
+# plunged, and a plunge for jobs to copy out. See docs/ci.md.
+# BUILD_IMAGE can be any image that has Go, a shell and CA roots.
 ARG BUILD_IMAGE=docker.io/library/golang:1.26
 ARG BASE_IMAGE=scratch
 

@@ -18,7 +18,7 @@ simulate:
 demo:
 	@examples/demo/run
 
-# VERSION, PLATFORMS and DIST are passed on: see docs/install.md.
+# VERSION, PLATFORMS and DIST are passed on: see release/dist.
 dist:
 	@release/dist
 

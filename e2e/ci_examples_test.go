@@ -290,7 +290,7 @@ func TestPackagingNamesOnlyWhatExists(t *testing.T) {
 		help += inCheckout(t, binary(command[0]), append(command[1:], "--help")...)
 	}
 	texts, docs := files(t, "../examples/ci"), files(t, "../docs")
-	texts["install.md"], texts["ci.md"] = docs["install.md"], docs["ci.md"]
+	texts["rollout.md"], texts["ci.md"] = docs["rollout.md"], docs["ci.md"]
 	delete(texts, "job.Dockerfile") // its PLUNGE_IMAGE is a build argument
 	for name, text := range texts {
 		require.NotEmpty(t, text, name)

@@ -61,8 +61,8 @@ type Autoname struct {
 	By Namer `json:"by"`
 	// Name is left out if it is a secret.
 	Name string `json:"name,omitempty"`
-	// PreventsDuplicate is set if the name is fixed, so that repeating the create cannot make a second object. docs/finding.md
-	// calls that guarantee C1. If it is not set, Uncovered says why.
+	// PreventsDuplicate is set if the name is fixed, so that repeating the create cannot make a second object.
+	// If it is not set, Uncovered says why.
 	PreventsDuplicate bool   `json:"c1"`
 	Uncovered         string `json:"uncovered,omitempty"`
 }

@@ -11,7 +11,7 @@
 //
 // The caller begins with [Look]. Outside a preview it then asks [Search.Refusal] and [Search.CanBind], and either calls [Search.Bind] or
 // has the provider create the object. The result also goes into the resource's row in the update's [steps.Table], from which a preview
-// is reported and the record is written. docs/finding.md has the rules.
+// is reported and the record is written. docs/markers.md has the rules.
 //
 // The package must not know the engine's journal or the proxy between the engine and its providers, and changes no record.
 package binding

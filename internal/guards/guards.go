@@ -5,7 +5,7 @@
 //
 // A state here is one entry in the stack's list of resources, and an object is the thing in the cloud that a state stands for.
 // Only the objects that the stack manages count, so components, providers and resources that are only read do not.
-// docs/guards.md lists what each flag counts.
+// docs/operating.md lists what each flag counts.
 //
 // The rules that `plunge protect` stores with a stack are judged in the same two places, and by [Protected] for other commands.
 //

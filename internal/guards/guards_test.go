@@ -93,7 +93,7 @@ func item(state *records.State, step string) refusal.Item {
 	return refusal.Item{Subject: string(state.URN), Facts: []refusal.Fact{{Label: "id", Value: string(state.ID)}, {Label: "step", Value: step}}}
 }
 
-// The cases follow "What counts" in docs/guards.md.
+// The cases follow "What counts" in docs/operating.md.
 func TestAPreviewAndAnUpdateCountWhatTheDocsSay(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {

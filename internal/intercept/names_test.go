@@ -72,7 +72,7 @@ func (r *run) addRole(name string) *records.State {
 	return old
 }
 
-// The cases are those of "Replacement" in docs/finding.md.
+// The cases are those of "Replacement" in docs/markers.md.
 func TestTheOrderAndTheNameOfAReplacement(t *testing.T) {
 	addDependent := func(r *run) { r.add(route, nil, nil).Dependencies = []resource.URN{role} }
 	for name, test := range map[string]struct {

@@ -1,5 +1,5 @@
 // Package policy writes the text of the IAM and Kubernetes admission policies that `plunge cloud-policy` prints. With
-// one in place, the cloud itself keeps a role off the objects of other stacks. docs/guards.md says what each
+// one in place, the cloud itself keeps a role off the objects of other stacks. docs/operating.md says what each
 // enforces.
 //
 // Both policies tell whose an object is by its stack marker: the tag or label [markers.StackKey], which plunge puts

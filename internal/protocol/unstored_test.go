@@ -184,7 +184,7 @@ func TestResultsMatchOnlyTheKeyThatEncryptedThem(t *testing.T) {
 	}
 }
 
-// The fields are those under "Unstored results" in docs/formats.md. A file outlives the plunge that saved it.
+// A file outlives the plunge that saved it, so its fields must keep these names.
 func TestUnstoredResultsKeepTheirSavedFormat(t *testing.T) {
 	created := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	modified := created.Add(time.Hour)

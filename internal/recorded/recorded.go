@@ -4,7 +4,7 @@
 // A state is one entry in the resources of a Pulumi checkpoint, and an object is the thing in the cloud that it stands
 // for. A record is all that plunge stores for one URN: its states and its pending operations. The current state, if
 // there is one, comes first. The others are old states that a replacement has left to be deleted. Markers are the tags
-// by which an object names the stack and the resource that own it. docs/formats.md defines records and markers.
+// by which an object names the stack and the resource that own it. docs/formats.md describes records and markers.
 //
 // The package works on values alone. It must not know the store, any provider or the secrets key.
 package recorded

@@ -63,6 +63,6 @@ func TestTheManualHasTheJSONShapes(t *testing.T) {
 	require.Equal(t, documented, actual)
 	require.Contains(t, formats, fmt.Sprintf("`version` (%d)", report.Version))
 	for state := range report.NewAudit("", nil, nil).Counts {
-		require.Contains(t, page(t, "ownership.md"), "\n| `"+string(state)+"` |")
+		require.Contains(t, page(t, "operating.md"), "\n| `"+string(state)+"` |")
 	}
 }

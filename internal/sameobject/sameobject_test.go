@@ -15,7 +15,7 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// The expected answers follow "The same object" in docs/how-it-works.md.
+// The expected answers follow the rules of package deletevet.
 
 type obj = map[string]any
 
