@@ -21,11 +21,14 @@ func bridgedToken(name string) string {
 	return "aws:index/" + camel + ":" + strings.ToUpper(camel[:1]) + camel[1:]
 }
 
+// motosHost begins the URL that moto gives a new queue. plunge finds the queue again under the URL that it would have in AWS.
+var motosHost = regexp.MustCompile(`^http://[^/]+`)
+
 func (w *world) awsIDs() map[resource.URN]resource.ID {
 	ids := map[resource.URN]resource.ID{}
 	for _, state := range w.export().Resources {
 		if strings.HasPrefix(string(state.Type), "aws:") {
-			ids[state.URN] = state.ID
+			ids[state.URN] = resource.ID(motosHost.ReplaceAllString(string(state.ID), "https://sqs."+region+".amazonaws.com"))
 		}
 	}
 	return ids
