@@ -82,7 +82,9 @@ func (w *world) checkCreateIsNeeded(c *call, m *mirror) {
 			p.breaks("P2", "%s was created again, after %s had created it", c.urn, o.creator.name)
 		}
 		isInterrupted := m.hasOpenCreate(c.urn, func(run string) bool { return w.leases[run] != p })
-		if o.recordedAt.IsZero() && isInterrupted && o.markedBy == o.creator && o.kind != policyType && !p.faults.flakyCloud {
+		// After a read that has failed, plunge may try a create that can only fail if the object exists.
+		isSureToFail := p.faults.flakyCloud && o.kind == roleType && o.id == c.id
+		if o.recordedAt.IsZero() && isInterrupted && o.markedBy == o.creator && o.kind != policyType && !isSureToFail {
 			p.breaks("P5", "%s was created again, though an interrupted create had made %s", c.urn, o.id)
 		}
 	}

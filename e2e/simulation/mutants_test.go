@@ -128,6 +128,10 @@ var mutants = []mutant{
 		at: "stored := c.Stored", code: "if len(c.States) == 0 && stored != nil { c.States = stored.States }",
 	},
 	{
+		name: "an-emptied-record-keeps-former-URNs", seed: 324697, promise: "P6", file: "internal/claims/claim.go",
+		at: `ownership.ImportedAs = nil, nil, ""`, code: "ownership = *old.Ownership",
+	},
+	{
 		name: "a-change-of-key-is-not-announced", seed: 211467, promise: "P5", file: "internal/claims/key_change.go",
 		at: "func (l *Ledger) announceKeyChange(ctx context.Context, key string) error {", code: "return nil",
 	},

@@ -48,7 +48,10 @@ func (l *Ledger) recordToStore(w write) *records.Record {
 	case w.record != nil:
 		raw = *w.record
 	case old != nil:
-		raw = records.Record{Kind: old.Kind, URN: old.URN, Ownership: old.Ownership}
+		// What may be left is another run's pending create. The markers that the record accepted were those of its states.
+		ownership := *old.Ownership
+		ownership.Formerly, ownership.FormerStores, ownership.ImportedAs = nil, nil, ""
+		raw = records.Record{Kind: old.Kind, URN: old.URN, Ownership: &ownership}
 	}
 	raw.Revision, raw.Claim = "", nil
 	if old != nil {
