@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,6 +41,11 @@ const quickRange = 600
 // playAlone plays one history on a fake clock. With one thread, and with run IDs that follow from the seed, it is the same each time.
 func playAlone(t *testing.T, h *history, tracer io.Writer) (broken *breach, reached tally) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	// The fake clock stands still while a goroutine waits for a mutex, so one that is held during a request stops the history for good.
+	defer time.AfterFunc(5*time.Minute, func() {
+		debug.SetTraceback("all")
+		panic(fmt.Sprintf("the history of seed %d does not end", h.seed))
+	}).Stop()
 	synctest.Test(t, func(t *testing.T) {
 		cryptotest.SetGlobalRandom(t, h.seed)
 		broken, reached = play(h, tracer)

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"golang.org/x/sync/semaphore"
 )
 
 // This file reads objects by IDs that may be wrong. A provider can crash on an ID that it does not expect, which would fail all that its
@@ -19,6 +21,8 @@ const (
 	guessLimit = time.Minute
 	// guesserIdleLimit is how long that process is kept once it has nothing to do.
 	guesserIdleLimit = 30 * time.Second
+	// allTurns is more than there are ever reads at once.
+	allTurns = math.MaxInt32
 )
 
 // ErrWrongID is in the error of a read whose ID the provider or the cloud does not accept as one of the type's, or on which the provider
@@ -27,8 +31,8 @@ var ErrWrongID = errors.New("the ID was not accepted")
 
 // guesser is an instance's process for [Instance.ReadGuess].
 type guesser struct {
-	// turn is shared by reads, and held alone by one that is repeated after a crash, to see whether it was the cause.
-	turn sync.RWMutex
+	// turns has one turn for each read. A read that is repeated after a crash takes them all, to see whether it was the cause.
+	turns *semaphore.Weighted
 
 	mu sync.Mutex
 	// running is nil while there is no process.
@@ -43,21 +47,22 @@ type guessProcess struct {
 
 // ReadGuess is [ReadByID] for an ID that the provider may not expect. It does not use the engine's process.
 func (p *Instance) ReadGuess(ctx context.Context, urn resource.URN, id string) (*rpc.ReadResponse, error) {
-	p.guesser.turn.RLock()
-	live, err := p.readInGuesser(ctx, urn, id)
-	p.guesser.turn.RUnlock()
+	live, err := p.readInGuesser(ctx, 1, urn, id)
 	if !HasEnded(err) {
 		return live, err
 	}
-	p.guesser.turn.Lock()
-	defer p.guesser.turn.Unlock()
-	if live, err = p.readInGuesser(ctx, urn, id); HasEnded(err) {
+	if live, err = p.readInGuesser(ctx, allTurns, urn, id); HasEnded(err) {
 		return nil, fmt.Errorf("%w: the provider crashed on %q", ErrWrongID, id)
 	}
 	return live, err
 }
 
-func (p *Instance) readInGuesser(ctx context.Context, urn resource.URN, id string) (*rpc.ReadResponse, error) {
+// readInGuesser waits for that many turns, and then reads.
+func (p *Instance) readInGuesser(ctx context.Context, turns int64, urn resource.URN, id string) (*rpc.ReadResponse, error) {
+	if err := p.guesser.turns.Acquire(ctx, turns); err != nil {
+		return nil, err
+	}
+	defer p.guesser.turns.Release(turns)
 	process := p.guessProcess()
 	// The time that the process takes to start does not count against the read.
 	if _, err := process.connect(); err != nil {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/plunge-iac/plunge/internal/outcome"
 	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/records"
@@ -31,7 +33,7 @@ func NewSet(report *outcome.Reporter, log *slog.Logger, noListers bool) *Set {
 
 // New returns an instance that is yet to be configured. The set does not list it until [Instance.NoteConfigured] is called.
 func (s *Set) New(plugin Plugin) *Instance {
-	p := &Instance{set: s, Plugin: plugin}
+	p := &Instance{set: s, Plugin: plugin, guesser: guesser{turns: semaphore.NewWeighted(allTurns)}}
 	p.cancelled, p.cancel = context.WithCancel(context.Background())
 	return p
 }
