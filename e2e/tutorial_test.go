@@ -32,6 +32,18 @@ func TestTheREADMEsSession(t *testing.T) {
 	newMachine(t).onPath(binaries.Dir).follow(append(stepsOf(t, "../README.md", "console"), manual.Step{Command: "exit"}))
 }
 
+// A login to the user's real home, with --local, is refused by the same rule as this one.
+func TestThePlaygroundKeepsStockPulumiToItself(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t).onPath(binaries.Dir)
+	outside := sandbox.Mkdir(t, m.root, "outside")
+	m.shell("plunge-playground pulumi login file://" + outside).fails().says("only one of")
+	require.Empty(t, sandbox.FilesByPath(t, outside))
+
+	stock := m.shell("command -v pulumi").exits(0).stdout
+	require.Equal(t, stock, m.shell(`eval "$(plunge shellenv)" && plunge-playground sh -c 'command -v pulumi'`).exits(0).stdout)
+}
+
 func (m machine) followTutorial() { m.follow(stepsOf(m.t, "../docs/tutorial.md", "console", "sh")) }
 
 func stepsOf(t *testing.T, path string, languages ...string) []manual.Step {

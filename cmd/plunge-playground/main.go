@@ -1,7 +1,7 @@
 // Command plunge-playground opens a shell in which Pulumi deploys to a simulated cloud, for docs/tutorial.md and the demo.
 //
 // Inside that shell, links to this program stand in for the AWS provider and for the cloud's own command line. It is a
-// program of its own so that plunge itself has no simulated provider in it. It must know nothing of plunge's inside.
+// program of its own so that plunge itself has no simulated provider in it.
 package main
 
 import (

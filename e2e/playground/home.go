@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/plunge-iac/plunge/e2e/simcloud"
+	"github.com/plunge-iac/plunge/internal/stubs"
 )
 
 const region = "us-east-1"
@@ -51,13 +52,20 @@ func (h home) furnish() error {
 // passedOn are the only variables of the user's that the playground keeps, besides PATH. None leads to a backend or a cloud.
 var passedOn = []string{"TERM", "COLORTERM", "NO_COLOR", "LANG", "LC_ALL", "TZ", "USER", "EDITOR", "TMPDIR"}
 
+// withoutStubs takes out of a PATH the folders in which `pulumi` stands for plunge, as after `plunge shellenv`. In the playground
+// that name has to mean stock Pulumi.
+func withoutStubs(path string) string {
+	folders := slices.DeleteFunc(filepath.SplitList(path), func(folder string) bool { return stubs.IsStub(filepath.Join(folder, "pulumi")) })
+	return strings.Join(folders, string(filepath.ListSeparator))
+}
+
 // environment is the whole environment of the playground's shell.
 func (h home) environment(users []string, indexURL, deadEndURL string) []string {
 	env := []string{
 		"HOME=" + string(h), `PS1=(playground) $ `, "BASH_SILENCE_DEPRECATION_WARNING=1",
-		// Pulumi asks the system for the user's home, whatever HOME says. So without the backend's variable, a
-		// `pulumi login --local` in the playground would lead to the user's real stacks.
-		"PULUMI_BACKEND_URL=" + h.backend(),
+		// Pulumi asks the system for the user's home, whatever HOME says, so `pulumi login --local` would lead to the user's real
+		// stacks. With a URL in its --cloud-url already, that command refuses --local and any other URL.
+		"PULUMI_BACKEND_URL=" + h.backend(), "PULUMI_OPTION_CLOUD_URL=" + h.backend(),
 		"PULUMI_HOME=" + h.path(".pulumi"), "PLUNGE_HOME=" + h.path(".plunge"), "PULUMI_CONFIG_PASSPHRASE=playground",
 		// No real provider is taken from PATH, or downloaded.
 		"PULUMI_IGNORE_AMBIENT_PLUGINS=true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true",

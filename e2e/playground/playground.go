@@ -2,7 +2,7 @@
 //
 // The simulated provider goes by the name aws, since plunge marks only the objects of providers that it knows. So it is
 // installed only in that home, where it cannot take the place of a user's real provider, and the shell is given none of
-// the user's logins or credentials. The package must know nothing of plunge's inside.
+// the user's logins or credentials. Of plunge's inside, the package must know only how to tell a stub from stock Pulumi.
 package playground
 
 import (
@@ -33,9 +33,13 @@ Usage:
   plunge-playground                      open the shell
   plunge-playground <command> [args]     run one command or script in place of the shell
 
-The shell starts in a small Pulumi project, in a temporary home that is removed when you leave. It has none of your
-logins, credentials or providers: "aws" is a simulation there, which keeps its objects in that home. Inside it, run
+The shell starts in a small Pulumi project, in a temporary home that is removed when you leave. It is given none of
+your logins, credentials or providers: "aws" is a simulation there, which keeps its objects in that home. Inside it, run
 "cloud" to look at those objects. pulumi and plunge must be on PATH.
+
+Stock Pulumi is logged in to a folder in that home, and refuses "pulumi login --local" and "pulumi login <url>". The
+playground is not a sandbox, though: a command that names one of your own files or folders reaches it, and stock Pulumi
+takes "file://~" for your real home.
 `
 
 const greeting = `This is plunge's playground. "aws" is a simulated cloud here, and your own logins and credentials are not set.
@@ -67,6 +71,10 @@ func Main(args []string) int {
 }
 
 func open(command []string) error {
+	// This comes first, so that the programs are looked for on the PATH that the shell gets.
+	if err := os.Setenv("PATH", withoutStubs(os.Getenv("PATH"))); err != nil {
+		return err
+	}
 	for _, needed := range []string{"pulumi", "plunge"} {
 		if _, err := exec.LookPath(needed); err != nil {
 			return fmt.Errorf("%s is not on PATH; install it, and start the playground again", needed)
