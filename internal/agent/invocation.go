@@ -157,6 +157,9 @@ func (v Invocation) describeTo(host protocol.Settings) protocol.Settings {
 	host.ReplacesState, host.Command = v.Is("stack", "import"), v.Name()
 	host.HasTargets = len(v.Values("target"))+len(v.Values("target-replace")) > 0
 	host.HasExcludes = len(v.Values("exclude")) > 0 || v.IsOn("exclude-protected")
+	if flag := "continue-on-error"; len(v.Given(flag)) > 0 {
+		host.ContinuesOnError = new(v.IsOn(flag))
+	}
 	// Older SDKs do not say who they are, but all ask for the last update in this way.
 	host.IsAutomation = host.IsAutomation || v.Is("stack", "history") && v.PrintsJSON() && v.Value("page-size") == "1"
 	return host

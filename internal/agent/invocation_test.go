@@ -138,6 +138,17 @@ func TestTheHostIsToldOfTargetsInFlagsAndInVariables(t *testing.T) {
 	})
 }
 
+func TestTheHostIsToldOfAFlagThatHidesBehindItsVariable(t *testing.T) {
+	checkEach(t, map[string]string{
+		"up": "", "PULUMI_OPTION_CONTINUE_ON_ERROR=false up": "",
+		"PULUMI_OPTION_CONTINUE_ON_ERROR=false up --continue-on-error":           "on",
+		"PULUMI_OPTION_CONTINUE_ON_ERROR=true destroy --continue-on-error=false": "off",
+	}, func(_ *testing.T, v Invocation) string {
+		on := v.describeTo(protocol.Settings{}).ContinuesOnError
+		return namesOfTrue("on off", on != nil && *on, on != nil && !*on)
+	})
+}
+
 func namesOfTrue(names string, values ...bool) string {
 	var on []string
 	for i, name := range strings.Fields(names) {

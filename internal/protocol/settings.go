@@ -52,6 +52,9 @@ type Settings struct {
 	// PULUMI_OPTION_ variable. The CLI tells the host only that such a variable is set, even if it is empty or false.
 	HasTargets  bool `json:"hasTargets,omitempty"`
 	HasExcludes bool `json:"hasExcludes,omitempty"`
+	// ContinuesOnError is the value of --continue-on-error, if the command line has that flag. If its PULUMI_OPTION_ variable is
+	// set too, the CLI obeys the flag, but tells the host only of the variable.
+	ContinuesOnError *bool `json:"continuesOnError,omitempty"`
 	// Program is the git commit of the Pulumi program, or nil if that is not known. A run is refused if it would delete
 	// a resource that a later commit created, unless AllowOlderProgram is set.
 	Program           *records.Program `json:"program,omitempty"`

@@ -123,9 +123,13 @@ func CommandOf(request apitype.BeginUpdateRequest) Command {
 	return command
 }
 
-// With adds what only the job can tell of the command: whether its PULUMI_OPTION_ variables limit it to some resources.
+// With adds what only the job can tell of the command: whether its PULUMI_OPTION_ variables limit it to some resources,
+// and whether a flag overrules one of them.
 func (c Command) With(settings protocol.Settings) Command {
 	c.HasTargets, c.HasExcludes = c.HasTargets || settings.HasTargets, c.HasExcludes || settings.HasExcludes
+	if settings.ContinuesOnError != nil {
+		c.ContinuesOnError = *settings.ContinuesOnError
+	}
 	return c
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/internal/marking"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/steps"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -94,6 +95,14 @@ func TestContinueOnErrorFollowsTheCLIsOrderOfPrecedence(t *testing.T) {
 		"the option turns the variable off":   {metadata{option: "false", variable: "true"}, false},
 	} {
 		t.Run(name, func(t *testing.T) { require.Equal(t, c.continues, commandWith(c.metadata).ContinuesOnError) })
+	}
+}
+
+func TestAFlagThatOnlyTheJobHasSeenOverrulesItsVariable(t *testing.T) {
+	for variable, flag := range map[string]bool{"false": true, "true": false} {
+		command := commandWith(metadata{"pulumi.env.PULUMI_OPTION_CONTINUE_ON_ERROR": variable})
+		require.Equal(t, flag, command.With(protocol.Settings{ContinuesOnError: &flag}).ContinuesOnError)
+		require.Equal(t, !flag, command.With(protocol.Settings{}).ContinuesOnError)
 	}
 }
 
