@@ -18,7 +18,7 @@ func WithBlocker(refused *refusal.Error, blocker *refusal.Blocker) *refusal.Erro
 	if blocker != nil {
 		refused.Blockers = append(refused.Blockers, *blocker)
 		last := &refused.Items[len(refused.Items)-1]
-		last.Facts = append(last.Facts, refusal.Fact{Label: "other run", Value: blocker.Runner})
+		last.Facts = append(last.Facts, refusal.Fact{Label: "other run", Value: blocker.String()})
 	}
 	return refused.WithFix("Run the command again when the other run has ended, or have plunge do that: --wait 10m")
 }

@@ -2,6 +2,7 @@ package lease_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -96,6 +97,7 @@ func TestWhichRunsMayStart(t *testing.T) {
 				var refused *refusal.Error
 				require.ErrorAs(t, err, &refused)
 				require.Equal(t, []refusal.Blocker{*lease.Blocker(stack, first.ID(), runner)}, refused.Blockers)
+				require.ErrorContains(t, err, "(run "+strings.TrimPrefix(first.ID(), "exclusive-")[:8]+")")
 
 				first.Release(t.Context())
 				require.NoError(t, tracker.CheckMayStart(t.Context(), second))

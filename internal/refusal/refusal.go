@@ -95,6 +95,12 @@ type Blocker struct {
 	Runner  string `json:"runner"`
 }
 
+// String names the run for the user, with its ID as `plunge status` shows it.
+func (b Blocker) String() string { return b.Runner + " (run " + ShortRunID(b.Run) + ")" }
+
+// ShortRunID returns the start of a run's ID, which is enough to tell a stack's runs apart.
+func ShortRunID(run string) string { return fmt.Sprintf("%.8s", strings.TrimPrefix(run, "exclusive-")) }
+
 // Item is one thing that a refusal concerns. Subject names it, for example by a resource's URN or a key in the store.
 type Item struct {
 	Subject string `json:"subject"`

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
@@ -106,7 +104,7 @@ func (s Status) notesOn(r Resource) (notes []string) {
 		if operation.Run == "" {
 			notes = append(notes, "pending: a run ended while "+operation.Type+" it")
 		} else {
-			notes = append(notes, fmt.Sprintf("pending: run %s began %s it", shortID(operation.Run), operation.Type))
+			notes = append(notes, fmt.Sprintf("pending: run %s began %s it", refusal.ShortRunID(operation.Run), operation.Type))
 		}
 	}
 	if r.MarkedForFormerStack {
@@ -151,9 +149,9 @@ func (s Stack) drawNotices(p *page, about string) {
 	for _, run := range s.Runs {
 		p.blankLine()
 		if run.Live {
-			p.paragraph("", green, "%sRun %s is live: %s", about, shortID(run.ID), run.By)
+			p.paragraph("", green, "%sRun %s is live: %s", about, refusal.ShortRunID(run.ID), run.By)
 		} else {
-			p.paragraph("", yellow, "%sRun %s may have died: %s", about, shortID(run.ID), run.By)
+			p.paragraph("", yellow, "%sRun %s may have died: %s", about, refusal.ShortRunID(run.ID), run.By)
 			p.paragraph("  ", ordinary, "It did not renew its lease while plunge watched. There is nothing to unlock: a run that needs what it has reserved takes that over.")
 		}
 		p.hanging("  ", "    ", ordinary, "It has reserved "+run.reserved()+".")
@@ -240,6 +238,3 @@ func who(runner records.Runner) string {
 	}
 	return runner.User + "@" + runner.Host
 }
-
-// shortID returns the start of a run's ID, which is enough to tell a stack's runs apart.
-func shortID(run string) string { return ansi.Truncate(strings.TrimPrefix(run, "exclusive-"), 8, "") }

@@ -12,10 +12,12 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/binding"
 	"github.com/plunge-iac/plunge/internal/guards"
+	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/steps"
 	"github.com/plunge-iac/plunge/internal/vetting"
+	"github.com/plunge-iac/plunge/records"
 )
 
 // This file has a preview refuse, at its end, what its update would refuse later. A refused update then never starts.
@@ -39,6 +41,7 @@ func (r *Run) completePreview(ctx context.Context, status apitype.UpdateStatus) 
 		r.fail(r.hooks.Refresh.AwaitAll(ctx))
 		r.fail(r.hooks.Refresh.CheckGuard())
 		r.noteRenames()
+		r.noteCreatesOfOthers()
 		doubtful := r.plan.DoubtfulReplacements(u.Base.Resources, func(urn resource.URN) bool { return u.Table.Row(urn).HasUnknownInput })
 		r.fail(r.checkAliases(ctx, r.previewedAliases...))
 		r.fail(r.guardPreview(ctx, doubtful))
@@ -51,6 +54,22 @@ func (r *Run) completePreview(ctx context.Context, status apitype.UpdateStatus) 
 	}
 	if r.failure == nil && u.Settings.SavesPlan {
 		r.fail(r.stampPlan(ctx))
+	}
+}
+
+// noteCreatesOfOthers warns of each resource that the preview would write and another run is still creating. It does not find out
+// whether that run is alive, which can take as long as a lease lasts.
+func (r *Run) noteCreatesOfOthers() {
+	stack := r.update.Stack
+	for _, record := range stack.Ledger.ResourcesWithClaims() {
+		if _, isPlanned := r.plan.Parents[record.URN]; !isPlanned || record.Claim == nil {
+			continue
+		}
+		isOfClaim := func(o records.Operation) bool { return recorded.IsCreate(o) && o.Run == record.Claim.Run }
+		if slices.ContainsFunc(record.Pending, isOfClaim) && !slices.ContainsFunc(stack.Ledger.InterruptedCreates(stack.ResourceKey(record.URN)), isOfClaim) {
+			r.update.Note("warning: another run is creating %s, unless it has died: %s. While that run lasts, an update of this resource is refused as a conflict.",
+				record.URN, lease.Blocker(stack.Name, record.Claim.Run, record.Claim.Runner))
+		}
 	}
 }
 

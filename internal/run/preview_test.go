@@ -137,6 +137,29 @@ func TestAPreviewJudgesWhatItFoundInTheCloudByAllOfItsSteps(t *testing.T) {
 	}
 }
 
+func TestAPreviewSaysThatAnotherRunIsCreatingItsResource(t *testing.T) {
+	t.Parallel()
+	inWorld(t, func(t *testing.T, w *world) {
+		previewCreateOf := func(name string) string {
+			process := w.cli(unmarked)
+			r := process.start(apitype.PreviewUpdate)
+			create := step(apitype.OpCreate, nil, queue(name, ""))
+			sendEvents(r, create)
+			require.NoError(t, complete(r))
+			return strings.Join(process.job.shown(), "\n")
+		}
+		other := w.cli(unmarked)
+		w.send(other.start(apitype.UpdateUpdate), w.begin(1, creating, queue("slow", "")))
+		shown := previewCreateOf("slow")
+		require.Contains(t, shown, "another run is creating "+string(queueURN("slow")))
+		require.Contains(t, shown, "(run "+w.record("slow").Claim.Run[:8]+")")
+		require.NotContains(t, previewCreateOf("unrelated"), "another run")
+
+		other.Close(t.Context())
+		require.NotContains(t, previewCreateOf("slow"), "another run")
+	})
+}
+
 func TestAPreviewThatTheEngineHasFailedStillNamesEachObjectInTheWay(t *testing.T) {
 	t.Parallel()
 	inWorld(t, func(t *testing.T, w *world) {

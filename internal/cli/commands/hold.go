@@ -111,7 +111,7 @@ func holdStack(ctx context.Context, t target, reason string) error {
 // waitForEarlierRuns returns nil when the runs that began before a hold have ended.
 func waitForEarlierRuns(ctx context.Context, a *process.App, l *link.Link, stack records.Stack, runs []refusal.Blocker) error {
 	for _, blocker := range runs {
-		a.Say("waiting for a run that began before the hold: %s", blocker.Runner)
+		a.Say("waiting for a run that began before the hold: %s", blocker)
 	}
 	for i, blocker := range runs {
 		stop := startReminders(a, blocker)
@@ -141,7 +141,7 @@ func startReminders(a *process.App, blocker refusal.Blocker) (stop func()) {
 			case <-stopped:
 				return
 			case <-ticker.C:
-				a.Say("still waiting for %s", blocker.Runner)
+				a.Say("still waiting for %s", blocker)
 			}
 		}
 	}()

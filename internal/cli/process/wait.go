@@ -119,7 +119,7 @@ func (p *Process) showWait(ended <-chan error, blocker refusal.Blocker, deadline
 		case err := <-ended:
 			return err
 		case <-time.After(pause):
-			p.Say("waiting for %s; %s left", blocker.Runner, time.Until(deadline).Round(time.Second))
+			p.Say("waiting for %s; %s left", blocker, time.Until(deadline).Round(time.Second))
 		}
 	}
 }
