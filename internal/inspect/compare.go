@@ -34,6 +34,7 @@ func (c *Inspector) ShowRun(ctx context.Context, request protocol.ShowRequest) (
 	if err != nil {
 		return shown, err
 	}
+	changes = runlog.WithoutBookkeeping(changes)
 	olds, news, err := timeline.Contents(ctx, entry, changes)
 	if err != nil {
 		return shown, err

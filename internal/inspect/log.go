@@ -130,6 +130,7 @@ func (c *Inspector) Log(ctx context.Context, request protocol.LogRequest) (repor
 			if changes, err = timeline.Changes(ctx, past.entry); err != nil {
 				c.store.Report.Notify(ctx, fmt.Sprintf("warning: what run %d has changed cannot be worked out: %v", run.Number, err))
 			}
+			changes = runlog.WithoutBookkeeping(changes)
 			run.Counts, run.Changes = countsOf(runlog.Count(changes)), listChanges(changes)
 		}
 		if request.Resource != "" && !slices.ContainsFunc(changes, func(change runlog.Change) bool { return change.Concerns(request.Resource) }) {

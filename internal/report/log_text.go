@@ -112,7 +112,7 @@ func (r ShownRun) Text(screen Screen) string {
 	fact("Expires", r.Expires.UTC().Format(time.DateOnly))
 	p.blankLine()
 	if p.changes(r.Changes); len(r.Changes) == 0 {
-		p.paragraph("", ordinary, "It changed no resource and no output.")
+		p.paragraph("", ordinary, "It left the state of each resource and output as it was.")
 	}
 	return p.String()
 }

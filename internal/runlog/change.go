@@ -32,6 +32,9 @@ type Change struct {
 	// From and To are the record's editions before and after. One is empty for a create and a delete.
 	From string `json:"from,omitempty"`
 	To   string `json:"to,omitempty"`
+	// IsBookkeeping is set if only plunge's own notes on a resource have changed, such as how its object is named. Pulumi sees no
+	// difference, so the change is not counted or shown.
+	IsBookkeeping bool `json:"isBookkeeping,omitempty"`
 }
 
 // Pair is the content of one record at two points. Either may be nil.
@@ -77,8 +80,21 @@ func (p Pair) Change() Change {
 		change.Operation, change.FormerName = Rename, nameOf(p.Old)
 	case either.Kind == records.KindResource && !isSameObject(MainState(p.Old), MainState(p.New)):
 		change.Operation = Replace
+	case either.Kind == records.KindResource:
+		change.IsBookkeeping = p.Old.Revision == p.New.Revision && haveSameStates(p.Old, p.New)
 	}
 	return change
+}
+
+// haveSameStates compares secrets by their ciphertexts, since the log has no key.
+func haveSameStates(a, b *records.Record) bool {
+	asItIs := func(ciphertext string) (string, error) { return ciphertext, nil }
+	return records.Same(&records.Record{States: a.States}, &records.Record{States: b.States}, asItIs)
+}
+
+// WithoutBookkeeping returns the changes that a user is shown.
+func WithoutBookkeeping(changes []Change) []Change {
+	return slices.DeleteFunc(slices.Clone(changes), func(change Change) bool { return change.IsBookkeeping })
 }
 
 func nameOf(record *records.Record) string {
@@ -113,7 +129,7 @@ func isSameObject(a, b *records.State) bool {
 // Count counts the changes to resources.
 func Count(changes []Change) map[Operation]int {
 	counts := map[Operation]int{}
-	for _, change := range changes {
+	for _, change := range WithoutBookkeeping(changes) {
 		if change.Kind == records.KindResource {
 			counts[change.Operation]++
 		}
