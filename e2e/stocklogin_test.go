@@ -151,3 +151,33 @@ func TestLoginTakesItsFolderFromPulumisOption(t *testing.T) {
 	elsewhere := w.mkdir("elsewhere")
 	w.with("PULUMI_OPTION_CWD="+elsewhere).ok("login", "plunge+file://state?create_dir=true").says(filepath.Join(elsewhere, "state"))
 }
+
+// The first update after an adoption notes in each record how the object is named, which Pulumi does not see.
+func TestAnUpdateThatChangesNothingHasNoChangesInTheLog(t *testing.T) {
+	t.Parallel()
+	w := newMachine(t).world
+	w = w.with("PLUNGE_BACKEND_URL=plunge+file://"+w.store, "PULUMI_BACKEND_URL=file://"+w.store)
+	w.program(obj{"a": res(queue)})
+	w.stock("stack", "init", "dev").exits(0)
+	w.stock("up", "--yes", "--skip-preview").exits(0)
+	w.ok("stack", "adopt", "--stack", "dev", "--yes")
+	w.ok("claim", "--all", "--stack", "dev", "--yes")
+	w.up("--stack", "dev", "--expect-no-changes")
+	listed := w.ok("log", "--stack", "dev").stdout
+	require.Regexp(t, `2 claim .* succeeded +~1 `, listed)
+	require.Regexp(t, `3 update .* succeeded +[^ ~]`, listed)
+	w.ok("log", "show", "3", "--stack", "dev").says("It left the state of each resource and output as it was")
+}
+
+func TestAdoptSaysToChangeTheBackendsURLOnlyIfThatIsNeeded(t *testing.T) {
+	t.Parallel()
+	w := newMachine(t).world
+	w = w.with("PLUNGE_BACKEND_URL", "PULUMI_BACKEND_URL=file://"+w.store)
+	w.program(obj{})
+	w.stock("stack", "init", "first").exits(0)
+	w.stock("stack", "init", "second").exits(0)
+	w.ok("stack", "adopt", "--stack", "first", "--yes").says("before the URL in PULUMI_BACKEND_URL")
+	w.ok("login", "plunge+file://"+w.store)
+	require.NotContains(t, w.ok("stack", "adopt", "--stack", "second", "--yes").all(), "before the URL")
+	w.ok("stack", "export", "--stack", "second")
+}

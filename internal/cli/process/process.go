@@ -152,16 +152,23 @@ func (p *Process) ChooseStore(ctx context.Context) (err error) {
 }
 
 // UseStockBackendAsStore is for the commands that may be pointed at a stock stack. If no store is named, it lets the DIY
-// backend that stock Pulumi would use stand for the store at the same place. It returns what named that backend, or "".
+// backend that stock Pulumi would use stand for the store at the same place. It returns what named that backend, if the user has
+// to change that for other commands to find the store, and otherwise "".
 func (p *Process) UseStockBackendAsStore() (source string) {
 	// A project that names its stacks' stores needs no stand-in. If its file cannot be read, the choice of the store says so.
 	file, _ := stackstores.Load(p.Project)
 	if _, namesStores := file.AnyOwnStore(); namesStores {
 		return ""
 	}
-	backend, found := p.chooser().UnadoptedBackend()
-	if found {
-		p.Settings = p.Settings.WithBackend(storeurl.Prefix + backend.URL)
+	chooser := p.chooser()
+	backend, found := chooser.UnadoptedBackend()
+	if !found {
+		return ""
+	}
+	p.Settings = p.Settings.WithBackend(storeurl.Prefix + backend.URL)
+	// After `plunge login` to that place, the store is chosen with no stand-in.
+	if choice, err := chooser.ChooseUsable(); err == nil && choice.URL.Matches(backend.URL, p.Project.WorkDir) {
+		return ""
 	}
 	return backend.Source
 }
