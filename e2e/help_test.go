@@ -18,6 +18,15 @@ func TestTheHelpOfAPulumiCommandHasBothParts(t *testing.T) {
 	require.Equal(t, w.stock("up", "--help").stdout, w.ok("run", "--", "pulumi", "up", "--help").stdout, "plunge's flags cannot stand there")
 }
 
+func TestCompletionDescribesAFlagWithoutBackquotes(t *testing.T) {
+	t.Parallel()
+	w := bareWorld(t)
+	for _, words := range [][]string{{"up", "--backend"}, {"up", "--max-deletes"}, {"stack", "recover", "--file"}} {
+		offered := w.ok(append([]string{"__complete"}, words...)...).says(words[len(words)-1] + "\t").stdout
+		require.NotContains(t, offered, "`")
+	}
+}
+
 func TestCompletionCoversBothPrograms(t *testing.T) {
 	t.Parallel()
 	complete := func(w *world, line string) (offered []string) {

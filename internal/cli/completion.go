@@ -43,6 +43,7 @@ func addCompletionCommand(root *cobra.Command) {
 
 // completeBothPrograms prepares the commands to answer a shell's request for completions, after which they cannot be run.
 func (a *app) completeBothPrograms(root *cobra.Command) {
+	unquoteUsages(root)
 	stack, _, _ := root.Find([]string{"stack"})
 	for _, shared := range []*cobra.Command{root, stack} {
 		// cobra then passes on whatever it does not know.
@@ -67,6 +68,16 @@ func (a *app) completeBothPrograms(root *cobra.Command) {
 	}
 }
 
+// unquoteUsages takes out the backquotes that name a flag's value for the help. zsh and fish would show them beside the flag.
+func unquoteUsages(command *cobra.Command) {
+	for _, flags := range []*pflag.FlagSet{command.Flags(), command.PersistentFlags()} {
+		flags.VisitAll(func(flag *pflag.Flag) { _, flag.Usage = pflag.UnquoteUsage(flag) })
+	}
+	for _, sub := range command.Commands() {
+		unquoteUsages(sub)
+	}
+}
+
 // completeShortForm completes a word after args, which are all that follow "plunge". shared is the root command or `stack`. cobra
 // has offered plunge's global flags already, and the subcommands of shared if nothing follows that.
 func (a *app) completeShortForm(shared *cobra.Command, args []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
@@ -86,7 +97,8 @@ func (a *app) completeShortForm(shared *cobra.Command, args []string, prefix str
 	if pulumis, found := help.FindPulumiCommand(invocation.Name()); found && strings.HasPrefix(prefix, "-") {
 		pulumis.Flags(shared.Root()).VisitAll(func(flag *pflag.Flag) {
 			if strings.HasPrefix("--"+flag.Name, prefix) && !slices.Contains(names, flag.Name) {
-				offered = append(offered, cobra.CompletionWithDesc("--"+flag.Name, flag.Usage))
+				_, usage := pflag.UnquoteUsage(flag)
+				offered = append(offered, cobra.CompletionWithDesc("--"+flag.Name, usage))
 			}
 		})
 	}
