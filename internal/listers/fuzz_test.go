@@ -49,7 +49,7 @@ func FuzzListedIDs(f *testing.F) {
 		object := listers.Object{Ref: ref}
 		for _, native := range append(listers.NativeTypes(pkg, object), native) {
 			require.True(t, utf8.ValidString(native), "%q", native)
-			for _, id := range (listers.Type{Package: pkg, Native: native}).IDsOf(object, fuzzedScope) {
+			for _, id := range allIDs(listers.Type{Package: pkg, Native: native}, object) {
 				require.NotEmpty(t, id, "an ID of %s", native)
 				require.True(t, utf8.ValidString(id), "%q", id)
 			}
@@ -80,10 +80,15 @@ func FuzzNamedIDs(f *testing.F) {
 			}, fuzzedScope)
 		}
 		object := listers.Object{Ref: strings.Replace(c.ref, "NAME", name, 1)}
-		require.Contains(t, kind.IDsOf(object, fuzzedScope), idFor(name))
+		require.Contains(t, allIDs(kind, object), idFor(name))
 		require.Equal(t, name == other, idFor(name) == idFor(other))
 		if natives := listers.NativeTypes(c.pkg, object); natives != nil {
 			require.True(t, slices.Contains(natives, c.native), "%q", natives)
 		}
 	})
+}
+
+func allIDs(kind listers.Type, object listers.Object) []string {
+	readings := kind.ReadingsOf(object, nil, fuzzedScope)
+	return append(readings.IDs, readings.Guesses...)
 }

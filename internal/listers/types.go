@@ -89,12 +89,6 @@ func (t Type) ReadingsOf(object Object, input Input, scope Scope) Readings {
 	return t.rules().readingsOf(object.Ref, input, scope)
 }
 
-// IDsOf returns all of a listed object's [Readings], for a caller that has no inputs.
-func (t Type) IDsOf(object Object, scope Scope) []string {
-	readings := t.ReadingsOf(object, nil, scope)
-	return slices.Concat(readings.IDs, readings.Guesses)
-}
-
 // IsReadableByName reports whether the type's IDs follow from its inputs, so that [Type.IDFor] can give them.
 func (t Type) IsReadableByName() bool { return t.rules().readByName() }
 

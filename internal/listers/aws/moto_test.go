@@ -68,7 +68,7 @@ func TestOnMoto(t *testing.T) {
 	for native, id := range want {
 		var ids []string
 		for _, object := range listing.Objects {
-			ids = append(ids, listers.Type{Package: "aws", Native: native}.IDsOf(object, listing.Scope)...)
+			ids = append(ids, listers.Type{Package: "aws", Native: native}.ReadingsOf(object, nil, listing.Scope).IDs...)
 		}
 		assert.Equal(t, []string{id}, ids, native)
 	}
