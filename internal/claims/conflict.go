@@ -25,7 +25,9 @@ func (c *commit) retryOrGiveUp(ctx context.Context, key string) {
 		err = c.conflict(key, now.raw, "other runs keep changing it")
 	}
 	if err == nil && !c.isOwnLateWrite(key, now) {
-		err = c.reconcile(key, now)
+		if err = c.reconcile(key, now); err == nil {
+			c.hideNewOperations(key, now.raw)
+		}
 	}
 	if err != nil {
 		c.giveUp(key, err)

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
 	"github.com/plunge-iac/plunge/internal/bundle"
 	"github.com/plunge-iac/plunge/internal/cache"
 	"github.com/plunge-iac/plunge/internal/lease"
@@ -99,6 +101,8 @@ type Ledger struct {
 	mergedProviders map[records.Reference]*records.State
 	// unconfirmed has, for each key, this run's writes that returned an error, but may have landed or may land yet.
 	unconfirmed map[string][]attempt
+	// unseenOperations has the resources whose pending operations the caller has not been given. See [Ledger.hideNewOperations].
+	unseenOperations map[resource.URN]bool
 	// staleClaimsCleared is set once [Ledger.clearStaleClaims] has run.
 	staleClaimsCleared bool
 	writes             int
@@ -160,9 +164,21 @@ func (l *Ledger) visible(raw *records.Record) *records.Record {
 }
 
 // isHidden reports whether a pending operation is that of another run which may have been alive when the records were
-// read. It stays hidden if that run ends later, so that the caller's view does not change under it.
+// read, or has been stored since. It stays hidden if that run ends later, so that the caller's view does not change under it.
 func (l *Ledger) isHidden(operation records.Operation) bool {
-	return operation.Run != "" && operation.Run != l.lease.ID() && !l.others.EndedBeforeSurvey(operation.Run)
+	if operation.Run == l.lease.ID() {
+		return false
+	}
+	return l.unseenOperations[operation.Resource.URN] || operation.Run != "" && !l.others.EndedBeforeSurvey(operation.Run)
+}
+
+// hideNewOperations is for a record that another run has written since it was read. If the caller knows of no other run's operation there,
+// those of now stay hidden from it. It would stage the record without them, and an interrupted create would be forgotten.
+func (l *Ledger) hideNewOperations(key string, now *records.Record) {
+	isAnothers := func(operation records.Operation) bool { return operation.Run != l.lease.ID() }
+	if slices.ContainsFunc(pendingOf(now), isAnothers) && !slices.ContainsFunc(pendingOf(l.Stored(key)), isAnothers) {
+		l.unseenOperations[now.URN] = true
+	}
 }
 
 // count adds by to the counts of the references that a record provides and needs.

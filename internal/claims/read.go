@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
 	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
@@ -27,6 +29,7 @@ func Read(ctx context.Context, store stores.Store, stack records.Stack, options 
 // seem to dangle, or one object may show under two URNs. load reads such records again until they are whole or stop
 // changing. Records that are really broken are no error here: [Ledger.Snapshot] reports them.
 func (l *Ledger) load(ctx context.Context) error {
+	l.unseenOperations = map[resource.URN]bool{}
 	read, err := l.list(ctx, l.stack.Prefix(), nil)
 	for attempt := 0; err == nil; attempt++ {
 		l.setAllStored(read)
