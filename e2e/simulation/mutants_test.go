@@ -132,6 +132,14 @@ var mutants = []mutant{
 		at: `ownership.ImportedAs = nil, nil, ""`, code: "ownership = *old.Ownership",
 	},
 	{
+		name: "an-import-takes-back-what-has-moved", seed: 330324, promise: "P8", file: "internal/stackops/heirs.go",
+		at: "func (c comeback) checkNoneHasMoved(ctx context.Context) error {", code: "return nil",
+	},
+	{
+		name: "a-create-that-was-never-seen-is-forgotten", seed: 332413, promise: "P5", file: "internal/claims/ledger.go",
+		at: "func (l *Ledger) hideNewOperations(key string, now *records.Record) {", code: "return",
+	},
+	{
 		name: "a-change-of-key-is-not-announced", seed: 211467, promise: "P5", file: "internal/claims/key_change.go",
 		at: "func (l *Ledger) announceKeyChange(ctx context.Context, key string) error {", code: "return nil",
 	},

@@ -1,6 +1,7 @@
 package session_test
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/protocol"
+	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -49,4 +51,31 @@ func TestAnImportListsTheObjectsThatLoseTheirRecords(t *testing.T) {
 			require.NotContains(t, warnings, string(urnOf("", kind, "b")))
 		})
 	}
+}
+
+func TestAnOldExportDoesNotGiveTwoStacksOneObject(t *testing.T) {
+	t.Parallel()
+	store, other := deployedStack(t), records.Stack{Project: "shop", Name: "prod"}
+	before := exported(t, store, stack)
+	old, err := sessionOn(store).Stacks.Export(t.Context(), stack)
+	require.NoError(t, err)
+	deployment, err := old.Deployment()
+	require.NoError(t, err)
+	require.NoError(t, sessionOn(store).Stacks.Rename(t.Context(), stack, other))
+
+	_, err = sessionOn(store).Stacks.Adopt(t.Context(), protocol.HandoverRequest{Stack: stack, File: convert[json.RawMessage](deployment), FileName: "old.json"})
+	require.True(t, refusal.Is(err, refusal.HandoverRefused), "%v", err)
+	require.ErrorContains(t, err, "has since been renamed to shop/prod")
+
+	require.NoError(t, sessionOn(store).Stacks.CreateStack(t.Context(), stack, nil))
+	importOld := func() error {
+		return newSession(store, protocol.Settings{ReplacesState: true}).Stacks.Import(t.Context(), stack, old)
+	}
+	empty := exported(t, store, stack)
+	require.True(t, refusal.Is(importOld(), refusal.ImportRefused))
+	require.Equal(t, empty, exported(t, store, stack))
+
+	require.NoError(t, sessionOn(store).Stacks.RemoveStack(t.Context(), other, true))
+	require.NoError(t, importOld())
+	require.Equal(t, before, exported(t, store, stack))
 }

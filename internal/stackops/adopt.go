@@ -108,7 +108,10 @@ func (c *Commands) prepareAdoption(ctx context.Context, request protocol.Handove
 	a.plan.Resources = len(a.source.Resources)
 	a.plan.EncryptedSecrets, a.plan.PlaintextSecrets = secrecy.Count(a.source.Resources)
 	_, err = a.stack.CheckStockLocks(ctx)
-	return a, cmp.Or(err, a.checkSource())
+	if err = cmp.Or(err, a.checkSource()); err != nil {
+		return a, err
+	}
+	return a, comeback{stack: a.stack, snapshot: a.source, refusal: refusal.HandoverRefused}.checkNoneHasMoved(ctx)
 }
 
 func (a *adoption) refuse(cause string, args ...any) *refusal.Error {

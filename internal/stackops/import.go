@@ -68,6 +68,9 @@ func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *rec
 		if err := stack.TakeExclusive(ctx); err != nil {
 			return err
 		}
+		if err := (comeback{stack: stack, snapshot: snapshot, refusal: refusal.ImportRefused}).checkNoneHasMoved(ctx); err != nil {
+			return err
+		}
 	}
 	if err := cmp.Or(stack.CheckMayBecome(ctx, snapshot), checkMayLeaveSources(ctx, stack, sources, snapshot)); err != nil {
 		return err

@@ -31,8 +31,6 @@ type restore struct {
 	// tags are those of a stack that is brought back.
 	tags stacks.Tags
 	plan report.Restore
-	// heirs are the stacks to which this one has been renamed, or has moved resources, since the moment.
-	heirs []heir
 }
 
 // Restore carries out `plunge restore`. It gives a stack the state that it had at an earlier point, and brings the stack back if it
@@ -92,10 +90,13 @@ func (c *Commands) planRestore(ctx context.Context, request protocol.RestoreRequ
 	if r.moment, err = timeline.At(ctx, request.To, today); err != nil {
 		return nil, err
 	}
-	for _, step := range []func(context.Context) error{r.readLaterRuns, r.moveToPresentKey, r.checkNoneHasMoved} {
+	for _, step := range []func(context.Context) error{r.readTags, r.moveToPresentKey} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
+	}
+	if err := (comeback{stack: r.stack, snapshot: r.snapshot, since: r.moment.Point, refusal: refusal.NoEarlierState}).checkNoneHasMoved(ctx); err != nil {
+		return nil, err
 	}
 	program, err := timeline.ProgramAt(ctx, r.moment.Point)
 	if r.stack.Entry.Description.Program = program; program != nil {
@@ -114,19 +115,18 @@ func (r *restore) checkOurs() error {
 	return r.stack.CheckOurs()
 }
 
-// readLaterRuns finds the heirs, and for a stack that has been removed the tags that it had.
-func (r *restore) readLaterRuns(ctx context.Context) error {
+// readTags finds the last tags that a stack had before it was removed.
+func (r *restore) readTags(ctx context.Context) error {
+	if !r.plan.BringsBack && !r.plan.Finishes {
+		return nil
+	}
 	for entry, err := range r.stack.Store.RunLog(r.stack.Name).Newest(ctx, 32) {
-		if err != nil {
+		if err != nil || !isAfter(entry, r.moment.Point) {
 			return err
 		}
-		if entry.Number < r.moment.Point.Run || entry.Number == r.moment.Point.Run && !r.moment.Point.Before {
+		if r.tags = entry.Tags; r.tags != nil {
 			break
 		}
-		if (r.plan.BringsBack || r.plan.Finishes) && r.tags == nil {
-			r.tags = entry.Tags
-		}
-		r.heirs = append(r.heirs, heirsIn(entry, true)...)
 	}
 	return nil
 }
