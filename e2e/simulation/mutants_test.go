@@ -140,6 +140,10 @@ var mutants = []mutant{
 		at: "func (l *Ledger) hideNewOperations(key string, now *records.Record) {", code: "return",
 	},
 	{
+		name: "a-saved-rename-outlives-its-record", seed: 349212, promise: "P4", file: "internal/claims/unstored.go",
+		at: "(origin != change || isOvertaken(was, is, now, recordedSince))", code: "isLeftBehind = false",
+	},
+	{
 		name: "a-change-of-key-is-not-announced", seed: 211467, promise: "P5", file: "internal/claims/key_change.go",
 		at: "func (l *Ledger) announceKeyChange(ctx context.Context, key string) error {", code: "return nil",
 	},

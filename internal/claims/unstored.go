@@ -57,30 +57,25 @@ func ChangedSinceSaved(stack records.Stack) *refusal.Error {
 // refuses if one of them would overwrite what another run has done since, or if they would not leave the records whole.
 // The caller must then commit none.
 //
-// recordedSince may be nil. If it is not, it reports whether a later run has recorded a saved state's object, and a change
-// that [isOvertaken] is skipped and not refused. skipped names the resources of those changes.
-func (l *Ledger) StageUnstored(unstored protocol.UnstoredChanges, recordedSince func(*records.State) bool) (skipped []string, _ error) {
+// recordedSince reports whether a later run has recorded a saved state's object. A change that [isOvertaken] is refused too,
+// unless unstored.SkipsOvertaken is set. skipped then names the resources of those changes.
+func (l *Ledger) StageUnstored(unstored protocol.Unstored, recordedSince func(*records.State) bool) (skipped []string, _ error) {
+	changes, err := l.decodeChanges(unstored.Changes)
+	if err != nil {
+		return nil, err
+	}
 	refused := ChangedSinceSaved(l.stack)
-	for _, change := range unstored.Changes {
-		was, err := l.decodeSaved(change.Key, change.Was)
-		if err != nil {
-			return nil, err
-		}
-		is, err := l.decodeSaved(change.Key, change.Is)
-		if err != nil {
-			return nil, err
-		}
-		now := l.stored[change.Key].raw
-		// One side of a rename is never skipped without the other, which would lose the object or record it twice.
-		overtaken := func() bool {
-			isRenamed := change.MovesTo != "" || slices.ContainsFunc(unstored.Changes, func(c protocol.Change) bool { return c.MovesTo == change.Key })
-			return recordedSince != nil && !isRenamed && isOvertaken(was, is, now, recordedSince)
-		}
+	for _, change := range changes {
+		was, is, now := change.was, change.is, l.stored[change.Key].raw
+		// If later runs have removed the record of the change's objects, as by a delete, a rename or a move, then to write it would
+		// bring back what is gone, or record an object twice.
+		origin := cmp.Or(change.renamedFrom, change)
+		isGone := slices.ContainsFunc(statesOf(is), recorded.HasObject) && len(statesOf(now))+len(statesOf(l.stored[origin.Key].raw)) == 0
+		isLeftBehind := isGone && (origin != change || isOvertaken(was, is, now, recordedSince))
+		// One side of a rename is never skipped while the other is written, which would lose the object or record it twice.
+		isAlone := change.MovesTo == "" && (origin == change || isLeftBehind)
 		switch {
-		case now == nil && slices.ContainsFunc(statesOf(is), recorded.HasObject) && overtaken():
-			// Later runs have recorded the object, and have removed its record again.
-			skipped = append(skipped, string(is.URN))
-		case l.isUnchangedSince(change.Key, was, unstored.Run):
+		case !isLeftBehind && l.isUnchangedSince(change.Key, was, unstored.Run):
 			l.Stage(change.Key, keepOpenCreates(is, now, unstored.Run))
 			if !change.Yields {
 				l.StageResult(change.Key)
@@ -92,17 +87,41 @@ func (l *Ledger) StageUnstored(unstored protocol.UnstoredChanges, recordedSince 
 			// Skip it: it is only a refresh's or is not a resource's, it is stored already, or it changes no state.
 		case len(statesOf(was)) == 0 && idsOf(is) == idsOf(now):
 			// Skip it: a later run has found the new object and recorded it.
-		case overtaken():
-			// The store has a later state of the resource.
+		case unstored.SkipsOvertaken && isAlone && isOvertaken(origin.was, is, now, recordedSince):
 			skipped = append(skipped, string(cmp.Or(is, was).URN))
 		default:
-			refused.About(l.Subject(change.Key), protocol.EntryLabel, change.Key, "in file", l.shownIDs(is), "in store", l.shownIDs(now))
+			refused.About(string(cmp.Or(is, was).URN), protocol.EntryLabel, change.Key, "in file", l.shownIDs(is), "in store", l.shownIDs(now))
 		}
 	}
 	if len(refused.Items) > 0 {
 		return nil, refused
 	}
 	return skipped, l.CheckStagedWhole()
+}
+
+// savedChange is a change from the file, with the record as the run had read it and as it wanted to write it.
+type savedChange struct {
+	protocol.Change
+	was, is *records.Record
+	// renamedFrom is the change to the old record, if this one is to the new record of a rename.
+	renamedFrom *savedChange
+}
+
+func (l *Ledger) decodeChanges(changes []protocol.Change) (decoded []*savedChange, _ error) {
+	byNewKey := map[string]*savedChange{}
+	for _, change := range changes {
+		was, wasErr := l.decodeSaved(change.Key, change.Was)
+		is, isErr := l.decodeSaved(change.Key, change.Is)
+		if err := cmp.Or(wasErr, isErr); err != nil {
+			return nil, err
+		}
+		decoded = append(decoded, &savedChange{Change: change, was: was, is: is})
+		byNewKey[change.MovesTo] = decoded[len(decoded)-1]
+	}
+	for _, change := range decoded {
+		change.renamedFrom = byNewKey[change.Key]
+	}
+	return decoded, nil
 }
 
 // isOvertaken reports whether a saved change, from was to is, says nothing of its objects that the store still needs. now is the

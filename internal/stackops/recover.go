@@ -41,17 +41,21 @@ func (c *Commands) Recover(ctx context.Context, unstored protocol.Unstored) (don
 	if err := stack.TakeExclusive(ctx); err != nil {
 		return done, err
 	}
-	var recordedSince func(*records.State) bool
+	recordedSince := c.recordedSince(ctx, stack)
 	if unstored.SkipsOvertaken {
-		recordedSince = c.recordedSince(ctx, stack)
 		unstored.Steps, done.Overtaken = withoutOvertakenCreates(unstored.Steps, recordedSince)
 	}
-	overtaken, err := stack.Ledger.StageUnstored(unstored.UnstoredChanges, recordedSince)
+	overtaken, err := stack.Ledger.StageUnstored(unstored, recordedSince)
 	if err != nil {
 		return done, err
 	}
 	done.Overtaken = lists.AppendNew(done.Overtaken, overtaken...)
 	if err := stageSteps(ctx, stack, unstored.Steps, unstored.Program); err != nil {
+		return done, err
+	}
+	// The checks above have refused a snapshot that is not whole.
+	next, _ := stack.Ledger.StagedSnapshot()
+	if err := (comeback{stack: stack, snapshot: next, refusal: refusal.RecoveryRefused}).checkNoneHasMoved(ctx); err != nil {
 		return done, err
 	}
 	for _, key := range stack.Ledger.Keys(records.KindResource) {
