@@ -144,6 +144,23 @@ var mutants = []mutant{
 		at: "(origin != change || isOvertaken(was, is, now, recordedSince))", code: "isLeftBehind = false",
 	},
 	{
+		name: "a-successor-name-is-not-read", seed: 363331, promise: "P5", file: "internal/binding/search.go",
+		at: "func (s *Search) readSuccessor(ctx context.Context, scope listers.Scope) (conclusive bool) {", code: "return true",
+	},
+	{
+		name: "a-restore-misses-the-rename-of-a-replaced-object", seed: 357056, promise: "P5", file: "internal/stackops/import.go",
+		at:   "formerly[likenessOf(now.States[0])]), func(record *records.Record) bool {",
+		code: "return !sameobject.AfterRename(record.States[0], now.States[0])",
+	},
+	{
+		name: "a-dropped-object-passes-for-its-replacement", seed: 368987, promise: "P5", file: "internal/stackops/open_creates.go",
+		at: "func releaseReplacedObjects(ctx context.Context, stack *stacks.Stack, snapshot *records.Snapshot) error {", code: "return nil",
+	},
+	{
+		name: "a-moved-object-with-no-markers-is-taken-back", seed: 326875, promise: "P8", file: "internal/binding/namesake.go",
+		at: "note, err = released.Find(ctx, s.update.Stack, s.urn.Type(), live.Id)", code: "note = nil",
+	},
+	{
 		name: "a-change-of-key-is-not-announced", seed: 211467, promise: "P5", file: "internal/claims/key_change.go",
 		at: "func (l *Ledger) announceKeyChange(ctx context.Context, key string) error {", code: "return nil",
 	},

@@ -40,11 +40,11 @@ func (s *Search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
 		// The object is in the resource's own state, as when it is being replaced, so there is nothing to bind or refuse.
 		return
 	case len(seen.Markers) == 0:
-		// The object has no owner. It is refused only if `plunge release` took this stack's markers off it, or the create would fail.
+		// The object has no owner. It is refused only if this stack has released or moved it, or the create would fail.
 		gaveAway, err := released.WasGivenAway(ctx, s.update.Stack, s.urn.Type(), live.Id)
 		// An object that has no markers has only this note to show that it is now another stack's.
 		var note *records.Record
-		if err == nil && s.update.Settings.ImportExisting {
+		if err == nil {
 			note, err = released.Find(ctx, s.update.Stack, s.urn.Type(), live.Id)
 		}
 		if err != nil {

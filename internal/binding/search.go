@@ -10,8 +10,10 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/plunge-iac/plunge/autoname"
 	"github.com/plunge-iac/plunge/internal/advice"
 	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/marking"
@@ -164,8 +166,7 @@ func (s *Search) readByName(ctx context.Context, scope listers.Scope) (conclusiv
 		inputs, _ := s.update.Stack.Keys.Plain(operation.Resource.Inputs)
 		earlier := s.idFor(inputs, scope)
 		if conclusive = conclusive && earlier != ""; earlier != "" && earlier != id {
-			c := &candidate{ref: earlier, Readings: listers.Readings{IDs: []string{earlier}}}
-			conclusive = (s.readKnownIDs(ctx, c) || c.isExplained) && conclusive
+			conclusive = s.readOwnID(ctx, earlier) && conclusive
 		}
 	}
 	// No object can have a name that has just been made up at random, so that is not worth a read.
@@ -180,7 +181,24 @@ func (s *Search) readByName(ctx context.Context, scope listers.Scope) (conclusiv
 	} else if err == nil {
 		s.judgeNamesake(ctx, live)
 	}
-	return conclusive && err == nil
+	return s.readSuccessor(ctx, scope) && conclusive && err == nil
+}
+
+// readSuccessor reads the successor of a stable name that is not taken, after an interrupted create. That create may have found the name
+// taken and moved on, which its pending operation does not show. It reports whether there is nothing left to read.
+func (s *Search) readSuccessor(ctx context.Context, scope listers.Scope) (conclusive bool) {
+	if len(s.step.InterruptedCreates) == 0 || s.plan.Naming.By != records.NamedByPlunge || s.nameTaken || s.Refused != nil {
+		return true
+	}
+	inputs := proto.CloneOf(s.inputs)
+	props.Place(inputs, s.plan.Described.Name.Path).Kind = structpb.NewStringValue(autoname.SuccessorName(s.urn, s.plan.Naming.Name)).Kind
+	return s.readOwnID(ctx, s.idFor(inputs, scope))
+}
+
+// readOwnID reads an ID that an interrupted create may have given an object, and reports whether that has settled the matter.
+func (s *Search) readOwnID(ctx context.Context, id string) bool {
+	c := &candidate{ref: id, Readings: listers.Readings{IDs: []string{id}}}
+	return s.readKnownIDs(ctx, c) || c.isExplained
 }
 
 // hasWrongPath reports whether a read has failed because the catalog has the wrong path for a type of azure-native. Those paths are the only forms of

@@ -137,6 +137,9 @@ func objectsLeftOut(before recorded.Index, snapshot *records.Snapshot) (left []*
 // let go of the object. This stack loses any such note for an object that it now has. The checkpoint is left to the
 // caller.
 func storeSnapshot(ctx context.Context, stack *stacks.Stack, snapshot *records.Snapshot, changed map[resource.URN]journal.Resource, origin stacks.Origin) error {
+	if err := releaseReplacedObjects(ctx, stack, snapshot); err != nil {
+		return err
+	}
 	stack.AddAbsent(changed)
 	replacedProviders := keepReplacedProviders(stack, changed)
 	stack.StageResources(changed, origin)
@@ -249,7 +252,7 @@ func matchFormerRecords(stack *stacks.Stack, changed map[resource.URN]journal.Re
 			continue
 		}
 		candidates := slices.DeleteFunc(slices.Clone(formerly[likenessOf(now.States[0])]), func(record *records.Record) bool {
-			return !sameobject.AfterRename(record.States[0], now.States[0])
+			return !sameobject.AfterRename(record.States[0], now.States[0]) && !sameobject.Certainly(record.States[0], now.States[0])
 		})
 		if len(candidates) == 1 {
 			now.MovedFrom = []resource.URN{candidates[0].URN}

@@ -1,11 +1,16 @@
 package stackops
 
 import (
+	"context"
 	"slices"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
 	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/listers"
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/released"
 	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
@@ -49,4 +54,21 @@ func addOpenCreatesTo(stack *stacks.Stack, snapshot *records.Snapshot) {
 		stack.Store.Report.Warn("the interrupted create of %s stays pending, since it may have made an object. The next `up` looks for that. "+
 			"If there is none, run: %s", urn, stack.Advice().ClearCreatesCommand())
 	}
+}
+
+// releaseReplacedObjects notes as released each object that a state leaves out while the create of its replacement is open. The next run would
+// otherwise bind it, if the cloud's index did not show the new object yet, and would take that create for settled. If a type's ID follows from
+// its name, both objects are found at once, or are one.
+func releaseReplacedObjects(ctx context.Context, stack *stacks.Stack, snapshot *records.Snapshot) error {
+	isBeingReplaced := map[resource.URN]bool{}
+	for _, record := range stack.Ledger.ResourcesWithClaims() {
+		isBeingReplaced[record.URN] = slices.ContainsFunc(record.Pending, recorded.IsCreate)
+	}
+	var objects []released.Object
+	for _, state := range objectsLeftOut(stack.Index(), snapshot) {
+		if isBeingReplaced[state.URN] && !listers.TypeOfToken(string(state.Type)).IsReadableByName() {
+			objects = append(objects, released.Object{MarkedAs: state.URN, ID: state.ID})
+		}
+	}
+	return released.Write(ctx, stack.Store, objects)
 }
