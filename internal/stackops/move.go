@@ -146,6 +146,9 @@ func (m *ResourceMove) work(ctx context.Context) error {
 			return err
 		}
 		leaving := slices.DeleteFunc(slices.Clone(source.States), func(state *records.State) bool { return !m.selection.Moving[state.URN] })
+		if err := checkNoRing(m.source, leaving, transfer.Refuse(source.Name, destination.Name)); err != nil {
+			return err
+		}
 		if err := m.source.CheckProtection(ctx, func(p guards.Protected) error { return p.CheckMovesOut(source.States, leaving) }); err != nil {
 			return err
 		}

@@ -56,7 +56,8 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) (err erro
 	if err == nil && !resumes(old) {
 		// An object that an interrupted create has made has the old stack name in its markers, and no run of the renamed
 		// stack would look for that.
-		err = checkNoOpenCreates(old, "stack rename", isFoundByMarkers)
+		err = cmp.Or(checkNoOpenCreates(old, "stack rename", isFoundByMarkers),
+			checkNoRing(old, old.StoredStates(), refusal.New(refusal.HandoverRefused, "stack %s cannot be renamed yet", from)))
 	}
 	if err != nil {
 		return err
