@@ -53,7 +53,9 @@ func (w *world) checkIsAlone(c *call, m *mirror) {
 		p.breaks("P2", "a run with no lease called %s for %s", c.method, c.urn)
 	}
 	for other := range w.calls {
-		if other.by != p && w.isLive(other.by) && w.stackOf(other.by, other.urn) == m && (other.urn == c.urn || other.id == c.id && c.id != "") {
+		// Creates under two URNs are of two resources, even if their programs give them one name.
+		isOfOneResource := other.urn == c.urn || other.id == c.id && c.id != "" && (other.method != "Create" || c.method != "Create")
+		if other.by != p && w.isLive(other.by) && w.stackOf(other.by, other.urn) == m && isOfOneResource {
 			p.breaks("P2", "two live runs are in calls for %s", c.urn)
 		}
 	}
@@ -84,7 +86,9 @@ func (w *world) checkCreateIsNeeded(c *call, m *mirror) {
 		isInterrupted := m.hasOpenCreate(c.urn, func(run string) bool { return w.leases[run] != p })
 		// After a read that has failed, plunge may try a create that can only fail if the object exists.
 		isSureToFail := p.faults.flakyCloud && o.kind == roleType && o.id == c.id
-		if o.recordedAt.IsZero() && isInterrupted && o.markedBy == o.creator && o.kind != policyType && !isSureToFail {
+		// An object that was gone and has been created again under its old ID is still in the record, and is replaced like any other.
+		isLost := o.recordedAt.IsZero() && (len(m.holders(o.id)) == 0 || o.id == c.id)
+		if isLost && isInterrupted && o.markedBy == o.creator && o.kind != policyType && !isSureToFail {
 			p.breaks("P5", "%s was created again, though an interrupted create had made %s", c.urn, o.id)
 		}
 	}

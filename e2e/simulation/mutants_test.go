@@ -161,6 +161,26 @@ var mutants = []mutant{
 		at: "note, err = released.Find(ctx, s.update.Stack, s.urn.Type(), live.Id)", code: "note = nil",
 	},
 	{
+		name: "a-ring-of-records-is-moved", seed: 403104, promise: "P3", file: "internal/stackops/rings.go",
+		at: "states []*records.State, refused *refusal.Error) error {", code: "return nil",
+	},
+	{
+		name: "another-run's-former-URNs-are-dropped", seed: 430046, promise: "P5", file: "internal/claims/rename.go",
+		at: "func (l *Ledger) noteFormerNames(key string, now *records.Record) {", code: "defer clear(l.addedFormerNames)",
+	},
+	{
+		name: "a-rename-back-trusts-the-old-state", seed: 463927, promise: "P5", file: "internal/owners/next.go",
+		at: "func (c Change) mayHaveOldMarkers(urn resource.URN) bool {", code: "c.Sources = c.Sources[:1]",
+	},
+	{
+		name: "a-command-overlooks-an-interrupted-create", seed: 453697, promise: "P5", file: "internal/claims/creates.go",
+		at: "func countCreates(raw *records.Record) int {", code: "return 0",
+	},
+	{
+		name: "a-refusal-lists-an-object-twice", seed: 442295, promise: "P5", file: "internal/vetting/vetting.go",
+		at: "isListed[underNewURN] = true", code: "clear(isListed)",
+	},
+	{
 		name: "a-change-of-key-is-not-announced", seed: 211467, promise: "P5", file: "internal/claims/key_change.go",
 		at: "func (l *Ledger) announceKeyChange(ctx context.Context, key string) error {", code: "return nil",
 	},

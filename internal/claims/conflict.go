@@ -38,7 +38,7 @@ func (c *commit) retryOrGiveUp(ctx context.Context, key string) {
 		delete(c.checked, key)
 	}
 	delete(c.unconfirmed, key)
-	c.keepFormerNames(key, now.raw)
+	c.noteFormerNames(key, now.raw)
 	c.setStored(key, now.raw, now.version)
 	// Stage the change again, which drops it if the record now says the same. But keep one with an operation of ours: a
 	// late write may have stored that operation, and it has still to pass its check.
@@ -74,6 +74,8 @@ func (c *commit) reconcile(key string, now stored) error {
 		// changed.
 		return nil
 	case c.isRefreshOnly(key):
+	case !c.fromUpdate && countCreates(now.raw) > countCreates(old):
+		// A create has been interrupted since. Only an update looks for its object, and any other command has decided without it.
 	case c.isMergeable(key) && c.mergeInto(key, now.raw):
 		return nil
 	case revisionOf(old) == revisionOf(now.raw) && len(statesOf(old)) == len(statesOf(now.raw)) && now.raw != nil && now.raw.MovedTo == movedTo(old),

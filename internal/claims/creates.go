@@ -40,3 +40,8 @@ func (l *Ledger) OpenCreates() (open []records.Operation) {
 	}
 	return open
 }
+
+// countCreates counts a record's pending creates, whichever run has begun them.
+func countCreates(raw *records.Record) int {
+	return len(slices.DeleteFunc(slices.Clone(pendingOf(raw)), func(o records.Operation) bool { return o.Type != apitype.OperationTypeCreating }))
+}

@@ -88,6 +88,8 @@ type Ledger struct {
 	uncheckedRemovals map[string]bool
 	// plannedRenames maps the old key of each resource that a provider call is about to rename to its new key.
 	plannedRenames map[string]string
+	// addedFormerNames has, for each key, the former URNs that other runs have listed since the records were read.
+	addedFormerNames map[string][]resource.URN
 	// checked has, for each key, what its claim announces and has passed its check.
 	checked map[string]records.Claim
 	// checkedTargets has the references that some step of this run has checked. If one is needed again, it may be

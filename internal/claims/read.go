@@ -29,7 +29,7 @@ func Read(ctx context.Context, store stores.Store, stack records.Stack, options 
 // seem to dangle, or one object may show under two URNs. load reads such records again until they are whole or stop
 // changing. Records that are really broken are no error here: [Ledger.Snapshot] reports them.
 func (l *Ledger) load(ctx context.Context) error {
-	l.unseenOperations = map[resource.URN]bool{}
+	l.unseenOperations, l.addedFormerNames = map[resource.URN]bool{}, map[string][]resource.URN{}
 	read, err := l.list(ctx, l.stack.Prefix(), nil)
 	for attempt := 0; err == nil; attempt++ {
 		l.setAllStored(read)

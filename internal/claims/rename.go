@@ -82,19 +82,30 @@ func (l *Ledger) withPendingRenames(next, old *records.Ownership) *records.Owner
 	return &kept
 }
 
-// keepFormerNames adds to a key's staged record the URNs that another run has added to Ownership.Formerly since this
-// run read it. The object's marker may have one of them, so our write must not drop them.
-func (l *Ledger) keepFormerNames(key string, now *records.Record) {
-	next, old := l.staged[key], l.stored[key].raw
-	if next == nil || next.Ownership == nil || now == nil || now.Ownership == nil || old == nil || old.Ownership == nil {
+// noteFormerNames remembers the URNs that another run has added to a record's Ownership.Formerly since this run read it. The
+// object's marker may have one of them, which this run's states cannot show.
+func (l *Ledger) noteFormerNames(key string, now *records.Record) {
+	old := l.stored[key].raw
+	if now == nil || now.Ownership == nil || old == nil || old.Ownership == nil {
 		return
 	}
-	kept, ownership := *next, *next.Ownership
 	for _, urn := range now.Ownership.Formerly {
 		if !slices.Contains(old.Ownership.Formerly, urn) {
-			ownership.Formerly = lists.AppendNew(slices.Clip(ownership.Formerly), urn)
+			l.addedFormerNames[key] = append(l.addedFormerNames[key], urn)
 		}
 	}
+	if next := l.staged[key]; next != nil {
+		l.staged[key] = l.withFormerNames(key, next)
+	}
+}
+
+// withFormerNames returns a record that also lists the URNs which [Ledger.noteFormerNames] has found at its key.
+func (l *Ledger) withFormerNames(key string, record *records.Record) *records.Record {
+	if len(l.addedFormerNames[key]) == 0 || len(statesOf(record)) == 0 {
+		return record
+	}
+	kept, ownership := *record, *record.Ownership
+	ownership.Formerly = lists.AppendNew(slices.Clip(ownership.Formerly), l.addedFormerNames[key]...)
 	kept.Ownership = &ownership
-	l.staged[key] = &kept
+	return &kept
 }

@@ -11,6 +11,7 @@ import (
 // the key is [Ledger.Unchanged].
 func (l *Ledger) Stage(key string, record *records.Record) {
 	record = l.withStoredProviders(record)
+	record = l.withFormerNames(key, record)
 	delete(l.blocked, key)
 	if l.Unchanged(key, record) {
 		l.unchanged++

@@ -118,6 +118,12 @@ func (c Change) mayHaveOldMarkers(urn resource.URN) bool {
 	if c.Edited || !c.MarkersOf.AllName(urn, c.States) {
 		return true
 	}
+	// A resource that goes back to a URN may never have lost it in its states, while an update that failed has rewritten its markers.
+	if slices.ContainsFunc(c.Sources[1:], func(from Source) bool {
+		return from.Record != nil && len(from.Record.States) > 0 && c.MarkersOf.AllName(urn, from.Record.States)
+	}) {
+		return true
+	}
 	// The states name urn, but may have done so before the objects did. If the stored record lists former URNs although
 	// its states name urn too, it was edited, or a run ended in the middle of its rename. The new states may be mere copies
 	// of those, and so are no proof of the live markers either.

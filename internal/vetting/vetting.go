@@ -50,8 +50,11 @@ func judgeAll(ctx context.Context, u *steps.Update, candidates []*steps.DeleteCa
 	parallel.Each(provider.ParallelReads, candidates, func(c *steps.DeleteCandidate) { gatherFacts(ctx, u, c) })
 	refused := &refusal.Error{Name: refusal.DeleteRefused}
 	var fixes []string
+	isListed := map[recorded.Key]bool{}
 	for _, c := range candidates {
 		key, verdict, unreadable := recorded.KeyOf(c.State), deletevet.Judge(c.Object), c.Object.Unreadable
+		// The old object of a renamed resource can be a candidate under both its URNs.
+		underNewURN := recorded.Key{ProviderID: key.ProviderID, URN: c.URN, ID: key.ID}
 		logVerdict(u, "vetted a delete", c, verdict)
 		if verdict.Action == deletevet.Refuse && c.Object.Markers.OfStack(c.Object.Stack) {
 			c.Sharer = markedSharer(u.Stack.Owners(), c.State, c.Object, allStates())
@@ -68,7 +71,8 @@ func judgeAll(ctx context.Context, u *steps.Update, candidates []*steps.DeleteCa
 		case isPreview && unreadable == nil && len(c.Object.Markers) == 0 && isDoubtful(key):
 			// If the resource turns out not to need replacing, the update marks its object and does not delete it.
 			u.Note("warning: %s has no markers yet. If it turns out to need replacing, the update will refuse that.", c.State.URN)
-		default:
+		case !isListed[underNewURN]:
+			isListed[underNewURN] = true
 			addToRefusal(u, refused, c, verdict)
 			fixes = lists.AppendNew(fixes, adviceFor(u.Advice(), c.State.Type, c.Object)...)
 		}
