@@ -12,9 +12,8 @@ import (
 func (l *Ledger) isRefreshOnly(key string) bool {
 	old := l.Stored(key)
 	next, staged := l.staged[key]
-	_, moving := l.renames[key]
-	if !l.fromUpdate || !staged || old == nil || old.Kind != records.KindResource || moving || l.removals[key] ||
-		len(operationsBy(l.lease.ID(), old)) > 0 || l.hasBegunOperation(next) {
+	if !l.fromUpdate || !staged || old == nil || old.Kind != records.KindResource || l.removals[key] ||
+		len(operationsBy(l.lease.ID(), old)) > 0 || l.hasBegunOperation(next) || l.isInRename(key) {
 		return false
 	}
 	if next == nil {

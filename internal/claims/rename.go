@@ -1,6 +1,7 @@
 package claims
 
 import (
+	"context"
 	"slices"
 
 	"github.com/plunge-iac/plunge/internal/lists"
@@ -30,6 +31,18 @@ func (c *commit) redirects() []write {
 	return wave
 }
 
+// isInRename reports whether a key is the old or the new one of a staged rename. The new one can have the same states already, if an earlier
+// rename away from it was cut short. Its write still counts, since the old record is removed on the strength of it.
+func (l *Ledger) isInRename(key string) bool {
+	_, isOld := l.renames[key]
+	for _, to := range l.renames {
+		if to == key {
+			return true
+		}
+	}
+	return isOld
+}
+
 // needsRedirect reports whether the old record of a rename has yet to be pointed at the new one. It need not be if the
 // old key keeps a state, or the new key has one already.
 func (l *Ledger) needsRedirect(from string) bool {
@@ -57,6 +70,29 @@ func (c *commit) awaitsRename(key string) bool {
 	}
 	// Keys that swap their states do not wait, or each would wait for the other for ever.
 	return len(seen) > 0 && !seen[key]
+}
+
+// stopOthersRename comes before a write over the old record of a rename that another run has left unfinished. That run may only have been
+// paused, and its write of the new record would then give the resource two. So the new record is rewritten first, and that write cannot land.
+func (c *commit) stopOthersRename(ctx context.Context, key string) error {
+	raw := c.stored[key].raw
+	if movedTo(raw) == "" || c.claimedByUs(raw) {
+		return nil
+	}
+	to := c.stack.Key(records.KindResource, string(raw.MovedTo))
+	if len(statesOf(c.Stored(to))) > 0 {
+		return nil
+	}
+	now, err := c.getAll(ctx, []string{to})
+	if err != nil || c.claimedByUs(now[to].raw) {
+		return err
+	}
+	if len(statesOf(now[to].raw)) == 0 {
+		if blocker, err := c.clearClaimIfDead(ctx, to, now); blocker == nil {
+			return err
+		}
+	}
+	return c.conflict(key, now[to].raw, "the other run is changing it")
 }
 
 // needsAfterRename returns the references that key's resource will need under its new URN. There are none unless it is

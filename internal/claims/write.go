@@ -143,6 +143,9 @@ func (c *commit) mayWrite(ctx context.Context, w write) bool {
 			problem = c.conflict(w.key, raw, "the other run has reserved it")
 		}
 	}
+	if problem == nil {
+		problem = c.stopOthersRename(ctx, w.key)
+	}
 	if problem != nil {
 		c.giveUp(w.key, problem)
 	}

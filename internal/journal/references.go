@@ -60,11 +60,11 @@ func applyAliases(states []*records.State) map[resource.URN]resource.URN {
 			continue
 		}
 		// A child's URN holds its parent's type, so it changes when an alias changes that type. Pulumi always moves the
-		// child, but here it keeps its URN in two cases. One is a state that awaits deletion and shares its URN with a live
-		// state: that may have another parent by now, and would be moved too. The other is a live child whose new URN
-		// belongs to another live resource.
+		// child, but here it does not in two cases. One is a state that awaits deletion, if its resource has a live state
+		// under that URN or an alias for it: that may have another parent by now, and would be moved too. The other is a
+		// live child whose new URN belongs to another live resource.
 		moved := resource.NewURN(urn.Stack(), urn.Project(), parent.QualifiedType(), urn.Type(), urn.Name())
-		if state.Delete && live[urn] || moved != urn && live[urn] && live[moved] {
+		if state.Delete && (live[urn] || renames[urn] != "") || moved != urn && live[urn] && live[moved] {
 			continue
 		}
 		renames[urn], live[moved] = moved, live[moved] || live[urn]
