@@ -80,7 +80,7 @@ func (w *world) checkCreateIsNeeded(c *call, m *mirror) {
 		if o.createdAs != c.urn || o.creator == p || o.creator.at.store != p.at.store {
 			continue
 		}
-		if o.recordedAt.After(p.trail.readAt) && slices.ContainsFunc(m.holders(o.id), func(state *records.State) bool { return state.URN == c.urn && !state.Delete }) {
+		if o.recordedBy != p && o.recordedAt.After(p.trail.readAt) && slices.ContainsFunc(m.holders(o.id), func(state *records.State) bool { return state.URN == c.urn && !state.Delete }) {
 			p.breaks("P2", "%s was created again, after %s had created it", c.urn, o.creator.name)
 		}
 		isInterrupted := m.hasOpenCreate(c.urn, func(run string) bool { return w.leases[run] != p })
@@ -149,7 +149,8 @@ func (p *process) checkBind(urn resource.URN, id string) {
 	} else {
 		w.reach(branchGroup, "an object is bound by its name")
 	}
-	if o := w.cloud.objects[id]; o != nil {
+	// If the bind has updated the object, that call has been checked, and may have been long ago.
+	if o := w.cloud.objects[id]; o != nil && !p.trail.changed[id] {
 		w.checkOwner(p, w.stackOf(p, urn), o, urn, "Bind")
 	}
 }

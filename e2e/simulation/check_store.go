@@ -2,7 +2,6 @@ package simulation
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -179,7 +178,11 @@ func (w *world) noteChange(p *process, m *mirror, before []*records.State, writt
 		if o == nil || !state.Manages() || state.PendingReplacement {
 			continue
 		}
-		if o.recordedAt = cmp.Or(o.recordedAt, time.Now()); (p.verb == move || p.verb == stackRename) && m.place != p.at {
+		// A state that is only written again may be that of an earlier object with this ID.
+		if o.recordedAt.IsZero() && !slices.ContainsFunc(before, func(old *records.State) bool { return factOf(old) == factOf(state) }) {
+			o.recordedAt, o.recordedBy = time.Now(), p
+		}
+		if (p.verb == move || p.verb == stackRename) && m.place != p.at {
 			o.givenTo = append(o.givenTo, m.place)
 		}
 	}

@@ -62,8 +62,9 @@ type object struct {
 	ownTags *structpb.Value
 	// givenTo has the stacks to which a move or a rename has given it.
 	givenTo []place
-	// recordedAt is when a record first had it, if one ever has.
+	// recordedAt is when a record first had it, if one ever has, and recordedBy wrote that record.
 	recordedAt time.Time
+	recordedBy *process
 	// isLetGo is set once a command has dropped its record on purpose.
 	isLetGo bool
 }

@@ -181,6 +181,22 @@ var mutants = []mutant{
 		at: "isListed[underNewURN] = true", code: "clear(isListed)",
 	},
 	{
+		name: "a-rename-back-passes-for-a-refresh", seed: 523820, promise: "P4", file: "internal/claims/rename.go",
+		at: "_, isOld := l.renames[key]", code: "return isOld",
+	},
+	{
+		name: "an-old-state-overrules-an-alias", seed: 537842, promise: "P5", file: "internal/journal/references.go",
+		at: "parent, urn := renames[state.Parent], state.URN", code: "if state.Delete && !live[urn] && parent != \"\" && parent.QualifiedType() != resource.RootStackType { delete(renames, urn) }",
+	},
+	{
+		name: "a-paused-rename-is-not-stopped", seed: 554622, promise: "P4", file: "internal/claims/rename.go",
+		at: "func (c *commit) stopOthersRename(ctx context.Context, key string) error {", code: "return nil",
+	},
+	{
+		name: "an-interrupted-create-is-moved", seed: 579677, promise: "P5", file: "internal/stackops/move.go",
+		at: "isOfMovingResource := func(create records.Operation) bool {", code: "return false",
+	},
+	{
 		name: "a-change-of-key-is-not-announced", seed: 211467, promise: "P5", file: "internal/claims/key_change.go",
 		at: "func (l *Ledger) announceKeyChange(ctx context.Context, key string) error {", code: "return nil",
 	},

@@ -142,6 +142,12 @@ func (w *world) finishCommands(racers []*process) {
 		})
 		if isUnfinished && w.broken == nil {
 			w.reach(adviceGroup, "finish "+string(p.verb))
+			if p.verb == move && !w.mirrorOf(p.at).exists() {
+				// The move's first write has landed after its stack was renamed. A new stack of that name then asks for the move to be finished.
+				if again, err := w.runAlone(&command{name: "init", verb: stackInit, at: p.at}); !refusal.Is(err, refusal.HandoverRefused) {
+					again.failsIf(err)
+				}
+			}
 			again, err := w.runAlone(&command{name: p.name + "-again", verb: p.verb, at: p.at, subject: p.subject, urn: p.urn, point: p.point})
 			if refusal.Is(err, refusal.MoveRefused) && again.hasTold("has been called off") {
 				w.reach(branchGroup, "a move that was cut short is called off")

@@ -146,7 +146,12 @@ func (m *ResourceMove) work(ctx context.Context) error {
 			return err
 		}
 		leaving := slices.DeleteFunc(slices.Clone(source.States), func(state *records.State) bool { return !m.selection.Moving[state.URN] })
-		if err := checkNoRing(m.source, leaving, transfer.Refuse(source.Name, destination.Name)); err != nil {
+		// The object of such a create can have the ID of the state that moves, and the source would never take it for its own.
+		isOfMovingResource := func(create records.Operation) bool {
+			return m.selection.Moving[create.Resource.URN] && isFoundByMarkers(create)
+		}
+		if err := cmp.Or(checkNoOpenCreates(m.source, "move", isOfMovingResource),
+			checkNoRing(m.source, leaving, transfer.Refuse(source.Name, destination.Name))); err != nil {
 			return err
 		}
 		if err := m.source.CheckProtection(ctx, func(p guards.Protected) error { return p.CheckMovesOut(source.States, leaving) }); err != nil {
