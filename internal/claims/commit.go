@@ -41,7 +41,9 @@ func (l *Ledger) Commit(ctx context.Context) error {
 		defer c.progress.end()
 	}
 	defer c.logSummary(ctx, time.Now())
-	l.clearStaleClaims(ctx)
+	if !l.staleClaimsCleared {
+		_ = l.clearStaleClaims(ctx)
+	}
 	// Note the resources that a refresh removes, so that dropping the references to them counts as part of that
 	// refresh.
 	for key := range l.staged {

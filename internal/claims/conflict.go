@@ -41,8 +41,9 @@ func (c *commit) retryOrGiveUp(ctx context.Context, key string) {
 	c.noteFormerNames(key, now.raw)
 	c.setStored(key, now.raw, now.version)
 	// Stage the change again, which drops it if the record now says the same. But keep one with an operation of ours: a
-	// late write may have stored that operation, and it has still to pass its check.
-	if next, staged := c.staged[key]; staged && len(operationsBy(c.lease.ID(), next)) == 0 {
+	// late write may have stored that operation, and it has still to pass its check. And during a change of key, a record only
+	// seems to have the new ciphertext until it has been written.
+	if next, staged := c.staged[key]; staged && len(operationsBy(c.lease.ID(), next)) == 0 && c.KeyChange() == nil {
 		c.Stage(key, next)
 	}
 }

@@ -81,11 +81,9 @@ func (l *Ledger) Exclusive(ctx context.Context) error {
 	if err := l.ensureLease(ctx); err != nil {
 		return err
 	}
-	if err := l.load(ctx); err != nil {
+	if err := l.loadSettled(ctx); err != nil {
 		return err
 	}
-	l.staleClaimsCleared = false
-	l.clearStaleClaims(ctx)
 	return l.callOffKeyChange(ctx)
 }
 
@@ -116,7 +114,7 @@ func (l *Ledger) Release(ctx context.Context) {
 			announced = append(announced, key)
 		}
 	}
-	l.clearClaims(ctx, announced)
+	_ = l.clearClaims(ctx, announced)
 	l.log.DebugContext(ctx, "releasing the lease", "run", l.lease.ID())
 	l.dropLease(ctx)
 }

@@ -68,9 +68,9 @@ func (l *Ledger) clearClaim(ctx context.Context, key string, seen stored) (store
 	return stored{raw: sent.raw, version: version}, err
 }
 
-// clearClaims clears the claims of several records, and ignores errors. A claim that stays is cleared by whichever run
-// it gets in the way of.
-func (l *Ledger) clearClaims(ctx context.Context, keys []string) {
+// clearClaims clears the claims of several records. A run that shares the stack may ignore the error, since a claim that stays is cleared
+// by whichever run it gets in the way of.
+func (l *Ledger) clearClaims(ctx context.Context, keys []string) error {
 	rewritten, errs := make([]stored, len(keys)), make([]error, len(keys))
 	parallel.Times(storeio.ParallelWrites, len(keys), func(i int) { rewritten[i], errs[i] = l.clearClaim(ctx, keys[i], l.stored[keys[i]]) })
 	for i, key := range keys {
@@ -78,17 +78,31 @@ func (l *Ledger) clearClaims(ctx context.Context, keys []string) {
 			l.setStored(key, rewritten[i].raw, rewritten[i].version)
 		}
 	}
+	return storeio.FirstError(errs)
 }
 
-// clearStaleClaims clears the announcements of runs that are known to have ended. It does so once for each read of the
-// records.
-func (l *Ledger) clearStaleClaims(ctx context.Context) {
-	if l.staleClaimsCleared {
-		return
-	}
+// clearStaleClaims clears the announcements of runs that are known to have ended.
+func (l *Ledger) clearStaleClaims(ctx context.Context) error {
 	l.staleClaimsCleared = true
-	l.clearClaims(ctx, slices.DeleteFunc(sorted(l.stored), func(key string) bool {
+	return l.clearClaims(ctx, slices.DeleteFunc(sorted(l.stored), func(key string) bool {
 		raw := l.stored[key].raw
 		return !hasAnnouncement(raw) || !l.others.Ended(raw.Claim.Run)
 	}))
+}
+
+// loadSettled reads the records for a run that has the stack to itself, and clears every dead run's announcement. A run that was only paused
+// may get a write in before that. The records are then read again, since the command must not act on a state that lacks that write.
+func (l *Ledger) loadSettled(ctx context.Context) error {
+	for attempt := 0; ; attempt++ {
+		if err := l.load(ctx); err != nil {
+			return err
+		}
+		err := l.clearStaleClaims(ctx)
+		if err == nil {
+			return nil
+		}
+		if !errors.Is(err, stores.ErrConflict) || attempt == maxRetries {
+			return fmt.Errorf("clear the reservations of a run that has ended, in stack %s: %w", l.stack, err)
+		}
+	}
 }
