@@ -197,6 +197,18 @@ var mutants = []mutant{
 		at: "isOfMovingResource := func(create records.Operation) bool {", code: "return false",
 	},
 	{
+		name: "a-release-wipes-a-new-owner's-markers", seed: 597051, promise: "P8", file: "internal/liveops/live_object.go",
+		at: "func hasOtherMarkers(now, before, wanted markers.Tags) bool {", code: "return false",
+	},
+	{
+		name: "a-paused-run's-last-write-is-overlooked", seed: 633066, promise: "P5", file: "internal/claims/stale.go",
+		at: "\t\terr := l.clearStaleClaims(ctx)", code: "err = nil",
+	},
+	{
+		name: "a-former-URN's-object-fails-the-create", seed: 599670, promise: "P5", file: "internal/binding/namesake.go",
+		at: "\tcase !seen.Markers.NamesResource(s.urn):", code: "return",
+	},
+	{
 		name: "a-change-of-key-is-not-announced", seed: 211467, promise: "P5", file: "internal/claims/key_change.go",
 		at: "func (l *Ledger) announceKeyChange(ctx context.Context, key string) error {", code: "return nil",
 	},

@@ -210,7 +210,7 @@ func (w *world) resolve(c *command, refused *refusal.Error) (wasRight bool) {
 			wasRight = !isRecorded && !isAnothers && (len(refused.Items) > 1 || w.wouldReplace(o, m))
 		case refusal.DeleteRefused, refusal.OverwriteRefused, refusal.OtherStore, refusal.NameInUse:
 			// An interrupted create may have left the object under a name that the resource no longer has.
-			wasRight = isAnothers || !isRecorded && (o.isLetGo || refused.Name == refusal.OverwriteRefused && o.createdAs != resource.URN(item.Subject))
+			wasRight = isAnothers || !isRecorded && (o.isLetGo || refused.Name != refusal.DeleteRefused && o.createdAs != resource.URN(item.Subject))
 		default:
 			return false
 		}

@@ -67,6 +67,9 @@ func (s *Search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
 			s.considerImport(live)
 		}
 		return
+	case !seen.Markers.NamesResource(s.urn):
+		s.noteNameInUse(live, "it has no record, and its markers name another URN that the resource has had")
+		return
 	default:
 		// The object has markers and no record. It is bound if they are the resource's, unless the stack has let go of it.
 		note := s.addIfMatch(ctx, live)

@@ -193,6 +193,7 @@ func (o *liveObject) diff(ctx context.Context, olds, news *structpb.Struct) (*rp
 // retag makes tags the object's only markers, and reads the object back to see that it worked. It calls mayCall before each
 // Update and stops if that fails, which lets the caller check that its claim on the record still holds.
 func (o *liveObject) retag(ctx context.Context, tags markers.Tags, mayCall func(context.Context) error) error {
+	before := o.markers()
 	if err := o.writeMarkers(ctx, tags, mayCall); err != nil {
 		return err
 	}
@@ -206,11 +207,13 @@ func (o *liveObject) retag(ctx context.Context, tags markers.Tags, mayCall func(
 	}
 	if len(blanked) > 0 {
 		maps.Copy(blanked, tags)
-		if err := o.writeMarkers(ctx, blanked, mayCall); err != nil {
-			return err
-		}
-		if err := o.writeMarkers(ctx, tags, mayCall); err != nil {
-			return err
+		for _, next := range []markers.Tags{blanked, tags} {
+			if hasOtherMarkers(o.markers(), before, tags) {
+				break
+			}
+			if err := o.writeMarkers(ctx, next, mayCall); err != nil {
+				return err
+			}
 		}
 	}
 	if !maps.Equal(o.markers(), tags) {
@@ -220,6 +223,16 @@ func (o *liveObject) retag(ctx context.Context, tags markers.Tags, mayCall func(
 		return fmt.Errorf("the cloud accepted the change, and the object's markers are now: %s", advice.DescribeMarkers(o.markers()))
 	}
 	return nil
+}
+
+// hasOtherMarkers reports whether someone else has marked an object while its markers were being changed from before to wanted.
+func hasOtherMarkers(now, before, wanted markers.Tags) bool {
+	for key, value := range now {
+		if value != "" && value != before[key] && value != wanted[key] {
+			return true
+		}
+	}
+	return false
 }
 
 // writeMarkers sends one Update with those markers, and reads the object again.
