@@ -2,6 +2,9 @@
 package e2e
 
 import (
+	"os"
+	"os/signal"
+	"syscall"
 	"testing"
 
 	"github.com/plunge-iac/plunge/e2e/sandbox"
@@ -11,6 +14,13 @@ import (
 var binaries sandbox.Binaries
 
 func TestMain(m *testing.M) {
+	// Under nohup, or in a script's background, these signals are ignored, and the commands of a test would inherit that.
+	// They do not inherit a handler.
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
 	binaries.RunTests(m, "./cmd/...", "./e2e/simcloud/provider", "./e2e/programs/inline")
 }
 
