@@ -31,6 +31,7 @@ func (s State) MarshalJSONTo(encoder *jsontext.Encoder) error {
 // UnmarshalJSONFrom is the streaming form of UnmarshalJSON.
 func (s *State) UnmarshalJSONFrom(decoder *jsontext.Decoder) (err error) {
 	s.unknown, err = decodeKeeping(decoder, &s.ResourceV3)
+	s.shareStrings()
 	return err
 }
 
