@@ -149,8 +149,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "a-restore-misses-the-rename-of-a-replaced-object", seed: 357056, promise: "P5", file: "internal/stackops/import.go",
-		at:   "formerly[likenessOf(now.States[0])]), func(record *records.Record) bool {",
-		code: "return !sameobject.AfterRename(record.States[0], now.States[0])",
+		at: "candidates = matching(sameobject.Certainly)", code: "candidates = nil",
 	},
 	{
 		name: "a-dropped-object-passes-for-its-replacement", seed: 368987, promise: "P5", file: "internal/stackops/open_creates.go",

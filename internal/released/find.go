@@ -2,6 +2,7 @@ package released
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -88,9 +89,19 @@ func holdsObject(ctx context.Context, store *stacks.Store, name records.Stack, u
 // HeldElsewhere returns, by the URN of each of the states whose object has been moved to another stack that still has it, the URN
 // that it was given there.
 func HeldElsewhere(ctx context.Context, stack *stacks.Stack, states []*records.State) (map[resource.URN]resource.URN, error) {
+	listed, err := stack.Store.Backend.Records().List(ctx, claims.ReleasedPrefix(stack.Name))
+	if err != nil {
+		return nil, fmt.Errorf("list the objects that stack %s has let go of: %w", stack.Name, err)
+	}
+	isListed := map[string]bool{}
+	for _, entry := range listed {
+		isListed[entry.Key] = true
+	}
 	notes, errs := make([]*records.Record, len(states)), make([]error, len(states))
 	parallel.Times(storeio.ParallelReads, len(states), func(i int) {
-		notes[i], errs[i] = read(ctx, stack.Store, stack.Name, states[i].Type, string(states[i].ID))
+		if id := string(states[i].ID); slices.ContainsFunc(noteKeys(stack.Name, states[i].Type, id), func(key string) bool { return isListed[key] }) {
+			notes[i], errs[i] = read(ctx, stack.Store, stack.Name, states[i].Type, id)
+		}
 	})
 	held, others := map[resource.URN]resource.URN{}, map[records.Stack]recorded.Index{}
 	for i, note := range notes {

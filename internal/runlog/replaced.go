@@ -2,6 +2,7 @@ package runlog
 
 import (
 	"context"
+	"slices"
 
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
@@ -14,17 +15,24 @@ func (l Log) LatelyReplaced(ctx context.Context, runs int) (replaced []*records.
 		if err != nil {
 			return nil, err
 		}
-		more, err := l.moreParts(ctx, entry, recordParts)
+		more, err := l.Replaced(ctx, entry)
 		if err != nil {
 			return nil, err
 		}
-		replaced = append(replaced, entry.Replaced...)
-		for _, part := range more {
-			replaced = append(replaced, part.Replaced...)
-		}
+		replaced = append(replaced, more...)
 		if runs--; runs <= 0 {
 			break
 		}
 	}
 	return replaced, nil
+}
+
+// Replaced returns the records that a run has saved, as they were before it changed them.
+func (l Log) Replaced(ctx context.Context, entry *Entry) ([]*records.Record, error) {
+	more, err := l.moreParts(ctx, entry, recordParts)
+	replaced := slices.Clone(entry.Replaced)
+	for _, part := range more {
+		replaced = append(replaced, part.Replaced...)
+	}
+	return replaced, err
 }

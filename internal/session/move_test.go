@@ -2,6 +2,7 @@ package session_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -491,4 +492,39 @@ func TestAMoveThatItsGrantCouldNotFinishDoesNotBegin(t *testing.T) {
 	limited := session.New(session.Options{Backend: diy.New(m.store), Job: m, Rights: &rights})
 	_, err := stackops.PlanMove(t.Context(), limited.Store, protocol.MoveRequest{From: renamed, To: destination, URNs: []resource.URN{renamed.RootURN()}})
 	require.True(t, refusal.Is(err, refusal.StackNotAllowed), "%v", err)
+}
+
+func TestAnEarlierStateIsRefusedOnlyForObjectsThatHaveMoved(t *testing.T) {
+	t.Parallel()
+	m, ctx := newMover(t), t.Context()
+	export := func() *records.Snapshot {
+		snapshot, err := m.session().Stacks.Export(ctx, stack)
+		require.NoError(t, err)
+		return snapshot
+	}
+	beforeMove := export()
+	_, err := m.move(moveOfSite)
+	require.NoError(t, err)
+
+	// A job that may not read the destination can drop and put back an object that has stayed.
+	afterMove, smaller := export(), export()
+	smaller.Resources = slices.DeleteFunc(smaller.Resources, func(state *records.State) bool { return state.URN == queueURN("user") })
+	for _, snapshot := range []*records.Snapshot{smaller, afterMove} {
+		rights := access.Rights{Level: access.Update, Stacks: access.Stacks{"shop/dev"}}
+		limited := session.New(session.Options{Backend: diy.New(m.store), Job: m, Rights: &rights, Settings: protocol.Settings{ReplacesState: true}})
+		require.NoError(t, limited.Stacks.Import(ctx, stack, snapshot))
+	}
+
+	// Stock Pulumi is given the state from before the move.
+	_, err = m.session().Stacks.Eject(ctx, protocol.HandoverRequest{Stack: stack})
+	require.NoError(t, err)
+	checkpoint, err := m.store.Get(ctx, diy.CheckpointKey(stack))
+	require.NoError(t, err)
+	fields := convert[map[string]any](json.RawMessage(checkpoint.Body))
+	fields["checkpoint"].(map[string]any)["latest"].(map[string]any)["resources"] = beforeMove.Resources
+	_, err = m.store.Update(ctx, diy.CheckpointKey(stack), convert[json.RawMessage](fields), checkpoint.Version)
+	require.NoError(t, err)
+	_, err = m.session().Stacks.Adopt(ctx, protocol.HandoverRequest{Stack: stack})
+	require.True(t, refusal.Is(err, refusal.HandoverRefused), "%v", err)
+	require.ErrorContains(t, err, "Password::password")
 }

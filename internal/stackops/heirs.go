@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -28,15 +30,19 @@ type heir struct {
 	isSameStack bool
 }
 
-// heirsIn returns the stacks to which a run has given objects. isSameStack is that of the stack whose run it is.
-func heirsIn(entry *runlog.Entry, isSameStack bool) (heirs []heir) {
-	if entry.RenamedTo != nil {
-		heirs = append(heirs, heir{*entry.RenamedTo, isSameStack})
+// mayHaveMoved reports whether a move may have taken one of the wanted objects out of the stack. saved are the records that its entry
+// in the log has kept. It is false only if those show that each resource which went had other objects.
+func mayHaveMoved(move *runlog.Entry, saved []*records.Record, wanted recorded.Index) bool {
+	// An entry has no changes until its run has ended, and none if they are too many to fit in it.
+	if len(move.Changes) == 0 {
+		return true
 	}
-	if entry.MovedTo != nil {
-		heirs = append(heirs, heir{*entry.MovedTo, false})
-	}
-	return heirs
+	before := recorded.NewIndex(saved)
+	isWanted := func(state *records.State) bool { return len(wanted.WithID(state.Type, string(state.ID))) > 0 }
+	return slices.ContainsFunc(move.Changes, func(change runlog.Change) bool {
+		record := before.Records[resource.URN(change.Name)]
+		return change.Operation == runlog.Delete && change.Kind == records.KindResource && (record == nil || slices.ContainsFunc(record.States, isWanted))
+	})
 }
 
 // comeback is a state that is about to be given to a stack.
@@ -51,7 +57,8 @@ type comeback struct {
 
 // checkNoneHasMoved refuses to record an object that has since gone to another stack, which still has it.
 func (c comeback) checkNoneHasMoved(ctx context.Context) error {
-	now, err := c.stack.Snapshot()
+	// Only the records count. The checkpoint of a stack that stock Pulumi keeps may be the very state that is to be adopted.
+	now, err := c.stack.Ledger.Snapshot()
 	if err != nil && !refusal.Is(err, refusal.MissingReference) {
 		return err
 	}
@@ -81,16 +88,31 @@ func (c comeback) refuseAsMoved() *refusal.Error {
 			"or first give the other stack a state that does not have them.")
 }
 
-// heirsOf returns the stacks to which a stack's runs after a point have given objects. For the zero point, that is all its runs.
-func (c comeback) heirsOf(ctx context.Context, giver heir, since protocol.Point) (heirs []heir, _ error) {
-	for entry, err := range c.stack.Store.RunLog(giver.name).Newest(ctx, storeio.ParallelReads) {
+// heirsOf returns the stacks to which a stack's runs after a point may have given a wanted object. For the zero point, that is all
+// its runs.
+func (c comeback) heirsOf(ctx context.Context, giver heir, since protocol.Point, wanted recorded.Index) (heirs []heir, _ error) {
+	log := c.stack.Store.RunLog(giver.name)
+	for entry, err := range log.Newest(ctx, storeio.ParallelReads) {
 		if err != nil {
 			return nil, err
 		}
 		if !isAfter(entry, since) {
 			break
 		}
-		heirs = append(heirs, heirsIn(entry, giver.isSameStack)...)
+		if entry.RenamedTo != nil {
+			heirs = append(heirs, heir{*entry.RenamedTo, giver.isSameStack})
+		}
+		if entry.MovedTo == nil {
+			continue
+		}
+		// A move of other objects is passed over, since the command may have no right to read the stack that they went to.
+		saved, err := log.Replaced(ctx, entry)
+		if err != nil {
+			return nil, err
+		}
+		if mayHaveMoved(entry, saved, wanted) {
+			heirs = append(heirs, heir{*entry.MovedTo, false})
+		}
 	}
 	return heirs, nil
 }
@@ -102,8 +124,8 @@ func isAfter(entry *runlog.Entry, point protocol.Point) bool {
 
 // checkHeirs follows the logs from heir to heir, and refuses at the first that has one of the returning objects.
 func (c comeback) checkHeirs(ctx context.Context, returning []*records.State) error {
-	visited := map[records.Stack]bool{c.stack.Name: true}
-	queue, err := c.heirsOf(ctx, heir{c.stack.Name, true}, c.since)
+	visited, wanted := map[records.Stack]bool{c.stack.Name: true}, recorded.NewIndex([]*records.Record{{States: returning}})
+	queue, err := c.heirsOf(ctx, heir{c.stack.Name, true}, c.since, wanted)
 	for ; err == nil && len(queue) > 0; queue = queue[1:] {
 		next := queue[0]
 		if visited[next.name] {
@@ -114,7 +136,7 @@ func (c comeback) checkHeirs(ctx context.Context, returning []*records.State) er
 			return err
 		}
 		var further []heir
-		further, err = c.heirsOf(ctx, next, protocol.Point{})
+		further, err = c.heirsOf(ctx, next, protocol.Point{}, wanted)
 		queue = append(queue, further...)
 	}
 	return err
@@ -145,7 +167,8 @@ func (c comeback) checkHeir(ctx context.Context, to heir, returning []*records.S
 		return nil
 	case to.isSameStack:
 		return refusal.New(c.refusal, "stack %s has since been renamed to %s, which has its objects now", c.stack.Name, to.name).
-			WithFix("Nothing was changed. Rename it back, give it this state, and rename it again. Begin with: %s", stacks.Renaming(to.name, c.stack.Name).Command)
+			WithFix("Nothing was changed. Rename it back, give it this state, and rename it again. If there is a new stack of the old name, "+
+				"remove that first. To rename it back: %s", stacks.Renaming(to.name, c.stack.Name).Command)
 	}
 	return refused
 }
