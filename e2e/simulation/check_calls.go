@@ -87,7 +87,8 @@ func (w *world) checkCreateIsNeeded(c *call, m *mirror) {
 		// After a read that has failed, plunge may try a create that can only fail if the object exists.
 		isSureToFail := p.faults.flakyCloud && o.kind == roleType && o.id == c.id
 		// An object that was gone and has been created again under its old ID is still in the record, and is replaced like any other.
-		isLost := o.recordedAt.IsZero() && (len(m.holders(o.id)) == 0 || o.id == c.id)
+		// It is also let go of with that record.
+		isLost := o.recordedAt.IsZero() && !o.isLetGo && (len(m.holders(o.id)) == 0 || o.id == c.id)
 		if isLost && isInterrupted && o.markedBy == o.creator && o.kind != policyType && !isSureToFail {
 			p.breaks("P5", "%s was created again, though an interrupted create had made %s", c.urn, o.id)
 		}

@@ -210,7 +210,8 @@ func (w *world) resolve(c *command, refused *refusal.Error) (wasRight bool) {
 			wasRight = !isRecorded && !isAnothers && (len(refused.Items) > 1 || w.wouldReplace(o, m))
 		case refusal.DeleteRefused, refusal.OverwriteRefused, refusal.OtherStore, refusal.NameInUse:
 			// An interrupted create may have left the object under a name that the resource no longer has.
-			wasRight = isAnothers || !isRecorded && (o.isLetGo || refused.Name != refusal.DeleteRefused && o.createdAs != resource.URN(item.Subject))
+			isInTheWay := refused.Name == refusal.OverwriteRefused || refused.Name == refusal.NameInUse
+			wasRight = isAnothers || !isRecorded && (o.isLetGo || isInTheWay && o.createdAs != resource.URN(item.Subject))
 		default:
 			return false
 		}
