@@ -30,11 +30,22 @@ type Signals struct {
 	canary   *canaryProcess
 }
 
-// CatchSignals keeps signals from ending this process before it has cleaned up.
+// CatchSignals keeps signals from ending this process before it has cleaned up. The caller must call [Signals.Close].
 func CatchSignals() *Signals {
 	s := &Signals{caught: make(chan os.Signal, 8), Injected: make(chan syscall.Signal, 8), stalled: make(chan struct{})}
 	NotifyOfStop(s.caught)
 	return s
+}
+
+// Close ends the canary. Signals are still caught afterwards.
+func (s *Signals) Close() { s.canary.stop() }
+
+// ensureCanary starts a canary unless one is alive. One serves a whole command, since each takes some milliseconds to start.
+func (s *Signals) ensureCanary() {
+	if s.canary == nil || !s.canary.alive() {
+		s.canary.stop()
+		s.canary = startCanary()
+	}
 }
 
 // NotifyOfStop sends to a channel the signals that ask this process to stop.
@@ -52,8 +63,7 @@ func (s *Signals) Run(cmd *exec.Cmd) (Exit, error) {
 	if cmd.Stdin, cmd.Stderr = os.Stdin, os.Stderr; cmd.Stdout == nil {
 		cmd.Stdout = os.Stdout
 	}
-	s.canary = startCanary()
-	defer func() { s.canary.stop() }()
+	s.ensureCanary()
 	select {
 	case sig := <-s.caught:
 		return KilledBy(sig.(syscall.Signal)), nil
@@ -89,8 +99,7 @@ func (s *Signals) Interruptible(ctx context.Context) (_ context.Context, stop fu
 // Relay handles signals as Run does, but for processes that Run did not start, such as a pulumi that a script has left
 // running. It calls forward for each signal that the process group has not had already, until done is closed.
 func (s *Signals) Relay(done <-chan struct{}, forward func(syscall.Signal)) {
-	s.canary = startCanary()
-	defer func() { s.canary.stop() }()
+	s.ensureCanary()
 	s.relay(done, forward)
 }
 
@@ -111,8 +120,7 @@ func (s *Signals) relay(done <-chan struct{}, forward func(syscall.Signal)) {
 				s.Forwarded = sig.(syscall.Signal)
 				forward(s.Forwarded)
 			} else {
-				s.canary.stop()
-				s.canary = startCanary()
+				s.ensureCanary()
 			}
 		}
 	}

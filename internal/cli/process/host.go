@@ -30,6 +30,7 @@ func (p *Process) withHost(ctx context.Context, job func(context.Context) (child
 	p.Log.Debug("using a store", "store", p.Choice.URL.String(), "from", p.Choice.Source, "overriddenBackends", len(p.Choice.Overridden),
 		"newStacksAllowed", p.Choice.NoNewStacks == nil)
 	p.signals = child.CatchSignals()
+	defer p.signals.Close()
 	if p.scratch, err = agent.NewScratch(); err != nil {
 		return exit, err
 	}
