@@ -208,6 +208,22 @@ var mutants = []mutant{
 		at: "\tcase !seen.Markers.NamesResource(s.urn):", code: "return",
 	},
 	{
+		name: "a-create-that-a-third-run-saw-end-is-overlooked", seed: 720209, promise: "P5", file: "internal/claims/creates.go",
+		at: "l.claimedByUs(raw) && operation.Run != l.lease.ID()", code: "hasEnded = operation.Run == \"\" || l.others.Ended(operation.Run)",
+	},
+	{
+		name: "markers-are-not-read-again-after-a-retry", seed: 746026, promise: "P8", file: "internal/claims/conflict.go",
+		at: "func (l *Ledger) HasMetOthersSince(since time.Time) bool {", code: "return false",
+	},
+	{
+		name: "a-renamed-object-is-bound", seed: 727482, promise: "P8", file: "internal/vetting/final.go",
+		at: "func (f *Final) CheckUnrecorded(ctx context.Context, urn resource.URN, id string) error {", code: "return nil",
+	},
+	{
+		name: "a-gone-resource-comes-back-under-an-alias", seed: 796458, promise: "P2", file: "internal/claims/refresh.go",
+		at: "func (c *commit) refuseCreatesBesideKeptRecords() {", code: "return",
+	},
+	{
 		name: "a-change-of-key-is-not-announced", seed: 211467, promise: "P5", file: "internal/claims/key_change.go",
 		at: "func (l *Ledger) announceKeyChange(ctx context.Context, key string) error {", code: "return nil",
 	},

@@ -54,6 +54,7 @@ func (l *Ledger) Commit(ctx context.Context) error {
 	for {
 		// Announce and check all that is ready, write one wave, and repeat: each wave can make more changes ready.
 		c.keepReferencesToKeptRecords()
+		c.refuseCreatesBesideKeptRecords()
 		if c.announce(ctx) {
 			continue
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -37,6 +38,7 @@ func (c *commit) retryOrGiveUp(ctx context.Context, key string) {
 	if !c.claimedByUs(now.raw) {
 		delete(c.checked, key)
 	}
+	c.metOthersAt.Store(new(time.Now()))
 	delete(c.unconfirmed, key)
 	c.noteFormerNames(key, now.raw)
 	c.setStored(key, now.raw, now.version)
@@ -46,6 +48,13 @@ func (c *commit) retryOrGiveUp(ctx context.Context, key string) {
 	if next, staged := c.staged[key]; staged && len(operationsBy(c.lease.ID(), next)) == 0 && c.KeyChange() == nil {
 		c.Stage(key, next)
 	}
+}
+
+// HasMetOthersSince reports whether the run has, since that time, had to retry a write because of another run. That run may have
+// changed an object and left its record as it was, as a `release` that fails halfway does. It is safe for concurrent use.
+func (l *Ledger) HasMetOthersSince(since time.Time) bool {
+	at := l.metOthersAt.Load()
+	return at != nil && !at.Before(since)
 }
 
 // isOwnLateWrite reports whether now is the outcome of one of this run's unconfirmed writes, which landed after all.

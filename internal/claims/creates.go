@@ -8,10 +8,13 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// isInterruptedCreate reports whether an operation is a create whose run has ended without recording a result. Its
+// isInterruptedCreate reports whether one of a record's operations is a create whose run has ended without recording a result. Its
 // object may exist. An operation that names no run, as in an imported state, counts too.
-func (l *Ledger) isInterruptedCreate(operation records.Operation) bool {
-	return operation.Type == apitype.OperationTypeCreating && (operation.Run == "" || l.others.Ended(operation.Run))
+//
+// If this run has claimed the record, any other run with an operation in it has ended, even if a third run was the one to see that.
+func (l *Ledger) isInterruptedCreate(raw *records.Record, operation records.Operation) bool {
+	hasEnded := operation.Run == "" || l.others.Ended(operation.Run) || l.claimedByUs(raw) && operation.Run != l.lease.ID()
+	return operation.Type == apitype.OperationTypeCreating && hasEnded
 }
 
 // InterruptedCreates lists the creates at one key whose runs have ended without recording a result.
@@ -20,7 +23,7 @@ func (l *Ledger) InterruptedCreates(key string) []records.Operation {
 	if raw == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(raw.Pending), func(o records.Operation) bool { return !l.isInterruptedCreate(o) })
+	return slices.DeleteFunc(slices.Clone(raw.Pending), func(o records.Operation) bool { return !l.isInterruptedCreate(raw, o) })
 }
 
 // CloseCreates removes a key's [Ledger.InterruptedCreates] from the ledger's view. It writes and stages nothing, so the
@@ -28,7 +31,7 @@ func (l *Ledger) InterruptedCreates(key string) []records.Operation {
 func (l *Ledger) CloseCreates(key string) {
 	if s := l.stored[key]; s.raw != nil {
 		raw := *s.raw
-		raw.Pending = slices.DeleteFunc(slices.Clone(raw.Pending), l.isInterruptedCreate)
+		raw.Pending = slices.DeleteFunc(slices.Clone(raw.Pending), func(o records.Operation) bool { return l.isInterruptedCreate(s.raw, o) })
 		l.setStored(key, &raw, s.version)
 	}
 }

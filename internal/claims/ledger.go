@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 	"github.com/plunge-iac/plunge/internal/bundle"
 	"github.com/plunge-iac/plunge/internal/cache"
@@ -51,7 +53,7 @@ type stored struct {
 }
 
 // Ledger is one run's view of a stack's records, and the changes that it has yet to write.
-// Apart from [Ledger.Confirm], it is not safe for concurrent use.
+// Apart from [Ledger.Confirm] and [Ledger.HasMetOthersSince], it is not safe for concurrent use.
 type Ledger struct {
 	store   stores.Store
 	stack   records.Stack
@@ -63,6 +65,8 @@ type Ledger struct {
 	// current is the same as lease, for Confirm, which other goroutines call.
 	current atomic.Pointer[lease.Lease]
 	others  *lease.Tracker
+	// metOthersAt is when the run last read a record again because another run had written it.
+	metOthersAt atomic.Pointer[time.Time]
 	hold    holdCheck
 	// fromUpdate is set if the changes come from Pulumi's engine. See [Ledger.SetFromUpdate].
 	fromUpdate bool
@@ -99,6 +103,8 @@ type Ledger struct {
 	pinnedBy map[records.Reference]string
 	// goneTargets has the references to resources whose objects a refresh has found to be gone.
 	goneTargets references
+	// keptGone has, by type, the key of such a resource whose record stays, because its removal gave way to another run.
+	keptGone map[tokens.Type]string
 	// mergedProviders maps a provider that this run created to the equal one that another run stored first.
 	mergedProviders map[records.Reference]*records.State
 	// unconfirmed has, for each key, this run's writes that returned an error, but may have landed or may land yet.
@@ -122,7 +128,7 @@ func newLedger(store stores.Store, stack records.Stack, options Options) *Ledger
 		staged: map[string]*records.Record{}, blocked: map[string]bool{}, results: map[string]bool{}, renames: map[string]string{},
 		removals: map[string]bool{}, plannedRenames: map[string]string{}, checked: map[string]records.Claim{}, goneTargets: references{},
 		mergedProviders: map[records.Reference]*records.State{}, unconfirmed: map[string][]attempt{},
-		uncheckedRemovals: map[string]bool{}, checkedTargets: references{}, pinnedBy: map[records.Reference]string{},
+		uncheckedRemovals: map[string]bool{}, checkedTargets: references{}, pinnedBy: map[records.Reference]string{}, keptGone: map[tokens.Type]string{},
 	}
 	l.setLease(lease.New(store, stack, options.Runner))
 	return l

@@ -72,5 +72,25 @@ func (c *commit) keepReferencesToKeptRecords() {
 // giveWay drops a staged change that only a refresh made.
 func (l *Ledger) giveWay(key string) {
 	l.log.Debug("gave way: what a refresh saw is not written", "record", key)
+	if record := l.Stored(key); record != nil && l.staged[key] == nil {
+		l.keptGone[record.URN.Type()] = key
+	}
 	delete(l.staged, key)
+}
+
+// refuseCreatesBesideKeptRecords refuses the create of a new resource if the removal of a gone one of its type has given way. The engine
+// has forgotten that resource, so the new one may be the same under an alias, which the journal does not show.
+func (c *commit) refuseCreatesBesideKeptRecords() {
+	if len(c.keptGone) == 0 {
+		return
+	}
+	for _, key := range sorted(c.staged) {
+		next := c.staged[key]
+		if !c.canProceed(key) || len(statesOf(next)) > 0 || len(newOperations(c.lease.ID(), c.Stored(key), next)) == 0 {
+			continue
+		}
+		if kept := c.keptGone[next.URN.Type()]; kept != "" && kept != key {
+			c.giveUp(key, c.conflict(key, nil, "the refresh found "+c.Subject(kept)+" gone while another run was changing it"))
+		}
+	}
 }

@@ -49,6 +49,9 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest, next 
 		return nil, err
 	}
 	if search.CanBind() {
+		if err := u.Final.CheckUnrecorded(ctx, urn, search.ID); err != nil {
+			return nil, err
+		}
 		return search.Bind(ctx, request)
 	}
 	// If this run has been paused for so long that its lease has expired, another run may have taken over its records. It must then

@@ -19,7 +19,7 @@ func (p *Provider) Delete(ctx context.Context, request *rpc.DeleteRequest, next 
 	if err := p.admit(ctx, u, request.Urn, false); err != nil {
 		return nil, err
 	}
-	mayDelete, err := u.Deletes.MayDelete(ctx, p.Instance, resource.URN(request.Urn), resource.ID(request.Id))
+	mayDelete, err := u.Final.MayDelete(ctx, p.Instance, resource.URN(request.Urn), resource.ID(request.Id))
 	if err != nil {
 		return nil, err
 	}

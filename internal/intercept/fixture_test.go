@@ -329,7 +329,7 @@ func withRun(t *testing.T, test func(t *testing.T, r *run)) {
 		}
 		r.Update = &intercept.Update{
 			Update: u, Refresh: refresh.New(u, nil), Released: released.NewCleaner(stack),
-			Deletes: &vetting.Final{Update: u, ChangedByOthers: func(context.Context) (vetting.ChangedRecords, error) { return nil, nil }},
+			Final: &vetting.Final{Update: u, ChangedByOthers: func(context.Context) (vetting.ChangedRecords, error) { return nil, nil }},
 		}
 		defer r.Refresh.Stop()
 		r.interceptor = intercept.New(store, u.Providers)

@@ -63,8 +63,8 @@ type Update struct {
 	*steps.Update
 	// Refresh is the default refresh. It is set even if that is turned off.
 	Refresh *refresh.Refresher
-	// Deletes makes the last check before each delete.
-	Deletes *vetting.Final
+	// Final makes the last check before each delete and each binding.
+	Final *vetting.Final
 	// Released removes the store's outdated notes of objects that the stack has let go of.
 	Released *released.Cleaner
 	// Busy notes that the engine is calling a provider, until done is called.

@@ -148,7 +148,7 @@ type listing struct {
 }
 
 // changedByOthers returns the records that other runs have written since this one read the stack. The last check before
-// a delete uses them to see whether another run has recorded the object. One listing serves all the deletes of a few
+// a delete or a binding uses them to see whether another run has recorded the object. One listing serves all those of a few
 // seconds.
 //
 // This is the only thing that a provider hook asks of the worker. It needs the ledger, which alone knows which of the

@@ -76,7 +76,7 @@ func (rr *Runner) Begin(ctx context.Context, name records.Stack, request apitype
 	}
 	r.hooks = &intercept.Update{
 		Update: u, Refresh: refresh.New(u, previewsRefresh), Released: released.NewCleaner(u.Stack), Busy: r.stall.busy,
-		Deletes: &vetting.Final{Update: u, ChangedByOthers: r.changedByOthers},
+		Final: &vetting.Final{Update: u, ChangedByOthers: r.changedByOthers},
 	}
 	// The engine gets a copy of the state in which the markers are not among the tags, where the program would see
 	// them. [Run.Journal] puts them back.

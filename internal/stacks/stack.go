@@ -26,7 +26,7 @@ import (
 // Stack is one stack, as a command has read it.
 //
 // Its ledger, and so most of its methods, are for one goroutine at a time. Any goroutine may use Name, Keys, Store,
-// [Stack.Owners], [Stack.Advice], [Stack.ResourceKey], [Stack.ReadRecord] and the ledger's Confirm.
+// [Stack.Owners], [Stack.Advice], [Stack.ResourceKey], [Stack.ReadRecord], and the ledger's Confirm and HasMetOthersSince.
 type Stack struct {
 	Name  records.Stack
 	Store *Store

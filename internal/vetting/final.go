@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -25,7 +26,7 @@ import (
 // removed has a nil entry.
 type ChangedRecords = map[resource.URN]*records.Record
 
-// Final is the last check before a provider's Delete. It is safe for concurrent use.
+// Final is the last check before a provider's Delete, and before a create binds an object. It is safe for concurrent use.
 type Final struct {
 	Update *steps.Update
 	// ChangedByOthers returns all the records that other runs have changed. Its answer may be a few seconds old.
@@ -114,7 +115,7 @@ func (f *Final) vetAgain(ctx context.Context, p *provider.Instance, approved *st
 	// An object that was excused for having no markers is read again too, since another owner may have marked it by now.
 	// A read of the last few seconds is not repeated, unless a state with the same ID stays. That resource's create, in this very
 	// run, may have written its own markers on the object since.
-	if c.NeedsMarkers && (!provider.IsFresh(c.ReadAt) || len(staying) > 0) {
+	if c.NeedsMarkers && (!isStillKnown(u, c.ReadAt) || len(staying) > 0) {
 		c.Connect, c.Object.RecordOwned = p.Client, false
 		readMarkers(ctx, u, &c)
 		c.Object.RecordOwned = owners.IsExcused(c.State, c.Ownership, c.Object, describerOf(ctx, &c))
@@ -139,6 +140,25 @@ func (f *Final) vetAgain(ctx context.Context, p *provider.Instance, approved *st
 		addToRefusal(u, refused, &c, verdict)
 		return false, refused.WithFix("It was not deleted. %s\n%s", strings.Join(adviceFor(u.Advice(), c.State.Type, c.Object), "\n"), droppingAdvice)
 	}
+}
+
+// isStillKnown reports whether markers that were read at that time need not be read again before a provider call.
+func isStillKnown(u *steps.Update, readAt time.Time) bool {
+	return provider.IsFresh(readAt) && !u.Stack.Ledger.HasMetOthersSince(readAt)
+}
+
+// CheckUnrecorded refuses to bind an object to the resource with that URN if another run has the object in a record. This run can have
+// missed both records of a resource that was being renamed as it read the stack, since a listing is not atomic.
+func (f *Final) CheckUnrecorded(ctx context.Context, urn resource.URN, id string) error {
+	changed, err := f.ChangedByOthers(ctx)
+	for holder, record := range changed {
+		if record != nil && holder.Type() == urn.Type() && recorded.HoldsID(record, resource.ID(id)) {
+			return refusal.New(refusal.RecordConflict, "another run has recorded an object that this run was about to bind").
+				About(string(urn), "id", id, "also in", string(holder)).
+				WithFix("The object was not changed. Run the command again, which starts from the records as they are now.")
+		}
+	}
+	return err
 }
 
 // recordedByOthers picks, from the records that other runs have changed, the live states and the imports in progress that have the

@@ -34,7 +34,7 @@ func BeforeUpdate(ctx context.Context, u *steps.Update, p *provider.Instance, re
 		key = recorded.KeyOf(begun.Olds[0])
 	}
 	seen := u.Table.Object(key).LastRead
-	if seen == nil || !provider.IsFresh(seen.ReadAt) {
+	if seen == nil || !isStillKnown(u, seen.ReadAt) {
 		live, err := provider.Read(ctx, p.Client, urn, request.Id, request.Olds, request.OldInputs)
 		if err != nil {
 			return nil, u.Advice().UnreadableOwner(urn, request.Id, provider.Message(err))
