@@ -227,8 +227,16 @@ func (w *world) resolve(c *command, refused *refusal.Error) (wasRight bool) {
 
 // wouldReplace reports whether the last program has inputs for an object's resource that only a replacement can give it.
 func (w *world) wouldReplace(o *object, m *mirror) bool {
+	// A race may have left a resource in the state under two names. The program's own is the one that counts.
+	idOf := func(letter byte) string {
+		urn := w.last.urnOf(m.stack, letter)
+		if i := slices.IndexFunc(m.states, func(state *records.State) bool { return state.URN == urn && !state.Delete }); i >= 0 {
+			return string(m.states[i].ID)
+		}
+		return m.idOf(letter)
+	}
 	return slices.ContainsFunc(w.last.resources, func(d declared) bool {
-		inputs := d.inputs(m.idOf)
+		inputs := d.inputs(idOf)
 		anchor, _ := inputs["anchor"].(string)
 		return d.letter == letterOf(o.createdAs) && (inputs["zone"] != o.text("zone") || anchor != o.text("anchor"))
 	})

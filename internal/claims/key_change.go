@@ -28,11 +28,23 @@ func (l *Ledger) KeyChange() *records.KeyChange { return keyChangeIn(l.stack, l.
 // The write that does so may land after this run has lost or released its lease, when another has stored secrets under the old key. So it is
 // announced first, and like any write is sent only once the lease has been confirmed. Every later run then finds the announcement, and calls it off.
 func (l *Ledger) SwitchKey(ctx context.Context, to *apitype.SecretsProvidersV1, change *records.KeyChange) error {
+	if err := l.outdateLateWrites(ctx); err != nil {
+		return err
+	}
 	key := l.stack.Key(records.KindSecrets, "")
 	if err := l.announceKeyChange(ctx, key); err != nil {
 		return err
 	}
 	l.Stage(key, &records.Record{Kind: records.KindSecrets, Secrets: to, KeyChange: change})
+	return l.Commit(ctx)
+}
+
+// outdateLateWrites stores each record of the state again as it is. A run that was paused, and has been taken over, may be about to write a
+// secret under the old key to any of them, with no announcement to show for it. That write can then no longer land.
+func (l *Ledger) outdateLateWrites(ctx context.Context) error {
+	for _, key := range l.Keys(records.KindResource, records.KindOutput, records.KindSnippet, records.KindConfig) {
+		l.staged[key] = l.Stored(key)
+	}
 	return l.Commit(ctx)
 }
 

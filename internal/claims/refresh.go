@@ -16,6 +16,11 @@ func (l *Ledger) isRefreshOnly(key string) bool {
 		len(operationsBy(l.lease.ID(), old)) > 0 || l.hasBegunOperation(next) || l.isInRename(key) {
 		return false
 	}
+	// A refresh never drops a state that awaits its replacement. A delete step does, with no operation to show for it.
+	awaitsReplacement := func(state *records.State) bool { return state.PendingReplacement }
+	if slices.ContainsFunc(old.States, awaitsReplacement) && !slices.ContainsFunc(statesOf(next), awaitsReplacement) {
+		return false
+	}
 	if next == nil {
 		return true
 	}

@@ -166,7 +166,7 @@ func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, mov
 	for _, step := range []func() error{
 		func() error { return renamed.TakeRecords(ctx) },
 		func() error { return stack.BeginMove(ctx, move) },
-		func() error { return renamed.BeginMove(ctx, move) },
+		func() error { return closeForCopy(ctx, renamed, move) },
 		func() error { return renamed.LockOutStock(ctx) },
 		func() error { return backend.SetTags(ctx, renamed.Name, tags) },
 	} {
@@ -197,6 +197,20 @@ func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, mov
 		return err
 	}
 	return renamed.RemoveRecords(ctx, records.KindHandover)
+}
+
+// closeForCopy writes the new stack's handover record. If this command was paused just before that write, another may have finished the
+// rename since. The record would then close the new stack with no rename left to finish, so it is removed again.
+func closeForCopy(ctx context.Context, renamed *stacks.Stack, move stacks.Move) error {
+	err := renamed.BeginMove(ctx, move)
+	if !refusal.Is(err, refusal.RecordConflict) || renamed.Ledger.Exclusive(ctx) != nil || !renamed.UnfinishedMove().IsFinishedBy(move) {
+		return err
+	}
+	handover, readErr := renamed.Store.ReadRecord(ctx, move.From, records.KindHandover, "")
+	if readErr != nil || stacks.ParseMove(handover).IsFinishedBy(move) {
+		return err
+	}
+	return errors.Join(err, renamed.RemoveRecords(ctx, records.KindHandover))
 }
 
 // renameStates rewrites the URNs in a snapshot to those of another stack. It returns the old URN of each state and
