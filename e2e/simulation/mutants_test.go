@@ -236,6 +236,14 @@ var mutants = []mutant{
 		at: "func (l *Ledger) outdateLateWrites(ctx context.Context) error {", code: "return nil",
 	},
 	{
+		name: "a-record-points-at-another-run's", seed: 1037112, promise: "P4", file: "internal/claims/rename.go",
+		at: "func (c *commit) hasWonNewKey(to string) bool {", code: "return true",
+	},
+	{
+		name: "half-of-a-rename-is-saved", seed: 990109, promise: "P4", file: "internal/claims/unstored.go",
+		at: "func (l *Ledger) isHalfOfUnrefusedRename(key string) bool {", code: "return false",
+	},
+	{
 		name: "a-change-of-key-is-not-announced", seed: 211467, promise: "P5", file: "internal/claims/key_change.go",
 		at: "func (l *Ledger) announceKeyChange(ctx context.Context, key string) error {", code: "return nil",
 	},

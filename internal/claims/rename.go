@@ -22,13 +22,47 @@ func (c *commit) redirects() []write {
 		_, staged := c.staged[from]
 		if _, unwritten := c.staged[to]; !staged || !unwritten || c.staged[to] == nil {
 			delete(c.renames, from)
-		} else if c.needsRedirect(from) && c.canProceed(from) && c.unannounced(from).isEmpty() {
+		} else if c.needsRedirect(from) && c.canProceed(from) && c.unannounced(from).isEmpty() && c.hasWonNewKey(to) {
 			pointing := *c.Stored(from)
 			pointing.MovedTo = c.staged[to].URN
 			wave = append(wave, write{key: from, record: &pointing})
 		}
 	}
 	return wave
+}
+
+// hasWonNewKey reports whether the new record of a rename is this run's to write. Until then the old one must not point at it, since
+// another run may put a different resource there, which readers would take for the renamed one.
+func (c *commit) hasWonNewKey(to string) bool {
+	return c.canProceed(to) && c.unannounced(to).isEmpty()
+}
+
+// checkNoRenameAwaits comes before a run takes over a record that has no state, and that a dead run has announced. If that run has pointed
+// another record at it, which this run does not know, a state written here would hide that record's.
+func (c *commit) checkNoRenameAwaits(ctx context.Context, key string) error {
+	raw := c.stored[key].raw
+	if !hasAnnouncement(raw) || c.claimedByUs(raw) || len(raw.States)+countCreates(raw) > 0 {
+		return nil
+	}
+	now, err := c.list(ctx, c.stack.Prefix()+"resources/", c.stored)
+	for at, s := range now {
+		if s.raw.MovedTo == raw.URN && movedTo(c.stored[at].raw) != raw.URN {
+			return c.conflict(key, raw, "the other run was renaming "+string(s.raw.URN)+" to it")
+		}
+	}
+	return err
+}
+
+// unfinishedRenames returns the keys that a record of this run's points at, and that have no state yet.
+func (l *Ledger) unfinishedRenames() map[string]bool {
+	keys := map[string]bool{}
+	for _, s := range l.stored {
+		if s.raw.MovedTo != "" && l.claimedByUs(s.raw) {
+			to := l.stack.Key(records.KindResource, string(s.raw.MovedTo))
+			keys[to] = len(statesOf(l.Stored(to))) == 0
+		}
+	}
+	return keys
 }
 
 // isInRename reports whether a key is the old or the new one of a staged rename. The new one can have the same states already, if an earlier

@@ -27,7 +27,7 @@ const onlyInFile = "Nothing was changed. An object that is only in the file stil
 func (l *Ledger) Unstored() (*protocol.UnstoredChanges, error) {
 	unstored, hasResult := &protocol.UnstoredChanges{Run: l.lease.ID()}, false
 	for _, key := range sorted(l.staged) {
-		if l.blocked[key] {
+		if l.blocked[key] && !l.isHalfOfUnrefusedRename(key) {
 			continue
 		}
 		was, is := l.Stored(key), l.staged[key]
@@ -46,6 +46,16 @@ func (l *Ledger) Unstored() (*protocol.UnstoredChanges, error) {
 		return nil, nil
 	}
 	return unstored, nil
+}
+
+// isHalfOfUnrefusedRename reports whether a key is one half of a rename whose other half has not been refused. The two are saved together.
+func (l *Ledger) isHalfOfUnrefusedRename(key string) bool {
+	for from, to := range l.renames {
+		if key == from && !l.blocked[to] || key == to && !l.blocked[from] {
+			return true
+		}
+	}
+	return false
 }
 
 // ChangedSinceSaved starts the refusal for saved results that would overwrite what another run has done since.
