@@ -26,10 +26,8 @@ func (w *world) checkNoObjectIsLost() {
 		isPending := slices.ContainsFunc(w.mirrors, func(m *mirror) bool {
 			return m.store == o.creator.at.store && m.hasOpenCreate(o.createdAs, func(string) bool { return true })
 		})
-		// An object that someone has taken the markers off cannot be found. If they are put back, it passes for the object of any
-		// create that was interrupted in between.
-		wasUnmarked := slices.ContainsFunc(w.cloud.live(), func(other *object) bool { return other.createdAs == o.createdAs && other.ownTags != nil })
-		if !isPending && !o.creator.hasTold(o.id) && !wasUnmarked {
+		// An object that someone has taken the markers off cannot be found.
+		if !isPending && !o.creator.hasTold(o.id) && o.ownTags == nil && !o.hasDouble {
 			o.creator.breaks("P5", "%s exists, and nothing says so", o.id)
 		}
 	}

@@ -60,6 +60,8 @@ type object struct {
 	markedAt time.Time
 	// ownTags are the tags that it had before someone changed its markers by hand.
 	ownTags *structpb.Value
+	// hasDouble is set if it has no name, and someone has since put its resource's markers on another object, which may pass for it.
+	hasDouble bool
 	// givenTo has the stacks to which a move or a rename has given it.
 	givenTo []place
 	// recordedAt is when a record first had it, if one ever has, and recordedBy wrote that record.

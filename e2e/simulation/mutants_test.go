@@ -200,7 +200,7 @@ var mutants = []mutant{
 		at: "func hasOtherMarkers(now, before, wanted markers.Tags) bool {", code: "return false",
 	},
 	{
-		name: "a-paused-run's-last-write-is-overlooked", seed: 633066, promise: "P5", file: "internal/claims/stale.go",
+		name: "a-paused-run's-last-write-is-overlooked", seed: 5030846, promise: "P5", file: "internal/claims/stale.go",
 		at: "\t\terr := l.clearStaleClaims(ctx)", code: "err = nil",
 	},
 	{
@@ -244,7 +244,19 @@ var mutants = []mutant{
 		at: "func (l *Ledger) isHalfOfUnrefusedRename(key string) bool {", code: "return false",
 	},
 	{
-		name: "a-change-of-key-is-not-announced", seed: 211467, promise: "P5", file: "internal/claims/key_change.go",
+		name: "a-removed-lease-is-created-again", seed: 1097956, promise: "P2", file: "internal/lease/lease.go",
+		at: "sent, createsAgain := localTime(ctx), attempt > 0 && l.version == \"\"", code: "createsAgain = false",
+	},
+	{
+		name: "a-rename-is-finished-unchecked", seed: 5337665, promise: "P5", file: "internal/stackops/rename.go",
+		at: "\t\tif refused := checkCanBeRenamed(old); refused != nil {", code: "return errors.Join(copyTo(ctx, old, renamed, move), old.Remove(ctx))",
+	},
+	{
+		name: "a-changed-option-passes-for-a-refresh", seed: 1112007, promise: "P6", file: "internal/claims/refresh.go",
+		at: "func (l *Ledger) optionsWithoutGone(state *records.State) map[use]bool {", code: "return nil",
+	},
+	{
+		name: "a-change-of-key-is-not-announced", seed: 3212568, promise: "P5", file: "internal/claims/key_change.go",
 		at: "func (l *Ledger) announceKeyChange(ctx context.Context, key string) error {", code: "return nil",
 	},
 	{

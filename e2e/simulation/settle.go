@@ -24,6 +24,9 @@ func (w *world) settle(racers []*process) {
 	for _, o := range w.cloud.live() {
 		if o.ownTags != nil && o.markedBy == nil {
 			o.setByHand("tags", o.ownTags)
+			for _, other := range w.cloud.live() {
+				other.hasDouble = other.hasDouble || other.createdAs == o.createdAs && other.kind == vpcType
+			}
 		}
 	}
 	time.Sleep(justBefore)
@@ -149,7 +152,7 @@ func (w *world) finishCommands(racers []*process) {
 				}
 			}
 			again, err := w.runAlone(&command{name: p.name + "-again", verb: p.verb, at: p.at, subject: p.subject, urn: p.urn, point: p.point})
-			if refusal.Is(err, refusal.MoveRefused) && again.hasTold("has been called off") {
+			if _, isRefusal := errors.AsType[*refusal.Error](err); isRefusal && again.hasTold("has been called off") {
 				w.reach(branchGroup, "a move that was cut short is called off")
 			} else {
 				again.failsIf(err)
@@ -211,7 +214,9 @@ func (w *world) resolve(c *command, refused *refusal.Error) (wasRight bool) {
 		case refusal.DeleteRefused, refusal.OverwriteRefused, refusal.OtherStore, refusal.NameInUse:
 			// An interrupted create may have left the object under a name that the resource no longer has.
 			isInTheWay := refused.Name == refusal.OverwriteRefused || refused.Name == refusal.NameInUse
-			wasRight = isAnothers || !isRecorded && (o.isLetGo || isInTheWay && o.createdAs != resource.URN(item.Subject))
+			// A state that was dropped and then restored may be from before a rename, whose URN the markers have.
+			isRestored := o.isLetGo && !o.markers().NamesResource(resource.URN(item.Subject))
+			wasRight = isAnothers || isRestored || !isRecorded && (o.isLetGo || isInTheWay && o.createdAs != resource.URN(item.Subject))
 		default:
 			return false
 		}

@@ -55,7 +55,9 @@ func (l *Ledger) recordToStore(w write) *records.Record {
 	}
 	raw.Revision, raw.Claim = "", nil
 	if old != nil {
-		raw.Revision, raw.Ownership = old.Revision, l.withPendingRenames(raw.Ownership, old.Ownership)
+		if raw.Revision = old.Revision; len(raw.States) > 0 {
+			raw.Ownership = l.withPendingRenames(raw.Ownership, old.Ownership)
+		}
 		raw.Pending = slices.Concat(raw.Pending, slices.DeleteFunc(slices.Clone(old.Pending), func(o records.Operation) bool {
 			return !l.isHidden(o) || o.Type != apitype.OperationTypeCreating
 		}))

@@ -1,7 +1,10 @@
 package claims
 
 import (
+	"maps"
 	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/records"
 )
@@ -52,7 +55,36 @@ func (l *Ledger) onlyRefreshed(was, is *records.State) bool {
 		return false
 	}
 	before, after := references{}.add(was.Needs()...), references{}.add(is.Needs()...)
-	return len(references{}.add(is.Needs()...).without(before)) == 0 && len(before.without(after).without(l.goneTargets)) == 0
+	if len(references{}.add(is.Needs()...).without(before)) > 0 || len(before.without(after).without(l.goneTargets)) > 0 {
+		return false
+	}
+	// A program can change an option and need the same resources as before, as when it adds the parent to dependsOn.
+	return maps.Equal(l.optionsWithoutGone(was), l.optionsWithoutGone(is))
+}
+
+// use is a reference, and the option or the property that has it.
+type use struct {
+	by     string
+	target records.Reference
+}
+
+// optionsWithoutGone returns what a state's options and properties refer to, apart from the resources that a refresh has found gone.
+func (l *Ledger) optionsWithoutGone(state *records.State) map[use]bool {
+	options := map[use]bool{}
+	add := func(option string, urns ...resource.URN) {
+		for _, urn := range urns {
+			if target := records.Reference(urn); urn != "" && !l.goneTargets[target] {
+				options[use{option, target}] = true
+			}
+		}
+	}
+	add("dependsOn", state.Dependencies...)
+	add("deletedWith", state.DeletedWith)
+	add("replaceWith", state.ReplaceWith...)
+	for property, urns := range state.PropertyDependencies {
+		add("."+string(property), urns...)
+	}
+	return options
 }
 
 // keepReferencesToKeptRecords drops the changes of a refresh that remove references to a gone object, if that object's

@@ -104,10 +104,10 @@ func (l *Ledger) Release(ctx context.Context) {
 	if !l.lease.Active() {
 		return
 	}
+	isPointedAt := l.unfinishedRenames()
 	// Clear the announcements of the runs that this one has taken over too. The next run would, even if it had nothing else to write.
 	l.others.RemoveExpired(ctx, l.lease)
 	var announced []string
-	isPointedAt := l.unfinishedRenames()
 	for _, key := range sorted(l.stored) {
 		// An operation whose result is unknown or unwritten may have created an object, so its record stays as it is. So does the new
 		// record of an unfinished rename, for [commit.checkNoRenameAwaits].

@@ -151,20 +151,31 @@ func (l *Lease) Confirm(ctx context.Context) error {
 	return nil
 }
 
-// recentlyRenewed reports whether the lease was renewed within trustTime. It asks both clocks, because the monotonic
-// one stops while a machine sleeps, and the wall clock can be set back.
 func (l *Lease) recentlyRenewed(ctx context.Context) bool {
-	renewed, now := l.renewed.Load(), localTime(ctx)
-	return renewed != nil && max(now.Sub(*renewed), now.Sub(renewed.Round(0))) < trustTime
+	renewed := l.renewed.Load()
+	return renewed != nil && isRecent(ctx, *renewed)
+}
+
+// isRecent reports whether a time is within trustTime. It asks both clocks, because the monotonic
+// one stops while a machine sleeps, and the wall clock can be set back.
+func isRecent(ctx context.Context, then time.Time) bool {
+	now := localTime(ctx)
+	return max(now.Sub(then), now.Sub(then.Round(0))) < trustTime
 }
 
 // renew writes the lease, with up to three tries. It returns a RecordConflictError if another run has deleted it.
 func (l *Lease) renew(ctx context.Context) error {
 	var err error
+	began := localTime(ctx)
 	for attempt := 0; attempt < 3 && !l.lost; attempt++ {
-		sent := localTime(ctx)
+		sent, createsAgain := localTime(ctx), attempt > 0 && l.version == ""
 		var version stores.Version
 		if version, err = l.write(ctx); err == nil {
+			// The first try may have landed, and have been deleted since by a run that now counts this ID as ended.
+			if createsAgain && !isRecent(ctx, began) {
+				l.version, l.lost = version, true
+				break
+			}
 			l.version, l.unanswered = version, nil
 			l.renewed.Store(&sent)
 			return nil

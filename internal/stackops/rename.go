@@ -54,10 +54,7 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) (err erro
 		err = old.CheckMayLeave(ctx, "stack rename")
 	}
 	if err == nil && !resumes(old) {
-		// An object that an interrupted create has made has the old stack name in its markers, and no run of the renamed
-		// stack would look for that.
-		err = cmp.Or(checkNoOpenCreates(old, "stack rename", isFoundByMarkers),
-			checkNoRing(old, old.StoredStates(), refusal.New(refusal.HandoverRefused, "stack %s cannot be renamed yet", from)))
+		err = checkCanBeRenamed(old)
 	}
 	if err != nil {
 		return err
@@ -78,6 +75,16 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) (err erro
 	if err != nil {
 		return err
 	}
+	// An earlier try that was paused may have closed the old stack only after other runs had changed it.
+	if resumes(old) && len(old.UnfinishedMove().Resources) == 0 && !exists && !resumes(renamed) {
+		if refused := checkCanBeRenamed(old); refused != nil {
+			if err := old.RemoveRecords(ctx, records.KindHandover); err != nil {
+				return err
+			}
+			c.store.Report.Warn("the rename that was cut short has been called off. It had copied nothing, and stack %s can be used again.", from)
+			return refused
+		}
+	}
 	if !exists || resumes(renamed) {
 		err = copyTo(ctx, old, renamed, move)
 	} else {
@@ -87,6 +94,13 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) (err erro
 		return err
 	}
 	return old.Remove(ctx)
+}
+
+func checkCanBeRenamed(stack *stacks.Stack) error {
+	// An object that an interrupted create has made has the old stack name in its markers, and no run of the renamed
+	// stack would look for that.
+	return cmp.Or(checkNoOpenCreates(stack, "stack rename", isFoundByMarkers),
+		checkNoRing(stack, stack.StoredStates(), refusal.New(refusal.HandoverRefused, "stack %s cannot be renamed yet", stack.Name)))
 }
 
 // checkIsCopy is for an interrupted rename of old that finds an open stack under the new name. Either an earlier try has finished
