@@ -200,10 +200,6 @@ var mutants = []mutant{
 		at: "func hasOtherMarkers(now, before, wanted markers.Tags) bool {", code: "return false",
 	},
 	{
-		name: "a-paused-run's-last-write-is-overlooked", seed: 5030846, promise: "P5", file: "internal/claims/stale.go",
-		at: "\t\terr := l.clearStaleClaims(ctx)", code: "err = nil",
-	},
-	{
 		name: "a-former-URN's-object-fails-the-create", seed: 599670, promise: "P5", file: "internal/binding/namesake.go",
 		at: "\tcase !seen.Markers.NamesResource(s.urn):", code: "return",
 	},

@@ -214,9 +214,7 @@ func (w *world) resolve(c *command, refused *refusal.Error) (wasRight bool) {
 		case refusal.DeleteRefused, refusal.OverwriteRefused, refusal.OtherStore, refusal.NameInUse:
 			// An interrupted create may have left the object under a name that the resource no longer has.
 			isInTheWay := refused.Name == refusal.OverwriteRefused || refused.Name == refusal.NameInUse
-			// A state that was dropped and then restored may be from before a rename, whose URN the markers have.
-			isRestored := o.isLetGo && !o.markers().NamesResource(resource.URN(item.Subject))
-			wasRight = isAnothers || isRestored || !isRecorded && (o.isLetGo || isInTheWay && o.createdAs != resource.URN(item.Subject))
+			wasRight = isAnothers || !isRecorded && (o.isLetGo || isInTheWay && o.createdAs != resource.URN(item.Subject))
 		default:
 			return false
 		}
