@@ -67,7 +67,7 @@ type Ledger struct {
 	others  *lease.Tracker
 	// metOthersAt is when the run last read a record again because another run had written it.
 	metOthersAt atomic.Pointer[time.Time]
-	hold    holdCheck
+	hold        holdCheck
 	// fromUpdate is set if the changes come from Pulumi's engine. See [Ledger.SetFromUpdate].
 	fromUpdate bool
 
