@@ -103,13 +103,13 @@ func (l *Ledger) staysValidWith(key string) bool {
 	return err == nil
 }
 
-// awaitsResources reports whether a record that is not a resource's must wait for those that are. A stack output waits
+// awaitsResources reports whether a record that is not a resource's must wait for those that are. A new stack output waits
 // until the root is stored. The removal of one of the Pulumi deployment's extensions waits for the staged changes to
 // stored resources, which may use it.
 func (c *commit) awaitsResources(key string) bool {
 	next, old := c.staged[key], c.Stored(key)
 	if next != nil {
-		return next.Kind == records.KindOutput && c.targetCount[records.Reference(c.stack.RootURN())] == 0
+		return old == nil && next.Kind == records.KindOutput && c.targetCount[records.Reference(c.stack.RootURN())] == 0
 	}
 	return old != nil && old.Kind == records.KindExtension && slices.ContainsFunc(sorted(c.staged), func(other string) bool {
 		return len(statesOf(c.Stored(other))) > 0

@@ -174,7 +174,7 @@ func (l *Lease) renew(ctx context.Context) error {
 			// The first try may have landed, and have been deleted since by a run that now counts this ID as ended.
 			if createsAgain && !isRecent(ctx, began) {
 				l.version, l.lost = version, true
-				break
+				return fmt.Errorf("the store took over %s to accept this run's lease, so nothing was changed; run the command again", trustTime)
 			}
 			l.version, l.unanswered = version, nil
 			l.renewed.Store(&sent)

@@ -33,8 +33,8 @@ type heir struct {
 // mayHaveMoved reports whether a move may have taken one of the wanted objects out of the stack. saved are the records that its entry
 // in the log has kept. It is false only if those show that each resource which went had other objects.
 func mayHaveMoved(move *runlog.Entry, saved []*records.Record, wanted recorded.Index) bool {
-	// An entry has no changes until its run has ended, and none if they are too many to fit in it.
-	if len(move.Changes) == 0 {
+	// A move that has failed may have made a change that it does not list, and an entry lists none if they are too many to fit in it.
+	if move.Result != runlog.Succeeded || len(move.Changes) == 0 {
 		return true
 	}
 	before := recorded.NewIndex(saved)
