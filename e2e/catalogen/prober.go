@@ -8,13 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc/status"
 
-	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/provider"
 	"github.com/plunge-iac/plunge/markers"
 )
@@ -46,7 +44,6 @@ type answer struct {
 }
 
 const (
-	readsAtOnce = 12
 	// readLimit ends a read that retries. Its first request has been made long before.
 	readLimit = 30 * time.Second
 	// maxParts is more than any ID has.
@@ -117,7 +114,7 @@ func (p *prober) askAll(questions []question) (map[string]answer, error) {
 	key := func(q question) string { return q.about.name + " " + q.id }
 	open := slices.DeleteFunc(slices.Clone(questions), func(q question) bool { _, ok := known[key(q)]; return ok })
 	p.cloud.saysAbsent.Store(false)
-	failures, crashes, err := p.readAll(open)
+	failures, crashes, err := readAll(p, open)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +126,7 @@ func (p *prober) askAll(questions []question) (map[string]answer, error) {
 		known[key(q)] = answer{Request: p.cloud.firstWith(samples...), Error: failures[q], Crashes: crashes[q]}
 	}
 	p.cloud.saysAbsent.Store(true)
-	_, crashes, err = p.readAll(slices.DeleteFunc(open, func(q question) bool { return crashes[q] }))
+	_, crashes, err = readAll(p, slices.DeleteFunc(open, func(q question) bool { return crashes[q] }))
 	answers := map[string]answer{}
 	for _, q := range questions {
 		a := known[key(q)]
@@ -140,47 +137,6 @@ func (p *prober) askAll(questions []question) (map[string]answer, error) {
 		return nil, err
 	}
 	return answers, p.keep("answers", known)
-}
-
-// readAll reads each ID, and returns the provider's errors and the questions on which it crashes.
-func (p *prober) readAll(questions []question) (failures map[question]string, crashes map[question]bool, _ error) {
-	failures, crashes = map[question]string{}, map[question]bool{}
-	var suspects []question
-	for len(questions)+len(suspects) > 0 {
-		if err := p.start(); err != nil {
-			return nil, nil, err
-		}
-		// A crash fails every read that is under way, so those are made again, one at a time.
-		if len(suspects) > 0 {
-			q := suspects[0]
-			if failures[q], crashes[q] = p.read(q); crashes[q] {
-				fmt.Fprintf(os.Stderr, "the provider crashes on %s %s\n", q.about.name, q.id)
-				p.stop()
-			}
-			suspects = suspects[1:]
-			continue
-		}
-		var mu sync.Mutex
-		var notBegun []question
-		parallel.Each(readsAtOnce, questions, func(q question) {
-			mu.Lock()
-			defer mu.Unlock()
-			if len(suspects) > 0 {
-				notBegun = append(notBegun, q)
-				return
-			}
-			mu.Unlock()
-			failure, crashed := p.read(q)
-			mu.Lock()
-			if failures[q] = failure; crashed {
-				suspects = append(suspects, q)
-			}
-		})
-		if questions = notBegun; len(suspects) > 0 {
-			p.stop()
-		}
-	}
-	return failures, crashes, nil
 }
 
 func (p *prober) read(q question) (failure string, crashed bool) {
