@@ -2,9 +2,12 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -135,4 +138,46 @@ func TestTheBundleHoldsNoValueThatWasMadeSecretAndGoesWithItsStack(t *testing.T)
 	require.Len(t, c.bucket.Objects(bundles+"shop/prod/"), 1)
 	c.ok("stack", "rm", "--yes", "--force", "prod")
 	require.Empty(t, c.bucket.Objects(bundles))
+}
+
+func TestOutputsWithNoSecretAreReadWithoutTheKey(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.program(obj{"a": res(queue, obj{"password": sandbox.Secret("hunter2")})}, obj{"outputs": obj{"port": "8080"}})
+	w.up()
+	require.Equal(t, "8080\n", w.with("PULUMI_CONFIG_PASSPHRASE_FILE=/missing", "PULUMI_CONFIG_PASSPHRASE").ok("stack", "output", "port").stdout)
+}
+
+func TestTheCLIStartsWhileTheStoreIsOpenedAndDoesNothingUntilThen(t *testing.T) {
+	t.Parallel()
+	c := newCounted(t)
+	c.requests(simcloud.Program{Queues: 1}, upAtOnce...)
+	// opening starts an update, and returns when the CLI is running and the store has yet to answer. deny has it answer.
+	opening := func() (_ *process, deny func()) {
+		denied := make(chan struct{})
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			select {
+			case <-denied:
+			case <-r.Context().Done():
+			}
+			http.Error(w, "<Error><Code>AccessDenied</Code></Error>", http.StatusForbidden)
+		}))
+		t.Cleanup(server.Close)
+		run := c.with("PLUNGE_BACKEND_URL=plunge+"+mems3.URL(server.URL), "PLUNGE_LOG=debug").start("up", "--yes", "--stack", c.stack)
+		run.await("starting pulumi")
+		return run, func() { close(denied) }
+	}
+
+	run, deny := opening()
+	deny()
+	refused := run.wait().exits(1).says("renew the credentials")
+	assert.Empty(t, refused.stdout)
+	assert.Equal(t, 1, strings.Count(refused.stderr, "error:"), refused.stderr)
+
+	for _, stop := range []func(*process, syscall.Signal){(*process).signal, (*process).signalGroup} {
+		run, _ = opening()
+		stop(run, syscall.SIGINT)
+		assert.Empty(t, run.wait().stdout)
+		assert.Equal(t, syscall.SIGINT, run.cmd.ProcessState.Sys().(syscall.WaitStatus).Signal(), run.stderr.String())
+	}
 }

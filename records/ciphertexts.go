@@ -56,6 +56,15 @@ func (r *Record) Ciphertexts() (all []string) {
 	return all
 }
 
+// HasSecret reports whether a stored value has an encrypted secret anywhere in it.
+func HasSecret(value any) (found bool) {
+	replaceIn(value, func(ciphertext string) string {
+		found = true
+		return ciphertext
+	})
+	return found
+}
+
 // WithCiphertexts returns a copy of the record in which each ciphertext is what replace makes of it. It returns nil for nil.
 func (r *Record) WithCiphertexts(replace func(ciphertext string) string) *Record {
 	if r == nil {

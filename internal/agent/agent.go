@@ -102,7 +102,7 @@ func (j Job) Run(ctx context.Context) (exit child.Exit, outcome protocol.Outcome
 		outcome, err = link.Finish.Call(ctx, a.link, link.None{})
 	}
 	// If the host has not reported, there is no telling what it has written.
-	if a.NoteChange != nil && (outcome.HasWritten || err != nil && a.isGreeted) {
+	if a.NoteChange != nil && (outcome.HasWritten || err != nil && a.greeting.hasSucceeded()) {
 		a.NoteChange()
 	}
 	saver.finish(ctx, exit, &outcome, err == nil)
@@ -112,6 +112,8 @@ func (j Job) Run(ctx context.Context) (exit child.Exit, outcome protocol.Outcome
 	if err := j.keepHistory(outcome.Updates); err != nil {
 		a.warn("the update could not be remembered for `stack history`: %v", err)
 	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	outcome.Warnings = append(a.warnings, outcome.Warnings...)
 	return exit, outcome, err
 }
@@ -124,6 +126,7 @@ func (j Job) Ask(ctx context.Context, ask func(*link.Link) error) error {
 
 // withoutCLI opens a session in which no CLI runs, and calls ask. The host may still start providers in it.
 func (j Job) withoutCLI(ctx context.Context, ask func(*agent) error) error {
+	j.HostSettings.Expected = nil
 	a, err := j.connect(ctx)
 	if err != nil {
 		return err
@@ -137,6 +140,9 @@ func (j Job) withoutCLI(ctx context.Context, ask func(*agent) error) error {
 		return providers.Find(ctx, a.Project, wanted)
 	})
 	if err := a.serveHost(ctx); err != nil {
+		return err
+	}
+	if err := a.awaitStore(); err != nil {
 		return err
 	}
 	a.link.BeforeCall = func(argument any) error { return a.checkCallForSaved(ctx, argument) }
@@ -169,10 +175,9 @@ type agent struct {
 	overlay environ.Overlay
 	keys    *keys
 	// witness sees the CLI's journal and the providers' replies go by, and so knows which results the store may lack.
-	witness *unstored.Witness
-	stacks  openedStacks
-	// isGreeted is set once the host has opened the store for the session.
-	isGreeted bool
+	witness  *unstored.Witness
+	stacks   openedStacks
+	greeting greeting
 	// stopping is set once the run has been told to stop.
 	stopping atomic.Bool
 
@@ -196,7 +201,13 @@ func (a *agent) runCLI(ctx context.Context) (child.Exit, error) {
 	if err := a.serveHost(ctx); err != nil {
 		return child.Exit{}, err
 	}
-	backend, err := serveBackendPort(whileCLIRuns, a.link, a.token, providers.ServeStub, a.witness)
+	// A command that is expected to read a stack can do nothing without its backend, so the CLI may start while the store is opened.
+	if a.HostSettings.Expected == nil {
+		if err := a.awaitStore(); err != nil {
+			return child.Exit{}, err
+		}
+	}
+	backend, err := a.serveBackendPort(whileCLIRuns, providers.ServeStub)
 	if err != nil {
 		return child.Exit{}, err
 	}
@@ -217,7 +228,7 @@ func (a *agent) runCLI(ctx context.Context) (child.Exit, error) {
 		defer h.WatchInstalls(ctx, a.warn)()
 	}
 	pointAtPlunge(a.overlay, a.Settings.Env, a.Invocation, h.Mirror, backend, a.token)
-	cmd := exec.Command(a.Pulumi.Path, a.Invocation.argsForCLI()...)
+	cmd := exec.CommandContext(a.greeting.untilRefused(ctx), a.Pulumi.Path, a.Invocation.argsForCLI()...)
 	cmd.Stdout = a.Stdout
 	if cmd.Env, err = a.Settings.Env.WithOverlay(a.overlay); err != nil {
 		return child.Exit{}, err
@@ -233,6 +244,9 @@ func (a *agent) runCLI(ctx context.Context) (child.Exit, error) {
 		"wrapsProviders", a.Invocation.runsProviders())
 	exit, err := a.Signals.Run(cmd)
 	a.Log.Debug("pulumi has ended", "code", exit.Code)
+	if refused := a.greeting.failure(); refused != nil {
+		return child.Exit{}, refused
+	}
 	if err := h.saveSelections(); err != nil {
 		a.warn("the selected stack could not be remembered, so name it with --stack in later commands: %v", err)
 	}

@@ -15,7 +15,6 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/providerstub"
-	"github.com/plunge-iac/plunge/internal/unstored"
 )
 
 // publicRegistry answers questions about packages and templates, as it does for a DIY backend.
@@ -23,27 +22,30 @@ var publicRegistry = url.URL{Scheme: "https", Host: "api.pulumi.com"}
 
 // serveBackendPort opens the one HTTP port of a CLI process, and returns its URL. The CLI uses it as its backend, and those
 // requests go on to the host. The providers' stubs report to it too.
-func serveBackendPort(ctx context.Context, l *link.Link, token string, serveStub http.HandlerFunc, witness *unstored.Witness) (string, error) {
+func (a *agent) serveBackendPort(ctx context.Context, serveStub http.HandlerFunc) (string, error) {
 	listener, err := link.ListenOnLoopback(ctx)
 	if err != nil {
 		return "", err
 	}
 	toHost := &http.Transport{
 		DisableCompression: true,
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			_, tunnel, err := link.Backend.Tunnel(ctx, l, link.None{})
+		DialContext: func(dialing context.Context, _, _ string) (net.Conn, error) {
+			if err := a.greeting.awaitSuccess(ctx); err != nil {
+				return nil, err
+			}
+			_, tunnel, err := link.Backend.Tunnel(dialing, a.link, link.None{})
 			return tunnel, err
 		},
 	}
 	mux := http.NewServeMux()
 	mux.Handle("POST "+providerstub.Route, serveStub)
 	mux.Handle("GET /api/registry/", forwardTo(&publicRegistry, http.DefaultTransport))
-	mux.Handle("/", forwardTo(&url.URL{Scheme: "http", Host: "plunge"}, witness.Transport(toHost)))
+	mux.Handle("/", forwardTo(&url.URL{Scheme: "http", Host: "plunge"}, a.witness.Transport(toHost)))
 	server := &http.Server{
 		ReadHeaderTimeout: time.Hour,
 		ErrorLog:          log.New(io.Discard, "", 0),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if link.Authorized(r, token) {
+			if link.Authorized(r, a.token) {
 				mux.ServeHTTP(w, r)
 			} else {
 				writeError(w, http.StatusUnauthorized, "this port is for one Pulumi process, and needs its token")

@@ -116,6 +116,12 @@ func (v Invocation) runsProviders() bool {
 		"plugin", "policy", "project", "schema", "stack", "state", "template")
 }
 
+// BeginsWithStack reports whether the first thing that the command does is to read its stack. One that is given a template is not
+// among those, since it first makes a project.
+func (v Invocation) BeginsWithStack() bool {
+	return v.Is("stack", "output") || v.isAny("up", "preview", "refresh", "destroy") && len(v.Positional()) == 0
+}
+
 // GetsDefaultRefresh reports whether plunge refreshes resources for the command without being asked. A user who sets --refresh
 // either way, or has a project that always refreshes, gets just what stock Pulumi does.
 func (v Invocation) GetsDefaultRefresh(project projects.Project) bool {

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -14,7 +13,6 @@ import (
 	"github.com/plunge-iac/plunge/internal/console"
 	"github.com/plunge-iac/plunge/internal/environ"
 	"github.com/plunge-iac/plunge/internal/link"
-	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/unstored"
 )
 
@@ -38,11 +36,11 @@ func (j Job) connect(ctx context.Context) (*agent, error) {
 	}
 	return &agent{
 		Job: j, link: l, token: rand.Text(), overlay: environ.Overlay{}, witness: unstored.NewWitness(l.Closed),
-		keys: &keys{project: j.Project, configFile: j.Invocation.Value("config-file")},
+		keys: &keys{project: j.Project, configFile: j.Invocation.Value("config-file")}, greeting: greeting{answered: make(chan struct{})},
 	}, nil
 }
 
-// serveHost starts to answer the host's calls, and opens the session.
+// serveHost starts to answer the host's calls, and greets it. The session is open once [agent.awaitStore] has succeeded.
 func (a *agent) serveHost(ctx context.Context) error {
 	k := a.keys
 	if mustAskForPassphrase(a.Settings.Env, a.Invocation) {
@@ -70,19 +68,8 @@ func (a *agent) serveHost(ctx context.Context) error {
 	link.Log.Handle(a.link, func(_ context.Context, line string) (link.None, error) { return link.None{}, console.Println(line) })
 	link.Progress.Handle(a.link, a.showProgress)
 	go a.link.Serve(ctx)
-
-	sent := a.Invocation.describeTo(a.HostSettings)
-	sent.CLIVersion = a.Pulumi.Version
-	a.Log.Debug("greeting the host", "changesStore", a.Invocation.changes(), "defaultRefresh", cmp.Or(sent.Refresh, "off"),
-		"markers", !sent.NoMarkers, "listers", !sent.NoListers, "guarded", !sent.Guards.IsZero(), "programHasCommit", sent.Program != nil)
-	var history protocol.History
-	if a.Invocation.Is("stack", "history") {
-		history = a.readHistory()
-	}
-	return a.greet(ctx, link.Greeting{
-		Protocol: link.Protocol, Revision: link.Revision, Store: a.Store.WithPassword(), Token: a.token, Settings: sent, Waivers: a.Settings.Waivers, Changes: a.Invocation.changes(),
-		History: history,
-	})
+	a.greet(ctx)
+	return nil
 }
 
 // showProgress shows a line of the host's in place of the last one. It prints nothing unless stderr is a terminal.
@@ -100,30 +87,4 @@ func (j Job) ShowProgress(text string) (err error) {
 		_, err = fmt.Fprint(os.Stderr, clearLine, text)
 	}
 	return err
-}
-
-// interrupted is the error of a session that a signal has kept from opening.
-type interrupted struct{ signal syscall.Signal }
-
-func (interrupted) Error() string { return "interrupted while opening the store" }
-
-// greet waits for the host to open the store, or for a signal: a store may take long to answer.
-func (a *agent) greet(ctx context.Context, greeting link.Greeting) error {
-	answered := make(chan error, 1)
-	var welcome link.Welcome
-	go func() {
-		var err error
-		welcome, err = link.Hello.Call(ctx, a.link, greeting)
-		answered <- err
-	}()
-	select {
-	case err := <-answered:
-		for _, warning := range welcome.Warnings {
-			a.warn("%s", warning)
-		}
-		a.isGreeted = err == nil
-		return err
-	case sig := <-a.Signals.Caught():
-		return interrupted{sig.(syscall.Signal)}
-	}
 }

@@ -220,6 +220,7 @@ func (j *job) greet(ctx context.Context, greeting link.Greeting) (warnings []str
 			return logStoreRequests(ctx, other, log), err
 		},
 	})
+	started.Store.ReadAhead(ctx)
 	if !j.session.CompareAndSwap(nil, started) {
 		return nil, errors.New("the job has said hello twice")
 	}

@@ -76,6 +76,8 @@ type Settings struct {
 	PlanFile string `json:"planFile,omitempty"`
 	// Command is the name of the Pulumi command, such as "state delete", for the stack's log.
 	Command string `json:"command,omitempty"`
+	// Expected, if set, is what the CLI is going to ask for first, so that the host can begin to read it.
+	Expected *Expected `json:"expected,omitempty"`
 	// LogRetention is how long the command's entry in that log is kept. Zero means the default.
 	LogRetention time.Duration `json:"logRetention,omitempty"`
 	// IsAutomation is set if the Automation API runs the command, and not a user.
@@ -119,3 +121,10 @@ type Guards struct {
 
 // IsZero reports whether no guard is on.
 func (g Guards) IsZero() bool { return g == Guards{} }
+
+// Expected is the job's guess at what a command reads. A wrong one costs only the reads.
+type Expected struct {
+	Stack records.Stack `json:"stack"`
+	// OnlyOutputs is set for `stack output`. Any other command runs on the stack, and reads all its records.
+	OnlyOutputs bool `json:"onlyOutputs,omitempty"`
+}

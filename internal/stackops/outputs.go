@@ -39,7 +39,12 @@ func outputsOf(snapshot *records.Snapshot) apitype.StackOutputsResponse {
 	// This is how Pulumi itself finds the root resource.
 	for _, state := range snapshot.Resources {
 		if state.Type == resource.RootStackType && state.Parent == "" {
-			return apitype.StackOutputsResponse{Outputs: state.Outputs, SecretsProviders: snapshot.Secrets}
+			response := apitype.StackOutputsResponse{Outputs: state.Outputs}
+			// The CLI gets the key of any secrets provider that it is sent, which takes a fifth of a second for a passphrase.
+			if records.HasSecret(state.Outputs) {
+				response.SecretsProviders = snapshot.Secrets
+			}
+			return response
 		}
 	}
 	return apitype.StackOutputsResponse{}

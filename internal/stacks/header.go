@@ -97,16 +97,12 @@ func (s *Store) Describe(ctx context.Context, name records.Stack) (Tags, error) 
 	if err := s.CheckServed(name); err != nil {
 		return nil, err
 	}
-	var cached cachedHeader
-	var reads errgroup.Group
-	reads.Go(func() (err error) {
-		cached.tags, err = s.ReadTags(ctx, name)
-		return err
-	})
-	checkpoint, _, err := s.ReadCheckpoint(ctx, name)
-	if err := cmp.Or(err, reads.Wait()); err != nil {
+	s.beforeDescribe(name)
+	read, err := s.ahead.description.takeOr(name, func() (description, error) { return s.readDescription(ctx, name) })
+	if err != nil {
 		return nil, err
 	}
+	cached, checkpoint := cachedHeader{tags: read.tags}, read.checkpoint
 	var secrets *apitype.SecretsProvidersV1
 	if HasCopyOfKey(checkpoint) {
 		// The checkpoint's copy is enough for the job to get the key ready, and saves reading the secrets record. An update
@@ -121,7 +117,27 @@ func (s *Store) Describe(ctx context.Context, name records.Stack) (Tags, error) 
 		}
 	}
 	s.cachedHeaders.Set(name, cached)
+	if cached.checkpoint != nil {
+		s.afterDescribe(&Header{Name: name, Checkpoint: cached.checkpoint})
+	}
 	return cached.tags, nil
+}
+
+// description is what [Store.Describe] reads of any stack. The checkpoint is nil if it is missing or damaged.
+type description struct {
+	tags       Tags
+	checkpoint *diy.Checkpoint
+}
+
+func (s *Store) readDescription(ctx context.Context, name records.Stack) (read description, err error) {
+	var reads errgroup.Group
+	reads.Go(func() (err error) {
+		read.tags, err = s.ReadTags(ctx, name)
+		return err
+	})
+	read.checkpoint, _, err = s.ReadCheckpoint(ctx, name)
+	err = cmp.Or(err, reads.Wait())
+	return read, err
 }
 
 // DescribeOnce returns the tags that [Store.Describe] last read for a stack. It calls Describe if that has not
@@ -151,12 +167,15 @@ func (s *Store) SetTags(ctx context.Context, name records.Stack, tags Tags) erro
 // OpenForUpdate is [Store.Open] with fewer requests: it uses, once, the checkpoint that [Store.Describe] has read. That
 // checkpoint may be old by now, but [Stack.PrepareToChange] reads it again before anything is changed.
 func (s *Store) OpenForUpdate(ctx context.Context, name records.Stack) (*Stack, error) {
+	s.ahead.hasRunBegun.Store(true)
 	cached, _ := s.cachedHeaders.Get(name)
 	if cached.checkpoint == nil {
 		return s.Open(ctx, name)
 	}
 	s.cachedHeaders.Set(name, cachedHeader{tags: cached.tags})
-	stack, err := s.OpenWithHeader(ctx, &Header{Name: name, Checkpoint: cached.checkpoint})
+	stack, err := s.ahead.stack.takeOr(name, func() (*Stack, error) {
+		return s.OpenWithHeader(ctx, &Header{Name: name, Checkpoint: cached.checkpoint})
+	})
 	if err != nil {
 		return nil, err
 	}

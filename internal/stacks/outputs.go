@@ -17,6 +17,10 @@ func (s *Store) ReadOutputs(ctx context.Context, name records.Stack) (*records.S
 	if cached, _ := s.cachedHeaders.Get(name); cached.checkpoint == nil {
 		return nil, nil
 	}
+	return s.ahead.outputs.takeOr(name, func() (*records.Snapshot, error) { return s.readOutputs(ctx, name) })
+}
+
+func (s *Store) readOutputs(ctx context.Context, name records.Stack) (*records.Snapshot, error) {
 	return claims.ReadOutputs(ctx, s.Backend.Records(), name, claims.Options{Log: s.Log, Cache: s.Backend.Cache().Stack(name.String())})
 }
 
@@ -28,7 +32,7 @@ func (s *Store) ReadOnlyOutputs(ctx context.Context, name records.Stack) (*recor
 		return nil, err
 	}
 	if !header.StockWroteLast() {
-		snapshot, err := claims.ReadOutputs(ctx, s.Backend.Records(), name, claims.Options{Log: s.Log, Cache: s.Backend.Cache().Stack(name.String())})
+		snapshot, err := s.readOutputs(ctx, name)
 		if snapshot != nil || err != nil {
 			return snapshot, err
 		}

@@ -115,9 +115,14 @@ func (s *Store) OpenWithHeader(ctx context.Context, header *Header) (_ *Stack, e
 	detached := context.WithoutCancel(ctx)
 	stack.Ledger, err = claims.Read(ctx, s.Backend.Records(), stack.Name, claims.Options{
 		Decrypt: stack.Keys.Decrypter(detached), Runner: s.Settings.Runner, Fits: s.Backend.SizeCheck(), Log: s.Log,
-		Notify:   func(text string) { s.Report.Notify(detached, text) },
-		Progress: func(text string) { s.Report.Progress(detached, text) },
-		Cache:    copies, Bundle: stack.bundle, RunLog: stack.Entry,
+		Notify: func(text string) { s.Report.Notify(detached, text) },
+		Progress: func(text string) {
+			// Until the CLI asks for the stack, it may have a prompt on the terminal.
+			if !s.ahead.stack.has(header.Name) {
+				s.Report.Progress(detached, text)
+			}
+		},
+		Cache: copies, Bundle: stack.bundle, RunLog: stack.Entry,
 	})
 	if err == nil {
 		stack.noteReferences()

@@ -91,6 +91,7 @@ type Store struct {
 
 	identity      identity
 	cachedHeaders parallel.Map[records.Stack, cachedHeader]
+	ahead         ahead
 }
 
 // NewStore returns a store for one command.
@@ -99,6 +100,7 @@ func NewStore(backend diy.Backend, options Options) *Store {
 	if s.Check == nil {
 		s.Check = func(records.Stack) error { return nil }
 	}
+	backend = backend.WrapAll(func(store stores.Store) stores.Store { return storeio.Wrap(store, s.ahead.dropOnWrite) })
 	s.Backend = backend.WrapRecords(func(store stores.Store) stores.Store { return storeio.Wrap(store, s.sendIfServed) })
 	return s
 }

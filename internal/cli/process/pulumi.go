@@ -51,6 +51,9 @@ func (p *Process) runPulumi(ctx context.Context) (child.Exit, error) {
 	if !p.at.IsZero() {
 		return p.exportEarlier(ctx, job)
 	}
+	if stack, err := ParseStackName(cmp.Or(p.invocation.Value("stack"), p.SelectedStack(job)), p.Project); err == nil && p.invocation.BeginsWithStack() {
+		job.HostSettings.Expected = &protocol.Expected{Stack: stack, OnlyOutputs: p.invocation.Is("stack", "output")}
+	}
 	return p.runWaiting(ctx, job)
 }
 
