@@ -64,6 +64,10 @@ func (c *commit) writeAll(ctx context.Context, wave []write) (landed []string) {
 			c.options.Cache.Put(stores.Entry{Key: wave[i].key, Version: o.version}, o.body)
 			c.progress.step()
 		}
+		// Only a write that may yet land needs its bytes kept, and a wave can have every record of the stack.
+		if o.err == nil {
+			o.body = nil
+		}
 	})
 	stopSaving()
 	for i, o := range outcomes {
