@@ -29,6 +29,8 @@ var (
 	plunge    = side{name: "plunge", plunge: true}
 	floor     = side{name: "floor", env: []string{"PULUMI_SKIP_CHECKPOINTS=true"}}
 	stockSide = side{name: "DIY"}
+	// bare keeps its state as the floor does, but its measured commands are those of [machine.runBare].
+	bare = side{name: "CLI alone", env: floor.env}
 )
 
 // tools are the programs that every side uses.

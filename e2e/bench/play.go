@@ -93,7 +93,15 @@ func (s scenario) take(m *machine, step step, measured *results) error {
 		return err
 	}
 	row := row{s.name + ": " + step.name, m.name}
-	took, err := m.run(row.Work+", "+row.Side, nil, step.args...)
+	run := func(args ...string) (sample, error) { return m.run(row.Work+", "+row.Side, nil, args...) }
+	if m.name == bare.name {
+		run = m.runBare
+	}
+	took, err := run(step.args...)
+	// The bare backend has stored nothing of a first deployment, which the next step needs.
+	if err == nil && m.name == bare.name && step.name == "create" {
+		_, err = m.run("", nil, step.args...)
+	}
 	if err == nil {
 		took.State = m.stateSize()
 		measured.add(row, took)

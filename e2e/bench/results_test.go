@@ -35,11 +35,11 @@ func TestTheMedian(t *testing.T) {
 
 func TestOnlyTheTargetsThatWereMeasuredAreJudged(t *testing.T) {
 	var table strings.Builder
-	timed(map[string][]time.Duration{plunge.name: {6}, floor.name: {2}, stockSide.name: {36}}).printTargets(&table)
-	assert.Equal(t, `| Figure | Measured | Target | Met |
-|---|--:|---|---|
-| Create 600: of the floor | 3 | at most 1.8 | **no** |
-| Create 600: times as fast as DIY | 6 | at least 6 | yes |
+	timed(map[string][]time.Duration{plunge.name: {6}, floor.name: {2}, stockSide.name: {36}, bare.name: {4}}).printTargets(&table)
+	assert.Equal(t, `| Figure | plunge | CLI alone | Target | Met |
+|---|--:|--:|---|---|
+| Create 600: of the floor | 3 | 2 | at most 1.8 | **no**, nor by the CLI alone |
+| Create 600: times as fast as DIY | 6 | 9 | at least 6 | yes |
 `, table.String())
 }
 
@@ -58,7 +58,7 @@ func TestTheScenariosMeasureEveryTargetAndEveryBarOfTheChart(t *testing.T) {
 	}
 	var table strings.Builder
 	r.printTargets(&table)
-	for _, target := range r.targets() {
+	for _, target := range r.targets(plunge) {
 		assert.Contains(t, table.String(), "| "+target.what+" |")
 	}
 	assert.Equal(t, 3*len(charted), strings.Count(r.chart(), "<rect x="))

@@ -17,6 +17,8 @@ const padding = 1000
 const (
 	roundTrip   = 50 * time.Millisecond
 	chainLength = 40
+	// readerFolder has the project that refers to the measured stack.
+	readerFolder = "../reader"
 )
 
 // program returns the files of one edition of a Pulumi program, by their paths in a machine.
@@ -61,6 +63,7 @@ var (
 	upWithoutRefresh = []string{"up", "--yes", "--refresh=false"}
 
 	bothSides = []side{plunge, stockSide}
+	allSides  = []side{plunge, stockSide, bare}
 	onlyOurs  = []side{plunge}
 	onlyStock = []side{stockSide}
 )
@@ -68,9 +71,9 @@ var (
 func readingOutputs(more ...step) []step {
 	return slices.Concat([]step{
 		{args: up("--parallel", "32")},
-		{args: []string{"stack", "init", "dev", "--cwd", "../reader"}},
+		{args: []string{"stack", "init", "dev", "--cwd", readerFolder}},
 		{name: "stack output", args: []string{"stack", "output"}, delay: roundTrip, cold: true},
-		{name: "StackReference", args: []string{"preview", "--cwd", "../reader"}, delay: roundTrip, cold: true},
+		{name: "StackReference", args: []string{"preview", "--cwd", readerFolder}, delay: roundTrip, cold: true},
 	}, more)
 }
 
@@ -94,23 +97,23 @@ var scenarios = []scenario{
 		{name: "no change", args: upByDefault, only: onlyOurs},
 		{name: "no change, --refresh", args: upWithRefresh, only: onlyStock},
 	}},
-	{name: "60", program: queues(60), sides: bothSides, runs: 15, steps: []step{
+	{name: "60", program: queues(60), sides: allSides, runs: 15, steps: []step{
 		{args: up()},
 		{name: "no change", args: upByDefault},
 		{name: "preview", args: []string{"preview"}},
 		{name: "stack output", args: []string{"stack", "output"}},
 	}},
-	{name: "600", program: queues(600), sides: []side{plunge, floor}, once: onlyStock, runs: 7, steps: []step{
+	{name: "600", program: queues(600), sides: []side{plunge, floor, bare}, once: onlyStock, runs: 7, steps: []step{
 		{name: "create", args: up()},
 		{name: "no change", args: up()},
 		{name: "destroy", args: destroy},
 	}},
 	{name: "30 on S3", program: queues(30), sides: onlyOurs, runs: 1, onS3: true, steps: readingOutputs()},
-	{name: "3,000 on S3", program: queues(3000), sides: bothSides, runs: 3, onS3: true, steps: readingOutputs(
+	{name: "3,000 on S3", program: queues(3000), sides: allSides, runs: 3, onS3: true, steps: readingOutputs(
 		step{name: "one change", args: upByDefault, edition: 1, delay: roundTrip, cold: true},
 	)},
-	{name: "5 MB output", program: largeOutput(5), sides: bothSides, runs: 5, weighsJob: true, steps: []step{{args: up()}, {name: "no change", args: upByDefault}}},
-	{name: "50 MB output", program: largeOutput(50), sides: bothSides, runs: 1, weighsJob: true, steps: []step{{args: up()}, {name: "no change", args: upByDefault}}},
+	{name: "5 MB output", program: largeOutput(5), sides: allSides, runs: 5, weighsJob: true, steps: []step{{args: up()}, {name: "no change", args: upByDefault}}},
+	{name: "50 MB output", program: largeOutput(50), sides: allSides, runs: 1, weighsJob: true, steps: []step{{args: up()}, {name: "no change", args: upByDefault}}},
 	{name: "600 on S3", program: queues(600), sides: onlyOurs, runs: 1, onS3: true, steps: []step{{name: "create", args: up("--parallel", "32"), delay: roundTrip}}},
 	{name: "chain on S3", program: simulated(simcloud.Program{Queues: chainLength, Padding: padding, Chain: true}), sides: bothSides, runs: 1, onS3: true,
 		steps: []step{{name: "create", args: up(), delay: roundTrip}}},

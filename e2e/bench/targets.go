@@ -17,8 +17,9 @@ type target struct {
 
 func ratio[T ~int64](a, b T) float64 { return float64(a) / float64(b) }
 
-func (r *results) targets() []target {
-	ours := func(work string) sample { return r.median(work, plunge) }
+// targets returns each target with one side's figure for it. The figure is zero, or no number, if that was not measured.
+func (r *results) targets(of side) []target {
+	ours := func(work string) sample { return r.median(work, of) }
 	against := func(work, stockWork string) float64 {
 		return ratio(ours(work).Wall, r.median(stockWork, stockSide).Wall)
 	}
@@ -63,20 +64,39 @@ func (r *results) targets() []target {
 	)
 }
 
+func (t target) isMeasured() bool {
+	return t.figure != 0 && !math.IsNaN(t.figure) && !math.IsInf(t.figure, 0)
+}
+
+func (t target) isMet() bool {
+	return t.atLeast && t.figure >= t.bound || !t.atLeast && t.figure <= t.bound
+}
+
+// shown is empty for a figure that was not measured.
+func (t target) shown() string {
+	if !t.isMeasured() {
+		return ""
+	}
+	return fmt.Sprintf("%.4g", math.Round(100*t.figure)/100)
+}
+
 // printTargets leaves out those for which a side was not run.
 func (r *results) printTargets(w io.Writer) {
-	fmt.Fprintln(w, "| Figure | Measured | Target | Met |\n|---|--:|---|---|")
-	for _, t := range r.targets() {
-		if t.figure == 0 || math.IsNaN(t.figure) || math.IsInf(t.figure, 0) {
+	fmt.Fprintln(w, "| Figure | plunge | CLI alone | Target | Met |\n|---|--:|--:|---|---|")
+	alone := r.targets(bare)
+	for i, t := range r.targets(plunge) {
+		if !t.isMeasured() {
 			continue
 		}
-		side, met := "at most", "yes"
+		side, met := "at most", "**no**"
 		if t.atLeast {
 			side = "at least"
 		}
-		if t.atLeast && t.figure < t.bound || !t.atLeast && t.figure > t.bound {
-			met = "**no**"
+		if t.isMet() {
+			met = "yes"
+		} else if alone[i].isMeasured() && !alone[i].isMet() {
+			met = "**no**, nor by the CLI alone"
 		}
-		fmt.Fprintf(w, "| %s | %.4g | %s %g | %s |\n", t.what, math.Round(100*t.figure)/100, side, t.bound, met)
+		fmt.Fprintf(w, "| %s | %s | %s | %s %g | %s |\n", t.what, t.shown(), alone[i].shown(), side, t.bound, met)
 	}
 }
