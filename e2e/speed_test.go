@@ -148,11 +148,11 @@ func TestOutputsWithNoSecretAreReadWithoutTheKey(t *testing.T) {
 	require.Equal(t, "8080\n", w.with("PULUMI_CONFIG_PASSPHRASE_FILE=/missing", "PULUMI_CONFIG_PASSPHRASE").ok("stack", "output", "port").stdout)
 }
 
-func TestTheCLIStartsWhileTheStoreIsOpenedAndDoesNothingUntilThen(t *testing.T) {
+func TestStackOutputStartsWhileTheStoreIsOpenedAndPrintsNothingUntilThen(t *testing.T) {
 	t.Parallel()
 	c := newCounted(t)
 	c.requests(simcloud.Program{Queues: 1}, upAtOnce...)
-	// opening starts an update, and returns when the CLI is running and the store has yet to answer. deny has it answer.
+	// opening starts the command, and returns when the CLI is running and the store has yet to answer. deny has it answer.
 	opening := func() (_ *process, deny func()) {
 		denied := make(chan struct{})
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -163,7 +163,7 @@ func TestTheCLIStartsWhileTheStoreIsOpenedAndDoesNothingUntilThen(t *testing.T) 
 			http.Error(w, "<Error><Code>AccessDenied</Code></Error>", http.StatusForbidden)
 		}))
 		t.Cleanup(server.Close)
-		run := c.with("PLUNGE_BACKEND_URL=plunge+"+mems3.URL(server.URL), "PLUNGE_LOG=debug").start("up", "--yes", "--stack", c.stack)
+		run := c.with("PLUNGE_BACKEND_URL=plunge+"+mems3.URL(server.URL), "PLUNGE_LOG=debug").start("stack", "output", "--stack", c.stack)
 		run.await("starting pulumi")
 		return run, func() { close(denied) }
 	}

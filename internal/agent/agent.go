@@ -201,8 +201,9 @@ func (a *agent) runCLI(ctx context.Context) (child.Exit, error) {
 	if err := a.serveHost(ctx); err != nil {
 		return child.Exit{}, err
 	}
-	// A command that is expected to read a stack can do nothing without its backend, so the CLI may start while the store is opened.
-	if a.HostSettings.Expected == nil {
+	// `stack output` does nothing before it asks its backend, so it may start while the store is opened. `up` would start a language
+	// host first, which would be left running if the store were then refused.
+	if !a.Invocation.Is("stack", "output") {
 		if err := a.awaitStore(); err != nil {
 			return child.Exit{}, err
 		}
@@ -244,8 +245,8 @@ func (a *agent) runCLI(ctx context.Context) (child.Exit, error) {
 		"wrapsProviders", a.Invocation.runsProviders())
 	exit, err := a.Signals.Run(cmd)
 	a.Log.Debug("pulumi has ended", "code", exit.Code)
-	if refused := a.greeting.failure(); refused != nil {
-		return child.Exit{}, refused
+	if err := a.checkStoreWasOpened(exit); err != nil {
+		return child.Exit{}, err
 	}
 	if err := h.saveSelections(); err != nil {
 		a.warn("the selected stack could not be remembered, so name it with --stack in later commands: %v", err)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"syscall"
 
+	"github.com/plunge-iac/plunge/internal/child"
 	"github.com/plunge-iac/plunge/internal/link"
 	"github.com/plunge-iac/plunge/internal/protocol"
 )
@@ -18,14 +19,6 @@ type greeting struct {
 
 // hasSucceeded reports whether the host has opened the store by now.
 func (g *greeting) hasSucceeded() bool { return g.isAnswered() && g.err == nil }
-
-// failure returns the host's error, if it has answered with one by now.
-func (g *greeting) failure() error {
-	if g.isAnswered() {
-		return g.err
-	}
-	return nil
-}
 
 func (g *greeting) isAnswered() bool {
 	select {
@@ -74,8 +67,19 @@ func (a *agent) awaitStore() error {
 	}
 }
 
+// checkStoreWasOpened returns the host's answer when the CLI has ended, which one that was started early may do before there is any.
+func (a *agent) checkStoreWasOpened(exit child.Exit) error {
+	switch {
+	case a.greeting.isAnswered():
+		return a.greeting.err
+	case exit.Signal != 0 || a.Signals.Received:
+		return interrupted{cmp.Or(exit.Signal, syscall.SIGINT)}
+	}
+	return a.awaitStore()
+}
+
 // untilRefused returns a context that ends only if the host fails to open the store. A CLI that was started before the answer
-// is killed by it, while its first request is still held back, and so before it has done or printed anything.
+// is killed by it, while its first request is still held back.
 func (g *greeting) untilRefused(ctx context.Context) context.Context {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	go func() {

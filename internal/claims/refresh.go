@@ -54,8 +54,9 @@ func (l *Ledger) onlyRefreshed(was, is *records.State) bool {
 	} else if !l.sameState(was, is, func(s *records.State) { s.ID, s.Inputs, s.Outputs, s.InitErrors = "", nil, nil, nil }) {
 		return false
 	}
-	before, after := references{}.add(was.Needs()...), references{}.add(is.Needs()...)
-	if len(references{}.add(is.Needs()...).without(before)) > 0 || len(before.without(after).without(l.goneTargets)) > 0 {
+	needsOf := func(state *records.State) references { return references{}.add(state.Needs()...) }
+	added, dropped := needsOf(is).without(needsOf(was)), needsOf(was).without(needsOf(is))
+	if len(added) > 0 || len(dropped.without(l.goneTargets)) > 0 {
 		return false
 	}
 	// A program can change an option and need the same resources as before, as when it adds the parent to dependsOn.

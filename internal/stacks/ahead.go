@@ -2,6 +2,8 @@ package stacks
 
 import (
 	"context"
+	"fmt"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,9 +40,15 @@ func (e *earlyReads[T]) begin(name records.Stack, read func() (T, error)) {
 		return
 	}
 	go func() {
-		defer close(early.done)
+		defer func() {
+			// A panic must fail only this command, since plunged serves other jobs in the same process.
+			if cause := recover(); cause != nil {
+				early.err = fmt.Errorf("plunge has a bug; please report this: %v\n%s", cause, debug.Stack())
+			}
+			early.ended = time.Now()
+			close(early.done)
+		}()
 		early.result, early.err = read()
-		early.ended = time.Now()
 	}()
 }
 
@@ -72,6 +80,7 @@ type ahead struct {
 }
 
 // dropOnWrite discards the early reads when the command writes to the store, since they might not show what it has written.
+// Those of outputs stay: they are for a command that writes nothing, or for a stack that it only refers to.
 func (a *ahead) dropOnWrite(ctx context.Context, request storeio.Request, send func(context.Context) error) error {
 	if request.Operation != "get" && request.Operation != "list" {
 		defer a.drop()
@@ -81,7 +90,6 @@ func (a *ahead) dropOnWrite(ctx context.Context, request storeio.Request, send f
 
 func (a *ahead) drop() {
 	a.description.byStack.Clear()
-	a.outputs.byStack.Clear()
 	a.stack.byStack.Clear()
 }
 
