@@ -259,6 +259,22 @@ var mutants = []mutant{
 		name: "a-gone-object's-state-keeps-its-ID", seed: 201516, promise: "P5", file: "internal/binding/namesake.go",
 		at: "if s.update.Table.ObjectOf(holder).FreesItsName() {", code: "return holder",
 	},
+	{
+		name: "a-removal-counts-after-a-takeover", seed: 1146193, promise: "P4", file: "internal/claims/write.go",
+		at: "case gone && body == nil && l.claimedByUs(l.stored[key].raw):", code: "return \"\", nil",
+	},
+	{
+		name: "a-restore-forgets-later-urns", seed: 5030846, promise: "P5", file: "internal/stackops/restore.go",
+		at: "func (r *restore) laterRecords(ctx context.Context) ([]*records.Record, error) {", code: "return r.stack.Ledger.State().Records(), nil",
+	},
+	{
+		name: "only-a-live-state-passes-on-its-urn", seed: 5341891, promise: "P5", file: "internal/stackops/renamed.go",
+		at: "for _, is := range record.States {", code: "if is.Delete { continue }",
+	},
+	{
+		name: "a-create-under-a-new-urn-is-not-listed", seed: 5487723, promise: "P5", file: "internal/claims/announce.go",
+		at: "i.nextURN = l.unlistedNextURN(key)", code: "if l.checked[key].Withdraws { i.nextURN = \"\" }",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -21,9 +23,13 @@ type intent struct {
 	withdraws bool
 	// begins is set if the change adds a pending operation, so that a provider call will follow.
 	begins bool
+	// nextURN is set if a provider call may put that URN in the marker of the record's object, and the record does not list it yet.
+	nextURN resource.URN
 }
 
-func (i intent) isEmpty() bool { return len(i.adds)+len(i.uses) == 0 && !i.withdraws && !i.begins }
+func (i intent) isEmpty() bool {
+	return len(i.adds)+len(i.uses) == 0 && !i.withdraws && !i.begins && i.nextURN == ""
+}
 
 // unannounced returns what the change to a key has yet to announce and check. It is empty if the change is ready to be
 // written.
@@ -42,6 +48,7 @@ func (l *Ledger) unannounced(key string) intent {
 	i.adds.add(l.needsAfterRename(key).list()...)
 	i.adds.without(needs(old)).without(references{}.add(l.checked[key].Needs...))
 	i.withdraws = !l.checked[key].Withdraws && (l.removals[key] || len(provides(old).without(provides(next))) > 0)
+	i.nextURN = l.unlistedNextURN(key)
 	return i
 }
 
@@ -119,10 +126,9 @@ func (l *Ledger) announcement(key string, i intent) write {
 	// Formerly lists the other URNs that the object's marker may name, so add the new URN of a planned rename. If the
 	// run dies during the provider call, the marker may already have that URN, and a later run must still recognise
 	// the object as this resource's.
-	if successor := l.Next(l.plannedRenames[key]); successor != nil && !slices.Contains(record.Ownership.Formerly, successor.URN) &&
-		record.Ownership.By == records.ByMarker {
+	if i.nextURN != "" {
 		ownership := *record.Ownership
-		ownership.Formerly = append(slices.Clone(ownership.Formerly), successor.URN)
+		ownership.Formerly = append(slices.Clone(ownership.Formerly), i.nextURN)
 		record.Ownership = &ownership
 	}
 	claim := l.checked[key]

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -137,6 +139,17 @@ func (l *Ledger) needsAfterRename(key string) references {
 		needed.add(orderingNeeds(l.staged[to]).list()...)
 	}
 	return needed.without(provides(l.Stored(key)))
+}
+
+// unlistedNextURN returns the URN under which this run is about to call a provider for a key's marked resource, unless the key's record lists
+// it already. That goes for a create too, since the new object may get the ID of an old one that is gone.
+func (l *Ledger) unlistedNextURN(key string) resource.URN {
+	old, successor := l.Stored(key), l.Next(l.plannedRenames[key])
+	if len(operationsBy(l.lease.ID(), successor)) == 0 || len(statesOf(old)) == 0 || old.Ownership.By != records.ByMarker ||
+		slices.Contains(old.Ownership.Formerly, successor.URN) {
+		return ""
+	}
+	return successor.URN
 }
 
 // withPendingRenames returns a copy of next that also lists each URN of old.Formerly under which this run has a pending

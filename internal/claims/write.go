@@ -213,6 +213,9 @@ func (l *Ledger) put(ctx context.Context, key string, body []byte, seen stores.V
 	switch {
 	case readErr != nil && !gone:
 		return "", readErr
+	case gone && body == nil && l.claimedByUs(l.stored[key].raw):
+		// A run that has taken this one over may have moved the record to another key, with the state that was to be removed.
+		return "", l.lease.Confirm(ctx)
 	case gone == (body == nil) && bytes.Equal(now.Body, body):
 		return now.Version, nil
 	case now.Version != seen:

@@ -62,6 +62,8 @@ type Change struct {
 	// Sources has the resource's own URN first, and then those that this change moves it from, as an alias,
 	// `state rename` or `state move` does.
 	Sources []Source
+	// OtherURNs are further URNs that the objects' markers may name. Nothing else is carried over from their records.
+	OtherURNs []resource.URN
 	// Stored is the record that the store now holds under the resource's own URN, if there is one.
 	Stored *records.Record
 	// Edited is set if the states come from a user, as in `stack import`. The user may have changed the markers in them,
@@ -91,7 +93,7 @@ func (r Rules) Next(change Change) *records.Ownership {
 			formerStores = lists.AppendNew(formerStores, record.Ownership.FormerStores...)
 		}
 	}
-	ownership, formerly := r.applyDecision(change, previous), names[1:]
+	ownership, formerly := r.applyDecision(change, previous), lists.AppendNew(names, change.OtherURNs...)[1:]
 	ownership.Formerly, ownership.FormerStores = nil, r.FormerStores(formerStores, change.States, change.MarkersOf)
 	// Former URNs, and the marker that the object was imported with, each permit a delete. So they are kept only while
 	// the object may still have such markers.

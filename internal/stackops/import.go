@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
@@ -89,7 +88,8 @@ func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *rec
 	changed := journal.ByURN(snapshot)
 	inherited := matchFormerRecords(stack, changed, sources)
 	last := func(urn resource.URN) *records.Record { return cmp.Or(stack.Record(urn), inherited[urn]) }
-	if err := storeSnapshot(ctx, stack, snapshot, changed, stacks.Origin{LastRecord: last, Edited: true}); err != nil {
+	origin := stacks.Origin{LastRecord: last, Edited: true, OtherURNs: otherURNsOf(stack.Owners(), changed, slices.Collect(maps.Values(before.Records)))}
+	if err := storeSnapshot(ctx, stack, snapshot, changed, origin); err != nil {
 		return err
 	}
 	if c.store.Settings.ReplacesState {
@@ -215,56 +215,4 @@ func checkImportedSecrets(stack *stacks.Stack, snapshot *records.Snapshot) error
 	return refusal.New(refusal.SecretsMismatch, "the imported state's secrets are under another key than those of stack %s", stack.Name).
 		About(stack.Name.Key(records.KindSecrets, "")).
 		WithFix("Import it into a stack that was created with the state's own Pulumi.%s.yaml in place.", stack.Name.Name)
-}
-
-// matchFormerRecords finds the resources to which an import gives a new URN, as `state rename` and `state move` do, so
-// that their new records can carry on from the old ones. The CLI sends only the edited state, so they are recognised by
-// their objects. A URN that the stack has no record of is matched if exactly one record in sources is of the same
-// object, and has a URN that the import lacks.
-//
-// It sets MovedFrom in changed for each match, and returns the old records by their old URNs.
-func matchFormerRecords(stack *stacks.Stack, changed map[resource.URN]journal.Resource, sources []*stacks.Stack) map[resource.URN]*records.Record {
-	// Components have no ID, so without the time of creation each would have to be compared with all the others.
-	type likeness struct {
-		id      string
-		created time.Time
-	}
-	likenessOf := func(state *records.State) likeness {
-		if state.ID == "" && state.Created != nil {
-			return likeness{created: state.Created.UTC()}
-		}
-		return likeness{id: state.CanonicalID()}
-	}
-	formerly := map[likeness][]*records.Record{}
-	for _, source := range sources {
-		for _, key := range source.Ledger.Keys(records.KindResource) {
-			record := source.Ledger.Stored(key)
-			if record == nil || len(record.States) == 0 || len(changed[record.URN].States) > 0 {
-				continue
-			}
-			like := likenessOf(record.States[0])
-			formerly[like] = append(formerly[like], record)
-		}
-	}
-	inherited := map[resource.URN]*records.Record{}
-	for urn, now := range changed {
-		if len(now.States) == 0 || stack.Ledger.Stored(stack.ResourceKey(urn)) != nil {
-			continue
-		}
-		matching := func(isSame func(was, is *records.State) bool) []*records.Record {
-			return slices.DeleteFunc(slices.Clone(formerly[likenessOf(now.States[0])]), func(record *records.Record) bool {
-				return !isSame(record.States[0], now.States[0])
-			})
-		}
-		candidates := matching(sameobject.AfterRename)
-		if len(candidates) == 0 {
-			// The resource may also have been replaced under its ID since the state was saved.
-			candidates = matching(sameobject.Certainly)
-		}
-		if len(candidates) == 1 {
-			now.MovedFrom = []resource.URN{candidates[0].URN}
-			changed[urn], inherited[candidates[0].URN] = now, candidates[0]
-		}
-	}
-	return inherited
 }

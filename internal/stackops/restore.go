@@ -18,6 +18,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/sameobject"
 	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/internal/stacks"
+	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -183,11 +184,14 @@ func (r *restore) unrecorded(ctx context.Context) []report.UnrecordedObject {
 func (r *restore) carryOut(ctx context.Context) error {
 	stack, backend := r.stack, r.stack.Store.Backend
 	stack.Entry.Description.Message = "to the state " + r.moment.Point.InWords()
+	later, err := r.laterRecords(ctx)
+	if err != nil {
+		return err
+	}
 	if err := cmp.Or(stack.ClearDamagedCheckpoint(ctx), stack.LockOutStock(ctx)); err != nil {
 		return err
 	}
 	// The stack may have been ejected before this command had it to itself.
-	var err error
 	if stack.Checkpoint, err = backend.Checkpoint(ctx, stack.Name); err != nil {
 		return err
 	}
@@ -211,6 +215,22 @@ func (r *restore) carryOut(ctx context.Context) error {
 		}
 		return cmp.Or(inherited[urn], then)
 	}
-	move := stacks.Restoring(stack.Name, r.moment.Point)
-	return writeMovedStack(ctx, stack, move, r.snapshot, changed, stacks.Origin{LastRecord: last, Edited: true}, stack.Checkpoint)
+	origin := stacks.Origin{LastRecord: last, Edited: true, OtherURNs: otherURNsOf(stack.Owners(), changed, later)}
+	return writeMovedStack(ctx, stack, stacks.Restoring(stack.Name, r.moment.Point), r.snapshot, changed, origin, stack.Checkpoint)
+}
+
+// laterRecords returns the records that the stack has now, and those that runs have replaced or removed since the moment.
+func (r *restore) laterRecords(ctx context.Context) ([]*records.Record, error) {
+	later, log := r.stack.Ledger.State().Records(), r.stack.Store.RunLog(r.stack.Name)
+	for entry, err := range log.Newest(ctx, storeio.ParallelReads) {
+		if err != nil || !isAfter(entry, r.moment.Point) {
+			return later, err
+		}
+		replaced, err := log.Replaced(ctx, entry)
+		if err != nil {
+			return nil, err
+		}
+		later = append(later, replaced...)
+	}
+	return later, nil
 }

@@ -24,6 +24,8 @@ type Origin struct {
 	Program *records.Program
 	// Edited is set if the states come from a user, as in `stack import`.
 	Edited bool
+	// OtherURNs has, for a resource of an imported or a restored state, the other URNs that its objects' markers may name.
+	OtherURNs map[resource.URN][]resource.URN
 }
 
 // StageResources stages a new record for each resource in changed, and the removal of each that has neither a state nor
@@ -62,7 +64,7 @@ func (s *Stack) StageResources(changed map[resource.URN]journal.Resource, origin
 func (s *Stack) describeChange(urn resource.URN, now journal.Resource, origin Origin) owners.Change {
 	change := owners.Change{
 		States: now.States, Pending: now.Pending, Stored: s.Ledger.Stored(s.ResourceKey(urn)), Edited: origin.Edited, MarkersOf: s.Keys.MarkersOf,
-		Sources: []owners.Source{{URN: urn, Record: origin.LastRecord(urn)}},
+		Sources: []owners.Source{{URN: urn, Record: origin.LastRecord(urn)}}, OtherURNs: origin.OtherURNs[urn],
 	}
 	for _, from := range now.MovedFrom {
 		change.Sources = append(change.Sources, owners.Source{URN: from, Record: origin.LastRecord(from), IsRecordedHere: s.Record(from) != nil})
