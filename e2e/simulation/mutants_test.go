@@ -275,6 +275,10 @@ var mutants = []mutant{
 		name: "a-create-under-a-new-urn-is-not-listed", seed: 5487723, promise: "P5", file: "internal/claims/announce.go",
 		at: "i.nextURN = l.unlistedNextURN(key)", code: "if l.checked[key].Withdraws { i.nextURN = \"\" }",
 	},
+	{
+		name: "a-resumed-move-takes-any-resource-for-its-copy", seed: 1211227, promise: "P4", file: "internal/transfer/transfer.go",
+		at: "func HasCopy(states []*records.State, original *records.State) bool {", code: "return true",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

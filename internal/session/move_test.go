@@ -349,6 +349,34 @@ func TestAMoveIsCalledOffOnlyIfTheSourceHasAllItsResources(t *testing.T) {
 	}
 }
 
+// The write with which a move closes its destination can land late, once a run has given that stack a resource of the same name.
+func TestAMoveThatIsRunAgainDoesNotTakeAnotherObjectForItsCopy(t *testing.T) {
+	t.Parallel()
+	request := protocol.MoveRequest{From: stack, To: destination, URNs: []resource.URN{queueURN("alone")}}
+	for _, isSourceClosed := range []bool{true, false} {
+		m := newMover(t)
+		original := *m.open(t, stack).Record(queueURN("alone"))
+		_, err := m.move(request)
+		require.NoError(t, err)
+		original.States = []*records.State{new(*original.States[0])}
+		original.States[0].ID = "another"
+		m.put(t, stack, &original)
+		want := [][]string{exported(t, m.store, stack), exported(t, m.store, destination)}
+		fence := stacks.MovingResources(request)
+		m.put(t, destination, fence.Record())
+		if fence.Resources = request.URNs; isSourceClosed {
+			m.put(t, stack, fence.Record())
+		}
+
+		_, err = m.move(request)
+		require.True(t, refusal.Is(err, refusal.MoveRefused), err)
+		for i, name := range []records.Stack{stack, destination} {
+			require.Equal(t, want[i], exported(t, m.store, name))
+			require.Nil(t, m.open(t, name).UnfinishedMove())
+		}
+	}
+}
+
 func TestARefusedMoveChangesNothing(t *testing.T) {
 	t.Parallel()
 	hold := func(name records.Stack) func(*testing.T, *mover, *protocol.MoveRequest) {

@@ -88,6 +88,46 @@ func TestAnInterruptedRenameRemovesTheOldStackOnlyIfItsCopyIsThere(t *testing.T)
 	}
 }
 
+// The write with which a rename closes the new stack can land long after that rename has failed.
+func TestARenameThatIsRunAgainKeepsWhatRunsHaveStoredInTheNewStack(t *testing.T) {
+	t.Parallel()
+	renamed := records.Stack{Project: "shop", Name: "prod"}
+	move := stacks.Renaming(stack, renamed)
+	for name, wasCopied := range map[string]bool{"the copy was finished": true, "the stack is someone else's": false} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				store := deployedStack(t)
+				killRenameOnceCopied(t, store, renamed)
+				changed, err := sessionOn(store).Stacks.Export(t.Context(), renamed)
+				require.NoError(t, err)
+				changed.Resources[len(changed.Resources)-1].ID = "another"
+				require.NoError(t, sessionOn(store).Stacks.Import(t.Context(), renamed, changed))
+				original, want := exported(t, store, stack), exported(t, store, renamed)
+				m := &mover{store: store}
+				m.put(t, renamed, move.Record())
+				if !wasCopied {
+					key := diy.RecordsPrefix + stack.Key(records.KindHandover, "")
+					handover, err := store.Get(t.Context(), key)
+					require.NoError(t, err)
+					require.NoError(t, store.Delete(t.Context(), key, handover.Version))
+					m.put(t, stack, move.Record())
+				}
+
+				err = sessionOn(store).Stacks.Rename(t.Context(), stack, renamed)
+				require.Equal(t, want, exported(t, store, renamed))
+				require.Nil(t, m.open(t, renamed).UnfinishedMove())
+				if wasCopied {
+					require.NoError(t, err)
+					return
+				}
+				require.ErrorIs(t, err, stacks.ErrExists)
+				require.Equal(t, original, exported(t, store, stack))
+				require.Nil(t, m.open(t, stack).UnfinishedMove())
+			})
+		})
+	}
+}
+
 // killRenameOnceCopied lets a rename write until it has opened the new stack, and waits until its leases have run out.
 func killRenameOnceCopied(t *testing.T, store *memstore.Store, renamed records.Stack) {
 	handover := diy.RecordsPrefix + renamed.Key(records.KindHandover, "")

@@ -112,11 +112,43 @@ func (m *ResourceMove) isFenced(stack *stacks.Stack) bool {
 	return unfinished != nil && unfinished.Command == m.fence.Command
 }
 
-// hasToBeCalledOff reports whether a move was cut short before it had closed the destination, which has since changed in a way that
-// refuses it. Nothing has been copied then, and the source must not stay closed for a move that cannot be finished. If the source
-// lacks a resource that was to move, the move had got further than that, and it is not called off.
+// hasToBeCalledOff reports whether a move that was cut short is now refused, and has moved nothing. That happens if a stack has changed
+// before its `handover` record was written, and neither stack must stay closed for a move that cannot be finished.
 func (m *ResourceMove) hasToBeCalledOff(err error) bool {
-	return refusal.Is(err, refusal.MoveRefused) && m.isFenced(m.source) && !m.isFenced(m.Destination) && len(m.selection.Missing) == 0
+	if !refusal.Is(err, refusal.MoveRefused) || !m.Report.Finishes {
+		return false
+	}
+	hasRemoved := m.isFenced(m.source) && len(m.selection.Missing) > 0
+	return !hasRemoved && (!m.isFenced(m.Destination) || !m.hasCopied())
+}
+
+// hasCopied reports whether the destination has a copy of one of the resources that move.
+func (m *ResourceMove) hasCopied() bool {
+	source, destination := m.source.Index(), []*records.State{}
+	for _, record := range m.Destination.Index().Records {
+		destination = append(destination, record.States...)
+	}
+	for urn := range m.selection.Moving {
+		if slices.ContainsFunc(source.Records[urn].States, func(state *records.State) bool { return transfer.HasCopy(destination, state) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// callOff opens the stacks that the move has closed. The source comes last, as when a move is finished.
+func (m *ResourceMove) callOff(ctx context.Context) error {
+	for _, stack := range []*stacks.Stack{m.Destination, m.source} {
+		if !m.isFenced(stack) {
+			continue
+		}
+		if err := stack.RemoveRecords(ctx, records.KindHandover); err != nil {
+			return err
+		}
+	}
+	m.source.Store.Report.Warn("the move that was cut short has been called off. It had moved nothing, and stacks %s and %s can be used again.",
+		m.request.From, m.request.To)
+	return nil
 }
 
 // work sets the selection, the plan and the report, or refuses the move.
@@ -268,11 +300,7 @@ func (m *ResourceMove) Apply(ctx context.Context) (err error) {
 		}
 	}
 	if err := now.work(ctx); now.hasToBeCalledOff(err) {
-		if err := now.source.RemoveRecords(ctx, records.KindHandover); err != nil {
-			return err
-		}
-		store.Report.Warn("the move that was cut short has been called off. It had moved nothing, and stack %s can be used again.", m.request.From)
-		return err
+		return cmp.Or(now.callOff(ctx), err)
 	} else if err != nil {
 		return err
 	}

@@ -17,8 +17,10 @@ import (
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/sameobject"
 	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/internal/storeio"
+	"github.com/plunge-iac/plunge/internal/transfer"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -174,11 +176,19 @@ func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, mov
 		return err
 	}
 	defer renamed.Change(ctx, "stack rename")(&err)
+	if err := renamed.TakeRecords(ctx); err != nil {
+		return err
+	}
+	if renamed.UnfinishedMove().IsFinishedBy(move) && mayHaveBeenOpen(renamed, stack) {
+		if err := renamed.RemoveRecords(ctx, records.KindHandover); err != nil {
+			return err
+		}
+		return checkIsCopy(ctx, renamed, stack)
+	}
 	renamed.Entry.Description.RenamedFrom = &stack.Name
 	renamed.Entry.Description.Message = fmt.Sprintf("from %s, whose log has the earlier runs", stack.Name)
 	tags, err := stack.Store.ReadTags(ctx, stack.Name)
 	for _, step := range []func() error{
-		func() error { return renamed.TakeRecords(ctx) },
 		func() error { return stack.BeginMove(ctx, move) },
 		func() error { return closeForCopy(ctx, renamed, move) },
 		func() error { return renamed.LockOutStock(ctx) },
@@ -211,6 +221,18 @@ func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, mov
 		return err
 	}
 	return renamed.RemoveRecords(ctx, records.KindHandover)
+}
+
+// mayHaveBeenOpen reports whether runs may have changed a stack that a rename of old has closed, so that it must not be copied over. The write
+// that closes it can land late: after the copy was finished, or after someone has made another stack of that name.
+func mayHaveBeenOpen(renamed, old *stacks.Stack) bool {
+	if move := old.UnfinishedMove(); move != nil && len(move.Resources) > 0 {
+		return true
+	}
+	originals := sameobject.NewIndex(old.StoredStates())
+	return slices.ContainsFunc(renamed.StoredStates(), func(state *records.State) bool {
+		return state.Manages() && !transfer.HasCopy(originals[state.CanonicalID()], state)
+	})
 }
 
 // closeForCopy writes the new stack's handover record. If this command was paused just before that write, another may have finished the

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -36,7 +37,7 @@ type Request struct {
 	Moving map[resource.URN]bool
 	// Parent is the destination's resource that takes the place of a parent which stays behind. Empty means the root.
 	Parent resource.URN
-	// Resumes is set if an earlier try has begun to write to the destination. What is there under a new URN is then its copy.
+	// Resumes is set if an earlier try may have begun to write to the destination. A copy that is there under a new URN is then kept.
 	Resumes bool
 	// SameConfiguration reports whether a provider of the source has the inputs of another. That one is the destination's,
 	// unless its URN is the source's.
@@ -105,6 +106,14 @@ func Refuse(from, to records.Stack) *refusal.Error {
 	return refusal.New(refusal.MoveRefused, "the resources cannot be moved from stack %s to %s", from, to)
 }
 
+// HasCopy reports whether one of the states and original, which is another stack's, are one resource that a move or a rename has copied.
+func HasCopy(states []*records.State, original *records.State) bool {
+	return slices.ContainsFunc(states, func(state *records.State) bool {
+		return state.URN.Name() == original.URN.Name() && state.Type == original.Type && state.ID == original.ID &&
+			cmp.Or(state.Created, &time.Time{}).Equal(*cmp.Or(original.Created, &time.Time{}))
+	})
+}
+
 // refuse notes what is in the way of the move. facts are further lines about it, as a label and a value in turn.
 func (p *planner) refuse(urn resource.URN, cause, fix string, facts ...string) {
 	p.refused.About(string(urn), append([]string{"cause", cause}, facts...)...)
@@ -165,7 +174,7 @@ func (p *planner) addResource(state *records.State) {
 			moved.LeavesParent = state.Parent
 		}
 		p.Resources = append(p.Resources, moved)
-		if len(p.destination[urn]) > 0 && !p.Resumes {
+		if there := p.destination[urn]; len(there) > 0 && (!p.Resumes || !HasCopy(there, state)) {
 			p.refuseName(state.URN, "the destination has a resource of its new URN, "+string(urn))
 		} else if other := p.claimed[urn]; len(other) > 0 && other[0].URN != state.URN {
 			p.refuseName(state.URN, "it would get the same URN as "+string(other[0].URN))
