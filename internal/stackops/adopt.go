@@ -231,6 +231,14 @@ func (a *adoption) carryOut(ctx context.Context) (err error) {
 		// An earlier try has replaced the checkpoint, and was interrupted before it removed the handover record.
 		return a.stack.RemoveRecords(ctx, records.KindHandover)
 	}
+	if a.stack.UnfinishedMove() != nil && hasWholeState(a.stack.Checkpoint) && hasObjectsBesides(a.stack, a.source.Resources) {
+		// The handover record of an earlier try has landed late, after runs had used the stack. Their records must not be written over.
+		if err := a.stack.RemoveRecords(ctx, records.KindHandover); err != nil {
+			return err
+		}
+		a.stack.Store.Report.Warn("the adoption that was cut short has been called off, and stack %s can be used again.", a.stack.Name)
+		return a.checkDestination()
+	}
 	if err := a.stack.LockOutStock(ctx); err != nil {
 		return err
 	}

@@ -2,12 +2,15 @@ package stackops
 
 import (
 	"context"
+	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/journal"
+	"github.com/plunge-iac/plunge/internal/sameobject"
 	"github.com/plunge-iac/plunge/internal/stacks"
+	"github.com/plunge-iac/plunge/internal/transfer"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -52,4 +55,13 @@ func fillMovedStack(
 	stack.UpdateBundle(ctx)
 	stack.UpdateIndex(ctx)
 	return nil
+}
+
+// hasObjectsBesides reports whether a stack records an object that it cannot have got as a copy of one of the originals. A command that
+// is run again asks this before it writes over what it takes for its own earlier try.
+func hasObjectsBesides(stack *stacks.Stack, originals []*records.State) bool {
+	byID := sameobject.NewIndex(originals)
+	return slices.ContainsFunc(stack.StoredStates(), func(state *records.State) bool {
+		return state.Manages() && !transfer.HasCopy(byID[state.CanonicalID()], state)
+	})
 }

@@ -42,15 +42,20 @@ func (c *Commands) inferUnfinishedMove(ctx context.Context, name records.Stack, 
 			return nil, nil
 		}
 		return new(stacks.Adoption(name)), nil
-	case len(states) == 0, checkpoint != nil && checkpoint.Ours && len(checkpoint.Snapshot.Resources) > 0:
-		// Either no state has been written, or all of it is there: a move puts the root resource in plunge's checkpoint
-		// only after it has written every record.
+	case len(states) == 0, hasWholeState(checkpoint):
+		// Either no state has been written, or all of it is there.
 		return nil, nil
 	default:
 		// The records may be incomplete, and no checkpoint has the state, so it came from a file. Only the user knows
 		// which.
 		return new(stacks.AdoptionOfFile(name, "<the export that was being adopted>")), nil
 	}
+}
+
+// hasWholeState reports whether a stack's checkpoint, which may be nil, shows that no adoption or rename has records left to write. They put
+// the root resource in plunge's checkpoint only after they have written every record.
+func hasWholeState(checkpoint *diy.Checkpoint) bool {
+	return checkpoint != nil && checkpoint.Ours && len(checkpoint.Snapshot.Resources) > 0
 }
 
 // inferUnfinishedRename looks among the store's other stacks for the other side of an interrupted rename, and returns

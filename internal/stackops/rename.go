@@ -17,10 +17,8 @@ import (
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/sameobject"
 	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/internal/storeio"
-	"github.com/plunge-iac/plunge/internal/transfer"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -226,13 +224,8 @@ func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, mov
 // mayHaveBeenOpen reports whether runs may have changed a stack that a rename of old has closed, so that it must not be copied over. The write
 // that closes it can land late: after the copy was finished, or after someone has made another stack of that name.
 func mayHaveBeenOpen(renamed, old *stacks.Stack) bool {
-	if move := old.UnfinishedMove(); move != nil && len(move.Resources) > 0 {
-		return true
-	}
-	originals := sameobject.NewIndex(old.StoredStates())
-	return slices.ContainsFunc(renamed.StoredStates(), func(state *records.State) bool {
-		return state.Manages() && !transfer.HasCopy(originals[state.CanonicalID()], state)
-	})
+	move := old.UnfinishedMove()
+	return move != nil && len(move.Resources) > 0 || hasObjectsBesides(renamed, old.StoredStates())
 }
 
 // closeForCopy writes the new stack's handover record. If this command was paused just before that write, another may have finished the
