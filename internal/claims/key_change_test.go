@@ -69,6 +69,22 @@ func TestASwitchOfKeyThatIsOnItsWayCannotLandDuringALaterRun(t *testing.T) {
 	}
 }
 
+// A destroy that is killed near its end can leave an output whose root has gone.
+func TestAnOutputWithNoRootDoesNotHoldUpASwitchOfKey(t *testing.T) {
+	store := memstore.New()
+	oldKey, newKey := &apitype.SecretsProvidersV1{Type: "passphrase"}, &apitype.SecretsProvidersV1{Type: "cloud"}
+	for _, record := range []*records.Record{{Kind: records.KindSecrets, Secrets: oldKey}, {Kind: records.KindOutput, Name: "url", Value: "left over"}} {
+		body, err := record.Encode()
+		require.NoError(t, err)
+		_, err = store.Create(t.Context(), record.KeyIn(stack), body)
+		require.NoError(t, err)
+	}
+	l := read(t, store)
+	require.NoError(t, l.Exclusive(t.Context()))
+	require.NoError(t, l.SwitchKey(t.Context(), newKey, records.NewKeyChange(oldKey, nil)))
+	require.Equal(t, newKey.Type, read(t, store).Stored(stack.Key(records.KindSecrets, "")).Secrets.Type)
+}
+
 // No reservation covers the outputs or the configuration, so a takeover does not keep such a write from landing.
 func TestARunThatHasBeenTakenOverStoresNoMoreSecrets(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -159,6 +159,26 @@ func TestReleaseRemovesALeaseWhoseAcquireSeemedToFail(t *testing.T) {
 	})
 }
 
+// The first try might have landed, and another run might have taken it for a dead run's since. But no run is known to have done so.
+func TestALeaseThatIsCreatedOnlyAfterALongTimeIsGivenUpAndBlamedOnTheStore(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, store *faultyStore) {
+		tries := 0
+		store.AroundWrite = func(_ string, apply func() error) error {
+			if tries++; tries > 1 {
+				return apply()
+			}
+			time.Sleep(lease.Timeout)
+			return errDown
+		}
+		l := lease.New(store, stack, runner)
+		err := l.Acquire(t.Context())
+		require.ErrorContains(t, err, "the store took over")
+		require.False(t, refusal.Is(err, refusal.RecordConflict))
+		l.Release(t.Context())
+		require.Empty(t, leased(t, store))
+	})
+}
+
 func TestReleaseWaitsForARenewalThatIsOnItsWay(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, store *faultyStore) {
 		l := startRun(t, store)
