@@ -148,8 +148,8 @@ var mutants = []mutant{
 		at: "func (s *Search) readSuccessor(ctx context.Context, scope listers.Scope) (conclusive bool) {", code: "return true",
 	},
 	{
-		name: "a-restore-misses-the-rename-of-a-replaced-object", seed: 357056, promise: "P5", file: "internal/stackops/import.go",
-		at: "candidates = matching(sameobject.Certainly)", code: "candidates = nil",
+		name: "a-restore-misses-the-rename-of-a-replaced-object", seed: 357056, promise: "P5", file: "internal/stackops/renamed.go",
+		at: "for _, was := range index.WithID(is.Type, string(is.ID)) {", code: "if !sameobject.AfterRename(was, is) { continue }",
 	},
 	{
 		name: "a-dropped-object-passes-for-its-replacement", seed: 368987, promise: "P5", file: "internal/stackops/open_creates.go",
@@ -268,8 +268,8 @@ var mutants = []mutant{
 		at: "func (r *restore) laterRecords(ctx context.Context) ([]*records.Record, error) {", code: "return r.stack.Ledger.State().Records(), nil",
 	},
 	{
-		name: "only-a-live-state-passes-on-its-urn", seed: 5341891, promise: "P5", file: "internal/stackops/renamed.go",
-		at: "for _, is := range record.States {", code: "if is.Delete { continue }",
+		name: "an-earlier-state-accepts-no-later-urn", seed: 5341891, promise: "P5", file: "internal/stackops/renamed.go",
+		at: "for _, record := range later {", code: "continue",
 	},
 	{
 		name: "a-create-under-a-new-urn-is-not-listed", seed: 5487723, promise: "P5", file: "internal/claims/announce.go",
