@@ -148,8 +148,8 @@ var mutants = []mutant{
 		at: "func (s *Search) readSuccessor(ctx context.Context, scope listers.Scope) (conclusive bool) {", code: "return true",
 	},
 	{
-		name: "a-restore-misses-the-rename-of-a-replaced-object", seed: 357056, promise: "P5", file: "internal/stackops/renamed.go",
-		at: "for _, was := range index.WithID(is.Type, string(is.ID)) {", code: "if !sameobject.AfterRename(was, is) { continue }",
+		name: "a-restore-misses-the-rename-of-a-replaced-object", seed: 357056, promise: "P5", file: "internal/sameobject/sameobject.go",
+		at: "func Certainly(a, b *records.State) bool {", code: "return false",
 	},
 	{
 		name: "a-dropped-object-passes-for-its-replacement", seed: 368987, promise: "P5", file: "internal/stackops/open_creates.go",

@@ -100,16 +100,17 @@ func TestARenameThatIsRunAgainKeepsWhatRunsHaveStoredInTheNewStack(t *testing.T)
 				killRenameOnceCopied(t, store, renamed)
 				changed, err := sessionOn(store).Stacks.Export(t.Context(), renamed)
 				require.NoError(t, err)
-				changed.Resources[len(changed.Resources)-1].ID = "another"
+				for _, state := range changed.Resources {
+					if state.Manages() {
+						state.ID += "-another"
+					}
+				}
 				require.NoError(t, sessionOn(store).Stacks.Import(t.Context(), renamed, changed))
 				original, want := exported(t, store, stack), exported(t, store, renamed)
 				m := &mover{store: store}
 				m.put(t, renamed, move.Record())
 				if !wasCopied {
-					key := diy.RecordsPrefix + stack.Key(records.KindHandover, "")
-					handover, err := store.Get(t.Context(), key)
-					require.NoError(t, err)
-					require.NoError(t, store.Delete(t.Context(), key, handover.Version))
+					removeKey(t, store, stack.Key(records.KindHandover, ""))
 					m.put(t, stack, move.Record())
 				}
 
@@ -126,6 +127,35 @@ func TestARenameThatIsRunAgainKeepsWhatRunsHaveStoredInTheNewStack(t *testing.T)
 			})
 		})
 	}
+}
+
+// A refresh's write can land late too, and leave the old stack without a state that has been copied.
+func TestARenameIsFinishedThoughItsCopyHasMoreThanTheOldStack(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		renamed := records.Stack{Project: "shop", Name: "prod"}
+		store, move := deployedStack(t), stacks.Renaming(stack, renamed)
+		killRenameOnceCopied(t, store, renamed)
+		m := &mover{store: store}
+		old, err := m.open(t, stack).Snapshot()
+		require.NoError(t, err)
+		removeKey(t, store, stack.Key(records.KindHandover, ""))
+		removeKey(t, store, stack.Key(records.KindResource, string(old.Resources[len(old.Resources)-1].URN)))
+		m.put(t, stack, move.Record())
+		m.put(t, renamed, move.Record())
+		want := exported(t, store, stack)
+
+		require.NoError(t, sessionOn(store).Stacks.Rename(t.Context(), stack, renamed))
+		require.Len(t, exported(t, store, renamed), len(want))
+		_, err = sessionOn(store).Stacks.Export(t.Context(), stack)
+		require.ErrorIs(t, err, stacks.ErrNotFound)
+	})
+}
+
+func removeKey(t *testing.T, store *memstore.Store, key string) {
+	object, err := store.Get(t.Context(), diy.RecordsPrefix+key)
+	require.NoError(t, err)
+	require.NoError(t, store.Delete(t.Context(), diy.RecordsPrefix+key, object.Version))
 }
 
 // killRenameOnceCopied lets a rename write until it has opened the new stack, and waits until its leases have run out.

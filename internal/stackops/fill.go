@@ -57,11 +57,11 @@ func fillMovedStack(
 	return nil
 }
 
-// hasObjectsBesides reports whether a stack records an object that it cannot have got as a copy of one of the originals. A command that
-// is run again asks this before it writes over what it takes for its own earlier try.
-func hasObjectsBesides(stack *stacks.Stack, originals []*records.State) bool {
-	byID := sameobject.NewIndex(originals)
-	return slices.ContainsFunc(stack.StoredStates(), func(state *records.State) bool {
-		return state.Manages() && !transfer.HasCopy(byID[state.CanonicalID()], state)
+// holdsCopyOfAnObject reports whether a stack has the copy of one of the originals that has an object. A move or a rename must not be
+// called off then, since two open stacks could each delete that object.
+func holdsCopyOfAnObject(stack *stacks.Stack, originals []*records.State) bool {
+	byID := sameobject.NewIndex(stack.StoredStates())
+	return slices.ContainsFunc(originals, func(original *records.State) bool {
+		return original.Manages() && transfer.HasCopy(byID[original.CanonicalID()], original)
 	})
 }

@@ -112,28 +112,15 @@ func (m *ResourceMove) isFenced(stack *stacks.Stack) bool {
 	return unfinished != nil && unfinished.Command == m.fence.Command
 }
 
-// hasToBeCalledOff reports whether a move that was cut short is now refused, and has moved nothing. That happens if a stack has changed
+// hasToBeCalledOff reports whether a move that was cut short is now refused, and is not half done. That happens if a stack has changed
 // before its `handover` record was written, and neither stack must stay closed for a move that cannot be finished.
 func (m *ResourceMove) hasToBeCalledOff(err error) bool {
 	if !refusal.Is(err, refusal.MoveRefused) || !m.Report.Finishes {
 		return false
 	}
 	hasRemoved := m.isFenced(m.source) && len(m.selection.Missing) > 0
-	return !hasRemoved && (!m.isFenced(m.Destination) || !m.hasCopied())
-}
-
-// hasCopied reports whether the destination has a copy of one of the resources that move.
-func (m *ResourceMove) hasCopied() bool {
-	source, destination := m.source.Index(), []*records.State{}
-	for _, record := range m.Destination.Index().Records {
-		destination = append(destination, record.States...)
-	}
-	for urn := range m.selection.Moving {
-		if slices.ContainsFunc(source.Records[urn].States, func(state *records.State) bool { return transfer.HasCopy(destination, state) }) {
-			return true
-		}
-	}
-	return false
+	moving := slices.DeleteFunc(slices.Clone(m.source.StoredStates()), func(state *records.State) bool { return !m.selection.Moving[state.URN] })
+	return !hasRemoved && (!m.isFenced(m.Destination) || !holdsCopyOfAnObject(m.Destination, moving))
 }
 
 // callOff opens the stacks that the move has closed. The source comes last, as when a move is finished.
@@ -146,7 +133,7 @@ func (m *ResourceMove) callOff(ctx context.Context) error {
 			return err
 		}
 	}
-	m.source.Store.Report.Warn("the move that was cut short has been called off. It had moved nothing, and stacks %s and %s can be used again.",
+	m.source.Store.Report.Warn("the move that was cut short has been called off. No object is in both stacks, so %s and %s can be used again.",
 		m.request.From, m.request.To)
 	return nil
 }

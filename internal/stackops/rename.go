@@ -177,7 +177,11 @@ func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, mov
 	if err := renamed.TakeRecords(ctx); err != nil {
 		return err
 	}
-	if renamed.UnfinishedMove().IsFinishedBy(move) && mayHaveBeenOpen(renamed, stack) {
+	if stack.UnfinishedMove().IsFinishedBy(move) && renamed.UnfinishedMove().IsFinishedBy(move) && mayHaveBeenOpen(renamed, stack) {
+		// If this command has been paused, another try may have changed both stacks since it read the old one.
+		if err := stack.Ledger.Confirm(ctx); err != nil {
+			return err
+		}
 		if err := renamed.RemoveRecords(ctx, records.KindHandover); err != nil {
 			return err
 		}
@@ -224,8 +228,9 @@ func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, mov
 // mayHaveBeenOpen reports whether runs may have changed a stack that a rename of old has closed, so that it must not be copied over. The write
 // that closes it can land late: after the copy was finished, or after someone has made another stack of that name.
 func mayHaveBeenOpen(renamed, old *stacks.Stack) bool {
-	move := old.UnfinishedMove()
-	return move != nil && len(move.Resources) > 0 || hasObjectsBesides(renamed, old.StoredStates())
+	wasCopied := len(old.UnfinishedMove().Resources) > 0
+	isInUse := slices.ContainsFunc(renamed.StoredStates(), (*records.State).Manages) || len(renamed.Ledger.OpenCreates()) > len(old.Ledger.OpenCreates())
+	return wasCopied || isInUse && !holdsCopyOfAnObject(renamed, old.StoredStates())
 }
 
 // closeForCopy writes the new stack's handover record. If this command was paused just before that write, another may have finished the

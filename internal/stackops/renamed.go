@@ -51,9 +51,16 @@ func matchFormerRecords(stack *stacks.Stack, changed map[resource.URN]journal.Re
 		if len(now.States) == 0 || stack.Ledger.Stored(stack.ResourceKey(urn)) != nil {
 			continue
 		}
-		candidates := slices.DeleteFunc(slices.Clone(formerly[likenessOf(now.States[0])]), func(record *records.Record) bool {
-			return !sameobject.AfterRename(record.States[0], now.States[0])
-		})
+		matching := func(isSame func(was, is *records.State) bool) []*records.Record {
+			return slices.DeleteFunc(slices.Clone(formerly[likenessOf(now.States[0])]), func(record *records.Record) bool {
+				return !isSame(record.States[0], now.States[0])
+			})
+		}
+		candidates := matching(sameobject.AfterRename)
+		if len(candidates) == 0 {
+			// The resource may also have been replaced under its ID since the state was saved.
+			candidates = matching(sameobject.Certainly)
+		}
 		if len(candidates) == 1 {
 			now.MovedFrom = []resource.URN{candidates[0].URN}
 			changed[urn], inherited[candidates[0].URN] = now, candidates[0]
@@ -83,7 +90,6 @@ func otherURNsOf(rules owners.Rules, changed map[resource.URN]journal.Resource, 
 		}
 		for _, is := range record.States {
 			for _, was := range index.WithID(is.Type, string(is.ID)) {
-				// The resource may also have been replaced under its ID, which gives it another time of creation.
 				if is.Manages() && (sameobject.AfterRename(was, is) || sameobject.Certainly(was, is)) {
 					others[was.URN] = lists.AppendNew(others[was.URN], urns...)
 				}
