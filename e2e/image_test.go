@@ -89,18 +89,20 @@ func TestTheImage(t *testing.T) {
 		"PLUNGE_TOKEN_FILE=/run/plunge/token", simcloud.DirVariable+"="+string(m.cloud)) {
 		run = append(run, "--env", setting)
 	}
-	inContainer := func(command []string) *process {
+	inContainer := func(container string, command []string) *process {
 		cmd := buildah.Command("run", slices.Concat(run, []string{container}, command)...)
 		engine := m.with()
 		engine.env = nil
 		return engine.spawn("/usr/bin/env", slices.Concat([]string{"-i"}, cmd.Env, cmd.Args)...)
 	}
 	require.Equal(t, "CMD", config.Healthcheck.Test[0])
-	inContainer(config.Healthcheck.Test[1:]).wait().exits(1).says("connection refused")
-	daemon := inContainer(config.Entrypoint)
+	// When a command ends, buildah removes the mount points that it has made. In one container, that would take the daemon's volumes away.
+	checker := buildah.Do("from", plungeImage)
+	inContainer(checker, config.Healthcheck.Test[1:]).wait().exits(1).says("connection refused")
+	daemon := inContainer(container, config.Entrypoint)
 	eventually(t, "the health check to pass", func() bool {
 		require.NotContains(t, daemon.stderr.String(), "plunged: ")
-		return inContainer(config.Healthcheck.Test[1:]).wait().code == 0
+		return inContainer(checker, config.Healthcheck.Test[1:]).wait().code == 0
 	})
 	token, err := os.Stat(filepath.Join(shared, "token"))
 	require.NoError(t, err)
