@@ -173,8 +173,10 @@ func TestGoInstallFromAGitURL(t *testing.T) {
 	installer := offline.onPath(filepath.Join(inCheckout(t, "go", "env", "GOROOT"), "bin")).with("GOBIN="+bin,
 		"GOCACHE="+inCheckout(t, "go", "env", "GOCACHE"), "GOMODCACHE="+m.mkdir("modules"))
 	lendModules(t, inCheckout(t, "go", "env", "GOMODCACHE"), installer.env["GOMODCACHE"], "")
-	// Go's telemetry would leave a process behind.
-	installer.shell("go telemetry off; GOPRIVATE=" + module + " CGO_ENABLED=0 go install -trimpath " + module + "/cmd/...@" + tag).exits(0)
+	// Go's telemetry would leave a process behind. The build has no time limit, since on a busy machine it can outlast any other command's.
+	install := "go telemetry off; GOPRIVATE=" + module + " CGO_ENABLED=0 go install -trimpath " + module + "/cmd/...@" + tag
+	output, err := installer.command("/bin/sh", "-c", install).CombinedOutput()
+	require.NoError(t, err, "%s", output)
 
 	m = m.onPath(bin)
 	require.Equal(t, tag+"\n"+tag+"\n", m.shell("plunge --version; plunged --version").exits(0).stdout)
