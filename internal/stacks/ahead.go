@@ -17,8 +17,8 @@ import (
 // moment after that read, which every command has to tolerate anyway.
 
 // earlyReadLifetime is how long the result of an early read is used. A CLI that takes longer has waited for someone, perhaps
-// for a passphrase, and gets a new read.
-const earlyReadLifetime = 3 * time.Second
+// for a passphrase, and gets a new read. On a busy machine the CLI takes several seconds by itself.
+const earlyReadLifetime = 15 * time.Second
 
 // earlyReads holds the reads of one kind that have begun and that nobody has asked for yet.
 type earlyReads[T any] struct {
