@@ -279,6 +279,26 @@ var mutants = []mutant{
 		name: "a-resumed-move-takes-any-resource-for-its-copy", seed: 1211227, promise: "P4", file: "internal/transfer/transfer.go",
 		at: "func HasCopy(states []*records.State, original *records.State) bool {", code: "return true",
 	},
+	{
+		name: "a-record-stays-under-an-old-key", seed: 1337324, promise: "P5", file: "internal/claims/key_change.go",
+		at: "added *records.Record, version stores.Version) error {", code: "return nil",
+	},
+	{
+		name: "a-run-goes-by-the-old-half-of-a-rename", seed: 8092903, promise: "P5", file: "internal/recorded/renames.go",
+		at: "func (i Index) WithoutRenamed() Index {", code: "return i",
+	},
+	{
+		name: "a-restore-of-nothing-is-not-called-off", seed: 8126447, promise: "P5", file: "internal/stackops/restore.go",
+		at: "callOffRestoreOfNothing(ctx context.Context, name records.Stack) (err error) {", code: "return nil",
+	},
+	{
+		name: "a-ring-is-sought-in-the-stored-states", seed: 8154482, promise: "P3", file: "internal/stackops/rename.go",
+		at: "half done.\n\tsnapshot, _ := stack.Snapshot()", code: "snapshot = &records.Snapshot{Resources: stack.StoredStates()}",
+	},
+	{
+		name: "the-first-match-settles-a-replacement", seed: 8163183, promise: "P5", file: "internal/binding/search.go",
+		at: "func (s *Search) hasFoundEnough() bool {", code: "return len(s.matches) > 0",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

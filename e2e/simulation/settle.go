@@ -46,7 +46,9 @@ func (w *world) settle(racers []*process) {
 	}
 	next := &command{name: "next", verb: up, at: at, program: w.last}
 	p := w.deploy(next)
-	if w.broken == nil && w.disagreement(at) != "" && (p.hasTold("up --refresh") || p.hasTold("something has been added")) {
+	// A restore tells its user to compare the cloud with the state, since it changes only the state.
+	hasRestored := slices.ContainsFunc(racers, func(p *process) bool { return p.verb == restore })
+	if w.broken == nil && w.disagreement(at) != "" && (p.hasTold("up --refresh") || p.hasTold("something has been added") || hasRestored) {
 		w.reach(adviceGroup, "run up --refresh")
 		p = w.deploy(&command{name: "refresh", verb: up, at: at, program: w.last, refreshes: true})
 	}
@@ -214,7 +216,9 @@ func (w *world) resolve(c *command, refused *refusal.Error) (wasRight bool) {
 		case refusal.DeleteRefused, refusal.OverwriteRefused, refusal.OtherStore, refusal.NameInUse:
 			// An interrupted create may have left the object under a name that the resource no longer has.
 			isInTheWay := refused.Name == refusal.OverwriteRefused || refused.Name == refusal.NameInUse
-			wasRight = isAnothers || !isRecorded && (o.isLetGo || isInTheWay && o.createdAs != resource.URN(item.Subject))
+			// Two runs that create one name under two URNs at the same moment can both find it free. The markers then name only one.
+			isRecordedTwice := len(m.holders(o.id)) > 1 && o.markers().Resource() != resource.URN(item.Subject)
+			wasRight = isAnothers || isRecordedTwice || !isRecorded && (o.isLetGo || isInTheWay && o.createdAs != resource.URN(item.Subject))
 		default:
 			return false
 		}

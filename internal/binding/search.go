@@ -93,7 +93,7 @@ func (s *Search) run(ctx context.Context) error {
 	interruptedCreates := len(s.step.InterruptedCreates) > 0
 	// Listed objects count only if the resource has no state, or one of its creates was interrupted. Otherwise its record has its
 	// object, and any other with its markers is a copy, or was left on purpose.
-	mayBeUnrecorded := interruptedCreates || u.Start.Current(s.urn) == nil && len(s.step.Olds) == 0
+	mayBeUnrecorded := interruptedCreates || !s.isReplacement()
 	// Some types take a call for each object in the account to list. That is not asked for if the program sets the name and the
 	// name gives the ID, since a read by name then finds the object.
 	var wanted listers.Request
@@ -112,7 +112,7 @@ func (s *Search) run(ctx context.Context) error {
 	settledByName := s.readByName(ctx, listing.Scope)
 	for wait := u.Settings.IndexWait; mayBeUnrecorded && s.Refused == nil; {
 		s.readListed(ctx, listing)
-		if settledByName || len(s.matches) > 0 || !interruptedCreates || u.Command.IsPreview || !listing.Covers(kind) || time.Since(began) >= wait {
+		if settledByName || s.hasFoundEnough() || !interruptedCreates || u.Command.IsPreview || !listing.Covers(kind) || time.Since(began) >= wait {
 			break
 		}
 		// The user is told only before the first pause.
@@ -131,6 +131,17 @@ func (s *Search) run(ctx context.Context) error {
 	s.Thorough = len(s.matches) > 0 || (settledByName || listing.Covers(kind)) && !s.isUnsure
 	s.conclude()
 	return ctx.Err()
+}
+
+// isReplacement reports whether the resource has a state, under its own URN or under an alias.
+func (s *Search) isReplacement() bool {
+	return s.update.Start.Current(s.urn) != nil || len(s.step.Olds) > 0
+}
+
+// hasFoundEnough reports whether there is no need to wait for more of an interrupted create's objects to be listed. The create of a replacement
+// starts with no search, so a match may be older than it, such as an object that a restore has left with no record. Only a name tells them apart.
+func (s *Search) hasFoundEnough() bool {
+	return len(s.matches) > 1 || len(s.matches) == 1 && (!s.isReplacement() || s.kind.IsReadableByName())
 }
 
 // conclude turns the matches into the finding: one is to be bound, several are refused, and with none the create goes ahead unless

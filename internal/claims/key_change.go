@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
@@ -84,6 +86,27 @@ func (l *Ledger) confirmKey(ctx context.Context, w write) error {
 		return nil
 	}
 	return l.lease.Confirm(ctx)
+}
+
+// takeBackIfUnderOldKey removes a record that this run has just added, if its secrets are under a key that the stack no longer has. Nothing can stop the
+// write that adds a record, so a run that was paused on its way there finds out only afterwards. No other run could read the record. It returns an
+// error if the record does not stay.
+func (l *Ledger) takeBackIfUnderOldKey(ctx context.Context, key string, added *records.Record, version stores.Version) error {
+	secretsKey := l.stack.Key(records.KindSecrets, "")
+	ours := l.Stored(secretsKey)
+	if ours == nil || !l.lease.Active() || len(added.Ciphertexts()) == 0 || slices.ContainsFunc(added.States, (*records.State).Manages) {
+		return nil
+	}
+	takenOver := l.lease.Confirm(ctx)
+	if takenOver == nil {
+		return nil
+	}
+	now, err := l.get(ctx, secretsKey)
+	if err != nil || now.raw == nil || secrecy.SameKey(now.raw.Secrets, ours.Secrets) {
+		return err
+	}
+	l.log.DebugContext(ctx, "took back a record that was added under an old key", "record", key)
+	return errors.Join(takenOver, l.store.Delete(ctx, key, version))
 }
 
 // decode reads a record, with its secrets under the stack's present key.

@@ -60,6 +60,9 @@ func (c *commit) writeAll(ctx context.Context, wave []write) (landed []string) {
 		if o.err == nil {
 			o.version, o.err = c.put(ctx, wave[i].key, o.body, c.stored[wave[i].key].version)
 		}
+		if o.err == nil && c.stored[wave[i].key].version == "" {
+			o.err = c.takeBackIfUnderOldKey(ctx, wave[i].key, o.raw, o.version)
+		}
 		if o.err == nil && wave[i].final {
 			c.options.Cache.Put(stores.Entry{Key: wave[i].key, Version: o.version}, o.body)
 			c.progress.step()

@@ -1,6 +1,8 @@
 package recorded
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -20,4 +22,14 @@ func WithoutRenamed(all []*records.Record) []*records.Record {
 		holdsState[record.URN] = len(record.States) > 0
 	}
 	return slices.DeleteFunc(all, func(record *records.Record) bool { return holdsState[record.MovedTo] })
+}
+
+// WithoutRenamed returns the index without the old record of each renamed resource. The engine does not see the state in such a record,
+// which may be out of date, so a run must not go by it either.
+func (i Index) WithoutRenamed() Index {
+	all := slices.SortedFunc(maps.Values(i.Records), func(a, b *records.Record) int { return cmp.Compare(a.URN, b.URN) })
+	if all = WithoutRenamed(all); len(all) == len(i.Records) {
+		return i
+	}
+	return NewIndex(all)
 }

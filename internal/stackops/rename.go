@@ -97,10 +97,12 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) (err erro
 }
 
 func checkCanBeRenamed(stack *stacks.Stack) error {
+	// The snapshot is what is copied. Unlike the stored states, its references lead past a resource's rename that is half done.
+	snapshot, _ := stack.Snapshot()
 	// An object that an interrupted create has made has the old stack name in its markers, and no run of the renamed
 	// stack would look for that.
 	return cmp.Or(checkNoOpenCreates(stack, "stack rename", isFoundByMarkers),
-		checkNoRing(stack, stack.StoredStates(), refusal.New(refusal.HandoverRefused, "stack %s cannot be renamed yet", stack.Name)))
+		checkNoRing(stack, snapshot.Resources, refusal.New(refusal.HandoverRefused, "stack %s cannot be renamed yet", stack.Name)))
 }
 
 // checkIsCopy is for an interrupted rename of old that finds an open stack under the new name. Either an earlier try has finished
