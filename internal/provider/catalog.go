@@ -64,7 +64,8 @@ func (p *Instance) Catalog(ctx context.Context, wanted tokens.Type, connect Conn
 	warnIfFailed := func(err error) error {
 		if err != nil {
 			p.set.report.Warn("the schema of %s could not be read, so its new resources get no markers, "+
-				"and are deleted whenever the state says so: %s", p.Plugin.Path(), Message(err))
+				"and are deleted whenever the state says so: %s\n"+
+				"Fix the cause. The next `plunge up` then marks those that can carry markers.", p.Plugin.Path(), Message(err))
 		}
 		return err
 	}

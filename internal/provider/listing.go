@@ -129,7 +129,8 @@ func (p *Instance) List(ctx context.Context, stack records.Stack, wanted listers
 		switch {
 		case !mayHide(gap, listing.asked.Types...):
 		case gap.Permission != "":
-			p.set.report.Warn("the %s provider lacks the permission %s, %s", family.Package, gap.Permission, cost)
+			p.set.report.Warn("the %s provider lacks the permission %s, %s. To have plunge look for such objects, give the provider's credentials that permission.",
+				family.Package, gap.Permission, cost)
 		default:
 			p.set.report.Warn("the %s provider's objects could not be listed, %s: %s", family.Package, cost, gap.Why)
 		}

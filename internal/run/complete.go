@@ -84,7 +84,8 @@ func (r *Run) completeUpdate(ctx context.Context, status apitype.UpdateStatus) {
 	}
 	unstored, err := ledger.Unstored()
 	if err != nil {
-		u.Report.Warn("the results that were not stored cannot be saved: %v", err)
+		u.Report.Warn("the results that were not stored cannot be saved: %v\n"+
+			"Objects that this run has changed may differ from their records, or have none. To compare them, run: %s", err, u.Advice().Command("audit"))
 	}
 	// With the store failing, the entry in the log is left unfinished, so that the results are saved without further delay.
 	if unstored != nil {

@@ -84,7 +84,8 @@ func (r *Run) noteDeletedFirst() {
 		isDeletedFirst := r.plan.DeletesFirst(state.URN)
 		if isDeletedFirst && u.Table.Row(state.URN).DeletesFirstForName {
 			causes[records.Reference(state.URN)] = state.URN
-			u.Note("warning: %s is deleted before its replacement is created, since both have the name %s", state.URN, u.StableName(state.URN))
+			u.Note("warning: %s is deleted before its replacement is created, since both have the name %s. "+
+				"To create the replacement first, under another name, set PLUNGE_REPLACE=create-first.", state.URN, u.StableName(state.URN))
 			continue
 		}
 		if len(causes) == 0 {

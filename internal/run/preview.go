@@ -117,7 +117,8 @@ func (r *Run) vetPlannedWrites() error {
 		case old != nil && old.URN != urn && recorded.SameID(urn, string(old.ID), found.ID), plan.DeletesFirst(found.Holder):
 			// The hook could not know that the object in the way is the one that a renamed resource replaces, or one that is deleted first.
 		case found.Unreadable && r.plansOtherWrites():
-			u.Note("warning: an object that %s may meet cannot be read yet. If that is still so at its create, the update will refuse it.", urn)
+			u.Note("warning: an object that the create of %s might bind or take over cannot be read yet, so plunge cannot tell whose it is. "+
+				"If that is still so at its create, the update will refuse it.", urn)
 		case found.Refused != nil:
 			binding.AdviseImport(u, urn, found, plan.Parents[urn], old != nil)
 			refusals = append(refusals, found.Refused)
@@ -128,7 +129,8 @@ func (r *Run) vetPlannedWrites() error {
 			u.NoteBind(urn, found.ID)
 			u.Note("would bind %s to %s, which exists, in place of creating it", urn, found.ID)
 		case found.Unmarked != "":
-			u.Note("warning: %s exists, with no markers, and has the name of %s. The create will fail, or will take that object over.", found.Unmarked, urn)
+			u.Note("warning: %s exists, with no markers, and has the name of %s. The create will fail, or will take that object over. "+
+				"If the object is meant for this resource, import it. If not, give the resource another name.", found.Unmarked, urn)
 		}
 	}
 	return joinRefusals(refusals)

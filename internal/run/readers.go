@@ -120,7 +120,8 @@ func (r *Run) checkReaders(ctx context.Context, changes readers.Changes) error {
 		return r.refuseToBreak(risks)
 	}
 	if r.readers.err != nil {
-		u.Note("warning: the index of readers cannot be read, so this run may break another stack with no warning: %v", r.readers.err)
+		u.Note("warning: the index of readers cannot be read, so this run may break another stack with no warning: %v\n"+
+			"If an entry is damaged, make the index again with: plunge reindex", r.readers.err)
 	}
 	for _, risk := range risks {
 		u.Note("warning: this run %s, which stack %s %s in %s", whatChanges(risk), risk.Reader, usesOrMayUse(risk), refusal.Printable(string(risk.Resource)))

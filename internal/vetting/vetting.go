@@ -64,13 +64,14 @@ func judgeAll(ctx context.Context, u *steps.Update, candidates []*steps.DeleteCa
 			// An object that is gone, or that another resource holds, passes too. [Final] then drops the state and calls no provider.
 			u.Table.ChangeObject(key, func(object *steps.Object) { object.Vetted = c })
 		case isPreview && (errors.Is(unreadable, errNoProvider) || c.IsStandIn && unreadable != nil):
-			u.Report.Warn("the preview could not vet the delete of %s, since %v; the update will", c.State.URN, errNoProvider)
+			u.Report.Warn("the preview could not vet the delete of %s, since %v; the update will check the object's markers before it deletes it", c.State.URN, errNoProvider)
 		case c.IsStandIn && unreadable != nil:
 			// The read may have failed only because a stand-in made it. The engine starts the object's own provider before its delete
 			// begins, and the object is vetted again then.
 		case isPreview && unreadable == nil && len(c.Object.Markers) == 0 && isDoubtful(key):
 			// If the resource turns out not to need replacing, the update marks its object and does not delete it.
-			u.Note("warning: %s has no markers yet. If it turns out to need replacing, the update will refuse that.", c.State.URN)
+			u.Note("warning: %s has no markers yet. If it turns out to need replacing, the update will refuse that. To mark it first, run: %s",
+				c.State.URN, u.Advice().ClaimCommand(c.URN, nil))
 		case !isListed[underNewURN]:
 			isListed[underNewURN] = true
 			addToRefusal(u, refused, c, verdict)
