@@ -137,7 +137,8 @@ func (a *agent) checkSaved(
 		if changes {
 			return refused
 		}
-		_ = console.Notify("warning: " + refused.Cause + ": " + file.Path)
+		_ = console.Notify("warning: " + refused.Cause + ": " + file.Path +
+			"\nThis command goes on without them, but one that changes the stack is refused. " + refused.Fix)
 	}
 	if len(files) == 0 {
 		return nil
@@ -167,7 +168,8 @@ func (a *agent) checkSaved(
 		switch actionForSaved(origin, key, changes) {
 		case ignoreFile:
 		case warnOfOtherStore:
-			_ = console.Notify(fmt.Sprintf("warning: %s has results for a stack %s with the same secrets key, in another store, %s (ID %s). They are not used here.",
+			_ = console.Notify(fmt.Sprintf("warning: %s has results for a stack %s with the same secrets key, in another store, %s (ID %s). They are not used here. "+
+				"To put them back in that store, give the file to `plunge stack recover`, and name the store with --backend.",
 				file.Path, stack, file.Store, storeIDOf(file)))
 		case warnOfMissingResults:
 			_ = console.Notify(fmt.Sprintf("warning: stack %s lacks results that an earlier run could not store. Put them back with: %s",

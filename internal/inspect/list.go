@@ -36,7 +36,7 @@ func (c *Inspector) List(ctx context.Context, project string) ([]*Summary, error
 		var err error
 		if *summary, err = c.summarize(ctx, summary.Stack); err != nil {
 			// One stack's damage should not hide the others.
-			c.store.Report.Warn("stack %s: %v", summary.Stack, err)
+			c.store.Report.Warn("stack %s: %v\nThe stack is listed all the same, but what is shown for it may be incomplete.", summary.Stack, err)
 		}
 	})
 	return summaries, nil

@@ -30,7 +30,8 @@ func (s *Store) ReadCheckpoint(ctx context.Context, name records.Stack) (*diy.Ch
 	if found, err := s.hasRecords(ctx, name); err != nil || !found {
 		return nil, nil, cmp.Or(err, unreadable)
 	}
-	s.Report.Warn("the checkpoint %s cannot be read, so stack %s was opened from its records alone: %v", damaged[0].Key(), name, damaged[0].Cause)
+	s.Report.Warn("the checkpoint %s cannot be read, so stack %s was opened from its records alone: %v\n"+
+		"The next update moves that file to the backups, or stops and says what to do if stock Pulumi may have written it.", damaged[0].Key(), name, damaged[0].Cause)
 	return nil, damaged, nil
 }
 
