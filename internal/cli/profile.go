@@ -18,7 +18,7 @@ func startProfile(path string) (stop func()) {
 		err = pprof.StartCPUProfile(file)
 	}
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "plunge: warning: %s: %v\n", settings.CPUProfileVariable, err)
+		fmt.Fprintf(os.Stderr, "plunge: warning: the command goes on with no CPU profile, since none can be written to the file that %s names: %v\n", settings.CPUProfileVariable, err)
 	}
 	return pprof.StopCPUProfile
 }

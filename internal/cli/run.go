@@ -26,7 +26,8 @@ conflict that a rerun may clear, and 42 for any other refusal.`,
 				return errors.New("there is no command to run; try: plunge run -- pulumi up")
 			}
 			if cmd.Flags().Changed("wait") && filepath.Base(args[0]) == "pulumi" && !agent.Parse(a.Settings.Env, args[1:]).CanRunAgain() {
-				a.Say("warning: --wait cannot run this command again after a conflict. It can run a `stack import` that has its state in --file.")
+				a.Say("warning: --wait cannot run this command again after a conflict, so if it meets one, run it again yourself. " +
+					"--wait can run a `stack import` that has its state in --file.")
 			}
 			a.Exit, err = a.RunCommand(cmd.Context(), args)
 			return err

@@ -75,7 +75,8 @@ func (s *store) open(ctx context.Context, greeting link.Greeting) (diy.Backend, 
 		refused.Fix += "\nThe store is plunged's, so only plunged's own URL or environment can waive a setting."
 	}
 	if strings.TrimSpace(greeting.Waivers) != "" && greeting.Waivers != s.waivers {
-		warnings = append(warnings, storeurl.WaiversVariable+" has no effect in a job: only plunged can waive a check of its bucket")
+		warnings = append(warnings, storeurl.WaiversVariable+" has no effect in a job: only plunged can waive a check of its bucket. "+
+			"Unset it in the job, and set it for plunged if the waiver is meant.")
 	}
 	return backend, warnings, err
 }

@@ -46,7 +46,8 @@ func (h Home) WatchInstalls(ctx context.Context, warn func(string, ...any)) (sto
 		err = events.Add(w.dir)
 	}
 	if err != nil {
-		warn("a plugin that Pulumi installs during this run will be wrapped only from the next: %v", err)
+		warn("plunge cannot watch for the plugins that Pulumi installs during this run, so such a provider starts without plunge. "+
+			"If the run is refused for that, run the command again. The cause: %v", err)
 		return func() { w.handleInstalled(ctx) }
 	}
 	installed, done := make(chan struct{}, 1), make(chan struct{})
@@ -95,7 +96,8 @@ func isWrapped(folder string) bool {
 func (w *installWatcher) handleInstalled(ctx context.Context) {
 	plugins, err := workspace.GetPluginsFromDir(w.dir)
 	if err != nil {
-		w.warn("look for new plugins: %v", err)
+		w.warn("plunge could not look for the plugins that Pulumi has installed during this run, so such a provider may start without plunge, "+
+			"and may not be kept. To install them beforehand, run `plunge install`. The cause: %v", err)
 	}
 	for _, plugin := range plugins {
 		// A failed installation removes its folder and then its .partial file, and so may be listed as complete. Check that

@@ -34,7 +34,10 @@ func (l *privateListener) Accept() (net.Conn, error) {
 		if err = checkPeer(conn); err == nil {
 			return conn, nil
 		}
-		l.told.Do(func() { _ = l.notify("warning: a connection to a provider's port was turned away: " + err.Error()) })
+		l.told.Do(func() {
+			_ = l.notify("warning: a connection to a provider's port was turned away: " + err.Error() +
+				". It did not reach the provider. Only processes of the user who runs plunge may connect there.")
+		})
 		_ = conn.Close()
 	}
 }

@@ -86,7 +86,8 @@ func logIn(ctx context.Context, a *process.App, text string, chooser storechoice
 		return url, err
 	}
 	if named, ok := chooser.Named(); ok && !url.Matches(named.URL, chooser.Project.WorkDir) {
-		a.Say("warning: %s names %s, which comes before the login", named.Source, storeurl.Redact(named.URL))
+		a.Say("warning: %s names %s, which comes before the login. For commands to use the store that you have logged in to, remove that setting.",
+			named.Source, storeurl.Redact(named.URL))
 	}
 	// Without create_dir: if the directory goes missing later, that is an error and not an empty store.
 	return url, atomic.WriteFile(home.LoginFile(), strings.NewReader(url.String()+"\n"))

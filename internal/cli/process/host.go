@@ -36,7 +36,7 @@ func (p *Process) withHost(ctx context.Context, job func(context.Context) (child
 	}
 	defer func() {
 		if err := p.scratch.Close(); err != nil {
-			p.Say("warning: %v", err)
+			p.Say("warning: plunge could not remove its temporary folder. No stack is affected, and you can delete the folder yourself. The cause: %v", err)
 		}
 	}()
 	if err := p.putStubOnPath(); err != nil {
