@@ -166,6 +166,8 @@ func (t *Timeline) noRecords(at time.Time) error {
 	}
 	if len(fixes) == 0 {
 		fixes = []string{"It has none from any time. Check the name, which is the one that the stack had then."}
+	} else {
+		fixes = append(fixes, "Choose a time at which it had records.")
 	}
 	return refused.WithFix("%s", strings.Join(fixes, "\n"))
 }

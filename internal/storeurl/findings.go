@@ -37,7 +37,7 @@ func (u URL) contractRefused(findings []remote.Finding) error {
 	if len(waivable) == 0 {
 		return refused.WithFix("Apply each fix above, and run the command again.")
 	}
-	return refused.WithFix("To go on without these settings, %s", howToWaive(waivable...))
+	return refused.WithFix("Apply each fix above, and run the command again.\nTo go on without these settings, %s", howToWaive(waivable...))
 }
 
 func howToWaive(settings ...string) string {

@@ -106,7 +106,7 @@ func (u *URL) parseKubernetesKeys(workDir string) error {
 	}
 	text := u.query.Get(metadataKey)
 	if !IsDIY(text) || strings.HasPrefix(strings.TrimSpace(text), postgresScheme) {
-		cause := "a k8s:// URL needs the query key metadata, since DIY cannot keep the stack list and tags in Kubernetes"
+		cause := "a k8s:// URL needs the query key metadata, since Pulumi's DIY backend cannot keep the stack list and tags in Kubernetes"
 		if text != "" {
 			cause = fmt.Sprintf("the metadata of a k8s:// URL has to be a DIY backend in a directory or a bucket, and %q is neither", Redact(text))
 		}
