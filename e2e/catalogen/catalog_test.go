@@ -52,12 +52,14 @@ func TestTheCatalogIsCurrentAndTheDocsCountIt(t *testing.T) {
 		} {
 			assert.True(t, regexp.MustCompile("(?m)^\\| `"+pkg+"` (\\|[^|]*)?"+regexp.QuoteMeta(row)+"$").Match(docs), "docs/markers.md should have, for %s: %s", pkg, row)
 		}
+		t.Logf("%s: the name gives the ID of %d of the %d named types", pkg, c.namedByID, c.named)
+		assert.Equal(t, pkg != "azure-native", c.namedByID > 0, pkg)
 		assert.GreaterOrEqual(t, float64(findable), target*float64(c.marked), pkg)
 	}
 }
 
 type counts struct {
-	types, marked, named, listed, importable int
+	types, marked, named, namedByID, listed, importable int
 	// shown counts the findable types.
 	shown map[catalog.Evidence]int
 }
@@ -80,6 +82,10 @@ func count(t *testing.T, pkg string, source []byte) counts {
 		if whyRandom == "" {
 			c.named++
 		}
+		if nameGivesID(kind, described) && !catalog.Of(described.Native).Name.Reserved {
+			c.namedByID++
+			assert.Empty(t, whyRandom, "%s has no stable name, though its name gives its ID", described.Native)
+		}
 		// This is the worst case, in which the program leaves the name to the provider wherever it can. azure-native names every type.
 		hasRandomName := whyRandom != "" && (described.Name.Path != "" || pkg == "azure-native")
 		if shown != "" && kind.WhyNotFindable(true, hasRandomName) == "" {
@@ -89,6 +95,23 @@ func count(t *testing.T, pkg string, source []byte) counts {
 		}
 	}
 	return c
+}
+
+// nameGivesID reports whether a type's ID is known before its create, and changes with the input that its provider names. For aws-native that
+// input has to be in the primary identifier, since no provider has confirmed the forms of its ARNs.
+func nameGivesID(kind listers.Type, described markers.Type) bool {
+	if kind.Package == "aws-native" {
+		return described.Name.Identifies
+	}
+	idWith := func(name string) string {
+		return kind.IDFor(func(path ...string) string {
+			if strings.Join(path, ".") == described.Name.Path {
+				return name
+			}
+			return "other"
+		}, listers.Scope{Partition: "aws", Region: "region", Zone: "zone", Account: "account"})
+	}
+	return described.Name.Path != "" && idWith("one") != idWith("two")
 }
 
 var (
