@@ -62,7 +62,7 @@ func (s *Search) readUnmarked(ctx context.Context, inputs *structpb.Struct, scop
 	if id := s.idFor(inputs, scope); id != "" {
 		live, err := s.read(ctx, id)
 		if err != nil {
-			s.update.Note("warning: %s is not imported, since %s could not be read: %s", s.urn, id, provider.Message(err))
+			s.update.Note("warning: %s is not imported, since %s could not be read: %s\nTo import it, fix the cause and run the command again.", s.urn, id, provider.Message(err))
 		}
 		if err != nil || provider.IsGone(live) {
 			return nil, err == nil

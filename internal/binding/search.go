@@ -160,7 +160,7 @@ func (s *Search) conclude() {
 	if s.ID = s.matches[0].Id; len(s.matches) == 1 {
 		return
 	}
-	s.Refused = refusal.New(refusal.Collision, "%d objects have the markers of one resource, and no record has any", len(s.matches))
+	s.Refused = refusal.New(refusal.Collision, "%d objects have the markers of one resource, and none of them is in a record", len(s.matches))
 	for _, match := range s.matches {
 		s.Refused.About(string(s.urn), append([]string{"id", match.Id}, s.update.HowToFree(s.provider, s.urn, match.Id, s.plan.Tags)...)...)
 	}
@@ -248,7 +248,7 @@ func (s *Search) idFor(inputs *structpb.Struct, scope listers.Scope) string {
 // To go ahead might make a second object.
 func (s *Search) refuseUnreadable(ref string, failure error) {
 	s.Unreadable, s.Importable = true, false
-	s.Refused = refusal.New(refusal.BindRefused, "an object may be a resource's already, and cannot be read").
+	s.Refused = refusal.New(refusal.BindRefused, "an object that may already belong to a resource cannot be read, so a create might make a second one").
 		About(string(s.urn), "object", ref, "cause", provider.Message(failure)).
 		WithFix("Fix the cause, and run the command again. If the object is known to be gone, run once with: %s", s.update.Advice().RecordOwnedSetting(s.urn.Type()))
 }

@@ -19,7 +19,7 @@ import (
 // file, and `plunge recover` writes them later. This file takes those changes out of one ledger and stages them in
 // another.
 
-const onlyInFile = "Nothing was changed. An object that is only in the file still exists: import or delete it."
+const onlyInFile = "Nothing was changed. An object that is only in the file of saved results still exists: import or delete it."
 
 // Unstored returns the staged changes that could not be written because the store failed, for the caller to save in a
 // file. It leaves out those that were refused, and returns nil unless a provider's result is among the rest. Call it

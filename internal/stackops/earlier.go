@@ -130,9 +130,11 @@ func (c *Commands) exportFromVersions(ctx context.Context, name records.Stack, a
 		c.store.Report.Warn("the records of %s did not form a whole state, so this is the nearest before it that does", past.Format(asked))
 	}
 	if len(snapshot.Pending) > 0 {
-		c.store.Report.Warn("a run was under way at that time, or had been killed: the state has pending operations (%d)", len(snapshot.Pending))
+		c.store.Report.Warn("a run was under way at that time, or had been killed: the state has pending operations (%d). "+
+			"For a state between runs, choose a run from `plunge log`.", len(snapshot.Pending))
 	} else if timeline.Busy(at) {
-		c.store.Report.Warn("the records changed just before and just after that time, so a run may have been half done")
+		c.store.Report.Warn("the records changed just before and just after that time, so a run may have been half done. " +
+			"For a state between runs, choose a run from `plunge log`.")
 	}
 	c.store.Report.Change(func(outcome *protocol.Outcome) { outcome.Earlier = given })
 	snapshot.Manifest = c.store.Manifest()

@@ -84,7 +84,7 @@ func (c comeback) checkNoneHasMoved(ctx context.Context) error {
 
 func (c comeback) refuseAsMoved() *refusal.Error {
 	return refusal.New(c.refusal, "this state would give stack %s objects that another stack has now", c.stack.Name).
-		WithFix("Nothing was changed, since two stacks must not own one object. Move each back with `plunge move`, " +
+		WithFix("Nothing was changed. Two stacks must not own one object. Move each back with `plunge move`, " +
 			"or first give the other stack a state that does not have them.")
 }
 

@@ -198,7 +198,7 @@ func checkWhole(name records.Stack, snapshot *records.Snapshot) error {
 	_, err := records.Assemble(name, []*records.Record{{Kind: records.KindResource, States: snapshot.Resources}})
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		refused.Cause = fmt.Sprintf("the state for stack %s refers to resources that it does not have", name)
-		return refused.WithFix("Repair the state first: `pulumi state repair` drops such references.")
+		return refused.WithFix("Repair the stack that the state comes from, and export it again: `pulumi state repair` drops such references.")
 	}
 	return err
 }

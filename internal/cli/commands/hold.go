@@ -24,8 +24,8 @@ func holdCommands(a *process.App) []*cobra.Command {
 		Short: "Keep updates off a stack while you repair it",
 		Long: `Put a hold on a stack. Until "plunge unhold", up, destroy, refresh, import and the commands that remove or move the stack
 are refused, with your reason. Previews, commands that only read, and the commands for a repair still work: state, stack import,
-stack recover, stack set-aside, release and claim. To run an update that is part of the repair, set PLUNGE_DURING_HOLD to the
-reason for that one command.
+restore, stack recover, stack set-aside, release and claim. To run an update that is part of the repair, set PLUNGE_DURING_HOLD
+to the reason for that one command.
 
 A run that has begun to change the stack goes on to its end. This command waits for it, and exits 0 only when no run is changing
 the stack. --wait limits how long it waits; the hold stands either way.`,
