@@ -3,6 +3,7 @@ package session_test
 import (
 	"encoding/json"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/internal/diy"
+	"github.com/plunge-iac/plunge/internal/memstore"
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
@@ -50,6 +52,45 @@ func TestAnImportListsTheObjectsThatLoseTheirRecords(t *testing.T) {
 			require.Equal(t, c.listed, strings.Contains(warnings, string(urnOf("", kind, "a"))), warnings)
 			require.NotContains(t, warnings, string(urnOf("", kind, "b")))
 		})
+	}
+}
+
+func TestAnImportIsWholeAfterEachWriteOfARing(t *testing.T) {
+	t.Parallel()
+	const kind = "test:index:Thing"
+	thing := func(name, id string, awaitsDeletion bool, needs ...string) *records.State {
+		state := &records.State{ResourceV3: apitype.ResourceV3{URN: urnOf("", kind, name), Type: kind, Custom: true, ID: resource.ID(id), Delete: awaitsDeletion}}
+		for _, other := range needs {
+			state.Dependencies = append(state.Dependencies, urnOf("", kind, other))
+		}
+		return state
+	}
+	store := newStack(t)
+	ring := []*records.State{thing("a", "new", false), thing("b", "b", false, "a"), thing("a", "old", true, "b")}
+	for _, states := range [][]*records.State{ring, ring, nil} {
+		// The copy stands for the store that a kill would leave.
+		var leftByKills []*memstore.Store
+		var oneAtATime sync.Mutex
+		store.AroundWrite = func(_ string, apply func() error) error {
+			oneAtATime.Lock()
+			defer oneAtATime.Unlock()
+			defer func() { leftByKills = append(leftByKills, store.Clone()) }()
+			return apply()
+		}
+		importing := newSession(store, protocol.Settings{ReplacesState: true})
+		require.NoError(t, importing.Stacks.Import(t.Context(), stack, &records.Snapshot{Secrets: &passphrase, Resources: states}))
+		store.AroundWrite = nil
+		require.NotEmpty(t, leftByKills)
+		for _, left := range leftByKills {
+			_, err := sessionOn(left).Stacks.Export(t.Context(), stack)
+			require.NoError(t, err)
+		}
+		got, err := sessionOn(store).Stacks.Export(t.Context(), stack)
+		require.NoError(t, err)
+		require.Len(t, got.Resources, len(states))
+		for i, state := range got.Resources {
+			require.Equal(t, states[i].Dependencies, state.Dependencies)
+		}
 	}
 }
 

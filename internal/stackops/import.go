@@ -141,7 +141,11 @@ func storeSnapshot(ctx context.Context, stack *stacks.Stack, snapshot *records.S
 		return err
 	}
 	stack.AddAbsent(changed)
-	replacedProviders := keepReplacedProviders(stack, changed)
+	// Some records take two writes. final has their second.
+	final := keepReplacedProviders(stack, changed)
+	if err := openRings(ctx, stack, snapshot, changed, final); err != nil {
+		return err
+	}
 	stack.StageResources(changed, origin)
 	stack.StageExtras(snapshot)
 	if err := released.WriteForMovedIn(ctx, stack); err != nil {
@@ -150,8 +154,8 @@ func storeSnapshot(ctx context.Context, stack *stacks.Stack, snapshot *records.S
 	if err := stack.Ledger.Commit(ctx); err != nil {
 		return err
 	}
-	if len(replacedProviders) > 0 {
-		stack.StageResources(replacedProviders, origin)
+	if len(final) > 0 {
+		stack.StageResources(final, origin)
 		if err := stack.Ledger.Commit(ctx); err != nil {
 			return err
 		}
