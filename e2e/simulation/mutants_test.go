@@ -165,7 +165,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "another-run's-former-URNs-are-dropped", seed: 430046, promise: "P5", file: "internal/claims/rename.go",
-		at: "func (l *Ledger) noteFormerNames(key string, now *records.Record) {", code: "defer clear(l.addedFormerNames)",
+		at: "func (l *Ledger) noteFormerNames(key string, old, now *records.Record) {", code: "return",
 	},
 	{
 		name: "a-rename-back-trusts-the-old-state", seed: 463927, promise: "P5", file: "internal/owners/next.go",
@@ -298,6 +298,14 @@ var mutants = []mutant{
 	{
 		name: "the-first-match-settles-a-replacement", seed: 8163183, promise: "P5", file: "internal/binding/search.go",
 		at: "func (s *Search) hasFoundEnough() bool {", code: "return len(s.matches) > 0",
+	},
+	{
+		name: "a-ring-is-removed-as-it-is", seed: 8301679, promise: "P3", file: "internal/stackops/rings.go",
+		at: "changed, final map[resource.URN]journal.Resource) error {", code: "return nil",
+	},
+	{
+		name: "a-rename-drops-the-urns-that-others-have-listed", seed: 8339891, promise: "P5", file: "internal/claims/rename.go",
+		at: "func (l *Ledger) keepFormerNames(key string) {", code: "return",
 	},
 }
 

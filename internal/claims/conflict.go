@@ -40,7 +40,7 @@ func (c *commit) retryOrGiveUp(ctx context.Context, key string) {
 	}
 	c.metOthersAt.Store(new(time.Now()))
 	delete(c.unconfirmed, key)
-	c.noteFormerNames(key, now.raw)
+	c.noteFormerNames(key, c.stored[key].raw, now.raw)
 	c.setStored(key, now.raw, now.version)
 	// Stage the change again, which drops it if the record now says the same. But keep one with an operation of ours: a
 	// late write may have stored that operation, and it has still to pass its check. And during a change of key, a record only

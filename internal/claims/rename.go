@@ -165,10 +165,9 @@ func (l *Ledger) withPendingRenames(next, old *records.Ownership) *records.Owner
 	return &kept
 }
 
-// noteFormerNames remembers the URNs that another run has added to a record's Ownership.Formerly since this run read it. The
-// object's marker may have one of them, which this run's states cannot show.
-func (l *Ledger) noteFormerNames(key string, now *records.Record) {
-	old := l.stored[key].raw
+// noteFormerNames remembers the URNs that other runs have added to a record's Ownership.Formerly between old and now. The object's marker may have
+// one of them, which this run's states cannot show.
+func (l *Ledger) noteFormerNames(key string, old, now *records.Record) {
 	if now == nil || now.Ownership == nil || old == nil || old.Ownership == nil {
 		return
 	}
@@ -177,8 +176,19 @@ func (l *Ledger) noteFormerNames(key string, now *records.Record) {
 			l.addedFormerNames[key] = append(l.addedFormerNames[key], urn)
 		}
 	}
-	if next := l.staged[key]; next != nil {
-		l.staged[key] = l.withFormerNames(key, next)
+	l.keepFormerNames(key)
+}
+
+// keepFormerNames adds the URNs that [Ledger.noteFormerNames] has found at a key to its staged record, and to the one that it is renamed to.
+func (l *Ledger) keepFormerNames(key string) {
+	keys := []string{key}
+	if to, isRenamed := l.renames[key]; isRenamed {
+		keys, l.addedFormerNames[to] = append(keys, to), lists.AppendNew(l.addedFormerNames[to], l.addedFormerNames[key]...)
+	}
+	for _, key := range keys {
+		if next := l.staged[key]; next != nil {
+			l.staged[key] = l.withFormerNames(key, next)
+		}
 	}
 }
 
@@ -188,7 +198,8 @@ func (l *Ledger) withFormerNames(key string, record *records.Record) *records.Re
 		return record
 	}
 	kept, ownership := *record, *record.Ownership
-	ownership.Formerly = lists.AppendNew(slices.Clip(ownership.Formerly), l.addedFormerNames[key]...)
+	ownership.Formerly = lists.AppendNew(slices.Clone(ownership.Formerly), l.addedFormerNames[key]...)
+	ownership.Formerly = slices.DeleteFunc(ownership.Formerly, func(urn resource.URN) bool { return urn == record.URN })
 	kept.Ownership = &ownership
 	return &kept
 }

@@ -34,6 +34,7 @@ func (l *Ledger) Unchanged(key string, record *records.Record) bool {
 func (l *Ledger) StageMove(from, to string) {
 	if l.Stored(from) != nil {
 		l.renames[from] = to
+		l.keepFormerNames(from)
 	}
 }
 

@@ -86,6 +86,7 @@ func (l *Ledger) StageUnstored(unstored protocol.Unstored, recordedSince func(*r
 		isAlone := change.MovesTo == "" && (origin == change || isLeftBehind)
 		switch {
 		case !isLeftBehind && l.isUnchangedSince(change.Key, was, unstored.Run):
+			l.noteFormerNames(change.Key, was, now)
 			l.Stage(change.Key, keepOpenCreates(is, now, unstored.Run))
 			if !change.Yields {
 				l.StageResult(change.Key)
