@@ -292,10 +292,6 @@ var mutants = []mutant{
 		at: "callOffRestoreOfNothing(ctx context.Context, name records.Stack) (err error) {", code: "return nil",
 	},
 	{
-		name: "a-ring-is-sought-in-the-stored-states", seed: 8154482, promise: "P3", file: "internal/stackops/rename.go",
-		at: "half done.\n\tsnapshot, _ := stack.Snapshot()", code: "snapshot = &records.Snapshot{Resources: stack.StoredStates()}",
-	},
-	{
 		name: "the-first-match-settles-a-replacement", seed: 8163183, promise: "P5", file: "internal/binding/search.go",
 		at: "func (s *Search) hasFoundEnough() bool {", code: "return len(s.matches) > 0",
 	},

@@ -129,6 +129,7 @@ func newLedger(store stores.Store, stack records.Stack, options Options) *Ledger
 		removals: map[string]bool{}, plannedRenames: map[string]string{}, checked: map[string]records.Claim{}, goneTargets: references{},
 		mergedProviders: map[records.Reference]*records.State{}, unconfirmed: map[string][]attempt{},
 		uncheckedRemovals: map[string]bool{}, checkedTargets: references{}, pinnedBy: map[records.Reference]string{}, keptGone: map[tokens.Type]string{},
+		addedFormerNames: map[string][]resource.URN{},
 	}
 	l.setLease(lease.New(store, stack, options.Runner))
 	return l
