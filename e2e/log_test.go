@@ -219,6 +219,7 @@ func TestARestoreLeavesAnObjectThatHasMovedToItsNewStack(t *testing.T) {
 	w.ok("restore", "2", "--yes")
 	// The move has rewritten the object's markers, and a restore changes no object.
 	w.ok("claim", w.urn(queue, "a"), "--from", "shop/other", "--yes")
+	require.Equal(t, "the markers of "+w.urn(queue, "a")+", which had named shop/other", w.runs()[0].Message)
 	w.ok("destroy", "--yes")
 	require.Empty(t, w.ids())
 }

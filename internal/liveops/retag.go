@@ -152,6 +152,7 @@ func (r *Retag) Apply(ctx context.Context) (err error) {
 		kind = "release"
 	}
 	defer r.stack.Change(ctx, kind)(&err)
+	r.stack.Entry.Description.Message = r.describeForLog(changing)
 	if err := r.claimRecords(ctx, changing); err != nil {
 		return err
 	}
@@ -177,6 +178,24 @@ func (r *Retag) Apply(ctx context.Context) (err error) {
 		r.stack.Store.NoteInLog(ctx, r.stack.Name, kind, "an object with no record, marked as "+string(r.objects[0].URN))
 	}
 	return r.stack.Publish(detached)
+}
+
+// describeForLog says which objects are to get other markers, and from which other stacks they are taken. The log shows only changes of state otherwise.
+func (r *Retag) describeForLog(objects []*retagTarget) string {
+	text := "the markers of " + advice.CountOfObjects(len(objects))
+	if len(objects) == 1 {
+		text = "the markers of " + string(objects[0].URN)
+	}
+	var others []string
+	for _, object := range objects {
+		if owner := object.Before.Stack(); owner != "" && owner != r.stack.Name.String() {
+			others = lists.AppendNew(others, owner)
+		}
+	}
+	if len(others) > 0 {
+		text += ", which had named " + strings.Join(others, " and ")
+	}
+	return text
 }
 
 // claimRecords locks the objects' records until the ledger is released, so that no other run calls a provider for those
