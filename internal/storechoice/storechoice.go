@@ -246,7 +246,8 @@ func HowToMoveFrom(backend string) string {
 	ways := "To keep the stack where it is, run stock Pulumi."
 	if inner := strings.TrimPrefix(backend, storeurl.Prefix); storeurl.IsDIY(inner) {
 		flag := refusal.Command("--backend", storeurl.Prefix+storeurl.Redact(inner))
-		ways += "\nTo use that place as plunge's store, pass: " + flag + "\nA stack that is there already first needs: plunge stack adopt " + flag
+		ways += "\nTo use that place as plunge's store, pass: " + flag + "\nA stack that is there already first needs: plunge stack adopt " + flag +
+			"\nTo use that store from now on, with no flag, run: " + refusal.Command("plunge", "login", storeurl.Prefix+storeurl.Redact(inner))
 	}
 	return ways + "\nTo move it to another store, run:\n  pulumi stack export --file state.json\n" +
 		"  plunge stack adopt --file state.json --backend plunge+file:///path/to/store"
