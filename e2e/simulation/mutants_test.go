@@ -289,7 +289,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "a-restore-of-nothing-is-not-called-off", seed: 8126447, promise: "P5", file: "internal/stackops/restore.go",
-		at: "callOffRestoreOfNothing(ctx context.Context, name records.Stack) (err error) {", code: "return nil",
+		at: "name records.Stack, refused protocol.Point) (err error) {", code: "return nil",
 	},
 	{
 		name: "the-first-match-settles-a-replacement", seed: 8163183, promise: "P5", file: "internal/binding/search.go",

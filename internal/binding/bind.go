@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -94,8 +95,13 @@ func (s *Search) compare(ctx context.Context, request *rpc.CreateRequest, live *
 	if err != nil && !unready {
 		return nil, nil, err
 	}
-	if provider.Observe(s.urn, current).Gone {
+	now := provider.Observe(s.urn, current)
+	if now.Gone {
 		return nil, nil, errors.New(live.Id + " was deleted as it was being bound; run the command again")
+	}
+	// The search may have waited for the cloud's index since it read the markers.
+	if !maps.Equal(now.Markers, provider.Observe(s.urn, live).Markers) {
+		return nil, nil, errors.New("the markers of " + live.Id + " changed as it was being bound; run the command again")
 	}
 	diff, err := client.Diff(ctx, &rpc.DiffRequest{
 		Id: current.Id, Urn: request.Urn, Name: request.Name, Type: request.Type, Olds: current.Properties, OldInputs: current.Inputs, News: inputs,

@@ -139,9 +139,9 @@ func (s *Search) isReplacement() bool {
 }
 
 // hasFoundEnough reports whether there is no need to wait for more of an interrupted create's objects to be listed. The create of a replacement
-// starts with no search, so a match may be older than it, such as an object that a restore has left with no record. Only a name tells them apart.
+// starts with no search, so a match may be older than it, such as an object that a restore has left with no record.
 func (s *Search) hasFoundEnough() bool {
-	return len(s.matches) > 1 || len(s.matches) == 1 && (!s.isReplacement() || s.kind.IsReadableByName())
+	return len(s.matches) > 1 || len(s.matches) == 1 && !s.isReplacement()
 }
 
 // conclude turns the matches into the finding: one is to be bound, several are refused, and with none the create goes ahead unless

@@ -1,6 +1,7 @@
 package liveops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -152,7 +153,7 @@ func (r *Retag) Apply(ctx context.Context) (err error) {
 		kind = "release"
 	}
 	defer r.stack.Change(ctx, kind)(&err)
-	r.stack.Entry.Description.Message = r.describeForLog(changing)
+	r.stack.Entry.Description.Message = cmp.Or(r.stack.Entry.Description.Message, r.describeForLog(changing))
 	if err := r.claimRecords(ctx, changing); err != nil {
 		return err
 	}

@@ -96,6 +96,8 @@ type RestoreRequest struct {
 	To    Point         `json:"to"`
 	// Confirmed is the digest in the plan that the user has agreed to.
 	Confirmed string `json:"confirmed,omitempty"`
+	// DryRun is set if the user wants only to see the plan.
+	DryRun bool `json:"dryRun,omitempty"`
 }
 
 // PruneRequest is `plunge log prune`.

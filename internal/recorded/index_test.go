@@ -190,3 +190,16 @@ func TestAHashIsFoundAnywhereInAName(t *testing.T) {
 	require.Empty(t, index.NamedWith(queueType, "name", "abc1235"))
 	require.Empty(t, index.NamedWith(queueType, "bucket", "abc1234"))
 }
+
+func TestARunGoesByTheNewRecordOfARename(t *testing.T) {
+	old, renamed := urnOf("my:index:Site", "old"), urnOf("my:index:Site", "new")
+	redirect, child := recordWith(stateOf(old, "", component)), stateOf(queue("child"), "1", childOf(old))
+	redirect.MovedTo = renamed
+	others := []*records.Record{redirect, recordWith(child), recordWith(stateOf(queue("user"), "2", dependsOn(old)))}
+	require.NotNil(t, indexOf(others...).WithoutRenamed().Current(old), "the new record has no state yet")
+
+	index := indexOf(append(others, recordWith(stateOf(renamed, "", component)))...).WithoutRenamed()
+	require.Nil(t, index.Current(old))
+	require.True(t, index.HasDependents(queue("child")))
+	require.Equal(t, old, child.Parent, "the stored state stays as it is")
+}

@@ -1,7 +1,6 @@
 package recorded
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -24,12 +23,27 @@ func WithoutRenamed(all []*records.Record) []*records.Record {
 	return slices.DeleteFunc(all, func(record *records.Record) bool { return holdsState[record.MovedTo] })
 }
 
-// WithoutRenamed returns the index without the old record of each renamed resource. The engine does not see the state in such a record,
-// which may be out of date, so a run must not go by it either.
+// WithoutRenamed returns the index as the engine sees the state: without the old record of each renamed resource, whose state may be out of date,
+// and with the references to it leading to the new one.
 func (i Index) WithoutRenamed() Index {
-	all := slices.SortedFunc(maps.Values(i.Records), func(a, b *records.Record) int { return cmp.Compare(a.URN, b.URN) })
-	if all = WithoutRenamed(all); len(all) == len(i.Records) {
+	newURNs := map[resource.URN]resource.URN{}
+	for urn, record := range i.Records {
+		if to := i.Records[record.MovedTo]; to != nil && len(to.States) > 0 {
+			newURNs[urn] = record.MovedTo
+		}
+	}
+	if len(newURNs) == 0 {
 		return i
 	}
-	return NewIndex(all)
+	var kept []*records.Record
+	for _, urn := range slices.Sorted(maps.Keys(i.Records)) {
+		if record := *i.Records[urn]; newURNs[urn] == "" {
+			record.States = slices.Clone(record.States)
+			for at, state := range record.States {
+				record.States[at] = state.Renamed(newURNs)
+			}
+			kept = append(kept, &record)
+		}
+	}
+	return NewIndex(kept)
 }

@@ -28,6 +28,8 @@ type lostCloud struct {
 	listing listers.Listing
 	// objects has their properties, by their IDs in lower case.
 	objects map[string]map[string]any
+	// afterSearch, if set, is what an object has become by the read that follows the search, which is the first with a state.
+	afterSearch map[string]any
 }
 
 func (c *lostCloud) Client() rpc.ResourceProviderClient { return c }
@@ -51,6 +53,9 @@ func (c *lostCloud) Read(_ context.Context, request *rpc.ReadRequest, _ ...grpc.
 	object := c.objects[strings.ToLower(request.Id)]
 	if object == nil {
 		return &rpc.ReadResponse{}, nil
+	}
+	if c.afterSearch != nil && len(request.Properties.GetFields()) > 0 {
+		object = c.afterSearch
 	}
 	return &rpc.ReadResponse{Id: request.Id, Properties: toStruct(object), Inputs: toStruct(object)}, nil
 }
@@ -147,10 +152,17 @@ func TestBindingByWhatEachCloudLists(t *testing.T) {
 				URN: urn, Type: token, Custom: true, Provider: string(providerURN) + "::p", Inputs: checked.Inputs.AsMap(),
 			}}
 			send(journal.Entry{Operation: &records.Operation{Type: apitype.OperationTypeCreating, Resource: new(goal)}}, apitype.JournalEntryKindBegin, 2)
-			created, err := p.Create(t.Context(), &rpc.CreateRequest{Urn: string(urn), Properties: checked.Inputs},
-				func(context.Context, *rpc.CreateRequest) (*rpc.CreateResponse, error) {
-					return &rpc.CreateResponse{Id: "a second object", Properties: &structpb.Struct{}}, nil
-				})
+			create := func() (*rpc.CreateResponse, error) {
+				return p.Create(t.Context(), &rpc.CreateRequest{Urn: string(urn), Properties: toStruct(checked.Inputs.AsMap())},
+					func(context.Context, *rpc.CreateRequest) (*rpc.CreateResponse, error) {
+						return &rpc.CreateResponse{Id: "a second object", Properties: &structpb.Struct{}}, nil
+					})
+			}
+			cloud.afterSearch = map[string]any{c.nameInput: "main1111"}
+			_, err = create()
+			require.ErrorContains(t, err, "changed as it was being bound", "someone has taken the markers off")
+			cloud.afterSearch = nil
+			created, err := create()
 			require.NoError(t, err)
 			require.Equal(t, c.id+"main1111", created.Id)
 			goal.ID, goal.Outputs = resource.ID(created.Id), created.Properties.AsMap()

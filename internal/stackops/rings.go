@@ -35,7 +35,8 @@ func openRings(ctx context.Context, stack *stacks.Stack, snapshot *records.Snaps
 	for _, state := range wanted {
 		if now := changed[state.URN]; !hasOldState(stored, state) {
 			if _, isKept := final[state.URN]; !isKept {
-				final[state.URN] = now
+				// The first write says where the resource has come from.
+				final[state.URN] = journal.Resource{States: now.States, Pending: now.Pending}
 			}
 			now.States = withOldStatesDetached(now.States)
 			changed[state.URN] = now

@@ -76,7 +76,7 @@ If it is cut short, run it again. It is logged like any run, and so can be undon
 				return err
 			}
 			return r.onStack(cmd.Context(), []string{"restore", r.DryRunFlag()}, func(ctx context.Context, p *process.Process, to *link.Link, stack records.Stack) error {
-				return r.confirmAndDo(ctx, p, to, protocol.RestoreRequest{Stack: stack, To: point})
+				return r.confirmAndDo(ctx, p, to, protocol.RestoreRequest{Stack: stack, To: point, DryRun: r.DryRun})
 			})
 		},
 	})
