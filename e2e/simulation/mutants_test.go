@@ -303,6 +303,10 @@ var mutants = []mutant{
 		name: "a-rename-drops-the-urns-that-others-have-listed", seed: 8339891, promise: "P5", file: "internal/claims/rename.go",
 		at: "func (l *Ledger) keepFormerNames(key string) {", code: "return",
 	},
+	{
+		name: "a-recovery-undoes-a-rename", seed: 8623116, promise: "P8", file: "internal/claims/unstored.go",
+		at: "func (l *Ledger) wouldUndoRename(change *savedChange) bool {", code: "return false",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

@@ -85,7 +85,7 @@ func (l *Ledger) StageUnstored(unstored protocol.Unstored, recordedSince func(*r
 		// One side of a rename is never skipped while the other is written, which would lose the object or record it twice.
 		isAlone := change.MovesTo == "" && (origin == change || isLeftBehind)
 		switch {
-		case !isLeftBehind && l.isUnchangedSince(change.Key, was, unstored.Run):
+		case !isLeftBehind && !l.wouldUndoRename(change) && l.isUnchangedSince(change.Key, was, unstored.Run):
 			l.noteFormerNames(change.Key, was, now)
 			l.Stage(change.Key, keepOpenCreates(is, now, unstored.Run))
 			if !change.Yields {
@@ -186,6 +186,16 @@ func (l *Ledger) isUnchangedSince(key string, was *records.Record, run string) b
 		return true
 	}
 	return len(statesOf(now)) == len(statesOf(was)) && (len(statesOf(was)) == 0 || now.Revision == was.Revision)
+}
+
+// wouldUndoRename reports whether a saved change would put states in a record that has since been renamed, and has yet to be removed. Such a record keeps
+// its revision. Its objects would then be in two records.
+func (l *Ledger) wouldUndoRename(change *savedChange) bool {
+	now := l.stored[change.Key].raw
+	if now == nil || now.MovedTo == "" || len(statesOf(change.is)) == 0 {
+		return false
+	}
+	return len(statesOf(l.stored[l.stack.Key(records.KindResource, string(now.MovedTo))].raw)) > 0
 }
 
 // keepOpenCreates gives the saved record is the pending operations that other dead runs have left in now, since their
