@@ -241,7 +241,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "a-removed-lease-is-created-again", seed: 1097956, promise: "P2", file: "internal/lease/lease.go",
-		at: "sent, createsAgain := localTime(ctx), attempt > 0 && l.version == \"\"", code: "createsAgain = false",
+		at: "\t\tvar version stores.Version", code: "createsAgain = false",
 	},
 	{
 		name: "a-rename-is-finished-unchecked", seed: 5337665, promise: "P5", file: "internal/stackops/rename.go",
@@ -306,6 +306,10 @@ var mutants = []mutant{
 	{
 		name: "a-recovery-undoes-a-rename", seed: 8623116, promise: "P8", file: "internal/claims/unstored.go",
 		at: "func (l *Ledger) wouldUndoRename(change *savedChange) bool {", code: "return false",
+	},
+	{
+		name: "a-third-try-brings-a-lease-back", seed: 9116551, promise: "P2", file: "internal/lease/lease.go",
+		at: "createsAgain = createsAgain || attempt > 0 && l.version == \"\"", code: "createsAgain = attempt > 0 && l.version == \"\"",
 	},
 }
 

@@ -166,9 +166,11 @@ func isRecent(ctx context.Context, then time.Time) bool {
 // renew writes the lease, with up to three tries. It returns a RecordConflictError if another run has deleted it.
 func (l *Lease) renew(ctx context.Context) error {
 	var err error
-	began := localTime(ctx)
+	began, createsAgain := localTime(ctx), false
 	for attempt := 0; attempt < 3 && !l.lost; attempt++ {
-		sent, createsAgain := localTime(ctx), attempt > 0 && l.version == ""
+		sent := localTime(ctx)
+		// If the reply to a second create is lost too, the third try updates what that has created.
+		createsAgain = createsAgain || attempt > 0 && l.version == ""
 		var version stores.Version
 		if version, err = l.write(ctx); err == nil {
 			// The first try may have landed, and have been deleted since by a run that now counts this ID as ended.
