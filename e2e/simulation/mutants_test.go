@@ -311,6 +311,10 @@ var mutants = []mutant{
 		name: "a-third-try-brings-a-lease-back", seed: 9116551, promise: "P2", file: "internal/lease/lease.go",
 		at: "createsAgain = createsAgain || attempt > 0 && l.version == \"\"", code: "createsAgain = attempt > 0 && l.version == \"\"",
 	},
+	{
+		name: "a-read-may-mix-two-keys", seed: 9131238, promise: "P5", file: "internal/stacks/secrets.go",
+		at: "func (s *Stack) mayMixKeys(header *Header) bool {", code: "return false",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

@@ -26,6 +26,8 @@ type Header struct {
 	Secrets *apitype.SecretsProvidersV1
 
 	damagedCheckpoints []diy.DamagedCheckpoint
+	// isKeyChanging is set if some records may still have had their secrets under an earlier key.
+	isKeyChanging bool
 }
 
 // StockWroteLast reports whether the stack's checkpoint is one that stock Pulumi wrote.
@@ -50,7 +52,7 @@ func (s *Store) ReadHeader(ctx context.Context, name records.Stack) (*Header, er
 		return nil, err
 	}
 	header := &Header{Name: name, Checkpoint: checkpoint, damagedCheckpoints: damaged}
-	if header.Secrets, err = s.findSecrets(ctx, name, checkpoint); err != nil {
+	if header.Secrets, header.isKeyChanging, err = s.findSecrets(ctx, name, checkpoint); err != nil {
 		return nil, err
 	}
 	return header, nil
@@ -58,26 +60,26 @@ func (s *Store) ReadHeader(ctx context.Context, name records.Stack) (*Header, er
 
 // findSecrets returns the secrets provider in a stack's secrets record, or else the one in its checkpoint, or else nil.
 // It fails with [ErrNotFound] if the stack has neither a checkpoint nor records.
-func (s *Store) findSecrets(ctx context.Context, name records.Stack, checkpoint *diy.Checkpoint) (*apitype.SecretsProvidersV1, error) {
+func (s *Store) findSecrets(ctx context.Context, name records.Stack, checkpoint *diy.Checkpoint) (_ *apitype.SecretsProvidersV1, isChanging bool, _ error) {
 	record, err := s.ReadRecord(ctx, name, records.KindSecrets, "")
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, false, err
 	case record != nil:
-		return record.Secrets, nil
+		return record.Secrets, record.KeyChange != nil, nil
 	case checkpoint != nil && secrecy.HasKey(checkpoint.Snapshot.Secrets):
-		return checkpoint.Snapshot.Secrets, nil
+		return checkpoint.Snapshot.Secrets, false, nil
 	case checkpoint != nil:
-		return nil, nil
+		return nil, false, nil
 	}
 	if resources, err := claims.CountResources(ctx, s.Backend.Records(), name); err != nil || resources > 0 {
-		return nil, err
+		return nil, false, err
 	}
 	// In a bucket with DIY's old layout the stack may exist under another path, so "not found" would be the wrong answer.
 	if err := s.Backend.CheckLayout(ctx); err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	return nil, fmt.Errorf("stack %s: %w", name, ErrNotFound)
+	return nil, false, fmt.Errorf("stack %s: %w", name, ErrNotFound)
 }
 
 // Tags are a stack's tags.
@@ -108,7 +110,7 @@ func (s *Store) Describe(ctx context.Context, name records.Stack) (Tags, error) 
 		// The checkpoint's copy is enough for the job to get the key ready, and saves reading the secrets record. An update
 		// still takes its secrets provider from the record.
 		cached.checkpoint, secrets = checkpoint, checkpoint.Snapshot.Secrets
-	} else if secrets, err = s.findSecrets(ctx, name, checkpoint); err != nil {
+	} else if secrets, _, err = s.findSecrets(ctx, name, checkpoint); err != nil {
 		return nil, err
 	}
 	if secrets != nil {

@@ -28,6 +28,13 @@ func (s *Stack) useStoredKey() {
 	}
 }
 
+// mayMixKeys reports whether a change of key has ended since header was read. A record that was read meanwhile may have its secrets under the old key,
+// and the secrets record no longer says what has become of them.
+func (s *Stack) mayMixKeys(header *Header) bool {
+	record := s.Ledger.Stored(s.Name.Key(records.KindSecrets, ""))
+	return record != nil && record.KeyChange == nil && secrecy.HasKey(header.Secrets) && (header.isKeyChanging || !secrecy.SameKey(header.Secrets, record.Secrets))
+}
+
 // RewriteSecrets stores again all that has a copy of the stack's secrets, once its key has been changed.
 func (s *Stack) RewriteSecrets(ctx context.Context) error {
 	checkpoint, err := s.Store.Backend.Checkpoint(ctx, s.Name)

@@ -68,6 +68,9 @@ func (s *Store) OpenWithoutKey(ctx context.Context, name records.Stack) (*Stack,
 	if err != nil {
 		return nil, err
 	}
+	if stack.mayMixKeys(header) {
+		return s.OpenWithoutKey(ctx, name)
+	}
 	stack.useStoredKey()
 	// Commands such as `stack import` and `stack rm` are the way out of this refusal, so they get only a warning.
 	if err = stack.CheckRecordsAreHere(ctx); s.Settings.AllowsMissingReferences && refusal.Is(err, refusal.MissingRecords) {
