@@ -315,6 +315,10 @@ var mutants = []mutant{
 		name: "a-read-may-mix-two-keys", seed: 9131238, promise: "P5", file: "internal/stacks/secrets.go",
 		at: "func (s *Stack) mayMixKeys(header *Header) bool {", code: "return false",
 	},
+	{
+		name: "a-late-write-closes-a-renamed-stack-for-good", seed: 9213919, promise: "P5", file: "internal/stackops/rename.go",
+		at: "move stacks.Move) (wasClosed bool, err error) {", code: "return false, nil",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

@@ -36,6 +36,11 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) (err erro
 	}
 	ctx = context.WithoutCancel(ctx)
 	old, err := c.store.Open(ctx, from)
+	if errors.Is(err, stacks.ErrNotFound) {
+		if wasClosed, openErr := c.reopenRenamed(ctx, stacks.Renaming(from, to)); wasClosed || openErr != nil {
+			return openErr
+		}
+	}
 	if err != nil {
 		return err
 	}
@@ -94,6 +99,24 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) (err erro
 		return err
 	}
 	return old.Remove(ctx)
+}
+
+// reopenRenamed opens the new stack of a rename whose old stack has gone, and reports whether it was closed. The old stack goes only once the copy is complete,
+// so the write that has closed the new one is an earlier try's, and has landed late.
+func (c *Commands) reopenRenamed(ctx context.Context, move stacks.Move) (wasClosed bool, err error) {
+	renamed, err := c.store.OpenWithHeader(ctx, &stacks.Header{Name: move.To})
+	if err != nil || !renamed.UnfinishedMove().IsFinishedBy(move) {
+		return false, err
+	}
+	defer renamed.Change(ctx, "stack rename")(&err)
+	if err := renamed.TakeRecords(ctx); err != nil {
+		return false, err
+	}
+	// A new stack of the old name may have begun the same rename meanwhile.
+	if _, err := c.store.ReadHeader(ctx, move.From); !errors.Is(err, stacks.ErrNotFound) || !renamed.UnfinishedMove().IsFinishedBy(move) {
+		return false, err
+	}
+	return true, renamed.RemoveRecords(ctx, records.KindHandover)
 }
 
 func checkCanBeRenamed(stack *stacks.Stack) error {
