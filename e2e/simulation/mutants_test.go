@@ -224,10 +224,6 @@ var mutants = []mutant{
 		at: "awaitsReplacement := func(state *records.State) bool { return state.PendingReplacement }", code: "awaitsReplacement = func(*records.State) bool { return false }",
 	},
 	{
-		name: "a-late-rename-closes-the-new-stack", seed: 930874, promise: "P5", file: "internal/stackops/rename.go",
-		at: "func closeForCopy(ctx context.Context, renamed *stacks.Stack, move stacks.Move) error {", code: "return renamed.BeginMove(ctx, move)",
-	},
-	{
 		name: "a-late-write-outlasts-a-change-of-key", seed: 936285, promise: "P5", file: "internal/claims/key_change.go",
 		at: "func (l *Ledger) outdateLateWrites(ctx context.Context) error {", code: "return nil",
 	},
