@@ -147,11 +147,11 @@ func (p Progress) anyDependsOn(states []*records.State, target *records.State) b
 // leftOver returns all that the update will delete, given the first of its ordinary deletes. By then the engine has recorded a
 // step for each resource that stays, even one that --target or --exclude leaves out, so those that go are the ones left over.
 func (p Progress) leftOver(first []*records.State) []*records.State {
-	// `destroy --run-program` registers every resource first, and then deletes it all the same. It shows itself by deleting
-	// a state that is registered.
-	deletesRegistered := p.IsDestroy && slices.ContainsFunc(p.All, func(listed journal.Listed) bool {
+	// `destroy --run-program` registers every resource first, and then deletes it all the same. A whole destroy leaves nothing
+	// either way. A partial one registers what it keeps too, so there the flag shows only by the delete of a state that is registered.
+	deletesRegistered := p.IsDestroy && (!p.IsPartial || slices.ContainsFunc(p.All, func(listed journal.Listed) bool {
 		return listed.Registered && slices.ContainsFunc(first, func(state *records.State) bool { return recorded.KeyOf(state) == recorded.KeyOf(listed.State) })
-	})
+	}))
 	if deletesRegistered && p.IsPartial {
 		// The targets are registered just like the rest, so only the preview, if there was one, tells them apart.
 		return p.Previewed

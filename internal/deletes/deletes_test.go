@@ -170,6 +170,10 @@ func TestADestroyDeletesAllThatItTargets(t *testing.T) {
 			progress:  Progress{All: stack(states{a, b}, c), IsDestroy: true},
 			beginning: states{b}, going: states{a, c},
 		},
+		"after running the program, beginning with an old object": {
+			progress:  Progress{All: stack(states{a, b}, old), IsDestroy: true},
+			beginning: states{old}, going: states{a, b},
+		},
 		"after running the program, with targets that the preview shows": {
 			progress:  Progress{All: stack(states{a, b, c}), IsDestroy: true, IsPartial: true, Previewed: states{b, c}},
 			beginning: states{c}, going: states{b}, staying: states{a},
