@@ -21,7 +21,7 @@ func Assemble(stack Stack, all []*Record) (*Snapshot, error) {
 		return cmp.Or(cmp.Compare(a.Position, b.Position), cmp.Compare(a.URN, b.URN), cmp.Compare(a.Name, b.Name))
 	})
 	snapshot := &Snapshot{}
-	moved := finishedMoves(all)
+	moved := FinishedRenames(all)
 	outputs := map[string]any{}
 	var states []*State
 	positions := map[resource.URN]int{}
@@ -66,9 +66,9 @@ func Assemble(stack Stack, all []*Record) (*Snapshot, error) {
 	return snapshot, missingReferences(stack, unmet)
 }
 
-// finishedMoves maps the old URN of each renamed resource to its present one. A rename counts once the new record holds
+// FinishedRenames maps the old URN of each renamed resource to its present one. A rename counts once the new record holds
 // a state, even if the old record has not been removed yet.
-func finishedMoves(all []*Record) map[resource.URN]resource.URN {
+func FinishedRenames(all []*Record) map[resource.URN]resource.URN {
 	holding := map[resource.URN]*Record{}
 	for _, record := range all {
 		if len(record.States) > 0 {

@@ -21,6 +21,8 @@ type mutant struct {
 	promise string
 	// seed is pinned for a case that is too rare for the quick range. That its mutant is caught shows that it still reaches the case.
 	seed uint64
+	// with names a second mutant to switch on, if its rule makes up for this one's in the pinned history.
+	with string
 }
 
 var mutants = []mutant{
@@ -153,7 +155,8 @@ var mutants = []mutant{
 	},
 	{
 		name: "a-dropped-object-passes-for-its-replacement", seed: 368987, promise: "P5", file: "internal/stackops/open_creates.go",
-		at: "func releaseReplacedObjects(ctx context.Context, stack *stacks.Stack, snapshot *records.Snapshot) error {", code: "return nil",
+		with: "an-object-that-had-a-record-passes-for-a-new-one",
+		at:   "func releaseReplacedObjects(ctx context.Context, stack *stacks.Stack, snapshot *records.Snapshot) error {", code: "return nil",
 	},
 	{
 		name: "a-moved-object-with-no-markers-is-taken-back", seed: 326875, promise: "P8", file: "internal/binding/namesake.go",
@@ -173,7 +176,8 @@ var mutants = []mutant{
 	},
 	{
 		name: "a-command-overlooks-an-interrupted-create", seed: 453697, promise: "P5", file: "internal/claims/creates.go",
-		at: "func countCreates(raw *records.Record) int {", code: "return 0",
+		with: "an-object-that-had-a-record-passes-for-a-new-one",
+		at:   "func countCreates(raw *records.Record) int {", code: "return 0",
 	},
 	{
 		name: "a-refusal-lists-an-object-twice", seed: 442295, promise: "P5", file: "internal/vetting/vetting.go",
@@ -289,7 +293,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "the-first-match-settles-a-replacement", seed: 8163183, promise: "P5", file: "internal/binding/search.go",
-		at: "func (s *Search) hasFoundEnough() bool {", code: "return len(s.matches) > 0",
+		at: "func (s *Search) hasFoundEnough(ctx context.Context) bool {", code: "return len(s.matches) > 0",
 	},
 	{
 		name: "a-ring-is-removed-as-it-is", seed: 8301679, promise: "P3", file: "internal/stackops/rings.go",
@@ -314,6 +318,31 @@ var mutants = []mutant{
 	{
 		name: "a-late-write-closes-a-renamed-stack-for-good", seed: 9213919, promise: "P5", file: "internal/stackops/rename.go",
 		at: "move stacks.Move) (wasClosed bool, err error) {", code: "return false, nil",
+	},
+	{
+		name: "an-object-that-had-a-record-passes-for-a-new-one", seed: 9532463, promise: "P5", file: "internal/binding/search.go",
+		at: "mayHaveHadRecord(ctx context.Context, id string) bool {", code: "return false",
+	},
+	{
+		name: "a-rename-goes-back-to-a-record-that-was-left-behind", seed: 9382977, promise: "P4", file: "internal/run/commit.go",
+		at: "func (r *Run) finishEarlierRenames(ctx context.Context) {", code: "return",
+	},
+	{
+		name: "only-a-record-with-markers-lists-its-next-urn", seed: 10292585, promise: "P5", file: "internal/claims/rename.go",
+		at: "\t// The old record may not know of any markers yet, as after an import or an adoption.", code: "if old.Ownership.By != records.ByMarker { return \"\" }",
+	},
+	{
+		name: "an-old-object-is-taken-to-have-the-markers-in-its-state", seed: 10044815, promise: "P5", file: "internal/owners/next.go",
+		at: "although its object has since been given another.", code: "c.States = slices.DeleteFunc(slices.Clone(c.States), func(state *records.State) bool { return state.Delete })",
+	},
+	{
+		name: "a-removal-outlasts-its-record", seed: 10276379, promise: noPanic, file: "internal/claims/stage.go",
+		at: "func (l *Ledger) reviewRemoval(key string, raw *records.Record) {", code: "l.uncheckedRemovals[key] = true; return",
+	},
+	{
+		name: "a-late-rename-closes-the-new-stack", seed: 930874, promise: "P5", file: "internal/stackops/rename.go",
+		with: "a-late-write-closes-a-renamed-stack-for-good",
+		at:   "func closeForCopy(ctx context.Context, renamed *stacks.Stack, move stacks.Move) error {", code: "return renamed.BeginMove(ctx, move)",
 	},
 }
 
@@ -341,7 +370,7 @@ func TestEachMutantIsCaught(t *testing.T) {
 			if m.seed != 0 && *histories == 0 {
 				first, count = m.seed, 1
 			}
-			r, _, err := runWorker(t.Context(), binary, t.TempDir(), first, count, "MUTANT="+m.name)
+			r, _, err := runWorker(t.Context(), binary, t.TempDir(), first, count, "MUTANT="+m.name+" "+m.with)
 			require.NoError(t, err)
 			require.NotEmpty(t, r.Broken, "none of the %d histories from seed %d needs the rule", count, first)
 			for seed, broken := range r.Broken {

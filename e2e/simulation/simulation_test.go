@@ -80,6 +80,9 @@ func TestWorker(t *testing.T) {
 	require.NoError(t, os.WriteFile(*resultsTo, body, 0o600))
 }
 
+// noPanic stands for the promise that a history has broken if it ends its worker.
+const noPanic = "the rule against panics"
+
 // runWorker plays a range of seeds in a process of its own, and returns the CPU time that it took too.
 func runWorker(ctx context.Context, binary, dir string, first, count uint64, env ...string) (r results, cpu time.Duration, _ error) {
 	file := fmt.Sprintf("%s/%d.json", dir, first)
@@ -87,7 +90,12 @@ func runWorker(ctx context.Context, binary, dir string, first, count uint64, env
 		fmt.Sprint("-seed=", first), fmt.Sprint("-histories=", count), fmt.Sprint("-keep-going=", *keepGoing))
 	worker.Env = append(append(os.Environ(), "GOMAXPROCS=1", "GOGC=800"), env...)
 	if output, err := worker.CombinedOutput(); err != nil {
-		return r, 0, fmt.Errorf("%w: %s", err, output[max(0, bytes.LastIndex(output, []byte("playing seed"))):])
+		lastWords := string(output[max(0, bytes.LastIndex(output, []byte("playing seed"))):])
+		var seed uint64
+		if _, scanErr := fmt.Sscanf(lastWords, "playing seed %d\npanic:", &seed); scanErr != nil {
+			return r, 0, fmt.Errorf("%w: %s", err, lastWords)
+		}
+		return results{Played: seed - first + 1, Broken: map[uint64]*breach{seed: {Promise: noPanic, Text: lastWords[strings.Index(lastWords, "panic:"):]}}}, 0, nil
 	}
 	body, err := os.ReadFile(file)
 	if err == nil {
@@ -148,8 +156,10 @@ func TestSimulation(t *testing.T) {
 		r.Reached.print(os.Stdout)
 	}
 	if len(r.Broken) > 0 {
-		if !*keepGoing {
-			explain(t, slices.Min(slices.Collect(maps.Keys(r.Broken))))
+		if seed := slices.Min(slices.Collect(maps.Keys(r.Broken))); r.Broken[seed].Promise == noPanic {
+			fmt.Printf("\n%s\nTo see each write and call:\n  make simulate SEED=%d HISTORIES=1\n\n", r.Broken[seed].Text, seed)
+		} else if !*keepGoing {
+			explain(t, seed)
 		}
 		t.Fatalf("%d of %d histories broke a promise", len(r.Broken), r.Played)
 	}

@@ -112,7 +112,7 @@ func (s *Search) run(ctx context.Context) error {
 	settledByName := s.readByName(ctx, listing.Scope)
 	for wait := u.Settings.IndexWait; mayBeUnrecorded && s.Refused == nil; {
 		s.readListed(ctx, listing)
-		if settledByName || s.hasFoundEnough() || !interruptedCreates || u.Command.IsPreview || !listing.Covers(kind) || time.Since(began) >= wait {
+		if settledByName || !interruptedCreates || u.Command.IsPreview || !listing.Covers(kind) || time.Since(began) >= wait || s.hasFoundEnough(ctx) {
 			break
 		}
 		// The user is told only before the first pause.
@@ -138,10 +138,20 @@ func (s *Search) isReplacement() bool {
 	return s.update.Start.Current(s.urn) != nil || len(s.step.Olds) > 0
 }
 
-// hasFoundEnough reports whether there is no need to wait for more of an interrupted create's objects to be listed. The create of a replacement
-// starts with no search, so a match may be older than it, such as an object that a restore has left with no record.
-func (s *Search) hasFoundEnough() bool {
-	return len(s.matches) > 1 || len(s.matches) == 1 && !s.isReplacement()
+// hasFoundEnough reports whether there is no need to wait for more of an interrupted create's objects to be listed. A single match may be
+// older than that create: if the create was of a replacement, which starts with no search, or if its search came before the index had the match.
+func (s *Search) hasFoundEnough(ctx context.Context) bool {
+	return len(s.matches) > 1 || len(s.matches) == 1 && !s.isReplacement() && !s.mayHaveHadRecord(ctx, s.matches[0].Id)
+}
+
+// runsSearched is how far back in the stack's log [Search.mayHaveHadRecord] looks. An object that the index lacked was only minutes old.
+const runsSearched = 10
+
+// mayHaveHadRecord reports whether one of the latest runs has dropped an object's record, or the log cannot show that none has.
+func (s *Search) mayHaveHadRecord(ctx context.Context, id string) bool {
+	stack := s.update.Stack
+	replaced, err := stack.Store.RunLog(stack.Name).LatelyReplaced(ctx, runsSearched)
+	return err != nil || len(recorded.NewIndex(replaced).WithID(s.urn.Type(), id)) > 0
 }
 
 // conclude turns the matches into the finding: one is to be bound, several are refused, and with none the create goes ahead unless

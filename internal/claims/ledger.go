@@ -147,9 +147,7 @@ func (l *Ledger) SetFromUpdate() { l.fromUpdate = true }
 // nil if the key has no record.
 func (l *Ledger) setStored(key string, raw *records.Record, version stores.Version) {
 	l.unpin(key, raw)
-	if l.removals[key] {
-		l.uncheckedRemovals[key] = true
-	}
+	l.reviewRemoval(key, raw)
 	l.count(l.Stored(key), -1)
 	if raw == nil {
 		delete(l.stored, key)

@@ -55,6 +55,16 @@ func (c *commit) checkNoRenameAwaits(ctx context.Context, key string) error {
 	return err
 }
 
+// HasRedirects reports whether a stored record points at another, as the old record of a rename does until it is removed.
+func (l *Ledger) HasRedirects() bool {
+	for _, s := range l.stored {
+		if s.raw.MovedTo != "" {
+			return true
+		}
+	}
+	return false
+}
+
 // unfinishedRenames returns the keys that a record of this run's points at, and that have no state yet.
 func (l *Ledger) unfinishedRenames() map[string]bool {
 	keys := map[string]bool{}
@@ -145,8 +155,11 @@ func (l *Ledger) needsAfterRename(key string) references {
 // it already. That goes for a create too, since the new object may get the ID of an old one that is gone.
 func (l *Ledger) unlistedNextURN(key string) resource.URN {
 	old, successor := l.Stored(key), l.Next(l.plannedRenames[key])
-	if len(operationsBy(l.lease.ID(), successor)) == 0 || len(statesOf(old)) == 0 || old.Ownership.By != records.ByMarker ||
-		slices.Contains(old.Ownership.Formerly, successor.URN) {
+	if len(operationsBy(l.lease.ID(), successor)) == 0 || len(statesOf(old)) == 0 || slices.Contains(old.Ownership.Formerly, successor.URN) {
+		return ""
+	}
+	// The old record may not know of any markers yet, as after an import or an adoption.
+	if old.Ownership.By != records.ByMarker && successor.Ownership.By != records.ByMarker {
 		return ""
 	}
 	return successor.URN

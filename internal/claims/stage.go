@@ -63,6 +63,16 @@ func (l *Ledger) PlanRename(from, to string) {
 	}
 }
 
+// reviewRemoval is for a key that now has the record raw. A planned removal is over once that has no state, however the run has learnt of it.
+// Until then it may have more to announce.
+func (l *Ledger) reviewRemoval(key string, raw *records.Record) {
+	if len(statesOf(raw)) == 0 {
+		delete(l.removals, key)
+	} else if l.removals[key] {
+		l.uncheckedRemovals[key] = true
+	}
+}
+
 // removalsToAnnounce lists, in order, the planned removals that may still have something to announce or check.
 func (l *Ledger) removalsToAnnounce() []string {
 	maps.DeleteFunc(l.uncheckedRemovals, func(key string, _ bool) bool {

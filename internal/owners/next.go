@@ -120,6 +120,10 @@ func (c Change) mayHaveOldMarkers(urn resource.URN) bool {
 	if c.Edited || !c.MarkersOf.AllName(urn, c.States) {
 		return true
 	}
+	// No update brings a state that awaits deletion up to date, so it may name urn although its object has since been given another.
+	if slices.ContainsFunc(c.States, func(state *records.State) bool { return state.Delete }) {
+		return true
+	}
 	// A resource that goes back to a URN may never have lost it in its states, while an update that failed has rewritten its markers.
 	if slices.ContainsFunc(c.Sources[1:], func(from Source) bool {
 		return from.Record != nil && len(from.Record.States) > 0 && c.MarkersOf.AllName(urn, from.Record.States)

@@ -4,8 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -16,22 +14,14 @@ import (
 //
 // Like [slices.DeleteFunc], it overwrites the slice that it is given.
 func WithoutRenamed(all []*records.Record) []*records.Record {
-	holdsState := map[resource.URN]bool{}
-	for _, record := range all {
-		holdsState[record.URN] = len(record.States) > 0
-	}
-	return slices.DeleteFunc(all, func(record *records.Record) bool { return holdsState[record.MovedTo] })
+	newURNs := records.FinishedRenames(all)
+	return slices.DeleteFunc(all, func(record *records.Record) bool { return newURNs[record.URN] != "" })
 }
 
 // WithoutRenamed returns the index as the engine sees the state: without the old record of each renamed resource, whose state may be out of date,
 // and with the references to it leading to the new one.
 func (i Index) WithoutRenamed() Index {
-	newURNs := map[resource.URN]resource.URN{}
-	for urn, record := range i.Records {
-		if to := i.Records[record.MovedTo]; to != nil && len(to.States) > 0 {
-			newURNs[urn] = record.MovedTo
-		}
-	}
+	newURNs := records.FinishedRenames(slices.Collect(maps.Values(i.Records)))
 	if len(newURNs) == 0 {
 		return i
 	}

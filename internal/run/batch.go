@@ -49,6 +49,7 @@ func (r *Run) Journal(ctx context.Context, entries []*journal.Entry) (reply erro
 // only when the entries are stored, and their operations may begin.
 func (r *Run) takeIn(ctx context.Context, entries []*journal.Entry) error {
 	r.failIfCallRefused()
+	r.finishEarlierRenames(ctx)
 	for _, entry := range entries {
 		r.checkReadersOfOutputs(ctx, entry)
 	}

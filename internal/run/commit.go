@@ -23,6 +23,14 @@ func (r *Run) commit(ctx context.Context) error {
 	return r.update.Stack.Ledger.Commit(ctx)
 }
 
+// finishEarlierRenames stores the state that the run starts from, if a rename that was cut short has left its old record behind. That has to
+// come before the run's own changes. A rename back to that record could otherwise leave the resource in both.
+func (r *Run) finishEarlierRenames(ctx context.Context) {
+	if !r.hasStaged && r.update.Stack.Ledger.HasRedirects() {
+		r.fail(r.commit(ctx))
+	}
+}
+
 // stage gives the ledger what the journal has changed since the last time, and writes nothing. Each record also says
 // how the stack owns its object, by markers or by the record alone, which comes from the resource's row.
 func (r *Run) stage() {

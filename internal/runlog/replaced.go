@@ -10,19 +10,24 @@ import (
 
 // LatelyReplaced returns the records as they were before each of the latest runs changed them. It looks at no more than that
 // many runs. The secrets in the records may be encrypted with an earlier key of the stack's.
-func (l Log) LatelyReplaced(ctx context.Context, runs int) (replaced []*records.Record, _ error) {
+func (l Log) LatelyReplaced(ctx context.Context, runs int) ([]*records.Record, error) {
+	return l.ReplacedWhile(ctx, func(*Entry) bool {
+		runs--
+		return runs >= 0
+	})
+}
+
+// ReplacedWhile is [Log.LatelyReplaced], but goes back from the newest run for as long as includes returns true.
+func (l Log) ReplacedWhile(ctx context.Context, includes func(*Entry) bool) (replaced []*records.Record, _ error) {
 	for entry, err := range l.Newest(ctx, storeio.ParallelReads) {
-		if err != nil {
-			return nil, err
+		if err != nil || !includes(entry) {
+			return replaced, err
 		}
 		more, err := l.Replaced(ctx, entry)
 		if err != nil {
 			return nil, err
 		}
 		replaced = append(replaced, more...)
-		if runs--; runs <= 0 {
-			break
-		}
 	}
 	return replaced, nil
 }

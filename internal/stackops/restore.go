@@ -19,7 +19,6 @@ import (
 	"github.com/plunge-iac/plunge/internal/sameobject"
 	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/internal/stacks"
-	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -249,16 +248,6 @@ func (r *restore) carryOut(ctx context.Context) error {
 
 // laterRecords returns the records that the stack has now, and those that runs have replaced or removed since the moment.
 func (r *restore) laterRecords(ctx context.Context) ([]*records.Record, error) {
-	later, log := r.stack.Ledger.State().Records(), r.stack.Store.RunLog(r.stack.Name)
-	for entry, err := range log.Newest(ctx, storeio.ParallelReads) {
-		if err != nil || !isAfter(entry, r.moment.Point) {
-			return later, err
-		}
-		replaced, err := log.Replaced(ctx, entry)
-		if err != nil {
-			return nil, err
-		}
-		later = append(later, replaced...)
-	}
-	return later, nil
+	replaced, err := r.stack.Store.RunLog(r.stack.Name).ReplacedWhile(ctx, func(entry *runlog.Entry) bool { return isAfter(entry, r.moment.Point) })
+	return append(r.stack.Ledger.State().Records(), replaced...), err
 }
