@@ -13,7 +13,7 @@ simulate: SEED = 0
 simulate: HISTORIES = 10000
 simulate:
 	@cd e2e/simulation && go test -run '^TestSimulation$$' -timeout 0 -seed $(SEED) -histories $(HISTORIES) \
-	    -without '$(WITHOUT)' $(if $(WORKERS),-workers $(WORKERS))
+	    -without '$(WITHOUT)' $(if $(WORKERS),-workers $(WORKERS)) $(if $(VARIANTS),-variants)
 
 demo:
 	@examples/demo/run

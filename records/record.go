@@ -74,6 +74,8 @@ type Record struct {
 	// Moving is in the handover record of a stack that resources are being moved out of. It lists those whose parents stay.
 	// In a rename it lists the root, once the copy is complete.
 	Moving []resource.URN `json:"moving,omitempty"`
+	// IsAnnouncement is set in a handover record that does not close the stack yet. Readers ignore such a record.
+	IsAnnouncement bool `json:"announcement,omitempty"`
 
 	Secrets *apitype.SecretsProvidersV1 `json:"secrets,omitempty"`
 	// KeyChangeAnnounced is set in the secrets record just before the write that gives it a new key. It does not affect how anything is read.

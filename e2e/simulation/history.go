@@ -140,7 +140,13 @@ type generator struct {
 	// letters are the resources that the history is about. With few of them, runs meet more often.
 	letters       []byte
 	hasFixedNames bool
+	// shifts moves the moments and the waits a little. It is nil unless the history is a variant.
+	shifts *rand.Rand
 }
+
+// variantStep is the distance from a seed to its next variant. A variant has the same programs, commands and kinds of fault, with slightly
+// different timing. The variants of a seed that has found a fault often find its relatives.
+const variantStep = 1 << 32
 
 // happens numbers the next event, and reports whether it is in the history.
 func (g *generator) happens(format string, args ...any) bool {
@@ -161,11 +167,23 @@ func (g *generator) upTo(limit time.Duration) time.Duration {
 
 // sometime returns a wait that is most often short, and now and then outlasts a lease.
 func (g *generator) sometime() time.Duration {
-	return g.upTo([]time.Duration{50 * time.Millisecond, 50 * time.Millisecond, 500 * time.Millisecond, 2 * time.Second, 2 * time.Second, 35 * time.Second}[g.IntN(6)])
+	wait := g.upTo([]time.Duration{50 * time.Millisecond, 50 * time.Millisecond, 500 * time.Millisecond, 2 * time.Second, 2 * time.Second, 35 * time.Second}[g.IntN(6)])
+	return time.Duration(g.shifted(int(wait.Milliseconds()), 100)) * time.Millisecond
+}
+
+// shifted returns a positive number as it is, or for a variant one that is off by up to limit.
+func (g *generator) shifted(n, limit int) int {
+	if g.shifts == nil {
+		return n
+	}
+	return max(1, n+g.shifts.IntN(2*limit+1)-limit)
 }
 
 func generate(seed uint64, without []int) *history {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 1)), history: history{seed: seed}, without: without, letters: []byte(letters)}
+	g := &generator{Rand: rand.New(rand.NewPCG(seed%variantStep, 1)), history: history{seed: seed}, without: without, letters: []byte(letters)}
+	if seed >= variantStep {
+		g.shifts = rand.New(rand.NewPCG(seed, 3))
+	}
 	g.Shuffle(len(g.letters), func(i, j int) { g.letters[i], g.letters[j] = g.letters[j], g.letters[i] })
 	g.letters = g.letters[:2+g.IntN(4)]
 	if aim := aims[seed%aimEvery]; aim != nil {
@@ -287,7 +305,7 @@ func (g *generator) addToRace(c *command) {
 	}
 
 	f := &c.faults
-	moment := func() int { return 1 + g.IntN(4+g.IntN(50)) }
+	moment := func() int { return g.shifted(1+g.IntN(4+g.IntN(50)), 5) }
 	if at := moment(); has(4, "is killed at moment %d", at) {
 		f.killedAt = at
 	}

@@ -21,7 +21,7 @@ type mutant struct {
 	promise string
 	// seed is pinned for a case that is too rare for the quick range. That its mutant is caught shows that it still reaches the case.
 	seed uint64
-	// with names a second mutant to switch on, if its rule makes up for this one's in the pinned history.
+	// with names further mutants to switch on, whose rules make up for this one's in the pinned history.
 	with string
 }
 
@@ -118,7 +118,7 @@ var mutants = []mutant{
 		at: "final := map[resource.URN]journal.Resource{}", code: "return nil",
 	},
 	{
-		name: "a-move-is-never-called-off", seed: 279, promise: "P5", file: "internal/stackops/move.go",
+		name: "a-move-is-never-called-off", seed: 8589934871, promise: "P5", file: "internal/stackops/move.go",
 		at: "func (m *ResourceMove) hasToBeCalledOff(err error) bool {", code: "return false",
 	},
 	{
@@ -159,7 +159,7 @@ var mutants = []mutant{
 		at:   "func releaseReplacedObjects(ctx context.Context, stack *stacks.Stack, snapshot *records.Snapshot) error {", code: "return nil",
 	},
 	{
-		name: "a-moved-object-with-no-markers-is-taken-back", seed: 326875, promise: "P8", file: "internal/binding/namesake.go",
+		name: "a-moved-object-with-no-markers-is-taken-back", seed: 17180196059, promise: "P8", file: "internal/binding/namesake.go",
 		at: "note, err = released.Find(ctx, s.update.Stack, s.urn.Type(), live.Id)", code: "note = nil",
 	},
 	{
@@ -185,7 +185,8 @@ var mutants = []mutant{
 	},
 	{
 		name: "a-rename-back-passes-for-a-refresh", seed: 523820, promise: "P4", file: "internal/claims/rename.go",
-		at: "_, isOld := l.renames[key]", code: "return isOld",
+		with: "a-rename-goes-back-to-a-record-that-was-left-behind a-new-record-goes-before-the-old-one an-old-record-is-not-removed-with-the-new-one",
+		at:   "_, isOld := l.renames[key]", code: "return isOld",
 	},
 	{
 		name: "an-old-state-overrules-an-alias", seed: 537842, promise: "P5", file: "internal/journal/references.go",
@@ -244,10 +245,6 @@ var mutants = []mutant{
 		at: "\t\tvar version stores.Version", code: "createsAgain = false",
 	},
 	{
-		name: "a-rename-is-finished-unchecked", seed: 5337665, promise: "P5", file: "internal/stackops/rename.go",
-		at: "\t\tif refused := checkCanBeRenamed(old); refused != nil {", code: "return errors.Join(copyTo(ctx, old, renamed, move), old.Remove(ctx))",
-	},
-	{
 		name: "a-changed-option-passes-for-a-refresh", seed: 1112007, promise: "P6", file: "internal/claims/refresh.go",
 		at: "func (l *Ledger) optionsWithoutGone(state *records.State) map[use]bool {", code: "return nil",
 	},
@@ -276,20 +273,12 @@ var mutants = []mutant{
 		at: "i.nextURN = l.unlistedNextURN(key)", code: "if l.checked[key].Withdraws { i.nextURN = \"\" }",
 	},
 	{
-		name: "a-resumed-move-takes-any-resource-for-its-copy", seed: 1211227, promise: "P4", file: "internal/transfer/transfer.go",
-		at: "func HasCopy(states []*records.State, original *records.State) bool {", code: "return true",
-	},
-	{
-		name: "a-record-stays-under-an-old-key", seed: 1337324, promise: "P5", file: "internal/claims/key_change.go",
+		name: "a-record-stays-under-an-old-key", seed: 124555388908, promise: "P5", file: "internal/claims/key_change.go",
 		at: "added *records.Record, version stores.Version) error {", code: "return nil",
 	},
 	{
 		name: "a-run-goes-by-the-old-half-of-a-rename", seed: 8092903, promise: "P5", file: "internal/recorded/renames.go",
 		at: "func (i Index) WithoutRenamed() Index {", code: "return i",
-	},
-	{
-		name: "a-restore-of-nothing-is-not-called-off", seed: 8126447, promise: "P5", file: "internal/stackops/restore.go",
-		at: "name records.Stack, refused protocol.Point) (err error) {", code: "return nil",
 	},
 	{
 		name: "the-first-match-settles-a-replacement", seed: 8163183, promise: "P5", file: "internal/binding/search.go",
@@ -316,10 +305,6 @@ var mutants = []mutant{
 		at: "func (s *Stack) mayMixKeys(header *Header) bool {", code: "return false",
 	},
 	{
-		name: "a-late-write-closes-a-renamed-stack-for-good", seed: 9213919, promise: "P5", file: "internal/stackops/rename.go",
-		at: "move stacks.Move) (wasClosed bool, err error) {", code: "return false, nil",
-	},
-	{
 		name: "an-object-that-had-a-record-passes-for-a-new-one", seed: 9532463, promise: "P5", file: "internal/binding/search.go",
 		at: "mayHaveHadRecord(ctx context.Context, id string) bool {", code: "return false",
 	},
@@ -340,9 +325,21 @@ var mutants = []mutant{
 		at: "func (l *Ledger) reviewRemoval(key string, raw *records.Record) {", code: "l.uncheckedRemovals[key] = true; return",
 	},
 	{
-		name: "a-late-rename-closes-the-new-stack", seed: 930874, promise: "P5", file: "internal/stackops/rename.go",
-		with: "a-late-write-closes-a-renamed-stack-for-good",
-		at:   "func closeForCopy(ctx context.Context, renamed *stacks.Stack, move stacks.Move) error {", code: "return renamed.BeginMove(ctx, move)",
+		name: "a-stack-is-closed-with-one-write", seed: 10687085, promise: "P5", file: "internal/claims/handover.go",
+		at: "key string, handover records.Record) error {", code: "return nil",
+	},
+	{
+		name: "a-second-rename-forgets-the-first", seed: 10675924, promise: "P4", file: "internal/claims/stage.go",
+		at: "keyBeforeUnwrittenRename(key string) string {", code: "return key",
+	},
+	{
+		name: "a-new-record-goes-before-the-old-one", seed: 38665515076, promise: "P4", file: "internal/claims/rename.go",
+		at: "func (l *Ledger) hidesOldRecord(key string) bool {", code: "return false",
+	},
+	{
+		name: "an-old-record-is-not-removed-with-the-new-one", seed: 10809412, promise: "P4", file: "internal/claims/rename.go",
+		with: "a-new-record-goes-before-the-old-one",
+		at:   "func (l *Ledger) stageOldRecords() {", code: "return",
 	},
 }
 
@@ -355,9 +352,9 @@ func TestPinnedSeedsBreakNoPromise(t *testing.T) {
 	}
 }
 
-// The simulation is worth something only if it fails without each rule. When a pinned seed no longer reaches its case, find another:
+// The simulation is worth something only if it fails without each rule. When a pinned seed no longer reaches its case, one of its variants usually does:
 //
-//	go test ./e2e/simulation -v -run TestEachMutantIsCaught/NAME -histories 100000
+//	go test ./e2e/simulation -v -run TestEachMutantIsCaught/NAME -variants -histories 10000
 func TestEachMutantIsCaught(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it builds the simulation a second time")
@@ -367,8 +364,8 @@ func TestEachMutantIsCaught(t *testing.T) {
 		t.Run(m.name, func(t *testing.T) {
 			t.Parallel()
 			first, count := *firstSeed, cmp.Or(*histories, 5*quickRange)
-			if m.seed != 0 && *histories == 0 {
-				first, count = m.seed, 1
+			if m.seed != 0 && (*histories == 0 || *variants) {
+				first, count = m.seed, max(1, *histories)
 			}
 			r, _, err := runWorker(t.Context(), binary, t.TempDir(), first, count, "MUTANT="+m.name+" "+m.with)
 			require.NoError(t, err)

@@ -134,7 +134,7 @@ func (w *world) finishCommands(racers []*process) {
 	for _, p := range slices.Backward(racers) {
 		isUnfinished := slices.ContainsFunc(w.mirrors, func(m *mirror) bool {
 			if secrets := m.single(records.KindSecrets); p.verb == changeKey {
-				return m.place == p.at && secrets != nil && secrets.KeyChange != nil && m.single(records.KindHandover) == nil
+				return m.place == p.at && secrets != nil && secrets.KeyChange != nil && stacks.ParseMove(m.single(records.KindHandover)) == nil
 			}
 			unfinished := stacks.ParseMove(m.single(records.KindHandover))
 			if p.verb == restore {
@@ -147,12 +147,6 @@ func (w *world) finishCommands(racers []*process) {
 		})
 		if isUnfinished && w.broken == nil {
 			w.reach(adviceGroup, "finish "+string(p.verb))
-			if p.verb == move && !w.mirrorOf(p.at).exists() {
-				// The move's first write has landed after its stack was renamed. A new stack of that name then asks for the move to be finished.
-				if again, err := w.runAlone(&command{name: "init", verb: stackInit, at: p.at}); !refusal.Is(err, refusal.HandoverRefused) {
-					again.failsIf(err)
-				}
-			}
 			again, err := w.runAlone(&command{name: p.name + "-again", verb: p.verb, at: p.at, subject: p.subject, urn: p.urn, point: p.point})
 			if _, isRefusal := errors.AsType[*refusal.Error](err); isRefusal && again.hasTold("has been called off") {
 				w.reach(branchGroup, "a move that was cut short is called off")

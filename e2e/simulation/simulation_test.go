@@ -31,6 +31,7 @@ var (
 	histories = flag.Uint64("histories", 0, "how many histories to play; without it, a quick fixed range is played")
 	workers   = flag.Int("workers", runtime.NumCPU(), "how many processes play histories")
 	without   = flag.String("without", "", "the numbers of the events to leave out of a single history, with commas between them")
+	variants  = flag.Bool("variants", false, "play the variants of the first seed, and not the seeds that follow it")
 	keepGoing = flag.Bool("keep-going", false, "list every seed that breaks a promise, and shrink none")
 	resultsTo = flag.String("results-to", "", "for a worker: the file for its results")
 )
@@ -53,6 +54,14 @@ func playAlone(t *testing.T, h *history, tracer io.Writer) (broken *breach, reac
 	return broken, reached
 }
 
+// seedAfter returns the seed that is n histories further on in a range.
+func seedAfter(seed, n uint64) uint64 {
+	if *variants {
+		n *= variantStep
+	}
+	return seed + n
+}
+
 // results are those of a range of seeds.
 type results struct {
 	Played  uint64
@@ -66,7 +75,7 @@ func TestWorker(t *testing.T) {
 		return
 	}
 	r := results{Reached: tally{}, Broken: map[uint64]*breach{}}
-	for seed := *firstSeed; seed < *firstSeed+*histories && (*keepGoing || len(r.Broken) == 0); seed++ {
+	for seed := *firstSeed; r.Played < *histories && (*keepGoing || len(r.Broken) == 0); seed = seedAfter(seed, 1) {
 		// After a panic, this shows which history had it.
 		fmt.Println("playing seed", seed)
 		broken, reached := playAlone(t, generate(seed, nil), nil)
@@ -87,7 +96,7 @@ const noPanic = "the rule against panics"
 func runWorker(ctx context.Context, binary, dir string, first, count uint64, env ...string) (r results, cpu time.Duration, _ error) {
 	file := fmt.Sprintf("%s/%d.json", dir, first)
 	worker := exec.CommandContext(ctx, binary, "-test.run=^TestWorker$", "-test.timeout=30m", "-results-to="+file,
-		fmt.Sprint("-seed=", first), fmt.Sprint("-histories=", count), fmt.Sprint("-keep-going=", *keepGoing))
+		fmt.Sprint("-seed=", first), fmt.Sprint("-histories=", count), fmt.Sprint("-keep-going=", *keepGoing), fmt.Sprint("-variants=", *variants))
 	worker.Env = append(append(os.Environ(), "GOMAXPROCS=1", "GOGC=800"), env...)
 	if output, err := worker.CombinedOutput(); err != nil {
 		lastWords := string(output[max(0, bytes.LastIndex(output, []byte("playing seed"))):])
@@ -95,7 +104,8 @@ func runWorker(ctx context.Context, binary, dir string, first, count uint64, env
 		if _, scanErr := fmt.Sscanf(lastWords, "playing seed %d\npanic:", &seed); scanErr != nil {
 			return r, 0, fmt.Errorf("%w: %s", err, lastWords)
 		}
-		return results{Played: seed - first + 1, Broken: map[uint64]*breach{seed: {Promise: noPanic, Text: lastWords[strings.Index(lastWords, "panic:"):]}}}, 0, nil
+		_, cause, _ := strings.Cut(lastWords, "\n")
+		return results{Played: uint64(bytes.Count(output, []byte("playing seed"))), Broken: map[uint64]*breach{seed: {Promise: noPanic, Text: cause}}}, 0, nil
 	}
 	body, err := os.ReadFile(file)
 	if err == nil {
@@ -112,7 +122,7 @@ func playRange(t *testing.T, first, count uint64) (all results, cpu time.Duratio
 	group.SetLimit(*workers)
 	began, shown, dir := time.Now(), time.Now(), t.TempDir()
 	share := min(1000, (count-1)/uint64(*workers)+1)
-	for from := first; from < first+count; from += share {
+	for done := uint64(0); done < count; done += share {
 		group.Go(func() error {
 			mu.Lock()
 			isOver := len(all.Broken) > 0 && !*keepGoing
@@ -120,7 +130,7 @@ func playRange(t *testing.T, first, count uint64) (all results, cpu time.Duratio
 			if isOver || ctx.Err() != nil {
 				return nil
 			}
-			r, took, err := runWorker(ctx, os.Args[0], dir, from, min(share, first+count-from))
+			r, took, err := runWorker(ctx, os.Args[0], dir, seedAfter(first, done), min(share, count-done))
 			mu.Lock()
 			defer mu.Unlock()
 			all.Played, cpu = all.Played+r.Played, cpu+took
@@ -164,8 +174,8 @@ func TestSimulation(t *testing.T) {
 		t.Fatalf("%d of %d histories broke a promise", len(r.Broken), r.Played)
 	}
 	fmt.Printf("\nSeeds %d to %d break no promise. They took %s of CPU, or %.1f ms each, with %s on %s.\n",
-		*firstSeed, *firstSeed+count-1, cpu.Round(time.Second), cpu.Seconds()*1000/float64(count), runtime.Version(), runtime.GOARCH)
-	if count >= quickRange {
+		*firstSeed, seedAfter(*firstSeed, count-1), cpu.Round(time.Second), cpu.Seconds()*1000/float64(count), runtime.Version(), runtime.GOARCH)
+	if count >= quickRange && !*variants {
 		for _, name := range commonCases {
 			require.True(t, r.Reached.has(name), "no history had: %s", name)
 		}

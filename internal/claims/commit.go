@@ -44,6 +44,7 @@ func (l *Ledger) Commit(ctx context.Context) error {
 	if !l.staleClaimsCleared {
 		_ = l.clearStaleClaims(ctx)
 	}
+	l.stageOldRecords()
 	// Note the resources that a refresh removes, so that dropping the references to them counts as part of that
 	// refresh.
 	for key := range l.staged {

@@ -75,6 +75,8 @@ type Ledger struct {
 	stored map[string]stored
 	// targetCount and referrerCount count, for each reference, the stored records that provide it and that need it.
 	targetCount, referrerCount map[records.Reference]int
+	// redirected has the keys of the stored records that point at another, as the old record of a rename does until it is removed.
+	redirected map[string]bool
 
 	// staged maps a key to the record that is to be written there, or to nil if its record is to be removed.
 	staged map[string]*records.Record
@@ -129,7 +131,7 @@ func newLedger(store stores.Store, stack records.Stack, options Options) *Ledger
 		removals: map[string]bool{}, plannedRenames: map[string]string{}, checked: map[string]records.Claim{}, goneTargets: references{},
 		mergedProviders: map[records.Reference]*records.State{}, unconfirmed: map[string][]attempt{},
 		uncheckedRemovals: map[string]bool{}, checkedTargets: references{}, pinnedBy: map[records.Reference]string{}, keptGone: map[tokens.Type]string{},
-		addedFormerNames: map[string][]resource.URN{},
+		redirected: map[string]bool{},
 	}
 	l.setLease(lease.New(store, stack, options.Runner))
 	return l
@@ -149,6 +151,9 @@ func (l *Ledger) setStored(key string, raw *records.Record, version stores.Versi
 	l.unpin(key, raw)
 	l.reviewRemoval(key, raw)
 	l.count(l.Stored(key), -1)
+	if delete(l.redirected, key); movedTo(raw) != "" && len(raw.States) > 0 {
+		l.redirected[key] = true
+	}
 	if raw == nil {
 		delete(l.stored, key)
 		return
@@ -160,7 +165,7 @@ func (l *Ledger) setStored(key string, raw *records.Record, version stores.Versi
 // visible returns the part of a record that the ledger's caller sees, or nil.
 func (l *Ledger) visible(raw *records.Record) *records.Record {
 	if raw == nil || raw.Kind != records.KindResource {
-		return raw
+		return withoutAnnouncement(raw)
 	}
 	visible := *raw
 	visible.Claim, visible.Pending = nil, slices.DeleteFunc(slices.Clone(raw.Pending), l.isHidden)

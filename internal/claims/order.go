@@ -117,14 +117,14 @@ func (c *commit) awaitsResources(key string) bool {
 }
 
 // withdrawsNeededTarget reports whether a key's change withdraws a reference that a stored record needs, or that is in
-// wanted.
+// wanted. A redirect counts as such a reference.
 func (l *Ledger) withdrawsNeededTarget(key string, wanted references) bool {
 	for reference := range provides(l.Stored(key)).without(provides(l.staged[key])) {
 		if l.referrerCount[reference] > 0 || wanted[reference] {
 			return true
 		}
 	}
-	return false
+	return l.losesAllStates(key) && l.hidesOldRecord(key)
 }
 
 // mayCloseCycle reports whether the added references lead back to key through stored or staged records. If so, the

@@ -68,7 +68,7 @@ func (l *Ledger) load(ctx context.Context) error {
 
 // setAllStored replaces the ledger's view of the store.
 func (l *Ledger) setAllStored(read map[string]stored) {
-	l.stored = make(map[string]stored, len(read))
+	l.stored, l.redirected = make(map[string]stored, len(read)), map[string]bool{}
 	l.targetCount, l.referrerCount = map[records.Reference]int{}, map[records.Reference]int{}
 	keyChange := keyChangeIn(l.stack, read)
 	for key, s := range read {
@@ -209,7 +209,7 @@ func (l *Ledger) get(ctx context.Context, key string) (stored, error) {
 // ReadOne reads one of a stack's records, or returns nil if the key has none.
 func ReadOne(ctx context.Context, store stores.Store, stack records.Stack, key string) (*records.Record, error) {
 	read, err := (&Ledger{store: store, stack: stack}).get(ctx, key)
-	return read.raw, err
+	return withoutAnnouncement(read.raw), err
 }
 
 // CountResources counts a stack's resource records, without reading them.

@@ -56,21 +56,39 @@ func (c *commit) checkNoRenameAwaits(ctx context.Context, key string) error {
 }
 
 // HasRedirects reports whether a stored record points at another, as the old record of a rename does until it is removed.
-func (l *Ledger) HasRedirects() bool {
-	for _, s := range l.stored {
-		if s.raw.MovedTo != "" {
+func (l *Ledger) HasRedirects() bool { return len(l.redirected) > 0 }
+
+// newKeyOf returns the key that a redirected record points at.
+func (l *Ledger) newKeyOf(key string) string {
+	return l.stack.Key(records.KindResource, string(l.stored[key].raw.MovedTo))
+}
+
+// hidesOldRecord reports whether a key's record is the new one of a rename whose old record is still stored. It must keep a state until that
+// has gone, or the old record's states would count again.
+func (l *Ledger) hidesOldRecord(key string) bool {
+	for from := range l.redirected {
+		if l.newKeyOf(from) == key && len(statesOf(l.Stored(key))) > 0 {
 			return true
 		}
 	}
 	return false
 }
 
+// stageOldRecords stages the removal of each old record that has been left behind by a rename, if the new one is about to go.
+func (l *Ledger) stageOldRecords() {
+	for from := range l.redirected {
+		to := l.newKeyOf(from)
+		if _, isStaged := l.staged[from]; !isStaged && len(statesOf(l.Stored(to))) > 0 && len(statesOf(l.Next(to))) == 0 {
+			l.staged[from] = nil
+		}
+	}
+}
+
 // unfinishedRenames returns the keys that a record of this run's points at, and that have no state yet.
 func (l *Ledger) unfinishedRenames() map[string]bool {
 	keys := map[string]bool{}
-	for _, s := range l.stored {
-		if s.raw.MovedTo != "" && l.claimedByUs(s.raw) {
-			to := l.stack.Key(records.KindResource, string(s.raw.MovedTo))
+	for from := range l.redirected {
+		if to := l.newKeyOf(from); l.claimedByUs(l.stored[from].raw) {
 			keys[to] = len(statesOf(l.Stored(to))) == 0
 		}
 	}

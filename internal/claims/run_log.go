@@ -133,7 +133,7 @@ func (l *Ledger) stateOf(read map[string]stored) (runlog.State, runlog.View) {
 			state[key] = runlog.Kept{Record: content, Secrets: view.Secrets}
 		}
 	}
-	if len(read) > 0 && read[l.stack.Key(records.KindHandover, "")].raw == nil {
+	if len(read) > 0 && withoutAnnouncement(read[l.stack.Key(records.KindHandover, "")].raw) == nil {
 		view.Editions = state.Editions()
 	}
 	return state, view

@@ -2,10 +2,12 @@ package claims
 
 import (
 	"context"
+	"errors"
 
 	"github.com/plunge-iac/plunge/internal/lease"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
+	"github.com/plunge-iac/plunge/stores"
 )
 
 // surveyRuns reads the leases, to learn which of the runs that the records mention have ended.
@@ -55,14 +57,18 @@ func (l *Ledger) checkStackIsFree(ctx context.Context) error {
 	if err := l.others.CheckMayStart(ctx, l.lease); err != nil || l.lease.Exclusive() {
 		return err
 	}
-	keys := []string{l.stack.Key(records.KindSecrets, ""), l.stack.Key(records.KindHandover, "")}
-	now, err := l.getAll(ctx, keys)
-	for _, key := range keys {
-		if err == nil && now[key].version != l.stored[key].version {
-			return l.refuseChangedStack()
-		}
-	}
+	secrets, handover := l.stack.Key(records.KindSecrets, ""), l.stack.Key(records.KindHandover, "")
+	now, err := l.getAll(ctx, []string{secrets, handover})
 	if err != nil {
+		return err
+	}
+	isClosed := withoutAnnouncement(now[handover].raw) != nil || l.Stored(handover) != nil
+	if now[secrets].version != l.stored[secrets].version || isClosed && now[handover].version != l.stored[handover].version {
+		return l.refuseChangedStack()
+	}
+	if err := l.callOffHandover(ctx, now[handover]); errors.Is(err, stores.ErrConflict) {
+		return l.refuseChangedStack()
+	} else if err != nil {
 		return err
 	}
 	return l.callOffKeyChange(ctx)

@@ -29,13 +29,28 @@ func (l *Ledger) Unchanged(key string, record *records.Record) bool {
 	return len(l.unconfirmed[key]) == 0 && len(newOperations(l.lease.ID(), old, record)) == 0 && records.Same(old, record, l.options.Decrypt)
 }
 
-// StageMove notes that a resource is renamed, so that its states move from one key to another. The caller must also
-// stage the new contents of both keys.
+// StageMove notes that a resource is renamed, so that its states move from one key to another. The caller must have
+// staged the new contents of both keys.
 func (l *Ledger) StageMove(from, to string) {
-	if l.Stored(from) != nil {
+	if from = l.keyBeforeUnwrittenRename(from); l.Stored(from) != nil && from != to {
+		delete(l.blocked, from)
 		l.renames[from] = to
 		l.keepFormerNames(from)
 	}
+}
+
+// keyBeforeUnwrittenRename returns the key at which the store has a resource that is about to leave key. That is another one if the
+// resource has come to key by a rename which could not be written. The two renames then count as one.
+func (l *Ledger) keyBeforeUnwrittenRename(key string) string {
+	if len(statesOf(l.Stored(key)))+len(statesOf(l.Next(key))) > 0 {
+		return key
+	}
+	for from, to := range l.renames {
+		if to == key {
+			return from
+		}
+	}
+	return key
 }
 
 // StageResult notes that a key's staged record has the state of an object that a provider has just created or changed.

@@ -99,6 +99,9 @@ func (l *Ledger) loadSettled(ctx context.Context) error {
 		}
 		err := l.clearStaleClaims(ctx)
 		if err == nil {
+			err = l.callOffHandover(ctx, l.stored[l.stack.Key(records.KindHandover, "")])
+		}
+		if err == nil {
 			return nil
 		}
 		if !errors.Is(err, stores.ErrConflict) || attempt == maxRetries {

@@ -144,26 +144,6 @@ func checkOneOwner(t *testing.T, store *memstore.Store, renamed records.Stack) {
 	require.LessOrEqual(t, len(owners), 1, owners)
 }
 
-// The write with which an adoption closes the stack can land long after that adoption has failed.
-func TestAnAdoptionThatIsRunAgainKeepsWhatRunsHaveStoredSince(t *testing.T) {
-	store := deployedStack(t)
-	want := exported(t, store, stack)
-	earlier, err := sessionOn(store).Stacks.Export(t.Context(), stack)
-	require.NoError(t, err)
-	earlier.Resources[len(earlier.Resources)-1].ID = "replaced since"
-	deployment, err := earlier.Deployment()
-	require.NoError(t, err)
-	file, err := json.Marshal(deployment)
-	require.NoError(t, err)
-	m := &mover{store: store}
-	m.put(t, stack, new(stacks.AdoptionOfFile(stack, "state.json")).Record())
-
-	_, err = sessionOn(store).Stacks.Adopt(t.Context(), protocol.HandoverRequest{Stack: stack, File: file, FileName: "state.json"})
-	require.ErrorContains(t, err, "it has records already")
-	require.Equal(t, want, exported(t, store, stack))
-	require.Nil(t, m.open(t, stack).UnfinishedMove())
-}
-
 func TestAdoptRefusesAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	const root = `{"urn": "urn:pulumi:dev::shop::pulumi:pulumi:Stack::shop-dev", "type": "pulumi:pulumi:Stack"`

@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/internal/diy"
@@ -88,42 +89,50 @@ func TestAnInterruptedRenameRemovesTheOldStackOnlyIfItsCopyIsThere(t *testing.T)
 	}
 }
 
-// The write with which a rename closes the new stack can land long after that rename has failed.
-func TestARenameThatIsRunAgainKeepsWhatRunsHaveStoredInTheNewStack(t *testing.T) {
+// Someone can make a stack of the new name at any moment until the rename has closed that name.
+func TestARenameKeepsAStackThatIsMadeUnderTheNewNameMeanwhile(t *testing.T) {
 	t.Parallel()
 	renamed := records.Stack{Project: "shop", Name: "prod"}
-	move := stacks.Renaming(stack, renamed)
-	for name, wasCopied := range map[string]bool{"the copy was finished": true, "the stack is someone else's": false} {
+	otherKey := &apitype.SecretsProvidersV1{Type: "passphrase", State: []byte(`{"salt":"another"}`)}
+	for name, c := range map[string]struct {
+		// The stack is made just before the nth write whose key has that prefix. The rename is killed after that write if kills is set.
+		prefix         string
+		n              int
+		sameKey, kills bool
+	}{
+		"before it takes the new name":                {prefix: renamed.RunsPrefix(), n: 1},
+		"with the same key":                           {prefix: renamed.RunsPrefix(), n: 1, sameKey: true},
+		"before it announces that it closes the name": {prefix: renamed.Key(records.KindHandover, ""), n: 1, kills: true},
+		"before it closes the name":                   {prefix: renamed.Key(records.KindHandover, ""), n: 2, kills: true},
+	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				store := deployedStack(t)
-				killRenameOnceCopied(t, store, renamed)
-				changed, err := sessionOn(store).Stacks.Export(t.Context(), renamed)
-				require.NoError(t, err)
-				for _, state := range changed.Resources {
-					if state.Manages() {
-						state.ID += "-another"
+				store, key, m := deployedStack(t), otherKey, &mover{}
+				if m.store = store; c.sameKey {
+					key = m.open(t, stack).Keys.SecretsProvider
+				}
+				want := exported(t, store, stack)
+				var writes atomic.Int64
+				var isKilled atomic.Bool
+				store.AroundWrite = func(written string, apply func() error) error {
+					if isKilled.Load() {
+						return errCrashed
 					}
+					if strings.HasPrefix(written, diy.RecordsPrefix+c.prefix) && writes.Add(1) == int64(c.n) {
+						require.NoError(t, sessionOn(store).Stacks.CreateStack(t.Context(), renamed, key))
+						isKilled.Store(c.kills)
+					}
+					return apply()
 				}
-				require.NoError(t, sessionOn(store).Stacks.Import(t.Context(), renamed, changed))
-				original, want := exported(t, store, stack), exported(t, store, renamed)
-				m := &mover{store: store}
-				m.put(t, renamed, move.Record())
-				if !wasCopied {
-					removeKey(t, store, stack.Key(records.KindHandover, ""))
-					m.put(t, stack, move.Record())
-				}
+				require.Error(t, sessionOn(store).Stacks.Rename(t.Context(), stack, renamed))
+				store.AroundWrite = nil
+				time.Sleep(time.Hour)
 
-				err = sessionOn(store).Stacks.Rename(t.Context(), stack, renamed)
-				require.Equal(t, want, exported(t, store, renamed))
-				require.Nil(t, m.open(t, renamed).UnfinishedMove())
-				if wasCopied {
-					require.NoError(t, err)
-					return
-				}
-				require.ErrorIs(t, err, stacks.ErrExists)
-				require.Equal(t, original, exported(t, store, stack))
+				require.ErrorIs(t, sessionOn(store).Stacks.Rename(t.Context(), stack, renamed), stacks.ErrExists)
+				require.Equal(t, want, exported(t, store, stack))
+				require.False(t, m.open(t, renamed).HasRecords())
 				require.Nil(t, m.open(t, stack).UnfinishedMove())
+				require.Nil(t, m.open(t, renamed).UnfinishedMove())
 			})
 		})
 	}

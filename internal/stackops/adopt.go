@@ -231,15 +231,6 @@ func (a *adoption) carryOut(ctx context.Context) (err error) {
 		// An earlier try has replaced the checkpoint, and was interrupted before it removed the handover record.
 		return a.stack.RemoveRecords(ctx, records.KindHandover)
 	}
-	if a.stack.UnfinishedMove() != nil && !a.fromCheckpoint && a.mayHaveBeenOpen() {
-		// The stack is opened again, and is then judged like any other that has records.
-		if err := a.stack.RemoveRecords(ctx, records.KindHandover); err != nil {
-			return err
-		}
-		if err := a.checkDestination(); err != nil || a.plan.AlreadyDone {
-			return err
-		}
-	}
 	if err := a.stack.LockOutStock(ctx); err != nil {
 		return err
 	}
@@ -258,14 +249,6 @@ func (a *adoption) carryOut(ctx context.Context) (err error) {
 	}
 	// Until the checkpoint is replaced it is the stack's state, and the records are only a copy.
 	return writeMovedStack(ctx, a.stack, a.move, a.source, journal.ByURN(a.source), stacks.Origin{LastRecord: a.seedRecords()}, current)
-}
-
-// mayHaveBeenOpen reports whether runs may have changed a stack that an earlier try has closed, so that it must not be written over. The
-// write that closes it can land late: after the adoption was finished, or after runs have made records, which have no position.
-func (a *adoption) mayHaveBeenOpen() bool {
-	return hasWholeState(a.stack.Checkpoint) || slices.ContainsFunc(a.stack.Ledger.Keys(records.KindResource), func(key string) bool {
-		return a.stack.Ledger.Stored(key).Position == 0
-	})
 }
 
 // settleSecrets chooses the stack's secrets provider, and encrypts the source's plaintext secrets with it. The provider

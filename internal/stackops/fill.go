@@ -2,15 +2,12 @@ package stackops
 
 import (
 	"context"
-	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/journal"
-	"github.com/plunge-iac/plunge/internal/sameobject"
 	"github.com/plunge-iac/plunge/internal/stacks"
-	"github.com/plunge-iac/plunge/internal/transfer"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -55,13 +52,4 @@ func fillMovedStack(
 	stack.UpdateBundle(ctx)
 	stack.UpdateIndex(ctx)
 	return nil
-}
-
-// holdsCopyOfAnObject reports whether a stack has the copy of one of the originals that has an object. A move or a rename must not be
-// called off then, since two open stacks could each delete that object.
-func holdsCopyOfAnObject(stack *stacks.Stack, originals []*records.State) bool {
-	byID := sameobject.NewIndex(stack.StoredStates())
-	return slices.ContainsFunc(originals, func(original *records.State) bool {
-		return original.Manages() && transfer.HasCopy(byID[original.CanonicalID()], original)
-	})
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/report"
+	"github.com/plunge-iac/plunge/internal/sameobject"
 	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/internal/transfer"
 	"github.com/plunge-iac/plunge/records"
@@ -121,6 +122,15 @@ func (m *ResourceMove) hasToBeCalledOff(err error) bool {
 	hasRemoved := m.isFenced(m.source) && len(m.selection.Missing) > 0
 	moving := slices.DeleteFunc(slices.Clone(m.source.StoredStates()), func(state *records.State) bool { return !m.selection.Moving[state.URN] })
 	return !hasRemoved && (!m.isFenced(m.Destination) || !holdsCopyOfAnObject(m.Destination, moving))
+}
+
+// holdsCopyOfAnObject reports whether a stack has the copy of one of the originals that has an object. A move must not be
+// called off then, since two open stacks could each delete that object.
+func holdsCopyOfAnObject(stack *stacks.Stack, originals []*records.State) bool {
+	byID := sameobject.NewIndex(stack.StoredStates())
+	return slices.ContainsFunc(originals, func(original *records.State) bool {
+		return original.Manages() && transfer.HasCopy(byID[original.CanonicalID()], original)
+	})
 }
 
 // callOff opens the stacks that the move has closed. The source comes last, as when a move is finished.

@@ -17,6 +17,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/journal"
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
@@ -36,11 +37,6 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) (err erro
 	}
 	ctx = context.WithoutCancel(ctx)
 	old, err := c.store.Open(ctx, from)
-	if errors.Is(err, stacks.ErrNotFound) {
-		if wasClosed, openErr := c.reopenRenamed(ctx, stacks.Renaming(from, to)); wasClosed || openErr != nil {
-			return openErr
-		}
-	}
 	if err != nil {
 		return err
 	}
@@ -80,16 +76,6 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) (err erro
 	if err != nil {
 		return err
 	}
-	// An earlier try that was paused may have closed the old stack only after other runs had changed it.
-	if resumes(old) && len(old.UnfinishedMove().Resources) == 0 && !exists && !resumes(renamed) {
-		if refused := checkCanBeRenamed(old); refused != nil {
-			if err := old.RemoveRecords(ctx, records.KindHandover); err != nil {
-				return err
-			}
-			c.store.Report.Warn("the rename that was cut short has been called off. It had copied nothing, and stack %s can be used again.", from)
-			return refused
-		}
-	}
 	if !exists || resumes(renamed) {
 		err = copyTo(ctx, old, renamed, move)
 	} else {
@@ -99,24 +85,6 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) (err erro
 		return err
 	}
 	return old.Remove(ctx)
-}
-
-// reopenRenamed opens the new stack of a rename whose old stack has gone, and reports whether it was closed. The old stack goes only once the copy is complete,
-// so the write that has closed the new one is an earlier try's, and has landed late.
-func (c *Commands) reopenRenamed(ctx context.Context, move stacks.Move) (wasClosed bool, err error) {
-	renamed, err := c.store.OpenWithHeader(ctx, &stacks.Header{Name: move.To})
-	if err != nil || !renamed.UnfinishedMove().IsFinishedBy(move) {
-		return false, err
-	}
-	defer renamed.Change(ctx, "stack rename")(&err)
-	if err := renamed.TakeRecords(ctx); err != nil {
-		return false, err
-	}
-	// A new stack of the old name may have begun the same rename meanwhile.
-	if _, err := c.store.ReadHeader(ctx, move.From); !errors.Is(err, stacks.ErrNotFound) || !renamed.UnfinishedMove().IsFinishedBy(move) {
-		return false, err
-	}
-	return true, renamed.RemoveRecords(ctx, records.KindHandover)
 }
 
 func checkCanBeRenamed(stack *stacks.Stack) error {
@@ -202,13 +170,18 @@ func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, mov
 	if err := renamed.TakeRecords(ctx); err != nil {
 		return err
 	}
-	if stack.UnfinishedMove().IsFinishedBy(move) && renamed.UnfinishedMove().IsFinishedBy(move) && mayHaveBeenOpen(renamed, stack) {
+	if !awaitsCopy(renamed, stack, move) {
+		if !stack.UnfinishedMove().IsFinishedBy(move) {
+			return fmt.Errorf("stack %s %w", renamed.Name, stacks.ErrExists)
+		}
 		// If this command has been paused, another try may have changed both stacks since it read the old one.
 		if err := stack.Ledger.Confirm(ctx); err != nil {
 			return err
 		}
-		if err := renamed.RemoveRecords(ctx, records.KindHandover); err != nil {
-			return err
+		if renamed.UnfinishedMove().IsFinishedBy(move) {
+			if err := renamed.RemoveRecords(ctx, records.KindHandover); err != nil {
+				return err
+			}
 		}
 		return checkIsCopy(ctx, renamed, stack)
 	}
@@ -217,7 +190,7 @@ func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, mov
 	tags, err := stack.Store.ReadTags(ctx, stack.Name)
 	for _, step := range []func() error{
 		func() error { return stack.BeginMove(ctx, move) },
-		func() error { return closeForCopy(ctx, renamed, move) },
+		func() error { return renamed.BeginMove(ctx, move) },
 		func() error { return renamed.LockOutStock(ctx) },
 		func() error { return backend.SetTags(ctx, renamed.Name, tags) },
 	} {
@@ -250,26 +223,16 @@ func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, mov
 	return renamed.RemoveRecords(ctx, records.KindHandover)
 }
 
-// mayHaveBeenOpen reports whether runs may have changed a stack that a rename of old has closed, so that it must not be copied over. The write
-// that closes it can land late: after the copy was finished, or after someone has made another stack of that name.
-func mayHaveBeenOpen(renamed, old *stacks.Stack) bool {
-	wasCopied := len(old.UnfinishedMove().Resources) > 0
-	isInUse := slices.ContainsFunc(renamed.StoredStates(), (*records.State).Manages) || len(renamed.Ledger.OpenCreates()) > len(old.Ledger.OpenCreates())
-	return wasCopied || isInUse && !holdsCopyOfAnObject(renamed, old.StoredStates())
-}
-
-// closeForCopy writes the new stack's handover record. If this command was paused just before that write, another may have finished the
-// rename since. The record would then close the new stack with no rename left to finish, so it is removed again.
-func closeForCopy(ctx context.Context, renamed *stacks.Stack, move stacks.Move) error {
-	err := renamed.BeginMove(ctx, move)
-	if !refusal.Is(err, refusal.RecordConflict) || renamed.Ledger.Exclusive(ctx) != nil || !renamed.UnfinishedMove().IsFinishedBy(move) {
-		return err
+// awaitsCopy reports whether old's state is to be written to renamed, which the command has just taken for itself. It is not if an earlier try
+// has finished that, or if someone has made another stack of that name meanwhile.
+func awaitsCopy(renamed, old *stacks.Stack, move stacks.Move) bool {
+	secrets := renamed.Ledger.Stored(renamed.Name.Key(records.KindSecrets, ""))
+	if !renamed.UnfinishedMove().IsFinishedBy(move) {
+		return secrets == nil && !renamed.HasRecords()
 	}
-	handover, readErr := renamed.Store.ReadRecord(ctx, move.From, records.KindHandover, "")
-	if readErr != nil || stacks.ParseMove(handover).IsFinishedBy(move) {
-		return err
-	}
-	return errors.Join(err, renamed.RemoveRecords(ctx, records.KindHandover))
+	wasCopied := old.UnfinishedMove().IsFinishedBy(move) && len(old.UnfinishedMove().Resources) > 0
+	// `stack init` takes no lease, so it can come just before the write that closes the stack.
+	return !wasCopied && (secrets == nil || secrecy.SameKey(secrets.Secrets, old.Keys.SecretsProvider))
 }
 
 // renameStates rewrites the URNs in a snapshot to those of another stack. It returns the old URN of each state and

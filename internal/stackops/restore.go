@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -40,9 +39,6 @@ type restore struct {
 // With no Confirmed it only returns the plan. A restore that is cut short keeps runs off the stack until another has been finished.
 func (c *Commands) Restore(ctx context.Context, request protocol.RestoreRequest) (_ report.Restore, err error) {
 	r, err := c.planRestore(ctx, request)
-	if refusal.Is(err, refusal.NoEarlierState) && !request.DryRun {
-		err = cmp.Or(c.callOffRestoreOfNothing(ctx, request.Stack, request.To), err)
-	}
 	if err != nil {
 		return report.Restore{}, err
 	}
@@ -61,30 +57,6 @@ func (c *Commands) Restore(ctx context.Context, request protocol.RestoreRequest)
 	err = r.carryOut(ctx)
 	r.plan.Run = r.stack.Entry.Number()
 	return r.plan, err
-}
-
-// callOffRestoreOfNothing removes the handover record of a restore to a point that has been refused, if that is all there is of the stack.
-// The write of that record can land after the stack has been renamed, and would keep anyone from using the old name.
-func (c *Commands) callOffRestoreOfNothing(ctx context.Context, name records.Stack, refused protocol.Point) (err error) {
-	stack, err := c.store.OpenWithHeader(ctx, &stacks.Header{Name: name})
-	isAllThereIs := func() bool {
-		move := stack.UnfinishedMove()
-		return move != nil && move.Command == stacks.Restoring(name, refused).Command && len(stack.Ledger.Keys(records.KindResource, records.KindSecrets)) == 0
-	}
-	if err != nil || !isAllThereIs() {
-		return err
-	}
-	ctx = context.WithoutCancel(ctx)
-	defer stack.Change(ctx, "restore")(&err)
-	stack.Entry.Description.Message = "called off"
-	if err := stack.TakeRecords(ctx); err != nil || !isAllThereIs() {
-		return err
-	}
-	if err := stack.RemoveRecords(ctx, records.KindHandover); err != nil {
-		return err
-	}
-	c.store.Report.Notify(ctx, fmt.Sprintf("the restore that was cut short has been called off. It had restored nothing, and the name %s can be used again.", name))
-	return nil
 }
 
 // planRestore works out the state to restore, and what the user is to be shown. It writes nothing.

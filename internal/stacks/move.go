@@ -79,9 +79,9 @@ func Restoring(name records.Stack, to protocol.Point) Move {
 	return Move{Kind: Restore, Command: restorePrefix + name.QualifiedName() + " " + to.String()}
 }
 
-// ParseMove returns the move that a `handover` record stands for, or nil if the record is nil.
+// ParseMove returns the move that a `handover` record stands for, or nil if the record is nil or closes nothing.
 func ParseMove(record *records.Record) *Move {
-	if record == nil {
+	if record == nil || record.IsAnnouncement {
 		return nil
 	}
 	move := &Move{Command: record.Name, Resources: record.Moving}
@@ -125,11 +125,5 @@ func (s *Stack) UnfinishedMove() *Move {
 
 // BeginMove writes the record that keeps runs off the stack until the move is finished.
 func (s *Stack) BeginMove(ctx context.Context, move Move) error {
-	s.Ledger.Stage(s.Name.Key(records.KindHandover, ""), move.Record())
-	if err := s.Ledger.Commit(ctx); err != nil {
-		return err
-	}
-	// If the command was paused on its way here, another run may have taken over and changed the stack before it was closed. What the
-	// command has read must then not be copied.
-	return s.Ledger.Confirm(ctx)
+	return s.Ledger.Close(ctx, move.Record())
 }

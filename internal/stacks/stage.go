@@ -45,17 +45,18 @@ func (s *Stack) StageResources(changed map[resource.URN]journal.Resource, origin
 		}
 	}
 	for urn, parts := range recordsOf {
-		key := s.ResourceKey(urn)
 		var record *records.Record
 		if len(parts) > 0 {
 			record, parts = parts[0], parts[1:]
 		}
-		s.Ledger.Stage(key, record)
+		s.Ledger.Stage(s.ResourceKey(urn), record)
 		if urn == s.Name.RootURN() {
 			s.stageAll(parts, records.KindOutput)
 		}
-		for _, from := range changed[urn].MovedFrom {
-			s.Ledger.StageMove(s.ResourceKey(from), key)
+	}
+	for urn, now := range changed {
+		for _, from := range now.MovedFrom {
+			s.Ledger.StageMove(s.ResourceKey(from), s.ResourceKey(urn))
 		}
 	}
 }
