@@ -341,6 +341,14 @@ var mutants = []mutant{
 		with: "a-new-record-goes-before-the-old-one",
 		at:   "func (l *Ledger) stageOldRecords() {", code: "return",
 	},
+	{
+		name: "a-rename-counts-on-a-dead-runs-redirect", seed: 20322942, promise: "P4", file: "internal/claims/rename.go",
+		at: "func (l *Ledger) hasOwnRedirect(from, to string) bool {", code: "return l.redirected[from]",
+	},
+	{
+		name: "a-change-of-key-takes-other-ciphertext-for-its-own", seed: 20205731, promise: "P5", file: "internal/claims/conflict.go",
+		at: "func (l *Ledger) mayBeDropped(next *records.Record) bool {", code: "return len(operationsBy(l.lease.ID(), next)) == 0 && l.KeyChange() == nil",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

@@ -42,12 +42,17 @@ func (c *commit) retryOrGiveUp(ctx context.Context, key string) {
 	delete(c.unconfirmed, key)
 	c.noteFormerNames(key, c.stored[key].raw, now.raw)
 	c.setStored(key, now.raw, now.version)
-	// Stage the change again, which drops it if the record now says the same. But keep one with an operation of ours: a
-	// late write may have stored that operation, and it has still to pass its check. And during a change of key, a record only
-	// seems to have the new ciphertext until it has been written.
-	if next, staged := c.staged[key]; staged && len(operationsBy(c.lease.ID(), next)) == 0 && c.KeyChange() == nil {
+	if next, staged := c.staged[key]; staged && c.mayBeDropped(next) {
 		c.Stage(key, next)
 	}
+}
+
+// mayBeDropped reports whether a staged record needs no write if another run has stored one that says the same.
+//
+// A late write may have stored an operation of ours, which has still to pass its check. And a command that has the stack to itself counts on
+// the very bytes that it writes: a change of key knows only the ciphertext that it has read.
+func (l *Ledger) mayBeDropped(next *records.Record) bool {
+	return len(operationsBy(l.lease.ID(), next)) == 0 && !l.lease.Exclusive()
 }
 
 // HasMetOthersSince reports whether the run has, since that time, had to retry a write because of another run. That run may have

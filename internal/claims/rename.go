@@ -123,7 +123,7 @@ func (l *Ledger) losesAllStates(key string) bool { return len(statesOf(l.staged[
 // the new one is written.
 func (c *commit) awaitsRename(key string) bool {
 	for from, to := range c.renames {
-		stranded := !c.canProceed(from) && movedTo(c.Stored(from)) == "" && !c.isResult(to)
+		stranded := !c.canProceed(from) && !c.hasOwnRedirect(from, to) && !c.isResult(to)
 		if to == key && (c.needsRedirect(from) || stranded) {
 			return true
 		}
@@ -134,6 +134,12 @@ func (c *commit) awaitsRename(key string) bool {
 	}
 	// Keys that swap their states do not wait, or each would wait for the other for ever.
 	return len(seen) > 0 && !seen[key]
+}
+
+// hasOwnRedirect reports whether a record that this run has claimed points at the key to. An earlier run's redirect does not count until then,
+// since a third run may have changed it.
+func (l *Ledger) hasOwnRedirect(from, to string) bool {
+	return l.redirected[from] && l.newKeyOf(from) == to && l.claimedByUs(l.stored[from].raw)
 }
 
 // stopOthersRename comes before a write over the old record of a rename that another run has left unfinished. That run may only have been
