@@ -343,7 +343,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "a-rename-counts-on-a-dead-runs-redirect", seed: 20322942, promise: "P4", file: "internal/claims/rename.go",
-		at: "func (l *Ledger) hasOwnRedirect(from, to string) bool {", code: "return l.redirected[from]",
+		at: "func (l *Ledger) hasOwnRedirect(from, to string) bool {", code: "return l.newKeys[from] != \"\"",
 	},
 	{
 		name: "a-change-of-key-takes-other-ciphertext-for-its-own", seed: 20205731, promise: "P5", file: "internal/claims/conflict.go",

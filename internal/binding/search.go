@@ -22,6 +22,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/released"
+	"github.com/plunge-iac/plunge/internal/runlog"
 	"github.com/plunge-iac/plunge/internal/steps"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -44,6 +45,8 @@ type Search struct {
 
 	// matches are the objects that have the resource's markers and no record.
 	matches []*rpc.ReadResponse
+	// mayBeOlder is set if the first match may not be the object of an interrupted create.
+	mayBeOlder bool
 	// nameTaken is set if the name is that of an object which has another owner, was let go of, or is being replaced.
 	// A stable name then gives way to its successor.
 	nameTaken bool
@@ -141,7 +144,10 @@ func (s *Search) isReplacement() bool {
 // hasFoundEnough reports whether there is no need to wait for more of an interrupted create's objects to be listed. A single match may be
 // older than that create: if the create was of a replacement, which starts with no search, or if its search came before the index had the match.
 func (s *Search) hasFoundEnough(ctx context.Context) bool {
-	return len(s.matches) > 1 || len(s.matches) == 1 && !s.isReplacement() && !s.mayHaveHadRecord(ctx, s.matches[0].Id)
+	if len(s.matches) == 1 && !s.mayBeOlder {
+		s.mayBeOlder = s.isReplacement() || s.mayHaveHadRecord(ctx, s.matches[0].Id)
+	}
+	return len(s.matches) > 1 || len(s.matches) == 1 && !s.mayBeOlder
 }
 
 // runsSearched is how far back in the stack's log [Search.mayHaveHadRecord] looks. An object that the index lacked was only minutes old.
@@ -149,9 +155,16 @@ const runsSearched = 10
 
 // mayHaveHadRecord reports whether one of the latest runs has dropped an object's record, or the log cannot show that none has.
 func (s *Search) mayHaveHadRecord(ctx context.Context, id string) bool {
-	stack := s.update.Stack
-	replaced, err := stack.Store.RunLog(stack.Name).LatelyReplaced(ctx, runsSearched)
-	return err != nil || len(recorded.NewIndex(replaced).WithID(s.urn.Type(), id)) > 0
+	stack, runs, hasGap := s.update.Stack, 0, false
+	replaced, err := stack.Store.RunLog(stack.Name).ReplacedWhile(ctx, runsSearched+1, func(entry *runlog.Entry) bool {
+		if runs++; runs > runsSearched {
+			return false
+		}
+		// The runs before a rename are in the log of another name.
+		hasGap = entry.Result == runlog.Unreadable || entry.RenamedFrom != nil
+		return !hasGap
+	})
+	return err != nil || hasGap || len(recorded.NewIndex(replaced).WithID(s.urn.Type(), id)) > 0
 }
 
 // conclude turns the matches into the finding: one is to be bound, several are refused, and with none the create goes ahead unless

@@ -39,6 +39,12 @@ func (l *Ledger) announceHandover(ctx context.Context, key string, handover reco
 	return l.Commit(ctx)
 }
 
+// HasAnnouncedHandover reports whether a command had announced, when the records were read, that it was about to close the stack.
+func (l *Ledger) HasAnnouncedHandover() bool {
+	raw := l.stored[l.stack.Key(records.KindHandover, "")].raw
+	return raw != nil && raw.IsAnnouncement
+}
+
 // withoutAnnouncement returns nil for a handover record that is only an announcement, and any other record as it is.
 func withoutAnnouncement(raw *records.Record) *records.Record {
 	if raw != nil && raw.IsAnnouncement {

@@ -60,6 +60,7 @@ func TestALateWriteCannotCloseAStackThatAnotherRunHasUsed(t *testing.T) {
 
 				require.Equal(t, write == 1, land() == nil, "only the announcement can land")
 				require.False(t, isClosed(t, store))
+				require.Empty(t, read(t, store).Stamp(), "a saved plan would be refused")
 
 				next := read(t, store)
 				require.NoError(t, next.Exclusive(t.Context()))

@@ -75,8 +75,10 @@ type Ledger struct {
 	stored map[string]stored
 	// targetCount and referrerCount count, for each reference, the stored records that provide it and that need it.
 	targetCount, referrerCount map[records.Reference]int
-	// redirected has the keys of the stored records that point at another, as the old record of a rename does until it is removed.
-	redirected map[string]bool
+	// newKeys maps the key of each stored record that points at another, as the old record of a rename does until it is removed, to that
+	// other key. redirectCount counts the records that point at each.
+	newKeys       map[string]string
+	redirectCount map[string]int
 
 	// staged maps a key to the record that is to be written there, or to nil if its record is to be removed.
 	staged map[string]*records.Record
@@ -131,7 +133,7 @@ func newLedger(store stores.Store, stack records.Stack, options Options) *Ledger
 		removals: map[string]bool{}, plannedRenames: map[string]string{}, checked: map[string]records.Claim{}, goneTargets: references{},
 		mergedProviders: map[records.Reference]*records.State{}, unconfirmed: map[string][]attempt{},
 		uncheckedRemovals: map[string]bool{}, checkedTargets: references{}, pinnedBy: map[records.Reference]string{}, keptGone: map[tokens.Type]string{},
-		redirected: map[string]bool{},
+		addedFormerNames: map[string][]resource.URN{}, unseenOperations: map[resource.URN]bool{},
 	}
 	l.setLease(lease.New(store, stack, options.Runner))
 	return l
@@ -151,9 +153,7 @@ func (l *Ledger) setStored(key string, raw *records.Record, version stores.Versi
 	l.unpin(key, raw)
 	l.reviewRemoval(key, raw)
 	l.count(l.Stored(key), -1)
-	if delete(l.redirected, key); movedTo(raw) != "" && len(raw.States) > 0 {
-		l.redirected[key] = true
-	}
+	l.noteRedirect(key, raw)
 	if raw == nil {
 		delete(l.stored, key)
 		return
@@ -275,11 +275,11 @@ func (l *Ledger) kindOf(key string) records.Kind {
 }
 
 // Stamp returns the write ID of each record, by which a saved plan can tell later whether the state has changed. It
-// leaves out the configuration of the last update, which is not part of the state.
+// leaves out the configuration of the last update and the announcement of a handover, which are not part of the state.
 func (l *Ledger) Stamp() protocol.Stamp {
 	stamp := protocol.Stamp{}
 	for key, s := range l.stored {
-		if s.raw.Kind != records.KindConfig {
+		if s.raw.Kind != records.KindConfig && !s.raw.IsAnnouncement {
 			stamp[key] = s.raw.WriteID
 		}
 	}

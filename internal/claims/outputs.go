@@ -28,6 +28,9 @@ func ReadOutputs(ctx context.Context, store stores.Store, stack records.Stack, o
 		}
 	}
 	read, err := newLedger(store, stack, options).getListed(ctx, wanted)
+	if withoutAnnouncement(read[handover].raw) == nil {
+		delete(read, handover)
+	}
 	if err != nil || read[handover].raw != nil || keyChangeIn(stack, read) != nil || len(read) != len(wanted)-1 {
 		return nil, err
 	}

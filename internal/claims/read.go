@@ -7,8 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-
 	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
@@ -29,7 +27,8 @@ func Read(ctx context.Context, store stores.Store, stack records.Stack, options 
 // seem to dangle, or one object may show under two URNs. load reads such records again until they are whole or stop
 // changing. Records that are really broken are no error here: [Ledger.Snapshot] reports them.
 func (l *Ledger) load(ctx context.Context) error {
-	l.unseenOperations, l.addedFormerNames = map[resource.URN]bool{}, map[string][]resource.URN{}
+	clear(l.unseenOperations)
+	clear(l.addedFormerNames)
 	read, err := l.list(ctx, l.stack.Prefix(), nil)
 	for attempt := 0; err == nil; attempt++ {
 		l.setAllStored(read)
@@ -68,7 +67,7 @@ func (l *Ledger) load(ctx context.Context) error {
 
 // setAllStored replaces the ledger's view of the store.
 func (l *Ledger) setAllStored(read map[string]stored) {
-	l.stored, l.redirected = make(map[string]stored, len(read)), map[string]bool{}
+	l.stored, l.newKeys, l.redirectCount = make(map[string]stored, len(read)), map[string]string{}, map[string]int{}
 	l.targetCount, l.referrerCount = map[records.Reference]int{}, map[records.Reference]int{}
 	keyChange := keyChangeIn(l.stack, read)
 	for key, s := range read {

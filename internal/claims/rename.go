@@ -56,30 +56,35 @@ func (c *commit) checkNoRenameAwaits(ctx context.Context, key string) error {
 }
 
 // HasRedirects reports whether a stored record points at another, as the old record of a rename does until it is removed.
-func (l *Ledger) HasRedirects() bool { return len(l.redirected) > 0 }
+func (l *Ledger) HasRedirects() bool { return len(l.newKeys) > 0 }
 
-// newKeyOf returns the key that a redirected record points at.
-func (l *Ledger) newKeyOf(key string) string {
-	return l.stack.Key(records.KindResource, string(l.stored[key].raw.MovedTo))
+// noteRedirect brings the ledger's list of redirects up to date, for a key that now has the record raw.
+func (l *Ledger) noteRedirect(key string, raw *records.Record) {
+	if to, wasRedirected := l.newKeys[key]; wasRedirected {
+		l.redirectCount[to]--
+		delete(l.newKeys, key)
+	}
+	if movedTo(raw) != "" && len(raw.States) > 0 {
+		l.newKeys[key] = l.stack.Key(records.KindResource, string(raw.MovedTo))
+		l.redirectCount[l.newKeys[key]]++
+	}
 }
 
 // hidesOldRecord reports whether a key's record is the new one of a rename whose old record is still stored. It must keep a state until that
 // has gone, or the old record's states would count again.
 func (l *Ledger) hidesOldRecord(key string) bool {
-	for from := range l.redirected {
-		if l.newKeyOf(from) == key && len(statesOf(l.Stored(key))) > 0 {
-			return true
-		}
-	}
-	return false
+	return l.redirectCount[key] > 0 && len(statesOf(l.Stored(key))) > 0
 }
 
 // stageOldRecords stages the removal of each old record that has been left behind by a rename, if the new one is about to go.
 func (l *Ledger) stageOldRecords() {
-	for from := range l.redirected {
-		to := l.newKeyOf(from)
-		if _, isStaged := l.staged[from]; !isStaged && len(statesOf(l.Stored(to))) > 0 && len(statesOf(l.Next(to))) == 0 {
-			l.staged[from] = nil
+	// Each pass gets one step further back in a chain of renames.
+	for before := -1; before != len(l.staged); {
+		before = len(l.staged)
+		for from, to := range l.newKeys {
+			if _, isStaged := l.staged[from]; !isStaged && l.hidesOldRecord(to) && len(statesOf(l.Next(to))) == 0 {
+				l.staged[from] = nil
+			}
 		}
 	}
 }
@@ -87,8 +92,8 @@ func (l *Ledger) stageOldRecords() {
 // unfinishedRenames returns the keys that a record of this run's points at, and that have no state yet.
 func (l *Ledger) unfinishedRenames() map[string]bool {
 	keys := map[string]bool{}
-	for from := range l.redirected {
-		if to := l.newKeyOf(from); l.claimedByUs(l.stored[from].raw) {
+	for from, to := range l.newKeys {
+		if l.claimedByUs(l.stored[from].raw) {
 			keys[to] = len(statesOf(l.Stored(to))) == 0
 		}
 	}
@@ -139,7 +144,7 @@ func (c *commit) awaitsRename(key string) bool {
 // hasOwnRedirect reports whether a record that this run has claimed points at the key to. An earlier run's redirect does not count until then,
 // since a third run may have changed it.
 func (l *Ledger) hasOwnRedirect(from, to string) bool {
-	return l.redirected[from] && l.newKeyOf(from) == to && l.claimedByUs(l.stored[from].raw)
+	return l.newKeys[from] == to && l.claimedByUs(l.stored[from].raw)
 }
 
 // stopOthersRename comes before a write over the old record of a rename that another run has left unfinished. That run may only have been

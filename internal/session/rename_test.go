@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/internal/diy"
 	"github.com/plunge-iac/plunge/internal/memstore"
+	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/records"
@@ -185,4 +187,62 @@ func killRenameOnceCopied(t *testing.T, store *memstore.Store, renamed records.S
 	require.Error(t, sessionOn(store).Stacks.Rename(t.Context(), stack, renamed))
 	store.AroundWrite = nil
 	time.Sleep(time.Hour)
+}
+
+func TestALateWriteDoesNotCloseTheStackForWhichARenameWasCalledOff(t *testing.T) {
+	t.Parallel()
+	renamed := records.Stack{Project: "shop", Name: "prod"}
+	store, writes := deployedStack(t), 0
+	var land func() error
+	store.AroundWrite = func(key string, apply func() error) error {
+		if key == diy.RecordsPrefix+renamed.Key(records.KindHandover, "") {
+			if writes++; writes == 2 {
+				land = apply
+				return errCrashed
+			}
+		}
+		return apply()
+	}
+	require.Error(t, sessionOn(store).Stacks.Rename(t.Context(), stack, renamed))
+	require.NoError(t, sessionOn(store).Stacks.CreateStack(t.Context(), renamed, nil))
+	require.ErrorIs(t, sessionOn(store).Stacks.Rename(t.Context(), stack, renamed), stacks.ErrExists)
+	require.Error(t, land())
+	require.Nil(t, (&mover{store: store}).open(t, renamed).UnfinishedMove())
+}
+
+// `state rename` is killed after each of its writes, and so is a second one, to the first name or to a third.
+func TestRenamesOfAResourceThatAreCutShortLeaveItInOneRecord(t *testing.T) {
+	t.Parallel()
+	rename := func(t *testing.T, store *memstore.Store, to string, writes int64) (finished bool) {
+		s := newSession(store, protocol.Settings{AllowsMissingReferences: true})
+		snapshot, err := s.Stacks.Export(t.Context(), stack)
+		require.NoError(t, err)
+		require.Len(t, snapshot.Resources, 5)
+		last := snapshot.Resources[4]
+		snapshot.Resources[4] = last.Renamed(map[resource.URN]resource.URN{last.URN: last.URN.Rename(to)})
+		var left atomic.Int64
+		left.Store(writes)
+		store.AroundWrite = func(key string, apply func() error) error {
+			if strings.Contains(key, "/resources/") && left.Add(-1) < 0 {
+				return errCrashed
+			}
+			return apply()
+		}
+		defer func() { store.AroundWrite = nil }()
+		return s.Stacks.Import(t.Context(), stack, snapshot) == nil
+	}
+	for _, second := range []string{"c", "third"} {
+		for first, isWhole := int64(0), false; !isWhole; first++ {
+			once := deployedStack(t)
+			isWhole = rename(t, once, "other", first)
+			for writes, finished := int64(0), false; !finished; writes++ {
+				require.Less(t, writes, int64(20))
+				store := once.Clone()
+				finished = rename(t, store, second, writes)
+				snapshot, err := sessionOn(store).Stacks.Export(t.Context(), stack)
+				require.NoError(t, err)
+				require.Len(t, snapshot.Resources, 5, "after %d writes, and %d of a rename to %s", first, writes, second)
+			}
+		}
+	}
 }

@@ -79,6 +79,9 @@ func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *rec
 	if c.store.Settings.ReplacesState || c.store.Settings.AllowsMissingReferences {
 		addOpenCreatesTo(stack, snapshot)
 	}
+	if err := finishEarlierRenames(ctx, stack); err != nil {
+		return err
+	}
 	before := stack.Index()
 	// A stack keeps a note for each object that it has let go of, so that no later run takes the object back. Remove the
 	// outdated notes, of objects that it has again, before this import can drop their records. A note with MovedTo stays:

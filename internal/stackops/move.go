@@ -120,7 +120,7 @@ func (m *ResourceMove) hasToBeCalledOff(err error) bool {
 		return false
 	}
 	hasRemoved := m.isFenced(m.source) && len(m.selection.Missing) > 0
-	moving := slices.DeleteFunc(slices.Clone(m.source.StoredStates()), func(state *records.State) bool { return !m.selection.Moving[state.URN] })
+	moving := slices.DeleteFunc(m.source.StoredStates(), func(state *records.State) bool { return !m.selection.Moving[state.URN] })
 	return !hasRemoved && (!m.isFenced(m.Destination) || !holdsCopyOfAnObject(m.Destination, moving))
 }
 

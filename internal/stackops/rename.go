@@ -76,7 +76,8 @@ func (c *Commands) Rename(ctx context.Context, from, to records.Stack) (err erro
 	if err != nil {
 		return err
 	}
-	if !exists || resumes(renamed) {
+	// An earlier try that has only announced itself there may yet close the new stack, unless this one takes that stack first.
+	if !exists || resumes(renamed) || renamed.Ledger.HasAnnouncedHandover() {
 		err = copyTo(ctx, old, renamed, move)
 	} else {
 		err = checkIsCopy(ctx, renamed, old)
@@ -228,7 +229,7 @@ func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, mov
 func awaitsCopy(renamed, old *stacks.Stack, move stacks.Move) bool {
 	secrets := renamed.Ledger.Stored(renamed.Name.Key(records.KindSecrets, ""))
 	if !renamed.UnfinishedMove().IsFinishedBy(move) {
-		return secrets == nil && !renamed.HasRecords()
+		return renamed.Checkpoint == nil && secrets == nil && !renamed.HasRecords()
 	}
 	wasCopied := old.UnfinishedMove().IsFinishedBy(move) && len(old.UnfinishedMove().Resources) > 0
 	// `stack init` takes no lease, so it can come just before the write that closes the stack.

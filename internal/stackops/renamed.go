@@ -1,6 +1,7 @@
 package stackops
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -16,6 +17,23 @@ import (
 )
 
 // This file recognises the objects that an imported or a restored state has under other URNs than their markers name.
+
+// finishEarlierRenames stores a stack's state as it is, if a rename that was cut short has left its old record behind. Call it before the stack
+// is given another state, since that record would pass for a second one of its object.
+func finishEarlierRenames(ctx context.Context, stack *stacks.Stack) error {
+	if !stack.Ledger.HasRedirects() {
+		return nil
+	}
+	present, broken := stack.Ledger.Snapshot()
+	if broken != nil {
+		return nil //nolint:nilerr // the new state is how the user repairs that
+	}
+	resources := journal.ByURN(present)
+	stack.AddAbsent(resources)
+	stack.StageResources(resources, stacks.Origin{LastRecord: stack.Record, Edited: true})
+	stack.StageExtras(present)
+	return stack.Ledger.Commit(ctx)
+}
 
 // matchFormerRecords finds the resources to which an import gives a new URN, as `state rename` and `state move` do, so
 // that their new records can carry on from the old ones. The CLI sends only the edited state, so they are recognised by

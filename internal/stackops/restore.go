@@ -18,6 +18,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/sameobject"
 	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/internal/stacks"
+	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -203,6 +204,9 @@ func (r *restore) carryOut(ctx context.Context) error {
 		}
 	}
 	addOpenCreatesTo(stack, r.snapshot)
+	if err := finishEarlierRenames(ctx, stack); err != nil {
+		return err
+	}
 	changed := journal.ByURN(r.snapshot)
 	inherited := matchFormerRecords(stack, changed, []*stacks.Stack{stack})
 	// A record says how its object is marked, and markers are not restored. So an object that is still recorded carries on from
@@ -220,6 +224,7 @@ func (r *restore) carryOut(ctx context.Context) error {
 
 // laterRecords returns the records that the stack has now, and those that runs have replaced or removed since the moment.
 func (r *restore) laterRecords(ctx context.Context) ([]*records.Record, error) {
-	replaced, err := r.stack.Store.RunLog(r.stack.Name).ReplacedWhile(ctx, func(entry *runlog.Entry) bool { return isAfter(entry, r.moment.Point) })
+	isLater := func(entry *runlog.Entry) bool { return isAfter(entry, r.moment.Point) }
+	replaced, err := r.stack.Store.RunLog(r.stack.Name).ReplacedWhile(ctx, storeio.ParallelReads, isLater)
 	return append(r.stack.Ledger.State().Records(), replaced...), err
 }

@@ -29,9 +29,7 @@ func checkNoRing(stack *stacks.Stack, states []*records.State, refused *refusal.
 // openRings lets a stack's records be given another state one by one. For each ring that this would remove or add, it takes the dependencies off the
 // state that awaits deletion: at once in the store, or else in changed. It adds to final what those of changed are to have in the end.
 func openRings(ctx context.Context, stack *stacks.Stack, snapshot *records.Snapshot, changed, final map[resource.URN]journal.Resource) error {
-	// A state that is not whole can be replaced too.
-	present, _ := stack.Ledger.Snapshot()
-	stored, wanted := oldStatesInRings(present.Resources), oldStatesInRings(snapshot.Resources)
+	stored, wanted := oldStatesInRings(stack.StoredStates()), oldStatesInRings(snapshot.Resources)
 	for _, state := range wanted {
 		if now := changed[state.URN]; !hasOldState(stored, state) {
 			if _, isKept := final[state.URN]; !isKept {
