@@ -8,6 +8,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
+	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/secrecy"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
@@ -37,6 +38,9 @@ func (l *Ledger) SwitchKey(ctx context.Context, to *apitype.SecretsProvidersV1, 
 	if err := l.announceKeyChange(ctx, key); err != nil {
 		return err
 	}
+	if err := l.checkNoRecordWasAdded(ctx); err != nil {
+		return err
+	}
 	l.Stage(key, &records.Record{Kind: records.KindSecrets, Secrets: to, KeyChange: change})
 	return l.Commit(ctx)
 }
@@ -53,6 +57,19 @@ func (l *Ledger) outdateLateWrites(ctx context.Context) error {
 func (l *Ledger) announceKeyChange(ctx context.Context, key string) error {
 	l.Stage(key, &records.Record{Kind: records.KindSecrets, Secrets: l.Stored(key).Secrets, KeyChangeAnnounced: true})
 	return l.Commit(ctx)
+}
+
+// checkNoRecordWasAdded refuses a change of key if a paused run has added a record since they were read, whose secrets the change would leave
+// under the old key. It comes after the announcement, so a run that adds one later finds that, in [Ledger.takeBackIfUnderOldKey].
+func (l *Ledger) checkNoRecordWasAdded(ctx context.Context) error {
+	now, err := l.list(ctx, l.stack.Prefix(), l.stored)
+	for _, key := range sorted(now) {
+		if l.stored[key].raw == nil && len(now[key].raw.Ciphertexts()) > 0 {
+			return refusal.New(refusal.RecordConflict, "a run that was paused has added a record to stack %s just now", l.stack).
+				About(key).WithFix("The stack still has its old key. Run the command again.")
+		}
+	}
+	return err
 }
 
 // callOffKeyChange takes the announcement of a change of key out of the secrets record, so that the change can no longer land. Call it once
@@ -88,9 +105,9 @@ func (l *Ledger) confirmKey(ctx context.Context, w write) error {
 	return l.lease.Confirm(ctx)
 }
 
-// takeBackIfUnderOldKey removes a record that this run has just added, if its secrets are under a key that the stack no longer has. Nothing can stop the
-// write that adds a record, so a run that was paused on its way there finds out only afterwards. No other run could read the record. It returns an
-// error if the record does not stay.
+// takeBackIfUnderOldKey removes a record that this run has just added, if its secrets are under a key that the stack no longer has,
+// or is about to lose. Nothing can stop the write that adds a record, so a run that was paused on its way there finds out only afterwards.
+// No other run could read the record. It returns an error if the record does not stay.
 func (l *Ledger) takeBackIfUnderOldKey(ctx context.Context, key string, added *records.Record, version stores.Version) error {
 	secretsKey := l.stack.Key(records.KindSecrets, "")
 	ours := l.Stored(secretsKey)
@@ -102,7 +119,7 @@ func (l *Ledger) takeBackIfUnderOldKey(ctx context.Context, key string, added *r
 		return nil
 	}
 	now, err := l.get(ctx, secretsKey)
-	if err != nil || now.raw == nil || secrecy.SameKey(now.raw.Secrets, ours.Secrets) {
+	if err != nil || now.raw == nil || secrecy.SameKey(now.raw.Secrets, ours.Secrets) && !now.raw.KeyChangeAnnounced {
 		return err
 	}
 	l.log.DebugContext(ctx, "took back a record that was added under an old key", "record", key)

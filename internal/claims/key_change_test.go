@@ -105,3 +105,58 @@ func TestARunThatHasBeenTakenOverStoresNoMoreSecrets(t *testing.T) {
 		require.Empty(t, read(t, store).Stored(key).Ciphertexts())
 	})
 }
+
+func TestASecretThatAPausedRunAddsNeverStaysUnderTheOldKey(t *testing.T) {
+	oldKey, newKey := &apitype.SecretsProvidersV1{Type: "passphrase", State: []byte(`{"salt":"old"}`)}, &apitype.SecretsProvidersV1{Type: "cloud"}
+	secretsKey, configKey := stack.Key(records.KindSecrets, ""), stack.Key(records.KindConfig, "")
+	for name, wakesAt := range map[string]int{"before the announcement": 1, "before the switch": 2} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				store := memstore.New()
+				paused := read(t, store)
+				paused.Stage(secretsKey, &records.Record{Kind: records.KindSecrets, Secrets: oldKey})
+				require.NoError(t, paused.Commit(t.Context()))
+
+				pausedLease := stack.Key(records.KindRun, paused.RunID())
+				wake, ended, writes := make(chan struct{}), make(chan struct{}), 0
+				store.AroundWrite = func(key string, apply func() error) error {
+					switch key {
+					case configKey:
+						<-wake
+					case secretsKey:
+						if writes++; writes == wakesAt {
+							close(wake)
+							<-ended
+						}
+					}
+					return apply()
+				}
+				go func() {
+					defer close(ended)
+					paused.Stage(configKey, &records.Record{Kind: records.KindConfig, Config: map[string]apitype.ConfigValue{"shop:token": {String: "old", Secret: true}}})
+					_ = paused.Commit(t.Context())
+					paused.Release(t.Context())
+				}()
+				synctest.Wait()
+				own, err := store.Get(t.Context(), pausedLease)
+				require.NoError(t, err)
+				require.NoError(t, store.Delete(t.Context(), pausedLease, own.Version))
+				time.Sleep(lease.Timeout)
+
+				changing := read(t, store)
+				require.NoError(t, changing.Exclusive(t.Context()))
+				err = changing.SwitchKey(t.Context(), newKey, records.NewKeyChange(oldKey, nil))
+				changing.Release(t.Context())
+
+				now := read(t, store)
+				if wakesAt == 1 {
+					require.True(t, refusal.Is(err, refusal.RecordConflict), "%v", err)
+					require.Equal(t, oldKey.Type, now.Stored(secretsKey).Secrets.Type)
+					return
+				}
+				require.NoError(t, err)
+				require.Nil(t, now.Stored(configKey))
+			})
+		})
+	}
+}
