@@ -349,6 +349,10 @@ var mutants = []mutant{
 		name: "a-change-of-key-takes-other-ciphertext-for-its-own", seed: 20205731, promise: "P5", file: "internal/claims/conflict.go",
 		at: "func (l *Ledger) mayBeDropped(next *records.Record) bool {", code: "return len(operationsBy(l.lease.ID(), next)) == 0 && l.KeyChange() == nil",
 	},
+	{
+		name: "a-recovery-forgets-a-later-create", seed: 11751718, promise: "P5", file: "internal/claims/unstored.go",
+		at: "withUnseenCreates(now *records.Record, run string) *records.Record {", code: "return c.is",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

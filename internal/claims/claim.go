@@ -48,10 +48,8 @@ func (l *Ledger) recordToStore(w write) *records.Record {
 	case w.record != nil:
 		raw = *w.record
 	case old != nil:
-		// What may be left is another run's pending create. The markers that the record accepted were those of its states.
-		ownership := *old.Ownership
-		ownership.Formerly, ownership.FormerStores, ownership.ImportedAs = nil, nil, ""
-		raw = records.Record{Kind: old.Kind, URN: old.URN, Ownership: &ownership}
+		// What may be left is another run's pending create.
+		raw = *withoutStates(old)
 	}
 	raw.Revision, raw.Claim = "", nil
 	if old != nil {
@@ -85,6 +83,14 @@ func (l *Ledger) recordToStore(w write) *records.Record {
 		raw.Claim = &claim
 	}
 	return nilIfEmpty(&raw)
+}
+
+// withoutStates returns the record that is to hold a resource's pending creates once its states have gone. The markers that it accepted were
+// those of its states.
+func withoutStates(old *records.Record) *records.Record {
+	ownership := *old.Ownership
+	ownership.Formerly, ownership.FormerStores, ownership.ImportedAs = nil, nil, ""
+	return &records.Record{Kind: old.Kind, URN: old.URN, Ownership: &ownership}
 }
 
 // nilIfEmpty returns nil for a resource's record that has nothing left to store, so that its key is removed.

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -87,7 +89,7 @@ func (l *Ledger) StageUnstored(unstored protocol.Unstored, recordedSince func(*r
 		switch {
 		case !isLeftBehind && !l.wouldUndoRename(change) && l.isUnchangedSince(change.Key, was, unstored.Run):
 			l.noteFormerNames(change.Key, was, now)
-			l.Stage(change.Key, keepOpenCreates(is, now, unstored.Run))
+			l.Stage(change.Key, change.withUnseenCreates(now, unstored.Run))
 			if !change.Yields {
 				l.StageResult(change.Key)
 			}
@@ -198,14 +200,18 @@ func (l *Ledger) wouldUndoRename(change *savedChange) bool {
 	return len(statesOf(l.stored[l.stack.Key(records.KindResource, string(now.MovedTo))].raw)) > 0
 }
 
-// keepOpenCreates gives the saved record is the pending operations that other dead runs have left in now, since their
-// objects may exist. A record that has pending operations of its own stays as it is.
-func keepOpenCreates(is, now *records.Record, run string) *records.Record {
-	if is == nil || len(is.Pending) > 0 {
-		return is
+// withUnseenCreates returns a change's new record with the creates that other runs have left pending in now, and that the run which saved the
+// change did not know of. Their objects may exist, so they stay even if the change removes the record.
+func (c *savedChange) withUnseenCreates(now *records.Record, run string) *records.Record {
+	unseen := slices.DeleteFunc(slices.Clone(pendingOf(now)), func(operation records.Operation) bool {
+		return operation.Type != apitype.OperationTypeCreating || operation.Run == run || len(operationsBy(operation.Run, c.was)) > 0
+	})
+	if len(unseen) == 0 {
+		return c.is
 	}
-	is.Pending = slices.DeleteFunc(slices.Clone(pendingOf(now)), func(o records.Operation) bool { return o.Run == run || o.Run == "" })
-	return is
+	record := *cmp.Or(c.is, withoutStates(now))
+	record.Pending = slices.Concat(record.Pending, unseen)
+	return &record
 }
 
 // idsOf lists the IDs of a record's states, for comparison only: an ID can give away a secret.
