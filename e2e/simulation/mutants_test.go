@@ -353,6 +353,14 @@ var mutants = []mutant{
 		name: "a-recovery-forgets-a-later-create", seed: 11751718, promise: "P5", file: "internal/claims/unstored.go",
 		at: "withUnseenCreates(now *records.Record, run string) *records.Record {", code: "return c.is",
 	},
+	{
+		name: "an-import-cannot-end-a-restore", seed: 30054032, promise: "P5", file: "internal/stackops/import.go",
+		at: "func takeForImport(ctx context.Context, stack *stacks.Stack) error {", code: "if err := stack.CheckOurs(); err != nil { return err }",
+	},
+	{
+		name: "an-import-does-not-look-in-the-log", seed: 30168585, promise: "P5", file: "internal/stackops/renamed.go",
+		at: "func latelyDroppedRecords(ctx context.Context, stack *stacks.Stack) ([]*records.Record, error) {", code: "return nil, nil",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

@@ -150,11 +150,20 @@ func (w *world) finishCommands(racers []*process) {
 			again, err := w.runAlone(&command{name: p.name + "-again", verb: p.verb, at: p.at, subject: p.subject, urn: p.urn, point: p.point})
 			if _, isRefusal := errors.AsType[*refusal.Error](err); isRefusal && again.hasTold("has been called off") {
 				w.reach(branchGroup, "a move that was cut short is called off")
+			} else if refusal.Is(err, refusal.NoEarlierState) && slices.ContainsFunc(racers, (*process).mayHaveMissedTheLog) && strings.Contains(err.Error(), "stack import") {
+				w.reach(adviceGroup, "import the state that a restore has left")
+				w.mustSucceed(&command{name: "import", verb: stackImport, at: p.at})
 			} else {
 				again.failsIf(err)
 			}
 		}
 	}
+}
+
+// mayHaveMissedTheLog reports whether the process's faults can have let it change a record that the log has no copy of.
+func (p *process) mayHaveMissedTheLog() bool {
+	f := p.faults
+	return (p.verb == up || p.verb == destroy || p.verb == refresh) && (f.pausedAt > 0 || f.cutOffAt > 0 || f.flakyStore || f.slowStore)
 }
 
 // recover stores saved results. That is refused if another run has got to their resources since, or the stack has gone.

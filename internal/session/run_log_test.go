@@ -249,6 +249,42 @@ func TestARestoreSurvivesAKillAtEveryWrite(t *testing.T) {
 	}
 }
 
+func TestAnImportOpensAStackWhoseRestoreCannotBeFinished(t *testing.T) {
+	from, first, _ := twoRuns(t)
+	wanted, err := newSession(from, protocol.Settings{At: protocol.Point{Run: 2}}).Stacks.ExportEarlier(t.Context(), stack)
+	require.NoError(t, err)
+	restore := func(store *memstore.Store) error {
+		_, err := restoreWith(sessionOn(store), protocol.Point{Run: 2})
+		return err
+	}
+	closed := 0
+	killAtEveryWrite(t, from, restore, func(t *testing.T, store *memstore.Store) {
+		opened, err := sessionOn(store).Store.Open(t.Context(), stack)
+		require.NoError(t, err)
+		if opened.UnfinishedMove() == nil {
+			return
+		}
+		closed++
+		entries, err := store.List(t.Context(), diy.RecordsPrefix+"log/")
+		require.NoError(t, err)
+		for _, entry := range entries {
+			require.NoError(t, store.Delete(t.Context(), entry.Key, entry.Version))
+		}
+		require.ErrorContains(t, restore(store), "stack import --file state.json")
+
+		edit := sessionOn(store).Stacks.Import(t.Context(), stack, wanted)
+		require.True(t, refusal.Is(edit, refusal.HandoverRefused), "a `state` command gets: %v", edit)
+		s := newSession(store, protocol.Settings{ReplacesState: true})
+		require.NoError(t, s.Stacks.Import(t.Context(), stack, wanted))
+		require.Contains(t, strings.Join(s.Close(t.Context()).Warnings, "\n"), "has taken the place of a restore")
+		require.Equal(t, first, mustBeAt(t, store, protocol.Point{}))
+		opened, err = sessionOn(store).Store.Open(t.Context(), stack)
+		require.NoError(t, err)
+		require.NoError(t, opened.CheckOurs())
+	})
+	require.Greater(t, closed, 5)
+}
+
 func TestAStackWhoseRemovalIsKilledCanBeBroughtBack(t *testing.T) {
 	t.Parallel()
 	from, _, second := twoRuns(t)

@@ -55,15 +55,18 @@ type comeback struct {
 	refusal refusal.Name
 }
 
+// returning lists the states whose objects the stack does not have now.
+func (c comeback) returning() []*records.State {
+	// Only the records count. The checkpoint of a stack that stock Pulumi keeps may be the very state that is to be adopted.
+	// The snapshot is complete even if it has a dangling reference.
+	now, _ := c.stack.Ledger.Snapshot()
+	held := sameobject.NewIndex(now.Resources)
+	return slices.DeleteFunc(slices.Clone(c.snapshot.Resources), func(state *records.State) bool { return !state.Manages() || held.HoldsObjectOf(state) })
+}
+
 // checkNoneHasMoved refuses to record an object that has since gone to another stack, which still has it.
 func (c comeback) checkNoneHasMoved(ctx context.Context) error {
-	// Only the records count. The checkpoint of a stack that stock Pulumi keeps may be the very state that is to be adopted.
-	now, err := c.stack.Ledger.Snapshot()
-	if err != nil && !refusal.Is(err, refusal.MissingReference) {
-		return err
-	}
-	held := sameobject.NewIndex(now.Resources)
-	returning := slices.DeleteFunc(slices.Clone(c.snapshot.Resources), func(state *records.State) bool { return !state.Manages() || held.HoldsObjectOf(state) })
+	returning := c.returning()
 	if len(returning) == 0 {
 		return nil
 	}

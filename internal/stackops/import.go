@@ -60,16 +60,14 @@ func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *rec
 	}
 	ctx = context.WithoutCancel(ctx)
 	defer stack.Change(ctx, cmp.Or(c.store.Settings.Command, "stack import"))(&err)
-	if err := stack.PrepareToChange(ctx); err != nil {
-		return err
-	}
+	var dropped []*records.Record
 	if c.store.Settings.ReplacesState {
-		if err := stack.TakeExclusive(ctx); err != nil {
-			return err
-		}
-		if err := (comeback{stack: stack, snapshot: snapshot, refusal: refusal.ImportRefused}).checkNoneHasMoved(ctx); err != nil {
-			return err
-		}
+		dropped, err = prepareToReplace(ctx, stack, snapshot)
+	} else {
+		err = stack.PrepareToChange(ctx)
+	}
+	if err != nil {
+		return err
 	}
 	if err := cmp.Or(stack.CheckMayBecome(ctx, snapshot), checkMayLeaveSources(ctx, stack, sources, snapshot)); err != nil {
 		return err
@@ -91,14 +89,51 @@ func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *rec
 	changed := journal.ByURN(snapshot)
 	inherited := matchFormerRecords(stack, changed, sources)
 	last := func(urn resource.URN) *records.Record { return cmp.Or(stack.Record(urn), inherited[urn]) }
-	origin := stacks.Origin{LastRecord: last, Edited: true, OtherURNs: otherURNsOf(stack.Owners(), changed, slices.Collect(maps.Values(before.Records)))}
+	origin := stacks.Origin{LastRecord: last, Edited: true, OtherURNs: otherURNsOf(stack.Owners(), changed, slices.AppendSeq(dropped, maps.Values(before.Records)))}
 	if err := storeSnapshot(ctx, stack, snapshot, changed, origin); err != nil {
 		return err
 	}
 	if c.store.Settings.ReplacesState {
 		warnOfDroppedRecords(stack, before, snapshot)
 	}
-	return stack.Publish(ctx)
+	if err := stack.Publish(ctx); err != nil || !isBeingRestored(stack) {
+		return err
+	}
+	if err := stack.RemoveRecords(ctx, records.KindHandover); err != nil {
+		return err
+	}
+	c.store.Report.Warn("this import has taken the place of a restore that was cut short. To compare the state with the cloud, run: %s", stack.Advice().Command("audit"))
+	return nil
+}
+
+// prepareToReplace gives `stack import` the stack to itself, and refuses a state that has another stack's objects. If the state brings
+// objects back, it returns the records that may have had them since.
+func prepareToReplace(ctx context.Context, stack *stacks.Stack, snapshot *records.Snapshot) ([]*records.Record, error) {
+	if err := takeForImport(ctx, stack); err != nil {
+		return nil, err
+	}
+	state := comeback{stack: stack, snapshot: snapshot, refusal: refusal.ImportRefused}
+	if err := state.checkNoneHasMoved(ctx); err != nil || len(state.returning()) == 0 {
+		return nil, err
+	}
+	return latelyDroppedRecords(ctx, stack)
+}
+
+// takeForImport also takes a stack that a restore has left closed, since an import is the way out if the log can no longer finish that restore.
+func takeForImport(ctx context.Context, stack *stacks.Stack) error {
+	if isBeingRestored(stack) {
+		if err := stack.TakeRecords(ctx); err != nil {
+			return err
+		}
+		// The restore may have ended since the records were first read.
+		if isBeingRestored(stack) {
+			return prepareToRestore(ctx, stack)
+		}
+	}
+	if err := stack.PrepareToChange(ctx); err != nil {
+		return err
+	}
+	return stack.TakeExclusive(ctx)
 }
 
 // warnOfDroppedRecords warns of each resource that had a record before an import and is not in the imported state. For

@@ -119,3 +119,18 @@ func otherURNsOf(rules owners.Rules, changed map[resource.URN]journal.Resource, 
 	}
 	return others
 }
+
+// latelyDroppedRecords returns the records that the latest runs have replaced or removed, for [otherURNsOf]. An imported state does not say how old
+// it is, so some may be older. They therefore keep only the former URNs that are this stack's: another stack may have had its object back.
+func latelyDroppedRecords(ctx context.Context, stack *stacks.Stack) ([]*records.Record, error) {
+	replaced, err := stack.Store.RunLog(stack.Name).LatelyReplaced(ctx, runsSearched)
+	var own []*records.Record
+	for _, record := range replaced {
+		if record.Ownership != nil && !stack.Owners().IsForeign(record.URN) {
+			ownership := *record.Ownership
+			ownership.Formerly = slices.DeleteFunc(slices.Clone(ownership.Formerly), stack.Owners().IsForeign)
+			own = append(own, &records.Record{URN: record.URN, States: record.States, Ownership: &ownership})
+		}
+	}
+	return own, err
+}

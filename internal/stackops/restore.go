@@ -37,7 +37,7 @@ type restore struct {
 // Restore carries out `plunge restore`. It gives a stack the state that it had at an earlier point, and brings the stack back if it
 // has been removed. It changes no object.
 //
-// With no Confirmed it only returns the plan. A restore that is cut short keeps runs off the stack until another has been finished.
+// With no Confirmed it only returns the plan. A restore that is cut short keeps runs off the stack until another, or an import, has been finished.
 func (c *Commands) Restore(ctx context.Context, request protocol.RestoreRequest) (_ report.Restore, err error) {
 	r, err := c.planRestore(ctx, request)
 	if err != nil {
@@ -71,14 +71,20 @@ func (c *Commands) planRestore(ctx context.Context, request protocol.RestoreRequ
 		r.stack, err = c.store.OpenWithHeader(ctx, &stacks.Header{Name: name})
 	}
 	if err == nil {
-		err = r.checkOurs()
+		err = checkOursOrBeingRestored(r.stack)
 	}
 	if err != nil {
 		return nil, err
 	}
+	return r, withWayOut(r.stack, c.findStateToRestore(ctx, r, request.To))
+}
+
+// findStateToRestore fills in a restore whose stack has been opened.
+func (c *Commands) findStateToRestore(ctx context.Context, r *restore, to protocol.Point) (err error) {
+	name := r.stack.Name
 	if r.stack.Keys.SecretsProvider == nil {
 		if r.stack.Keys.SecretsProvider, err = c.lastKey(ctx, name); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	now := r.stack.Ledger.State()
@@ -88,16 +94,16 @@ func (c *Commands) planRestore(ctx context.Context, request protocol.RestoreRequ
 	if r.plan.Finishes = r.stack.UnfinishedMove() != nil; r.plan.Finishes {
 		today = time.Unix(0, 0)
 	}
-	if r.moment, err = timeline.At(ctx, request.To, today); err != nil {
-		return nil, err
+	if r.moment, err = timeline.At(ctx, to, today); err != nil {
+		return err
 	}
 	for _, step := range []func(context.Context) error{r.readTags, r.moveToPresentKey} {
 		if err := step(ctx); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if err := (comeback{stack: r.stack, snapshot: r.snapshot, since: r.moment.Point, refusal: refusal.NoEarlierState}).checkNoneHasMoved(ctx); err != nil {
-		return nil, err
+		return err
 	}
 	program, err := timeline.ProgramAt(ctx, r.moment.Point)
 	if r.stack.Entry.Description.Program = program; program != nil {
@@ -105,15 +111,43 @@ func (c *Commands) planRestore(ctx context.Context, request protocol.RestoreRequ
 	}
 	r.plan.Difference = c.Between(ctx, name, now, runlog.Moment{State: now}, runlog.Moment{State: r.records, Point: r.moment.Point})
 	r.plan.Point, r.plan.Digest, r.plan.Unrecorded = r.moment.Point.InWords(), now.Editions().Digest(), r.unrecorded(ctx)
-	return r, cmp.Or(err, r.stack.CheckFits(r.snapshot), r.stack.CheckMayBecome(ctx, r.snapshot))
+	return cmp.Or(err, r.stack.CheckFits(r.snapshot), r.stack.CheckMayBecome(ctx, r.snapshot))
 }
 
-// checkOurs is [stacks.Stack.CheckOurs], but lets a restore that was cut short be finished.
-func (r *restore) checkOurs() error {
-	if r.stack.UnfinishedMove().IsFinishedBy(stacks.Restoring(r.stack.Name, r.moment.Point)) {
+// isBeingRestored reports whether a restore has closed the stack, and is running or was cut short.
+func isBeingRestored(stack *stacks.Stack) bool {
+	unfinished := stack.UnfinishedMove()
+	return unfinished != nil && unfinished.Kind == stacks.Restore
+}
+
+// checkOursOrBeingRestored is [stacks.Stack.CheckOurs], but lets a restore that was cut short be finished.
+func checkOursOrBeingRestored(stack *stacks.Stack) error {
+	if isBeingRestored(stack) {
 		return nil
 	}
-	return r.stack.CheckOurs()
+	return stack.CheckOurs()
+}
+
+// prepareToRestore locks stock Pulumi out of a stack that the command has to itself, and which a restore may have left closed.
+func prepareToRestore(ctx context.Context, stack *stacks.Stack) (err error) {
+	if err := cmp.Or(stack.ClearDamagedCheckpoint(ctx), stack.LockOutStock(ctx)); err != nil {
+		return err
+	}
+	// The stack may have been ejected before this command had it to itself.
+	if stack.Checkpoint, err = stack.Store.Backend.Checkpoint(ctx, stack.Name); err != nil {
+		return err
+	}
+	return checkOursOrBeingRestored(stack)
+}
+
+// withWayOut adds to a refusal how to open a stack that an earlier try of the restore has left closed. It returns any other error as it is.
+func withWayOut(stack *stacks.Stack, err error) error {
+	refused, ok := errors.AsType[*refusal.Error](err)
+	if !ok || !isBeingRestored(stack) {
+		return err
+	}
+	return refused.WithFix("%s\nThe stack stays closed until a restore or an import has been finished. To keep the records as the restore has left them, run:\n  %s\n  %s",
+		refused.Fix, stack.Advice().Command("stack export --file state.json"), stack.Advice().Command("stack import --file state.json"))
 }
 
 // readTags finds the last tags that a stack had before it was removed.
@@ -188,14 +222,7 @@ func (r *restore) carryOut(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(stack.ClearDamagedCheckpoint(ctx), stack.LockOutStock(ctx)); err != nil {
-		return err
-	}
-	// The stack may have been ejected before this command had it to itself.
-	if stack.Checkpoint, err = backend.Checkpoint(ctx, stack.Name); err != nil {
-		return err
-	}
-	if err := r.checkOurs(); err != nil {
+	if err := prepareToRestore(ctx, stack); err != nil {
 		return err
 	}
 	if r.tags != nil {
