@@ -361,6 +361,14 @@ var mutants = []mutant{
 		name: "an-import-does-not-look-in-the-log", seed: 30168585, promise: "P5", file: "internal/stackops/renamed.go",
 		at: "func latelyDroppedRecords(ctx context.Context, stack *stacks.Stack) ([]*records.Record, error) {", code: "return nil, nil",
 	},
+	{
+		name: "a-state-that-was-deleted-first-needs-no-provider", seed: 32129050, promise: "P5", file: "internal/claims/order.go",
+		at: "func (l *Ledger) keysThatWouldStrandAState() map[string]bool {", code: "return nil",
+	},
+	{
+		name: "a-state-with-the-id-of-a-replaced-one-is-sure-to-go", seed: 42981697449, promise: "P8", file: "internal/deletes/deletes.go",
+		at: "\tsurelyGoing := beginning", code: "if len(p.Failed) == 0 { surelyGoing = slices.Concat(forecast.Going, beginning) }",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

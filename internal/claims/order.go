@@ -53,10 +53,31 @@ func (c *commit) safeKeys(keys []string) []string {
 	for _, record := range c.staged {
 		maps.Copy(wanted, needs(record))
 	}
+	outOfOrder := c.keysThatWouldStrandAState()
 	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
 		added := needs(c.staged[key]).without(needs(c.Stored(key)))
-		return !c.allTargetsStored(added) || c.mayCloseCycle(key, added) || c.withdrawsNeededTarget(key, wanted) || c.awaitsResources(key)
+		return outOfOrder[key] || !c.allTargetsStored(added) || c.mayCloseCycle(key, added) || c.withdrawsNeededTarget(key, wanted) || c.awaitsResources(key)
 	})
+}
+
+// keysThatWouldStrandAState returns the staged keys whose write, if it came now, would leave a state that awaits its replacement without its
+// provider until another staged key is written. Such records are whole, but Pulumi cannot delete that state. The engine orders an update's own steps.
+func (l *Ledger) keysThatWouldStrandAState() map[string]bool {
+	keys := map[string]bool{}
+	if l.fromUpdate {
+		return keys
+	}
+	exists := func(key string) bool { return l.Stored(key) != nil || l.staged[key] != nil }
+	for key, next := range l.staged {
+		for reference := range providersOfDeletedFirst(next) {
+			keys[key] = keys[key] || l.targetCount[reference] == 0 && provides(l.staged[l.keyOf(reference, exists)])[reference]
+		}
+		for reference := range providersOfDeletedFirst(l.Stored(key)).without(providersOfDeletedFirst(next)) {
+			provider := l.keyOf(reference, exists)
+			keys[provider] = keys[provider] || l.targetCount[reference] > 0 && !provides(l.Next(provider))[reference]
+		}
+	}
+	return keys
 }
 
 // finalWrites returns the writes of those keys' staged changes.
@@ -73,6 +94,11 @@ func (c *commit) finalWrites(keys []string) []write {
 // change on the states themselves, which is slower.
 func (c *commit) breakDeadlock(keys []string) []string {
 	keys = slices.DeleteFunc(keys, c.awaitsResources)
+	// After a failure, a key may be waiting only because another could not be written.
+	if len(c.problems) > 0 {
+		outOfOrder := c.keysThatWouldStrandAState()
+		keys = slices.DeleteFunc(keys, func(key string) bool { return outOfOrder[key] })
+	}
 	for _, key := range keys {
 		if !c.withdrawsNeededTarget(key, nil) && c.staysValidWith(key) {
 			return []string{key}

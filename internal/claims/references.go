@@ -58,6 +58,17 @@ func needs(record *records.Record) references {
 	return needed.without(provides(record))
 }
 
+// providersOfDeletedFirst returns the providers of a record's states that await their replacement. They are not among its [needs].
+func providersOfDeletedFirst(record *records.Record) references {
+	providers := references{}
+	for _, state := range statesOf(record) {
+		if state.PendingReplacement && state.Provider != "" {
+			providers.add(records.Reference(state.Provider))
+		}
+	}
+	return providers
+}
+
 // orderingNeeds returns the references that could put a record in a cycle, which are those of its live state. An old
 // state that waits to be deleted can always go after the live one in a snapshot, so it counts only if there is no live
 // state.

@@ -73,9 +73,9 @@ func Foresee(p Progress, beginning []*records.State) Forecast {
 	}
 	surelyGoing := beginning
 	// After a failed step the engine skips others, and the journal does not say which. So any state may stay, unless its
-	// delete has begun.
-	if len(p.Failed) == 0 {
-		surelyGoing, forecast.IsFinal = slices.Concat(forecast.Going, beginning), !forecast.IsReplacement
+	// delete has begun. The same holds in a replacement, whose states are only known by their IDs, which others may share.
+	if forecast.IsFinal = len(p.Failed) == 0 && !forecast.IsReplacement; forecast.IsFinal {
+		surelyGoing = slices.Concat(forecast.Going, beginning)
 	}
 	forecast.Staying = p.liveBesides(surelyGoing)
 	return forecast

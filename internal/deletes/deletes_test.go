@@ -196,6 +196,7 @@ func TestADeleteBeforeReplaceTakesNothingThatTheProgramHasYetToRegister(t *testi
 	provider := object("pulumi:providers:cloud", "provider")
 	provided := through(provider, queue("provided"))
 	moved := with(a, func(s *records.State) { s.URN = queue("moved").URN })
+	twin := with(queue("twin"), func(s *records.State) { s.ID = a.ID })
 	play(t, Forecast{IsReplacement: true}, map[string]scenario{
 		"the resource itself": {
 			progress:  Progress{All: stack(nil, a, later), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.ID}},
@@ -203,7 +204,11 @@ func TestADeleteBeforeReplaceTakesNothingThatTheProgramHasYetToRegister(t *testi
 		},
 		"the dependents that their Diff replaces go too": {
 			progress:  Progress{All: stack(nil, a, user, indirect, later), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.ID, user.ID, indirect.ID}},
-			beginning: states{indirect}, going: states{a, user}, staying: states{later},
+			beginning: states{indirect}, going: states{a, user}, staying: states{a, user, later},
+		},
+		"another state with its ID may stay": {
+			progress:  Progress{All: stack(nil, a, twin), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.ID}},
+			beginning: states{a}, going: states{twin}, staying: states{twin},
 		},
 		"a dependent that its Diff does not replace stays": {
 			progress:  Progress{All: stack(nil, a, user), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.ID}},
@@ -211,11 +216,11 @@ func TestADeleteBeforeReplaceTakesNothingThatTheProgramHasYetToRegister(t *testi
 		},
 		"a forced replacement shows by the delete of an indirect dependent": {
 			progress:  Progress{All: stack(nil, a, user, indirect), AwaitingResult: urns{a.URN}},
-			beginning: states{indirect}, going: states{a}, staying: states{user},
+			beginning: states{indirect}, going: states{a}, staying: states{a, user},
 		},
 		"a forced replacement shows by the delete of a child": {
 			progress:  Progress{All: stack(nil, a, child, later), AwaitingResult: urns{a.URN}},
-			beginning: states{child}, going: states{a}, staying: states{later},
+			beginning: states{child}, going: states{a}, staying: states{a, later},
 		},
 		"a provider's replacement shows by the delete of its resource": {
 			progress:  Progress{All: stack(nil, provider, provided, later), AwaitingResult: urns{provider.URN}},
@@ -238,7 +243,7 @@ func TestADeleteBeforeReplaceTakesNothingThatTheProgramHasYetToRegister(t *testi
 		},
 		"a renamed resource is found by the ID in its Diff": {
 			progress:  Progress{All: stack(nil, a, user, later), AwaitingResult: urns{queue("renamed").URN}, BeingReplaced: ids{a.ID}},
-			beginning: states{user}, going: states{a}, staying: states{later},
+			beginning: states{user}, going: states{a}, staying: states{a, later},
 		},
 		"without a Diff, no state is guessed to be the renamed one": {
 			progress:  Progress{All: stack(nil, a, user, later), AwaitingResult: urns{queue("renamed").URN}},
