@@ -68,6 +68,9 @@ func (s *Store) OpenWithoutKey(ctx context.Context, name records.Stack) (*Stack,
 	if err != nil {
 		return nil, err
 	}
+	if stack.hasJustGone() {
+		return nil, fmt.Errorf("stack %s: %w", name, ErrNotFound)
+	}
 	if stack.mayMixKeys(header) {
 		return s.OpenWithoutKey(ctx, name)
 	}
@@ -78,6 +81,12 @@ func (s *Store) OpenWithoutKey(ctx context.Context, name records.Stack) (*Stack,
 		return stack, nil
 	}
 	return stack, err
+}
+
+// hasJustGone reports whether the stack had only its secrets record left when its header was read, and has lost that too since. A run would
+// otherwise take it for an empty stack, and bring it back.
+func (s *Stack) hasJustGone() bool {
+	return s.Checkpoint == nil && len(s.damagedCheckpoints) == 0 && len(s.Ledger.Keys(records.KindSecrets, records.KindResource)) == 0
 }
 
 // OpenToInspect opens a stack for a command that only reports on it, such as `plunge status`. Unlike
@@ -192,14 +201,18 @@ func (s *Stack) Snapshot() (*records.Snapshot, error) {
 }
 
 // TakeRecords gives this command the stack's records to itself, until [Stack.End], and reads them again. It refuses if the stack's
-// key has changed since they were first read, because the command would pair secrets with the wrong one.
+// key has changed since they were first read, because the command would pair secrets with the wrong one. It also refuses if the stack
+// has gone since, because the command's writes would bring it back.
 func (s *Stack) TakeRecords(ctx context.Context) error {
 	storedKey := func() *apitype.SecretsProvidersV1 {
 		return cmp.Or(s.Ledger.Stored(s.Name.Key(records.KindSecrets, "")), &records.Record{}).Secrets
 	}
-	before := cmp.Or(storedKey(), s.Keys.SecretsProvider)
+	existed, before := storedKey() != nil, cmp.Or(storedKey(), s.Keys.SecretsProvider)
 	if err := s.Ledger.Exclusive(ctx); err != nil {
 		return err
+	}
+	if existed && storedKey() == nil {
+		return refusal.New(refusal.RecordConflict, "stack %s has been removed, renamed or ejected just now", s.Name).WithFix("Nothing was changed.")
 	}
 	if now := storedKey(); before != nil && now != nil && !secrecy.SameKey(before, now) {
 		return refusal.New(refusal.RecordConflict, "stack %s has changed its key just now", s.Name).WithFix("Nothing was changed. Run the command again.")
@@ -232,15 +245,15 @@ func (s *Stack) TakeExclusive(ctx context.Context) error {
 
 // Remove deletes the stack's records, its checkpoint, its tags and plunge's lock, whether or not it has resources. The
 // caller must have the stack to itself. The secrets record goes last, so a removal that is cut short leaves a stack
-// that still opens, with the key to whatever is left in it.
+// that still opens, with the key to whatever is left in it. A handover record keeps runs off the stack until just before that.
 func (s *Stack) Remove(ctx context.Context) error {
 	if err := s.RemoveRecords(ctx, StateKinds...); err != nil {
 		return err
 	}
-	if err := s.RemoveRecords(ctx, records.KindHandover); err != nil {
+	if err := s.Store.Backend.Remove(ctx, s.Name); err != nil {
 		return err
 	}
-	if err := s.Store.Backend.Remove(ctx, s.Name); err != nil {
+	if err := s.RemoveRecords(ctx, records.KindHandover); err != nil {
 		return err
 	}
 	return s.RemoveRecords(ctx, records.KindSecrets)

@@ -355,6 +355,22 @@ func TestAStackThatWasEjectedSinceItWasReadIsNotTaken(t *testing.T) {
 		w.stockWrites(holding(root(nil), queue("a")))
 		w.remove(diy.RecordsPrefix)
 		defer stack.Ledger.Release(t.Context())
-		requireRefusal(t, refusal.AdoptionRequired, stack.TakeExclusive(t.Context()))
+		requireRefusal(t, refusal.RecordConflict, stack.TakeExclusive(t.Context()))
+	})
+}
+
+func TestAStackWhoseRemovalEndsWhileItIsOpenedIsNotFound(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.deploy()
+		require.NoError(t, w.backend.Remove(w.ctx, dev))
+		w.open()
+		w.before = func(request storeio.Request) error {
+			if request.Operation == "list" && strings.HasSuffix(request.Key, dev.Prefix()) {
+				w.remove(secretsKey)
+			}
+			return nil
+		}
+		_, err := w.command().Open(w.ctx, dev)
+		require.ErrorIs(t, err, stacks.ErrNotFound)
 	})
 }
