@@ -369,6 +369,19 @@ var mutants = []mutant{
 		name: "a-state-with-the-id-of-a-replaced-one-is-sure-to-go", seed: 42981697449, promise: "P8", file: "internal/deletes/deletes.go",
 		at: "\tsurelyGoing := beginning", code: "if len(p.Failed) == 0 { surelyGoing = slices.Concat(forecast.Going, beginning) }",
 	},
+	{
+		name: "a-command-brings-back-a-stack-that-has-gone", seed: 33014438, promise: "P8", file: "internal/stacks/stack.go",
+		with: "a-create-reuses-the-id-of-an-object-that-has-moved",
+		at:   "\texisted, before := storedKey() != nil, cmp.Or(storedKey(), s.Keys.SecretsProvider)", code: "existed = false",
+	},
+	{
+		name: "a-create-reuses-the-id-of-an-object-that-has-moved", seed: 738767389350, promise: "P8", file: "internal/binding/namesake.go",
+		at: "func (s *Search) judgeFreeID(ctx context.Context, id string) {", code: "return",
+	},
+	{
+		name: "a-recovered-rename-forgets-the-old-urn", seed: 33043663, promise: "P5", file: "internal/claims/unstored.go",
+		at: "func (l *Ledger) noteOldURN(change *savedChange) {", code: "return",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

@@ -206,8 +206,17 @@ func (w *world) resolve(c *command, refused *refusal.Error) (wasRight bool) {
 	}
 	for _, item := range refused.Items {
 		i := slices.IndexFunc(item.Facts, func(fact refusal.Fact) bool { return fact.Label == "id" })
-		if i < 0 || w.cloud.objects[item.Facts[i].Value] == nil {
+		if i < 0 {
 			return false
+		}
+		if id := item.Facts[i].Value; w.cloud.objects[id] == nil {
+			heir := slices.IndexFunc(w.mirrors, func(other *mirror) bool { return other != m && other.store == m.store && len(other.holders(id)) > 0 })
+			if wasRight = refused.Name == refusal.OverwriteRefused && heir >= 0; !wasRight {
+				return false
+			}
+			w.reach(adviceGroup, "refresh the stack that a deleted object had moved to")
+			w.mustSucceed(&command{name: "heir", verb: refresh, at: w.mirrors[heir].place})
+			continue
 		}
 		o := w.cloud.objects[item.Facts[i].Value]
 		isRecorded := len(m.holders(o.id)) > 0

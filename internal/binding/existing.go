@@ -46,7 +46,7 @@ func (s *Search) searchUnmarked(ctx context.Context) error {
 			continue
 		}
 		// Some such types have tags all the same, and another owner's markers there count.
-		if s.judgeNamesake(ctx, live); s.Refused == nil && len(s.matches) == 0 {
+		if s.judgeNamesake(ctx, live.Id, live); s.Refused == nil && len(s.matches) == 0 {
 			s.existing = live
 		}
 		if s.Refused != nil || s.existing != nil || len(s.matches) > 0 {

@@ -11,6 +11,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/advice"
 	"github.com/plunge-iac/plunge/internal/props"
 	"github.com/plunge-iac/plunge/internal/provider"
+	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/released"
 	"github.com/plunge-iac/plunge/records"
@@ -18,11 +19,25 @@ import (
 
 // This file deals with a namesake: an existing object that has the name which a create is about to use.
 
+// judgeFreeID is for a create whose ID no object has. It refuses the create if another stack would take the new object for one that has moved there.
+func (s *Search) judgeFreeID(ctx context.Context, id string) {
+	heir, err := s.update.Released.HeirOf(ctx, s.urn, id)
+	if err != nil {
+		s.refuseUnreadable(id, err)
+	} else if heir != "" {
+		s.nameTaken, s.ID = true, id
+		s.Refused = refusal.New(refusal.OverwriteRefused, "another stack would take the object of a create for its own").
+			About(string(s.urn), "id", id, "cause", "an object with this ID has moved to "+string(heir)+", and has been deleted since").
+			WithFix("Give the resource another name, or first let that stack see that its object is gone: %s", advice.CommandOn(recorded.StackOf(heir), "refresh"))
+	}
+}
+
 // judgeNamesake decides what follows from the read of the ID that the create's name gives. The object may be the resource's own, to be
 // bound, or have no owner, or have another. Each case of the switch that does not return ends in the OverwriteRefusedError below it.
-func (s *Search) judgeNamesake(ctx context.Context, live *rpc.ReadResponse) {
+func (s *Search) judgeNamesake(ctx context.Context, id string, live *rpc.ReadResponse) {
 	seen, object := provider.Observe(s.urn, live), s.step.Expected
 	if seen.Gone {
+		s.judgeFreeID(ctx, id)
 		return
 	}
 	object.Markers = seen.Markers

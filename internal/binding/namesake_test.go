@@ -28,10 +28,30 @@ var ownedElsewhere = map[string]func(w *world, id string){
 		w.orphan(id)
 		w.release(released.Object{ID: resource.ID(id), MovedTo: w.inProd()})
 	},
+	"it has moved to another stack, which has yet to see that it is gone": func(w *world, id string) { w.moveToProd(id, w.urn) },
 	"it was given away": func(w *world, id string) {
 		w.put(id, nil)
 		w.release(released.Object{ID: resource.ID(id), Unmarked: true})
 	},
+}
+
+// moveToProd gives the other stack a record with that ID, which accepts the markers of those URNs. It creates no object.
+func (w *world) moveToProd(id string, formerly ...resource.URN) {
+	w.release(released.Object{ID: resource.ID(id), MovedTo: w.inProd()})
+	state := &records.State{}
+	state.URN, state.Type, state.Custom, state.ID = w.inProd(), w.urn.Type(), true, resource.ID(id)
+	record := &records.Record{Kind: records.KindResource, URN: state.URN, States: []*records.State{state}, Ownership: &records.Ownership{By: records.ByMarker, Formerly: formerly}}
+	body, err := record.Encode()
+	require.NoError(w.t, err)
+	_, err = w.update.Stack.Store.Backend.Records().Create(w.t.Context(), record.KeyIn(recorded.StackOf(state.URN)), body)
+	require.NoError(w.t, err)
+}
+
+func TestTheNameOfAMovedObjectIsFreeOnceThatIsGoneAndItsOldMarkersNoLongerCount(t *testing.T) {
+	inWorld(t, cluster, func(t *testing.T, w *world) {
+		w.moveToProd("app")
+		require.Equal(t, "create", verdict(w.look()))
+	})
 }
 
 func retain(w *world, id string) {

@@ -213,7 +213,7 @@ func (s *Search) readByName(ctx context.Context, scope listers.Scope) (conclusiv
 	if err != nil && s.kind.Upserts() && !s.hasWrongPath(err) {
 		s.ID, s.Refused, s.Unreadable = id, s.update.Advice().UnreadableOwner(s.urn, id, provider.Message(err)), true
 	} else if err == nil {
-		s.judgeNamesake(ctx, live)
+		s.judgeNamesake(ctx, id, live)
 	}
 	return s.readSuccessor(ctx, scope) && conclusive && err == nil
 }

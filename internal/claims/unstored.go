@@ -94,6 +94,7 @@ func (l *Ledger) StageUnstored(unstored protocol.Unstored, recordedSince func(*r
 				l.StageResult(change.Key)
 			}
 			if change.MovesTo != "" {
+				l.noteOldURN(change)
 				l.StageMove(change.Key, change.MovesTo)
 			}
 		case change.Yields, l.sameStates(now, is), l.sameStates(was, is):
@@ -198,6 +199,13 @@ func (l *Ledger) wouldUndoRename(change *savedChange) bool {
 		return false
 	}
 	return len(statesOf(l.stored[l.stack.Key(records.KindResource, string(now.MovedTo))].raw)) > 0
+}
+
+// noteOldURN has the new record of a saved rename list the old URN. A run that has failed since may have put that back in the object's marker.
+func (l *Ledger) noteOldURN(change *savedChange) {
+	if slices.ContainsFunc(statesOf(change.was), (*records.State).Manages) {
+		l.addedFormerNames[change.Key] = append(l.addedFormerNames[change.Key], change.was.URN)
+	}
 }
 
 // withUnseenCreates returns a change's new record with the creates that other runs have left pending in now, and that the run which saved the

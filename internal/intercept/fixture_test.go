@@ -325,10 +325,10 @@ func withRun(t *testing.T, test func(t *testing.T, r *run)) {
 		const noListers = true
 		u := &steps.Update{
 			ID: "update", Command: steps.Command{Kind: apitype.UpdateUpdate}, Stack: stack, Base: &records.Snapshot{}, Start: recorded.NewIndex(nil),
-			Providers: provider.NewSet(report, quiet, noListers), Report: report, Log: quiet,
+			Providers: provider.NewSet(report, quiet, noListers), Report: report, Log: quiet, Released: released.NewCleaner(stack),
 		}
 		r.Update = &intercept.Update{
-			Update: u, Refresh: refresh.New(u, nil), Released: released.NewCleaner(stack),
+			Update: u, Refresh: refresh.New(u, nil),
 			Final: &vetting.Final{Update: u, ChangedByOthers: func(context.Context) (vetting.ChangedRecords, error) { return nil, nil }},
 		}
 		defer r.Refresh.Stop()

@@ -38,7 +38,6 @@ import (
 	"github.com/plunge-iac/plunge/internal/provider"
 	"github.com/plunge-iac/plunge/internal/refresh"
 	"github.com/plunge-iac/plunge/internal/refusal"
-	"github.com/plunge-iac/plunge/internal/released"
 	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/internal/steps"
 	"github.com/plunge-iac/plunge/internal/vetting"
@@ -65,8 +64,6 @@ type Update struct {
 	Refresh *refresh.Refresher
 	// Final makes the last check before each delete and each binding.
 	Final *vetting.Final
-	// Released removes the store's outdated notes of objects that the stack has let go of.
-	Released *released.Cleaner
 	// Busy notes that the engine is calling a provider, until done is called.
 	Busy func() (done func())
 

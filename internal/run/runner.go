@@ -66,7 +66,7 @@ func (rr *Runner) Begin(ctx context.Context, name records.Stack, request apitype
 	if err := r.open(ctx, name, rr.previewed.Swap(nil)); err != nil {
 		return nil, nil, err
 	}
-	u.Start = u.Stack.Index().WithoutRenamed()
+	u.Start, u.Released = u.Stack.Index().WithoutRenamed(), released.NewCleaner(u.Stack)
 	u.Stack.Ledger.SetFromUpdate()
 	r.journal = journal.New(u.Base)
 	r.journal.IsRecreated = u.Table.IsRecreated
@@ -75,7 +75,7 @@ func (rr *Runner) Begin(ctx context.Context, name records.Stack, request apitype
 		previewsRefresh = r.preview.hooks.Refresh
 	}
 	r.hooks = &intercept.Update{
-		Update: u, Refresh: refresh.New(u, previewsRefresh), Released: released.NewCleaner(u.Stack), Busy: r.stall.busy,
+		Update: u, Refresh: refresh.New(u, previewsRefresh), Busy: r.stall.busy,
 		Final: &vetting.Final{Update: u, ChangedByOthers: r.changedByOthers},
 	}
 	// The engine gets a copy of the state in which the markers are not among the tags, where the program would see

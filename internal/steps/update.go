@@ -19,6 +19,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/provider"
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/refusal"
+	"github.com/plunge-iac/plunge/internal/released"
 	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/records"
 )
@@ -34,6 +35,8 @@ type Update struct {
 	HasPreview bool
 
 	Stack *stacks.Stack
+	// Released knows the store's notes of objects that the stack has let go of, and removes the outdated ones.
+	Released *released.Cleaner
 	// Base is the snapshot that the engine starts from. Start has the stack's records as they were when the update began, and
 	// unlike the stack's ledger may be read by any goroutine. Neither changes during the update.
 	Base  *records.Snapshot
