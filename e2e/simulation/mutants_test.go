@@ -359,7 +359,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "an-import-does-not-look-in-the-log", seed: 30168585, promise: "P5", file: "internal/stackops/renamed.go",
-		at: "func latelyDroppedRecords(ctx context.Context, stack *stacks.Stack) ([]*records.Record, error) {", code: "return nil, nil",
+		at: "func latelyDroppedRecords(ctx context.Context, stack *stacks.Stack) (own []*records.Record) {", code: "return nil",
 	},
 	{
 		name: "a-state-that-was-deleted-first-needs-no-provider", seed: 32129050, promise: "P5", file: "internal/claims/order.go",
@@ -367,7 +367,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "a-state-with-the-id-of-a-replaced-one-is-sure-to-go", seed: 42981697449, promise: "P8", file: "internal/deletes/deletes.go",
-		at: "\tsurelyGoing := beginning", code: "if len(p.Failed) == 0 { surelyGoing = slices.Concat(forecast.Going, beginning) }",
+		at: "func (p Progress) surelyGoing(forecast Forecast) []*records.State {", code: "return forecast.Going",
 	},
 	{
 		name: "a-command-brings-back-a-stack-that-has-gone", seed: 33014438, promise: "P8", file: "internal/stacks/stack.go",

@@ -27,8 +27,8 @@ func (s *Search) judgeFreeID(ctx context.Context, id string) {
 	} else if heir != "" {
 		s.nameTaken, s.ID = true, id
 		s.Refused = refusal.New(refusal.OverwriteRefused, "another stack would take the object of a create for its own").
-			About(string(s.urn), "id", id, "cause", "an object with this ID has moved to "+string(heir)+", and has been deleted since").
-			WithFix("Give the resource another name, or first let that stack see that its object is gone: %s", advice.CommandOn(recorded.StackOf(heir), "refresh"))
+			About(string(s.urn), "id", id, "cause", "an object with this ID has moved to "+string(heir)+", which still accepts this resource's markers").
+			WithFix("Give the resource another name, or first let that stack mark its object, or see that it is gone: %s", advice.CommandOn(recorded.StackOf(heir), "up"))
 	}
 }
 

@@ -42,6 +42,8 @@ type Progress struct {
 	// BeingReplaced lists the IDs of the objects whose Diff asked for a replacement that has no result yet. That includes the
 	// dependents that the engine diffs to see which must go with a resource that is deleted before it is replaced.
 	BeingReplaced []resource.ID
+	// DiffedAs lists the URNs under which those Diffs were made. For a resource that is being renamed, that is not its state's yet.
+	DiffedAs []resource.URN
 	// Stepped lists the URNs and aliases of the resources whose create, update, import or read has begun, whatever came of it.
 	// Failed lists the resources whose create or update has failed. Deletes can still follow, under --continue-on-error.
 	Stepped, Failed []resource.URN
@@ -73,12 +75,21 @@ func Foresee(p Progress, beginning []*records.State) Forecast {
 	}
 	surelyGoing := beginning
 	// After a failed step the engine skips others, and the journal does not say which. So any state may stay, unless its
-	// delete has begun. The same holds in a replacement, whose states are only known by their IDs, which others may share.
-	if forecast.IsFinal = len(p.Failed) == 0 && !forecast.IsReplacement; forecast.IsFinal {
-		surelyGoing = slices.Concat(forecast.Going, beginning)
+	// delete has begun.
+	if len(p.Failed) == 0 {
+		surelyGoing, forecast.IsFinal = slices.Concat(p.surelyGoing(forecast), beginning), !forecast.IsReplacement
 	}
 	forecast.Staying = p.liveBesides(surelyGoing)
 	return forecast
+}
+
+// surelyGoing leaves out the states of a replacement that no Diff has named. Such a state may only share the ID of one that goes.
+func (p Progress) surelyGoing(forecast Forecast) []*records.State {
+	if !forecast.IsReplacement {
+		return forecast.Going
+	}
+	isDiffed := setOf(p.DiffedAs)
+	return slices.DeleteFunc(slices.Clone(forecast.Going), func(state *records.State) bool { return !isDiffed[state.URN] })
 }
 
 // replacementAround reports whether the deletes that are beginning belong to a delete-before-replace, and returns the states

@@ -203,12 +203,19 @@ func TestADeleteBeforeReplaceTakesNothingThatTheProgramHasYetToRegister(t *testi
 			beginning: states{a}, staying: states{later},
 		},
 		"the dependents that their Diff replaces go too": {
-			progress:  Progress{All: stack(nil, a, user, indirect, later), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.ID, user.ID, indirect.ID}},
-			beginning: states{indirect}, going: states{a, user}, staying: states{a, user, later},
+			progress: Progress{
+				All: stack(nil, a, user, indirect, later), AwaitingResult: urns{a.URN},
+				BeingReplaced: ids{a.ID, user.ID, indirect.ID}, DiffedAs: urns{a.URN, user.URN, indirect.URN},
+			},
+			beginning: states{indirect}, going: states{a, user}, staying: states{later},
 		},
 		"another state with its ID may stay": {
-			progress:  Progress{All: stack(nil, a, twin), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.ID}},
+			progress:  Progress{All: stack(nil, a, twin), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.ID}, DiffedAs: urns{a.URN}},
 			beginning: states{a}, going: states{twin}, staying: states{twin},
+		},
+		"another state with its ID goes if its own Diff replaces it": {
+			progress:  Progress{All: stack(nil, a, twin), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.ID, a.ID}, DiffedAs: urns{a.URN, twin.URN}},
+			beginning: states{a}, going: states{twin},
 		},
 		"a dependent that its Diff does not replace stays": {
 			progress:  Progress{All: stack(nil, a, user), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.ID}},

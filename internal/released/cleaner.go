@@ -33,6 +33,8 @@ type Cleaner struct {
 	keys parallel.Map[string, bool]
 	// notes has, by key, the notes that have been read. One that could not be read is nil.
 	notes parallel.Map[string, *records.Record]
+	// heirs has the records of the stacks that [Cleaner.HeirOf] has read.
+	heirs parallel.Map[records.Stack, recorded.Index]
 }
 
 // NewCleaner returns a cleaner for a stack's notes. It makes no request.

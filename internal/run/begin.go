@@ -128,9 +128,10 @@ func (r *Run) foresee(beginning []*records.State) deletes.Forecast {
 		All: r.journal.All(), CurrentURN: r.journal.CurrentURN, IsDestroy: u.Command.IsDestroy(), IsPartial: u.Command.IsPartial(),
 		AwaitingResult: r.awaitingResult(),
 		Stepped:        u.Table.Where(func(row *steps.Row) bool { return row.IsStepped }),
+		DiffedAs:       u.Table.Where(func(row *steps.Row) bool { return row.ReplacesID != "" }),
 		Failed:         u.Table.Where(func(row *steps.Row) bool { return row.HasFailed }),
 	}
-	for _, urn := range u.Table.Where(func(row *steps.Row) bool { return row.ReplacesID != "" }) {
+	for _, urn := range progress.DiffedAs {
 		progress.BeingReplaced = append(progress.BeingReplaced, u.Table.Row(urn).ReplacesID)
 	}
 	if r.preview != nil {

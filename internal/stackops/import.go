@@ -96,13 +96,23 @@ func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *rec
 	if c.store.Settings.ReplacesState {
 		warnOfDroppedRecords(stack, before, snapshot)
 	}
-	if err := stack.Publish(ctx); err != nil || !isBeingRestored(stack) {
+	if isBeingRestored(stack) {
+		return endRestore(ctx, stack)
+	}
+	return stack.Publish(ctx)
+}
+
+// endRestore opens a stack that a restore has left closed, once an import has given it a state. The restore may not have got as far as
+// the checkpoint, which is then missing or an empty one of stock Pulumi's.
+func endRestore(ctx context.Context, stack *stacks.Stack) error {
+	if err := stack.PublishOver(ctx, stack.Checkpoint, nil); err != nil {
 		return err
 	}
+	stack.UpdateBundle(ctx)
 	if err := stack.RemoveRecords(ctx, records.KindHandover); err != nil {
 		return err
 	}
-	c.store.Report.Warn("this import has taken the place of a restore that was cut short. To compare the state with the cloud, run: %s", stack.Advice().Command("audit"))
+	stack.Store.Report.Warn("this import has taken the place of a restore that was cut short. To compare the state with the cloud, run: %s", stack.Advice().Command("audit"))
 	return nil
 }
 
@@ -116,7 +126,7 @@ func prepareToReplace(ctx context.Context, stack *stacks.Stack, snapshot *record
 	if err := state.checkNoneHasMoved(ctx); err != nil || len(state.returning()) == 0 {
 		return nil, err
 	}
-	return latelyDroppedRecords(ctx, stack)
+	return latelyDroppedRecords(ctx, stack), nil
 }
 
 // takeForImport also takes a stack that a restore has left closed, since an import is the way out if the log can no longer finish that restore.
@@ -125,9 +135,11 @@ func takeForImport(ctx context.Context, stack *stacks.Stack) error {
 		if err := stack.TakeRecords(ctx); err != nil {
 			return err
 		}
-		// The restore may have ended since the records were first read.
+		// The restore may have ended since the records were first read. And a state that stock Pulumi has written since is not to be replaced.
 		if isBeingRestored(stack) {
-			return prepareToRestore(ctx, stack)
+			if err := prepareToRestore(ctx, stack); err != nil || !stack.KeptByStock() {
+				return err
+			}
 		}
 	}
 	if err := stack.PrepareToChange(ctx); err != nil {

@@ -146,7 +146,7 @@ func withWayOut(stack *stacks.Stack, err error) error {
 	if !ok || !isBeingRestored(stack) {
 		return err
 	}
-	return refused.WithFix("%s\nThe stack stays closed until a restore or an import has been finished. To keep the records as the restore has left them, run:\n  %s\n  %s",
+	return refused.WithFix("%s\nThe stack stays closed until a restore or an import has been finished. To keep the records as they are, with only a part of the state restored, run:\n  %s\n  %s",
 		refused.Fix, stack.Advice().Command("stack export --file state.json"), stack.Advice().Command("stack import --file state.json"))
 }
 

@@ -245,15 +245,16 @@ func (s *Stack) TakeExclusive(ctx context.Context) error {
 
 // Remove deletes the stack's records, its checkpoint, its tags and plunge's lock, whether or not it has resources. The
 // caller must have the stack to itself. The secrets record goes last, so a removal that is cut short leaves a stack
-// that still opens, with the key to whatever is left in it. A handover record keeps runs off the stack until just before that.
+// that still opens, with the key to whatever is left in it.
 func (s *Stack) Remove(ctx context.Context) error {
 	if err := s.RemoveRecords(ctx, StateKinds...); err != nil {
 		return err
 	}
-	if err := s.Store.Backend.Remove(ctx, s.Name); err != nil {
+	// The handover record must not outlast the lock. Stock Pulumi could then make a stack of this name, which a second try would remove.
+	if err := s.RemoveRecords(ctx, records.KindHandover); err != nil {
 		return err
 	}
-	if err := s.RemoveRecords(ctx, records.KindHandover); err != nil {
+	if err := s.Store.Backend.Remove(ctx, s.Name); err != nil {
 		return err
 	}
 	return s.RemoveRecords(ctx, records.KindSecrets)
