@@ -382,6 +382,10 @@ var mutants = []mutant{
 		name: "a-recovered-rename-forgets-the-old-urn", seed: 33043663, promise: "P5", file: "internal/claims/unstored.go",
 		at: "func (l *Ledger) noteOldURN(change *savedChange) {", code: "return",
 	},
+	{
+		name: "a-pause-over-the-notes-goes-unnoticed", seed: 35023675, promise: "P2", file: "internal/intercept/create.go",
+		at: "during which the run may have been paused.", code: "return p.createAndTrack(ctx, u, request, next)",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

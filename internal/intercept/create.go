@@ -60,6 +60,10 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest, next 
 		return nil, err
 	}
 	p.removeOutdatedNotes(ctx, u, plan, request)
+	// That can take requests, during which the run may have been paused.
+	if err := u.Stack.Ledger.Confirm(ctx); err != nil {
+		return nil, err
+	}
 	response, err := p.createAndTrack(ctx, u, request, next)
 	if err != nil {
 		if search.Unmarked != "" {
