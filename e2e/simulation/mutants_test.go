@@ -386,6 +386,10 @@ var mutants = []mutant{
 		name: "a-pause-over-the-notes-goes-unnoticed", seed: 35023675, promise: "P2", file: "internal/intercept/create.go",
 		at: "during which the run may have been paused.", code: "return p.createAndTrack(ctx, u, request, next)",
 	},
+	{
+		name: "a-note-is-written-before-the-claim", seed: 37020158, promise: "P5", file: "internal/run/begin.go",
+		at: "\tr.planClaims(batch, forecast)", code: "_ = r.writeRetainedNotes(ctx, batch.deletes)",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

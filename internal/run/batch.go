@@ -11,6 +11,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/protocol"
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/steps"
+	"github.com/plunge-iac/plunge/records"
 )
 
 // Journal takes in one batch of the engine's journal entries, and returns the reply. When that is nil, the engine goes
@@ -58,15 +59,20 @@ func (r *Run) takeIn(ctx context.Context, entries []*journal.Entry) error {
 	if r.isFrozen {
 		return r.failure
 	}
+	var deleting []*records.State
 	if len(begins) > 0 && r.failure == nil {
 		// A result in this batch may have renamed a resource. Staging puts the former URN in its record, which vetting
 		// needs in order to accept markers that still name that URN.
 		r.stage()
-		r.fail(r.begin(ctx, begins))
+		var err error
+		deleting, err = r.begin(ctx, begins)
+		r.fail(err)
 	}
 	// One commit writes both the results and the claims.
 	err := r.commit(ctx)
-	r.fail(err)
+	if r.fail(err); r.failure == nil {
+		r.fail(r.writeRetainedNotes(ctx, deleting))
+	}
 	if len(begins) > 0 && r.failure != nil {
 		r.withdraw(ctx, begins)
 		return r.failure

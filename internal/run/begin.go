@@ -30,7 +30,8 @@ type beginning struct {
 }
 
 // begin vets the operations that the engine is about to start, and adds them to the journal. The next commit claims their records.
-func (r *Run) begin(ctx context.Context, begins []*journal.Entry) error {
+// It returns the states that they delete.
+func (r *Run) begin(ctx context.Context, begins []*journal.Entry) (deleting []*records.State, _ error) {
 	var operations []records.Operation
 	for _, entry := range begins {
 		if !r.applied[entry.SequenceID] {
@@ -38,30 +39,27 @@ func (r *Run) begin(ctx context.Context, begins []*journal.Entry) error {
 		}
 	}
 	if err := r.checkWrapped(operations); err != nil {
-		return err
+		return nil, err
 	}
 	batch := r.noteBeginning(operations)
 	forecast := r.foresee(batch.deletes)
 	if err := cmp.Or(r.checkAliases(ctx, batch.writes...), r.guardSteps(ctx, batch, forecast)); err != nil {
-		return err
+		return nil, err
 	}
 	if err := r.checkReadersBeforeSteps(ctx, batch, forecast); err != nil {
-		return err
+		return nil, err
 	}
 	if err := r.vet(ctx, batch, forecast); err != nil {
-		return err
-	}
-	if err := r.writeRetainedNotes(ctx, batch.deletes); err != nil {
-		return err
+		return nil, err
 	}
 	r.planClaims(batch, forecast)
 	r.vetter().Approve(batch.deletes, forecast.Staying)
 	for _, entry := range begins {
 		if err := r.apply(entry); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return batch.deletes, nil
 }
 
 // noteBeginning sorts operations by kind. It also puts in each resource's row what the provider hooks cannot learn from

@@ -17,7 +17,8 @@ import (
 // note in the store tells the two apart, so that a later create does not bind the retained object, that is, take it for
 // its own. These notes belong to package released, and are not the lines for the user in notes.go.
 
-// writeRetainedNotes stores a note for each object that a delete which is about to begin may leave in the cloud.
+// writeRetainedNotes stores a note for each object that a delete which is about to begin may leave in the cloud. Call it once their
+// records are claimed. Until then, another run may have replaced one of those objects with a new one of the same ID.
 func (r *Run) writeRetainedNotes(ctx context.Context, deletes []*records.State) error {
 	u := r.update
 	var retained []released.Object
