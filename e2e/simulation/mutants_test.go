@@ -390,6 +390,10 @@ var mutants = []mutant{
 		name: "a-note-is-written-before-the-claim", seed: 37020158, promise: "P5", file: "internal/run/begin.go",
 		at: "\tr.planClaims(batch, forecast)", code: "_ = r.writeRetainedNotes(ctx, batch.deletes)",
 	},
+	{
+		name: "a-replacement-takes-the-name-of-its-old-object", seed: 61181197, promise: "P5", file: "internal/binding/namesake.go",
+		at: "func (s *Search) isCreatedBeside(holder *records.State) bool {", code: "return false",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

@@ -53,6 +53,7 @@ func (s *Search) judgeNamesake(ctx context.Context, id string, live *rpc.ReadRes
 		// The markers name another owner, and why says which.
 	case holder != nil:
 		// The object is in the resource's own state, as when it is being replaced, so there is nothing to bind or refuse.
+		s.nameTaken = s.isCreatedBeside(holder)
 		return
 	case len(seen.Markers) == 0:
 		// The object has no owner. It is refused only if this stack has released or moved it, or the create would fail.
@@ -101,6 +102,11 @@ func (s *Search) judgeNamesake(ctx context.Context, id string, live *rpc.ReadRes
 	s.nameTaken, s.ID, s.Importable = true, live.Id, s.Holder == ""
 	s.Refused = refusal.New(refusal.OverwriteRefused, "a create would take an existing object from its owner").
 		About(string(s.urn), append([]string{"id", live.Id, "cause", why, "marker", advice.DescribeMarkers(seen.Markers)}, facts...)...).WithFix("%s", fix)
+}
+
+// isCreatedBeside reports whether the create is of a replacement for a state's object, and has not been preceded by its delete.
+func (s *Search) isCreatedBeside(holder *records.State) bool {
+	return slices.ContainsFunc(s.step.Olds, func(old *records.State) bool { return old.CanonicalID() == holder.CanonicalID() && !old.PendingReplacement })
 }
 
 // holderOf returns the state that has an object, or nil. A state does not count if this run has found its object gone, and an interrupted
