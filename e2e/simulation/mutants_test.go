@@ -394,6 +394,18 @@ var mutants = []mutant{
 		name: "a-replacement-takes-the-name-of-its-old-object", seed: 61181197, promise: "P5", file: "internal/binding/namesake.go",
 		at: "func (s *Search) isCreatedBeside(holder *records.State) bool {", code: "return false",
 	},
+	{
+		name: "an-old-object-under-an-alias-is-another-resources", seed: 81116079, promise: "P5", file: "internal/binding/namesake.go",
+		at: "func (s *Search) isOwn(state *records.State) bool {", code: "if state.Delete && state.URN != s.urn { return false }",
+	},
+	{
+		name: "a-note-outlasts-a-second-read-that-fails", seed: 901978155835, promise: "P5", file: "internal/intercept/create.go",
+		at: "request *rpc.CreateRequest, freeID string) error {", code: "freeID = \"\"",
+	},
+	{
+		name: "a-create-goes-ahead-beside-an-outdated-note", seed: 184718617403, promise: "P5", file: "internal/intercept/create.go",
+		at: "\tif err := p.removeOutdatedNotes(ctx, u, plan, request, search.FreeID); err != nil {", code: "return p.createAndTrack(ctx, u, request, next)",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

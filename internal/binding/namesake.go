@@ -21,6 +21,7 @@ import (
 
 // judgeFreeID is for a create whose ID no object has. It refuses the create if another stack would take the new object for one that has moved there.
 func (s *Search) judgeFreeID(ctx context.Context, id string) {
+	s.FreeID = id
 	heir, err := s.update.Released.HeirOf(ctx, s.urn, id)
 	if err != nil {
 		s.refuseUnreadable(id, err)
@@ -45,7 +46,7 @@ func (s *Search) judgeNamesake(ctx context.Context, id string, live *rpc.ReadRes
 	facts, fix := s.update.HowToObtain(s.provider, s.urn, live.Id, seen.Markers)
 	fix = "Give the resource another name, or obtain the object and then import it.\n" + fix
 	switch {
-	case holder != nil && holder.URN != s.urn && !slices.ContainsFunc(s.step.Olds, func(old *records.State) bool { return old.CanonicalID() == holder.CanonicalID() }):
+	case holder != nil && !s.isOwn(holder):
 		// Another resource's record has the object, and that is not this resource under an alias.
 		s.Holder, why = holder.URN, "another resource of this stack has it"
 		facts, fix = nil, advice.Alias(holder.URN)+"\nOtherwise give it another name, or remove the other resource in an update of its own."
@@ -104,9 +105,18 @@ func (s *Search) judgeNamesake(ctx context.Context, id string, live *rpc.ReadRes
 		About(string(s.urn), append([]string{"id", live.Id, "cause", why, "marker", advice.DescribeMarkers(seen.Markers)}, facts...)...).WithFix("%s", fix)
 }
 
+// isOwn reports whether a state is the resource's, under its own URN or an alias. It may be that of an earlier object which awaits deletion.
+func (s *Search) isOwn(state *records.State) bool {
+	return state.URN == s.urn || slices.ContainsFunc(s.step.Olds, func(old *records.State) bool {
+		return old.URN == state.URN || old.CanonicalID() == state.CanonicalID()
+	})
+}
+
 // isCreatedBeside reports whether the create is of a replacement for a state's object, and has not been preceded by its delete.
 func (s *Search) isCreatedBeside(holder *records.State) bool {
-	return slices.ContainsFunc(s.step.Olds, func(old *records.State) bool { return old.CanonicalID() == holder.CanonicalID() && !old.PendingReplacement })
+	return slices.ContainsFunc(s.step.Olds, func(old *records.State) bool {
+		return old.CanonicalID() == holder.CanonicalID() && !old.PendingReplacement
+	})
 }
 
 // holderOf returns the state that has an object, or nil. A state does not count if this run has found its object gone, and an interrupted

@@ -34,6 +34,8 @@ const relistEvery = 3 * time.Second
 // has ended, whose result is the embedded Finding.
 type Search struct {
 	steps.Finding
+	// FreeID is the ID that the create's name gives, if the provider has just found no object with it.
+	FreeID string
 
 	update   *steps.Update
 	provider *provider.Instance

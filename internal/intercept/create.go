@@ -59,7 +59,9 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest, next 
 	if err := u.Stack.Ledger.Confirm(ctx); err != nil {
 		return nil, err
 	}
-	p.removeOutdatedNotes(ctx, u, plan, request)
+	if err := p.removeOutdatedNotes(ctx, u, plan, request, search.FreeID); err != nil {
+		return nil, err
+	}
 	// That can take requests, during which the run may have been paused.
 	if err := u.Stack.Ledger.Confirm(ctx); err != nil {
 		return nil, err
@@ -82,14 +84,17 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest, next 
 
 // removeOutdatedNotes comes just before a create. The store has a note of each object that the stack has let go of, as by
 // retainOnDelete, so that no run binds it. If such an object is gone and had this create's name, the new one may get its ID. The note is
-// then removed, or it would keep the next run from binding the new object if this create were interrupted.
-func (p *Provider) removeOutdatedNotes(ctx context.Context, u *Update, plan marking.Plan, request *rpc.CreateRequest) {
+// then removed, or it would keep the next run from binding the new object if this create were interrupted. freeID, if set, is known to be gone.
+func (p *Provider) removeOutdatedNotes(ctx context.Context, u *Update, plan marking.Plan, request *rpc.CreateRequest, freeID string) error {
 	// An object with no name among its inputs gets an ID that the cloud makes up, and so never an earlier object's.
 	urn, name := resource.URN(request.Urn), props.Text(request.Properties, plan.Described.Name.Path)
 	if !plan.Marked || name == "" {
-		return
+		return nil
 	}
-	u.Released.RemoveForGone(ctx, urn.Type(), name, func(id string) bool {
+	return u.Released.RemoveForGone(ctx, urn.Type(), name, func(id string) bool {
+		if freeID != "" && recorded.SameID(urn, id, freeID) {
+			return true
+		}
 		live, err := provider.ReadByID(ctx, p.Instance.Client, urn, id)
 		return err == nil && provider.IsGone(live)
 	})

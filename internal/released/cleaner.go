@@ -3,6 +3,7 @@ package released
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -25,7 +26,7 @@ import (
 // stack's own object.
 //
 // It lists the notes once, on first use. After that, an object with no note costs no request, and a new note is seen only
-// if [Cleaner.Remember] is told of it. A failure to list or remove notes is only a warning. It is safe for concurrent use.
+// if [Cleaner.Remember] is told of it. A failure is only a warning, except in [Cleaner.RemoveForGone]. It is safe for concurrent use.
 type Cleaner struct {
 	stack  *stacks.Stack
 	listed sync.Once
@@ -75,8 +76,8 @@ func RemoveForRecorded(ctx context.Context, stack *stacks.Stack, isChosen func(n
 // the note would keep the next run from binding it.
 //
 // A note has only an ID, so isGone is asked about each ID that has the name in it, in any letter case. It must return
-// true only if the object is known to be gone.
-func (c *Cleaner) RemoveForGone(ctx context.Context, resourceType tokens.Type, name string, isGone func(id string) bool) {
+// true only if the object is known to be gone. After an error such a note is still there, and the create must not go ahead.
+func (c *Cleaner) RemoveForGone(ctx context.Context, resourceType tokens.Type, name string, isGone func(id string) bool) error {
 	c.list(ctx)
 	// A key ends with a short form of its note's name, a hyphen and a hash, and the name begins with the type. So this
 	// prefix rules out most notes of other types without reading them. The note's full name rules out the rest.
@@ -92,9 +93,12 @@ func (c *Cleaner) RemoveForGone(ctx context.Context, resourceType tokens.Type, n
 		}
 		id, ofThisType := strings.CutPrefix(strings.TrimSuffix(note.Name, unmarkedSuffix), noteName(resourceType, ""))
 		if ofThisType && hasNameIn(strings.ToLower(id), strings.ToLower(name)) && isGone(id) {
-			c.warnOf(c.remove(ctx, key))
+			if err := c.remove(ctx, key); err != nil {
+				return fmt.Errorf("remove the note %s of an earlier object with the same name: %w; nothing was created, so run the command again", key, err)
+			}
 		}
 	}
+	return nil
 }
 
 // list fills in c.keys on its first call. It does not try again after a failure.

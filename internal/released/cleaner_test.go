@@ -57,7 +57,7 @@ func TestObjectsWithNoNoteCostOneListingInAll(t *testing.T) {
 	require.Equal(t, []string{"list"}, w.requestsOf(func() {
 		cleaner.RemoveForClaimed(w.ctx, queueStates("a"))
 		cleaner.RemoveForClaimed(w.ctx, queueStates("b"))
-		cleaner.RemoveForGone(w.ctx, topicType, "jobs", allGone)
+		require.NoError(t, cleaner.RemoveForGone(w.ctx, topicType, "jobs", allGone))
 	}))
 	cleaner.RemoveForClaimed(w.ctx, queueStates("jobs"))
 	require.Empty(t, w.requestsOf(func() { cleaner.RemoveForClaimed(w.ctx, queueStates("jobs")) }), "a removed note is forgotten")
@@ -75,23 +75,26 @@ func TestANoteWrittenAfterTheListingIsRemovedOnceTheCleanerIsTold(t *testing.T) 
 }
 
 func TestAFailureToRemoveANoteIsAWarning(t *testing.T) {
-	for name, remove := range map[string]func(*world, *Cleaner){
-		"claimed": func(w *world, cleaner *Cleaner) { cleaner.RemoveForClaimed(w.ctx, queueStates("jobs")) },
-		"gone":    func(w *world, cleaner *Cleaner) { cleaner.RemoveForGone(w.ctx, queueType, "jobs", allGone) },
-	} {
-		for _, operation := range []string{"list", "delete"} {
-			t.Run(name+"/"+operation, func(t *testing.T) {
-				w := newWorld(t)
-				w.write(retained("jobs"))
-				w.fail(operation, notesFolder)
-				remove(w, NewCleaner(w.open(dev)))
-				require.Len(t, w.notes(dev), 1)
-				require.Len(t, w.warnings(), 1)
-				require.Contains(t, w.warnings()[0], "shop/dev")
-				require.Contains(t, w.warnings()[0], errDown.Error())
-			})
-		}
+	for _, operation := range []string{"list", "delete"} {
+		t.Run(operation, func(t *testing.T) {
+			w := newWorld(t)
+			w.write(retained("jobs"))
+			w.fail(operation, notesFolder)
+			NewCleaner(w.open(dev)).RemoveForClaimed(w.ctx, queueStates("jobs"))
+			require.Len(t, w.notes(dev), 1)
+			require.Len(t, w.warnings(), 1)
+			require.Contains(t, w.warnings()[0], "shop/dev")
+			require.Contains(t, w.warnings()[0], errDown.Error())
+		})
 	}
+}
+
+func TestACreateFailsIfTheNoteOfAGoneObjectWithItsNameStays(t *testing.T) {
+	w := newWorld(t)
+	w.write(retained("jobs"))
+	w.fail("delete", notesFolder)
+	require.ErrorContains(t, NewCleaner(w.open(dev)).RemoveForGone(w.ctx, queueType, "jobs", allGone), "nothing was created")
+	require.Len(t, w.notes(dev), 1)
 }
 
 func TestAFailedRemovalIsTriedAgainAtTheNextStep(t *testing.T) {
@@ -194,14 +197,14 @@ func TestACreateAsksOnlyAboutTheNotedObjectsThatHadItsName(t *testing.T) {
 			w.write(test.noted)
 			cleaner := NewCleaner(w.open(dev))
 			var asked []string
-			cleaner.RemoveForGone(w.ctx, test.create, test.name, func(id string) bool {
+			require.NoError(t, cleaner.RemoveForGone(w.ctx, test.create, test.name, func(id string) bool {
 				asked = append(asked, id)
 				return false
-			})
+			}))
 			require.Equal(t, test.wantAsked, asked)
 			require.Len(t, w.notes(dev), 1, "an object that still exists keeps its note")
 
-			cleaner.RemoveForGone(w.ctx, test.create, test.name, allGone)
+			require.NoError(t, cleaner.RemoveForGone(w.ctx, test.create, test.name, allGone))
 			require.Equal(t, test.wantAsked == nil, len(w.notes(dev)) == 1)
 		})
 	}
@@ -210,13 +213,13 @@ func TestACreateAsksOnlyAboutTheNotedObjectsThatHadItsName(t *testing.T) {
 func TestOfTwoObjectsWithOneNameOnlyTheOneThatIsGoneLosesItsNote(t *testing.T) {
 	w := newWorld(t)
 	w.write(retained("east/jobs"), retained("west/jobs"))
-	NewCleaner(w.open(dev)).RemoveForGone(w.ctx, queueType, "jobs", func(id string) bool { return id == "east/jobs" })
+	require.NoError(t, NewCleaner(w.open(dev)).RemoveForGone(w.ctx, queueType, "jobs", func(id string) bool { return id == "east/jobs" }))
 	require.Equal(t, []Object{retained("west/jobs")}, w.notes(dev))
 }
 
 func TestACreateLeavesADamagedNote(t *testing.T) {
 	w := newWorld(t)
 	w.putBytes(dev.Key(records.KindReleased, queueType+" jobs"), []byte("{"))
-	NewCleaner(w.open(dev)).RemoveForGone(w.ctx, queueType, "jobs", allGone)
+	require.NoError(t, NewCleaner(w.open(dev)).RemoveForGone(w.ctx, queueType, "jobs", allGone))
 	require.Len(t, w.list(notesFolder), 1)
 }

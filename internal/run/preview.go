@@ -114,8 +114,8 @@ func (r *Run) vetPlannedWrites() error {
 		switch {
 		case found.Imported && !plan.Imported[urn]:
 			// The read was for a `get`, and not for an import.
-		case old != nil && old.URN != urn && recorded.SameID(urn, string(old.ID), found.ID), plan.DeletesFirst(found.Holder):
-			// The hook could not know that the object in the way is the one that a renamed resource replaces, or one that is deleted first.
+		case old != nil && old.URN != urn && (found.Holder == old.URN || recorded.SameID(urn, string(old.ID), found.ID)), plan.DeletesFirst(found.Holder):
+			// The hook could not know that the object in the way is an old one of a renamed resource, or one that is deleted first.
 		case found.Unreadable && r.plansOtherWrites():
 			u.Note("warning: an object that the create of %s might bind or take over cannot be read yet, so plunge cannot tell whose it is. "+
 				"If that is still so at its create, the update will refuse it.", urn)
