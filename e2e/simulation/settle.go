@@ -187,12 +187,28 @@ func (w *world) deploy(c *command) *process {
 		if refused, ok := errors.AsType[*refusal.Error](err); !ok && !c.refreshes && p.hasTold("is gone, and is not created again") {
 			w.reach(adviceGroup, "run up --refresh")
 			next.refreshes = true
+		} else if id := w.retainedUnderFixedName(c.at); !ok && id != "" && strings.Contains(err.Error(), "EntityAlreadyExists") {
+			w.reach(adviceGroup, "clear away a retained object that has its replacement's name")
+			w.trace("user", "deletes %s", id)
+			w.cloud.remove(id, 0)
 		} else if !ok || attempt > len(letters) || !w.resolve(c, refused) {
 			p.failsIf(err)
 			return p
 		}
 		next.name, c = fmt.Sprint(strings.TrimRight(c.name, "0123456789"), attempt+1), &next
 	}
+}
+
+// retainedUnderFixedName returns an object that a delete-first replacement has retained, although the program gives the new one the same name.
+// Stock Pulumi fails on such a program too. It returns "" if there is none.
+func (w *world) retainedUnderFixedName(at place) string {
+	for _, state := range w.mirrorOf(at).states {
+		hasFixedName := slices.ContainsFunc(w.last.resources, func(d declared) bool { return d.letter == letterOf(state.URN) && d.hasFixedName })
+		if id := string(state.ID); state.PendingReplacement && state.RetainOnDelete && hasFixedName && w.cloud.objects[id] != nil {
+			return id
+		}
+	}
+	return ""
 }
 
 // resolve does what a refusal asks for, and reports whether the refusal was right.
