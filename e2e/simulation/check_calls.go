@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/plunge-iac/plunge/records"
@@ -129,16 +130,27 @@ func (p *process) slowness() time.Duration {
 
 // checkNobodyHolds fails the delete of an object that another state of the store has.
 func (w *world) checkNobodyHolds(c *call, own *mirror) {
-	holders := len(own.holders(c.id))
+	// Two resources that share an object may be deleted together.
+	holders := slices.DeleteFunc(own.holders(c.id), func(state *records.State) bool { return state.URN != c.urn && c.by.isDeleting(state) })
 	for _, m := range w.mirrors {
 		// Where two stacks have raced for one name, the markers decide.
 		if m != own && m.store == own.store && slices.Contains(w.cloud.objects[c.id].givenTo, m.place) && len(m.holders(c.id)) > 0 {
 			c.by.breaks("P8", "%s was deleted, though it has been given to stack %s", c.id, m.place)
 		}
 	}
-	if holders > 1 && slices.ContainsFunc(own.holders(c.id), func(state *records.State) bool { return !state.Delete }) {
+	if len(holders) > 1 && slices.ContainsFunc(holders, func(state *records.State) bool { return !state.Delete }) {
 		c.by.breaks("P8", "%s was deleted, though a live state has it too", c.id)
 	}
+}
+
+// isDeleting reports whether the process's engine has begun to delete a live state.
+func (p *process) isDeleting(state *records.State) bool {
+	for _, operation := range p.trail.begun {
+		if going := operation.Resource; operation.Type == apitype.OperationTypeDeleting && going.URN == state.URN && removalOf(going) == removalOf(state) && !going.Delete {
+			return true
+		}
+	}
+	return false
 }
 
 // checkBind is called when plunge has answered a create with an object that exists.
