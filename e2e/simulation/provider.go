@@ -239,6 +239,8 @@ func (g *plugin) Create(_ context.Context, request *rpc.CreateRequest, _ ...grpc
 		case o == nil:
 			o = cloud.add(urn.Type(), name, d.upTo([]time.Duration{time.Second, maxLag}[d.below(2)]))
 			o.creator, o.createdAs = g.process, urn
+		case o.creator != nil && o.creator != g.process && o.creator.isRacing && g.isRacing && o.createdAs != urn:
+			o.isCreatedTwice = true
 		}
 		o.set(proto.CloneOf(request.Properties), g.process)
 		response = &rpc.CreateResponse{Id: o.id, Properties: o.outputs()}

@@ -244,11 +244,9 @@ func (w *world) resolve(c *command, refused *refusal.Error) (wasRight bool) {
 		case refusal.DeleteRefused, refusal.OverwriteRefused, refusal.OtherStore, refusal.NameInUse:
 			// An interrupted create may have left the object under a name that the resource no longer has.
 			isInTheWay := refused.Name == refusal.OverwriteRefused || refused.Name == refusal.NameInUse
-			// Two runs that create one name under two URNs at the same moment can both find it free. The markers then name only one.
-			// The refused run may have got as far as to mark its own state as deleted first, which leaves the object to the other.
-			states := slices.DeleteFunc(slices.Clone(m.states), func(state *records.State) bool { return string(state.ID) != o.id })
-			isRecordedTwice := isRecorded && len(states) > 1 && o.markers().Resource() != resource.URN(item.Subject)
-			wasRight = isAnothers || isRecordedTwice || !isRecorded && (o.isLetGo || isInTheWay && o.createdAs != resource.URN(item.Subject))
+			// The markers of an object that two resources share name only one of them.
+			isShared := (o.isCreatedTwice || len(m.holders(o.id)) > 1) && o.markers().Resource() != resource.URN(item.Subject)
+			wasRight = isAnothers || isShared || !isRecorded && (o.isLetGo || isInTheWay && o.createdAs != resource.URN(item.Subject))
 		default:
 			return false
 		}
