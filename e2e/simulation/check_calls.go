@@ -143,14 +143,13 @@ func (w *world) checkNobodyHolds(c *call, own *mirror) {
 	}
 }
 
-// isDeleting reports whether the process's engine has begun to delete a live state.
+// isDeleting reports whether the process has a delete of a live state pending in its record.
 func (p *process) isDeleting(state *records.State) bool {
-	for _, operation := range p.trail.begun {
-		if going := operation.Resource; operation.Type == apitype.OperationTypeDeleting && going.URN == state.URN && removalOf(going) == removalOf(state) && !going.Delete {
-			return true
-		}
-	}
-	return false
+	m := p.world.mirrorOf(p.at)
+	record := m.records[m.stack.Key(records.KindResource, string(state.URN))]
+	return record != nil && slices.ContainsFunc(record.Pending, func(operation records.Operation) bool {
+		return p.world.leases[operation.Run] == p && operation.Type == apitype.OperationTypeDeleting && operation.Resource.ID == state.ID && !operation.Resource.Delete
+	})
 }
 
 // checkBind is called when plunge has answered a create with an object that exists.

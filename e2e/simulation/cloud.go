@@ -55,8 +55,8 @@ type object struct {
 	// The rest is for the checks. creator is nil for an outsider's object.
 	creator   *process
 	createdAs resource.URN
-	// isCreatedTwice is set if two racing runs have created it under different URNs. Both can find its name free.
-	isCreatedTwice bool
+	// racingURNs are set if two runs of one stack have created it under different URNs, before either knew of the other's.
+	racingURNs []resource.URN
 	// markedBy has last changed its markers, at markedAt. It is nil if someone did so by hand.
 	markedBy *process
 	markedAt time.Time

@@ -367,7 +367,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "a-state-with-the-id-of-a-replaced-one-is-sure-to-go", seed: 42981697449, promise: "P8", file: "internal/deletes/deletes.go",
-		at: "func (p Progress) surelyGoing(forecast Forecast) []*records.State {", code: "return forecast.Going",
+		at: "func (p Progress) surelyGoing(forecast Forecast, beginning []*records.State) []*records.State {", code: "return forecast.Going",
 	},
 	{
 		name: "a-command-brings-back-a-stack-that-has-gone", seed: 33014438, promise: "P8", file: "internal/stacks/stack.go",

@@ -239,8 +239,9 @@ func (g *plugin) Create(_ context.Context, request *rpc.CreateRequest, _ ...grpc
 		case o == nil:
 			o = cloud.add(urn.Type(), name, d.upTo([]time.Duration{time.Second, maxLag}[d.below(2)]))
 			o.creator, o.createdAs = g.process, urn
-		case o.creator != nil && o.creator != g.process && o.creator.isRacing && g.isRacing && o.createdAs != urn:
-			o.isCreatedTwice = true
+		case o.creator != nil && o.creator != g.process && o.creator.at == g.at && o.createdAs != urn && g.isRacing &&
+			(o.recordedAt.IsZero() || o.recordedAt.After(g.trail.readAt)):
+			o.racingURNs = []resource.URN{o.createdAs, urn}
 		}
 		o.set(proto.CloneOf(request.Properties), g.process)
 		response = &rpc.CreateResponse{Id: o.id, Properties: o.outputs()}

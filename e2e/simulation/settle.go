@@ -245,7 +245,8 @@ func (w *world) resolve(c *command, refused *refusal.Error) (wasRight bool) {
 			// An interrupted create may have left the object under a name that the resource no longer has.
 			isInTheWay := refused.Name == refusal.OverwriteRefused || refused.Name == refusal.NameInUse
 			// The markers of an object that two resources share name only one of them.
-			isShared := (o.isCreatedTwice || len(m.holders(o.id)) > 1) && o.markers().Resource() != resource.URN(item.Subject)
+			marked := o.markers().Resource()
+			isShared := (slices.Contains(o.racingURNs, marked) || len(m.holders(o.id)) > 1) && marked != resource.URN(item.Subject)
 			wasRight = isAnothers || isShared || !isRecorded && (o.isLetGo || isInTheWay && o.createdAs != resource.URN(item.Subject))
 		default:
 			return false

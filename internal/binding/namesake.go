@@ -29,7 +29,8 @@ func (s *Search) judgeFreeID(ctx context.Context, id string) {
 		s.nameTaken, s.ID = true, id
 		s.Refused = refusal.New(refusal.OverwriteRefused, "another stack would take the object of a create for its own").
 			About(string(s.urn), "id", id, "cause", "an object with this ID has moved to "+string(heir)+", which still accepts this resource's markers").
-			WithFix("Give the resource another name, or first let that stack mark its object, or see that it is gone: %s", advice.CommandOn(recorded.StackOf(heir), "up"))
+			WithFix("Give the resource another name, or first bring that stack up to date.\nIf its object is gone, run: %s\nIf not, run: %s",
+				advice.CommandOn(recorded.StackOf(heir), "refresh"), advice.CommandOn(recorded.StackOf(heir), "claim --all"))
 	}
 }
 
@@ -112,9 +113,9 @@ func (s *Search) isOwn(state *records.State) bool {
 	})
 }
 
-// isCreatedBeside reports whether the create is of a replacement for a state's object, and has not been preceded by its delete.
+// isCreatedBeside reports whether the object of one of the resource's states is to be deleted only after this create.
 func (s *Search) isCreatedBeside(holder *records.State) bool {
-	return slices.ContainsFunc(s.step.Olds, func(old *records.State) bool {
+	return holder.Delete || slices.ContainsFunc(s.step.Olds, func(old *records.State) bool {
 		return old.CanonicalID() == holder.CanonicalID() && !old.PendingReplacement
 	})
 }

@@ -44,6 +44,8 @@ type Progress struct {
 	BeingReplaced []resource.ID
 	// DiffedAs lists the URNs under which those Diffs were made. For a resource that is being renamed, that is not its state's yet.
 	DiffedAs []resource.URN
+	// Deleting lists the resources whose delete began in an earlier batch, and has no result yet.
+	Deleting []resource.URN
 	// Stepped lists the URNs and aliases of the resources whose create, update, import or read has begun, whatever came of it.
 	// Failed lists the resources whose create or update has failed. Deletes can still follow, under --continue-on-error.
 	Stepped, Failed []resource.URN
@@ -77,19 +79,22 @@ func Foresee(p Progress, beginning []*records.State) Forecast {
 	// After a failed step the engine skips others, and the journal does not say which. So any state may stay, unless its
 	// delete has begun.
 	if len(p.Failed) == 0 {
-		surelyGoing, forecast.IsFinal = slices.Concat(p.surelyGoing(forecast), beginning), !forecast.IsReplacement
+		surelyGoing, forecast.IsFinal = slices.Concat(p.surelyGoing(forecast, beginning), beginning), !forecast.IsReplacement
 	}
 	forecast.Staying = p.liveBesides(surelyGoing)
 	return forecast
 }
 
-// surelyGoing leaves out the states of a replacement that no Diff has named. Such a state may only share the ID of one that goes.
-func (p Progress) surelyGoing(forecast Forecast) []*records.State {
+// surelyGoing leaves out the states that may not be part of a replacement after all. One that no Diff has named may only share the ID of one
+// that goes. And a resource that the program has reached may be in a replacement of its own, which creates first and can yet fail.
+func (p Progress) surelyGoing(forecast Forecast, beginning []*records.State) []*records.State {
 	if !forecast.IsReplacement {
 		return forecast.Going
 	}
-	isDiffed := setOf(p.DiffedAs)
-	return slices.DeleteFunc(slices.Clone(forecast.Going), func(state *records.State) bool { return !isDiffed[state.URN] })
+	isDiffed, isAwaited, isDeleting := setOf(p.DiffedAs), setOf(p.AwaitingResult), setOf(p.Deleting)
+	return slices.DeleteFunc(slices.Clone(forecast.Going), func(state *records.State) bool {
+		return !isDeleting[state.URN] && (!isDiffed[state.URN] || isAwaited[state.URN] && !p.anyDependsOn(beginning, state))
+	})
 }
 
 // replacementAround reports whether the deletes that are beginning belong to a delete-before-replace, and returns the states

@@ -217,6 +217,18 @@ func TestADeleteBeforeReplaceTakesNothingThatTheProgramHasYetToRegister(t *testi
 			progress:  Progress{All: stack(nil, a, twin), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.ID, a.ID}, DiffedAs: urns{a.URN, twin.URN}},
 			beginning: states{a}, going: states{twin},
 		},
+		"another state with its ID may stay if its own replacement may create first": {
+			progress: Progress{
+				All: stack(nil, a, twin), AwaitingResult: urns{a.URN, twin.URN}, BeingReplaced: ids{a.ID, a.ID}, DiffedAs: urns{a.URN, twin.URN},
+			},
+			beginning: states{a}, going: states{twin}, staying: states{twin},
+		},
+		"another state with its ID goes once its own delete has begun": {
+			progress: Progress{
+				All: stack(nil, a, twin), AwaitingResult: urns{a.URN, twin.URN}, BeingReplaced: ids{a.ID, a.ID}, Deleting: urns{twin.URN},
+			},
+			beginning: states{a}, going: states{twin},
+		},
 		"a dependent that its Diff does not replace stays": {
 			progress:  Progress{All: stack(nil, a, user), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.ID}},
 			beginning: states{a}, staying: states{user},

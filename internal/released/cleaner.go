@@ -15,6 +15,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/recorded"
+	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/stacks"
 	"github.com/plunge-iac/plunge/markers"
 	"github.com/plunge-iac/plunge/records"
@@ -26,13 +27,13 @@ import (
 // stack's own object.
 //
 // It lists the notes once, on first use. After that, an object with no note costs no request, and a new note is seen only
-// if [Cleaner.Remember] is told of it. A failure is only a warning, except in [Cleaner.RemoveForGone]. It is safe for concurrent use.
+// if [Cleaner.Remember] is told of it. A failure is only a warning, unless a method returns it. It is safe for concurrent use.
 type Cleaner struct {
 	stack  *stacks.Stack
 	listed sync.Once
 	// keys is the set of the store keys at which a note is known to be.
 	keys parallel.Map[string, bool]
-	// notes has, by key, the notes that have been read. One that could not be read is nil.
+	// notes has, by key, the notes that have been read. One that could not be decoded is nil.
 	notes parallel.Map[string, *records.Record]
 	// heirs has the records of the stacks that [Cleaner.HeirOf] has read.
 	heirs parallel.Map[records.Stack, recorded.Index]
@@ -61,7 +62,7 @@ func (c *Cleaner) RemoveForClaimed(ctx context.Context, states []*records.State)
 func RemoveForRecorded(ctx context.Context, stack *stacks.Stack, isChosen func(note *records.Record) bool) {
 	c := NewCleaner(stack)
 	c.removeFor(ctx, slices.Concat(slices.Collect(maps.Values(stack.Index().Objects))...), func(key string, state *records.State) bool {
-		if note := c.read(ctx, key); note == nil || !isChosen(note) {
+		if note, _ := c.read(ctx, key); note == nil || !isChosen(note) {
 			return false
 		}
 		// The record is read again, since another run may have let go of the object after the stack was opened. A claim that
@@ -76,7 +77,7 @@ func RemoveForRecorded(ctx context.Context, stack *stacks.Stack, isChosen func(n
 // the note would keep the next run from binding it.
 //
 // A note has only an ID, so isGone is asked about each ID that has the name in it, in any letter case. It must return
-// true only if the object is known to be gone. After an error such a note is still there, and the create must not go ahead.
+// true only if the object is known to be gone. After an error such a note may still be there, and the create must not go ahead.
 func (c *Cleaner) RemoveForGone(ctx context.Context, resourceType tokens.Type, name string, isGone func(id string) bool) error {
 	c.list(ctx)
 	// A key ends with a short form of its note's name, a hyphen and a hash, and the name begins with the type. So this
@@ -87,8 +88,10 @@ func (c *Cleaner) RemoveForGone(ctx context.Context, resourceType tokens.Type, n
 		if !strings.HasPrefix(key, typePrefix) {
 			continue
 		}
-		note := c.read(ctx, key)
-		if note == nil {
+		note, err := c.read(ctx, key)
+		if err != nil {
+			return fmt.Errorf("read the note %s, which may be of an earlier object with the same name: %w; nothing was created, so run the command again", key, err)
+		} else if note == nil {
 			continue
 		}
 		id, ofThisType := strings.CutPrefix(strings.TrimSuffix(note.Name, unmarkedSuffix), noteName(resourceType, ""))
@@ -153,15 +156,18 @@ func (c *Cleaner) remove(ctx context.Context, key string) error {
 	return nil
 }
 
-// read returns a note as it was when first read, or nil if it could not be read then. The error is dropped, since [Find]
+// read returns a note as it was when first read, or nil if it is gone or cannot be decoded. That is no error here, since [Find]
 // reports a damaged note to any create that depends on it.
-func (c *Cleaner) read(ctx context.Context, key string) *records.Record {
-	note, known := c.notes.Get(key)
-	if !known {
-		note, _ = claims.ReadOne(ctx, c.stack.Store.Backend.Records(), c.stack.Name, key)
-		c.notes.Set(key, note)
+func (c *Cleaner) read(ctx context.Context, key string) (*records.Record, error) {
+	if note, known := c.notes.Get(key); known {
+		return note, nil
 	}
-	return note
+	note, err := claims.ReadOne(ctx, c.stack.Store.Backend.Records(), c.stack.Name, key)
+	if _, isUndecodable := errors.AsType[*refusal.Error](err); err != nil && !isUndecodable {
+		return nil, err
+	}
+	c.notes.Set(key, note)
+	return note, nil
 }
 
 func (c *Cleaner) warnOf(err error) {

@@ -90,11 +90,13 @@ func TestAFailureToRemoveANoteIsAWarning(t *testing.T) {
 }
 
 func TestACreateFailsIfTheNoteOfAGoneObjectWithItsNameStays(t *testing.T) {
-	w := newWorld(t)
-	w.write(retained("jobs"))
-	w.fail("delete", notesFolder)
-	require.ErrorContains(t, NewCleaner(w.open(dev)).RemoveForGone(w.ctx, queueType, "jobs", allGone), "nothing was created")
-	require.Len(t, w.notes(dev), 1)
+	for _, operation := range []string{"get", "delete"} {
+		w := newWorld(t)
+		w.write(retained("jobs"))
+		w.fail(operation, notesFolder)
+		require.ErrorContains(t, NewCleaner(w.open(dev)).RemoveForGone(w.ctx, queueType, "jobs", allGone), "nothing was created", operation)
+		require.Len(t, w.list(notesFolder), 1)
+	}
 }
 
 func TestAFailedRemovalIsTriedAgainAtTheNextStep(t *testing.T) {

@@ -132,6 +132,11 @@ func (r *Run) foresee(beginning []*records.State) deletes.Forecast {
 	for _, urn := range progress.DiffedAs {
 		progress.BeingReplaced = append(progress.BeingReplaced, u.Table.Row(urn).ReplacesID)
 	}
+	for _, operation := range r.running {
+		if operation.Type == apitype.OperationTypeDeleting && !operation.Resource.Delete {
+			progress.Deleting = append(progress.Deleting, r.journal.CurrentURN(operation.Resource.URN))
+		}
+	}
 	if r.preview != nil {
 		progress.Previewed = r.preview.plan.Deletes
 	}

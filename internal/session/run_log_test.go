@@ -285,6 +285,32 @@ func TestAnImportOpensAStackWhoseRestoreCannotBeFinished(t *testing.T) {
 	require.Greater(t, closed, 5)
 }
 
+func TestARestoreThatWasCutShortDoesNotOverwriteWhatStockPulumiHasWrittenSince(t *testing.T) {
+	store, _, _ := twoRuns(t)
+	state, err := sessionOn(store).Stacks.Export(t.Context(), stack)
+	require.NoError(t, err)
+	opened, err := sessionOn(store).Store.Open(t.Context(), stack)
+	require.NoError(t, err)
+	require.NoError(t, opened.TakeExclusive(t.Context()))
+	require.NoError(t, opened.BeginMove(t.Context(), stacks.Restoring(stack, protocol.Point{Run: 2})))
+	opened.Ledger.Release(t.Context())
+	checkpoint, err := store.Get(t.Context(), opened.Checkpoint.Key)
+	require.NoError(t, err)
+	stocks := map[string]any{"version": 3, "checkpoint": map[string]any{"stack": stack.QualifiedName(), "latest": convert[*apitype.DeploymentV3](state)}}
+	_, err = store.Update(t.Context(), opened.Checkpoint.Key, convert[json.RawMessage](stocks), checkpoint.Version)
+	require.NoError(t, err)
+
+	_, err = restoreWith(sessionOn(store), protocol.Point{Run: 2})
+	require.True(t, refusal.Is(err, refusal.StockCheckpoint), "%v", err)
+	err = newSession(store, protocol.Settings{ReplacesState: true}).Stacks.Import(t.Context(), stack, state)
+	require.True(t, refusal.Is(err, refusal.StockCheckpoint), "%v", err)
+
+	checkpoint, err = store.Get(t.Context(), opened.Checkpoint.Key)
+	require.NoError(t, err)
+	require.NoError(t, store.Delete(t.Context(), opened.Checkpoint.Key, checkpoint.Version))
+	mustRestore(t, store, protocol.Point{Run: 2})
+}
+
 func TestAStackWhoseRemovalIsKilledCanBeBroughtBack(t *testing.T) {
 	t.Parallel()
 	from, _, second := twoRuns(t)

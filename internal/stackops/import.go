@@ -135,11 +135,9 @@ func takeForImport(ctx context.Context, stack *stacks.Stack) error {
 		if err := stack.TakeRecords(ctx); err != nil {
 			return err
 		}
-		// The restore may have ended since the records were first read. And a state that stock Pulumi has written since is not to be replaced.
+		// The restore may have ended since the records were first read.
 		if isBeingRestored(stack) {
-			if err := prepareToRestore(ctx, stack); err != nil || !stack.KeptByStock() {
-				return err
-			}
+			return prepareToRestore(ctx, stack)
 		}
 	}
 	if err := stack.PrepareToChange(ctx); err != nil {

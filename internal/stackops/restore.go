@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -122,10 +123,15 @@ func isBeingRestored(stack *stacks.Stack) bool {
 
 // checkOursOrBeingRestored is [stacks.Stack.CheckOurs], but lets a restore that was cut short be finished.
 func checkOursOrBeingRestored(stack *stacks.Stack) error {
-	if isBeingRestored(stack) {
-		return nil
+	if !isBeingRestored(stack) {
+		return stack.CheckOurs()
 	}
-	return stack.CheckOurs()
+	if stack.KeptByStock() {
+		return refusal.New(refusal.StockCheckpoint, "stock Pulumi has written a state for stack %s since its restore was cut short", stack.Name).
+			About(stack.Checkpoint.Key, "resources", fmt.Sprint(len(stack.Checkpoint.Snapshot.Resources))).
+			WithFix("Nothing was changed, since that state would be lost. Move that file out of the store, and run the command again.")
+	}
+	return nil
 }
 
 // prepareToRestore locks stock Pulumi out of a stack that the command has to itself, and which a restore may have left closed.
