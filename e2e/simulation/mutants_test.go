@@ -406,6 +406,10 @@ var mutants = []mutant{
 		name: "a-create-goes-ahead-beside-an-outdated-note", seed: 184718617403, promise: "P5", file: "internal/intercept/create.go",
 		at: "\tif err := p.removeOutdatedNotes(ctx, u, plan, request, search.FreeID); err != nil {", code: "return p.createAndTrack(ctx, u, request, next)",
 	},
+	{
+		name: "a-cycle-through-a-new-urn-is-missed", seed: 90001950, promise: "P3", file: "internal/claims/check.go",
+		at: "so a cycle may lead back to that.", code: "return nil",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

@@ -1,6 +1,7 @@
 package claims
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -120,12 +121,19 @@ func (c *commit) checkIntent(ctx context.Context, key string, i intent, now map[
 			return err
 		}
 	}
-	if c.couldCycle(key, i) {
-		ordering := orderingNeeds(c.Next(key)).add(i.uses.list()...).add(c.needsAfterRename(key).list()...)
-		maps.DeleteFunc(ordering, func(reference records.Reference, _ bool) bool { return !i.adds[reference] })
-		return c.checkCycle(ctx, key, ordering, now)
+	if !c.couldCycle(key, i) {
+		return nil
 	}
-	return nil
+	isOld := func(reference records.Reference, _ bool) bool { return !i.adds[reference] }
+	afterRename := c.needsAfterRename(key)
+	ordering := orderingNeeds(c.Next(key)).add(i.uses.list()...).add(afterRename.list()...)
+	maps.DeleteFunc(ordering, isOld)
+	maps.DeleteFunc(afterRename, isOld)
+	if err := c.checkCycle(ctx, key, ordering, now); err != nil || len(afterRename) == 0 {
+		return err
+	}
+	// This run's staged records already refer to a renamed resource by its new URN, so a cycle may lead back to that.
+	return c.checkCycle(ctx, cmp.Or(c.renames[key], c.plannedRenames[key]), afterRename, now)
 }
 
 // checkTarget refuses if another run has deleted or replaced the target of one of key's references. It also refuses if
