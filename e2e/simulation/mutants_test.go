@@ -354,7 +354,7 @@ var mutants = []mutant{
 		at: "withUnseenCreates(now *records.Record, run string) *records.Record {", code: "return c.is",
 	},
 	{
-		name: "an-import-cannot-end-a-restore", seed: 30054032, promise: "P5", file: "internal/stackops/import.go",
+		name: "an-import-cannot-end-a-restore", seed: 30054032, promise: "P5", file: "internal/stackops/restore_unfinished.go",
 		at: "func takeForImport(ctx context.Context, stack *stacks.Stack) error {", code: "if err := stack.CheckOurs(); err != nil { return err }",
 	},
 	{

@@ -102,20 +102,6 @@ func (c *Commands) Import(ctx context.Context, name records.Stack, snapshot *rec
 	return stack.Publish(ctx)
 }
 
-// endRestore opens a stack that a restore has left closed, once an import has given it a state. The restore may not have got as far as
-// the checkpoint, which is then missing or an empty one of stock Pulumi's.
-func endRestore(ctx context.Context, stack *stacks.Stack) error {
-	if err := stack.PublishOver(ctx, stack.Checkpoint, nil); err != nil {
-		return err
-	}
-	stack.UpdateBundle(ctx)
-	if err := stack.RemoveRecords(ctx, records.KindHandover); err != nil {
-		return err
-	}
-	stack.Store.Report.Warn("this import has taken the place of a restore that was cut short. To compare the state with the cloud, run: %s", stack.Advice().Command("audit"))
-	return nil
-}
-
 // prepareToReplace gives `stack import` the stack to itself, and refuses a state that has another stack's objects. If the state brings
 // objects back, it returns the records that may have had them since.
 func prepareToReplace(ctx context.Context, stack *stacks.Stack, snapshot *records.Snapshot) ([]*records.Record, error) {
@@ -127,23 +113,6 @@ func prepareToReplace(ctx context.Context, stack *stacks.Stack, snapshot *record
 		return nil, err
 	}
 	return latelyDroppedRecords(ctx, stack), nil
-}
-
-// takeForImport also takes a stack that a restore has left closed, since an import is the way out if the log can no longer finish that restore.
-func takeForImport(ctx context.Context, stack *stacks.Stack) error {
-	if isBeingRestored(stack) {
-		if err := stack.TakeRecords(ctx); err != nil {
-			return err
-		}
-		// The restore may have ended since the records were first read.
-		if isBeingRestored(stack) {
-			return prepareToRestore(ctx, stack)
-		}
-	}
-	if err := stack.PrepareToChange(ctx); err != nil {
-		return err
-	}
-	return stack.TakeExclusive(ctx)
 }
 
 // warnOfDroppedRecords warns of each resource that had a record before an import and is not in the imported state. For

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -113,47 +112,6 @@ func (c *Commands) findStateToRestore(ctx context.Context, r *restore, to protoc
 	r.plan.Difference = c.Between(ctx, name, now, runlog.Moment{State: now}, runlog.Moment{State: r.records, Point: r.moment.Point})
 	r.plan.Point, r.plan.Digest, r.plan.Unrecorded = r.moment.Point.InWords(), now.Editions().Digest(), r.unrecorded(ctx)
 	return cmp.Or(err, r.stack.CheckFits(r.snapshot), r.stack.CheckMayBecome(ctx, r.snapshot))
-}
-
-// isBeingRestored reports whether a restore has closed the stack, and is running or was cut short.
-func isBeingRestored(stack *stacks.Stack) bool {
-	unfinished := stack.UnfinishedMove()
-	return unfinished != nil && unfinished.Kind == stacks.Restore
-}
-
-// checkOursOrBeingRestored is [stacks.Stack.CheckOurs], but lets a restore that was cut short be finished.
-func checkOursOrBeingRestored(stack *stacks.Stack) error {
-	if !isBeingRestored(stack) {
-		return stack.CheckOurs()
-	}
-	if stack.KeptByStock() {
-		return refusal.New(refusal.StockCheckpoint, "stock Pulumi has written a state for stack %s since its restore was cut short", stack.Name).
-			About(stack.Checkpoint.Key, "resources", fmt.Sprint(len(stack.Checkpoint.Snapshot.Resources))).
-			WithFix("Nothing was changed, since that state would be lost. Move that file out of the store, and run the command again.")
-	}
-	return nil
-}
-
-// prepareToRestore locks stock Pulumi out of a stack that the command has to itself, and which a restore may have left closed.
-func prepareToRestore(ctx context.Context, stack *stacks.Stack) (err error) {
-	if err := cmp.Or(stack.ClearDamagedCheckpoint(ctx), stack.LockOutStock(ctx)); err != nil {
-		return err
-	}
-	// The stack may have been ejected before this command had it to itself.
-	if stack.Checkpoint, err = stack.Store.Backend.Checkpoint(ctx, stack.Name); err != nil {
-		return err
-	}
-	return checkOursOrBeingRestored(stack)
-}
-
-// withWayOut adds to a refusal how to open a stack that an earlier try of the restore has left closed. It returns any other error as it is.
-func withWayOut(stack *stacks.Stack, err error) error {
-	refused, ok := errors.AsType[*refusal.Error](err)
-	if !ok || !isBeingRestored(stack) {
-		return err
-	}
-	return refused.WithFix("%s\nThe stack stays closed until a restore or an import has been finished. To keep the records as they are, with only a part of the state restored, run:\n  %s\n  %s",
-		refused.Fix, stack.Advice().Command("stack export --file state.json"), stack.Advice().Command("stack import --file state.json"))
 }
 
 // readTags finds the last tags that a stack had before it was removed.
