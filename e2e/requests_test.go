@@ -160,7 +160,8 @@ func TestAStepOfAChainTakesTwoRoundTrips(t *testing.T) {
 	cost(1, upAtOnce...)
 	short := cost(5, upAtOnce...)
 	assert.Equal(t, 2*20, cost(25, upAtOnce...)-short)
-	assert.Equal(t, 2*20, cost(25, "up", "--yes")-short)
+	// A preview of creates adds one request, however many they are: it lists the objects that the stack has let go of.
+	assert.Equal(t, 2*20+1, cost(25, "up", "--yes")-short)
 
 	// An adoption writes a chain's records one after another, which is long enough to show.
 	c.ok("stack", "eject", "--yes")
