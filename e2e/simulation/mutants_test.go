@@ -135,7 +135,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "an-import-takes-back-what-has-moved", seed: 330324, promise: "P8", file: "internal/stackops/heirs.go",
-		at: "func (c comeback) checkNoneHasMoved(ctx context.Context) error {", code: "return nil",
+		at: "func (c comeback) checkReturning(ctx context.Context, returning []*records.State) error {", code: "return nil",
 	},
 	{
 		name: "a-create-that-was-never-seen-is-forgotten", seed: 332413, promise: "P5", file: "internal/claims/ledger.go",
@@ -310,7 +310,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "a-rename-goes-back-to-a-record-that-was-left-behind", seed: 9382977, promise: "P4", file: "internal/run/commit.go",
-		at: "func (r *Run) finishEarlierRenames(ctx context.Context) {", code: "return",
+		at: "func (r *Run) finishEarlierRenames(ctx context.Context) {", code: "return", with: "a-rename-goes-over-an-old-record",
 	},
 	{
 		name: "only-a-record-with-markers-lists-its-next-urn", seed: 10292585, promise: "P5", file: "internal/claims/rename.go",
@@ -409,6 +409,10 @@ var mutants = []mutant{
 	{
 		name: "a-cycle-through-a-new-urn-is-missed", seed: 90001950, promise: "P3", file: "internal/claims/check.go",
 		at: "so a cycle may lead back to that.", code: "return nil",
+	},
+	{
+		name: "a-rename-goes-over-an-old-record", seed: 93045091, promise: "P4", file: "internal/claims/rename.go",
+		at: "func (c *commit) checkNewKeyIsVacant(key string) error {", code: "return nil",
 	},
 }
 

@@ -79,7 +79,8 @@ var branchOfMessage = map[string]string{
 // conflictCauses are the beginnings of the causes that the debug log gives for a conflict.
 var conflictCauses = []string{
 	"it depends on", "another run has made", "with another run's changes", "the other run is changing it", "the other run has reserved it",
-	"it has changed since", "it waits for a record", "this run could not", "other runs keep",
+	"it has changed since", "it waits for a record", "this run could not", "other runs keep", "the other run was renaming",
+	"an earlier rename", "the refresh found",
 }
 
 // branches is a process's debug log. It counts the rare branches, and looks for secrets.

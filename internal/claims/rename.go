@@ -2,6 +2,7 @@ package claims
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -53,6 +54,20 @@ func (c *commit) checkNoRenameAwaits(ctx context.Context, key string) error {
 		}
 	}
 	return err
+}
+
+// checkNewKeyIsVacant refuses to rename a resource to a key that still has the old record of an earlier rename. The resource would be in two
+// records until its own old one had gone, since neither would point at the other. An update first removes such records, but that can fail.
+func (c *commit) checkNewKeyIsVacant(key string) error {
+	if !c.fromUpdate || !c.hidesOldRecord(c.newKeys[key]) || c.isResult(key) {
+		return nil
+	}
+	for _, renames := range []map[string]string{c.renames, c.plannedRenames} {
+		if slices.Contains(slices.Collect(maps.Values(renames)), key) {
+			return c.conflict(key, c.stored[key].raw, "an earlier rename away from it has not been finished")
+		}
+	}
+	return nil
 }
 
 // HasRedirects reports whether a stored record points at another, as the old record of a rename does until it is removed.

@@ -151,6 +151,9 @@ func (c *commit) mayWrite(ctx context.Context, w write) bool {
 		}
 	}
 	if problem == nil {
+		problem = c.checkNewKeyIsVacant(w.key)
+	}
+	if problem == nil {
 		problem = c.stopOthersRename(ctx, w.key)
 	}
 	if problem == nil {
