@@ -231,7 +231,7 @@ func inWorld(t *testing.T, k kind, test func(*testing.T, *world)) {
 		defer stack.Ledger.Release(t.Context())
 
 		w.update = &steps.Update{
-			Stack: stack, Released: released.NewCleaner(stack), Report: report, Log: quiet, Providers: provider.NewSet(report, quiet, false), Settings: protocol.Settings{IndexWait: time.Minute},
+			Stack: stack, Released: released.NotesOf(stack), Report: report, Log: quiet, Providers: provider.NewSet(report, quiet, false), Settings: protocol.Settings{IndexWait: time.Minute},
 		}
 		w.provider = w.update.Providers.New(fakePlugin{cloud: w.cloud})
 		w.provider.NoteConfigured(&rpc.ConfigureRequest{Urn: proto.String(string(defaultProvider))}, "update")

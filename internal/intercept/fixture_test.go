@@ -325,7 +325,7 @@ func withRun(t *testing.T, test func(t *testing.T, r *run)) {
 		const noListers = true
 		u := &steps.Update{
 			ID: "update", Command: steps.Command{Kind: apitype.UpdateUpdate}, Stack: stack, Base: &records.Snapshot{}, Start: recorded.NewIndex(nil),
-			Providers: provider.NewSet(report, quiet, noListers), Report: report, Log: quiet, Released: released.NewCleaner(stack),
+			Providers: provider.NewSet(report, quiet, noListers), Report: report, Log: quiet, Released: released.NotesOf(stack),
 		}
 		r.Update = &intercept.Update{
 			Update: u, Refresh: refresh.New(u, nil),

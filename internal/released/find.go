@@ -2,17 +2,13 @@ package released
 
 import (
 	"context"
-	"fmt"
-	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
 	"github.com/plunge-iac/plunge/internal/claims"
-	"github.com/plunge-iac/plunge/internal/parallel"
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/stacks"
-	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 )
 
@@ -57,7 +53,7 @@ func cameBack(ctx context.Context, home *stacks.Stack, movedTo resource.URN, id 
 		if name == home.Name {
 			return true, nil
 		}
-		if visited[name] || name.Check() != nil || !home.Store.Serves(name) {
+		if visited[name] || !isInServedStack(home.Store, movedTo) {
 			break
 		}
 		visited[name] = true
@@ -65,60 +61,11 @@ func cameBack(ctx context.Context, home *stacks.Stack, movedTo resource.URN, id 
 		if note == nil {
 			return false, err
 		}
-		// If that stack has the object again, it is that stack's note which is out of date.
-		if held, err := holdsObject(ctx, home.Store, name, movedTo, id); held || err != nil {
+		// If that stack has the object again, under any URN, it is that stack's note which is out of date.
+		if index, err := readRecords(ctx, home.Store, name); err != nil || len(index.WithID(movedTo.Type(), id)) > 0 {
 			return false, err
 		}
 		movedTo = note.MovedTo
 	}
-	return false, nil //nolint:nilerr // a note that names no valid stack ends the trail
-}
-
-// holdsObject reports whether any record of the named stack has the object. It uses only the type of urn, since the
-// resource may have been renamed there.
-func holdsObject(ctx context.Context, store *stacks.Store, name records.Stack, urn resource.URN, id string) (bool, error) {
-	other, err := store.OpenWithHeader(ctx, &stacks.Header{Name: name})
-	if err != nil {
-		return false, err
-	}
-	return slices.ContainsFunc(other.Index().Objects[urn.Type()], func(state *records.State) bool {
-		return recorded.SameID(urn, string(state.ID), id)
-	}), nil
-}
-
-// HeldElsewhere returns, by the URN of each of the states whose object has been moved to another stack that still has it, the URN
-// that it was given there.
-func HeldElsewhere(ctx context.Context, stack *stacks.Stack, states []*records.State) (map[resource.URN]resource.URN, error) {
-	listed, err := stack.Store.Backend.Records().List(ctx, claims.ReleasedPrefix(stack.Name))
-	if err != nil {
-		return nil, fmt.Errorf("list the objects that stack %s has let go of: %w", stack.Name, err)
-	}
-	isListed := map[string]bool{}
-	for _, entry := range listed {
-		isListed[entry.Key] = true
-	}
-	notes, errs := make([]*records.Record, len(states)), make([]error, len(states))
-	parallel.Times(storeio.ParallelReads, len(states), func(i int) {
-		if id := string(states[i].ID); slices.ContainsFunc(noteKeys(stack.Name, states[i].Type, id), func(key string) bool { return isListed[key] }) {
-			notes[i], errs[i] = read(ctx, stack.Store, stack.Name, states[i].Type, id)
-		}
-	})
-	held, others := map[resource.URN]resource.URN{}, map[records.Stack]recorded.Index{}
-	for i, note := range notes {
-		if note == nil || !note.MovedTo.IsValid() {
-			continue
-		}
-		name := recorded.StackOf(note.MovedTo)
-		if _, isRead := others[name]; !isRead && name != stack.Name {
-			other, err := stack.Store.OpenWithHeader(ctx, &stacks.Header{Name: name})
-			if err != nil {
-				return nil, err
-			}
-			others[name] = other.Index()
-		}
-		if name != stack.Name && len(others[name].WithID(states[i].Type, string(states[i].ID))) > 0 {
-			held[states[i].URN] = note.MovedTo
-		}
-	}
-	return held, storeio.FirstError(errs)
+	return false, nil
 }

@@ -23,7 +23,7 @@ func TestAClaimedObjectLosesAllItsNotesAndNoOtherDoes(t *testing.T) {
 	w.write(others...)
 	w.write(retained("jobs"), jobsGivenAway(), moved(prod, dev), Object{MarkedAs: urnOf(dev, groupType, "group"), ID: groupID})
 	w.put(firstVersionNote())
-	NewCleaner(w.open(dev)).RemoveForClaimed(w.ctx, append(queueStates("jobs"), stateOf(urnOf(dev, groupType, "group"), groupID)))
+	NotesOf(w.open(dev)).RemoveForClaimed(w.ctx, append(queueStates("jobs"), stateOf(urnOf(dev, groupType, "group"), groupID)))
 	require.ElementsMatch(t, others, w.notes(dev))
 	require.Equal(t, []Object{moved(prod, dev)}, w.notes(prod))
 	require.Empty(t, w.warnings())
@@ -39,7 +39,7 @@ func TestAStateThatDoesNotOwnAnObjectLeavesItsNote(t *testing.T) {
 			w.write(retained("jobs"))
 			states := queueStates("jobs")
 			change(states[0])
-			NewCleaner(w.open(dev)).RemoveForClaimed(w.ctx, states)
+			NotesOf(w.open(dev)).RemoveForClaimed(w.ctx, states)
 			require.Equal(t, []Object{retained("jobs")}, w.notes(dev))
 		})
 	}
@@ -49,28 +49,28 @@ func TestObjectsWithNoNoteCostOneListingInAll(t *testing.T) {
 	w := newWorld(t)
 	w.write(retained("jobs"))
 	stack := w.open(dev)
-	var cleaner *Cleaner
+	var notes *Notes
 	require.Empty(t, w.requestsOf(func() {
-		cleaner = NewCleaner(stack)
-		cleaner.RemoveForClaimed(w.ctx, []*records.State{stateOf(urnOf(dev, "random:index/randomPet:RandomPet", "pet"), "a")})
+		notes = NotesOf(stack)
+		notes.RemoveForClaimed(w.ctx, []*records.State{stateOf(urnOf(dev, "random:index/randomPet:RandomPet", "pet"), "a")})
 	}), "an object that cannot have a note needs no listing")
 	require.Equal(t, []string{"list"}, w.requestsOf(func() {
-		cleaner.RemoveForClaimed(w.ctx, queueStates("a"))
-		cleaner.RemoveForClaimed(w.ctx, queueStates("b"))
-		require.NoError(t, cleaner.RemoveForGone(w.ctx, topicType, "jobs", allGone))
+		notes.RemoveForClaimed(w.ctx, queueStates("a"))
+		notes.RemoveForClaimed(w.ctx, queueStates("b"))
+		require.NoError(t, notes.RemoveForGone(w.ctx, topicType, "jobs", allGone))
 	}))
-	cleaner.RemoveForClaimed(w.ctx, queueStates("jobs"))
-	require.Empty(t, w.requestsOf(func() { cleaner.RemoveForClaimed(w.ctx, queueStates("jobs")) }), "a removed note is forgotten")
+	notes.RemoveForClaimed(w.ctx, queueStates("jobs"))
+	require.Empty(t, w.requestsOf(func() { notes.RemoveForClaimed(w.ctx, queueStates("jobs")) }), "a removed note is forgotten")
 }
 
-func TestANoteWrittenAfterTheListingIsRemovedOnceTheCleanerIsTold(t *testing.T) {
+func TestANoteWrittenAfterTheListingIsRemovedOnceItIsRemembered(t *testing.T) {
 	w := newWorld(t)
-	cleaner, states := NewCleaner(w.open(dev)), queueStates("jobs")
-	cleaner.RemoveForClaimed(w.ctx, states)
+	notes, states := NotesOf(w.open(dev)), queueStates("jobs")
+	notes.RemoveForClaimed(w.ctx, states)
 	w.write(retained("jobs"))
-	cleaner.Remember(states[0])
+	notes.Remember(states[0])
 	require.Len(t, w.notes(dev), 1)
-	cleaner.RemoveForClaimed(w.ctx, states)
+	notes.RemoveForClaimed(w.ctx, states)
 	require.Empty(t, w.notes(dev))
 }
 
@@ -80,7 +80,7 @@ func TestAFailureToRemoveANoteIsAWarning(t *testing.T) {
 			w := newWorld(t)
 			w.write(retained("jobs"))
 			w.fail(operation, notesFolder)
-			NewCleaner(w.open(dev)).RemoveForClaimed(w.ctx, queueStates("jobs"))
+			NotesOf(w.open(dev)).RemoveForClaimed(w.ctx, queueStates("jobs"))
 			require.Len(t, w.notes(dev), 1)
 			require.Len(t, w.warnings(), 1)
 			require.Contains(t, w.warnings()[0], "shop/dev")
@@ -90,24 +90,36 @@ func TestAFailureToRemoveANoteIsAWarning(t *testing.T) {
 }
 
 func TestACreateFailsIfTheNoteOfAGoneObjectWithItsNameStays(t *testing.T) {
-	for _, operation := range []string{"get", "delete"} {
+	for _, operation := range []string{"list", "get", "delete"} {
 		w := newWorld(t)
 		w.write(retained("jobs"))
 		w.fail(operation, notesFolder)
-		require.ErrorContains(t, NewCleaner(w.open(dev)).RemoveForGone(w.ctx, queueType, "jobs", allGone), "nothing was created", operation)
+		require.ErrorContains(t, NotesOf(w.open(dev)).RemoveForGone(w.ctx, queueType, "jobs", allGone), "nothing was created", operation)
 		require.Len(t, w.list(notesFolder), 1)
 	}
+}
+
+func TestNoHeirIsRuledOutUntilTheNotesHaveBeenListed(t *testing.T) {
+	w := newWorld(t)
+	notes := NotesOf(w.open(dev))
+	w.fail("list", notesFolder)
+	_, err := notes.HeirOf(w.ctx, queueIn(dev), "jobs")
+	require.ErrorIs(t, err, errDown)
+	w.before = nil
+	heir, err := notes.HeirOf(w.ctx, queueIn(dev), "jobs")
+	require.NoError(t, err, "the listing is tried again")
+	require.Empty(t, heir)
 }
 
 func TestAFailedRemovalIsTriedAgainAtTheNextStep(t *testing.T) {
 	w := newWorld(t)
 	w.write(retained("jobs"))
-	cleaner := NewCleaner(w.open(dev))
+	notes := NotesOf(w.open(dev))
 	w.fail("delete", notesFolder)
-	cleaner.RemoveForClaimed(w.ctx, queueStates("jobs"))
+	notes.RemoveForClaimed(w.ctx, queueStates("jobs"))
 	require.Len(t, w.notes(dev), 1)
 	w.before = nil
-	cleaner.RemoveForClaimed(w.ctx, queueStates("jobs"))
+	notes.RemoveForClaimed(w.ctx, queueStates("jobs"))
 	require.Empty(t, w.notes(dev))
 }
 
@@ -115,7 +127,7 @@ func TestANoteThatIsRewrittenJustBeforeItsDeletionStays(t *testing.T) {
 	w := newWorld(t)
 	w.write(retained("jobs"))
 	w.on("delete", notesFolder, func() error { return write(w.ctx, w.direct, moved(dev, prod)) })
-	NewCleaner(w.open(dev)).RemoveForClaimed(w.ctx, queueStates("jobs"))
+	NotesOf(w.open(dev)).RemoveForClaimed(w.ctx, queueStates("jobs"))
 	require.Equal(t, []Object{moved(dev, prod)}, w.notes(dev))
 	require.Empty(t, w.warnings())
 }
@@ -123,10 +135,10 @@ func TestANoteThatIsRewrittenJustBeforeItsDeletionStays(t *testing.T) {
 func TestANoteThatAnotherRunHasRemovedCausesNoWarning(t *testing.T) {
 	w := newWorld(t)
 	w.write(retained("jobs"))
-	cleaner := NewCleaner(w.open(dev))
-	cleaner.RemoveForClaimed(w.ctx, queueStates("other"))
+	notes := NotesOf(w.open(dev))
+	notes.RemoveForClaimed(w.ctx, queueStates("other"))
 	w.remove(notesFolder)
-	cleaner.RemoveForClaimed(w.ctx, queueStates("jobs"))
+	notes.RemoveForClaimed(w.ctx, queueStates("jobs"))
 	require.Empty(t, w.warnings())
 }
 
@@ -197,16 +209,16 @@ func TestACreateAsksOnlyAboutTheNotedObjectsThatHadItsName(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.write(test.noted)
-			cleaner := NewCleaner(w.open(dev))
+			notes := NotesOf(w.open(dev))
 			var asked []string
-			require.NoError(t, cleaner.RemoveForGone(w.ctx, test.create, test.name, func(id string) bool {
+			require.NoError(t, notes.RemoveForGone(w.ctx, test.create, test.name, func(id string) bool {
 				asked = append(asked, id)
 				return false
 			}))
 			require.Equal(t, test.wantAsked, asked)
 			require.Len(t, w.notes(dev), 1, "an object that still exists keeps its note")
 
-			require.NoError(t, cleaner.RemoveForGone(w.ctx, test.create, test.name, allGone))
+			require.NoError(t, notes.RemoveForGone(w.ctx, test.create, test.name, allGone))
 			require.Equal(t, test.wantAsked == nil, len(w.notes(dev)) == 1)
 		})
 	}
@@ -215,13 +227,13 @@ func TestACreateAsksOnlyAboutTheNotedObjectsThatHadItsName(t *testing.T) {
 func TestOfTwoObjectsWithOneNameOnlyTheOneThatIsGoneLosesItsNote(t *testing.T) {
 	w := newWorld(t)
 	w.write(retained("east/jobs"), retained("west/jobs"))
-	require.NoError(t, NewCleaner(w.open(dev)).RemoveForGone(w.ctx, queueType, "jobs", func(id string) bool { return id == "east/jobs" }))
+	require.NoError(t, NotesOf(w.open(dev)).RemoveForGone(w.ctx, queueType, "jobs", func(id string) bool { return id == "east/jobs" }))
 	require.Equal(t, []Object{retained("west/jobs")}, w.notes(dev))
 }
 
 func TestACreateLeavesADamagedNote(t *testing.T) {
 	w := newWorld(t)
 	w.putBytes(dev.Key(records.KindReleased, queueType+" jobs"), []byte("{"))
-	require.NoError(t, NewCleaner(w.open(dev)).RemoveForGone(w.ctx, queueType, "jobs", allGone))
+	require.NoError(t, NotesOf(w.open(dev)).RemoveForGone(w.ctx, queueType, "jobs", allGone))
 	require.Len(t, w.list(notesFolder), 1)
 }

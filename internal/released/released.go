@@ -18,8 +18,8 @@
 // # The life of a note
 //
 // A note is a record of its own, named by the object's type and ID, and it outlives its stack. [Write] stores it before
-// the resource's record is dropped. A create asks [Find] or [WasGivenAway] before it accepts an object that exists. A
-// [Cleaner] removes the note once the stack has the object again, or the object is gone.
+// the resource's record is dropped. A create asks [Find] or [WasGivenAway] before it accepts an object that exists.
+// [Notes] removes the note once the stack has the object again, or the object is gone.
 package released
 
 import (

@@ -66,7 +66,7 @@ func (rr *Runner) Begin(ctx context.Context, name records.Stack, request apitype
 	if err := r.open(ctx, name, rr.previewed.Swap(nil)); err != nil {
 		return nil, nil, err
 	}
-	u.Start, u.Released = u.Stack.Index().WithoutRenamed(), released.NewCleaner(u.Stack)
+	u.Start, u.Released = u.Stack.Index().WithoutRenamed(), released.NotesOf(u.Stack)
 	u.Stack.Ledger.SetFromUpdate()
 	r.journal = journal.New(u.Base)
 	r.journal.IsRecreated = u.Table.IsRecreated

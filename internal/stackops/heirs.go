@@ -66,7 +66,11 @@ func (c comeback) returning() []*records.State {
 
 // checkNoneHasMoved refuses to record an object that has since gone to another stack, which still has it.
 func (c comeback) checkNoneHasMoved(ctx context.Context) error {
-	returning := c.returning()
+	return c.checkReturning(ctx, c.returning())
+}
+
+// checkReturning is [comeback.checkNoneHasMoved] for a caller that has the result of [comeback.returning].
+func (c comeback) checkReturning(ctx context.Context, returning []*records.State) error {
 	if len(returning) == 0 {
 		return nil
 	}
@@ -75,7 +79,7 @@ func (c comeback) checkNoneHasMoved(ctx context.Context) error {
 	}
 	// The notes also know of a marked object that has moved by an export and an import.
 	refused := c.refuseAsMoved()
-	holders, err := released.HeldElsewhere(ctx, c.stack, returning)
+	holders, err := released.NotesOf(c.stack).HeldElsewhere(ctx, returning)
 	for _, urn := range slices.Sorted(maps.Keys(holders)) {
 		refused.About(string(urn), "now", string(holders[urn]))
 	}

@@ -109,7 +109,8 @@ func prepareToReplace(ctx context.Context, stack *stacks.Stack, snapshot *record
 		return nil, err
 	}
 	state := comeback{stack: stack, snapshot: snapshot, refusal: refusal.ImportRefused}
-	if err := state.checkNoneHasMoved(ctx); err != nil || len(state.returning()) == 0 {
+	returning := state.returning()
+	if err := state.checkReturning(ctx, returning); err != nil || len(returning) == 0 {
 		return nil, err
 	}
 	return latelyDroppedRecords(ctx, stack), nil

@@ -36,7 +36,7 @@ type Update struct {
 
 	Stack *stacks.Stack
 	// Released knows the store's notes of objects that the stack has let go of, and removes the outdated ones.
-	Released *released.Cleaner
+	Released *released.Notes
 	// Base is the snapshot that the engine starts from. Start has the stack's records as they were when the update began, and
 	// unlike the stack's ledger may be read by any goroutine. Neither changes during the update.
 	Base  *records.Snapshot
