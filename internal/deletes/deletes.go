@@ -12,6 +12,7 @@
 package deletes
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -39,11 +40,10 @@ type Progress struct {
 	// AwaitingResult lists the resources for which the engine has called the provider's Check, and whose step has no result in
 	// the journal yet.
 	AwaitingResult []resource.URN
-	// BeingReplaced lists the IDs of the objects whose Diff asked for a replacement that has no result yet. That includes the
-	// dependents that the engine diffs to see which must go with a resource that is deleted before it is replaced.
-	BeingReplaced []resource.ID
-	// DiffedAs lists the URNs under which those Diffs were made. For a resource that is being renamed, that is not its state's yet.
-	DiffedAs []resource.URN
+	// BeingReplaced has the IDs of the objects whose Diff asked for a replacement that has no result yet. That includes the
+	// dependents that the engine diffs to see which must go with a resource that is deleted before it is replaced. The keys are the
+	// URNs under which those Diffs were made. For a resource that is being renamed, that is not its state's yet.
+	BeingReplaced map[resource.URN]resource.ID
 	// Deleting lists the resources whose delete began in an earlier batch, and has no result yet.
 	Deleting []resource.URN
 	// Stepped lists the URNs and aliases of the resources whose create, update, import or read has begun, whatever came of it.
@@ -91,9 +91,9 @@ func (p Progress) surelyGoing(forecast Forecast, beginning []*records.State) []*
 	if !forecast.IsReplacement {
 		return forecast.Going
 	}
-	isDiffed, isAwaited, isDeleting := setOf(p.DiffedAs), setOf(p.AwaitingResult), setOf(p.Deleting)
+	isAwaited, isDeleting := setOf(p.AwaitingResult), setOf(p.Deleting)
 	return slices.DeleteFunc(slices.Clone(forecast.Going), func(state *records.State) bool {
-		return !isDeleting[state.URN] && (!isDiffed[state.URN] || isAwaited[state.URN] && !p.anyDependsOn(beginning, state))
+		return !isDeleting[state.URN] && (p.BeingReplaced[state.URN] == "" || isAwaited[state.URN] && !p.anyDependsOn(beginning, state))
 	})
 }
 
@@ -104,6 +104,7 @@ func (p Progress) surelyGoing(forecast Forecast, beginning []*records.State) []*
 // and has no result yet, and that the delete is of that resource or of one that depends on it.
 func (p Progress) replacementAround(beginning []*records.State) (going []*records.State, isReplacement bool) {
 	awaiting, mayBeRenamed := setOf(p.AwaitingResult), p.typesThatMayBeRenamed()
+	replacedIDs := setOf(slices.Collect(maps.Values(p.BeingReplaced)))
 	// affected gathers the states that may be in the middle of a replacement, and all that depend on them.
 	affected := recorded.References{}
 	for _, listed := range p.All {
@@ -112,7 +113,7 @@ func (p Progress) replacementAround(beginning []*records.State) (going []*record
 		if listed.Registered || state.PendingReplacement {
 			continue
 		}
-		diffReplaces := !state.Delete && state.ID != "" && slices.Contains(p.BeingReplaced, state.ID)
+		diffReplaces := !state.Delete && state.ID != "" && replacedIDs[state.ID]
 		isChecked := !state.Delete && awaiting[state.URN]
 		// A replacement can be forced without a Diff that asks for it, as by --replace. But a checked resource may as well be in
 		// the middle of an update, so it is taken to go only if it or a dependent is being deleted.
@@ -214,10 +215,10 @@ func (p Progress) liveBesides(going []*records.State) map[string][]*records.Stat
 	return live
 }
 
-func setOf(urns []resource.URN) map[resource.URN]bool {
-	set := make(map[resource.URN]bool, len(urns))
-	for _, urn := range urns {
-		set[urn] = true
+func setOf[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
 	}
 	return set
 }

@@ -16,7 +16,7 @@ import (
 type (
 	states = []*records.State
 	urns   = []resource.URN
-	ids    = []resource.ID
+	ids    = map[resource.URN]resource.ID
 )
 
 // object returns the state of a custom resource whose ID is its name.
@@ -140,11 +140,11 @@ func TestTheFirstOrdinaryDeleteShowsAllThatTheUpdateWillDelete(t *testing.T) {
 			beginning: states{b}, going: states{a}, staying: states{kept},
 		},
 		"a registered resource is not being replaced, though it has the ID of one that was diffed": {
-			progress:  Progress{All: stack(states{kept}, a, user), BeingReplaced: ids{kept.ID}},
+			progress:  Progress{All: stack(states{kept}, a, user), BeingReplaced: ids{kept.URN: kept.ID}},
 			beginning: states{user}, going: states{a}, staying: states{kept},
 		},
 		"the delete of an old object is no first half of a replacement": {
-			progress:  Progress{All: stack(states{kept}, old, a), AwaitingResult: urns{kept.URN}, BeingReplaced: ids{old.ID}},
+			progress:  Progress{All: stack(states{kept}, old, a), AwaitingResult: urns{kept.URN}, BeingReplaced: ids{old.URN: old.ID}},
 			beginning: states{old}, going: states{a}, staying: states{kept},
 		},
 		"a new resource of another type is no renamed one": {
@@ -199,38 +199,38 @@ func TestADeleteBeforeReplaceTakesNothingThatTheProgramHasYetToRegister(t *testi
 	twin := with(queue("twin"), func(s *records.State) { s.ID = a.ID })
 	play(t, Forecast{IsReplacement: true}, map[string]scenario{
 		"the resource itself": {
-			progress:  Progress{All: stack(nil, a, later), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.ID}},
+			progress:  Progress{All: stack(nil, a, later), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.URN: a.ID}},
 			beginning: states{a}, staying: states{later},
 		},
 		"the dependents that their Diff replaces go too": {
 			progress: Progress{
 				All: stack(nil, a, user, indirect, later), AwaitingResult: urns{a.URN},
-				BeingReplaced: ids{a.ID, user.ID, indirect.ID}, DiffedAs: urns{a.URN, user.URN, indirect.URN},
+				BeingReplaced: ids{a.URN: a.ID, user.URN: user.ID, indirect.URN: indirect.ID},
 			},
 			beginning: states{indirect}, going: states{a, user}, staying: states{later},
 		},
 		"another state with its ID may stay": {
-			progress:  Progress{All: stack(nil, a, twin), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.ID}, DiffedAs: urns{a.URN}},
+			progress:  Progress{All: stack(nil, a, twin), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.URN: a.ID}},
 			beginning: states{a}, going: states{twin}, staying: states{twin},
 		},
 		"another state with its ID goes if its own Diff replaces it": {
-			progress:  Progress{All: stack(nil, a, twin), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.ID, a.ID}, DiffedAs: urns{a.URN, twin.URN}},
+			progress:  Progress{All: stack(nil, a, twin), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.URN: a.ID, twin.URN: a.ID}},
 			beginning: states{a}, going: states{twin},
 		},
 		"another state with its ID may stay if its own replacement may create first": {
 			progress: Progress{
-				All: stack(nil, a, twin), AwaitingResult: urns{a.URN, twin.URN}, BeingReplaced: ids{a.ID, a.ID}, DiffedAs: urns{a.URN, twin.URN},
+				All: stack(nil, a, twin), AwaitingResult: urns{a.URN, twin.URN}, BeingReplaced: ids{a.URN: a.ID, twin.URN: a.ID},
 			},
 			beginning: states{a}, going: states{twin}, staying: states{twin},
 		},
 		"another state with its ID goes once its own delete has begun": {
 			progress: Progress{
-				All: stack(nil, a, twin), AwaitingResult: urns{a.URN, twin.URN}, BeingReplaced: ids{a.ID, a.ID}, Deleting: urns{twin.URN},
+				All: stack(nil, a, twin), AwaitingResult: urns{a.URN, twin.URN}, BeingReplaced: ids{a.URN: a.ID}, Deleting: urns{twin.URN},
 			},
 			beginning: states{a}, going: states{twin},
 		},
 		"a dependent that its Diff does not replace stays": {
-			progress:  Progress{All: stack(nil, a, user), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.ID}},
+			progress:  Progress{All: stack(nil, a, user), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.URN: a.ID}},
 			beginning: states{a}, staying: states{user},
 		},
 		"a forced replacement shows by the delete of an indirect dependent": {
@@ -250,18 +250,18 @@ func TestADeleteBeforeReplaceTakesNothingThatTheProgramHasYetToRegister(t *testi
 			beginning: states{a}, staying: states{later},
 		},
 		"an old object waits for the end of the program": {
-			progress:  Progress{All: stack(nil, a, oldOf(a, a.ID)), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.ID}},
+			progress:  Progress{All: stack(nil, a, oldOf(a, a.ID)), AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.URN: a.ID}},
 			beginning: states{a},
 		},
 		"a dependent that has been deleted does not go again": {
 			progress: Progress{
 				All:            stack(nil, a, with(user, func(s *records.State) { s.PendingReplacement = true })),
-				AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.ID, user.ID},
+				AwaitingResult: urns{a.URN}, BeingReplaced: ids{a.URN: a.ID, user.URN: user.ID},
 			},
 			beginning: states{a},
 		},
 		"a renamed resource is found by the ID in its Diff": {
-			progress:  Progress{All: stack(nil, a, user, later), AwaitingResult: urns{queue("renamed").URN}, BeingReplaced: ids{a.ID}},
+			progress:  Progress{All: stack(nil, a, user, later), AwaitingResult: urns{queue("renamed").URN}, BeingReplaced: ids{queue("renamed").URN: a.ID}},
 			beginning: states{user}, going: states{a}, staying: states{a, later},
 		},
 		"without a Diff, no state is guessed to be the renamed one": {

@@ -54,8 +54,7 @@ func (p *Provider) Create(ctx context.Context, request *rpc.CreateRequest, next 
 		}
 		return search.Bind(ctx, request)
 	}
-	// If this run has been paused for so long that its lease has expired, another run may have taken over its records. It must then
-	// change nothing.
+	// The notes are changed only under a lease too. This does not use whileLeased, since a create that it stopped would stay pending.
 	if err := u.Stack.Ledger.Confirm(ctx); err != nil {
 		return nil, err
 	}

@@ -26,10 +26,5 @@ func (p *Provider) Delete(ctx context.Context, request *rpc.DeleteRequest, next 
 	if !mayDelete {
 		return &emptypb.Empty{}, nil
 	}
-	// If this run has been paused for so long that its lease has expired, another run may have taken over its records. It must then
-	// change nothing.
-	if err := u.Stack.Ledger.Confirm(ctx); err != nil {
-		return nil, err
-	}
-	return next(ctx, request)
+	return whileLeased(u, next)(ctx, request)
 }

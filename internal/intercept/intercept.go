@@ -123,6 +123,17 @@ func (p *Provider) admit(ctx context.Context, u *Update, urn string, isPreview b
 	return u.Refresh.AwaitProvider(ctx, p.Instance)
 }
 
+// whileLeased wraps a call that changes an object, so that the run's lease is confirmed last of all before it. If the run has been paused
+// for so long that its lease has expired, another may have taken over its records, and it must then change nothing.
+func whileLeased[Request, Response any](u *Update, next provider.Call[Request, Response]) provider.Call[Request, Response] {
+	return func(ctx context.Context, request *Request) (*Response, error) {
+		if err := u.Stack.Ledger.Confirm(ctx); err != nil {
+			return nil, err
+		}
+		return next(ctx, request)
+	}
+}
+
 // toEngine returns the error that the engine is to get for err, which may be nil. Any error but a refusal of plunge's own is returned as
 // it is. A refusal is noted, so that plunge prints it in full once the CLI has ended, and fails the update even if the engine goes on
 // past the failed step. The engine gets only its first line.

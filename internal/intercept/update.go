@@ -113,11 +113,7 @@ func (p *Provider) vetAndUpdate(ctx context.Context, u *Update, request *rpc.Upd
 		// An ignoreChanges rule that covers the tags would keep the provider from writing the markers.
 		request.IgnoreChanges = plan.Unignore(request.IgnoreChanges, outputs, request.News)
 	}
-	// If this run has been paused for so long that its lease has expired, another run may have taken over its records. It must then
-	// change nothing.
-	if err := u.Stack.Ledger.Confirm(ctx); err != nil {
-		return nil, err
-	}
+	next = whileLeased(u, next)
 	if plan.OnlyMarkers && plan.Family.UpdateStrips() {
 		response, err = p.updateOnlyMarkers(ctx, u, plan, request, next)
 	} else {
@@ -138,10 +134,6 @@ func (p *Provider) vetAndUpdate(ctx context.Context, u *Update, request *rpc.Upd
 func (p *Provider) updateOnlyMarkers(ctx context.Context, u *Update, plan marking.Plan, request *rpc.UpdateRequest, next updateCall) (*rpc.UpdateResponse, error) {
 	live, err := provider.Read(ctx, p.Instance.Client, resource.URN(request.Urn), request.Id, request.Olds, request.OldInputs)
 	if err != nil {
-		return nil, err
-	}
-	// The read may have outlasted the run's lease.
-	if err := u.Stack.Ledger.Confirm(ctx); err != nil {
 		return nil, err
 	}
 	if provider.IsGone(live) || live.Inputs == nil {

@@ -2,6 +2,7 @@ package intercept_test
 
 import (
 	"testing"
+	"testing/synctest"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/stretchr/testify/require"
@@ -99,6 +100,25 @@ func TestMarkingAKubernetesObjectKeepsWhatOthersHaveSet(t *testing.T) {
 			require.Equal(t, inputs, outputs.AsMap()[markers.InputsKey], "the provider's next diff starts from these")
 		})
 	}
+}
+
+func TestAKubernetesObjectIsNotMarkedIfTheLastReadOutlastsTheLease(t *testing.T) {
+	withRun(t, func(t *testing.T, r *run) {
+		program := obj{"metadata": obj{"name": "c"}}
+		old := r.add(configMap, program, nil)
+		inputs, _ := r.plan(old, program)
+		r.cloud.readsWait = make(chan struct{})
+		go func() {
+			// The first read is for the markers, and the second for the values that the update is to keep.
+			r.cloud.readsWait <- struct{}{}
+			synctest.Wait()
+			r.loseLease()
+			r.cloud.readsWait <- struct{}{}
+		}()
+		_, err := r.update(old, inputs)
+		require.ErrorContains(t, err, "reserved nothing")
+		require.Empty(t, r.cloud.changes)
+	})
 }
 
 // addDrifted records a VPC of size "s", which has been given the size "xl" from outside, and turns the default refresh on.

@@ -126,11 +126,11 @@ func (r *Run) foresee(beginning []*records.State) deletes.Forecast {
 		All: r.journal.All(), CurrentURN: r.journal.CurrentURN, IsDestroy: u.Command.IsDestroy(), IsPartial: u.Command.IsPartial(),
 		AwaitingResult: r.awaitingResult(),
 		Stepped:        u.Table.Where(func(row *steps.Row) bool { return row.IsStepped }),
-		DiffedAs:       u.Table.Where(func(row *steps.Row) bool { return row.ReplacesID != "" }),
+		BeingReplaced:  map[resource.URN]resource.ID{},
 		Failed:         u.Table.Where(func(row *steps.Row) bool { return row.HasFailed }),
 	}
-	for _, urn := range progress.DiffedAs {
-		progress.BeingReplaced = append(progress.BeingReplaced, u.Table.Row(urn).ReplacesID)
+	for _, urn := range u.Table.Where(func(row *steps.Row) bool { return row.ReplacesID != "" }) {
+		progress.BeingReplaced[urn] = u.Table.Row(urn).ReplacesID
 	}
 	for _, operation := range r.running {
 		if operation.Type == apitype.OperationTypeDeleting && !operation.Resource.Delete {
