@@ -412,7 +412,11 @@ var mutants = []mutant{
 	},
 	{
 		name: "a-rename-goes-over-an-old-record", seed: 93045091, promise: "P4", file: "internal/claims/rename.go",
-		at: "func (c *commit) checkNewKeyIsVacant(key string) error {", code: "return nil",
+		at: "func (c *commit) checkNewKeyIsVacant(key string) error {", code: "return nil", with: "a-run-goes-on-beside-an-unfinished-rename",
+	},
+	{
+		name: "a-run-goes-on-beside-an-unfinished-rename", seed: 110669882, promise: "P3", file: "internal/run/commit.go",
+		at: "\t\tr.isFrozen = true", code: "r.isFrozen = false",
 	},
 }
 

@@ -57,7 +57,7 @@ func (c *commit) checkNoRenameAwaits(ctx context.Context, key string) error {
 }
 
 // checkNewKeyIsVacant refuses to rename a resource to a key that still has the old record of an earlier rename. The resource would be in two
-// records until its own old one had gone, since neither would point at the other. An update first removes such records, but that can fail.
+// records until its own old one had gone, since neither would point at the other. An update first removes such records, unless another run has them.
 func (c *commit) checkNewKeyIsVacant(key string) error {
 	if !c.fromUpdate || !c.hidesOldRecord(c.newKeys[key]) || c.isResult(key) {
 		return nil

@@ -25,9 +25,15 @@ func (r *Run) commit(ctx context.Context) error {
 
 // finishEarlierRenames stores the state that the run starts from, if a rename that was cut short has left its old record behind. That has to
 // come before the run's own changes. A rename back to that record could otherwise leave the resource in both.
+//
+// If it fails, the run stores nothing more, since the old record may or may not be there. No step has begun yet, so no result is lost.
 func (r *Run) finishEarlierRenames(ctx context.Context) {
-	if !r.hasStaged && r.update.Stack.Ledger.HasRedirects() {
-		r.fail(r.commit(ctx))
+	if r.hasStaged || !r.update.Stack.Ledger.HasRedirects() {
+		return
+	}
+	if err := r.commit(ctx); err != nil {
+		r.fail(err)
+		r.isFrozen = true
 	}
 }
 

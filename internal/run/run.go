@@ -97,8 +97,8 @@ type Run struct {
 	previewedAliases []*records.State
 	// failure is the first refusal or failed write. The engine can go past an error, so the run has to remember it.
 	failure error
-	// isFrozen is set once nothing more that the engine sends may be stored, because its secrets may be encrypted with
-	// another key than the stack's.
+	// isFrozen is set once nothing more that the engine sends may be stored: its secrets may be encrypted with
+	// another key than the stack's, or [Run.finishEarlierRenames] has failed.
 	isFrozen bool
 	// hasStaged is set once anything has been staged, and isCompleted once the run has ended.
 	hasStaged, isCompleted bool
