@@ -418,6 +418,10 @@ var mutants = []mutant{
 		name: "a-run-goes-on-beside-an-unfinished-rename", seed: 110669882, promise: "P3", file: "internal/run/commit.go",
 		at: "\t\tr.isFrozen = true", code: "r.isFrozen = false",
 	},
+	{
+		name: "the-log-gives-both-halves-of-a-rename", seed: 110772182, promise: "P4", file: "internal/runlog/renames.go",
+		at: "func hasBothHalvesOfARename(state State) bool {", code: "return false",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

@@ -204,6 +204,9 @@ func (t *Timeline) after(ctx context.Context, entry *Entry) (State, error) {
 	for id, kept := range found {
 		then[id.key] = kept
 	}
+	if hasBothHalvesOfARename(then) {
+		return nil, t.refuseAsUnknown(fmt.Sprint("after run ", entry.Number))
+	}
 	return t.proven(then, fmt.Sprint("after run ", entry.Number), entry.After)
 }
 
@@ -272,7 +275,11 @@ func (t *Timeline) proven(state State, point string, digests ...string) (State, 
 	if slices.Contains(digests, state.Editions().Digest()) {
 		return state, nil
 	}
-	return nil, t.refuse("the log cannot give the true state of stack %s %s", t.Stack, point).
+	return nil, t.refuseAsUnknown(point)
+}
+
+func (t *Timeline) refuseAsUnknown(point string) error {
+	return t.refuse("the log cannot give the true state of stack %s %s", t.Stack, point).
 		WithFix("Another run was half way through a change then, or records have changed since with no entry in the log: by hand, by an\n"+
 			"older plunge, or by a run whose entry is lost. Choose another run in: %s", t.logCommand())
 }
