@@ -335,10 +335,11 @@ var mutants = []mutant{
 	{
 		name: "a-new-record-goes-before-the-old-one", seed: 38665515076, promise: "P4", file: "internal/claims/rename.go",
 		at: "func (l *Ledger) hidesOldRecord(key string) bool {", code: "return false",
+		with: "a-run-goes-on-beside-an-unfinished-rename",
 	},
 	{
 		name: "an-old-record-is-not-removed-with-the-new-one", seed: 10809412, promise: "P4", file: "internal/claims/rename.go",
-		with: "a-new-record-goes-before-the-old-one",
+		with: "a-new-record-goes-before-the-old-one a-run-goes-on-beside-an-unfinished-rename",
 		at:   "func (l *Ledger) stageOldRecords() {", code: "return",
 	},
 	{
@@ -421,6 +422,10 @@ var mutants = []mutant{
 	{
 		name: "the-log-gives-both-halves-of-a-rename", seed: 110772182, promise: "P4", file: "internal/runlog/renames.go",
 		at: "func hasBothHalvesOfARename(state State) bool {", code: "return false",
+	},
+	{
+		name: "a-step-begins-on-a-rename-that-is-not-written", seed: 111655907, promise: "P5", file: "internal/run/commit.go",
+		at: "writeRenamesBefore(ctx context.Context, begins []*journal.Entry) error {", code: "return nil",
 	},
 }
 

@@ -16,7 +16,7 @@ func (l *Ledger) isRefreshOnly(key string) bool {
 	old := l.Stored(key)
 	next, staged := l.staged[key]
 	if !l.fromUpdate || !staged || old == nil || old.Kind != records.KindResource || l.removals[key] ||
-		len(operationsBy(l.lease.ID(), old)) > 0 || l.hasBegunOperation(next) || l.isInRename(key) {
+		len(operationsBy(l.lease.ID(), old)) > 0 || l.hasBegunOperation(next) || l.IsInRename(key) {
 		return false
 	}
 	// A refresh never drops a state that awaits its replacement. A delete step does, with no operation to show for it.

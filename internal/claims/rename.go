@@ -115,9 +115,9 @@ func (l *Ledger) unfinishedRenames() map[string]bool {
 	return keys
 }
 
-// isInRename reports whether a key is the old or the new one of a staged rename. The new one can have the same states already, if an earlier
+// IsInRename reports whether a key is the old or the new one of a staged rename. The new one can have the same states already, if an earlier
 // rename away from it was cut short. Its write still counts, since the old record is removed on the strength of it.
-func (l *Ledger) isInRename(key string) bool {
+func (l *Ledger) IsInRename(key string) bool {
 	_, isOld := l.renames[key]
 	for _, to := range l.renames {
 		if to == key {

@@ -64,6 +64,9 @@ func (r *Run) takeIn(ctx context.Context, entries []*journal.Entry) error {
 		// A result in this batch may have renamed a resource. Staging puts the former URN in its record, which vetting
 		// needs in order to accept markers that still name that URN.
 		r.stage()
+		r.fail(r.writeRenamesBefore(ctx, begins))
+	}
+	if len(begins) > 0 && r.failure == nil {
 		var err error
 		deleting, err = r.begin(ctx, begins)
 		r.fail(err)

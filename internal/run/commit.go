@@ -37,6 +37,21 @@ func (r *Run) finishEarlierRenames(ctx context.Context) {
 	}
 }
 
+// writeRenamesBefore commits what is staged, if that renames a resource on which a step is about to begin, as the rename of its parent does.
+// The step can only claim a record that is stored.
+func (r *Run) writeRenamesBefore(ctx context.Context, begins []*journal.Entry) error {
+	stack := r.update.Stack
+	for _, entry := range begins {
+		state := entry.Operation.Resource
+		for _, urn := range append([]resource.URN{state.URN}, state.Aliases...) {
+			if stack.Ledger.IsInRename(stack.ResourceKey(r.journal.CurrentURN(urn))) {
+				return r.commit(ctx)
+			}
+		}
+	}
+	return nil
+}
+
 // stage gives the ledger what the journal has changed since the last time, and writes nothing. Each record also says
 // how the stack owns its object, by markers or by the record alone, which comes from the resource's row.
 func (r *Run) stage() {
