@@ -21,7 +21,7 @@ type mutant struct {
 	promise string
 	// seed is pinned for a case that is too rare for the quick range. That its mutant is caught shows that it still reaches the case.
 	seed uint64
-	// with names further mutants to switch on, whose rules make up for this one's in the pinned history.
+	// with names further mutants to switch on, whose rules make up for this one's in the pinned history, or keep that from its case.
 	with string
 }
 
@@ -273,7 +273,7 @@ var mutants = []mutant{
 		at: "i.nextURN = l.unlistedNextURN(key)", code: "if l.checked[key].Withdraws { i.nextURN = \"\" }",
 	},
 	{
-		name: "a-record-stays-under-an-old-key", seed: 124555388908, promise: "P5", file: "internal/claims/key_change.go",
+		name: "a-record-stays-under-an-old-key", seed: 206159767532, promise: "P5", file: "internal/claims/key_change.go",
 		at: "added *records.Record, version stores.Version) error {", code: "return nil",
 	},
 	{
@@ -364,7 +364,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "a-state-that-was-deleted-first-needs-no-provider", seed: 32129050, promise: "P5", file: "internal/claims/order.go",
-		at: "func (l *Ledger) keysThatWouldStrandAState() map[string]bool {", code: "return nil",
+		at: "func (l *Ledger) keysThatWouldStrandAState() map[string]bool {", code: "return nil", with: "a-command-that-is-alone-announces-nothing",
 	},
 	{
 		name: "a-state-with-the-id-of-a-replaced-one-is-sure-to-go", seed: 42981697449, promise: "P8", file: "internal/deletes/deletes.go",
@@ -426,6 +426,14 @@ var mutants = []mutant{
 	{
 		name: "a-step-begins-on-a-rename-that-is-not-written", seed: 111655907, promise: "P5", file: "internal/run/commit.go",
 		at: "writeRenamesBefore(ctx context.Context, begins []*journal.Entry) error {", code: "return nil",
+	},
+	{
+		name: "a-command-that-is-alone-announces-nothing", seed: 112286041, promise: "P3", file: "internal/claims/announce.go",
+		at: "func (l *Ledger) unannouncedAlone(key string) intent {", code: "return intent{}",
+	},
+	{
+		name: "an-import-announces-no-removal", seed: 107486585588, promise: "P3", file: "internal/claims/announce.go",
+		at: "func (l *Ledger) unannouncedAlone(key string) intent {", code: "if l.Next(key) == nil { return intent{} }",
 	},
 }
 

@@ -36,7 +36,7 @@ func (i intent) isEmpty() bool {
 func (l *Ledger) unannounced(key string) intent {
 	old, next := l.Stored(key), l.Next(key)
 	if l.lease.Exclusive() {
-		return intent{}
+		return l.unannouncedAlone(key)
 	}
 	var i intent
 	if i.begins = len(newOperations(l.lease.ID(), old, next)) > 0; i.begins {
@@ -52,6 +52,22 @@ func (l *Ledger) unannounced(key string) intent {
 	return i
 }
 
+// unannouncedAlone is [Ledger.unannounced] for a command that has the stack to itself. That has nothing to check, but it may be paused and taken
+// over with a write on its way. So it announces each change of a resource as a withdrawal, which the next run clears.
+func (l *Ledger) unannouncedAlone(key string) intent {
+	old, next := l.Stored(key), l.Next(key)
+	if old == next || l.kindOf(key) != records.KindResource || l.checked[key].Withdraws {
+		return intent{}
+	}
+	return intent{withdraws: true, adds: needs(next).without(needs(old))}
+}
+
+// isReady reports whether an intent can be announced. It waits until the targets of its references are stored, which an earlier wave sees to
+// if they are staged. A command that has the stack to itself does not wait, since it checks none of them.
+func (l *Ledger) isReady(i intent) bool {
+	return !i.isEmpty() && (l.lease.Exclusive() || l.allTargetsStored(i.adds) && l.allTargetsStored(i.uses))
+}
+
 // announce writes and checks the announcements that are ready, and reports whether there were any.
 func (c *commit) announce(ctx context.Context) bool {
 	intents, lost := map[string]intent{}, c.anyRemovalFailed()
@@ -60,9 +76,7 @@ func (c *commit) announce(ctx context.Context) bool {
 			if lost && c.removals[key] && !c.checked[key].Withdraws {
 				continue
 			}
-			// A change waits until the targets of its references are stored. An earlier wave writes those that are
-			// staged.
-			if i := c.unannounced(key); c.canProceed(key) && !i.isEmpty() && c.allTargetsStored(i.adds) && c.allTargetsStored(i.uses) {
+			if i := c.unannounced(key); c.canProceed(key) && c.isReady(i) {
 				intents[key] = i
 			}
 		}

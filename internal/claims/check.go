@@ -45,7 +45,8 @@ func (c *commit) check(ctx context.Context, intents map[string]intent) {
 			c.problems = lists.AppendNew(c.problems, problem)
 		}
 		c.checked[key] = *c.stored[key].raw.Claim
-		if next, staged := c.staged[key]; staged && c.Unchanged(key, next) {
+		// A command that has the stack to itself counts on the very bytes that it writes: see [Ledger.mayBeDropped].
+		if next, staged := c.staged[key]; staged && !c.lease.Exclusive() && c.Unchanged(key, next) {
 			c.unchanged++
 			delete(c.staged, key)
 		}
@@ -55,7 +56,7 @@ func (c *commit) check(ctx context.Context, intents map[string]intent) {
 // findConflicts reads the store, and returns the error that stands in the way of each intent, or nil for it.
 func (c *commit) findConflicts(ctx context.Context, intents map[string]intent) map[string]error {
 	problems := map[string]error{}
-	if len(intents) == 0 {
+	if len(intents) == 0 || c.lease.Exclusive() {
 		return problems
 	}
 	now, err := c.readForChecks(ctx, intents)

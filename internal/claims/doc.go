@@ -57,7 +57,8 @@
 // provider's result is written even if a check of its references fails, since a dangling reference can be repaired and
 // a lost object cannot.
 //
-// A command that has called [Ledger.Exclusive] is the stack's only writer, and announces and checks nothing.
+// A command that has called [Ledger.Exclusive] is the stack's only writer, and checks nothing. It still announces its changes, so that
+// a run which takes it over can stop those that are on their way.
 //
 // docs/concurrency.md lists what all this promises, and the tests of each promise.
 package claims
