@@ -435,6 +435,10 @@ var mutants = []mutant{
 		name: "an-import-announces-no-removal", seed: 107486585588, promise: "P3", file: "internal/claims/announce.go",
 		at: "func (l *Ledger) unannouncedAlone(key string) intent {", code: "if l.Next(key) == nil { return intent{} }",
 	},
+	{
+		name: "a-batch-that-is-sent-again-gets-another-reply", seed: 113444569, promise: "P5", file: "internal/run/batch.go",
+		at: "hasBeenLetThrough(entries []*journal.Entry) bool {", code: "return false",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

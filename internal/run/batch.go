@@ -50,6 +50,9 @@ func (r *Run) Journal(ctx context.Context, entries []*journal.Entry) (reply erro
 // only when the entries are stored, and their operations may begin.
 func (r *Run) takeIn(ctx context.Context, entries []*journal.Entry) error {
 	r.failIfCallRefused()
+	if r.hasBeenLetThrough(entries) {
+		return nil
+	}
 	r.finishEarlierRenames(ctx)
 	for _, entry := range entries {
 		r.checkReadersOfOutputs(ctx, entry)
@@ -88,6 +91,16 @@ func (r *Run) takeIn(ctx context.Context, entries []*journal.Entry) error {
 		return r.failure
 	}
 	return err
+}
+
+// hasBeenLetThrough reports whether a batch has been stored before, and its operations have been allowed to begin. The CLI sends a batch again if
+// it lost the reply, and has to get the same one. After any other, those operations would count as running, and never end.
+func (r *Run) hasBeenLetThrough(entries []*journal.Entry) bool {
+	isNew := func(entry *journal.Entry) bool { return entry == nil || !r.applied[entry.SequenceID] }
+	return !slices.ContainsFunc(entries, isNew) && slices.ContainsFunc(entries, func(entry *journal.Entry) bool {
+		_, isRunning := r.running[entry.OperationID]
+		return isRunning && entry.Begins()
+	})
 }
 
 // withdraw undoes [Run.begin] for operations that may not start after all. It takes their claims and pending operations

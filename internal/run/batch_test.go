@@ -47,14 +47,14 @@ func TestABatchThatIsSentAgainCountsOnce(t *testing.T) {
 	})
 }
 
-func TestABeginThatIsSentAgainAfterAFailureKeepsItsPendingOperation(t *testing.T) {
+func TestABeginThatIsSentAgainAfterAFailureGetsTheSameReply(t *testing.T) {
 	t.Parallel()
 	inWorld(t, func(t *testing.T, w *world) {
 		r := w.cli(unmarked).start(apitype.UpdateUpdate)
 		begin := w.begin(1, creating, queue("new", ""))
 		w.send(r, begin)
 		r.FailForLostRequest(errors.New("unreadable"))
-		require.Error(t, w.reply(r, begin))
+		require.NoError(t, w.reply(r, begin))
 		require.Len(t, w.record("new").Pending, 1)
 	})
 }
