@@ -131,7 +131,9 @@ func (p *process) slowness() time.Duration {
 // checkNobodyHolds fails the delete of an object that another state of the store has.
 func (w *world) checkNobodyHolds(c *call, own *mirror) {
 	// Two resources that share an object may be deleted together.
-	holders := slices.DeleteFunc(own.holders(c.id), func(state *records.State) bool { return state.URN != c.urn && c.by.isDeleting(state) })
+	holders := slices.DeleteFunc(own.holders(c.id), func(state *records.State) bool {
+		return (state.URN != c.urn || own.isHalfImported[c.id]) && c.by.isDeleting(state)
+	})
 	for _, m := range w.mirrors {
 		// Where two stacks have raced for one name, the markers decide.
 		if m != own && m.store == own.store && slices.Contains(w.cloud.objects[c.id].givenTo, m.place) && len(m.holders(c.id)) > 0 {

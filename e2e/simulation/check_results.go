@@ -100,6 +100,10 @@ func (t *trail) resultsIn(batch []*journal.Entry) (results []fact) {
 func (p *process) checkDurable(results []fact, when string) {
 	m := p.world.mirrorOf(p.at)
 	for _, result := range results {
+		// Two states are then alike, and one stays when the other is dropped. docs/concurrency.md has this among what is not promised.
+		if result.isRemoval && m.isHalfImported[result.id] {
+			continue
+		}
 		isStored := slices.ContainsFunc(m.holders(result.id), func(state *records.State) bool { return factOf(state) == result || removalOf(state) == result })
 		if isStored == result.isRemoval && !p.trail.stored[result] {
 			p.breaks("P4", "%s is not stored, and "+when, result)

@@ -31,6 +31,8 @@ type mirror struct {
 	changes map[string]storedChange
 	// leftBy has the states after each command that ran on its own, by its name.
 	leftBy map[string][]*records.State
+	// isHalfImported has the IDs of the objects that an import or a restore has put in a second record: see [isSplitOff].
+	isHalfImported map[string]bool
 }
 
 type storedChange struct {
@@ -44,7 +46,10 @@ func (w *world) mirrorOf(at place) *mirror {
 			return m
 		}
 	}
-	m := &mirror{place: at, records: map[string]*records.Record{}, changes: map[string]storedChange{}, leftBy: map[string][]*records.State{}}
+	m := &mirror{
+		place: at, records: map[string]*records.Record{}, changes: map[string]storedChange{}, leftBy: map[string][]*records.State{},
+		isHalfImported: map[string]bool{},
+	}
 	w.mirrors = append(w.mirrors, m)
 	return m
 }
@@ -182,6 +187,9 @@ func (w *world) noteChange(p *process, m *mirror, before []*records.State, writt
 		if o.recordedAt.IsZero() && !slices.ContainsFunc(before, func(old *records.State) bool { return factOf(old) == factOf(state) }) {
 			o.recordedAt, o.recordedBy = time.Now(), p
 		}
+		if (p.verb == stackImport || p.verb == restore) && isSplitOff(state, m.holders(o.id), before) {
+			m.isHalfImported[o.id] = true
+		}
 		if (p.verb == move || p.verb == stackRename) && m.place != p.at {
 			o.givenTo = append(o.givenTo, m.place)
 		}
@@ -204,6 +212,13 @@ func (w *world) noteChange(p *process, m *mirror, before []*records.State, writt
 			o.isLetGo = true
 		}
 	}
+}
+
+// isSplitOff reports whether a state's object is in two records, one of which had another object before. No rename can move it between those.
+func isSplitOff(state *records.State, holders, before []*records.State) bool {
+	return len(holders) > 1 && slices.ContainsFunc(before, func(other *records.State) bool {
+		return removalOf(other) != removalOf(state) && slices.ContainsFunc(holders, func(holder *records.State) bool { return holder.URN == other.URN })
+	})
 }
 
 func sameMarkers(a, b *records.State) bool {
