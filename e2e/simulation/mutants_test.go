@@ -439,6 +439,10 @@ var mutants = []mutant{
 		name: "a-batch-that-is-sent-again-gets-another-reply", seed: 113444569, promise: "P5", file: "internal/run/batch.go",
 		at: "hasBeenLetThrough(entries []*journal.Entry) bool {", code: "return false",
 	},
+	{
+		name: "a-note-is-removed-during-its-move", seed: 115031959, promise: "P8", file: "internal/released/notes.go",
+		at: "knows that none is under way.", code: "return true",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

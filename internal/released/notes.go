@@ -64,7 +64,12 @@ func (n *Notes) RemoveForClaimed(ctx context.Context, states []*records.State) {
 func RemoveForRecorded(ctx context.Context, stack *stacks.Stack, isChosen func(note *records.Record) bool) {
 	n := NotesOf(stack)
 	n.removeFor(ctx, slices.Concat(slices.Collect(maps.Values(stack.Index().Objects))...), func(key string, state *records.State) bool {
-		if note, _ := n.read(ctx, key); note == nil || !isChosen(note) {
+		note, _ := n.read(ctx, key)
+		if note == nil || !isChosen(note) {
+			return false
+		}
+		// A move writes its notes while the records are still here. Only a command that has a lease knows that none is under way.
+		if note.MovedTo != "" && stack.Ledger.Confirm(ctx) != nil {
 			return false
 		}
 		// The record is read again, since another run may have let go of the object after the stack was opened. A claim that
