@@ -443,6 +443,10 @@ var mutants = []mutant{
 		name: "a-note-is-removed-during-its-move", seed: 115031959, promise: "P8", file: "internal/released/notes.go",
 		at: "knows that none is under way.", code: "return true",
 	},
+	{
+		name: "the-log-lacks-a-urn-that-another-run-has-listed", seed: 115735215, promise: "P5", file: "internal/claims/run_log.go",
+		at: "saveAgainInRunLog(record *records.Record) {", code: "return",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

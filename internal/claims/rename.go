@@ -231,6 +231,7 @@ func (l *Ledger) noteFormerNames(key string, old, now *records.Record) {
 	for _, urn := range now.Ownership.Formerly {
 		if !slices.Contains(old.Ownership.Formerly, urn) {
 			l.addedFormerNames[key] = append(l.addedFormerNames[key], urn)
+			l.saveAgainInRunLog(now)
 		}
 	}
 	l.keepFormerNames(key)

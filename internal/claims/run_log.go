@@ -94,6 +94,13 @@ func (c *commit) saveInRunLog(ctx context.Context, wave []write) (await func(key
 	}
 }
 
+// saveAgainInRunLog is for a record to which another run has added a former URN. An import or a restore looks for those in the log.
+func (l *Ledger) saveAgainInRunLog(record *records.Record) {
+	if content := record.Content(); content != nil && l.options.RunLog != nil {
+		l.options.RunLog.SaveAgain(content)
+	}
+}
+
 // contentToReplace returns a key's stored content, or nil if it has none or is only to be written again as it is.
 func (l *Ledger) contentToReplace(key string) *records.Record {
 	if stored := l.Stored(key); stored != l.staged[key] {

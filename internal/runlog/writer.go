@@ -114,6 +114,9 @@ func (w *Writer) HasSaved(old *records.Record) bool {
 	return w.hasBegun && (old == nil || writerOf(old.Edition) == w.entry.ID || w.saved[w.log.versionOf(old)])
 }
 
+// SaveAgain has a content saved once more before it is written over, since it has gained something without getting a new edition.
+func (w *Writer) SaveAgain(content *records.Record) { w.saved[w.log.versionOf(content)] = false }
+
 // IsBehind reports whether the store lacks something that the writer has been given, because a write has failed.
 func (w *Writer) IsBehind() bool {
 	return w.hasBegun && w.version == "" || w.isStale || len(w.unwritten) > 0
