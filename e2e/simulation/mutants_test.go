@@ -360,7 +360,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "an-import-does-not-look-in-the-log", seed: 30168585, promise: "P5", file: "internal/stackops/renamed.go",
-		at: "func latelyDroppedRecords(ctx context.Context, stack *stacks.Stack) (own []*records.Record) {", code: "return nil",
+		at: "func latelyDroppedRecords(ctx context.Context, stack *stacks.Stack) (own []*records.Record, _ error) {", code: "return nil, nil",
 	},
 	{
 		name: "a-state-that-was-deleted-first-needs-no-provider", seed: 32129050, promise: "P5", file: "internal/claims/order.go",
@@ -446,6 +446,10 @@ var mutants = []mutant{
 	{
 		name: "the-log-lacks-a-urn-that-another-run-has-listed", seed: 115735215, promise: "P5", file: "internal/claims/run_log.go",
 		at: "saveAgainInRunLog(record *records.Record) {", code: "return",
+	},
+	{
+		name: "an-import-goes-on-without-the-log", seed: 1185526708911, promise: "P5", file: "internal/stackops/renamed.go",
+		at: "LatelyReplaced(ctx, runsSearched)", code: "err = nil",
 	},
 }
 

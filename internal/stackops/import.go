@@ -113,7 +113,7 @@ func prepareToReplace(ctx context.Context, stack *stacks.Stack, snapshot *record
 	if err := state.checkReturning(ctx, returning); err != nil || len(returning) == 0 {
 		return nil, err
 	}
-	return latelyDroppedRecords(ctx, stack), nil
+	return latelyDroppedRecords(ctx, stack)
 }
 
 // warnOfDroppedRecords warns of each resource that had a record before an import and is not in the imported state. For

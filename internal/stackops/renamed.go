@@ -2,6 +2,7 @@ package stackops
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -122,10 +123,10 @@ func otherURNsOf(rules owners.Rules, changed map[resource.URN]journal.Resource, 
 
 // latelyDroppedRecords returns the records that the latest runs have replaced or removed, for [otherURNsOf]. An imported state does not say how old
 // it is, so some may be older. They therefore keep only the former URNs that are this stack's: another stack may have had its object back.
-func latelyDroppedRecords(ctx context.Context, stack *stacks.Stack) (own []*records.Record) {
+func latelyDroppedRecords(ctx context.Context, stack *stacks.Stack) (own []*records.Record, _ error) {
 	replaced, err := stack.Store.RunLog(stack.Name).LatelyReplaced(ctx, runsSearched)
 	if err != nil {
-		stack.Store.Report.Warn("the log cannot be read, so a resource that has been renamed since this state was saved may need `plunge claim`: %v", err)
+		return nil, fmt.Errorf("%w; nothing was imported, so run the command again", err)
 	}
 	for _, record := range replaced {
 		if record.Ownership != nil && !stack.Owners().IsForeign(record.URN) {
@@ -134,5 +135,5 @@ func latelyDroppedRecords(ctx context.Context, stack *stacks.Stack) (own []*reco
 			own = append(own, &records.Record{URN: record.URN, States: record.States, Ownership: &ownership})
 		}
 	}
-	return own
+	return own, nil
 }
