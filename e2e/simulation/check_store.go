@@ -179,6 +179,9 @@ func (w *world) checkRecord(p *process, m *mirror, key string, body []byte) {
 func (w *world) noteChange(p *process, m *mirror, before []*records.State, written *records.Record) {
 	for _, state := range written.States {
 		p.trail.stored[factOf(state)] = true
+		if (p.verb == stackImport || p.verb == restore) && isSplitOff(state, m.holders(string(state.ID)), before) {
+			m.isHalfImported[string(state.ID)] = true
+		}
 		o := w.cloud.objects[string(state.ID)]
 		if o == nil || !state.Manages() || state.PendingReplacement {
 			continue
@@ -186,9 +189,6 @@ func (w *world) noteChange(p *process, m *mirror, before []*records.State, writt
 		// A state that is only written again may be that of an earlier object with this ID.
 		if o.recordedAt.IsZero() && !slices.ContainsFunc(before, func(old *records.State) bool { return factOf(old) == factOf(state) }) {
 			o.recordedAt, o.recordedBy = time.Now(), p
-		}
-		if (p.verb == stackImport || p.verb == restore) && isSplitOff(state, m.holders(o.id), before) {
-			m.isHalfImported[o.id] = true
 		}
 		if (p.verb == move || p.verb == stackRename) && m.place != p.at {
 			o.givenTo = append(o.givenTo, m.place)

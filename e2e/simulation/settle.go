@@ -274,6 +274,6 @@ func (w *world) wouldReplace(o *object, m *mirror) bool {
 	return slices.ContainsFunc(w.last.resources, func(d declared) bool {
 		inputs := d.inputs(idOf)
 		anchor, _ := inputs["anchor"].(string)
-		return d.letter == letterOf(o.createdAs) && (inputs["zone"] != o.text("zone") || anchor != o.text("anchor"))
+		return d.letter == letterOf(o.createdAs) && (inputs["zone"] != o.text("zone") || anchor != o.text("anchor") || d.hasFixedName && inputs["name"] != o.text("name"))
 	})
 }
