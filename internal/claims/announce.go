@@ -19,7 +19,7 @@ type intent struct {
 	adds, uses references
 	// toPin are those of uses that the record is to keep announcing until the run ends.
 	toPin references
-	// withdraws is set if the resource is to be deleted, replaced or renamed.
+	// withdraws is set if the resource is to be deleted, replaced or renamed, or to be changed by a command that has the stack to itself.
 	withdraws bool
 	// begins is set if the change adds a pending operation, so that a provider call will follow.
 	begins bool
@@ -61,6 +61,9 @@ func (l *Ledger) unannouncedAlone(key string) intent {
 	}
 	return intent{withdraws: true, adds: needs(next).without(needs(old))}
 }
+
+// skipAnnouncement lets a command that has the stack to itself write a key's change with no announcement.
+func (l *Ledger) skipAnnouncement(key string) { l.checked[key] = records.Claim{Withdraws: true} }
 
 // isReady reports whether an intent can be announced. It waits until the targets of its references are stored, which an earlier wave sees to
 // if they are staged. A command that has the stack to itself does not wait, since it checks none of them.

@@ -10,8 +10,10 @@ import (
 )
 
 // claimedByUs reports whether a record has this run's claim.
-func (l *Ledger) claimedByUs(raw *records.Record) bool {
-	return raw != nil && raw.Claim != nil && raw.Claim.Run == l.lease.ID()
+func (l *Ledger) claimedByUs(raw *records.Record) bool { return isClaimedBy(l.lease.ID(), raw) }
+
+func isClaimedBy(run string, raw *records.Record) bool {
+	return raw != nil && raw.Claim != nil && raw.Claim.Run == run
 }
 
 // claimant returns the ID of the other run whose claim on a record may still count, or "" if there is none. It makes no

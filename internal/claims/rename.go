@@ -47,13 +47,33 @@ func (c *commit) checkNoRenameAwaits(ctx context.Context, key string) error {
 	if !hasAnnouncement(raw) || c.claimedByUs(raw) || len(raw.States)+countCreates(raw) > 0 {
 		return nil
 	}
-	now, err := c.list(ctx, c.stack.Prefix()+"resources/", c.stored)
-	for at, s := range now {
-		if s.raw.MovedTo == raw.URN && movedTo(c.stored[at].raw) != raw.URN {
-			return c.conflict(key, raw, "the other run was renaming "+string(s.raw.URN)+" to it")
+	redirects, err := c.redirectsAfter(ctx, raw.Claim.Run)
+	for at, old := range redirects {
+		if old.MovedTo == raw.URN && movedTo(c.stored[at].raw) != raw.URN {
+			return c.conflict(key, raw, "the other run was renaming "+string(old.URN)+" to it")
 		}
 	}
 	return err
+}
+
+// redirectsAfter returns, by key, the records that point at another now that a run has ended. It lists the store once for each such run, since
+// a killed import can leave an announcement for every resource.
+func (l *Ledger) redirectsAfter(ctx context.Context, run string) (map[string]*records.Record, error) {
+	if redirects, isListed := l.redirectsByEndedRun[run]; isListed {
+		return redirects, nil
+	}
+	now, err := l.list(ctx, l.stack.Prefix()+"resources/", l.stored)
+	if err != nil {
+		return nil, err
+	}
+	redirects := map[string]*records.Record{}
+	for key, s := range now {
+		if s.raw.MovedTo != "" {
+			redirects[key] = s.raw
+		}
+	}
+	l.redirectsByEndedRun[run] = redirects
+	return redirects, nil
 }
 
 // checkNewKeyIsVacant refuses to rename a resource to a key that still has the old record of an earlier rename. The resource would be in two

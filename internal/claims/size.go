@@ -55,7 +55,13 @@ func (l *Ledger) encodeToFit(w write, raw *records.Record) (attempt, error) {
 // tooLarge deals with a write that is too large for the store. A provider's result is staged again without its largest
 // output, as often as it takes, so that at least the object's ID is stored. Any other write is refused. If that is a
 // claim, the provider is never called.
+//
+// A command that has the stack to itself goes without its announcement instead, so that it can still remove a record that has no room for one.
 func (c *commit) tooLarge(w write, cause error) {
+	if w.announced != nil && c.lease.Exclusive() {
+		c.skipAnnouncement(w.key)
+		return
+	}
 	refused := TooLarge(c.stack)
 	live := liveState(c.staged[w.key])
 	if !w.final || !c.isResult(w.key) || live == nil || len(live.Outputs) == 0 {

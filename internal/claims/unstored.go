@@ -89,6 +89,10 @@ func (l *Ledger) StageUnstored(unstored protocol.Unstored, recordedSince func(*r
 		switch {
 		case !isLeftBehind && !l.wouldUndoRename(change) && l.isUnchangedSince(change.Key, was, unstored.Run):
 			l.noteFormerNames(change.Key, was, now)
+			if isClaimedBy(unstored.Run, now) {
+				// That claim has to stay until the change is written, or a second try would take the record for another run's.
+				l.skipAnnouncement(change.Key)
+			}
 			l.Stage(change.Key, change.withUnseenCreates(now, unstored.Run))
 			if !change.Yields {
 				l.StageResult(change.Key)
@@ -184,7 +188,7 @@ func (l *Ledger) isUnchangedSince(key string, was *records.Record, run string) b
 	switch {
 	case was != nil && was.Kind != records.KindResource, now != nil && now.Kind != records.KindResource:
 		return records.Same(now, was, l.options.Decrypt)
-	case now != nil && now.Claim != nil && now.Claim.Run == run:
+	case isClaimedBy(run, now):
 		// The last write is that run's own, though the run may never have learnt that it landed.
 		return true
 	}

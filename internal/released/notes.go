@@ -60,7 +60,7 @@ func (n *Notes) RemoveForClaimed(ctx context.Context, states []*records.State) {
 // returns true. isChosen may be called from several goroutines at once.
 //
 // It is for a command that stores a whole state, such as `stack import`, and has not claimed each record. So it keeps a
-// note if another run has dropped the record, or has claimed it in order to drop it.
+// note if another run has dropped the record, or has claimed it in order to drop it. It keeps the note of a move too, unless the command has a lease.
 func RemoveForRecorded(ctx context.Context, stack *stacks.Stack, isChosen func(note *records.Record) bool) {
 	n := NotesOf(stack)
 	n.removeFor(ctx, slices.Concat(slices.Collect(maps.Values(stack.Index().Objects))...), func(key string, state *records.State) bool {

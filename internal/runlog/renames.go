@@ -8,14 +8,14 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// hasBothHalvesOfARename reports whether a state has the old and the new record of one resource, as when it was listed while another run was
+// hasBothHalvesOfARename reports whether a state has the old and the new record of one object, as when it was listed while another run was
 // renaming that. The old record keeps its edition when it is pointed at the new one, so the log's copy of it may lack that pointer. Both
 // would then pass for resources of their own.
 func hasBothHalvesOfARename(state State) bool {
 	byCreation := map[time.Time][]*records.State{}
 	for _, kept := range state {
 		for _, is := range kept.States {
-			if is.Created == nil {
+			if is.Created == nil || !is.Manages() {
 				continue
 			}
 			created := is.Created.UTC()
