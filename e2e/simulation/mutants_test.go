@@ -451,6 +451,14 @@ var mutants = []mutant{
 		name: "an-import-goes-on-without-the-log", seed: 1185526708911, promise: "P5", file: "internal/stackops/renamed.go",
 		at: "LatelyReplaced(ctx, runsSearched)", code: "err = nil",
 	},
+	{
+		name: "no-new-record-of-a-ring-is-written-first", seed: 131032666, promise: "P5", file: "internal/claims/rings.go",
+		at: "stageWayIntoRing() bool {", code: "return false",
+	},
+	{
+		name: "no-old-record-of-a-ring-is-removed-first", seed: 131032666, promise: "P5", file: "internal/claims/rings.go",
+		at: "isInRingOfOldRecords(key string, ready []string) bool {", code: "return false",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

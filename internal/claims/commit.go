@@ -9,6 +9,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/storeio"
+	"github.com/plunge-iac/plunge/records"
 )
 
 // commit is the state of one call of [Ledger.Commit].
@@ -23,6 +24,8 @@ type commit struct {
 	leaseErr error
 	// candidates caches the result of [commit.possibleReferrers].
 	candidates []string
+	// postponed has the staged records whose place [commit.stageWayIntoRing] has given to an interim one.
+	postponed map[string]*records.Record
 	// progress is nil for an update, since Pulumi shows that one's progress.
 	progress *progress
 	// claimed, written and removed count the writes that have landed, for the log.
@@ -35,7 +38,7 @@ type commit struct {
 // A commit is not a transaction: one key's failure does not hold back the others. What was not written stays staged,
 // and the next commit tries it again, unless it was refused.
 func (l *Ledger) Commit(ctx context.Context) error {
-	c := &commit{Ledger: l, failed: map[string]bool{}, retries: map[string]int{}}
+	c := &commit{Ledger: l, failed: map[string]bool{}, retries: map[string]int{}, postponed: map[string]*records.Record{}}
 	if !l.fromUpdate {
 		c.progress = l.newProgress("writing", len(l.staged))
 		defer c.progress.end()
@@ -59,11 +62,14 @@ func (l *Ledger) Commit(ctx context.Context) error {
 		if c.announce(ctx) {
 			continue
 		}
-		wave := c.nextWave()
-		if len(wave) == 0 {
+		if wave := c.nextWave(); len(wave) > 0 {
+			c.writeAll(ctx, wave)
+		} else if !c.stageWayIntoRing() {
 			break
 		}
-		c.writeAll(ctx, wave)
+	}
+	for key := range c.postponed {
+		c.stagePostponed(key)
 	}
 	c.giveUpOnUnwritten()
 	// Put refusals first, since a conflict explains more than the failures that came with it.

@@ -100,7 +100,7 @@ func (c *commit) breakDeadlock(keys []string) []string {
 		keys = slices.DeleteFunc(keys, func(key string) bool { return outOfOrder[key] })
 	}
 	for _, key := range keys {
-		if !c.withdrawsNeededTarget(key, nil) && c.staysValidWith(key) {
+		if (!c.withdrawsNeededTarget(key, nil) || c.isInRingOfOldRecords(key, keys)) && c.staysValidWith(key) {
 			return []string{key}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/internal/refusal"
@@ -56,4 +57,67 @@ func TestANewResourceDoesNotHideOneThatWasBeingRenamedToItsURN(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, snapshot.Resources, 2)
 	require.EqualValues(t, "kept", snapshot.Resources[1].ID)
+}
+
+// checked requires, after each write, that a reader of the store finds a whole state with the same objects in it.
+type checked struct {
+	stores.Store
+	check func()
+}
+
+func (s checked) Update(ctx context.Context, key string, body []byte, seen stores.Version) (stores.Version, error) {
+	defer s.check()
+	return s.Store.Update(ctx, key, body, seen)
+}
+
+func (s checked) Delete(ctx context.Context, key string, seen stores.Version) error {
+	defer s.check()
+	return s.Store.Delete(ctx, key, seen)
+}
+
+func TestRecordsThatReferToEachOtherCanBeRenamedTogether(t *testing.T) {
+	// The second queue depends on the first. The first has been replaced, and its old object still depends on the second.
+	ring := func(prefix string) (first, second *records.Record) {
+		urn := func(name string) resource.URN {
+			return resource.NewURN("dev", "shop", site.Type(), "aws:sqs/queue:Queue", prefix+name)
+		}
+		state := func(name string, id resource.ID, replaced bool, needs ...resource.URN) *records.State {
+			return &records.State{ResourceV3: apitype.ResourceV3{
+				URN: urn(name), Type: urn(name).Type(), Custom: true, Parent: site, ID: id, Delete: replaced, Dependencies: needs,
+			}}
+		}
+		first, second = recordOf(urn("first")), recordOf(urn("second"))
+		first.States = []*records.State{state("first", "live", false), state("first", "replaced", true, urn("second"))}
+		second.States = []*records.State{state("second", "dependent", false, urn("first"))}
+		return first, second
+	}
+	store := withSite(t)
+	oldFirst, oldSecond := ring("old-")
+	newFirst, newSecond := ring("new-")
+	for _, record := range []*records.Record{oldFirst, oldSecond} {
+		body, err := record.Encode()
+		require.NoError(t, err)
+		_, err = store.Create(t.Context(), keyOf(record.URN), body)
+		require.NoError(t, err)
+	}
+
+	renaming := read(t, checked{store, func() {
+		snapshot, err := read(t, store).Snapshot()
+		if assert.NoError(t, err) {
+			assert.Len(t, snapshot.Resources, 4)
+		}
+	}})
+	for old, renamed := range map[*records.Record]*records.Record{oldFirst: newFirst, oldSecond: newSecond} {
+		renaming.Stage(keyOf(old.URN), nil)
+		renaming.Stage(keyOf(renamed.URN), renamed)
+		renaming.StageMove(keyOf(old.URN), keyOf(renamed.URN))
+	}
+	require.NoError(t, renaming.Commit(t.Context()))
+	renaming.Release(t.Context())
+
+	after := read(t, store)
+	require.Nil(t, after.Stored(keyOf(oldFirst.URN)))
+	require.Nil(t, after.Stored(keyOf(oldSecond.URN)))
+	require.Equal(t, []resource.URN{newSecond.URN}, after.Stored(keyOf(newFirst.URN)).States[1].Dependencies)
+	require.Equal(t, []resource.URN{newFirst.URN}, after.Stored(keyOf(newSecond.URN)).States[0].Dependencies)
 }
