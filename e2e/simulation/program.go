@@ -170,6 +170,9 @@ func (p program) urnOf(stack records.Stack, letter byte) resource.URN {
 	return ""
 }
 
+// fixedName is the name that the program gives to the resource's object, if it gives one.
+func (d declared) fixedName() string { return "fixed-" + string(d.letter) }
+
 // inputs returns a resource's inputs, given the IDs of the others.
 func (d declared) inputs(idOf func(letter byte) string) map[string]any {
 	inputs := map[string]any{"value": fmt.Sprint("v", d.value)}
@@ -187,7 +190,7 @@ func (d declared) inputs(idOf func(letter byte) string) map[string]any {
 		inputs["password"] = engine.Secret{Value: secretPrefix + "password"}
 	}
 	if d.hasFixedName {
-		inputs["name"] = "fixed-" + string(d.letter)
+		inputs["name"] = d.fixedName()
 	}
 	return inputs
 }

@@ -187,8 +187,8 @@ func (w *world) deploy(c *command) *process {
 		if refused, ok := errors.AsType[*refusal.Error](err); !ok && !c.refreshes && p.hasTold("is gone, and is not created again") {
 			w.reach(adviceGroup, "run up --refresh")
 			next.refreshes = true
-		} else if id := w.retainedUnderFixedName(c.at); !ok && id != "" && strings.Contains(err.Error(), "EntityAlreadyExists") {
-			w.reach(adviceGroup, "clear away a retained object that has its replacement's name")
+		} else if id := w.replacedUnderFixedName(c.at); !ok && id != "" && strings.Contains(err.Error(), "EntityAlreadyExists") {
+			w.reach(adviceGroup, "clear away a replaced object that has the name of a new one")
 			w.trace("user", "deletes %s", id)
 			w.cloud.remove(id, 0)
 		} else if !ok || attempt > len(letters) || !w.resolve(c, refused) {
@@ -199,13 +199,18 @@ func (w *world) deploy(c *command) *process {
 	}
 }
 
-// retainedUnderFixedName returns an object that a delete-first replacement has retained, although the program gives the new one the same name.
-// Stock Pulumi fails on such a program too. It returns "" if there is none.
-func (w *world) retainedUnderFixedName(at place) string {
+// replacedUnderFixedName returns a replaced object that has the name which the program gives to its resource's next one, or "" if there is none. Either
+// a delete-first replacement has retained it, or it awaits deletion, which comes after the creates. Stock Pulumi fails on such a program too.
+func (w *world) replacedUnderFixedName(at place) string {
 	for _, state := range w.mirrorOf(at).states {
-		hasFixedName := slices.ContainsFunc(w.last.resources, func(d declared) bool { return d.letter == letterOf(state.URN) && d.hasFixedName })
-		if id := string(state.ID); state.PendingReplacement && state.RetainOnDelete && hasFixedName && w.cloud.objects[id] != nil {
-			return id
+		o := w.cloud.objects[string(state.ID)]
+		if o == nil || !state.Delete && (!state.PendingReplacement || !state.RetainOnDelete) {
+			continue
+		}
+		if slices.ContainsFunc(w.last.resources, func(d declared) bool {
+			return d.letter == letterOf(state.URN) && d.hasFixedName && o.text("name") == d.fixedName()
+		}) {
+			return o.id
 		}
 	}
 	return ""

@@ -3,6 +3,8 @@ package twin
 import (
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/plunge-iac/plunge/e2e/simcloud"
 )
 
@@ -69,4 +71,22 @@ func TestARenameDoesNotThreatenAProtectedDependent(t *testing.T) {
 	tw.up(noNextPreview)
 	tw.program(program("new", obj{"aliases": []string{urn(cluster, "old")}}))
 	tw.up()
+}
+
+// Pulumi deletes a replaced object only after the creates, so its name is still taken when the program returns to it.
+func TestReturningToTheNameOfAnObjectThatAwaitsDeletionFailsAsUnderStock(t *testing.T) {
+	t.Parallel()
+	tw := newTwin(t, simulated, withKeyService)
+	tw.program(obj{"deployer": res(role, obj{"name": "first"})})
+	tw.up(noNextPreview)
+
+	tw.program(obj{"deployer": res(role, obj{"name": "second"})})
+	tw.faults(simcloud.Fault{Method: "Create", Effect: simcloud.FailInit})
+	tw.up(fails, noNextPreview)
+
+	tw.faults()
+	tw.program(obj{"deployer": res(role, obj{"name": "first"})})
+	r := tw.up(fails, noNextPreview)
+	assert.Contains(t, r.stock.all(), "AlreadyExists: first")
+	assert.Contains(t, r.plunge.all(), "AlreadyExists: first")
 }
