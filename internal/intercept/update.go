@@ -115,7 +115,7 @@ func (p *Provider) vetAndUpdate(ctx context.Context, u *Update, request *rpc.Upd
 	}
 	next = whileLeased(u, next)
 	if plan.OnlyMarkers && plan.Family.UpdateStrips() {
-		response, err = p.updateOnlyMarkers(ctx, u, plan, request, next)
+		response, err = p.updateOnlyMarkers(ctx, plan, request, next)
 	} else {
 		response, err = next(ctx, request)
 	}
@@ -131,7 +131,7 @@ func (p *Provider) vetAndUpdate(ctx context.Context, u *Update, request *rpc.Upd
 // updateOnlyMarkers writes the markers through a provider, such as Kubernetes, whose update removes live values that the inputs lack. It
 // reads the object, and sends what it has now as the inputs, with the markers added. The program's inputs would take off the fields that
 // others have set, as with `kubectl edit`, where stock Pulumi would have made no update at all.
-func (p *Provider) updateOnlyMarkers(ctx context.Context, u *Update, plan marking.Plan, request *rpc.UpdateRequest, next updateCall) (*rpc.UpdateResponse, error) {
+func (p *Provider) updateOnlyMarkers(ctx context.Context, plan marking.Plan, request *rpc.UpdateRequest, next updateCall) (*rpc.UpdateResponse, error) {
 	live, err := provider.Read(ctx, p.Instance.Client, resource.URN(request.Urn), request.Id, request.Olds, request.OldInputs)
 	if err != nil {
 		return nil, err
