@@ -100,6 +100,7 @@ func (w *world) runAlone(c *command) (*process, error) {
 	if c.verb == move || c.verb == stackRename {
 		limit += lease.Timeout
 	}
+	maps.DeleteFunc(m.isHalfImported, func(id string, _ bool) bool { return len(m.holders(id)) <= 1 })
 	for _, record := range m.records {
 		limit += time.Duration(min(1, len(record.Pending))) * (indexWait + 5*time.Second)
 	}

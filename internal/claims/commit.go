@@ -57,6 +57,7 @@ func (l *Ledger) Commit(ctx context.Context) error {
 	}
 	for {
 		// Announce and check all that is ready, write one wave, and repeat: each wave can make more changes ready.
+		c.stagePostponed(false)
 		c.keepReferencesToKeptRecords()
 		c.refuseCreatesBesideKeptRecords()
 		if c.announce(ctx) {
@@ -68,9 +69,7 @@ func (l *Ledger) Commit(ctx context.Context) error {
 			break
 		}
 	}
-	for key := range c.postponed {
-		c.stagePostponed(key)
-	}
+	c.stagePostponed(true)
 	c.giveUpOnUnwritten()
 	// Put refusals first, since a conflict explains more than the failures that came with it.
 	slices.SortStableFunc(c.problems, func(a, b error) int {

@@ -104,6 +104,9 @@ func (c *commit) breakDeadlock(keys []string) []string {
 			return []string{key}
 		}
 	}
+	if _, interim := c.wayIntoRing(); interim != nil {
+		return nil
+	}
 	// A provider's result is written even if that leaves the records broken. So is any change of a command that has the
 	// stack to itself, such as an import, which must store a state just as it is given.
 	for _, key := range keys {

@@ -2,6 +2,7 @@ package claims
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/records"
+	"github.com/plunge-iac/plunge/stores"
 )
 
 // A rename, which in Pulumi comes from an alias or from `state rename`, moves a resource's states to another key. No
@@ -48,6 +50,9 @@ func (c *commit) checkNoRenameAwaits(ctx context.Context, key string) error {
 		return nil
 	}
 	redirects, err := c.redirectsAfter(ctx, raw.Claim.Run)
+	if errors.Is(err, stores.ErrConflict) {
+		return c.conflict(key, raw, "the other run may have been renaming a resource to it")
+	}
 	for at, old := range redirects {
 		if old.MovedTo == raw.URN && movedTo(c.stored[at].raw) != raw.URN {
 			return c.conflict(key, raw, "the other run was renaming "+string(old.URN)+" to it")
@@ -56,14 +61,22 @@ func (c *commit) checkNoRenameAwaits(ctx context.Context, key string) error {
 	return err
 }
 
-// redirectsAfter returns, by key, the records that point at another now that a run has ended. It lists the store once for each such run, since
-// a killed import can leave an announcement for every resource.
+// redirectsAfter returns, by key, the records that point at another now that a run has ended. That run may only have been paused, so this first
+// clears its announcements of withdrawals, and a redirect that is still on its way cannot land. It returns [stores.ErrConflict] if one of
+// those records changes meanwhile. It does all this once for each such run, since a killed import can leave an announcement for every resource.
 func (l *Ledger) redirectsAfter(ctx context.Context, run string) (map[string]*records.Record, error) {
 	if redirects, isListed := l.redirectsByEndedRun[run]; isListed {
 		return redirects, nil
 	}
 	now, err := l.list(ctx, l.stack.Prefix()+"resources/", l.stored)
 	if err != nil {
+		return nil, err
+	}
+	withdrawing := slices.DeleteFunc(sorted(now), func(key string) bool {
+		raw := now[key].raw
+		return !isClaimedBy(run, raw) || !raw.Claim.Withdraws || len(raw.States) == 0
+	})
+	if err := l.clearClaims(ctx, withdrawing, now); err != nil {
 		return nil, err
 	}
 	redirects := map[string]*records.Record{}

@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -29,13 +32,15 @@ func (s withoutStatesAt) Update(ctx context.Context, key string, body []byte, se
 	return s.Store.Update(ctx, key, body, seen)
 }
 
+// queue returns the record of a child of the site.
+func queue(name string, id resource.ID) *records.Record {
+	record := recordOf(resource.NewURN("dev", "shop", site.Type(), "aws:sqs/queue:Queue", name))
+	record.States = []*records.State{{ResourceV3: apitype.ResourceV3{URN: record.URN, Type: record.URN.Type(), Custom: true, Parent: site, ID: id}}}
+	return record
+}
+
 func TestANewResourceDoesNotHideOneThatWasBeingRenamedToItsURN(t *testing.T) {
 	store := withSite(t)
-	queue := func(name string, id resource.ID) *records.Record {
-		record := recordOf(resource.NewURN("dev", "shop", site.Type(), "aws:sqs/queue:Queue", name))
-		record.States = []*records.State{{ResourceV3: apitype.ResourceV3{URN: record.URN, Type: record.URN.Type(), Custom: true, Parent: site, ID: id}}}
-		return record
-	}
 	first := read(t, store)
 	create(t, first, "old", "kept")
 	first.Release(t.Context())
@@ -59,6 +64,62 @@ func TestANewResourceDoesNotHideOneThatWasBeingRenamedToItsURN(t *testing.T) {
 	require.EqualValues(t, "kept", snapshot.Resources[1].ID)
 }
 
+// stalling stops at the first write that points a record at another. That write can land later, and no other write of a resource is made.
+type stalling struct {
+	stores.Store
+	mu   sync.Mutex
+	land func() error
+}
+
+func (s *stalling) Update(ctx context.Context, key string, body []byte, seen stores.Version) (stores.Version, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.land == nil && bytes.Contains(body, []byte(`"movedTo"`)) {
+		s.land = func() error {
+			_, err := s.Store.Update(context.WithoutCancel(ctx), key, body, seen)
+			return err
+		}
+	}
+	if s.land != nil && strings.Contains(key, "/resources/") {
+		return "", errors.New("the store did not answer")
+	}
+	return s.Store.Update(ctx, key, body, seen)
+}
+
+func (s *stalling) Delete(ctx context.Context, key string, seen stores.Version) error {
+	if strings.Contains(key, "/resources/") {
+		return errors.New("the store did not answer")
+	}
+	return s.Store.Delete(ctx, key, seen)
+}
+
+func TestARenameThatIsOnItsWayCannotHideAResourceBehindANewOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := withSite(t)
+		first := read(t, store)
+		create(t, first, "old", "kept")
+		first.Release(t.Context())
+		renamed := queue("new", "kept")
+		from, to := keyOf(queue("old", "kept").URN), keyOf(renamed.URN)
+
+		stalled := &stalling{Store: store}
+		creating, renaming := read(t, store), read(t, stalled)
+		renaming.Stage(from, nil)
+		renaming.Stage(to, renamed)
+		renaming.StageMove(from, to)
+		require.Error(t, renaming.Commit(t.Context()))
+		renaming.Release(t.Context())
+
+		creating.Stage(to, queue("new", "another"))
+		require.NoError(t, creating.Commit(t.Context()))
+		creating.Release(t.Context())
+		assert.ErrorIs(t, stalled.land(), stores.ErrConflict)
+		snapshot, err := read(t, store).Snapshot()
+		require.NoError(t, err)
+		require.Len(t, snapshot.Resources, 3)
+	})
+}
+
 // checked requires, after each write, that a reader of the store finds a whole state with the same objects in it.
 type checked struct {
 	stores.Store
@@ -76,6 +137,11 @@ func (s checked) Delete(ctx context.Context, key string, seen stores.Version) er
 }
 
 func TestRecordsThatReferToEachOtherCanBeRenamedTogether(t *testing.T) {
+	t.Run("by an update", func(t *testing.T) { renameRing(t, false) })
+	t.Run("by the recovery of its results", func(t *testing.T) { renameRing(t, true) })
+}
+
+func renameRing(t *testing.T, isExclusive bool) {
 	// The second queue depends on the first. The first has been replaced, and its old object still depends on the second.
 	ring := func(prefix string) (first, second *records.Record) {
 		urn := func(name string) resource.URN {
@@ -107,6 +173,9 @@ func TestRecordsThatReferToEachOtherCanBeRenamedTogether(t *testing.T) {
 			assert.Len(t, snapshot.Resources, 4)
 		}
 	}})
+	if isExclusive {
+		require.NoError(t, renaming.Exclusive(t.Context()))
+	}
 	for old, renamed := range map[*records.Record]*records.Record{oldFirst: newFirst, oldSecond: newSecond} {
 		renaming.Stage(keyOf(old.URN), nil)
 		renaming.Stage(keyOf(renamed.URN), renamed)

@@ -13,9 +13,18 @@ import (
 // a ring, although their states form no cycle. This file is about renaming both at once, as an alias does to a parent and its children. Neither new
 // record could be written first, and neither old one removed first.
 
-// stageWayIntoRing is for a commit that can write nothing more. It looks for the new record of a rename that waits for another such record, and
-// stages it with that one's old URN in the states that await deletion. Readers take the two URNs for one. It reports whether it found one.
+// stageWayIntoRing is for a commit that can write nothing more. It stages the record that [commit.wayIntoRing] finds, and reports whether there is one.
 func (c *commit) stageWayIntoRing() bool {
+	key, interim := c.wayIntoRing()
+	if interim != nil {
+		c.postponed[key], c.staged[key] = c.staged[key], interim
+	}
+	return interim != nil
+}
+
+// wayIntoRing looks for the new record of a rename that waits for another such record. It returns a copy with that one's old URN in the states
+// that await deletion, since readers take the two URNs for one. It returns nil if there is none.
+func (c *commit) wayIntoRing() (key string, interim *records.Record) {
 	oldURNs := map[resource.URN]resource.URN{}
 	for from, to := range c.renames {
 		if len(statesOf(c.Stored(from))) > 0 && len(statesOf(c.Stored(to))) == 0 && c.staged[to] != nil {
@@ -30,11 +39,10 @@ func (c *commit) stageWayIntoRing() bool {
 		others := maps.Clone(oldURNs)
 		delete(others, urn)
 		if interim := withOldStatesRenamed(c.staged[key], others); interim != c.staged[key] {
-			c.postponed[key], c.staged[key] = c.staged[key], interim
-			return true
+			return key, interim
 		}
 	}
-	return false
+	return "", nil
 }
 
 // withOldStatesRenamed maps the references of a record's states that await deletion. It returns the record itself if none changes.
@@ -52,11 +60,13 @@ func withOldStatesRenamed(record *records.Record, names map[resource.URN]resourc
 	return &renamed
 }
 
-// stagePostponed stages the record that [commit.stageWayIntoRing] has put aside for a key, if there is one.
-func (c *commit) stagePostponed(key string) {
-	if record := c.postponed[key]; record != nil {
-		c.staged[key] = c.withFormerNames(key, record)
-		delete(c.postponed, key)
+// stagePostponed stages each record that [commit.stageWayIntoRing] has put aside, once its interim one is stored or the commit is over.
+func (c *commit) stagePostponed(isOver bool) {
+	for key, record := range c.postponed {
+		if _, isUnwritten := c.staged[key]; isOver || !isUnwritten {
+			c.staged[key] = c.withFormerNames(key, record)
+			delete(c.postponed, key)
+		}
 	}
 }
 

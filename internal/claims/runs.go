@@ -122,7 +122,7 @@ func (l *Ledger) Release(ctx context.Context) {
 			announced = append(announced, key)
 		}
 	}
-	_ = l.clearClaims(ctx, announced)
+	_ = l.clearClaims(ctx, announced, l.stored)
 	l.log.DebugContext(ctx, "releasing the lease", "run", l.lease.ID())
 	l.dropLease(ctx)
 }

@@ -68,13 +68,13 @@ func (l *Ledger) clearClaim(ctx context.Context, key string, seen stored) (store
 	return stored{raw: sent.raw, version: version}, err
 }
 
-// clearClaims clears the claims of several records. A run that shares the stack may ignore the error, since a claim that stays is cleared
-// by whichever run it gets in the way of.
-func (l *Ledger) clearClaims(ctx context.Context, keys []string) error {
+// clearClaims clears the claims of several records, at the versions in seen. The ledger takes the result for each that it has at that version.
+// A run that shares the stack may ignore the error, since a claim that stays is cleared by whichever run it gets in the way of.
+func (l *Ledger) clearClaims(ctx context.Context, keys []string, seen map[string]stored) error {
 	rewritten, errs := make([]stored, len(keys)), make([]error, len(keys))
-	parallel.Times(storeio.ParallelWrites, len(keys), func(i int) { rewritten[i], errs[i] = l.clearClaim(ctx, keys[i], l.stored[keys[i]]) })
+	parallel.Times(storeio.ParallelWrites, len(keys), func(i int) { rewritten[i], errs[i] = l.clearClaim(ctx, keys[i], seen[keys[i]]) })
 	for i, key := range keys {
-		if errs[i] == nil {
+		if errs[i] == nil && l.stored[key].version == seen[key].version {
 			l.setStored(key, rewritten[i].raw, rewritten[i].version)
 		}
 	}
@@ -87,7 +87,7 @@ func (l *Ledger) clearStaleClaims(ctx context.Context) error {
 	return l.clearClaims(ctx, slices.DeleteFunc(sorted(l.stored), func(key string) bool {
 		raw := l.stored[key].raw
 		return !hasAnnouncement(raw) || !l.others.Ended(raw.Claim.Run)
-	}))
+	}), l.stored)
 }
 
 // loadSettled reads the records for a run that has the stack to itself, and clears every dead run's announcement. A run that was only paused

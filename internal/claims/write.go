@@ -188,7 +188,6 @@ func (c *commit) noteWritten(w write, raw *records.Record, version stores.Versio
 		if !c.checked[w.key].Withdraws {
 			delete(c.removals, w.key)
 		}
-		c.stagePostponed(w.key)
 	}
 	c.setStored(w.key, raw, version)
 	delete(c.unconfirmed, w.key)
