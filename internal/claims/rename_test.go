@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plunge-iac/plunge/internal/claims"
 	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
@@ -40,6 +41,18 @@ func queue(name string, id resource.ID) *records.Record {
 }
 
 func TestANewResourceDoesNotHideOneThatWasBeingRenamedToItsURN(t *testing.T) {
+	t.Run("at once", func(t *testing.T) { createBesideUnfinishedRename(t, func(*claims.Ledger) {}) })
+	t.Run("after another update", func(t *testing.T) {
+		createBesideUnfinishedRename(t, func(l *claims.Ledger) { create(t, l, "third", "") })
+	})
+	t.Run("after a command that had the stack to itself", func(t *testing.T) {
+		createBesideUnfinishedRename(t, func(l *claims.Ledger) { require.NoError(t, l.Exclusive(t.Context())) })
+	})
+}
+
+// createBesideUnfinishedRename has one run fail half way through a rename, a second do something else, and a third, which has read the
+// records before both, create another resource under the new URN.
+func createBesideUnfinishedRename(t *testing.T, meanwhile func(*claims.Ledger)) {
 	store := withSite(t)
 	first := read(t, store)
 	create(t, first, "old", "kept")
@@ -54,6 +67,9 @@ func TestANewResourceDoesNotHideOneThatWasBeingRenamedToItsURN(t *testing.T) {
 	require.Error(t, renaming.Commit(t.Context()))
 	renaming.Release(t.Context())
 	require.Equal(t, renamed.URN, read(t, store).Stored(from).MovedTo)
+	between := read(t, store)
+	meanwhile(between)
+	between.Release(t.Context())
 
 	creating.Stage(to, other)
 	err := creating.Commit(t.Context())

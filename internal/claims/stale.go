@@ -2,6 +2,7 @@ package claims
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -53,6 +54,10 @@ func (l *Ledger) clearClaim(ctx context.Context, key string, seen stored) (store
 		// This is our own record, which only announced pins. Keep a bare claim, as on every record that the run has
 		// changed, so that other runs can say who changed it.
 		raw.Claim = &records.Claim{Run: l.lease.ID(), Runner: l.options.Runner}
+	}
+	if nilIfEmpty(&raw) == nil && l.redirectCount[key] > 0 && !l.claimedByUs(seen.raw) {
+		// An unfinished rename points at this key. The claim is all that warns a run which has not seen that: see [commit.checkNoRenameAwaits].
+		raw.Claim, raw.Revision = &records.Claim{Run: seen.raw.Claim.Run, Runner: seen.raw.Claim.Runner}, rand.Text()
 	}
 	sent, err := encode(nilIfEmpty(&raw))
 	if err != nil {
