@@ -46,7 +46,7 @@ func (c *commit) hasWonNewKey(to string) bool {
 // another record at it, which this run does not know, a state written here would hide that record's.
 func (c *commit) checkNoRenameAwaits(ctx context.Context, key string) error {
 	raw := c.stored[key].raw
-	if !hasAnnouncement(raw) || c.claimedByUs(raw) || len(raw.States)+countCreates(raw) > 0 {
+	if !c.mayBeOthersNewKey(raw) {
 		return nil
 	}
 	redirects, err := c.redirectsAfter(ctx, raw.Claim.Run)
@@ -59,6 +59,30 @@ func (c *commit) checkNoRenameAwaits(ctx context.Context, key string) error {
 		}
 	}
 	return err
+}
+
+// mayBeOthersNewKey reports whether a record is no more than another run's announcement, as the new one of a rename is at first.
+func (l *Ledger) mayBeOthersNewKey(raw *records.Record) bool {
+	return hasAnnouncement(raw) && !l.claimedByUs(raw) && len(raw.States)+countCreates(raw) == 0
+}
+
+// lookForRedirects comes before a dead run's claim is cleared from a record, so that [Ledger.isPointedAt] can answer for that.
+func (l *Ledger) lookForRedirects(ctx context.Context, raw *records.Record) error {
+	if !l.mayBeOthersNewKey(raw) {
+		return nil
+	}
+	_, err := l.redirectsAfter(ctx, raw.Claim.Run)
+	return err
+}
+
+// isPointedAt reports whether a record points at a key, where a dead run has announced raw. It makes no request.
+func (l *Ledger) isPointedAt(key string, raw *records.Record) bool {
+	for _, old := range l.redirectsByEndedRun[raw.Claim.Run] {
+		if old.MovedTo == raw.URN {
+			return true
+		}
+	}
+	return l.redirectCount[key] > 0
 }
 
 // redirectsAfter returns, by key, the records that point at another now that a run has ended. That run may only have been paused, so this first
@@ -108,6 +132,11 @@ func (l *Ledger) HasRedirects() bool { return len(l.newKeys) > 0 }
 
 // noteRedirect brings the ledger's list of redirects up to date, for a key that now has the record raw.
 func (l *Ledger) noteRedirect(key string, raw *records.Record) {
+	for _, redirects := range l.redirectsByEndedRun {
+		if movedTo(raw) == "" {
+			delete(redirects, key)
+		}
+	}
 	if to, wasRedirected := l.newKeys[key]; wasRedirected {
 		l.redirectCount[to]--
 		delete(l.newKeys, key)
@@ -137,12 +166,20 @@ func (l *Ledger) stageOldRecords() {
 	}
 }
 
-// unfinishedRenames returns the keys that a record of this run's points at, and that have no state yet.
+// unfinishedRenames returns the keys that a record of this run's points at, or will if a write of it lands late, and that have no state yet.
 func (l *Ledger) unfinishedRenames() map[string]bool {
 	keys := map[string]bool{}
 	for from, to := range l.newKeys {
 		if l.claimedByUs(l.stored[from].raw) {
 			keys[to] = len(statesOf(l.Stored(to))) == 0
+		}
+	}
+	for _, attempts := range l.unconfirmed {
+		for _, sent := range attempts {
+			if movedTo(sent.raw) != "" {
+				to := l.stack.Key(records.KindResource, string(sent.raw.MovedTo))
+				keys[to] = len(statesOf(l.Stored(to))) == 0
+			}
 		}
 	}
 	return keys

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -80,7 +80,7 @@ func createBesideUnfinishedRename(t *testing.T, meanwhile func(*claims.Ledger)) 
 	require.EqualValues(t, "kept", snapshot.Resources[1].ID)
 }
 
-// stalling stops at the first write that points a record at another. That write can land later, and no other write of a resource is made.
+// stalling stops at the first write that points a record at another. That write can land later, and no record of a resource can be rewritten after it.
 type stalling struct {
 	stores.Store
 	mu   sync.Mutex
@@ -102,38 +102,48 @@ func (s *stalling) Update(ctx context.Context, key string, body []byte, seen sto
 	return s.Store.Update(ctx, key, body, seen)
 }
 
-func (s *stalling) Delete(ctx context.Context, key string, seen stores.Version) error {
-	if strings.Contains(key, "/resources/") {
-		return errors.New("the store did not answer")
-	}
-	return s.Store.Delete(ctx, key, seen)
-}
-
 func TestARenameThatIsOnItsWayCannotHideAResourceBehindANewOne(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		store := withSite(t)
-		first := read(t, store)
-		create(t, first, "old", "kept")
-		first.Release(t.Context())
-		renamed := queue("new", "kept")
-		from, to := keyOf(queue("old", "kept").URN), keyOf(renamed.URN)
+	for name, test := range map[string]struct {
+		// meanwhile comes between the rename and the create. It gets the function that lands the redirect.
+		meanwhile func(*testing.T, stores.Store, func() error)
+		isRefused bool
+	}{
+		"the redirect comes after the create":  {meanwhile: func(*testing.T, stores.Store, func() error) {}},
+		"the redirect comes before the create": {isRefused: true, meanwhile: func(t *testing.T, _ stores.Store, land func() error) { require.NoError(t, land()) }},
+		"a run that has not seen the redirect clears up": {isRefused: true, meanwhile: func(t *testing.T, store stores.Store, land func() error) {
+			between := read(t, store)
+			require.NoError(t, land())
+			create(t, between, "third", "")
+			between.Release(t.Context())
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			store := withSite(t)
+			first := read(t, store)
+			create(t, first, "old", "kept")
+			first.Release(t.Context())
+			renamed := queue("new", "kept")
+			from, to := keyOf(queue("old", "kept").URN), keyOf(renamed.URN)
 
-		stalled := &stalling{Store: store}
-		creating, renaming := read(t, store), read(t, stalled)
-		renaming.Stage(from, nil)
-		renaming.Stage(to, renamed)
-		renaming.StageMove(from, to)
-		require.Error(t, renaming.Commit(t.Context()))
-		renaming.Release(t.Context())
+			stalled := &stalling{Store: store}
+			creating, renaming := read(t, store), read(t, stalled)
+			renaming.Stage(from, nil)
+			renaming.Stage(to, renamed)
+			renaming.StageMove(from, to)
+			require.Error(t, renaming.Commit(t.Context()))
+			renaming.Release(t.Context())
+			test.meanwhile(t, store, stalled.land)
 
-		creating.Stage(to, queue("new", "another"))
-		require.NoError(t, creating.Commit(t.Context()))
-		creating.Release(t.Context())
-		assert.ErrorIs(t, stalled.land(), stores.ErrConflict)
-		snapshot, err := read(t, store).Snapshot()
-		require.NoError(t, err)
-		require.Len(t, snapshot.Resources, 3)
-	})
+			creating.Stage(to, queue("new", "another"))
+			err := creating.Commit(t.Context())
+			assert.Equal(t, test.isRefused, refusal.Is(err, refusal.RecordConflict), "%v", err)
+			creating.Release(t.Context())
+			assert.ErrorIs(t, stalled.land(), stores.ErrConflict)
+			snapshot, err := read(t, store).Snapshot()
+			require.NoError(t, err)
+			require.True(t, slices.ContainsFunc(snapshot.Resources, func(state *records.State) bool { return state.ID == "kept" }), "the first queue is in the state")
+		})
+	}
 }
 
 // checked requires, after each write, that a reader of the store finds a whole state with the same objects in it.

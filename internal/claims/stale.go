@@ -28,7 +28,11 @@ func (c *commit) clearClaimIfDead(ctx context.Context, key string, now map[strin
 	if blocker, err := c.others.Live(ctx, seen.raw.Claim.Run); blocker != nil || err != nil {
 		return blocker, err
 	}
-	rewritten, err := c.clearClaim(ctx, key, seen)
+	var rewritten stored
+	err := c.lookForRedirects(ctx, seen.raw)
+	if err == nil {
+		rewritten, err = c.clearClaim(ctx, key, seen)
+	}
 	if errors.Is(err, stores.ErrConflict) {
 		// The record has changed since the check read it. The check has not seen that change, so the run counts as in
 		// the way.
@@ -55,7 +59,7 @@ func (l *Ledger) clearClaim(ctx context.Context, key string, seen stored) (store
 		// changed, so that other runs can say who changed it.
 		raw.Claim = &records.Claim{Run: l.lease.ID(), Runner: l.options.Runner}
 	}
-	if nilIfEmpty(&raw) == nil && l.redirectCount[key] > 0 && !l.claimedByUs(seen.raw) {
+	if nilIfEmpty(&raw) == nil && !l.claimedByUs(seen.raw) && l.isPointedAt(key, seen.raw) {
 		// An unfinished rename points at this key. The claim is all that warns a run which has not seen that: see [commit.checkNoRenameAwaits].
 		raw.Claim, raw.Revision = &records.Claim{Run: seen.raw.Claim.Run, Runner: seen.raw.Claim.Runner}, rand.Text()
 	}
@@ -76,8 +80,18 @@ func (l *Ledger) clearClaim(ctx context.Context, key string, seen stored) (store
 // clearClaims clears the claims of several records, at the versions in seen. The ledger takes the result for each that it has at that version.
 // A run that shares the stack may ignore the error, since a claim that stays is cleared by whichever run it gets in the way of.
 func (l *Ledger) clearClaims(ctx context.Context, keys []string, seen map[string]stored) error {
+	for _, key := range keys {
+		if err := l.lookForRedirects(ctx, seen[key].raw); err != nil {
+			return err
+		}
+	}
 	rewritten, errs := make([]stored, len(keys)), make([]error, len(keys))
-	parallel.Times(storeio.ParallelWrites, len(keys), func(i int) { rewritten[i], errs[i] = l.clearClaim(ctx, keys[i], seen[keys[i]]) })
+	parallel.Times(storeio.ParallelWrites, len(keys), func(i int) {
+		// The look for redirects may have cleared it already.
+		if rewritten[i] = seen[keys[i]]; rewritten[i].raw.Claim != nil {
+			rewritten[i], errs[i] = l.clearClaim(ctx, keys[i], seen[keys[i]])
+		}
+	})
 	for i, key := range keys {
 		if errs[i] == nil && l.stored[key].version == seen[key].version {
 			l.setStored(key, rewritten[i].raw, rewritten[i].version)
