@@ -18,7 +18,7 @@ import (
 )
 
 // When the store fails after a provider has changed an object, the run saves the changes that it could not write to a
-// file, and `plunge recover` writes them later. This file takes those changes out of one ledger and stages them in
+// file, and `plunge stack recover` writes them later. This file takes those changes out of one ledger and stages them in
 // another.
 
 const onlyInFile = "Nothing was changed. An object that is only in the file of saved results still exists: import or delete it."
