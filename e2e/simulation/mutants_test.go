@@ -459,6 +459,10 @@ var mutants = []mutant{
 		name: "no-old-record-of-a-ring-is-removed-first", seed: 131032666, promise: "P5", file: "internal/claims/rings.go",
 		at: "isInRingOfOldRecords(key string, ready []string) bool {", code: "return false",
 	},
+	{
+		name: "a-run-conflicts-with-its-own-clearing-of-a-claim", seed: 170037050, promise: "P5", file: "internal/claims/stale.go",
+		at: "func (c *commit) clearClaimIfDead(ctx context.Context, key string, now map[string]stored) (*refusal.Blocker, error) {", code: "clear(c.cleared)",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -50,6 +51,10 @@ func (c *commit) clearClaimIfDead(ctx context.Context, key string, now map[strin
 // clearClaim rewrites a record without its claim and the claimant's pending operations, or removes it if nothing else
 // is left. Another run's pending create stays, since its object may exist. It is safe to call for several keys at once.
 func (l *Ledger) clearClaim(ctx context.Context, key string, seen stored) (stored, error) {
+	// The look for redirects may have cleared it since the caller read it.
+	if rewritten, isCleared := l.cleared[stores.Entry{Key: key, Version: seen.version}]; isCleared {
+		return rewritten, nil
+	}
 	raw := *seen.raw
 	raw.Pending = slices.DeleteFunc(slices.Clone(raw.Pending), func(o records.Operation) bool {
 		return o.Run == seen.raw.Claim.Run && (o.Type != apitype.OperationTypeCreating || o.Run == l.lease.ID())
@@ -80,20 +85,19 @@ func (l *Ledger) clearClaim(ctx context.Context, key string, seen stored) (store
 // clearClaims clears the claims of several records, at the versions in seen. The ledger takes the result for each that it has at that version.
 // A run that shares the stack may ignore the error, since a claim that stays is cleared by whichever run it gets in the way of.
 func (l *Ledger) clearClaims(ctx context.Context, keys []string, seen map[string]stored) error {
+	seen = maps.Clone(seen)
 	for _, key := range keys {
 		if err := l.lookForRedirects(ctx, seen[key].raw); err != nil {
 			return err
 		}
 	}
 	rewritten, errs := make([]stored, len(keys)), make([]error, len(keys))
-	parallel.Times(storeio.ParallelWrites, len(keys), func(i int) {
-		// The look for redirects may have cleared it already.
-		if rewritten[i] = seen[keys[i]]; rewritten[i].raw.Claim != nil {
-			rewritten[i], errs[i] = l.clearClaim(ctx, keys[i], seen[keys[i]])
-		}
-	})
+	parallel.Times(storeio.ParallelWrites, len(keys), func(i int) { rewritten[i], errs[i] = l.clearClaim(ctx, keys[i], seen[keys[i]]) })
 	for i, key := range keys {
-		if errs[i] == nil && l.stored[key].version == seen[key].version {
+		if errs[i] != nil {
+			continue
+		}
+		if l.cleared[stores.Entry{Key: key, Version: seen[key].version}] = rewritten[i]; l.stored[key].version == seen[key].version {
 			l.setStored(key, rewritten[i].raw, rewritten[i].version)
 		}
 	}
