@@ -66,8 +66,14 @@ func Assemble(stack Stack, all []*Record) (*Snapshot, error) {
 	return snapshot, missingReferences(stack, unmet)
 }
 
-// FinishedRenames maps the old URN of each renamed resource to its present one. A rename counts once the new record holds
-// a state, even if the old record has not been removed yet.
+// HasMovedTo reports whether r is the old record of a rename, and next the new one, with the resource's states in it. Each must name the
+// other. A rename can be cut short, and a different resource may then get the new URN. Either record may be nil.
+func (r *Record) HasMovedTo(next *Record) bool {
+	return r != nil && next != nil && r.MovedTo == next.URN && len(next.States) > 0 && (!r.NeedsMovedFrom || slices.Contains(next.MovedFrom, r.URN))
+}
+
+// FinishedRenames maps the old URN of each renamed resource to its present one. A rename counts once the old record
+// [Record.HasMovedTo] the new one, even if the old record has not been removed yet.
 func FinishedRenames(all []*Record) map[resource.URN]resource.URN {
 	holding := map[resource.URN]*Record{}
 	for _, record := range all {
@@ -75,17 +81,17 @@ func FinishedRenames(all []*Record) map[resource.URN]resource.URN {
 			holding[record.URN] = record
 		}
 	}
+	hasMoved := func(record *Record) bool { return record.HasMovedTo(holding[record.MovedTo]) }
 	moved := map[resource.URN]resource.URN{}
 	for urn, record := range holding {
 		// Follow a chain of renames to its end. A cycle has no end, and is left as it is.
 		for range holding {
-			next := holding[record.MovedTo]
-			if next == nil {
+			if !hasMoved(record) {
 				break
 			}
-			record = next
+			record = holding[record.MovedTo]
 		}
-		if record.URN != urn && holding[record.MovedTo] == nil {
+		if record.URN != urn && !hasMoved(record) {
 			moved[urn] = record.URN
 		}
 	}

@@ -58,9 +58,12 @@ type Record struct {
 	// resource from a write that only claimed or refreshed the record.
 	Revision string `json:"revision,omitempty"`
 	Claim    *Claim `json:"claim,omitempty"`
-	// MovedTo is the new URN during a rename. Once the record of that URN holds a state, readers ignore this record's
-	// states.
+	// MovedTo is the new URN during a rename. Readers ignore this record's states once it [Record.HasMovedTo] the record of that URN.
 	MovedTo resource.URN `json:"movedTo,omitempty"`
+	// NeedsMovedFrom is set with MovedTo, except in a record of the first release, which wrote no MovedFrom.
+	NeedsMovedFrom bool `json:"needsMovedFrom,omitempty"`
+	// MovedFrom lists the URNs from which renames have brought states to this record. It stays for as long as the record has a state.
+	MovedFrom []resource.URN `json:"movedFrom,omitempty"`
 	// States are the live state, if there is one, and those that await deletion.
 	States  []*State    `json:"states,omitempty"`
 	Pending []Operation `json:"pendingOperations,omitempty"`

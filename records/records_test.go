@@ -172,16 +172,21 @@ func TestAssembleReportsWhatIsMissingAndKeepsTheRest(t *testing.T) {
 	require.Len(t, snapshot.Resources, 4)
 }
 
-func TestReadersFollowARenameOnceItsTargetExists(t *testing.T) {
-	moving := recordOf(needing(t, "old"))
-	moving.MovedTo = urn("new")
-	all := []*Record{moving, recordOf(needing(t, "user", "old"))}
-	snapshot, err := Assemble(dev, all)
-	require.NoError(t, err)
-	require.Equal(t, []string{"old", "user"}, describe(snapshot.Resources))
+func TestReadersFollowARenameOnceItsNewRecordHasTheResource(t *testing.T) {
+	moving, renamed := recordOf(needing(t, "old")), recordOf(needing(t, "new"))
+	moving.MovedTo, moving.NeedsMovedFrom, renamed.MovedFrom = urn("new"), true, []resource.URN{urn("old")}
+	assemble := func(others ...*Record) *Snapshot {
+		snapshot, err := Assemble(dev, append(others, moving, recordOf(needing(t, "user", "old"))))
+		require.NoError(t, err)
+		return snapshot
+	}
+	require.Equal(t, []string{"old", "user"}, describe(assemble().Resources))
+	require.Equal(t, []string{"new", "old", "user"}, describe(assemble(recordOf(needing(t, "new"))).Resources), "a different resource has the new URN")
+	require.Equal(t, []string{"new", "user"}, describe(assemble(renamed).Resources))
 
-	snapshot, err = Assemble(dev, append(all, recordOf(needing(t, "new"))))
-	require.NoError(t, err)
+	// The first release wrote neither field.
+	moving.NeedsMovedFrom, renamed.MovedFrom = false, nil
+	snapshot := assemble(renamed)
 	require.Equal(t, []string{"new", "user"}, describe(snapshot.Resources))
 	require.Equal(t, []resource.URN{urn("new")}, snapshot.Resources[1].Dependencies)
 }

@@ -8,7 +8,9 @@ import (
 // This file steers some seeds at races that random programs seldom have. Their flags, faults and timing are still random.
 
 // aims has the races, by the remainder of a seed's division by aimEvery.
-var aims = map[uint64]func(*generator){2: (*generator).crossDependencies, 5: (*generator).recreateDuringACommand}
+var aims = map[uint64]func(*generator){
+	2: (*generator).crossDependencies, 5: (*generator).recreateDuringACommand, 8: (*generator).createBesideARename,
+}
 
 const aimEvery = 32
 
@@ -42,4 +44,16 @@ func (g *generator) recreateDuringACommand() {
 			name: fmt.Sprint("run", i+1), verb: v, at: mainStack, delay: g.upTo(300 * time.Millisecond), program: g.last, choice: g.IntN(100),
 		})
 	}
+}
+
+// createBesideARename has two runs give a resource the same new name. Only one has an alias, so the other creates a different resource there.
+func (g *generator) createBesideARename() {
+	letter := g.letter()
+	g.addToSetup("first", program{resources: []declared{{letter: letter, name: string(letter)}}})
+	renamed := declared{letter: letter, name: string(letter) + "0", value: g.IntN(2), zone: g.IntN(2), deletesFirst: g.oneIn(3)}
+	for i := range 2 {
+		renamed.lacksAliases = i == 1
+		g.addToRace(&command{name: fmt.Sprint("run", i+1), verb: up, at: mainStack, delay: g.sometime(), program: program{resources: []declared{renamed}}})
+	}
+	g.last = program{resources: []declared{renamed}}
 }

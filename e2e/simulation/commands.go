@@ -41,6 +41,11 @@ func (p *process) run() (err error) {
 		if !p.isRacing {
 			return
 		}
+		for name, isGiven := range p.options() {
+			if isGiven {
+				w.reach(optionGroup, name)
+			}
+		}
 		result := "failed"
 		if refused, ok := errors.AsType[*refusal.Error](err); p.isKilled {
 			result = "killed"

@@ -36,6 +36,10 @@ var mutants = []mutant{
 		code: `if now, _ := l.store.List(ctx, key); len(now) == 1 { seen = now[0].Version }`,
 	},
 	{
+		name: "a-live-run's-announcement-is-cleared", promise: "P1", file: "internal/claims/stale.go",
+		at: "	seen := now[key]", code: "if hasAnnouncement(seen.raw) { _, err := c.clearClaim(ctx, key, seen); return nil, err }",
+	},
+	{
 		name: "lease-is-never-doubted", promise: "P2", file: "internal/lease/lease.go",
 		at: "func (l *Lease) Confirm(ctx context.Context) error {", code: "return nil",
 	},
@@ -460,8 +464,12 @@ var mutants = []mutant{
 		at: "isInRingOfOldRecords(key string, ready []string) bool {", code: "return false",
 	},
 	{
-		name: "a-run-conflicts-with-its-own-clearing-of-a-claim", seed: 170037050, promise: "P5", file: "internal/claims/stale.go",
-		at: "func (c *commit) clearClaimIfDead(ctx context.Context, key string, now map[string]stored) (*refusal.Blocker, error) {", code: "clear(c.cleared)",
+		name: "any-resource-passes-for-the-renamed-one", promise: "P4", file: "records/assemble.go",
+		at: "func (r *Record) HasMovedTo(next *Record) bool {", code: "return r != nil && next != nil && r.MovedTo == next.URN && len(next.States) > 0",
+	},
+	{
+		name: "a-new-record-does-not-name-the-old-one", promise: "P4", file: "internal/claims/rename.go",
+		at: "withMovedFrom(key string, record *records.Record) *records.Record {", code: "return record",
 	},
 }
 

@@ -46,6 +46,8 @@ type declared struct {
 	hasSecret, deletesFirst, retained bool
 	// hasFixedName is set if the program gives the object a name, which is the same in every stack.
 	hasFixedName bool
+	// lacksAliases makes it a new resource, if it has had another name or parent.
+	lacksAliases bool
 }
 
 func (d declared) needs() []byte {
@@ -59,9 +61,9 @@ func (d declared) String() string {
 			text += fmt.Sprintf(" %s=%c", []string{"parent", "dependsOn", "source", "anchor"}[i], letter)
 		}
 	}
-	for i, isSet := range []bool{d.hasSecret, d.deletesFirst, d.retained, d.hasFixedName} {
+	for i, isSet := range []bool{d.hasSecret, d.deletesFirst, d.retained, d.hasFixedName, d.lacksAliases} {
 		if isSet {
-			text += " " + []string{"secret", "deleteBeforeReplace", "retainOnDelete", "fixedName"}[i]
+			text += " " + []string{"secret", "deleteBeforeReplace", "retainOnDelete", "fixedName", "noAliases"}[i]
 		}
 	}
 	return text + ")"
@@ -229,7 +231,7 @@ func (d declared) goal(stack records.Stack, provider *records.State, states map[
 	}
 	// The program has an alias for every name and parent that the resource has had.
 	for _, old := range olds {
-		if !old.Delete && old.URN != goal.URN && strings.HasPrefix(old.URN.Name(), string(d.letter)) && old.Type == goal.Type {
+		if !d.lacksAliases && !old.Delete && old.URN != goal.URN && strings.HasPrefix(old.URN.Name(), string(d.letter)) && old.Type == goal.Type {
 			goal.Aliases = append(goal.Aliases, old.URN)
 		}
 	}

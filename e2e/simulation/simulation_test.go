@@ -187,6 +187,7 @@ var commonCases = []string{
 	"killed", "paused", "cut off from the store", "lost reply", "late write that lands", "provider dies", "batch that is sent again",
 	string(up), string(destroy), string(refresh), string(preview), string(stackImport), string(stateDelete), string(stackRename), string(claim),
 	string(release), string(move), string(restore), string(changeKey),
+	"--target", "--continue-on-error", "--refresh", "no default refresh", "a wait at the prompt", "a wrong clock",
 	"RecordConflictError", "InFlightDependencyError", "DeleteRefusedError", "OtherStoreError",
 	"a silent run is taken over", "an object is bound by its name", "an object is bound through the index", "a create waits for the index",
 	"the default refresh finds a change", "a record is redirected for a rename", "the log goes back to a run that overlapped another",

@@ -19,6 +19,7 @@ const (
 	countGroup   = "In all"
 	faultGroup   = "Faults"
 	commandGroup = "Racing commands that succeeded"
+	optionGroup  = "What the racing commands had"
 	resultGroup  = "How the racing commands ended"
 	branchGroup  = "Branches of the protocol"
 	adviceGroup  = "What the user had to do afterwards"
@@ -46,7 +47,7 @@ func (t tally) has(name string) bool {
 
 // print lists each group, with the rarest last.
 func (t tally) print(out io.Writer) {
-	for _, group := range []string{countGroup, faultGroup, commandGroup, resultGroup, branchGroup, adviceGroup} {
+	for _, group := range []string{countGroup, faultGroup, optionGroup, commandGroup, resultGroup, branchGroup, adviceGroup} {
 		counts := t[group]
 		fmt.Fprintf(out, "\n%s:\n", group)
 		for _, name := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], strings.Compare(a, b)) }) {
@@ -57,6 +58,14 @@ func (t tally) print(out io.Writer) {
 
 // reach counts something. It needs the mutex.
 func (w *world) reach(group, name string) { w.reached.add(group, name, 1) }
+
+// options says which of the flags and circumstances that are counted a command has.
+func (c *command) options() map[string]bool {
+	return map[string]bool{
+		"--target": c.target != 0 && c.program.urnOf(c.at.stack, c.target) != "", "--continue-on-error": c.continuesOnError, "--refresh": c.refreshes,
+		"no default refresh": c.skipsDefaultRefresh, "a wait at the prompt": c.prompt > 0, "a wrong clock": c.faults.clockOffset != 0,
+	}
+}
 
 // branchOfMessage names the rare branches that the model cannot see from outside, by the line that each puts in the debug log.
 var branchOfMessage = map[string]string{
@@ -79,7 +88,7 @@ var branchOfMessage = map[string]string{
 // conflictCauses are the beginnings of the causes that the debug log gives for a conflict.
 var conflictCauses = []string{
 	"it depends on", "another run has made", "with another run's changes", "the other run is changing it", "the other run has reserved it",
-	"it has changed since", "it waits for a record", "this run could not", "other runs keep", "the other run was renaming",
+	"it has changed since", "it waits for a record", "this run could not", "other runs keep",
 	"an earlier rename", "the refresh found",
 }
 

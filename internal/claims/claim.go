@@ -48,7 +48,7 @@ func (l *Ledger) recordToStore(w write) *records.Record {
 	var raw records.Record
 	switch {
 	case w.record != nil:
-		raw = *w.record
+		raw = *l.withMovedFrom(w.key, w.record)
 	case old != nil:
 		// What may be left is another run's pending create.
 		raw = *withoutStates(old)

@@ -34,7 +34,7 @@ func (s updatesThrough) Update(ctx context.Context, key string, body []byte, see
 	return s.Store.Update(ctx, key, body, seen)
 }
 
-func TestTheRecordsThatAKilledImportHasAnnouncedCostOneListing(t *testing.T) {
+func TestTheRecordsThatAKilledImportHasAnnouncedCostNoListing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const count = 20
 		stageAll := func(l *claims.Ledger) {
@@ -61,7 +61,7 @@ func TestTheRecordsThatAKilledImportHasAnnouncedCostOneListing(t *testing.T) {
 		stageAll(next)
 		require.NoError(t, next.Commit(t.Context()))
 		require.Len(t, read(t, store).Keys(records.KindResource), count)
-		require.EqualValues(t, 1, listings.Load())
+		require.Zero(t, listings.Load())
 	})
 }
 

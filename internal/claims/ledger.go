@@ -79,10 +79,6 @@ type Ledger struct {
 	// other key. redirectCount counts the records that point at each.
 	newKeys       map[string]string
 	redirectCount map[string]int
-	// redirectsByEndedRun has the answers of [Ledger.redirectsAfter].
-	redirectsByEndedRun map[string]map[string]*records.Record
-	// cleared has what [Ledger.clearClaims] has made of each version of a record.
-	cleared map[stores.Entry]stored
 
 	// staged maps a key to the record that is to be written there, or to nil if its record is to be removed.
 	staged map[string]*records.Record
@@ -138,7 +134,6 @@ func newLedger(store stores.Store, stack records.Stack, options Options) *Ledger
 		mergedProviders: map[records.Reference]*records.State{}, unconfirmed: map[string][]attempt{},
 		uncheckedRemovals: map[string]bool{}, checkedTargets: references{}, pinnedBy: map[records.Reference]string{}, keptGone: map[tokens.Type]string{},
 		addedFormerNames: map[string][]resource.URN{}, unseenOperations: map[resource.URN]bool{},
-		redirectsByEndedRun: map[string]map[string]*records.Record{}, cleared: map[stores.Entry]stored{},
 	}
 	l.setLease(lease.New(store, stack, options.Runner))
 	return l

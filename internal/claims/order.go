@@ -126,7 +126,7 @@ func (l *Ledger) staysValidWith(key string) bool {
 		}
 	}
 	if l.staged[key] != nil {
-		all = append(all, l.staged[key])
+		all = append(all, l.withMovedFrom(key, l.staged[key]))
 	}
 	_, err := records.Assemble(l.stack, all)
 	return err == nil

@@ -2,7 +2,6 @@ package claims
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -10,13 +9,12 @@ import (
 
 	"github.com/plunge-iac/plunge/internal/lists"
 	"github.com/plunge-iac/plunge/records"
-	"github.com/plunge-iac/plunge/stores"
 )
 
 // A rename, which in Pulumi comes from an alias or from `state rename`, moves a resource's states to another key. No
 // store can write two keys at once, so it takes three writes. The first, the redirect, points the old record at the new
-// URN. The second writes the new record, and from then on [records.Assemble] treats the two as one resource. The third
-// removes the old record, once nothing refers to it.
+// URN. The second writes the new record, which names the old one, and from then on [records.Assemble] treats the two as one
+// resource. The third removes the old record, once nothing refers to it.
 
 // redirects returns the first write of each rename that is ready, which sets MovedTo in the old record. It also forgets
 // the renames that are no longer staged.
@@ -29,94 +27,44 @@ func (c *commit) redirects() []write {
 			delete(c.renames, from)
 		} else if c.needsRedirect(from) && c.canProceed(from) && c.unannounced(from).isEmpty() && c.hasWonNewKey(to) {
 			pointing := *c.Stored(from)
-			pointing.MovedTo = c.staged[to].URN
+			pointing.MovedTo, pointing.NeedsMovedFrom = c.staged[to].URN, true
 			wave = append(wave, write{key: from, record: &pointing})
 		}
 	}
 	return wave
 }
 
-// hasWonNewKey reports whether the new record of a rename is this run's to write. Until then the old one must not point at it, since
-// another run may put a different resource there, which readers would take for the renamed one.
+// hasWonNewKey reports whether the new record of a rename is this run's to write. Until then the old one must not point at it:
+// [commit.stopOthersRename] can only stop a write of the new record by clearing this run's claim on it.
 func (c *commit) hasWonNewKey(to string) bool {
 	return c.canProceed(to) && c.unannounced(to).isEmpty()
 }
 
-// checkNoRenameAwaits comes before a run takes over a record that has no state, and that a dead run has announced. If that run has pointed
-// another record at it, which this run does not know, a state written here would hide that record's.
-func (c *commit) checkNoRenameAwaits(ctx context.Context, key string) error {
-	raw := c.stored[key].raw
-	if !c.mayBeOthersNewKey(raw) {
-		return nil
+// withMovedFrom returns a record that is to be written at a key, with the URNs of the old records that it stands for. Those are the ones that
+// the stored record lists, and those of the staged renames to that key, whose redirects may yet land.
+func (l *Ledger) withMovedFrom(key string, record *records.Record) *records.Record {
+	if record == nil || record.Kind != records.KindResource {
+		return record
 	}
-	redirects, err := c.redirectsAfter(ctx, raw.Claim.Run)
-	if errors.Is(err, stores.ErrConflict) {
-		return c.conflict(key, raw, "the other run may have been renaming a resource to it")
+	next := *record
+	if next.MovedFrom = nil; len(next.States) == 0 {
+		return &next
 	}
-	for at, old := range redirects {
-		if old.MovedTo == raw.URN && movedTo(c.stored[at].raw) != raw.URN {
-			return c.conflict(key, raw, "the other run was renaming "+string(old.URN)+" to it")
+	if old := l.Stored(key); old != nil {
+		next.MovedFrom = old.MovedFrom
+	}
+	for from, to := range l.renames {
+		if to == key && l.Stored(from) != nil {
+			next.MovedFrom = lists.Union(next.MovedFrom, []resource.URN{l.Stored(from).URN})
 		}
 	}
-	return err
-}
-
-// mayBeOthersNewKey reports whether a record is no more than another run's announcement, as the new one of a rename is at first.
-func (l *Ledger) mayBeOthersNewKey(raw *records.Record) bool {
-	return hasAnnouncement(raw) && !l.claimedByUs(raw) && len(raw.States)+countCreates(raw) == 0
-}
-
-// lookForRedirects comes before a dead run's claim is cleared from a record, so that [Ledger.isPointedAt] can answer for that.
-func (l *Ledger) lookForRedirects(ctx context.Context, raw *records.Record) error {
-	if !l.mayBeOthersNewKey(raw) {
-		return nil
-	}
-	_, err := l.redirectsAfter(ctx, raw.Claim.Run)
-	return err
-}
-
-// isPointedAt reports whether a record points at a key, where a dead run has announced raw. It makes no request.
-func (l *Ledger) isPointedAt(key string, raw *records.Record) bool {
-	for _, old := range l.redirectsByEndedRun[raw.Claim.Run] {
-		if old.MovedTo == raw.URN {
-			return true
-		}
-	}
-	return l.redirectCount[key] > 0
-}
-
-// redirectsAfter returns, by key, the records that point at another now that a run has ended. That run may only have been paused, so this first
-// clears its announcements of withdrawals, and a redirect that is still on its way cannot land. It returns [stores.ErrConflict] if one of
-// those records changes meanwhile. It does all this once for each such run, since a killed import can leave an announcement for every resource.
-func (l *Ledger) redirectsAfter(ctx context.Context, run string) (map[string]*records.Record, error) {
-	if redirects, isListed := l.redirectsByEndedRun[run]; isListed {
-		return redirects, nil
-	}
-	now, err := l.list(ctx, l.stack.Prefix()+"resources/", l.stored)
-	if err != nil {
-		return nil, err
-	}
-	withdrawing := slices.DeleteFunc(sorted(now), func(key string) bool {
-		raw := now[key].raw
-		return !isClaimedBy(run, raw) || !raw.Claim.Withdraws || len(raw.States) == 0
-	})
-	if err := l.clearClaims(ctx, withdrawing, now); err != nil {
-		return nil, err
-	}
-	redirects := map[string]*records.Record{}
-	for key, s := range now {
-		if s.raw.MovedTo != "" {
-			redirects[key] = s.raw
-		}
-	}
-	l.redirectsByEndedRun[run] = redirects
-	return redirects, nil
+	return &next
 }
 
 // checkNewKeyIsVacant refuses to rename a resource to a key that still has the old record of an earlier rename. The resource would be in two
 // records until its own old one had gone, since neither would point at the other. An update first removes such records, unless another run has them.
 func (c *commit) checkNewKeyIsVacant(key string) error {
-	if !c.fromUpdate || !c.hidesOldRecord(c.newKeys[key]) || c.isResult(key) {
+	if !c.fromUpdate || !c.isOldRecord(key) || c.isResult(key) {
 		return nil
 	}
 	for _, renames := range []map[string]string{c.renames, c.plannedRenames} {
@@ -132,11 +80,6 @@ func (l *Ledger) HasRedirects() bool { return len(l.newKeys) > 0 }
 
 // noteRedirect brings the ledger's list of redirects up to date, for a key that now has the record raw.
 func (l *Ledger) noteRedirect(key string, raw *records.Record) {
-	for _, redirects := range l.redirectsByEndedRun {
-		if movedTo(raw) == "" {
-			delete(redirects, key)
-		}
-	}
 	if to, wasRedirected := l.newKeys[key]; wasRedirected {
 		l.redirectCount[to]--
 		delete(l.newKeys, key)
@@ -147,10 +90,23 @@ func (l *Ledger) noteRedirect(key string, raw *records.Record) {
 	}
 }
 
+// isOldRecord reports whether a key's record has been left behind by a rename, so that readers ignore its states.
+func (l *Ledger) isOldRecord(key string) bool {
+	return l.Stored(key).HasMovedTo(l.Stored(l.newKeys[key]))
+}
+
 // hidesOldRecord reports whether a key's record is the new one of a rename whose old record is still stored. It must keep a state until that
 // has gone, or the old record's states would count again.
 func (l *Ledger) hidesOldRecord(key string) bool {
-	return l.redirectCount[key] > 0 && len(statesOf(l.Stored(key))) > 0
+	if l.redirectCount[key] == 0 {
+		return false
+	}
+	for from, to := range l.newKeys {
+		if to == key && l.isOldRecord(from) {
+			return true
+		}
+	}
+	return false
 }
 
 // stageOldRecords stages the removal of each old record that has been left behind by a rename, if the new one is about to go.
@@ -159,30 +115,11 @@ func (l *Ledger) stageOldRecords() {
 	for before := -1; before != len(l.staged); {
 		before = len(l.staged)
 		for from, to := range l.newKeys {
-			if _, isStaged := l.staged[from]; !isStaged && l.hidesOldRecord(to) && len(statesOf(l.Next(to))) == 0 {
+			if _, isStaged := l.staged[from]; !isStaged && l.isOldRecord(from) && len(statesOf(l.Next(to))) == 0 {
 				l.staged[from] = nil
 			}
 		}
 	}
-}
-
-// unfinishedRenames returns the keys that a record of this run's points at, or will if a write of it lands late, and that have no state yet.
-func (l *Ledger) unfinishedRenames() map[string]bool {
-	keys := map[string]bool{}
-	for from, to := range l.newKeys {
-		if l.claimedByUs(l.stored[from].raw) {
-			keys[to] = len(statesOf(l.Stored(to))) == 0
-		}
-	}
-	for _, attempts := range l.unconfirmed {
-		for _, sent := range attempts {
-			if movedTo(sent.raw) != "" {
-				to := l.stack.Key(records.KindResource, string(sent.raw.MovedTo))
-				keys[to] = len(statesOf(l.Stored(to))) == 0
-			}
-		}
-	}
-	return keys
 }
 
 // IsInRename reports whether a key is the old or the new one of a staged rename. The new one can have the same states already, if an earlier
@@ -236,13 +173,10 @@ func (l *Ledger) hasOwnRedirect(from, to string) bool {
 // paused, and its write of the new record would then give the resource two. So the new record is rewritten first, and that write cannot land.
 func (c *commit) stopOthersRename(ctx context.Context, key string) error {
 	raw := c.stored[key].raw
-	if movedTo(raw) == "" || c.claimedByUs(raw) {
+	if movedTo(raw) == "" || c.claimedByUs(raw) || c.isOldRecord(key) {
 		return nil
 	}
 	to := c.stack.Key(records.KindResource, string(raw.MovedTo))
-	if len(statesOf(c.Stored(to))) > 0 {
-		return nil
-	}
 	now, err := c.getAll(ctx, []string{to})
 	if err != nil || c.claimedByUs(now[to].raw) {
 		return err
@@ -251,6 +185,9 @@ func (c *commit) stopOthersRename(ctx context.Context, key string) error {
 		if blocker, err := c.clearClaimIfDead(ctx, to, now); blocker == nil {
 			return err
 		}
+	} else if !raw.HasMovedTo(now[to].raw) {
+		// A different resource has got the new URN.
+		return nil
 	}
 	return c.conflict(key, now[to].raw, "the other run is changing it")
 }

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"slices"
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plunge-iac/plunge/internal/claims"
-	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
 )
@@ -40,44 +39,126 @@ func queue(name string, id resource.ID) *records.Record {
 	return record
 }
 
-func TestANewResourceDoesNotHideOneThatWasBeingRenamedToItsURN(t *testing.T) {
-	t.Run("at once", func(t *testing.T) { createBesideUnfinishedRename(t, func(*claims.Ledger) {}) })
-	t.Run("after another update", func(t *testing.T) {
-		createBesideUnfinishedRename(t, func(l *claims.Ledger) { create(t, l, "third", "") })
-	})
-	t.Run("after a command that had the stack to itself", func(t *testing.T) {
-		createBesideUnfinishedRename(t, func(l *claims.Ledger) { require.NoError(t, l.Exclusive(t.Context())) })
-	})
+// renameKinds has the provider call that can come with a rename.
+var renameKinds = map[string]apitype.OperationType{
+	"a plain rename": "", "a rename with an update": apitype.OperationTypeUpdating, "a rename with a replacement": apitype.OperationTypeCreating,
 }
 
-// createBesideUnfinishedRename has one run fail half way through a rename, a second do something else, and a third, which has read the
-// records before both, create another resource under the new URN.
-func createBesideUnfinishedRename(t *testing.T, meanwhile func(*claims.Ledger)) {
+var oldKey, newKey = keyOf(queue("old", "").URN), keyOf(queue("new", "").URN)
+
+// withOldQueue returns a store that has the site, and the queue that is to be renamed.
+func withOldQueue(t *testing.T) stores.Store {
 	store := withSite(t)
 	first := read(t, store)
 	create(t, first, "old", "kept")
 	first.Release(t.Context())
-	renamed, other := queue("new", "kept"), queue("new", "another")
-	from, to := keyOf(queue("old", "kept").URN), keyOf(renamed.URN)
+	return store
+}
 
-	creating, renaming := read(t, store), read(t, withoutStatesAt{store, to})
-	renaming.Stage(from, nil)
-	renaming.Stage(to, renamed)
-	renaming.StageMove(from, to)
+// failToRename has a run give the old queue a new URN, through a store that lets it get only half way.
+func failToRename(t *testing.T, faulty stores.Store, call apitype.OperationType) {
+	renaming, renamed := read(t, faulty), queue("new", "kept")
+	if call != "" {
+		begun, state := recordOf(renamed.URN), *renamed.States[0]
+		state.Aliases = []resource.URN{queue("old", "").URN}
+		begun.Pending = []records.Operation{{Type: call, Resource: &state, Run: renaming.RunID()}}
+		renaming.PlanRename(oldKey, newKey)
+		renaming.Stage(newKey, begun)
+		require.NoError(t, renaming.Commit(t.Context()))
+		renaming.StageResult(newKey)
+	}
+	if call == apitype.OperationTypeCreating {
+		renamed.States[0].Delete = true
+		renamed.States = append(queue("new", "replacement").States, renamed.States...)
+	}
+	renaming.Stage(oldKey, nil)
+	renaming.Stage(newKey, renamed)
+	renaming.StageMove(oldKey, newKey)
 	require.Error(t, renaming.Commit(t.Context()))
 	renaming.Release(t.Context())
-	require.Equal(t, renamed.URN, read(t, store).Stored(from).MovedTo)
-	between := read(t, store)
-	meanwhile(between)
-	between.Release(t.Context())
+}
 
-	creating.Stage(to, other)
-	err := creating.Commit(t.Context())
-	require.True(t, refusal.Is(err, refusal.RecordConflict), "%v", err)
+// requireQueues requires that readers find a whole state, with queues of exactly those IDs.
+func requireQueues(t *testing.T, store stores.Store, want ...resource.ID) {
 	snapshot, err := read(t, store).Snapshot()
 	require.NoError(t, err)
-	require.Len(t, snapshot.Resources, 2)
-	require.EqualValues(t, "kept", snapshot.Resources[1].ID)
+	var ids []resource.ID
+	for _, state := range snapshot.Resources[1:] {
+		ids = append(ids, state.ID)
+	}
+	require.ElementsMatch(t, want, ids)
+}
+
+// One run fails half way through a rename, a second does something else, and a third creates a different resource under the new URN.
+func TestANewResourceDoesNotHideOneThatWasBeingRenamedToItsURN(t *testing.T) {
+	for when, meanwhile := range map[string]func(*testing.T, *claims.Ledger){
+		"at once":                   func(*testing.T, *claims.Ledger) {},
+		"after another update":      func(t *testing.T, l *claims.Ledger) { create(t, l, "third", "") },
+		"after a create has failed": func(t *testing.T, l *claims.Ledger) { create(t, l, "new", "") },
+		"after a command that had the stack to itself": func(t *testing.T, l *claims.Ledger) { require.NoError(t, l.Exclusive(t.Context())) },
+	} {
+		for kind, call := range renameKinds {
+			for _, hasSeenRename := range []bool{false, true} {
+				t.Run(fmt.Sprintf("%s, %s, seen=%v", kind, when, hasSeenRename), func(t *testing.T) {
+					store := withOldQueue(t)
+					creating := read(t, store)
+					failToRename(t, withoutStatesAt{store, newKey}, call)
+					between := read(t, store)
+					require.Equal(t, queue("new", "").URN, between.Stored(oldKey).MovedTo)
+					meanwhile(t, between)
+					between.Release(t.Context())
+					if hasSeenRename {
+						creating = read(t, store)
+					}
+					creating.SetFromUpdate()
+					create(t, creating, "new", "another")
+					requireQueues(t, store, "kept", "another")
+
+					// The old record must not be taken for one that is left behind, and go with the new one.
+					creating.Stage(newKey, nil)
+					require.NoError(t, creating.Commit(t.Context()))
+					requireQueues(t, store, "kept")
+				})
+			}
+		}
+	}
+}
+
+func TestAResourceCanBeChangedAfterAnotherHasGotTheURNThatItWasBeingRenamedTo(t *testing.T) {
+	store := withOldQueue(t)
+	failToRename(t, withoutStatesAt{store, newKey}, "")
+	changing, creating := read(t, store), read(t, store)
+	create(t, creating, "new", "another")
+	creating.Release(t.Context())
+
+	changing.Stage(oldKey, queue("old", "changed"))
+	require.NoError(t, changing.Commit(t.Context()))
+	requireQueues(t, store, "changed", "another")
+}
+
+// withoutRemovalOf fails each removal of one key.
+type withoutRemovalOf struct {
+	stores.Store
+	key string
+}
+
+func (s withoutRemovalOf) Delete(ctx context.Context, key string, seen stores.Version) error {
+	if key == s.key {
+		return errors.New("the store is down")
+	}
+	return s.Store.Delete(ctx, key, seen)
+}
+
+func TestAnOldRecordStaysHiddenWhenTheNewOneIsChanged(t *testing.T) {
+	store := withOldQueue(t)
+	failToRename(t, withoutRemovalOf{store, oldKey}, "")
+	requireQueues(t, store, "kept")
+
+	changing := read(t, store)
+	changing.Stage(newKey, queue("new", "changed"))
+	require.NoError(t, changing.Commit(t.Context()))
+	require.NotNil(t, read(t, store).Stored(oldKey))
+	requireQueues(t, store, "changed")
 }
 
 // stalling stops at the first write that points a record at another. That write can land later, and no record of a resource can be rewritten after it.
@@ -103,46 +184,23 @@ func (s *stalling) Update(ctx context.Context, key string, body []byte, seen sto
 }
 
 func TestARenameThatIsOnItsWayCannotHideAResourceBehindANewOne(t *testing.T) {
-	for name, test := range map[string]struct {
-		// meanwhile comes between the rename and the create. It gets the function that lands the redirect.
-		meanwhile func(*testing.T, stores.Store, func() error)
-		isRefused bool
-	}{
-		"the redirect comes after the create":  {meanwhile: func(*testing.T, stores.Store, func() error) {}},
-		"the redirect comes before the create": {isRefused: true, meanwhile: func(t *testing.T, _ stores.Store, land func() error) { require.NoError(t, land()) }},
-		"a run that has not seen the redirect clears up": {isRefused: true, meanwhile: func(t *testing.T, store stores.Store, land func() error) {
-			between := read(t, store)
-			require.NoError(t, land())
-			create(t, between, "third", "")
-			between.Release(t.Context())
-		}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			store := withSite(t)
-			first := read(t, store)
-			create(t, first, "old", "kept")
-			first.Release(t.Context())
-			renamed := queue("new", "kept")
-			from, to := keyOf(queue("old", "kept").URN), keyOf(renamed.URN)
-
-			stalled := &stalling{Store: store}
-			creating, renaming := read(t, store), read(t, stalled)
-			renaming.Stage(from, nil)
-			renaming.Stage(to, renamed)
-			renaming.StageMove(from, to)
-			require.Error(t, renaming.Commit(t.Context()))
-			renaming.Release(t.Context())
-			test.meanwhile(t, store, stalled.land)
-
-			creating.Stage(to, queue("new", "another"))
-			err := creating.Commit(t.Context())
-			assert.Equal(t, test.isRefused, refusal.Is(err, refusal.RecordConflict), "%v", err)
-			creating.Release(t.Context())
-			assert.ErrorIs(t, stalled.land(), stores.ErrConflict)
-			snapshot, err := read(t, store).Snapshot()
-			require.NoError(t, err)
-			require.True(t, slices.ContainsFunc(snapshot.Resources, func(state *records.State) bool { return state.ID == "kept" }), "the first queue is in the state")
-		})
+	for kind, call := range renameKinds {
+		for _, landsFirst := range []bool{false, true} {
+			t.Run(fmt.Sprintf("%s, lands first=%v", kind, landsFirst), func(t *testing.T) {
+				store := withOldQueue(t)
+				stalled, creating := &stalling{Store: store}, read(t, store)
+				failToRename(t, stalled, call)
+				if landsFirst {
+					require.NoError(t, stalled.land())
+				}
+				creating.SetFromUpdate()
+				create(t, creating, "new", "another")
+				if !landsFirst {
+					require.NoError(t, stalled.land())
+				}
+				requireQueues(t, store, "kept", "another")
+			})
+		}
 	}
 }
 

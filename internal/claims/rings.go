@@ -74,7 +74,7 @@ func (c *commit) stagePostponed(isOver bool) {
 // be removed. Readers ignore their states, so any of them can go first.
 func (l *Ledger) isInRingOfOldRecords(key string, ready []string) bool {
 	isGoing := func(at string) bool {
-		return l.hidesOldRecord(l.newKeys[at]) && l.losesAllStates(at) && slices.Contains(ready, at)
+		return l.isOldRecord(at) && l.losesAllStates(at) && slices.Contains(ready, at)
 	}
 	if !isGoing(key) || l.hidesOldRecord(key) {
 		return false

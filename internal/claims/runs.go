@@ -110,19 +110,17 @@ func (l *Ledger) Release(ctx context.Context) {
 	if !l.lease.Active() {
 		return
 	}
-	isPointedAt := l.unfinishedRenames()
 	// Clear the announcements of the runs that this one has taken over too. The next run would, even if it had nothing else to write.
 	l.others.RemoveExpired(ctx, l.lease)
 	var announced []string
 	for _, key := range sorted(l.stored) {
-		// An operation whose result is unknown or unwritten may have created an object, so its record stays as it is. So does the new
-		// record of an unfinished rename, for [commit.checkNoRenameAwaits].
-		open := len(operationsBy(l.lease.ID(), l.Next(key))) > 0 || l.isResult(key) || isPointedAt[key]
+		// An operation whose result is unknown or unwritten may have created an object, so its record stays as it is.
+		open := len(operationsBy(l.lease.ID(), l.Next(key))) > 0 || l.isResult(key)
 		if raw := l.stored[key].raw; hasAnnouncement(raw) && (l.claimedByUs(raw) && !open || l.others.Ended(raw.Claim.Run)) {
 			announced = append(announced, key)
 		}
 	}
-	_ = l.clearClaims(ctx, announced, l.stored)
+	_ = l.clearClaims(ctx, announced)
 	l.log.DebugContext(ctx, "releasing the lease", "run", l.lease.ID())
 	l.dropLease(ctx)
 }

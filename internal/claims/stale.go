@@ -2,10 +2,8 @@ package claims
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
@@ -29,11 +27,7 @@ func (c *commit) clearClaimIfDead(ctx context.Context, key string, now map[strin
 	if blocker, err := c.others.Live(ctx, seen.raw.Claim.Run); blocker != nil || err != nil {
 		return blocker, err
 	}
-	var rewritten stored
-	err := c.lookForRedirects(ctx, seen.raw)
-	if err == nil {
-		rewritten, err = c.clearClaim(ctx, key, seen)
-	}
+	rewritten, err := c.clearClaim(ctx, key, seen)
 	if errors.Is(err, stores.ErrConflict) {
 		// The record has changed since the check read it. The check has not seen that change, so the run counts as in
 		// the way.
@@ -51,10 +45,6 @@ func (c *commit) clearClaimIfDead(ctx context.Context, key string, now map[strin
 // clearClaim rewrites a record without its claim and the claimant's pending operations, or removes it if nothing else
 // is left. Another run's pending create stays, since its object may exist. It is safe to call for several keys at once.
 func (l *Ledger) clearClaim(ctx context.Context, key string, seen stored) (stored, error) {
-	// The look for redirects may have cleared it since the caller read it.
-	if rewritten, isCleared := l.cleared[stores.Entry{Key: key, Version: seen.version}]; isCleared {
-		return rewritten, nil
-	}
 	raw := *seen.raw
 	raw.Pending = slices.DeleteFunc(slices.Clone(raw.Pending), func(o records.Operation) bool {
 		return o.Run == seen.raw.Claim.Run && (o.Type != apitype.OperationTypeCreating || o.Run == l.lease.ID())
@@ -63,10 +53,6 @@ func (l *Ledger) clearClaim(ctx context.Context, key string, seen stored) (store
 		// This is our own record, which only announced pins. Keep a bare claim, as on every record that the run has
 		// changed, so that other runs can say who changed it.
 		raw.Claim = &records.Claim{Run: l.lease.ID(), Runner: l.options.Runner}
-	}
-	if nilIfEmpty(&raw) == nil && !l.claimedByUs(seen.raw) && l.isPointedAt(key, seen.raw) {
-		// An unfinished rename points at this key. The claim is all that warns a run which has not seen that: see [commit.checkNoRenameAwaits].
-		raw.Claim, raw.Revision = &records.Claim{Run: seen.raw.Claim.Run, Runner: seen.raw.Claim.Runner}, rand.Text()
 	}
 	sent, err := encode(nilIfEmpty(&raw))
 	if err != nil {
@@ -82,22 +68,13 @@ func (l *Ledger) clearClaim(ctx context.Context, key string, seen stored) (store
 	return stored{raw: sent.raw, version: version}, err
 }
 
-// clearClaims clears the claims of several records, at the versions in seen. The ledger takes the result for each that it has at that version.
-// A run that shares the stack may ignore the error, since a claim that stays is cleared by whichever run it gets in the way of.
-func (l *Ledger) clearClaims(ctx context.Context, keys []string, seen map[string]stored) error {
-	seen = maps.Clone(seen)
-	for _, key := range keys {
-		if err := l.lookForRedirects(ctx, seen[key].raw); err != nil {
-			return err
-		}
-	}
+// clearClaims clears the claims of several records. A run that shares the stack may ignore the error, since a claim that stays is cleared
+// by whichever run it gets in the way of.
+func (l *Ledger) clearClaims(ctx context.Context, keys []string) error {
 	rewritten, errs := make([]stored, len(keys)), make([]error, len(keys))
-	parallel.Times(storeio.ParallelWrites, len(keys), func(i int) { rewritten[i], errs[i] = l.clearClaim(ctx, keys[i], seen[keys[i]]) })
+	parallel.Times(storeio.ParallelWrites, len(keys), func(i int) { rewritten[i], errs[i] = l.clearClaim(ctx, keys[i], l.stored[keys[i]]) })
 	for i, key := range keys {
-		if errs[i] != nil {
-			continue
-		}
-		if l.cleared[stores.Entry{Key: key, Version: seen[key].version}] = rewritten[i]; l.stored[key].version == seen[key].version {
+		if errs[i] == nil {
 			l.setStored(key, rewritten[i].raw, rewritten[i].version)
 		}
 	}
@@ -110,7 +87,7 @@ func (l *Ledger) clearStaleClaims(ctx context.Context) error {
 	return l.clearClaims(ctx, slices.DeleteFunc(sorted(l.stored), func(key string) bool {
 		raw := l.stored[key].raw
 		return !hasAnnouncement(raw) || !l.others.Ended(raw.Claim.Run)
-	}), l.stored)
+	}))
 }
 
 // loadSettled reads the records for a run that has the stack to itself, and clears every dead run's announcement. A run that was only paused

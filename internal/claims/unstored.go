@@ -198,11 +198,7 @@ func (l *Ledger) isUnchangedSince(key string, was *records.Record, run string) b
 // wouldUndoRename reports whether a saved change would put states in a record that has since been renamed, and has yet to be removed. Such a record keeps
 // its revision. Its objects would then be in two records.
 func (l *Ledger) wouldUndoRename(change *savedChange) bool {
-	now := l.stored[change.Key].raw
-	if now == nil || now.MovedTo == "" || len(statesOf(change.is)) == 0 {
-		return false
-	}
-	return len(statesOf(l.stored[l.stack.Key(records.KindResource, string(now.MovedTo))].raw)) > 0
+	return len(statesOf(change.is)) > 0 && l.isOldRecord(change.Key)
 }
 
 // noteOldURN has the new record of a saved rename list the old URN. A run that has failed since may have put that back in the object's marker.

@@ -156,9 +156,6 @@ func (c *commit) mayWrite(ctx context.Context, w write) bool {
 	if problem == nil {
 		problem = c.stopOthersRename(ctx, w.key)
 	}
-	if problem == nil {
-		problem = c.checkNoRenameAwaits(ctx, w.key)
-	}
 	if problem != nil {
 		c.giveUp(w.key, problem)
 	}

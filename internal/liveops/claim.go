@@ -41,8 +41,9 @@ func (r *Retag) planClaim(ctx context.Context) error {
 		urns = []resource.URN{urn}
 	}
 	for _, urn := range urns {
-		for _, state := range index.Records[urn].States {
-			if state.Manages() && !state.PendingReplacement && index.Current(index.Records[urn].MovedTo) == nil {
+		record := index.Records[urn]
+		for _, state := range record.States {
+			if state.Manages() && !state.PendingReplacement && !record.HasMovedTo(index.Records[record.MovedTo]) {
 				r.objects = append(r.objects, &retagTarget{MarkerChange: protocol.MarkerChange{URN: urn, ID: string(state.ID)}, state: state})
 			}
 		}

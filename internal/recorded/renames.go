@@ -10,7 +10,7 @@ import (
 // WithoutRenamed returns the records without the old record of each renamed resource, so that none is listed twice.
 //
 // A rename takes several writes: the old record gets the new URN in MovedTo, the new record is written, and the old one
-// is removed. A run may be between those, or have died there. The old record stands until the new one holds a state.
+// is removed. A run may be between those, or have died there. The old record stands until the new one holds the resource.
 //
 // Like [slices.DeleteFunc], it overwrites the slice that it is given.
 func WithoutRenamed(all []*records.Record) []*records.Record {
