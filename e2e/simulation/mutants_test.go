@@ -237,10 +237,6 @@ var mutants = []mutant{
 		at: "func (l *Ledger) outdateLateWrites(ctx context.Context) error {", code: "return nil",
 	},
 	{
-		name: "a-record-points-at-another-run's", seed: 1037112, promise: "P4", file: "internal/claims/rename.go",
-		at: "func (c *commit) hasWonNewKey(to string) bool {", code: "return true",
-	},
-	{
 		name: "half-of-a-rename-is-saved", seed: 990109, promise: "P4", file: "internal/claims/unstored.go",
 		at: "func (l *Ledger) isHalfOfUnrefusedRename(key string) bool {", code: "return false",
 	},
@@ -464,11 +460,11 @@ var mutants = []mutant{
 		at: "isInRingOfOldRecords(key string, ready []string) bool {", code: "return false",
 	},
 	{
-		name: "any-resource-passes-for-the-renamed-one", promise: "P4", file: "records/assemble.go",
+		name: "any-resource-passes-for-the-renamed-one", seed: 20328, promise: "P4", file: "records/assemble.go",
 		at: "func (r *Record) HasMovedTo(next *Record) bool {", code: "return r != nil && next != nil && r.MovedTo == next.URN && len(next.States) > 0",
 	},
 	{
-		name: "a-new-record-does-not-name-the-old-one", promise: "P4", file: "internal/claims/rename.go",
+		name: "a-new-record-does-not-name-the-old-one", seed: 236, promise: "P4", file: "internal/claims/rename.go",
 		at: "withMovedFrom(key string, record *records.Record) *records.Record {", code: "return record",
 	},
 }

@@ -34,8 +34,8 @@ func (c *commit) redirects() []write {
 	return wave
 }
 
-// hasWonNewKey reports whether the new record of a rename is this run's to write. Until then the old one must not point at it:
-// [commit.stopOthersRename] can only stop a write of the new record by clearing this run's claim on it.
+// hasWonNewKey reports whether the new record of a rename is this run's to write. Until then the old one is not pointed at it,
+// so that a rename which is refused leaves nothing for the next run to tidy.
 func (c *commit) hasWonNewKey(to string) bool {
 	return c.canProceed(to) && c.unannounced(to).isEmpty()
 }
