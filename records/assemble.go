@@ -66,10 +66,10 @@ func Assemble(stack Stack, all []*Record) (*Snapshot, error) {
 	return snapshot, missingReferences(stack, unmet)
 }
 
-// HasMovedTo reports whether r is the old record of a rename, and next the new one, with the resource's states in it. Each must name the
-// other. A rename can be cut short, and a different resource may then get the new URN. Either record may be nil.
+// HasMovedTo reports whether r is the old record of a rename, and next the new one, with the resource's states in it. Both must have the
+// rename's ID, since a rename can be cut short, and a different resource may then get the new URN. Either record may be nil.
 func (r *Record) HasMovedTo(next *Record) bool {
-	return r != nil && next != nil && r.MovedTo == next.URN && len(next.States) > 0 && (!r.NeedsMovedFrom || slices.Contains(next.MovedFrom, r.URN))
+	return r != nil && next != nil && r.MovedTo == next.URN && len(next.States) > 0 && (r.MoveID == "" || slices.Contains(next.MovesIn, r.MoveID))
 }
 
 // FinishedRenames maps the old URN of each renamed resource to its present one. A rename counts once the old record

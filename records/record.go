@@ -60,10 +60,10 @@ type Record struct {
 	Claim    *Claim `json:"claim,omitempty"`
 	// MovedTo is the new URN during a rename. Readers ignore this record's states once it [Record.HasMovedTo] the record of that URN.
 	MovedTo resource.URN `json:"movedTo,omitempty"`
-	// NeedsMovedFrom is set with MovedTo, except in a record of the first release, which wrote no MovedFrom.
-	NeedsMovedFrom bool `json:"needsMovedFrom,omitempty"`
-	// MovedFrom lists the URNs from which renames have brought states to this record. It stays for as long as the record has a state.
-	MovedFrom []resource.URN `json:"movedFrom,omitempty"`
+	// MoveID is set with MovedTo, and tells this rename from any other between the same URNs. The first release wrote none.
+	MoveID string `json:"moveId,omitempty"`
+	// MovesIn has the MoveID of each rename that has brought states to this record. It stays for as long as the record has a state.
+	MovesIn []string `json:"movesIn,omitempty"`
 	// States are the live state, if there is one, and those that await deletion.
 	States  []*State    `json:"states,omitempty"`
 	Pending []Operation `json:"pendingOperations,omitempty"`

@@ -174,7 +174,7 @@ func TestAssembleReportsWhatIsMissingAndKeepsTheRest(t *testing.T) {
 
 func TestReadersFollowARenameOnceItsNewRecordHasTheResource(t *testing.T) {
 	moving, renamed := recordOf(needing(t, "old")), recordOf(needing(t, "new"))
-	moving.MovedTo, moving.NeedsMovedFrom, renamed.MovedFrom = urn("new"), true, []resource.URN{urn("old")}
+	moving.MovedTo, moving.MoveID, renamed.MovesIn = urn("new"), "second", []string{"first"}
 	assemble := func(others ...*Record) *Snapshot {
 		snapshot, err := Assemble(dev, append(others, moving, recordOf(needing(t, "user", "old"))))
 		require.NoError(t, err)
@@ -182,10 +182,12 @@ func TestReadersFollowARenameOnceItsNewRecordHasTheResource(t *testing.T) {
 	}
 	require.Equal(t, []string{"old", "user"}, describe(assemble().Resources))
 	require.Equal(t, []string{"new", "old", "user"}, describe(assemble(recordOf(needing(t, "new"))).Resources), "a different resource has the new URN")
+	require.Equal(t, []string{"new", "old", "user"}, describe(assemble(renamed).Resources), "an earlier resource came the same way")
+	renamed.MovesIn = append(renamed.MovesIn, "second")
 	require.Equal(t, []string{"new", "user"}, describe(assemble(renamed).Resources))
 
 	// The first release wrote neither field.
-	moving.NeedsMovedFrom, renamed.MovedFrom = false, nil
+	moving.MoveID, renamed.MovesIn = "", nil
 	snapshot := assemble(renamed)
 	require.Equal(t, []string{"new", "user"}, describe(snapshot.Resources))
 	require.Equal(t, []resource.URN{urn("new")}, snapshot.Resources[1].Dependencies)

@@ -16,15 +16,15 @@ import (
 type Decrypt func(ciphertext string) (string, error)
 
 // Same reports whether two records are equal in all that matters, so that b need not be written over a. It ignores
-// claims, revisions, editions, MovedFrom, new ciphertext for the same plaintext, the time of modification, source positions, the
-// order of dependencies, and a state's empty lists. A secret that cannot be decrypted counts as changed.
+// claims, revisions, editions, the IDs of renames, new ciphertext for the same plaintext, the time of modification, source
+// positions, the order of dependencies, and a state's empty lists. A secret that cannot be decrypted counts as changed.
 func Same(a, b *Record, decrypt Decrypt) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
 	c := comparer{decrypt}
 	rest := func(r Record) Record {
-		r.Revision, r.Edition, r.Claim, r.NeedsMovedFrom, r.MovedFrom = "", "", nil, false, nil
+		r.Revision, r.Edition, r.Claim, r.MoveID, r.MovesIn = "", "", nil, "", nil
 		r.Format, r.WriteID, r.States, r.Pending, r.Value, r.Config = 0, "", nil, nil, nil, nil
 		return r
 	}

@@ -464,8 +464,8 @@ var mutants = []mutant{
 		at: "func (r *Record) HasMovedTo(next *Record) bool {", code: "return r != nil && next != nil && r.MovedTo == next.URN && len(next.States) > 0",
 	},
 	{
-		name: "a-new-record-does-not-name-the-old-one", seed: 236, promise: "P4", file: "internal/claims/rename.go",
-		at: "withMovedFrom(key string, record *records.Record) *records.Record {", code: "return record",
+		name: "a-new-record-lacks-the-id-of-its-rename", seed: 236, promise: "P4", file: "internal/claims/rename.go",
+		at: "withMovesIn(w write) *records.Record {", code: "return w.record",
 	},
 }
 

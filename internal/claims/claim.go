@@ -48,7 +48,7 @@ func (l *Ledger) recordToStore(w write) *records.Record {
 	var raw records.Record
 	switch {
 	case w.record != nil:
-		raw = *l.withMovedFrom(w.key, w.record)
+		raw = *l.withMovesIn(w)
 	case old != nil:
 		// What may be left is another run's pending create.
 		raw = *withoutStates(old)

@@ -126,7 +126,7 @@ func (l *Ledger) staysValidWith(key string) bool {
 		}
 	}
 	if l.staged[key] != nil {
-		all = append(all, l.withMovedFrom(key, l.staged[key]))
+		all = append(all, l.withMovesIn(write{key: key, record: l.staged[key], final: true}))
 	}
 	_, err := records.Assemble(l.stack, all)
 	return err == nil

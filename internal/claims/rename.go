@@ -1,6 +1,7 @@
 package claims
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -13,7 +14,7 @@ import (
 
 // A rename, which in Pulumi comes from an alias or from `state rename`, moves a resource's states to another key. No
 // store can write two keys at once, so it takes three writes. The first, the redirect, points the old record at the new
-// URN. The second writes the new record, which names the old one, and from then on [records.Assemble] treats the two as one
+// URN. The second writes the new record, which has the same ID for the rename, and from then on [records.Assemble] treats the two as one
 // resource. The third removes the old record, once nothing refers to it.
 
 // redirects returns the first write of each rename that is ready, which sets MovedTo in the old record. It also forgets
@@ -27,7 +28,7 @@ func (c *commit) redirects() []write {
 			delete(c.renames, from)
 		} else if c.needsRedirect(from) && c.canProceed(from) && c.unannounced(from).isEmpty() && c.hasWonNewKey(to) {
 			pointing := *c.Stored(from)
-			pointing.MovedTo, pointing.NeedsMovedFrom = c.staged[to].URN, true
+			pointing.MovedTo, pointing.MoveID = c.staged[to].URN, moveID(&pointing)
 			wave = append(wave, write{key: from, record: &pointing})
 		}
 	}
@@ -40,22 +41,26 @@ func (c *commit) hasWonNewKey(to string) bool {
 	return c.canProceed(to) && c.unannounced(to).isEmpty()
 }
 
-// withMovedFrom returns a record that is to be written at a key, with the URNs of the old records that it stands for. Those are the ones that
-// the stored record lists, and those of the staged renames to that key, whose redirects may yet land.
-func (l *Ledger) withMovedFrom(key string, record *records.Record) *records.Record {
-	if record == nil || record.Kind != records.KindResource {
-		return record
+// moveID returns the ID for a rename away from a stored record. It is not random, so that the new record can have it even if the redirect is
+// still on its way. No other resource that has had that URN has had the same revision.
+func moveID(old *records.Record) string { return cmp.Or(old.MoveID, old.Revision, old.WriteID) }
+
+// withMovesIn returns the record of a write, with the IDs of the renames that have brought its states. A write that only prepares the
+// staged change has not brought any.
+func (l *Ledger) withMovesIn(w write) *records.Record {
+	if w.record == nil || w.record.Kind != records.KindResource {
+		return w.record
 	}
-	next := *record
-	if next.MovedFrom = nil; len(next.States) == 0 {
+	next := *w.record
+	if next.MovesIn = nil; len(next.States) == 0 {
 		return &next
 	}
-	if old := l.Stored(key); old != nil {
-		next.MovedFrom = old.MovedFrom
+	if old := l.Stored(w.key); old != nil {
+		next.MovesIn = old.MovesIn
 	}
 	for from, to := range l.renames {
-		if to == key && l.Stored(from) != nil {
-			next.MovedFrom = lists.Union(next.MovedFrom, []resource.URN{l.Stored(from).URN})
+		if w.final && to == w.key && l.Stored(from) != nil {
+			next.MovesIn = lists.Union(next.MovesIn, []string{moveID(l.Stored(from))})
 		}
 	}
 	return &next

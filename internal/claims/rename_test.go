@@ -136,6 +136,27 @@ func TestAResourceCanBeChangedAfterAnotherHasGotTheURNThatItWasBeingRenamedTo(t 
 	requireQueues(t, store, "changed", "another")
 }
 
+func TestARenameThatIsOnlyAnnouncedHidesNothing(t *testing.T) {
+	store := withOldQueue(t)
+	failToRename(t, withoutStatesAt{store, newKey}, "")
+	creating := read(t, store)
+	create(t, creating, "new", "another")
+	creating.Release(t.Context())
+
+	renaming := read(t, updatesThrough{store, func(body []byte) error {
+		if !bytes.Contains(body, []byte(`"withdraws"`)) {
+			return errors.New("the store is down")
+		}
+		return nil
+	}})
+	require.NoError(t, renaming.Exclusive(t.Context()))
+	renaming.Stage(oldKey, nil)
+	renaming.Stage(newKey, queue("new", "kept"))
+	renaming.StageMove(oldKey, newKey)
+	require.Error(t, renaming.Commit(t.Context()))
+	requireQueues(t, store, "kept", "another")
+}
+
 // withoutRemovalOf fails each removal of one key.
 type withoutRemovalOf struct {
 	stores.Store

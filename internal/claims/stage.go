@@ -128,7 +128,7 @@ func (l *Ledger) StagedSnapshot() (*records.Snapshot, error) {
 	next := map[string]*records.Record{}
 	for _, key := range slices.Concat(sorted(l.stored), sorted(l.staged)) {
 		if record := l.Next(key); record != nil {
-			next[key] = l.withMovedFrom(key, record)
+			next[key] = l.withMovesIn(write{key: key, record: record, final: true})
 		}
 	}
 	return records.Assemble(l.stack, slices.Collect(maps.Values(next)))

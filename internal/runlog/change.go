@@ -48,7 +48,7 @@ func changesIn(stack records.Stack, pairs map[string]Pair) (changes []Change) {
 			continue
 		}
 		to := stack.Key(records.KindResource, string(gone.Old.MovedTo))
-		if made := pairs[to]; made.Old == nil && made.New != nil {
+		if made := pairs[to]; made.Old == nil && gone.Old.HasMovedTo(made.New) {
 			pairs[to] = Pair{gone.Old, made.New}
 			delete(pairs, key)
 		}

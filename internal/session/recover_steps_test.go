@@ -84,6 +84,12 @@ func TestRecoveringFinishedSteps(t *testing.T) {
 		"an update under a new name": {
 			states{old, thing("c", "c", 1, 1, needsA)}, fromOld(apitype.OperationTypeUpdating, thing("b", "old", 1, 5, wasA)), []string{"b old 5", "c c 1"},
 		},
+		"an update under a name that another has got": {
+			states{old, thing("b", "theirs", 7, 7)}, fromOld(apitype.OperationTypeUpdating, thing("b", "old", 1, 5, wasA)), []string{refused},
+		},
+		"a replacement under a name that another has got": {
+			states{old, thing("b", "theirs", 7, 7)}, fromOld(apitype.OperationTypeCreating, thing("b", "new", 5, 5, wasA)), []string{refused},
+		},
 		"a delete":                             {states{old}, remove, nil},
 		"a delete of what is made again since": {states{thing("a", "old", 7, 7)}, remove, []string{"a old 7"}},
 		"a delete ahead of a replacement":      {states{old, thing("c", "c", 1, 1, needsA)}, remove, []string{"a old 1 deleted", "c c 1"}},

@@ -1,6 +1,7 @@
 package stackops
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -111,6 +112,21 @@ func entryFor(s protocol.FinishedStep, states []*records.State) (entry *journal.
 	return entry, nil
 }
 
+// namesake returns the live state of a different resource, if the entry would give a second one its URN. That happens if the step has renamed
+// its resource, and another run has since created one under the new URN.
+func namesake(entry *journal.Entry, states []*records.State) *records.State {
+	if entry == nil || entry.State == nil || entry.State.Delete {
+		return nil
+	}
+	old := cmp.Or(entry.RemoveOld, entry.DeleteOld)
+	for i, state := range states {
+		if state.URN == entry.State.URN && !state.Delete && (old == nil || *old != int64(i)) {
+			return state
+		}
+	}
+	return nil
+}
+
 // isNeeded reports whether any of the states refers to needed, for example as its parent or as a dependency.
 func isNeeded(needed *records.State, states []*records.State) bool {
 	return slices.ContainsFunc(states, func(state *records.State) bool {
@@ -134,7 +150,7 @@ func stageSteps(ctx context.Context, stack *stacks.Stack, steps []protocol.Finis
 	for i, step := range steps {
 		stack.Keys.RevealMarkers(ctx, step.State)
 		entry, inTheWay := entryFor(step, base.Resources)
-		if inTheWay != nil {
+		if inTheWay = cmp.Or(inTheWay, namesake(entry, base.Resources)); inTheWay != nil {
 			refused.About(string(step.State.URN), protocol.EntryLabel, step.KeyIn(stack.Name),
 				"in file", "id "+secrecy.ShownID(step.State, decrypt), "in store", "id "+secrecy.ShownID(inTheWay, decrypt))
 		}
