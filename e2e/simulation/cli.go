@@ -80,6 +80,10 @@ func (p *process) runOnce(s *session.Session, isPreview bool, running *atomic.Po
 		return err
 	}
 	p.world.locked(func() { p.beginsRun(isPreview) })
+	if base.Secrets == nil {
+		p.world.locked(func() { p.breaks("P3", "a run has begun on a stack that has been removed or renamed") })
+		return update.Complete(p.ctx, apitype.UpdateStatusFailed)
+	}
 	host := &engineHost{process: p, session: s, update: update, secrets: *base.Secrets}
 	e, err := engine.New(options, host, base)
 	if err == nil {

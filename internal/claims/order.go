@@ -153,7 +153,7 @@ func (l *Ledger) withdrawsNeededTarget(key string, wanted references) bool {
 			return true
 		}
 	}
-	return l.losesAllStates(key) && l.hidesOldRecord(key)
+	return l.losesAllStates(key) && l.hidesOldRecord(key) || !l.fromUpdate && l.hidesStagedStates(key)
 }
 
 // mayCloseCycle reports whether the added references lead back to key through stored or staged records. If so, the

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/plunge-iac/plunge/internal/parallel"
+	"github.com/plunge-iac/plunge/internal/refusal"
 	"github.com/plunge-iac/plunge/internal/storeio"
 	"github.com/plunge-iac/plunge/records"
 	"github.com/plunge-iac/plunge/stores"
@@ -215,6 +216,27 @@ func ReadOne(ctx context.Context, store stores.Store, stack records.Stack, key s
 func CountResources(ctx context.Context, store stores.Store, stack records.Stack) (int, error) {
 	entries, err := store.List(ctx, stack.Prefix()+"resources/")
 	return len(slices.DeleteFunc(entries, func(entry stores.Entry) bool { return storeio.IsLitter(entry.Key) })), err
+}
+
+// HasObjects reports whether any of a stack's records has a cloud object, or is damaged and so may have one. It stops at the first.
+func HasObjects(ctx context.Context, store stores.Store, stack records.Stack) (bool, error) {
+	entries, err := store.List(ctx, stack.Prefix()+"resources/")
+	if err != nil {
+		return false, err
+	}
+	for _, entry := range entries {
+		if storeio.IsLitter(entry.Key) {
+			continue
+		}
+		record, err := ReadOne(ctx, store, stack, entry.Key)
+		if refusal.Is(err, refusal.DamagedRecord) || slices.ContainsFunc(statesOf(record), (*records.State).Manages) {
+			return true, nil
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return false, nil
 }
 
 // ReadRoot reads the root's state and the stack's outputs as they are now, with other runs' changes. It returns no

@@ -114,6 +114,20 @@ func (l *Ledger) hidesOldRecord(key string) bool {
 	return false
 }
 
+// hidesStagedStates reports whether a key's record hides an old one that is to have states again. The old one has to be written first, since this
+// key may be about to get a different resource.
+func (l *Ledger) hidesStagedStates(key string) bool {
+	if l.redirectCount[key] == 0 {
+		return false
+	}
+	for from, to := range l.newKeys {
+		if to == key && l.isOldRecord(from) && !l.losesAllStates(from) && l.staged[from].MovedTo == "" {
+			return true
+		}
+	}
+	return false
+}
+
 // stageOldRecords stages the removal of each old record that has been left behind by a rename, if the new one is about to go.
 func (l *Ledger) stageOldRecords() {
 	// Each pass gets one step further back in a chain of renames.

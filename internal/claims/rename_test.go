@@ -182,6 +182,22 @@ func TestAnOldRecordStaysHiddenWhenTheNewOneIsChanged(t *testing.T) {
 	requireQueues(t, store, "changed")
 }
 
+func TestAnImportPutsAResourceBackBeforeItGivesItsNewURNToAnother(t *testing.T) {
+	store := withOldQueue(t)
+	failToRename(t, withoutRemovalOf{store, oldKey}, "")
+	importing := read(t, updatesThrough{store, func(body []byte) error {
+		if bytes.Contains(body, []byte(`"kept"`)) && !bytes.Contains(body, []byte(`"withdraws"`)) {
+			return errors.New("the store is down")
+		}
+		return nil
+	}})
+	require.NoError(t, importing.Exclusive(t.Context()))
+	importing.Stage(oldKey, queue("old", "kept"))
+	importing.Stage(newKey, queue("new", "another"))
+	require.Error(t, importing.Commit(t.Context()))
+	requireQueues(t, store, "kept")
+}
+
 // stalling stops at the first write that points a record at another. That write can land later, and no record of a resource can be rewritten after it.
 type stalling struct {
 	stores.Store

@@ -79,7 +79,7 @@ func TestStacksAreFoundByTheirCheckpointsOrRecords(t *testing.T) {
 	}))
 	lost, prod := records.Stack{Project: "shop", Name: "lost"}, records.Stack{Project: "shop2", Name: "prod"}
 	for project, want := range map[string][]records.Stack{"": {dev, lost, prod}, "shop": {dev, lost}, "none": nil} {
-		stacks, err := backend.Stacks(t.Context(), project)
+		stacks, err := backend.Stacks(t.Context(), project, func(records.Stack) bool { return true })
 		require.NoError(t, err)
 		require.Equal(t, want, stacks, project)
 	}

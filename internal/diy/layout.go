@@ -35,7 +35,7 @@ func (b Backend) readLayout(ctx context.Context) (declared bool, err error) {
 		if unreadable != nil || m.Version == 0 {
 			// plunge writes records only in the layout with projects. So if there are records, the file is merely
 			// damaged.
-			if recorded, err := b.recordedStacks(ctx, ""); err != nil || len(recorded) > 0 {
+			if withSecrets, withResources, err := b.recordedStacks(ctx, ""); err != nil || len(withSecrets)+len(withResources) > 0 {
 				return true, err
 			}
 		}

@@ -9,8 +9,9 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-// Stacks lists the stacks of one project, or of all if project is empty.
-func (b Backend) Stacks(ctx context.Context, project string) ([]records.Stack, error) {
+// Stacks lists the stacks of one project, or of all if project is empty. exists decides for one that has neither a checkpoint nor a
+// secrets record, but only records of resources.
+func (b Backend) Stacks(ctx context.Context, project string, exists func(records.Stack) bool) ([]records.Stack, error) {
 	if err := b.CheckLayout(ctx); err != nil {
 		return nil, err
 	}
@@ -22,13 +23,18 @@ func (b Backend) Stacks(ctx context.Context, project string) ([]records.Stack, e
 	if err != nil {
 		return nil, fmt.Errorf("list the stacks: %w", err)
 	}
-	stacks, err := b.recordedStacks(ctx, project)
+	stacks, withResources, err := b.recordedStacks(ctx, project)
 	if err != nil {
 		return nil, err
 	}
 	for _, entry := range entries {
 		project, name, _ := strings.Cut(checkpointName(entry.Key), "/")
 		stacks = append(stacks, records.Stack{Project: project, Name: name})
+	}
+	for _, stack := range withResources {
+		if !slices.Contains(stacks, stack) && exists(stack) {
+			stacks = append(stacks, stack)
+		}
 	}
 	stacks = slices.DeleteFunc(stacks, func(stack records.Stack) bool { return stack.Check() != nil })
 	slices.SortFunc(stacks, func(a, b records.Stack) int { return strings.Compare(a.String(), b.String()) })
@@ -45,9 +51,9 @@ func checkpointName(key string) string {
 	return ""
 }
 
-// recordedStacks lists the stacks that have records, in one project or in all if project is empty. The DIY backend
-// lists stacks by their checkpoints, and this also finds one whose checkpoint has been lost.
-func (b Backend) recordedStacks(ctx context.Context, project string) ([]records.Stack, error) {
+// recordedStacks lists the stacks that have a secrets record, and those that have records of resources, in one project or in all if project is
+// empty. The DIY backend lists stacks by their checkpoints, and this also finds one whose checkpoint has been lost.
+func (b Backend) recordedStacks(ctx context.Context, project string) (withSecrets, withResources []records.Stack, _ error) {
 	const folder = RecordsPrefix + "stacks/"
 	prefix := folder
 	if project != "" {
@@ -55,19 +61,20 @@ func (b Backend) recordedStacks(ctx context.Context, project string) ([]records.
 	}
 	entries, err := b.allRecords.List(ctx, prefix)
 	if err != nil {
-		return nil, fmt.Errorf("list the stacks' records: %w", err)
+		return nil, nil, fmt.Errorf("list the stacks' records: %w", err)
 	}
-	var stacks []records.Stack
 	for _, entry := range entries {
 		project, rest, _ := strings.Cut(strings.TrimPrefix(entry.Key, folder), "/")
 		name, rest, _ := strings.Cut(rest, "/")
 		// Only a secrets record or a resource's record shows that a stack exists. Hidden files, such as .DS_Store, do
 		// not.
-		if rest == string(records.KindSecrets) || strings.HasPrefix(rest, "resources/") && !strings.HasPrefix(rest, "resources/.") {
-			stacks = append(stacks, records.Stack{Project: project, Name: name})
+		if stack := (records.Stack{Project: project, Name: name}); rest == string(records.KindSecrets) {
+			withSecrets = append(withSecrets, stack)
+		} else if strings.HasPrefix(rest, "resources/") && !strings.HasPrefix(rest, "resources/.") {
+			withResources = append(withResources, stack)
 		}
 	}
-	return slices.Compact(stacks), nil
+	return withSecrets, slices.Compact(withResources), nil
 }
 
 // Remove deletes a stack's checkpoint, its tags and plunge's lock on it. It leaves the records alone.

@@ -86,7 +86,9 @@ func (s *Store) OpenWithoutKey(ctx context.Context, name records.Stack) (*Stack,
 // hasJustGone reports whether the stack had only its secrets record left when its header was read, and has lost that too since. A run would
 // otherwise take it for an empty stack, and bring it back.
 func (s *Stack) hasJustGone() bool {
-	return s.Checkpoint == nil && len(s.damagedCheckpoints) == 0 && len(s.Ledger.Keys(records.KindSecrets, records.KindResource)) == 0
+	hasObject := func(record *records.Record) bool { return slices.ContainsFunc(record.States, (*records.State).Manages) }
+	return s.Checkpoint == nil && len(s.damagedCheckpoints) == 0 && len(s.Ledger.Keys(records.KindSecrets)) == 0 &&
+		!slices.ContainsFunc(s.Ledger.ResourcesWithClaims(), hasObject)
 }
 
 // OpenToInspect opens a stack for a command that only reports on it, such as `plunge status`. Unlike

@@ -107,7 +107,11 @@ func NewStore(backend diy.Backend, options Options) *Store {
 
 // List returns the served stacks of one project, or of all projects if that is empty.
 func (s *Store) List(ctx context.Context, project string) ([]records.Stack, error) {
-	names, err := s.Backend.Stacks(ctx, project)
+	names, err := s.Backend.Stacks(ctx, project, func(name records.Stack) bool {
+		// See [Store.findSecrets]. A stack whose records cannot be read is listed all the same.
+		hasObjects, err := claims.HasObjects(ctx, s.Backend.Records(), name)
+		return hasObjects || err != nil
+	})
 	return slices.DeleteFunc(names, func(name records.Stack) bool { return !s.Serves(name) }), err
 }
 
