@@ -469,12 +469,12 @@ var mutants = []mutant{
 	},
 	{
 		name: "a-late-write-brings-a-stack-back", seed: 210093729, promise: "P3", file: "internal/claims/read.go",
-		at: "func HasObjects(ctx context.Context, store stores.Store, stack records.Stack) (bool, error) {", code: "n, err := CountResources(ctx, store, stack); return n > 0, err",
+		at: "func HasStates(ctx context.Context, store stores.Store, stack records.Stack) (bool, error) {", code: "n, err := CountResources(ctx, store, stack); return n > 0, err",
 		with: "a-stack-that-has-just-gone-is-opened",
 	},
 	{
 		name: "a-stack-that-has-just-gone-is-opened", seed: 210093729, promise: "P3", file: "internal/stacks/stack.go",
-		at: "func (s *Stack) hasJustGone() bool {", code: "return false", with: "a-late-write-brings-a-stack-back",
+		at: "func (s *Stack) IsAbsent() bool {", code: "if s.HasRecords() { return false }", with: "a-late-write-brings-a-stack-back",
 	},
 }
 

@@ -218,8 +218,8 @@ func CountResources(ctx context.Context, store stores.Store, stack records.Stack
 	return len(slices.DeleteFunc(entries, func(entry stores.Entry) bool { return storeio.IsLitter(entry.Key) })), err
 }
 
-// HasObjects reports whether any of a stack's records has a cloud object, or is damaged and so may have one. It stops at the first.
-func HasObjects(ctx context.Context, store stores.Store, stack records.Stack) (bool, error) {
+// HasStates reports whether any of a stack's records has a state, or is damaged and so may have one. It stops at the first.
+func HasStates(ctx context.Context, store stores.Store, stack records.Stack) (bool, error) {
 	entries, err := store.List(ctx, stack.Prefix()+"resources/")
 	if err != nil {
 		return false, err
@@ -229,7 +229,7 @@ func HasObjects(ctx context.Context, store stores.Store, stack records.Stack) (b
 			continue
 		}
 		record, err := ReadOne(ctx, store, stack, entry.Key)
-		if refusal.Is(err, refusal.DamagedRecord) || slices.ContainsFunc(statesOf(record), (*records.State).Manages) {
+		if refusal.Is(err, refusal.DamagedRecord) || len(statesOf(record)) > 0 {
 			return true, nil
 		}
 		if err != nil {

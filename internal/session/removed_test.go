@@ -11,7 +11,7 @@ import (
 	"github.com/plunge-iac/plunge/records"
 )
 
-func TestARemovedStackComesBackOnlyWithARecordThatHasAnObject(t *testing.T) {
+func TestARemovedStackComesBackOnlyWithARecordThatHasAState(t *testing.T) {
 	t.Parallel()
 	urn := queueURN("a")
 	queue := &records.State{ResourceV3: apitype.ResourceV3{URN: urn, Type: urn.Type(), Custom: true, ID: "a"}}
@@ -21,7 +21,7 @@ func TestARemovedStackComesBackOnlyWithARecordThatHasAnObject(t *testing.T) {
 	}{
 		"a reservation":  {record: records.Record{Claim: &records.Claim{Run: "late"}}},
 		"a begun create": {record: records.Record{Pending: []records.Operation{{Type: apitype.OperationTypeCreating, Resource: queue, Run: "late"}}}},
-		"a component":    {record: records.Record{States: []*records.State{{ResourceV3: apitype.ResourceV3{URN: urn, Type: urn.Type()}}}}},
+		"a component":    {record: records.Record{States: []*records.State{{ResourceV3: apitype.ResourceV3{URN: urn, Type: urn.Type()}}}}, exists: true},
 		"an object":      {record: records.Record{States: []*records.State{queue}}, exists: true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -36,7 +36,7 @@ func TestARemovedStackComesBackOnlyWithARecordThatHasAnObject(t *testing.T) {
 			listed, err := sessionOn(store).Store.List(t.Context(), "")
 			require.NoError(t, err)
 			_, describeErr := sessionOn(store).Store.Describe(t.Context(), stack)
-			initErr := sessionOn(store).Stacks.CreateStack(t.Context(), stack, nil)
+			initErr := sessionOn(store.Clone()).Stacks.CreateStack(t.Context(), stack, nil)
 			if c.exists {
 				require.Equal(t, []records.Stack{stack}, listed)
 				require.NoError(t, describeErr)
@@ -46,6 +46,11 @@ func TestARemovedStackComesBackOnlyWithARecordThatHasAnObject(t *testing.T) {
 			require.Empty(t, listed)
 			require.ErrorIs(t, describeErr, stacks.ErrNotFound)
 			require.NoError(t, initErr)
+
+			another := records.Stack{Project: stack.Project, Name: "another"}
+			require.NoError(t, sessionOn(store).Stacks.CreateStack(t.Context(), another, nil))
+			require.NoError(t, sessionOn(store).Stacks.Rename(t.Context(), another, stack))
+			require.Nil(t, storedRecord(t, store, "a"))
 		})
 	}
 }

@@ -139,7 +139,7 @@ func (a *adoption) checkDestination() error {
 			WithFix("Adopt that one, by leaving out --file; or use another store.")
 	case a.stack.HasStates() && !a.fromCheckpoint && a.holdsSource():
 		a.plan.AlreadyDone = true
-	case a.stack.HasRecords():
+	case a.stack.HasRecords() && !a.stack.IsAbsent():
 		refused := a.refuse("it has records already, which did not come from this state").About(a.stack.Name.Prefix())
 		if a.stack.StockWroteLast() {
 			return refused.WithFix("%s", a.stack.Advice().KeepRecords())

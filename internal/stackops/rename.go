@@ -229,7 +229,7 @@ func copyTo(ctx context.Context, stack *stacks.Stack, renamed *stacks.Stack, mov
 func awaitsCopy(renamed, old *stacks.Stack, move stacks.Move) bool {
 	secrets := renamed.Ledger.Stored(renamed.Name.Key(records.KindSecrets, ""))
 	if !renamed.UnfinishedMove().IsFinishedBy(move) {
-		return renamed.Checkpoint == nil && secrets == nil && !renamed.HasRecords()
+		return renamed.IsAbsent()
 	}
 	wasCopied := old.UnfinishedMove().IsFinishedBy(move) && len(old.UnfinishedMove().Resources) > 0
 	// `stack init` takes no lease, so it can come just before the write that closes the stack.

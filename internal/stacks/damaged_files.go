@@ -35,14 +35,13 @@ func (s *Store) ReadCheckpoint(ctx context.Context, name records.Stack) (*diy.Ch
 	return nil, damaged, nil
 }
 
-// hasRecords reports whether the store has the stack's secrets record or the record of any of its resources.
+// hasRecords reports whether the store has the stack's secrets record or the state of any of its resources.
 func (s *Store) hasRecords(ctx context.Context, name records.Stack) (bool, error) {
 	secrets, err := s.ReadRecord(ctx, name, records.KindSecrets, "")
 	if err != nil || secrets != nil {
 		return secrets != nil, err
 	}
-	resources, err := claims.CountResources(ctx, s.Backend.Records(), name)
-	return resources > 0, err
+	return claims.HasStates(ctx, s.Backend.Records(), name)
 }
 
 // ClearDamagedCheckpoint moves a damaged checkpoint to the backups, so that a new one can be written. Call it before

@@ -59,7 +59,7 @@ func (s *Store) ReadHeader(ctx context.Context, name records.Stack) (*Header, er
 }
 
 // findSecrets returns the secrets provider in a stack's secrets record, or else the one in its checkpoint, or else nil.
-// It fails with [ErrNotFound] if the stack has no checkpoint, no secrets record and no object.
+// It fails with [ErrNotFound] if the stack has no checkpoint, no secrets record and no state.
 func (s *Store) findSecrets(ctx context.Context, name records.Stack, checkpoint *diy.Checkpoint) (_ *apitype.SecretsProvidersV1, isChanging bool, _ error) {
 	record, err := s.ReadRecord(ctx, name, records.KindSecrets, "")
 	switch {
@@ -72,9 +72,9 @@ func (s *Store) findSecrets(ctx context.Context, name records.Stack, checkpoint 
 	case checkpoint != nil:
 		return nil, false, nil
 	}
-	// Nothing can stop a late write from adding a record to a stack that has been removed or renamed. Such a record has no object, and must
+	// Nothing can stop a late write from adding a reservation to a stack that has been removed or renamed. That must
 	// not bring the stack back.
-	if hasObjects, err := claims.HasObjects(ctx, s.Backend.Records(), name); err != nil || hasObjects {
+	if hasStates, err := claims.HasStates(ctx, s.Backend.Records(), name); err != nil || hasStates {
 		return nil, false, err
 	}
 	// In a bucket with DIY's old layout the stack may exist under another path, so "not found" would be the wrong answer.

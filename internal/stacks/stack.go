@@ -68,7 +68,9 @@ func (s *Store) OpenWithoutKey(ctx context.Context, name records.Stack) (*Stack,
 	if err != nil {
 		return nil, err
 	}
-	if stack.hasJustGone() {
+	// The stack may have had only its secrets record left when its header was read, and have lost that too since. A run would take it
+	// for an empty stack, and bring it back.
+	if stack.IsAbsent() {
 		return nil, fmt.Errorf("stack %s: %w", name, ErrNotFound)
 	}
 	if stack.mayMixKeys(header) {
@@ -83,12 +85,9 @@ func (s *Store) OpenWithoutKey(ctx context.Context, name records.Stack) (*Stack,
 	return stack, err
 }
 
-// hasJustGone reports whether the stack had only its secrets record left when its header was read, and has lost that too since. A run would
-// otherwise take it for an empty stack, and bring it back.
-func (s *Stack) hasJustGone() bool {
-	hasObject := func(record *records.Record) bool { return slices.ContainsFunc(record.States, (*records.State).Manages) }
-	return s.Checkpoint == nil && len(s.damagedCheckpoints) == 0 && len(s.Ledger.Keys(records.KindSecrets)) == 0 &&
-		!slices.ContainsFunc(s.Ledger.ResourcesWithClaims(), hasObject)
+// IsAbsent reports whether the store has nothing of the stack, apart from any reservations that late writes have left.
+func (s *Stack) IsAbsent() bool {
+	return s.Checkpoint == nil && len(s.damagedCheckpoints) == 0 && len(s.Ledger.Keys(records.KindSecrets)) == 0 && !s.HasStates()
 }
 
 // OpenToInspect opens a stack for a command that only reports on it, such as `plunge status`. Unlike

@@ -109,8 +109,8 @@ func NewStore(backend diy.Backend, options Options) *Store {
 func (s *Store) List(ctx context.Context, project string) ([]records.Stack, error) {
 	names, err := s.Backend.Stacks(ctx, project, func(name records.Stack) bool {
 		// See [Store.findSecrets]. A stack whose records cannot be read is listed all the same.
-		hasObjects, err := claims.HasObjects(ctx, s.Backend.Records(), name)
-		return hasObjects || err != nil
+		hasStates, err := claims.HasStates(ctx, s.Backend.Records(), name)
+		return hasStates || err != nil
 	})
 	return slices.DeleteFunc(names, func(name records.Stack) bool { return !s.Serves(name) }), err
 }
