@@ -476,6 +476,10 @@ var mutants = []mutant{
 		name: "a-stack-that-has-just-gone-is-opened", seed: 210093729, promise: "P3", file: "internal/stacks/stack.go",
 		at: "func (s *Stack) IsAbsent() bool {", code: "if s.HasRecords() { return false }", with: "a-late-write-brings-a-stack-back",
 	},
+	{
+		name: "a-resource-that-is-back-still-counts-as-gone", seed: 230126111, promise: "P6", file: "internal/claims/refresh.go",
+		at: "func (l *Ledger) noteReturn(key string, raw *records.Record) {", code: "return",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

@@ -107,6 +107,16 @@ func (c *commit) keepReferencesToKeptRecords() {
 	}
 }
 
+// noteReturn is for a key at which the run has just written raw. A resource that had gone may be back, and a change that drops a reference
+// to it is then the program's, and not a refresh's.
+func (l *Ledger) noteReturn(key string, raw *records.Record) {
+	if len(l.goneTargets) > 0 && len(statesOf(l.Stored(key))) == 0 {
+		for reference := range provides(raw) {
+			delete(l.goneTargets, reference)
+		}
+	}
+}
+
 // giveWay drops a staged change that only a refresh made.
 func (l *Ledger) giveWay(key string) {
 	l.log.Debug("gave way: what a refresh saw is not written", "record", key)

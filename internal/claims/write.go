@@ -175,6 +175,7 @@ func (c *commit) ensureLeaseOnce(ctx context.Context) error {
 func (c *commit) noteWritten(w write, raw *records.Record, version stores.Version) {
 	if w.final {
 		c.writes++
+		c.noteReturn(w.key, raw)
 		c.options.Bundle.NoteChange(w.key)
 		delete(c.staged, w.key)
 		delete(c.results, w.key)
