@@ -480,6 +480,10 @@ var mutants = []mutant{
 		name: "a-resource-that-is-back-still-counts-as-gone", seed: 230126111, promise: "P6", file: "internal/claims/refresh.go",
 		at: "func (l *Ledger) noteReturn(key string, raw *records.Record) {", code: "return",
 	},
+	{
+		name: "a-create-takes-an-object-of-the-former-stack", seed: 240213703, promise: "P8", file: "internal/binding/namesake.go",
+		at: "func namesAnotherStack(object deletevet.Object) bool {", code: "return false",
+	},
 }
 
 func TestPinnedSeedsBreakNoPromise(t *testing.T) {

@@ -85,6 +85,9 @@ func (s *Search) judgeNamesake(ctx context.Context, id string, live *rpc.ReadRes
 			s.considerImport(live)
 		}
 		return
+	case namesAnotherStack(object):
+		// The resource has moved here with no object, as in the middle of a replacement. Its old stack may have made another since.
+		why = "its marker names the stack that the resource has moved from, and no record of this stack has it"
 	case !seen.Markers.NamesResource(s.urn):
 		s.noteNameInUse(live, "it has no record, and its markers name another URN that the resource has had")
 		return
@@ -104,6 +107,10 @@ func (s *Search) judgeNamesake(ctx context.Context, id string, live *rpc.ReadRes
 	s.nameTaken, s.ID, s.Importable = true, live.Id, s.Holder == ""
 	s.Refused = refusal.New(refusal.OverwriteRefused, "a create would take an existing object from its owner").
 		About(string(s.urn), append([]string{"id", live.Id, "cause", why, "marker", advice.DescribeMarkers(seen.Markers)}, facts...)...).WithFix("%s", fix)
+}
+
+func namesAnotherStack(object deletevet.Object) bool {
+	return object.Markers.Stack() != "" && !object.Markers.OfStack(object.Stack)
 }
 
 // isOwn reports whether a state is the resource's, under its own URN or an alias. It may be that of an earlier object which awaits deletion.
