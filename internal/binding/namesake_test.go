@@ -29,6 +29,11 @@ var ownedElsewhere = map[string]func(w *world, id string){
 		w.release(released.Object{ID: resource.ID(id), MovedTo: w.inProd()})
 	},
 	"it has moved to another stack, which has yet to see that it is gone": func(w *world, id string) { w.moveToProd(id, w.urn) },
+	"the resource has moved here with no object, and its old stack has marked it": func(w *world, id string) {
+		w.put(id, w.markersOf(w.inProd()))
+		w.record(w.urn, id).PendingReplacement = true
+		w.records[len(w.records)-1].Ownership.Formerly = []resource.URN{w.inProd()}
+	},
 	"it was given away": func(w *world, id string) {
 		w.put(id, nil)
 		w.release(released.Object{ID: resource.ID(id), Unmarked: true})
