@@ -100,32 +100,27 @@ func (l *Ledger) isOldRecord(key string) bool {
 	return l.Stored(key).HasMovedTo(l.Stored(l.newKeys[key]))
 }
 
-// hidesOldRecord reports whether a key's record is the new one of a rename whose old record is still stored. It must keep a state until that
-// has gone, or the old record's states would count again.
-func (l *Ledger) hidesOldRecord(key string) bool {
+// keysHiddenBy returns, in no order, the keys of the old records that renames to a key have left behind.
+func (l *Ledger) keysHiddenBy(key string) (hidden []string) {
 	if l.redirectCount[key] == 0 {
-		return false
+		return nil
 	}
 	for from, to := range l.newKeys {
 		if to == key && l.isOldRecord(from) {
-			return true
+			hidden = append(hidden, from)
 		}
 	}
-	return false
+	return hidden
 }
+
+// hidesOldRecord reports whether a key's record is the new one of a rename whose old record is still stored. It must keep a state until that
+// has gone, or the old record's states would count again.
+func (l *Ledger) hidesOldRecord(key string) bool { return len(l.keysHiddenBy(key)) > 0 }
 
 // hidesStagedStates reports whether a key's record hides an old one that is to have states again. The old one has to be written first, since this
 // key may be about to get a different resource.
 func (l *Ledger) hidesStagedStates(key string) bool {
-	if l.redirectCount[key] == 0 {
-		return false
-	}
-	for from, to := range l.newKeys {
-		if to == key && l.isOldRecord(from) && !l.losesAllStates(from) && l.staged[from].MovedTo == "" {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(l.keysHiddenBy(key), func(from string) bool { return !l.losesAllStates(from) && l.staged[from].MovedTo == "" })
 }
 
 // stageOldRecords stages the removal of each old record that has been left behind by a rename, if the new one is about to go.
