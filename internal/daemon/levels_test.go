@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"encoding/json"
+	"io"
 	"io/fs"
 	"maps"
 	"net/http"
@@ -170,8 +171,13 @@ func TestEveryRouteOfTheDaemonAtEveryLevel(t *testing.T) {
 			request.Header.Set("Authorization", "Bearer "+token)
 			response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 			require.NoError(t, err)
-			require.NoError(t, response.Body.Close())
 			require.Equal(t, level < needs, response.StatusCode == http.StatusForbidden, "%s at %s", route, level)
+			if level < needs {
+				reply, err := io.ReadAll(response.Body)
+				require.NoError(t, err)
+				require.Contains(t, string(reply), "Use a token that has that level")
+			}
+			require.NoError(t, response.Body.Close())
 		}
 	}
 }

@@ -92,7 +92,7 @@ func (d *Daemon) routes(serving context.Context) http.Handler {
 				return
 			}
 			if refused, ok := errors.AsType[*refusal.Error](grant.Rights.Check(route.needs, "this command")); ok {
-				d.reject(w, r, rejection{string(refused.Name), http.StatusForbidden, refused.Cause})
+				d.reject(w, r, rejection{string(refused.Name), http.StatusForbidden, refused.Cause + ". " + refused.Fix})
 				return
 			}
 			route.serve(w, r, grant)
