@@ -477,6 +477,10 @@ var mutants = []mutant{
 		at: "func (s *Stack) IsAbsent() bool {", code: "if s.HasRecords() { return false }", with: "a-late-write-brings-a-stack-back",
 	},
 	{
+		name: "new-inputs-give-way-to-a-dead-run", seed: 250969486, promise: "P6", file: "internal/claims/refresh.go",
+		at: "stepsBuildOn(old, next *records.Record) bool {", code: "return next == nil || len(needs(next)) != len(needs(old))",
+	},
+	{
 		name: "a-resource-that-is-back-still-counts-as-gone", seed: 230126111, promise: "P6", file: "internal/claims/refresh.go",
 		at: "func (l *Ledger) noteReturn(key string, raw *records.Record) {", code: "return",
 	},

@@ -63,6 +63,18 @@ func (l *Ledger) onlyRefreshed(was, is *records.State) bool {
 	return maps.Equal(l.optionsWithoutGone(was), l.optionsWithoutGone(is))
 }
 
+// stepsBuildOn reports whether the run's steps depend on a refresh that has turned the record old into next. They do if it has found an object gone,
+// or has found other inputs, which may be just those that the program asks for. Such a refresh gives way only to a run that is alive. One
+// that has only seen new outputs does not wait to learn that.
+func (l *Ledger) stepsBuildOn(old, next *records.Record) bool {
+	if next == nil || len(needs(next)) != len(needs(old)) {
+		return true
+	}
+	return !slices.EqualFunc(statesOf(old), next.States, func(was, is *records.State) bool {
+		return l.sameState(was, is, func(s *records.State) { s.Outputs, s.InitErrors = nil, nil })
+	})
+}
+
 // use is a reference, and the option or the property that has it.
 type use struct {
 	by     string

@@ -139,9 +139,7 @@ func (c *commit) mayWrite(ctx context.Context, w write) bool {
 			c.retryOrGiveUp(ctx, w.key)
 			return false
 		}
-		// A refresh that only saw new values gives way at once, without waiting to learn whether the claimant is alive.
-		// One that found an object gone does wait, since later steps build on that.
-		taken := refreshOnly && w.final && w.record != nil && len(needs(w.record)) == len(needs(raw))
+		taken := refreshOnly && w.final && !c.stepsBuildOn(raw, w.record)
 		if !taken {
 			blocker, err := c.others.Live(ctx, claimant)
 			taken, problem = blocker != nil, err
