@@ -285,6 +285,24 @@ func TestWhichChangesAreOnlyARefreshs(t *testing.T) {
 	}
 }
 
+func TestWhichRefreshesWaitToLearnWhetherAnotherRunIsAlive(t *testing.T) {
+	for name, test := range map[string]struct {
+		next *records.Record
+		want bool
+	}{
+		"new outputs":                   {withState(queue("a", "gone"), func(s *records.State) { s.Outputs = map[string]any{"size": 2.0} }), false},
+		"new errors":                    {withState(queue("a", "gone"), func(s *records.State) { s.InitErrors = []string{"not ready"} }), false},
+		"new inputs":                    {withState(queue("a", "gone"), func(s *records.State) { s.Inputs = map[string]any{"size": 2.0} }), true},
+		"a new ID":                      {withState(queue("a", "gone"), func(s *records.State) { s.ID = "other" }), true},
+		"an object that is gone":        {nil, true},
+		"no reference to a gone object": {queue("a"), true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			require.Equal(t, test.want, ledgerOf().stepsBuildOn(queue("a", "gone"), test.next))
+		})
+	}
+}
+
 func TestARecoveryThatBreaksAReferenceNamesTheEntryToSkip(t *testing.T) {
 	for entry, record := range map[string]*records.Record{"a": nil, "c": queue("c", "missing")} {
 		l := ledgerOf(queue("a"), queue("b", "a"))
