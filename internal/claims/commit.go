@@ -20,6 +20,8 @@ type commit struct {
 	problems []error
 	// retries counts, for each key, how often its record was read again because another run had written or claimed it.
 	retries map[string]int
+	// alive has the other runs that have proved to be alive, so that a refresh of many records reads each one's lease only once.
+	alive map[string]bool
 	// leaseErr is why the run could not take a lease.
 	leaseErr error
 	// candidates caches the result of [commit.possibleReferrers].
@@ -38,7 +40,7 @@ type commit struct {
 // A commit is not a transaction: one key's failure does not hold back the others. What was not written stays staged,
 // and the next commit tries it again, unless it was refused.
 func (l *Ledger) Commit(ctx context.Context) error {
-	c := &commit{Ledger: l, failed: map[string]bool{}, retries: map[string]int{}, postponed: map[string]*records.Record{}}
+	c := &commit{Ledger: l, failed: map[string]bool{}, retries: map[string]int{}, alive: map[string]bool{}, postponed: map[string]*records.Record{}}
 	if !l.fromUpdate {
 		c.progress = l.newProgress("writing", len(l.staged))
 		defer c.progress.end()

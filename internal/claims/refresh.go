@@ -64,8 +64,8 @@ func (l *Ledger) onlyRefreshed(was, is *records.State) bool {
 }
 
 // stepsBuildOn reports whether the run's steps depend on a refresh that has turned the record old into next. They do if it has found an object gone,
-// or has found other inputs, which may be just those that the program asks for. Such a refresh gives way only to a run that is alive. One
-// that has only seen new outputs does not wait to learn that.
+// or has found other inputs, which may be just those that the program asks for. Such a refresh waits to learn whether a run that has reserved the
+// record is alive. One that has only seen new outputs does not.
 func (l *Ledger) stepsBuildOn(old, next *records.Record) bool {
 	if next == nil || len(needs(next)) != len(needs(old)) {
 		return true

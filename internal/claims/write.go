@@ -139,10 +139,11 @@ func (c *commit) mayWrite(ctx context.Context, w write) bool {
 			c.retryOrGiveUp(ctx, w.key)
 			return false
 		}
-		taken := refreshOnly && w.final && !c.stepsBuildOn(raw, w.record)
+		taken := refreshOnly && w.final && (c.alive[claimant] || !c.stepsBuildOn(raw, w.record))
 		if !taken {
 			blocker, err := c.others.Live(ctx, claimant)
 			taken, problem = blocker != nil, err
+			c.alive[claimant] = taken
 		}
 		if taken {
 			problem = c.conflict(w.key, raw, "the other run has reserved it")
