@@ -481,6 +481,10 @@ var mutants = []mutant{
 		at: "stepsBuildOn(old, next *records.Record) bool {", code: "return next == nil || len(needs(next)) != len(needs(old))",
 	},
 	{
+		name: "an-update-for-the-markers-records-additions", seed: 280467477, promise: "P5", file: "internal/intercept/marker_update.go",
+		at: "asked *rpc.UpdateRequest, outputs *structpb.Struct) {", code: "return",
+	},
+	{
 		name: "a-resource-that-is-back-still-counts-as-gone", seed: 230126111, promise: "P6", file: "internal/claims/refresh.go",
 		at: "func (l *Ledger) noteReturn(key string, raw *records.Record) {", code: "return",
 	},

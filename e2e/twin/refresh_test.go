@@ -80,6 +80,32 @@ func TestTheDefaultRefreshOnTheRealAWSProvider(t *testing.T) {
 	require.Empty(t, tw.compareObjects(nil))
 }
 
+func TestNewMarkersDoNotLeadToTheRemovalOfWhatOthersHaveAdded(t *testing.T) {
+	t.Parallel()
+	tw := newTwin(t, onMoto("aws_vpc", "aws_ec2_tag", "aws_security_group", "aws_security_group_rule"))
+	program := func(network, web string, port int) {
+		tw.program(obj{
+			network: res(awsVPC, obj{"cidrBlock": "10.0.0.0/16", "tags": obj{"team": "a"}}, obj{"aliases": []string{urn(awsVPC, "network")}}),
+			"cost":  res("aws:index/ec2Tag:Ec2Tag", obj{"resourceId": "${" + network + ".id}", "key": "cost", "value": "42"}),
+			web: res(awsGroup, obj{"name": "web", "vpcId": "${" + network + ".id}", "ingresses": []obj{inlineRule(port, "10.0.0.0/16")}},
+				obj{"aliases": []string{urn(awsGroup, "web")}}),
+			"https": groupRule(web, 443, "10.0.0.0/16"),
+		})
+	}
+	program("network", "web", 80)
+	tw.up(noNextPreview)
+
+	// Stock Pulumi calls no provider for a rename, and plunge has both objects updated for their markers.
+	program("main", "site", 80)
+	tw.up()
+	tw.up()
+	tw.up("--refresh=false")
+
+	// The provider can still work from the outputs that are recorded.
+	program("main", "site", 81)
+	tw.up(noNextPreview)
+}
+
 func TestTargetingAnObjectThatWasDeletedByHand(t *testing.T) {
 	t.Parallel()
 	tw := newTwin(t, simulated)

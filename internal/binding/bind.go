@@ -124,8 +124,8 @@ func (s *Search) withUnreported(live *rpc.ReadResponse, inputs *structpb.Struct,
 		inputs, _ = s.update.Stack.Keys.Plain(operation.Resource.Inputs)
 	}
 	live = proto.CloneOf(live)
-	// Pulumi's bridge keeps here how its own state differs from the outputs, which would undo what is filled in below.
-	delete(live.Properties.Fields, "__pulumi_raw_state_delta")
+	// This output would undo what is filled in below.
+	delete(live.Properties.Fields, props.RawStateKey)
 	for _, name := range names {
 		reported, value := props.At(live.Properties, name), inputs.GetFields()[name]
 		if value != nil && (props.IsAbsent(reported) || props.IsEmpty(reported) || reported.AsInterface() == "") {

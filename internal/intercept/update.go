@@ -6,14 +6,10 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/structpb"
 
-	"github.com/plunge-iac/plunge/internal/marking"
-	"github.com/plunge-iac/plunge/internal/props"
 	"github.com/plunge-iac/plunge/internal/provider"
 	"github.com/plunge-iac/plunge/internal/steps"
 	"github.com/plunge-iac/plunge/internal/vetting"
-	"github.com/plunge-iac/plunge/markers"
 )
 
 type updateCall = provider.Call[rpc.UpdateRequest, rpc.UpdateResponse]
@@ -30,7 +26,7 @@ func (p *Provider) Update(ctx context.Context, request *rpc.UpdateRequest, next 
 	if u == nil {
 		return next(ctx, request)
 	}
-	repair := u.Table.Row(urn).Drift.Repair
+	repair, asked := u.Table.Row(urn).Drift.Repair, proto.CloneOf(request)
 	switch {
 	case repair != nil && repair.IsOnlyReason:
 		return p.updateOnlyForDrift(ctx, u, *repair, request, next)
@@ -41,7 +37,11 @@ func (p *Provider) Update(ctx context.Context, request *rpc.UpdateRequest, next 
 			return nil, err
 		}
 	}
-	return p.vetAndUpdate(ctx, u, request, next)
+	response, err := p.vetAndUpdate(ctx, u, request, next)
+	if err == nil && u.Table.Row(urn).Marking.OnlyMarkers {
+		p.leaveOutOutsideChanges(ctx, u, asked, response.GetProperties())
+	}
+	return response, err
 }
 
 // updateOnlyForDrift makes an update that the program has not asked for, and that only undoes drift. It answers with the recorded
@@ -126,39 +126,4 @@ func (p *Provider) vetAndUpdate(ctx context.Context, u *Update, request *rpc.Upd
 	u.checkMarkersKept(plan, urn, response.GetProperties())
 	u.Refresh.KeepSecrets(ctx, urn, response.GetProperties())
 	return response, nil
-}
-
-// updateOnlyMarkers writes the markers through a provider, such as Kubernetes, whose update removes live values that the inputs lack. It
-// reads the object, and sends what it has now as the inputs, with the markers added. The program's inputs would take off the fields that
-// others have set, as with `kubectl edit`, where stock Pulumi would have made no update at all.
-func (p *Provider) updateOnlyMarkers(ctx context.Context, plan marking.Plan, request *rpc.UpdateRequest, next updateCall) (*rpc.UpdateResponse, error) {
-	live, err := provider.Read(ctx, p.Instance.Client, resource.URN(request.Urn), request.Id, request.Olds, request.OldInputs)
-	if err != nil {
-		return nil, err
-	}
-	if provider.IsGone(live) || live.Inputs == nil {
-		return next(ctx, request)
-	}
-	asItIs := proto.CloneOf(request)
-	asItIs.Olds, asItIs.OldInputs, asItIs.News, asItIs.IgnoreChanges = live.Properties, live.Inputs, proto.CloneOf(live.Inputs), nil
-	plan.Family.KeepLive(asItIs.News, live.Properties)
-	props.KeepSecrets(asItIs.News, live.Properties)
-	plan.Placement.Write(asItIs.News, plan.Tags)
-	response, err := next(ctx, asItIs)
-	if err != nil {
-		return nil, provider.EditPartialState(err, func(state *rpc.ErrorResourceInitFailed) {
-			keepProgramInputs(state.Properties, request.News)
-			state.Inputs = request.News
-		})
-	}
-	keepProgramInputs(response.Properties, request.News)
-	return response, nil
-}
-
-// keepProgramInputs puts the program's inputs in the output in which some providers keep the inputs of their last update. Their next
-// diff starts from those, and would take the live values that updateOnlyMarkers has sent for ones that the program has dropped.
-func keepProgramInputs(outputs, inputs *structpb.Struct) {
-	if kept := props.Object(outputs.GetFields()[markers.InputsKey]); kept != nil {
-		kept.Fields = proto.CloneOf(inputs).GetFields()
-	}
 }

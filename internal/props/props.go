@@ -22,6 +22,10 @@ import (
 // map.
 const DefaultsKey = "__defaults"
 
+// RawStateKey is the output in which the Terraform bridge notes how its own state differs from the other outputs. It has to be removed
+// if those are changed, and the bridge then goes by its schema.
+const RawStateKey = "__pulumi_raw_state_delta"
+
 // Unwrap returns the value inside any secret and output wrappers. Other values, and outputs that are unknown, are
 // returned as they are.
 func Unwrap(value *structpb.Value) *structpb.Value {
