@@ -26,7 +26,13 @@ func (p *Provider) Update(ctx context.Context, request *rpc.UpdateRequest, next 
 	if u == nil {
 		return next(ctx, request)
 	}
-	repair, asked := u.Table.Row(urn).Drift.Repair, proto.CloneOf(request)
+	row := u.Table.Row(urn)
+	repair := row.Drift.Repair
+	// The request is changed in place below, and an update for the markers needs it afterwards as the engine has sent it.
+	var asked *rpc.UpdateRequest
+	if row.Marking.OnlyMarkers {
+		asked = proto.CloneOf(request)
+	}
 	switch {
 	case repair != nil && repair.IsOnlyReason:
 		return p.updateOnlyForDrift(ctx, u, *repair, request, next)
@@ -38,7 +44,7 @@ func (p *Provider) Update(ctx context.Context, request *rpc.UpdateRequest, next 
 		}
 	}
 	response, err := p.vetAndUpdate(ctx, u, request, next)
-	if err == nil && u.Table.Row(urn).Marking.OnlyMarkers {
+	if err == nil && asked != nil {
 		p.leaveOutOutsideChanges(ctx, u, asked, response.GetProperties())
 	}
 	return response, err
