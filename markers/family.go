@@ -76,8 +76,8 @@ func InFamily(resourceType tokens.Type) bool {
 	return FamilyOf(resourceType) != nil && !strings.HasPrefix(string(resourceType), "pulumi:")
 }
 
-// livePaths lists, given the names of an object's outputs, the paths at which they may have its live tags.
-func (f *Family) livePaths(outputs []string) []string {
+// LivePaths lists, given the names of an object's outputs, the paths at which they may have its live tags.
+func (f *Family) LivePaths(outputs []string) []string {
 	if f.live == nil {
 		return []string{f.Usual.Property}
 	}
@@ -88,7 +88,7 @@ func (f *Family) livePaths(outputs []string) []string {
 // family's usual placement and empty tags. It does not see markers that [Family.Hide] has moved. It needs no catalog, so
 // the placement lacks what is particular to the type, such as its limits.
 func (f *Family) Find(properties *structpb.Struct) (Placement, Tags) {
-	for _, path := range f.livePaths(props.Names(properties)) {
+	for _, path := range f.LivePaths(props.Names(properties)) {
 		tagsValue := props.At(properties, path)
 		if tags := markersIn(tagsValue); len(tags) > 0 {
 			placement := f.Usual

@@ -524,6 +524,11 @@ func TestEachMutantIsCaught(t *testing.T) {
 			for seed, broken := range r.Broken {
 				t.Logf("seed %d breaks %s: %s", seed, broken.Promise, broken.Text)
 				assert.Regexp(t, "^("+m.promise+")$", broken.Promise)
+				if m.with != "" {
+					others, _, err := runWorker(t.Context(), binary, t.TempDir(), seed, 1, "MUTANT="+m.with)
+					require.NoError(t, err)
+					assert.Empty(t, others.Broken, "the other mutants are enough to break seed %d, so it does not show that this rule is needed", seed)
+				}
 			}
 		})
 	}

@@ -93,6 +93,30 @@ func TestMarkingAnAdoptedObjectSendsNothingAgain(t *testing.T) {
 	}
 }
 
+// The simulated cloud's update writes all of an object's tags, as Azure's does.
+func TestMarkingAnObjectKeepsTheTagsThatOthersHaveAdded(t *testing.T) {
+	t.Parallel()
+	tw := newTwin(t, simulated, alsoAsAzure)
+	const routeTable = "azure:network/routeTable:RouteTable"
+	program := func(name string) {
+		tw.program(obj{name: res(routeTable, obj{"name": "shop", "tags": obj{"team": "a"}}, obj{"aliases": []string{urn(routeTable, "first")}})})
+	}
+	addTag := func(key string) {
+		tw.edit("first", func(o *simcloud.Object) { o.Tags[key] = "by a policy" })
+	}
+	program("first")
+	tw.adopt()
+	addTag("cost")
+	tw.up()
+	require.Contains(t, tw.plunge.held("first").tags, markers.URNKey)
+
+	addTag("owner")
+	program("second")
+	tw.up("--refresh=false")
+	tw.up(noNextPreview)
+	assert.Subset(t, tw.plunge.held("second").tags, map[string]string{"cost": "by a policy", "owner": "by a policy"})
+}
+
 func TestAnAKSClusterWritesItsTagsOverARouteTables(t *testing.T) {
 	t.Parallel()
 	tw := newTwin(t, simulated, alsoAsAzure)

@@ -35,6 +35,9 @@ type Split struct {
 	LostAndGained []string
 }
 
+// Differing names the top-level properties that have changed or have additions. One that has both is named twice.
+func (s Split) Differing() []string { return slices.Concat(s.Changed, props.Names(s.Added)) }
+
 // Compare finds what has changed in an object's live properties, and what has been added to them. recorded is the
 // resource's outputs from the state, or its inputs if live is the inputs that the provider has read back.
 //

@@ -169,7 +169,7 @@ func (p *Provider) diffNewMarkers(ctx context.Context, u *Update, plan marking.P
 func (u *Update) diffForRefresh(next diffCall) diffCall {
 	return func(ctx context.Context, request *rpc.DiffRequest) (*rpc.DiffResponse, error) {
 		plan := u.Table.Row(resource.URN(request.Urn)).Marking
-		// Such an update leaves the rest of the object as it is, and so undoes no drift. See updateOnlyMarkers.
+		// Such an update leaves the rest of the object as it is, and so undoes no drift. See withLiveInputs.
 		if plan.OnlyMarkers && plan.Family.UpdateStrips() {
 			return &rpc.DiffResponse{Changes: rpc.DiffResponse_DIFF_NONE}, nil
 		}

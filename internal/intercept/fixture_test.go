@@ -143,6 +143,8 @@ type cloud struct {
 	rpc.ResourceProviderClient
 	// replacesFor lists the inputs that cannot be changed in place.
 	replacesFor []string
+	// onlyOutput names a property that a read does not return among the inputs.
+	onlyOutput string
 	// leavesDiffToEngine has each Diff answer DIFF_UNKNOWN.
 	leavesDiffToEngine bool
 	// rejects, if set, says which names fail a Check.
@@ -152,6 +154,8 @@ type cloud struct {
 	// readsWait, if set, holds up each read until it is closed.
 	readsWait                           chan struct{}
 	schemaError, readError, changeError error
+	// ownDiffError fails the Diff calls that plunge makes of its own accord.
+	ownDiffError error
 
 	mu      sync.Mutex
 	objects map[string]obj
@@ -177,6 +181,9 @@ func (c *cloud) Read(ctx context.Context, request *rpc.ReadRequest, _ ...grpc.Ca
 }
 
 func (c *cloud) Diff(ctx context.Context, request *rpc.DiffRequest, _ ...grpc.CallOption) (*rpc.DiffResponse, error) {
+	if c.ownDiffError != nil {
+		return nil, c.ownDiffError
+	}
 	return c.diff(ctx, request)
 }
 
@@ -227,6 +234,7 @@ func (c *cloud) read(_ context.Context, request *rpc.ReadRequest) (*rpc.ReadResp
 	// The copy of the last inputs is only an output.
 	inputs := structOf(live)
 	delete(inputs.Fields, markers.InputsKey)
+	delete(inputs.Fields, c.onlyOutput)
 	return &rpc.ReadResponse{Id: request.Id, Properties: structOf(live), Inputs: inputs}, nil
 }
 

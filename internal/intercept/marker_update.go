@@ -22,33 +22,105 @@ import (
 
 // This file limits the effects of an update that only writes an object's markers. Stock Pulumi would have made no update at all.
 
+// updateOnlyMarkers makes such an update, and has it leave the object's other values as they are. live is what [vetting.BeforeUpdate] has returned.
+func (p *Provider) updateOnlyMarkers(ctx context.Context, u *Update, request *rpc.UpdateRequest, live *rpc.ReadResponse, next updateCall) (_ *rpc.UpdateResponse, err error) {
+	plan := u.Table.Row(resource.URN(request.Urn)).Marking
+	var sent *rpc.UpdateRequest
+	if plan.Family.UpdateStrips() {
+		sent, err = p.withLiveInputs(ctx, plan, request)
+	} else {
+		sent, err = p.withAdditions(ctx, u, plan, request, live)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if sent == nil {
+		return next(ctx, request)
+	}
+	response, err := next(ctx, sent)
+	if err != nil {
+		return nil, provider.EditPartialState(err, func(state *rpc.ErrorResourceInitFailed) {
+			if !plan.Family.UpdateStrips() {
+				// The provider's outputs have the additions that it was sent, which the next run would remove.
+				state.Properties = withMarkersOf(plan.Placement, request.Olds, state.Properties)
+			}
+			keepProgramInputs(state.Properties, request.News)
+			state.Inputs = request.News
+		})
+	}
+	keepProgramInputs(response.Properties, request.News)
+	return response, nil
+}
+
+// withAdditions returns a copy of the request that also asks for what others have added to the object. Many providers write all the tags or
+// the whole object, and would otherwise remove that. It asks for the added tags alone, unless the provider confirms that it can make the
+// update in place with the rest. It returns nil if there is nothing to keep.
+func (p *Provider) withAdditions(ctx context.Context, u *Update, plan marking.Plan, request *rpc.UpdateRequest, live *rpc.ReadResponse) (*rpc.UpdateRequest, error) {
+	if live == nil || provider.IsGone(live) {
+		return nil, nil
+	}
+	all, err := u.Refresh.WithAdditions(request, live)
+	if all == nil || err != nil {
+		return nil, err
+	}
+	plan.WriteInOwnTags(all.News)
+	diff, err := p.diffOf(ctx, all)
+	if err == nil && !diffs.Replaces(diff) {
+		return all, nil
+	}
+	u.Log.Debug("of an object's additions, an update for the markers can ask only for the tags", "urn", request.Urn, "code", status.Code(err))
+	onlyTags := proto.CloneOf(request)
+	for _, holder := range plan.Placement.Holders(request.News) {
+		markers.KeepOthers(onlyTags.News, live.Properties, holder)
+	}
+	return onlyTags, nil
+}
+
+// withLiveInputs is for a provider, such as Kubernetes, whose update removes live values that the inputs lack. It reads the object, and returns
+// a copy of the request whose inputs are what the object has now, with the markers added. The program's inputs would take off the fields that
+// others have set, as with `kubectl edit`. It returns nil if the object is gone, or if the provider reads back no inputs.
+func (p *Provider) withLiveInputs(ctx context.Context, plan marking.Plan, request *rpc.UpdateRequest) (*rpc.UpdateRequest, error) {
+	live, err := provider.Read(ctx, p.Instance.Client, resource.URN(request.Urn), request.Id, request.Olds, request.OldInputs)
+	if err != nil || provider.IsGone(live) || live.Inputs == nil {
+		return nil, err
+	}
+	asItIs := proto.CloneOf(request)
+	asItIs.Olds, asItIs.OldInputs, asItIs.News, asItIs.IgnoreChanges = live.Properties, live.Inputs, proto.CloneOf(live.Inputs), nil
+	plan.Family.KeepLive(asItIs.News, live.Properties)
+	props.KeepSecrets(asItIs.News, live.Properties)
+	plan.Placement.Write(asItIs.News, plan.Tags)
+	return asItIs, nil
+}
+
 // leaveOutOutsideChanges changes the outputs that such an update has returned, in place. They show the object as it is now, with whatever others
 // have added or changed. If that were recorded, the next run would remove it, or even replace the object. So each property that the provider's
 // next diff would name gets its recorded value back. The others stay, since the provider may need one such as a new fingerprint of the tags.
 //
-// asked is the request as the engine has sent it. The outputs stand as they are, unless the provider confirms that it finds no change in the result.
+// asked is the request as the engine has sent it, with the markers. The outputs stand as they are if the provider finds a change even in the recorded ones.
 func (p *Provider) leaveOutOutsideChanges(ctx context.Context, u *Update, asked *rpc.UpdateRequest, outputs *structpb.Struct) {
 	urn := resource.URN(asked.Urn)
-	plan, state := u.Table.Row(urn).Marking, u.Start.StateOfCall(urn, asked.Id)
+	plan, olds := u.Table.Row(urn).Marking, u.Table.Row(urn).WhatHasBegun().Olds
 	// Stock Pulumi would have updated a resource that has init errors. A provider that strips live values diffs from its last inputs,
-	// which updateOnlyMarkers has seen to.
-	if state == nil || len(state.InitErrors) > 0 || len(outputs.GetFields()) == 0 || plan.Family.UpdateStrips() {
+	// which keepProgramInputs has seen to.
+	if len(olds) == 0 || len(olds[0].InitErrors) > 0 || len(outputs.GetFields()) == 0 || plan.Family.UpdateStrips() {
 		return
 	}
-	stored, err := u.Stack.Keys.ForEngine(state.Outputs)
+	stored, err := u.Stack.Keys.ForEngine(olds[0].Outputs)
 	if err != nil {
 		return
 	}
 	// The request has what the engine's own refresh has found, but may have lost its secret marks.
 	recorded := withMarkersOf(plan.Placement, asked.Olds, outputs)
 	props.KeepSecrets(recorded, stored)
-	plan.Write(&asked.News)
-	result, restored, err := restoreUntilSettled(outputs, recorded, func(olds *structpb.Struct) (*rpc.DiffResponse, error) {
-		return p.nextDiff(ctx, asked, olds)
+	result, restored, err := restoreUntilSettled(outputs, recorded, func(candidate *structpb.Struct) (*rpc.DiffResponse, error) {
+		// This is the diff that the next run would get, if the update were recorded with those outputs.
+		return p.diffOf(ctx, &rpc.UpdateRequest{
+			Id: asked.Id, Urn: asked.Urn, Name: asked.Name, Type: asked.Type, IgnoreChanges: asked.IgnoreChanges,
+			Olds: candidate, OldInputs: asked.News, News: asked.News,
+		})
 	})
 	if err != nil {
-		u.Log.Debug("the outputs of an update for the markers could not be compared with the program", "urn", urn, "code", status.Code(err))
-		return
+		u.Log.Debug("an update for the markers keeps the recorded outputs, since the new ones could not be compared with the program", "urn", urn, "code", status.Code(err))
 	}
 	added := drift.Compare(recorded, outputs, asked.OldInputs, false).Added
 	if slices.ContainsFunc(restored, func(name string) bool { return added.Fields[name] != nil }) {
@@ -57,16 +129,15 @@ func (p *Provider) leaveOutOutsideChanges(ctx context.Context, u *Update, asked 
 	outputs.Fields = result.Fields
 }
 
-// nextDiff returns the diff that the next run would get, if an update were recorded with these outputs.
-func (p *Provider) nextDiff(ctx context.Context, update *rpc.UpdateRequest, outputs *structpb.Struct) (*rpc.DiffResponse, error) {
+// diffOf asks the provider what an update would change.
+func (p *Provider) diffOf(ctx context.Context, update *rpc.UpdateRequest) (*rpc.DiffResponse, error) {
 	client, err := p.Instance.Client()
 	if err != nil {
 		return nil, err
 	}
-	inputs := p.Instance.Sendable(update.News)
 	request := &rpc.DiffRequest{
 		Id: update.Id, Urn: update.Urn, Name: update.Name, Type: update.Type, IgnoreChanges: update.IgnoreChanges,
-		Olds: p.Instance.Sendable(outputs), OldInputs: inputs, News: inputs,
+		Olds: p.Instance.Sendable(update.Olds), OldInputs: p.Instance.Sendable(update.OldInputs), News: p.Instance.Sendable(update.News),
 	}
 	diff, err := client.Diff(ctx, request)
 	if err != nil {
@@ -77,6 +148,7 @@ func (p *Provider) nextDiff(ctx context.Context, update *rpc.UpdateRequest, outp
 
 // restoreUntilSettled gives a copy of outputs the recorded value of each property that diffFrom names, until that finds no change. It returns
 // the copy and the names of those properties. If the recorded values do not settle the diff either, it returns outputs and no names.
+// If diffFrom fails, the copy that comes with the error has all the recorded values, as the record would under stock Pulumi.
 func restoreUntilSettled(outputs, recorded *structpb.Struct, diffFrom func(*structpb.Struct) (*rpc.DiffResponse, error)) (_ *structpb.Struct, restored []string, _ error) {
 	// Names that begin with two underscores are internal to the provider.
 	differing := slices.DeleteFunc(props.Names(recorded, outputs), func(name string) bool {
@@ -89,8 +161,11 @@ func restoreUntilSettled(outputs, recorded *structpb.Struct, diffFrom func(*stru
 	for {
 		diff, err := diffFrom(result)
 		switch {
-		case err != nil || !diffs.HasChanges(diff):
-			return result, restored, err
+		case err != nil:
+			restore(result, recorded, differing)
+			return result, append(restored, differing...), err
+		case !diffs.HasChanges(diff):
+			return result, restored, nil
 		case len(differing) == 0:
 			return outputs, nil, nil
 		}
@@ -99,15 +174,20 @@ func restoreUntilSettled(outputs, recorded *structpb.Struct, diffFrom func(*stru
 		if len(named) == 0 {
 			named = slices.Clone(differing)
 		}
-		for _, name := range named {
-			if result.Fields[name] = recorded.Fields[name]; recorded.Fields[name] == nil {
-				delete(result.Fields, name)
-			}
-		}
-		delete(result.Fields, props.RawStateKey)
+		restore(result, recorded, named)
 		restored = append(restored, named...)
 		differing = slices.DeleteFunc(differing, func(name string) bool { return slices.Contains(named, name) })
 	}
+}
+
+// restore gives the named outputs their recorded values, in place.
+func restore(outputs, recorded *structpb.Struct, names []string) {
+	for _, name := range names {
+		if outputs.Fields[name] = recorded.Fields[name]; recorded.Fields[name] == nil {
+			delete(outputs.Fields, name)
+		}
+	}
+	delete(outputs.Fields, props.RawStateKey)
 }
 
 // withMarkersOf returns a copy of recorded outputs that has the markers of newer ones, in the same places.
@@ -119,33 +199,6 @@ func withMarkersOf(placement markers.Placement, recorded, newer *structpb.Struct
 	}
 	placement.Mirror(copied, newer)
 	return copied
-}
-
-// updateOnlyMarkers writes the markers through a provider, such as Kubernetes, whose update removes live values that the inputs lack. It
-// reads the object, and sends what it has now as the inputs, with the markers added. The program's inputs would take off the fields that
-// others have set, as with `kubectl edit`, where stock Pulumi would have made no update at all.
-func (p *Provider) updateOnlyMarkers(ctx context.Context, plan marking.Plan, request *rpc.UpdateRequest, next updateCall) (*rpc.UpdateResponse, error) {
-	live, err := provider.Read(ctx, p.Instance.Client, resource.URN(request.Urn), request.Id, request.Olds, request.OldInputs)
-	if err != nil {
-		return nil, err
-	}
-	if provider.IsGone(live) || live.Inputs == nil {
-		return next(ctx, request)
-	}
-	asItIs := proto.CloneOf(request)
-	asItIs.Olds, asItIs.OldInputs, asItIs.News, asItIs.IgnoreChanges = live.Properties, live.Inputs, proto.CloneOf(live.Inputs), nil
-	plan.Family.KeepLive(asItIs.News, live.Properties)
-	props.KeepSecrets(asItIs.News, live.Properties)
-	plan.Placement.Write(asItIs.News, plan.Tags)
-	response, err := next(ctx, asItIs)
-	if err != nil {
-		return nil, provider.EditPartialState(err, func(state *rpc.ErrorResourceInitFailed) {
-			keepProgramInputs(state.Properties, request.News)
-			state.Inputs = request.News
-		})
-	}
-	keepProgramInputs(response.Properties, request.News)
-	return response, nil
 }
 
 // keepProgramInputs puts the program's inputs in the output in which some providers keep the inputs of their last update. Their next

@@ -1,6 +1,7 @@
 package intercept
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -28,6 +29,10 @@ func (p *Provider) Update(ctx context.Context, request *rpc.UpdateRequest, next 
 	}
 	row := u.Table.Row(urn)
 	repair := row.Drift.Repair
+	if !request.Preview {
+		// A policy's remediation may have dropped the markers from the inputs since Check.
+		row.Marking.Write(&request.News)
+	}
 	// The request is changed in place below, and an update for the markers needs it afterwards as the engine has sent it.
 	var asked *rpc.UpdateRequest
 	if row.Marking.OnlyMarkers {
@@ -89,6 +94,8 @@ func (p *Provider) previewUpdate(ctx context.Context, u *Update, request *rpc.Up
 	if err != nil || !u.Table.Row(urn).Marking.OnlyMarkers {
 		return response, err
 	}
+	// The state has secret marks that the request may have lost, but it cannot always be told after a rename.
+	response.Properties = request.Olds
 	if state := u.Start.StateOfCall(urn, request.Id); state != nil {
 		response.Properties, err = u.Stack.Keys.ForEngine(state.Outputs)
 	}
@@ -100,8 +107,8 @@ func (p *Provider) previewUpdate(ctx context.Context, u *Update, request *rpc.Up
 func (p *Provider) vetAndUpdate(ctx context.Context, u *Update, request *rpc.UpdateRequest, next updateCall) (response *rpc.UpdateResponse, err error) {
 	urn := resource.URN(request.Urn)
 	plan := u.Table.Row(urn).Marking
-	// A policy's remediation may have dropped the markers from the inputs since Check.
-	plan.Write(&request.News)
+	// A repair may have given ignored tags their live values.
+	plan.WriteInOwnTags(request.News)
 	if plan.LeavesMarkers {
 		// The object keeps the markers that it has, unless the program's own tags need the room.
 		_, live := plan.Family.Find(request.Olds)
@@ -109,25 +116,25 @@ func (p *Provider) vetAndUpdate(ctx context.Context, u *Update, request *rpc.Upd
 			plan.MirrorMarkers(request.Olds, &request.OldInputs, &request.News)
 		}
 	}
-	outputs := request.Olds
+	var live *rpc.ReadResponse
 	if plan.Guarded {
-		if outputs, err = vetting.BeforeUpdate(ctx, u.Update, p.Instance, request); err != nil {
+		if live, err = vetting.BeforeUpdate(ctx, u.Update, p.Instance, request); err != nil {
 			return nil, err
 		}
 	}
-	if plan.ChangesMarkers(outputs, request.News) {
+	if outputs := cmp.Or(live.GetProperties(), request.Olds); plan.ChangesMarkers(outputs, request.News) {
 		// An ignoreChanges rule that covers the tags would keep the provider from writing the markers.
 		request.IgnoreChanges = plan.Unignore(request.IgnoreChanges, outputs, request.News)
 	}
 	next = whileLeased(u, next)
-	if plan.OnlyMarkers && plan.Family.UpdateStrips() {
-		response, err = p.updateOnlyMarkers(ctx, plan, request, next)
+	if plan.OnlyMarkers {
+		response, err = p.updateOnlyMarkers(ctx, u, request, live, next)
 	} else {
 		response, err = next(ctx, request)
 	}
 	if err != nil {
 		p.explainDeniedTagging(u, plan, urn, request.News, err)
-		return nil, err
+		return nil, provider.EditPartialState(err, func(state *rpc.ErrorResourceInitFailed) { u.Refresh.KeepSecrets(ctx, urn, state.Properties) })
 	}
 	u.checkMarkersKept(plan, urn, response.GetProperties())
 	u.Refresh.KeepSecrets(ctx, urn, response.GetProperties())

@@ -166,6 +166,19 @@ func TestAnUpdateThatOnlyUndoesDriftLeavesTheRecordAsItWas(t *testing.T) {
 	}
 }
 
+func TestAnUpdateThatOnlyUndoesDriftSendsAdditionsAsTheCloudTakesThem(t *testing.T) {
+	withRun(t, func(t *testing.T, r *run) {
+		old := r.addDrifted()
+		pools := []any{marked(vpc, obj{"name": "a"}, ofOtherStack(vpc))}
+		r.cloud.objects[oldID] = marked(vpc, obj{"size": "xl", "pools": pools, "tags": obj{"cost": "42", "aws:owner": "x"}}, r.own(vpc))
+		inputs, _ := r.plan(old, obj{"size": "s"})
+		_, err := r.update(old, inputs)
+		require.NoError(t, err)
+		require.Equal(t, marked(vpc, obj{"size": "s", "pools": pools, "tags": obj{"cost": "42"}}, r.own(vpc)), r.cloud.lastUpdate.News.AsMap(),
+			"the pool keeps its owner's markers, and AWS's own tag is not sent")
+	})
+}
+
 func TestAFailedUpdateThatTheProgramHasAskedForFailsDespiteDrift(t *testing.T) {
 	withRun(t, func(t *testing.T, r *run) {
 		old := r.addDrifted()
@@ -173,6 +186,18 @@ func TestAFailedUpdateThatTheProgramHasAskedForFailsDespiteDrift(t *testing.T) {
 		inputs, _ := r.plan(old, obj{"size": "s", "zone": "b"})
 		_, err := r.update(old, inputs)
 		require.ErrorIs(t, err, errInvalid)
+	})
+}
+
+func TestTheStateOfAFailedUpdateHasNoLiveSecretInPlainText(t *testing.T) {
+	withRun(t, func(t *testing.T, r *run) {
+		const password = "correct horse battery"
+		r.Report.Secrets.IncludeProperties(structOf(obj{"password": secret(password)}))
+		old := r.addDrifted()
+		r.cloud.objects[oldID]["size"], r.cloud.changeError = password, notReady(oldID, obj{"size": password})
+		inputs, _ := r.plan(old, obj{"size": "s", "zone": "b"})
+		_, err := r.update(old, inputs)
+		require.Equal(t, secret(password), partialStateIn(t, err).Properties.AsMap()["size"])
 	})
 }
 

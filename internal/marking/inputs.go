@@ -33,6 +33,14 @@ func (p Plan) Write(inputs **structpb.Struct) {
 	p.Placement.Write(*inputs, p.Tags)
 }
 
+// WriteInOwnTags is [Plan.Write] for inputs that have been given values from the live object. It changes only the resource's own tags,
+// since such a value may stand for another resource and have its markers, as a node pool in a cluster's inputs does.
+func (p Plan) WriteInOwnTags(inputs *structpb.Struct) {
+	if len(p.Tags) > 0 {
+		p.Placement.Write(inputs, p.Tags)
+	}
+}
+
 // ChangesMarkers reports whether an update with those inputs would write the plan's markers on an object that does not have
 // exactly those yet, going by its outputs. It is false unless the plan is Marked.
 func (p Plan) ChangesMarkers(outputs, inputs *structpb.Struct) bool {

@@ -33,6 +33,8 @@ func IsFresh(readAt time.Time) bool {
 type Observation struct {
 	Gone    bool
 	Markers markers.Tags
+	// Drifted is the provider's answer to the default refresh, if the object exists and has changed values or additions. Otherwise it is nil.
+	Drifted *rpc.ReadResponse
 	// ReadAt is when the object was read. While [IsFresh] holds for it, the check of its owner before an update or a delete needs no
 	// other read. [Observe] leaves it and ByEngine for the caller to set.
 	ReadAt time.Time

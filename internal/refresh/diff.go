@@ -86,10 +86,10 @@ func (r *Refresher) Diff(ctx context.Context, p *provider.Instance, request *rpc
 	case read.err != nil:
 		r.noteUnread(urn, read.err)
 	}
-	if read.drifted == nil {
+	if read.Drifted == nil {
 		return fromRecord, nil
 	}
-	repair, err := r.planRepair(ctx, request, steps.Repair{State: state, IsOnlyReason: !programChanges}, read.drifted, next)
+	repair, err := r.planRepair(ctx, request, steps.Repair{State: state, IsOnlyReason: !programChanges}, read.Drifted, next)
 	if err != nil {
 		r.noteUnread(urn, err)
 	}

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/internal/drift"
+	"github.com/plunge-iac/plunge/internal/props"
 	"github.com/plunge-iac/plunge/markers"
 )
 
@@ -21,15 +22,20 @@ import (
 // them.
 func withLiveValues(urn resource.URN, outputs, inputs *structpb.Struct, live *rpc.ReadResponse, names []string) (_, _ *structpb.Struct) {
 	overlay := func(recorded, now *structpb.Struct) *structpb.Struct {
-		seen, result := drift.Compare(recorded, now, inputs, markers.InFamily(urn.Type())).WithoutAdditions, withAdditions(recorded, nil, nil)
-		for _, name := range names {
-			if result.Fields[name] = seen.Fields[name]; seen.Fields[name] == nil {
-				delete(result.Fields, name)
-			}
-		}
-		return result
+		return withValuesOf(recorded, drift.Compare(recorded, now, inputs, markers.InFamily(urn.Type())).WithoutAdditions, names)
 	}
 	return overlay(outputs, live.Properties), overlay(inputs, cmp.Or(live.Inputs, inputs))
+}
+
+// withValuesOf returns a copy of properties in which the named ones are as in source, which may lack them.
+func withValuesOf(properties, source *structpb.Struct, names []string) *structpb.Struct {
+	result := withAdditions(properties, nil, nil)
+	for _, name := range names {
+		if result.Fields[name] = proto.CloneOf(source.GetFields()[name]); source.GetFields()[name] == nil {
+			delete(result.Fields, name)
+		}
+	}
+	return result
 }
 
 // withAdditions returns a copy of properties with added merged in. added may be nil. outputs is needed only if
@@ -64,8 +70,11 @@ func additionsToKeep(urn resource.URN, request *rpc.UpdateRequest, live *rpc.Rea
 		atRisk = live.Properties
 	}
 	added := drift.Compare(request.Olds, atRisk, request.OldInputs, false).Added
-	// The outputs that hold tags are known by having plunge's ownership tags in them.
+	// The outputs that hold tags are known by having plunge's ownership tags in them. An object may have none of those yet.
 	tags := markers.Placement{}.Holders(live.Properties)
+	if family != nil {
+		tags = append(tags, family.LivePaths(props.Names(live.Properties))...)
+	}
 	maps.DeleteFunc(added.Fields, func(name string, _ *structpb.Value) bool {
 		return !isInput(name, request, live) && !slices.Contains(tags, name)
 	})

@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
-
 	"github.com/plunge-iac/plunge/internal/advice"
 	"github.com/plunge-iac/plunge/internal/drift"
 	"github.com/plunge-iac/plunge/internal/parallel"
@@ -30,8 +28,6 @@ type liveRead struct {
 	provider.Observation
 	// expired is set for an object that is gone because it removes itself when it has done its work.
 	expired bool
-	// drifted is the provider's answer, if the object exists and has changed values or additions. Otherwise it is nil.
-	drifted *rpc.ReadResponse
 }
 
 // isMissing reports whether the object is gone, and should not be.
@@ -235,8 +231,8 @@ func (r *Refresher) read(ctx context.Context, connect provider.Connect, state *r
 	}
 	found := liveRead{Observation: provider.Observe(state.URN, live)}
 	found.ReadAt, found.expired = time.Now(), found.Gone && family != nil && family.Expires(state.Type, inputs)
-	if split := drift.Compare(outputs, live.Properties, inputs, family != nil); !found.Gone && len(split.Changed)+len(split.Added.Fields) > 0 {
-		found.drifted = live
+	if !found.Gone && len(drift.Compare(outputs, live.Properties, inputs, family != nil).Differing()) > 0 {
+		found.Drifted = live
 	}
 	return found
 }

@@ -5,18 +5,24 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/internal/diffs"
+	"github.com/plunge-iac/plunge/internal/drift"
+	"github.com/plunge-iac/plunge/internal/props"
 	"github.com/plunge-iac/plunge/internal/provider"
 	"github.com/plunge-iac/plunge/internal/recorded"
 	"github.com/plunge-iac/plunge/internal/steps"
+	"github.com/plunge-iac/plunge/markers"
 )
 
-// This file carries out the repairs that diff.go has had the engine plan.
+// This file carries out the repairs that diff.go has had the engine plan, and keeps an update that the program has not asked for from
+// removing additions.
 
 // AsRecorded returns the recorded outputs, as the answer that the engine is to get to an Update that the program has
 // not asked for. Such a repair brings the object back to its record, so the record stays as it is. The provider's own
@@ -46,25 +52,69 @@ func (r *Refresher) PrepareRepair(ctx context.Context, p *provider.Instance, req
 	if !repair.IsOnlyReason {
 		u.Table.Change(urn, func(row *steps.Row) { row.Drift.ShownLive = repair.Changed })
 	}
-	if read.drifted == nil {
+	if read.Drifted == nil {
 		return nil
 	}
-	added := additionsToKeep(urn, request, read.drifted)
-	request.Olds, request.OldInputs = withLiveValues(urn, request.Olds, request.OldInputs, read.drifted, repair.Changed)
+	added := additionsToKeep(urn, request, read.Drifted)
+	differing := drift.Compare(request.Olds, read.Drifted.Properties, request.OldInputs, markers.InFamily(urn.Type())).Differing()
+	request.Olds, request.OldInputs = withLiveValues(urn, request.Olds, request.OldInputs, read.Drifted, repair.Changed)
 	if !repair.IsOnlyReason {
 		return nil
 	}
+	return askToKeep(request, read.Drifted, added, differing)
+}
+
+// WithAdditions returns a copy of the request of an update that only writes markers. Like the request of a repair, the copy
+// also asks for the additions that the live object has, and for the live values of what ignoreChanges names. It returns nil if the
+// object is as the request describes it. It needs no refresh to be turned on.
+func (r *Refresher) WithAdditions(request *rpc.UpdateRequest, live *rpc.ReadResponse) (*rpc.UpdateRequest, error) {
+	urn := resource.URN(request.Urn)
+	split := drift.Compare(request.Olds, live.Properties, request.OldInputs, true)
+	differing := split.Differing()
+	if len(differing) == 0 {
+		return nil, nil
+	}
+	r.update.Table.Change(urn, func(row *steps.Row) { row.Drift.ShownLive = slices.Concat(row.Drift.ShownLive, differing) })
+	request, live = proto.CloneOf(request), proto.CloneOf(live)
+	added := additionsToKeep(urn, request, live)
+	// In a list that has also lost members, the new ones may have taken their place. The list must not get both.
+	for _, name := range split.LostAndGained {
+		delete(added.Fields, name)
+	}
+	// The cloud may refuse the update unless it comes with the present value of an output, such as the fingerprint of the labels.
+	onlyOutputs := slices.DeleteFunc(split.Changed, func(name string) bool { return isInput(name, request, live) || strings.HasPrefix(name, "__") })
+	request.Olds, _ = withLiveValues(urn, request.Olds, request.OldInputs, live, onlyOutputs)
+	// The Terraform bridge's description of the recorded outputs would not fit the changed ones.
+	delete(request.Olds.Fields, props.RawStateKey)
+	return request, askToKeep(request, live, added, differing)
+}
+
+// askToKeep changes a request in place, so that the additions and the live values of what ignoreChanges names are among both
+// its old values and its new ones. differing names the properties in which the object differs from its record.
+func askToKeep(request *rpc.UpdateRequest, live *rpc.ReadResponse, added *structpb.Struct, differing []string) error {
 	request.Olds = withAdditions(request.Olds, added, nil)
-	// What is only an output, such as tagsAll, is not asked for.
-	maps.DeleteFunc(added.Fields, func(name string, _ *structpb.Value) bool { return !isInput(name, request, read.drifted) })
+	// What is only an output, such as tagsAll, is not asked for. Tags are added by their keys, so that none is sent twice.
+	tags := markers.Placement{}.Holders(request.News)
+	maps.DeleteFunc(added.Fields, func(name string, _ *structpb.Value) bool {
+		return !isInput(name, request, live) || slices.Contains(tags, name)
+	})
 	request.OldInputs, request.News = withAdditions(request.OldInputs, added, request.Olds), withAdditions(request.News, added, request.Olds)
+	for _, name := range tags {
+		markers.KeepOthers(request.OldInputs, live.Properties, name)
+		markers.KeepOthers(request.News, live.Properties, name)
+	}
+	// An ignored input that has not changed stays as it is, since the provider may never read it back, as with a password.
+	inputs := slices.DeleteFunc(slices.Clone(differing), func(name string) bool { return !isInput(name, request, live) })
+	liveInputs := withValuesOf(request.News, live.Properties, inputs)
+	props.KeepSecrets(liveInputs, request.News)
 	return errors.Join(
-		diffs.KeepIgnored(request.Olds, read.drifted.Properties, request.IgnoreChanges), diffs.KeepIgnored(request.News, read.drifted.Properties, request.IgnoreChanges),
+		diffs.KeepIgnored(request.Olds, withValuesOf(request.Olds, live.Properties, differing), request.IgnoreChanges),
+		diffs.KeepIgnored(request.News, liveInputs, request.IgnoreChanges),
 	)
 }
 
 // KeepSecrets marks as secret, in place, each value in an Update's outputs that has one of the stack's secrets in it.
-// It looks only at the properties whose live values [Refresher.PrepareRepair] has shown the provider, since the provider
+// It looks only at the properties whose live values the provider has been shown in the request, since it
 // may return those and the engine would store them unencrypted. One resource can read back a secret that another wrote,
 // as a bucket does its policy, and its provider does not know that to be a secret.
 func (r *Refresher) KeepSecrets(ctx context.Context, urn resource.URN, outputs *structpb.Struct) {

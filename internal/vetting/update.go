@@ -1,13 +1,11 @@
 package vetting
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
-	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/plunge-iac/plunge/deletevet"
 	"github.com/plunge-iac/plunge/internal/advice"
@@ -23,10 +21,10 @@ import (
 
 // BeforeUpdate refuses a provider's Update if the object has another owner's markers, or cannot be read. An unmarked object passes.
 //
-// It reads the object and returns the live outputs, from which the caller can tell whether the update changes the markers. If a refresh
-// has read the object in the last few seconds, it goes by that read and returns the request's old outputs, as it does for an object that is gone.
-func BeforeUpdate(ctx context.Context, u *steps.Update, p *provider.Instance, request *rpc.UpdateRequest) (*structpb.Struct, error) {
-	urn, outputs := resource.URN(request.Urn), request.Olds
+// It reads the object and returns the provider's answer. If a refresh has read the object in the last few seconds, it goes by that read, and
+// returns nil if the request's old outputs already have what that found.
+func BeforeUpdate(ctx context.Context, u *steps.Update, p *provider.Instance, request *rpc.UpdateRequest) (*rpc.ReadResponse, error) {
+	urn := resource.URN(request.Urn)
 	begun := u.Table.Row(urn).WhatHasBegun()
 	key := recorded.Key{ProviderID: p.ID(), URN: urn, ID: resource.ID(request.Id)}
 	// After an alias or a change of provider, a refresh has noted its read under the URN and the provider of the old state.
@@ -34,17 +32,20 @@ func BeforeUpdate(ctx context.Context, u *steps.Update, p *provider.Instance, re
 		key = recorded.KeyOf(begun.Olds[0])
 	}
 	seen := u.Table.Object(key).LastRead
-	if seen == nil || !isStillKnown(u, seen.ReadAt) {
-		live, err := provider.Read(ctx, p.Client, urn, request.Id, request.Olds, request.OldInputs)
-		if err != nil {
+	var live *rpc.ReadResponse
+	if seen != nil && isStillKnown(u, seen.ReadAt) {
+		live = seen.Drifted
+	} else {
+		var err error
+		if live, err = provider.Read(ctx, p.Client, urn, request.Id, request.Olds, request.OldInputs); err != nil {
 			return nil, u.Advice().UnreadableOwner(urn, request.Id, provider.Message(err))
 		}
-		seen, outputs = new(provider.Observe(urn, live)), cmp.Or(live.Properties, outputs)
+		seen = new(provider.Observe(urn, live))
 	}
 	if refused := judgeUpdate(u.Advice(), urn, request.Id, begun.Expected, *seen); refused != nil {
 		return nil, refused
 	}
-	return outputs, nil
+	return live, nil
 }
 
 // judgeUpdate returns a refusal if the markers that were seen name another owner, and otherwise nil. object says which markers count

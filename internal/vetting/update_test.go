@@ -73,9 +73,9 @@ func TestAnUpdateReadsItsObjectUnlessARefreshJustHas(t *testing.T) {
 		require.Zero(t, r.cloud.reads)
 
 		time.Sleep(stale)
-		outputs, err := vetting.BeforeUpdate(t.Context(), r.Update, r.main, request)
+		live, err := vetting.BeforeUpdate(t.Context(), r.Update, r.main, request)
 		require.NoError(t, err)
-		require.Equal(t, "live", props.Text(outputs, "value"))
+		require.Equal(t, "live", props.Text(live.Properties, "value"))
 	})
 }
 
