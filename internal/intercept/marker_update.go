@@ -18,6 +18,7 @@ import (
 	"github.com/plunge-iac/plunge/internal/provider"
 	"github.com/plunge-iac/plunge/internal/steps"
 	"github.com/plunge-iac/plunge/markers"
+	"github.com/plunge-iac/plunge/records"
 )
 
 // This file limits the effects of an update that only writes an object's markers. Stock Pulumi would have made no update at all.
@@ -40,9 +41,10 @@ func (p *Provider) updateOnlyMarkers(ctx context.Context, u *Update, request *rp
 	response, err := next(ctx, sent)
 	if err != nil {
 		return nil, provider.EditPartialState(err, func(state *rpc.ErrorResourceInitFailed) {
-			if !plan.Family.UpdateStrips() {
-				// The provider's outputs have the additions that it was sent, which the next run would remove.
-				state.Properties = withMarkersOf(plan.Placement, request.Olds, state.Properties)
+			// The provider's outputs have the additions that it was sent, which the next run would remove.
+			if recorded := u.recordedOutputs(request, state.Properties); recorded != nil && !plan.Family.UpdateStrips() {
+				delete(recorded.Fields, props.RawStateKey)
+				state.Properties = recorded
 			}
 			keepProgramInputs(state.Properties, request.News)
 			state.Inputs = request.News
@@ -64,8 +66,8 @@ func (p *Provider) withAdditions(ctx context.Context, u *Update, plan marking.Pl
 		return nil, err
 	}
 	plan.WriteInOwnTags(all.News)
-	diff, err := p.diffOf(ctx, all)
-	if err == nil && !diffs.Replaces(diff) {
+	diff, err := p.askForDiff(ctx, p.diffRequest(all))
+	if err == nil && diff.Changes != rpc.DiffResponse_DIFF_UNKNOWN && !diffs.Replaces(diff) {
 		return all, nil
 	}
 	u.Log.Debug("of an object's additions, an update for the markers can ask only for the tags", "urn", request.Urn, "code", status.Code(err))
@@ -105,19 +107,21 @@ func (p *Provider) leaveOutOutsideChanges(ctx context.Context, u *Update, asked 
 	if len(olds) == 0 || len(olds[0].InitErrors) > 0 || len(outputs.GetFields()) == 0 || plan.Family.UpdateStrips() {
 		return
 	}
-	stored, err := u.Stack.Keys.ForEngine(olds[0].Outputs)
-	if err != nil {
+	recorded := u.recordedOutputs(asked, outputs)
+	if recorded == nil {
 		return
 	}
-	// The request has what the engine's own refresh has found, but may have lost its secret marks.
-	recorded := withMarkersOf(plan.Placement, asked.Olds, outputs)
-	props.KeepSecrets(recorded, stored)
 	result, restored, err := restoreUntilSettled(outputs, recorded, func(candidate *structpb.Struct) (*rpc.DiffResponse, error) {
 		// This is the diff that the next run would get, if the update were recorded with those outputs.
-		return p.diffOf(ctx, &rpc.UpdateRequest{
+		request := p.diffRequest(&rpc.UpdateRequest{
 			Id: asked.Id, Urn: asked.Urn, Name: asked.Name, Type: asked.Type, IgnoreChanges: asked.IgnoreChanges,
 			Olds: candidate, OldInputs: asked.News, News: asked.News,
 		})
+		diff, err := p.askForDiff(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		return diffs.Resolved(diff, request), nil
 	})
 	if err != nil {
 		u.Log.Debug("an update for the markers keeps the recorded outputs, since the new ones could not be compared with the program", "urn", urn, "code", status.Code(err))
@@ -129,21 +133,21 @@ func (p *Provider) leaveOutOutsideChanges(ctx context.Context, u *Update, asked 
 	outputs.Fields = result.Fields
 }
 
-// diffOf asks the provider what an update would change.
-func (p *Provider) diffOf(ctx context.Context, update *rpc.UpdateRequest) (*rpc.DiffResponse, error) {
+// diffRequest returns the request that asks the provider what an update would change.
+func (p *Provider) diffRequest(update *rpc.UpdateRequest) *rpc.DiffRequest {
+	return &rpc.DiffRequest{
+		Id: update.Id, Urn: update.Urn, Name: update.Name, Type: update.Type, IgnoreChanges: update.IgnoreChanges,
+		Olds: p.Instance.Sendable(update.Olds), OldInputs: p.Instance.Sendable(update.OldInputs), News: p.Instance.Sendable(update.News),
+	}
+}
+
+// askForDiff makes a Diff call that the engine has not asked for.
+func (p *Provider) askForDiff(ctx context.Context, request *rpc.DiffRequest) (*rpc.DiffResponse, error) {
 	client, err := p.Instance.Client()
 	if err != nil {
 		return nil, err
 	}
-	request := &rpc.DiffRequest{
-		Id: update.Id, Urn: update.Urn, Name: update.Name, Type: update.Type, IgnoreChanges: update.IgnoreChanges,
-		Olds: p.Instance.Sendable(update.Olds), OldInputs: p.Instance.Sendable(update.OldInputs), News: p.Instance.Sendable(update.News),
-	}
-	diff, err := client.Diff(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	return diffs.Resolved(diff, request), nil
+	return client.Diff(ctx, request)
 }
 
 // restoreUntilSettled gives a copy of outputs the recorded value of each property that diffFrom names, until that finds no change. It returns
@@ -190,15 +194,40 @@ func restore(outputs, recorded *structpb.Struct, names []string) {
 	delete(outputs.Fields, props.RawStateKey)
 }
 
-// withMarkersOf returns a copy of recorded outputs that has the markers of newer ones, in the same places.
-func withMarkersOf(placement markers.Placement, recorded, newer *structpb.Struct) *structpb.Struct {
-	copied := &structpb.Struct{Fields: map[string]*structpb.Value{}}
-	proto.Merge(copied, recorded)
-	for _, holder := range placement.Holders(newer) {
-		props.Place(copied, holder)
+// recordedOutputs returns a copy of an update's old outputs that has the markers of newer ones, in the same places. It returns nil if it
+// cannot tell which of them are secret.
+func (u *Update) recordedOutputs(request *rpc.UpdateRequest, newer *structpb.Struct) *structpb.Struct {
+	row := u.Table.Row(resource.URN(request.Urn))
+	olds := row.WhatHasBegun().Olds
+	// The request has what the engine's own refresh has found, and so is newer than the states.
+	recorded := u.withSecretMarks(request.Olds, olds)
+	if recorded == nil {
+		return nil
 	}
-	placement.Mirror(copied, newer)
-	return copied
+	for _, holder := range row.Marking.Placement.Holders(newer) {
+		props.Place(recorded, holder)
+	}
+	row.Marking.Placement.Mirror(recorded, newer)
+	props.KeepSecrets(recorded, newer)
+	return recorded
+}
+
+// withSecretMarks returns a copy of a request's old outputs in which each value is secret that is secret in any of the states. The engine
+// takes those marks off for a provider that does not accept them. It returns nil if there is no state, or if one cannot be read.
+func (u *Update) withSecretMarks(outputs *structpb.Struct, states []*records.State) *structpb.Struct {
+	if len(states) == 0 {
+		return nil
+	}
+	marked := &structpb.Struct{Fields: map[string]*structpb.Value{}}
+	proto.Merge(marked, outputs)
+	for _, state := range states {
+		stored, err := u.Stack.Keys.ForEngine(state.Outputs)
+		if err != nil {
+			return nil
+		}
+		props.KeepSecrets(marked, stored)
+	}
+	return marked
 }
 
 // keepProgramInputs puts the program's inputs in the output in which some providers keep the inputs of their last update. Their next

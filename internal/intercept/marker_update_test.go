@@ -160,27 +160,39 @@ func TestAnUpdateForTheMarkersOfARenamedObjectWhoseIDIsShared(t *testing.T) {
 
 func TestAnUpdateForTheMarkersSendsTheLiveFingerprintAndKeepsAnIgnoredPassword(t *testing.T) {
 	withRun(t, func(t *testing.T, r *run) {
-		program := obj{"password": secret("hunter2")}
+		program, ignored := obj{"password": "a", "login": obj{"password": "b", "tries": 1}}, []string{"password", "login"}
 		old := r.add(vpc, program, nil)
-		old.Outputs = obj{"fingerprint": "old"}
-		r.cloud.objects[oldID], r.cloud.onlyOutput = obj{"fingerprint": "new"}, "fingerprint"
-		inputs, _ := r.plan(old, program, "password")
-		_, err := r.update(old, inputs, "password")
+		old.Outputs["fingerprint"], old.Outputs["login"] = "old", obj{"tries": 5.0}
+		r.cloud.objects[oldID], r.cloud.onlyOutput = obj{"fingerprint": "new", "login": obj{"tries": 5}}, "fingerprint"
+		inputs, _ := r.plan(old, program, ignored...)
+		_, err := r.update(old, inputs, ignored...)
 		require.NoError(t, err)
-		require.Equal(t, obj{"fingerprint": "new"}, r.cloud.lastUpdate.Olds.AsMap())
-		require.Equal(t, inputs, r.cloud.lastUpdate.News.AsMap())
+		require.Equal(t, "new", r.cloud.lastUpdate.Olds.AsMap()["fingerprint"])
+		require.Equal(t, marked(vpc, obj{"password": "a", "login": obj{"password": "b", "tries": 5}}, r.own(vpc)), r.cloud.lastUpdate.News.AsMap())
 	})
 }
 
-func TestAFailedUpdateForTheMarkersRecordsNoAddition(t *testing.T) {
+func TestAFailedUpdateForTheMarkersRecordsNoAdditionAndKeepsItsSecrets(t *testing.T) {
 	withRun(t, func(t *testing.T, r *run) {
 		program, live := obj{"rules": []any{"a"}}, obj{"rules": []any{"a", "b"}}
 		old := r.add(vpc, program, nil)
-		r.cloud.objects[oldID], r.cloud.changeError = live, notReady(oldID, live)
+		old.Outputs["key"], live["key"] = "k", "k"
+		r.cloud.objects[oldID], r.cloud.changeError = live, notReady(oldID, obj{"rules": live["rules"], "key": secret("k")})
 		inputs, _ := r.plan(old, program)
 		_, err := r.update(old, inputs)
 		state := partialStateIn(t, err)
-		require.Equal(t, program, state.Properties.AsMap())
+		require.Equal(t, obj{"rules": program["rules"], "key": secret("k")}, state.Properties.AsMap())
 		require.Equal(t, inputs, state.Inputs.AsMap())
+	})
+}
+
+func TestAnUpdateForTheMarkersAsksOnlyForTheAddedTagsIfTheProviderLeavesDiffsToTheEngine(t *testing.T) {
+	withRun(t, func(t *testing.T, r *run) {
+		old := r.add(vpc, obj{"size": "s"}, nil)
+		r.cloud.objects[oldID], r.cloud.leavesDiffToEngine = obj{"size": "s", "zone": "a", "tags": obj{"cost": "42"}}, true
+		inputs, _ := r.plan(old, obj{"size": "s"})
+		_, err := r.update(old, inputs)
+		require.NoError(t, err)
+		require.Equal(t, marked(vpc, obj{"size": "s", "tags": obj{"cost": "42"}}, r.own(vpc)), r.cloud.lastUpdate.News.AsMap())
 	})
 }

@@ -94,10 +94,11 @@ func (p *Provider) previewUpdate(ctx context.Context, u *Update, request *rpc.Up
 	if err != nil || !u.Table.Row(urn).Marking.OnlyMarkers {
 		return response, err
 	}
-	// The state has secret marks that the request may have lost, but it cannot always be told after a rename.
-	response.Properties = request.Olds
 	if state := u.Start.StateOfCall(urn, request.Id); state != nil {
 		response.Properties, err = u.Stack.Keys.ForEngine(state.Outputs)
+	} else if olds := u.withSecretMarks(request.Olds, u.Start.WithID(urn.Type(), request.Id)); olds != nil {
+		// The resource has been renamed, and is one of several that have this ID.
+		response.Properties = olds
 	}
 	return response, err
 }

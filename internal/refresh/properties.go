@@ -22,19 +22,29 @@ import (
 // them.
 func withLiveValues(urn resource.URN, outputs, inputs *structpb.Struct, live *rpc.ReadResponse, names []string) (_, _ *structpb.Struct) {
 	overlay := func(recorded, now *structpb.Struct) *structpb.Struct {
-		return withValuesOf(recorded, drift.Compare(recorded, now, inputs, markers.InFamily(urn.Type())).WithoutAdditions, names)
+		seen, result := drift.Compare(recorded, now, inputs, markers.InFamily(urn.Type())).WithoutAdditions, withAdditions(recorded, nil, nil)
+		for _, name := range names {
+			if result.Fields[name] = seen.Fields[name]; seen.Fields[name] == nil {
+				delete(result.Fields, name)
+			}
+		}
+		return result
 	}
 	return overlay(outputs, live.Properties), overlay(inputs, cmp.Or(live.Inputs, inputs))
 }
 
-// withValuesOf returns a copy of properties in which the named ones are as in source, which may lack them.
-func withValuesOf(properties, source *structpb.Struct, names []string) *structpb.Struct {
+// overlaid returns a copy of properties that has each value of live, in maps at any depth. It keeps what live lacks, and the secret marks of both.
+func overlaid(properties, live *structpb.Struct) *structpb.Struct {
 	result := withAdditions(properties, nil, nil)
-	for _, name := range names {
-		if result.Fields[name] = proto.CloneOf(source.GetFields()[name]); source.GetFields()[name] == nil {
-			delete(result.Fields, name)
+	for name, value := range live.GetFields() {
+		if inner := props.Object(result.Fields[name]); inner != nil && props.Object(value) != nil {
+			inner.Fields = overlaid(inner, props.Object(value)).Fields
+		} else if !props.IsAbsent(value) {
+			result.Fields[name] = proto.CloneOf(value)
 		}
 	}
+	props.KeepSecrets(result, properties)
+	props.KeepSecrets(result, live)
 	return result
 }
 

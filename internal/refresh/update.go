@@ -56,12 +56,11 @@ func (r *Refresher) PrepareRepair(ctx context.Context, p *provider.Instance, req
 		return nil
 	}
 	added := additionsToKeep(urn, request, read.Drifted)
-	differing := drift.Compare(request.Olds, read.Drifted.Properties, request.OldInputs, markers.InFamily(urn.Type())).Differing()
 	request.Olds, request.OldInputs = withLiveValues(urn, request.Olds, request.OldInputs, read.Drifted, repair.Changed)
 	if !repair.IsOnlyReason {
 		return nil
 	}
-	return askToKeep(request, read.Drifted, added, differing)
+	return askToKeep(request, read.Drifted, added)
 }
 
 // WithAdditions returns a copy of the request of an update that only writes markers. Like the request of a repair, the copy
@@ -86,12 +85,12 @@ func (r *Refresher) WithAdditions(request *rpc.UpdateRequest, live *rpc.ReadResp
 	request.Olds, _ = withLiveValues(urn, request.Olds, request.OldInputs, live, onlyOutputs)
 	// The Terraform bridge's description of the recorded outputs would not fit the changed ones.
 	delete(request.Olds.Fields, props.RawStateKey)
-	return request, askToKeep(request, live, added, differing)
+	return request, askToKeep(request, live, added)
 }
 
 // askToKeep changes a request in place, so that the additions and the live values of what ignoreChanges names are among both
-// its old values and its new ones. differing names the properties in which the object differs from its record.
-func askToKeep(request *rpc.UpdateRequest, live *rpc.ReadResponse, added *structpb.Struct, differing []string) error {
+// its old values and its new ones.
+func askToKeep(request *rpc.UpdateRequest, live *rpc.ReadResponse, added *structpb.Struct) error {
 	request.Olds = withAdditions(request.Olds, added, nil)
 	// What is only an output, such as tagsAll, is not asked for. Tags are added by their keys, so that none is sent twice.
 	tags := markers.Placement{}.Holders(request.News)
@@ -103,14 +102,10 @@ func askToKeep(request *rpc.UpdateRequest, live *rpc.ReadResponse, added *struct
 		markers.KeepOthers(request.OldInputs, live.Properties, name)
 		markers.KeepOthers(request.News, live.Properties, name)
 	}
-	// An ignored input that has not changed stays as it is, since the provider may never read it back, as with a password.
-	inputs := slices.DeleteFunc(slices.Clone(differing), func(name string) bool { return !isInput(name, request, live) })
-	liveInputs := withValuesOf(request.News, live.Properties, inputs)
-	props.KeepSecrets(liveInputs, request.News)
-	return errors.Join(
-		diffs.KeepIgnored(request.Olds, withValuesOf(request.Olds, live.Properties, differing), request.IgnoreChanges),
-		diffs.KeepIgnored(request.News, liveInputs, request.IgnoreChanges),
-	)
+	// An ignored value that the live object lacks stays as it is, since the provider may never read it back, as with a password.
+	liveOutputs, liveInputs := overlaid(request.Olds, live.Properties), overlaid(request.News, live.Properties)
+	maps.DeleteFunc(liveInputs.Fields, func(name string, _ *structpb.Value) bool { return !isInput(name, request, live) })
+	return errors.Join(diffs.KeepIgnored(request.Olds, liveOutputs, request.IgnoreChanges), diffs.KeepIgnored(request.News, liveInputs, request.IgnoreChanges))
 }
 
 // KeepSecrets marks as secret, in place, each value in an Update's outputs that has one of the stack's secrets in it.
