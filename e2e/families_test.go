@@ -244,9 +244,6 @@ func TestIgnoredTagsAreStillMarked(t *testing.T) {
 		drifted := w.objects()["b-1"]
 		drifted.Value = "drifted"
 		require.NoError(t, w.cloud.Put(drifted))
-		if refresh == "--refresh=false" {
-			drifted.Value = "old" // What is not refreshed is written back, with or without plunge.
-		}
 		w.up(refresh).says("3 updated")
 		for id, object := range w.objects() {
 			require.Equal(t, "shared", object.Tags["kubernetes.io/cluster"], id)
