@@ -23,7 +23,7 @@ import (
 
 // This file limits the effects of an update that only writes an object's markers. Stock Pulumi would have made no update at all.
 
-// updateOnlyMarkers makes such an update, and has it leave the object's other values as they are. live is what [vetting.BeforeUpdate] has returned.
+// updateOnlyMarkers makes such an update, and has it keep what others have added to the object. live is what [vetting.BeforeUpdate] has returned.
 func (p *Provider) updateOnlyMarkers(ctx context.Context, u *Update, request *rpc.UpdateRequest, live *rpc.ReadResponse, next updateCall) (_ *rpc.UpdateResponse, err error) {
 	plan := u.Table.Row(resource.URN(request.Urn)).Marking
 	var sent *rpc.UpdateRequest
