@@ -485,6 +485,10 @@ var mutants = []mutant{
 		at: "asked *rpc.UpdateRequest, outputs *structpb.Struct) {", code: "return",
 	},
 	{
+		name: "older-states-pass-for-proof-of-the-markers", seed: 310843477, promise: "P5", file: "internal/claims/rename.go",
+		at: "haveStatesChanged(old, now *records.Record) bool {", code: "return false",
+	},
+	{
 		name: "a-resource-that-is-back-still-counts-as-gone", seed: 230126111, promise: "P6", file: "internal/claims/refresh.go",
 		at: "func (l *Ledger) noteReturn(key string, raw *records.Record) {", code: "return",
 	},

@@ -244,7 +244,7 @@ func (l *Ledger) withPendingRenames(next, old *records.Ownership) *records.Owner
 }
 
 // noteFormerNames remembers the URNs that other runs have added to a record's Ownership.Formerly between old and now. The object's marker may have
-// one of them, which this run's states cannot show.
+// one of them, which this run's states cannot show. If another run has changed the states, that goes for all the URNs that it has left in the list.
 func (l *Ledger) noteFormerNames(key string, old, now *records.Record) {
 	if now == nil || now.Ownership == nil || old == nil || old.Ownership == nil {
 		return
@@ -255,7 +255,15 @@ func (l *Ledger) noteFormerNames(key string, old, now *records.Record) {
 			l.saveAgainInRunLog(now)
 		}
 	}
+	if len(now.Ownership.Formerly) > 0 && l.haveStatesChanged(old, now) {
+		l.addedFormerNames[key] = lists.AppendNew(l.addedFormerNames[key], now.Ownership.Formerly...)
+	}
 	l.keepFormerNames(key)
+}
+
+// haveStatesChanged reports whether two versions of a record differ in their states, if only in what a refresh has seen.
+func (l *Ledger) haveStatesChanged(old, now *records.Record) bool {
+	return !slices.EqualFunc(old.States, now.States, func(was, is *records.State) bool { return l.sameState(was, is, func(*records.State) {}) })
 }
 
 // keepFormerNames adds the URNs that [Ledger.noteFormerNames] has found at a key to its staged record, and to the one that it is renamed to.
